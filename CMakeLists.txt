@@ -1,0 +1,65 @@
+cmake_minimum_required(VERSION 3.20)
+project(profkit VERSION 0.1.0 LANGUAGES C)
+
+option(PROFKIT_WERROR "Treat warnings as errors" OFF)
+option(PROFKIT_UNIT_TESTS "Build the unit tests, which need cmocka" OFF)
+set(PROFKIT_SANITIZE "" CACHE STRING "A value for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef
+                    -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers)
+if(PROFKIT_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(PROFKIT_SANITIZE)
+  add_compile_options(-fsanitize=${PROFKIT_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${PROFKIT_SANITIZE})
+endif()
+
+# Static archives come first: callers start a process per file, and each shared library slows that.
+find_library(DEFLATE_LIBRARY NAMES libdeflate.a deflate REQUIRED)
+find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
+find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(REMOVE_ITEM library_sources ${command_sources})
+
+add_library(profkit_library STATIC ${library_sources})
+set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit)
+target_include_directories(profkit_library PUBLIC src)
+target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(profkit_library PUBLIC ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY}
+                                             Threads::Threads)
+
+add_executable(profkit ${command_sources})
+target_compile_definitions(profkit PRIVATE PK_VERSION="${PROJECT_VERSION}")
+target_link_libraries(profkit PRIVATE profkit_library)
+
+# The link is relative, so an installed tree can move.
+file(CREATE_LINK ../../bin/profkit ${PROJECT_BINARY_DIR}/install-llvm-profdata SYMBOLIC)
+install(TARGETS profkit DESTINATION bin)
+install(FILES ${PROJECT_BINARY_DIR}/install-llvm-profdata DESTINATION libexec/profkit
+        RENAME llvm-profdata)
+
+if(PROFKIT_UNIT_TESTS)
+  enable_testing()
+  find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE profkit_library ${CMOCKA_LIBRARY})
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()

@@ -1,0 +1,97 @@
+#include "base/arena.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/pages.h"
+
+enum { FIRST_BLOCK_NBYTES = 1 << 10, GROWTH_FACTOR = 4 };
+
+struct pk_arena_block {
+    struct pk_arena_block *next;
+    size_t nbytes; /* with this header */
+    uint64_t payload[];
+};
+
+static size_t capacity(const struct pk_arena_block *block)
+{
+    return block->nbytes - sizeof *block;
+}
+
+static void enter(struct pk_arena *arena, struct pk_arena_block *block)
+{
+    arena->current = block;
+    arena->next = (uint8_t *)block->payload;
+    arena->left = capacity(block);
+    ASAN_POISON_MEMORY_REGION(arena->next, arena->left);
+}
+
+static void free_block(struct pk_arena_block *block)
+{
+    ASAN_UNPOISON_MEMORY_REGION(block, block->nbytes);
+    pk_pages_free(block, block->nbytes);
+}
+
+bool pk_arena_grow(struct pk_arena *arena, size_t nbytes)
+{
+    if (nbytes > SIZE_MAX / 2)
+        return false;
+    struct pk_arena_block **link = arena->current ? &arena->current->next : &arena->first;
+    struct pk_arena_block *spare = *link;
+    if (spare && capacity(spare) > nbytes) {
+        enter(arena, spare);
+        return true;
+    }
+
+    size_t usual = FIRST_BLOCK_NBYTES;
+    if (arena->current)
+        usual = PK_MIN(arena->current->nbytes, PK_HUGE_PAGE_NBYTES / GROWTH_FACTOR) * GROWTH_FACTOR;
+    size_t block_nbytes = pk_pages_round(PK_MAX(usual, nbytes + sizeof *spare + 1));
+    struct pk_arena_block *block = pk_pages_alloc(block_nbytes);
+    if (!block)
+        return false;
+    /* The new block replaces a spare that was too small, so resets do not pile up blocks. */
+    *block = (struct pk_arena_block){.next = spare ? spare->next : NULL, .nbytes = block_nbytes};
+    if (spare)
+        free_block(spare);
+    *link = block;
+    enter(arena, block);
+    return true;
+}
+
+void *pk_arena_zeros(struct pk_arena *arena, size_t count, size_t size)
+{
+    void *memory = pk_arena_array(arena, count, size);
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+void *pk_arena_copy(struct pk_arena *arena, const void *source, size_t count, size_t size)
+{
+    void *memory = pk_arena_array(arena, count, size);
+    return memory && count ? memcpy(memory, source, count * size) : memory;
+}
+
+char *pk_arena_string(struct pk_arena *arena, const char *text, size_t length)
+{
+    char *copy = pk_arena_alloc(arena, length + 1);
+    if (!copy)
+        return NULL;
+    memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+void pk_arena_reset(struct pk_arena *arena)
+{
+    if (arena->first)
+        enter(arena, arena->first);
+}
+
+void pk_arena_free(struct pk_arena *arena)
+{
+    for (struct pk_arena_block *block = arena->first, *next; block; block = next) {
+        next = block->next;
+        free_block(block);
+    }
+    *arena = (struct pk_arena){0};
+}

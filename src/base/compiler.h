@@ -1,0 +1,20 @@
+/* compiler.h - attributes and small macros that every file may need. */
+#ifndef PK_BASE_COMPILER_H
+#define PK_BASE_COMPILER_H
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PK_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
+#define PK_MUST_USE __attribute__((warn_unused_result))
+
+#define PK_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PK_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define PK_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* -1, 0 or 1, as a comparison function returns. */
+#define PK_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#endif

@@ -1,0 +1,64 @@
+/*
+ * error.h - errors as values, and notes for things that are not errors.
+ *
+ * A function that can fail returns an error, or NULL for success; the caller frees it. One that can
+ * only run out of memory returns false or NULL instead.
+ */
+#ifndef PK_BASE_ERROR_H
+#define PK_BASE_ERROR_H
+
+#include <stdarg.h>
+
+#include "base/compiler.h"
+
+enum pk_error_kind {
+    PK_ERR_IO = 1,
+    PK_ERR_NOMEM,
+    PK_ERR_MALFORMED,
+    PK_ERR_TRUNCATED,
+    PK_ERR_UNSUPPORTED,
+    PK_ERR_CONFLICT, /* inputs that are sound alone, but not together */
+    PK_ERR_USAGE,
+};
+
+struct pk_error {
+    enum pk_error_kind kind; /* for programs, which never parse the message */
+    const char *message;     /* for people: the file, LLVM's wording, the cause, the place */
+};
+
+/* None of these returns NULL: out of memory, they return a constant PK_ERR_NOMEM error. */
+struct pk_error *pk_errorf(enum pk_error_kind kind, const char *format, ...) PK_PRINTF(2, 3);
+struct pk_error *pk_verrorf(enum pk_error_kind kind, const char *format, va_list args)
+    PK_PRINTF(2, 0);
+struct pk_error *pk_error_errno(const char *path, int errnum);
+struct pk_error *pk_error_nomem(void);
+void pk_error_free(struct pk_error *err);
+
+/* Where in an input a fault lies. */
+struct pk_place {
+    const char *path;
+    const char *unit; /* "offset" or "line" */
+    uint64_t position;
+    const char *function; /* NULL if unknown */
+};
+
+/* Formats "PATH: WORDING: CAUSE (UNIT POSITION, function FUNCTION)". */
+struct pk_error *pk_verror_at(enum pk_error_kind kind, struct pk_place place, const char *wording,
+                              const char *cause_format, va_list args) PK_PRINTF(4, 0);
+
+enum pk_note_kind {
+    PK_NOTE_WARNING,
+    PK_NOTE_REMARK, /* LLVM prints these with no "warning:" before them */
+};
+
+/* Receives what a long job has to say. Either callback may be NULL; calls never overlap. */
+struct pk_listener {
+    void (*note)(void *context, enum pk_note_kind kind, const char *message);
+    void (*progress)(void *context, size_t done, size_t total);
+    void *context;
+};
+
+void pk_notef(const struct pk_listener *listener, enum pk_note_kind kind, const char *format, ...)
+    PK_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,155 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/vec.h"
+
+enum {
+    SMALLEST_MAPPED_NBYTES = 64 << 10, /* below this, a copy is cheaper than a mapping */
+    MAX_STREAM_GIB = 8,
+};
+
+static struct pk_error *read_stream(struct pk_file *file, int fd, const struct stat *status)
+{
+    PK_VEC(uint8_t) bytes = {0};
+    size_t chunk = S_ISREG(status->st_mode) ? (size_t)status->st_size + 1 : SMALLEST_MAPPED_NBYTES;
+    struct pk_error *err = NULL;
+    for (ssize_t got = 1; got != 0 && !err;) {
+        if (bytes.count == bytes.capacity && !PK_VEC_RESERVE(&bytes, chunk)) {
+            err = pk_error_errno(file->path, ENOMEM);
+            break;
+        }
+        got = read(fd, bytes.items + bytes.count, bytes.capacity - bytes.count);
+        if (got < 0 && errno != EINTR)
+            err = pk_error_errno(file->path, errno);
+        if (got <= 0)
+            continue;
+        bytes.count += (size_t)got;
+        if (S_ISCHR(status->st_mode) && !isatty(fd))
+            err = pk_errorf(PK_ERR_IO, "%s: is a device, not a file or a pipe", file->path);
+        else if (!S_ISREG(status->st_mode) && (uint64_t)bytes.count >> 30 >= MAX_STREAM_GIB)
+            err = pk_errorf(PK_ERR_UNSUPPORTED, "%s: a pipe may carry %d GiB at most; use a file",
+                            file->path, MAX_STREAM_GIB);
+    }
+    if (err) {
+        free(bytes.items);
+        return err;
+    }
+    file->data = bytes.items;
+    file->size = bytes.count;
+    return NULL;
+}
+
+static struct pk_error *load(struct pk_file *file, int fd, bool at_start)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return pk_error_errno(file->path, errno);
+    if (at_start && S_ISREG(status.st_mode) && status.st_size >= SMALLEST_MAPPED_NBYTES) {
+        size_t size = (size_t)status.st_size;
+        void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+        if (data != MAP_FAILED) {
+            *file = (struct pk_file){file->path, data, size, .is_mapped = true};
+            return NULL;
+        }
+    }
+    return read_stream(file, fd, &status);
+}
+
+struct pk_error *pk_file_open(struct pk_file *file, const char *path)
+{
+    *file = (struct pk_file){.path = path};
+    if (strcmp(path, "-") == 0)
+        return load(file, STDIN_FILENO, false);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return pk_error_errno(path, errno);
+    struct pk_error *err = load(file, fd, true);
+    close(fd);
+    return err;
+}
+
+void pk_file_close(struct pk_file *file)
+{
+    if (file->is_mapped)
+        munmap((void *)file->data, file->size);
+    else
+        free((void *)file->data);
+    *file = (struct pk_file){0};
+}
+
+bool pk_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return strcmp(a, "-") != 0 && strcmp(b, "-") != 0 && stat(a, &first) == 0 &&
+           stat(b, &second) == 0 && S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* The directories being walked, innermost first. A link back to one of them would never end. */
+struct ancestor {
+    const struct ancestor *parent;
+    dev_t device;
+    ino_t inode;
+};
+
+static struct pk_error *walk_directory(const char *path, const struct stat *own_status,
+                                       const struct ancestor *parent, pk_file_visitor *visit,
+                                       void *context)
+{
+    const struct ancestor self = {parent, own_status->st_dev, own_status->st_ino};
+    for (const struct ancestor *up = parent; up; up = up->parent)
+        if (up->device == self.device && up->inode == self.inode)
+            return NULL;
+    DIR *directory = opendir(path);
+    if (!directory)
+        return pk_error_errno(path, errno);
+
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+    struct pk_error *err = NULL;
+    while (!err) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry) {
+            err = errno ? pk_error_errno(path, errno) : NULL;
+            break;
+        }
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        char *child;
+        if (asprintf(&child, "%s%s%s", path, slash, entry->d_name) < 0) {
+            err = pk_error_nomem();
+            break;
+        }
+        struct stat status;
+        if (stat(child, &status) != 0) /* a broken link holds no counts */
+            err = errno == ENOENT || errno == ELOOP ? NULL : pk_error_errno(child, errno);
+        else if (S_ISDIR(status.st_mode))
+            err = walk_directory(child, &status, &self, visit, context);
+        else if (S_ISREG(status.st_mode))
+            err = visit(context, child, (uint64_t)status.st_size);
+        free(child);
+    }
+    closedir(directory);
+    return err;
+}
+
+struct pk_error *pk_file_walk(const char *path, pk_file_visitor *visit, void *context)
+{
+    if (strcmp(path, "-") == 0)
+        return visit(context, path, 0);
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return pk_error_errno(path, errno);
+    if (S_ISDIR(status.st_mode))
+        return walk_directory(path, &status, NULL, visit, context);
+    return visit(context, path, S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0);
+}

@@ -1,0 +1,32 @@
+/* file.h - whole input files in memory, and the files under a directory. */
+#ifndef PK_BASE_FILE_H
+#define PK_BASE_FILE_H
+
+#include "base/error.h"
+
+struct pk_file {
+    const char *path;    /* borrowed */
+    const uint8_t *data; /* never NULL */
+    size_t size;
+    bool is_mapped;
+};
+
+/*
+ * Loads a file, a pipe, or standard input for "-". Large files are mapped, so one that shrinks
+ * while it is open raises SIGBUS.
+ */
+struct pk_error *pk_file_open(struct pk_file *file, const char *path);
+void pk_file_close(struct pk_file *file);
+
+/* Whether both paths lead to one regular file. "-" leads to none. */
+bool pk_same_file(const char *a, const char *b);
+
+typedef struct pk_error *pk_file_visitor(void *context, const char *path, uint64_t nbytes);
+
+/*
+ * Visits path itself or, if it is a directory, every regular file below it, in the order that the
+ * file system lists them. nbytes is 0 for a pipe.
+ */
+struct pk_error *pk_file_walk(const char *path, pk_file_visitor *visit, void *context);
+
+#endif

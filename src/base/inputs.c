@@ -1,0 +1,102 @@
+#include "base/inputs.h"
+
+#include "base/lines.h"
+
+struct addition {
+    struct pk_inputs *inputs;
+    uint64_t weight;
+};
+
+static struct pk_error *add_file(void *context, const char *path, uint64_t nbytes)
+{
+    const struct addition *addition = context;
+    struct pk_inputs *inputs = addition->inputs;
+    struct pk_input input = {pk_arena_string(&inputs->paths, path, strlen(path)), addition->weight,
+                             nbytes};
+    return input.path && PK_VEC_PUSH(&inputs->list, input) ? NULL : pk_error_nomem();
+}
+
+static struct pk_error *claim_standard_input(struct pk_inputs *inputs)
+{
+    if (inputs->has_standard_input)
+        return pk_errorf(PK_ERR_USAGE, "-: standard input is named twice, but can be read once");
+    inputs->has_standard_input = true;
+    return NULL;
+}
+
+struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path, uint64_t weight)
+{
+    struct pk_error *err = pk_text_is(path, "-") ? claim_standard_input(inputs) : NULL;
+    if (err)
+        return err;
+    char *terminated = strndup(path.data, path.length);
+    if (!terminated)
+        return pk_error_nomem();
+    err = pk_file_walk(terminated, add_file, &(struct addition){inputs, weight});
+    free(terminated);
+    return err;
+}
+
+struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry)
+{
+    struct pk_text path = entry;
+    uint64_t weight;
+    if (!pk_parse_decimal(pk_text_cut(&path, ','), &weight) || weight == 0)
+        return pk_errorf(PK_ERR_USAGE,
+                         "input weight must be a positive integer: '%.*s' is not WEIGHT,FILE; "
+                         "put '1,' before a file name that has a comma",
+                         PK_TEXT_EXCERPT(entry));
+    if (!path.length)
+        return pk_errorf(PK_ERR_USAGE, "No such file or directory: '%.*s' is not WEIGHT,FILE",
+                         PK_TEXT_EXCERPT(entry));
+    return pk_inputs_add(inputs, path, weight);
+}
+
+struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list_path)
+{
+    struct pk_file file;
+    struct pk_error *err = strcmp(list_path, "-") == 0 ? claim_standard_input(inputs) : NULL;
+    if (!err)
+        err = pk_file_open(&file, list_path);
+    if (err)
+        return err;
+    struct pk_lines lines = pk_lines_of(&file);
+    for (; lines.line.length; pk_lines_advance(&lines)) {
+        struct pk_text entry = pk_text_trim(lines.line);
+        if (memchr(entry.data, '\0', entry.length))
+            err = pk_errorf(PK_ERR_MALFORMED, "a list of inputs must be text, with a file a line");
+        else if (memchr(entry.data, ',', entry.length))
+            err = pk_inputs_add_weighted(inputs, entry);
+        else
+            err = pk_inputs_add(inputs, entry, 1);
+        if (err)
+            lines.err =
+                pk_errorf(err->kind, "%s (line %zu of %s)", err->message, lines.number, list_path);
+        pk_error_free(err);
+    }
+    pk_file_close(&file);
+    return lines.err;
+}
+
+void pk_inputs_free(struct pk_inputs *inputs)
+{
+    free(inputs->list.items);
+    pk_arena_free(&inputs->paths);
+}
+
+struct pk_error *pk_inputs_verdict(size_t ninputs, size_t nfaulty, size_t ndropped,
+                                   enum pk_failure_mode mode, const struct pk_listener *listener)
+{
+    if (nfaulty && nfaulty == ninputs && mode != PK_FAIL_NEVER)
+        return pk_errorf(PK_ERR_MALFORMED, "no profile can be merged: 0 of %zu inputs are valid",
+                         ninputs);
+    if (nfaulty && mode == PK_FAIL_IF_ANY_IS_BAD)
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "no profile can be merged: only %zu of %zu inputs are valid; "
+                         "--failure-mode=all goes on with those",
+                         ninputs - nfaulty, ninputs);
+    if (ndropped)
+        pk_notef(listener, PK_NOTE_WARNING, "used %zu of %zu inputs; dropped the %zu named above",
+                 ninputs - ndropped, ninputs, ndropped);
+    return NULL;
+}

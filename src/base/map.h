@@ -1,0 +1,54 @@
+/* map.h - a hash table from 64-bit keys to pointers other than NULL. A zeroed struct is empty. */
+#ifndef PK_BASE_MAP_H
+#define PK_BASE_MAP_H
+
+#include "base/bytes.h"
+
+struct pk_map_slot {
+    uint64_t key;
+    const void *value; /* NULL in a free slot */
+};
+
+struct pk_map {
+    struct pk_map_slot *slots;
+    size_t nslots; /* a power of two, and at least twice count */
+    size_t count;
+};
+
+/* The slot that holds key, or the free one where it belongs. The map must have slots. */
+static inline struct pk_map_slot *pk_map_slot(const struct pk_map *map, uint64_t key)
+{
+    size_t index = (size_t)pk_scramble(key);
+    for (;; index++) {
+        struct pk_map_slot *slot = &map->slots[index & (map->nslots - 1)];
+        if (!slot->value || slot->key == key)
+            return slot;
+    }
+}
+
+static inline const void *pk_map_get(const struct pk_map *map, uint64_t key)
+{
+    return map->count ? pk_map_slot(map, key)->value : NULL;
+}
+
+/* Makes room for count keys in all. */
+PK_MUST_USE bool pk_map_reserve(struct pk_map *map, size_t count);
+
+/* Adds key, unless it is there already: the first value stays. */
+PK_MUST_USE static inline bool pk_map_add(struct pk_map *map, uint64_t key, const void *value)
+{
+    if (map->count >= map->nslots / 2 && !pk_map_reserve(map, map->count + 1))
+        return false;
+    struct pk_map_slot *slot = pk_map_slot(map, key);
+    if (!slot->value) {
+        *slot = (struct pk_map_slot){key, value};
+        map->count++;
+    }
+    return true;
+}
+
+/* Empties the map, in time that follows the number of keys it held. */
+void pk_map_clear(struct pk_map *map);
+void pk_map_free(struct pk_map *map);
+
+#endif

@@ -1,0 +1,46 @@
+/*
+ * names.h - each distinct name, stored and MD5-hashed once, so that names compare as pointers.
+ *
+ * Threads share a table, each through its own namer. Finding a known name takes no lock.
+ */
+#ifndef PK_BASE_NAMES_H
+#define PK_BASE_NAMES_H
+
+#include <stdatomic.h>
+
+#include "base/text.h"
+
+struct pk_name {
+    uint64_t md5;             /* how profiles refer to the name */
+    void *_Atomic attachment; /* NULL at first; for the table's owner, to save a second lookup */
+    size_t length;
+    char text[]; /* with a NUL after it */
+};
+
+struct pk_names;
+struct pk_namer;
+
+struct pk_names *pk_names_new(void);
+/* Ends every name and every namer. */
+void pk_names_free(struct pk_names *names);
+
+struct pk_namer *pk_names_namer(struct pk_names *names);
+
+/* NULL only if memory runs out. */
+struct pk_name *pk_intern(struct pk_namer *namer, struct pk_text text);
+
+/* The first 8 bytes of the MD5, little-endian. */
+uint64_t pk_md5(struct pk_text text);
+
+/* XXH3. Never stored, though LLVM's tables order their strings by it. */
+uint64_t pk_hash_bytes(const void *bytes, size_t nbytes);
+
+static inline struct pk_text pk_name_text(const struct pk_name *name)
+{
+    return (struct pk_text){name->text, name->length};
+}
+
+/* By bytes, as memcmp() orders them; a prefix comes first. */
+int pk_name_compare(const struct pk_name *a, const struct pk_name *b);
+
+#endif

@@ -1,0 +1,26 @@
+/*
+ * output.h - an output file that changes all at once or not at all.
+ *
+ * A regular file is written under no name, beside its place, and renamed when complete, so a failed
+ * write or a kill leaves the old file whole. Pipes, devices and "-" are written directly.
+ */
+#ifndef PK_BASE_OUTPUT_H
+#define PK_BASE_OUTPUT_H
+
+#include "base/error.h"
+#include "base/sink.h"
+
+struct pk_output {
+    struct pk_sink sink;
+    const char *path; /* borrowed */
+    char *target;     /* path with links followed; NULL when writing directly */
+    char *temporary;  /* the name that the new file has until it replaces target, if any */
+};
+
+struct pk_error *pk_output_open(struct pk_output *output, const char *path);
+bool pk_output_is_terminal(const struct pk_output *output);
+
+/* Publishes the output if err is NULL, else discards it. Returns err, or its own failure. */
+struct pk_error *pk_output_close(struct pk_output *output, struct pk_error *err);
+
+#endif

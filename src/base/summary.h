@@ -1,0 +1,50 @@
+/*
+ * summary.h - how the counts of a profile are spread.
+ *
+ * A compiler calls a count hot if it is among the largest ones that together make 99% of the total.
+ * A summary answers that question for each of a list of such cutoffs.
+ */
+#ifndef PK_BASE_SUMMARY_H
+#define PK_BASE_SUMMARY_H
+
+#include "base/sort.h"
+#include "base/vec.h"
+
+enum { PK_CUTOFF_SCALE = 1000000, PK_DEFAULT_NCUTOFFS = 16 };
+
+extern const uint32_t pk_default_cutoffs[PK_DEFAULT_NCUTOFFS];
+
+struct pk_cutoff {
+    uint32_t share; /* of the total, out of PK_CUTOFF_SCALE */
+    uint64_t min_count;
+    uint64_t ncounts; /* those of at least min_count */
+};
+
+/* A zeroed struct is an empty summary. */
+struct pk_summary {
+    uint64_t nfunctions, ncounts;
+    uint64_t total; /* wraps, as the one that LLVM stores does */
+    uint64_t max_count, max_function_count, max_internal_count;
+    uint64_t small[256];           /* how often each of the commonest counts occurs */
+    PK_VEC(struct pk_keyed) large; /* the others: ~count and its frequency */
+    bool out_of_memory;
+};
+
+static inline void pk_summary_add(struct pk_summary *summary, uint64_t count)
+{
+    summary->ncounts++;
+    summary->total += count;
+    summary->max_count = PK_MAX(summary->max_count, count);
+    if (count < PK_COUNT_OF(summary->small))
+        summary->small[count]++;
+    else if (!PK_VEC_PUSH(&summary->large, (struct pk_keyed){.key = ~count, .number = 1}))
+        summary->out_of_memory = true;
+}
+
+/* Fills cutoffs[i] for the i-th smallest of the shares. Call it once, after the last count. */
+PK_MUST_USE bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares,
+                                    size_t nshares, struct pk_cutoff *cutoffs);
+
+void pk_summary_free(struct pk_summary *summary);
+
+#endif

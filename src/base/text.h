@@ -1,0 +1,54 @@
+/* text.h - slices of text, and the numbers in them. */
+#ifndef PK_BASE_TEXT_H
+#define PK_BASE_TEXT_H
+
+#include <string.h>
+
+#include "base/compiler.h"
+
+/* Borrowed bytes, with no NUL after them. */
+struct pk_text {
+    const char *data;
+    size_t length;
+};
+
+/* For messages: printf("'%.*s'", PK_TEXT_EXCERPT(text)). */
+#define PK_TEXT_EXCERPT(text) (int)PK_MIN((text).length, 200), (text).data
+
+static inline struct pk_text pk_text_of(const char *string)
+{
+    return (struct pk_text){string, strlen(string)};
+}
+
+static inline struct pk_text pk_text_from(struct pk_text text, size_t start)
+{
+    return (struct pk_text){text.data + start, text.length - start};
+}
+
+static inline bool pk_text_starts(struct pk_text text, char first)
+{
+    return text.length && text.data[0] == first;
+}
+
+static inline bool pk_is_blank(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+bool pk_text_is(struct pk_text text, const char *string);
+struct pk_text pk_text_trim(struct pk_text text);
+
+/* Takes from *rest what comes before separator, and the separator; or all of it if there is none.
+ */
+struct pk_text pk_text_cut(struct pk_text *rest, char separator);
+
+/* Splits text around its last separator. False if there is none. */
+bool pk_text_split_last(struct pk_text text, char separator, struct pk_text *before,
+                        struct pk_text *after);
+
+/* Each of these needs the whole text to be a number that fits. */
+bool pk_parse_decimal(struct pk_text text, uint64_t *value);
+/* Also takes the prefixes 0x, 0b, 0o and 0 (octal), as LLVM does in options and hashes. */
+bool pk_parse_integer(struct pk_text text, uint64_t *value);
+
+#endif

@@ -1,0 +1,39 @@
+/* command.h - what a command gives main(), and what it gets. */
+#ifndef PK_CLI_COMMAND_H
+#define PK_CLI_COMMAND_H
+
+#include "cli/console.h"
+#include "cli/options.h"
+
+struct pk_invocation {
+    const char *program; /* the last part of the name that it was run by */
+    const pk_word_list *operands;
+    struct pk_console *console;
+};
+
+struct pk_command {
+    const char *name;
+    const char *operands; /* for the usage line */
+    const char *summary;
+    const struct pk_option *options;
+    const void *defaults; /* the struct that the options fill */
+    size_t args_nbytes;
+    size_t max_noperands;
+    struct pk_error *(*run)(const void *args, const struct pk_invocation *invocation);
+};
+
+extern const struct pk_command pk_merge_command, pk_show_command;
+
+/*
+ * The LLVM release named by the first of: flag, $PROFKIT_LLVM, and a program name such as
+ * llvm-profdata-19. 0 if none names one.
+ */
+struct pk_error *pk_chosen_release(const char *flag, const char *program, unsigned *release);
+
+/* LLVM treats an option with an empty value as absent. */
+static inline const char *pk_if_given(const char *value)
+{
+    return value && value[0] ? value : NULL;
+}
+
+#endif

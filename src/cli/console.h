@@ -1,0 +1,19 @@
+/* console.h - what goes to standard error: errors, warnings, and progress on a terminal. */
+#ifndef PK_CLI_CONSOLE_H
+#define PK_CLI_CONSOLE_H
+
+#include "base/error.h"
+
+struct pk_console {
+    struct pk_listener listener;
+    double next_progress_seconds;
+    int progress_width; /* of the line now on the screen; 0 if none */
+};
+
+void pk_console_init(struct pk_console *console);
+void pk_console_clear_progress(struct pk_console *console);
+
+/* Prints and frees err, if there is one. Returns the exit status. */
+int pk_console_finish(struct pk_console *console, struct pk_error *err);
+
+#endif

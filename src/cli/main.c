@@ -1,0 +1,170 @@
+/* main.c - finds the command, parses its options, and runs it. */
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/response_files.h"
+#include "instr/formats.h"
+
+#define ORACLE_MINOR_AND_PATCH "1.8"
+
+static const struct pk_command *const commands[] = {&pk_merge_command, &pk_show_command};
+
+/* Scripts take the last word of the line that says "LLVM version", and want no other "version N".
+ */
+static void print_version(const char *program)
+{
+    unsigned release;
+    pk_error_free(pk_chosen_release(NULL, program, &release));
+    if (!release || release == PK_ORACLE_RELEASE)
+        printf("profkit, compatible with LLVM version %d." ORACLE_MINOR_AND_PATCH "\n",
+               PK_ORACLE_RELEASE);
+    else
+        printf("profkit, compatible with LLVM version %u.0.0\n", release);
+    printf("  profkit " PK_VERSION "\n");
+}
+
+static void print_overview(const char *program)
+{
+    printf("OVERVIEW: profile data for profile-guided optimization and code coverage\n\n"
+           "USAGE: %s COMMAND [options]\n\nCOMMANDS:\n",
+           program);
+    for (size_t i = 0; i < PK_COUNT_OF(commands); i++)
+        printf("  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    printf("\n'%s COMMAND --help' lists a command's options.\n", program);
+}
+
+static void print_help(const char *program, const struct pk_command *command, bool with_hidden)
+{
+    printf("OVERVIEW: %s\n\nUSAGE: %s %s [options] %s\n\nOPTIONS:\n", command->summary, program,
+           command->name, command->operands);
+    pk_options_print_help(command->options, with_hidden);
+    pk_options_print_help(pk_common_options, with_hidden);
+}
+
+/* LLVM puts its own name, not "error:", before each line of a complaint about the command line. */
+static int refuse_usage(const char *program, struct pk_error *err)
+{
+    for (const char *line = err->message; *line;) {
+        size_t length = strcspn(line, "\n");
+        fprintf(stderr, "%s: %.*s\n", program, (int)length, line);
+        line += length + (line[length] == '\n');
+    }
+    pk_error_free(err);
+    return EXIT_FAILURE;
+}
+
+static int run_command(const char *program, const struct pk_command *command,
+                       const pk_word_list *words, struct pk_arena *arena)
+{
+    char invocation[256];
+    snprintf(invocation, sizeof invocation, "%s %s", program, command->name);
+    struct pk_common_args common = {0};
+    void *args = pk_arena_copy(arena, command->defaults, 1, command->args_nbytes);
+    if (!args)
+        return refuse_usage(program, pk_error_nomem());
+    struct pk_error *err = pk_options_parse(command->options, args, &common, words->items + 1,
+                                            words->count - 1, invocation);
+    if (!err && common.operands.count > command->max_noperands)
+        err = pk_errorf(PK_ERR_USAGE,
+                        "Too many positional arguments specified! '%s' takes %zu at most",
+                        invocation, command->max_noperands);
+
+    int status = EXIT_SUCCESS;
+    if (err) {
+        status = refuse_usage(program, err);
+    } else if (common.help || common.help_hidden) {
+        print_help(program, command, common.help_hidden);
+    } else if (common.version) {
+        print_version(program);
+    } else {
+        struct pk_console console;
+        pk_console_init(&console);
+        err = command->run(args, &(struct pk_invocation){program, &common.operands, &console});
+        status = pk_console_finish(&console, err);
+    }
+    pk_options_free(command->options, args);
+    free((void *)common.operands.items);
+    return status;
+}
+
+static int run_without_command(const char *program, const pk_word_list *words)
+{
+    static const struct pk_option no_options[] = {{0}};
+    struct pk_common_args common = {0};
+    struct pk_error *err =
+        pk_options_parse(no_options, NULL, &common, words->items, words->count, program);
+    free((void *)common.operands.items);
+    if (err)
+        return refuse_usage(program, err);
+    if (common.version)
+        print_version(program);
+    else if (common.help || common.help_hidden)
+        print_overview(program);
+    else
+        return refuse_usage(
+            program,
+            pk_errorf(PK_ERR_USAGE, "No subcommand specified! Run %s --help for usage.", program));
+    return EXIT_SUCCESS;
+}
+
+static int dispatch(const char *program, const pk_word_list *words, struct pk_arena *arena)
+{
+    if (!words->count || words->items[0][0] == '-')
+        return run_without_command(program, words);
+    const char *name = words->items[0];
+    struct pk_suggestion suggestion = {.typed = name, .typed_length = strlen(name)};
+    for (size_t i = 0; i < PK_COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0)
+            return run_command(program, commands[i], words, arena);
+        pk_suggestion_consider(&suggestion, commands[i]->name);
+    }
+    return refuse_usage(program,
+                        pk_errorf(PK_ERR_USAGE,
+                                  "Unknown subcommand '%s'.  Try: '%s --help'\nDid you mean '%s'?",
+                                  name, program, suggestion.best));
+}
+
+static void on_vanished_input(int signal_number)
+{
+    static const char message[] =
+        "error: truncated profile data: an input shrank or became "
+        "unreadable while it was being read; is a process still writing it?\n";
+    (void)signal_number;
+    ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)written;
+    _exit(EXIT_FAILURE);
+}
+
+static void set_up_process(void)
+{
+    signal(SIGBUS, on_vanished_input);
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an ordinary failed write */
+#ifdef M_TOP_PAD
+    /* Memory handed back to the kernel would only be faulted in again for the next input. */
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_TOP_PAD, 4 << 20);
+#endif
+}
+
+int main(int argc, char **argv)
+{
+    set_up_process();
+    const char *program = program_invocation_short_name;
+    struct pk_arena arena = {0};
+    pk_word_list words = {0};
+    struct pk_error *err = NULL;
+    for (int i = 1; i < argc && !err; i++)
+        err = pk_expand_word(argv[i], &words, &arena);
+    int status = err ? refuse_usage(program, err) : dispatch(program, &words, &arena);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        status = refuse_usage(program, pk_error_errno("standard output", errno));
+    free((void *)words.items);
+    pk_arena_free(&arena);
+    return status;
+}

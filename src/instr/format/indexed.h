@@ -1,0 +1,24 @@
+/*
+ * indexed.h - the format that compilers read.
+ *
+ * A header, summaries, a chained hash table of functions keyed by the MD5 of their names, and then
+ * sections for whatever else the version holds. Always little-endian.
+ */
+#ifndef PK_INSTR_FORMAT_INDEXED_H
+#define PK_INSTR_FORMAT_INDEXED_H
+
+#include "instr/format/sections.h"
+
+enum { PK_SUMMARY_NFIELDS = 6, PK_SUMMARY_CUTOFF_NWORDS = 3 };
+
+/* Fills an empty profile. */
+struct pk_error *pk_indexed_read(const struct pk_file *file, struct pk_name_decoder *decoder,
+                                 struct pk_instr_profile *profile);
+
+/*
+ * Writes the version in profile->origin, in one pass and without seeking. The records must be in
+ * name order, and hold only what that version can (see adapt.h).
+ */
+struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile, struct pk_sink *sink);
+
+#endif

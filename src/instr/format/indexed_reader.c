@@ -1,0 +1,236 @@
+#include "instr/format/indexed.h"
+#include "instr/wording.h"
+
+struct reader {
+    struct pk_cursor c;
+    const struct pk_indexed_format *format;
+    struct pk_name_decoder *decoder;
+    struct pk_instr_profile *profile;
+    uint64_t table_at, binary_ids_at, traces_at, vtable_names_at;
+};
+
+static void skip_summary(struct pk_cursor *c)
+{
+    uint64_t nfields = pk_cursor_u64(c, "the summary");
+    uint64_t ncutoffs = pk_cursor_u64(c, "the summary");
+    pk_cursor_take(c, nfields, 8, "the summary");
+    pk_cursor_take(c, ncutoffs, (size_t)PK_SUMMARY_CUTOFF_NWORDS * 8, "the summary");
+}
+
+static bool read_header(struct reader *r)
+{
+    struct pk_cursor *c = &r->c;
+    pk_cursor_u64(c, "the header");
+    uint64_t version_word = pk_cursor_u64(c, "the header");
+    const struct pk_indexed_format *format = r->format = pk_indexed_format((uint32_t)version_word);
+    if (!format) {
+        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_INDEXED_VERSION, 8,
+                       "the file has indexed version %" PRIu32 "; this profkit reads %d to %d",
+                       (uint32_t)version_word, PK_OLDEST_INDEXED, PK_NEWEST_INDEXED);
+        return false;
+    }
+    uint16_t flags = (uint16_t)(version_word >> PK_FLAG_SHIFT & ~(unsigned)PK_FLAG_DEBUG_INFO);
+    r->profile->origin = (struct pk_origin){PK_ENCODING_INDEXED, format->version, flags};
+    r->profile->shown_version = format->version;
+
+    pk_cursor_u64(c, "the header");
+    uint64_t hash_type = pk_cursor_u64(c, "the header");
+    if (hash_type)
+        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_HASH_TYPE, c->pos - 8,
+                       "%" PRIu64 " is not 0, for MD5", hash_type);
+    r->table_at = pk_cursor_u64(c, "the header");
+    pk_cursor_take(c, format->has_memprof, 8, "the header");
+    r->binary_ids_at = format->has_binary_ids ? pk_cursor_u64(c, "the header") : 0;
+    r->traces_at = format->has_traces ? pk_cursor_u64(c, "the header") : 0;
+    r->vtable_names_at = format->has_vtable_names ? pk_cursor_u64(c, "the header") : 0;
+    if (format->has_summary)
+        skip_summary(c);
+    if (format->has_summary && flags & PK_FLAG_CONTEXT_SENSITIVE)
+        skip_summary(c);
+    return !c->err;
+}
+
+/* Takes count words. Never more than UINT32_MAX, which is what a record can hold. */
+static const uint8_t *take_items(struct pk_cursor *c, uint64_t count, size_t size,
+                                 const char *field)
+{
+    const uint8_t *bytes = pk_cursor_take(c, count, size, field);
+    if (count > UINT32_MAX)
+        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, c->pos,
+                       "%s pass the limit of 2^32 items", field);
+    return c->err ? NULL : bytes;
+}
+
+static void read_counts(struct reader *r, struct pk_record *record)
+{
+    struct pk_cursor *c = &r->c;
+    uint64_t count = r->format->has_counter_count ? pk_cursor_u64(c, "the number of counters")
+                                                  : (c->end - c->pos) / 8;
+    if (!count)
+        pk_cursor_malformed(c, c->pos, "number of counters is zero");
+    const uint8_t *bytes = take_items(c, count, 8, "the counters");
+    if (!bytes)
+        return;
+    record->ncounts = (uint32_t)count;
+    record->counts = pk_arena_array(&r->profile->arena, record->ncounts, sizeof *record->counts);
+    if (pk_cursor_allocated(c, record->counts != NULL))
+        for (size_t i = 0; i < count; i++)
+            record->counts[i] = pk_load_le64(bytes + i * 8);
+}
+
+/* A count, and that many bytes, each stride bytes after the last. */
+static uint8_t *read_bytes(struct reader *r, size_t stride, uint32_t *nbytes, const char *field)
+{
+    struct pk_cursor *c = &r->c;
+    uint64_t count = pk_cursor_u64(c, field);
+    const uint8_t *stored = count ? take_items(c, count, stride, field) : NULL;
+    if (!stored)
+        return NULL;
+    pk_cursor_take(c, pk_padding8(count * stride), 1, field);
+    uint8_t *bytes = pk_arena_alloc(&r->profile->arena, (size_t)count);
+    if (!pk_cursor_allocated(c, bytes != NULL))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = stored[i * stride];
+    *nbytes = (uint32_t)count;
+    return bytes;
+}
+
+static void read_values(struct reader *r, struct pk_record *record)
+{
+    const uint64_t empty_block = 8; /* 8 bytes long, with no kinds: nearly every record's */
+    struct pk_cursor *c = &r->c;
+    if (c->end - c->pos >= 8 && pk_load_le64(c->file->data + c->pos) == empty_block) {
+        c->pos += 8;
+        return;
+    }
+    struct pk_value_block block;
+    if (!pk_read_value_block(c, &block))
+        return;
+    memcpy(record->nsites, block.nsites, sizeof record->nsites);
+    struct pk_arena *arena = &r->profile->arena;
+    struct pk_site *site = record->sites =
+        pk_arena_array(arena, pk_record_nsites(record), sizeof *record->sites);
+    bool ok = site != NULL;
+    for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++)
+        for (size_t i = 0; ok && i < block.nsites[kind]; i++)
+            ok = pk_load_site(site++, &block.pairs[kind], block.site_sizes[kind][i], false, arena);
+    pk_cursor_allocated(c, ok);
+}
+
+static void read_record(struct reader *r, struct pk_name *name)
+{
+    struct pk_record record = {.name = name, .hash = pk_cursor_u64(&r->c, "the function's hash")};
+    read_counts(r, &record);
+    if (r->format->bitmaps != PK_NO_BITMAPS)
+        record.bitmap = read_bytes(r, r->format->bitmaps == PK_BITMAP_PACKED ? 1 : 8,
+                                   &record.bitmap_nbytes, "the bitmap");
+    if (r->format->has_uniformity)
+        record.uniformity = read_bytes(r, 1, &record.uniformity_nbytes, "the uniformity bits");
+    if (r->format->nvalue_kinds)
+        read_values(r, &record);
+    pk_cursor_allocated(&r->c, PK_VEC_PUSH(&r->profile->records, record));
+}
+
+static void read_function(struct reader *r)
+{
+    struct pk_cursor *c = &r->c;
+    size_t start = c->pos;
+    uint64_t md5 = pk_cursor_u64(c, "a function's entry");
+    uint64_t name_nbytes = pk_cursor_u64(c, "a function's entry");
+    uint64_t data_nbytes = pk_cursor_u64(c, "a function's entry");
+    const uint8_t *text = pk_cursor_take(c, name_nbytes, 1, "a function's name");
+    if (!text)
+        return;
+    struct pk_name *name =
+        pk_intern(r->decoder->namer, (struct pk_text){(const char *)text, (size_t)name_nbytes});
+    if (!pk_cursor_allocated(c, name != NULL))
+        return;
+    c->function = name->text;
+    if (name->md5 != md5)
+        pk_cursor_malformed(c, start, "the name does not match the MD5 stored with it");
+    if (!data_nbytes)
+        pk_cursor_malformed(c, start, "profile data is empty");
+    size_t outer_end = pk_cursor_enter(c, data_nbytes, "the function's records");
+    while (pk_cursor_has_more(c))
+        read_record(r, name);
+    pk_cursor_leave(c, outer_end);
+    c->function = NULL;
+}
+
+/* The chains lie one after another before the table, so reading them all needs only its count. */
+static void read_functions(struct reader *r)
+{
+    struct pk_cursor *c = &r->c;
+    size_t chains_at = c->pos;
+    if (r->table_at < chains_at)
+        pk_cursor_malformed(c, chains_at, "the hash table is said to lie inside the header");
+    pk_cursor_seek(c, r->table_at, "the hash table");
+    uint64_t nbuckets = pk_cursor_u64(c, "the hash table");
+    uint64_t nfunctions = pk_cursor_u64(c, "the hash table");
+    if (!pk_cursor_take(c, nbuckets, 8, "the hash table"))
+        return;
+
+    c->pos = chains_at;
+    size_t outer_end = pk_cursor_enter(c, r->table_at - chains_at, "the functions");
+    uint64_t nread = 0;
+    while (nread < nfunctions && !c->err)
+        for (unsigned n = pk_cursor_u16(c, "a hash chain"); n && !c->err; n--, nread++)
+            read_function(r);
+    if (nread != nfunctions || c->end - c->pos >= 8)
+        pk_cursor_malformed(c, c->pos,
+                            "the file has more functions than the %" PRIu64
+                            " that its hash table counts",
+                            nfunctions);
+    pk_cursor_leave(c, outer_end);
+}
+
+static void read_traces(struct pk_cursor *c, struct pk_traces *traces)
+{
+    uint64_t ntraces = pk_cursor_u64(c, "the traces");
+    traces->nseen = pk_cursor_u64(c, "the traces");
+    for (uint64_t i = 0; i < ntraces && !c->err; i++) {
+        struct pk_trace header = {.weight = pk_cursor_u64(c, "a trace")};
+        uint64_t length = pk_cursor_u64(c, "a trace");
+        const uint8_t *md5s = pk_cursor_take(c, length, 8, "a trace");
+        if (!md5s || !pk_cursor_allocated(c, PK_VEC_PUSH(&traces->list, header)))
+            return;
+        struct pk_trace *trace = &traces->list.items[traces->list.count - 1];
+        for (size_t j = 0; j < length && !c->err; j++)
+            pk_cursor_allocated(c, PK_VEC_PUSH(&trace->md5s, pk_load_le64(md5s + j * 8)));
+    }
+}
+
+static void read_extras(struct reader *r)
+{
+    struct pk_cursor *c = &r->c;
+    struct pk_extras *extras = &r->profile->extras;
+    if (r->format->has_binary_ids) {
+        pk_cursor_seek(c, r->binary_ids_at, "the binary ids");
+        uint64_t nbytes = pk_cursor_u64(c, "the binary ids");
+        pk_read_binary_ids(c, nbytes, true, r->decoder->namer, &extras->binary_ids);
+    }
+    if (r->format->has_vtable_names) {
+        pk_cursor_seek(c, r->vtable_names_at, "the vtable names");
+        uint64_t nbytes = pk_cursor_u64(c, "the vtable names");
+        pk_read_names(c, nbytes, r->decoder, &extras->vtable_names);
+        pk_cursor_take(c, pk_padding8(nbytes), 1, "the padding of the vtable names");
+    }
+    if (r->format->has_traces && r->profile->origin.flags & PK_FLAG_TEMPORAL) {
+        pk_cursor_seek(c, r->traces_at, "the traces");
+        read_traces(c, &extras->traces);
+    }
+}
+
+struct pk_error *pk_indexed_read(const struct pk_file *file, struct pk_name_decoder *decoder,
+                                 struct pk_instr_profile *profile)
+{
+    struct reader r = {.c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED),
+                       .decoder = decoder,
+                       .profile = profile};
+    if (read_header(&r)) {
+        read_functions(&r);
+        read_extras(&r);
+    }
+    return r.c.err;
+}

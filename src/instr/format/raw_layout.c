@@ -1,0 +1,239 @@
+#include "instr/format/raw_layout.h"
+
+#include "instr/wording.h"
+
+/*
+ * Copies of a weak function may share counters, but records that claim far more than the file holds
+ * would turn a small file into a huge profile.
+ */
+enum { MAX_SHARING_FACTOR = 8, SHARING_ALLOWANCE = 1 << 22 };
+
+void pk_layout_decoder_free(struct pk_layout_decoder *decoder)
+{
+    pk_name_decoder_free(&decoder->names);
+    free(decoder->listed.items);
+    pk_map_free(&decoder->by_md5);
+}
+
+static size_t offset_in_file(const struct pk_cursor *c, const uint8_t *bytes)
+{
+    return (size_t)(bytes - c->file->data);
+}
+
+static void read_names_at(struct pk_cursor *c, const struct pk_raw_section *section,
+                          struct pk_name_decoder *decoder, pk_name_list *names)
+{
+    size_t resume = c->pos;
+    c->pos = offset_in_file(c, section->data);
+    names->count = 0;
+    pk_read_names(c, section->count, decoder, names);
+    c->pos = resume;
+}
+
+static bool index_names(struct pk_layout_decoder *decoder)
+{
+    pk_map_clear(&decoder->by_md5);
+    bool ok = pk_map_reserve(&decoder->by_md5, decoder->listed.count);
+    for (size_t i = 0; ok && i < decoder->listed.count; i++)
+        ok = pk_map_add(&decoder->by_md5, decoder->listed.items[i]->md5, decoder->listed.items[i]);
+    return ok;
+}
+
+/* A run of items that a record claims in a section. */
+struct claim {
+    const struct pk_raw_section *section;
+    const char *what, *items;
+    unsigned pointer_at, item_nbytes;
+    uint32_t count;
+};
+
+/* Returns the index of the first item. */
+static uint32_t check_claim(struct pk_cursor *c, const struct pk_raw_part *part, size_t index,
+                            struct claim claim)
+{
+    int64_t offset = pk_raw_offset(part, index, claim.pointer_at, claim.section);
+    size_t at = offset_in_file(c, pk_raw_record(part, index));
+    int64_t nbytes = (int64_t)claim.section->count * claim.item_nbytes;
+    if (offset < 0)
+        pk_cursor_malformed(c, at, "%s offset %" PRId64 " is negative", claim.what, offset);
+    else if (offset >= nbytes)
+        pk_cursor_malformed(c, at,
+                            "%s offset %" PRId64 " is greater than the maximum %s offset %" PRId64,
+                            claim.what, offset, claim.what, nbytes - 1);
+    else if ((int64_t)claim.count * claim.item_nbytes > nbytes - offset)
+        pk_cursor_malformed(
+            c, at, "number of %s %" PRIu32 " is greater than the maximum number of %s %" PRId64,
+            claim.items, claim.count, claim.items, (nbytes - offset) / claim.item_nbytes);
+    else if (offset & (claim.item_nbytes - 1))
+        pk_cursor_malformed(c, at, "%s offset %" PRId64 " is not a multiple of %u", claim.what,
+                            offset, claim.item_nbytes);
+    return (uint32_t)((uint64_t)offset >> __builtin_ctz(claim.item_nbytes));
+}
+
+static void decode_function(struct pk_raw_function *function, const struct pk_raw_part *part,
+                            size_t index, struct pk_cursor *c, const struct pk_map *by_md5)
+{
+    const uint8_t *record = pk_raw_record(part, index);
+    const struct pk_raw_record_shape *shape = &part->shape;
+    uint64_t md5 = pk_load64(record + PK_RAW_NAME_MD5_AT, part->big_endian);
+    *function = (struct pk_raw_function){
+        .name = (struct pk_name *)pk_map_get(by_md5, md5),
+        .hash = pk_load64(record + PK_RAW_HASH_AT, part->big_endian),
+    };
+    c->function = function->name ? function->name->text : NULL;
+    if (!function->name)
+        pk_cursor_malformed(c, offset_in_file(c, record),
+                            "function name is empty: no name in the file has the MD5 %016" PRIx64,
+                            md5);
+
+    uint32_t ncounters = pk_load32(record + shape->ncounters_at, part->big_endian);
+    uint32_t timestamp = pk_raw_timestamp_ncounters(part);
+    if (ncounters <= timestamp)
+        pk_cursor_malformed(c, offset_in_file(c, record), "number of counters is zero");
+    struct claim counters = {&part->counters,      "counter", "counters", shape->counters_at,
+                             part->counter_nbytes, ncounters};
+    function->first_counter = check_claim(c, part, index, counters) + timestamp;
+    function->ncounts = ncounters - timestamp;
+
+    if (part->uniform.count)
+        check_claim(c, part, index,
+                    (struct claim){&part->uniform, "uniform counter", "uniform counters",
+                                   shape->uniform_at, 8, ncounters});
+    if (shape->bitmap_nbytes_at)
+        function->bitmap_nbytes = pk_load32(record + shape->bitmap_nbytes_at, part->big_endian);
+    if (function->bitmap_nbytes)
+        function->first_bitmap_byte =
+            check_claim(c, part, index,
+                        (struct claim){&part->bitmap, "bitmap", "bitmap bytes", shape->bitmap_at, 1,
+                                       function->bitmap_nbytes});
+    for (size_t kind = 0; kind < part->nvalue_kinds; kind++)
+        function->nsites[kind] = pk_load16(record + shape->nsites_at + 2 * kind, part->big_endian);
+}
+
+static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                             struct pk_cursor *c, const struct pk_map *by_md5)
+{
+    uint64_t claimed = 0;
+    uint64_t allowed = ((uint64_t)part->counters.count + part->bitmap.count) * MAX_SHARING_FACTOR +
+                       SHARING_ALLOWANCE;
+    for (size_t i = 0; i < part->records.count && !c->err; i++) {
+        struct pk_raw_function *function = &layout->functions[i];
+        decode_function(function, part, i, c, by_md5);
+        size_t nsites = pk_sites_before(function->nsites, PK_NVALUE_KINDS);
+        function->first_site = (uint32_t)layout->nsites;
+        layout->nsites += nsites;
+        claimed += (uint64_t)function->ncounts + function->bitmap_nbytes;
+        if (claimed > allowed || layout->nsites > UINT32_MAX)
+            pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_TOO_LARGE,
+                           offset_in_file(c, pk_raw_record(part, i)),
+                           "the records claim many times the data that the file holds");
+        if (nsites)
+            pk_cursor_allocated(c, PK_VEC_PUSH(&layout->with_sites, (uint32_t)i));
+    }
+    c->function = NULL;
+}
+
+/* Clears the bits of each field that changes from run to run. */
+static void make_record_mask(struct pk_raw_layout *layout)
+{
+    const struct pk_raw_part *part = &layout->model;
+    memset(layout->record_mask, 0xff, sizeof layout->record_mask);
+    for (size_t i = 0; i < PK_MASK_UNIT_NWORDS; i++) {
+        uint8_t *record = (uint8_t *)layout->record_mask + i * part->shape.nbytes;
+        memset(record + part->shape.function_at, 0, part->pointer_nbytes);
+        memset(record + part->shape.values_at, 0, part->pointer_nbytes);
+        if (!part->format->has_relative_pointers)
+            memset(record + part->shape.counters_at, 0, part->pointer_nbytes);
+    }
+}
+
+static bool keep_copy(struct pk_raw_layout *layout, struct pk_raw_section *section, size_t size)
+{
+    section->data = pk_arena_copy(&layout->arena, section->data, section->count, size);
+    layout->footprint_nbytes += section->count * size;
+    return section->data != NULL;
+}
+
+bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                          struct pk_cursor *c, struct pk_layout_decoder *decoder)
+{
+    struct pk_raw_part *model = &layout->model;
+    *model = *part;
+    model->counters.data = model->bitmap.data = model->uniform.data = model->vtables.data = NULL;
+    make_record_mask(layout);
+    pk_arena_reset(&layout->arena);
+    layout->with_sites.count = layout->nsites = 0;
+    layout->functions =
+        pk_arena_array(&layout->arena, part->records.count, sizeof *layout->functions);
+    layout->footprint_nbytes = sizeof *layout + part->records.count * sizeof *layout->functions +
+                               part->counters.count * sizeof(uint64_t);
+    if (!pk_cursor_allocated(c, layout->functions &&
+                                    keep_copy(layout, &model->records, part->shape.nbytes) &&
+                                    keep_copy(layout, &model->names, 1) &&
+                                    keep_copy(layout, &model->vtable_names, 1)))
+        return false;
+
+    read_names_at(c, &part->names, &decoder->names, &decoder->listed);
+    read_names_at(c, &part->vtable_names, &decoder->names, &layout->vtable_names);
+    if (pk_cursor_allocated(c, index_names(decoder)))
+        decode_functions(layout, part, c, &decoder->by_md5);
+    return !c->err;
+}
+
+void pk_raw_layout_free(struct pk_raw_layout *layout)
+{
+    free(layout->with_sites.items);
+    free(layout->vtable_names.items);
+    pk_arena_free(&layout->arena);
+}
+
+static bool same_extent(const struct pk_raw_section *a, const struct pk_raw_section *b,
+                        bool bases_count)
+{
+    return a->count == b->count && (!bases_count || a->base == b->base);
+}
+
+static bool same_header(const struct pk_raw_part *a, const struct pk_raw_part *b)
+{
+    bool relative = a->format->has_relative_pointers;
+    return a->names.count == b->names.count && a->records.count == b->records.count &&
+           a->vtable_names.count == b->vtable_names.count && a->version_word == b->version_word &&
+           a->big_endian == b->big_endian && a->pointer_nbytes == b->pointer_nbytes &&
+           a->nvalue_kinds == b->nvalue_kinds &&
+           same_extent(&a->counters, &b->counters, relative) &&
+           same_extent(&a->bitmap, &b->bitmap, relative) &&
+           same_extent(&a->uniform, &b->uniform, relative);
+}
+
+/* Absolute pointers move with the load address, so the mask leaves them out. */
+static bool same_counter_offsets(const struct pk_raw_part *a, const struct pk_raw_part *b)
+{
+    for (size_t i = 0; i < a->records.count; i++)
+        if (pk_raw_offset(a, i, a->shape.counters_at, &a->counters) !=
+            pk_raw_offset(b, i, b->shape.counters_at, &b->counters))
+            return false;
+    return true;
+}
+
+bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                           const struct pk_kernels *kernels)
+{
+    const struct pk_raw_part *model = &layout->model;
+    size_t record_nwords = part->shape.nbytes / 8;
+    return same_header(part, model) &&
+           kernels->equal_masked(part->records.data, model->records.data,
+                                 part->records.count * record_nwords, layout->record_mask,
+                                 PK_MASK_UNIT_NWORDS * record_nwords) &&
+           (part->format->has_relative_pointers || same_counter_offsets(part, model)) &&
+           memcmp(part->names.data, model->names.data, part->names.count) == 0 &&
+           memcmp(part->vtable_names.data, model->vtable_names.data, part->vtable_names.count) == 0;
+}
+
+bool pk_raw_counts_init(struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
+                        struct pk_arena *arena)
+{
+    counts->counters = pk_arena_zeros(arena, layout->model.counters.count, sizeof(uint64_t));
+    counts->bitmap = pk_arena_zeros(arena, layout->model.bitmap.count, 1);
+    counts->sites = pk_arena_zeros(arena, layout->nsites, sizeof(struct pk_site));
+    return counts->counters && counts->bitmap && counts->sites;
+}

@@ -1,0 +1,90 @@
+/*
+ * raw_layout.h - what all runs of one binary have in common.
+ *
+ * Their raw files hold the same function records and names, and differ only in counters, bitmaps,
+ * values and run-time addresses. A layout is those records and names decoded once, with a copy of
+ * their bytes by which to recognize the next run.
+ */
+#ifndef PK_INSTR_FORMAT_RAW_LAYOUT_H
+#define PK_INSTR_FORMAT_RAW_LAYOUT_H
+
+#include "base/kernels.h"
+#include "instr/format/raw_part.h"
+#include "instr/format/sections.h"
+
+/* Each "first" is an index into the items of a whole run. */
+struct pk_raw_function {
+    struct pk_name *name;
+    uint64_t hash;
+    uint32_t first_counter, ncounts; /* after the timestamp, if there is one */
+    uint32_t first_bitmap_byte, bitmap_nbytes;
+    uint32_t first_site;
+    uint32_t nsites[PK_NVALUE_KINDS];
+};
+
+struct pk_raw_layout {
+    struct pk_raw_part model; /* its records, names and vtable names point at our copies */
+    uint64_t record_mask[PK_MASK_UNIT_NWORDS * PK_RAW_MAX_RECORD_NBYTES / 8];
+    struct pk_raw_function *functions; /* one for each record */
+    PK_VEC(uint32_t) with_sites;       /* indices into functions */
+    size_t nsites;
+    pk_name_list vtable_names;
+    size_t footprint_nbytes;
+    struct pk_arena arena;
+};
+
+/* What a thread keeps between layouts, to spare allocations. Set names.namer; the rest is zero. */
+struct pk_layout_decoder {
+    struct pk_name_decoder names;
+    pk_name_list listed;
+    struct pk_map by_md5;
+};
+
+void pk_layout_decoder_free(struct pk_layout_decoder *decoder);
+
+/* Decodes part into layout, which is zeroed or holds an earlier one. The cursor takes any error. */
+bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                          struct pk_cursor *c, struct pk_layout_decoder *decoder);
+void pk_raw_layout_free(struct pk_raw_layout *layout);
+
+/* Compares every byte that decoding would read. A build id is never taken as proof. */
+bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                           const struct pk_kernels *kernels);
+
+/* The counters that a function's timestamp takes up. */
+static inline uint32_t pk_raw_timestamp_ncounters(const struct pk_raw_part *part)
+{
+    return part->origin.flags & PK_FLAG_TEMPORAL ? 8U / part->counter_nbytes : 0;
+}
+
+/* The data of one run, or the sums of several, in a layout's order. */
+struct pk_raw_counts {
+    uint64_t *counters;
+    uint8_t *bitmap;
+    struct pk_site *sites;
+};
+
+PK_MUST_USE bool pk_raw_counts_init(struct pk_raw_counts *counts,
+                                    const struct pk_raw_layout *layout, struct pk_arena *arena);
+
+/* A function as a record that borrows from counts. */
+static inline struct pk_record pk_raw_layout_record(const struct pk_raw_layout *layout,
+                                                    size_t index,
+                                                    const struct pk_raw_counts *counts)
+{
+    const struct pk_raw_function *function = &layout->functions[index];
+    struct pk_record record = {
+        .name = function->name,
+        .hash = function->hash,
+        .counts = counts->counters + function->first_counter,
+        .ncounts = function->ncounts,
+        .bitmap = counts->bitmap + function->first_bitmap_byte,
+        .bitmap_nbytes = function->bitmap_nbytes,
+        .sites = counts->sites + function->first_site,
+        .ordinal = (uint32_t)index,
+    };
+    memcpy(record.nsites, function->nsites, sizeof record.nsites);
+    return record;
+}
+
+#endif

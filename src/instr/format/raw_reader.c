@@ -1,0 +1,213 @@
+#include "instr/format/raw_reader.h"
+
+#include "instr/wording.h"
+
+/* Beyond those of the latest file, a thread keeps this much of layouts. */
+enum { MAX_KNOWN = 512, MAX_KNOWN_NBYTES = 8 << 20 };
+
+void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer)
+{
+    *reader = (struct pk_raw_reader){.kernels = pk_fastest_kernels(), .decoder.names.namer = namer};
+}
+
+static void free_known(struct pk_known_layout *known)
+{
+    if (known)
+        pk_raw_layout_free(&known->layout);
+    free(known);
+}
+
+void pk_raw_reader_free(struct pk_raw_reader *reader)
+{
+    for (size_t i = 0; i < reader->known.count; i++)
+        free_known(reader->known.items[i]);
+    free_known(reader->spare);
+    free(reader->known.items);
+    free(reader->runs.items);
+    pk_map_free(&reader->addresses);
+    pk_layout_decoder_free(&reader->decoder);
+}
+
+/* Looks at the newest only, so that a file of a million parts does not take a million squared. */
+static size_t search_start(const struct pk_raw_reader *reader)
+{
+    return reader->known.count - PK_MIN(reader->known.count, MAX_KNOWN);
+}
+
+struct pk_known_layout *pk_raw_stalest(const struct pk_raw_reader *reader)
+{
+    if (reader->known.count > MAX_KNOWN)
+        return reader->known.items[reader->known.count - 1];
+    struct pk_known_layout *stalest = NULL;
+    for (size_t i = 0; reader->footprint_nbytes > MAX_KNOWN_NBYTES && i < reader->known.count;
+         i++) {
+        struct pk_known_layout *known = reader->known.items[i];
+        if (known->last_scan < (stalest ? stalest->last_scan : reader->nscans))
+            stalest = known;
+    }
+    return stalest;
+}
+
+void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known)
+{
+    size_t index = --reader->known.count;
+    while (reader->known.items[index] != known)
+        index--;
+    reader->known.items[index] = reader->known.items[reader->known.count];
+    reader->footprint_nbytes -= known->layout.footprint_nbytes;
+    free_known(reader->spare);
+    reader->spare = known;
+}
+
+static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
+                                         const struct pk_raw_part *part, struct pk_cursor *c)
+{
+    for (size_t i = reader->known.count; i > search_start(reader); i--)
+        if (pk_raw_layout_matches(&reader->known.items[i - 1]->layout, part, reader->kernels))
+            return reader->known.items[i - 1];
+
+    if (!reader->spare)
+        reader->spare = calloc(1, sizeof *reader->spare);
+    struct pk_known_layout *known = reader->spare;
+    if (!pk_cursor_allocated(c, known != NULL) ||
+        !pk_raw_layout_decode(&known->layout, part, c, &reader->decoder) ||
+        !pk_cursor_allocated(c, PK_VEC_PUSH(&reader->known, known)))
+        return NULL;
+    reader->spare = NULL;
+    reader->footprint_nbytes += known->layout.footprint_nbytes;
+    return known;
+}
+
+static const uint8_t *counters_as_words(const struct pk_raw_part *part, struct pk_arena *arena)
+{
+    const uint8_t *bytes = part->counters.data;
+    if (part->counter_nbytes == 8 && part->big_endian == PK_HOST_IS_BIG_ENDIAN)
+        return bytes;
+    uint64_t *words = pk_arena_array(arena, part->counters.count, sizeof *words);
+    for (size_t i = 0; words && i < part->counters.count; i++) /* a byte is cleared when it runs */
+        words[i] =
+            part->counter_nbytes == 1 ? !bytes[i] : pk_load64(bytes + i * 8, part->big_endian);
+    return (const uint8_t *)words;
+}
+
+static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
+                      struct pk_instr_profile *profile)
+{
+    struct pk_raw_run run;
+    struct pk_extras *extras = &profile->extras;
+    if (!pk_raw_read_part(c, &run.part, reader->decoder.names.namer, &extras->binary_ids))
+        return false;
+    run.known = layout_of(reader, &run.part, c);
+    if (!run.known)
+        return false;
+    run.known->last_scan = reader->nscans;
+    const struct pk_raw_layout *layout = &run.known->layout;
+    run.sites = pk_raw_read_values(c, &run.part, layout, &profile->arena, &reader->addresses);
+    run.counters = counters_as_words(&run.part, &profile->arena);
+    bool ok = run.counters && PK_VEC_PUSH(&reader->runs, run);
+    for (size_t i = 0; ok && i < layout->vtable_names.count; i++)
+        ok = PK_VEC_PUSH(&extras->vtable_names, layout->vtable_names.items[i]);
+    return pk_cursor_allocated(c, ok);
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct pk_keyed *a = left;
+    const struct pk_keyed *b = right;
+    return a->key != b->key ? PK_COMPARE(a->key, b->key) : PK_COMPARE(a->number, b->number);
+}
+
+/* A file is one trace: its functions in the order of their timestamps. */
+static bool add_trace(const struct pk_raw_reader *reader, struct pk_traces *traces)
+{
+    PK_VEC(struct pk_keyed) calls = {0};
+    bool ok = true;
+    for (size_t r = 0; r < reader->runs.count; r++) {
+        const struct pk_raw_part *part = &reader->runs.items[r].part;
+        size_t skipped = pk_raw_timestamp_ncounters(part);
+        for (size_t i = 0; ok && skipped && i < part->records.count; i++) {
+            const struct pk_raw_function *function =
+                &reader->runs.items[r].known->layout.functions[i];
+            size_t offset = (function->first_counter - skipped) * part->counter_nbytes;
+            uint64_t time = pk_load64(part->counters.data + offset, part->big_endian);
+            if (time != 0 && time != UINT64_MAX) /* what counters and bytes start as */
+                ok = PK_VEC_PUSH(&calls,
+                                 (struct pk_keyed){.key = time, .number = function->name->md5});
+        }
+    }
+    struct pk_trace trace = {.weight = 1};
+    if (ok && calls.count) {
+        qsort(calls.items, calls.count, sizeof *calls.items, compare_calls);
+        for (size_t i = 0; ok && i < calls.count; i++)
+            ok = PK_VEC_PUSH(&trace.md5s, calls.items[i].number);
+        ok = ok && PK_VEC_PUSH(&traces->list, trace);
+        traces->nseen = 1;
+    }
+    if (!ok)
+        free(trace.md5s.items);
+    free(calls.items);
+    return ok;
+}
+
+struct pk_error *pk_raw_scan(struct pk_raw_reader *reader, const struct pk_file *file,
+                             struct pk_instr_profile *profile)
+{
+    struct pk_cursor c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_BAD_HEADER);
+    reader->runs.count = 0;
+    reader->nscans++;
+    while (pk_cursor_has_more(&c) && scan_part(reader, &c, profile))
+        pk_cursor_skip_zeros(&c);
+    if (c.err)
+        return c.err;
+
+    /* Modules from different compilers may share a file. It then counts as from the oldest. */
+    profile->origin = (struct pk_origin){PK_ENCODING_RAW, PK_NEWEST_RAW, 0};
+    for (size_t i = 0; i < reader->runs.count; i++) {
+        const struct pk_raw_part *part = &reader->runs.items[i].part;
+        profile->origin.flags |= part->origin.flags;
+        profile->origin.version = PK_MIN(profile->origin.version, part->origin.version);
+        profile->shown_version = part->version_word;
+    }
+    return add_trace(reader, &profile->extras.traces) ? NULL : pk_error_nomem();
+}
+
+/* A block is uniform if whole waves made nine tenths of its count. Spare bits are set. */
+static bool add_uniformity(struct pk_record *record, const struct pk_raw_part *part, size_t index,
+                           struct pk_arena *arena)
+{
+    record->uniformity_nbytes = (record->ncounts - 1) / 8 + 1;
+    record->uniformity = pk_arena_alloc(arena, record->uniformity_nbytes);
+    if (!record->uniformity)
+        return false;
+    memset(record->uniformity, 0xff, record->uniformity_nbytes);
+    uint64_t first =
+        (uint64_t)pk_raw_offset(part, index, part->shape.uniform_at, &part->uniform) / 8 +
+        pk_raw_timestamp_ncounters(part);
+    for (size_t i = 0; i < record->ncounts && first + i < part->uniform.count; i++) {
+        uint64_t uniform = pk_load64(part->uniform.data + (first + i) * 8, part->big_endian);
+        if (uniform < record->counts[i] - record->counts[i] / 10)
+            record->uniformity[i / 8] &= (uint8_t)~(1U << i % 8);
+    }
+    return true;
+}
+
+bool pk_raw_expand(const struct pk_raw_run *run, struct pk_instr_profile *profile)
+{
+    const struct pk_raw_part *part = &run->part;
+    const struct pk_raw_layout *layout = &run->known->layout;
+    struct pk_raw_counts counts;
+    if (!pk_raw_counts_init(&counts, layout, &profile->arena) ||
+        !PK_VEC_RESERVE(&profile->records, part->records.count))
+        return false;
+    memcpy(counts.counters, run->counters, part->counters.count * sizeof *counts.counters);
+    memcpy(counts.bitmap, part->bitmap.data, part->bitmap.count);
+    for (const struct pk_raw_site *site = run->sites; site; site = site->next)
+        counts.sites[site->index] = site->site;
+    for (size_t i = 0; i < part->records.count; i++) {
+        struct pk_record *record = &profile->records.items[profile->records.count++];
+        *record = pk_raw_layout_record(layout, i, &counts);
+        if (part->uniform.count && !add_uniformity(record, part, i, &profile->arena))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,52 @@
+/*
+ * raw_reader.h - reading raw files, and paying for each layout once.
+ *
+ * Scanning checks a whole file and yields a run for each of its parts. A run can then be expanded
+ * into records or, far faster, added to the sums of its layout (see merge/layout_sums.h).
+ */
+#ifndef PK_INSTR_FORMAT_RAW_READER_H
+#define PK_INSTR_FORMAT_RAW_READER_H
+
+#include "instr/format/raw_values.h"
+
+struct pk_known_layout {
+    struct pk_raw_layout layout;
+    uint64_t last_scan; /* the number of the last scan that met it */
+    void *attachment;   /* for the reader's owner, who clears it before the layout is forgotten */
+};
+
+/* One part of a file. It borrows from the file, and from the profile that was scanned into. */
+struct pk_raw_run {
+    struct pk_raw_part part;
+    struct pk_known_layout *known;
+    struct pk_raw_site *sites;
+    const uint8_t *counters; /* as 8-byte words in the host's order */
+};
+
+/* One per thread. */
+struct pk_raw_reader {
+    const struct pk_kernels *kernels;
+    struct pk_layout_decoder decoder;
+    struct pk_map addresses;
+    PK_VEC(struct pk_known_layout *) known;
+    struct pk_known_layout *spare; /* forgotten, and kept for its memory */
+    size_t footprint_nbytes;
+    uint64_t nscans;
+    PK_VEC(struct pk_raw_run) runs; /* of the last scan */
+};
+
+void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer);
+void pk_raw_reader_free(struct pk_raw_reader *reader);
+
+/* Fills reader->runs, and everything in the empty profile but its records. */
+struct pk_error *pk_raw_scan(struct pk_raw_reader *reader, const struct pk_file *file,
+                             struct pk_instr_profile *profile);
+
+/* Appends a run's records to the profile that it was scanned into. */
+PK_MUST_USE bool pk_raw_expand(const struct pk_raw_run *run, struct pk_instr_profile *profile);
+
+/* A layout that should be forgotten to keep memory bounded, or NULL. */
+struct pk_known_layout *pk_raw_stalest(const struct pk_raw_reader *reader);
+void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known);
+
+#endif

@@ -1,0 +1,70 @@
+#include "instr/merge/layout_sums.h"
+
+enum { PREFETCH_DISTANCE = 8 };
+
+struct layout_sums {
+    struct pk_raw_counts counts;
+    struct pk_source source;
+    uint64_t bound; /* no sum is larger */
+};
+
+static struct layout_sums *sums_of(struct pk_known_layout *known)
+{
+    if (known->attachment)
+        return known->attachment;
+    struct pk_arena *arena = &known->layout.arena;
+    struct layout_sums *sums = pk_arena_zeros(arena, 1, sizeof *sums);
+    if (sums && pk_raw_counts_init(&sums->counts, &known->layout, arena))
+        known->attachment = sums;
+    return known->attachment;
+}
+
+/* A number that no count of the run exceeds. */
+static uint64_t bound_of(const struct pk_raw_run *run, const struct pk_kernels *kernels)
+{
+    uint64_t bits = kernels->or_all(run->counters, run->part.counters.count);
+    for (const struct pk_raw_site *site = run->sites; site; site = site->next)
+        for (size_t i = 0; i < site->site.count; i++)
+            bits |= site->site.values[i].count;
+    return bits;
+}
+
+enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_source source,
+                                      uint64_t weight, const struct pk_kernels *kernels)
+{
+    const struct pk_raw_part *part = &run->part;
+    struct layout_sums *sums = sums_of(run->known);
+    if (!sums)
+        return PK_SUM_OUT_OF_MEMORY;
+    uint64_t largest = bound_of(run, kernels);
+    bool may_saturate = false;
+    uint64_t bound = pk_add_weighted(sums->bound, largest, weight, PK_MAX_COUNT, &may_saturate);
+    if (may_saturate || largest > PK_LARGEST_PLAUSIBLE_COUNT || part->uniform.count)
+        return PK_SUM_DECLINED;
+
+    sums->bound = bound;
+    pk_source_add(&sums->source, source);
+    kernels->add_weighted(sums->counts.counters, run->counters, part->counters.count, weight);
+    for (size_t i = 0; i < part->bitmap.count; i++)
+        sums->counts.bitmap[i] |= part->bitmap.data[i];
+    struct pk_adder adder = {.arena = &run->known->layout.arena, .weight = weight};
+    for (struct pk_raw_site *site = run->sites; site; site = site->next)
+        pk_site_add(&sums->counts.sites[site->index], &site->site, &adder);
+    return adder.out_of_memory ? PK_SUM_OUT_OF_MEMORY : PK_SUM_ADDED;
+}
+
+bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals)
+{
+    const struct layout_sums *sums = known->attachment;
+    const struct pk_raw_layout *layout = &known->layout;
+    known->attachment = NULL;
+    size_t count = sums && sums->source.count ? layout->model.records.count : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(layout->functions[i + PREFETCH_DISTANCE].name);
+        struct pk_record record = pk_raw_layout_record(layout, i, &sums->counts);
+        if (!pk_totals_add(totals, &record, layout->model.origin, sums->source, 1))
+            return false;
+    }
+    return true;
+}

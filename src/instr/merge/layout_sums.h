@@ -1,0 +1,26 @@
+/*
+ * layout_sums.h - the fast path: runs of one binary add up as flat arrays.
+ *
+ * Each thread keeps sums for each layout that it knows, and folds them into the per-function totals
+ * when it forgets the layout. A bound on the largest sum proves that no addition can saturate; a
+ * run that could takes the general path, which knows whom to blame.
+ */
+#ifndef PK_INSTR_MERGE_LAYOUT_SUMS_H
+#define PK_INSTR_MERGE_LAYOUT_SUMS_H
+
+#include "instr/format/raw_reader.h"
+#include "instr/merge/totals.h"
+
+/* LLVM takes a raw count above this for damage. */
+#define PK_LARGEST_PLAUSIBLE_COUNT (UINT64_C(1) << 56)
+
+enum pk_sum_result { PK_SUM_ADDED, PK_SUM_DECLINED, PK_SUM_OUT_OF_MEMORY };
+
+/* Declines, having added nothing, a run with huge counts or with uniform counters. */
+enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_source source,
+                                      uint64_t weight, const struct pk_kernels *kernels);
+
+/* Moves a layout's sums, if it has any, into the totals. False if memory runs out. */
+PK_MUST_USE bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals);
+
+#endif

@@ -1,0 +1,58 @@
+/*
+ * ledger.h - the part of a merge that must follow the order of the inputs.
+ *
+ * Threads post an outcome for each input as they finish it, and whoever posts the next one due
+ * enters it: warns of its faults, admits its kind or not, and takes its traces and ids.
+ */
+#ifndef PK_INSTR_MERGE_LEDGER_H
+#define PK_INSTR_MERGE_LEDGER_H
+
+#include <pthread.h>
+
+#include "base/inputs.h"
+#include "instr/merge/reservoir.h"
+#include "instr/target.h"
+
+struct pk_outcome {
+    struct pk_error *fault; /* makes the input count as invalid */
+    bool was_added;         /* true with a fault only for implausible counts */
+    bool has_records;
+    struct pk_origin origin;
+    struct pk_extras extras;
+};
+
+/* Distinct names, each with the lowest place that it had in any input. */
+struct pk_name_set {
+    struct pk_map members; /* from name to struct pk_keyed */
+    struct pk_arena arena;
+};
+
+enum { PK_NMIXTURES = 5 };
+
+struct pk_ledger {
+    const struct pk_inputs *inputs;
+    const struct pk_listener *listener;
+    pthread_mutex_t lock;
+    struct pk_outcome **waiting; /* by input */
+    size_t nposted, nentered, nfaulty, ndropped;
+    bool out_of_memory;
+
+    uint16_t flags;
+    bool admits[PK_NFLAG_SETS];
+    const char *first_with_flag[PK_NMIXTURES][2]; /* the first input without it, and with it */
+    struct pk_evidence evidence;
+    struct pk_reservoir reservoir;
+    struct pk_name_set binary_ids, vtable_names;
+};
+
+PK_MUST_USE bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,
+                                const struct pk_listener *listener);
+void pk_ledger_free(struct pk_ledger *ledger);
+
+/* Takes over what the outcome owns. Any thread may call it. */
+void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome outcome);
+
+/* Moves out what was gathered, once every input is posted. */
+PK_MUST_USE bool pk_ledger_take_extras(struct pk_ledger *ledger, struct pk_extras *extras);
+
+#endif

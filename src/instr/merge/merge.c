@@ -1,0 +1,134 @@
+#include "instr/merge/merge.h"
+
+#include "base/schedule.h"
+#include "instr/adapt.h"
+#include "instr/format/indexed.h"
+#include "instr/format/text.h"
+#include "instr/merge/resolve.h"
+#include "instr/merge/worker.h"
+
+struct pk_instr_merge {
+    struct pk_names *names;
+    struct pk_renames renames;
+    struct pk_worker *workers; /* their totals hold the profile's counts */
+    unsigned nworkers;
+    struct pk_instr_profile profile;
+};
+
+struct job {
+    struct pk_instr_merge *merge;
+    const struct pk_inputs *inputs;
+    const struct pk_instr_merge_options *options;
+    struct pk_schedule schedule;
+    struct pk_ledger ledger;
+    atomic_bool out_of_memory;
+};
+
+static void work(void *context, unsigned index)
+{
+    struct job *job = context;
+    struct pk_worker *worker = &job->merge->workers[index];
+    struct pk_namer *namer = pk_names_namer(job->merge->names);
+    pk_worker_start(worker, namer, &job->merge->renames);
+    bool ok = namer != NULL;
+    struct pk_batch batch = {0};
+    for (size_t input; ok && pk_schedule_take(&job->schedule, &batch, &input);) {
+        struct pk_outcome outcome;
+        ok = pk_worker_add(worker, &job->inputs->list.items[input], input, &outcome);
+        if (!job->options->keeps_vtable_names)
+            outcome.extras.vtable_names.count = 0;
+        if (ok)
+            pk_ledger_post(&job->ledger, input, outcome);
+    }
+    if (!pk_worker_finish(worker) || !ok) {
+        job->out_of_memory = true;
+        pk_schedule_cancel(&job->schedule);
+    }
+}
+
+static struct pk_error *add_inputs(struct job *job)
+{
+    struct pk_instr_merge *merge = job->merge;
+    if (!pk_schedule_init(&job->schedule, job->inputs, job->options->nthreads))
+        return pk_error_nomem();
+    merge->workers = calloc(job->schedule.nthreads, sizeof *merge->workers);
+    if (!merge->workers)
+        return pk_error_nomem();
+    merge->nworkers = job->schedule.nthreads;
+    job->ledger.reservoir.capacity = job->options->max_ntraces;
+    job->ledger.reservoir.max_trace_length = job->options->max_trace_length;
+    pk_run_threads(merge->nworkers, work, job);
+    if (job->out_of_memory || job->ledger.out_of_memory)
+        return pk_error_nomem();
+    return pk_inputs_verdict(job->inputs->list.count, job->ledger.nfaulty, job->ledger.ndropped,
+                             job->options->failure_mode, job->options->listener);
+}
+
+static struct pk_error *make_profile(struct job *job)
+{
+    struct pk_instr_merge *merge = job->merge;
+    struct pk_instr_profile *profile = &merge->profile;
+    const struct pk_instr_merge_options *options = job->options;
+    pk_name_list *names = &merge->workers[0].totals.names;
+    for (unsigned i = 1; i < merge->nworkers; i++) {
+        const pk_name_list *more = &merge->workers[i].totals.names;
+        for (size_t j = 0; j < more->count; j++)
+            if (!PK_VEC_PUSH(names, more->items[j]))
+                return pk_error_nomem();
+    }
+    struct pk_plan plan;
+    struct pk_error *err = pk_resolve(names, &job->ledger, options->target, &plan, profile);
+    if (err)
+        return err;
+    profile->origin.flags = job->ledger.flags;
+    if (options->filter)
+        pk_instr_filter(profile, options->filter, options->listener);
+    if (options->is_sparse)
+        pk_instr_drop_unexecuted(profile);
+    bool ok = pk_ledger_take_extras(&job->ledger, &profile->extras) &&
+              pk_instr_adapt(profile, plan.format, options->listener);
+    return ok ? NULL : pk_error_nomem();
+}
+
+struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
+                                const struct pk_instr_merge_options *options,
+                                struct pk_instr_merge **merge)
+{
+    struct job job = {.merge = calloc(1, sizeof **merge), .inputs = inputs, .options = options};
+    *merge = job.merge;
+    if (!job.merge)
+        return pk_error_nomem();
+    job.merge->names = pk_names_new();
+    struct pk_namer *namer = pk_names_namer(job.merge->names);
+    bool ok = pk_ledger_init(&job.ledger, inputs, options->listener) && namer;
+    struct pk_error *err = ok ? NULL : pk_error_nomem();
+    if (!err && options->remapping_path)
+        err = pk_renames_read(&job.merge->renames, options->remapping_path, namer);
+    if (!err)
+        err = add_inputs(&job);
+    if (!err)
+        err = make_profile(&job);
+    pk_schedule_free(&job.schedule);
+    pk_ledger_free(&job.ledger);
+    return err;
+}
+
+struct pk_error *pk_instr_merge_write(const struct pk_instr_merge *merge, struct pk_sink *sink)
+{
+    if (merge->profile.origin.encoding == PK_ENCODING_TEXT)
+        return pk_text_write(&merge->profile, sink);
+    return pk_indexed_write(&merge->profile, sink);
+}
+
+void pk_instr_merge_free(struct pk_instr_merge *merge)
+{
+    if (!merge)
+        return;
+    for (unsigned i = 0; i < merge->nworkers; i++)
+        pk_totals_free(&merge->workers[i].totals);
+    free(merge->workers);
+    pk_instr_free(&merge->profile);
+    pk_renames_free(&merge->renames);
+    pk_names_free(merge->names);
+    free(merge);
+}

@@ -1,0 +1,37 @@
+/*
+ * merge.h - merging instrumentation profiles of any formats and versions, on several threads.
+ *
+ * An input is checked whole before any of it counts. The result depends on neither the number of
+ * threads nor, but for conflicting records and the sample of traces, the order of the inputs.
+ */
+#ifndef PK_INSTR_MERGE_MERGE_H
+#define PK_INSTR_MERGE_MERGE_H
+
+#include "base/inputs.h"
+#include "base/sink.h"
+#include "instr/target.h"
+
+struct pk_instr_merge_options {
+    struct pk_target target;
+    enum pk_failure_mode failure_mode;
+    unsigned nthreads;          /* 0 to choose */
+    const char *remapping_path; /* or NULL */
+    const struct pk_filter *filter;
+    bool is_sparse;
+    bool keeps_vtable_names;
+    uint64_t max_ntraces, max_trace_length;
+    const struct pk_listener *listener;
+};
+
+/* The result of a merge, and the owner of all its memory. */
+struct pk_instr_merge;
+
+/* Sets *merge, which the caller frees, even on failure. Every input is closed on return. */
+struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
+                                const struct pk_instr_merge_options *options,
+                                struct pk_instr_merge **merge);
+
+struct pk_error *pk_instr_merge_write(const struct pk_instr_merge *merge, struct pk_sink *sink);
+void pk_instr_merge_free(struct pk_instr_merge *merge);
+
+#endif

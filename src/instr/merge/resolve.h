@@ -1,0 +1,16 @@
+/* resolve.h - from the totals of a merge to one record for each name and hash. */
+#ifndef PK_INSTR_MERGE_RESOLVE_H
+#define PK_INSTR_MERGE_RESOLVE_H
+
+#include "instr/merge/ledger.h"
+#include "instr/merge/totals.h"
+
+/*
+ * Chooses the plan for target, and appends the records of the given names to the profile, sorted by
+ * name and hash. They borrow from the totals. Reports overflows and conflicts to the ledger's
+ * listener.
+ */
+struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struct pk_target target,
+                            struct pk_plan *plan, struct pk_instr_profile *profile);
+
+#endif

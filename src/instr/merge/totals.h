@@ -1,0 +1,72 @@
+/*
+ * totals.h - the running sums of a merge, shared by its threads.
+ *
+ * When two records of one function conflict, the earlier input wins; yet inputs arrive in any
+ * order. So records of each shape and origin add up apart, which commutes, and each total remembers
+ * its first input. resolve.h then settles conflicts as a merge in input order would have.
+ */
+#ifndef PK_INSTR_MERGE_TOTALS_H
+#define PK_INSTR_MERGE_TOTALS_H
+
+#include "base/renames.h"
+#include "base/threads.h"
+#include "instr/profile.h"
+
+/* Where some records came from. */
+struct pk_source {
+    uint64_t first_position; /* the first input in the high half, its record in the low half */
+    uint32_t last_input;
+    uint32_t count;         /* of records added, if several are summed already; stops growing */
+    uint32_t first_ordinal; /* to add to a record's own */
+};
+
+static inline struct pk_source pk_source_of(size_t input, uint32_t first_ordinal)
+{
+    return (struct pk_source){(uint64_t)input << 32 | first_ordinal, (uint32_t)input, 1,
+                              first_ordinal};
+}
+
+static inline uint32_t pk_source_first_input(struct pk_source source)
+{
+    return (uint32_t)(source.first_position >> 32);
+}
+
+static inline void pk_source_add(struct pk_source *sum, struct pk_source source)
+{
+    if (!sum->count) {
+        *sum = source;
+        return;
+    }
+    sum->first_position = PK_MIN(sum->first_position, source.first_position);
+    sum->first_ordinal = PK_MIN(sum->first_ordinal, source.first_ordinal);
+    sum->last_input = PK_MAX(sum->last_input, source.last_input);
+    sum->count += PK_MIN(source.count, UINT32_MAX - sum->count);
+}
+
+/* The totals of one name form a tree, whose root is the name's attachment. */
+struct pk_total {
+    struct pk_total *_Atomic children[2];
+    struct pk_record record;
+    struct pk_source source;
+    struct pk_origin origin;
+    uint32_t saturating_input; /* valid if saturated */
+    bool saturated;
+    bool is_pseudo;
+    struct pk_spinlock lock;
+};
+
+/* One thread's way into the totals. Set renames; the rest starts zero. */
+struct pk_totals {
+    const struct pk_renames *renames;
+    pk_name_list names; /* those to which this thread gave their first total */
+    struct pk_arena arena;
+};
+
+/* May reorder the record's values. False if memory runs out. */
+PK_MUST_USE bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
+                               struct pk_origin origin, struct pk_source source, uint64_t weight);
+
+/* Ends the totals that this thread made, so only after the merged profile is done with. */
+void pk_totals_free(struct pk_totals *totals);
+
+#endif

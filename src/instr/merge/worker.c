@@ -1,0 +1,140 @@
+#include "instr/merge/worker.h"
+
+#include "instr/read.h"
+#include "instr/wording.h"
+
+void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer,
+                     const struct pk_renames *renames)
+{
+    *worker = (struct pk_worker){.totals.renames = renames};
+    pk_raw_reader_init(&worker->reader, namer);
+}
+
+static bool add_records(struct pk_worker *worker, struct pk_source source, uint64_t weight)
+{
+    const struct pk_instr_profile *input = &worker->input;
+    for (size_t i = 0; i < input->records.count; i++)
+        if (!pk_totals_add(&worker->totals, &input->records.items[i], input->origin, source,
+                           weight))
+            return false;
+    return true;
+}
+
+/* records are those of the run alone. */
+static struct pk_error *find_implausible_count(const struct pk_file *file,
+                                               const struct pk_raw_run *run,
+                                               const struct pk_record *records)
+{
+    for (size_t i = 0; i < run->part.records.count; i++) {
+        for (size_t j = 0; j < records[i].ncounts; j++) {
+            if (records[i].counts[j] <= PK_LARGEST_PLAUSIBLE_COUNT)
+                continue;
+            size_t offset = (size_t)(run->part.counters.data - file->data) +
+                            (run->known->layout.functions[i].first_counter + j) * 8;
+            return pk_errorf(PK_ERR_MALFORMED,
+                             "%s: " PK_SAY_OVERSIZED_COUNT ": %" PRIu64
+                             " (offset %zu, function %s)",
+                             file->path, records[i].counts[j], offset, records[i].name->text);
+        }
+    }
+    return NULL;
+}
+
+static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_t index,
+                     uint64_t weight, struct pk_outcome *outcome)
+{
+    struct pk_instr_profile *input = &worker->input;
+    uint32_t ordinal = 0;
+    for (size_t i = 0; i < worker->reader.runs.count; i++) {
+        const struct pk_raw_run *run = &worker->reader.runs.items[i];
+        struct pk_source source = pk_source_of(index, ordinal);
+        ordinal += (uint32_t)run->part.records.count;
+        /* Sums carry their layout's origin, which a file of unlike parts does not share. */
+        enum pk_sum_result result =
+            pk_origins_equal(run->part.origin, input->origin)
+                ? pk_layout_sums_add(run, source, weight, worker->reader.kernels)
+                : PK_SUM_DECLINED;
+        if (result == PK_SUM_ADDED)
+            continue;
+        input->records.count = 0;
+        if (result == PK_SUM_OUT_OF_MEMORY || !pk_raw_expand(run, input) ||
+            !add_records(worker, source, weight))
+            return false;
+        if (!outcome->fault)
+            outcome->fault = find_implausible_count(file, run, input->records.items);
+    }
+    outcome->has_records = ordinal > 0;
+    /* A stored trace keeps the weight that it has; a new one takes its input's. */
+    for (size_t i = 0; i < input->extras.traces.list.count; i++)
+        input->extras.traces.list.items[i].weight = weight;
+    return true;
+}
+
+static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_t index,
+                     uint64_t weight, struct pk_outcome *outcome)
+{
+    struct pk_instr_profile *input = &worker->input;
+    bool is_raw = pk_instr_is_raw(file);
+    pk_instr_reset(input);
+    outcome->fault = is_raw ? pk_raw_scan(&worker->reader, file, input)
+                            : pk_instr_read(&worker->reader, file, input);
+    if (!outcome->fault && input->origin.flags & PK_FLAG_MEMPROF)
+        outcome->fault =
+            pk_errorf(PK_ERR_UNSUPPORTED,
+                      "%s: " PK_SAY_INDEXED_VERSION ": the file has a MemProf section, "
+                      "which this profkit would lose (offset 8)",
+                      file->path);
+    if (outcome->fault)
+        return true;
+
+    outcome->has_records = input->records.count > 0;
+    if (is_raw ? !add_runs(worker, file, index, weight, outcome)
+               : !add_records(worker, pk_source_of(index, 0), weight))
+        return false;
+    outcome->was_added = true;
+    outcome->origin = input->origin;
+    outcome->extras = input->extras;
+    input->extras = (struct pk_extras){0};
+    return true;
+}
+
+static bool forget_stale_layouts(struct pk_worker *worker)
+{
+    for (struct pk_known_layout *known; (known = pk_raw_stalest(&worker->reader));) {
+        if (!pk_layout_sums_fold(known, &worker->totals))
+            return false;
+        pk_raw_forget(&worker->reader, known);
+    }
+    return true;
+}
+
+bool pk_worker_add(struct pk_worker *worker, const struct pk_input *input, size_t index,
+                   struct pk_outcome *outcome)
+{
+    struct pk_file file;
+    *outcome = (struct pk_outcome){.fault = pk_file_open(&file, input->path)};
+    bool ok = true;
+    if (!outcome->fault) {
+        /* A process that was killed at once leaves an empty file, which is no fault. */
+        ok = !file.size || add_file(worker, &file, index, input->weight, outcome);
+        pk_file_close(&file);
+    }
+    /* Dropping a sound input for want of memory would lose its counts. */
+    if (ok && forget_stale_layouts(worker) &&
+        !(outcome->fault && outcome->fault->kind == PK_ERR_NOMEM))
+        return true;
+    pk_error_free(outcome->fault);
+    pk_extras_free(&outcome->extras);
+    *outcome = (struct pk_outcome){0};
+    return false;
+}
+
+bool pk_worker_finish(struct pk_worker *worker)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < worker->reader.known.count; i++)
+        ok = pk_layout_sums_fold(worker->reader.known.items[i], &worker->totals);
+    pk_raw_reader_free(&worker->reader);
+    pk_instr_free(&worker->input);
+    return ok;
+}

@@ -1,0 +1,128 @@
+#include "instr/profile.h"
+
+void pk_traces_free(struct pk_traces *traces)
+{
+    for (size_t i = 0; i < traces->list.count; i++)
+        free(traces->list.items[i].md5s.items);
+    free(traces->list.items);
+    *traces = (struct pk_traces){0};
+}
+
+void pk_extras_free(struct pk_extras *extras)
+{
+    pk_traces_free(&extras->traces);
+    free(extras->binary_ids.items);
+    free(extras->vtable_names.items);
+    *extras = (struct pk_extras){0};
+}
+
+void pk_instr_reset(struct pk_instr_profile *profile)
+{
+    profile->origin = (struct pk_origin){0};
+    profile->shown_version = 0;
+    profile->records.count = 0;
+    profile->target_names.count = 0;
+    pk_extras_free(&profile->extras);
+    pk_arena_reset(&profile->arena);
+}
+
+void pk_instr_free(struct pk_instr_profile *profile)
+{
+    free(profile->records.items);
+    free(profile->target_names.items);
+    pk_extras_free(&profile->extras);
+    pk_arena_free(&profile->arena);
+    *profile = (struct pk_instr_profile){0};
+}
+
+static bool index_list(const pk_name_list *names, struct pk_map *by_md5)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (!pk_map_add(by_md5, names->items[i]->md5, names->items[i]))
+            return false;
+    return true;
+}
+
+bool pk_instr_index_names(const struct pk_instr_profile *profile, struct pk_map *by_md5)
+{
+    if (!pk_map_reserve(by_md5, profile->records.count))
+        return false;
+    for (size_t i = 0; i < profile->records.count; i++) {
+        const struct pk_name *name = profile->records.items[i].name;
+        if (!pk_map_add(by_md5, name->md5, name))
+            return false;
+    }
+    return index_list(&profile->target_names, by_md5) &&
+           index_list(&profile->extras.vtable_names, by_md5);
+}
+
+void pk_instr_summarize(struct pk_summary *summary, const struct pk_record *record)
+{
+    if (pk_record_is_pseudo(record) || record->marks & PK_MARK_COPY)
+        return;
+    summary->nfunctions++;
+    for (size_t i = 0; i < record->ncounts; i++) {
+        uint64_t *max = i ? &summary->max_internal_count : &summary->max_function_count;
+        *max = PK_MAX(*max, record->counts[i]);
+        pk_summary_add(summary, record->counts[i]);
+    }
+}
+
+struct tally {
+    size_t nnames, ndropped;
+};
+
+typedef bool name_test(const struct pk_record *namesakes, size_t count, const void *context);
+
+static struct tally keep_names(struct pk_instr_profile *profile, name_test *keeps,
+                               const void *context)
+{
+    struct pk_record *records = profile->records.items;
+    struct tally tally = {0};
+    size_t nkept = 0;
+    for (size_t i = 0, count; i < profile->records.count; i += count, tally.nnames++) {
+        count = pk_namesakes(&records[i], records + profile->records.count);
+        if (!keeps(&records[i], count, context)) {
+            tally.ndropped++;
+            continue;
+        }
+        memmove(&records[nkept], &records[i], count * sizeof *records);
+        nkept += count;
+    }
+    profile->records.count = nkept;
+    return tally;
+}
+
+static bool passes_filter(const struct pk_record *namesakes, size_t count, const void *filter)
+{
+    (void)count;
+    return pk_filter_keeps(filter, namesakes->name->text);
+}
+
+void pk_instr_filter(struct pk_instr_profile *profile, const struct pk_filter *filter,
+                     const struct pk_listener *listener)
+{
+    if (!pk_filter_is_active(filter))
+        return;
+    struct tally tally = keep_names(profile, passes_filter, filter);
+    pk_filter_report(listener, tally.ndropped, tally.nnames);
+}
+
+static bool any_ran(const struct pk_record *namesakes, size_t count, const void *context)
+{
+    (void)context;
+    for (const struct pk_record *record = namesakes; record < namesakes + count; record++) {
+        for (size_t i = 0; i < record->ncounts; i++)
+            if (record->counts[i])
+                return true;
+        for (size_t i = 0; i < record->bitmap_nbytes; i++)
+            if (record->bitmap[i])
+                return true;
+    }
+    return false;
+}
+
+void pk_instr_drop_unexecuted(struct pk_instr_profile *profile)
+{
+    keep_names(profile, any_ran, NULL);
+}

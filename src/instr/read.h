@@ -1,0 +1,17 @@
+/* read.h - reading an instrumentation profile of any format, which its content tells. */
+#ifndef PK_INSTR_READ_H
+#define PK_INSTR_READ_H
+
+#include "instr/format/raw_reader.h"
+
+bool pk_instr_is_raw(const struct pk_file *file);
+
+/* Fills an empty profile, with the records in the file's order. An empty file is an error. */
+struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_file *file,
+                               struct pk_instr_profile *profile);
+
+/* The same, for one file that is not open yet. */
+struct pk_error *pk_instr_load(const char *path, struct pk_namer *namer,
+                               struct pk_instr_profile *profile);
+
+#endif

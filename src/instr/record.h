@@ -1,0 +1,133 @@
+/*
+ * record.h - one function's counts, and how two of them add up.
+ *
+ * A function is known by its name and by a hash of its control flow. Beside counters it may have an
+ * MC/DC bitmap, and value sites: places that saw various call targets, sizes or vtables.
+ */
+#ifndef PK_INSTR_RECORD_H
+#define PK_INSTR_RECORD_H
+
+#include "base/arena.h"
+#include "base/names.h"
+
+/* A first counter above the largest count is a mark: the function is warm or hot, counts unknown.
+ */
+#define PK_MAX_COUNT (UINT64_MAX - 2)
+#define PK_PSEUDO_WARM (UINT64_MAX - 1)
+#define PK_PSEUDO_HOT UINT64_MAX
+
+/* In IR profiles, the hash bit of records made after inlining. */
+#define PK_HASH_CONTEXT_SENSITIVE (UINT64_C(1) << 60)
+
+enum pk_value_kind { PK_CALL_TARGETS, PK_MEMOP_SIZES, PK_VTABLES, PK_NVALUE_KINDS };
+
+enum { PK_MAX_VALUES_PER_SITE = 255 };
+
+struct pk_value {
+    uint64_t value; /* a size, or the MD5 of a name; 0 for a target outside the profiled code */
+    uint64_t count;
+};
+
+struct pk_site {
+    struct pk_value *values;
+    uint32_t count;
+    uint32_t capacity; /* 0 while the values are as read, and not yet ordered for adding */
+};
+
+/* How a front-end record relates to the hash versions of clang; see aliases.h. */
+enum pk_alias_mark {
+    PK_MARK_HASH_V4 = 1 << 0, /* older compilers know it by one of 16 hashes */
+    PK_MARK_TWIN = 1 << 1,    /* it has its V3 hash, and stands for the V4 hash too */
+    PK_MARK_COPY = 1 << 2,    /* it repeats another record, so summaries skip it */
+};
+
+struct pk_record {
+    struct pk_name *name;
+    uint64_t hash;
+    uint64_t *counts; /* at least one */
+    uint8_t *bitmap;
+    uint8_t *uniformity;   /* for GPU code, a bit per counter: whole waves ran it together */
+    struct pk_site *sites; /* those of each kind in turn */
+    uint32_t ncounts, bitmap_nbytes, uniformity_nbytes;
+    uint32_t nsites[PK_NVALUE_KINDS];
+    uint32_t ordinal; /* its place in its file; after a merge, the lowest such */
+    uint8_t marks;
+};
+
+static inline bool pk_record_is_pseudo(const struct pk_record *record)
+{
+    return record->counts[0] > PK_MAX_COUNT;
+}
+
+/* With kind PK_NVALUE_KINDS, the number of sites in all. */
+static inline size_t pk_sites_before(const uint32_t nsites[PK_NVALUE_KINDS], unsigned kind)
+{
+    size_t count = 0;
+    for (unsigned earlier = 0; earlier < kind; earlier++)
+        count += nsites[earlier];
+    return count;
+}
+
+static inline size_t pk_record_nsites(const struct pk_record *record)
+{
+    return pk_sites_before(record->nsites, PK_NVALUE_KINDS);
+}
+
+/* The kinds of value for which the record has sites. */
+static inline unsigned pk_record_nvalue_kinds(const struct pk_record *record)
+{
+    unsigned count = 0;
+    for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++)
+        count += record->nsites[kind] > 0;
+    return count;
+}
+
+/* The record must have sites. */
+static inline struct pk_site *pk_record_sites(const struct pk_record *record, unsigned kind)
+{
+    return record->sites + pk_sites_before(record->nsites, kind);
+}
+
+/* The number of records, from the first, that share its name. */
+static inline size_t pk_namesakes(const struct pk_record *first, const struct pk_record *end)
+{
+    const struct pk_record *record = first;
+    while (record < end && record->name == first->name)
+        record++;
+    return (size_t)(record - first);
+}
+
+/* Where an addition allocates, and what went wrong in it. */
+struct pk_adder {
+    struct pk_arena *arena;
+    uint64_t weight;
+    bool saturated;
+    bool out_of_memory;
+};
+
+/*
+ * Adds source, which it may reorder, to site. A value may occur several times in a site, as unknown
+ * targets do; the largest of them is then added to the largest, and so on, which makes the sum
+ * independent of the order of additions.
+ */
+void pk_site_add(struct pk_site *site, struct pk_site *source, struct pk_adder *adder);
+
+/* By rising value: the order that breaks ties between equal counts in a merged record. */
+void pk_site_order_by_value(struct pk_site *site);
+
+/* By falling count, keeping what a file can hold. Ends the site's life as a sum. */
+PK_MUST_USE bool pk_site_order_by_count(struct pk_site *site);
+
+enum pk_mismatch { PK_NO_MISMATCH, PK_COUNTERS_DIFFER, PK_BITMAPS_DIFFER, PK_SITES_DIFFER };
+
+/*
+ * Adds source to record as far as their shapes agree: nothing if the counters differ, only counters
+ * if the bitmaps do, and each kind of value whose sites agree. No counter ends above limit.
+ */
+enum pk_mismatch pk_record_add(struct pk_record *record, const struct pk_record *source,
+                               uint64_t limit, struct pk_adder *adder);
+
+/* Whether the two hold the same data, whatever their names and hashes. */
+bool pk_record_data_equal(const struct pk_record *a, const struct pk_record *b);
+
+#endif

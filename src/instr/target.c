@@ -1,0 +1,253 @@
+#include "instr/target.h"
+
+#include "instr/aliases.h"
+
+enum {
+    TOKEN_AND = 14,
+    TOKEN_OR = 15,
+    LAST_COUNTED_TOKEN = 16, /* each of these has a counter; later ones came with hash V2 */
+    RAW_OF_19_TO_22 = 10,
+    RAW_OF_10_TO_12 = 5,
+};
+
+static void add_short_hash(struct pk_clues *clues, const struct pk_record *record)
+{
+    size_t ncounted = 0;
+    bool has_logical_operator = false;
+    for (uint64_t hash = record->hash; hash; hash >>= PK_TOKEN_NBITS) {
+        unsigned token = hash & PK_TOKEN_MASK;
+        ncounted += token <= LAST_COUNTED_TOKEN;
+        has_logical_operator |= token == TOKEN_AND || token == TOKEN_OR;
+        clues->has_v2_token |= token > LAST_COUNTED_TOKEN;
+    }
+    clues->has_logical_counter |= has_logical_operator && record->ncounts > 1 + ncounted;
+}
+
+static void add_long_hash(struct pk_clues *clues, const struct pk_record *record)
+{
+    clues->has_top_bits |= record->hash > PK_HASH_V4_BITS;
+    clues->has_unaliased_long_hash |= !(record->marks & PK_MARK_HASH_V4);
+    for (size_t i = 0; i < clues->nlong_hashes; i++)
+        if (clues->long_hashes[i] == record->hash)
+            return;
+    if (clues->nlong_hashes < PK_HASHES_THAT_PROVE_V4)
+        clues->long_hashes[clues->nlong_hashes++] = record->hash;
+}
+
+void pk_evidence_add_record(struct pk_evidence *evidence, struct pk_origin origin,
+                            const struct pk_record *record)
+{
+    struct pk_clues *clues = &evidence->by_origin[origin.encoding][origin.version];
+    clues->has_records = true;
+    clues->has_bitmaps |= record->bitmap_nbytes > 0;
+    clues->has_vtables |= record->nsites[PK_VTABLES] > 0;
+    clues->flags |= origin.flags;
+    if (origin.flags & PK_FLAG_IR)
+        return;
+    clues->has_front_end = true;
+    if (pk_hash_is_token_list(record->hash))
+        add_short_hash(clues, record);
+    else if (pk_hash_is_long(record->hash))
+        add_long_hash(clues, record);
+}
+
+static bool proves_v4(const struct pk_clues *clues)
+{
+    return !clues->has_top_bits && clues->nlong_hashes == PK_HASHES_THAT_PROVE_V4;
+}
+
+static unsigned version_for_text(const struct pk_clues *clues)
+{
+    if (proves_v4(clues))
+        return PK_INDEXED_HASH_V4;
+    if (clues->has_bitmaps || clues->has_vtables || clues->flags & PK_FLAG_LOOP_ENTRIES)
+        return PK_INDEXED_NEW_BIT_ORDER;
+    return clues->flags & PK_FLAG_TEMPORAL ? PK_INDEXED_TRACES : PK_INDEXED_LOGICAL_COUNTERS;
+}
+
+static unsigned version_for_raw(unsigned raw, const struct pk_clues *clues)
+{
+    if (raw == PK_OLDEST_RAW && clues->has_v2_token)
+        return PK_INDEXED_HASH_V2;
+    if (raw == RAW_OF_10_TO_12 && clues->has_logical_counter)
+        return PK_INDEXED_LOGICAL_COUNTERS;
+    if (raw == RAW_OF_19_TO_22 && proves_v4(clues))
+        return PK_INDEXED_HASH_V4;
+    unsigned version = pk_raw_format(raw)->indexed_version;
+    return clues->flags & PK_FLAG_TEMPORAL ? PK_MAX(version, PK_INDEXED_TRACES) : version;
+}
+
+/* The version that suits such inputs alone. */
+static unsigned version_for(unsigned encoding, unsigned version, const struct pk_clues *clues)
+{
+    if (encoding == PK_ENCODING_TEXT)
+        return version_for_text(clues);
+    if (encoding == PK_ENCODING_RAW)
+        return version_for_raw(version, clues);
+    return PK_MAX(version, PK_INDEXED_HASH_V1);
+}
+
+static unsigned lower_of(unsigned version_or_0, unsigned version)
+{
+    return version_or_0 ? PK_MIN(version_or_0, version) : version;
+}
+
+void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin origin)
+{
+    struct pk_clues clues = {.flags = origin.flags};
+    evidence->oldest_without_records = (uint8_t)lower_of(
+        evidence->oldest_without_records, version_for(origin.encoding, origin.version, &clues));
+}
+
+/* The evidence of all inputs together. */
+struct findings {
+    unsigned lowest_binary, text; /* versions; 0 if there is no such input */
+    bool has_v3_hashes;
+    bool has_logical_counters, may_lack_logical_counters, lacks_logical_counters;
+    bool has_old_bit_order, has_new_bit_order, has_text_bitmaps;
+    uint16_t flags;
+};
+
+static void weigh(struct findings *found, struct pk_plan *plan, unsigned encoding, unsigned version,
+                  const struct pk_clues *clues)
+{
+    unsigned own = version_for(encoding, version, clues);
+    bool is_raw = encoding == PK_ENCODING_RAW;
+    bool may_be_v4 =
+        own >= PK_INDEXED_HASH_V4 || (is_raw && version == RAW_OF_19_TO_22 && !clues->has_top_bits);
+    plan->may_be_v4[encoding][version] = may_be_v4;
+    found->flags |= clues->flags;
+    if (encoding == PK_ENCODING_TEXT) {
+        found->text = own;
+        found->has_text_bitmaps = clues->has_bitmaps;
+        found->has_v3_hashes |= clues->has_top_bits;
+        return;
+    }
+    found->lowest_binary = lower_of(found->lowest_binary, own);
+    found->has_v3_hashes |= !may_be_v4 && clues->has_unaliased_long_hash;
+    found->has_old_bit_order |= clues->has_bitmaps && own == PK_INDEXED_OLD_BIT_ORDER;
+    found->has_new_bit_order |= clues->has_bitmaps && own > PK_INDEXED_OLD_BIT_ORDER;
+    if (clues->has_front_end && own >= PK_INDEXED_LOGICAL_COUNTERS) {
+        found->has_logical_counters = true;
+    } else if (clues->has_front_end) {
+        found->may_lack_logical_counters = true;
+        found->lacks_logical_counters |= !(is_raw && version == RAW_OF_10_TO_12);
+    }
+}
+
+static unsigned choose_from_inputs(const struct findings *found, unsigned fallback,
+                                   const struct pk_listener *listener)
+{
+    unsigned version = found->lowest_binary ? found->lowest_binary : found->text;
+    if (!version)
+        return fallback ? fallback : PK_INDEXED_LOGICAL_COUNTERS;
+    if (found->has_logical_counters && version < PK_INDEXED_LOGICAL_COUNTERS) {
+        version = PK_INDEXED_LOGICAL_COUNTERS;
+        pk_notef(
+            listener, PK_NOTE_WARNING,
+            "the inputs mix front-end profiles from clang 12 or later with profiles from clang "
+            "11 or earlier, and no version suits both; writing version %u, which clang 11 "
+            "refuses. Merge each compiler's profiles apart",
+            version);
+    }
+    unsigned needed = version;
+    if (found->has_old_bit_order)
+        needed = PK_INDEXED_OLD_BIT_ORDER;
+    else if (found->has_new_bit_order || found->has_text_bitmaps)
+        needed = version == PK_INDEXED_OLD_BIT_ORDER && !found->has_new_bit_order
+                     ? version
+                     : PK_MAX(version, PK_INDEXED_NEW_BIT_ORDER);
+    if (needed > version)
+        pk_notef(
+            listener, PK_NOTE_WARNING,
+            "MC/DC bitmaps need version %u, which the oldest compiler behind the inputs may not "
+            "read; --llvm=N writes for release N instead",
+            needed);
+    return needed;
+}
+
+static unsigned choose_for_release(const struct findings *found, unsigned release,
+                                   const struct pk_listener *listener)
+{
+    unsigned version = pk_release(release)->indexed_version;
+    if (found->has_v3_hashes)
+        version = PK_MIN(version, PK_INDEXED_LAST_HASH_V3);
+    if (found->has_old_bit_order && !found->has_new_bit_order)
+        version = PK_MIN(version, PK_INDEXED_OLD_BIT_ORDER);
+
+    if (version < PK_INDEXED_LOGICAL_COUNTERS ? found->has_logical_counters
+                                              : found->lacks_logical_counters)
+        pk_notef(
+            listener, PK_NOTE_WARNING,
+            "clang 12 renumbered front-end counters, and some inputs are from the other side of "
+            "that change than LLVM %u: coverage is right, but branch weights may be wrong",
+            release);
+    unsigned misread = PK_FLAG_LOOP_ENTRIES | PK_FLAG_ENTRY_FIRST | PK_FLAG_CONTEXT_SENSITIVE |
+                       PK_FLAG_SINGLE_BYTE | PK_FLAG_ENTRY_ONLY;
+    if (found->flags & misread & ~(unsigned)pk_release(release)->known_flags)
+        pk_notef(
+            listener, PK_NOTE_WARNING,
+            "the inputs were instrumented in a mode that LLVM %u does not know; it will refuse "
+            "the profile or misread it",
+            release);
+    return version;
+}
+
+/* A file's version tells its bit order, so it can hold only the bitmaps that have that order. */
+static void keep_one_bit_order(struct pk_plan *plan, const struct pk_evidence *evidence,
+                               bool keeps_old, const struct pk_listener *listener)
+{
+    bool dropped_any = false;
+    for (unsigned encoding = PK_ENCODING_RAW; encoding < PK_NENCODINGS; encoding++) {
+        for (unsigned version = 0; version <= PK_NEWEST_INDEXED; version++) {
+            const struct pk_clues *clues = &evidence->by_origin[encoding][version];
+            if (clues->has_bitmaps &&
+                (version_for(encoding, version, clues) == PK_INDEXED_OLD_BIT_ORDER) != keeps_old)
+                dropped_any = plan->drops_bitmaps[encoding][version] = true;
+        }
+    }
+    if (dropped_any)
+        pk_notef(
+            listener, PK_NOTE_WARNING,
+            "dropped the MC/DC bitmaps from clang %s, whose bit order the chosen release would "
+            "misread",
+            keeps_old ? "19 and later" : "18");
+}
+
+struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *evidence,
+                              struct pk_target target, const struct pk_listener *listener)
+{
+    *plan = (struct pk_plan){0};
+    struct findings found = {0};
+    for (unsigned encoding = 0; encoding < PK_NENCODINGS; encoding++)
+        for (unsigned version = 0; version <= PK_NEWEST_INDEXED; version++)
+            if (evidence->by_origin[encoding][version].has_records)
+                weigh(&found, plan, encoding, version, &evidence->by_origin[encoding][version]);
+    bool has_both_orders = found.has_old_bit_order && found.has_new_bit_order;
+    if (has_both_orders && !target.release && !target.previous_version)
+        return pk_errorf(
+            PK_ERR_CONFLICT,
+            "no profile can be merged: the inputs have MC/DC bitmaps from clang 18 and "
+            "from clang 19 or later, which order their bits differently; --llvm=N keeps "
+            "those that release N reads");
+
+    const struct pk_listener *about_versions = target.is_text ? NULL : listener;
+    unsigned version = PK_INDEXED_OLD_BIT_ORDER;
+    if (target.release)
+        version = choose_for_release(&found, target.release, about_versions);
+    else if (!target.previous_version)
+        version = choose_from_inputs(&found, evidence->oldest_without_records, about_versions);
+    if (target.previous_version)
+        version = PK_MIN(version, PK_INDEXED_OLD_BIT_ORDER);
+    plan->format = target.is_text ? NULL : pk_indexed_format(version);
+
+    bool holds_bitmaps = plan->format && plan->format->bitmaps != PK_NO_BITMAPS;
+    if (has_both_orders || (holds_bitmaps && !target.previous_version))
+        keep_one_bit_order(plan, evidence, version <= PK_INDEXED_OLD_BIT_ORDER, listener);
+    else if (holds_bitmaps && found.has_new_bit_order)
+        pk_notef(
+            listener, PK_NOTE_WARNING,
+            "version 11 implies clang 18's order of MC/DC bits, so llvm-cov will misread these "
+            "bitmaps; leave out --write-prev-version");
+    return NULL;
+}

@@ -1,0 +1,52 @@
+/*
+ * target.h - choosing the indexed version to write.
+ *
+ * A compiler refuses a version newer than its own, and some versions change what the same counts
+ * mean. Unless the user names a release, the aim is the newest version that the oldest compiler
+ * able to have written the inputs can read. docs/versions.md gives the rules and their reasons.
+ */
+#ifndef PK_INSTR_TARGET_H
+#define PK_INSTR_TARGET_H
+
+#include "instr/profile.h"
+
+/* What the user asked for. */
+struct pk_target {
+    bool is_text;
+    unsigned release;      /* of LLVM; 0 to go by the inputs */
+    bool previous_version; /* LLVM 22's --write-prev-version */
+};
+
+/* Five long hashes with no top bit set come from V3 once in a million times. */
+enum { PK_HASHES_THAT_PROVE_V4 = 5 };
+
+/* What the records of all inputs of one encoding and version give away. */
+struct pk_clues {
+    bool has_records, has_bitmaps, has_vtables;
+    uint16_t flags;
+    /* From front-end records only: */
+    bool has_front_end, has_top_bits, has_v2_token, has_logical_counter;
+    bool has_unaliased_long_hash;
+    uint8_t nlong_hashes;
+    uint64_t long_hashes[PK_HASHES_THAT_PROVE_V4];
+};
+
+struct pk_evidence {
+    struct pk_clues by_origin[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
+    uint8_t oldest_without_records; /* an indexed version, or 0 */
+};
+
+void pk_evidence_add_record(struct pk_evidence *evidence, struct pk_origin origin,
+                            const struct pk_record *record);
+void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin origin);
+
+struct pk_plan {
+    const struct pk_indexed_format *format; /* NULL for text */
+    bool may_be_v4[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
+    bool drops_bitmaps[PK_NENCODINGS][PK_NEWEST_INDEXED + 1]; /* their bit order is another's */
+};
+
+struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *evidence,
+                              struct pk_target target, const struct pk_listener *listener);
+
+#endif
