@@ -17,4 +17,14 @@
 /* -1, 0 or 1, as a comparison function returns. */
 #define PK_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+enum { PK_CACHE_LINE_NBYTES = 64 };
+
+/* Starts loading nbytes into the cache. Any address will do: it never faults. */
+static inline void pk_prefetch(const void *start, size_t nbytes)
+{
+    uintptr_t line = (uintptr_t)start & -(uintptr_t)PK_CACHE_LINE_NBYTES;
+    for (; line < (uintptr_t)start + nbytes; line += PK_CACHE_LINE_NBYTES)
+        __builtin_prefetch((const void *)line); // NOLINT(performance-no-int-to-ptr)
+}
+
 #endif

@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/names.h"
 
 struct pk_cursor {
     const struct pk_file *file;
@@ -17,7 +18,7 @@ struct pk_cursor {
     bool big_endian;
     const char *malformed; /* LLVM's wording for nonsense in this format */
     const char *truncated; /* and for a read past the end of the file */
-    const char *function;  /* named in errors, if not NULL */
+    const struct pk_name *function; /* named in errors, if not NULL */
     struct pk_error *err;  /* the cursor's creator returns or frees it */
 };
 
@@ -94,6 +95,14 @@ static inline void pk_cursor_leave(struct pk_cursor *c, size_t outer_end)
 {
     c->pos = c->end;
     c->end = outer_end;
+}
+
+/* After consuming nbytes, prefetches as many further on, where the hardware would not in time. */
+static inline void pk_cursor_read_ahead(const struct pk_cursor *c, size_t nbytes)
+{
+    const size_t distance = 4096;
+    if (c->file->size - c->pos > distance)
+        pk_prefetch(c->file->data + c->pos + distance - PK_MIN(nbytes, distance), PK_MIN(nbytes, distance));
 }
 
 static inline bool pk_cursor_has_more(const struct pk_cursor *c)

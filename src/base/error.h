@@ -9,7 +9,7 @@
 
 #include <stdarg.h>
 
-#include "base/compiler.h"
+#include "base/text.h"
 
 enum pk_error_kind {
     PK_ERR_IO = 1,
@@ -39,7 +39,7 @@ struct pk_place {
     const char *path;
     const char *unit; /* "offset" or "line" */
     uint64_t position;
-    const char *function; /* NULL if unknown */
+    struct pk_text function; /* empty if unknown */
 };
 
 /* Formats "PATH: WORDING: CAUSE (UNIT POSITION, function FUNCTION)". */

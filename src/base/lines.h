@@ -17,7 +17,7 @@ struct pk_lines {
     struct pk_text line; /* the current line; empty at the end, and after a failure */
     size_t number;       /* of that line, from 1 */
     char terminator;
-    const char *function; /* named in errors, if not NULL */
+    struct pk_text function; /* named in errors, if not empty */
     struct pk_error *err; /* the reader's creator returns or frees it */
 };
 

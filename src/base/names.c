@@ -15,7 +15,7 @@
 #include "base/arena.h"
 #include "base/bytes.h"
 
-enum { SHARD_BITS = 6, FIRST_NSLOTS = 16, GROWTH_FACTOR = 4, CACHE_LINE_NBYTES = 64 };
+enum { SHARD_BITS = 6, FIRST_NSLOTS = 16, GROWTH_FACTOR = 4 };
 
 struct slot {
     uint64_t hash; /* valid once name is set */
@@ -30,14 +30,14 @@ struct slots {
 struct shard {
     pthread_mutex_t lock;
     size_t count;
-    char keep_neighbours_apart[CACHE_LINE_NBYTES];
+    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
 
 struct pk_namer {
     struct pk_names *names;
     struct pk_namer *next;
     struct pk_arena arena;
-    char keep_neighbours_apart[CACHE_LINE_NBYTES];
+    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
 
 struct pk_names {
@@ -99,16 +99,25 @@ struct pk_namer *pk_names_namer(struct pk_names *names)
     return namer;
 }
 
-static struct pk_name *find(struct slots *slots, uint64_t hash, struct pk_text text)
+/* Probes on from *index. */
+static inline struct pk_name *next_with_hash(struct slots *slots, uint64_t hash, size_t *index)
 {
-    for (size_t index = (size_t)hash; slots; index++) {
-        struct slot *slot = &slots->slot[index & slots->mask];
+    while (slots) {
+        struct slot *slot = &slots->slot[(*index)++ & slots->mask];
         struct pk_name *name = atomic_load_explicit(&slot->name, memory_order_acquire);
-        if (!name || (slot->hash == hash && name->length == text.length &&
-                      memcmp(name->text, text.data, text.length) == 0))
+        if (!name || slot->hash == hash)
             return name;
     }
     return NULL;
+}
+
+static struct pk_name *find(struct slots *slots, uint64_t hash, struct pk_text text)
+{
+    for (size_t index = (size_t)hash;;) {
+        struct pk_name *name = next_with_hash(slots, hash, &index);
+        if (!name || (name->length == text.length && memcmp(name->text, text.data, text.length) == 0))
+            return name;
+    }
 }
 
 static void place(struct slots *slots, uint64_t hash, struct pk_name *name)
@@ -163,11 +172,15 @@ static struct pk_name *insert(struct pk_namer *namer, size_t shard, uint64_t has
     return name;
 }
 
-struct pk_name *pk_intern(struct pk_namer *namer, struct pk_text text)
+static size_t shard_of(uint64_t hash)
+{
+    return (size_t)(hash >> (64 - SHARD_BITS));
+}
+
+static struct pk_name *intern_hashed(struct pk_namer *namer, struct pk_text text, uint64_t hash)
 {
     struct pk_names *names = namer->names;
-    uint64_t hash = pk_hash_bytes(text.data, text.length);
-    size_t shard = (size_t)(hash >> (64 - SHARD_BITS));
+    size_t shard = shard_of(hash);
     struct pk_name *name = find(names->slots[shard], hash, text);
     if (name)
         return name;
@@ -176,4 +189,34 @@ struct pk_name *pk_intern(struct pk_namer *namer, struct pk_text text)
     name = insert(namer, shard, hash, text, md5);
     pthread_mutex_unlock(&names->shards[shard].lock);
     return name;
+}
+
+struct pk_name *pk_intern(struct pk_namer *namer, struct pk_text text)
+{
+    return intern_hashed(namer, text, pk_hash_bytes(text.data, text.length));
+}
+
+bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts, size_t count,
+                     struct pk_name **names)
+{
+    uint64_t hashes[PK_NAME_BATCH];
+    struct slots *tables[PK_NAME_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = pk_hash_bytes(texts[i].data, texts[i].length);
+        tables[i] = namer->names->slots[shard_of(hashes[i])];
+        if (tables[i])
+            __builtin_prefetch(&tables[i]->slot[hashes[i] & tables[i]->mask]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t index = (size_t)hashes[i];
+        const struct pk_name *likely = next_with_hash(tables[i], hashes[i], &index);
+        if (likely)
+            pk_prefetch(likely, sizeof *likely + texts[i].length);
+    }
+    for (size_t i = 0; i < count; i++) {
+        names[i] = intern_hashed(namer, texts[i], hashes[i]);
+        if (!names[i])
+            return false;
+    }
+    return true;
 }

@@ -39,7 +39,7 @@ static struct pk_error *read_by_content(struct pk_raw_reader *reader, const stru
     if (pk_instr_is_raw(file))
         return read_raw(reader, file, profile);
     if (file->size >= MAGIC_NBYTES && pk_load_le64(file->data) == PK_INDEXED_MAGIC)
-        return pk_indexed_read(file, &reader->decoder.names, profile);
+        return pk_indexed_read(file, &reader->decoder, profile);
     if (file->size < MAGIC_NBYTES &&
         (begins_like(file, PK_RAW_MAGIC_64) || begins_like(file, PK_RAW_MAGIC_32) ||
          begins_like(file, PK_INDEXED_MAGIC)))
@@ -48,7 +48,7 @@ static struct pk_error *read_by_content(struct pk_raw_reader *reader, const stru
                          "number (offset %zu)",
                          file->path, file->size);
     if (pk_file_is_text(file))
-        return pk_text_read(file, reader->decoder.names.namer, profile);
+        return pk_text_read(file, reader->decoder.namer, profile);
     return pk_errorf(PK_ERR_MALFORMED,
                      "%s: " PK_SAY_UNRECOGNIZED ": it does not begin as a raw, indexed or text "
                      "profile does (offset 0)",
@@ -76,7 +76,7 @@ struct pk_error *pk_instr_load(const char *path, struct pk_namer *namer,
     if (err)
         return err;
     struct pk_raw_reader reader;
-    pk_raw_reader_init(&reader, namer);
+    pk_raw_reader_init(&reader, namer, NULL);
     err = pk_instr_read(&reader, &file, profile);
     pk_raw_reader_free(&reader);
     pk_file_close(&file);

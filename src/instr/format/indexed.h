@@ -7,6 +7,7 @@
 #ifndef PK_INSTR_FORMAT_INDEXED_H
 #define PK_INSTR_FORMAT_INDEXED_H
 
+#include "instr/format/name_chunks.h"
 #include "instr/format/sections.h"
 
 enum { PK_SUMMARY_NFIELDS = 6, PK_SUMMARY_CUTOFF_NWORDS = 3 };

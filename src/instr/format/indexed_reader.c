@@ -132,30 +132,59 @@ static void read_record(struct reader *r, struct pk_name *name)
     pk_cursor_allocated(&r->c, PK_VEC_PUSH(&r->profile->records, record));
 }
 
-static void read_function(struct reader *r)
+/* Entries whose names are yet to be looked up. */
+struct batch {
+    size_t count;
+    struct pk_text texts[PK_NAME_BATCH];
+    struct entry {
+        size_t start, data_at, end;
+        uint64_t md5;
+    } entries[PK_NAME_BATCH];
+};
+
+static void read_entry(struct reader *r, const struct entry *entry, struct pk_name *name)
 {
     struct pk_cursor *c = &r->c;
-    size_t start = c->pos;
-    uint64_t md5 = pk_cursor_u64(c, "a function's entry");
-    uint64_t name_nbytes = pk_cursor_u64(c, "a function's entry");
-    uint64_t data_nbytes = pk_cursor_u64(c, "a function's entry");
-    const uint8_t *text = pk_cursor_take(c, name_nbytes, 1, "a function's name");
-    if (!text)
-        return;
-    struct pk_name *name =
-        pk_intern(r->decoder->namer, (struct pk_text){(const char *)text, (size_t)name_nbytes});
-    if (!pk_cursor_allocated(c, name != NULL))
-        return;
-    c->function = name->text;
-    if (name->md5 != md5)
-        pk_cursor_malformed(c, start, "the name does not match the MD5 stored with it");
-    if (!data_nbytes)
-        pk_cursor_malformed(c, start, "profile data is empty");
-    size_t outer_end = pk_cursor_enter(c, data_nbytes, "the function's records");
+    c->function = name;
+    if (name->md5 != entry->md5)
+        pk_cursor_malformed(c, entry->start, "the name does not match the MD5 stored with it");
+    if (entry->data_at == entry->end)
+        pk_cursor_malformed(c, entry->start, "profile data is empty");
+    c->pos = entry->data_at;
+    size_t outer_end = pk_cursor_enter(c, entry->end - entry->data_at, "the function's records");
     while (pk_cursor_has_more(c))
         read_record(r, name);
     pk_cursor_leave(c, outer_end);
     c->function = NULL;
+}
+
+/* Leaves the cursor after the last entry. */
+static void read_batch(struct reader *r, struct batch *batch)
+{
+    struct pk_name *names[PK_NAME_BATCH];
+    if (pk_cursor_allocated(&r->c, pk_intern_batch(r->decoder->namer, batch->texts, batch->count, names)))
+        for (size_t i = 0; i < batch->count; i++)
+            read_entry(r, &batch->entries[i], names[i]);
+    batch->count = 0;
+}
+
+static void add_to_batch(struct reader *r, struct batch *batch)
+{
+    struct pk_cursor *c = &r->c;
+    struct entry entry = {.start = c->pos};
+    entry.md5 = pk_cursor_u64(c, "a function's entry");
+    uint64_t name_nbytes = pk_cursor_u64(c, "a function's entry");
+    uint64_t data_nbytes = pk_cursor_u64(c, "a function's entry");
+    const uint8_t *text = pk_cursor_take(c, name_nbytes, 1, "a function's name");
+    entry.data_at = c->pos;
+    if (!pk_cursor_take(c, data_nbytes, 1, "a function's records"))
+        return;
+    entry.end = c->pos;
+    pk_cursor_read_ahead(c, entry.end - entry.start);
+    batch->texts[batch->count] = (struct pk_text){(const char *)text, (size_t)name_nbytes};
+    batch->entries[batch->count++] = entry;
+    if (batch->count == PK_NAME_BATCH)
+        read_batch(r, batch);
 }
 
 /* The chains lie one after another before the table, so reading them all needs only its count. */
@@ -174,10 +203,12 @@ static void read_functions(struct reader *r)
     c->pos = chains_at;
     size_t outer_end = pk_cursor_enter(c, r->table_at - chains_at, "the functions");
     uint64_t nread = 0;
+struct batch batch = {0};
     while (nread < nfunctions && !c->err)
         for (unsigned n = pk_cursor_u16(c, "a hash chain"); n && !c->err; n--, nread++)
-            read_function(r);
-    if (nread != nfunctions || c->end - c->pos >= 8)
+            add_to_batch(r, &batch);
+read_batch(r, &batch);
+if (nread != nfunctions || c->end - c->pos >= 8)
         pk_cursor_malformed(c, c->pos,
                             "the file has more functions than the %" PRIu64
                             " that its hash table counts",

@@ -8,35 +8,31 @@
  */
 enum { MAX_SHARING_FACTOR = 8, SHARING_ALLOWANCE = 1 << 22 };
 
-void pk_layout_decoder_free(struct pk_layout_decoder *decoder)
-{
-    pk_name_decoder_free(&decoder->names);
-    free(decoder->listed.items);
-    pk_map_free(&decoder->by_md5);
-}
-
 static size_t offset_in_file(const struct pk_cursor *c, const uint8_t *bytes)
 {
     return (size_t)(bytes - c->file->data);
 }
 
-static void read_names_at(struct pk_cursor *c, const struct pk_raw_section *section,
-                          struct pk_name_decoder *decoder, pk_name_list *names)
-{
-    size_t resume = c->pos;
-    c->pos = offset_in_file(c, section->data);
-    names->count = 0;
-    pk_read_names(c, section->count, decoder, names);
-    c->pos = resume;
-}
+/*
+ * A linker lays out records and names in the same order, though some names have no record. So a
+ * search walks on from its last hit, and only turns to a hash table if that fails.
+ */
+struct name_search {
+    const struct pk_chunk *chunks;
+    size_t nchunks, chunk, index;
+    struct pk_map by_md5;
+};
 
-static bool index_names(struct pk_layout_decoder *decoder)
+static struct pk_name *find_name(struct name_search *search, uint64_t md5, struct pk_cursor *c)
 {
-    pk_map_clear(&decoder->by_md5);
-    bool ok = pk_map_reserve(&decoder->by_md5, decoder->listed.count);
-    for (size_t i = 0; ok && i < decoder->listed.count; i++)
-        ok = pk_map_add(&decoder->by_md5, decoder->listed.items[i]->md5, decoder->listed.items[i]);
-    return ok;
+    for (; search->chunk < search->nchunks; search->chunk++, search->index = 0)
+        for (const struct pk_chunk *chunk = &search->chunks[search->chunk]; search->index < chunk->count; search->index++)
+            if (chunk->names[search->index].key == md5)
+                return chunk->names[search->index].pointer;
+    for (size_t i = search->by_md5.count ? search->nchunks : 0; i < search->nchunks; i++)
+        for (size_t j = 0; j < search->chunks[i].count && !c->err; j++)
+            pk_cursor_allocated(c, pk_map_add(&search->by_md5, search->chunks[i].names[j].key, search->chunks[i].names[j].pointer));
+    return (struct pk_name *)pk_map_get(&search->by_md5, md5);
 }
 
 /* A run of items that a record claims in a section. */
@@ -71,16 +67,16 @@ static uint32_t check_claim(struct pk_cursor *c, const struct pk_raw_part *part,
 }
 
 static void decode_function(struct pk_raw_function *function, const struct pk_raw_part *part,
-                            size_t index, struct pk_cursor *c, const struct pk_map *by_md5)
+                            size_t index, struct pk_cursor *c, struct name_search *search)
 {
     const uint8_t *record = pk_raw_record(part, index);
     const struct pk_raw_record_shape *shape = &part->shape;
     uint64_t md5 = pk_load64(record + PK_RAW_NAME_MD5_AT, part->big_endian);
     *function = (struct pk_raw_function){
-        .name = (struct pk_name *)pk_map_get(by_md5, md5),
+        .name = find_name(search, md5, c),
         .hash = pk_load64(record + PK_RAW_HASH_AT, part->big_endian),
     };
-    c->function = function->name ? function->name->text : NULL;
+    c->function = function->name;
     if (!function->name)
         pk_cursor_malformed(c, offset_in_file(c, record),
                             "function name is empty: no name in the file has the MD5 %016" PRIx64,
@@ -111,14 +107,15 @@ static void decode_function(struct pk_raw_function *function, const struct pk_ra
 }
 
 static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_part *part,
-                             struct pk_cursor *c, const struct pk_map *by_md5)
+                             struct pk_cursor *c, const struct pk_name_decoder *decoder)
 {
-    uint64_t claimed = 0;
+struct name_search search = {.chunks = decoder->chunks.items, .nchunks = decoder->chunks.count};
+ uint64_t claimed = 0;
     uint64_t allowed = ((uint64_t)part->counters.count + part->bitmap.count) * MAX_SHARING_FACTOR +
                        SHARING_ALLOWANCE;
     for (size_t i = 0; i < part->records.count && !c->err; i++) {
         struct pk_raw_function *function = &layout->functions[i];
-        decode_function(function, part, i, c, by_md5);
+        decode_function(function, part, i, c, &search);
         size_t nsites = pk_sites_before(function->nsites, PK_NVALUE_KINDS);
         function->first_site = (uint32_t)layout->nsites;
         layout->nsites += nsites;
@@ -131,6 +128,7 @@ static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_p
             pk_cursor_allocated(c, PK_VEC_PUSH(&layout->with_sites, (uint32_t)i));
     }
     c->function = NULL;
+pk_map_free(&search.by_md5);
 }
 
 /* Clears the bits of each field that changes from run to run. */
@@ -155,14 +153,14 @@ static bool keep_copy(struct pk_raw_layout *layout, struct pk_raw_section *secti
 }
 
 bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part *part,
-                          struct pk_cursor *c, struct pk_layout_decoder *decoder)
+                          struct pk_cursor *c, struct pk_name_decoder *decoder)
 {
     struct pk_raw_part *model = &layout->model;
     *model = *part;
     model->counters.data = model->bitmap.data = model->uniform.data = model->vtables.data = NULL;
     make_record_mask(layout);
     pk_arena_reset(&layout->arena);
-    layout->with_sites.count = layout->nsites = 0;
+    layout->with_sites.count = layout->vtable_names.count = layout->nsites = 0;
     layout->functions =
         pk_arena_array(&layout->arena, part->records.count, sizeof *layout->functions);
     layout->footprint_nbytes = sizeof *layout + part->records.count * sizeof *layout->functions +
@@ -173,10 +171,13 @@ bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part
                                     keep_copy(layout, &model->vtable_names, 1)))
         return false;
 
-    read_names_at(c, &part->names, &decoder->names, &decoder->listed);
-    read_names_at(c, &part->vtable_names, &decoder->names, &layout->vtable_names);
-    if (pk_cursor_allocated(c, index_names(decoder)))
-        decode_functions(layout, part, c, &decoder->by_md5);
+    size_t resume = c->pos;
+    c->pos = offset_in_file(c, part->names.data);
+    if (pk_read_chunks(c, part->names.count, decoder))
+        decode_functions(layout, part, c, decoder);
+    c->pos = offset_in_file(c, part->vtable_names.data);
+    pk_read_names(c, part->vtable_names.count, decoder, &layout->vtable_names);
+    c->pos = resume;
     return !c->err;
 }
 

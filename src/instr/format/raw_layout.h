@@ -9,6 +9,7 @@
 #define PK_INSTR_FORMAT_RAW_LAYOUT_H
 
 #include "base/kernels.h"
+#include "instr/format/name_chunks.h"
 #include "instr/format/raw_part.h"
 #include "instr/format/sections.h"
 
@@ -33,18 +34,9 @@ struct pk_raw_layout {
     struct pk_arena arena;
 };
 
-/* What a thread keeps between layouts, to spare allocations. Set names.namer; the rest is zero. */
-struct pk_layout_decoder {
-    struct pk_name_decoder names;
-    pk_name_list listed;
-    struct pk_map by_md5;
-};
-
-void pk_layout_decoder_free(struct pk_layout_decoder *decoder);
-
 /* Decodes part into layout, which is zeroed or holds an earlier one. The cursor takes any error. */
 bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part *part,
-                          struct pk_cursor *c, struct pk_layout_decoder *decoder);
+                          struct pk_cursor *c, struct pk_name_decoder *decoder);
 void pk_raw_layout_free(struct pk_raw_layout *layout);
 
 /* Compares every byte that decoding would read. A build id is never taken as proof. */

@@ -5,9 +5,9 @@
 /* Beyond those of the latest file, a thread keeps this much of layouts. */
 enum { MAX_KNOWN = 512, MAX_KNOWN_NBYTES = 8 << 20 };
 
-void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer)
+void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer, struct pk_chunk_cache *cache)
 {
-    *reader = (struct pk_raw_reader){.kernels = pk_fastest_kernels(), .decoder.names.namer = namer};
+    *reader = (struct pk_raw_reader){.kernels = pk_fastest_kernels(), .decoder = {.namer = namer, .cache = cache}};
 }
 
 static void free_known(struct pk_known_layout *known)
@@ -25,7 +25,7 @@ void pk_raw_reader_free(struct pk_raw_reader *reader)
     free(reader->known.items);
     free(reader->runs.items);
     pk_map_free(&reader->addresses);
-    pk_layout_decoder_free(&reader->decoder);
+    pk_name_decoder_free(&reader->decoder);
 }
 
 /* Looks at the newest only, so that a file of a million parts does not take a million squared. */
@@ -95,7 +95,7 @@ static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
 {
     struct pk_raw_run run;
     struct pk_extras *extras = &profile->extras;
-    if (!pk_raw_read_part(c, &run.part, reader->decoder.names.namer, &extras->binary_ids))
+    if (!pk_raw_read_part(c, &run.part, reader->decoder.namer, &extras->binary_ids))
         return false;
     run.known = layout_of(reader, &run.part, c);
     if (!run.known)

@@ -26,7 +26,7 @@ struct pk_raw_run {
 /* One per thread. */
 struct pk_raw_reader {
     const struct pk_kernels *kernels;
-    struct pk_layout_decoder decoder;
+    struct pk_name_decoder decoder;
     struct pk_map addresses;
     PK_VEC(struct pk_known_layout *) known;
     struct pk_known_layout *spare; /* forgotten, and kept for its memory */
@@ -35,7 +35,8 @@ struct pk_raw_reader {
     PK_VEC(struct pk_raw_run) runs; /* of the last scan */
 };
 
-void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer);
+/* cache may be NULL. */
+void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer, struct pk_chunk_cache *cache);
 void pk_raw_reader_free(struct pk_raw_reader *reader);
 
 /* Fills reader->runs, and everything in the empty profile but its records. */

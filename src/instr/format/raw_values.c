@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-enum { VTABLE_MD5_AT = 0, VTABLE_ADDRESS_AT = 8 };
+enum { VTABLE_MD5_AT = 0, VTABLE_ADDRESS_AT = 8, SIEVE_NBYTES = 8192 };
 
 static void read_function_values(struct pk_cursor *c, const struct pk_raw_function *function,
                                  struct pk_arena *arena, struct pk_raw_site **sites)
@@ -11,7 +11,8 @@ static void read_function_values(struct pk_cursor *c, const struct pk_raw_functi
     struct pk_value_block block;
     if (!pk_read_value_block(c, &block))
         return;
-    if (memcmp(block.nsites, function->nsites, sizeof block.nsites) != 0) {
+    pk_cursor_read_ahead(c, c->pos - start);
+if (memcmp(block.nsites, function->nsites, sizeof block.nsites) != 0) {
         pk_cursor_malformed(c, start, "the value data has other sites than the function's record");
         return;
     }
@@ -33,20 +34,30 @@ static void read_function_values(struct pk_cursor *c, const struct pk_raw_functi
     }
 }
 
+/* Functions start on 16-byte boundaries. */
+static size_t sieve_index(uint64_t address)
+{
+    return address / 16 % SIEVE_NBYTES;
+}
+
 /* Few functions are called through pointers, so the map holds those, and the records stream by. */
 static bool name_call_targets(struct pk_raw_site *sites, const struct pk_raw_part *part,
                               struct pk_map *addresses)
 {
     static const uint8_t no_md5[8];
     pk_map_clear(addresses);
-    for (const struct pk_raw_site *s = sites; s; s = s->next)
-        for (size_t i = 0; s->kind == PK_CALL_TARGETS && i < s->site.count; i++)
+    uint8_t may_be_target[SIEVE_NBYTES] = {0};
+    for (const struct pk_raw_site *s = sites; s; s = s->next) {
+        for (size_t i = 0; s->kind == PK_CALL_TARGETS && i < s->site.count; i++) {
+            may_be_target[sieve_index(s->site.values[i].value)] = 1;
             if (!pk_map_add(addresses, s->site.values[i].value, no_md5))
                 return false;
+        }
+    }
     for (size_t i = 0; addresses->count && i < part->records.count; i++) {
         const uint8_t *record = pk_raw_record(part, i);
         uint64_t address = pk_raw_pointer(part, record + part->shape.function_at);
-        if (!address)
+        if (!may_be_target[sieve_index(address)] || !address)
             continue;
         struct pk_map_slot *slot = pk_map_slot(addresses, address);
         if (slot->value == no_md5)
@@ -108,7 +119,7 @@ struct pk_raw_site *pk_raw_read_values(struct pk_cursor *c, const struct pk_raw_
     struct pk_raw_site *sites = NULL;
     for (size_t i = 0; i < layout->with_sites.count && !c->err; i++) {
         const struct pk_raw_function *function = &layout->functions[layout->with_sites.items[i]];
-        c->function = function->name->text;
+        c->function = function->name;
         read_function_values(c, function, arena, &sites);
     }
     c->function = NULL;

@@ -1,16 +1,11 @@
 #include "instr/format/sections.h"
 
-#include <libdeflate.h>
-#include <zlib.h>
-
 #include "instr/wording.h"
 
 enum {
     BLOCK_HEADER_NBYTES = 8, /* its size, and the number of kinds */
     KIND_HEADER_NBYTES = 8,  /* the kind, and the number of sites */
     PAIR_NBYTES = 16,
-    NAME_SEPARATOR = 1,
-    MAX_DEFLATE_RATIO = 1032, /* 258 bytes for every 2 bits */
 };
 
 static void read_value_kind(struct pk_cursor *c, struct pk_value_block *block)
@@ -100,87 +95,6 @@ void pk_write_value_block(struct pk_sink *sink, const struct pk_record *record)
             }
         }
     }
-}
-
-void pk_name_decoder_free(struct pk_name_decoder *decoder)
-{
-    libdeflate_free_decompressor(decoder->inflater);
-    free(decoder->plain.items);
-}
-
-/* The text of the next chunk, valid until the one after it is read. */
-static struct pk_text read_chunk(struct pk_cursor *c, struct pk_name_decoder *decoder)
-{
-    const struct pk_text nothing = {"", 0};
-    size_t start = c->pos;
-    uint64_t plain_nbytes = pk_cursor_uleb(c, "the size of the names");
-    uint64_t packed_nbytes = pk_cursor_uleb(c, "the size of the names");
-    const uint8_t *bytes =
-        pk_cursor_take(c, packed_nbytes ? packed_nbytes : plain_nbytes, 1, "the names");
-    if (!bytes)
-        return nothing;
-    if (!packed_nbytes)
-        return (struct pk_text){(const char *)bytes, (size_t)plain_nbytes};
-
-    if (plain_nbytes / MAX_DEFLATE_RATIO <= packed_nbytes) {
-        if (!decoder->inflater)
-            decoder->inflater = libdeflate_alloc_decompressor();
-        if (!pk_cursor_allocated(c, decoder->inflater &&
-                                        PK_VEC_RESERVE(&decoder->plain, plain_nbytes + 1)))
-            return nothing;
-        if (libdeflate_zlib_decompress(decoder->inflater, bytes, packed_nbytes,
-                                       decoder->plain.items, plain_nbytes,
-                                       NULL) == LIBDEFLATE_SUCCESS)
-            return (struct pk_text){decoder->plain.items, (size_t)plain_nbytes};
-    }
-    pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_BAD_ZLIB, start,
-                   "the names are damaged: %" PRIu64 " bytes do not inflate to %" PRIu64,
-                   packed_nbytes, plain_nbytes);
-    return nothing;
-}
-
-void pk_read_names(struct pk_cursor *c, uint64_t nbytes, struct pk_name_decoder *decoder,
-                   pk_name_list *names)
-{
-    size_t outer_end = pk_cursor_enter(c, nbytes, "the names");
-    while (pk_cursor_has_more(c)) {
-        size_t start = c->pos;
-        for (struct pk_text rest = read_chunk(c, decoder); rest.length && !c->err;) {
-            struct pk_text text = pk_text_cut(&rest, NAME_SEPARATOR);
-            if (!text.length)
-                pk_cursor_malformed(c, start, "symbol name is empty");
-            struct pk_name *name = pk_intern(decoder->namer, text);
-            pk_cursor_allocated(c, name && PK_VEC_PUSH(names, name));
-        }
-        pk_cursor_skip_zeros(c);
-    }
-    pk_cursor_leave(c, outer_end);
-}
-
-bool pk_write_names(struct pk_sink *sink, const pk_name_list *names)
-{
-    if (!names->count)
-        return true;
-    struct pk_sink plain = PK_MEMORY_SINK;
-    for (size_t i = 0; i < names->count; i++) {
-        if (i)
-            pk_put_byte(&plain, NAME_SEPARATOR);
-        pk_put(&plain, names->items[i]->text, names->items[i]->length);
-    }
-    /* zlib itself, since only it gives the bytes that LLVM writes. */
-    uLongf packed_nbytes = compressBound(plain.used);
-    uint8_t *packed = malloc(packed_nbytes);
-    bool ok =
-        packed && !plain.errnum &&
-        compress2(packed, &packed_nbytes, plain.buffer, plain.used, Z_BEST_COMPRESSION) == Z_OK;
-    if (ok) {
-        pk_put_uleb(sink, plain.used);
-        pk_put_uleb(sink, packed_nbytes);
-        pk_put(sink, packed, packed_nbytes);
-    }
-    free(packed);
-    pk_sink_free(&plain);
-    return ok;
 }
 
 void pk_read_binary_ids(struct pk_cursor *c, uint64_t nbytes, bool are_padded,

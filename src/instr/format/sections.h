@@ -1,4 +1,4 @@
-/* sections.h - the encodings that raw and indexed files share: values, names and binary ids. */
+/* sections.h - the encodings that raw and indexed files share: values and binary ids. */
 #ifndef PK_INSTR_FORMAT_SECTIONS_H
 #define PK_INSTR_FORMAT_SECTIONS_H
 
@@ -21,22 +21,6 @@ PK_MUST_USE bool pk_load_site(struct pk_site *site, const uint8_t **pairs, uint3
 
 size_t pk_value_block_nbytes(const struct pk_record *record);
 void pk_write_value_block(struct pk_sink *sink, const struct pk_record *record);
-
-/* What a thread needs to decode names. Set namer, and leave the rest zero. */
-struct pk_name_decoder {
-    struct pk_namer *namer;
-    struct libdeflate_decompressor *inflater;
-    PK_VEC(char) plain;
-};
-
-void pk_name_decoder_free(struct pk_name_decoder *decoder);
-
-/* Appends the names in the next nbytes, which are chunks of them, each compressed or not. */
-void pk_read_names(struct pk_cursor *c, uint64_t nbytes, struct pk_name_decoder *decoder,
-                   pk_name_list *names);
-
-/* Writes one compressed chunk, or nothing if there are no names. False if memory runs out. */
-PK_MUST_USE bool pk_write_names(struct pk_sink *sink, const pk_name_list *names);
 
 void pk_read_binary_ids(struct pk_cursor *c, uint64_t nbytes, bool are_padded,
                         struct pk_namer *namer, pk_name_list *ids);

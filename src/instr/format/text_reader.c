@@ -232,7 +232,7 @@ static void read_record(struct reader *r)
     struct pk_record record = {.name = pk_intern(r->namer, r->lines.line)};
     if (!pk_lines_allocated(&r->lines, record.name != NULL))
         return;
-    r->lines.function = record.name->text;
+    r->lines.function = pk_name_text(record.name);
     pk_lines_advance(&r->lines);
     record.hash = read_number(r, &hash);
     read_counts(r, &record);

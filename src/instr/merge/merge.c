@@ -21,6 +21,7 @@ struct job {
     const struct pk_instr_merge_options *options;
     struct pk_schedule schedule;
     struct pk_ledger ledger;
+struct pk_chunk_cache chunk_cache;
     atomic_bool out_of_memory;
 };
 
@@ -29,7 +30,7 @@ static void work(void *context, unsigned index)
     struct job *job = context;
     struct pk_worker *worker = &job->merge->workers[index];
     struct pk_namer *namer = pk_names_namer(job->merge->names);
-    pk_worker_start(worker, namer, &job->merge->renames);
+    pk_worker_start(worker, namer, &job->chunk_cache, &job->merge->renames);
     bool ok = namer != NULL;
     struct pk_batch batch = {0};
     for (size_t input; ok && pk_schedule_take(&job->schedule, &batch, &input);) {
@@ -57,7 +58,9 @@ static struct pk_error *add_inputs(struct job *job)
     merge->nworkers = job->schedule.nthreads;
     job->ledger.reservoir.capacity = job->options->max_ntraces;
     job->ledger.reservoir.max_trace_length = job->options->max_trace_length;
-    pk_run_threads(merge->nworkers, work, job);
+    pk_chunk_cache_init(&job->chunk_cache);
+pk_run_threads(merge->nworkers, work, job);
+pk_chunk_cache_free(&job->chunk_cache);
     if (job->out_of_memory || job->ledger.out_of_memory)
         return pk_error_nomem();
     return pk_inputs_verdict(job->inputs->list.count, job->ledger.nfaulty, job->ledger.ndropped,

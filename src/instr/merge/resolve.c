@@ -3,7 +3,7 @@
 #include "instr/aliases.h"
 #include "instr/wording.h"
 
-enum { PREFETCH_DISTANCE = 8 };
+
 
 typedef PK_VEC(struct pk_total *) total_list;
 
@@ -194,8 +194,8 @@ struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struc
     total_list list = {0};
     bool ok = pk_sort_names(names->items, names->count);
     for (size_t i = 0; ok && i < names->count; i++) {
-        if (i + PREFETCH_DISTANCE < names->count)
-            __builtin_prefetch(names->items[i + PREFETCH_DISTANCE]->attachment);
+        if (i + 2 * PK_TOTALS_LOOKAHEAD < names->count)
+            pk_totals_prefetch(names->items[i + PK_TOTALS_LOOKAHEAD], names->items[i + 2 * PK_TOTALS_LOOKAHEAD]);
         ok = gather(&list, names->items[i], ledger);
     }
     struct pk_error *err =

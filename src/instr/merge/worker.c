@@ -3,20 +3,23 @@
 #include "instr/read.h"
 #include "instr/wording.h"
 
-void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer,
+void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer, struct pk_chunk_cache *cache,
                      const struct pk_renames *renames)
 {
     *worker = (struct pk_worker){.totals.renames = renames};
-    pk_raw_reader_init(&worker->reader, namer);
+    pk_raw_reader_init(&worker->reader, namer, cache);
 }
 
 static bool add_records(struct pk_worker *worker, struct pk_source source, uint64_t weight)
 {
     const struct pk_instr_profile *input = &worker->input;
-    for (size_t i = 0; i < input->records.count; i++)
-        if (!pk_totals_add(&worker->totals, &input->records.items[i], input->origin, source,
-                           weight))
+    const struct pk_record *records = input->records.items;
+    for (size_t i = 0; i < input->records.count; i++) {
+        if (i + 2 * PK_TOTALS_LOOKAHEAD < input->records.count)
+            pk_totals_prefetch(records[i + PK_TOTALS_LOOKAHEAD].name, records[i + 2 * PK_TOTALS_LOOKAHEAD].name);
+        if (!pk_totals_add(&worker->totals, &records[i], input->origin, source, weight))
             return false;
+    }
     return true;
 }
 

@@ -10,10 +10,10 @@ struct pk_worker {
     struct pk_raw_reader reader;
     struct pk_instr_profile input;
     struct pk_totals totals;
-    char keep_neighbours_apart[64];
+    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
 
-void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer,
+void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer, struct pk_chunk_cache *cache,
                      const struct pk_renames *renames);
 
 /* A bad input is no failure, but an outcome. False, with an empty outcome, if memory runs out. */
