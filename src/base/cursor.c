@@ -15,8 +15,8 @@ void pk_cursor_fail(struct pk_cursor *c, enum pk_error_kind kind, const char *wo
     if (c->err)
         return;
     struct pk_place place = {c->file->path, "offset", offset, {0}};
-if (c->function)
-place.function = pk_name_text(c->function);
+    if (c->function)
+        place.function = pk_name_text(c->function);
     va_list args;
     va_start(args, cause_format);
     c->err = pk_verror_at(kind, place, wording, cause_format, args);

@@ -16,10 +16,10 @@ struct pk_cursor {
     const struct pk_file *file;
     size_t pos, end; /* file offsets; pos <= end <= file->size always holds */
     bool big_endian;
-    const char *malformed; /* LLVM's wording for nonsense in this format */
-    const char *truncated; /* and for a read past the end of the file */
+    const char *malformed;          /* LLVM's wording for nonsense in this format */
+    const char *truncated;          /* and for a read past the end of the file */
     const struct pk_name *function; /* named in errors, if not NULL */
-    struct pk_error *err;  /* the cursor's creator returns or frees it */
+    struct pk_error *err;           /* the cursor's creator returns or frees it */
 };
 
 struct pk_cursor pk_cursor_of(const struct pk_file *file, const char *malformed,
@@ -102,7 +102,8 @@ static inline void pk_cursor_read_ahead(const struct pk_cursor *c, size_t nbytes
 {
     const size_t distance = 4096;
     if (c->file->size - c->pos > distance)
-        pk_prefetch(c->file->data + c->pos + distance - PK_MIN(nbytes, distance), PK_MIN(nbytes, distance));
+        pk_prefetch(c->file->data + c->pos + distance - PK_MIN(nbytes, distance),
+                    PK_MIN(nbytes, distance));
 }
 
 static inline bool pk_cursor_has_more(const struct pk_cursor *c)

@@ -44,9 +44,10 @@ struct pk_error *pk_verror_at(enum pk_error_kind kind, struct pk_place place, co
                               const char *cause_format, va_list args)
 {
     struct pk_error *cause = pk_verrorf(kind, cause_format, args);
-    struct pk_error *err =
-        pk_errorf(kind, "%s: %s: %s (%s %" PRIu64 "%s%.*s)", place.path, wording, cause->message,
-                  place.unit, place.position, place.function.length ? ", function " : "", (int)PK_MIN(place.function.length, 1000), place.function.length ? place.function.data : "");
+    struct pk_error *err = pk_errorf(
+        kind, "%s: %s: %s (%s %" PRIu64 "%s%.*s)", place.path, wording, cause->message, place.unit,
+        place.position, place.function.length ? ", function " : "",
+        (int)PK_MIN(place.function.length, 1000), place.function.length ? place.function.data : "");
     pk_error_free(cause);
     return err;
 }

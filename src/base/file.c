@@ -12,14 +12,15 @@
 #include "base/vec.h"
 
 enum {
-    SMALLEST_MAPPED_NBYTES = 64 << 10, /* below this, a copy is cheaper than a mapping */
+    SMALLEST_MAPPED_NBYTES = 1 << 20, /* a smaller copy stays in the cache, and beats a mapping */
+    STREAM_CHUNK_NBYTES = 64 << 10,
     MAX_STREAM_GIB = 8,
 };
 
 static struct pk_error *read_stream(struct pk_file *file, int fd, const struct stat *status)
 {
     PK_VEC(uint8_t) bytes = {0};
-    size_t chunk = S_ISREG(status->st_mode) ? (size_t)status->st_size + 1 : SMALLEST_MAPPED_NBYTES;
+    size_t chunk = S_ISREG(status->st_mode) ? (size_t)status->st_size + 1 : STREAM_CHUNK_NBYTES;
     struct pk_error *err = NULL;
     for (ssize_t got = 1; got != 0 && !err;) {
         if (bytes.count == bytes.capacity && !PK_VEC_RESERVE(&bytes, chunk)) {

@@ -31,7 +31,7 @@ AVX2 static bool equal_masked(const uint8_t *a, const uint8_t *b, size_t nwords,
         __m256i differing = _mm256_setzero_si256();
         for (size_t i = 0; i < mask_nwords;
              i += LANES, a += sizeof differing, b += sizeof differing) {
-            __m256i changed = _mm256_xor_si256(load_streaming(a), load(b));
+            __m256i changed = _mm256_xor_si256(load_streaming(a), load_streaming(b));
             differing = _mm256_or_si256(differing, _mm256_and_si256(changed, load(mask + i)));
         }
         if (!_mm256_testz_si256(differing, differing))

@@ -18,7 +18,7 @@ struct pk_lines {
     size_t number;       /* of that line, from 1 */
     char terminator;
     struct pk_text function; /* named in errors, if not empty */
-    struct pk_error *err; /* the reader's creator returns or frees it */
+    struct pk_error *err;    /* the reader's creator returns or frees it */
 };
 
 /* The text of a file, less any byte-order mark. Refuses UTF-16. */

@@ -115,7 +115,8 @@ static struct pk_name *find(struct slots *slots, uint64_t hash, struct pk_text t
 {
     for (size_t index = (size_t)hash;;) {
         struct pk_name *name = next_with_hash(slots, hash, &index);
-        if (!name || (name->length == text.length && memcmp(name->text, text.data, text.length) == 0))
+        if (!name ||
+            (name->length == text.length && memcmp(name->text, text.data, text.length) == 0))
             return name;
     }
 }
@@ -196,8 +197,8 @@ struct pk_name *pk_intern(struct pk_namer *namer, struct pk_text text)
     return intern_hashed(namer, text, pk_hash_bytes(text.data, text.length));
 }
 
-bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts, size_t count,
-                     struct pk_name **names)
+bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts, const uint64_t *md5s,
+                     size_t count, struct pk_name **names)
 {
     uint64_t hashes[PK_NAME_BATCH];
     struct slots *tables[PK_NAME_BATCH];
@@ -209,11 +210,13 @@ bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts, size_t
     }
     for (size_t i = 0; i < count; i++) {
         size_t index = (size_t)hashes[i];
-        const struct pk_name *likely = next_with_hash(tables[i], hashes[i], &index);
-        if (likely)
-            pk_prefetch(likely, sizeof *likely + texts[i].length);
+        names[i] = next_with_hash(tables[i], hashes[i], &index);
+        if (names[i])
+            pk_prefetch(names[i], sizeof **names + (md5s ? 0 : texts[i].length));
     }
     for (size_t i = 0; i < count; i++) {
+        if (md5s && names[i] && names[i]->md5 == md5s[i] && names[i]->length == texts[i].length)
+            continue;
         names[i] = intern_hashed(namer, texts[i], hashes[i]);
         if (!names[i])
             return false;

@@ -31,9 +31,13 @@ struct pk_name *pk_intern(struct pk_namer *namer, struct pk_text text);
 
 enum { PK_NAME_BATCH = 32 };
 
-/* Interns up to PK_NAME_BATCH texts, whose cache misses then overlap. False if memory runs out. */
-PK_MUST_USE bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts, size_t count,
-                                 struct pk_name **names);
+/*
+ * Interns up to PK_NAME_BATCH texts, whose cache misses then overlap. If the file gives their MD5s,
+ * pass them: a known name that agrees in MD5, length and XXH3 is then taken without reading its
+ * text. Otherwise md5s is NULL. False if memory runs out.
+ */
+PK_MUST_USE bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts,
+                                 const uint64_t *md5s, size_t count, struct pk_name **names);
 
 /* The first 8 bytes of the MD5, little-endian. */
 uint64_t pk_md5(struct pk_text text);

@@ -46,6 +46,10 @@ static bool visit_families(struct pk_instr_profile *profile, family_visitor *vis
     size_t nkept = 0;
     for (size_t first = 0, count; ok && first < profile->records.count; first += count) {
         count = pk_namesakes(&records[first], records + profile->records.count);
+        if (count == 1 && nkept == first) { /* nearly every name */
+            nkept++;
+            continue;
+        }
         namesakes.count = 0;
         for (size_t i = first; ok && count > 1 && i < first + count; i++) {
             uint64_t rotated = records[i].hash << (64 - V4_NBITS) | records[i].hash >> V4_NBITS;

@@ -79,7 +79,8 @@ static void read_counts(struct reader *r, struct pk_record *record)
 }
 
 /* A count, and that many bytes, each stride bytes after the last. */
-static uint8_t *read_bytes(struct reader *r, size_t stride, uint32_t *nbytes, const char *field)
+static inline uint8_t *read_bytes(struct reader *r, size_t stride, uint32_t *nbytes,
+                                  const char *field)
 {
     struct pk_cursor *c = &r->c;
     uint64_t count = pk_cursor_u64(c, field);
@@ -120,33 +121,36 @@ static void read_values(struct reader *r, struct pk_record *record)
 
 static void read_record(struct reader *r, struct pk_name *name)
 {
-    struct pk_record record = {.name = name, .hash = pk_cursor_u64(&r->c, "the function's hash")};
-    read_counts(r, &record);
+    if (!pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->profile->records, 1)))
+        return;
+    struct pk_record *record = &r->profile->records.items[r->profile->records.count++];
+    *record = (struct pk_record){.name = name, .hash = pk_cursor_u64(&r->c, "the function's hash")};
+    read_counts(r, record);
     if (r->format->bitmaps != PK_NO_BITMAPS)
-        record.bitmap = read_bytes(r, r->format->bitmaps == PK_BITMAP_PACKED ? 1 : 8,
-                                   &record.bitmap_nbytes, "the bitmap");
+        record->bitmap = read_bytes(r, r->format->bitmaps == PK_BITMAP_PACKED ? 1 : 8,
+                                    &record->bitmap_nbytes, "the bitmap");
     if (r->format->has_uniformity)
-        record.uniformity = read_bytes(r, 1, &record.uniformity_nbytes, "the uniformity bits");
+        record->uniformity = read_bytes(r, 1, &record->uniformity_nbytes, "the uniformity bits");
     if (r->format->nvalue_kinds)
-        read_values(r, &record);
-    pk_cursor_allocated(&r->c, PK_VEC_PUSH(&r->profile->records, record));
+        read_values(r, record);
 }
 
 /* Entries whose names are yet to be looked up. */
 struct batch {
     size_t count;
     struct pk_text texts[PK_NAME_BATCH];
+    uint64_t md5s[PK_NAME_BATCH];
     struct entry {
         size_t start, data_at, end;
-        uint64_t md5;
     } entries[PK_NAME_BATCH];
 };
 
-static void read_entry(struct reader *r, const struct entry *entry, struct pk_name *name)
+static void read_entry(struct reader *r, const struct entry *entry, uint64_t md5,
+                       struct pk_name *name)
 {
     struct pk_cursor *c = &r->c;
     c->function = name;
-    if (name->md5 != entry->md5)
+    if (name->md5 != md5)
         pk_cursor_malformed(c, entry->start, "the name does not match the MD5 stored with it");
     if (entry->data_at == entry->end)
         pk_cursor_malformed(c, entry->start, "profile data is empty");
@@ -162,9 +166,10 @@ static void read_entry(struct reader *r, const struct entry *entry, struct pk_na
 static void read_batch(struct reader *r, struct batch *batch)
 {
     struct pk_name *names[PK_NAME_BATCH];
-    if (pk_cursor_allocated(&r->c, pk_intern_batch(r->decoder->namer, batch->texts, batch->count, names)))
+    if (pk_cursor_allocated(&r->c, pk_intern_batch(r->decoder->namer, batch->texts, batch->md5s,
+                                                   batch->count, names)))
         for (size_t i = 0; i < batch->count; i++)
-            read_entry(r, &batch->entries[i], names[i]);
+            read_entry(r, &batch->entries[i], batch->md5s[i], names[i]);
     batch->count = 0;
 }
 
@@ -172,7 +177,7 @@ static void add_to_batch(struct reader *r, struct batch *batch)
 {
     struct pk_cursor *c = &r->c;
     struct entry entry = {.start = c->pos};
-    entry.md5 = pk_cursor_u64(c, "a function's entry");
+    batch->md5s[batch->count] = pk_cursor_u64(c, "a function's entry");
     uint64_t name_nbytes = pk_cursor_u64(c, "a function's entry");
     uint64_t data_nbytes = pk_cursor_u64(c, "a function's entry");
     const uint8_t *text = pk_cursor_take(c, name_nbytes, 1, "a function's name");
@@ -203,12 +208,12 @@ static void read_functions(struct reader *r)
     c->pos = chains_at;
     size_t outer_end = pk_cursor_enter(c, r->table_at - chains_at, "the functions");
     uint64_t nread = 0;
-struct batch batch = {0};
+    struct batch batch = {0};
     while (nread < nfunctions && !c->err)
         for (unsigned n = pk_cursor_u16(c, "a hash chain"); n && !c->err; n--, nread++)
             add_to_batch(r, &batch);
-read_batch(r, &batch);
-if (nread != nfunctions || c->end - c->pos >= 8)
+    read_batch(r, &batch);
+    if (nread != nfunctions || c->end - c->pos >= 8)
         pk_cursor_malformed(c, c->pos,
                             "the file has more functions than the %" PRIu64
                             " that its hash table counts",

@@ -6,13 +6,16 @@
 enum {
     ENTRY_HEADER_NBYTES = 24, /* MD5, name size, data size */
     CHAIN_HEADER_NBYTES = 2,
+    LOOKAHEAD = 8,
     SUMMARY_NBYTES = (2 + PK_SUMMARY_NFIELDS + PK_DEFAULT_NCUTOFFS * PK_SUMMARY_CUTOFF_NWORDS) * 8,
 };
 
 struct function {
+    const struct pk_name *name;
     const struct pk_record **records;
     size_t nrecords;
-    uint64_t data_nbytes;
+    uint64_t name_nbytes, data_nbytes;
+    size_t chain_length; /* for the first of a chain; else 0 */
 };
 
 struct writer {
@@ -59,7 +62,14 @@ static bool gather_functions(struct writer *w)
         return false;
     for (size_t i = 0; i < count; w->nfunctions++) {
         struct function *function = &w->functions[w->nfunctions];
-        *function = (struct function){&ordered[i], pk_namesakes(&all[i], all + count), 0};
+        *function = (struct function){.name = all[i].name,
+                                      .records = &ordered[i],
+                                      .nrecords = pk_namesakes(&all[i], all + count),
+                                      .name_nbytes = all[i].name->length};
+        if (i + LOOKAHEAD < count) {
+            __builtin_prefetch(all[i + LOOKAHEAD].name);
+            __builtin_prefetch(all[i + LOOKAHEAD].counts);
+        }
         md5s[w->nfunctions] = all[i].name->md5;
         for (size_t end = i + function->nrecords; i < end; i++) {
             ordered[i] = &all[i];
@@ -87,12 +97,34 @@ static size_t header_nbytes(const struct pk_indexed_format *format)
                                format->has_traces + format->has_vtable_names);
 }
 
-static size_t chain_length(const struct pk_chains *chains, size_t bucket)
+/* Puts the functions in the order of the file, and finds where each chain starts. */
+static struct pk_error *lay_out_chains(struct writer *w)
 {
-    size_t length = 0;
-    for (uint32_t i = chains->heads[bucket]; i != PK_END_OF_CHAIN; i = chains->next[i])
-        length++;
-    return length;
+    struct function *in_order = pk_arena_array(&w->arena, w->nfunctions, sizeof *in_order);
+    w->chain_offsets = pk_arena_zeros(&w->arena, w->chains.nbuckets, sizeof *w->chain_offsets);
+    if (!in_order || !w->chain_offsets)
+        return pk_error_nomem();
+    uint64_t offset = header_nbytes(w->format) + w->nsummaries * SUMMARY_NBYTES;
+    struct function *next = in_order;
+    for (size_t bucket = 0; bucket < w->chains.nbuckets; bucket++) {
+        if (w->chains.heads[bucket] == PK_END_OF_CHAIN)
+            continue;
+        w->chain_offsets[bucket] = offset;
+        offset += CHAIN_HEADER_NBYTES;
+        struct function *first = next;
+        for (uint32_t i = w->chains.heads[bucket]; i != PK_END_OF_CHAIN; i = w->chains.next[i]) {
+            *next++ = w->functions[i];
+            offset +=
+                ENTRY_HEADER_NBYTES + w->functions[i].name_nbytes + w->functions[i].data_nbytes;
+        }
+        if (next - first > UINT16_MAX)
+            return pk_errorf(PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE ": %td names share a hash chain",
+                             next - first);
+        first->chain_length = (size_t)(next - first);
+    }
+    w->functions = in_order;
+    w->chains_end = offset;
+    return NULL;
 }
 
 static struct pk_error *measure(struct writer *w)
@@ -101,26 +133,7 @@ static struct pk_error *measure(struct writer *w)
     for (size_t i = 0; ok && i < w->nsummaries; i++)
         ok = pk_summary_cutoffs(&w->summaries[i], pk_default_cutoffs, PK_DEFAULT_NCUTOFFS,
                                 w->cutoffs[i]);
-    w->chain_offsets = pk_arena_zeros(&w->arena, w->chains.nbuckets, sizeof *w->chain_offsets);
-    if (!ok || !w->chain_offsets)
-        return pk_error_nomem();
-
-    uint64_t offset = header_nbytes(w->format) + w->nsummaries * SUMMARY_NBYTES;
-    for (size_t bucket = 0; bucket < w->chains.nbuckets; bucket++) {
-        size_t length = chain_length(&w->chains, bucket);
-        if (length > UINT16_MAX)
-            return pk_errorf(PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE ": %zu names share a hash chain",
-                             length);
-        if (!length)
-            continue;
-        w->chain_offsets[bucket] = offset;
-        offset += CHAIN_HEADER_NBYTES;
-        for (uint32_t i = w->chains.heads[bucket]; i != PK_END_OF_CHAIN; i = w->chains.next[i])
-            offset += ENTRY_HEADER_NBYTES + w->functions[i].records[0]->name->length +
-                      w->functions[i].data_nbytes;
-    }
-    w->chains_end = offset;
-    return NULL;
+    return ok ? lay_out_chains(w) : pk_error_nomem();
 }
 
 static bool has_traces(const struct writer *w)
@@ -191,21 +204,31 @@ static void write_record(const struct writer *w, const struct pk_record *record)
     pk_write_value_block(w->sink, record);
 }
 
+/* Hash order jumps all over memory, and a function's counts are three loads away. */
+static void prefetch_ahead(const struct function *function, size_t nleft)
+{
+    if (nleft <= (size_t)3 * LOOKAHEAD)
+        return;
+    __builtin_prefetch((const void *)function[(size_t)3 * LOOKAHEAD].records);
+    pk_prefetch(function[(size_t)2 * LOOKAHEAD].records[0], sizeof(struct pk_record));
+    const struct function *soon = &function[LOOKAHEAD];
+    __builtin_prefetch(soon->records[0]->counts);
+    pk_prefetch(soon->name, sizeof *soon->name + soon->name_nbytes);
+}
+
 static void write_table(const struct writer *w)
 {
-    for (size_t bucket = 0; bucket < w->chains.nbuckets; bucket++) {
-        if (w->chain_offsets[bucket])
-            pk_put_le(w->sink, chain_length(&w->chains, bucket), CHAIN_HEADER_NBYTES);
-        for (uint32_t i = w->chains.heads[bucket]; i != PK_END_OF_CHAIN; i = w->chains.next[i]) {
-            const struct function *function = &w->functions[i];
-            const struct pk_name *name = function->records[0]->name;
-            pk_put_le64(w->sink, name->md5);
-            pk_put_le64(w->sink, name->length);
-            pk_put_le64(w->sink, function->data_nbytes);
-            pk_put(w->sink, name->text, name->length);
-            for (size_t j = 0; j < function->nrecords; j++)
-                write_record(w, function->records[j]);
-        }
+    for (size_t i = 0; i < w->nfunctions; i++) {
+        const struct function *function = &w->functions[i];
+        prefetch_ahead(function, w->nfunctions - i);
+        if (function->chain_length)
+            pk_put_le(w->sink, function->chain_length, CHAIN_HEADER_NBYTES);
+        pk_put_le64(w->sink, function->name->md5);
+        pk_put_le64(w->sink, function->name_nbytes);
+        pk_put_le64(w->sink, function->data_nbytes);
+        pk_put(w->sink, function->name->text, function->name->length);
+        for (size_t j = 0; j < function->nrecords; j++)
+            write_record(w, function->records[j]);
     }
     pk_put_padding8(w->sink, w->chains_end);
     pk_put_le64(w->sink, w->chains.nbuckets);

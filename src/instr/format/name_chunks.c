@@ -57,12 +57,14 @@ static struct pk_text plain_text(struct pk_cursor *c, const struct pk_stored_chu
     const struct pk_text nothing = {"", 0};
     const uint8_t *end = c->file->data + stored->end;
     if (!stored->packed_nbytes)
-        return (struct pk_text){(const char *)end - stored->plain_nbytes, (size_t)stored->plain_nbytes};
+        return (struct pk_text){(const char *)end - stored->plain_nbytes,
+                                (size_t)stored->plain_nbytes};
 
     if (stored->plain_nbytes / MAX_DEFLATE_RATIO <= stored->packed_nbytes) {
         if (!decoder->inflater)
             decoder->inflater = libdeflate_alloc_decompressor();
-        if (!pk_cursor_allocated(c, decoder->inflater && PK_VEC_RESERVE(&decoder->plain, stored->plain_nbytes + 1)))
+        if (!pk_cursor_allocated(c, decoder->inflater &&
+                                        PK_VEC_RESERVE(&decoder->plain, stored->plain_nbytes + 1)))
             return nothing;
         if (libdeflate_zlib_decompress(decoder->inflater, end - stored->packed_nbytes,
                                        stored->packed_nbytes, decoder->plain.items,
@@ -88,23 +90,24 @@ static struct pk_chunk decode(struct pk_cursor *c, const struct pk_stored_chunk 
             if (!texts[count].length)
                 pk_cursor_malformed(c, stored->start, "symbol name is empty");
         }
-        if (!pk_cursor_allocated(c, pk_intern_batch(decoder->namer, texts, count, names) &&
+        if (!pk_cursor_allocated(c, pk_intern_batch(decoder->namer, texts, NULL, count, names) &&
                                         PK_VEC_RESERVE(&decoder->names, count)))
             break;
         for (size_t i = 0; i < count; i++)
             decoder->names.items[decoder->names.count++] =
                 (struct pk_keyed){.key = names[i]->md5, .pointer = names[i]};
     }
-    struct pk_chunk chunk = {pk_arena_copy(&decoder->arena, decoder->names.items, decoder->names.count,
-                                           sizeof *chunk.names),
+    struct pk_chunk chunk = {pk_arena_copy(&decoder->arena, decoder->names.items,
+                                           decoder->names.count, sizeof *chunk.names),
                              decoder->names.count};
     pk_cursor_allocated(c, chunk.names != NULL);
     return chunk;
 }
 
-/* The entry for these bytes, or NULL if they cannot be cached. If *is_new, the caller must fill it. */
-static struct cache_entry *look_up(struct pk_chunk_cache *cache, const uint8_t *bytes, size_t nbytes,
-                                   bool *is_new)
+/* The entry for these bytes, or NULL if they cannot be cached. If *is_new, the caller must fill it.
+ */
+static struct cache_entry *look_up(struct pk_chunk_cache *cache, const uint8_t *bytes,
+                                   size_t nbytes, bool *is_new)
 {
     uint64_t hash = pk_hash_bytes(bytes, nbytes);
     pthread_mutex_lock(&cache->lock);
@@ -122,7 +125,8 @@ static struct cache_entry *look_up(struct pk_chunk_cache *cache, const uint8_t *
         }
     }
     pthread_mutex_unlock(&cache->lock);
-    bool is_same = entry && (*is_new || (entry->nbytes == nbytes && memcmp(entry->bytes, bytes, nbytes) == 0));
+    bool is_same =
+        entry && (*is_new || (entry->nbytes == nbytes && memcmp(entry->bytes, bytes, nbytes) == 0));
     return is_same ? entry : NULL;
 }
 
@@ -132,7 +136,9 @@ static void fill(struct pk_chunk_cache *cache, struct cache_entry *entry, struct
 {
     pthread_mutex_lock(&cache->lock);
     cache->nbytes += chunk.count * sizeof *chunk.names;
-    chunk.names = is_sound ? pk_arena_copy(&cache->arena, chunk.names, chunk.count, sizeof *chunk.names) : NULL;
+    chunk.names = is_sound
+                      ? pk_arena_copy(&cache->arena, chunk.names, chunk.count, sizeof *chunk.names)
+                      : NULL;
     pthread_mutex_unlock(&cache->lock);
     entry->chunk = chunk;
     entry->state = chunk.names ? DECODED : UNUSABLE;
@@ -144,14 +150,16 @@ static void start_chunk(struct pk_cursor *c, struct pk_name_decoder *decoder)
     struct pk_stored_chunk stored = {.start = c->pos};
     stored.plain_nbytes = pk_cursor_uleb(c, "the size of the names");
     stored.packed_nbytes = pk_cursor_uleb(c, "the size of the names");
-    if (!pk_cursor_take(c, stored.packed_nbytes ? stored.packed_nbytes : stored.plain_nbytes, 1, "the names"))
+    if (!pk_cursor_take(c, stored.packed_nbytes ? stored.packed_nbytes : stored.plain_nbytes, 1,
+                        "the names"))
         return;
     stored.end = c->pos;
 
     bool is_new = false;
     struct cache_entry *entry = NULL;
     if (decoder->cache)
-        entry = look_up(decoder->cache, c->file->data + stored.start, stored.end - stored.start, &is_new);
+        entry = look_up(decoder->cache, c->file->data + stored.start, stored.end - stored.start,
+                        &is_new);
     struct pk_chunk chunk = {0};
     if (entry && !is_new)
         stored.awaited = entry;
@@ -159,7 +167,8 @@ static void start_chunk(struct pk_cursor *c, struct pk_name_decoder *decoder)
         chunk = decode(c, &stored, decoder);
     if (entry && is_new)
         fill(decoder->cache, entry, chunk, !c->err);
-    pk_cursor_allocated(c, PK_VEC_PUSH(&decoder->stored, stored) && PK_VEC_PUSH(&decoder->chunks, chunk));
+    pk_cursor_allocated(c, PK_VEC_PUSH(&decoder->stored, stored) &&
+                               PK_VEC_PUSH(&decoder->chunks, chunk));
 }
 
 bool pk_read_chunks(struct pk_cursor *c, uint64_t nbytes, struct pk_name_decoder *decoder)
@@ -217,4 +226,3 @@ bool pk_write_names(struct pk_sink *sink, const pk_name_list *names)
     pk_sink_free(&plain);
     return ok;
 }
-

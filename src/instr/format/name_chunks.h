@@ -2,8 +2,8 @@
  * name_chunks.h - the names of a raw file: chunks of them, each compressed or not.
  *
  * A chunk is one object file's names, so binaries that link the same libraries share most of theirs
- * byte for byte. A cache decodes each distinct chunk once, and threads that meet the same new chunks
- * together split them between themselves.
+ * byte for byte. A cache decodes each distinct chunk once, and threads that meet the same new
+ * chunks together split them between themselves.
  */
 #ifndef PK_INSTR_FORMAT_NAME_CHUNKS_H
 #define PK_INSTR_FORMAT_NAME_CHUNKS_H

@@ -26,12 +26,14 @@ struct name_search {
 static struct pk_name *find_name(struct name_search *search, uint64_t md5, struct pk_cursor *c)
 {
     for (; search->chunk < search->nchunks; search->chunk++, search->index = 0)
-        for (const struct pk_chunk *chunk = &search->chunks[search->chunk]; search->index < chunk->count; search->index++)
+        for (const struct pk_chunk *chunk = &search->chunks[search->chunk];
+             search->index < chunk->count; search->index++)
             if (chunk->names[search->index].key == md5)
                 return chunk->names[search->index].pointer;
     for (size_t i = search->by_md5.count ? search->nchunks : 0; i < search->nchunks; i++)
         for (size_t j = 0; j < search->chunks[i].count && !c->err; j++)
-            pk_cursor_allocated(c, pk_map_add(&search->by_md5, search->chunks[i].names[j].key, search->chunks[i].names[j].pointer));
+            pk_cursor_allocated(c, pk_map_add(&search->by_md5, search->chunks[i].names[j].key,
+                                              search->chunks[i].names[j].pointer));
     return (struct pk_name *)pk_map_get(&search->by_md5, md5);
 }
 
@@ -109,8 +111,8 @@ static void decode_function(struct pk_raw_function *function, const struct pk_ra
 static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_part *part,
                              struct pk_cursor *c, const struct pk_name_decoder *decoder)
 {
-struct name_search search = {.chunks = decoder->chunks.items, .nchunks = decoder->chunks.count};
- uint64_t claimed = 0;
+    struct name_search search = {.chunks = decoder->chunks.items, .nchunks = decoder->chunks.count};
+    uint64_t claimed = 0;
     uint64_t allowed = ((uint64_t)part->counters.count + part->bitmap.count) * MAX_SHARING_FACTOR +
                        SHARING_ALLOWANCE;
     for (size_t i = 0; i < part->records.count && !c->err; i++) {
@@ -128,7 +130,7 @@ struct name_search search = {.chunks = decoder->chunks.items, .nchunks = decoder
             pk_cursor_allocated(c, PK_VEC_PUSH(&layout->with_sites, (uint32_t)i));
     }
     c->function = NULL;
-pk_map_free(&search.by_md5);
+    pk_map_free(&search.by_md5);
 }
 
 /* Clears the bits of each field that changes from run to run. */
@@ -216,6 +218,17 @@ static bool same_counter_offsets(const struct pk_raw_part *a, const struct pk_ra
     return true;
 }
 
+/* The kernel prefetches across pages, which memcmp() does not. */
+static bool same_bytes(const struct pk_raw_section *a, const struct pk_raw_section *b,
+                       const struct pk_kernels *kernels)
+{
+    uint64_t every_bit[PK_MASK_UNIT_NWORDS * 8];
+    memset(every_bit, 0xff, sizeof every_bit);
+    size_t nwords = a->count / 8;
+    return kernels->equal_masked(a->data, b->data, nwords, every_bit, PK_COUNT_OF(every_bit)) &&
+           memcmp(a->data + nwords * 8, b->data + nwords * 8, a->count % 8) == 0;
+}
+
 bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_raw_part *part,
                            const struct pk_kernels *kernels)
 {
@@ -226,8 +239,8 @@ bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_r
                                  part->records.count * record_nwords, layout->record_mask,
                                  PK_MASK_UNIT_NWORDS * record_nwords) &&
            (part->format->has_relative_pointers || same_counter_offsets(part, model)) &&
-           memcmp(part->names.data, model->names.data, part->names.count) == 0 &&
-           memcmp(part->vtable_names.data, model->vtable_names.data, part->vtable_names.count) == 0;
+           same_bytes(&part->names, &model->names, kernels) &&
+           same_bytes(&part->vtable_names, &model->vtable_names, kernels);
 }
 
 bool pk_raw_counts_init(struct pk_raw_counts *counts, const struct pk_raw_layout *layout,

@@ -5,9 +5,11 @@
 /* Beyond those of the latest file, a thread keeps this much of layouts. */
 enum { MAX_KNOWN = 512, MAX_KNOWN_NBYTES = 8 << 20 };
 
-void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer, struct pk_chunk_cache *cache)
+void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer,
+                        struct pk_chunk_cache *cache)
 {
-    *reader = (struct pk_raw_reader){.kernels = pk_fastest_kernels(), .decoder = {.namer = namer, .cache = cache}};
+    *reader = (struct pk_raw_reader){.kernels = pk_fastest_kernels(),
+                                     .decoder = {.namer = namer, .cache = cache}};
 }
 
 static void free_known(struct pk_known_layout *known)

@@ -36,7 +36,8 @@ struct pk_raw_reader {
 };
 
 /* cache may be NULL. */
-void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer, struct pk_chunk_cache *cache);
+void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer,
+                        struct pk_chunk_cache *cache);
 void pk_raw_reader_free(struct pk_raw_reader *reader);
 
 /* Fills reader->runs, and everything in the empty profile but its records. */

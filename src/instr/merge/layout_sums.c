@@ -1,7 +1,5 @@
 #include "instr/merge/layout_sums.h"
 
-
-
 struct layout_sums {
     struct pk_raw_counts counts;
     struct pk_source source;
@@ -61,7 +59,8 @@ bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals
     size_t count = sums && sums->source.count ? layout->model.records.count : 0;
     for (size_t i = 0; i < count; i++) {
         if (i + 2 * PK_TOTALS_LOOKAHEAD < count)
-            pk_totals_prefetch(layout->functions[i + PK_TOTALS_LOOKAHEAD].name, layout->functions[i + 2 * PK_TOTALS_LOOKAHEAD].name);
+            pk_totals_prefetch(layout->functions[i + PK_TOTALS_LOOKAHEAD].name,
+                               layout->functions[i + 2 * PK_TOTALS_LOOKAHEAD].name);
         struct pk_record record = pk_raw_layout_record(layout, i, &sums->counts);
         if (!pk_totals_add(totals, &record, layout->model.origin, sums->source, 1))
             return false;

@@ -21,7 +21,7 @@ struct job {
     const struct pk_instr_merge_options *options;
     struct pk_schedule schedule;
     struct pk_ledger ledger;
-struct pk_chunk_cache chunk_cache;
+    struct pk_chunk_cache chunk_cache;
     atomic_bool out_of_memory;
 };
 
@@ -59,8 +59,8 @@ static struct pk_error *add_inputs(struct job *job)
     job->ledger.reservoir.capacity = job->options->max_ntraces;
     job->ledger.reservoir.max_trace_length = job->options->max_trace_length;
     pk_chunk_cache_init(&job->chunk_cache);
-pk_run_threads(merge->nworkers, work, job);
-pk_chunk_cache_free(&job->chunk_cache);
+    pk_run_threads(merge->nworkers, work, job);
+    pk_chunk_cache_free(&job->chunk_cache);
     if (job->out_of_memory || job->ledger.out_of_memory)
         return pk_error_nomem();
     return pk_inputs_verdict(job->inputs->list.count, job->ledger.nfaulty, job->ledger.ndropped,

@@ -3,8 +3,6 @@
 #include "instr/aliases.h"
 #include "instr/wording.h"
 
-
-
 typedef PK_VEC(struct pk_total *) total_list;
 
 struct resolver {
@@ -195,7 +193,8 @@ struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struc
     bool ok = pk_sort_names(names->items, names->count);
     for (size_t i = 0; ok && i < names->count; i++) {
         if (i + 2 * PK_TOTALS_LOOKAHEAD < names->count)
-            pk_totals_prefetch(names->items[i + PK_TOTALS_LOOKAHEAD], names->items[i + 2 * PK_TOTALS_LOOKAHEAD]);
+            pk_totals_prefetch(names->items[i + PK_TOTALS_LOOKAHEAD],
+                               names->items[i + 2 * PK_TOTALS_LOOKAHEAD]);
         ok = gather(&list, names->items[i], ledger);
     }
     struct pk_error *err =

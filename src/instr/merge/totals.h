@@ -69,11 +69,13 @@ PK_MUST_USE bool pk_totals_add(struct pk_totals *totals, const struct pk_record 
 /* How many records ahead a loop should call pk_totals_prefetch(). */
 #define PK_TOTALS_LOOKAHEAD ((size_t)8)
 
-/* Finding a total takes two loads, one after the other: start the first for far, the second for near. */
+/* Finding a total takes two loads, one after the other: start the first for far, the second for
+ * near. */
 static inline void pk_totals_prefetch(const struct pk_name *near, const struct pk_name *far)
 {
     __builtin_prefetch(far);
-    pk_prefetch(atomic_load_explicit(&near->attachment, memory_order_relaxed), sizeof(struct pk_total) + 16);
+    pk_prefetch(atomic_load_explicit(&near->attachment, memory_order_relaxed),
+                sizeof(struct pk_total) + 16);
 }
 
 /* Ends the totals that this thread made, so only after the merged profile is done with. */

@@ -16,7 +16,8 @@ static bool add_records(struct pk_worker *worker, struct pk_source source, uint6
     const struct pk_record *records = input->records.items;
     for (size_t i = 0; i < input->records.count; i++) {
         if (i + 2 * PK_TOTALS_LOOKAHEAD < input->records.count)
-            pk_totals_prefetch(records[i + PK_TOTALS_LOOKAHEAD].name, records[i + 2 * PK_TOTALS_LOOKAHEAD].name);
+            pk_totals_prefetch(records[i + PK_TOTALS_LOOKAHEAD].name,
+                               records[i + 2 * PK_TOTALS_LOOKAHEAD].name);
         if (!pk_totals_add(&worker->totals, &records[i], input->origin, source, weight))
             return false;
     }
