@@ -5,7 +5,7 @@
 
 #include "base/pages.h"
 
-enum { FIRST_BLOCK_NBYTES = 1 << 10, GROWTH_FACTOR = 4 };
+enum { FIRST_BLOCK_NBYTES = 1 << 10, GROWTH_FACTOR = 16 };
 
 struct pk_arena_block {
     struct pk_arena_block *next;

@@ -10,6 +10,9 @@
 #define PK_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
 #define PK_MUST_USE __attribute__((warn_unused_result))
 
+/* For the rare paths of a hot function, which would otherwise crowd its registers. */
+#define PK_NEVER_INLINE __attribute__((noinline))
+
 #define PK_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PK_MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -32,7 +32,8 @@ void pk_cursor_fail(struct pk_cursor *c, enum pk_error_kind kind, const char *wo
     pk_cursor_fail(c, PK_ERR_MALFORMED, (c)->malformed, offset, __VA_ARGS__)
 
 /* Fails because count items of size bytes do not fit before the end. */
-void pk_cursor_fail_short(struct pk_cursor *c, uint64_t count, size_t size, const char *field);
+__attribute__((cold)) void pk_cursor_fail_short(struct pk_cursor *c, uint64_t count, size_t size,
+                                                const char *field);
 
 /* Fails for want of memory if ok is false. Returns whether reading may go on. */
 static inline bool pk_cursor_allocated(struct pk_cursor *c, bool ok)
@@ -100,7 +101,7 @@ static inline void pk_cursor_leave(struct pk_cursor *c, size_t outer_end)
 /* After consuming nbytes, prefetches as many further on, where the hardware would not in time. */
 static inline void pk_cursor_read_ahead(const struct pk_cursor *c, size_t nbytes)
 {
-    const size_t distance = 4096;
+    const size_t distance = 12 << 10;
     if (c->file->size - c->pos > distance)
         pk_prefetch(c->file->data + c->pos + distance - PK_MIN(nbytes, distance),
                     PK_MIN(nbytes, distance));

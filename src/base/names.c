@@ -6,14 +6,12 @@
  */
 #include "base/names.h"
 
-#include <md5.h>
-#include <pthread.h>
 #include <stdlib.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/arena.h"
-#include "base/bytes.h"
+#include "base/threads.h"
 
 enum { SHARD_BITS = 6, FIRST_NSLOTS = 16, GROWTH_FACTOR = 4 };
 
@@ -28,7 +26,7 @@ struct slots {
 };
 
 struct shard {
-    pthread_mutex_t lock;
+    struct pk_spinlock lock;
     size_t count;
     char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
@@ -46,16 +44,6 @@ struct pk_names {
     struct pk_namer *_Atomic namers;
 };
 
-uint64_t pk_md5(struct pk_text text)
-{
-    MD5_CTX context;
-    uint8_t digest[MD5_DIGEST_LENGTH];
-    MD5Init(&context);
-    MD5Update(&context, (const uint8_t *)text.data, text.length);
-    MD5Final(digest, &context);
-    return pk_load_le64(digest);
-}
-
 uint64_t pk_hash_bytes(const void *bytes, size_t nbytes)
 {
     return XXH3_64bits(bytes, nbytes);
@@ -69,10 +57,7 @@ int pk_name_compare(const struct pk_name *a, const struct pk_name *b)
 
 struct pk_names *pk_names_new(void)
 {
-    struct pk_names *names = calloc(1, sizeof *names);
-    for (size_t i = 0; names && i < PK_COUNT_OF(names->shards); i++)
-        pthread_mutex_init(&names->shards[i].lock, NULL);
-    return names;
+    return calloc(1, sizeof(struct pk_names));
 }
 
 void pk_names_free(struct pk_names *names)
@@ -84,8 +69,6 @@ void pk_names_free(struct pk_names *names)
         pk_arena_free(&namer->arena);
         free(namer);
     }
-    for (size_t i = 0; i < PK_COUNT_OF(names->shards); i++)
-        pthread_mutex_destroy(&names->shards[i].lock);
     free(names);
 }
 
@@ -178,23 +161,41 @@ static size_t shard_of(uint64_t hash)
     return (size_t)(hash >> (64 - SHARD_BITS));
 }
 
-static struct pk_name *intern_hashed(struct pk_namer *namer, struct pk_text text, uint64_t hash)
+static struct pk_name *add(struct pk_namer *namer, struct pk_text text, uint64_t hash, uint64_t md5)
 {
-    struct pk_names *names = namer->names;
-    size_t shard = shard_of(hash);
-    struct pk_name *name = find(names->slots[shard], hash, text);
-    if (name)
-        return name;
-    uint64_t md5 = pk_md5(text);
-    pthread_mutex_lock(&names->shards[shard].lock);
-    name = insert(namer, shard, hash, text, md5);
-    pthread_mutex_unlock(&names->shards[shard].lock);
+    struct pk_spinlock *lock = &namer->names->shards[shard_of(hash)].lock;
+    pk_spin_lock(lock);
+    struct pk_name *name = insert(namer, shard_of(hash), hash, text, md5);
+    pk_spin_unlock(lock);
     return name;
 }
 
 struct pk_name *pk_intern(struct pk_namer *namer, struct pk_text text)
 {
-    return intern_hashed(namer, text, pk_hash_bytes(text.data, text.length));
+    uint64_t hash = pk_hash_bytes(text.data, text.length);
+    struct pk_name *name = find(namer->names->slots[shard_of(hash)], hash, text);
+    return name ? name : add(namer, text, hash, pk_md5(text));
+}
+
+/* Adds the texts whose names are still NULL, and hashes them together. */
+static bool add_missing(struct pk_namer *namer, const struct pk_text *texts, const uint64_t *hashes,
+                        size_t count, struct pk_name **names)
+{
+    struct pk_text missing[PK_NAME_BATCH];
+    uint64_t md5s[PK_NAME_BATCH];
+    size_t nmissing = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!names[i])
+            missing[nmissing++] = texts[i];
+    if (nmissing)
+        pk_md5_each(missing, nmissing, md5s);
+    for (size_t i = 0, next = 0; next < nmissing; i++) {
+        if (!names[i])
+            names[i] = add(namer, texts[i], hashes[i], md5s[next++]);
+        if (!names[i])
+            return false;
+    }
+    return true;
 }
 
 bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts, const uint64_t *md5s,
@@ -211,15 +212,13 @@ bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts, const 
     for (size_t i = 0; i < count; i++) {
         size_t index = (size_t)hashes[i];
         names[i] = next_with_hash(tables[i], hashes[i], &index);
-        if (names[i])
-            pk_prefetch(names[i], sizeof **names + (md5s ? 0 : texts[i].length));
+        if (md5s)
+            __builtin_prefetch(names[i]);
+        else if (names[i])
+            pk_prefetch(names[i], sizeof **names + texts[i].length);
     }
-    for (size_t i = 0; i < count; i++) {
-        if (md5s && names[i] && names[i]->md5 == md5s[i] && names[i]->length == texts[i].length)
-            continue;
-        names[i] = intern_hashed(namer, texts[i], hashes[i]);
-        if (!names[i])
-            return false;
-    }
-    return true;
+    for (size_t i = 0; i < count; i++)
+        if (names[i] && !(md5s && names[i]->md5 == md5s[i] && names[i]->length == texts[i].length))
+            names[i] = find(tables[i], hashes[i], texts[i]);
+    return add_missing(namer, texts, hashes, count, names);
 }

@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "base/text.h"
+#include "base/md5.h"
 
 struct pk_name {
     uint64_t md5;             /* how profiles refer to the name */
@@ -38,9 +38,6 @@ enum { PK_NAME_BATCH = 32 };
  */
 PK_MUST_USE bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *texts,
                                  const uint64_t *md5s, size_t count, struct pk_name **names);
-
-/* The first 8 bytes of the MD5, little-endian. */
-uint64_t pk_md5(struct pk_text text);
 
 /* XXH3. Never stored, though LLVM's tables order their strings by it. */
 uint64_t pk_hash_bytes(const void *bytes, size_t nbytes);

@@ -5,8 +5,9 @@
 #include "base/bytes.h"
 
 enum {
-    FEW = 48,               /* up to here, insertion beats counting */
-    MAX_RADIX_DEPTH = 1024, /* bytes into a name; bounds the recursion */
+    FEW = 48,        /* up to here, insertion beats counting */
+    MAX_LEVELS = 64, /* bounds the recursion */
+    LOOKAHEAD = 8,
 };
 
 static void sort_by_insertion(struct pk_keyed *items, size_t count)
@@ -80,22 +81,43 @@ static int compare_keyed_names(const void *a, const void *b)
                            ((const struct pk_keyed *)b)->pointer);
 }
 
-/* The names agree in their first depth bytes. */
-static void sort_names_from(struct pk_keyed *items, struct pk_keyed *scratch, size_t count,
-                            size_t depth)
+/* The length of the prefix that all names share, in whole words, given that it is at least depth.
+ */
+static size_t shared_depth(const struct pk_keyed *items, size_t count, size_t depth)
 {
-    if (count <= 4 || depth >= MAX_RADIX_DEPTH) {
+    const struct pk_name *first = items[0].pointer;
+    size_t shared = first->length;
+    for (size_t i = 1; i < count && shared >= depth + 8; i++) {
+        const struct pk_name *name = items[i].pointer;
+        size_t end = PK_MIN(shared, name->length);
+        for (shared = depth; shared + 8 <= end; shared += 8)
+            if (pk_load_host64(name->text + shared) != pk_load_host64(first->text + shared))
+                break;
+    }
+    return PK_MAX(shared, depth);
+}
+
+/* The names agree in their first depth bytes. Mangled ones often agree in hundreds more. */
+static void sort_names_from(struct pk_keyed *items, struct pk_keyed *scratch, size_t count,
+                            size_t depth, unsigned nlevels)
+{
+    if (nlevels == MAX_LEVELS) {
         qsort(items, count, sizeof *items, compare_keyed_names);
         return;
     }
-    for (size_t i = 0; i < count; i++)
+    depth = shared_depth(items, count, depth);
+    for (size_t i = 0; i < count; i++) {
+        if (i + LOOKAHEAD < count)
+            pk_prefetch(items[i + LOOKAHEAD].pointer,
+                        sizeof(struct pk_name) + PK_MIN(depth, 128) + 64);
         items[i].key = key_at(items[i].pointer, depth);
+    }
     sort_with_scratch(items, scratch, count);
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && items[end].key == items[start].key)
             end++;
         if (end - start > 1)
-            sort_names_from(items + start, scratch, end - start, depth + 8);
+            sort_names_from(items + start, scratch, end - start, depth + 8, nlevels + 1);
     }
 }
 
@@ -108,7 +130,7 @@ bool pk_sort_names(struct pk_name **names, size_t count)
         return false;
     for (size_t i = 0; i < count; i++)
         items[i].pointer = names[i];
-    sort_names_from(items, items + count, count, 0);
+    sort_names_from(items, items + count, count, 0, 0);
     for (size_t i = 0; i < count; i++)
         names[i] = items[i].pointer;
     free(items);

@@ -7,6 +7,7 @@
 struct share {
     void (*work)(void *context, unsigned index);
     void *context;
+    const cpu_set_t *allowed; /* NULL if unknown */
     pthread_t thread;
     unsigned index;
     bool has_thread;
@@ -24,23 +25,47 @@ unsigned pk_core_count(void)
 static void *run_share(void *argument)
 {
     const struct share *share = argument;
+    if (share->allowed)
+        sched_setaffinity(0, sizeof *share->allowed, share->allowed);
     share->work(share->context, share->index);
     return NULL;
 }
 
+/*
+ * Linux may queue a new thread behind its busy parent for over 10 ms, a tenth of a short merge. So
+ * a thread starts on another core, and is then free to move.
+ */
+static bool start_thread(struct share *share, pthread_t *thread)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    int own_core = sched_getcpu();
+    if (share->allowed && CPU_COUNT(share->allowed) > 1 && own_core >= 0) {
+        cpu_set_t others = *share->allowed;
+        CPU_CLR((size_t)own_core, &others);
+        pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
+    }
+    bool started = pthread_create(thread, &attributes, run_share, share) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
 void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned index), void *context)
 {
+    cpu_set_t allowed;
+    bool knows_cores = nthreads > 1 && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     struct share shares[PK_MAX_THREADS];
     for (unsigned i = 0; i < nthreads; i++) {
         struct share *share = &shares[i];
-        *share = (struct share){.work = work, .context = context, .index = i};
-        share->has_thread = i > 0 && pthread_create(&share->thread, NULL, run_share, share) == 0;
+        *share = (struct share){work, context, knows_cores ? &allowed : NULL, .index = i};
+        share->has_thread = i > 0 && start_thread(share, &share->thread);
     }
     for (unsigned i = 0; i < nthreads; i++) {
         if (shares[i].has_thread)
             pthread_join(shares[i].thread, NULL);
         else
-            run_share(&shares[i]);
+            work(context, i);
     }
 }
 

@@ -43,13 +43,11 @@ static bool visit_families(struct pk_instr_profile *profile, family_visitor *vis
     struct pk_record *records = profile->records.items;
     PK_VEC(struct pk_keyed) namesakes = {0};
     bool ok = true;
-    size_t nkept = 0;
-    for (size_t first = 0, count; ok && first < profile->records.count; first += count) {
+    size_t nkept = 0; /* most profiles have no namesakes at all, so skip to the first */
+    while (nkept + 1 < profile->records.count && records[nkept].name != records[nkept + 1].name)
+        nkept++;
+    for (size_t first = nkept, count; ok && first < profile->records.count; first += count) {
         count = pk_namesakes(&records[first], records + profile->records.count);
-        if (count == 1 && nkept == first) { /* nearly every name */
-            nkept++;
-            continue;
-        }
         namesakes.count = 0;
         for (size_t i = first; ok && count > 1 && i < first + count; i++) {
             uint64_t rotated = records[i].hash << (64 - V4_NBITS) | records[i].hash >> V4_NBITS;

@@ -63,8 +63,6 @@ struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_fil
         return err;
     if (profile->origin.encoding != PK_ENCODING_RAW && !pk_fold_aliases(profile))
         return pk_error_nomem();
-    for (size_t i = 0; i < profile->records.count; i++)
-        profile->records.items[i].ordinal = (uint32_t)i;
     return NULL;
 }
 

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/bytes.h"
 #include "base/sort.h"
 
 static int compare_values(const void *left, const void *right)
@@ -115,10 +114,7 @@ enum pk_mismatch pk_record_add(struct pk_record *record, const struct pk_record 
 {
     if (record->ncounts != source->ncounts)
         return PK_COUNTERS_DIFFER;
-    for (size_t i = 0; i < record->ncounts; i++)
-        record->counts[i] = pk_add_weighted(record->counts[i], source->counts[i], adder->weight,
-                                            limit, &adder->saturated);
-    record->marks |= source->marks;
+    pk_record_add_counts(record, source, limit, adder);
     if (source->uniformity_nbytes)
         add_uniformity(record, source);
 

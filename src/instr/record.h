@@ -8,6 +8,7 @@
 #define PK_INSTR_RECORD_H
 
 #include "base/arena.h"
+#include "base/bytes.h"
 #include "base/names.h"
 
 /* A first counter above the largest count is a mark: the function is warm or hot, counts unknown.
@@ -117,6 +118,24 @@ void pk_site_order_by_value(struct pk_site *site);
 
 /* By falling count, keeping what a file can hold. Ends the site's life as a sum. */
 PK_MUST_USE bool pk_site_order_by_count(struct pk_site *site);
+
+/* Whether the record has counters and nothing else, as most do. */
+static inline bool pk_record_is_plain(const struct pk_record *record)
+{
+    return !(record->bitmap_nbytes | record->uniformity_nbytes | record->nsites[PK_CALL_TARGETS] |
+             record->nsites[PK_MEMOP_SIZES] | record->nsites[PK_VTABLES]);
+}
+
+/* Adds the counters and marks of a record that has as many counters. None ends above limit. */
+static inline void pk_record_add_counts(struct pk_record *record, const struct pk_record *source,
+                                        uint64_t limit, struct pk_adder *adder)
+{
+    uint64_t *sums = record->counts;
+    uint64_t weight = adder->weight;
+    for (size_t i = 0, count = record->ncounts; i < count; i++)
+        sums[i] = pk_add_weighted(sums[i], source->counts[i], weight, limit, &adder->saturated);
+    record->marks |= source->marks;
+}
 
 enum pk_mismatch { PK_NO_MISMATCH, PK_COUNTERS_DIFFER, PK_BITMAPS_DIFFER, PK_SITES_DIFFER };
 

@@ -6,6 +6,7 @@ struct reader {
     const struct pk_indexed_format *format;
     struct pk_name_decoder *decoder;
     struct pk_instr_profile *profile;
+    size_t nbit_sizes; /* in a record: that of its bitmap, and of its uniformity bits */
     uint64_t table_at, binary_ids_at, traces_at, vtable_names_at;
 };
 
@@ -32,6 +33,7 @@ static bool read_header(struct reader *r)
     uint16_t flags = (uint16_t)(version_word >> PK_FLAG_SHIFT & ~(unsigned)PK_FLAG_DEBUG_INFO);
     r->profile->origin = (struct pk_origin){PK_ENCODING_INDEXED, format->version, flags};
     r->profile->shown_version = format->version;
+    r->nbit_sizes = (size_t)(format->bitmaps != PK_NO_BITMAPS) + format->has_uniformity;
 
     pk_cursor_u64(c, "the header");
     uint64_t hash_type = pk_cursor_u64(c, "the header");
@@ -61,6 +63,18 @@ static const uint8_t *take_items(struct pk_cursor *c, uint64_t count, size_t siz
     return c->err ? NULL : bytes;
 }
 
+static inline void load_counts(struct reader *r, struct pk_record *record, const uint8_t *bytes,
+                               size_t count)
+{
+    uint64_t *counts = pk_arena_array(&r->profile->arena, count, sizeof *counts);
+    if (!pk_cursor_allocated(&r->c, counts != NULL))
+        return;
+    for (size_t i = 0; i < count; i++)
+        counts[i] = pk_load_le64(bytes + i * 8);
+    record->counts = counts;
+    record->ncounts = (uint32_t)count;
+}
+
 static void read_counts(struct reader *r, struct pk_record *record)
 {
     struct pk_cursor *c = &r->c;
@@ -69,13 +83,8 @@ static void read_counts(struct reader *r, struct pk_record *record)
     if (!count)
         pk_cursor_malformed(c, c->pos, "number of counters is zero");
     const uint8_t *bytes = take_items(c, count, 8, "the counters");
-    if (!bytes)
-        return;
-    record->ncounts = (uint32_t)count;
-    record->counts = pk_arena_array(&r->profile->arena, record->ncounts, sizeof *record->counts);
-    if (pk_cursor_allocated(c, record->counts != NULL))
-        for (size_t i = 0; i < count; i++)
-            record->counts[i] = pk_load_le64(bytes + i * 8);
+    if (bytes)
+        load_counts(r, record, bytes, (size_t)count);
 }
 
 /* A count, and that many bytes, each stride bytes after the last. */
@@ -99,12 +108,7 @@ static inline uint8_t *read_bytes(struct reader *r, size_t stride, uint32_t *nby
 
 static void read_values(struct reader *r, struct pk_record *record)
 {
-    const uint64_t empty_block = 8; /* 8 bytes long, with no kinds: nearly every record's */
     struct pk_cursor *c = &r->c;
-    if (c->end - c->pos >= 8 && pk_load_le64(c->file->data + c->pos) == empty_block) {
-        c->pos += 8;
-        return;
-    }
     struct pk_value_block block;
     if (!pk_read_value_block(c, &block))
         return;
@@ -119,12 +123,22 @@ static void read_values(struct reader *r, struct pk_record *record)
     pk_cursor_allocated(c, ok);
 }
 
+/* The caller has made room for it. */
+static struct pk_record *new_record(struct pk_instr_profile *profile, struct pk_name *name,
+                                    uint64_t hash)
+{
+    size_t ordinal = profile->records.count++;
+    struct pk_record *record = &profile->records.items[ordinal];
+    *record = (struct pk_record){.name = name, .hash = hash, .ordinal = (uint32_t)ordinal};
+    return record;
+}
+
 static void read_record(struct reader *r, struct pk_name *name)
 {
     if (!pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->profile->records, 1)))
         return;
-    struct pk_record *record = &r->profile->records.items[r->profile->records.count++];
-    *record = (struct pk_record){.name = name, .hash = pk_cursor_u64(&r->c, "the function's hash")};
+    struct pk_record *record =
+        new_record(r->profile, name, pk_cursor_u64(&r->c, "the function's hash"));
     read_counts(r, record);
     if (r->format->bitmaps != PK_NO_BITMAPS)
         record->bitmap = read_bytes(r, r->format->bitmaps == PK_BITMAP_PACKED ? 1 : 8,
@@ -133,6 +147,29 @@ static void read_record(struct reader *r, struct pk_name *name)
         record->uniformity = read_bytes(r, 1, &record->uniformity_nbytes, "the uniformity bits");
     if (r->format->nvalue_kinds)
         read_values(r, record);
+}
+
+/*
+ * Nearly every function is one record with counters alone, which a few comparisons prove sound:
+ * a hash, a count, the counters, a zero size for each kind of bits, and an empty value block.
+ */
+static bool read_if_plain(struct reader *r, struct pk_name *name, const uint8_t *data,
+                          size_t nbytes)
+{
+    const uint64_t empty_value_block = 8;
+    size_t nwords = nbytes / 8;
+    size_t nfixed = 3 + r->nbit_sizes;
+    if (nbytes % 8 || nwords <= nfixed || nwords > UINT32_MAX || !r->format->nvalue_kinds ||
+        pk_load_le64(data + 8) != nwords - nfixed ||
+        pk_load_le64(data + nbytes - 8) != empty_value_block)
+        return false;
+    for (size_t i = 0; i < r->nbit_sizes; i++)
+        if (pk_load_le64(data + nbytes - 16 - i * 8))
+            return false;
+    if (pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->profile->records, 1)))
+        load_counts(r, new_record(r->profile, name, pk_load_le64(data)), data + 16,
+                    nwords - nfixed);
+    return true;
 }
 
 /* Entries whose names are yet to be looked up. */
@@ -149,6 +186,12 @@ static void read_entry(struct reader *r, const struct entry *entry, uint64_t md5
                        struct pk_name *name)
 {
     struct pk_cursor *c = &r->c;
+    c->pos = entry->end;
+    pk_cursor_read_ahead(c, entry->end - entry->start);
+    if (name->md5 == md5 &&
+        read_if_plain(r, name, c->file->data + entry->data_at, entry->end - entry->data_at))
+        return;
+
     c->function = name;
     if (name->md5 != md5)
         pk_cursor_malformed(c, entry->start, "the name does not match the MD5 stored with it");
@@ -177,15 +220,18 @@ static void add_to_batch(struct reader *r, struct batch *batch)
 {
     struct pk_cursor *c = &r->c;
     struct entry entry = {.start = c->pos};
-    batch->md5s[batch->count] = pk_cursor_u64(c, "a function's entry");
-    uint64_t name_nbytes = pk_cursor_u64(c, "a function's entry");
-    uint64_t data_nbytes = pk_cursor_u64(c, "a function's entry");
+    const uint8_t *header = pk_cursor_take(c, 3, 8, "a function's entry");
+    if (!header)
+        return;
+    batch->md5s[batch->count] = pk_load_le64(header);
+    uint64_t name_nbytes = pk_load_le64(header + 8);
+    uint64_t data_nbytes = pk_load_le64(header + 16);
     const uint8_t *text = pk_cursor_take(c, name_nbytes, 1, "a function's name");
     entry.data_at = c->pos;
     if (!pk_cursor_take(c, data_nbytes, 1, "a function's records"))
         return;
     entry.end = c->pos;
-    pk_cursor_read_ahead(c, entry.end - entry.start);
+
     batch->texts[batch->count] = (struct pk_text){(const char *)text, (size_t)name_nbytes};
     batch->entries[batch->count++] = entry;
     if (batch->count == PK_NAME_BATCH)
@@ -207,6 +253,10 @@ static void read_functions(struct reader *r)
 
     c->pos = chains_at;
     size_t outer_end = pk_cursor_enter(c, r->table_at - chains_at, "the functions");
+    const size_t smallest_entry_nbytes = 40;
+    pk_cursor_allocated(
+        c, PK_VEC_RESERVE(&r->profile->records,
+                          PK_MIN(nfunctions, (c->end - c->pos) / smallest_entry_nbytes)));
     uint64_t nread = 0;
     struct batch batch = {0};
     while (nread < nfunctions && !c->err)

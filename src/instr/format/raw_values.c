@@ -11,7 +11,7 @@ static void read_function_values(struct pk_cursor *c, const struct pk_raw_functi
     struct pk_value_block block;
     if (!pk_read_value_block(c, &block))
         return;
-    pk_cursor_read_ahead(c, c->pos - start);
+
     if (memcmp(block.nsites, function->nsites, sizeof block.nsites) != 0) {
         pk_cursor_malformed(c, start, "the value data has other sites than the function's record");
         return;

@@ -229,7 +229,8 @@ static void read_record(struct reader *r)
 {
     static const struct field hash = {"the function's hash", "function hash is not a valid integer",
                                       UINT64_MAX, pk_parse_integer};
-    struct pk_record record = {.name = pk_intern(r->namer, r->lines.line)};
+    struct pk_record record = {.name = pk_intern(r->namer, r->lines.line),
+                               .ordinal = (uint32_t)r->profile->records.count};
     if (!pk_lines_allocated(&r->lines, record.name != NULL))
         return;
     r->lines.function = pk_name_text(record.name);

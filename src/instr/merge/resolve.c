@@ -176,6 +176,8 @@ static bool resolve_all(const total_list *list, const struct pk_ledger *ledger,
     if (!PK_VEC_RESERVE(&profile->records, list->count))
         return false;
     for (size_t start = 0, end = 0; start < list->count; start = end) {
+        if (start + PK_TOTALS_LOOKAHEAD < list->count)
+            pk_prefetch(list->items[start + PK_TOTALS_LOOKAHEAD], sizeof(struct pk_total));
         const struct pk_record *first = &list->items[start]->record;
         while (end < list->count && list->items[end]->record.name == first->name &&
                list->items[end]->record.hash == first->hash)

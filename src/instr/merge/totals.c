@@ -7,7 +7,7 @@ struct key {
 };
 
 /* Reads only what never changes once a total is in a tree. */
-static bool has_key(const struct pk_total *total, struct key key)
+static inline bool has_key(const struct pk_total *total, struct key key)
 {
     const struct pk_record *a = &total->record;
     const struct pk_record *b = key.record;
@@ -59,8 +59,8 @@ static struct pk_total *new_total(struct pk_arena *arena, struct pk_name *name, 
     return total;
 }
 
-static struct pk_total *find_or_insert(struct pk_totals *totals, struct pk_name *name,
-                                       struct key key)
+PK_NEVER_INLINE static struct pk_total *find_or_insert(struct pk_totals *totals,
+                                                       struct pk_name *name, struct key key)
 {
     struct pk_total *fresh = NULL;
     void *root = name->attachment;
@@ -88,8 +88,8 @@ static struct pk_total *find_or_insert(struct pk_totals *totals, struct pk_name 
 }
 
 /* Pseudo records do not add up: the first one stays, and is hot if any is. */
-static void add_pseudo(struct pk_total *total, const struct pk_record *record,
-                       struct pk_source source, struct pk_adder *adder)
+PK_NEVER_INLINE static void add_pseudo(struct pk_total *total, const struct pk_record *record,
+                                       struct pk_source source, struct pk_adder *adder)
 {
     uint64_t mark = PK_MAX(total->record.counts[0], record->counts[0]);
     if (!total->source.count || source.first_position < total->source.first_position) {
@@ -104,7 +104,10 @@ bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
 {
     /* As in LLVM, a weight turns a pseudo count into an ordinary one that saturates. */
     struct key key = {record, origin, weight == 1 && pk_record_is_pseudo(record)};
-    struct pk_total *total = find_or_insert(totals, pk_rename(totals->renames, record->name), key);
+    struct pk_name *name = pk_rename(totals->renames, record->name);
+    struct pk_total *total = name->attachment;
+    if (!total || !has_key(total, key))
+        total = find_or_insert(totals, name, key);
     if (!total)
         return false;
     source.first_position += record->ordinal;
@@ -112,11 +115,14 @@ bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
     struct pk_adder adder = {.arena = &totals->arena, .weight = weight};
 
     pk_spin_lock(&total->lock);
-    bool is_plain_copy = !total->source.count && weight == 1;
+    uint64_t limit =
+        total->source.count || weight > 1 ? PK_MAX_COUNT : UINT64_MAX; /* a copy is exact */
     if (key.is_pseudo)
         add_pseudo(total, record, source, &adder);
+    else if (pk_record_is_plain(record))
+        pk_record_add_counts(&total->record, record, limit, &adder);
     else
-        pk_record_add(&total->record, record, is_plain_copy ? UINT64_MAX : PK_MAX_COUNT, &adder);
+        pk_record_add(&total->record, record, limit, &adder);
     pk_source_add(&total->source, source);
     if (adder.saturated && !total->saturated) {
         total->saturated = true;

@@ -74,8 +74,9 @@ PK_MUST_USE bool pk_totals_add(struct pk_totals *totals, const struct pk_record 
 static inline void pk_totals_prefetch(const struct pk_name *near, const struct pk_name *far)
 {
     __builtin_prefetch(far);
-    pk_prefetch(atomic_load_explicit(&near->attachment, memory_order_relaxed),
-                sizeof(struct pk_total) + 16);
+    const char *total = atomic_load_explicit(&near->attachment, memory_order_relaxed);
+    for (size_t line = 0; total && line < 3; line++) /* enough for its first counters too */
+        __builtin_prefetch(total + line * PK_CACHE_LINE_NBYTES, 1);
 }
 
 /* Ends the totals that this thread made, so only after the merged profile is done with. */

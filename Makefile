@@ -1,0 +1,53 @@
+# A short front for CMake. See README.md.
+PREFIX ?= /usr/local
+BENCH_DIR ?= build/workloads
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+TESTED = -DPROFKIT_WERROR=ON -DPROFKIT_UNIT_TESTS=ON
+SANITIZED = $(TESTED) -DCMAKE_C_COMPILER=clang-22 -DCMAKE_BUILD_TYPE=RelWithDebInfo
+FLAGS_tested = $(TESTED) -DCMAKE_C_COMPILER=gcc
+FLAGS_asan = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined
+FLAGS_tsan = $(SANITIZED) -DPROFKIT_SANITIZE=thread
+
+.PHONY: all install demo test lint format bench clean
+.NOTPARALLEL:
+
+all:
+	@scripts/packages check build
+	@$(MAKE) build-release
+
+build-%:
+	@cmake -S . -B build/$* --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(FLAGS_$*) >/dev/null
+	@cmake --build build/$* --parallel $(JOBS)
+
+install: all
+	cmake --install build/release --prefix "$(PREFIX)"
+
+demo:
+	@scripts/packages install build oracle
+	@$(MAKE) all
+	@examples/demo/run build/release/profkit build/demo
+
+test:
+	@scripts/packages install build oracle test
+	@$(MAKE) build-tested build-asan build-tsan
+	@scripts/run-tests
+
+lint:
+	@scripts/packages install build oracle test lint
+	@$(MAKE) build-asan
+	scripts/lint
+
+format:
+	git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' | grep -v '^tests/corpus/' | \
+	    xargs clang-format-22 -i
+
+bench:
+	@scripts/packages install build oracle bench
+	@command -v cargo >/dev/null || scripts/packages install rust
+	@$(MAKE) all
+	@/usr/bin/python3 bench/run.py build/release/profkit "$(BENCH_DIR)" $(ONLY)
+
+clean:
+	rm -rf build
