@@ -27,6 +27,7 @@ static void add_long_hash(struct pk_clues *clues, const struct pk_record *record
 {
     clues->has_top_bits |= record->hash > PK_HASH_V4_BITS;
     clues->has_unaliased_long_hash |= !(record->marks & PK_MARK_HASH_V4);
+    clues->has_twins |= record->marks & PK_MARK_TWIN;
     for (size_t i = 0; i < clues->nlong_hashes; i++)
         if (clues->long_hashes[i] == record->hash)
             return;
@@ -102,7 +103,7 @@ void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin 
 /* The evidence of all inputs together. */
 struct findings {
     unsigned lowest_binary, text; /* versions; 0 if there is no such input */
-    bool has_v3_hashes;
+    bool has_v3_hashes, has_twins;
     bool has_logical_counters, may_lack_logical_counters, lacks_logical_counters;
     bool has_old_bit_order, has_new_bit_order, has_text_bitmaps;
     uint16_t flags;
@@ -117,6 +118,7 @@ static void weigh(struct findings *found, struct pk_plan *plan, unsigned encodin
         own >= PK_INDEXED_HASH_V4 || (is_raw && version == RAW_OF_19_TO_22 && !clues->has_top_bits);
     plan->may_be_v4[encoding][version] = may_be_v4;
     found->flags |= clues->flags;
+    found->has_twins |= clues->has_twins;
     if (encoding == PK_ENCODING_TEXT) {
         found->text = own;
         found->has_text_bitmaps = clues->has_bitmaps;
@@ -141,6 +143,8 @@ static unsigned choose_from_inputs(const struct findings *found, unsigned fallba
     unsigned version = found->lowest_binary ? found->lowest_binary : found->text;
     if (!version)
         return fallback ? fallback : PK_INDEXED_LOGICAL_COUNTERS;
+    if (found->has_twins) /* in a later version, a reader would count both of them */
+        version = PK_MIN(version, PK_INDEXED_LAST_HASH_V3);
     if (found->has_logical_counters && version < PK_INDEXED_LOGICAL_COUNTERS) {
         version = PK_INDEXED_LOGICAL_COUNTERS;
         pk_notef(

@@ -26,7 +26,7 @@ struct pk_clues {
     uint16_t flags;
     /* From front-end records only: */
     bool has_front_end, has_top_bits, has_v2_token, has_logical_counter;
-    bool has_unaliased_long_hash;
+    bool has_unaliased_long_hash, has_twins;
     uint8_t nlong_hashes;
     uint64_t long_hashes[PK_HASHES_THAT_PROVE_V4];
 };
