@@ -119,21 +119,33 @@ static const char *conflict_with(const struct pk_ledger *ledger, unsigned flags)
     return NULL;
 }
 
-static void warn_of_mixtures(struct pk_ledger *ledger, const char *path, unsigned flags)
+void pk_outcome_note_records(struct pk_outcome *outcome, unsigned flags)
+{
+    outcome->has_records = true;
+    for (size_t i = 0; i < PK_NMIXTURES; i++)
+        if (!mixtures[i].is_ir_only || flags & PK_FLAG_IR)
+            outcome->has_side[i][!!(flags & mixtures[i].flag)] = true;
+}
+
+static void warn_of_mixtures(struct pk_ledger *ledger, const char *path,
+                             const struct pk_outcome *outcome)
 {
     for (size_t i = 0; i < PK_NMIXTURES; i++) {
         const struct mixture *mixture = &mixtures[i];
         const char **first = ledger->first_with_flag[i];
-        bool has_flag = flags & mixture->flag;
-        if (first[has_flag] || (mixture->is_ir_only && !(flags & PK_FLAG_IR)))
+        if (first[false] && first[true])
             continue;
-        first[has_flag] = path;
-        if (first[!has_flag])
+        for (size_t side = 0; side < 2; side++)
+            if (!first[side] && outcome->has_side[i][side])
+                first[side] = path;
+        if (first[false] && first[true])
             pk_notef(
                 ledger->listener, PK_NOTE_WARNING,
                 "%s: the inputs mix %s: %s %s, but %s %s. A compiler will misread or ignore one "
                 "kind; merge them apart",
-                path, mixture->what, first[true], mixture->with, first[false], mixture->without);
+                path, mixture->what, first[true], mixture->with,
+                first[false] == first[true] ? "another module in it" : first[false],
+                mixture->without);
     }
 }
 
@@ -155,7 +167,7 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
     ledger->admits[flags] = true;
     ledger->flags |= (uint16_t)flags;
     if (outcome->has_records)
-        warn_of_mixtures(ledger, path, flags);
+        warn_of_mixtures(ledger, path, outcome);
     else
         pk_evidence_add_empty_input(&ledger->evidence, outcome->origin);
     if (!pk_reservoir_offer(&ledger->reservoir, &outcome->extras.traces) ||

@@ -13,21 +13,25 @@
 #include "instr/merge/reservoir.h"
 #include "instr/target.h"
 
+enum { PK_NMIXTURES = 5 };
+
 struct pk_outcome {
     struct pk_error *fault; /* makes the input count as invalid */
     bool was_added;         /* true with a fault only for implausible counts */
     bool has_records;
     struct pk_origin origin;
+    bool has_side[PK_NMIXTURES][2]; /* whether some records lack each flag, and some have it */
     struct pk_extras extras;
 };
+
+/* Notes that the input has records with these flags. The parts of a raw file may differ in them. */
+void pk_outcome_note_records(struct pk_outcome *outcome, unsigned flags);
 
 /* Distinct names, each with the lowest place that it had in any input. */
 struct pk_name_set {
     struct pk_map members; /* from name to struct pk_keyed */
     struct pk_arena arena;
 };
-
-enum { PK_NMIXTURES = 5 };
 
 struct pk_ledger {
     const struct pk_inputs *inputs;

@@ -53,6 +53,8 @@ static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_
         const struct pk_raw_run *run = &worker->reader.runs.items[i];
         struct pk_source source = pk_source_of(index, ordinal);
         ordinal += (uint32_t)run->part.records.count;
+        if (run->part.records.count)
+            pk_outcome_note_records(outcome, run->part.origin.flags);
         /* Sums carry their layout's origin, which a file of unlike parts does not share. */
         enum pk_sum_result result =
             pk_origins_equal(run->part.origin, input->origin)
@@ -67,7 +69,6 @@ static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_
         if (!outcome->fault)
             outcome->fault = find_implausible_count(file, run, input->records.items);
     }
-    outcome->has_records = ordinal > 0;
     /* A stored trace keeps the weight that it has; a new one takes its input's. */
     for (size_t i = 0; i < input->extras.traces.list.count; i++)
         input->extras.traces.list.items[i].weight = weight;
@@ -91,7 +92,8 @@ static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_
     if (outcome->fault)
         return true;
 
-    outcome->has_records = input->records.count > 0;
+    if (input->records.count)
+        pk_outcome_note_records(outcome, input->origin.flags);
     if (is_raw ? !add_runs(worker, file, index, weight, outcome)
                : !add_records(worker, pk_source_of(index, 0), weight))
         return false;
