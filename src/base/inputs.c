@@ -61,11 +61,15 @@ struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list
     if (err)
         return err;
     struct pk_lines lines = pk_lines_of(&file);
-    for (; lines.line.length; pk_lines_advance(&lines)) {
+    const uint8_t *nul = lines.err ? NULL : memchr(file.data, '\0', file.size);
+    if (nul)
+        lines.err = pk_errorf(PK_ERR_MALFORMED,
+                              "%s: a list of inputs must be text, with a file a line, but this has "
+                              "a zero byte (offset %td)",
+                              list_path, nul - file.data);
+    for (; !lines.err && lines.line.length; pk_lines_advance(&lines)) {
         struct pk_text entry = pk_text_trim(lines.line);
-        if (memchr(entry.data, '\0', entry.length))
-            err = pk_errorf(PK_ERR_MALFORMED, "a list of inputs must be text, with a file a line");
-        else if (memchr(entry.data, ',', entry.length))
+        if (memchr(entry.data, ',', entry.length))
             err = pk_inputs_add_weighted(inputs, entry);
         else
             err = pk_inputs_add(inputs, entry, 1);
