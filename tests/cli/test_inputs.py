@@ -1,0 +1,88 @@
+"""The ways to name inputs."""
+import os
+import subprocess
+
+import pytest
+
+from cli.sums import sum_in, sum_of
+from support.files import RESAVINGS, read, write
+from support.tools import HANG_SECONDS, llvm, profkit, refusal, start
+
+
+def test_a_directory_means_every_file_below_it():
+    write("runs/one.profraw", read("a"))
+    write("runs/deep/er/.hidden", read("b"))
+    os.symlink("../c", "runs/link")
+    os.symlink("gone", "runs/broken")
+    os.symlink("..", "runs/deep/loop")
+    os.mkfifo("runs/fifo")
+    assert sum_of("runs") == sum_of("runs/") == 111
+    assert sum_of("--weighted-input=2,runs") == 222
+    write("runs/log", "ran 3 tests\nall passed\n")
+    assert "warning: runs/log: " in refusal("merge", "runs")
+
+
+def test_a_list_has_weights_comments_and_directories():
+    write("d/with, comma", read("c"))
+    write("list", "# inputs\na\n\n  3,b\n1,d/with, comma\n2,d\n")
+    assert sum_of("-f", "list", "a") == 332
+    words = ["merge", "--dump-input-file-list", "c", "--weighted-input=5,a", "-f", "list"]
+    assert profkit(*words).out == llvm(*words).out
+
+
+@pytest.mark.parametrize("resave", RESAVINGS.values(), ids=RESAVINGS)
+def test_lists_remappings_and_response_files_may_be_saved_in_other_ways(resave):
+    assert sum_of("-f", write("list", resave("a\n2,b\n# c\nc\n"))) == 121
+    assert sum_of("@" + write("words", resave("a\n--weighted-input=2,b\nc\n"))) == 121
+    renamed = profkit("merge", "--text", "a", "-r", write("map", resave("f g\nidle busy\n")))
+    assert renamed.out.split("\n")[2::8][:2] == ["busy", "g"]
+
+
+@pytest.mark.parametrize("entry", ["0,a", "-1,a", "1.5,a", "x,a", ",a", f"{2**64},a"])
+def test_a_weight_is_a_positive_integer(entry):
+    assert "weight must be a positive integer" in refusal("merge", f"--weighted-input={entry}")
+    assert "(line 2 of list)" in refusal("merge", "-f", write("list", f"a\n{entry}\n"))
+
+
+def test_a_bad_remapping_line_is_placed():
+    assert "map:2: unexpected line" in refusal("merge", "a", "-r", write("map", "f g\nlonely\n"))
+    assert "gone: No such file" in refusal("merge", "a", "--remapping-file=gone")
+
+
+def test_no_input_is_an_error():
+    os.mkdir("nothing")
+    for words in ([], ["nothing"], ["-f", write("list", "")]):
+        assert "no input files specified" in refusal("merge", *words)
+
+
+def test_a_profile_given_as_a_list_is_refused():
+    assert "must be text" in refusal("merge", "-f", "a")
+
+
+def test_response_files_quote_and_nest():
+    write("two words", read("b"))
+    write("inner", "'two words' \"two words\" two\\ words")
+    assert sum_in(profkit("@" + write("outer", "merge a\t@inner")).data) == 31
+    assert "recursive expansion" in refusal("merge", "@" + write("loop", "@loop"))
+    assert "@gone: No such file" in refusal("merge", "@gone")
+
+
+def test_standard_input_is_a_profile_or_a_list_but_is_read_once():
+    assert sum_of("a", "-", stdin=read("b")) == 11
+    assert sum_of("-f", "-", stdin=b"a\nc\n") == 101
+    assert profkit("show", "-", stdin=read("a")).out == profkit("show", "a").out
+    assert "named twice" in refusal("merge", "-", "-f", "-")
+
+
+@pytest.mark.threaded
+def test_named_pipes_are_read_to_their_end():
+    os.mkfifo("fifo")
+    with start("merge", "-j2", "a", "fifo", stdout=subprocess.PIPE) as process:
+        write("fifo", read("b") * 1000)
+        data, _ = process.communicate(timeout=HANG_SECONDS)
+    assert (process.returncode, sum_in(data)) == (0, 10001)
+
+
+def test_an_endless_device_is_refused():
+    assert "/dev/zero: is a device" in refusal("merge", "/dev/zero")
+    assert sum_of("a", "/dev/null") == 1
