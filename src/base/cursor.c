@@ -41,7 +41,7 @@ void pk_cursor_fail_short(struct pk_cursor *c, uint64_t count, size_t size, cons
                             nbytes, field);
 }
 
-uint64_t pk_cursor_uleb(struct pk_cursor *c, const char *field)
+uint64_t pk_cursor_long_uleb(struct pk_cursor *c, const char *field)
 {
     size_t start = c->pos;
     uint64_t value = 0;

@@ -75,7 +75,23 @@ static inline uint16_t pk_cursor_u16(struct pk_cursor *c, const char *field)
     return bytes ? pk_load16(bytes, c->big_endian) : 0;
 }
 
-uint64_t pk_cursor_uleb(struct pk_cursor *c, const char *field);
+uint64_t pk_cursor_long_uleb(struct pk_cursor *c, const char *field);
+
+static inline uint64_t pk_cursor_uleb(struct pk_cursor *c, const char *field)
+{
+    if (!c->err && c->end - c->pos >= 3) { /* nearly every number is this short */
+        const uint8_t *bytes = c->file->data + c->pos;
+        uint64_t value = 0;
+        for (size_t i = 0; i < 3; i++) {
+            value |= (uint64_t)(bytes[i] & 0x7f) << 7 * i;
+            if (bytes[i] < 0x80) {
+                c->pos += i + 1;
+                return value;
+            }
+        }
+    }
+    return pk_cursor_long_uleb(c, field);
+}
 
 /* Moves to an offset that the file gave for field. */
 void pk_cursor_seek(struct pk_cursor *c, uint64_t offset, const char *field);

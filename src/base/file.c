@@ -14,6 +14,7 @@
 enum {
     SMALLEST_MAPPED_NBYTES = 1 << 20, /* a smaller copy stays in the cache, and beats a mapping */
     STREAM_CHUNK_NBYTES = 64 << 10,
+    RELEASE_NBYTES = 4 << 20,
     MAX_STREAM_GIB = 8,
 };
 
@@ -84,6 +85,16 @@ void pk_file_close(struct pk_file *file)
     else
         free((void *)file->data);
     *file = (struct pk_file){0};
+}
+
+void pk_file_release(const struct pk_file *file, size_t *released, size_t offset)
+{
+    size_t start = *released & -(size_t)RELEASE_NBYTES;
+    size_t end = offset & -(size_t)RELEASE_NBYTES;
+    if (!file->is_mapped || end <= start)
+        return;
+    madvise((void *)(file->data + start), end - start, MADV_DONTNEED);
+    *released = end;
 }
 
 bool pk_same_file(const char *a, const char *b)

@@ -18,6 +18,10 @@ struct pk_file {
 struct pk_error *pk_file_open(struct pk_file *file, const char *path);
 void pk_file_close(struct pk_file *file);
 
+/* Lets the pages from *released up to offset leave memory, once they are many. They stay readable.
+ */
+void pk_file_release(const struct pk_file *file, size_t *released, size_t offset);
+
 /* Whether both paths lead to one regular file. "-" leads to none. */
 bool pk_same_file(const char *a, const char *b);
 

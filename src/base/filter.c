@@ -70,7 +70,7 @@ void pk_filter_free(struct pk_filter *filter)
     free_pattern(&filter->drop);
 }
 
-static bool matches(const struct pk_pattern *pattern, const char *name)
+bool pk_pattern_matches(const struct pk_pattern *pattern, const char *name)
 {
     if (pattern->is_literal)
         return strstr(name, pattern->source) != NULL;
@@ -79,8 +79,8 @@ static bool matches(const struct pk_pattern *pattern, const char *name)
 
 bool pk_filter_keeps(const struct pk_filter *filter, const char *name)
 {
-    return !(filter->drop.source && matches(&filter->drop, name)) &&
-           (!filter->keep.source || matches(&filter->keep, name));
+    return !(filter->drop.source && pk_pattern_matches(&filter->drop, name)) &&
+           (!filter->keep.source || pk_pattern_matches(&filter->keep, name));
 }
 
 void pk_filter_report(const struct pk_listener *listener, size_t nremoved, size_t ntotal)

@@ -25,6 +25,8 @@ static inline bool pk_filter_is_active(const struct pk_filter *filter)
     return filter->keep.source || filter->drop.source;
 }
 
+/* The pattern must have a source. */
+bool pk_pattern_matches(const struct pk_pattern *pattern, const char *name);
 bool pk_filter_keeps(const struct pk_filter *filter, const char *name);
 
 /* Tells how many functions a filter removed. */

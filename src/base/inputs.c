@@ -12,7 +12,7 @@ static struct pk_error *add_file(void *context, const char *path, uint64_t nbyte
     const struct addition *addition = context;
     struct pk_inputs *inputs = addition->inputs;
     struct pk_input input = {pk_arena_string(&inputs->paths, path, strlen(path)), addition->weight,
-                             nbytes};
+                             nbytes, NULL};
     return input.path && PK_VEC_PUSH(&inputs->list, input) ? NULL : pk_error_nomem();
 }
 
@@ -84,8 +84,76 @@ struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list
 
 void pk_inputs_free(struct pk_inputs *inputs)
 {
+    for (size_t i = 0; i < inputs->list.count; i++)
+        if (inputs->list.items[i].preloaded)
+            pk_file_close(inputs->list.items[i].preloaded);
     free(inputs->list.items);
     pk_arena_free(&inputs->paths);
+}
+
+/* A file that cannot be opened has no kind; the merge will say why. */
+static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input,
+                             enum pk_profile_kind *kind)
+{
+    struct pk_file file;
+    struct pk_error *err = pk_file_open(&file, input->path);
+    *kind = err ? PK_KIND_UNKNOWN : pk_kind_of(&file);
+    if (err) {
+        if (!input->nbytes && err->kind != PK_ERR_IO)
+            return err; /* part of a pipe is gone, so the rest must not pass for the whole */
+        pk_error_free(err);
+        return NULL;
+    }
+    input->preloaded = input->nbytes ? NULL : pk_arena_copy(&inputs->paths, &file, 1, sizeof file);
+    if (!input->preloaded)
+        pk_file_close(&file);
+    return input->nbytes || input->preloaded ? NULL : pk_error_nomem();
+}
+
+struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_kind wanted)
+{
+    inputs->kind = wanted;
+    /* Pipes must be held in memory, so they are asked last, and only until one answers. */
+    for (int asks_pipes = 0; asks_pipes < 2 && !inputs->kind_witness; asks_pipes++) {
+        for (size_t i = 0; i < inputs->list.count; i++) {
+            struct pk_input *input = &inputs->list.items[i];
+            enum pk_profile_kind kind = PK_KIND_UNKNOWN;
+            struct pk_error *err = (input->nbytes == 0) == asks_pipes ? peek(inputs, input, &kind) : NULL;
+            if (err)
+                return err;
+            if (!kind || (wanted && kind != wanted) ||
+                (inputs->kind_witness && kind == inputs->kind))
+                continue;
+            inputs->kind = kind;
+            inputs->kind_witness = input->path;
+            if (wanted || asks_pipes || kind == PK_KIND_INSTR)
+                return NULL;
+        }
+    }
+    return NULL;
+}
+
+struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file)
+{
+    if (!input->preloaded)
+        return pk_file_open(file, input->path);
+    *file = *input->preloaded;
+    *input->preloaded = (struct pk_file){0};
+    return NULL;
+}
+
+struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct pk_file *file,
+                                   struct pk_error *fault)
+{
+    enum pk_profile_kind kind = fault && inputs->kind ? pk_kind_of(file) : PK_KIND_UNKNOWN;
+    if (!kind || kind == inputs->kind)
+        return fault;
+    struct pk_error *explained = pk_errorf(
+        fault->kind, "%s; it looks like %s, which cannot merge with %s%s%s", fault->message,
+        pk_kind_name(kind), inputs->kind_witness ? inputs->kind_witness : "",
+        inputs->kind_witness ? ", " : "", pk_kind_name(inputs->kind));
+    pk_error_free(fault);
+    return explained;
 }
 
 struct pk_error *pk_inputs_verdict(size_t ninputs, size_t nfaulty, size_t ndropped,

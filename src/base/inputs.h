@@ -4,13 +4,15 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/kinds.h"
 #include "base/text.h"
 #include "base/vec.h"
 
 struct pk_input {
     const char *path;
     uint64_t weight;
-    uint64_t nbytes; /* a hint for scheduling; 0 for a pipe */
+    uint64_t nbytes;           /* a hint for scheduling; 0 for a pipe */
+    struct pk_file *preloaded; /* by pk_inputs_find_kind(), since a pipe can be read only once */
 };
 
 /* A zeroed struct is an empty list. */
@@ -18,6 +20,8 @@ struct pk_inputs {
     PK_VEC(struct pk_input) list;
     struct pk_arena paths;
     bool has_standard_input;
+    enum pk_profile_kind kind;
+    const char *kind_witness; /* an input of that kind, or NULL */
 };
 
 enum pk_failure_mode {
@@ -36,6 +40,19 @@ struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text
 struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list_path);
 
 void pk_inputs_free(struct pk_inputs *inputs);
+
+/*
+ * Sets inputs->kind: to wanted if that is known, else by content. One instrumentation profile
+ * decides it, since a stray log with a time in its first line can pass for a sample profile.
+ */
+struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_kind wanted);
+
+/* Each input may be opened once. */
+struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file);
+
+/* Adds to a fault, if there is one, that its file is of another kind than the inputs, if it is. */
+struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct pk_file *file,
+                                   struct pk_error *fault);
 
 /*
  * Decides whether a merge goes on, and says how many inputs it used if not all. nfaulty counts the

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "base/md5.h"
+#include "base/vec.h"
 
 struct pk_name {
     uint64_t md5;             /* how profiles refer to the name */
@@ -16,6 +17,8 @@ struct pk_name {
     size_t length;
     char text[]; /* with a NUL after it */
 };
+
+typedef PK_VEC(struct pk_name *) pk_name_list;
 
 struct pk_names;
 struct pk_namer;

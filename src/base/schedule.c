@@ -17,6 +17,22 @@ static uint64_t size_class(uint64_t nbytes)
     return spare_bits > 0 ? nbytes >> spare_bits << spare_bits : nbytes;
 }
 
+static uint64_t nthreads_worth_starting(const struct pk_inputs *inputs)
+{
+    uint64_t nbytes = 0;
+    for (size_t i = 0; i < inputs->list.count; i++)
+        nbytes += inputs->list.items[i].nbytes;
+    return nbytes / NBYTES_WORTH_A_THREAD;
+}
+
+unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted)
+{
+    uint64_t worthwhile = nthreads_worth_starting(inputs);
+    uint64_t count = wanted ? wanted : PK_MIN(pk_core_count(), worthwhile);
+    count = PK_MIN(PK_MIN(count, inputs->list.count), PK_MAX_THREADS);
+    return (unsigned)PK_MAX(count, 1);
+}
+
 bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inputs,
                       unsigned nthreads)
 {
@@ -25,19 +41,14 @@ bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inpu
         (struct pk_schedule){.order = calloc(count + 1, sizeof(struct pk_keyed)), .count = count};
     if (!schedule->order)
         return false;
-    uint64_t nbytes = 0;
     for (size_t i = 0; i < count; i++) {
-        nbytes += inputs->list.items[i].nbytes;
         /* Largest first, so that no thread is left with a large file at the end. */
         schedule->order[i] =
             (struct pk_keyed){.key = ~size_class(inputs->list.items[i].nbytes), .number = i};
     }
-    uint64_t worthwhile = nbytes / NBYTES_WORTH_A_THREAD;
-    if (!nthreads)
-        nthreads = (unsigned)PK_MIN(pk_core_count(), worthwhile);
-    nthreads = (unsigned)PK_MIN(PK_MIN(nthreads, count), PK_MAX_THREADS);
-    schedule->nthreads = PK_MAX(nthreads, 1);
+    schedule->nthreads = pk_threads_for(inputs, nthreads);
 
+    bool worthwhile = nthreads_worth_starting(inputs) > 0;
     bool sorted = true;
     for (size_t start = 0; worthwhile && sorted && start < count; start += WINDOW)
         sorted = pk_sort_keyed(schedule->order + start, PK_MIN(count - start, WINDOW));

@@ -24,7 +24,10 @@ struct pk_batch {
     size_t next, end;
 };
 
-/* With nthreads 0, picks a number that suits the machine and the work. */
+/* No more than there are inputs. With wanted 0, a number that suits the machine and the work. */
+unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted);
+
+/* nthreads is as wanted above. */
 PK_MUST_USE bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inputs,
                                   unsigned nthreads);
 void pk_schedule_free(struct pk_schedule *schedule);

@@ -59,11 +59,13 @@ void pk_sink_write_slowly(struct pk_sink *sink, const void *bytes, size_t nbytes
     sink->used += nbytes;
 }
 
-void pk_put_uleb(struct pk_sink *sink, uint64_t value)
+void pk_put_spaces(struct pk_sink *sink, size_t count)
 {
-    for (; value >= 0x80; value >>= 7)
-        pk_put_byte(sink, (uint8_t)(value | 0x80));
-    pk_put_byte(sink, (uint8_t)value);
+    static const char spaces[] = "                                ";
+    for (size_t step; count; count -= step) {
+        step = PK_MIN(count, sizeof spaces - 1);
+        pk_put(sink, spaces, step);
+    }
 }
 
 void pk_put_decimal(struct pk_sink *sink, uint64_t value)

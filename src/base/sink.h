@@ -66,7 +66,24 @@ static inline void pk_put_padding8(struct pk_sink *sink, uint64_t nbytes)
     pk_put_le(sink, 0, pk_padding8(nbytes));
 }
 
-void pk_put_uleb(struct pk_sink *sink, uint64_t value);
+enum { PK_MAX_ULEB_NBYTES = 10 };
+
+static inline void pk_put_uleb(struct pk_sink *sink, uint64_t value)
+{
+    uint8_t spare[PK_MAX_ULEB_NBYTES];
+    bool has_room = sink->capacity - sink->used > sizeof spare;
+    uint8_t *bytes = has_room ? sink->buffer + sink->used : spare;
+    size_t count = 0;
+    for (; value >= 0x80; value >>= 7)
+        bytes[count++] = (uint8_t)(value | 0x80);
+    bytes[count++] = (uint8_t)value;
+    if (has_room)
+        sink->used += count;
+    else
+        pk_sink_write_slowly(sink, spare, count);
+}
+
+void pk_put_spaces(struct pk_sink *sink, size_t count);
 void pk_put_decimal(struct pk_sink *sink, uint64_t value);
 void pk_putf(struct pk_sink *sink, const char *format, ...) PK_PRINTF(2, 3);
 

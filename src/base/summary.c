@@ -36,7 +36,7 @@ bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares, size
     uint64_t covered = 0;
     for (size_t i = 0; i < nshares; i++) {
         reached.share = cutoffs[i].share;
-        uint64_t wanted = share_of(summary->total, reached.share);
+        uint64_t wanted = share_of(summary->totals.total, reached.share);
         /* Equal counts are taken all together or not at all. */
         for (; next < summary->large.count; next++) {
             uint64_t count = ~falling[next].key;

@@ -20,11 +20,15 @@ struct pk_cutoff {
     uint64_t ncounts; /* those of at least min_count */
 };
 
-/* A zeroed struct is an empty summary. */
-struct pk_summary {
+struct pk_summary_totals {
     uint64_t nfunctions, ncounts;
     uint64_t total; /* wraps, as the one that LLVM stores does */
     uint64_t max_count, max_function_count, max_internal_count;
+};
+
+/* A zeroed struct is an empty summary. */
+struct pk_summary {
+    struct pk_summary_totals totals;
     uint64_t small[256];           /* how often each of the commonest counts occurs */
     PK_VEC(struct pk_keyed) large; /* the others: ~count and its frequency */
     bool out_of_memory;
@@ -32,9 +36,9 @@ struct pk_summary {
 
 static inline void pk_summary_add(struct pk_summary *summary, uint64_t count)
 {
-    summary->ncounts++;
-    summary->total += count;
-    summary->max_count = PK_MAX(summary->max_count, count);
+    summary->totals.ncounts++;
+    summary->totals.total += count;
+    summary->totals.max_count = PK_MAX(summary->totals.max_count, count);
     if (count < PK_COUNT_OF(summary->small))
         summary->small[count]++;
     else if (!PK_VEC_PUSH(&summary->large, (struct pk_keyed){.key = ~count, .number = 1}))

@@ -3,9 +3,13 @@
 
 #include "base/output.h"
 #include "cli/command.h"
+#include "cli/sample_options.h"
 #include "instr/merge/merge.h"
+#include "sample/merge.h"
+#include "sample/passes/passes.h"
+#include "sample/write.h"
 
-enum format { FORMAT_BINARY, FORMAT_EXTBINARY, FORMAT_TEXT, FORMAT_GCC };
+enum layout { LAYOUT_AS_READ, LAYOUT_NEST, LAYOUT_FLAT };
 
 struct merge_args {
     const char *output, *input_list, *remapping, *keep_pattern, *drop_pattern, *release;
@@ -14,20 +18,36 @@ struct merge_args {
     uint32_t nthreads;
     uint64_t max_ntraces, max_trace_length;
     bool sparse, lists_inputs, keeps_vtable_names, previous_version;
+    /* For sample profiles: */
+    struct pk_sample_args sample;
+    struct pk_sample_write_options writing;
+    struct pk_cold_policy cold;
+    const char *symbol_list;
+    int layout;
+    bool drops_symbols, copies_to_base;
 };
 
 static const struct merge_args defaults = {
     .output = "-",
-    .format = FORMAT_EXTBINARY,
+    .format = PK_SAMPLE_EXTENSIBLE,
     .failure_mode = PK_FAIL_IF_ANY_IS_BAD,
     .max_ntraces = 100,
     .max_trace_length = 10000,
+    .sample = PK_DEFAULT_SAMPLE_ARGS,
+    .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
+    .cold.nframes = 1,
 };
 
 static const struct pk_choice failure_modes[] = {
     {"any", PK_FAIL_IF_ANY_IS_BAD, "Fail if any input is bad (the default)."},
     {"all", PK_FAIL_IF_ALL_ARE_BAD, "Fail only if every input is bad."},
     {"warn", PK_FAIL_NEVER, "Never fail for a bad input."},
+    {0},
+};
+
+static const struct pk_choice layouts[] = {
+    {"nest", LAYOUT_NEST, "Make each context an inlinee of its caller."},
+    {"flat", LAYOUT_FLAT, "Leave one profile for each function."},
     {0},
 };
 
@@ -48,13 +68,17 @@ static const struct pk_option options[] = {
     {"no-function", "REGEX", ARG(drop_pattern), .help = "Leave out functions that match REGEX."},
     {"remapping-file", "FILE", .letter = 'r', ARG(remapping),
      .help = "Rename functions by FILE, which has OLD NEW on each line."},
-    {"text", ARG(format), .constant = FORMAT_TEXT, .help = "Write text."},
-    {"binary", ARG(format), .constant = FORMAT_BINARY, .help = "Write an indexed profile."},
-    {"extbinary", ARG(format), .constant = FORMAT_EXTBINARY,
-     .help = "Write an indexed profile (the default)."},
-    {"gcc", ARG(format), .constant = FORMAT_GCC, .is_hidden = true,
-     .help = "GCC's format, which instrumentation profiles do not have."},
-    {"instr", ARG(kind), .help = "The inputs are instrumentation profiles (the default)."},
+    {"text", ARG(format), .constant = PK_SAMPLE_TEXT, .help = "Write text."},
+    {"extbinary", ARG(format), .constant = PK_SAMPLE_EXTENSIBLE,
+     .help = "Write an indexed profile, or samples in the extensible binary format (the default)."},
+    {"binary", ARG(format), .constant = PK_SAMPLE_BINARY,
+     .help = "Write an indexed profile, or samples in the plain binary format."},
+    {"gcc", ARG(format), .constant = PK_SAMPLE_GCC,
+     .help = "Write samples for gcc -fauto-profile."},
+    {"instr", ARG(kind), .constant = PK_KIND_INSTR,
+     .help = "The inputs are instrumentation profiles (default: by content)."},
+    {"sample", ARG(kind), .constant = PK_KIND_SAMPLE,
+     .help = "The inputs are sample profiles (default: by content)."},
     {"llvm", "N", ARG(release),
      .help = "Write for LLVM release N, as PROFKIT_LLVM=N also does (default: for the oldest "
              "compiler that could have written the inputs)."},
@@ -68,6 +92,32 @@ static const struct pk_option options[] = {
      .help = "Write indexed version 11."},
     {"dump-input-file-list", ARG(lists_inputs), .is_hidden = true,
      .help = "List the inputs with their weights, and stop."},
+    {"gcov-version", "N", ARG(writing.gcc_version),
+     .help = "For --gcc: 1 for GCC 5 to 11, 2 for 12 to 15 (the default), 3 for 16."},
+    {"convert-sample-profile-layout", "LAYOUT", ARG(layout), .choices = layouts,
+     .help = "Reshape a sample profile."},
+    {"generate-merged-base-profiles", ARG(copies_to_base), .is_hidden = true,
+     .help = "When nesting, also add each inlinee to its function's own profile."},
+    {"sample-merge-cold-context", ARG(cold.merges),
+     .help = "Merge cold contexts that end in the same frames."},
+    {"sample-frame-depth-for-cold-context", "N", ARG(cold.nframes),
+     .help = "The frames that a merged cold context keeps (default: 1)."},
+    {"sample-trim-cold-context", ARG(cold.trims), .help = "Leave out cold contexts."},
+    {"output-size-limit", "BYTES", ARG(writing.max_nbytes),
+     .help = "Leave out the coldest functions until a sample profile fits."},
+    {"use-md5", ARG(writing.uses_md5), .help = "In --extbinary samples, store the MD5s of names."},
+    {"compress-all-sections", ARG(writing.compresses), .help = "Compress --extbinary samples."},
+    {"gen-partial-profile", ARG(writing.is_partial), .is_hidden = true,
+     .help = "Tell the compiler that functions without samples need not be cold."},
+    {"split-layout", ARG(writing.splits_layout), .is_hidden = true,
+     .help = "Store the functions that have no inlinees apart from the others."},
+    {"extbinary-write-vtable-type-prof", ARG(writing.writes_vtables), .is_hidden = true,
+     .help = "Keep vtable counts in --extbinary samples."},
+    {"prof-sym-list", "FILE", ARG(symbol_list), .is_hidden = true,
+     .help = "Add the names in FILE to the list of functions that the profiled binary has."},
+    {"drop-profile-symbol-list", ARG(drops_symbols), .is_hidden = true,
+     .help = "Leave out the inputs' own such lists."},
+    PK_SAMPLE_OPTIONS(ARG),
     {0},
 };
 
@@ -91,7 +141,7 @@ static struct pk_error *collect_inputs(const struct merge_args *args,
 static struct pk_error *open_output(const struct merge_args *args, struct pk_output *output)
 {
     struct pk_error *err = pk_output_open(output, args->output);
-    if (!err && args->format != FORMAT_TEXT && pk_output_is_terminal(output))
+    if (!err && args->format != PK_SAMPLE_TEXT && pk_output_is_terminal(output))
         return pk_output_close(output, pk_errorf(PK_ERR_USAGE,
                                                  "cannot write a non-text format profile to the "
                                                  "terminal; give -o FILE or --text"));
@@ -102,10 +152,10 @@ static struct pk_error *merge_instr(const struct merge_args *args,
                                     const struct pk_invocation *invocation,
                                     const struct pk_inputs *inputs, const struct pk_filter *filter)
 {
-    if (args->format == FORMAT_GCC)
+    if (args->format == PK_SAMPLE_GCC)
         return pk_errorf(PK_ERR_USAGE, "unknown format is specified: --gcc is for sample profiles");
     struct pk_instr_merge_options settings = {
-        .target = {.is_text = args->format == FORMAT_TEXT,
+        .target = {.is_text = args->format == PK_SAMPLE_TEXT,
                    .previous_version = args->previous_version},
         .failure_mode = (enum pk_failure_mode)args->failure_mode,
         .nthreads = args->nthreads,
@@ -132,6 +182,95 @@ static struct pk_error *merge_instr(const struct merge_args *args,
     return err;
 }
 
+static struct pk_error *treat_cold_contexts(const struct merge_args *args,
+                                            struct pk_sample_profile *profile,
+                                            const struct pk_listener *listener)
+{
+    struct pk_cold_policy cold = args->cold;
+    if (!profile->kind.has_contexts || !(cold.merges || cold.trims))
+        return NULL;
+    if (cold.merges && !cold.nframes)
+        return pk_errorf(PK_ERR_USAGE, "--sample-frame-depth-for-cold-context must be 1 or more: a "
+                                       "context needs its own function's frame");
+    struct pk_error *err = pk_cold_threshold(profile, &args->sample.summary, &cold.threshold);
+    return err || pk_merge_and_trim_cold(profile, cold, listener) ? err : pk_error_nomem();
+}
+
+static struct pk_error *reshape(const struct merge_args *args, struct pk_sample_profile *profile,
+                                const struct pk_filter *filter, const struct pk_listener *listener)
+{
+    struct pk_error *err = treat_cold_contexts(args, profile, listener);
+    if (err)
+        return err;
+    bool ok = true;
+    if (args->layout == LAYOUT_NEST)
+        ok = pk_nest(profile, args->copies_to_base, listener);
+    else if (args->layout == LAYOUT_FLAT)
+        ok = pk_flatten(profile, listener);
+    return ok && pk_sample_filter(profile, filter, listener) ? NULL : pk_error_nomem();
+}
+
+static struct pk_error *write_samples(const struct merge_args *args,
+                                      struct pk_sample_profile *profile, struct pk_namer *namer,
+                                      const struct pk_listener *listener)
+{
+    struct pk_sample_write_options writing = args->writing;
+    writing.encoding = (enum pk_sample_encoding)args->format;
+    writing.path = args->output;
+    writing.summary_merges_contexts = args->sample.summary.merges_contexts;
+    if (args->drops_symbols)
+        pk_map_free(&profile->symbols);
+    struct pk_error *err = pk_if_given(args->symbol_list)
+                               ? pk_sample_read_symbols(args->symbol_list, namer, profile)
+                               : NULL;
+    struct pk_output output;
+    if (!err)
+        err = open_output(args, &output);
+    return err ? err
+               : pk_output_close(&output,
+                                 pk_sample_write(profile, &writing, &output.sink, listener));
+}
+
+static struct pk_error *merge_samples(const struct merge_args *args,
+                                      const struct pk_invocation *invocation,
+                                      const struct pk_inputs *inputs,
+                                      const struct pk_filter *filter)
+{
+    const struct pk_sample_merge_options settings = {
+        .reading = pk_sample_read_options_of(&args->sample),
+        .failure_mode = (enum pk_failure_mode)args->failure_mode,
+        .nthreads = args->nthreads,
+        .listener = &invocation->console->listener,
+    };
+    struct pk_functions functions;
+    struct pk_sample_profile *profile = NULL;
+    struct pk_namer *namer = pk_functions_init(&functions) ? pk_names_namer(functions.names) : NULL;
+    struct pk_error *err = namer ? NULL : pk_error_nomem();
+    if (!err && pk_if_given(args->remapping))
+        err = pk_renames_read(&functions.renames, args->remapping, namer);
+    if (!err)
+        err = pk_sample_merge(inputs, &settings, &functions, &profile);
+    pk_console_clear_progress(invocation->console);
+    if (!err)
+        err = reshape(args, profile, filter, settings.listener);
+    if (!err)
+        err = write_samples(args, profile, namer, settings.listener);
+    pk_sample_free(profile);
+    pk_functions_free(&functions);
+    return err;
+}
+
+static struct pk_error *merge_by_kind(const struct merge_args *args,
+                                      const struct pk_invocation *invocation,
+                                      struct pk_inputs *inputs, const struct pk_filter *filter)
+{
+    struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_profile_kind)args->kind);
+    if (err)
+        return err;
+    return (inputs->kind == PK_KIND_SAMPLE ? merge_samples : merge_instr)(args, invocation, inputs,
+                                                                          filter);
+}
+
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
 {
     const struct merge_args *args = parsed;
@@ -144,7 +283,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     for (size_t i = 0; !err && args->lists_inputs && i < inputs.list.count; i++)
         printf("%" PRIu64 ",%s\n", inputs.list.items[i].weight, inputs.list.items[i].path);
     if (!err && !args->lists_inputs)
-        err = merge_instr(args, invocation, &inputs, &filter);
+        err = merge_by_kind(args, invocation, &inputs, &filter);
     pk_inputs_free(&inputs);
     pk_filter_free(&filter);
     return err;

@@ -1,8 +1,10 @@
 /* show.c - the show command. */
 #include "base/output.h"
 #include "cli/command.h"
+#include "cli/sample_options.h"
 #include "instr/read.h"
 #include "view/instr_listing.h"
+#include "view/sample_listing.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_YAML };
 
@@ -11,15 +13,16 @@ struct show_args {
     struct pk_instr_listing instr;
     struct pk_number_list cutoffs;
     int format, kind;
-    bool json;
+    struct pk_sample_args sample;
+    bool json, hot_functions, symbols, sections;
 };
 
-static const struct show_args defaults = {.output = "-"};
+static const struct show_args defaults = {.output = "-", .sample = PK_DEFAULT_SAMPLE_ARGS};
 
 static const struct pk_choice formats[] = {
     {"text", FORMAT_TEXT, "A listing (the default)."},
-    {"json", FORMAT_JSON, "JSON; not for instrumentation profiles."},
-    {"yaml", FORMAT_YAML, "YAML; not for instrumentation profiles."},
+    {"json", FORMAT_JSON, "JSON, for sample profiles."},
+    {"yaml", FORMAT_YAML, "YAML, for neither of these kinds of profile."},
     {0},
 };
 
@@ -29,7 +32,9 @@ static const struct pk_option options[] = {
     {"output", "FILE", .letter = 'o', ARG(output),
      .help = "Write to FILE (default: standard output)."},
     {"all-functions", ARG(instr.all_functions), .help = "List every function."},
-    {"function", "TEXT", ARG(instr.name_part), .help = "List the functions whose names hold TEXT."},
+    {"function", "TEXT", ARG(instr.name_part),
+     .help = "List the functions whose names hold TEXT. In a sample profile, TEXT is a whole name "
+             "or a [context]."},
     {"topn", "N", ARG(instr.top_count), .help = "List the N functions with the largest counts."},
     {"detailed-summary", ARG(instr.detailed_summary),
      .help = "Say how few blocks make how much of the total count."},
@@ -37,7 +42,10 @@ static const struct pk_option options[] = {
      .help = "The shares for --detailed-summary, in millionths."},
     {"show-format", "FORMAT", ARG(format), .choices = formats, .help = "The form of the output."},
     {"json", ARG(json), .help = "The same as --show-format=json."},
-    {"instr", ARG(kind), .help = "The input is an instrumentation profile (the default)."},
+    {"instr", ARG(kind), .constant = PK_KIND_INSTR,
+     .help = "The input is an instrumentation profile (default: by content)."},
+    {"sample", ARG(kind), .constant = PK_KIND_SAMPLE,
+     .help = "The input is a sample profile (default: by content)."},
     {"counts", ARG(instr.counts), .help = "Give the counters of listed functions."},
     {"ic-targets", ARG(instr.values[PK_CALL_TARGETS]), .help = "Give their indirect-call targets."},
     {"memop-sizes", ARG(instr.values[PK_MEMOP_SIZES]),
@@ -52,24 +60,99 @@ static const struct pk_option options[] = {
     {"binary-ids", ARG(instr.binary_ids), .help = "List the build ids of the profiled binaries."},
     {"profile-version", ARG(instr.version), .help = "Give the version of the file's format."},
     {"temporal-profile-traces", ARG(instr.traces), .help = "List the temporal traces."},
+    {"hot-func-list", ARG(hot_functions), .help = "List the hot functions of a sample profile."},
+    {"show-prof-sym-list", ARG(symbols), .help = "List the functions that its binary has."},
+    {"show-sec-info-only", ARG(sections),
+     .help = "Only list the sections of an extensible binary file."},
+    PK_SAMPLE_OPTIONS(ARG),
     {0},
 };
 
-static struct pk_error *show_instr(const struct show_args *args, const char *path,
-                                   struct pk_namer *namer, struct pk_sink *sink)
+static bool wants_json(const struct show_args *args)
 {
-    if (args->json || args->format != FORMAT_TEXT)
+    return args->json || args->format == FORMAT_JSON;
+}
+
+static struct pk_error *show_instr(const struct show_args *args, const struct pk_file *file,
+                                   struct pk_sink *sink)
+{
+    if (wants_json(args) || args->format == FORMAT_YAML)
         return pk_errorf(PK_ERR_USAGE, "%s output is not supported for instr profiles",
-                         args->json || args->format == FORMAT_JSON ? "JSON" : "YAML");
+                         wants_json(args) ? "JSON" : "YAML");
     struct pk_instr_listing listing = args->instr;
     listing.name_part = pk_if_given(listing.name_part);
     listing.cutoffs = args->cutoffs.numbers.items;
     listing.ncutoffs = args->cutoffs.numbers.count;
+    struct pk_names *names = pk_names_new();
+    struct pk_namer *namer = pk_names_namer(names);
     struct pk_instr_profile profile = {0};
-    struct pk_error *err = pk_instr_load(path, namer, &profile);
+    struct pk_error *err = namer ? pk_instr_read_one(file, namer, &profile) : pk_error_nomem();
     if (!err)
         err = pk_list_instr(sink, &profile, &listing);
     pk_instr_free(&profile);
+    pk_names_free(names);
+    return err;
+}
+
+static struct pk_error *list_samples(const struct show_args *args, const struct pk_file *file,
+                                     const struct pk_sample_listing *listing, struct pk_sink *sink)
+{
+    const struct pk_sample_read_options reading = pk_sample_read_options_of(&args->sample);
+    struct pk_functions functions;
+    struct pk_namer *namer = pk_functions_init(&functions) ? pk_names_namer(functions.names) : NULL;
+    struct pk_sample_profile *profile = pk_sample_new(&functions);
+    struct pk_error *err =
+        namer && profile ? pk_sample_read(file, &reading, namer, profile) : pk_error_nomem();
+    if (!err)
+        err = pk_functions_check(&functions);
+    if (!err)
+        err = pk_list_samples(sink, profile, listing);
+    pk_sample_free(profile);
+    pk_functions_free(&functions);
+    return err;
+}
+
+static struct pk_error *show_samples(const struct show_args *args, const struct pk_file *file,
+                                     struct pk_sink *sink, const struct pk_listener *listener)
+{
+    const struct pk_sample_listing listing = {
+        .function = args->instr.all_functions ? NULL : pk_if_given(args->instr.name_part),
+        .as_json = wants_json(args),
+        .symbols = args->symbols,
+        .detailed_summary = args->instr.detailed_summary,
+        .hot_functions = args->hot_functions,
+        .top_count = args->instr.top_count,
+        .summary_merges_contexts = args->sample.summary.merges_contexts,
+    };
+    if (!listing.as_json && args->format == FORMAT_YAML)
+        return pk_errorf(PK_ERR_USAGE, "YAML output is not supported for sample profiles");
+    enum pk_sample_encoding encoding = pk_encoding_of_sample(file);
+    if (args->sections && encoding == PK_SAMPLE_EXTENSIBLE)
+        return pk_list_sections(sink, file);
+    if (args->sections && encoding != PK_NOT_A_SAMPLE_PROFILE) {
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "-show-sec-info-only is only supported for sample profile in "
+                 "extbinary format and is ignored for other formats.");
+        return NULL;
+    }
+    if (listing.as_json && listing.function)
+        return pk_errorf(PK_ERR_USAGE,
+                         "the JSON format is supported only when all functions are to be printed");
+    return list_samples(args, file, &listing, sink);
+}
+
+static struct pk_error *show_file(const struct show_args *args, const char *path,
+                                  struct pk_sink *sink, const struct pk_listener *listener)
+{
+    struct pk_file file;
+    struct pk_error *err = pk_file_open(&file, path);
+    if (err)
+        return err;
+    if ((args->kind ? args->kind : (int)pk_kind_of(&file)) == PK_KIND_SAMPLE)
+        err = show_samples(args, &file, sink, listener);
+    else
+        err = show_instr(args, &file, sink);
+    pk_file_close(&file);
     return err;
 }
 
@@ -92,14 +175,9 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 
     struct pk_output output;
     struct pk_error *err = pk_output_open(&output, args->output);
-    if (err)
-        return err;
-    struct pk_names *names = pk_names_new();
-    struct pk_namer *namer = pk_names_namer(names);
-    err = pk_output_close(&output,
-                          namer ? show_instr(args, path, namer, &output.sink) : pk_error_nomem());
-    pk_names_free(names);
-    return err;
+    return err ? err
+               : pk_output_close(
+                     &output, show_file(args, path, &output.sink, &invocation->console->listener));
 }
 
 const struct pk_command pk_show_command = {

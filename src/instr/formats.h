@@ -6,11 +6,7 @@
 #ifndef PK_INSTR_FORMATS_H
 #define PK_INSTR_FORMATS_H
 
-#include "base/compiler.h"
-
-#define PK_RAW_MAGIC_64 UINT64_C(0xff6c70726f667281)
-#define PK_RAW_MAGIC_32 UINT64_C(0xff6c70726f665281)
-#define PK_INDEXED_MAGIC UINT64_C(0x8169666f72706cff)
+#include "base/kinds.h"
 
 /* A file's version word holds these from bit PK_FLAG_SHIFT up, above the version number. */
 enum pk_flag {

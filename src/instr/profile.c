@@ -60,9 +60,10 @@ void pk_instr_summarize(struct pk_summary *summary, const struct pk_record *reco
 {
     if (pk_record_is_pseudo(record) || record->marks & PK_MARK_COPY)
         return;
-    summary->nfunctions++;
+    summary->totals.nfunctions++;
     for (size_t i = 0; i < record->ncounts; i++) {
-        uint64_t *max = i ? &summary->max_internal_count : &summary->max_function_count;
+        uint64_t *max =
+            i ? &summary->totals.max_internal_count : &summary->totals.max_function_count;
         *max = PK_MAX(*max, record->counts[i]);
         pk_summary_add(summary, record->counts[i]);
     }

@@ -34,8 +34,6 @@ struct pk_traces {
     uint64_t nseen; /* the list is a sample of this many */
 };
 
-typedef PK_VEC(struct pk_name *) pk_name_list;
-
 /* What a profile holds beside its records. It owns its arrays, so it can outlive them. */
 struct pk_extras {
     struct pk_traces traces;

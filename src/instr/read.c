@@ -66,17 +66,12 @@ struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_fil
     return NULL;
 }
 
-struct pk_error *pk_instr_load(const char *path, struct pk_namer *namer,
-                               struct pk_instr_profile *profile)
+struct pk_error *pk_instr_read_one(const struct pk_file *file, struct pk_namer *namer,
+                                   struct pk_instr_profile *profile)
 {
-    struct pk_file file;
-    struct pk_error *err = pk_file_open(&file, path);
-    if (err)
-        return err;
     struct pk_raw_reader reader;
     pk_raw_reader_init(&reader, namer, NULL);
-    err = pk_instr_read(&reader, &file, profile);
+    struct pk_error *err = pk_instr_read(&reader, file, profile);
     pk_raw_reader_free(&reader);
-    pk_file_close(&file);
     return err;
 }

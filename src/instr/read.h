@@ -10,8 +10,8 @@ bool pk_instr_is_raw(const struct pk_file *file);
 struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_file *file,
                                struct pk_instr_profile *profile);
 
-/* The same, for one file that is not open yet. */
-struct pk_error *pk_instr_load(const char *path, struct pk_namer *namer,
-                               struct pk_instr_profile *profile);
+/* The same, with a reader of its own. */
+struct pk_error *pk_instr_read_one(const struct pk_file *file, struct pk_namer *namer,
+                                   struct pk_instr_profile *profile);
 
 #endif

@@ -190,7 +190,7 @@ static void list_detailed_summary(struct lister *l)
     size_t count = l->asked->cutoffs ? l->asked->ncutoffs : PK_DEFAULT_NCUTOFFS;
     struct pk_cutoff *cutoffs = calloc(count, sizeof *cutoffs);
     if (cutoffs && pk_summary_cutoffs(&l->summary, shares, count, cutoffs))
-        pk_list_cutoffs(l->sink, &l->summary, cutoffs, count);
+        pk_list_cutoffs(l->sink, &l->summary.totals, cutoffs, count);
     else
         l->out_of_memory = true;
     free(cutoffs);
@@ -237,13 +237,13 @@ static void list_overview(struct lister *l)
         pk_put_string(l->sink, "Instrumentation level: Front-end\n");
     if (asked->all_functions || asked->name_part)
         pk_putf(l->sink, "Functions shown: %" PRIu64 "\n", l->nshown);
-    pk_list_totals(l->sink, &l->summary);
+    pk_list_totals(l->sink, &l->summary.totals);
     if (asked->value_cutoff)
         pk_putf(l->sink,
                 "Number of functions with maximum count (< %" PRIu64 "): %" PRIu64 "\n"
                 "Number of functions with maximum count (>= %" PRIu64 "): %" PRIu64 "\n",
                 asked->value_cutoff, l->nbelow_cutoff, asked->value_cutoff,
-                l->summary.nfunctions - l->nbelow_cutoff);
+                l->summary.totals.nfunctions - l->nbelow_cutoff);
     if (asked->top_count)
         list_peaks(l);
     for (const struct kind_words *words = kinds; words < kinds + PK_NVALUE_KINDS; words++)

@@ -5,8 +5,8 @@
 #include "base/sink.h"
 #include "base/summary.h"
 
-void pk_list_totals(struct pk_sink *sink, const struct pk_summary *summary);
-void pk_list_cutoffs(struct pk_sink *sink, const struct pk_summary *summary,
+void pk_list_totals(struct pk_sink *sink, const struct pk_summary_totals *totals);
+void pk_list_cutoffs(struct pk_sink *sink, const struct pk_summary_totals *totals,
                      const struct pk_cutoff *cutoffs, size_t ncutoffs);
 
 #endif

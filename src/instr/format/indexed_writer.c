@@ -164,14 +164,14 @@ static void write_header(const struct writer *w)
         pk_put_le64(w->sink, words[i]);
 }
 
-static void write_summary(struct pk_sink *sink, const struct pk_summary *summary,
+static void write_summary(struct pk_sink *sink, const struct pk_summary_totals *totals,
                           const struct pk_cutoff *cutoffs)
 {
     const uint64_t words[2 + PK_SUMMARY_NFIELDS] = {
-        PK_SUMMARY_NFIELDS,          PK_DEFAULT_NCUTOFFS,
-        summary->nfunctions,         summary->ncounts,
-        summary->max_function_count, summary->max_count,
-        summary->max_internal_count, summary->total,
+        PK_SUMMARY_NFIELDS,         PK_DEFAULT_NCUTOFFS,
+        totals->nfunctions,         totals->ncounts,
+        totals->max_function_count, totals->max_count,
+        totals->max_internal_count, totals->total,
     };
     for (size_t i = 0; i < PK_COUNT_OF(words); i++)
         pk_put_le64(sink, words[i]);
@@ -272,7 +272,7 @@ struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile, struct
     if (!err) {
         write_header(&w);
         for (size_t i = 0; i < w.nsummaries; i++)
-            write_summary(sink, &w.summaries[i], w.cutoffs[i]);
+            write_summary(sink, &w.summaries[i].totals, w.cutoffs[i]);
         write_table(&w);
         write_extras(&w);
     }

@@ -1,14 +1,10 @@
 #include "instr/format/name_chunks.h"
 
-#include <libdeflate.h>
-#include <zlib.h>
-
 #include "base/threads.h"
 #include "instr/wording.h"
 
 enum {
     NAME_SEPARATOR = 1,
-    MAX_DEFLATE_RATIO = 1032,    /* 258 bytes for every 2 bits */
     MAX_CACHE_NBYTES = 32 << 20, /* once it is full, new chunks are decoded at each use */
 };
 
@@ -22,8 +18,7 @@ struct cache_entry {
 };
 
 struct pk_stored_chunk {
-    size_t start, end; /* file offsets, around its sizes too */
-    uint64_t plain_nbytes, packed_nbytes;
+    struct pk_deflated blob;
     struct cache_entry *awaited; /* if another thread has it */
 };
 
@@ -42,53 +37,27 @@ void pk_chunk_cache_free(struct pk_chunk_cache *cache)
 
 void pk_name_decoder_free(struct pk_name_decoder *decoder)
 {
-    libdeflate_free_decompressor(decoder->inflater);
+    pk_inflater_free(&decoder->inflater);
     free(decoder->chunks.items);
     free(decoder->stored.items);
-    free(decoder->plain.items);
+
     free(decoder->names.items);
     pk_arena_free(&decoder->arena);
-}
-
-/* Valid until the next chunk is inflated. */
-static struct pk_text plain_text(struct pk_cursor *c, const struct pk_stored_chunk *stored,
-                                 struct pk_name_decoder *decoder)
-{
-    const struct pk_text nothing = {"", 0};
-    const uint8_t *end = c->file->data + stored->end;
-    if (!stored->packed_nbytes)
-        return (struct pk_text){(const char *)end - stored->plain_nbytes,
-                                (size_t)stored->plain_nbytes};
-
-    if (stored->plain_nbytes / MAX_DEFLATE_RATIO <= stored->packed_nbytes) {
-        if (!decoder->inflater)
-            decoder->inflater = libdeflate_alloc_decompressor();
-        if (!pk_cursor_allocated(c, decoder->inflater &&
-                                        PK_VEC_RESERVE(&decoder->plain, stored->plain_nbytes + 1)))
-            return nothing;
-        if (libdeflate_zlib_decompress(decoder->inflater, end - stored->packed_nbytes,
-                                       stored->packed_nbytes, decoder->plain.items,
-                                       stored->plain_nbytes, NULL) == LIBDEFLATE_SUCCESS)
-            return (struct pk_text){decoder->plain.items, (size_t)stored->plain_nbytes};
-    }
-    pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_BAD_ZLIB, stored->start,
-                   "the names are damaged: %" PRIu64 " bytes do not inflate to %" PRIu64,
-                   stored->packed_nbytes, stored->plain_nbytes);
-    return nothing;
 }
 
 static struct pk_chunk decode(struct pk_cursor *c, const struct pk_stored_chunk *stored,
                               struct pk_name_decoder *decoder)
 {
     decoder->names.count = 0;
-    for (struct pk_text rest = plain_text(c, stored, decoder); rest.length && !c->err;) {
+    for (struct pk_text rest = pk_inflate(&decoder->inflater, c, stored->blob, PK_SAY_BAD_ZLIB);
+         rest.length && !c->err;) {
         struct pk_text texts[PK_NAME_BATCH];
         struct pk_name *names[PK_NAME_BATCH];
         size_t count = 0;
         for (; rest.length && count < PK_NAME_BATCH; count++) {
             texts[count] = pk_text_cut(&rest, NAME_SEPARATOR);
             if (!texts[count].length)
-                pk_cursor_malformed(c, stored->start, "symbol name is empty");
+                pk_cursor_malformed(c, stored->blob.start, "symbol name is empty");
         }
         if (!pk_cursor_allocated(c, pk_intern_batch(decoder->namer, texts, NULL, count, names) &&
                                         PK_VEC_RESERVE(&decoder->names, count)))
@@ -147,19 +116,15 @@ static void fill(struct pk_chunk_cache *cache, struct cache_entry *entry, struct
 /* Decodes the next chunk, unless the cache has it or soon will. */
 static void start_chunk(struct pk_cursor *c, struct pk_name_decoder *decoder)
 {
-    struct pk_stored_chunk stored = {.start = c->pos};
-    stored.plain_nbytes = pk_cursor_uleb(c, "the size of the names");
-    stored.packed_nbytes = pk_cursor_uleb(c, "the size of the names");
-    if (!pk_cursor_take(c, stored.packed_nbytes ? stored.packed_nbytes : stored.plain_nbytes, 1,
-                        "the names"))
+    struct pk_stored_chunk stored = {.blob = pk_take_deflated(c, "the names")};
+    if (c->err)
         return;
-    stored.end = c->pos;
 
     bool is_new = false;
     struct cache_entry *entry = NULL;
     if (decoder->cache)
-        entry = look_up(decoder->cache, c->file->data + stored.start, stored.end - stored.start,
-                        &is_new);
+        entry = look_up(decoder->cache, c->file->data + stored.blob.start,
+                        stored.blob.end - stored.blob.start, &is_new);
     struct pk_chunk chunk = {0};
     if (entry && !is_new)
         stored.awaited = entry;
@@ -211,18 +176,7 @@ bool pk_write_names(struct pk_sink *sink, const pk_name_list *names)
             pk_put_byte(&plain, NAME_SEPARATOR);
         pk_put(&plain, names->items[i]->text, names->items[i]->length);
     }
-    /* zlib itself, since only it gives the bytes that LLVM writes. */
-    uLongf packed_nbytes = compressBound(plain.used);
-    uint8_t *packed = malloc(packed_nbytes);
-    bool ok =
-        packed && !plain.errnum &&
-        compress2(packed, &packed_nbytes, plain.buffer, plain.used, Z_BEST_COMPRESSION) == Z_OK;
-    if (ok) {
-        pk_put_uleb(sink, plain.used);
-        pk_put_uleb(sink, packed_nbytes);
-        pk_put(sink, packed, packed_nbytes);
-    }
-    free(packed);
+    bool ok = !plain.errnum && pk_put_deflated(sink, plain.buffer, plain.used);
     pk_sink_free(&plain);
     return ok;
 }

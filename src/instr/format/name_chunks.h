@@ -10,8 +10,7 @@
 
 #include <pthread.h>
 
-#include "base/cursor.h"
-#include "base/sink.h"
+#include "base/deflate.h"
 #include "instr/profile.h"
 
 struct pk_chunk {
@@ -36,8 +35,7 @@ struct pk_name_decoder {
     struct pk_chunk_cache *cache;
     PK_VEC(struct pk_chunk) chunks; /* the result of the last pk_read_chunks() */
     PK_VEC(struct pk_stored_chunk) stored;
-    struct libdeflate_decompressor *inflater;
-    PK_VEC(char) plain;
+    struct pk_inflater inflater;
     PK_VEC(struct pk_keyed) names;
     struct pk_arena arena;
 };

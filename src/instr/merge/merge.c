@@ -35,7 +35,7 @@ static void work(void *context, unsigned index)
     struct pk_batch batch = {0};
     for (size_t input; ok && pk_schedule_take(&job->schedule, &batch, &input);) {
         struct pk_outcome outcome;
-        ok = pk_worker_add(worker, &job->inputs->list.items[input], input, &outcome);
+        ok = pk_worker_add(worker, job->inputs, input, &outcome);
         if (!job->options->keeps_vtable_names)
             outcome.extras.vtable_names.count = 0;
         if (ok)

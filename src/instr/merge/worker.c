@@ -114,15 +114,17 @@ static bool forget_stale_layouts(struct pk_worker *worker)
     return true;
 }
 
-bool pk_worker_add(struct pk_worker *worker, const struct pk_input *input, size_t index,
+bool pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs, size_t index,
                    struct pk_outcome *outcome)
 {
+    const struct pk_input *input = &inputs->list.items[index];
     struct pk_file file;
-    *outcome = (struct pk_outcome){.fault = pk_file_open(&file, input->path)};
+    *outcome = (struct pk_outcome){.fault = pk_input_open(input, &file)};
     bool ok = true;
     if (!outcome->fault) {
         /* A process that was killed at once leaves an empty file, which is no fault. */
         ok = !file.size || add_file(worker, &file, index, input->weight, outcome);
+        outcome->fault = pk_inputs_explain(inputs, &file, outcome->fault);
         pk_file_close(&file);
     }
     /* Dropping a sound input for want of memory would lose its counts. */

@@ -17,8 +17,8 @@ void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer, struct pk
                      const struct pk_renames *renames);
 
 /* A bad input is no failure, but an outcome. False, with an empty outcome, if memory runs out. */
-PK_MUST_USE bool pk_worker_add(struct pk_worker *worker, const struct pk_input *input, size_t index,
-                               struct pk_outcome *outcome);
+PK_MUST_USE bool pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs,
+                               size_t index, struct pk_outcome *outcome);
 
 /* Folds what is left into the totals, and frees all else. False if memory runs out. */
 PK_MUST_USE bool pk_worker_finish(struct pk_worker *worker);

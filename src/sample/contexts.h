@@ -1,0 +1,51 @@
+/*
+ * contexts.h - the tree's callees as a trie of calling contexts.
+ *
+ * In text, "main:3 @ parse:7.1 @ next" is next, called from line 7.1 of parse, called from line 3
+ * of main. In memory a context is a node, never a string or a hash of one.
+ */
+#ifndef PK_SAMPLE_CONTEXTS_H
+#define PK_SAMPLE_CONTEXTS_H
+
+#include "sample/profile.h"
+
+/* "LINE" or "LINE.DISCRIMINATOR". */
+bool pk_parse_location(struct pk_text text, uint64_t *location);
+void pk_put_location(struct pk_sink *sink, uint64_t location);
+
+/* Takes the outermost frame off a context's text. location is that of its call to the next. */
+struct pk_text pk_take_frame(struct pk_text *context, uint64_t *location);
+
+void pk_put_context(struct pk_sink *sink, struct pk_functions *functions,
+                    const struct pk_node *context);
+
+/* The context of that text, or NULL. It may be one without samples. */
+struct pk_node *pk_find_context(struct pk_sample_profile *profile, struct pk_text text);
+
+/*
+ * Appends the contexts below top that have samples, callers before their callees: those of
+ * function, or all of them for PK_EVERY_FUNCTION. False if memory runs out.
+ */
+#define PK_EVERY_FUNCTION PK_THE_LINE_ITSELF
+PK_MUST_USE bool pk_list_contexts(const struct pk_node *top, uint64_t function,
+                                  pk_node_list *contexts);
+
+/* The number of frames. */
+size_t pk_context_depth(const struct pk_node *context);
+
+/*
+ * Finds or makes, below root, the context that has just the last nframes frames of this one. root
+ * may be another tree's. NULL if memory runs out.
+ */
+struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *context, size_t nframes,
+                                struct pk_arena *arena);
+
+/*
+ * Moves the samples of a context and all below it to the function's base profile and the contexts
+ * below that, merging where they meet. The old nodes stay, empty, so pointers to them remain valid
+ * and a second promotion moves nothing. Returns the base, or NULL if memory runs out.
+ */
+struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,
+                                   const struct pk_listener *listener);
+
+#endif

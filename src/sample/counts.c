@@ -1,0 +1,178 @@
+#include "sample/counts.h"
+
+#include <stdlib.h>
+
+/* Files list lines in order, and only a line's few targets out of it. */
+enum { MAX_INSERTION_DISTANCE = 16 };
+
+static inline bool precedes(const struct pk_count *a, const struct pk_count *b)
+{
+    return a->location != b->location ? a->location < b->location : a->function < b->function;
+}
+
+static inline bool same_key(const struct pk_count *a, const struct pk_count *b)
+{
+    return a->location == b->location && a->function == b->function;
+}
+
+static size_t seek_between(const struct pk_count *items, size_t start, size_t end,
+                           const struct pk_count *key)
+{
+    while (start < end) {
+        size_t middle = start + (end - start) / 2;
+        if (precedes(&items[middle], key))
+            start = middle + 1;
+        else
+            end = middle;
+    }
+    return start;
+}
+
+size_t pk_counts_seek(const struct pk_counts *counts, uint64_t location, uint64_t function)
+{
+    return seek_between(counts->items, 0, counts->count, &(struct pk_count){location, function, 0});
+}
+
+/* Adds the items that have a partner already, and returns the number of the others. */
+static size_t add_matching(struct pk_counts *counts, const struct pk_counts *source,
+                           struct pk_tally *tally)
+{
+    size_t nmissing = 0;
+    size_t next = 0;
+    for (const struct pk_count *item = source->items; item < source->items + source->count;
+         item++) {
+        if (next < counts->count && precedes(&counts->items[next], item))
+            next = seek_between(counts->items, next + 1, counts->count, item);
+        if (next < counts->count && same_key(&counts->items[next], item))
+            pk_tally_add(tally, &counts->items[next++].count, item->count);
+        else
+            nmissing++;
+    }
+    return nmissing;
+}
+
+static bool reserve(struct pk_counts *counts, size_t total, struct pk_arena *arena)
+{
+    if (total <= counts->capacity)
+        return true;
+    size_t capacity = counts->count ? total + total / 4 : total;
+    struct pk_count *items =
+        capacity <= UINT32_MAX ? pk_arena_array(arena, capacity, sizeof *items) : NULL;
+    if (!items)
+        return false;
+    if (counts->count)
+        memcpy(items, counts->items, counts->count * sizeof *items);
+    counts->items = items;
+    counts->capacity = (uint32_t)capacity;
+    return true;
+}
+
+void pk_counts_add(struct pk_counts *counts, const struct pk_counts *source, struct pk_tally *tally)
+{
+    size_t end = counts->count; /* of the items that have not moved yet */
+    size_t nmissing = end && source->count ? add_matching(counts, source, tally) : source->count;
+    if (!reserve(counts, end + nmissing, tally->arena)) {
+        tally->out_of_memory = true;
+        return;
+    }
+    struct pk_count *items = counts->items;
+    counts->count += (uint32_t)nmissing;
+    for (size_t i = source->count; nmissing; i--) {
+        const struct pk_count *item = &source->items[i - 1];
+        size_t place = seek_between(items, 0, end, item);
+        if (place < end && same_key(&items[place], item))
+            continue;
+        if (place < end)
+            memmove(&items[place + nmissing], &items[place], (end - place) * sizeof *items);
+        end = place;
+        struct pk_count *added = &items[place + --nmissing];
+        *added = (struct pk_count){item->location, item->function, 0};
+        pk_tally_add(tally, &added->count, item->count);
+    }
+}
+
+static int compare_counts(const void *a, const void *b)
+{
+    return precedes(b, a) - precedes(a, b);
+}
+
+static void sort_nearly_sorted(struct pk_count *items, size_t nitems)
+{
+    for (size_t i = 1; i < nitems; i++) {
+        if (!precedes(&items[i], &items[i - 1]))
+            continue;
+        if (i > MAX_INSERTION_DISTANCE && precedes(&items[i], &items[i - MAX_INSERTION_DISTANCE])) {
+            qsort(items, nitems, sizeof *items, compare_counts);
+            return;
+        }
+        struct pk_count item = items[i];
+        size_t place = i;
+        for (; place > 0 && precedes(&item, &items[place - 1]); place--)
+            items[place] = items[place - 1];
+        items[place] = item;
+    }
+}
+
+void pk_counts_add_unsorted(struct pk_counts *counts, struct pk_count *items, size_t nitems,
+                            struct pk_tally *tally)
+{
+    if (!nitems)
+        return;
+    sort_nearly_sorted(items, nitems);
+    size_t last = 0;
+    for (size_t i = 1; i < nitems; i++) {
+        if (same_key(&items[last], &items[i]))
+            items[last].count = pk_add_weighted(items[last].count, items[i].count, 1, UINT64_MAX,
+                                                &tally->saturated);
+        else if (++last != i)
+            items[last] = items[i];
+    }
+    tally->out_of_memory |= last >= UINT32_MAX;
+    pk_counts_add(counts, &(struct pk_counts){items, (uint32_t)last + 1, 0}, tally);
+}
+
+size_t pk_counts_nlocations(const struct pk_counts *counts)
+{
+    size_t nlocations = 0;
+    for (size_t i = 0; i < counts->count; i++)
+        nlocations += !i || counts->items[i].location != counts->items[i - 1].location;
+    return nlocations;
+}
+
+/* The item's index, or counts->count if there is none. */
+static size_t find(const struct pk_counts *counts, uint64_t location, uint64_t function)
+{
+    size_t index = pk_counts_seek(counts, location, function);
+    bool found = index < counts->count &&
+                 same_key(&counts->items[index], &(struct pk_count){location, function, 0});
+    return found ? index : counts->count;
+}
+
+static void remove_between(struct pk_counts *counts, size_t start, size_t end)
+{
+    memmove(&counts->items[start], &counts->items[end],
+            (counts->count - end) * sizeof *counts->items);
+    counts->count -= (uint32_t)(end - start);
+}
+
+uint64_t pk_counts_remove_target(struct pk_counts *counts, uint64_t location, uint64_t function)
+{
+    size_t index = find(counts, location, function);
+    if (index == counts->count)
+        return 0;
+    uint64_t count = counts->items[index].count;
+    remove_between(counts, index, index + 1);
+    return count;
+}
+
+uint64_t pk_counts_lower_line(struct pk_counts *counts, uint64_t location, uint64_t amount)
+{
+    size_t index = find(counts, location, PK_THE_LINE_ITSELF);
+    if (index == counts->count)
+        return 0;
+    amount = PK_MIN(amount, counts->items[index].count);
+    counts->items[index].count -= amount;
+    if (!counts->items[index].count)
+        remove_between(counts, index, pk_counts_end_of(counts, index, location));
+    return amount;
+}

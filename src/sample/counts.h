@@ -1,0 +1,90 @@
+/*
+ * counts.h - the samples in one function's body, as one sorted array.
+ *
+ * A location is a line, counted from the function's first, and a discriminator that tells apart the
+ * blocks of that line; in a probe-based profile, the "line" is a probe's number. Each sampled
+ * location has an item for its own count, then one for each function that it called.
+ */
+#ifndef PK_SAMPLE_COUNTS_H
+#define PK_SAMPLE_COUNTS_H
+
+#include "base/arena.h"
+#include "base/bytes.h"
+
+static inline uint64_t pk_location(uint32_t line, uint32_t discriminator)
+{
+    return (uint64_t)line << 32 | discriminator;
+}
+
+static inline uint32_t pk_line_of(uint64_t location)
+{
+    return (uint32_t)(location >> 32);
+}
+
+static inline uint32_t pk_discriminator_of(uint64_t location)
+{
+    return (uint32_t)location;
+}
+
+/* Compilers keep 16 bits of a line offset. */
+enum { PK_MAX_LINE = 0xffff };
+
+/* A function is known by the MD5 of its name, which is all that some profiles keep. None has this.
+ */
+#define PK_THE_LINE_ITSELF UINT64_C(0)
+
+struct pk_count {
+    uint64_t location;
+    uint64_t function; /* the callee or the vtable, or PK_THE_LINE_ITSELF */
+    uint64_t count;
+};
+
+/* By location, then function, with no two alike. A zeroed struct is empty. */
+struct pk_counts {
+    struct pk_count *items;
+    uint32_t count, capacity;
+};
+
+/* Where an addition of samples allocates, and what went wrong in it. */
+struct pk_tally {
+    struct pk_arena *arena;
+    uint64_t weight;
+    bool saturated;
+    bool checksums_differ;
+    bool out_of_memory;
+};
+
+static inline void pk_tally_add(struct pk_tally *tally, uint64_t *sum, uint64_t count)
+{
+    *sum = pk_add_weighted(*sum, count, tally->weight, UINT64_MAX, &tally->saturated);
+}
+
+void pk_counts_add(struct pk_counts *counts, const struct pk_counts *source,
+                   struct pk_tally *tally);
+
+/* The same for items in any order, with repeats. It reorders and overwrites them. */
+void pk_counts_add_unsorted(struct pk_counts *counts, struct pk_count *items, size_t nitems,
+                            struct pk_tally *tally);
+
+/* The index of the first item that does not come before this one. */
+size_t pk_counts_seek(const struct pk_counts *counts, uint64_t location, uint64_t function);
+
+/* The index past the items that have this location, counting on from start. */
+static inline size_t pk_counts_end_of(const struct pk_counts *counts, size_t start,
+                                      uint64_t location)
+{
+    while (start < counts->count && counts->items[start].location == location)
+        start++;
+    return start;
+}
+
+size_t pk_counts_nlocations(const struct pk_counts *counts);
+
+/* Removes a call target, and leaves its line's count alone. Returns the target's count, or 0. */
+uint64_t pk_counts_remove_target(struct pk_counts *counts, uint64_t location, uint64_t function);
+
+/* Lowers a line's count by at most amount, and returns by how much. A line left at 0 goes, targets
+ * too. */
+uint64_t pk_counts_lower_line(struct pk_counts *counts, uint64_t location, uint64_t amount);
+
+#endif

@@ -1,0 +1,60 @@
+/*
+ * binary.h - the encodings of LLVM's two binary formats.
+ *
+ * Both hold a summary, a table of names, and functions that refer to names by index, all in
+ * ULEB128. The plain format has them in a row. The extensible one has them in sections, beside
+ * others.
+ */
+#ifndef PK_SAMPLE_FORMAT_BINARY_H
+#define PK_SAMPLE_FORMAT_BINARY_H
+
+#include "sample/format/formats.h"
+
+enum { PK_SAMPLE_VERSION = 103 };
+
+struct pk_binary_reader {
+    struct pk_sample_reading *reading;
+    struct pk_cursor c;
+    PK_VEC(uint64_t) functions;
+    PK_VEC(struct pk_keyed) contexts; /* each one's depth, and its node */
+    bool has_vtables;
+    size_t nprofiles; /* read so far */
+};
+
+/* Reads the magic number and the version. */
+struct pk_cursor pk_binary_start(const struct pk_file *file);
+
+/* Frees the reader, and returns its error. */
+struct pk_error *pk_binary_finish(struct pk_binary_reader *r);
+
+/* A number of items of at least one byte each, which must fit in what is left. */
+size_t pk_binary_read_size(struct pk_cursor *c, const char *field);
+
+uint64_t pk_binary_read_location(struct pk_cursor *c);
+uint64_t pk_binary_read_function(struct pk_binary_reader *r);
+
+/* A NUL ends it. */
+struct pk_text pk_binary_read_string(struct pk_cursor *c, const char *field);
+
+/* The context that the next index refers to, and its depth. Without make, NULL if it has no node.
+ */
+struct pk_node *pk_binary_read_context(struct pk_binary_reader *r, bool make, size_t *depth);
+
+bool pk_binary_within_depth(struct pk_cursor *c, size_t depth);
+
+void pk_binary_read_summary(struct pk_binary_reader *r);
+void pk_binary_read_names(struct pk_binary_reader *r);
+
+/* Up to the cursor's end. */
+void pk_binary_read_profiles(struct pk_binary_reader *r);
+
+void pk_binary_put_start(struct pk_sink *sink, uint64_t magic);
+void pk_binary_put_location(struct pk_sink *sink, uint64_t location);
+void pk_binary_put_summary(struct pk_sink *sink, const struct pk_sample_summary *summary);
+void pk_binary_put_names(struct pk_sink *sink, const struct pk_sample_order *order);
+
+/* index stands for the context: its function's rank, or its place in the table of contexts. */
+void pk_binary_put_profile(struct pk_sink *sink, struct pk_sample_order *order,
+                           const struct pk_samples *samples, size_t index, bool with_vtables);
+
+#endif

@@ -1,0 +1,214 @@
+#include "sample/format/binary.h"
+
+struct pk_cursor pk_binary_start(const struct pk_file *file)
+{
+    struct pk_cursor c = pk_cursor_of(file, PK_SAY_SAMPLE_MALFORMED, PK_SAY_SAMPLE_TRUNCATED);
+    pk_cursor_uleb(&c, "the magic number");
+    size_t start = c.pos;
+    uint64_t version = pk_cursor_uleb(&c, "the version");
+    if (version != PK_SAMPLE_VERSION)
+        pk_cursor_fail(&c, PK_ERR_UNSUPPORTED, PK_SAY_SAMPLE_VERSION, start,
+                       "the file has version %" PRIu64 "; this profkit reads %d", version,
+                       PK_SAMPLE_VERSION);
+    return c;
+}
+
+struct pk_error *pk_binary_finish(struct pk_binary_reader *r)
+{
+    free(r->functions.items);
+    free(r->contexts.items);
+    return r->c.err;
+}
+
+size_t pk_binary_read_size(struct pk_cursor *c, const char *field)
+{
+    uint64_t count = pk_cursor_uleb(c, field);
+    if (count > c->end - c->pos)
+        pk_cursor_fail_short(c, count, 1, field);
+    return c->err ? 0 : (size_t)count;
+}
+
+uint64_t pk_binary_read_location(struct pk_cursor *c)
+{
+    size_t start = c->pos;
+    uint64_t line = pk_cursor_uleb(c, "a line offset");
+    uint64_t discriminator = pk_cursor_uleb(c, "a discriminator");
+    if ((line | discriminator) > UINT32_MAX)
+        pk_cursor_malformed(c, start,
+                            "the location %" PRIu64 ".%" PRIu64 " does not fit in 32 bits each",
+                            line, discriminator);
+    return pk_location((uint32_t)line, (uint32_t)discriminator);
+}
+
+static inline bool read_index(struct pk_cursor *c, size_t count, const char *table, size_t *index)
+{
+    size_t start = c->pos;
+    uint64_t number = pk_cursor_uleb(c, "an index");
+    if (number >= count)
+        pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_BAD_NAME_INDEX, start,
+                       "index %" PRIu64 " is outside the table of %zu %s", number, count, table);
+    *index = (size_t)number;
+    return number < count && !c->err;
+}
+
+uint64_t pk_binary_read_function(struct pk_binary_reader *r)
+{
+    size_t index;
+    return read_index(&r->c, r->functions.count, "names", &index) ? r->functions.items[index] : 0;
+}
+
+struct pk_text pk_binary_read_string(struct pk_cursor *c, const char *field)
+{
+    const char *start = (const char *)c->file->data + c->pos;
+    size_t length = strnlen(start, c->end - c->pos);
+    return pk_cursor_take(c, length + 1, 1, field) ? (struct pk_text){start, length}
+                                                   : (struct pk_text){"", 0};
+}
+
+struct pk_node *pk_binary_read_context(struct pk_binary_reader *r, bool make, size_t *depth)
+{
+    struct pk_sample_profile *profile = r->reading->profile;
+    size_t index;
+    *depth = 1;
+    if (profile->kind.has_contexts) {
+        if (!read_index(&r->c, r->contexts.count, "contexts", &index))
+            return NULL;
+        *depth = (size_t)r->contexts.items[index].key;
+        return r->contexts.items[index].pointer;
+    }
+    uint64_t function = pk_binary_read_function(r);
+    if (!make)
+        return pk_find_child(&profile->root.callees, 0, function);
+    struct pk_node *node = pk_callee(&profile->root, 0, function, &profile->arena);
+    return pk_cursor_allocated(&r->c, node != NULL) ? node : NULL;
+}
+
+bool pk_binary_within_depth(struct pk_cursor *c, size_t depth)
+{
+    if (depth > PK_MAX_DEPTH)
+        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_SAMPLE_TOO_LARGE, c->pos, PK_SAY_TOO_DEEP,
+                       PK_MAX_DEPTH);
+    return !c->err;
+}
+
+void pk_binary_read_summary(struct pk_binary_reader *r)
+{
+    struct pk_cursor *c = &r->c;
+    struct pk_sample_profile *profile = r->reading->profile;
+    struct pk_sample_summary summary = {0};
+    summary.totals.total = pk_cursor_uleb(c, "the summary");
+    summary.totals.max_count = pk_cursor_uleb(c, "the summary");
+    summary.totals.max_function_count = pk_cursor_uleb(c, "the summary");
+    summary.totals.ncounts = pk_cursor_uleb(c, "the summary");
+    summary.totals.nfunctions = pk_cursor_uleb(c, "the summary");
+    summary.ncutoffs = pk_binary_read_size(c, "the summary");
+    summary.cutoffs = pk_arena_array(&profile->arena, summary.ncutoffs, sizeof *summary.cutoffs);
+    for (size_t i = 0; summary.cutoffs && i < summary.ncutoffs && !c->err; i++) {
+        summary.cutoffs[i].share = (uint32_t)pk_cursor_uleb(c, "the summary");
+        summary.cutoffs[i].min_count = pk_cursor_uleb(c, "the summary");
+        summary.cutoffs[i].ncounts = pk_cursor_uleb(c, "the summary");
+    }
+    profile->stored_summary = pk_arena_copy(&profile->arena, &summary, 1, sizeof summary);
+    pk_cursor_allocated(c, summary.cutoffs && profile->stored_summary);
+}
+
+void pk_binary_read_names(struct pk_binary_reader *r)
+{
+    r->functions.count = 0;
+    for (size_t left = pk_binary_read_size(&r->c, "the names"); left && !r->c.err;) {
+        struct pk_text texts[PK_NAME_BATCH];
+        struct pk_name *names[PK_NAME_BATCH];
+        size_t count = PK_MIN(left, PK_NAME_BATCH);
+        left -= count;
+        for (size_t i = 0; i < count; i++)
+            texts[i] = pk_binary_read_string(&r->c, "a name");
+        bool ok = pk_intern_batch(r->reading->namer, texts, NULL, count, names);
+        for (size_t i = 0; ok && i < count; i++) {
+            uint64_t function = pk_functions_enter(r->reading->profile->functions, names[i]);
+            ok = function && PK_VEC_PUSH(&r->functions, function);
+        }
+        pk_cursor_allocated(&r->c, ok);
+    }
+}
+
+/* Appends a location's call targets or vtables to the scratch space. */
+static inline void read_targets(struct pk_binary_reader *r, uint64_t location)
+{
+    for (uint64_t left = pk_cursor_uleb(&r->c, "the call targets"); left && !r->c.err; left--) {
+        struct pk_count target = {location, pk_binary_read_function(r), 0};
+        target.count = pk_cursor_uleb(&r->c, "a target's count");
+        pk_cursor_allocated(&r->c, PK_VEC_PUSH(&r->reading->counts, target));
+    }
+}
+
+PK_NEVER_INLINE static void read_counts(struct pk_binary_reader *r, struct pk_counts *counts,
+                                        bool are_lines)
+{
+    struct pk_cursor *c = &r->c;
+    struct pk_sample_reading *reading = r->reading;
+    reading->counts.count = 0;
+    for (uint64_t left = pk_cursor_uleb(c, "the lines"); left && !c->err; left--) {
+        size_t start = c->pos;
+        uint64_t location = pk_mask_location(reading, pk_binary_read_location(c));
+        if (are_lines && pk_line_of(location) > PK_MAX_LINE)
+            pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_BAD_LINE_OFFSET, start,
+                           "%" PRIu32 " is above %d", pk_line_of(location), PK_MAX_LINE);
+        if (are_lines) {
+            struct pk_count line = {location, PK_THE_LINE_ITSELF,
+                                    pk_cursor_uleb(c, "a line's count")};
+            pk_cursor_allocated(c, PK_VEC_PUSH(&reading->counts, line));
+        }
+        read_targets(r, location);
+    }
+    pk_counts_add_unsorted(counts, reading->counts.items, reading->counts.count, &reading->tally);
+}
+
+static void read_samples(struct pk_binary_reader *r, struct pk_samples *samples, size_t depth)
+{
+    struct pk_cursor *c = &r->c;
+    struct pk_tally *tally = &r->reading->tally;
+    samples->exist = true;
+    pk_tally_add(tally, &samples->total, pk_cursor_uleb(c, "a function's total"));
+    read_counts(r, &samples->body, true);
+    for (uint64_t left = pk_cursor_uleb(c, "the inlinees");
+         left && pk_binary_within_depth(c, depth + 1); left--) {
+        uint64_t location = pk_mask_location(r->reading, pk_binary_read_location(c));
+        struct pk_node *inlinee =
+            pk_inlinee(samples, location, pk_binary_read_function(r), tally->arena);
+        if (pk_cursor_allocated(c, inlinee != NULL))
+            read_samples(r, &inlinee->samples, depth + 1);
+    }
+    if (r->has_vtables)
+        read_counts(r, &samples->vtables, false);
+}
+
+void pk_binary_read_profiles(struct pk_binary_reader *r)
+{
+    while (pk_cursor_has_more(&r->c)) {
+        uint64_t head = pk_cursor_uleb(&r->c, "a function's head count");
+        size_t depth;
+        struct pk_node *context = pk_binary_read_context(r, true, &depth);
+        if (!context)
+            return;
+        pk_tally_add(&r->reading->tally, &context->samples.head, head);
+        read_samples(r, &context->samples, depth);
+        r->nprofiles++;
+    }
+}
+
+struct pk_error *pk_sample_read_binary(struct pk_sample_reading *reading)
+{
+    struct pk_binary_reader r = {.reading = reading, .c = pk_binary_start(reading->file)};
+    struct pk_sample_profile *profile = reading->profile;
+    profile->kind.is_flow_sensitive = reading->options->assumes_flow_sensitive;
+    pk_binary_read_summary(&r);
+    pk_binary_read_names(&r);
+    pk_binary_read_profiles(&r);
+    /* Nothing marks the end, so only the summary shows a cut between two functions. */
+    if (!r.c.err && r.nprofiles < profile->stored_summary->totals.nfunctions)
+        pk_cursor_fail(&r.c, PK_ERR_TRUNCATED, PK_SAY_SAMPLE_TRUNCATED, r.c.pos,
+                       "the file is truncated after %zu of the %" PRIu64
+                       " functions that its summary counts",
+                       r.nprofiles, profile->stored_summary->totals.nfunctions);
+    return pk_binary_finish(&r);
+}

@@ -1,0 +1,97 @@
+#include "base/kinds.h"
+#include "sample/format/binary.h"
+#include "sample/summarize.h"
+
+void pk_binary_put_start(struct pk_sink *sink, uint64_t magic)
+{
+    pk_put_uleb(sink, magic);
+    pk_put_uleb(sink, PK_SAMPLE_VERSION);
+}
+
+void pk_binary_put_location(struct pk_sink *sink, uint64_t location)
+{
+    pk_put_uleb(sink, pk_line_of(location));
+    pk_put_uleb(sink, pk_discriminator_of(location));
+}
+
+void pk_binary_put_summary(struct pk_sink *sink, const struct pk_sample_summary *summary)
+{
+    const struct pk_summary_totals *totals = &summary->totals;
+    const uint64_t fields[] = {totals->total,   totals->max_count,  totals->max_function_count,
+                               totals->ncounts, totals->nfunctions, summary->ncutoffs};
+    for (size_t i = 0; i < PK_COUNT_OF(fields); i++)
+        pk_put_uleb(sink, fields[i]);
+    for (size_t i = 0; i < summary->ncutoffs; i++) {
+        pk_put_uleb(sink, summary->cutoffs[i].share);
+        pk_put_uleb(sink, summary->cutoffs[i].min_count);
+        pk_put_uleb(sink, summary->cutoffs[i].ncounts);
+    }
+}
+
+void pk_binary_put_names(struct pk_sink *sink, const struct pk_sample_order *order)
+{
+    pk_put_uleb(sink, order->functions.count);
+    for (size_t i = 0; i < order->functions.count; i++) {
+        pk_put_ranked(sink, order->functions.items[i]);
+        pk_put_byte(sink, '\0');
+    }
+}
+
+PK_NEVER_INLINE static void put_counts(struct pk_sink *sink, struct pk_sample_order *order,
+                                       const struct pk_counts *counts, bool are_lines)
+{
+    pk_put_uleb(sink, pk_counts_nlocations(counts));
+    for (size_t next = 0; next < counts->count;) {
+        struct pk_ranked_site site = pk_next_site(order, counts, &next);
+        pk_binary_put_location(sink, site.location);
+        if (are_lines)
+            pk_put_uleb(sink, site.count);
+        pk_put_uleb(sink, site.ntargets);
+        for (size_t i = 0; i < site.ntargets; i++) {
+            pk_put_uleb(sink, site.targets[i].function->rank);
+            pk_put_uleb(sink, site.targets[i].count);
+        }
+    }
+}
+
+static void put_samples(struct pk_sink *sink, struct pk_sample_order *order,
+                        const struct pk_samples *samples, bool with_vtables)
+{
+    pk_put_uleb(sink, samples->total);
+    put_counts(sink, order, &samples->body, true);
+    pk_put_uleb(sink, samples->inlinees.count);
+    for (size_t i = 0; i < samples->inlinees.count; i++) {
+        const struct pk_node *inlinee = samples->inlinees.items[i];
+        pk_binary_put_location(sink, inlinee->location);
+        pk_put_uleb(sink, inlinee->rank);
+        put_samples(sink, order, &inlinee->samples, with_vtables);
+    }
+    if (with_vtables)
+        put_counts(sink, order, &samples->vtables, false);
+}
+
+void pk_binary_put_profile(struct pk_sink *sink, struct pk_sample_order *order,
+                           const struct pk_samples *samples, size_t index, bool with_vtables)
+{
+    pk_put_uleb(sink, samples->head);
+    pk_put_uleb(sink, index);
+    put_samples(sink, order, samples, with_vtables);
+}
+
+struct pk_error *pk_sample_write_binary(struct pk_sample_order *order,
+                                        const struct pk_sample_write_options *options,
+                                        struct pk_sink *sink)
+{
+    const struct pk_sample_summary *summary =
+        pk_sample_summarize(order->profile, options->summary_merges_contexts);
+    if (!summary)
+        return pk_error_nomem();
+    pk_binary_put_start(sink, PK_SAMPLE_BINARY_MAGIC);
+    pk_binary_put_summary(sink, summary);
+    pk_binary_put_names(sink, order);
+    for (size_t i = 0; i < order->contexts.count; i++) {
+        const struct pk_node *context = pk_nth_hottest(order, i);
+        pk_binary_put_profile(sink, order, &context->samples, context->rank, false);
+    }
+    return NULL;
+}

@@ -1,0 +1,49 @@
+/* formats.h - what the readers and writers of sample profiles share. */
+#ifndef PK_SAMPLE_FORMAT_FORMATS_H
+#define PK_SAMPLE_FORMAT_FORMATS_H
+
+#include "base/cursor.h"
+#include "sample/order.h"
+#include "sample/read.h"
+#include "sample/wording.h"
+#include "sample/write.h"
+
+/* One file on its way into an empty profile. */
+struct pk_sample_reading {
+    const struct pk_file *file;
+    const struct pk_sample_read_options *options;
+    struct pk_namer *namer;
+    struct pk_sample_profile *profile;
+    struct pk_tally tally;
+    PK_VEC(struct pk_count) counts; /* scratch space, until they are sorted into a node */
+};
+
+#define PK_SAY_TOO_DEEP "contexts and inlinees nest more than %d deep, which is the limit"
+
+/* Clears the discriminator bits of passes after the chosen one. */
+static inline uint64_t pk_mask_location(const struct pk_sample_reading *reading, uint64_t location)
+{
+    return reading->profile->kind.is_flow_sensitive
+               ? location & ~(uint64_t)(uint32_t)~reading->options->discriminator_mask
+               : location;
+}
+
+/* PK_THE_LINE_ITSELF if memory runs out. */
+static inline uint64_t pk_read_function(struct pk_sample_reading *reading, struct pk_text name)
+{
+    return pk_functions_enter(reading->profile->functions, pk_intern(reading->namer, name));
+}
+
+struct pk_error *pk_sample_read_text(struct pk_sample_reading *reading);
+struct pk_error *pk_sample_read_binary(struct pk_sample_reading *reading);
+struct pk_error *pk_sample_read_extensible(struct pk_sample_reading *reading);
+struct pk_error *pk_sample_read_gcc(struct pk_sample_reading *reading);
+
+typedef struct pk_error *pk_sample_writer(struct pk_sample_order *order,
+                                          const struct pk_sample_write_options *options,
+                                          struct pk_sink *sink);
+
+pk_sample_writer pk_sample_write_text, pk_sample_write_binary, pk_sample_write_extensible,
+    pk_sample_write_gcc;
+
+#endif

@@ -1,0 +1,268 @@
+/*
+ * text_reader.c - the text format, in which indentation is the depth of inlining:
+ *
+ *     main:900:1            NAME:TOTAL:HEAD, or [CONTEXT]:TOTAL:HEAD
+ *      1.2: 300 log:40      LOCATION: COUNT, then call targets
+ *      1.2: vtables _ZTV1A:9
+ *      3: next:600          LOCATION: INLINEE:TOTAL
+ *       1: 600
+ *      !CFGChecksum: 7      metadata, after the rest
+ */
+#include "base/lines.h"
+#include "sample/contexts.h"
+#include "sample/format/formats.h"
+
+#define EXPECTED_HEAD "Expected 'mangled_name:NUM:NUM', found "
+#define EXPECTED_BODY "Expected 'NUM[.NUM]: NUM[ mangled_name:NUM]*', found "
+#define EXPECTED_VTABLES "Expected 'vtables [mangled_vtable:NUM]+', found "
+
+/* A function whose lines are being read. Its counts wait in the scratch space, above its parent's.
+ */
+struct open_function {
+    struct pk_node *node;
+    size_t first_count, first_vtable;
+};
+
+struct reader {
+    struct pk_sample_reading *reading;
+    struct pk_lines lines;
+    PK_VEC(struct open_function) open;
+    PK_VEC(struct pk_count) vtables;
+    size_t context_depth;
+    size_t metadata_indent; /* 0 until the current function has metadata */
+};
+
+/* The place comes first here, as "FILE:LINE:", because that is how LLVM's message begins. */
+static void fail(struct reader *r, const char *wording, const char *cause)
+{
+    if (!r->lines.err)
+        r->lines.err = pk_errorf(PK_ERR_MALFORMED, "%s:%zu: %s%.*s (%s)", r->lines.path,
+                                 r->lines.number, wording, PK_TEXT_EXCERPT(r->lines.line), cause);
+}
+
+static bool within_depth(struct reader *r, size_t depth)
+{
+    if (depth > PK_MAX_DEPTH && !r->lines.err)
+        r->lines.err =
+            pk_errorf(PK_ERR_UNSUPPORTED, "%s:%zu: " PK_SAY_SAMPLE_TOO_LARGE ": " PK_SAY_TOO_DEEP,
+                      r->lines.path, r->lines.number, PK_MAX_DEPTH);
+    return !r->lines.err;
+}
+
+static void close_down_to(struct reader *r, size_t nopen)
+{
+    struct pk_sample_reading *reading = r->reading;
+    while (r->open.count > nopen) {
+        struct open_function closed = r->open.items[--r->open.count];
+        struct pk_samples *samples = &closed.node->samples;
+        if (reading->counts.count > closed.first_count)
+            pk_counts_add_unsorted(&samples->body, reading->counts.items + closed.first_count,
+                                   reading->counts.count - closed.first_count, &reading->tally);
+        if (r->vtables.count > closed.first_vtable)
+            pk_counts_add_unsorted(&samples->vtables, r->vtables.items + closed.first_vtable,
+                                   r->vtables.count - closed.first_vtable, &reading->tally);
+        reading->counts.count = closed.first_count;
+        r->vtables.count = closed.first_vtable;
+    }
+}
+
+static void open_function(struct reader *r, struct pk_node *node, uint64_t total, uint64_t head)
+{
+    struct open_function opened = {node, r->reading->counts.count, r->vtables.count};
+    if (!pk_lines_allocated(&r->lines, node && PK_VEC_PUSH(&r->open, opened)) || !node)
+        return;
+    node->samples.exist = true;
+    pk_tally_add(&r->reading->tally, &node->samples.total, total);
+    pk_tally_add(&r->reading->tally, &node->samples.head, head);
+    r->metadata_indent = 0;
+}
+
+static uint64_t function_named(struct reader *r, struct pk_text name)
+{
+    uint64_t function = pk_read_function(r->reading, name);
+    pk_lines_allocated(&r->lines, function != PK_THE_LINE_ITSELF);
+    return function;
+}
+
+/* Splits "TEXT:NUMBER". */
+static bool split_count(struct pk_text text, struct pk_text *before, uint64_t *count)
+{
+    struct pk_text digits;
+    return pk_text_split_last(text, ':', before, &digits) && before->length &&
+           pk_parse_decimal(digits, count);
+}
+
+static struct pk_node *read_context(struct reader *r, struct pk_text text)
+{
+    struct pk_sample_profile *profile = r->reading->profile;
+    struct pk_node *node = &profile->root;
+    profile->kind.has_contexts = true;
+    r->context_depth = 0;
+    uint64_t call = 0;
+    do {
+        uint64_t next_call;
+        struct pk_text name = pk_take_frame(&text, &next_call);
+        if (!name.length)
+            fail(r, EXPECTED_HEAD, "a frame of the context has no name");
+        node = pk_callee(node, call, function_named(r, name), &profile->arena);
+        call = next_call;
+    } while (node && within_depth(r, ++r->context_depth) && text.length);
+    return node;
+}
+
+static void read_head(struct reader *r)
+{
+    struct pk_text name;
+    uint64_t total;
+    uint64_t head;
+    if (!split_count(r->lines.line, &name, &head) || !split_count(name, &name, &total)) {
+        fail(r, EXPECTED_HEAD,
+             pk_is_blank(r->lines.line.data[0])
+                 ? "indent with spaces, not tabs"
+                 : "a function starts with NAME:TOTAL:HEAD, in whole numbers below 2^64");
+        return;
+    }
+    close_down_to(r, 0);
+    struct pk_sample_profile *profile = r->reading->profile;
+    r->context_depth = 1;
+    if (name.data[0] != '[')
+        open_function(r, pk_callee(&profile->root, 0, function_named(r, name), &profile->arena),
+                      total, head);
+    else if (name.data[name.length - 1] == ']')
+        open_function(r, read_context(r, (struct pk_text){name.data + 1, name.length - 2}), total,
+                      head);
+    else
+        fail(r, EXPECTED_HEAD, "the context lacks its ']'");
+}
+
+static bool take_prefix(struct pk_text *text, const char *prefix)
+{
+    if (text->length < strlen(prefix) || memcmp(text->data, prefix, strlen(prefix)) != 0)
+        return false;
+    *text = pk_text_trim(pk_text_from(*text, strlen(prefix)));
+    return true;
+}
+
+static void read_metadata(struct reader *r, struct pk_text text, struct pk_samples *samples)
+{
+    struct pk_sample_kind *kind = &r->reading->profile->kind;
+    uint64_t number;
+    if (take_prefix(&text, "!CFGChecksum:") && pk_parse_decimal(text, &number)) {
+        samples->checksum = number ? number : samples->checksum;
+        kind->is_probe_based |= number && r->open.count == 1;
+    } else if (take_prefix(&text, "!Attributes:") && pk_parse_decimal(text, &number) &&
+               number <= UINT32_MAX) {
+        samples->attributes = (uint32_t)number;
+        kind->is_preinlined |= !!(number & PK_SHOULD_BE_INLINED);
+    } else if (!pk_text_is(text, "!Flat")) { /* which only repeats that there are no inlinees */
+        fail(r, EXPECTED_BODY, "metadata is '!CFGChecksum: NUM', '!Attributes: NUM' or '!Flat'");
+    }
+}
+
+/* Takes "NAME:COUNT" off text. A name may hold spaces and colons, so it ends where a count does. */
+static bool take_target(struct reader *r, struct pk_text *text, struct pk_count *target)
+{
+    for (struct pk_text rest = *text; rest.length;) {
+        struct pk_text word = pk_text_cut(&rest, ' ');
+        struct pk_text name = {text->data, (size_t)(word.data - text->data) + word.length};
+        if (memchr(word.data, ':', word.length) && split_count(name, &name, &target->count)) {
+            target->function = function_named(r, name);
+            *text = pk_text_trim(rest);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_vtables(struct reader *r, struct pk_text text, uint64_t location)
+{
+    for (struct pk_count vtable = {.location = location}; text.length && !r->lines.err;) {
+        if (take_target(r, &text, &vtable))
+            pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->vtables, vtable));
+        else
+            fail(r, EXPECTED_VTABLES, "each vtable needs ':' and a whole number below 2^64");
+    }
+}
+
+static void read_line_count(struct reader *r, struct pk_text targets, struct pk_count item)
+{
+    pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->reading->counts, item));
+    while (targets.length && !r->lines.err) {
+        if (take_target(r, &targets, &item))
+            pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->reading->counts, item));
+        else
+            fail(r, EXPECTED_BODY, "each call target needs ':' and a whole number below 2^64");
+    }
+}
+
+static void read_located(struct reader *r, struct pk_text text, struct pk_samples *samples)
+{
+    uint64_t location;
+    if (!pk_parse_location(pk_text_cut(&text, ':'), &location) || !pk_text_starts(text, ' ')) {
+        fail(r, EXPECTED_BODY, "an indented line starts with its location, a colon and a space");
+        return;
+    }
+    bool is_in_range = pk_line_of(location) <= PK_MAX_LINE;
+    bool has_discriminator = pk_discriminator_of(location);
+    location = pk_mask_location(r->reading, location);
+    text = pk_text_trim(text);
+    struct pk_text targets = text;
+    struct pk_text name;
+    uint64_t count;
+    bool is_count = pk_parse_decimal(pk_text_cut(&targets, ' '), &count);
+    if (!is_in_range && (is_count || !has_discriminator))
+        fail(r, EXPECTED_BODY, "a line offset is 65535 at most");
+    else if (is_count)
+        read_line_count(r, pk_text_trim(targets),
+                        (struct pk_count){location, PK_THE_LINE_ITSELF, count});
+    else if (take_prefix(&text, "vtables "))
+        read_vtables(r, text, location);
+    else if (!split_count(text, &name, &count) ||
+             ((unsigned)(name.data[0] - '0') <= 9 && targets.length))
+        fail(r, EXPECTED_BODY,
+             "after the location comes a count or NAME:TOTAL, in whole numbers below 2^64");
+    else if (within_depth(r, r->context_depth + r->open.count))
+        open_function(
+            r, pk_inlinee(samples, location, function_named(r, name), r->reading->tally.arena),
+            count, 0);
+}
+
+static void read_indented(struct reader *r)
+{
+    struct pk_text line = r->lines.line;
+    size_t indent = 0;
+    while (line.data[indent] == ' ')
+        indent++;
+    if (!r->open.count) {
+        fail(r, EXPECTED_HEAD, "the first line is indented");
+        return;
+    }
+    close_down_to(r, indent);
+    struct pk_samples *samples = &r->open.items[r->open.count - 1].node->samples;
+    if (line.data[indent] == '!') {
+        read_metadata(r, pk_text_from(line, indent), samples);
+        r->metadata_indent = indent;
+    } else if (indent == r->metadata_indent) {
+        fail(r, "Found non-metadata after metadata: ", "lines with '!' end their function");
+    } else {
+        read_located(r, pk_text_from(line, indent), samples);
+    }
+}
+
+struct pk_error *pk_sample_read_text(struct pk_sample_reading *reading)
+{
+    struct reader r = {.reading = reading, .lines = pk_lines_of(reading->file)};
+    reading->profile->kind.is_flow_sensitive = reading->options->assumes_flow_sensitive;
+    for (size_t released = 0; r.lines.line.length; pk_lines_advance(&r.lines)) {
+        if (r.lines.line.data[0] == ' ') {
+            read_indented(&r);
+        } else {
+            read_head(&r);
+            pk_file_release(reading->file, &released, reading->file->size - r.lines.rest.length);
+        }
+    }
+    close_down_to(&r, 0);
+    free(r.open.items);
+    free(r.vtables.items);
+    return r.lines.err;
+}

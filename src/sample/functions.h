@@ -1,0 +1,46 @@
+/*
+ * functions.h - the names behind the MD5s in sample profiles.
+ *
+ * Profiles that are merged or compared share one table, so a function that one knows only by its
+ * MD5 meets its name in another. Any thread may use the table.
+ */
+#ifndef PK_SAMPLE_FUNCTIONS_H
+#define PK_SAMPLE_FUNCTIONS_H
+
+#include <pthread.h>
+
+#include "base/renames.h"
+#include "base/sink.h"
+
+struct pk_functions {
+    struct pk_names *names;
+    struct pk_renames renames; /* applied as files are read */
+    pthread_mutex_t lock;
+    struct pk_map by_md5;
+    const struct pk_name *clash[2]; /* two names with one MD5, if any have been met */
+};
+
+/* It must be freed even if this fails. */
+PK_MUST_USE bool pk_functions_init(struct pk_functions *functions);
+void pk_functions_free(struct pk_functions *functions);
+
+/* The function that a name in a file means. PK_THE_LINE_ITSELF if name is NULL or memory runs out.
+ */
+uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name);
+
+/* NULL if only the MD5 is known. */
+const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t md5);
+
+/* An error if two names were entered that sample profiles cannot tell apart. */
+struct pk_error *pk_functions_check(const struct pk_functions *functions);
+
+/* Writes the name or, if that is NULL, the MD5 in decimal. */
+static inline void pk_put_function(struct pk_sink *sink, const struct pk_name *name, uint64_t md5)
+{
+    if (name)
+        pk_put(sink, name->text, name->length);
+    else
+        pk_put_decimal(sink, md5);
+}
+
+#endif

@@ -1,0 +1,173 @@
+#include "sample/order.h"
+
+#include "sample/contexts.h"
+
+static void mention(struct pk_sample_order *order, uint64_t md5)
+{
+    if (md5 == PK_THE_LINE_ITSELF || pk_map_get(&order->by_md5, md5))
+        return;
+    struct pk_ranked_function *function = pk_arena_alloc(&order->arena, sizeof *function);
+    if (!function || !pk_map_add(&order->by_md5, md5, function) ||
+        !PK_VEC_PUSH(&order->functions, function)) {
+        order->out_of_memory = true;
+        return;
+    }
+    *function =
+        (struct pk_ranked_function){md5, pk_functions_name(order->profile->functions, md5), 0};
+    order->nnameless += !function->name;
+}
+
+/* Returns whether the node or any below it has samples. Only then does its name appear. */
+static bool mention_all(struct pk_sample_order *order, const struct pk_node *node,
+                        bool with_vtables)
+{
+    const struct pk_samples *samples = &node->samples;
+    for (size_t i = 0; i < samples->body.count; i++)
+        mention(order, samples->body.items[i].function);
+    order->has_vtables |= samples->vtables.count > 0;
+    for (size_t i = 0; with_vtables && i < samples->vtables.count; i++)
+        mention(order, samples->vtables.items[i].function);
+    for (size_t i = 0; i < samples->inlinees.count; i++)
+        mention_all(order, samples->inlinees.items[i], with_vtables);
+    bool appears = samples->exist;
+    for (size_t i = 0; i < node->callees.count; i++)
+        appears |= mention_all(order, node->callees.items[i], with_vtables);
+    if (appears)
+        mention(order, node->function);
+    return appears;
+}
+
+static int compare_md5s(const void *a, const void *b)
+{
+    return PK_COMPARE((*(struct pk_ranked_function *const *)a)->md5,
+                      (*(struct pk_ranked_function *const *)b)->md5);
+}
+
+static bool rank_functions(struct pk_sample_order *order)
+{
+    struct pk_ranked_function **functions = order->functions.items;
+    size_t count = order->functions.count;
+    struct pk_name **names = pk_arena_array(&order->arena, count, sizeof(void *));
+    if (!names)
+        return false;
+    size_t nnames = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (functions[i]->name)
+            names[nnames++] = (struct pk_name *)functions[i]->name;
+        else
+            functions[i - nnames] = functions[i];
+    }
+    if (order->nnameless)
+        qsort(functions, order->nnameless, sizeof(void *), compare_md5s);
+    if (!pk_sort_names(names, nnames))
+        return false;
+    for (size_t i = 0; i < nnames; i++)
+        functions[order->nnameless + i] =
+            (struct pk_ranked_function *)pk_map_slot(&order->by_md5, names[i]->md5)->value;
+    for (size_t i = 0; i < count; i++)
+        functions[i]->rank = (uint32_t)i;
+    return true;
+}
+
+static int compare_children(const void *left, const void *right)
+{
+    const struct pk_node *a = *(struct pk_node *const *)left;
+    const struct pk_node *b = *(struct pk_node *const *)right;
+    return a->location != b->location ? PK_COMPARE(a->location, b->location)
+                                      : PK_COMPARE(a->rank, b->rank);
+}
+
+static void sort_below(struct pk_sample_order *order, struct pk_children *children)
+{
+    for (size_t i = 0; i < children->count; i++) {
+        struct pk_node *node = children->items[i];
+        const struct pk_ranked_function *function = pk_map_get(&order->by_md5, node->function);
+        node->rank = function ? function->rank : 0;
+        sort_below(order, &node->samples.inlinees);
+        sort_below(order, &node->callees);
+    }
+    pk_sort_children(children, compare_children);
+}
+
+bool pk_sample_order_init(struct pk_sample_order *order, struct pk_sample_profile *profile,
+                          bool with_vtables)
+{
+    *order = (struct pk_sample_order){.profile = profile};
+    mention_all(order, &profile->root, with_vtables);
+    if (order->out_of_memory || !rank_functions(order))
+        return false;
+    sort_below(order, &profile->root.callees);
+    if (!pk_list_contexts(&profile->root, PK_EVERY_FUNCTION, &order->contexts))
+        return false;
+    order->hottest = pk_arena_array(&order->arena, order->contexts.count, sizeof *order->hottest);
+    for (size_t i = 0; order->hottest && i < order->contexts.count; i++)
+        order->hottest[i] =
+            (struct pk_keyed){.key = ~order->contexts.items[i]->samples.total, .number = i};
+    return order->hottest && pk_sort_keyed(order->hottest, order->contexts.count);
+}
+
+void pk_sample_order_free(struct pk_sample_order *order)
+{
+    free(order->functions.items);
+    free(order->contexts.items);
+    free(order->ranked.items);
+    pk_map_free(&order->by_md5);
+    pk_arena_free(&order->arena);
+}
+
+static int compare_by_name(const void *a, const void *b)
+{
+    return PK_COMPARE(((const struct pk_ranked_count *)a)->function->rank,
+                      ((const struct pk_ranked_count *)b)->function->rank);
+}
+
+static int compare_by_count(const void *left, const void *right)
+{
+    const struct pk_ranked_count *a = left;
+    const struct pk_ranked_count *b = right;
+    return a->count != b->count ? PK_COMPARE(b->count, a->count) : compare_by_name(a, b);
+}
+
+struct pk_ranked_site pk_next_site(struct pk_sample_order *order, const struct pk_counts *counts,
+                                   size_t *next)
+{
+    const struct pk_count *first = &counts->items[*next];
+    bool is_line = first->function == PK_THE_LINE_ITSELF;
+    struct pk_ranked_site site = {.location = first->location, .count = is_line ? first->count : 0};
+    size_t start = *next + is_line;
+    *next = pk_counts_end_of(counts, start, site.location);
+    if (!PK_VEC_RESERVE(&order->ranked, *next - start)) {
+        order->out_of_memory = true;
+        return site;
+    }
+    struct pk_ranked_count *targets = order->ranked.items;
+    for (size_t i = start; i < *next; i++)
+        targets[site.ntargets++] = (struct pk_ranked_count){
+            pk_map_slot(&order->by_md5, counts->items[i].function)->value, counts->items[i].count};
+    if (site.ntargets > 1)
+        qsort(targets, site.ntargets, sizeof *targets,
+              is_line ? compare_by_count : compare_by_name);
+    site.targets = targets;
+    return site;
+}
+
+struct pk_ranked_site pk_vtables_at(struct pk_sample_order *order, const struct pk_samples *samples,
+                                    uint64_t location)
+{
+    size_t index = pk_counts_seek(&samples->vtables, location, 0);
+    if (index == samples->vtables.count || samples->vtables.items[index].location != location)
+        return (struct pk_ranked_site){.location = location};
+    return pk_next_site(order, &samples->vtables, &index);
+}
+
+void pk_put_targets(struct pk_sink *sink, struct pk_ranked_site site, const char *before,
+                    const char *after)
+{
+    for (size_t i = 0; i < site.ntargets; i++) {
+        pk_put_string(sink, before);
+        pk_put_ranked(sink, site.targets[i].function);
+        pk_put_byte(sink, ':');
+        pk_put_decimal(sink, site.targets[i].count);
+        pk_put_string(sink, after);
+    }
+}

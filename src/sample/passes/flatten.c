@@ -1,0 +1,98 @@
+#include "sample/order.h"
+#include "sample/passes/passes.h"
+
+bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
+                     const struct pk_listener *listener)
+{
+    for (size_t i = 0; i < top->callees.count; i++) {
+        const struct pk_node *context = top->callees.items[i];
+        if (context->samples.exist) {
+            struct pk_tally tally = pk_sample_tally(sums, 1);
+            struct pk_node *base = pk_callee(&sums->root, 0, context->function, tally.arena);
+            if (!base)
+                return false;
+            base->samples.exist = true; /* attributes describe one context, not the sum */
+            pk_samples_add(&base->samples, &context->samples, &tally);
+            if (!pk_sample_report(sums, context, &tally, "flattening", listener))
+                return false;
+        }
+        if (!pk_sum_contexts(sums, context, listener))
+            return false;
+    }
+    return true;
+}
+
+struct outlining {
+    struct pk_sample_profile *profile;
+    PK_VEC(struct pk_count) calls;
+    const struct pk_listener *listener;
+};
+
+/* The first samples of a function to be met give its checksum and attributes. */
+static struct pk_node *base_for(struct pk_sample_profile *profile, const struct pk_node *node)
+{
+    struct pk_node *base = pk_callee(&profile->root, 0, node->function, &profile->arena);
+    if (base && !base->samples.exist)
+        base->samples = (struct pk_samples){.checksum = node->samples.checksum,
+                                            .attributes = node->samples.attributes,
+                                            .exist = true};
+    return base;
+}
+
+/* Adds a node's own samples to its base profile, with each inlinee turned back into a call. */
+PK_NEVER_INLINE static bool outline_one(struct outlining *outlining, const struct pk_node *node)
+{
+    const struct pk_samples *samples = &node->samples;
+    struct pk_tally tally = pk_sample_tally(outlining->profile, 1);
+    struct pk_node *base = base_for(outlining->profile, node);
+    if (!base || !PK_VEC_RESERVE(&outlining->calls, (size_t)samples->inlinees.count * 2))
+        return false;
+    uint64_t total = samples->total;
+    size_t ncalls = 0;
+    for (size_t i = 0; i < samples->inlinees.count; i++) {
+        const struct pk_node *inlinee = samples->inlinees.items[i];
+        uint64_t entries = pk_samples_entry_count(&inlinee->samples, false);
+        outlining->calls.items[ncalls++] =
+            (struct pk_count){inlinee->location, PK_THE_LINE_ITSELF, entries};
+        outlining->calls.items[ncalls++] =
+            (struct pk_count){inlinee->location, inlinee->function, entries};
+        total -= PK_MIN(total, inlinee->samples.total);
+        pk_tally_add(&tally, &total, entries);
+    }
+    pk_tally_add(&tally, &base->samples.total, total);
+    pk_counts_add(&base->samples.body, &samples->body, &tally);
+    pk_counts_add_unsorted(&base->samples.body, outlining->calls.items, ncalls, &tally);
+    pk_counts_add(&base->samples.vtables, &samples->vtables, &tally);
+    base->samples.head = pk_samples_entry_count(&base->samples, false);
+    return pk_sample_report(outlining->profile, base, &tally, "flattening", outlining->listener);
+}
+
+static bool outline(struct outlining *outlining, const struct pk_node *node)
+{
+    bool ok = outline_one(outlining, node);
+    for (size_t i = 0; ok && i < node->samples.inlinees.count; i++)
+        ok = outline(outlining, node->samples.inlinees.items[i]);
+    return ok;
+}
+
+bool pk_flatten(struct pk_sample_profile *profile, const struct pk_listener *listener)
+{
+    /* A total smaller than its inlinees' stops at zero, so their order matters: it is LLVM's. */
+    struct pk_sample_order order = {0};
+    bool had_contexts = profile->kind.has_contexts;
+    bool ok = had_contexts || pk_sample_order_init(&order, profile, false);
+    struct pk_node old_root = profile->root;
+    profile->root = (struct pk_node){0};
+    profile->kind.has_contexts = false;
+    if (had_contexts)
+        return pk_sum_contexts(profile, &old_root, listener);
+
+    struct outlining outlining = {.profile = profile, .listener = listener};
+    for (size_t i = 0; ok && i < order.contexts.count; i++)
+        ok = base_for(profile, order.contexts.items[i]) != NULL;
+    for (size_t i = 0; ok && i < order.contexts.count; i++)
+        ok = outline(&outlining, order.contexts.items[i]);
+    free(outlining.calls.items);
+    pk_sample_order_free(&order);
+    return ok;
+}

@@ -1,0 +1,129 @@
+#include "sample/profile.h"
+
+#include "sample/contexts.h"
+#include "sample/wording.h"
+
+struct pk_sample_profile *pk_sample_new(struct pk_functions *functions)
+{
+    struct pk_sample_profile *profile = calloc(1, sizeof *profile);
+    if (profile)
+        profile->functions = functions;
+    return profile;
+}
+
+void pk_sample_reset(struct pk_sample_profile *profile)
+{
+    pk_map_free(&profile->symbols);
+    pk_map_free(&profile->provenance);
+    pk_arena_reset(&profile->arena);
+    *profile = (struct pk_sample_profile){.functions = profile->functions, .arena = profile->arena};
+}
+
+void pk_sample_free(struct pk_sample_profile *profile)
+{
+    if (!profile)
+        return;
+    pk_sample_reset(profile);
+    pk_arena_free(&profile->arena);
+    free(profile);
+}
+
+bool pk_sample_add_symbol(struct pk_sample_profile *profile, const struct pk_name *name)
+{
+    return name && pk_map_add(&profile->symbols, (uintptr_t)name, name);
+}
+
+bool pk_sample_sorted_symbols(const struct pk_sample_profile *profile, pk_name_list *symbols)
+{
+    for (size_t i = 0; i < profile->symbols.nslots; i++) {
+        struct pk_name *name = (struct pk_name *)profile->symbols.slots[i].value;
+        if (name && !PK_VEC_PUSH(symbols, name))
+            return false;
+    }
+    return pk_sort_names(symbols->items, symbols->count);
+}
+
+bool pk_sample_add_provenance(struct pk_sample_profile *profile, struct pk_provenance added)
+{
+    struct pk_provenance *known =
+        (struct pk_provenance *)pk_map_get(&profile->provenance, added.function);
+    if (!known) {
+        known = pk_arena_copy(&profile->arena, &added, 1, sizeof added);
+        return known && pk_map_add(&profile->provenance, added.function, known);
+    }
+    if (!known->source_file)
+        known->source_file = added.source_file;
+    if (!known->timestamp || (added.timestamp && added.timestamp < known->timestamp))
+        known->timestamp = added.timestamp;
+    return true;
+}
+
+bool pk_sample_report(const struct pk_sample_profile *profile, const struct pk_node *context,
+                      struct pk_tally *tally, const char *during,
+                      const struct pk_listener *listener)
+{
+    if (!listener || !(tally->saturated || tally->checksums_differ))
+        return !tally->out_of_memory;
+    struct pk_sink name = PK_MEMORY_SINK;
+    pk_put_context(&name, profile->functions, context);
+    pk_put_byte(&name, '\0');
+    bool ok = !name.errnum && !tally->out_of_memory;
+    if (ok && tally->saturated)
+        pk_notef(listener, PK_NOTE_REMARK,
+                 "%s: %s: " PK_SAY_SAMPLE_OVERFLOW ": a sum is held at the largest count", during,
+                 name.buffer);
+    if (ok && tally->checksums_differ)
+        pk_notef(listener, PK_NOTE_REMARK,
+                 "%s: %s: " PK_SAY_CHECKSUMS_DIFFER
+                 ": it or an inlinee has another checksum than the "
+                 "samples that came first, so that part is left out",
+                 during, name.buffer);
+    tally->saturated = tally->checksums_differ = false;
+    pk_sink_free(&name);
+    return ok;
+}
+
+struct addition {
+    const struct pk_sample_profile *profile;
+    struct pk_tally tally;
+    const char *path;
+    const struct pk_listener *listener;
+};
+
+static bool add_callees(struct addition *addition, struct pk_node *caller,
+                        const struct pk_node *source)
+{
+    for (size_t i = 0; i < source->callees.count; i++) {
+        const struct pk_node *from = source->callees.items[i];
+        struct pk_node *to =
+            pk_callee(caller, from->location, from->function, addition->tally.arena);
+        if (to && from->samples.exist)
+            pk_samples_add(&to->samples, &from->samples, &addition->tally);
+        if (!to ||
+            !pk_sample_report(addition->profile, to, &addition->tally, addition->path,
+                              addition->listener) ||
+            !add_callees(addition, to, from))
+            return false;
+    }
+    return true;
+}
+
+bool pk_sample_add(struct pk_sample_profile *profile, const struct pk_sample_profile *source,
+                   uint64_t weight, const char *path, const struct pk_listener *listener)
+{
+    profile->kind.has_contexts |= source->kind.has_contexts;
+    profile->kind.is_probe_based |= source->kind.is_probe_based;
+    profile->kind.is_preinlined |= source->kind.is_preinlined;
+    profile->kind.is_flow_sensitive |= source->kind.is_flow_sensitive;
+    for (size_t i = 0; i < source->symbols.nslots; i++)
+        if (source->symbols.slots[i].value &&
+            !pk_sample_add_symbol(profile, source->symbols.slots[i].value))
+            return false;
+    for (size_t i = 0; i < source->provenance.nslots; i++) {
+        const struct pk_provenance *provenance = source->provenance.slots[i].value;
+        if (provenance && !pk_sample_add_provenance(profile, *provenance))
+            return false;
+    }
+    struct addition addition = {profile, pk_sample_tally(profile, weight), path, listener};
+    return add_callees(&addition, &profile->root, &source->root);
+}

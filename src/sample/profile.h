@@ -1,0 +1,72 @@
+/* profile.h - a sample profile in memory, whatever file or merge it came from. */
+#ifndef PK_SAMPLE_PROFILE_H
+#define PK_SAMPLE_PROFILE_H
+
+#include "base/summary.h"
+#include "sample/functions.h"
+#include "sample/tree.h"
+
+struct pk_sample_kind {
+    bool has_contexts;
+    bool is_probe_based;
+    bool is_preinlined;     /* its attributes carry a pre-inliner's decisions */
+    bool is_flow_sensitive; /* its discriminators have bits from later passes */
+};
+
+struct pk_sample_summary {
+    struct pk_summary_totals totals;
+    struct pk_cutoff *cutoffs;
+    size_t ncutoffs;
+};
+
+/* What GCC's version 3 knows of a function. */
+struct pk_provenance {
+    uint64_t function;
+    const struct pk_name *source_file; /* or NULL */
+    uint64_t timestamp;                /* of its first sample, or 0 */
+};
+
+typedef PK_VEC(struct pk_node *) pk_node_list;
+
+/* Made by pk_sample_new(), since its nodes point at its root. */
+struct pk_sample_profile {
+    struct pk_node root;
+    struct pk_sample_kind kind;
+    struct pk_functions *functions; /* borrowed */
+    struct pk_map symbols;    /* from itself to each name in the list of the binary's functions */
+    struct pk_map provenance; /* by function */
+    struct pk_sample_summary *stored_summary; /* if its file had one */
+    bool saturated;                           /* as its file's repeats were added up */
+    struct pk_arena arena;
+};
+
+struct pk_sample_profile *pk_sample_new(struct pk_functions *functions);
+void pk_sample_free(struct pk_sample_profile *profile);
+
+/* Empties the profile, and keeps its memory for the next file. */
+void pk_sample_reset(struct pk_sample_profile *profile);
+
+static inline struct pk_tally pk_sample_tally(struct pk_sample_profile *profile, uint64_t weight)
+{
+    return (struct pk_tally){.arena = &profile->arena, .weight = weight};
+}
+
+/* These are false if memory runs out. */
+PK_MUST_USE bool pk_sample_add_symbol(struct pk_sample_profile *profile,
+                                      const struct pk_name *name);
+PK_MUST_USE bool pk_sample_add_provenance(struct pk_sample_profile *profile,
+                                          struct pk_provenance added);
+PK_MUST_USE bool pk_sample_sorted_symbols(const struct pk_sample_profile *profile,
+                                          pk_name_list *symbols);
+
+/* Adds all of source, and names path in what it tells the listener of overflows and checksums. */
+PK_MUST_USE bool pk_sample_add(struct pk_sample_profile *profile,
+                               const struct pk_sample_profile *source, uint64_t weight,
+                               const char *path, const struct pk_listener *listener);
+
+/* Tells what went wrong in adding to a context, and clears that. False if memory ran out. */
+PK_MUST_USE bool pk_sample_report(const struct pk_sample_profile *profile,
+                                  const struct pk_node *context, struct pk_tally *tally,
+                                  const char *during, const struct pk_listener *listener);
+
+#endif

@@ -1,0 +1,79 @@
+#include "sample/summarize.h"
+
+#include "sample/contexts.h"
+#include "sample/passes/passes.h"
+
+static void add_lines(struct pk_summary *summary, const struct pk_samples *samples)
+{
+    for (size_t i = 0; i < samples->body.count; i++)
+        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
+            pk_summary_add(summary, samples->body.items[i].count);
+    for (size_t i = 0; i < samples->inlinees.count; i++)
+        if (!(samples->inlinees.items[i]->samples.attributes & PK_DUPLICATED_INTO_BASE))
+            add_lines(summary, &samples->inlinees.items[i]->samples);
+}
+
+static void add_contexts(struct pk_summary *summary, const struct pk_node *node)
+{
+    summary->totals.nfunctions += node->samples.exist;
+    summary->totals.max_function_count =
+        PK_MAX(summary->totals.max_function_count, node->samples.head);
+    add_lines(summary, &node->samples);
+    for (size_t i = 0; i < node->callees.count; i++)
+        add_contexts(summary, node->callees.items[i]);
+}
+
+struct pk_sample_summary *pk_sample_summarize_at(struct pk_sample_profile *profile,
+                                                 bool merges_contexts, const uint32_t *shares,
+                                                 size_t nshares)
+{
+    struct pk_sample_summary *result = pk_arena_alloc(&profile->arena, sizeof *result);
+    struct pk_cutoff *cutoffs = pk_arena_array(&profile->arena, nshares, sizeof *cutoffs);
+    struct pk_summary summary = {0};
+    bool ok = result && cutoffs;
+    if (merges_contexts && profile->kind.has_contexts) {
+        struct pk_sample_profile *merged = pk_sample_new(profile->functions);
+        ok = ok && merged && pk_sum_contexts(merged, &profile->root, NULL);
+        if (ok)
+            add_contexts(&summary, &merged->root);
+        pk_sample_free(merged);
+    } else {
+        add_contexts(&summary, &profile->root);
+    }
+    ok = ok && pk_summary_cutoffs(&summary, shares, nshares, cutoffs);
+    if (ok)
+        *result = (struct pk_sample_summary){summary.totals, cutoffs, nshares};
+    pk_summary_free(&summary);
+    return ok ? result : NULL;
+}
+
+struct pk_sample_summary *pk_sample_summarize(struct pk_sample_profile *profile,
+                                              bool merges_contexts)
+{
+    return pk_sample_summarize_at(profile, merges_contexts, pk_default_cutoffs,
+                                  PK_DEFAULT_NCUTOFFS);
+}
+
+struct pk_error *pk_cold_threshold(struct pk_sample_profile *profile,
+                                   const struct pk_summary_settings *settings, uint64_t *threshold)
+{
+    /* A cutoff rounds up to the next that a summary holds. */
+    size_t index = 0;
+    while (index < PK_DEFAULT_NCUTOFFS && pk_default_cutoffs[index] < settings->cold_cutoff)
+        index++;
+    if (index == PK_DEFAULT_NCUTOFFS)
+        return pk_errorf(
+            PK_ERR_USAGE,
+            "Desired percentile exceeds the maximum cutoff: --profile-summary-cutoff-cold "
+            "is %" PRIu32 " at most",
+            pk_default_cutoffs[PK_DEFAULT_NCUTOFFS - 1]);
+    *threshold = settings->cold_count;
+    if (*threshold != PK_COUNT_NOT_GIVEN)
+        return NULL;
+    const struct pk_sample_summary *summary =
+        pk_sample_summarize(profile, settings->merges_contexts);
+    if (!summary)
+        return pk_error_nomem();
+    *threshold = summary->cutoffs[index].min_count;
+    return NULL;
+}

@@ -1,0 +1,32 @@
+/* summarize.h - the summary of a sample profile, and the counts that it makes hot and cold. */
+#ifndef PK_SAMPLE_SUMMARIZE_H
+#define PK_SAMPLE_SUMMARIZE_H
+
+#include "sample/profile.h"
+
+#define PK_COUNT_NOT_GIVEN UINT64_MAX
+
+/* LLVM's --profile-summary-* options. */
+struct pk_summary_settings {
+    /* Contexts spread a function's counts thin, which would lower every threshold. */
+    bool merges_contexts;
+    uint32_t hot_cutoff, cold_cutoff;
+    uint64_t hot_count, cold_count; /* these override the cutoffs, unless PK_COUNT_NOT_GIVEN */
+};
+
+#define PK_DEFAULT_SUMMARY_SETTINGS {true, 990000, 999999, PK_COUNT_NOT_GIVEN, PK_COUNT_NOT_GIVEN}
+
+/* For any shares of the total. The result lives in the profile's arena; NULL if memory runs out. */
+struct pk_sample_summary *pk_sample_summarize_at(struct pk_sample_profile *profile,
+                                                 bool merges_contexts, const uint32_t *shares,
+                                                 size_t nshares);
+
+/* The same for the usual shares. */
+struct pk_sample_summary *pk_sample_summarize(struct pk_sample_profile *profile,
+                                              bool merges_contexts);
+
+/* A context whose total is below this is cold. */
+struct pk_error *pk_cold_threshold(struct pk_sample_profile *profile,
+                                   const struct pk_summary_settings *settings, uint64_t *threshold);
+
+#endif

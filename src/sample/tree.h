@@ -1,0 +1,87 @@
+/*
+ * tree.h - the one tree behind every sample profile.
+ *
+ * A node is a function reached through a call site of its parent, by one of two kinds of edge. An
+ * inlinee is part of its parent's samples, and counts in their total. A callee is a calling
+ * context, with samples of its own or none. The root's callees are the base profiles, so a profile
+ * without contexts is a tree whose callees go one deep.
+ *
+ * Samples have one owner. To move them, take them out of their node, and then add them to another.
+ */
+#ifndef PK_SAMPLE_TREE_H
+#define PK_SAMPLE_TREE_H
+
+#include "sample/counts.h"
+
+/* Frames of context and levels of inlining together. It bounds every recursion over a tree. */
+enum { PK_MAX_DEPTH = 10000 };
+
+enum pk_attribute {
+    PK_WAS_INLINED = 1 << 0,
+    PK_SHOULD_BE_INLINED = 1 << 1,
+    PK_DUPLICATED_INTO_BASE = 1 << 2, /* the base profile has these samples too */
+};
+
+/* In the order of their arrival, until sorted. A zeroed struct is empty. */
+struct pk_children {
+    struct pk_node **items; /* a long array is followed by a hash table of indices into it */
+    uint32_t count, capacity;
+};
+
+struct pk_samples {
+    uint64_t total, head;
+    uint64_t checksum; /* of the control flow, in a probe-based profile; else 0 */
+    struct pk_counts body;
+    struct pk_counts vtables; /* the types seen at virtual calls */
+    struct pk_children inlinees;
+    uint32_t attributes;
+    bool exist; /* false in a context that only leads to others */
+};
+
+struct pk_node {
+    uint64_t location; /* of the call in the parent; 0 for a base profile */
+    uint64_t function;
+    struct pk_node *caller; /* of a context; NULL for the root and for inlinees */
+    struct pk_children callees;
+    struct pk_samples samples;
+    uint32_t rank; /* of the function's name; see order.h */
+};
+
+struct pk_node *pk_find_child(const struct pk_children *children, uint64_t location,
+                              uint64_t function);
+
+/* These find the node or make it, and are NULL only if memory runs out. */
+struct pk_node *pk_inlinee(struct pk_samples *samples, uint64_t location, uint64_t function,
+                           struct pk_arena *arena);
+struct pk_node *pk_callee(struct pk_node *caller, uint64_t location, uint64_t function,
+                          struct pk_arena *arena);
+
+/* compare is given two pointers to items. */
+void pk_sort_children(struct pk_children *children, int (*compare)(const void *, const void *));
+
+/*
+ * Adds source, with its inlinees. Where checksums differ, the samples there are left out. The first
+ * samples to arrive give the attributes. Source must not lie within samples.
+ */
+void pk_samples_add(struct pk_samples *samples, const struct pk_samples *source,
+                    struct pk_tally *tally);
+
+static inline struct pk_samples pk_samples_take(struct pk_node *node)
+{
+    struct pk_samples taken = node->samples;
+    node->samples = (struct pk_samples){0};
+    return taken;
+}
+
+/* Adds samples that were taken from the same tree, with no weight; without a copy if it can. */
+void pk_samples_give(struct pk_samples *samples, const struct pk_samples *taken,
+                     struct pk_tally *tally);
+
+/* How often the function was entered: by its first line or inlinees, unless trusts_head and that is
+ * known. */
+uint64_t pk_samples_entry_count(const struct pk_samples *samples, bool trusts_head);
+
+/* The largest count of a line, in the inlinees too. */
+uint64_t pk_samples_max_count(const struct pk_samples *samples);
+
+#endif
