@@ -118,7 +118,8 @@ struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_k
         for (size_t i = 0; i < inputs->list.count; i++) {
             struct pk_input *input = &inputs->list.items[i];
             enum pk_profile_kind kind = PK_KIND_UNKNOWN;
-            struct pk_error *err = (input->nbytes == 0) == asks_pipes ? peek(inputs, input, &kind) : NULL;
+            struct pk_error *err =
+                (input->nbytes == 0) == asks_pipes ? peek(inputs, input, &kind) : NULL;
             if (err)
                 return err;
             if (!kind || (wanted && kind != wanted) ||

@@ -86,8 +86,8 @@ static int compare_keyed_names(const void *a, const void *b)
 static size_t shared_depth(const struct pk_keyed *items, size_t count, size_t depth)
 {
     const struct pk_name *first = items[0].pointer;
-    size_t shared = first->length;
-    for (size_t i = 1; i < count && shared >= depth + 8; i++) {
+    size_t shared = first->length & ~(size_t)7;
+    for (size_t i = 1; i < count && shared > depth; i++) {
         const struct pk_name *name = items[i].pointer;
         size_t end = PK_MIN(shared, name->length);
         for (shared = depth; shared + 8 <= end; shared += 8)
