@@ -20,7 +20,7 @@ void pk_list_cutoffs(struct pk_sink *sink, const struct pk_summary_totals *total
         /* In single precision, to round as LLVM does. */
         float of_blocks =
             totals->ncounts ? 100.0F * (float)cutoff->ncounts / (float)totals->ncounts : 0;
-        float of_total = (float)cutoff->share / PK_CUTOFF_SCALE * 100;
+        float of_total = (float)cutoff->share / (float)PK_CUTOFF_SCALE * 100;
         pk_putf(sink,
                 "%" PRIu64 " blocks (%.2f%%) with count >= %" PRIu64
                 " account for %0.6g%% of the total counts.\n",

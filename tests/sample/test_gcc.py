@@ -1,0 +1,103 @@
+"""GCC's AutoFDO files, against an independent writer, LLVM, and GCC itself."""
+import os
+import re
+import struct
+from random import Random
+
+import pytest
+
+from sample.commands import as_text, llvm_file, llvm_text
+from sample.builders import OLDEST_GCC, gcc
+from sample.invent import Shape, profile
+from support.files import read, write
+from support.tools import ROOT, profkit, refusal, run
+
+NAMES = ["", "bar", "main", "quux"]
+MAIN = (3, 77, "main", [(1 << 16, 5, []), (2 << 16 | 4, 2**33, [("bar", 6), ("quux", 1)])],
+        [(3 << 16, "bar", [(0, 9, [])], [(1 << 16 | 1, "quux", [(0, 2, [])], [])])])
+TEXT = (f"main:{2**33 + 16}:3\n 1: 5\n 2.4: {2**33} bar:6 quux:1\n 3: bar:11\n  0: 9\n"
+        "  1.1: quux:2\n   0: 2\n")
+
+# GCC 16 comes from conda-forge; see scripts/run-tests.
+COMPILERS = [("gcc-11", 1), ("gcc-12", 2)]
+if "PROFKIT_GCC_16" in os.environ:
+    COMPILERS.append((os.environ["PROFKIT_GCC_16"], 3))
+
+SOURCE = """\
+void often(void), seldom(void);
+void work(int x)
+{
+    if (x > 3)
+        often();
+    else
+        seldom();
+}
+"""
+
+
+@pytest.mark.parametrize("version", [OLDEST_GCC, 1, 2, 3])
+@pytest.mark.parametrize("order", "<>")
+def test_reading(version, order):
+    assert as_text(write("in", gcc(version, NAMES, [MAIN], order))) == TEXT
+
+
+def test_aliases_repeat_their_samples_only_in_the_oldest_version():
+    path = write("old", gcc(OLDEST_GCC, NAMES, [MAIN, MAIN]))
+    assert as_text(path) == llvm_text(path) == TEXT.replace(":3\n", ":6\n", 1)
+    assert as_text(write("new", gcc(2, NAMES, [MAIN, MAIN]))) == as_text(write("one", TEXT), "one")
+
+
+@pytest.mark.parametrize("path", sorted((ROOT.parent / "shared/corpus/llvm").glob("*.gcov")) or [None])
+def test_the_oldest_version_as_llvm_reads_it(path):
+    path = path or write("old", gcc(OLDEST_GCC, NAMES, [MAIN]))
+    assert as_text(path) == llvm_text(path) != ""
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_writing_keeps_all_but_the_totals(version):
+    path = write("text", profile(Random(version), Shape(locations=("0", "2", "2.300", "65535"))))
+    data = profkit("merge", "--gcc", f"--gcov-version={version}", path).data
+    assert struct.unpack("<3I", data[:12]) == (0x67636461, version, 0)
+
+    def lines(text):
+        functions = re.split(r"\n(?=\S)", text.strip())
+        return sorted(re.sub(r"^([^\s:]+| +[\d.]+: \D[^:]*):\d+", r"\1", f, flags=re.M) for f in functions)
+
+    assert lines(as_text(write("gcov", data))) == lines(as_text(path))
+
+
+def test_version_1_is_the_oldest_version_with_another_number():
+    data = profkit("merge", "--gcc", "--gcov-version=1", write("text", TEXT)).data
+    assert llvm_text(write("old", data[:4] + struct.pack("<I", OLDEST_GCC) + data[8:])) == TEXT
+
+
+def test_the_default_version_is_2():
+    assert profkit("merge", "--gcc", write("text", TEXT)).data[4] == 2
+    assert "--gcov-version is 1 for" in refusal("merge", "--gcc", "--gcov-version=4", "text")
+
+
+def test_source_files_and_timestamps_survive_a_merge():
+    later = write("later", gcc(3, NAMES, [(3, 99, *MAIN[2:])]))
+    path = write("in", gcc(3, NAMES, [MAIN], files=["z.c", "m.c"]))
+    data = profkit("merge", "--gcc", "--gcov-version=3", later, path).data
+    for part in [struct.pack("<2I", 2, 4) + b"m.c\0\4\0\0\0z.c\0", b"bar\0\1\0\0\0", b"main\0\0\0\0\0",
+                 b"quux\0\xff\xff\xff\xff", struct.pack("<2QI", 6, 77, 2)]:
+        assert part in data
+
+
+def test_what_gcc_cannot_hold_is_refused():
+    assert "too few for 1.70000 in f" in refusal("merge", "--gcc", write("in", "f:1:1\n 1.70000: 1\n"))
+    assert "GCC needs names" in refusal("merge", "--gcc", llvm_file("md5", "in", "--use-md5"))
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("compiler, version", COMPILERS)
+@pytest.mark.parametrize("hot, cold", [("often", "seldom"), ("seldom", "often")])
+def test_gcc_lays_out_the_hot_branch_first(compiler, version, hot, cold):
+    counts = {hot: 99000, cold: 1000}
+    text = f"work:200000:100000\n 2: 100000\n 3: {counts['often']}\n 5: {counts['seldom']}\n"
+    profkit("merge", "--gcc", f"--gcov-version={version}", "-o", "afdo", write("text", text))
+    result = run(compiler, "-O2", "-g", "-S", "-fauto-profile=afdo", write("work.c", SOURCE))
+    assembly = read("work.s").decode()
+    assert result.err == ""
+    assert re.findall(r"(?:jmp|call)\s+(often|seldom)", assembly) == [hot, cold]
