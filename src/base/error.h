@@ -31,7 +31,7 @@ struct pk_error *pk_errorf(enum pk_error_kind kind, const char *format, ...) PK_
 struct pk_error *pk_verrorf(enum pk_error_kind kind, const char *format, va_list args)
     PK_PRINTF(2, 0);
 struct pk_error *pk_error_errno(const char *path, int errnum);
-struct pk_error *pk_error_nomem(void);
+__attribute__((returns_nonnull)) struct pk_error *pk_error_nomem(void);
 void pk_error_free(struct pk_error *err);
 
 /* Where in an input a fault lies. */

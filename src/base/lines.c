@@ -70,12 +70,3 @@ void pk_lines_fail(struct pk_lines *lines, enum pk_error_kind kind, const char *
     va_end(args);
     lines->line.length = 0;
 }
-
-bool pk_lines_allocated(struct pk_lines *lines, bool ok)
-{
-    if (!ok && !lines->err) {
-        lines->err = pk_error_nomem();
-        lines->line.length = 0;
-    }
-    return ok && !lines->err;
-}

@@ -36,6 +36,13 @@ void pk_lines_fail(struct pk_lines *lines, enum pk_error_kind kind, const char *
                    const char *cause_format, ...) PK_PRINTF(4, 5);
 
 /* Fails for want of memory if ok is false. Returns whether reading may go on. */
-bool pk_lines_allocated(struct pk_lines *lines, bool ok);
+static inline bool pk_lines_allocated(struct pk_lines *lines, bool ok)
+{
+    if (!ok && !lines->err) {
+        lines->err = pk_error_nomem();
+        lines->line.length = 0;
+    }
+    return ok && !lines->err;
+}
 
 #endif

@@ -84,8 +84,8 @@ bool pk_instr_adapt(struct pk_instr_profile *profile, const struct pk_indexed_fo
         drop_what_is_too_new(profile, format, listener);
     bool is_front_end = !(profile->origin.flags & PK_FLAG_IR);
     bool predates_v4 = format && format->version < PK_INDEXED_HASH_V4;
-    /* In text, as in those versions, a reader takes two equal records for twins already summed. */
-    return (!is_front_end || pk_join_twins(profile, format && !predates_v4, listener)) &&
+    bool joins_twins = predates_v4 || (!format && pk_instr_has_twins(profile));
+    return (!is_front_end || !joins_twins || pk_join_twins(profile, listener)) &&
            order_values(profile, listener) &&
            (!is_front_end || pk_add_aliases(profile, predates_v4));
 }

@@ -74,8 +74,7 @@ static bool visit_families(struct pk_instr_profile *profile, family_visitor *vis
 
 static void fold_family(struct family family, void *context)
 {
-    const struct pk_origin *origin = context;
-    bool may_be_twins = family.count == 2 && origin->version < PK_INDEXED_HASH_V4;
+    bool may_be_twins = family.count == 2 && *(const bool *)context;
     if (!starts_with_v4(family) || (family.count != NALIASES && !may_be_twins))
         return;
     for (size_t i = 1; i < family.count; i++)
@@ -89,14 +88,14 @@ static void fold_family(struct family family, void *context)
             member(family, i)->ncounts = 0;
 }
 
-bool pk_fold_aliases(struct pk_instr_profile *profile)
+bool pk_fold_aliases(struct pk_instr_profile *profile, bool may_have_twins)
 {
     return profile->origin.flags & PK_FLAG_IR ||
-           visit_families(profile, fold_family, &profile->origin);
+           visit_families(profile, fold_family, &may_have_twins);
 }
 
 struct joining {
-    bool only_marked;
+
     struct pk_adder adder;
     const struct pk_listener *listener;
 };
@@ -121,8 +120,7 @@ static void join_family(struct family family, void *context)
             member(family, i)->marks = 0;
         return;
     }
-    if (joining->only_marked && !(v3->marks & PK_MARK_TWIN))
-        return;
+
     /* Of one function built with MC/DC and without, the bitmap serves both. */
     struct pk_record *bare = v3->bitmap_nbytes ? v4 : v3;
     const struct pk_record *other = bare == v3 ? v4 : v3;
@@ -138,10 +136,9 @@ static void join_family(struct family family, void *context)
     v4->ncounts = 0;
 }
 
-bool pk_join_twins(struct pk_instr_profile *profile, bool only_marked,
-                   const struct pk_listener *listener)
+bool pk_join_twins(struct pk_instr_profile *profile, const struct pk_listener *listener)
 {
-    struct joining joining = {only_marked, {.arena = &profile->arena, .weight = 1}, listener};
+    struct joining joining = {{.arena = &profile->arena, .weight = 1}, listener};
     return visit_families(profile, join_family, &joining) && !joining.adder.out_of_memory;
 }
 

@@ -23,10 +23,10 @@ bool pk_hash_is_token_list(uint64_t hash);
 bool pk_hash_is_long(uint64_t hash);
 
 /* For a profile as read from a file. False if memory runs out. */
-PK_MUST_USE bool pk_fold_aliases(struct pk_instr_profile *profile);
+PK_MUST_USE bool pk_fold_aliases(struct pk_instr_profile *profile, bool may_have_twins);
 
-/* Sums each V4 record with its V3 twin. With only_marked, just where an input had them as twins. */
-PK_MUST_USE bool pk_join_twins(struct pk_instr_profile *profile, bool only_marked,
+/* Sums each V4 record with its V3 twin. */
+PK_MUST_USE bool pk_join_twins(struct pk_instr_profile *profile,
                                const struct pk_listener *listener);
 
 /* Adds the V4 hash of each twin and, with all_sixteen, the aliases of each other V4 record. */

@@ -56,6 +56,14 @@ bool pk_instr_index_names(const struct pk_instr_profile *profile, struct pk_map 
            index_list(&profile->extras.vtable_names, by_md5);
 }
 
+bool pk_instr_has_twins(const struct pk_instr_profile *profile)
+{
+    for (size_t i = 0; i < profile->records.count; i++)
+        if (profile->records.items[i].marks & PK_MARK_TWIN)
+            return true;
+    return false;
+}
+
 void pk_instr_summarize(struct pk_summary *summary, const struct pk_record *record)
 {
     if (pk_record_is_pseudo(record) || record->marks & PK_MARK_COPY)

@@ -62,6 +62,8 @@ void pk_instr_free(struct pk_instr_profile *profile);
 PK_MUST_USE bool pk_instr_index_names(const struct pk_instr_profile *profile,
                                       struct pk_map *by_md5);
 
+bool pk_instr_has_twins(const struct pk_instr_profile *profile);
+
 /* Pseudo counts and aliases add nothing. */
 void pk_instr_summarize(struct pk_summary *summary, const struct pk_record *record);
 

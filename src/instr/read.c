@@ -59,11 +59,12 @@ struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_fil
                                struct pk_instr_profile *profile)
 {
     struct pk_error *err = read_by_content(reader, file, profile);
-    if (err)
+    if (err || profile->origin.encoding == PK_ENCODING_RAW)
         return err;
-    if (profile->origin.encoding != PK_ENCODING_RAW && !pk_fold_aliases(profile))
-        return pk_error_nomem();
-    return NULL;
+    bool may_have_twins = profile->origin.encoding == PK_ENCODING_TEXT
+                              ? pk_text_has_twins(file)
+                              : profile->origin.version < PK_INDEXED_HASH_V4;
+    return pk_fold_aliases(profile, may_have_twins) ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_instr_read_one(const struct pk_file *file, struct pk_namer *namer,

@@ -57,7 +57,7 @@ static bool rank_functions(struct pk_sample_order *order)
         else
             functions[i - nnames] = functions[i];
     }
-    if (order->nnameless)
+    if (nnames < count)
         qsort(functions, order->nnameless, sizeof(void *), compare_md5s);
     if (!pk_sort_names(names, nnames))
         return false;

@@ -9,7 +9,7 @@ from support.tools import profkit, run
 
 SOURCE = """\
 void often(void), seldom(void);
-static int choose(int x)
+int choose(int x)
 {
     if (x > 3)
         often();

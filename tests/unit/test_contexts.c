@@ -13,7 +13,8 @@ static void load(struct fixture *f, const char *text)
     assert_true(pk_functions_init(&f->functions));
     f->profile = pk_sample_new(&f->functions);
     const struct pk_file file = {"test", (const uint8_t *)text, strlen(text), false};
-    assert_null(pk_sample_read(&file, &(struct pk_sample_read_options){0}, pk_names_namer(f->functions.names), f->profile));
+    assert_null(pk_sample_read(&file, &(struct pk_sample_read_options){0},
+                               pk_names_namer(f->functions.names), f->profile));
 }
 
 static void unload(struct fixture *f)
@@ -26,7 +27,8 @@ static void unload(struct fixture *f)
 static char *text_of(struct fixture *f)
 {
     struct pk_sink sink = PK_MEMORY_SINK;
-    assert_null(pk_sample_write(f->profile, &(struct pk_sample_write_options){.encoding = PK_SAMPLE_TEXT}, &sink, NULL));
+    assert_null(pk_sample_write(
+        f->profile, &(struct pk_sample_write_options){.encoding = PK_SAMPLE_TEXT}, &sink, NULL));
     pk_put_byte(&sink, '\0');
     return (char *)sink.buffer;
 }
@@ -81,13 +83,15 @@ TEST(recursion_moves_each_level_up_by_one)
     load(&f, "[f]:1:0\n[f:1 @ f]:2:0\n[f:1 @ f:1 @ f]:4:0\n[f:1 @ f:1 @ f:1 @ f]:8:0\n"
              "[f:1 @ f:2 @ g]:16:0\n[f:1 @ f:1 @ f:2 @ g]:32:0\n");
     assert_non_null(pk_promote_context(f.profile, find(&f, "f:1 @ f"), NULL));
-    expect_text(&f, "[f:1 @ f:2 @ g]:32:0\n[f:2 @ g]:16:0\n[f:1 @ f:1 @ f]:8:0\n[f:1 @ f]:4:0\n[f]:3:0\n");
+    expect_text(
+        &f, "[f:1 @ f:2 @ g]:32:0\n[f:2 @ g]:16:0\n[f:1 @ f:1 @ f]:8:0\n[f:1 @ f]:4:0\n[f]:3:0\n");
     unload(&f);
 }
 
 enum { NCONTEXTS = 60, NFUNCTIONS = 3 };
 
-/* Each context has its own bit as its count, so a sample that is lost or doubled shows in the sums. */
+/* Each context has its own bit as its count, so a sample that is lost or doubled shows in the sums.
+ */
 static char *random_trie(uint64_t sums[NFUNCTIONS])
 {
     struct pk_sink sink = PK_MEMORY_SINK;
@@ -98,7 +102,9 @@ static char *random_trie(uint64_t sums[NFUNCTIONS])
         size_t leaf = random_below(NFUNCTIONS);
         uint64_t bit = UINT64_C(1) << i;
         sums[leaf] += bit;
-        pk_putf(&sink, "f%zu]:%" PRIu64 ":%" PRIu64 "\n 1: %" PRIu64 " x:%" PRIu64 "\n 2: y:%" PRIu64 "\n", leaf, bit, bit, bit, bit, bit);
+        pk_putf(&sink,
+                "f%zu]:%" PRIu64 ":%" PRIu64 "\n 1: %" PRIu64 " x:%" PRIu64 "\n 2: y:%" PRIu64 "\n",
+                leaf, bit, bit, bit, bit, bit);
     }
     pk_put_byte(&sink, '\0');
     return (char *)sink.buffer;
@@ -109,7 +115,8 @@ static void expect_sums(struct fixture *f, const uint64_t sums[NFUNCTIONS])
     for (unsigned i = 0; i < NFUNCTIONS; i++) {
         const char name[] = {'f', (char)('0' + i)};
         pk_node_list found = {0};
-        assert_true(pk_list_contexts(&f->profile->root, pk_md5((struct pk_text){name, sizeof name}), &found));
+        assert_true(pk_list_contexts(&f->profile->root, pk_md5((struct pk_text){name, sizeof name}),
+                                     &found));
         uint64_t sum = 0;
         for (size_t j = 0; j < found.count; j++) {
             const struct pk_samples *samples = &found.items[j]->samples;

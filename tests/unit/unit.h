@@ -24,7 +24,7 @@ static inline uint64_t random_word(void)
 
 static inline size_t random_below(size_t bound)
 {
-    return (size_t)(random_word() >> 8) % bound;
+    return bound ? (size_t)(random_word() >> 8) % bound : 0;
 }
 
 /* Exactly nbytes, so that a sanitizer sees any read past them. */

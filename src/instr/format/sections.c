@@ -20,8 +20,10 @@ static void read_value_kind(struct pk_cursor *c, struct pk_value_block *block)
     }
     const uint8_t *sizes =
         pk_cursor_take(c, (uint64_t)nsites + pk_padding8(nsites), 1, "the value sites");
+    if (c->err)
+        return;
     uint64_t npairs = 0;
-    for (size_t i = 0; sizes && i < nsites; i++)
+    for (size_t i = 0; i < nsites; i++)
         npairs += sizes[i];
     block->nsites[kind] = nsites;
     block->site_sizes[kind] = sizes;

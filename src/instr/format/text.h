@@ -14,6 +14,13 @@
 /* Stands for a target that has no name in the profile. */
 #define PK_EXTERNAL_SYMBOL "** External Symbol **"
 
+/* Text has no version to say that equal twins are one count (see aliases.h), so a comment says it.
+ */
+#define PK_TWINS_NOTICE \
+    "# Equal records whose hashes differ only in the top four bits are one count"
+
+bool pk_text_has_twins(const struct pk_file *file);
+
 /* Fills an empty profile. */
 struct pk_error *pk_text_read(const struct pk_file *file, struct pk_namer *namer,
                               struct pk_instr_profile *profile);

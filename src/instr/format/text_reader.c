@@ -246,6 +246,12 @@ static void read_record(struct reader *r)
     pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->profile->records, record));
 }
 
+bool pk_text_has_twins(const struct pk_file *file)
+{
+    return memmem(file->data, PK_MIN(file->size, 2 * sizeof PK_TWINS_NOTICE), PK_TWINS_NOTICE,
+                  strlen(PK_TWINS_NOTICE)) != NULL;
+}
+
 struct pk_error *pk_text_read(const struct pk_file *file, struct pk_namer *namer,
                               struct pk_instr_profile *profile)
 {

@@ -102,6 +102,8 @@ struct pk_error *pk_text_write(const struct pk_instr_profile *profile, struct pk
     struct pk_map by_md5 = {0};
     bool ok = pk_instr_index_names(profile, &by_md5);
     if (ok) {
+        if (pk_instr_has_twins(profile))
+            pk_put_string(sink, PK_TWINS_NOTICE "\n");
         write_flags(sink, profile->origin.flags);
         if (profile->origin.flags & PK_FLAG_TEMPORAL)
             write_traces(sink, &profile->extras.traces, &by_md5);

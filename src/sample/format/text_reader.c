@@ -155,7 +155,8 @@ static void read_metadata(struct reader *r, struct pk_text text, struct pk_sampl
         samples->attributes = (uint32_t)number;
         kind->is_preinlined |= !!(number & PK_SHOULD_BE_INLINED);
     } else if (!pk_text_is(text, "!Flat")) { /* which only repeats that there are no inlinees */
-        fail(r, EXPECTED_BODY, "metadata is '!CFGChecksum: NUM', '!Attributes: NUM' or '!Flat'");
+        fail(r, "Cannot parse metadata: ",
+             "metadata is '!CFGChecksum: NUM', '!Attributes: NUM' or '!Flat'");
     }
 }
 

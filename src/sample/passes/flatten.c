@@ -45,23 +45,24 @@ PK_NEVER_INLINE static bool outline_one(struct outlining *outlining, const struc
     const struct pk_samples *samples = &node->samples;
     struct pk_tally tally = pk_sample_tally(outlining->profile, 1);
     struct pk_node *base = base_for(outlining->profile, node);
-    if (!base || !PK_VEC_RESERVE(&outlining->calls, (size_t)samples->inlinees.count * 2))
+    if (!base)
         return false;
     uint64_t total = samples->total;
-    size_t ncalls = 0;
+    outlining->calls.count = 0;
     for (size_t i = 0; i < samples->inlinees.count; i++) {
         const struct pk_node *inlinee = samples->inlinees.items[i];
         uint64_t entries = pk_samples_entry_count(&inlinee->samples, false);
-        outlining->calls.items[ncalls++] =
-            (struct pk_count){inlinee->location, PK_THE_LINE_ITSELF, entries};
-        outlining->calls.items[ncalls++] =
-            (struct pk_count){inlinee->location, inlinee->function, entries};
+        struct pk_count line = {inlinee->location, PK_THE_LINE_ITSELF, entries};
+        struct pk_count target = {inlinee->location, inlinee->function, entries};
+        if (!PK_VEC_PUSH(&outlining->calls, line) || !PK_VEC_PUSH(&outlining->calls, target))
+            return false;
         total -= PK_MIN(total, inlinee->samples.total);
         pk_tally_add(&tally, &total, entries);
     }
     pk_tally_add(&tally, &base->samples.total, total);
     pk_counts_add(&base->samples.body, &samples->body, &tally);
-    pk_counts_add_unsorted(&base->samples.body, outlining->calls.items, ncalls, &tally);
+    pk_counts_add_unsorted(&base->samples.body, outlining->calls.items, outlining->calls.count,
+                           &tally);
     pk_counts_add(&base->samples.vtables, &samples->vtables, &tally);
     base->samples.head = pk_samples_entry_count(&base->samples, false);
     return pk_sample_report(outlining->profile, base, &tally, "flattening", outlining->listener);

@@ -1,0 +1,126 @@
+"""Usage: run.py PROFKIT DIRECTORY [JOB...]
+
+Times profkit and LLVM 22 on the same files, checks that their results agree, and prints the ratios.
+Workloads are made in DIRECTORY if they are not there yet. It fails if any results differ.
+"""
+import hashlib
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ORACLE = "llvm-profdata-22"
+MIN_ROUNDS, MAX_ROUNDS = 5, 15
+SECONDS_PER_JOB = 15  # of LLVM's time; a slower job gets one run of LLVM
+
+
+@dataclass
+class Job:
+    name: str
+    workload: str
+    pattern: str
+    flags: list[str]
+    min_speedup: float
+    max_memory_share: float
+
+
+SAMPLE = ["--sample"]
+TRIM = ["--sample-merge-cold-context", "--sample-trim-cold-context",
+        "--profile-summary-cold-count=100"]
+JOBS = [
+    Job("rust-cov", "rust-cov", "*.profraw", ["-sparse"], 60, 0.5),
+    Job("cxx-pgo", "cxx-pgo", "*.profraw", [], 12, 0.6),
+    Job("many-binaries", "many-binaries", "*.profraw", ["-sparse"], 12, 0.75),
+    Job("indexed", "indexed", "*.profdata", ["-sparse"], 3, 0.75),
+    Job("sample-fleet", "sample-fleet", "*.extbinary", SAMPLE, 10, 0.25),
+    Job("sample-fleet-text", "sample-fleet", "*.proftext", SAMPLE, 10, 0.25),
+    Job("sample-cs", "sample-cs", "*.extbinary", SAMPLE, 25, 0.25),
+    Job("sample-cs-text", "sample-cs", "*.proftext", SAMPLE, 10, 0.25),
+    Job("sample-cs-nest", "sample-cs", "01.extbinary",
+        [*SAMPLE, "--convert-sample-profile-layout=nest"], 20, 0.33),
+    Job("sample-cs-trim", "sample-cs", "01.extbinary", SAMPLE + TRIM, 20, 0.33),
+]
+
+
+@dataclass
+class Tool:
+    program: str
+    output: Path
+    seconds: list[float]
+    peak_mib: float = 0
+
+    def run(self, job: Job, inputs: list[Path]) -> None:
+        """GNU time reads the peak, since a child of Python starts with Python's own."""
+        self.output.unlink(missing_ok=True)
+        for path in inputs:  # into the page cache, which an idle system may have emptied
+            with path.open("rb", buffering=0) as file:
+                while file.read(1 << 20):
+                    pass
+        report = self.output.with_suffix(".peak")
+        start = time.perf_counter()
+        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, self.program, "merge", *job.flags,
+                        *inputs, "-o", self.output], check=True)
+        self.seconds.append(time.perf_counter() - start)
+        self.peak_mib = max(self.peak_mib, int(report.read_text()) / 1024)
+
+
+def digest_of_text(job: Job, profile: Path) -> bytes:
+    """Of the profile as LLVM reads it, so the check does not rest on profkit's own reader."""
+    kind = SAMPLE if "--sample" in job.flags else []
+    with subprocess.Popen([ORACLE, "merge", "--text", *kind, profile],
+                          stdout=subprocess.PIPE) as process:
+        digest = hashlib.sha256()
+        while process.stdout and (block := process.stdout.read(1 << 20)):
+            digest.update(block)
+    if process.returncode:
+        sys.exit(f"{ORACLE} cannot read {profile}")
+    return digest.digest()
+
+
+def results_agree(job: Job, ours: Path, theirs: Path) -> bool:
+    return (ours.read_bytes() == theirs.read_bytes()
+            or digest_of_text(job, ours) == digest_of_text(job, theirs))
+
+
+def measure(job: Job, profkit: str, directory: Path) -> bool:
+    """The tools take turns, so that a busy spell of the machine slows both."""
+    inputs = sorted((directory / job.workload).glob(job.pattern))
+    ours = Tool(profkit, directory / "profkit.out", [])
+    theirs = Tool(ORACLE, directory / "llvm.out", [])
+    for done in range(MAX_ROUNDS):
+        has_time = sum(theirs.seconds) < SECONDS_PER_JOB
+        if not has_time and done >= MIN_ROUNDS:
+            break
+        ours.run(job, inputs)
+        if has_time:
+            theirs.run(job, inputs)
+
+    agree = results_agree(job, ours.output, theirs.output)
+    our_time, their_time = statistics.median(ours.seconds), statistics.median(theirs.seconds)
+    speedup, share = their_time / our_time, ours.peak_mib / theirs.peak_mib
+    is_met = speedup >= job.min_speedup and share <= job.max_memory_share
+    print(f"{job.name:18} {their_time:7.2f} {our_time:8.3f} {speedup:7.1f}x {job.min_speedup:4.0f}x "
+          f"{theirs.peak_mib:8.0f} {ours.peak_mib:8.0f} {share:6.2f} {job.max_memory_share:5.2f}  "
+          f"{'equal' if agree else 'DIFFERENT'}{'' if is_met else ', TARGET MISSED'}", flush=True)
+    return agree
+
+
+def main(profkit: str, directory: str, *names: str) -> int:
+    known = [job.name for job in JOBS]
+    if not set(names) <= set(known):
+        sys.exit(f"the jobs are: {' '.join(known)}")
+    jobs = [job for job in JOBS if not names or job.name in names]
+    maker = Path(__file__).parent / "workloads/make-workloads"
+    subprocess.run([maker, directory, *dict.fromkeys(job.workload for job in jobs)], check=True)
+    print(f"{'':18} {'LLVM s':>7} {'ours s':>8} {'speedup':>8} {'aim':>5} "
+          f"{'LLVM MiB':>8} {'ours MiB':>8} {'share':>6} {'aim':>5}  results")
+    agreements = [measure(job, profkit, Path(directory)) for job in jobs]
+    return 0 if all(agreements) else 1
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    sys.exit(main(*sys.argv[1:]))
