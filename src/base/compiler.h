@@ -12,6 +12,7 @@
 
 /* For the rare paths of a hot function, which would otherwise crowd its registers. */
 #define PK_NEVER_INLINE __attribute__((noinline))
+#define PK_ALWAYS_INLINE __attribute__((always_inline))
 
 #define PK_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PK_MIN(a, b) ((a) < (b) ? (a) : (b))

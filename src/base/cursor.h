@@ -77,7 +77,7 @@ static inline uint16_t pk_cursor_u16(struct pk_cursor *c, const char *field)
 
 uint64_t pk_cursor_long_uleb(struct pk_cursor *c, const char *field);
 
-static inline uint64_t pk_cursor_uleb(struct pk_cursor *c, const char *field)
+PK_ALWAYS_INLINE static inline uint64_t pk_cursor_uleb(struct pk_cursor *c, const char *field)
 {
     if (!c->err && c->end - c->pos >= 3) { /* nearly every number is this short */
         const uint8_t *bytes = c->file->data + c->pos;

@@ -49,6 +49,12 @@ uint64_t pk_hash_bytes(const void *bytes, size_t nbytes)
     return XXH3_64bits(bytes, nbytes);
 }
 
+struct pk_wide_hash pk_hash_bytes_widely(const void *bytes, size_t nbytes)
+{
+    XXH128_hash_t hash = XXH3_128bits(bytes, nbytes);
+    return (struct pk_wide_hash){hash.low64, hash.high64};
+}
+
 int pk_name_compare(const struct pk_name *a, const struct pk_name *b)
 {
     int order = memcmp(a->text, b->text, PK_MIN(a->length, b->length));

@@ -45,6 +45,12 @@ PK_MUST_USE bool pk_intern_batch(struct pk_namer *namer, const struct pk_text *t
 /* XXH3. Never stored, though LLVM's tables order their strings by it. */
 uint64_t pk_hash_bytes(const void *bytes, size_t nbytes);
 
+struct pk_wide_hash {
+    uint64_t low, high;
+};
+
+struct pk_wide_hash pk_hash_bytes_widely(const void *bytes, size_t nbytes);
+
 static inline struct pk_text pk_name_text(const struct pk_name *name)
 {
     return (struct pk_text){name->text, name->length};

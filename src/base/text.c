@@ -52,7 +52,8 @@ static inline bool parse_digits(struct pk_text text, unsigned radix, uint64_t *v
 
 bool pk_parse_decimal(struct pk_text text, uint64_t *value)
 {
-    return parse_digits(text, 10, value);
+    struct pk_text rest = text;
+    return pk_take_digits(&rest, value) && (!rest.length || parse_digits(text, 10, value));
 }
 
 bool pk_parse_integer(struct pk_text text, uint64_t *value)

@@ -46,6 +46,26 @@ struct pk_text pk_text_cut(struct pk_text *rest, char separator);
 bool pk_text_split_last(struct pk_text text, char separator, struct pk_text *before,
                         struct pk_text *after);
 
+/* Takes up to 19 digits, which always fit, off the start of text. False if there are none. */
+static inline bool pk_take_digits(struct pk_text *text, uint64_t *value)
+{
+    size_t length = 0;
+    uint64_t result = 0;
+    for (; length < PK_MIN(text->length, 19) && (unsigned)(text->data[length] - '0') <= 9; length++)
+        result = result * 10 + (unsigned)(text->data[length] - '0');
+    *value = result;
+    *text = pk_text_from(*text, length);
+    return length > 0;
+}
+
+static inline bool pk_take_char(struct pk_text *text, char wanted)
+{
+    if (!pk_text_starts(*text, wanted))
+        return false;
+    *text = pk_text_from(*text, 1);
+    return true;
+}
+
 /* Each of these needs the whole text to be a number that fits. */
 bool pk_parse_decimal(struct pk_text text, uint64_t *value);
 /* Also takes the prefixes 0x, 0b, 0o and 0 (octal), as LLVM does in options and hashes. */

@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+enum { STACK_NBYTES = 8 << 20 }; /* as the main thread has, whatever the C library prefers */
+
 struct share {
     void (*work)(void *context, unsigned index);
     void *context;
@@ -40,6 +42,7 @@ static bool start_thread(struct share *share, pthread_t *thread)
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0)
         return false;
+    pthread_attr_setstacksize(&attributes, STACK_NBYTES);
     int own_core = sched_getcpu();
     if (share->allowed && CPU_COUNT(share->allowed) > 1 && own_core >= 0) {
         cpu_set_t others = *share->allowed;

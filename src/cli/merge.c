@@ -217,6 +217,7 @@ static struct pk_error *write_samples(const struct merge_args *args,
     struct pk_sample_write_options writing = args->writing;
     writing.encoding = (enum pk_sample_encoding)args->format;
     writing.path = args->output;
+    writing.nthreads = args->nthreads;
     writing.summary_merges_contexts = args->sample.summary.merges_contexts;
     if (args->drops_symbols)
         pk_map_free(&profile->symbols);

@@ -97,12 +97,13 @@ static struct pk_error *show_instr(const struct show_args *args, const struct pk
 static struct pk_error *list_samples(const struct show_args *args, const struct pk_file *file,
                                      const struct pk_sample_listing *listing, struct pk_sink *sink)
 {
-    const struct pk_sample_read_options reading = pk_sample_read_options_of(&args->sample);
     struct pk_functions functions;
-    struct pk_namer *namer = pk_functions_init(&functions) ? pk_names_namer(functions.names) : NULL;
+    struct pk_sample_reader reader = {0};
     struct pk_sample_profile *profile = pk_sample_new(&functions);
-    struct pk_error *err =
-        namer && profile ? pk_sample_read(file, &reading, namer, profile) : pk_error_nomem();
+    bool ok = pk_functions_init(&functions) && profile &&
+              pk_sample_reader_init(&reader, &functions, pk_sample_read_options_of(&args->sample));
+    struct pk_error *err = ok ? pk_sample_read(&reader, file, profile) : pk_error_nomem();
+    pk_sample_reader_free(&reader);
     if (!err)
         err = pk_functions_check(&functions);
     if (!err)

@@ -2,20 +2,6 @@
 
 static const char separator[] = " @ ";
 
-bool pk_parse_location(struct pk_text text, uint64_t *location)
-{
-    struct pk_text after = text;
-    struct pk_text before = pk_text_cut(&after, '.');
-    uint64_t line;
-    uint64_t discriminator = 0;
-    if (!pk_parse_decimal(before, &line) || line > UINT32_MAX ||
-        (before.length < text.length &&
-         (!pk_parse_decimal(after, &discriminator) || discriminator > UINT32_MAX)))
-        return false;
-    *location = pk_location((uint32_t)line, (uint32_t)discriminator);
-    return true;
-}
-
 void pk_put_location(struct pk_sink *sink, uint64_t location)
 {
     pk_put_decimal(sink, pk_line_of(location));
@@ -49,11 +35,11 @@ struct pk_text pk_take_frame(struct pk_text *context, uint64_t *location)
     *location = 0;
     if (!pk_text_split_last(frame, ':', &name, &place))
         return frame;
-    bool is_negative = pk_text_starts(place, '-'); /* a call above the function's first line */
-    if (!pk_parse_location(pk_text_from(place, is_negative), location))
+    bool is_negative = pk_take_char(&place, '-'); /* a call above the function's first line */
+    uint64_t call;
+    if (!pk_take_location(&place, &call) || place.length)
         return frame;
-    if (is_negative)
-        *location = pk_location(-pk_line_of(*location), pk_discriminator_of(*location));
+    *location = is_negative ? pk_location(-pk_line_of(call), pk_discriminator_of(call)) : call;
     return name;
 }
 

@@ -10,7 +10,18 @@
 #include "sample/profile.h"
 
 /* "LINE" or "LINE.DISCRIMINATOR". */
-bool pk_parse_location(struct pk_text text, uint64_t *location);
+static inline bool pk_take_location(struct pk_text *text, uint64_t *location)
+{
+    uint64_t line;
+    uint64_t discriminator = 0;
+    if (!pk_take_digits(text, &line) ||
+        (pk_take_char(text, '.') && !pk_take_digits(text, &discriminator)) ||
+        (line | discriminator) > UINT32_MAX)
+        return false;
+    *location = pk_location((uint32_t)line, (uint32_t)discriminator);
+    return true;
+}
+
 void pk_put_location(struct pk_sink *sink, uint64_t location);
 
 /* Takes the outermost frame off a context's text. location is that of its call to the next. */

@@ -7,7 +7,9 @@ enum { MAX_INSERTION_DISTANCE = 16 };
 
 static inline bool precedes(const struct pk_count *a, const struct pk_count *b)
 {
-    return a->location != b->location ? a->location < b->location : a->function < b->function;
+    /* Without a branch, which calls and plain lines in no pattern would defeat. */
+    return (a->location < b->location) |
+           ((a->location == b->location) & (a->function < b->function));
 }
 
 static inline bool same_key(const struct pk_count *a, const struct pk_count *b)
@@ -41,7 +43,8 @@ static size_t add_matching(struct pk_counts *counts, const struct pk_counts *sou
     size_t next = 0;
     for (const struct pk_count *item = source->items; item < source->items + source->count;
          item++) {
-        if (next < counts->count && precedes(&counts->items[next], item))
+        if (next < counts->count && !same_key(&counts->items[next], item) &&
+            precedes(&counts->items[next], item))
             next = seek_between(counts->items, next + 1, counts->count, item);
         if (next < counts->count && same_key(&counts->items[next], item))
             pk_tally_add(tally, &counts->items[next++].count, item->count);
@@ -77,6 +80,10 @@ void pk_counts_add(struct pk_counts *counts, const struct pk_counts *source, str
     }
     struct pk_count *items = counts->items;
     counts->count += (uint32_t)nmissing;
+    if (!end && nmissing && tally->weight == 1) {
+        memcpy(items, source->items, nmissing * sizeof *items);
+        return;
+    }
     for (size_t i = source->count; nmissing; i--) {
         const struct pk_count *item = &source->items[i - 1];
         size_t place = seek_between(items, 0, end, item);
@@ -96,29 +103,30 @@ static int compare_counts(const void *a, const void *b)
     return precedes(b, a) - precedes(a, b);
 }
 
-static void sort_nearly_sorted(struct pk_count *items, size_t nitems)
+/* Returns whether two items may have the same key. */
+static bool sort_nearly_sorted(struct pk_count *items, size_t nitems)
 {
+    bool has_repeats = false;
     for (size_t i = 1; i < nitems; i++) {
-        if (!precedes(&items[i], &items[i - 1]))
+        if (precedes(&items[i - 1], &items[i]))
             continue;
         if (i > MAX_INSERTION_DISTANCE && precedes(&items[i], &items[i - MAX_INSERTION_DISTANCE])) {
             qsort(items, nitems, sizeof *items, compare_counts);
-            return;
+            return true;
         }
         struct pk_count item = items[i];
         size_t place = i;
         for (; place > 0 && precedes(&item, &items[place - 1]); place--)
             items[place] = items[place - 1];
         items[place] = item;
+        has_repeats |= place > 0 && same_key(&item, &items[place - 1]);
     }
+    return has_repeats;
 }
 
-void pk_counts_add_unsorted(struct pk_counts *counts, struct pk_count *items, size_t nitems,
-                            struct pk_tally *tally)
+/* Returns the number of items left. */
+static size_t sum_repeats(struct pk_count *items, size_t nitems, struct pk_tally *tally)
 {
-    if (!nitems)
-        return;
-    sort_nearly_sorted(items, nitems);
     size_t last = 0;
     for (size_t i = 1; i < nitems; i++) {
         if (same_key(&items[last], &items[i]))
@@ -127,8 +135,17 @@ void pk_counts_add_unsorted(struct pk_counts *counts, struct pk_count *items, si
         else if (++last != i)
             items[last] = items[i];
     }
-    tally->out_of_memory |= last >= UINT32_MAX;
-    pk_counts_add(counts, &(struct pk_counts){items, (uint32_t)last + 1, 0}, tally);
+    return last + 1;
+}
+
+void pk_counts_add_unsorted(struct pk_counts *counts, struct pk_count *items, size_t nitems,
+                            struct pk_tally *tally)
+{
+    if (sort_nearly_sorted(items, nitems))
+        nitems = sum_repeats(items, nitems, tally);
+    tally->out_of_memory |= nitems > UINT32_MAX;
+    if (nitems)
+        pk_counts_add(counts, &(struct pk_counts){items, (uint32_t)nitems, 0}, tally);
 }
 
 size_t pk_counts_nlocations(const struct pk_counts *counts)

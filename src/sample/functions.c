@@ -1,5 +1,6 @@
 #include "sample/functions.h"
 
+#include "base/pages.h"
 #include "sample/counts.h"
 
 bool pk_functions_init(struct pk_functions *functions)
@@ -55,4 +56,43 @@ struct pk_error *pk_functions_check(const struct pk_functions *functions)
         "the names %s and %s have the same MD5, so a compiler would mix their samples; "
         "rename one with --remapping-file",
         functions->clash[0]->text, functions->clash[1]->text);
+}
+
+enum { MIN_NSLOTS = 1 << 8, MAX_NSLOTS = 1 << 18, TEXT_NBYTES_PER_SLOT = 128, NWAYS = 4 };
+
+struct pk_cached_function {
+    uint64_t hash, function;
+};
+
+void pk_function_cache_free(struct pk_function_cache *cache)
+{
+    pk_pages_free(cache->slots, cache->nslots * sizeof *cache->slots);
+    *cache = (struct pk_function_cache){0};
+}
+
+bool pk_function_cache_fit(struct pk_function_cache *cache, size_t text_nbytes)
+{
+    size_t nslots = MIN_NSLOTS;
+    while (nslots < PK_MIN(text_nbytes / TEXT_NBYTES_PER_SLOT, MAX_NSLOTS))
+        nslots *= 2;
+    if (nslots > cache->nslots) {
+        pk_function_cache_free(cache);
+        cache->slots = pk_pages_alloc(nslots * sizeof *cache->slots);
+        cache->nslots = cache->slots ? nslots : 0;
+    }
+    return cache->slots != NULL;
+}
+
+uint64_t pk_functions_enter_cached(struct pk_functions *functions, struct pk_function_cache *cache,
+                                   struct pk_namer *namer, struct pk_text name)
+{
+    struct pk_wide_hash hash = pk_hash_bytes_widely(name.data, name.length);
+    struct pk_cached_function *ways = &cache->slots[hash.low & (cache->nslots - NWAYS)];
+    for (size_t i = 0; i < NWAYS; i++)
+        if (ways[i].hash == hash.high && ways[i].function != PK_THE_LINE_ITSELF)
+            return ways[i].function;
+    memmove(ways + 1, ways, (NWAYS - 1) * sizeof *ways);
+    ways[0] = (struct pk_cached_function){hash.high,
+                                          pk_functions_enter(functions, pk_intern(namer, name))};
+    return ways[0].function;
 }

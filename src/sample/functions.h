@@ -34,6 +34,24 @@ const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t
 /* An error if two names were entered that sample profiles cannot tell apart. */
 struct pk_error *pk_functions_check(const struct pk_functions *functions);
 
+/*
+ * Text repeats each name many times. A thread's cache finds its function with one load where the
+ * table takes several, and tells names apart by more bits of hash than their MD5s have. Starts
+ * zeroed.
+ */
+struct pk_function_cache {
+    struct pk_cached_function *slots;
+    size_t nslots;
+};
+
+/* Makes it large enough for so much text. False if memory runs out. */
+PK_MUST_USE bool pk_function_cache_fit(struct pk_function_cache *cache, size_t text_nbytes);
+void pk_function_cache_free(struct pk_function_cache *cache);
+
+/* As pk_functions_enter(), for a name that is not interned yet. */
+uint64_t pk_functions_enter_cached(struct pk_functions *functions, struct pk_function_cache *cache,
+                                   struct pk_namer *namer, struct pk_text name);
+
 /* Writes the name or, if that is NULL, the MD5 in decimal. */
 static inline void pk_put_function(struct pk_sink *sink, const struct pk_name *name, uint64_t md5)
 {

@@ -23,15 +23,15 @@ struct job {
 };
 
 static struct pk_error *read_input(const struct job *job, const struct pk_input *input,
-                                   struct pk_namer *namer, struct pk_sample_profile *profile)
+                                   struct pk_sample_reader *reader,
+                                   struct pk_sample_profile *profile)
 {
     struct pk_file file;
     struct pk_error *err = pk_input_open(input, &file);
     if (err)
         return err;
     pk_sample_reset(profile);
-    err = pk_inputs_explain(job->inputs, &file,
-                            pk_sample_read(&file, &job->options->reading, namer, profile));
+    err = pk_inputs_explain(job->inputs, &file, pk_sample_read(reader, &file, profile));
     pk_file_close(&file);
     return err;
 }
@@ -111,12 +111,14 @@ static void work(void *context, unsigned thread)
 {
     (void)thread;
     struct job *job = context;
-    struct pk_namer *namer = pk_names_namer(job->functions->names);
+    struct pk_sample_reader reader;
+    bool has_reader = pk_sample_reader_init(&reader, job->functions, job->options->reading);
     struct pk_sample_profile *profile = pk_sample_new(job->functions);
     for (size_t index; (index = job->ntaken++) < job->inputs->list.count;) {
         struct pk_error *fault =
-            namer && profile ? read_input(job, &job->inputs->list.items[index], namer, profile)
-                             : pk_error_nomem();
+            has_reader && profile
+                ? read_input(job, &job->inputs->list.items[index], &reader, profile)
+                : pk_error_nomem();
         pthread_mutex_lock(&job->lock);
         while (job->turn != index)
             pthread_cond_wait(&job->turn_changed, &job->lock);
@@ -126,6 +128,7 @@ static void work(void *context, unsigned thread)
         pthread_mutex_unlock(&job->lock);
     }
     pk_sample_free(profile);
+    pk_sample_reader_free(&reader);
 }
 
 struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,

@@ -94,6 +94,7 @@ static bool add_callees(struct addition *addition, struct pk_node *caller,
                         const struct pk_node *source)
 {
     for (size_t i = 0; i < source->callees.count; i++) {
+        pk_prefetch_partners(&caller->callees, &source->callees, i);
         const struct pk_node *from = source->callees.items[i];
         struct pk_node *to =
             pk_callee(caller, from->location, from->function, addition->tally.arena);

@@ -33,11 +33,28 @@ static struct pk_error *read_by_content(struct pk_sample_reading *reading)
     return lines.err;
 }
 
-struct pk_error *pk_sample_read(const struct pk_file *file,
-                                const struct pk_sample_read_options *options,
-                                struct pk_namer *namer, struct pk_sample_profile *profile)
+bool pk_sample_reader_init(struct pk_sample_reader *reader, struct pk_functions *functions,
+                           struct pk_sample_read_options options)
 {
-    struct pk_sample_reading reading = {file, options, namer, profile, pk_sample_tally(profile, 1),
+    *reader =
+        (struct pk_sample_reader){.options = options, .namer = pk_names_namer(functions->names)};
+    return reader->namer != NULL;
+}
+
+void pk_sample_reader_free(struct pk_sample_reader *reader)
+{
+    pk_function_cache_free(&reader->recent);
+}
+
+struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk_file *file,
+                                struct pk_sample_profile *profile)
+{
+    struct pk_sample_reading reading = {file,
+                                        &reader->options,
+                                        reader->namer,
+                                        &reader->recent,
+                                        profile,
+                                        pk_sample_tally(profile, 1),
                                         {0}};
     struct pk_error *err = read_by_content(&reading);
     free(reading.counts.items);

@@ -16,10 +16,22 @@ static inline uint32_t pk_discriminator_mask(unsigned last_pass)
     return (uint32_t)((UINT64_C(1) << (8 + 6 * last_pass)) - 1);
 }
 
-/* Fills an empty profile. namer is for the table of profile->functions. */
-struct pk_error *pk_sample_read(const struct pk_file *file,
-                                const struct pk_sample_read_options *options,
-                                struct pk_namer *namer, struct pk_sample_profile *profile);
+/* One per thread, for profiles that share one table of functions. */
+struct pk_sample_reader {
+    struct pk_sample_read_options options;
+    struct pk_namer *namer;
+    struct pk_function_cache recent;
+};
+
+/* It must be freed even if this fails. */
+PK_MUST_USE bool pk_sample_reader_init(struct pk_sample_reader *reader,
+                                       struct pk_functions *functions,
+                                       struct pk_sample_read_options options);
+void pk_sample_reader_free(struct pk_sample_reader *reader);
+
+/* Fills an empty profile. */
+struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk_file *file,
+                                struct pk_sample_profile *profile);
 
 /* Adds the names in a text file, one a line, to the profile's list of symbols. */
 struct pk_error *pk_sample_read_symbols(const char *path, struct pk_namer *namer,

@@ -9,21 +9,43 @@ static bool is_hashed(const struct pk_children *children)
     return children->capacity > MAX_SCANNED;
 }
 
-/* Each holds an index into the items plus one, or 0. */
+/* A slot is 0, or has an index into the items plus one in its low bits, and hash bits above those.
+ */
 static uint32_t *slots_of(const struct pk_children *children)
 {
     return (uint32_t *)(children->items + children->capacity);
 }
 
-static uint32_t *slot_for(const struct pk_children *children, uint64_t location, uint64_t function)
+static uint32_t index_mask(const struct pk_children *children)
 {
-    size_t mask = (size_t)children->capacity * SLOTS_PER_ITEM - 1;
-    for (size_t index = (size_t)pk_scramble(function ^ pk_scramble(location));; index++) {
-        uint32_t *slot = &slots_of(children)[index & mask];
-        const struct pk_node *node = *slot ? children->items[*slot - 1] : NULL;
-        if (!node || (node->function == function && node->location == location))
-            return slot;
-    }
+    return children->capacity * SLOTS_PER_ITEM - 1;
+}
+
+/* function is an MD5, and so well mixed already. */
+static uint32_t hash_of(uint64_t location, uint64_t function)
+{
+    return (uint32_t)(((location >> 29 ^ location ^ function) * 0x9e3779b97f4a7c15U) >> 32);
+}
+
+static void enter_in_table(struct pk_children *children, uint32_t index)
+{
+    uint32_t mask = index_mask(children);
+    uint32_t hash = hash_of(children->items[index]->location, children->items[index]->function);
+    uint32_t place = hash;
+    while (slots_of(children)[place & mask])
+        place++;
+    slots_of(children)[place & mask] = (hash & ~mask) | (index + 1);
+}
+
+/* Probes on from *place, without touching any node. */
+static struct pk_node *next_candidate(const struct pk_children *children, uint32_t hash,
+                                      uint32_t *place)
+{
+    uint32_t mask = index_mask(children);
+    for (uint32_t slot; (slot = slots_of(children)[(*place)++ & mask]);)
+        if (!((slot ^ hash) & ~mask))
+            return children->items[(slot & mask) - 1];
+    return NULL;
 }
 
 static void rehash(struct pk_children *children)
@@ -32,15 +54,17 @@ static void rehash(struct pk_children *children)
         return;
     memset(slots_of(children), 0, (size_t)children->capacity * SLOTS_PER_ITEM * sizeof(uint32_t));
     for (uint32_t i = 0; i < children->count; i++)
-        *slot_for(children, children->items[i]->location, children->items[i]->function) = i + 1;
+        enter_in_table(children, i);
 }
 
 struct pk_node *pk_find_child(const struct pk_children *children, uint64_t location,
                               uint64_t function)
 {
-    if (is_hashed(children)) {
-        uint32_t slot = *slot_for(children, location, function);
-        return slot ? children->items[slot - 1] : NULL;
+    uint32_t hash = hash_of(location, function);
+    for (uint32_t place = hash; is_hashed(children);) {
+        struct pk_node *node = next_candidate(children, hash, &place);
+        if (!node || (node->function == function && node->location == location))
+            return node;
     }
     for (size_t i = 0; i < children->count; i++)
         if (children->items[i]->function == function && children->items[i]->location == location)
@@ -48,14 +72,18 @@ struct pk_node *pk_find_child(const struct pk_children *children, uint64_t locat
     return NULL;
 }
 
-static bool grow(struct pk_children *children, struct pk_arena *arena)
+bool pk_reserve_children(struct pk_children *children, size_t count, struct pk_arena *arena)
 {
-    struct pk_children grown = {.count = children->count,
-                                .capacity = PK_MAX(children->capacity * 2, 2)};
+    if (count <= children->capacity)
+        return true;
+    if (count > UINT32_MAX / 8)
+        return false;
+    struct pk_children grown = {.count = children->count, .capacity = 2};
+    while (grown.capacity < count)
+        grown.capacity *= 2;
     size_t item_nbytes =
         sizeof(void *) + (is_hashed(&grown) ? SLOTS_PER_ITEM * sizeof(uint32_t) : 0);
-    grown.items =
-        grown.capacity > grown.count ? pk_arena_array(arena, grown.capacity, item_nbytes) : NULL;
+    grown.items = pk_arena_array(arena, grown.capacity, item_nbytes);
     if (!grown.items)
         return false;
     for (size_t i = 0; i < grown.count; i++)
@@ -71,16 +99,41 @@ static struct pk_node *child(struct pk_children *children, uint64_t location, ui
     struct pk_node *node = pk_find_child(children, location, function);
     if (node)
         return node;
-    if (children->count == children->capacity && !grow(children, arena))
-        return NULL;
-    node = pk_arena_alloc(arena, sizeof *node);
+    node = pk_reserve_children(children, children->count + (size_t)1, arena)
+               ? pk_arena_alloc(arena, sizeof *node)
+               : NULL;
     if (!node)
         return NULL;
-    *node = (struct pk_node){.location = location, .function = function, .caller = caller};
+    static const struct pk_node
+        empty; /* a copy is quicker than what compilers make of an initializer */
+    *node = empty;
+    node->location = location;
+    node->function = function;
+    node->caller = caller;
     children->items[children->count++] = node;
     if (is_hashed(children))
-        *slot_for(children, location, function) = children->count;
+        enter_in_table(children, children->count - 1);
     return node;
+}
+
+void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
+                          size_t next)
+{
+    const size_t lookahead = 2;
+    if (!is_hashed(children) || next + 3 * lookahead >= sources->count)
+        return;
+    __builtin_prefetch(sources->items[next + 3 * lookahead]);
+    for (size_t stage = 2; stage > 0; stage--) {
+        const struct pk_node *source = sources->items[next + stage * lookahead];
+        uint32_t place = hash_of(source->location, source->function);
+        const struct pk_node *partner = next_candidate(children, place, &place);
+        if (partner && stage == 2) {
+            pk_prefetch(partner, sizeof *partner);
+        } else if (partner) {
+            pk_prefetch(partner->samples.body.items, 8 * sizeof(struct pk_count));
+            __builtin_prefetch(partner->samples.inlinees.items);
+        }
+    }
 }
 
 struct pk_node *pk_inlinee(struct pk_samples *samples, uint64_t location, uint64_t function,
@@ -125,6 +178,7 @@ void pk_samples_add(struct pk_samples *samples, const struct pk_samples *source,
     if (source->vtables.count)
         pk_counts_add(&samples->vtables, &source->vtables, tally);
     for (size_t i = 0; i < source->inlinees.count; i++) {
+        pk_prefetch_partners(&samples->inlinees, &source->inlinees, i);
         const struct pk_node *from = source->inlinees.items[i];
         struct pk_node *to = pk_inlinee(samples, from->location, from->function, tally->arena);
         if (to)

@@ -56,6 +56,15 @@ struct pk_node *pk_inlinee(struct pk_samples *samples, uint64_t location, uint64
 struct pk_node *pk_callee(struct pk_node *caller, uint64_t location, uint64_t function,
                           struct pk_arena *arena);
 
+/* Makes room for count children in all. False if memory runs out. */
+PK_MUST_USE bool pk_reserve_children(struct pk_children *children, size_t count,
+                                     struct pk_arena *arena);
+
+/* In a loop that is about to find the partner of sources->items[next], starts loading later ones.
+ */
+void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
+                          size_t next);
+
 /* compare is given two pointers to items. */
 void pk_sort_children(struct pk_children *children, int (*compare)(const void *, const void *));
 

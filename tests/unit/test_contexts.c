@@ -13,8 +13,10 @@ static void load(struct fixture *f, const char *text)
     assert_true(pk_functions_init(&f->functions));
     f->profile = pk_sample_new(&f->functions);
     const struct pk_file file = {"test", (const uint8_t *)text, strlen(text), false};
-    assert_null(pk_sample_read(&file, &(struct pk_sample_read_options){0},
-                               pk_names_namer(f->functions.names), f->profile));
+    struct pk_sample_reader reader;
+    assert_true(pk_sample_reader_init(&reader, &f->functions, (struct pk_sample_read_options){0}));
+    assert_null(pk_sample_read(&reader, &file, f->profile));
+    pk_sample_reader_free(&reader);
 }
 
 static void unload(struct fixture *f)

@@ -1,5 +1,8 @@
 #include "sample/format/binary.h"
 
+/* Room for this many is made on the file's word; more must show themselves. */
+enum { MAX_TRUSTED_NINLINEES = 64 };
+
 struct pk_cursor pk_binary_start(const struct pk_file *file)
 {
     struct pk_cursor c = pk_cursor_of(file, PK_SAY_SAMPLE_MALFORMED, PK_SAY_SAMPLE_TRUNCATED);
@@ -141,6 +144,80 @@ static inline void read_targets(struct pk_binary_reader *r, uint64_t location)
     }
 }
 
+/* The caller has checked that 9 bytes can be read. Sets *is_odd for a number that has more. */
+static inline uint64_t take_uleb(const uint8_t **bytes, bool *is_odd)
+{
+    uint64_t value = *(*bytes)++;
+    if (value < 0x80)
+        return value;
+    value &= 0x7f;
+    for (unsigned shift = 7; shift < 63; shift += 7) {
+        uint64_t byte = *(*bytes)++;
+        value |= (byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    *is_odd = true;
+    return 0;
+}
+
+/* Sorts a target in among those of its line. False if it is there already. */
+static inline bool insert_target(struct pk_count *place, struct pk_count target)
+{
+    for (; place[-1].function > target.function; place--) /* the line itself stops it */
+        place[0] = place[-1];
+    *place = target;
+    return place[-1].function != target.function;
+}
+
+/*
+ * Most of a file is lines as LLVM writes them: in order, and with few targets each. This reads
+ * those with one check of bounds for each line. At anything else it gives up, having changed
+ * nothing, and leaves the careful reader to cope or to complain.
+ */
+PK_NEVER_INLINE static bool read_usual_lines(struct pk_binary_reader *r, struct pk_counts *body)
+{
+    enum { MAX_NTARGETS = 16, MAX_LINE_NBYTES = 9 * (4 + 2 * MAX_NTARGETS) };
+    struct pk_cursor *c = &r->c;
+    struct pk_sample_reading *reading = r->reading;
+    if (c->err || c->end - c->pos < MAX_LINE_NBYTES || reading->counts.capacity <= MAX_NTARGETS)
+        return false;
+    const uint8_t *bytes = c->file->data + c->pos;
+    const uint8_t *last_safe = c->file->data + c->end - MAX_LINE_NBYTES;
+    struct pk_count *next = reading->counts.items;
+    const struct pk_count *last_free = next + reading->counts.capacity - MAX_NTARGETS - 1;
+    uint64_t mask = pk_mask_location(reading, UINT64_MAX);
+    uint64_t lowest_location = 0;
+    bool is_odd = false;
+    for (uint64_t left = take_uleb(&bytes, &is_odd); left; left--) {
+        if (bytes > last_safe || next > last_free)
+            return false;
+        uint64_t line = take_uleb(&bytes, &is_odd);
+        uint64_t discriminator = take_uleb(&bytes, &is_odd);
+        uint64_t location = (line << 32 | discriminator) & mask;
+        *next++ = (struct pk_count){location, PK_THE_LINE_ITSELF, take_uleb(&bytes, &is_odd)};
+        uint64_t ntargets = *bytes++;
+        if (line > PK_MAX_LINE || discriminator > UINT32_MAX || location < lowest_location ||
+            ntargets > MAX_NTARGETS)
+            return false;
+        lowest_location = location + 1;
+        for (; ntargets; ntargets--) {
+            uint64_t index = take_uleb(&bytes, &is_odd);
+            if (index >= r->functions.count ||
+                !insert_target(next++, (struct pk_count){location, r->functions.items[index],
+                                                         take_uleb(&bytes, &is_odd)}))
+                return false;
+        }
+    }
+    size_t count = (size_t)(next - reading->counts.items);
+    if (is_odd || count > UINT32_MAX)
+        return false;
+    pk_counts_add(body, &(struct pk_counts){reading->counts.items, (uint32_t)count, 0},
+                  &reading->tally);
+    c->pos = (size_t)(bytes - c->file->data);
+    return true;
+}
+
 PK_NEVER_INLINE static void read_counts(struct pk_binary_reader *r, struct pk_counts *counts,
                                         bool are_lines)
 {
@@ -148,6 +225,7 @@ PK_NEVER_INLINE static void read_counts(struct pk_binary_reader *r, struct pk_co
     struct pk_sample_reading *reading = r->reading;
     reading->counts.count = 0;
     for (uint64_t left = pk_cursor_uleb(c, "the lines"); left && !c->err; left--) {
+
         size_t start = c->pos;
         uint64_t location = pk_mask_location(reading, pk_binary_read_location(c));
         if (are_lines && pk_line_of(location) > PK_MAX_LINE)
@@ -169,9 +247,12 @@ static void read_samples(struct pk_binary_reader *r, struct pk_samples *samples,
     struct pk_tally *tally = &r->reading->tally;
     samples->exist = true;
     pk_tally_add(tally, &samples->total, pk_cursor_uleb(c, "a function's total"));
-    read_counts(r, &samples->body, true);
-    for (uint64_t left = pk_cursor_uleb(c, "the inlinees");
-         left && pk_binary_within_depth(c, depth + 1); left--) {
+    if (!read_usual_lines(r, &samples->body))
+        read_counts(r, &samples->body, true);
+    size_t left = pk_binary_read_size(c, "the inlinees");
+    pk_cursor_allocated(c, pk_reserve_children(&samples->inlinees,
+                                               PK_MIN(left, MAX_TRUSTED_NINLINEES), tally->arena));
+    for (; left && pk_binary_within_depth(c, depth + 1); left--) {
         uint64_t location = pk_mask_location(r->reading, pk_binary_read_location(c));
         struct pk_node *inlinee =
             pk_inlinee(samples, location, pk_binary_read_function(r), tally->arena);

@@ -13,6 +13,7 @@ struct pk_sample_reading {
     const struct pk_file *file;
     const struct pk_sample_read_options *options;
     struct pk_namer *namer;
+    struct pk_function_cache *recent;
     struct pk_sample_profile *profile;
     struct pk_tally tally;
     PK_VEC(struct pk_count) counts; /* scratch space, until they are sorted into a node */
@@ -26,12 +27,6 @@ static inline uint64_t pk_mask_location(const struct pk_sample_reading *reading,
     return reading->profile->kind.is_flow_sensitive
                ? location & ~(uint64_t)(uint32_t)~reading->options->discriminator_mask
                : location;
-}
-
-/* PK_THE_LINE_ITSELF if memory runs out. */
-static inline uint64_t pk_read_function(struct pk_sample_reading *reading, struct pk_text name)
-{
-    return pk_functions_enter(reading->profile->functions, pk_intern(reading->namer, name));
 }
 
 struct pk_error *pk_sample_read_text(struct pk_sample_reading *reading);

@@ -67,7 +67,8 @@ static void read_names(struct reader *r)
         pk_cursor_allocated(c, file && PK_VEC_PUSH(&r->source_files, file));
     }
     for (uint32_t left = pk_cursor_u32(c, "the names"); left && !c->err; left--) {
-        uint64_t function = pk_read_function(r->reading, read_string(r));
+        uint64_t function = pk_functions_enter(r->reading->profile->functions,
+                                               pk_intern(r->reading->namer, read_string(r)));
         uint32_t file = r->format->has_provenance ? pk_cursor_u32(c, "a name's source file")
                                                   : PK_GCC_NO_SOURCE_FILE;
         bool ok = function && PK_VEC_PUSH(&r->functions, function);

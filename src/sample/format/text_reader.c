@@ -25,6 +25,7 @@ struct open_function {
 
 struct reader {
     struct pk_sample_reading *reading;
+
     struct pk_lines lines;
     PK_VEC(struct open_function) open;
     PK_VEC(struct pk_count) vtables;
@@ -79,7 +80,9 @@ static void open_function(struct reader *r, struct pk_node *node, uint64_t total
 
 static uint64_t function_named(struct reader *r, struct pk_text name)
 {
-    uint64_t function = pk_read_function(r->reading, name);
+    const struct pk_sample_reading *reading = r->reading;
+    uint64_t function = pk_functions_enter_cached(reading->profile->functions, reading->recent,
+                                                  reading->namer, name);
     pk_lines_allocated(&r->lines, function != PK_THE_LINE_ITSELF);
     return function;
 }
@@ -199,7 +202,8 @@ static void read_line_count(struct reader *r, struct pk_text targets, struct pk_
 static void read_located(struct reader *r, struct pk_text text, struct pk_samples *samples)
 {
     uint64_t location;
-    if (!pk_parse_location(pk_text_cut(&text, ':'), &location) || !pk_text_starts(text, ' ')) {
+    if (!pk_take_location(&text, &location) || !pk_take_char(&text, ':') ||
+        !pk_text_starts(text, ' ')) {
         fail(r, EXPECTED_BODY, "an indented line starts with its location, a colon and a space");
         return;
     }
@@ -210,7 +214,11 @@ static void read_located(struct reader *r, struct pk_text text, struct pk_sample
     struct pk_text targets = text;
     struct pk_text name;
     uint64_t count;
-    bool is_count = pk_parse_decimal(pk_text_cut(&targets, ' '), &count);
+    bool is_count = pk_take_digits(&targets, &count);
+    if (is_count && targets.length && !pk_text_starts(targets, ' ')) { /* a 20th digit, or an MD5 */
+        targets = text;
+        is_count = pk_parse_decimal(pk_text_cut(&targets, ' '), &count);
+    }
     if (!is_in_range && (is_count || !has_discriminator))
         fail(r, EXPECTED_BODY, "a line offset is 65535 at most");
     else if (is_count)
@@ -250,8 +258,35 @@ static void read_indented(struct reader *r)
     }
 }
 
+/*
+ * Most lines are " LOCATION: COUNT" and belong to the function of the line before. This takes such
+ * lines straight from the text that follows, and stops at any other, however little it differs.
+ */
+static void read_bare_counts(struct reader *r)
+{
+    struct pk_sample_reading *reading = r->reading;
+    while (!r->metadata_indent && !r->lines.err) {
+        struct pk_text rest = r->lines.rest;
+        size_t indent = 0;
+        while (pk_take_char(&rest, ' '))
+            indent++;
+        struct pk_count line = {.function = PK_THE_LINE_ITSELF};
+        if (indent != r->open.count || !pk_take_location(&rest, &line.location) ||
+            !pk_take_char(&rest, ':') || !pk_take_char(&rest, ' ') ||
+            !pk_take_digits(&rest, &line.count) || !pk_take_char(&rest, '\n') ||
+            pk_line_of(line.location) > PK_MAX_LINE)
+            return;
+        line.location = pk_mask_location(reading, line.location);
+        pk_lines_allocated(&r->lines, PK_VEC_PUSH(&reading->counts, line));
+        r->lines.rest = rest;
+        r->lines.number++;
+    }
+}
+
 struct pk_error *pk_sample_read_text(struct pk_sample_reading *reading)
 {
+    if (!pk_function_cache_fit(reading->recent, reading->file->size))
+        return pk_error_nomem();
     struct reader r = {.reading = reading, .lines = pk_lines_of(reading->file)};
     reading->profile->kind.is_flow_sensitive = reading->options->assumes_flow_sensitive;
     for (size_t released = 0; r.lines.line.length; pk_lines_advance(&r.lines)) {
@@ -261,6 +296,7 @@ struct pk_error *pk_sample_read_text(struct pk_sample_reading *reading)
             read_head(&r);
             pk_file_release(reading->file, &released, reading->file->size - r.lines.rest.length);
         }
+        read_bare_counts(&r);
     }
     close_down_to(&r, 0);
     free(r.open.items);
