@@ -60,8 +60,8 @@ class Tool:
                     pass
         report = self.output.with_suffix(".peak")
         start = time.perf_counter()
-        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, self.program, "merge", *job.flags,
-                        *inputs, "-o", self.output], check=True)
+        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, self.program, "merge",
+                        *job.flags, *inputs, "-o", self.output], check=True)
         self.seconds.append(time.perf_counter() - start)
         self.peak_mib = max(self.peak_mib, int(report.read_text()) / 1024)
 
@@ -101,9 +101,10 @@ def measure(job: Job, profkit: str, directory: Path) -> bool:
     our_time, their_time = statistics.median(ours.seconds), statistics.median(theirs.seconds)
     speedup, share = their_time / our_time, ours.peak_mib / theirs.peak_mib
     is_met = speedup >= job.min_speedup and share <= job.max_memory_share
-    print(f"{job.name:18} {their_time:7.2f} {our_time:8.3f} {speedup:7.1f}x {job.min_speedup:4.0f}x "
-          f"{theirs.peak_mib:8.0f} {ours.peak_mib:8.0f} {share:6.2f} {job.max_memory_share:5.2f}  "
-          f"{'equal' if agree else 'DIFFERENT'}{'' if is_met else ', TARGET MISSED'}", flush=True)
+    print(f"{job.name:18} {their_time:7.2f} {our_time:8.3f} {speedup:7.1f}x "
+          f"{job.min_speedup:4.0f}x {theirs.peak_mib:8.0f} {ours.peak_mib:8.0f} {share:6.2f} "
+          f"{job.max_memory_share:5.2f}  {'equal' if agree else 'DIFFERENT'}"
+          f"{'' if is_met else ', TARGET MISSED'}", flush=True)
     return agree
 
 

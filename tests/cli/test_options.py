@@ -22,11 +22,9 @@ SPELLINGS = [
     "-extbinary -o out a b --print-options --print-all-options",
 ]
 
-# Correlation, MemProf and sample profiles.
-OTHER_KINDS = re.compile(
-    "binary-file|correlate|debug-|debuginfod|max-debug-|memprof-|profiled-binary|memory|sample|"
-    "compress-all|convert-sample|drop-profile|gen-partial|instr-prof-cold|output-size-limit|"
-    "prof-sym-list|split-layout|suppl|use-md5|zero-counter|hot-func-list|show-prof-sym|show-sec-")
+# Correlation, MemProf and supplementing.
+NOT_SUPPORTED = re.compile("binary-file|correlate|debug-|debuginfod|max-debug-|memprof-|memory|"
+                           "profiled-binary|instr-prof-cold|suppl|zero-counter")
 
 
 @pytest.mark.parametrize("line", SPELLINGS)
@@ -55,7 +53,7 @@ def test_two_dashes_end_the_options():
 @pytest.mark.parametrize("command", ["merge", "show"])
 def test_help_has_every_instrumentation_option_of_llvm(command):
     theirs = {name for name in options_in(llvm(command, "--help-hidden").out)
-              if not OTHER_KINDS.match(name)}
+              if not NOT_SUPPORTED.match(name)}
     hidden = profkit(command, "--help-hidden").out
     assert len(theirs) > 20 and theirs - options_in(hidden) == set()
     assert max(map(len, hidden.splitlines())) <= 100

@@ -126,6 +126,13 @@ def test_twins_are_summed_under_both_hashes():
     assert merged(*paths).counts() == {("f0", LONG): [20, 6], ("f0", LONG | TOP): [20, 6]}
 
 
+def test_text_keeps_twins_apart_as_llvm_does():
+    paths = write_each([raw(long_hashes(1)), raw(long_hashes(1, TOP))])
+    ours = profkit("merge", "--text", *paths).out
+    assert ours == llvm("merge", "--text", *paths).out
+    assert profkit("show", write("text", ours)).out == llvm("show", "text").out
+
+
 def test_functions_of_other_sizes_are_not_twins():
     paths = write_each([raw(single([1], hash=LONG)), raw(single([2, 3], hash=LONG | TOP), 9)])
     assert merged(*paths).counts() == {("f", LONG): [1], ("f", LONG | TOP): [2, 3]}
