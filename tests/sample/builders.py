@@ -31,7 +31,10 @@ def extensible(*sections, version=103):
 
 
 def gcc(version, names, functions, order="<", files=()):
-    """A function is (head, timestamp, name, lines, inlinees); a line is (location, count, targets)."""
+    """A function is (head, timestamp, name, lines, inlinees).
+
+    A line is (location, count, targets).
+    """
     def words(*values):
         return struct.pack(f"{order}{len(values)}I", *values)
 

@@ -43,7 +43,8 @@ def test_text_errors_begin_as_llvms_and_add_the_cause(text, cause):
     ("[f:1 @ g:1:1\n", "lacks its ']'"), ("[]:1:1\n", "has no name"),
     (extensible(version=104), "has version 104"), (gcc(9, [], []), "GCC's version 0x9"),
     (extensible((NAMES, 0, b"\1f\0"), (PROFILES, 0, uleb(1, 5, 1, 0, 0))), "index 5 is outside"),
-    (extensible((NAMES, 0, b"\1f\0"), (PROFILES, 0, uleb(1, 0, 1, 1, 70000, 0, 1, 0, 0))), "Illegal line"),
+    (extensible((NAMES, 0, b"\1f\0"), (PROFILES, 0, uleb(1, 0, 1, 1, 70000, 0, 1, 0, 0))),
+     "Illegal line"),
     (extensible((SUMMARY, 1, uleb(2**40, 3) + b"abc")), "Uncompress failure"),
 ])
 def test_other_faults(content, cause):
@@ -70,7 +71,8 @@ def test_a_cut_file_adds_nothing(encoding):
 def test_damage_is_refused_with_its_place_or_read(encoding, contexts):
     rng = Random(encoding)
     is_plain = encoding in ("binary", "gcc")
-    shape = Shape(locations=("1", "2.3", "4", "5", "6")) if is_plain else Shape(contexts, vtables=True)
+    shape = (Shape(locations=("1", "2.3", "4", "5", "6")) if is_plain
+             else Shape(contexts, vtables=True))
     data = profkit("merge", write("good", profile(rng, shape)), *ENCODINGS[encoding]).data
     for batch in range(10):
         paths = write_each(corrupt(rng, data) for _ in range(40))
@@ -95,7 +97,8 @@ def test_failure_modes():
     ("[f]:1:1\n", "cannot merge CS profile with non-CS profile"),
     ("f:1:1\n !CFGChecksum: 1\n", "cannot merge probe-based profile with non-probe-based profile")])
 def test_kinds_that_cannot_merge_name_both_files(other, wording):
-    for paths in ([write("plain.prof", GOOD), write("other.prof", other)], ["other.prof", "plain.prof"]):
+    both = [write("plain.prof", GOOD), write("other.prof", other)]
+    for paths in (both, both[::-1]):
         assert re.match(f"error: {wording}: other.prof .* plain.prof",
                         refusal("merge", "--failure-mode=warn", *paths))
 

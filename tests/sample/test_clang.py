@@ -43,16 +43,19 @@ def test_branch_weights(text, flags):
     profkit("merge", "-o", "ours", *words)
     ours = weights("ours")
     assert ours == weights(llvm_file("theirs", *words))
-    taken, skipped = map(int, re.search(r'"branch_weights", i32 (\d+), i32 (\d+)', "\n".join(ours)).groups())
+    found = re.search(r'"branch_weights", i32 (\d+), i32 (\d+)', "\n".join(ours))
+    taken, skipped = map(int, found.groups())
     assert round(taken / skipped) == 9
 
 
 @pytest.mark.unsanitized
 def test_probes_match_by_checksum():
     probes = "-fpseudo-probe-for-profiling"
-    code = run("clang-22", "-O2", "-S", "-emit-llvm", "-o", "-", probes, write("work.c", SOURCE)).out
+    code = run("clang-22", "-O2", "-S", "-emit-llvm", "-o", "-", probes,
+               write("work.c", SOURCE)).out
     sums = {name: value for value, name in re.findall(r'i64 -?\d+, i64 (\d+), !"(\w+)"', code)}
-    path = write("text", f"[work]:200:100\n 1: 100\n 2: 100 choose:100\n !CFGChecksum: {sums['work']}\n"
+    path = write("text", f"[work]:200:100\n 1: 100\n 2: 100 choose:100\n"
+                         f" !CFGChecksum: {sums['work']}\n"
                  "[work:2 @ choose]:300:100\n 1: 100\n 2: 90\n 3: 10\n"
                  f" !CFGChecksum: {sums['choose']}\n !Attributes: 2\n")
     for flags in ([], [NEST]):

@@ -32,7 +32,8 @@ def test_a_function_named_like_a_sample_head_is_still_instrumented():
 def test_md5s_of_varying_length():
     body = uleb(1, 0, 10, 1, 1, 0, 4, 1, 1, 4, 1, 2, 0, 1, 6, 1, 1, 0, 6, 0, 0)
     path = write("md5", extensible((SUMMARY, 0, uleb(10, 6, 1, 2, 1, 0)), (77, 0, b"of the future"),
-                                   (NAMES, 1 << 32, uleb(2, md5("f"), md5("g"))), (PROFILES, 0, body)))
+                                   (NAMES, 1 << 32, uleb(2, md5("f"), md5("g"))),
+                                   (PROFILES, 0, body)))
     assert as_text(path) == llvm_text(path) == IN_MD5S
     assert profkit("show", "--show-sec-info-only", path).out == sections(path)
 
@@ -62,7 +63,8 @@ def test_every_vtable_count_survives_once():
 
 def test_contexts_in_the_split_layout_can_be_read():
     path = write("text", profile(Random(1), Shape(contexts=True, probes=True)))
-    assert llvm_text(write("split", profkit("merge", "--split-layout", path).data)) == llvm_text(path)
+    split = write("split", profkit("merge", "--split-layout", path).data)
+    assert llvm_text(split) == llvm_text(path)
 
 
 def test_a_flat_mark_keeps_the_attributes():
@@ -95,8 +97,9 @@ def test_symbol_lists():
 
 
 def test_options_that_need_the_extensible_format_warn_as_in_llvm():
-    words = ["merge", "--sample", "--text", write("in", TEXT), "--use-md5", "--compress-all-sections",
-             "--gen-partial-profile", "--prof-sym-list=" + write("symbols", "x\n")]
+    words = ["merge", "--sample", "--text", write("in", TEXT), "--use-md5",
+             "--compress-all-sections", "--gen-partial-profile",
+             "--prof-sym-list=" + write("symbols", "x\n")]
     assert profkit(*words).err == llvm(*words).err != ""
     words = ["show", "--sample", "--show-sec-info-only", "in"]
     assert profkit(*words).err == llvm(*words).err != ""

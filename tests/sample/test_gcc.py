@@ -17,6 +17,7 @@ MAIN = (3, 77, "main", [(1 << 16, 5, []), (2 << 16 | 4, 2**33, [("bar", 6), ("qu
         [(3 << 16, "bar", [(0, 9, [])], [(1 << 16 | 1, "quux", [(0, 2, [])], [])])])
 TEXT = (f"main:{2**33 + 16}:3\n 1: 5\n 2.4: {2**33} bar:6 quux:1\n 3: bar:11\n  0: 9\n"
         "  1.1: quux:2\n   0: 2\n")
+OLD_FILES = sorted((ROOT.parent / "shared/corpus/llvm").glob("*.gcov"))
 
 # GCC 16 comes from conda-forge; see scripts/run-tests.
 COMPILERS = [("gcc-11", 1), ("gcc-12", 2)]
@@ -47,7 +48,7 @@ def test_aliases_repeat_their_samples_only_in_the_oldest_version():
     assert as_text(write("new", gcc(2, NAMES, [MAIN, MAIN]))) == as_text(write("one", TEXT), "one")
 
 
-@pytest.mark.parametrize("path", sorted((ROOT.parent / "shared/corpus/llvm").glob("*.gcov")) or [None])
+@pytest.mark.parametrize("path", OLD_FILES or [None])
 def test_the_oldest_version_as_llvm_reads_it(path):
     path = path or write("old", gcc(OLDEST_GCC, NAMES, [MAIN]))
     assert as_text(path) == llvm_text(path) != ""
@@ -61,7 +62,8 @@ def test_writing_keeps_all_but_the_totals(version):
 
     def lines(text):
         functions = re.split(r"\n(?=\S)", text.strip())
-        return sorted(re.sub(r"^([^\s:]+| +[\d.]+: \D[^:]*):\d+", r"\1", f, flags=re.M) for f in functions)
+        return sorted(re.sub(r"^([^\s:]+| +[\d.]+: \D[^:]*):\d+", r"\1", f, flags=re.M)
+                      for f in functions)
 
     assert lines(as_text(write("gcov", data))) == lines(as_text(path))
 
@@ -80,13 +82,15 @@ def test_source_files_and_timestamps_survive_a_merge():
     later = write("later", gcc(3, NAMES, [(3, 99, *MAIN[2:])]))
     path = write("in", gcc(3, NAMES, [MAIN], files=["z.c", "m.c"]))
     data = profkit("merge", "--gcc", "--gcov-version=3", later, path).data
-    for part in [struct.pack("<2I", 2, 4) + b"m.c\0\4\0\0\0z.c\0", b"bar\0\1\0\0\0", b"main\0\0\0\0\0",
+    for part in [struct.pack("<2I", 2, 4) + b"m.c\0\4\0\0\0z.c\0",
+                 b"bar\0\1\0\0\0", b"main\0\0\0\0\0",
                  b"quux\0\xff\xff\xff\xff", struct.pack("<2QI", 6, 77, 2)]:
         assert part in data
 
 
 def test_what_gcc_cannot_hold_is_refused():
-    assert "too few for 1.70000 in f" in refusal("merge", "--gcc", write("in", "f:1:1\n 1.70000: 1\n"))
+    wide = write("in", "f:1:1\n 1.70000: 1\n")
+    assert "too few for 1.70000 in f" in refusal("merge", "--gcc", wide)
     assert "GCC needs names" in refusal("merge", "--gcc", llvm_file("md5", "in", "--use-md5"))
 
 

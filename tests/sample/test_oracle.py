@@ -1,4 +1,4 @@
-"""Seeded random profiles and flags give what LLVM 22 gives, and each tool reads the other's files."""
+"""Seeded random profiles and flags give LLVM 22's results; each tool reads the other's files."""
 import re
 from random import Random
 
@@ -37,7 +37,8 @@ def assert_same_files(*words):
     assert llvm_text(ours) == llvm_text(theirs) == as_text(theirs)
     listing = ["show", "--sample", "--detailed-summary"]
     assert llvm(*listing, ours).out == llvm(*listing, theirs).out
-    sections = [llvm("show", "--sample", "--show-sec-info-only", path).out for path in (ours, theirs)]
+    sections = [llvm("show", "--sample", "--show-sec-info-only", path).out
+                for path in (ours, theirs)]
     if "--binary" in words or re.search(r"FunctionMetadata.*Size: 0,", sections[1]):
         assert read(ours) == read(theirs)
     elif "--compress-all-sections" not in words:
@@ -49,7 +50,8 @@ def assert_same_files(*words):
 def test_weighted_merges(seed):
     rng = Random(seed)
     shape = any_shape(rng, stale=seed % 3 == 0, huge=seed % 4 == 0)
-    words = [f"--weighted-input={rng.choice([1, 1, 3, 2**40])},{path}" for path in inputs(rng, shape)]
+    words = [f"--weighted-input={rng.choice([1, 1, 3, 2**40])},{path}"
+             for path in inputs(rng, shape)]
     words += some(rng, ["--function=a|write", "--no-function=^main", "--split-layout"], 0.15)
     ours = profkit("merge", "--text", "-j", rng.randint(1, 3), *words)
     theirs = llvm("merge", "--sample", "--text", *words)
@@ -64,7 +66,8 @@ def test_binary_outputs(seed):
     shape = Shape() if seed % 3 == 0 else any_shape(rng)
     flags = some(rng, ["--use-md5", "--compress-all-sections", "--gen-partial-profile",
                        KEEP_VTABLES, "--prof-sym-list=" + write("symbols", "z\nmain\ncold\n")])
-    flags += some(rng, ["--profile-summary-contextless=false" if shape.contexts else "--split-layout"])
+    flags += some(rng, ["--profile-summary-contextless=false" if shape.contexts
+                        else "--split-layout"])
     assert_same_files(*inputs(rng, shape), *flags, *["--binary"] * (seed % 6 == 0))
 
 
@@ -80,7 +83,7 @@ def test_nesting(seed):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_flattening(seed):
-    """LLVM takes an outlined function's attributes and vtables from whichever copy it meets first."""
+    """LLVM takes an outlined function's attributes and vtables from the first copy it meets."""
     rng = Random(seed)
     shape = any_shape(rng) if seed % 2 else any_shape(rng, attributes=False, vtables=False)
     shape.contexts = bool(seed % 2)
@@ -92,7 +95,8 @@ def test_flattening(seed):
 def test_cold_contexts(seed):
     rng = Random(seed)
     merge, trim = "--sample-merge-cold-context", "--sample-trim-cold-context"
-    words = [*inputs(rng, any_shape(rng, contexts=True)), *rng.choice([[merge], [trim], [merge, trim]]),
+    words = [*inputs(rng, any_shape(rng, contexts=True)),
+             *rng.choice([[merge], [trim], [merge, trim]]),
              f"--sample-frame-depth-for-cold-context={rng.randint(1, 3)}",
              *rng.choice([[], [f"--profile-summary-cold-count={rng.choice([0, 6, 100, 10**5])}"],
                           [f"--profile-summary-cutoff-cold={rng.choice([1, 850000, 990000])}"]]),
@@ -157,6 +161,7 @@ def test_show(seed):
 
 
 def test_names_that_json_must_escape():
-    path = write("odd", b'q"\\\t\x7f\xc3\xa9\xff\xe2\x82x\xf0\x9f\x98\x80:5:1\n 1: 5 a b<c, d>::e:3\n'.join(
-        [b"#" * 64 + b"\n", b""]))
+    path = write("odd", b"#" * 64 + b"\n"
+                 + b'q"\\\t\x7f\xc3\xa9\xff\xe2\x82x\xf0\x9f\x98\x80:5:1\n'
+                 + b" 1: 5 a b<c, d>::e:3\n")
     assert profkit("show", "--json", path).data == llvm("show", "--sample", "--json", path).data

@@ -99,7 +99,8 @@ def test_the_first_checksum_wins_on_any_number_of_threads():
 
 @pytest.mark.unsanitized
 def test_memory_does_not_grow_with_the_inputs():
-    path = write("in", "".join(f"function{i}:9:1\n 1: 4 g{i}:4\n 2: h:5\n  1: 5\n" for i in range(30000)))
+    path = write("in", "".join(f"function{i}:9:1\n 1: 4 g{i}:4\n 2: h:5\n  1: 5\n"
+                               for i in range(30000)))
     few, many = (peak_kib("merge", "-j2", "-o", "out", *[path] * n) for n in (6, 60))
     assert many < few * 1.2
 
@@ -107,7 +108,8 @@ def test_memory_does_not_grow_with_the_inputs():
 def test_many_callees_and_targets_stay_exact():
     rng = Random(1)
     order = rng.sample(range(3000), 3000)
-    text = "".join(f"[c{i}:1 @ hub]:1:1\n 1: 1 t{i}:1\n[hub:{i} @ leaf]:2:1\n {i}: 2\n" for i in order)
-    hub = "hub:3000:3000\n 1: 3000" + "".join(sorted(f" t{i}" for i in order)).replace(" ", ":1 ")[2:]
+    text = "".join(f"[c{i}:1 @ hub]:1:1\n 1: 1 t{i}:1\n[hub:{i} @ leaf]:2:1\n {i}: 2\n"
+                   for i in order)
+    hub = "hub:3000:3000\n 1: 3000 " + ":1 ".join(sorted(f"t{i}" for i in order))
     leaf = "leaf:6000:3000\n" + "".join(f" {i}: 2\n" for i in range(3000))
     assert converted(text, FLAT) == f"{leaf}{hub}:1\n"
