@@ -51,6 +51,23 @@ bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares, size
     return true;
 }
 
+struct pk_error *pk_find_cutoff(const uint32_t *shares, size_t nshares, uint32_t wanted,
+                                const char *option, size_t *index)
+{
+    uint32_t largest = 0;
+    *index = 0;
+    for (size_t i = 0; i < nshares; i++) {
+        *index += shares[i] < wanted;
+        largest = PK_MAX(largest, shares[i]);
+    }
+    if (*index < nshares)
+        return NULL;
+    return pk_errorf(PK_ERR_USAGE,
+                     "Desired percentile exceeds the maximum cutoff: %s is %" PRIu32
+                     " at most, not %" PRIu32,
+                     option, largest, wanted);
+}
+
 void pk_summary_free(struct pk_summary *summary)
 {
     free(summary->large.items);

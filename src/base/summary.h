@@ -7,6 +7,7 @@
 #ifndef PK_BASE_SUMMARY_H
 #define PK_BASE_SUMMARY_H
 
+#include "base/error.h"
 #include "base/sort.h"
 #include "base/vec.h"
 
@@ -48,6 +49,11 @@ static inline void pk_summary_add(struct pk_summary *summary, uint64_t count)
 /* Fills cutoffs[i] for the i-th smallest of the shares. Call it once, after the last count. */
 PK_MUST_USE bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares,
                                     size_t nshares, struct pk_cutoff *cutoffs);
+
+/* Finds which of the cutoffs for these shares answers for wanted: the next one up. option is where
+ * wanted came from. */
+struct pk_error *pk_find_cutoff(const uint32_t *shares, size_t nshares, uint32_t wanted,
+                                const char *option, size_t *index);
 
 void pk_summary_free(struct pk_summary *summary);
 

@@ -60,7 +60,7 @@ static const struct pk_option options[] = {
     {"binary-ids", ARG(instr.binary_ids), .help = "List the build ids of the profiled binaries."},
     {"profile-version", ARG(instr.version), .help = "Give the version of the file's format."},
     {"temporal-profile-traces", ARG(instr.traces), .help = "List the temporal traces."},
-    {"hot-func-list", ARG(hot_functions), .help = "List the hot functions of a sample profile."},
+    {"hot-func-list", ARG(hot_functions), .help = "List the hot functions."},
     {"show-prof-sym-list", ARG(symbols), .help = "List the functions that its binary has."},
     {"show-sec-info-only", ARG(sections),
      .help = "Only list the sections of an extensible binary file."},
@@ -83,6 +83,10 @@ static struct pk_error *show_instr(const struct show_args *args, const struct pk
     listing.name_part = pk_if_given(listing.name_part);
     listing.cutoffs = args->cutoffs.numbers.items;
     listing.ncutoffs = args->cutoffs.numbers.count;
+    const struct pk_summary_settings *summary = &args->sample.summary;
+    listing.hot_functions = args->hot_functions;
+    listing.hot_share = summary->hot_cutoff;
+    listing.hot_count = summary->hot_count == PK_COUNT_NOT_GIVEN ? NULL : &summary->hot_count;
     struct pk_names *names = pk_names_new();
     struct pk_namer *namer = pk_names_namer(names);
     struct pk_instr_profile profile = {0};

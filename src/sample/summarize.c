@@ -57,16 +57,12 @@ struct pk_sample_summary *pk_sample_summarize(struct pk_sample_profile *profile,
 struct pk_error *pk_cold_threshold(struct pk_sample_profile *profile,
                                    const struct pk_summary_settings *settings, uint64_t *threshold)
 {
-    /* A cutoff rounds up to the next that a summary holds. */
-    size_t index = 0;
-    while (index < PK_DEFAULT_NCUTOFFS && pk_default_cutoffs[index] < settings->cold_cutoff)
-        index++;
-    if (index == PK_DEFAULT_NCUTOFFS)
-        return pk_errorf(
-            PK_ERR_USAGE,
-            "Desired percentile exceeds the maximum cutoff: --profile-summary-cutoff-cold "
-            "is %" PRIu32 " at most",
-            pk_default_cutoffs[PK_DEFAULT_NCUTOFFS - 1]);
+    size_t index;
+    struct pk_error *err =
+        pk_find_cutoff(pk_default_cutoffs, PK_DEFAULT_NCUTOFFS, settings->cold_cutoff,
+                       "--profile-summary-cutoff-cold", &index);
+    if (err)
+        return err;
     *threshold = settings->cold_count;
     if (*threshold != PK_COUNT_NOT_GIVEN)
         return NULL;

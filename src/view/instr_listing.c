@@ -23,6 +23,8 @@ struct lister {
     bool is_ir;
     struct pk_map by_md5;
     struct pk_summary summary;
+    const uint32_t *shares;
+    size_t nshares, hot_index;
     uint64_t nshown, nbelow_cutoff;
     PK_VEC(struct pk_keyed) peaks;                       /* ~largest count, and the name */
     PK_VEC(struct pk_keyed) site_sizes[PK_NVALUE_KINDS]; /* the key is a site's number of values */
@@ -150,13 +152,19 @@ static void visit_record(struct lister *l, const struct pk_record *record)
 
 static void list_peaks(struct lister *l)
 {
-    l->out_of_memory |= !pk_sort_keyed(l->peaks.items, l->peaks.count);
     pk_putf(l->sink, "Top %" PRIu32 " functions with the largest internal block counts: \n",
             l->asked->top_count);
     for (size_t i = 0; i < PK_MIN(l->peaks.count, l->asked->top_count); i++) {
         put_name(l->sink, "  ", l->peaks.items[i].pointer, ", max count = ");
         pk_putf(l->sink, "%" PRIu64 "\n", ~l->peaks.items[i].key);
     }
+}
+
+static void list_hot_functions(const struct lister *l, uint64_t threshold)
+{
+    pk_putf(l->sink, "# Hot count threshold: %" PRIu64 "\n", threshold);
+    for (size_t i = 0; i < l->peaks.count && ~l->peaks.items[i].key >= threshold; i++)
+        put_name(l->sink, "", l->peaks.items[i].pointer, "\n");
 }
 
 static void list_site_statistics(struct lister *l, const struct kind_words *words)
@@ -182,18 +190,6 @@ static void list_site_statistics(struct lister *l, const struct kind_words *word
             end++;
         pk_putf(l->sink, "\t%" PRIu64 ", %zu\n", sizes[start].key, end - start);
     }
-}
-
-static void list_detailed_summary(struct lister *l)
-{
-    const uint32_t *shares = l->asked->cutoffs ? l->asked->cutoffs : pk_default_cutoffs;
-    size_t count = l->asked->cutoffs ? l->asked->ncutoffs : PK_DEFAULT_NCUTOFFS;
-    struct pk_cutoff *cutoffs = calloc(count, sizeof *cutoffs);
-    if (cutoffs && pk_summary_cutoffs(&l->summary, shares, count, cutoffs))
-        pk_list_cutoffs(l->sink, &l->summary.totals, cutoffs, count);
-    else
-        l->out_of_memory = true;
-    free(cutoffs);
 }
 
 static void list_binary_ids(struct pk_sink *sink, const struct pk_instr_profile *profile)
@@ -228,6 +224,16 @@ static void list_traces(const struct lister *l)
 static void list_overview(struct lister *l)
 {
     const struct pk_instr_listing *asked = l->asked;
+    struct pk_cutoff *cutoffs = calloc(l->nshares, sizeof *cutoffs);
+    bool lists_peaks = asked->top_count || asked->hot_functions;
+    bool needs_cutoffs = asked->detailed_summary || asked->hot_functions;
+    if (!cutoffs ||
+        (needs_cutoffs && !pk_summary_cutoffs(&l->summary, l->shares, l->nshares, cutoffs)) ||
+        (lists_peaks && !pk_sort_keyed(l->peaks.items, l->peaks.count))) {
+        l->out_of_memory = true;
+        free(cutoffs);
+        return;
+    }
     unsigned flags = l->profile->origin.flags;
     if (l->is_ir)
         pk_putf(l->sink,
@@ -246,11 +252,15 @@ static void list_overview(struct lister *l)
                 l->summary.totals.nfunctions - l->nbelow_cutoff);
     if (asked->top_count)
         list_peaks(l);
+    if (asked->hot_functions)
+        list_hot_functions(l,
+                           asked->hot_count ? *asked->hot_count : cutoffs[l->hot_index].min_count);
     for (const struct kind_words *words = kinds; words < kinds + PK_NVALUE_KINDS; words++)
         if (l->nshown && asked->values[words->kind])
             list_site_statistics(l, words);
     if (asked->detailed_summary)
-        list_detailed_summary(l);
+        pk_list_cutoffs(l->sink, &l->summary.totals, cutoffs, l->nshares);
+    free(cutoffs);
     if (asked->binary_ids)
         list_binary_ids(l->sink, l->profile);
     if (asked->version)
@@ -265,7 +275,16 @@ struct pk_error *pk_list_instr(struct pk_sink *sink, const struct pk_instr_profi
     struct lister l = {.sink = sink,
                        .profile = profile,
                        .asked = listing,
-                       .is_ir = profile->origin.flags & PK_FLAG_IR};
+                       .is_ir = profile->origin.flags & PK_FLAG_IR,
+                       .shares = listing->cutoffs ? listing->cutoffs : pk_default_cutoffs,
+                       .nshares = listing->cutoffs ? listing->ncutoffs : PK_DEFAULT_NCUTOFFS};
+    bool has_overview = !listing->as_text && !listing->covered_names;
+    struct pk_error *err = has_overview && listing->hot_functions
+                               ? pk_find_cutoff(l.shares, l.nshares, listing->hot_share,
+                                                "--profile-summary-cutoff-hot", &l.hot_index)
+                               : NULL;
+    if (err)
+        return err;
     l.out_of_memory = !pk_instr_index_names(profile, &l.by_md5);
     if (listing->as_text && l.is_ir)
         pk_put_string(sink, ":ir\n");
@@ -274,7 +293,7 @@ struct pk_error *pk_list_instr(struct pk_sink *sink, const struct pk_instr_profi
                 listing->value_cutoff);
     for (size_t i = 0; i < profile->records.count; i++)
         visit_record(&l, &profile->records.items[i]);
-    if (!listing->as_text && !listing->covered_names)
+    if (has_overview)
         list_overview(&l);
 
     pk_map_free(&l.by_md5);

@@ -18,6 +18,9 @@ struct pk_instr_listing {
     bool as_text, covered_names, names_below_cutoff;
     /* What to say at the end: */
     uint32_t top_count;
+    bool hot_functions;
+    uint32_t hot_share;        /* of the total count, which the hot counts make */
+    const uint64_t *hot_count; /* the lowest one; NULL to go by hot_share */
     bool detailed_summary, binary_ids, version, traces;
     const uint32_t *cutoffs; /* NULL for the usual ones */
     size_t ncutoffs;

@@ -11,9 +11,9 @@ from instr.generators.model import (CS, ENTRY_FIRST, HOT, IR, LOOP_ENTRIES, MAX_
                                     SIZES, TEMPORAL, WARM, Function, Profile)
 from instr.generators.raw import raw
 from instr.generators.text import text
-from instr.merging import weighted
+from instr.merging import corpus, weighted
 from support.files import write, write_each
-from support.tools import llvm, llvm_merge, profkit
+from support.tools import llvm, llvm_merge, profkit, refusal
 
 KINDS = [0, IR, IR, IR | CS, IR | ENTRY_FIRST, IR | LOOP_ENTRIES, SINGLE_BYTE]
 SHOW_FLAGS = ["--all-functions", "--function=work", "--counts", "--ic-targets", "--memop-sizes",
@@ -176,6 +176,23 @@ def test_show_with_random_flags(seed):
         words = ["show", path, *some(rng, SHOW_FLAGS, 0.5), *some(rng, RARE_SHOW_FLAGS, 0.15)]
         ours, theirs = profkit(*words), llvm(*words)
         assert (ours.out, ours.err) == (theirs.out, theirs.err), words
+
+
+@pytest.mark.parametrize("flags", [
+    [], ["--topn=2", "--detailed-summary", "--all-functions", "--memop-sizes"], ["--showcs"],
+    ["--profile-summary-hot-count=5000"], ["--profile-summary-cutoff-hot=500001"],
+    ["--detailed-summary-cutoffs=999000,1"], ["--value-cutoff=2000"], ["--covered"]], ids=str)
+@pytest.mark.parametrize("mode", ["fe", "ir", "cs"])
+def test_hot_functions(mode, flags):
+    words = ["show", "--hot-func-list", corpus(f"clang-22/{mode}"), *flags]
+    assert profkit(*words).out == llvm(*words).out
+
+
+@pytest.mark.parametrize("flag", ["--profile-summary-cutoff-hot=1000000",
+                                  "--detailed-summary-cutoffs=500000"])
+def test_hot_functions_need_a_cutoff_that_the_summary_reaches(flag):
+    message = refusal("show", "--hot-func-list", flag, corpus("clang-22/ir"))
+    assert "Desired percentile exceeds the maximum cutoff" in message
 
 
 def test_the_previous_version_has_the_same_bytes():

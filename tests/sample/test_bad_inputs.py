@@ -25,6 +25,8 @@ ENCODINGS = {"extensible": [KEEP_VTABLES], "binary": ["--binary"], "md5": ["--us
     ("f:1:1\n 70000: 1\n", "65535 at most"),
     ("f:1:1\n x: 1\n", "its location"),
     ("f:1:1\n 1: 18446744073709551616\n", "below 2^64"),
+    ("f:1:1\n 1: 5\tcallee:3\n", "a count or NAME:TOTAL"),
+    ("f:1:1\n 1: 5callee:3\n", "a count or NAME:TOTAL"),
     ("f:1:1\n 1: 5 callee\n", "call target"),
     ("f:1:1\n 1: vtables V\n", "each vtable"),
     ("f:1:1\n !Checksum: 1\n", "metadata is"),

@@ -119,3 +119,19 @@ def test_formats_without_contexts_and_probes(flag, text):
 def test_text_as_people_save_it(resave, contexts):
     text = "# a comment\n" + profile(Random(2), Shape(contexts, True, True, True))
     assert converted(resave(text)) == converted(text) == llvm_text("input")
+
+
+def test_functions_without_a_name_survive_text():
+    text = "f:9:1\n 1: :3\n  1: 3\n:2:1\n 1: 2\n"
+    path = write("in", text)
+    assert as_text(path) == llvm_text(path) == text
+    assert as_text(write("binary", profkit("merge", path).data)) == text
+
+
+def test_a_tab_may_follow_a_location():
+    path = write("in", "f:5:1\n 1:\t5 g:3\n")
+    assert as_text(path) == llvm_text(path) == "f:5:1\n 1: 5 g:3\n"
+
+
+def test_a_plain_name_among_contexts_is_its_base_context():
+    assert as_text(write("in", "g:2:2\n 1: 2\n[g]:1:1\n 1: 1\n")) == "[g]:3:3\n 1: 3\n"

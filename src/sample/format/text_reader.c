@@ -87,12 +87,11 @@ static uint64_t function_named(struct reader *r, struct pk_text name)
     return function;
 }
 
-/* Splits "TEXT:NUMBER". */
+/* Splits "TEXT:NUMBER". TEXT may be empty, as it is for a function with no name. */
 static bool split_count(struct pk_text text, struct pk_text *before, uint64_t *count)
 {
     struct pk_text digits;
-    return pk_text_split_last(text, ':', before, &digits) && before->length &&
-           pk_parse_decimal(digits, count);
+    return pk_text_split_last(text, ':', before, &digits) && pk_parse_decimal(digits, count);
 }
 
 static struct pk_node *read_context(struct reader *r, struct pk_text text)
@@ -169,7 +168,8 @@ static bool take_target(struct reader *r, struct pk_text *text, struct pk_count 
     for (struct pk_text rest = *text; rest.length;) {
         struct pk_text word = pk_text_cut(&rest, ' ');
         struct pk_text name = {text->data, (size_t)(word.data - text->data) + word.length};
-        if (memchr(word.data, ':', word.length) && split_count(name, &name, &target->count)) {
+        if (memchr(word.data, ':', word.length) && split_count(name, &name, &target->count) &&
+            name.length) {
             target->function = function_named(r, name);
             *text = pk_text_trim(rest);
             return true;
@@ -199,11 +199,18 @@ static void read_line_count(struct reader *r, struct pk_text targets, struct pk_
     }
 }
 
+/* What starts with a digit is an MD5, or else a count with a slip in it. */
+static bool can_be_inlinee(struct pk_text name)
+{
+    uint64_t md5;
+    return (unsigned)(name.data[0] - '0') > 9 || pk_parse_decimal(name, &md5);
+}
+
 static void read_located(struct reader *r, struct pk_text text, struct pk_samples *samples)
 {
     uint64_t location;
     if (!pk_take_location(&text, &location) || !pk_take_char(&text, ':') ||
-        !pk_text_starts(text, ' ')) {
+        !(pk_take_char(&text, ' ') || pk_take_char(&text, '\t'))) {
         fail(r, EXPECTED_BODY, "an indented line starts with its location, a colon and a space");
         return;
     }
@@ -226,8 +233,7 @@ static void read_located(struct reader *r, struct pk_text text, struct pk_sample
                         (struct pk_count){location, PK_THE_LINE_ITSELF, count});
     else if (take_prefix(&text, "vtables "))
         read_vtables(r, text, location);
-    else if (!split_count(text, &name, &count) ||
-             ((unsigned)(name.data[0] - '0') <= 9 && targets.length))
+    else if (!split_count(text, &name, &count) || !can_be_inlinee(name))
         fail(r, EXPECTED_BODY,
              "after the location comes a count or NAME:TOTAL, in whole numbers below 2^64");
     else if (within_depth(r, r->context_depth + r->open.count))
