@@ -29,6 +29,7 @@ endif()
 find_library(DEFLATE_LIBRARY NAMES libdeflate.a deflate REQUIRED)
 find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
 find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED)
+find_library(IBERTY_LIBRARY NAMES libiberty.a iberty REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -41,7 +42,7 @@ set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit)
 target_include_directories(profkit_library PUBLIC src)
 target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(profkit_library PUBLIC ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY}
-                                             Threads::Threads)
+                                             ${IBERTY_LIBRARY} Threads::Threads)
 
 add_executable(profkit ${command_sources})
 target_compile_definitions(profkit PRIVATE PK_VERSION="${PROJECT_VERSION}")

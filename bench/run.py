@@ -24,6 +24,7 @@ class Job:
     flags: list[str]
     min_speedup: float
     max_memory_share: float
+    command: str = "merge"
 
 
 SAMPLE = ["--sample"]
@@ -41,6 +42,7 @@ JOBS = [
     Job("sample-cs-nest", "sample-cs", "01.extbinary",
         [*SAMPLE, "--convert-sample-profile-layout=nest"], 20, 0.33),
     Job("sample-cs-trim", "sample-cs", "01.extbinary", SAMPLE + TRIM, 20, 0.33),
+    Job("sample-cs-overlap", "sample-cs", "0[12].extbinary", SAMPLE, 25, 0.33, "overlap"),
 ]
 
 
@@ -60,7 +62,7 @@ class Tool:
                     pass
         report = self.output.with_suffix(".peak")
         start = time.perf_counter()
-        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, self.program, "merge",
+        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, self.program, job.command,
                         *job.flags, *inputs, "-o", self.output], check=True)
         self.seconds.append(time.perf_counter() - start)
         self.peak_mib = max(self.peak_mib, int(report.read_text()) / 1024)
@@ -81,7 +83,7 @@ def digest_of_text(job: Job, profile: Path) -> bytes:
 
 def results_agree(job: Job, ours: Path, theirs: Path) -> bool:
     return (ours.read_bytes() == theirs.read_bytes()
-            or digest_of_text(job, ours) == digest_of_text(job, theirs))
+            or job.command == "merge" and digest_of_text(job, ours) == digest_of_text(job, theirs))
 
 
 def measure(job: Job, profkit: str, directory: Path) -> bool:

@@ -4,7 +4,7 @@
 
 struct addition {
     struct pk_inputs *inputs;
-    uint64_t weight;
+    struct pk_ratio weight;
 };
 
 static struct pk_error *add_file(void *context, const char *path, uint64_t nbytes)
@@ -24,7 +24,8 @@ static struct pk_error *claim_standard_input(struct pk_inputs *inputs)
     return NULL;
 }
 
-struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path, uint64_t weight)
+static struct pk_error *add_path(struct pk_inputs *inputs, struct pk_text path,
+                                 struct pk_ratio weight)
 {
     struct pk_error *err = pk_text_is(path, "-") ? claim_standard_input(inputs) : NULL;
     if (err)
@@ -37,19 +38,25 @@ struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path, ui
     return err;
 }
 
+struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path)
+{
+    return add_path(inputs, path, (struct pk_ratio){1, 1});
+}
+
 struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry)
 {
     struct pk_text path = entry;
-    uint64_t weight;
-    if (!pk_parse_decimal(pk_text_cut(&path, ','), &weight) || weight == 0)
+    struct pk_ratio weight;
+    if (!pk_parse_ratio(pk_text_cut(&path, ','), &weight))
         return pk_errorf(PK_ERR_USAGE,
-                         "input weight must be a positive integer: '%.*s' is not WEIGHT,FILE; "
+                         "input weight must be a positive integer or decimal fraction: '%.*s' is "
+                         "not WEIGHT,FILE; "
                          "put '1,' before a file name that has a comma",
                          PK_TEXT_EXCERPT(entry));
     if (!path.length)
         return pk_errorf(PK_ERR_USAGE, "No such file or directory: '%.*s' is not WEIGHT,FILE",
                          PK_TEXT_EXCERPT(entry));
-    return pk_inputs_add(inputs, path, weight);
+    return add_path(inputs, path, weight);
 }
 
 struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list_path)
@@ -72,7 +79,7 @@ struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list
         if (memchr(entry.data, ',', entry.length))
             err = pk_inputs_add_weighted(inputs, entry);
         else
-            err = pk_inputs_add(inputs, entry, 1);
+            err = pk_inputs_add(inputs, entry);
         if (err)
             lines.err =
                 pk_errorf(err->kind, "%s (line %zu of %s)", err->message, lines.number, list_path);
@@ -95,6 +102,10 @@ void pk_inputs_free(struct pk_inputs *inputs)
 static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input,
                              enum pk_profile_kind *kind)
 {
+    if (input->preloaded) {
+        *kind = pk_kind_of(input->preloaded);
+        return NULL;
+    }
     struct pk_file file;
     struct pk_error *err = pk_file_open(&file, input->path);
     *kind = err ? PK_KIND_UNKNOWN : pk_kind_of(&file);
@@ -134,6 +145,16 @@ struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_k
     return NULL;
 }
 
+struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs)
+{
+    struct pk_error *err = NULL;
+    enum pk_profile_kind kind;
+    for (size_t i = 0; !err && i < inputs->list.count; i++)
+        if (!inputs->list.items[i].nbytes)
+            err = peek(inputs, &inputs->list.items[i], &kind);
+    return err;
+}
+
 struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file)
 {
     if (!input->preloaded)
@@ -163,7 +184,7 @@ struct pk_error *pk_inputs_verdict(size_t ninputs, size_t nfaulty, size_t ndropp
     if (nfaulty && nfaulty == ninputs && mode != PK_FAIL_NEVER)
         return pk_errorf(PK_ERR_MALFORMED, "no profile can be merged: 0 of %zu inputs are valid",
                          ninputs);
-    if (nfaulty && mode == PK_FAIL_IF_ANY_IS_BAD)
+    if (nfaulty && (mode == PK_FAIL_IF_ANY_IS_BAD || mode == PK_FAIL_WITH_THE_FAULT))
         return pk_errorf(PK_ERR_MALFORMED,
                          "no profile can be merged: only %zu of %zu inputs are valid; "
                          "--failure-mode=all goes on with those",

@@ -5,14 +5,14 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/kinds.h"
-#include "base/text.h"
+#include "base/ratio.h"
 #include "base/vec.h"
 
 struct pk_input {
     const char *path;
-    uint64_t weight;
+    struct pk_ratio weight;
     uint64_t nbytes;           /* a hint for scheduling; 0 for a pipe */
-    struct pk_file *preloaded; /* by pk_inputs_find_kind(), since a pipe can be read only once */
+    struct pk_file *preloaded; /* or NULL; a pipe can be read only once */
 };
 
 /* A zeroed struct is an empty list. */
@@ -28,10 +28,11 @@ enum pk_failure_mode {
     PK_FAIL_IF_ANY_IS_BAD,
     PK_FAIL_IF_ALL_ARE_BAD,
     PK_FAIL_NEVER,
+    PK_FAIL_WITH_THE_FAULT, /* as for any, but the first fault is the error, not a warning */
 };
 
 /* Adds a file, a pipe, "-", or the files below a directory. */
-struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path, uint64_t weight);
+struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path);
 
 /* Adds "WEIGHT,PATH". */
 struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry);
@@ -46,6 +47,9 @@ void pk_inputs_free(struct pk_inputs *inputs);
  * decides it, since a stray log with a time in its first line can pass for a sample profile.
  */
 struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_kind wanted);
+
+/* Preloads every pipe and empty file, so that they can be looked at before they are opened. */
+struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs);
 
 /* Each input may be opened once. */
 struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file);

@@ -84,6 +84,13 @@ static inline void pk_put_uleb(struct pk_sink *sink, uint64_t value)
 }
 
 void pk_put_spaces(struct pk_sink *sink, size_t count);
+/* Pads the row that began at row_start to a column, with one space at least. */
+static inline void pk_pad_to(struct pk_sink *sink, uint64_t row_start, size_t column)
+{
+    size_t width = (size_t)(pk_sink_offset(sink) - row_start);
+    pk_put_spaces(sink, width < column ? column - width : 1);
+}
+
 void pk_put_decimal(struct pk_sink *sink, uint64_t value);
 void pk_putf(struct pk_sink *sink, const char *format, ...) PK_PRINTF(2, 3);
 

@@ -13,6 +13,8 @@
 
 enum { PK_CUTOFF_SCALE = 1000000, PK_DEFAULT_NCUTOFFS = 16 };
 
+enum { PK_HOT_SHARE = 990000, PK_COLD_SHARE = 999999 };
+
 extern const uint32_t pk_default_cutoffs[PK_DEFAULT_NCUTOFFS];
 
 struct pk_cutoff {

@@ -2,6 +2,8 @@
 #ifndef PK_CLI_COMMAND_H
 #define PK_CLI_COMMAND_H
 
+#include "analysis/pair.h"
+#include "base/output.h"
 #include "cli/console.h"
 #include "cli/options.h"
 
@@ -9,6 +11,7 @@ struct pk_invocation {
     const char *program; /* the last part of the name that it was run by */
     const pk_word_list *operands;
     struct pk_console *console;
+    int *status; /* to exit with if there is no error; 0 at first */
 };
 
 struct pk_command {
@@ -18,11 +21,21 @@ struct pk_command {
     const struct pk_option *options;
     const void *defaults; /* the struct that the options fill */
     size_t args_nbytes;
-    size_t max_noperands;
+    size_t min_noperands, max_noperands;
     struct pk_error *(*run)(const void *args, const struct pk_invocation *invocation);
 };
 
-extern const struct pk_command pk_merge_command, pk_show_command;
+extern const struct pk_command pk_merge_command, pk_show_command, pk_overlap_command,
+    pk_diff_command, pk_subtract_command;
+
+/* For a command with two operands. Free the pair even if this fails. */
+struct pk_error *pk_read_operands(const struct pk_invocation *invocation,
+                                  const struct pk_pair_options *options, struct pk_pair *pair);
+
+/* A report must not replace an operand, and a binary profile must not go to a terminal. */
+struct pk_error *pk_open_report(const struct pk_invocation *invocation, const char *path,
+                                struct pk_output *output);
+struct pk_error *pk_open_profile_output(const char *path, bool is_text, struct pk_output *output);
 
 /*
  * The LLVM release named by the first of: flag, $PROFKIT_LLVM, and a program name such as

@@ -12,7 +12,10 @@
 
 #define ORACLE_MINOR_AND_PATCH "1.8"
 
-static const struct pk_command *const commands[] = {&pk_merge_command, &pk_show_command};
+static const struct pk_command *const commands[] = {
+    &pk_merge_command, &pk_show_command,     &pk_overlap_command,
+    &pk_diff_command,  &pk_subtract_command,
+};
 
 /* Scripts take the last word of the line that says "LLVM version", and want no other "version N".
  */
@@ -74,6 +77,12 @@ static int run_command(const char *program, const struct pk_command *command,
                         "Too many positional arguments specified! '%s' takes %zu at most",
                         invocation, command->max_noperands);
 
+    bool only_asks = common.help || common.help_hidden || common.version;
+    if (!err && !only_asks && common.operands.count < command->min_noperands)
+        err = pk_errorf(PK_ERR_USAGE,
+                        "Not enough positional command line arguments specified! '%s' takes %s",
+                        invocation, command->operands);
+
     int status = EXIT_SUCCESS;
     if (err) {
         status = refuse_usage(program, err);
@@ -84,8 +93,10 @@ static int run_command(const char *program, const struct pk_command *command,
     } else {
         struct pk_console console;
         pk_console_init(&console);
-        err = command->run(args, &(struct pk_invocation){program, &common.operands, &console});
-        status = pk_console_finish(&console, err);
+        err = command->run(args,
+                           &(struct pk_invocation){program, &common.operands, &console, &status});
+        if (pk_console_finish(&console, err) != EXIT_SUCCESS)
+            status = EXIT_FAILURE;
     }
     pk_options_free(command->options, args);
     free((void *)common.operands.items);

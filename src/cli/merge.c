@@ -1,7 +1,8 @@
 /* merge.c - the merge command. */
 #include <stdio.h>
 
-#include "base/output.h"
+#include "analysis/normalize.h"
+#include "analysis/supplement.h"
 #include "cli/command.h"
 #include "cli/sample_options.h"
 #include "instr/merge/merge.h"
@@ -17,7 +18,9 @@ struct merge_args {
     int format, failure_mode, kind;
     uint32_t nthreads;
     uint64_t max_ntraces, max_trace_length;
-    bool sparse, lists_inputs, keeps_vtable_names, previous_version;
+    bool sparse, lists_inputs, keeps_vtable_names, previous_version, normalizes;
+    const char *supplement_path;
+    struct pk_supplement_options supplement;
     /* For sample profiles: */
     struct pk_sample_args sample;
     struct pk_sample_write_options writing;
@@ -31,8 +34,9 @@ static const struct merge_args defaults = {
     .output = "-",
     .format = PK_SAMPLE_EXTENSIBLE,
     .failure_mode = PK_FAIL_IF_ANY_IS_BAD,
-    .max_ntraces = 100,
-    .max_trace_length = 10000,
+    .max_ntraces = PK_DEFAULT_MAX_NTRACES,
+    .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH,
+    .supplement = {.max_zero_share = 0.7, .min_ncounts = 10},
     .sample = PK_DEFAULT_SAMPLE_ARGS,
     .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
     .cold.nframes = 1,
@@ -59,7 +63,8 @@ static const struct pk_option options[] = {
     {"input-files", "LIST", .letter = 'f', ARG(input_list),
      .help = "Also merge the files in LIST, which has FILE or WEIGHT,FILE on each line."},
     {"weighted-input", "WEIGHT,FILE", ARG(weighted_inputs),
-     .help = "Also merge FILE, with its counts multiplied by WEIGHT."},
+     .help = "Also merge FILE, with its counts multiplied by WEIGHT, such as 10 or 0.25."},
+    {"normalize", ARG(normalizes), .help = "Give every input the same total, before its weight."},
     {"failure-mode", "MODE", ARG(failure_mode), .choices = failure_modes,
      .help = "What bad inputs do. One that is dropped adds nothing."},
     {"num-threads", "N", .letter = 'j', ARG(nthreads),
@@ -88,6 +93,14 @@ static const struct pk_option options[] = {
      .help = "Keep at most N temporal traces (default: 100)."},
     {"temporal-profile-max-trace-length", "N", ARG(max_trace_length),
      .help = "Keep the first N functions of each trace (default: 10000)."},
+    {"supplement-instr-with-sample", "FILE", ARG(supplement_path),
+     .help = "Warm the cold functions that ran in the sample profile FILE."},
+    {"zero-counter-threshold", "SHARE", ARG(supplement.max_zero_share), .is_hidden = true,
+     .help = "Mark rather than scale a function with a larger share of zeros (default: 0.7)."},
+    {"suppl-min-size-threshold", "N", ARG(supplement.min_ncounts), .is_hidden = true,
+     .help = "Supplement no function with fewer than N counters (default: 10)."},
+    {"instr-prof-cold-threshold", "N", ARG(supplement.cold_count), .is_hidden = true,
+     .help = "Supplement only functions with no count above N (default: by the summary)."},
     {"write-prev-version", ARG(previous_version), .is_hidden = true,
      .help = "Write indexed version 11."},
     {"dump-input-file-list", ARG(lists_inputs), .is_hidden = true,
@@ -127,7 +140,7 @@ static struct pk_error *collect_inputs(const struct merge_args *args,
 {
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < invocation->operands->count; i++)
-        err = pk_inputs_add(inputs, pk_text_of(invocation->operands->items[i]), 1);
+        err = pk_inputs_add(inputs, pk_text_of(invocation->operands->items[i]));
     for (size_t i = 0; !err && i < args->weighted_inputs.count; i++)
         err = pk_inputs_add_weighted(inputs, pk_text_of(args->weighted_inputs.items[i]));
     if (!err && pk_if_given(args->input_list))
@@ -138,13 +151,47 @@ static struct pk_error *collect_inputs(const struct merge_args *args,
     return err;
 }
 
-static struct pk_error *open_output(const struct merge_args *args, struct pk_output *output)
+static struct pk_error *check_supplemented(const struct merge_args *args,
+                                           const struct pk_inputs *inputs)
 {
-    struct pk_error *err = pk_output_open(output, args->output);
-    if (!err && args->format != PK_SAMPLE_TEXT && pk_output_is_terminal(output))
-        return pk_output_close(output, pk_errorf(PK_ERR_USAGE,
-                                                 "cannot write a non-text format profile to the "
-                                                 "terminal; give -o FILE or --text"));
+    if (args->kind == PK_KIND_SAMPLE || inputs->kind == PK_KIND_SAMPLE)
+        return pk_errorf(PK_ERR_USAGE,
+                         "-supplement-instr-with-sample can only work with -instr. The sample "
+                         "profile is the option's value, and the other is the input");
+    if (inputs->list.count != 1)
+        return pk_errorf(PK_ERR_USAGE,
+                         "expect one input to be an instr profile: there are %zu; merge them first",
+                         inputs->list.count);
+    if (inputs->list.items[0].weight.numerator != inputs->list.items[0].weight.denominator)
+        return pk_errorf(PK_ERR_USAGE,
+                         "expect instr profile doesn't have weight: merge %s with its weight first",
+                         inputs->list.items[0].path);
+    return NULL;
+}
+
+static struct pk_error *supplement(const struct merge_args *args, struct pk_instr_merge *merge,
+                                   unsigned release, const struct pk_listener *listener)
+{
+
+    struct pk_supplement_options settings = args->supplement;
+    settings.merges_contexts = args->sample.summary.merges_contexts;
+    settings.release = release;
+    settings.listener = listener;
+    const struct pk_sample_merge_options reading = {
+        .reading = pk_sample_read_options_of(&args->sample), .listener = listener};
+    struct pk_inputs inputs = {0};
+    struct pk_functions functions;
+    struct pk_sample_profile *samples = NULL;
+    struct pk_error *err = pk_functions_init(&functions)
+                               ? pk_inputs_add(&inputs, pk_text_of(args->supplement_path))
+                               : pk_error_nomem();
+    if (!err)
+        err = pk_sample_merge(&inputs, &reading, &functions, &samples);
+    if (!err && !pk_supplement(pk_instr_merge_profile(merge), samples, &settings))
+        err = pk_error_nomem();
+    pk_sample_free(samples);
+    pk_functions_free(&functions);
+    pk_inputs_free(&inputs);
     return err;
 }
 
@@ -160,22 +207,27 @@ static struct pk_error *merge_instr(const struct merge_args *args,
         .failure_mode = (enum pk_failure_mode)args->failure_mode,
         .nthreads = args->nthreads,
         .remapping_path = pk_if_given(args->remapping),
-        .filter = filter,
-        .is_sparse = args->sparse,
+
         .keeps_vtable_names = args->keeps_vtable_names,
         .max_ntraces = args->max_ntraces,
         .max_trace_length = args->max_trace_length,
         .listener = &invocation->console->listener,
     };
+    if (pk_if_given(args->supplement_path))
+        settings.failure_mode = PK_FAIL_WITH_THE_FAULT;
     struct pk_instr_merge *merge = NULL;
     struct pk_output output;
     struct pk_error *err =
         pk_chosen_release(args->release, invocation->program, &settings.target.release);
     if (!err)
         err = pk_instr_merge(inputs, &settings, &merge);
+    if (!err && pk_if_given(args->supplement_path))
+        err = supplement(args, merge, settings.target.release, settings.listener);
     pk_console_clear_progress(invocation->console);
     if (!err)
-        err = open_output(args, &output);
+        err = pk_instr_merge_finish(merge, filter, args->sparse, settings.listener);
+    if (!err)
+        err = pk_open_profile_output(args->output, args->format == PK_SAMPLE_TEXT, &output);
     if (!err)
         err = pk_output_close(&output, pk_instr_merge_write(merge, &output.sink));
     pk_instr_merge_free(merge);
@@ -226,7 +278,7 @@ static struct pk_error *write_samples(const struct merge_args *args,
                                : NULL;
     struct pk_output output;
     if (!err)
-        err = open_output(args, &output);
+        err = pk_open_profile_output(args->output, args->format == PK_SAMPLE_TEXT, &output);
     return err ? err
                : pk_output_close(&output,
                                  pk_sample_write(profile, &writing, &output.sink, listener));
@@ -266,10 +318,25 @@ static struct pk_error *merge_by_kind(const struct merge_args *args,
                                       struct pk_inputs *inputs, const struct pk_filter *filter)
 {
     struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_profile_kind)args->kind);
+    if (!err && pk_if_given(args->supplement_path))
+        err = check_supplemented(args, inputs);
+    if (!err && args->normalizes)
+        err = pk_normalize(inputs, pk_sample_read_options_of(&args->sample), args->nthreads);
     if (err)
         return err;
     return (inputs->kind == PK_KIND_SAMPLE ? merge_samples : merge_instr)(args, invocation, inputs,
                                                                           filter);
+}
+
+static void print_input(const struct pk_input *input)
+{
+    struct pk_ratio weight = input->weight;
+    printf("%" PRIu64 "%s", weight.numerator / weight.denominator,
+           pk_ratio_is_whole(weight) ? "" : ".");
+    pk_uint128 rest = weight.numerator % weight.denominator;
+    for (size_t i = 0; rest && i < PK_MAX_NDECIMALS; i++, rest = rest * 10 % weight.denominator)
+        putchar('0' + (int)(rest * 10 / weight.denominator));
+    printf(",%s\n", input->path);
 }
 
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
@@ -282,7 +349,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_inputs inputs = {0};
     err = collect_inputs(args, invocation, &inputs);
     for (size_t i = 0; !err && args->lists_inputs && i < inputs.list.count; i++)
-        printf("%" PRIu64 ",%s\n", inputs.list.items[i].weight, inputs.list.items[i].path);
+        print_input(&inputs.list.items[i]);
     if (!err && !args->lists_inputs)
         err = merge_by_kind(args, invocation, &inputs, &filter);
     pk_inputs_free(&inputs);

@@ -41,9 +41,9 @@ static const struct pk_choice pk_discriminator_passes[] = {
     {"profile-summary-cold-count", "N", ARG(sample.summary.cold_count), .is_hidden = true,         \
      .help = "Counts below N are cold, whatever the cutoff."},                                     \
     {"profile-summary-cutoff-hot", "N", ARG(sample.summary.hot_cutoff), .is_hidden = true,         \
-     .help = "The cutoff for hot counts. As in LLVM, merge and show do not use it."},              \
+     .help = "For overlap: counts in the top N millionths are hot (default: 990000)."},            \
     {"profile-summary-hot-count", "N", ARG(sample.summary.hot_count), .is_hidden = true,           \
-     .help = "The lowest hot count. As in LLVM, merge and show do not use it."}
+     .help = "For overlap: counts of N or more are hot, whatever the cutoff."}
 // clang-format on
 
 static inline struct pk_sample_read_options

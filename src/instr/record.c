@@ -155,3 +155,30 @@ bool pk_record_data_equal(const struct pk_record *a, const struct pk_record *b)
             return false;
     return true;
 }
+
+uint64_t pk_record_sum(const struct pk_record *record)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < record->ncounts; i++)
+        sum = pk_saturating_sum(sum, record->counts[i]);
+    return pk_record_is_pseudo(record) ? 0 : sum;
+}
+
+uint64_t pk_record_max_count(const struct pk_record *record)
+{
+    uint64_t max = 0;
+    for (size_t i = 0; i < record->ncounts; i++)
+        max = PK_MAX(max, record->counts[i]);
+    return max;
+}
+
+void pk_record_scale(const struct pk_record *record, struct pk_scaler *scaler)
+{
+    if (pk_record_is_pseudo(record))
+        return;
+    for (size_t i = 0; i < record->ncounts; i++)
+        pk_scale(scaler, &record->counts[i], PK_MAX_COUNT);
+    for (size_t i = 0; i < pk_record_nsites(record); i++)
+        for (size_t j = 0; j < record->sites[i].count; j++)
+            pk_scale(scaler, &record->sites[i].values[j].count, UINT64_MAX);
+}

@@ -10,6 +10,7 @@
 #include "base/arena.h"
 #include "base/bytes.h"
 #include "base/names.h"
+#include "base/ratio.h"
 
 /* A first counter above the largest count is a mark: the function is warm or hot, counts unknown.
  */
@@ -148,5 +149,13 @@ enum pk_mismatch pk_record_add(struct pk_record *record, const struct pk_record 
 
 /* Whether the two hold the same data, whatever their names and hashes. */
 bool pk_record_data_equal(const struct pk_record *a, const struct pk_record *b);
+
+/* The sum of the counters, which stops at the largest number. 0 for a pseudo count. */
+uint64_t pk_record_sum(const struct pk_record *record);
+
+uint64_t pk_record_max_count(const struct pk_record *record);
+
+/* Scales counters and values. A pseudo count stays as it is. */
+void pk_record_scale(const struct pk_record *record, struct pk_scaler *scaler);
 
 #endif

@@ -47,15 +47,18 @@ const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t
     return name;
 }
 
-struct pk_error *pk_functions_check(const struct pk_functions *functions)
+struct pk_error *pk_functions_check(struct pk_functions *functions)
 {
-    if (!functions->clash[0])
+    pthread_mutex_lock(&functions->lock);
+    const struct pk_name *clash[] = {functions->clash[0], functions->clash[1]};
+    pthread_mutex_unlock(&functions->lock);
+    if (!clash[0])
         return NULL;
     return pk_errorf(
         PK_ERR_CONFLICT,
         "the names %s and %s have the same MD5, so a compiler would mix their samples; "
         "rename one with --remapping-file",
-        functions->clash[0]->text, functions->clash[1]->text);
+        clash[0]->text, clash[1]->text);
 }
 
 enum { MIN_NSLOTS = 1 << 8, MAX_NSLOTS = 1 << 18, TEXT_NBYTES_PER_SLOT = 128, NWAYS = 4 };

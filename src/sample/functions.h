@@ -32,7 +32,7 @@ uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name
 const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t md5);
 
 /* An error if two names were entered that sample profiles cannot tell apart. */
-struct pk_error *pk_functions_check(const struct pk_functions *functions);
+struct pk_error *pk_functions_check(struct pk_functions *functions);
 
 /*
  * Text repeats each name many times. A thread's cache finds its function with one load where the

@@ -33,6 +33,12 @@ static struct pk_error *read_input(const struct job *job, const struct pk_input 
     pk_sample_reset(profile);
     err = pk_inputs_explain(job->inputs, &file, pk_sample_read(reader, &file, profile));
     pk_file_close(&file);
+    if (!err && !pk_ratio_is_whole(input->weight)) {
+        struct pk_scaler scaler = {input->weight, PK_ROUND_TO_NEAREST};
+        pk_scale_tree(&profile->root, &scaler);
+        profile->saturated |= scaler.saturated;
+        profile->stored_summary = NULL;
+    }
     return err;
 }
 
@@ -61,6 +67,7 @@ static struct pk_error *add_input(struct job *job, const struct pk_input *input,
 {
     const struct pk_listener *listener = job->options->listener;
     struct pk_sample_profile *read = *profile;
+    uint64_t weight = pk_ratio_is_whole(input->weight) ? input->weight.numerator : 1;
     if (read->saturated)
         pk_notef(listener, PK_NOTE_REMARK,
                  "%s: " PK_SAY_SAMPLE_OVERFLOW ": a sum within the file is held "
@@ -72,16 +79,16 @@ static struct pk_error *add_input(struct job *job, const struct pk_input *input,
             return err;
     } else {
         job->first_path = input->path;
-        if (input->weight == 1) {
+        if (weight == 1) {
             *profile = job->merged;
             job->merged = read;
-            read->stored_summary = NULL;
+            if (job->inputs->list.count > 1)
+                read->stored_summary = NULL;
             return NULL;
         }
     }
-    return pk_sample_add(job->merged, read, input->weight, input->path, listener)
-               ? NULL
-               : pk_error_nomem();
+    return pk_sample_add(job->merged, read, weight, input->path, listener) ? NULL
+                                                                           : pk_error_nomem();
 }
 
 /* Takes over fault. */
@@ -94,7 +101,8 @@ static void take_turn(struct job *job, size_t index, struct pk_sample_profile **
         pk_error_free(fault);
     } else if (!fault) {
         job->err = add_input(job, &job->inputs->list.items[index], profile);
-    } else if (fault->kind == PK_ERR_NOMEM || job->options->failure_mode == PK_FAIL_IF_ANY_IS_BAD) {
+    } else if (fault->kind == PK_ERR_NOMEM || job->options->failure_mode == PK_FAIL_IF_ANY_IS_BAD ||
+               job->options->failure_mode == PK_FAIL_WITH_THE_FAULT) {
         job->err = fault;
     } else {
         pk_notef(listener, PK_NOTE_WARNING, "%s", fault->message);

@@ -54,22 +54,52 @@ struct pk_sample_summary *pk_sample_summarize(struct pk_sample_profile *profile,
                                   PK_DEFAULT_NCUTOFFS);
 }
 
-struct pk_error *pk_cold_threshold(struct pk_sample_profile *profile,
-                                   const struct pk_summary_settings *settings, uint64_t *threshold)
+const struct pk_sample_summary *pk_sample_own_summary(struct pk_sample_profile *profile,
+                                                      bool merges_contexts)
 {
+    return profile->stored_summary ? profile->stored_summary
+                                   : pk_sample_summarize(profile, merges_contexts);
+}
+
+uint64_t pk_count_at(const struct pk_sample_summary *summary, uint32_t share)
+{
+    for (size_t i = 0; i < summary->ncutoffs; i++)
+        if (summary->cutoffs[i].share >= share)
+            return summary->cutoffs[i].min_count;
+    return 0;
+}
+
+static struct pk_error *find_threshold(struct pk_sample_profile *profile,
+                                       const struct pk_summary_settings *settings, bool is_hot,
+                                       uint64_t *threshold)
+{
+    uint32_t share = is_hot ? settings->hot_cutoff : settings->cold_cutoff;
     size_t index;
-    struct pk_error *err =
-        pk_find_cutoff(pk_default_cutoffs, PK_DEFAULT_NCUTOFFS, settings->cold_cutoff,
-                       "--profile-summary-cutoff-cold", &index);
+    struct pk_error *err = pk_find_cutoff(
+        pk_default_cutoffs, PK_DEFAULT_NCUTOFFS, share,
+        is_hot ? "--profile-summary-cutoff-hot" : "--profile-summary-cutoff-cold", &index);
     if (err)
         return err;
-    *threshold = settings->cold_count;
+    *threshold = is_hot ? settings->hot_count : settings->cold_count;
     if (*threshold != PK_COUNT_NOT_GIVEN)
         return NULL;
     const struct pk_sample_summary *summary =
-        pk_sample_summarize(profile, settings->merges_contexts);
+        is_hot ? pk_sample_own_summary(profile, settings->merges_contexts)
+               : pk_sample_summarize(profile, settings->merges_contexts);
     if (!summary)
         return pk_error_nomem();
-    *threshold = summary->cutoffs[index].min_count;
+    *threshold = pk_count_at(summary, share);
     return NULL;
+}
+
+struct pk_error *pk_cold_threshold(struct pk_sample_profile *profile,
+                                   const struct pk_summary_settings *settings, uint64_t *threshold)
+{
+    return find_threshold(profile, settings, false, threshold);
+}
+
+struct pk_error *pk_hot_threshold(struct pk_sample_profile *profile,
+                                  const struct pk_summary_settings *settings, uint64_t *threshold)
+{
+    return find_threshold(profile, settings, true, threshold);
 }

@@ -14,7 +14,8 @@ struct pk_summary_settings {
     uint64_t hot_count, cold_count; /* these override the cutoffs, unless PK_COUNT_NOT_GIVEN */
 };
 
-#define PK_DEFAULT_SUMMARY_SETTINGS {true, 990000, 999999, PK_COUNT_NOT_GIVEN, PK_COUNT_NOT_GIVEN}
+#define PK_DEFAULT_SUMMARY_SETTINGS \
+    {true, PK_HOT_SHARE, PK_COLD_SHARE, PK_COUNT_NOT_GIVEN, PK_COUNT_NOT_GIVEN}
 
 /* For any shares of the total. The result lives in the profile's arena; NULL if memory runs out. */
 struct pk_sample_summary *pk_sample_summarize_at(struct pk_sample_profile *profile,
@@ -28,5 +29,16 @@ struct pk_sample_summary *pk_sample_summarize(struct pk_sample_profile *profile,
 /* A context whose total is below this is cold. */
 struct pk_error *pk_cold_threshold(struct pk_sample_profile *profile,
                                    const struct pk_summary_settings *settings, uint64_t *threshold);
+
+/* The summary that its file had or, failing that, a new one. NULL if memory runs out. */
+const struct pk_sample_summary *pk_sample_own_summary(struct pk_sample_profile *profile,
+                                                      bool merges_contexts);
+
+/* The smallest count within a share of the total, which rounds up to one that the summary has. */
+uint64_t pk_count_at(const struct pk_sample_summary *summary, uint32_t share);
+
+/* A count of this or more is hot, by the profile's own summary. */
+struct pk_error *pk_hot_threshold(struct pk_sample_profile *profile,
+                                  const struct pk_summary_settings *settings, uint64_t *threshold);
 
 #endif

@@ -231,3 +231,28 @@ uint64_t pk_samples_max_count(const struct pk_samples *samples)
     }
     return max;
 }
+
+void pk_remove_emptied(struct pk_children *inlinees)
+{
+    uint32_t nkept = 0;
+    for (size_t i = 0; i < inlinees->count; i++)
+        if (inlinees->items[i]->samples.exist)
+            inlinees->items[nkept++] = inlinees->items[i];
+    inlinees->count = nkept;
+    rehash(inlinees);
+}
+
+void pk_scale_tree(struct pk_node *node, struct pk_scaler *scaler)
+{
+    struct pk_samples *samples = &node->samples;
+    pk_scale(scaler, &samples->total, UINT64_MAX);
+    pk_scale(scaler, &samples->head, UINT64_MAX);
+    for (size_t i = 0; i < samples->body.count; i++)
+        pk_scale(scaler, &samples->body.items[i].count, UINT64_MAX);
+    for (size_t i = 0; i < samples->vtables.count; i++)
+        pk_scale(scaler, &samples->vtables.items[i].count, UINT64_MAX);
+    for (size_t i = 0; i < samples->inlinees.count; i++)
+        pk_scale_tree(samples->inlinees.items[i], scaler);
+    for (size_t i = 0; i < node->callees.count; i++)
+        pk_scale_tree(node->callees.items[i], scaler);
+}

@@ -11,6 +11,7 @@
 #ifndef PK_SAMPLE_TREE_H
 #define PK_SAMPLE_TREE_H
 
+#include "base/ratio.h"
 #include "sample/counts.h"
 
 /* Frames of context and levels of inlining together. It bounds every recursion over a tree. */
@@ -92,5 +93,16 @@ uint64_t pk_samples_entry_count(const struct pk_samples *samples, bool trusts_he
 
 /* The largest count of a line, in the inlinees too. */
 uint64_t pk_samples_max_count(const struct pk_samples *samples);
+
+static inline bool pk_checksums_differ(const struct pk_samples *a, const struct pk_samples *b)
+{
+    return a->checksum && b->checksum && a->checksum != b->checksum;
+}
+
+/* Removes the inlinees whose samples were taken. */
+void pk_remove_emptied(struct pk_children *inlinees);
+
+/* Scales every count of a node, its inlinees and its callees. */
+void pk_scale_tree(struct pk_node *node, struct pk_scaler *scaler);
 
 #endif

@@ -43,6 +43,12 @@ void pk_json_number(struct pk_json *json, const char *key, uint64_t number)
     pk_put_decimal(json->sink, number);
 }
 
+void pk_json_real(struct pk_json *json, const char *key, double number)
+{
+    start_item(json, key);
+    pk_putf(json->sink, "%.9g", number);
+}
+
 /* Sets *length to that of the character at the start, or of as much as could begin one. */
 static bool starts_with_utf8(const uint8_t *bytes, size_t nbytes, size_t *length)
 {

@@ -18,6 +18,9 @@ void pk_json_close(struct pk_json *json, char bracket);
 
 void pk_json_number(struct pk_json *json, const char *key, uint64_t number);
 
+/* It must be finite. */
+void pk_json_real(struct pk_json *json, const char *key, double number);
+
 /* Bytes that are not UTF-8 become U+FFFD. */
 void pk_json_string(struct pk_json *json, const char *key, struct pk_text text);
 

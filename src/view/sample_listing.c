@@ -4,8 +4,6 @@
 #include "sample/summarize.h"
 #include "view/summary_listing.h"
 
-enum { HOT_SHARE = 990000 };
-
 static void put_indented(struct pk_sink *sink, size_t indent, const char *text)
 {
     pk_put_spaces(sink, indent);
@@ -115,13 +113,6 @@ static double percent(uint64_t part, uint64_t whole)
     return whole ? (double)part / (double)whole * 100 : 0;
 }
 
-/* Pads the row that began at row_start to a column, with one space at least. */
-static void pad_to(struct pk_sink *sink, uint64_t row_start, size_t column)
-{
-    size_t width = (size_t)(pk_sink_offset(sink) - row_start);
-    pk_put_spaces(sink, width < column ? column - width : 1);
-}
-
 static void list_hot_function(struct pk_sink *sink, const struct pk_sample_profile *profile,
                               const struct pk_node *context, uint64_t total)
 {
@@ -130,11 +121,11 @@ static void list_hot_function(struct pk_sink *sink, const struct pk_sample_profi
     uint64_t row_start = pk_sink_offset(sink);
     pk_putf(sink, " %" PRIu64 " (%.2f%%)", samples->total,
             total ? (double)samples->total * 100.0 / (double)total : 0);
-    pad_to(sink, row_start, MAX_COLUMN);
+    pk_pad_to(sink, row_start, MAX_COLUMN);
     pk_put_decimal(sink, pk_samples_max_count(samples));
-    pad_to(sink, row_start, ENTRY_COLUMN);
+    pk_pad_to(sink, row_start, ENTRY_COLUMN);
     pk_put_decimal(sink, pk_samples_entry_count(samples, profile->kind.has_contexts));
-    pad_to(sink, row_start, NAME_COLUMN);
+    pk_pad_to(sink, row_start, NAME_COLUMN);
     pk_put_context(sink, profile->functions, context);
     pk_put_byte(sink, '\n');
 }
@@ -144,7 +135,7 @@ static void list_hot_functions(struct pk_sink *sink, const struct pk_sample_orde
 {
     uint64_t threshold = 0;
     for (size_t i = summary->ncutoffs; i-- > 0;)
-        if (summary->cutoffs[i].share == HOT_SHARE)
+        if (summary->cutoffs[i].share == PK_HOT_SHARE)
             threshold = summary->cutoffs[i].min_count;
     size_t count = order->contexts.count;
     size_t nhot = 0;

@@ -38,8 +38,8 @@ def test_lists_remappings_and_response_files_may_be_saved_in_other_ways(resave):
     assert renamed.out.split("\n")[2::8][:2] == ["busy", "g"]
 
 
-@pytest.mark.parametrize("entry", ["0,a", "-1,a", "1.5,a", "x,a", ",a", f"{2**64},a"])
-def test_a_weight_is_a_positive_integer(entry):
+@pytest.mark.parametrize("entry", ["0,a", "-1,a", "1.5.0,a", "x,a", ",a", f"{2**64},a"])
+def test_a_weight_is_a_positive_number(entry):
     assert "weight must be a positive integer" in refusal("merge", f"--weighted-input={entry}")
     assert "(line 2 of list)" in refusal("merge", "-f", write("list", f"a\n{entry}\n"))
 

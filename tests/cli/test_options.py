@@ -22,9 +22,9 @@ SPELLINGS = [
     "-extbinary -o out a b --print-options --print-all-options",
 ]
 
-# Correlation, MemProf and supplementing.
+# Correlation and MemProf.
 NOT_SUPPORTED = re.compile("binary-file|correlate|debug-|debuginfod|max-debug-|memprof-|memory|"
-                           "profiled-binary|instr-prof-cold|suppl|zero-counter")
+                           "profiled-binary")
 
 
 @pytest.mark.parametrize("line", SPELLINGS)

@@ -45,6 +45,7 @@ void pk_ledger_free(struct pk_ledger *ledger)
         free(ledger->waiting[i]);
     }
     free((void *)ledger->waiting);
+    pk_error_free(ledger->kept_fault);
     pk_traces_free(&ledger->reservoir.kept);
     free_set(&ledger->binary_ids);
     free_set(&ledger->vtable_names);
@@ -157,12 +158,20 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
     if (conflict)
         pk_notef(ledger->listener, PK_NOTE_WARNING, "%s: " PK_SAY_KINDS_CONFLICT " %s", path,
                  conflict);
-    else if (outcome->fault)
+    else if (outcome->fault && !ledger->keeps_fault)
         pk_notef(ledger->listener, PK_NOTE_WARNING, "%s", outcome->fault->message);
     ledger->nfaulty += conflict || outcome->fault;
     ledger->ndropped += conflict || (outcome->fault && !outcome->was_added);
+    if (ledger->keeps_fault && !ledger->kept_fault) {
+        ledger->kept_fault = outcome->fault;
+        outcome->fault = NULL;
+    }
     if (conflict || !outcome->was_added)
         return;
+    if (outcome->saturated)
+        pk_notef(ledger->listener, PK_NOTE_REMARK,
+                 "%s: " PK_SAY_OVERFLOW ": a count is held at the largest; lower the weights",
+                 path);
 
     ledger->admits[flags] = true;
     ledger->flags |= (uint16_t)flags;

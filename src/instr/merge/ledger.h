@@ -19,6 +19,7 @@ struct pk_outcome {
     struct pk_error *fault; /* makes the input count as invalid */
     bool was_added;         /* true with a fault only for implausible counts */
     bool has_records;
+    bool saturated; /* as it was scaled by a fraction */
     struct pk_origin origin;
     bool has_side[PK_NMIXTURES][2]; /* whether some records lack each flag, and some have it */
     struct pk_extras extras;
@@ -40,6 +41,8 @@ struct pk_ledger {
     struct pk_outcome **waiting; /* by input */
     size_t nposted, nentered, nfaulty, ndropped;
     bool out_of_memory;
+    bool keeps_fault; /* the first, in kept_fault, and warns of none */
+    struct pk_error *kept_fault;
 
     uint16_t flags;
     bool admits[PK_NFLAG_SETS];

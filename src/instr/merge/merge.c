@@ -13,6 +13,7 @@ struct pk_instr_merge {
     struct pk_worker *workers; /* their totals hold the profile's counts */
     unsigned nworkers;
     struct pk_instr_profile profile;
+    const struct pk_indexed_format *format;
 };
 
 struct job {
@@ -58,11 +59,16 @@ static struct pk_error *add_inputs(struct job *job)
     merge->nworkers = job->schedule.nthreads;
     job->ledger.reservoir.capacity = job->options->max_ntraces;
     job->ledger.reservoir.max_trace_length = job->options->max_trace_length;
+    job->ledger.keeps_fault = job->options->failure_mode == PK_FAIL_WITH_THE_FAULT;
     pk_chunk_cache_init(&job->chunk_cache);
     pk_run_threads(merge->nworkers, work, job);
     pk_chunk_cache_free(&job->chunk_cache);
     if (job->out_of_memory || job->ledger.out_of_memory)
         return pk_error_nomem();
+    struct pk_error *fault = job->ledger.kept_fault;
+    job->ledger.kept_fault = NULL;
+    if (fault)
+        return fault;
     return pk_inputs_verdict(job->inputs->list.count, job->ledger.nfaulty, job->ledger.ndropped,
                              job->options->failure_mode, job->options->listener);
 }
@@ -84,13 +90,8 @@ static struct pk_error *make_profile(struct job *job)
     if (err)
         return err;
     profile->origin.flags = job->ledger.flags;
-    if (options->filter)
-        pk_instr_filter(profile, options->filter, options->listener);
-    if (options->is_sparse)
-        pk_instr_drop_unexecuted(profile);
-    bool ok = pk_ledger_take_extras(&job->ledger, &profile->extras) &&
-              pk_instr_adapt(profile, plan.format, options->listener);
-    return ok ? NULL : pk_error_nomem();
+    merge->format = plan.format;
+    return pk_ledger_take_extras(&job->ledger, &profile->extras) ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
@@ -114,6 +115,21 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
     pk_schedule_free(&job.schedule);
     pk_ledger_free(&job.ledger);
     return err;
+}
+
+struct pk_instr_profile *pk_instr_merge_profile(struct pk_instr_merge *merge)
+{
+    return &merge->profile;
+}
+
+struct pk_error *pk_instr_merge_finish(struct pk_instr_merge *merge, const struct pk_filter *filter,
+                                       bool is_sparse, const struct pk_listener *listener)
+{
+    if (filter)
+        pk_instr_filter(&merge->profile, filter, listener);
+    if (is_sparse)
+        pk_instr_drop_unexecuted(&merge->profile);
+    return pk_instr_adapt(&merge->profile, merge->format, listener) ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_instr_merge_write(const struct pk_instr_merge *merge, struct pk_sink *sink)

@@ -11,13 +11,14 @@
 #include "base/sink.h"
 #include "instr/target.h"
 
+enum { PK_DEFAULT_MAX_NTRACES = 100, PK_DEFAULT_MAX_TRACE_LENGTH = 10000 };
+
 struct pk_instr_merge_options {
     struct pk_target target;
     enum pk_failure_mode failure_mode;
     unsigned nthreads;          /* 0 to choose */
     const char *remapping_path; /* or NULL */
-    const struct pk_filter *filter;
-    bool is_sparse;
+
     bool keeps_vtable_names;
     uint64_t max_ntraces, max_trace_length;
     const struct pk_listener *listener;
@@ -30,6 +31,13 @@ struct pk_instr_merge;
 struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
                                 const struct pk_instr_merge_options *options,
                                 struct pk_instr_merge **merge);
+
+/* The sums, by name and hash. They may be changed until the merge is finished. */
+struct pk_instr_profile *pk_instr_merge_profile(struct pk_instr_merge *merge);
+
+/* Makes them ready to write. filter may be NULL. */
+struct pk_error *pk_instr_merge_finish(struct pk_instr_merge *merge, const struct pk_filter *filter,
+                                       bool is_sparse, const struct pk_listener *listener);
 
 struct pk_error *pk_instr_merge_write(const struct pk_instr_merge *merge, struct pk_sink *sink);
 void pk_instr_merge_free(struct pk_instr_merge *merge);

@@ -10,10 +10,31 @@ void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer, struct pk
     pk_raw_reader_init(&worker->reader, namer, cache);
 }
 
-static bool add_records(struct pk_worker *worker, struct pk_source source, uint64_t weight)
+static bool scale_records(struct pk_instr_profile *input, struct pk_ratio ratio,
+                          struct pk_outcome *outcome)
+{
+    struct pk_scaler scaler = {ratio, PK_ROUND_TO_NEAREST};
+    for (size_t i = 0; i < input->records.count; i++) {
+        /* Records of a raw file can share counters, which must not be scaled twice. */
+        struct pk_record *record = &input->records.items[i];
+        record->counts =
+            pk_arena_copy(&input->arena, record->counts, record->ncounts, sizeof *record->counts);
+        if (!record->counts)
+            return false;
+        pk_record_scale(record, &scaler);
+    }
+    outcome->saturated |= scaler.saturated;
+    return true;
+}
+
+static bool add_records(struct pk_worker *worker, struct pk_source source, struct pk_ratio ratio,
+                        struct pk_outcome *outcome)
 {
     const struct pk_instr_profile *input = &worker->input;
     const struct pk_record *records = input->records.items;
+    uint64_t weight = pk_ratio_is_whole(ratio) ? ratio.numerator : 1;
+    if (!pk_ratio_is_whole(ratio) && !scale_records(&worker->input, ratio, outcome))
+        return false;
     for (size_t i = 0; i < input->records.count; i++) {
         if (i + 2 * PK_TOTALS_LOOKAHEAD < input->records.count)
             pk_totals_prefetch(records[i + PK_TOTALS_LOOKAHEAD].name,
@@ -45,7 +66,7 @@ static struct pk_error *find_implausible_count(const struct pk_file *file,
 }
 
 static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_t index,
-                     uint64_t weight, struct pk_outcome *outcome)
+                     struct pk_ratio weight, struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
     uint32_t ordinal = 0;
@@ -57,26 +78,29 @@ static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_
             pk_outcome_note_records(outcome, run->part.origin.flags);
         /* Sums carry their layout's origin, which a file of unlike parts does not share. */
         enum pk_sum_result result =
-            pk_origins_equal(run->part.origin, input->origin)
-                ? pk_layout_sums_add(run, source, weight, worker->reader.kernels)
+            pk_origins_equal(run->part.origin, input->origin) && pk_ratio_is_whole(weight)
+                ? pk_layout_sums_add(run, source, weight.numerator, worker->reader.kernels)
                 : PK_SUM_DECLINED;
         if (result == PK_SUM_ADDED)
             continue;
         input->records.count = 0;
-        if (result == PK_SUM_OUT_OF_MEMORY || !pk_raw_expand(run, input) ||
-            !add_records(worker, source, weight))
+        if (result == PK_SUM_OUT_OF_MEMORY || !pk_raw_expand(run, input))
             return false;
         if (!outcome->fault)
             outcome->fault = find_implausible_count(file, run, input->records.items);
+        if (!add_records(worker, source, weight, outcome))
+            return false;
     }
     /* A stored trace keeps the weight that it has; a new one takes its input's. */
+    uint64_t trace_weight = 1;
+    pk_scale(&(struct pk_scaler){weight, PK_ROUND_TO_NEAREST}, &trace_weight, UINT64_MAX);
     for (size_t i = 0; i < input->extras.traces.list.count; i++)
-        input->extras.traces.list.items[i].weight = weight;
+        input->extras.traces.list.items[i].weight = trace_weight;
     return true;
 }
 
 static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_t index,
-                     uint64_t weight, struct pk_outcome *outcome)
+                     struct pk_ratio weight, struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
     bool is_raw = pk_instr_is_raw(file);
@@ -95,7 +119,7 @@ static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_
     if (input->records.count)
         pk_outcome_note_records(outcome, input->origin.flags);
     if (is_raw ? !add_runs(worker, file, index, weight, outcome)
-               : !add_records(worker, pk_source_of(index, 0), weight))
+               : !add_records(worker, pk_source_of(index, 0), weight, outcome))
         return false;
     outcome->was_added = true;
     outcome->origin = input->origin;

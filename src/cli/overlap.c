@@ -1,0 +1,96 @@
+/* overlap.c - the overlap command. */
+#include "cli/command.h"
+#include "cli/sample_options.h"
+#include "view/overlap_report.h"
+
+struct overlap_args {
+    const char *output;
+    struct pk_overlap_selection selection;
+    struct pk_sample_args sample;
+    int kind;
+    bool context_sensitive;
+};
+
+static const struct overlap_args defaults = {
+    .output = "-", .selection.min_count = UINT64_MAX, .sample = PK_DEFAULT_SAMPLE_ARGS};
+
+#define ARG(member) PK_OPT_MEMBER(struct overlap_args, member)
+
+static const struct pk_option options[] = {
+    {"output", "FILE", .letter = 'o', ARG(output),
+     .help = "Write to FILE (default: standard output)."},
+    {"function", "TEXT", ARG(selection.name_part),
+     .help = "Also report each function whose name or context holds TEXT."},
+    {"value-cutoff", "N", ARG(selection.min_count),
+     .help = "Also report each function with a count of N or more in TEST."},
+    {"similarity-cutoff", "N", ARG(selection.similarity_cutoff),
+     .help = "For sample profiles, also report each function less similar than N millionths."},
+    {"cs", ARG(context_sensitive),
+     .help = "Compare the context-sensitive records of IR profiles instead."},
+    {"instr", ARG(kind), .constant = PK_KIND_INSTR,
+     .help = "The inputs are instrumentation profiles (default: by content)."},
+    {"sample", ARG(kind), .constant = PK_KIND_SAMPLE,
+     .help = "The inputs are sample profiles (default: by content)."},
+    PK_SAMPLE_OPTIONS(ARG),
+    {0},
+};
+
+static struct pk_error *read_pair(const struct overlap_args *args,
+                                  const struct pk_invocation *invocation, struct pk_pair *pair)
+{
+    const struct pk_pair_options reading = {.kind = (enum pk_profile_kind)args->kind,
+                                            .reading = pk_sample_read_options_of(&args->sample),
+                                            .leaves_second_unmerged = true,
+                                            .listener = &invocation->console->listener};
+    struct pk_error *fault = pk_read_operands(invocation, &reading, pair);
+    if (fault && fault->kind != PK_ERR_CONFLICT && pair->kind != PK_KIND_SAMPLE) {
+        struct pk_error *err =
+            pk_errorf(fault->kind, "error in getting profile count sums: %s", fault->message);
+        pk_error_free(fault);
+        return err;
+    }
+    if (!fault)
+        fault = pk_pair_check(pair, PK_SAME_COUNTERS | PK_SAME_LAYOUT);
+    if (!fault || !pair->instr[1])
+        return fault;
+    /* LLVM gives figures for any two kinds of instrumentation. */
+    pk_notef(reading.listener, PK_NOTE_WARNING, "%s; these figures mean little", fault->message);
+    pk_error_free(fault);
+    return NULL;
+}
+
+static struct pk_error *report(const struct overlap_args *args, const struct pk_pair *pair,
+                               struct pk_sink *sink)
+{
+    struct pk_overlap_selection selection = args->selection;
+    selection.name_part = pk_if_given(selection.name_part);
+    if (pair->kind == PK_KIND_SAMPLE)
+        return pk_report_sample_overlap(sink, pair, &selection, &args->sample.summary);
+    return pk_report_instr_overlap(sink, pair, &selection, args->context_sensitive);
+}
+
+static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
+{
+    const struct overlap_args *args = parsed;
+    struct pk_pair pair;
+    struct pk_output output;
+    struct pk_error *err = read_pair(args, invocation, &pair);
+    if (!err)
+        err = pk_open_report(invocation, args->output, &output);
+    if (!err)
+        err = pk_output_close(&output, report(args, &pair, &output.sink));
+    pk_pair_free(&pair);
+    return err;
+}
+
+const struct pk_command pk_overlap_command = {
+    .name = "overlap",
+    .operands = "BASE TEST",
+    .summary = "Measure how much two profiles have in common.",
+    .options = options,
+    .defaults = &defaults,
+    .args_nbytes = sizeof defaults,
+    .min_noperands = 2,
+    .max_noperands = 2,
+    .run = run,
+};

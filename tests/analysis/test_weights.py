@@ -1,0 +1,80 @@
+"""Fractional weights, and merge --normalize."""
+import random
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+
+from analysis.pairs import counted
+from instr.generators import invent
+from instr.generators.model import HOT, MAX_COUNT, expected_sum
+from instr.generators.raw import raw
+from instr.merging import merge, merged, weighted
+from sample.commands import as_text
+from support.files import read, write, write_each
+from support.tools import profkit, refusal
+
+
+def scaled(profile, weight):
+    def scale(count):
+        return count and max(1, int(count * weight + Fraction(1, 2)))
+
+    def sites(function):
+        return {kind: [[(value, scale(count)) for value, count in site] for site in of_kind]
+                for kind, of_kind in function.sites.items()}
+
+    return replace(profile, functions=[replace(f, counts=list(map(scale, f.counts)), sites=sites(f))
+                                       for f in profile.functions])
+
+
+@pytest.mark.parametrize("normalizes", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_against_a_model_in_any_order_and_on_any_threads(seed, normalizes):
+    rng = random.Random(seed)
+    program = invent.program(rng)
+    runs = [invent.execute(rng, program) for _ in range(5)]
+    spelled = [rng.choice(["0.25", ".001", "1", "3", "2.0", "1.5"]) for _ in runs]
+    totals = [sum(sum(f.counts) for f in run.functions) for run in runs]
+    weights = [Fraction(text) * (Fraction(max(totals), total) if normalizes else 1)
+               for text, total in zip(spelled, totals)]
+    words = weighted(write_each(map(raw, runs)), spelled) + ["--normalize"] * normalizes
+    assert merged(*words, "-j1").contents() == expected_sum(list(map(scaled, runs, weights)))
+    assert profkit("merge", *words, "-j1").data == profkit("merge", *words[::-1], "-j3").data
+
+
+def test_a_long_run_does_not_drown_a_short_one():
+    long, short = counted("long", f=[9000, 1000]), counted("short", f=[0, 10])
+    counted("zero", f=[0, 0])
+    profile = merged("--normalize", long, "-", "zero", write("empty", ""), stdin=read(short))
+    assert profile.counts() == {("f", 1): [9000, 11000]}
+
+
+def test_samples():
+    a = write("a", "f:100:2\n 1: 60 g:1\n 2: g:40\n  1: 40\n  2: 0\n")
+    assert as_text(f"--weighted-input=0.1,{a}") == "f:10:1\n 1: 6 g:1\n 2: g:4\n  1: 4\n  2: 0\n"
+    b = write("b", "[h:1 @ g]:4:1\n 1: 4\n"), write("c", "[h]:100:0\n 1: 100\n")
+    assert as_text("--normalize", f"--weighted-input=0.5,{b[0]}", b[1]) == (
+        "[h]:100:0\n 1: 100\n[h:1 @ g]:50:13\n 1: 50\n")
+
+
+def test_pseudo_counts_stay_and_overflow_is_told():
+    profile, messages = merge("--weighted-input=2.5," + counted("a", f=[HOT, 4], g=[2**63]))
+    assert profile.counts() == {("f", 1): [HOT, 4], ("g", 1): [MAX_COUNT]}
+    assert messages.startswith("a: counter overflow")
+
+
+def test_a_bad_input_is_reported_once():
+    words = [counted("a", f=[1]), write("bad", ":ir\nf\n1\n2\n500\n"), "--failure-mode=all"]
+    assert merge("--normalize", *words) == merge(*words)
+
+
+def test_lists_take_fractions():
+    write("list", f"0.50,{counted('a', f=[8])}\n12,a\n")
+    assert profkit("merge", "-f", "list", "--dump-input-file-list").out == "0.5,a\n12,a\n"
+    assert merged("-f", "list").counts() == {("f", 1): [100]}
+
+
+@pytest.mark.parametrize("weight", ["0.0", ".", "-0.5", "1e3", "1.2.3", "nan", "0." + "1" * 20])
+def test_bad_weights(weight):
+    message = refusal("merge", f"--weighted-input={weight},{counted('a', f=[1])}")
+    assert message.startswith("error: input weight must be a positive integer")
