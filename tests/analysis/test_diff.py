@@ -88,7 +88,7 @@ def test_lists_are_ranked_and_cut():
     assert "more" not in profkit("diff", *paths, "--topn=0").out
 
 
-BOMB = "_Z1f1AIiiE" + "".join(f"S_IS{digit}_S{digit}_E" for digit in "0123456789ABCDEFGHIJKLMNOPQRS")
+BOMB = "_Z1f1AIiiE" + "".join(f"S_IS{n}_S{n}_E" for n in "0123456789ABCDEFGHIJKLMNOPQRS")
 
 
 @pytest.mark.parametrize("name, readable", [

@@ -101,7 +101,8 @@ def test_empty_profiles_get_a_plain_statement(full, zero, kind):
     for content in (zero, ""):
         write("none", content)
         for paths in (["full", "none"], ["none", "full"]):
-            assert profkit("overlap", *paths).out == f"Sum of {kind} counts for profile none is 0.\n"
+            report = profkit("overlap", *paths).out
+            assert report == f"Sum of {kind} counts for profile none is 0.\n"
 
 
 @pytest.mark.parametrize("command", ["overlap", "subtract"])

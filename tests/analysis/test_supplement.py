@@ -97,7 +97,8 @@ def test_random_pairs_match_llvm(seed):
         samples = samples.replace(".__uniq.77", "")
     write("samples", samples)
     flags = [flag for flag in ["--zero-counter-threshold=0.3", "--suppl-min-size-threshold=2",
-                               "--instr-prof-cold-threshold=1000", "--sparse"] if rng.random() < 0.4]
+                               "--instr-prof-cold-threshold=1000", "--sparse"]
+             if rng.random() < 0.4]
     words = [OPTION, "counts", "--text", *flags]
     assert profkit("merge", *words).out == llvm_merge(*words).out
 
