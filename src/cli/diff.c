@@ -1,5 +1,6 @@
 /* diff.c - the diff command. */
 #include "cli/command.h"
+#include "cli/format_options.h"
 #include "cli/sample_options.h"
 #include "view/diff_report.h"
 
@@ -31,10 +32,7 @@ static const struct pk_option options[] = {
      .help = "Exit with status 2 if the similarity is below PERCENT."},
     {"cs", ARG(context_sensitive),
      .help = "Compare the context-sensitive records of IR profiles instead."},
-    {"instr", ARG(kind), .constant = PK_KIND_INSTR,
-     .help = "The inputs are instrumentation profiles (default: by content)."},
-    {"sample", ARG(kind), .constant = PK_KIND_SAMPLE,
-     .help = "The inputs are sample profiles (default: by content)."},
+    PK_KIND_OPTIONS(ARG),
     PK_SAMPLE_OPTIONS(ARG),
     {0},
 };

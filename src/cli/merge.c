@@ -4,11 +4,11 @@
 #include "analysis/normalize.h"
 #include "analysis/supplement.h"
 #include "cli/command.h"
+#include "cli/format_options.h"
 #include "cli/sample_options.h"
 #include "instr/merge/merge.h"
 #include "sample/merge.h"
 #include "sample/passes/passes.h"
-#include "sample/write.h"
 
 enum layout { LAYOUT_AS_READ, LAYOUT_NEST, LAYOUT_FLAT };
 
@@ -73,17 +73,8 @@ static const struct pk_option options[] = {
     {"no-function", "REGEX", ARG(drop_pattern), .help = "Leave out functions that match REGEX."},
     {"remapping-file", "FILE", .letter = 'r', ARG(remapping),
      .help = "Rename functions by FILE, which has OLD NEW on each line."},
-    {"text", ARG(format), .constant = PK_SAMPLE_TEXT, .help = "Write text."},
-    {"extbinary", ARG(format), .constant = PK_SAMPLE_EXTENSIBLE,
-     .help = "Write an indexed profile, or samples in the extensible binary format (the default)."},
-    {"binary", ARG(format), .constant = PK_SAMPLE_BINARY,
-     .help = "Write an indexed profile, or samples in the plain binary format."},
-    {"gcc", ARG(format), .constant = PK_SAMPLE_GCC,
-     .help = "Write samples for gcc -fauto-profile."},
-    {"instr", ARG(kind), .constant = PK_KIND_INSTR,
-     .help = "The inputs are instrumentation profiles (default: by content)."},
-    {"sample", ARG(kind), .constant = PK_KIND_SAMPLE,
-     .help = "The inputs are sample profiles (default: by content)."},
+    PK_FORMAT_OPTIONS(ARG),
+    PK_KIND_OPTIONS(ARG),
     {"llvm", "N", ARG(release),
      .help = "Write for LLVM release N, as PROFKIT_LLVM=N also does (default: for the oldest "
              "compiler that could have written the inputs)."},
@@ -105,8 +96,6 @@ static const struct pk_option options[] = {
      .help = "Write indexed version 11."},
     {"dump-input-file-list", ARG(lists_inputs), .is_hidden = true,
      .help = "List the inputs with their weights, and stop."},
-    {"gcov-version", "N", ARG(writing.gcc_version),
-     .help = "For --gcc: 1 for GCC 5 to 11, 2 for 12 to 15 (the default), 3 for 16."},
     {"convert-sample-profile-layout", "LAYOUT", ARG(layout), .choices = layouts,
      .help = "Reshape a sample profile."},
     {"generate-merged-base-profiles", ARG(copies_to_base), .is_hidden = true,
@@ -124,8 +113,6 @@ static const struct pk_option options[] = {
      .help = "Tell the compiler that functions without samples need not be cold."},
     {"split-layout", ARG(writing.splits_layout), .is_hidden = true,
      .help = "Store the functions that have no inlinees apart from the others."},
-    {"extbinary-write-vtable-type-prof", ARG(writing.writes_vtables), .is_hidden = true,
-     .help = "Keep vtable counts in --extbinary samples."},
     {"prof-sym-list", "FILE", ARG(symbol_list), .is_hidden = true,
      .help = "Add the names in FILE to the list of functions that the profiled binary has."},
     {"drop-profile-symbol-list", ARG(drops_symbols), .is_hidden = true,
@@ -199,8 +186,7 @@ static struct pk_error *merge_instr(const struct merge_args *args,
                                     const struct pk_invocation *invocation,
                                     const struct pk_inputs *inputs, const struct pk_filter *filter)
 {
-    if (args->format == PK_SAMPLE_GCC)
-        return pk_errorf(PK_ERR_USAGE, "unknown format is specified: --gcc is for sample profiles");
+
     struct pk_instr_merge_options settings = {
         .target = {.is_text = args->format == PK_SAMPLE_TEXT,
                    .previous_version = args->previous_version},
@@ -217,8 +203,9 @@ static struct pk_error *merge_instr(const struct merge_args *args,
         settings.failure_mode = PK_FAIL_WITH_THE_FAULT;
     struct pk_instr_merge *merge = NULL;
     struct pk_output output;
-    struct pk_error *err =
-        pk_chosen_release(args->release, invocation->program, &settings.target.release);
+    struct pk_error *err = pk_check_instr_format(args->format);
+    if (!err)
+        err = pk_chosen_release(args->release, invocation->program, &settings.target.release);
     if (!err)
         err = pk_instr_merge(inputs, &settings, &merge);
     if (!err && pk_if_given(args->supplement_path))

@@ -1,5 +1,6 @@
 /* overlap.c - the overlap command. */
 #include "cli/command.h"
+#include "cli/format_options.h"
 #include "cli/sample_options.h"
 #include "view/overlap_report.h"
 
@@ -27,10 +28,7 @@ static const struct pk_option options[] = {
      .help = "For sample profiles, also report each function less similar than N millionths."},
     {"cs", ARG(context_sensitive),
      .help = "Compare the context-sensitive records of IR profiles instead."},
-    {"instr", ARG(kind), .constant = PK_KIND_INSTR,
-     .help = "The inputs are instrumentation profiles (default: by content)."},
-    {"sample", ARG(kind), .constant = PK_KIND_SAMPLE,
-     .help = "The inputs are sample profiles (default: by content)."},
+    PK_KIND_OPTIONS(ARG),
     PK_SAMPLE_OPTIONS(ARG),
     {0},
 };

@@ -1,6 +1,7 @@
 /* show.c - the show command. */
 #include "base/output.h"
 #include "cli/command.h"
+#include "cli/format_options.h"
 #include "cli/sample_options.h"
 #include "instr/read.h"
 #include "view/instr_listing.h"
@@ -42,10 +43,7 @@ static const struct pk_option options[] = {
      .help = "The shares for --detailed-summary, in millionths."},
     {"show-format", "FORMAT", ARG(format), .choices = formats, .help = "The form of the output."},
     {"json", ARG(json), .help = "The same as --show-format=json."},
-    {"instr", ARG(kind), .constant = PK_KIND_INSTR,
-     .help = "The input is an instrumentation profile (default: by content)."},
-    {"sample", ARG(kind), .constant = PK_KIND_SAMPLE,
-     .help = "The input is a sample profile (default: by content)."},
+    PK_KIND_OPTIONS(ARG),
     {"counts", ARG(instr.counts), .help = "Give the counters of listed functions."},
     {"ic-targets", ARG(instr.values[PK_CALL_TARGETS]), .help = "Give their indirect-call targets."},
     {"memop-sizes", ARG(instr.values[PK_MEMOP_SIZES]),

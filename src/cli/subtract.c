@@ -2,18 +2,23 @@
 #include "analysis/subtract.h"
 
 #include "cli/command.h"
+#include "cli/format_options.h"
 #include "cli/sample_options.h"
-#include "sample/write.h"
 
 struct subtract_args {
     const char *output, *release;
     struct pk_sample_args sample;
+    struct pk_sample_write_options writing;
     int format, kind;
     bool only_new, sparse;
 };
 
 static const struct subtract_args defaults = {
-    .output = "-", .format = PK_SAMPLE_EXTENSIBLE, .sample = PK_DEFAULT_SAMPLE_ARGS};
+    .output = "-",
+    .format = PK_SAMPLE_EXTENSIBLE,
+    .sample = PK_DEFAULT_SAMPLE_ARGS,
+    .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
+};
 
 #define ARG(member) PK_OPT_MEMBER(struct subtract_args, member)
 
@@ -22,17 +27,10 @@ static const struct pk_option options[] = {
      .help = "Write the result to FILE (default: standard output)."},
     {"only-new", ARG(only_new), .help = "Keep only what A ran and B never did. Implies --sparse."},
     {"sparse", ARG(sparse), .help = "Leave out functions with no count left."},
-    {"text", ARG(format), .constant = PK_SAMPLE_TEXT, .help = "Write text."},
-    {"extbinary", ARG(format), .constant = PK_SAMPLE_EXTENSIBLE,
-     .help = "Write an indexed profile, or samples in the extensible binary format (the default)."},
-    {"binary", ARG(format), .constant = PK_SAMPLE_BINARY,
-     .help = "Write an indexed profile, or samples in the plain binary format."},
+    PK_FORMAT_OPTIONS(ARG),
     {"llvm", "N", ARG(release),
      .help = "Write for LLVM release N (default: as merge would for A)."},
-    {"instr", ARG(kind), .constant = PK_KIND_INSTR,
-     .help = "The inputs are instrumentation profiles (default: by content)."},
-    {"sample", ARG(kind), .constant = PK_KIND_SAMPLE,
-     .help = "The inputs are sample profiles (default: by content)."},
+    PK_KIND_OPTIONS(ARG),
     PK_SAMPLE_OPTIONS(ARG),
     {0},
 };
@@ -41,16 +39,15 @@ static struct pk_error *write_first(const struct subtract_args *args, const stru
                                     const struct pk_subtraction *how, struct pk_sink *sink)
 {
     if (pair->kind == PK_KIND_INSTR) {
-        struct pk_error *err =
-            pk_instr_merge_finish(pair->merges[0], NULL, how->is_sparse, how->listener);
+        struct pk_error *err = pk_check_instr_format(args->format);
+        if (!err)
+            err = pk_instr_merge_finish(pair->merges[0], NULL, how->is_sparse, how->listener);
         return err ? err : pk_instr_merge_write(pair->merges[0], sink);
     }
-    const struct pk_sample_write_options writing = {
-        .encoding = (enum pk_sample_encoding)args->format,
-        .path = args->output,
-        .summary_merges_contexts = args->sample.summary.merges_contexts,
-        .gcc_version = PK_DEFAULT_GCC_VERSION,
-    };
+    struct pk_sample_write_options writing = args->writing;
+    writing.encoding = (enum pk_sample_encoding)args->format;
+    writing.path = args->output;
+    writing.summary_merges_contexts = args->sample.summary.merges_contexts;
     return pk_sample_write(pair->samples[0], &writing, sink, how->listener);
 }
 

@@ -102,6 +102,7 @@ def test_names_are_demangled(name, readable):
     assert changes(*paths)["appeared"] == [readable or name]
 
 
+@pytest.mark.threaded
 @pytest.mark.parametrize("seed", range(10))
 def test_the_similarity_is_that_of_llvms_overlap(seed):
     rng = random.Random(seed)
@@ -172,3 +173,14 @@ def test_an_edited_function_is_found_in_raw_files():
         run("clang-22", "-fprofile-generate", write("a.cc", source % edit), "-o", "program")
         run("./program", env={"LLVM_PROFILE_FILE": name})
     assert changes("old", "new")["stale"] == ["a.cc;work(int)"]
+
+
+@pytest.mark.parametrize("content", [
+    "f:1:1\n" + "".join(f"{' ' * depth}1: f:1\n" for depth in range(1, 9999))
+    + " " * 9999 + "1: 1\n",
+    "[" + "f:1 @ " * 9998 + "f]:1:1\n 1: 1\n"], ids=["inlinees", "contexts"])
+def test_the_deepest_profiles(content):
+    path = write("deep", content)
+    assert diff(path, path)["similarity"] == 1
+    assert profkit("subtract", "--sparse", "--text", path, path).out == ""
+    profkit("merge", f"--supplement-instr-with-sample={path}", counted("a", f=[1]), "-o", "out")

@@ -90,6 +90,14 @@ def test_samples_by_hand(flags, expected):
     assert (result.out, result.err) == (expected + "own:1:1\n 1: 1\n", "")
 
 
+@pytest.mark.parametrize("form", ["--extbinary", "--binary", "--gcc"])
+def test_each_format_is_written_even_with_nothing_left(form):
+    a = write("a", "f:7:2\n 1: 7\n")
+    profkit("subtract", form, a, write("b", "f:3:1\n 1: 3\n"), "-o", "some")
+    profkit("subtract", form, "--sparse", a, a, "-o", "none")
+    assert (as_text("some"), as_text("none")) == ("f:4:1\n 1: 4\n", "")
+
+
 def test_samples_with_another_checksum_stay_whole():
     a = "f:5:5\n 1: 5\n !CFGChecksum: 1\n"
     result = profkit("subtract", "--text", write("a", a), write("b", a.replace("m: 1", "m: 2")))

@@ -27,6 +27,7 @@ def scaled(profile, weight):
                                        for f in profile.functions])
 
 
+@pytest.mark.threaded
 @pytest.mark.parametrize("normalizes", [False, True])
 @pytest.mark.parametrize("seed", range(8))
 def test_against_a_model_in_any_order_and_on_any_threads(seed, normalizes):
