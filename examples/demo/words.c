@@ -1,5 +1,4 @@
 /* Counts the words and digits in its standard input: a program with branches worth profiling. */
-#include <ctype.h>
 #include <stdio.h>
 
 int main(void)
@@ -8,9 +7,9 @@ int main(void)
     long digits = 0;
     int previous = ' ';
     for (int c; (c = getchar()) != EOF; previous = c) {
-        if (isdigit(c))
+        if (c >= '0' && c <= '9')
             digits++;
-        if (isspace(previous) && !isspace(c))
+        if (previous <= ' ' && c > ' ')
             words++;
     }
     printf("%ld words, %ld digits\n", words, digits);
