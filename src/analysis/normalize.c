@@ -84,9 +84,10 @@ static void reweigh(struct pk_inputs *inputs, const uint64_t *totals)
     for (size_t i = 0; i < inputs->list.count; i++)
         largest = PK_MAX(largest, totals[i]);
     for (size_t i = 0; i < inputs->list.count; i++) {
-        struct pk_ratio *weight = &inputs->list.items[i].weight;
+        struct pk_input *input = &inputs->list.items[i];
+        input->is_normalized = true;
         if (totals[i])
-            *weight = pk_ratio_times(*weight, (struct pk_ratio){largest, totals[i]});
+            input->weight = pk_ratio_times(input->weight, (struct pk_ratio){largest, totals[i]});
     }
 }
 

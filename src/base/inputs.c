@@ -11,8 +11,10 @@ static struct pk_error *add_file(void *context, const char *path, uint64_t nbyte
 {
     const struct addition *addition = context;
     struct pk_inputs *inputs = addition->inputs;
-    struct pk_input input = {pk_arena_string(&inputs->paths, path, strlen(path)), addition->weight,
-                             nbytes, NULL};
+    struct pk_input input = {.path = pk_arena_string(&inputs->paths, path, strlen(path)),
+                             .weight = addition->weight,
+                             .nbytes = nbytes,
+                             .given_weight = addition->weight};
     return input.path && PK_VEC_PUSH(&inputs->list, input) ? NULL : pk_error_nomem();
 }
 

@@ -11,8 +11,10 @@
 struct pk_input {
     const char *path;
     struct pk_ratio weight;
-    uint64_t nbytes;           /* a hint for scheduling; 0 for a pipe */
-    struct pk_file *preloaded; /* or NULL; a pipe can be read only once */
+    uint64_t nbytes;              /* a hint for scheduling; 0 for a pipe */
+    struct pk_file *preloaded;    /* or NULL; a pipe can be read only once */
+    struct pk_ratio given_weight; /* before normalizing, which is for counts and not for traces */
+    bool is_normalized;
 };
 
 /* A zeroed struct is an empty list. */

@@ -9,7 +9,7 @@ from analysis.pairs import counted
 from instr.generators import invent
 from instr.generators.model import HOT, MAX_COUNT, expected_sum
 from instr.generators.raw import raw
-from instr.merging import merge, merged, weighted
+from instr.merging import corpus, merge, merged, weighted
 from sample.commands import as_text
 from support.files import read, write, write_each
 from support.tools import profkit, refusal
@@ -62,6 +62,18 @@ def test_pseudo_counts_stay_and_overflow_is_told():
     profile, messages = merge("--weighted-input=2.5," + counted("a", f=[HOT, 4], g=[2**63]))
     assert profile.counts() == {("f", 1): [HOT, 4], ("g", 1): [MAX_COUNT]}
     assert messages.startswith("a: counter overflow")
+
+
+@pytest.mark.parametrize("total", [20, 25])
+def test_normalizing_keeps_pseudo_counts(total):
+    profile = merged("--normalize", counted("a", f=[HOT, 0], g=[10]), counted("b", g=[total]))
+    assert profile.counts() == {("f", 1): [HOT, 0], ("g", 1): [2 * total]}
+
+
+def test_normalizing_leaves_a_trace_its_given_weight():
+    short = f"--weighted-input=3,{corpus('clang-22/temporal')}"
+    profile = merged("--normalize", counted("long", f=[10**9]), short)
+    assert [weight for weight, _ in profile.traces] == [3]
 
 
 def test_a_bad_input_is_reported_once():

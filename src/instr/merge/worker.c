@@ -27,13 +27,16 @@ static bool scale_records(struct pk_instr_profile *input, struct pk_ratio ratio,
     return true;
 }
 
-static bool add_records(struct pk_worker *worker, struct pk_source source, struct pk_ratio ratio,
-                        struct pk_outcome *outcome)
+static bool add_records(struct pk_worker *worker, struct pk_source source,
+                        const struct pk_input *from, struct pk_outcome *outcome)
 {
     const struct pk_instr_profile *input = &worker->input;
     const struct pk_record *records = input->records.items;
-    uint64_t weight = pk_ratio_is_whole(ratio) ? ratio.numerator : 1;
-    if (!pk_ratio_is_whole(ratio) && !scale_records(&worker->input, ratio, outcome))
+    /* A whole weight spoils pseudo counts, as in LLVM; a normalized one is whole only by chance. */
+    struct pk_ratio ratio = from->weight;
+    bool scales = !pk_ratio_is_whole(ratio) || (from->is_normalized && ratio.numerator > 1);
+    uint64_t weight = scales ? 1 : ratio.numerator;
+    if (scales && !scale_records(&worker->input, ratio, outcome))
         return false;
     for (size_t i = 0; i < input->records.count; i++) {
         if (i + 2 * PK_TOTALS_LOOKAHEAD < input->records.count)
@@ -66,9 +69,10 @@ static struct pk_error *find_implausible_count(const struct pk_file *file,
 }
 
 static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_t index,
-                     struct pk_ratio weight, struct pk_outcome *outcome)
+                     const struct pk_input *from, struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
+    struct pk_ratio weight = from->weight;
     uint32_t ordinal = 0;
     for (size_t i = 0; i < worker->reader.runs.count; i++) {
         const struct pk_raw_run *run = &worker->reader.runs.items[i];
@@ -88,19 +92,20 @@ static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_
             return false;
         if (!outcome->fault)
             outcome->fault = find_implausible_count(file, run, input->records.items);
-        if (!add_records(worker, source, weight, outcome))
+        if (!add_records(worker, source, from, outcome))
             return false;
     }
     /* A stored trace keeps the weight that it has; a new one takes its input's. */
     uint64_t trace_weight = 1;
-    pk_scale(&(struct pk_scaler){weight, PK_ROUND_TO_NEAREST}, &trace_weight, UINT64_MAX);
+    pk_scale(&(struct pk_scaler){from->given_weight, PK_ROUND_TO_NEAREST}, &trace_weight,
+             UINT64_MAX);
     for (size_t i = 0; i < input->extras.traces.list.count; i++)
         input->extras.traces.list.items[i].weight = trace_weight;
     return true;
 }
 
 static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_t index,
-                     struct pk_ratio weight, struct pk_outcome *outcome)
+                     const struct pk_input *from, struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
     bool is_raw = pk_instr_is_raw(file);
@@ -118,8 +123,8 @@ static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_
 
     if (input->records.count)
         pk_outcome_note_records(outcome, input->origin.flags);
-    if (is_raw ? !add_runs(worker, file, index, weight, outcome)
-               : !add_records(worker, pk_source_of(index, 0), weight, outcome))
+    if (is_raw ? !add_runs(worker, file, index, from, outcome)
+               : !add_records(worker, pk_source_of(index, 0), from, outcome))
         return false;
     outcome->was_added = true;
     outcome->origin = input->origin;
@@ -147,7 +152,7 @@ bool pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs, siz
     bool ok = true;
     if (!outcome->fault) {
         /* A process that was killed at once leaves an empty file, which is no fault. */
-        ok = !file.size || add_file(worker, &file, index, input->weight, outcome);
+        ok = !file.size || add_file(worker, &file, index, input, outcome);
         outcome->fault = pk_inputs_explain(inputs, &file, outcome->fault);
         pk_file_close(&file);
     }
