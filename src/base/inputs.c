@@ -51,9 +51,9 @@ struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text
     struct pk_ratio weight;
     if (!pk_parse_ratio(pk_text_cut(&path, ','), &weight))
         return pk_errorf(PK_ERR_USAGE,
-                         "input weight must be a positive integer or decimal fraction: '%.*s' is "
-                         "not WEIGHT,FILE; "
-                         "put '1,' before a file name that has a comma",
+                         "input weight must be a positive integer or decimal fraction, with no "
+                         "exponent: '%.*s' is not WEIGHT,FILE; put '1,' before a file name that "
+                         "has a comma",
                          PK_TEXT_EXCERPT(entry));
     if (!path.length)
         return pk_errorf(PK_ERR_USAGE, "No such file or directory: '%.*s' is not WEIGHT,FILE",

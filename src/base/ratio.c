@@ -1,5 +1,7 @@
 #include "base/ratio.h"
 
+#include <ctype.h>
+
 static struct pk_ratio reduced(pk_uint128 numerator, pk_uint128 denominator)
 {
     pk_uint128 divisor = numerator;
@@ -17,9 +19,11 @@ static struct pk_ratio reduced(pk_uint128 numerator, pk_uint128 denominator)
 
 bool pk_parse_ratio(struct pk_text text, struct pk_ratio *ratio)
 {
-
     struct pk_text decimals = text;
     struct pk_text digits = pk_text_cut(&decimals, '.');
+    while (decimals.length > PK_MAX_NDECIMALS &&
+           isdigit((unsigned char)decimals.data[decimals.length - 1]))
+        decimals.length--;
     uint64_t whole = 0;
     uint64_t fraction = 0;
     if ((digits.length && !pk_parse_decimal(digits, &whole)) ||

@@ -17,7 +17,7 @@ static inline bool pk_ratio_is_whole(struct pk_ratio ratio)
 
 enum { PK_MAX_NDECIMALS = 19 };
 
-/* Takes "3", "0.25" or ".5", but not zero. */
+/* Takes "3", "0.25" or ".5", but not zero. Decimals past those are ignored. */
 bool pk_parse_ratio(struct pk_text text, struct pk_ratio *ratio);
 
 /* In lowest terms. If those do not fit, the nearest that do. */

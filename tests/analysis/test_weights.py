@@ -87,7 +87,14 @@ def test_lists_take_fractions():
     assert merged("-f", "list").counts() == {("f", 1): [100]}
 
 
-@pytest.mark.parametrize("weight", ["0.0", ".", "-0.5", "1e3", "1.2.3", "nan", "0." + "1" * 20])
+@pytest.mark.parametrize("weight, count", [(repr(1 / 7000), 1), ("0." + "3" * 40, 2333)])
+def test_weights_as_long_as_scripts_print_them(weight, count):
+    profile = merged(f"--weighted-input={weight},{counted('a', f=[7000])}")
+    assert profile.counts() == {("f", 1): [count]}
+
+
+@pytest.mark.parametrize("weight", ["0.0", ".", "-0.5", "1e3", "1.2.3", "nan",
+                                    "0." + "0" * 19 + "1", "0." + "1" * 19 + "e-5"])
 def test_bad_weights(weight):
     message = refusal("merge", f"--weighted-input={weight},{counted('a', f=[1])}")
     assert message.startswith("error: input weight must be a positive integer")
