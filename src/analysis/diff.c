@@ -166,11 +166,24 @@ static bool rank(const struct pk_map *functions, struct pk_diff *diff)
     return true;
 }
 
+/* The second run of a context-sensitive build has only such records, so nothing else is meant. */
+static struct pk_error *choose_records(const struct pk_pair *pair, bool *context_sensitive)
+{
+    *context_sensitive |= pk_pair_lacks(pair, 0, false) || pk_pair_lacks(pair, 1, false);
+    for (size_t side = 0; side < 2; side++)
+        if (pk_pair_lacks(pair, side, *context_sensitive))
+            return pk_errorf(PK_ERR_CONFLICT, "%s has no context-sensitive records; leave out --cs",
+                             pair->paths[side]);
+    return NULL;
+}
+
 struct pk_error *pk_diff(const struct pk_pair *pair, bool context_sensitive,
                          const struct pk_listener *listener, struct pk_diff *diff)
 {
     *diff = (struct pk_diff){0};
     struct pk_error *err = pk_pair_check(pair, PK_SAME_COUNTERS);
+    if (!err && pair->kind == PK_KIND_INSTR)
+        err = choose_records(pair, &context_sensitive);
     if (err)
         return err;
     struct census census = {0};

@@ -1,5 +1,6 @@
 #include "analysis/pair.h"
 
+#include "analysis/partners.h"
 #include "base/threads.h"
 #include "instr/read.h"
 
@@ -145,6 +146,24 @@ static struct pk_error *unlike(const struct pk_pair *pair, bool first_has, const
                      with, without, pair->paths[!first_has], pair->paths[first_has]);
 }
 
+bool pk_pair_lacks(const struct pk_pair *pair, size_t side, bool context_sensitive)
+{
+    const struct pk_instr_profile *profile = pair->instr[side];
+    for (size_t i = 0; i < profile->records.count; i++)
+        if (pk_is_compared(profile, &profile->records.items[i], context_sensitive))
+            return false;
+    return profile->records.count > 0;
+}
+
+/* Text has no way to say that only entries were recorded, so there the records must tell. */
+static bool may_be_entry_only(const struct pk_instr_profile *profile)
+{
+    for (size_t i = 0; i < profile->records.count; i++)
+        if (profile->records.items[i].ncounts != 1)
+            return false;
+    return true;
+}
+
 static struct pk_error *check_instr(const struct pk_pair *pair)
 {
     static const struct {
@@ -160,9 +179,15 @@ static struct pk_error *check_instr(const struct pk_pair *pair)
     if (!pair->instr[0]->records.count || !pair->instr[1]->records.count)
         return NULL;
     unsigned first = pair->instr[0]->origin.flags;
+    unsigned differing = first ^ pair->instr[1]->origin.flags;
+    if (may_be_entry_only(pair->instr[0]) && may_be_entry_only(pair->instr[1]))
+        differing &= ~(unsigned)PK_FLAG_ENTRY_ONLY;
     for (size_t i = 0; i < PK_COUNT_OF(kinds); i++)
-        if ((first ^ pair->instr[1]->origin.flags) & kinds[i].flag)
+        if (differing & kinds[i].flag)
             return unlike(pair, first & kinds[i].flag, kinds[i].with, kinds[i].without);
+    for (size_t side = 0; side < 2; side++)
+        if (pk_pair_lacks(pair, side, false) && pk_pair_lacks(pair, !side, true))
+            return unlike(pair, !side, "context-sensitive IR", "plain IR");
     return NULL;
 }
 

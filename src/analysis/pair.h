@@ -29,6 +29,9 @@ struct pk_error *pk_pair_read(struct pk_pair *pair, const char *first, const cha
                               const struct pk_pair_options *options);
 void pk_pair_free(struct pk_pair *pair);
 
+/* Whether an instrumentation profile has records, but none of this set; see pk_is_compared(). */
+bool pk_pair_lacks(const struct pk_pair *pair, size_t side, bool context_sensitive);
+
 enum pk_likeness {
     PK_SAME_COUNTERS = 1 << 0, /* the kind of instrumentation, or probes against lines */
     PK_SAME_LAYOUT = 1 << 1,   /* both have contexts, or neither */

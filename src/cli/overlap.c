@@ -33,6 +33,17 @@ static const struct pk_option options[] = {
     {0},
 };
 
+/* The report will say only that a sum is 0, as LLVM's does. */
+static void warn_of_other_set(const struct pk_pair *pair, bool context_sensitive,
+                              const struct pk_listener *listener)
+{
+    for (size_t side = 0; side < 2; side++)
+        if (pk_pair_lacks(pair, side, context_sensitive))
+            pk_notef(listener, PK_NOTE_WARNING, "%s has %s context-sensitive records; %s --cs",
+                     pair->paths[side], context_sensitive ? "no" : "only",
+                     context_sensitive ? "leave out" : "give");
+}
+
 static struct pk_error *read_pair(const struct overlap_args *args,
                                   const struct pk_invocation *invocation, struct pk_pair *pair)
 {
@@ -49,6 +60,8 @@ static struct pk_error *read_pair(const struct overlap_args *args,
     }
     if (!fault)
         fault = pk_pair_check(pair, PK_SAME_COUNTERS | PK_SAME_LAYOUT);
+    if (!fault && pair->kind == PK_KIND_INSTR)
+        warn_of_other_set(pair, args->context_sensitive, reading.listener);
     if (!fault || !pair->instr[1])
         return fault;
     /* LLVM gives figures for any two kinds of instrumentation. */

@@ -128,6 +128,26 @@ def test_the_hashes_of_two_clangs_are_not_stale():
     assert "stale" not in changes(CORPUS / "clang-21/fe.profraw", CORPUS / "clang-22/fe.profraw")
 
 
+def test_context_sensitive_records_are_found():
+    plain, after = CORPUS / "clang-22/ir.profraw", CORPUS / "clang-22/cs.profraw"
+    profkit("merge", plain, after, "-o", "both")
+    for words in ([after, after], ["both", after], ["both", plain], ["--cs", "both", "both"]):
+        assert diff(*words)["similarity"] == 1
+    assert diff("both", after)["old"]["total"] == diff("--cs", after, after)["old"]["total"]
+    assert f"{plain} has no context-sensitive records" in refusal("diff", "--cs", "both", plain)
+    for command in ("diff", "subtract"):
+        assert f"IR profile with plain IR profile: {after} is the first" in refusal(
+            command, plain, after)
+    assert "only context-sensitive records; give --cs" in profkit("overlap", after, after).err
+
+
+def test_entry_coverage_equals_its_text():
+    entries = CORPUS / "clang-22/function-entry.profraw"
+    assert diff(entries, entries.with_suffix(".proftext"))["similarity"] == 1
+    assert "entry-only profile with block profile" in refusal(
+        "diff", entries, CORPUS / "clang-22/block-coverage.proftext")
+
+
 CONTEXTS = """\
 [main]:30:1
  1: 10
