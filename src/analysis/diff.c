@@ -87,11 +87,33 @@ static bool count_samples(struct census *census, const struct pk_node *node, siz
     return ok;
 }
 
+/* An inlinee that its base profile has too becomes a call, or flattening would count it twice. */
+static void drop_copies(struct pk_node *node, struct pk_tally *tally)
+{
+    struct pk_samples *samples = &node->samples;
+    for (size_t i = 0; i < samples->inlinees.count; i++) {
+        struct pk_node *inlinee = samples->inlinees.items[i];
+        if (!(inlinee->samples.attributes & PK_DUPLICATED_INTO_BASE)) {
+            drop_copies(inlinee, tally);
+            continue;
+        }
+        struct pk_count call = {inlinee->location, PK_THE_LINE_ITSELF,
+                                pk_samples_entry_count(&inlinee->samples, false)};
+        pk_counts_add_unsorted(&samples->body, &call, 1, tally);
+        pk_samples_take(inlinee);
+    }
+    pk_remove_emptied(&samples->inlinees);
+}
+
 /* The first pass sums contexts; the second makes inlinees functions of their own. */
 static bool flatten_wholly(struct pk_sample_profile *profile, const struct pk_listener *listener)
 {
-    return (!profile->kind.has_contexts || pk_flatten(profile, listener)) &&
-           pk_flatten(profile, listener);
+    if (profile->kind.has_contexts && !pk_flatten(profile, listener))
+        return false;
+    struct pk_tally tally = pk_sample_tally(profile, 1);
+    for (size_t i = 0; i < profile->root.callees.count; i++)
+        drop_copies(profile->root.callees.items[i], &tally);
+    return !tally.out_of_memory && pk_flatten(profile, listener);
 }
 
 static bool compare_samples(struct census *census, const struct pk_pair *pair,

@@ -160,9 +160,10 @@ CONTEXTS = """\
 """
 
 
-@pytest.mark.parametrize("layout", [FLAT, NEST])
+@pytest.mark.parametrize("layout", [[FLAT], [NEST],
+                                    [NEST, "--generate-merged-base-profiles", "--text"]])
 def test_contexts_are_flattened_to_meet_a_flat_profile(layout):
-    profkit("merge", write("contexts", CONTEXTS), layout, "-o", "other")
+    profkit("merge", write("contexts", CONTEXTS), *layout, "-o", "other")
     assert diff("contexts", "other")["similarity"] == 1 and changes("other", "contexts") == {}
 
 
