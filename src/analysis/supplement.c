@@ -9,6 +9,9 @@
 /* A scaled function's largest count ends this many times above the threshold. */
 enum { MARGIN = 3 };
 
+/* Earlier ones know only the hot mark, and want it in every counter. */
+enum { FIRST_RELEASE_WITH_WARM = 16 };
+
 struct thresholds {
     uint64_t hot, cold;
 };
@@ -142,8 +145,6 @@ static void flatten(const struct job *job, const struct pk_node *node, struct ro
 
 static void mark(const struct job *job, struct pk_record *record, bool is_hot)
 {
-    /* Earlier ones know only the hot mark, and want it in every counter. */
-    enum { FIRST_RELEASE_WITH_WARM = 16 };
     unsigned release = job->options->release;
     if (!release || release >= FIRST_RELEASE_WITH_WARM)
         record->counts[0] = is_hot ? PK_PSEUDO_HOT : PK_PSEUDO_WARM;
@@ -199,6 +200,26 @@ static void warn_of_ambiguous(const struct job *job, uint64_t cold_count)
     }
 }
 
+/* A compiler that does not know a mark takes it for a count of about 2^64. */
+static void warn_of_misread_marks(const struct job *job, const struct pk_instr_profile *profile)
+{
+    const struct pk_supplement_options *options = job->options;
+    bool has_marks = false;
+    for (size_t i = 0; i < profile->records.count; i++)
+        has_marks |= pk_record_is_pseudo(&profile->records.items[i]);
+    if (!has_marks || !options->input_version)
+        return;
+    if (!(profile->origin.flags & PK_FLAG_IR))
+        pk_notef(options->listener, PK_NOTE_WARNING,
+                 "clang takes the pseudo counts of a front-end profile for huge counts; train "
+                 "with -fprofile-generate instead");
+    else if (!options->release &&
+             options->input_version < pk_release(FIRST_RELEASE_WITH_WARM)->indexed_version)
+        pk_notef(options->listener, PK_NOTE_WARNING,
+                 "the input may be from clang 15 or older, which takes these pseudo counts for "
+                 "huge counts; name the compiler's release with --llvm=N");
+}
+
 static bool find_thresholds(const struct job *job, const struct pk_instr_profile *profile,
                             struct thresholds *counted, struct thresholds *sampled)
 {
@@ -237,6 +258,8 @@ bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *s
         if (heat && heat >= sampled.cold)
             warm(&job, job.roots.items[i]->record, heat >= sampled.hot, counted);
     }
+    if (ok)
+        warn_of_misread_marks(&job, profile);
     free((void *)job.roots.items);
     pk_map_free(&job.by_name);
     pk_map_free(&job.by_static_name);

@@ -159,10 +159,10 @@ static struct pk_error *check_supplemented(const struct merge_args *args,
 static struct pk_error *supplement(const struct merge_args *args, struct pk_instr_merge *merge,
                                    unsigned release, const struct pk_listener *listener)
 {
-
     struct pk_supplement_options settings = args->supplement;
     settings.merges_contexts = args->sample.summary.merges_contexts;
     settings.release = release;
+    settings.input_version = pk_instr_merge_oldest_input(merge);
     settings.listener = listener;
     const struct pk_sample_merge_options reading = {
         .reading = pk_sample_read_options_of(&args->sample), .listener = listener};
@@ -172,6 +172,9 @@ static struct pk_error *supplement(const struct merge_args *args, struct pk_inst
     struct pk_error *err = pk_functions_init(&functions)
                                ? pk_inputs_add(&inputs, pk_text_of(args->supplement_path))
                                : pk_error_nomem();
+    if (!err && !inputs.list.count)
+        err = pk_errorf(PK_ERR_USAGE, "%s: the directory holds no sample profile",
+                        args->supplement_path);
     if (!err)
         err = pk_sample_merge(&inputs, &reading, &functions, &samples);
     if (!err && !pk_supplement(pk_instr_merge_profile(merge), samples, &settings))
@@ -186,7 +189,6 @@ static struct pk_error *merge_instr(const struct merge_args *args,
                                     const struct pk_invocation *invocation,
                                     const struct pk_inputs *inputs, const struct pk_filter *filter)
 {
-
     struct pk_instr_merge_options settings = {
         .target = {.is_text = args->format == PK_SAMPLE_TEXT,
                    .previous_version = args->previous_version},

@@ -227,6 +227,7 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
         for (unsigned version = 0; version <= PK_NEWEST_INDEXED; version++)
             if (evidence->by_origin[encoding][version].has_records)
                 weigh(&found, plan, encoding, version, &evidence->by_origin[encoding][version]);
+    plan->oldest_input = found.lowest_binary;
     bool has_both_orders = found.has_old_bit_order && found.has_new_bit_order;
     if (has_both_orders && !target.release && !target.previous_version)
         return pk_errorf(

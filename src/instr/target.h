@@ -42,6 +42,7 @@ void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin 
 
 struct pk_plan {
     const struct pk_indexed_format *format; /* NULL for text */
+    unsigned oldest_input; /* the version that suits the oldest binary input, or 0 */
     bool may_be_v4[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
     bool drops_bitmaps[PK_NENCODINGS][PK_NEWEST_INDEXED + 1]; /* their bit order is another's */
 };

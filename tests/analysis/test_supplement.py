@@ -1,5 +1,6 @@
 """merge --supplement-instr-with-sample."""
 import hashlib
+import os
 import random
 import re
 
@@ -103,6 +104,18 @@ def test_random_pairs_match_llvm(seed):
     assert profkit("merge", *words).out == llvm_merge(*words).out
 
 
+@pytest.mark.parametrize("flags, written_for, words, warning", [
+    (IR, 15, [], "name the compiler's release"), (IR, 15, ["--llvm=15"], ""), (IR, 16, [], ""),
+    (IR, 15, ["--suppl-min-size-threshold=99"], ""), (0, 22, [], "of a front-end profile"),
+])
+def test_marks_that_the_compiler_may_misread_get_a_warning(flags, written_for, words, warning):
+    write("samples", SAMPLES)
+    counts = counted("counts", flags, serve=SERVE, decode=ZEROS)
+    profkit("merge", counts, f"--llvm={written_for}", "-o", "trained")
+    messages = profkit("merge", OPTION, "trained", *words).err
+    assert warning in messages if warning else messages == ""
+
+
 def test_refusals():
     supplemented({})
     assert "expect one input" in refusal("merge", OPTION, "counts", "counts")
@@ -110,6 +123,8 @@ def test_refusals():
     assert "can only work with -instr" in refusal("merge", OPTION, "samples")
     write("samples", "serve:1:1\n 1 2\n")
     assert refusal("merge", OPTION, "counts").startswith("error: samples:2")
+    os.mkdir("samples.d")
+    assert "holds no sample profile" in refusal("merge", OPTION + ".d", "counts")
 
 
 PROGRAM = "volatile int sink;\n__attribute__((%s)) static void decode(int n) {\n" + "".join(

@@ -14,6 +14,7 @@ struct pk_instr_merge {
     unsigned nworkers;
     struct pk_instr_profile profile;
     const struct pk_indexed_format *format;
+    unsigned oldest_input;
 };
 
 struct job {
@@ -91,6 +92,7 @@ static struct pk_error *make_profile(struct job *job)
         return err;
     profile->origin.flags = job->ledger.flags;
     merge->format = plan.format;
+    merge->oldest_input = plan.oldest_input;
     return pk_ledger_take_extras(&job->ledger, &profile->extras) ? NULL : pk_error_nomem();
 }
 
@@ -120,6 +122,11 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
 struct pk_instr_profile *pk_instr_merge_profile(struct pk_instr_merge *merge)
 {
     return &merge->profile;
+}
+
+unsigned pk_instr_merge_oldest_input(const struct pk_instr_merge *merge)
+{
+    return merge->oldest_input;
 }
 
 struct pk_error *pk_instr_merge_finish(struct pk_instr_merge *merge, const struct pk_filter *filter,

@@ -35,6 +35,9 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
 /* The sums, by name and hash. They may be changed until the merge is finished. */
 struct pk_instr_profile *pk_instr_merge_profile(struct pk_instr_merge *merge);
 
+/* The indexed version that suits the oldest input; 0 if there was only text. */
+unsigned pk_instr_merge_oldest_input(const struct pk_instr_merge *merge);
+
 /* Makes them ready to write. filter may be NULL. */
 struct pk_error *pk_instr_merge_finish(struct pk_instr_merge *merge, const struct pk_filter *filter,
                                        bool is_sparse, const struct pk_listener *listener);
