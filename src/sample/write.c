@@ -8,12 +8,12 @@ static struct pk_error *check_options(struct pk_sample_kind kind,
     bool is_gcc = options->encoding == PK_SAMPLE_GCC;
     if ((is_gcc || options->encoding == PK_SAMPLE_BINARY) &&
         (kind.has_contexts || kind.is_probe_based))
-        return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "%s: " PK_SAY_CANNOT_WRITE
-                         ": %s has no place for %s; use --extbinary or --text%s",
-                         options->path, is_gcc ? "--gcc" : "--binary",
-                         kind.is_probe_based ? "the checksums of probes" : "contexts",
-                         kind.is_probe_based ? "" : ", or --convert-sample-profile-layout=nest");
+        return pk_errorf(
+            PK_ERR_UNSUPPORTED,
+            "%s: " PK_SAY_CANNOT_WRITE ": %s has no place for %s; use --extbinary or --text%s",
+            options->path, is_gcc ? "--gcc" : "--binary",
+            kind.is_probe_based ? "the checksums of probes" : "contexts",
+            kind.is_probe_based ? "" : ", or merge with --convert-sample-profile-layout=nest");
     if (is_gcc && (options->gcc_version < 1 || options->gcc_version > PK_NEWEST_GCC_VERSION))
         return pk_errorf(PK_ERR_USAGE,
                          PK_SAY_SAMPLE_VERSION ": --gcov-version is 1 for GCC 5 to 11, 2 for "

@@ -98,6 +98,11 @@ def test_each_format_is_written_even_with_nothing_left(form):
     assert (as_text("some"), as_text("none")) == ("f:4:1\n 1: 4\n", "")
 
 
+def test_a_refusal_names_the_command_that_nests():
+    a = write("a", "[f]:7:2\n 1: 7\n")
+    assert "merge with --convert" in refusal("subtract", "--binary", a, a)
+
+
 def test_samples_with_another_checksum_stay_whole():
     a = "f:5:5\n 1: 5\n !CFGChecksum: 1\n"
     result = profkit("subtract", "--text", write("a", a), write("b", a.replace("m: 1", "m: 2")))
