@@ -30,6 +30,9 @@ find_library(DEFLATE_LIBRARY NAMES libdeflate.a deflate REQUIRED)
 find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
 find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED)
 find_library(IBERTY_LIBRARY NAMES libiberty.a iberty REQUIRED)
+find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
+find_library(ZYDIS_LIBRARY NAMES libZydis.a Zydis REQUIRED)
+find_path(DWARF_INCLUDE_DIR dwarf.h REQUIRED) # only for the names of constants
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -40,19 +43,21 @@ list(REMOVE_ITEM library_sources ${command_sources})
 add_library(profkit_library STATIC ${library_sources})
 set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit)
 target_include_directories(profkit_library PUBLIC src)
-target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${DWARF_INCLUDE_DIR})
 target_link_libraries(profkit_library PUBLIC ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY}
-                                             ${IBERTY_LIBRARY} Threads::Threads)
+                                             ${IBERTY_LIBRARY} ${ZSTD_LIBRARY} ${ZYDIS_LIBRARY}
+                                             Threads::Threads)
 
 add_executable(profkit ${command_sources})
 target_compile_definitions(profkit PRIVATE PK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(profkit PRIVATE profkit_library)
 
-# The link is relative, so an installed tree can move.
-file(CREATE_LINK ../../bin/profkit ${PROJECT_BINARY_DIR}/install-llvm-profdata SYMBOLIC)
+# The links are relative, so an installed tree can move.
+file(CREATE_LINK ../../bin/profkit ${PROJECT_BINARY_DIR}/install-link SYMBOLIC)
 install(TARGETS profkit DESTINATION bin)
-install(FILES ${PROJECT_BINARY_DIR}/install-llvm-profdata DESTINATION libexec/profkit
-        RENAME llvm-profdata)
+foreach(name llvm-profdata llvm-profgen)
+  install(FILES ${PROJECT_BINARY_DIR}/install-link DESTINATION libexec/profkit RENAME ${name})
+endforeach()
 
 if(PROFKIT_UNIT_TESTS)
   enable_testing()

@@ -14,7 +14,7 @@ void pk_cursor_fail(struct pk_cursor *c, enum pk_error_kind kind, const char *wo
 {
     if (c->err)
         return;
-    struct pk_place place = {c->file->path, "offset", offset, {0}};
+    struct pk_place place = {c->file->path, "offset", c->file->origin + offset, {0}};
     if (c->function)
         place.function = pk_name_text(c->function);
     va_list args;
@@ -57,6 +57,27 @@ uint64_t pk_cursor_long_uleb(struct pk_cursor *c, const char *field)
     }
     pk_cursor_malformed(c, start, "%s does not fit in 64 bits", field);
     return 0;
+}
+
+uint64_t pk_cursor_sleb(struct pk_cursor *c, const char *field)
+{
+    size_t start = c->pos;
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = pk_cursor_u8(c, field);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return byte & 0x40 && shift < 57 ? value | UINT64_MAX << (shift + 7) : value;
+    }
+    pk_cursor_malformed(c, start, "%s does not fit in 64 bits", field);
+    return 0;
+}
+
+const char *pk_cursor_string(struct pk_cursor *c, const char *field)
+{
+    size_t length = strnlen((const char *)c->file->data + c->pos, c->end - c->pos);
+    const uint8_t *bytes = pk_cursor_take(c, length + 1, 1, field);
+    return bytes ? (const char *)bytes : "";
 }
 
 void pk_cursor_seek(struct pk_cursor *c, uint64_t offset, const char *field)

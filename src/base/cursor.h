@@ -75,6 +75,28 @@ static inline uint16_t pk_cursor_u16(struct pk_cursor *c, const char *field)
     return bytes ? pk_load16(bytes, c->big_endian) : 0;
 }
 
+static inline uint8_t pk_cursor_u8(struct pk_cursor *c, const char *field)
+{
+    const uint8_t *bytes = pk_cursor_take(c, 1, 1, field);
+    return bytes ? *bytes : 0;
+}
+
+/* An integer of up to 8 bytes. */
+static inline uint64_t pk_cursor_sized(struct pk_cursor *c, size_t nbytes, const char *field)
+{
+    const uint8_t *bytes = pk_cursor_take(c, nbytes, 1, field);
+    uint64_t value = 0;
+    for (size_t i = 0; bytes && i < nbytes; i++)
+        value = value << 8 | bytes[c->big_endian ? i : nbytes - 1 - i];
+    return value;
+}
+
+/* Signed LEB128, in two's complement. */
+uint64_t pk_cursor_sleb(struct pk_cursor *c, const char *field);
+
+/* Text that ends with a NUL. Empty after a failure. */
+const char *pk_cursor_string(struct pk_cursor *c, const char *field);
+
 uint64_t pk_cursor_long_uleb(struct pk_cursor *c, const char *field);
 
 PK_ALWAYS_INLINE static inline uint64_t pk_cursor_uleb(struct pk_cursor *c, const char *field)

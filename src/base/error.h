@@ -54,7 +54,7 @@ enum pk_note_kind {
 /* Receives what a long job has to say. Either callback may be NULL; calls never overlap. */
 struct pk_listener {
     void (*note)(void *context, enum pk_note_kind kind, const char *message);
-    void (*progress)(void *context, size_t done, size_t total);
+    void (*progress)(void *context, size_t done, size_t total); /* total is 0 if unknown */
     void *context;
 };
 

@@ -9,6 +9,7 @@ struct pk_file {
     const uint8_t *data; /* never NULL */
     size_t size;
     bool is_mapped;
+    uint64_t origin; /* where data starts in the file, if it is only a piece of it */
 };
 
 /*

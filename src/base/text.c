@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <ctype.h>
+
 bool pk_text_is(struct pk_text text, const char *string)
 {
     return strlen(string) == text.length && memcmp(text.data, string, text.length) == 0;
@@ -48,6 +50,21 @@ static inline bool parse_digits(struct pk_text text, unsigned radix, uint64_t *v
     }
     *value = result;
     return text.length > 0;
+}
+
+bool pk_take_hex(struct pk_text *text, uint64_t *value)
+{
+    struct pk_text digits = {text->data, 0};
+    while (digits.length < text->length && isxdigit((unsigned char)text->data[digits.length]))
+        digits.length++;
+    *text = pk_text_from(*text, digits.length);
+    return parse_digits(digits, 16, value);
+}
+
+struct pk_text pk_text_after(struct pk_text text, const char *mark)
+{
+    const char *found = memmem(text.data, text.length, mark, strlen(mark));
+    return pk_text_from(text, found ? (size_t)(found - text.data) + strlen(mark) : text.length);
 }
 
 bool pk_parse_decimal(struct pk_text text, uint64_t *value)

@@ -66,6 +66,20 @@ static inline bool pk_take_char(struct pk_text *text, char wanted)
     return true;
 }
 
+static inline bool pk_take_prefix(struct pk_text *text, const char *prefix)
+{
+    if (text->length < strlen(prefix) || memcmp(text->data, prefix, strlen(prefix)) != 0)
+        return false;
+    *text = pk_text_from(*text, strlen(prefix));
+    return true;
+}
+
+/* Takes hexadecimal digits off the start of text. False if there are none, or too many to fit. */
+bool pk_take_hex(struct pk_text *text, uint64_t *value);
+
+/* What follows the first occurrence of mark; empty if there is none. */
+struct pk_text pk_text_after(struct pk_text text, const char *mark);
+
 /* Each of these needs the whole text to be a number that fits. */
 bool pk_parse_decimal(struct pk_text text, uint64_t *value);
 /* Also takes the prefixes 0x, 0b, 0o and 0 (octal), as LLVM does in options and hashes. */

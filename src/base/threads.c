@@ -72,6 +72,50 @@ void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned inde
     }
 }
 
+struct loop {
+    struct pk_error *(*work)(void *context, unsigned thread, size_t item);
+    void *context;
+    size_t count;
+    atomic_size_t next;
+    struct {
+        struct pk_error *err;
+        size_t item;
+    } failures[PK_MAX_THREADS];
+};
+
+static void run_items(void *context, unsigned thread)
+{
+    struct loop *loop = context;
+    for (size_t item; (item = atomic_fetch_add(&loop->next, 1)) < loop->count;) {
+        struct pk_error *err = loop->work(loop->context, thread, item);
+        if (err) {
+            loop->failures[thread].err = err;
+            loop->failures[thread].item = item;
+            atomic_store(&loop->next, loop->count);
+            return;
+        }
+    }
+}
+
+struct pk_error *pk_for_each(unsigned nthreads, size_t count,
+                             struct pk_error *(*work)(void *context, unsigned thread, size_t item),
+                             void *context)
+{
+    struct loop loop = {work, context, count};
+    pk_run_threads((unsigned)PK_MIN(nthreads, count), run_items, &loop);
+    struct pk_error *first = NULL;
+    for (unsigned i = 0; i < nthreads; i++) {
+        if (loop.failures[i].err && loop.failures[i].item < count) {
+            count = loop.failures[i].item;
+            pk_error_free(first);
+            first = loop.failures[i].err;
+        } else {
+            pk_error_free(loop.failures[i].err);
+        }
+    }
+    return first;
+}
+
 void pk_yield(void)
 {
     sched_yield();

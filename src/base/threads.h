@@ -6,6 +6,8 @@
 
 #include "base/compiler.h"
 
+#include "base/error.h"
+
 enum { PK_MAX_THREADS = 256 };
 
 /* The cores that this process may use. */
@@ -17,6 +19,14 @@ unsigned pk_core_count(void);
  * other.
  */
 void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned index), void *context);
+
+/*
+ * Calls work(context, thread, item) for each item below count, until one fails. Returns the error
+ * of the first item that does, whatever the number of threads.
+ */
+struct pk_error *pk_for_each(unsigned nthreads, size_t count,
+                             struct pk_error *(*work)(void *context, unsigned thread, size_t item),
+                             void *context);
 
 /* One byte, free when zero. */
 struct pk_spinlock {

@@ -3,6 +3,7 @@
 #define PK_BASE_VEC_H
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/compiler.h"
 
@@ -21,6 +22,12 @@
 /* Appends an item. False if memory runs out. */
 #define PK_VEC_PUSH(vec, ...) \
     (PK_VEC_RESERVE(vec, 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
+
+/* Appends nitems items. False if memory runs out. */
+#define PK_VEC_APPEND(vec, source, nitems)                                                        \
+    (!(nitems) || (PK_VEC_RESERVE(vec, nitems) &&                                                 \
+                   (memcpy((vec)->items + (vec)->count, source, (nitems) * sizeof *(vec)->items), \
+                    (vec)->count += (nitems))))
 
 bool pk_vec_grow(void *items_pointer, size_t *capacity, size_t count, size_t extra, size_t size);
 

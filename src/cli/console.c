@@ -29,9 +29,10 @@ static void show_progress(void *context, size_t done, size_t total)
     if (now < console->next_progress_seconds)
         return;
     console->next_progress_seconds = now + REDRAW_SECONDS;
-    console->progress_width =
-        fprintf(stderr, "\rmerging: %zu of %zu inputs (%zu%%)", done, total, done * 100 / total) -
-        1;
+    int width = total ? fprintf(stderr, "\r%s: %zu of %zu %s (%zu%%)", console->activity, done,
+                                total, console->unit, done * 100 / total)
+                      : fprintf(stderr, "\r%s: %zu %s", console->activity, done, console->unit);
+    console->progress_width = width - 1;
 }
 
 static void show_note(void *context, enum pk_note_kind kind, const char *message)
@@ -44,6 +45,8 @@ void pk_console_init(struct pk_console *console)
 {
     *console = (struct pk_console){
         .listener = {show_note, isatty(STDERR_FILENO) ? show_progress : NULL, console},
+        .activity = "merging",
+        .unit = "inputs",
         .next_progress_seconds = seconds_now() + QUIET_SECONDS,
     };
 }

@@ -14,7 +14,7 @@
 
 static const struct pk_command *const commands[] = {
     &pk_merge_command, &pk_show_command,     &pk_overlap_command,
-    &pk_diff_command,  &pk_subtract_command,
+    &pk_diff_command,  &pk_subtract_command, &pk_gen_command,
 };
 
 /* Scripts take the last word of the line that says "LLVM version", and want no other "version N".
@@ -41,10 +41,10 @@ static void print_overview(const char *program)
     printf("\n'%s COMMAND --help' lists a command's options.\n", program);
 }
 
-static void print_help(const char *program, const struct pk_command *command, bool with_hidden)
+static void print_help(const char *invocation, const struct pk_command *command, bool with_hidden)
 {
-    printf("OVERVIEW: %s\n\nUSAGE: %s %s [options] %s\n\nOPTIONS:\n", command->summary, program,
-           command->name, command->operands);
+    printf("OVERVIEW: %s\n\nUSAGE: %s [options] %s\n\nOPTIONS:\n", command->summary, invocation,
+           command->operands);
     pk_options_print_help(command->options, with_hidden);
     pk_options_print_help(pk_common_options, with_hidden);
 }
@@ -61,17 +61,20 @@ static int refuse_usage(const char *program, struct pk_error *err)
     return EXIT_FAILURE;
 }
 
-static int run_command(const char *program, const struct pk_command *command,
+/* The first word is the command's name, unless the program's own name stands for it. */
+static int run_command(const char *program, const struct pk_command *command, bool is_named,
                        const pk_word_list *words, struct pk_arena *arena)
 {
     char invocation[256];
-    snprintf(invocation, sizeof invocation, "%s %s", program, command->name);
+    snprintf(invocation, sizeof invocation, "%s%s%s", program, is_named ? " " : "",
+             is_named ? command->name : "");
     struct pk_common_args common = {0};
     void *args = pk_arena_copy(arena, command->defaults, 1, command->args_nbytes);
     if (!args)
         return refuse_usage(program, pk_error_nomem());
-    struct pk_error *err = pk_options_parse(command->options, args, &common, words->items + 1,
-                                            words->count - 1, invocation);
+    struct pk_error *err = pk_options_parse(command->options, args, &common,
+                                            is_named ? words->items + 1 : words->items,
+                                            words->count - is_named, invocation);
     if (!err && common.operands.count > command->max_noperands)
         err = pk_errorf(PK_ERR_USAGE,
                         "Too many positional arguments specified! '%s' takes %zu at most",
@@ -87,7 +90,7 @@ static int run_command(const char *program, const struct pk_command *command,
     if (err) {
         status = refuse_usage(program, err);
     } else if (common.help || common.help_hidden) {
-        print_help(program, command, common.help_hidden);
+        print_help(invocation, command, common.help_hidden);
     } else if (common.version) {
         print_version(program);
     } else {
@@ -125,13 +128,15 @@ static int run_without_command(const char *program, const pk_word_list *words)
 
 static int dispatch(const char *program, const pk_word_list *words, struct pk_arena *arena)
 {
+    if (strstr(program, "llvm-profgen"))
+        return run_command(program, &pk_gen_command, false, words, arena);
     if (!words->count || words->items[0][0] == '-')
         return run_without_command(program, words);
     const char *name = words->items[0];
     struct pk_suggestion suggestion = {.typed = name, .typed_length = strlen(name)};
     for (size_t i = 0; i < PK_COUNT_OF(commands); i++) {
         if (strcmp(name, commands[i]->name) == 0)
-            return run_command(program, commands[i], words, arena);
+            return run_command(program, commands[i], true, words, arena);
         pk_suggestion_consider(&suggestion, commands[i]->name);
     }
     return refuse_usage(program,

@@ -90,6 +90,17 @@ static struct pk_error *parse_number(const struct use *use, struct pk_text text,
                     PK_TEXT_EXCERPT(text), max == UINT32_MAX ? "uint" : "ulong", max);
 }
 
+static struct pk_error *parse_signed(const struct use *use)
+{
+    struct pk_text digits = pk_text_of(use->value);
+    bool is_negative = pk_take_char(&digits, '-');
+    uint64_t number;
+    if (!pk_parse_integer(digits, &number) || number > INT32_MAX)
+        return complain(use, "'%s' value invalid for integer argument!", use->value);
+    *(int64_t *)use->member = is_negative ? -(int64_t)number : (int64_t)number;
+    return NULL;
+}
+
 static struct pk_error *parse_numbers(const struct use *use)
 {
     struct pk_number_list *list = use->member;
@@ -133,6 +144,11 @@ static struct pk_error *parse_value(const struct use *use)
     switch (use->option->type) {
     case PK_OPT_FLAG:
         return parse_flag(use);
+    case PK_OPT_OVERRIDE:
+        ((struct pk_override *)use->member)->is_given = true;
+        return parse_flag(use);
+    case PK_OPT_INT:
+        return parse_signed(use);
     case PK_OPT_STRING:
         *(const char **)use->member = use->value;
         break;
@@ -159,7 +175,8 @@ static struct pk_error *parse_value(const struct use *use)
 
 static bool takes_value(const struct pk_option *option)
 {
-    return option->type != PK_OPT_FLAG && (option->type != PK_OPT_CHOICE || option->choices);
+    return option->type != PK_OPT_FLAG && option->type != PK_OPT_OVERRIDE &&
+           (option->type != PK_OPT_CHOICE || option->choices);
 }
 
 static bool find_option(struct use *use, const struct pk_option *options, void *args)
@@ -264,9 +281,11 @@ void pk_options_free(const struct pk_option *options, void *args)
 {
     for (const struct pk_option *option = options; option->name; option++) {
         void *member = (char *)args + option->offset;
-        if (option->type == PK_OPT_WORDS)
+        if (option->type == PK_OPT_WORDS) {
             free((void *)((pk_word_list *)member)->items);
-        else if (option->type == PK_OPT_NUMBERS)
+            *(pk_word_list *)member = (pk_word_list){0}; /* it may have a second name */
+        } else if (option->type == PK_OPT_NUMBERS) {
             free(((struct pk_number_list *)member)->numbers.items);
+        }
     }
 }

@@ -18,11 +18,18 @@ struct pk_number_list {
     PK_VEC(uint32_t) numbers;
 };
 
+/* A flag whose default depends on other options. */
+struct pk_override {
+    bool value, is_given;
+};
+
 enum pk_option_type {
     PK_OPT_FLAG,
     PK_OPT_STRING,
     PK_OPT_U32,
     PK_OPT_U64,
+    PK_OPT_INT,
+    PK_OPT_OVERRIDE,
     PK_OPT_REAL,
     PK_OPT_WORDS,
     PK_OPT_NUMBERS,
@@ -54,6 +61,8 @@ struct pk_option {
                                           const char **: PK_OPT_STRING,            \
                                           uint32_t *: PK_OPT_U32,                  \
                                           uint64_t *: PK_OPT_U64,                  \
+                                          int64_t *: PK_OPT_INT,                   \
+                                          struct pk_override *: PK_OPT_OVERRIDE,   \
                                           double *: PK_OPT_REAL,                   \
                                           pk_word_list *: PK_OPT_WORDS,            \
                                           struct pk_number_list *: PK_OPT_NUMBERS, \

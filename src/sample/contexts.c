@@ -93,45 +93,67 @@ struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *cont
     return caller ? pk_callee(caller, context->location, context->function, arena) : NULL;
 }
 
-/* Copies the shape of a subtree into a detached one, and moves its samples there. */
-static bool detach(struct pk_node *to, struct pk_node *from, struct pk_arena *arena)
+static uint64_t visiting_key(const struct pk_node *node)
 {
-    to->samples = pk_samples_take(from);
-    for (size_t i = 0; i < from->callees.count; i++) {
-        struct pk_node *callee = from->callees.items[i];
-        struct pk_node *copy = pk_callee(to, callee->location, callee->function, arena);
-        if (!copy || !detach(copy, callee, arena))
-            return false;
-    }
-    return true;
+    uint64_t swapped =
+        (uint64_t)pk_discriminator_of(node->location) << 32 | pk_line_of(node->location);
+    return node->function + swapped * 33;
 }
 
-static bool attach(struct pk_sample_profile *profile, struct pk_node *to,
-                   const struct pk_node *from, const struct pk_listener *listener)
+static int compare_visits(const void *a, const void *b)
 {
-    struct pk_tally tally = pk_sample_tally(profile, 1);
-    if (from->samples.exist)
-        pk_samples_give(&to->samples, &from->samples, &tally);
-    bool ok = pk_sample_report(profile, to, &tally, "promoting", listener);
-    for (size_t i = 0; ok && i < from->callees.count; i++) {
-        const struct pk_node *callee = from->callees.items[i];
-        struct pk_node *twin = pk_callee(to, callee->location, callee->function, &profile->arena);
-        ok = twin && attach(profile, twin, callee, listener);
+    return PK_COMPARE(visiting_key(*(struct pk_node *const *)a),
+                      visiting_key(*(struct pk_node *const *)b));
+}
+
+void pk_sort_for_visits(struct pk_children *callees)
+{
+    pk_sort_children(callees, compare_visits);
+}
+
+uint64_t pk_call_count(const struct pk_node *context)
+{
+    const struct pk_counts *body = &context->caller->samples.body;
+    size_t index = pk_counts_seek(body, context->location, context->function);
+    bool is_target = index < body->count && body->items[index].location == context->location &&
+                     body->items[index].function == context->function;
+    uint64_t entries = pk_samples_entry_count(&context->samples, true);
+    return is_target ? PK_MAX(entries, body->items[index].count) : entries;
+}
+
+struct promotion {
+    struct pk_sample_profile *profile;
+    struct pk_node **holders;
+    const struct pk_listener *listener;
+};
+
+/* With recursion the old and new places overlap, so everything leaves before anything arrives. */
+static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node *from)
+{
+    struct pk_samples samples = pk_samples_take(from);
+    struct pk_children callees = from->callees;
+    from->callees = (struct pk_children){0};
+    if (p->holders && samples.exist) {
+        p->holders[from->rank] = to->samples.exist ? NULL : to;
+        to->rank = to->samples.exist ? to->rank : from->rank;
+    }
+    struct pk_tally tally = pk_sample_tally(p->profile, 1);
+    if (samples.exist)
+        pk_samples_give(&to->samples, &samples, &tally);
+    bool ok = pk_sample_report(p->profile, to, &tally, "promoting", p->listener);
+    for (size_t i = 0; ok && i < callees.count; i++) {
+        struct pk_node *callee = callees.items[i];
+        struct pk_node *twin = pk_find_child(&to->callees, callee->location, callee->function);
+        ok = twin ? graft(p, twin, callee) : pk_adopt_callee(to, callee, tally.arena);
     }
     return ok;
 }
 
-/* With recursion the old and new places overlap, so everything leaves before anything arrives. */
 struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,
-                                   const struct pk_listener *listener)
+                                   struct pk_node **holders, const struct pk_listener *listener)
 {
     struct pk_node *base = pk_callee(&profile->root, 0, context->function, &profile->arena);
     if (!base || base == context)
         return base;
-    struct pk_arena scratch = {0};
-    struct pk_node in_transit = {0};
-    bool ok =
-        detach(&in_transit, context, &scratch) && attach(profile, base, &in_transit, listener);
-    pk_arena_free(&scratch);
-    return ok ? base : NULL;
+    return graft(&(struct promotion){profile, holders, listener}, base, context) ? base : NULL;
 }

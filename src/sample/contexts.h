@@ -51,12 +51,22 @@ size_t pk_context_depth(const struct pk_node *context);
 struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *context, size_t nframes,
                                 struct pk_arena *arena);
 
+/* Where counts disagree or attributes differ, the order of visits shows. This one is LLVM's. */
+void pk_sort_for_visits(struct pk_children *callees);
+
+/* How often a context was called: by its caller's call target or its own entry, whichever is more.
+ */
+uint64_t pk_call_count(const struct pk_node *context);
+
 /*
  * Moves the samples of a context and all below it to the function's base profile and the contexts
- * below that, merging where they meet. The old nodes stay, empty, so pointers to them remain valid
- * and a second promotion moves nothing. Returns the base, or NULL if memory runs out.
+ * below that, merging where they meet. Nodes that are left behind stay valid, and empty, so a
+ * second promotion moves nothing. Returns the base, or NULL if memory runs out.
+ *
+ * holders may be NULL. Otherwise holders[rank] is each node that has samples, and it follows them:
+ * to their new node, or to NULL once they have been added to others.
  */
 struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,
-                                   const struct pk_listener *listener);
+                                   struct pk_node **holders, const struct pk_listener *listener);
 
 #endif

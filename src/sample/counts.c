@@ -70,6 +70,21 @@ static bool reserve(struct pk_counts *counts, size_t total, struct pk_arena *are
     return true;
 }
 
+uint64_t *pk_count_of(struct pk_counts *counts, uint64_t location, uint64_t function,
+                      struct pk_arena *arena)
+{
+    const struct pk_count key = {location, function, 0};
+    size_t place = seek_between(counts->items, 0, counts->count, &key);
+    if (place < counts->count && same_key(&counts->items[place], &key))
+        return &counts->items[place].count;
+    if (counts->count == counts->capacity && !reserve(counts, counts->count * 3ULL / 2 + 2, arena))
+        return NULL;
+    memmove(&counts->items[place + 1], &counts->items[place], (counts->count - place) * sizeof key);
+    counts->items[place] = key;
+    counts->count++;
+    return &counts->items[place].count;
+}
+
 void pk_counts_add(struct pk_counts *counts, const struct pk_counts *source, struct pk_tally *tally)
 {
     size_t end = counts->count; /* of the items that have not moved yet */

@@ -69,6 +69,10 @@ void pk_counts_add_unsorted(struct pk_counts *counts, struct pk_count *items, si
 /* The index of the first item that does not come before this one. */
 size_t pk_counts_seek(const struct pk_counts *counts, uint64_t location, uint64_t function);
 
+/* The count with this key, which is added as 0 if it is new. NULL if memory runs out. */
+uint64_t *pk_count_of(struct pk_counts *counts, uint64_t location, uint64_t function,
+                      struct pk_arena *arena);
+
 /* The index past the items that have this location, counting on from start. */
 static inline size_t pk_counts_end_of(const struct pk_counts *counts, size_t start,
                                       uint64_t location)

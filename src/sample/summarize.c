@@ -69,27 +69,29 @@ uint64_t pk_count_at(const struct pk_sample_summary *summary, uint32_t share)
     return 0;
 }
 
+struct pk_error *pk_threshold_in(const struct pk_sample_summary *summary,
+                                 const struct pk_summary_settings *settings, bool is_hot,
+                                 uint64_t *threshold)
+{
+    uint32_t share = is_hot ? settings->hot_cutoff : settings->cold_cutoff;
+    size_t index;
+    *threshold = is_hot ? settings->hot_count : settings->cold_count;
+    if (*threshold == PK_COUNT_NOT_GIVEN)
+        *threshold = pk_count_at(summary, share);
+    return pk_find_cutoff(pk_default_cutoffs, PK_DEFAULT_NCUTOFFS, share,
+                          is_hot ? "--profile-summary-cutoff-hot" : "--profile-summary-cutoff-cold",
+                          &index);
+}
+
 static struct pk_error *find_threshold(struct pk_sample_profile *profile,
                                        const struct pk_summary_settings *settings, bool is_hot,
                                        uint64_t *threshold)
 {
-    uint32_t share = is_hot ? settings->hot_cutoff : settings->cold_cutoff;
-    size_t index;
-    struct pk_error *err = pk_find_cutoff(
-        pk_default_cutoffs, PK_DEFAULT_NCUTOFFS, share,
-        is_hot ? "--profile-summary-cutoff-hot" : "--profile-summary-cutoff-cold", &index);
-    if (err)
-        return err;
-    *threshold = is_hot ? settings->hot_count : settings->cold_count;
-    if (*threshold != PK_COUNT_NOT_GIVEN)
-        return NULL;
-    const struct pk_sample_summary *summary =
-        is_hot ? pk_sample_own_summary(profile, settings->merges_contexts)
-               : pk_sample_summarize(profile, settings->merges_contexts);
-    if (!summary)
-        return pk_error_nomem();
-    *threshold = pk_count_at(summary, share);
-    return NULL;
+    const struct pk_sample_summary *summary = &(struct pk_sample_summary){0};
+    if ((is_hot ? settings->hot_count : settings->cold_count) == PK_COUNT_NOT_GIVEN)
+        summary = is_hot ? pk_sample_own_summary(profile, settings->merges_contexts)
+                         : pk_sample_summarize(profile, settings->merges_contexts);
+    return summary ? pk_threshold_in(summary, settings, is_hot, threshold) : pk_error_nomem();
 }
 
 struct pk_error *pk_cold_threshold(struct pk_sample_profile *profile,

@@ -37,6 +37,11 @@ const struct pk_sample_summary *pk_sample_own_summary(struct pk_sample_profile *
 /* The smallest count within a share of the total, which rounds up to one that the summary has. */
 uint64_t pk_count_at(const struct pk_sample_summary *summary, uint32_t share);
 
+/* The hot or the cold count, by a summary that is at hand. */
+struct pk_error *pk_threshold_in(const struct pk_sample_summary *summary,
+                                 const struct pk_summary_settings *settings, bool is_hot,
+                                 uint64_t *threshold);
+
 /* A count of this or more is hot, by the profile's own summary. */
 struct pk_error *pk_hot_threshold(struct pk_sample_profile *profile,
                                   const struct pk_summary_settings *settings, uint64_t *threshold);

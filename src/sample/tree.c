@@ -93,6 +93,22 @@ bool pk_reserve_children(struct pk_children *children, size_t count, struct pk_a
     return true;
 }
 
+static void append(struct pk_children *children, struct pk_node *node)
+{
+    children->items[children->count++] = node;
+    if (is_hashed(children))
+        enter_in_table(children, children->count - 1);
+}
+
+bool pk_adopt_callee(struct pk_node *caller, struct pk_node *callee, struct pk_arena *arena)
+{
+    if (!pk_reserve_children(&caller->callees, caller->callees.count + (size_t)1, arena))
+        return false;
+    callee->caller = caller;
+    append(&caller->callees, callee);
+    return true;
+}
+
 static struct pk_node *child(struct pk_children *children, uint64_t location, uint64_t function,
                              struct pk_node *caller, struct pk_arena *arena)
 {
@@ -110,9 +126,7 @@ static struct pk_node *child(struct pk_children *children, uint64_t location, ui
     node->location = location;
     node->function = function;
     node->caller = caller;
-    children->items[children->count++] = node;
-    if (is_hashed(children))
-        enter_in_table(children, children->count - 1);
+    append(children, node);
     return node;
 }
 

@@ -45,7 +45,7 @@ struct pk_node {
     struct pk_node *caller; /* of a context; NULL for the root and for inlinees */
     struct pk_children callees;
     struct pk_samples samples;
-    uint32_t rank; /* of the function's name; see order.h */
+    uint32_t rank; /* of the function's name (order.h); until then, for a pass to use */
 };
 
 struct pk_node *pk_find_child(const struct pk_children *children, uint64_t location,
@@ -56,6 +56,11 @@ struct pk_node *pk_inlinee(struct pk_samples *samples, uint64_t location, uint64
                            struct pk_arena *arena);
 struct pk_node *pk_callee(struct pk_node *caller, uint64_t location, uint64_t function,
                           struct pk_arena *arena);
+
+/* Moves a node, with all below it, to a caller that has no such callee. False if memory runs out.
+ */
+PK_MUST_USE bool pk_adopt_callee(struct pk_node *caller, struct pk_node *callee,
+                                 struct pk_arena *arena);
 
 /* Makes room for count children in all. False if memory runs out. */
 PK_MUST_USE bool pk_reserve_children(struct pk_children *children, size_t count,

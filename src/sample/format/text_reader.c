@@ -139,9 +139,9 @@ static void read_head(struct reader *r)
 
 static bool take_prefix(struct pk_text *text, const char *prefix)
 {
-    if (text->length < strlen(prefix) || memcmp(text->data, prefix, strlen(prefix)) != 0)
+    if (!pk_take_prefix(text, prefix))
         return false;
-    *text = pk_text_trim(pk_text_from(*text, strlen(prefix)));
+    *text = pk_text_trim(*text);
     return true;
 }
 

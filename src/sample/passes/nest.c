@@ -1,3 +1,4 @@
+#include "sample/contexts.h"
 #include "sample/passes/passes.h"
 
 struct nesting {
@@ -6,20 +7,6 @@ struct nesting {
     struct pk_tally tally;
     const struct pk_listener *listener;
 };
-
-/* Where counts disagree or attributes differ, the order of visits shows. This one is LLVM's. */
-static uint64_t visiting_key(const struct pk_node *node)
-{
-    uint64_t swapped =
-        (uint64_t)pk_discriminator_of(node->location) << 32 | pk_line_of(node->location);
-    return node->function + swapped * 33;
-}
-
-static int compare_visits(const void *a, const void *b)
-{
-    return PK_COMPARE(visiting_key(*(struct pk_node *const *)a),
-                      visiting_key(*(struct pk_node *const *)b));
-}
 
 /* A call site counts only the calls that were not inlined, so these calls leave it and the total.
  */
@@ -61,7 +48,7 @@ static bool place(struct nesting *nesting, struct pk_node *caller, struct pk_nod
 
 static bool nest_callees(struct nesting *nesting, struct pk_node *caller)
 {
-    pk_sort_children(&caller->callees, compare_visits);
+    pk_sort_for_visits(&caller->callees);
     for (size_t i = 0; i < caller->callees.count; i++) {
         struct pk_node *callee = caller->callees.items[i];
         if (!nest_callees(nesting, callee) ||

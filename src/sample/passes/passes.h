@@ -30,7 +30,8 @@ struct pk_cold_policy {
     uint64_t threshold; /* a context whose total is below it is cold */
     bool merges;        /* cold contexts into their last nframes frames */
     uint32_t nframes;
-    bool trims; /* whatever is cold, or still is after merging */
+    bool trims;      /* whatever is cold, or still is after merging */
+    bool only_bases; /* are cold, which leaves a pre-inliner's decisions whole */
 };
 
 PK_MUST_USE bool pk_merge_and_trim_cold(struct pk_sample_profile *profile,

@@ -9,7 +9,8 @@ static bool take_cold(const pk_node_list *contexts, struct pk_cold_policy policy
     struct pk_tally tally = pk_sample_tally(tails, 1);
     for (size_t i = 0; i < contexts->count; i++) {
         struct pk_node *context = contexts->items[i];
-        if (context->samples.total >= policy.threshold)
+        if (context->samples.total >= policy.threshold ||
+            (policy.only_bases && context->caller->caller))
             continue;
         struct pk_samples cold = pk_samples_take(context);
         if (!policy.merges)

@@ -1,0 +1,117 @@
+/* finish.c - what happens to a profile once it has its samples: pre-inlining, trimming, nesting. */
+#include "gen/density.h"
+#include "gen/gen.h"
+#include "gen/sizes.h"
+#include "sample/passes/passes.h"
+
+/* The pre-inliner's scale ends at this share, since the very largest count is too noisy. */
+enum { HOTTEST_SHARE = 100000 };
+
+struct thresholds {
+    uint64_t cold, hot, hottest;
+};
+
+static struct pk_error *find_thresholds(const struct pk_gen *gen, struct thresholds *thresholds)
+{
+    const struct pk_summary_settings *settings = &gen->options->finish.summary;
+    const struct pk_sample_summary *summary = pk_sample_summarize(gen->profile, true);
+    if (!summary)
+        return pk_error_nomem();
+    thresholds->hottest = pk_count_at(summary, HOTTEST_SHARE);
+    struct pk_error *err = pk_threshold_in(summary, settings, true, &thresholds->hot);
+    return err ? err : pk_threshold_in(summary, settings, false, &thresholds->cold);
+}
+
+static bool preinline(struct pk_gen *gen, struct thresholds thresholds)
+{
+    const struct pk_finish_options *options = &gen->options->finish;
+    struct pk_sizes sizes = {0};
+    const struct pk_preinlining how = {options->inlining, thresholds.cold, thresholds.hottest,
+                                       options->costs_by_context ? pk_size_in_context : NULL,
+                                       &sizes};
+    bool ok = (!options->costs_by_context || pk_measure_sizes(&sizes, &gen->scopes)) &&
+              pk_preinline(gen->profile, &how, gen->listener);
+    pk_arena_free(&sizes.arena);
+    return ok;
+}
+
+/* For contexts, all that is not hot is cold. */
+static bool reshape(struct pk_gen *gen, struct thresholds thresholds)
+{
+    const struct pk_finish_options *options = &gen->options->finish;
+    struct pk_cold_policy cold = {thresholds.cold, .trims = options->trims_cold};
+    if (!gen->profile->kind.has_contexts)
+        return pk_merge_and_trim_cold(gen->profile, cold, gen->listener);
+    cold =
+        (struct pk_cold_policy){thresholds.hot, options->merges_cold, options->cold_nframes,
+                                options->trims_cold, options->preinlines && !options->merges_cold};
+    return (!options->preinlines || preinline(gen, thresholds)) &&
+           pk_merge_and_trim_cold(gen->profile, cold, gen->listener) &&
+           (!options->nests || pk_nest(gen->profile, options->copies_to_base, gen->listener));
+}
+
+/* Every module has its own initializers of these names, so their samples would mislead. */
+static bool is_ambiguous(struct pk_functions *functions, uint64_t function)
+{
+    const struct pk_name *name = pk_functions_name(functions, function);
+    struct pk_text text = name ? pk_name_text(name) : pk_text_of("");
+    return pk_take_prefix(&text, "__cxx_global_var_init") || pk_take_prefix(&text, "__tls_init");
+}
+
+static void tidy(struct pk_gen *gen, struct pk_node *node)
+{
+    struct pk_samples *samples = &node->samples;
+    if (samples->exist && is_ambiguous(&gen->functions, node->function))
+        pk_samples_take(node);
+    if (samples->exist && gen->options->finish.marks_all_inlined)
+        samples->attributes |= PK_SHOULD_BE_INLINED;
+    bool has_emptied = false;
+    for (size_t i = 0; i < samples->inlinees.count; i++) {
+        tidy(gen, samples->inlinees.items[i]);
+        has_emptied |= !samples->inlinees.items[i]->samples.exist;
+    }
+    if (has_emptied)
+        pk_remove_emptied(&samples->inlinees);
+    for (size_t i = 0; i < node->callees.count; i++)
+        tidy(gen, node->callees.items[i]);
+}
+
+static bool report_density(const struct pk_gen *gen)
+{
+    const struct pk_finish_options *options = &gen->options->finish;
+    double density;
+    if (!pk_profile_density(gen->profile, options->density_cutoff, &density))
+        return false;
+    if (density == 0)
+        pk_notef(gen->listener, PK_NOTE_WARNING,
+                 "The output profile is empty or the --profile-density-cutoff-hot option is set "
+                 "too low. Please check your command.");
+    else if (density < options->density_threshold)
+        pk_notef(gen->listener, PK_NOTE_WARNING,
+                 "Sample PGO is estimated to optimize better with %.1fx more samples. Please "
+                 "consider increasing sampling rate or profiling for longer duration to get more "
+                 "samples.",
+                 options->density_threshold / density);
+    if (options->density_report)
+        pk_putf(options->density_report,
+                "Functions with density >= %.1f account for %.2f%% total sample counts.\n", density,
+                (double)options->density_cutoff / 10000);
+    return true;
+}
+
+struct pk_error *pk_finish_profile(struct pk_gen *gen)
+{
+    const struct pk_finish_options *options = &gen->options->finish;
+    struct thresholds thresholds;
+    struct pk_error *err = find_thresholds(gen, &thresholds);
+    if (err || !reshape(gen, thresholds))
+        return err ? err : pk_error_nomem();
+    tidy(gen, &gen->profile->root);
+    gen->profile->kind.is_preinlined |= options->marks_all_inlined;
+    bool ok = report_density(gen);
+    for (size_t i = 0; ok && options->lists_symbols && i < gen->binary.ranges.count; i++) {
+        const struct pk_code_range *range = gen->binary.ranges.items[i].pointer;
+        ok = pk_sample_add_symbol(gen->profile, range->function->name);
+    }
+    return ok ? pk_functions_check(&gen->functions) : pk_error_nomem();
+}

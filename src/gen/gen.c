@@ -1,0 +1,230 @@
+#include "gen/gen.h"
+
+#include "sample/contexts.h"
+
+#define SAY_EMPTY "The output profile is empty"
+
+/* GCC reads discriminators from release 13, and packs more into them from 16. */
+static enum pk_discriminator_form discriminator_form(const struct pk_gen *gen)
+{
+    unsigned release = gen->binary.gcc_release;
+    if (gen->binary.options.is_for_gcc &&
+        (gen->options->gcc_version == 1 || (release && release < 13)))
+        return PK_DISCRIMINATOR_UNUSED;
+    if (gen->binary.options.is_for_gcc && release)
+        return release < 16 ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_GCC_16;
+    return gen->binary.is_flow_sensitive ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_LLVM;
+}
+
+static struct pk_error *read_recordings(struct pk_gen *gen)
+{
+    const struct pk_gen_options *options = gen->options;
+    struct pk_recordings recordings;
+    struct pk_error *err = pk_count_recordings(&recordings, &gen->binary, options->paths,
+                                               options->npaths, &options->recording);
+    if (!err) {
+        gen->content = recordings.content;
+        memcpy(gen->fates, recordings.counter->fates, sizeof gen->fates);
+        err = pk_runs_from_counter(&gen->runs, recordings.counter, recordings.content);
+    }
+    pk_recordings_free(&recordings);
+    return err;
+}
+
+static struct pk_error *read_profile(struct pk_gen *gen)
+{
+    struct pk_file file;
+    struct pk_error *err = pk_file_open(&file, gen->options->paths[0]);
+    if (err)
+        return err;
+    struct pk_sample_reader reader;
+    err = pk_sample_reader_init(&reader, &gen->functions, gen->options->reading)
+              ? pk_sample_read(&reader, &file, gen->profile)
+              : pk_error_nomem();
+    gen->profile->stored_summary = NULL;
+    pk_sample_reader_free(&reader);
+    pk_file_close(&file);
+    return err;
+}
+
+struct pk_error *pk_gen_read(struct pk_gen *gen, const struct pk_gen_options *options,
+                             const struct pk_listener *listener)
+{
+    *gen = (struct pk_gen){options, listener, .scopes = {&gen->binary}};
+    if (!pk_functions_init(&gen->functions) || !(gen->profile = pk_sample_new(&gen->functions)))
+        return pk_error_nomem();
+    struct pk_error *err =
+        pk_binary_open(&gen->binary, &options->binary, &gen->functions, listener);
+    if (err)
+        return err;
+    gen->scopes.form = discriminator_form(gen);
+    gen->runs = (struct pk_runs){&options->runs, &gen->scopes, gen->profile};
+    if (options->input == PK_GEN_RECORDINGS)
+        return read_recordings(gen);
+    return options->input == PK_GEN_RUNS ? pk_runs_read(&gen->runs, options->paths, options->npaths)
+                                         : read_profile(gen);
+}
+
+static struct pk_binary_function *mark(const struct pk_binary *binary, uint32_t instruction)
+{
+    struct pk_binary_function *function = pk_function_of(binary, instruction);
+    if (function)
+        function->is_profiled = true;
+    return function;
+}
+
+static void mark_from_runs(const struct pk_binary *binary, const struct pk_runs *runs)
+{
+    for (size_t i = 0; i < runs->stacks.stacks.count; i++)
+        mark(binary, runs->stacks.stacks.items[i].call);
+    for (size_t i = 0; i < runs->branches.count; i++) {
+        mark(binary, runs->branches.items[i].from);
+        mark(binary, runs->branches.items[i].to);
+    }
+    for (size_t i = 0; i < runs->ranges.count; i++) {
+        const struct pk_edge *range = &runs->ranges.items[i];
+        struct pk_binary_function *function = mark(binary, range->from);
+        if (function)
+            function->has_run = true;
+        pk_want_sources(binary, range->from, range->to);
+    }
+}
+
+static void mark_from_profile(const struct pk_binary *binary, const struct pk_node *node)
+{
+    struct pk_binary_function *function =
+        (struct pk_binary_function *)pk_map_get(&binary->functions_by_md5, node->function);
+    if (function)
+        function->is_profiled = true;
+    for (size_t i = 0; i < node->callees.count; i++)
+        mark_from_profile(binary, node->callees.items[i]);
+}
+
+static struct pk_error *describe_profiled(struct pk_gen *gen)
+{
+    const struct pk_gen_options *options = gen->options;
+    const struct pk_binary *binary = &gen->binary;
+    bool has_contexts = gen->profile->kind.has_contexts;
+    for (size_t i = 0; i < binary->functions.count; i++) {
+        const struct pk_binary_function *function = binary->functions.items[i];
+        if (!function->is_profiled && (has_contexts || !options->zeros_every_function))
+            continue;
+        /* Where several share a start, it is the first that describes the code. */
+        for (const struct pk_code_range *range = function->ranges; range; range = range->next) {
+            uint32_t first = pk_instruction_at(&binary->code, range->start);
+            pk_want_sources(binary, first, first);
+        }
+    }
+    bool needs_sizes =
+        has_contexts && options->finish.preinlines && options->finish.costs_by_context;
+    struct pk_error *err =
+        !binary->probes_elf || needs_sizes ? pk_read_sources(&gen->scopes) : NULL;
+    return err || !binary->probes_elf ? err : pk_read_probes(&gen->scopes);
+}
+
+static bool has_samples(const struct pk_node *node)
+{
+    for (size_t i = 0; i < node->callees.count; i++)
+        if (node->callees.items[i]->samples.total || has_samples(node->callees.items[i]))
+            return true;
+    return false;
+}
+
+/* A few samples that come to nothing are no fault of the inputs, and get only a warning. */
+static struct pk_error *explain_emptiness(const struct pk_gen *gen)
+{
+    const struct pk_binary *binary = &gen->binary;
+    const char *path = binary->options.path;
+    if (!binary->functions.count)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         SAY_EMPTY ": %s has no debug information; compile with -g or "
+                                   "-gline-tables-only, or name the file that has it with %s",
+                         binary->options.debug_path ? binary->options.debug_path : path,
+                         binary->dwarf.units.count ? "--dwp" : "--debug-binary");
+    if (gen->options->input == PK_GEN_RECORDINGS && !gen->fates[PK_USED])
+        return pk_errorf(PK_ERR_CONFLICT,
+                         SAY_EMPTY ": no sample could be used; record while the code of %s runs, "
+                                   "and check that this is the build that ran",
+                         path);
+    if (!gen->runs.ranges.count)
+        pk_notef(gen->listener, PK_NOTE_WARNING,
+                 SAY_EMPTY ": no range of the samples fits %s; is it the build that ran?", path);
+    else
+        pk_notef(gen->listener, PK_NOTE_WARNING,
+                 SAY_EMPTY ": the code that was sampled has no %s; compile all of %s with %s",
+                 binary->probes_elf ? "probes" : "line tables", path,
+                 binary->probes_elf ? "-fpseudo-probe-for-profiling" : "-g");
+    return NULL;
+}
+
+static struct pk_error *attribute(struct pk_gen *gen)
+{
+    struct pk_sample_kind *kind = &gen->profile->kind;
+    kind->has_contexts = gen->runs.has_contexts;
+    kind->is_probe_based = gen->binary.probes_elf;
+    mark_from_runs(&gen->binary, &gen->runs);
+    struct pk_error *err = describe_profiled(gen);
+    if (err)
+        return err;
+    if (!kind->has_contexts)
+        err = pk_attribute_flat(gen);
+    else if (kind->is_probe_based)
+        err = pk_attribute_contexts_by_probes(gen);
+    else
+        err = pk_attribute_contexts_by_lines(gen);
+    if (!err && gen->options->data_accesses)
+        err = pk_attribute_data_accesses(gen);
+    if (!err && (!gen->runs.ranges.count || !has_samples(&gen->profile->root)))
+        err = explain_emptiness(gen);
+    pk_runs_free(&gen->runs);
+    return err;
+}
+
+struct pk_error *pk_gen_build(struct pk_gen *gen)
+{
+    struct pk_error *err = NULL;
+    if (gen->options->input != PK_GEN_PROFILE) {
+        err = attribute(gen);
+    } else if (gen->profile->kind.has_contexts) {
+        mark_from_profile(&gen->binary, &gen->profile->root);
+        err = describe_profiled(gen);
+    }
+    gen->profile->kind.is_flow_sensitive |= gen->binary.is_flow_sensitive;
+    return err ? err : pk_finish_profile(gen);
+}
+
+void pk_gen_summarize(const struct pk_gen *gen)
+{
+    static const char *const reasons[PK_NFATES] = {
+        [PK_OUTSIDE_THE_BINARY] = "outside the binary",
+        [PK_OTHER_PROCESS] = "from other processes",
+        [PK_OTHER_EVENT] = "of other events",
+        [PK_NO_BRANCHES] = "without branch records",
+        [PK_NO_STACK] = "without a call stack",
+        [PK_FRAMELESS] = "at a function's entry or exit, where the call stack is unreliable",
+        [PK_UNREADABLE] = "on lines that could not be read",
+    };
+    uint64_t ndropped = 0;
+    struct pk_sink text = PK_MEMORY_SINK;
+    for (size_t fate = PK_USED + 1; fate < PK_NFATES; fate++) {
+        if (gen->fates[fate])
+            pk_putf(&text, "\n  %" PRIu64 " %s", gen->fates[fate], reasons[fate]);
+        ndropped = pk_saturating_sum(ndropped, gen->fates[fate]);
+    }
+    pk_put_byte(&text, '\0');
+    pk_notef(gen->listener, PK_NOTE_REMARK,
+             "samples%s: %" PRIu64 " read, %" PRIu64 " used, %" PRIu64 " dropped%s",
+             gen->content == PK_CONTENT_ADDRESSES ? " without branch records" : "",
+             pk_saturating_sum(ndropped, gen->fates[PK_USED]), gen->fates[PK_USED], ndropped,
+             text.errnum ? "" : (const char *)text.buffer);
+    pk_sink_free(&text);
+}
+
+void pk_gen_free(struct pk_gen *gen)
+{
+    pk_runs_free(&gen->runs);
+    pk_scopes_free(&gen->scopes);
+    pk_binary_close(&gen->binary);
+    pk_sample_free(gen->profile);
+    pk_functions_free(&gen->functions);
+}

@@ -1,0 +1,80 @@
+/*
+ * gen.h - from perf's samples of a binary to a sample profile.
+ *
+ *     recordings -> counter -> runs -> by lines, or by probes -> finish
+ *
+ * The runs are the middle stage: counts of ranges and branches by context. They have a text form,
+ * which llvm-profgen calls an unsymbolized profile.
+ */
+#ifndef PK_GEN_GEN_H
+#define PK_GEN_GEN_H
+
+#include "gen/perf/recording.h"
+#include "gen/runs.h"
+#include "sample/passes/preinline.h"
+#include "sample/read.h"
+#include "sample/summarize.h"
+
+enum pk_gen_input { PK_GEN_RECORDINGS, PK_GEN_RUNS, PK_GEN_PROFILE };
+
+struct pk_finish_options {
+    struct pk_summary_settings summary;
+    bool preinlines, costs_by_context;
+    struct pk_inline_policy inlining;
+    bool merges_cold, trims_cold;
+    uint32_t cold_nframes;
+    bool nests, copies_to_base;
+    bool marks_all_inlined, lists_symbols;
+    double density_threshold;
+    int64_t density_cutoff;
+    struct pk_sink *density_report; /* or NULL */
+};
+
+struct pk_gen_options {
+    struct pk_binary_options binary;
+    enum pk_gen_input input;
+    const char *const *paths;
+    size_t npaths;
+    const char *data_accesses; /* a trace of them, or NULL */
+    struct pk_recording_options recording;
+    struct pk_sample_read_options reading;
+    struct pk_runs_options runs;
+    uint32_t gcc_version; /* of the file, if it is for GCC */
+    bool zeros_every_function, totals_are_sums, infers_tail_calls;
+    uint32_t max_tail_calls;
+    struct pk_finish_options finish;
+};
+
+struct pk_gen {
+    const struct pk_gen_options *options;
+    const struct pk_listener *listener;
+    struct pk_functions functions;
+    struct pk_binary binary;
+    struct pk_scopes scopes;
+    struct pk_runs runs;
+    struct pk_sample_profile *profile;
+    enum pk_sample_content content;
+    uint64_t fates[PK_NFATES];
+};
+
+/* Reads the binary and the inputs, up to the runs. It must be freed even if this fails. */
+struct pk_error *pk_gen_read(struct pk_gen *gen, const struct pk_gen_options *options,
+                             const struct pk_listener *listener);
+
+/* Makes the profile. Fails if the binary can tell nothing of any sample. */
+struct pk_error *pk_gen_build(struct pk_gen *gen);
+
+/* Tells the listener how many samples were read, used and dropped. */
+void pk_gen_summarize(const struct pk_gen *gen);
+
+void pk_gen_free(struct pk_gen *gen);
+
+/* The stages of pk_gen_build(): */
+
+struct pk_error *pk_attribute_flat(struct pk_gen *gen);
+struct pk_error *pk_attribute_contexts_by_lines(struct pk_gen *gen);
+struct pk_error *pk_attribute_contexts_by_probes(struct pk_gen *gen);
+struct pk_error *pk_attribute_data_accesses(struct pk_gen *gen);
+struct pk_error *pk_finish_profile(struct pk_gen *gen);
+
+#endif

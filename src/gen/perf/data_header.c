@@ -1,0 +1,204 @@
+#include "gen/perf/data.h"
+
+enum {
+    PIPE_HEADER_NBYTES = 16,
+    FILE_HEADER_NBYTES = 104,
+    SECTION_NBYTES = 16,
+    MAX_SECTION_MIB = 256,
+    FEATURE_BUILD_IDS = 2,
+    FEATURE_DIRECTORY = 24,
+    BUILD_ID_HAS_SIZE = 1 << 15,
+    BUILD_ID_NBYTES = 20,
+};
+
+struct section {
+    uint64_t offset, nbytes;
+};
+
+struct pk_cursor pk_data_cursor(struct pk_file *window, const struct pk_recording *recording,
+                                const void *bytes, size_t nbytes, uint64_t offset)
+{
+    /* One byte more, so that running out is the record's fault and not taken for the file's end. */
+    *window = (struct pk_file){recording->stream.path, bytes, nbytes + 1, .origin = offset};
+    struct pk_cursor c = pk_cursor_of(window, PK_SAY_BAD_DATA, PK_SAY_BAD_DATA);
+    c.end = nbytes;
+    return c;
+}
+
+static struct section read_section(struct pk_cursor *c)
+{
+    uint64_t offset = pk_cursor_u64(c, "a section's offset");
+    return (struct section){offset, pk_cursor_u64(c, "a section's size")};
+}
+
+static struct pk_error *fail(const struct pk_recording *recording, enum pk_error_kind kind,
+                             uint64_t offset, const char *cause, const char *what)
+{
+    return pk_errorf(kind, "%s: " PK_SAY_BAD_DATA ": %s%s (offset %" PRIu64 ")",
+                     recording->stream.path, cause, what, offset);
+}
+
+/* A pipe cannot go back, so all that it has before its records is kept until they begin. */
+static struct pk_error *read_until(struct pk_recording *recording, uint64_t end, const char *what)
+{
+    pk_bytes *start = &recording->unread;
+    if (end >> 20 >= MAX_SECTION_MIB)
+        return fail(recording, PK_ERR_MALFORMED, end, "the header gives an impossible place for ",
+                    what);
+    bool is_short = false;
+    struct pk_error *err =
+        end > start->count ? pk_read_more(recording, start, (size_t)end - start->count, &is_short)
+                           : NULL;
+    return err || !is_short ? err
+                            : fail(recording, PK_ERR_TRUNCATED, start->count,
+                                   "the file is truncated before the end of ", what);
+}
+
+static struct pk_error *fetch(struct pk_recording *recording, struct section section,
+                              const char *what, pk_bytes *bytes)
+{
+    const pk_bytes *start = &recording->unread;
+    bytes->count = 0;
+    if (section.nbytes >> 20 >= MAX_SECTION_MIB)
+        return fail(recording, PK_ERR_MALFORMED, section.offset,
+                    "the header gives an impossible size for ", what);
+    if (!PK_VEC_RESERVE(bytes, section.nbytes + 1))
+        return pk_error_nomem();
+    if (section.offset <= start->count && section.nbytes <= start->count - section.offset)
+        return PK_VEC_APPEND(bytes, start->items + section.offset, (size_t)section.nbytes)
+                   ? NULL
+                   : pk_error_nomem();
+    if (!recording->stream.nbytes)
+        return fail(recording, PK_ERR_UNSUPPORTED, section.offset,
+                    "give it as a file, since a pipe has not yet brought ", what);
+    struct pk_error *err = section.offset < recording->stream.nbytes
+                               ? pk_stream_read_at(&recording->stream, section.offset, bytes->items,
+                                                   (size_t)section.nbytes, &bytes->count)
+                               : NULL;
+    return err || bytes->count == section.nbytes
+               ? err
+               : fail(recording, PK_ERR_TRUNCATED, recording->stream.nbytes,
+                      "the file is truncated before the end of ", what);
+}
+
+static struct pk_error *read_events(struct pk_recording *recording, struct section section,
+                                    uint64_t entry_nbytes)
+{
+    struct pk_events *events = &((struct pk_perf_data *)recording->state)->events;
+    pk_bytes entries = {0};
+    pk_bytes ids = {0};
+    struct pk_error *err = fetch(recording, section, "the list of events", &entries);
+    struct pk_file window;
+    struct pk_cursor c =
+        pk_data_cursor(&window, recording, entries.items, entries.count, section.offset);
+    c.err = err;
+    while (pk_cursor_has_more(&c)) {
+        size_t list_end = pk_cursor_enter(&c, entry_nbytes - SECTION_NBYTES, "an event");
+        struct pk_event *event = pk_add_event(events, &c);
+        pk_cursor_leave(&c, list_end);
+        struct section id_section = read_section(&c);
+        if (c.err || (c.err = fetch(recording, id_section, "an event's ids", &ids)))
+            break;
+        struct pk_file id_window;
+        struct pk_cursor in_ids =
+            pk_data_cursor(&id_window, recording, ids.items, ids.count, id_section.offset);
+        pk_add_event_ids(events, event, &in_ids, ids.count);
+        c.err = in_ids.err;
+    }
+    free(entries.items);
+    free(ids.items);
+    return c.err;
+}
+
+void pk_read_build_id(struct pk_recording *recording, struct pk_cursor *c)
+{
+    const char *field = "a build id";
+    pk_cursor_u32(c, field); /* the type */
+    uint16_t flags = pk_cursor_u16(c, field);
+    size_t outer_end = pk_cursor_enter(c, pk_cursor_u16(c, field) - 8ULL, field);
+    pk_cursor_u32(c, field); /* the machine */
+    const uint8_t *id = pk_cursor_take(c, 1, BUILD_ID_NBYTES + 4, field);
+    const char *path = pk_cursor_string(c, "a file's path");
+    if (id && !c->err) {
+        size_t nbytes = flags & BUILD_ID_HAS_SIZE ? id[BUILD_ID_NBYTES] : BUILD_ID_NBYTES;
+        struct pk_text text = {(const char *)id, PK_MIN(nbytes, BUILD_ID_NBYTES)};
+        pk_cursor_allocated(c, pk_note_build_id(&recording->mappings, pk_text_of(path), text));
+    }
+    pk_cursor_leave(c, outer_end);
+}
+
+/* After the records comes the place of each feature that the file has. */
+static struct pk_error *read_build_ids(struct pk_recording *recording, uint64_t records_end,
+                                       uint64_t features)
+{
+    uint64_t nbefore = (uint64_t)__builtin_popcountll(features & ((1U << FEATURE_BUILD_IDS) - 1));
+    struct section section = {records_end + nbefore * SECTION_NBYTES, SECTION_NBYTES};
+    pk_bytes bytes = {0};
+    struct pk_error *err = fetch(recording, section, "the list of features", &bytes);
+    if (!err) {
+        section = (struct section){pk_load_le64(bytes.items), pk_load_le64(bytes.items + 8)};
+        err = fetch(recording, section, "the build ids", &bytes);
+    }
+    struct pk_file window;
+    struct pk_cursor c =
+        pk_data_cursor(&window, recording, bytes.items, bytes.count, section.offset);
+    for (c.err = err; pk_cursor_has_more(&c);)
+        pk_read_build_id(recording, &c);
+    free(bytes.items);
+    return c.err;
+}
+
+static struct pk_error *read_file_header(struct pk_recording *recording)
+{
+    struct pk_perf_data *data = recording->state;
+    struct pk_error *err = read_until(recording, FILE_HEADER_NBYTES, "its header");
+    if (err)
+        return err;
+    struct pk_file window;
+    struct pk_cursor c =
+        pk_data_cursor(&window, recording, recording->unread.items, FILE_HEADER_NBYTES, 0);
+    c.pos = PIPE_HEADER_NBYTES;
+    uint64_t entry_nbytes = pk_cursor_u64(&c, "the header");
+    struct section events = read_section(&c);
+    struct section records = read_section(&c);
+    read_section(&c); /* no longer used */
+    uint64_t features = pk_cursor_u64(&c, "the header");
+    if (features >> FEATURE_DIRECTORY & 1)
+        return fail(recording, PK_ERR_UNSUPPORTED, 0, "its samples are in other files; join them",
+                    " with perf inject -i DIRECTORY -o FILE, or record without --threads");
+    if (records.offset < FILE_HEADER_NBYTES || records.nbytes >= PK_NO_END - records.offset)
+        return fail(recording, PK_ERR_MALFORMED, 40, "the header gives an impossible place for ",
+                    "the records");
+    if ((err = read_until(recording, records.offset, "what precedes the records")) ||
+        (err = read_events(recording, events, entry_nbytes)))
+        return err;
+    data->offset = data->ntaken = (size_t)records.offset;
+    if (!records.nbytes) {
+        pk_notef(recording->listener, PK_NOTE_WARNING,
+                 "%s: perf did not finish this file; was it killed? Reading what is there",
+                 recording->stream.path);
+        return NULL;
+    }
+    data->end = records.offset + records.nbytes;
+    if (recording->stream.nbytes && recording->stream.nbytes < data->end)
+        return fail(recording, PK_ERR_TRUNCATED, recording->stream.nbytes,
+                    "the file is truncated before the end of ", "its records; was the disk full?");
+    bool has_build_ids = recording->stream.nbytes && features >> FEATURE_BUILD_IDS & 1;
+    return has_build_ids ? read_build_ids(recording, data->end, features) : NULL;
+}
+
+struct pk_error *pk_read_data_header(struct pk_recording *recording)
+{
+    struct pk_perf_data *data = recording->state;
+    data->end = PK_NO_END;
+    if (recording->unread.items[0] != 'P')
+        return fail(recording, PK_ERR_UNSUPPORTED, 0, "it is from a big-endian machine, and ",
+                    "profkit reads those of x86-64 and AArch64");
+    struct pk_error *err = read_until(recording, PIPE_HEADER_NBYTES, "its header");
+    if (err)
+        return err;
+    if (pk_load_le64(recording->unread.items + 8) != PIPE_HEADER_NBYTES)
+        return read_file_header(recording);
+    data->offset = data->ntaken = PIPE_HEADER_NBYTES;
+    return NULL;
+}

@@ -1,0 +1,249 @@
+#include "gen/perf/mappings.h"
+
+#include <limits.h>
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+enum { MAX_LISTED_PATHS = 8, SMALLEST_PAGE_NBYTES = 4096, PERF_ID_NBYTES = 20 };
+
+struct known_file {
+    const char *path;
+    struct pk_text build_id;
+    bool has_our_name, is_listed;
+};
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The kernel reports a path with its links followed, and the user may give one without. */
+static bool names_the_binary(const struct pk_binary *binary, const char *path)
+{
+    if (binary->options.is_kernel)
+        return strncmp(path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0;
+    char real[PATH_MAX];
+    return strcmp(last_part(path), last_part(binary->options.path)) == 0 ||
+           (realpath(binary->options.path, real) &&
+            strcmp(last_part(path), last_part(real)) == 0) ||
+           (path[0] == '/' && pk_same_file(path, binary->options.path));
+}
+
+static struct pk_text without_end(struct pk_text text, const char *end)
+{
+    size_t length = strlen(end);
+    if (text.length >= length && pk_text_is(pk_text_from(text, text.length - length), end))
+        text.length -= length;
+    return text;
+}
+
+static struct known_file *file_at(struct pk_mappings *mappings, struct pk_text path)
+{
+    path = without_end(path, " (deleted)");
+    if (pk_text_starts(path, '['))
+        path = without_end(without_end(path, "_text"), "_stext");
+    uint64_t hash = pk_hash_bytes(path.data, path.length);
+    struct known_file *file = (struct known_file *)pk_map_get(&mappings->files, hash);
+    if (file)
+        return file;
+    file = pk_arena_zeros(&mappings->arena, 1, sizeof *file);
+    if (!file || !(file->path = pk_arena_string(&mappings->arena, path.data, path.length)) ||
+        !pk_map_add(&mappings->files, hash, file))
+        return NULL;
+    file->has_our_name = names_the_binary(mappings->binary, file->path);
+    return file;
+}
+
+bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path, struct pk_text build_id)
+{
+    struct known_file *file = file_at(mappings, path);
+    const char *kept = pk_arena_string(&mappings->arena, build_id.data, build_id.length);
+    if (!file || !kept)
+        return false;
+    /* A file that was rebuilt during the recording has two, and its mappings do not say which. */
+    bool is_ambiguous = file->build_id.data && !pk_same_build(file->build_id, build_id);
+    file->build_id = (struct pk_text){kept, is_ambiguous ? 0 : build_id.length};
+    return true;
+}
+
+/* perf cuts long ids, and before 5.10 padded short ones. */
+static bool is_our_build(struct pk_text own, struct pk_text recorded)
+{
+    own.length = PK_MIN(own.length, PERF_ID_NBYTES);
+    while (recorded.length > own.length && !recorded.data[recorded.length - 1])
+        recorded.length--;
+    return pk_same_build(own, recorded);
+}
+
+bool pk_match_mapping(struct pk_mappings *mappings, const struct pk_mapping *mapping, bool *is_ours)
+{
+    struct known_file *file = file_at(mappings, mapping->path);
+    if (!file)
+        return false;
+    struct pk_text own = mappings->binary->elf.build_id;
+    struct pk_text recorded = mapping->build_id.length ? mapping->build_id : file->build_id;
+    bool is_kernel = strcmp(file->path, KERNEL_NAME) == 0;
+    *is_ours = own.length && recorded.length ? is_our_build(own, recorded) : file->has_our_name;
+    *is_ours &= is_kernel == mappings->binary->options.is_kernel;
+    if (file->has_our_name && !*is_ours) {
+        mappings->namesake = file->path;
+        mappings->namesake_id = pk_build_id_text(recorded);
+    }
+    if (file->is_listed || !mapping->is_executable || !(is_kernel || file->path[0] == '/'))
+        return true;
+    file->is_listed = true;
+    return PK_VEC_PUSH(&mappings->paths, file->path);
+}
+
+/* The mapping's name ends with that of the symbol that it starts at. */
+static uint64_t kernel_bias(const struct pk_binary *binary, const struct pk_mapping *mapping)
+{
+    struct pk_text symbol_name = mapping->path;
+    pk_text_cut(&symbol_name, ']');
+    const struct pk_symbol *symbol =
+        pk_elf_symbol(binary->symbols_elf, pk_text_is(symbol_name, "_stext") ? "_stext" : "_text");
+    return symbol && mapping->offset ? mapping->offset - symbol->address
+                                     : mapping->start - binary->text_address;
+}
+
+/* Segments may share a page of the file. Then the process's last mapping says which is meant. */
+static bool find_bias(const struct pk_mappings *mappings, const struct pk_mapping *mapping,
+                      uint64_t *bias)
+{
+    const struct pk_elf *elf = &mappings->binary->elf;
+    int best = 0;
+    for (const struct pk_segment *segment = elf->segments.items;
+         segment < elf->segments.items + elf->segments.count; segment++) {
+        uint64_t ahead = segment->offset - mapping->offset;
+        if (!segment->is_executable || (ahead >= mapping->nbytes && -ahead >= segment->nbytes))
+            continue;
+        uint64_t candidate = mapping->start + ahead - segment->address;
+        bool continues = mappings->nmapped && mappings->last_mapped.pid == mapping->pid &&
+                         mappings->last_mapped.bias == candidate;
+        int merit = continues ? 3 : 1 + (ahead < SMALLEST_PAGE_NBYTES);
+        if (merit > best) {
+            best = merit;
+            *bias = candidate;
+        }
+    }
+    return best;
+}
+
+/* Programs that move their code to huge pages map anonymous memory over it. */
+static bool is_a_file(struct pk_text path)
+{
+    static const char *const anonymous[] = {"//", "/anon_hugepage", "/memfd:", "/SYSV"};
+    for (size_t i = 0; i < PK_COUNT_OF(anonymous); i++)
+        if (pk_take_prefix(&path, anonymous[i]))
+            return false;
+    return pk_text_starts(path, '/');
+}
+
+struct pk_error *pk_note_mapping(struct pk_mappings *mappings, const struct pk_mapping *mapping,
+                                 struct pk_place place)
+{
+    const struct pk_binary *binary = mappings->binary;
+    if (mappings->listing)
+        pk_putf(mappings->listing, "Mmap: Binary %.*s loaded at 0x%" PRIx64 ": \n",
+                (int)mapping->path.length, mapping->path.data, mapping->start);
+    bool is_ours;
+    if (!pk_match_mapping(mappings, mapping, &is_ours))
+        return pk_error_nomem();
+    if (!mapping->is_executable ||
+        (!is_ours && (binary->options.is_kernel || !is_a_file(mapping->path))))
+        return NULL;
+    struct pk_change change = {is_ours ? PK_MAPPED : PK_MAPPED_ANOTHER,
+                               binary->options.is_kernel ? PK_KERNEL_PID : mapping->pid,
+                               .time = mapping->time, .start = mapping->start,
+                               .end = mapping->start + mapping->nbytes};
+    if (is_ours && binary->options.is_kernel) {
+        change.bias = kernel_bias(binary, mapping);
+    } else if (is_ours && !find_bias(mappings, mapping, &change.bias)) {
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: File offset not found: the recording has code at offset 0x%" PRIx64
+                         " of %s, which has none there; is it another build? (%s %" PRIu64 ")",
+                         place.path, mapping->offset, binary->options.path, place.unit,
+                         place.position);
+    } else if (is_ours && mappings->only_pid != PK_EVERY_PROCESS &&
+               mappings->only_pid != mapping->pid) {
+        mappings->is_in_another_process = true;
+        if (!mappings->samples_name_processes)
+            return NULL;
+    }
+    if (is_ours) {
+        mappings->last_mapped = change;
+        mappings->nmapped++;
+    }
+    return PK_VEC_PUSH(&mappings->changes, change) ? NULL : pk_error_nomem();
+}
+
+void pk_explain_unmapped(const struct pk_mappings *mappings, struct pk_sink *sink)
+{
+    const struct pk_binary *binary = mappings->binary;
+    if (mappings->namesake) {
+        pk_putf(sink,
+                "it recorded another build: %s had the build id %s, and %s has %s; give the binary "
+                "that ran, or record again",
+                mappings->namesake, mappings->namesake_id.digits, binary->options.path,
+                pk_build_id_text(binary->elf.build_id).digits);
+    } else if (mappings->is_in_another_process) {
+        pk_putf(sink, "other processes mapped %s, but not %" PRIu64 "; check --pid",
+                binary->options.path, mappings->only_pid);
+    } else if (!mappings->paths.count) {
+        pk_put_string(sink, "it has no mappings at all; give perf.data itself, or the output of "
+                            "perf script --show-mmap-events");
+    } else {
+        pk_putf(sink, "it has no mapping of %s, only of", binary->options.path);
+        size_t count = PK_MIN(mappings->paths.count, MAX_LISTED_PATHS);
+        for (size_t i = 0; i < count; i++)
+            pk_putf(sink, "%s %s", i ? "," : "", mappings->paths.items[i]);
+        if (mappings->paths.count > count)
+            pk_putf(sink, " and %zu more", mappings->paths.count - count);
+        pk_put_string(sink, binary->options.is_kernel
+                                ? "; record kernel events, as a user who may see kernel addresses"
+                                : "; give one of those as --binary, or --kernel for the kernel");
+    }
+}
+
+void pk_mappings_free(struct pk_mappings *mappings)
+{
+    free(mappings->changes.items);
+    free((void *)mappings->paths.items);
+    pk_map_free(&mappings->files);
+    pk_arena_free(&mappings->arena);
+}
+
+static bool take_hex(struct pk_text *text, uint64_t *value)
+{
+    pk_take_prefix(text, "0x");
+    return pk_take_hex(text, value);
+}
+
+/* "PERF_RECORD_MMAP2 PID/TID: [START(SIZE) @ OFFSET DEVICE INODE GENERATION]: r-xp PATH", where
+ * "<BUILD ID>" may replace the device and what follows. The first version has none of those. */
+bool pk_parse_mapping(struct pk_text line, struct pk_mapping *mapping, struct pk_build_id *id)
+{
+    struct pk_text rest = pk_text_after(line, "PERF_RECORD_MMAP");
+    pk_text_cut(&rest, ' ');
+    bool is_negative = pk_take_char(&rest, '-');
+    uint64_t pid;
+    if (!pk_take_digits(&rest, &pid))
+        return false;
+    *mapping = (struct pk_mapping){(uint32_t)(is_negative ? -pid : pid), .build_id = {id->bytes}};
+    pk_text_cut(&rest, '[');
+    if (!take_hex(&rest, &mapping->start) || !pk_take_char(&rest, '(') ||
+        !take_hex(&rest, &mapping->nbytes) || !pk_take_prefix(&rest, ") @ ") ||
+        !take_hex(&rest, &mapping->offset))
+        return false;
+    if (pk_take_prefix(&rest, " <"))
+        for (uint64_t byte; rest.length >= 2 && mapping->build_id.length < sizeof id->bytes &&
+                            pk_take_hex(&(struct pk_text){rest.data, 2}, &byte);
+             rest = pk_text_from(rest, 2))
+            id->bytes[mapping->build_id.length++] = (char)byte;
+    rest = pk_text_after(rest, "]: ");
+    struct pk_text permissions = pk_text_cut(&rest, ' ');
+    mapping->is_executable = memchr(permissions.data, 'x', permissions.length);
+    mapping->path = pk_text_trim(rest);
+    return mapping->path.length;
+}

@@ -1,0 +1,124 @@
+#include "gen/perf/placements.h"
+
+/* Each step back is to an earlier time, but a damaged recording may give all the same one. */
+enum { MAX_ANCESTORS = 4096 };
+
+struct pk_process {
+    PK_VEC(const struct pk_change *) changes; /* by time */
+};
+
+struct tenant {
+    const struct pk_change *mapping;
+    const struct tenant *older;
+};
+
+/* The number of changes up to that time. */
+static size_t count_until(const struct pk_process *process, uint64_t time)
+{
+    size_t low = 0;
+    for (size_t high = process->changes.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (process->changes.items[middle]->time <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct pk_change *pk_placement_in(const struct pk_placements *placements, uint32_t pid,
+                                        uint64_t time)
+{
+    for (int i = 0; i < MAX_ANCESTORS; i++) {
+        const struct pk_process *process = pk_map_get(&placements->processes, pid);
+        size_t count = process ? count_until(process, time) : 0;
+        const struct pk_change *last = count ? process->changes.items[count - 1] : NULL;
+        if (!last || last->kind != PK_FORKED)
+            return last && last->kind == PK_MAPPED ? last : NULL;
+        pid = last->parent;
+        time = last->time;
+    }
+    return NULL;
+}
+
+/* A region is at least as large as the code, so a mapping lies in two at most. */
+static uint64_t region_of(const struct pk_code *code, uint64_t address)
+{
+    return address >> (64 - __builtin_clzll(code->nbytes | 1));
+}
+
+static bool enter_region(struct pk_placements *placements, uint64_t region,
+                         const struct pk_change *mapping)
+{
+    struct tenant tenant = {mapping, pk_map_get(&placements->regions, region)};
+    /* Without address randomization, every process has it in the same place. */
+    if (tenant.older && tenant.older->mapping->bias == mapping->bias)
+        return true;
+    const struct tenant *kept = pk_arena_copy(&placements->arena, &tenant, 1, sizeof tenant);
+    if (!kept || !pk_map_add(&placements->regions, region, kept))
+        return false;
+    pk_map_slot(&placements->regions, region)->value = kept;
+    return true;
+}
+
+const struct pk_change *pk_placement_at(const struct pk_placements *placements, uint64_t address,
+                                        uint64_t time)
+{
+    for (const struct tenant *tenant =
+             pk_map_get(&placements->regions, region_of(placements->code, address));
+         tenant; tenant = tenant->older) {
+        const struct pk_change *mapping = tenant->mapping;
+        if (mapping->time <= time && pk_instruction_at(placements->code, address - mapping->bias))
+            return mapping;
+    }
+    return NULL;
+}
+
+static struct pk_process *process_of(struct pk_placements *placements, uint32_t pid)
+{
+    struct pk_process *process = (struct pk_process *)pk_map_get(&placements->processes, pid);
+    if (process)
+        return process;
+    process = pk_arena_zeros(&placements->arena, 1, sizeof *process);
+    return process && PK_VEC_PUSH(&placements->all, process) &&
+                   pk_map_add(&placements->processes, pid, process)
+               ? process
+               : NULL;
+}
+
+bool pk_placements_add(struct pk_placements *placements, struct pk_change change)
+{
+    if (change.kind == PK_MAPPED_ANOTHER) {
+        const struct pk_change *ours = pk_placement_in(placements, change.pid, change.time);
+        if (!ours || change.end <= ours->start || change.start >= ours->end)
+            return true;
+    }
+    struct pk_process *process = process_of(placements, change.pid);
+    struct pk_change *kept = pk_arena_alloc(&placements->arena, sizeof change);
+    if (!process || !kept || !PK_VEC_RESERVE(&process->changes, 1))
+        return false;
+    *kept = change;
+    size_t place = count_until(process, change.time);
+    const struct pk_change **changes = process->changes.items;
+    memmove((void *)&changes[place + 1], (void *)&changes[place],
+            (process->changes.count++ - place) * sizeof *changes);
+    changes[place] = kept;
+    if (change.kind != PK_MAPPED)
+        return true;
+    placements->first = placements->first ? placements->first : kept;
+    placements->has_several_processes |= placements->first->pid != change.pid;
+    uint64_t lowest = placements->code->lowest_address + change.bias;
+    return enter_region(placements, region_of(placements->code, lowest), kept) &&
+           enter_region(placements, region_of(placements->code, lowest) + 1, kept);
+}
+
+void pk_placements_free(struct pk_placements *placements)
+{
+    for (size_t i = 0; i < placements->all.count; i++)
+        free((void *)placements->all.items[i]->changes.items);
+    free((void *)placements->all.items);
+    pk_map_free(&placements->processes);
+    pk_map_free(&placements->regions);
+    pk_arena_free(&placements->arena);
+    *placements = (struct pk_placements){placements->code};
+}

@@ -1,0 +1,30 @@
+/*
+ * script.h - the text of perf script --show-mmap-events -F ip,brstack.
+ *
+ *     3                                       a count: the next sample came three times
+ *             4005dc                          its call stack, innermost first, if it has one
+ *             400634
+ *      0x4005c8/0x4005dc/P/-/-/0 0x40062f/... its branches; without a stack, after its address
+ *
+ * script_blocks.c cuts it into blocks, and script_samples.c parses those.
+ */
+#ifndef PK_GEN_PERF_SCRIPT_H
+#define PK_GEN_PERF_SCRIPT_H
+
+#include "gen/perf/recording.h"
+
+#define PK_SAY_BAD_SCRIPT "Invalid perf script input!"
+
+/* A block ends with a line's end, and so many readable bytes follow it. */
+enum { PK_SCRIPT_PADDING_NBYTES = 32 };
+
+struct pk_script {
+    char terminator; /* 0 before the first block */
+    bool is_at_end;
+    uint64_t offset, nlines; /* of the blocks so far */
+};
+
+struct pk_error *pk_count_script_block(const struct pk_recording *recording,
+                                       struct pk_sample_reader_thread *thread);
+
+#endif

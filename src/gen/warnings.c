@@ -1,0 +1,148 @@
+/* warnings.c - what llvm-profgen says of samples that do not fit the binary. */
+#include "gen/warnings.h"
+
+#include "gen/runs.h"
+
+enum range_fault { OFF_BOUNDARY, NO_FUNCTION, FROM_SYMBOLS, CROSSES, IMPOSSIBLE, NFAULTS };
+
+static const struct {
+    const char *of_all, *of_one;
+} wordings[NFAULTS] = {
+    {"of samples are from ranges that are not on instruction boundary.",
+     "Range is not on instruction boundary, likely due to profile and binary mismatch."},
+    {"of samples are from ranges that do not belong to any functions.",
+     "Range does not belong to any functions, likely from PLT, .init or .fini section."},
+    {"of samples are from ranges that belong to functions recovered from symbol table.", NULL},
+    {"of samples are from ranges that do cross function boundaries.",
+     "Fall through range should not cross function boundaries, likely due to profile and binary "
+     "mismatch."},
+    {"of samples are from ranges that have range start after or too far from range end acrossing "
+     "the unconditinal jmp.",
+     "Range start is after or too far from range end."},
+};
+
+/* A bit for each. */
+static unsigned faults_of(const struct pk_binary *binary, uint32_t first, uint32_t last)
+{
+    const struct pk_code *code = &binary->code;
+    if (!first && !last)
+        return 0;
+    unsigned faults = (unsigned)(!first || code->instructions[last].flow == PK_FLOW_ON)
+                      << OFF_BOUNDARY;
+    const struct pk_code_range *range = pk_range_of(binary, first);
+    if (!range)
+        return faults | 1U << NO_FUNCTION;
+    return faults | (unsigned)(range->function->origin != PK_FROM_DWARF) << FROM_SYMBOLS |
+           (unsigned)(last && pk_address_at(code, last) >= range->end) << CROSSES |
+           (unsigned)(last && !pk_can_fall_through(code, first, last)) << IMPOSSIBLE;
+}
+
+static void warn_of_ranges(const struct pk_binary *binary, const pk_edge_list *ranges)
+{
+    uint64_t total = 0;
+    uint64_t counts[NFAULTS] = {0};
+    for (const struct pk_edge *range = ranges->items; range < ranges->items + ranges->count;
+         range++) {
+        total = pk_saturating_sum(total, range->count);
+        unsigned faults = faults_of(binary, range->from, range->to);
+        for (size_t i = 0; i < NFAULTS; i++) {
+            if (!(faults >> i & 1))
+                continue;
+            counts[i] = pk_saturating_sum(counts[i], range->count);
+            if (binary->options.warns_in_detail && wordings[i].of_one)
+                pk_notef(binary->listener, PK_NOTE_WARNING, "[%8" PRIx64 ",%8" PRIx64 "]: %s",
+                         pk_shown_address(&binary->code, range->from),
+                         pk_shown_address(&binary->code, range->to), wordings[i].of_one);
+        }
+    }
+    if (!ranges->count)
+        pk_notef(binary->listener, PK_NOTE_WARNING, "No samples in perf script!");
+    for (size_t i = 0; i < NFAULTS; i++)
+        pk_warn_of_share(binary->listener, counts[i], total, wordings[i].of_all);
+}
+
+static void warn_of_stacks(const struct pk_binary *binary, const struct pk_counter *counter,
+                           const pk_edge_list *bad_returns)
+{
+    uint64_t nread = 0;
+    for (size_t i = 0; i < PK_NFATES; i++)
+        nread = pk_saturating_sum(nread, counter->fates[i]);
+    pk_warn_of_share(binary->listener, counter->oddities[PK_LEAF_OUTSIDE], nread,
+                     "of samples have leaf external frame in call stack.");
+    if (counter->oddities[PK_LEAF_OUTSIDE] == nread && counter->fates[PK_USED])
+        pk_notef(binary->listener, PK_NOTE_WARNING,
+                 "no call stack starts in the binary; perf 6.1 prints them as offsets in the file, "
+                 "so give perf.data itself");
+    for (size_t i = 0; binary->options.warns_in_detail && i < bad_returns->count; i++)
+        pk_notef(binary->listener, PK_NOTE_WARNING,
+                 "Truncated stack sample due to invalid return address at 0x%" PRIx64
+                 ", likely caused by frame pointer omission",
+                 pk_address_at(&binary->code, bad_returns->items[i].from));
+    pk_warn_of_share(binary->listener, bad_returns->count, counter->fates[PK_USED],
+                     "of truncated stack samples due to invalid return address, likely caused by "
+                     "frame pointer omission.");
+}
+
+bool pk_warn_of_samples(const struct pk_binary *binary, struct pk_counter *counter,
+                        const pk_edge_list *steps)
+{
+    struct pk_edge_table table = {0};
+    for (const struct pk_edge *step = steps->items; step < steps->items + steps->count; step++)
+        if (step->to != PK_NO_RANGE)
+            pk_edge_add(&table, 0, step->from, step->to, step->count);
+    pk_edge_list ranges = {0};
+    pk_edge_list bad_returns = {0};
+    bool ok =
+        pk_edges_finish(&table, &ranges) && pk_edges_finish(&counter->bad_returns, &bad_returns);
+    if (ok) {
+        warn_of_stacks(binary, counter, &bad_returns);
+        warn_of_ranges(binary, &ranges);
+    }
+    free(ranges.items);
+    free(bad_returns.items);
+    return ok;
+}
+
+static uint64_t count_groups_in_use(const struct pk_runs *runs)
+{
+    uint64_t count = 0;
+    size_t next_range = 0;
+    size_t next_branch = 0;
+    for (uint32_t group = 0; group < pk_ngroups(runs); group++) {
+        size_t nranges = pk_edges_in(&runs->ranges, group, &next_range).count;
+        count += nranges + pk_edges_in(&runs->branches, group, &next_branch).count > 0;
+    }
+    return count;
+}
+
+void pk_warn_of_unwinding(const struct pk_runs *runs, const struct pk_counter *counter)
+{
+    const struct pk_binary *binary = runs->scopes->binary;
+    /* LLVM counts call sites here, and all that lie outside the binary are one. */
+    bool is_cut = false;
+    for (size_t i = 0; i < counter->stacks.stacks.count; i++)
+        is_cut |= counter->stacks.stacks.items[i].call == PK_OUTSIDE;
+    if (is_cut && binary->options.warns_in_detail)
+        pk_notef(binary->listener, PK_NOTE_WARNING,
+                 "Profile context truncated due to missing probe for call instruction at 0x1");
+    pk_warn_of_share(binary->listener, is_cut, count_groups_in_use(runs),
+                     "of profiled contexts are truncated due to missing probe for call "
+                     "instruction.");
+    static const struct {
+        enum pk_oddity oddity;
+        const char *wording;
+    } shares[] = {
+        {PK_STRAY_CALL_FROM_OUTSIDE,
+         "of branches'source is a call instruction but doesn't match call frame stack, likely due "
+         "to unwinding error of external frame."},
+        {PK_PAIRED_OUTSIDE, "of branches containing paired external address."},
+        {PK_UNPAIRED_OUTSIDE,
+         "of branches containing external address but doesn't have another external address to "
+         "pair, likely due to interrupt jmp or broken perf script."},
+        {PK_STRAY_CALL, "of branches'source is a call instruction but doesn't match call frame "
+                        "stack, likely due to frame in prolog/epilog."},
+    };
+    for (size_t i = 0; i < PK_COUNT_OF(shares); i++)
+        pk_warn_of_share(binary->listener, counter->oddities[shares[i].oddity],
+                         counter->oddities[PK_BRANCHES_UNWOUND], shares[i].wording);
+}

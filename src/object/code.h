@@ -1,0 +1,80 @@
+/*
+ * code.h - every instruction of a binary, numbered in the order of their addresses.
+ *
+ * Samples are counted by these numbers. Number 0 stands for any address that is not one of the
+ * binary's instructions. The stubs in .plt count as outside it.
+ */
+#ifndef PK_OBJECT_CODE_H
+#define PK_OBJECT_CODE_H
+
+#include "object/entries.h"
+#include "object/instructions.h"
+
+enum { PK_OUTSIDE = 0, PK_CODE_BLOCK_NBYTES = 128 };
+
+struct pk_instruction {
+    uint32_t offset;    /* from the lowest address */
+    uint32_t next_stop; /* the first jump, call or return from here on */
+    uint8_t nbytes, flow;
+    bool is_frameless; /* at a function's edge, where its frame pointer cannot be trusted */
+};
+
+struct pk_code {
+    const struct pk_elf *elf;
+    pk_decoder *decode;
+    uint64_t lowest_address, nbytes;
+    struct pk_instruction *instructions;
+    uint32_t count;           /* number 0 included */
+    uint32_t *block_numbers;  /* for each block of bytes, the number before its first instruction */
+    uint8_t *steps;           /* for each byte, what to add to that; 0 if nothing starts there */
+    pk_address_ranges faults; /* bytes that are not instructions */
+};
+
+/* A place where an instruction is known to start, or where data does. */
+struct pk_code_mark {
+    uint64_t address;
+    bool is_data;
+};
+
+/*
+ * Decodes from each mark to the next, or to the end of its section. It must be freed even if this
+ * fails.
+ */
+struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_elf *elf,
+                                const struct pk_code_mark *marks, size_t nmarks, unsigned nthreads);
+void pk_code_free(struct pk_code *code);
+
+/* The instruction that starts exactly there, or PK_OUTSIDE. */
+static inline uint32_t pk_instruction_at(const struct pk_code *code, uint64_t address)
+{
+    uint64_t offset = address - code->lowest_address;
+    if (offset >= code->nbytes || !code->steps[offset])
+        return PK_OUTSIDE;
+    return code->block_numbers[offset / PK_CODE_BLOCK_NBYTES] + code->steps[offset];
+}
+
+/* The first instruction at or after an address; code->count if there is none. */
+uint32_t pk_instruction_from(const struct pk_code *code, uint64_t address);
+
+static inline uint64_t pk_address_at(const struct pk_code *code, uint32_t instruction)
+{
+    return code->lowest_address + code->instructions[instruction].offset;
+}
+
+/* Whether control can have run straight from first to last. */
+static inline bool pk_can_fall_through(const struct pk_code *code, uint32_t first, uint32_t last)
+{
+    return first != PK_OUTSIDE && first <= last && last <= code->instructions[first].next_stop;
+}
+
+/* The call that returns to this instruction, or PK_OUTSIDE if none does. */
+static inline uint32_t pk_call_before(const struct pk_code *code, uint32_t instruction)
+{
+    return instruction && code->instructions[instruction - 1].flow == PK_FLOW_CALL ? instruction - 1
+                                                                                   : PK_OUTSIDE;
+}
+
+/* Where a direct branch or call goes. PK_OUTSIDE for any other instruction. */
+uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction);
+
+#endif

@@ -1,0 +1,76 @@
+/*
+ * dwarf.h - the compilation units of a binary's debug information, DWARF 2 to 5.
+ *
+ * Opening reads only each unit's header and first entry. All else is read on demand and changes
+ * nothing, so threads may share the result. libdw would do, but Debian 12's cannot read .dwp files,
+ * zstd, or the discriminators that pseudo probes and flow-sensitive profiles need.
+ */
+#ifndef PK_OBJECT_DWARF_H
+#define PK_OBJECT_DWARF_H
+
+#include "object/elf.h"
+
+#define PK_SAY_BAD_DWARF "invalid debug information"
+
+struct pk_dwarf_sections {
+    struct pk_file info, abbrev, str, str_offsets, rnglists; /* a split unit has its own */
+    struct pk_file line_str, addr, ranges, line;
+    bool big_endian;
+};
+
+#define PK_NO_LINE_TABLE UINT64_MAX
+
+struct pk_unit {
+    const struct pk_dwarf_sections *sections;
+    const struct pk_dwarf *dwarf;   /* for references to other units; NULL in a split unit */
+    size_t start, first_entry, end; /* offsets in .debug_info */
+    uint16_t version;
+    uint8_t address_nbytes, offset_nbytes;
+    bool has_code; /* it is not a unit of types */
+    uint64_t abbreviations_offset;
+    struct pk_abbreviation *abbreviations; /* by rising code */
+    size_t nabbreviations;
+
+    /* From its first entry: */
+    uint64_t base_address, str_offsets_base, addr_base, rnglists_base, line_table;
+    uint64_t ranges_base; /* of the split unit, in DWARF 4 */
+    uint64_t dwo_id;
+    const char *producer, *directory;
+    const char *dwo_name; /* not NULL in a skeleton whose split unit was not found */
+};
+
+struct pk_dwarf {
+    struct pk_dwarf_sections sections;
+    PK_VEC(struct pk_unit) own_units;     /* those in the file itself, by offset */
+    PK_VEC(const struct pk_unit *) units; /* with code; a split unit stands in for its skeleton */
+    PK_VEC(struct pk_elf *) split_files;
+    struct pk_arena *arenas; /* one for each thread */
+    unsigned nthreads;
+};
+
+/*
+ * Split units come from the package at dwp_path, or beside the file if that is NULL, or else from
+ * their .dwo files. It must be closed, before elf, even if this fails.
+ */
+struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_elf *elf, const char *dwp_path,
+                               unsigned nthreads);
+void pk_dwarf_close(struct pk_dwarf *dwarf);
+
+/* The rest is for the readers in this folder. */
+
+struct pk_cursor pk_dwarf_cursor(const struct pk_dwarf_sections *sections,
+                                 const struct pk_file *section, uint64_t offset);
+
+/* Reads the length that opens a unit or a table, and enters it. Returns the outer end. */
+size_t pk_dwarf_enter(struct pk_cursor *c, uint8_t *offset_nbytes);
+
+/* Reads the header of the unit at the cursor, and moves to the next. */
+struct pk_unit pk_read_unit_header(struct pk_cursor *c, const struct pk_dwarf_sections *sections);
+
+/* Reads a unit's abbreviations and first entry. A split unit must have its skeleton's bases. */
+struct pk_error *pk_prepare_unit(struct pk_unit *unit, struct pk_arena *arena);
+
+struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_elf *elf,
+                                     const char *dwp_path);
+
+#endif

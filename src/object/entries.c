@@ -1,0 +1,230 @@
+#include "object/entries.h"
+
+#include <dwarf.h>
+
+struct pk_attribute_form {
+    uint64_t constant; /* for DW_FORM_implicit_const */
+    uint16_t form;
+    uint8_t slot, nbytes;
+};
+
+enum { VARIES = UINT8_MAX, MAX_ATTRIBUTES = 256, GNU_DISCRIMINATOR = 0x2136 };
+
+static uint8_t slot_for(uint64_t attribute)
+{
+    static const struct {
+        uint16_t attribute;
+        uint8_t slot;
+    } slots[] = {
+        {DW_AT_name, PK_AT_NAME},
+        {DW_AT_linkage_name, PK_AT_LINKAGE_NAME},
+        {DW_AT_MIPS_linkage_name, PK_AT_LINKAGE_NAME},
+        {DW_AT_low_pc, PK_AT_LOW_PC},
+        {DW_AT_high_pc, PK_AT_HIGH_PC},
+        {DW_AT_ranges, PK_AT_RANGES},
+        {DW_AT_abstract_origin, PK_AT_ORIGIN},
+        {DW_AT_specification, PK_AT_SPECIFICATION},
+        {DW_AT_decl_line, PK_AT_DECL_LINE},
+        {DW_AT_call_line, PK_AT_CALL_LINE},
+        {GNU_DISCRIMINATOR, PK_AT_DISCRIMINATOR},
+        {DW_AT_producer, PK_AT_PRODUCER},
+        {DW_AT_comp_dir, PK_AT_DIRECTORY},
+        {DW_AT_stmt_list, PK_AT_LINE_TABLE},
+        {DW_AT_str_offsets_base, PK_AT_STR_OFFSETS_BASE},
+        {DW_AT_addr_base, PK_AT_ADDR_BASE},
+        {DW_AT_GNU_addr_base, PK_AT_ADDR_BASE},
+        {DW_AT_rnglists_base, PK_AT_RNGLISTS_BASE},
+        {DW_AT_GNU_ranges_base, PK_AT_RANGES_BASE},
+        {DW_AT_dwo_name, PK_AT_DWO_NAME},
+        {DW_AT_GNU_dwo_name, PK_AT_DWO_NAME},
+        {DW_AT_GNU_dwo_id, PK_AT_DWO_ID},
+    };
+    for (size_t i = 0; i < PK_COUNT_OF(slots); i++)
+        if (slots[i].attribute == attribute)
+            return slots[i].slot;
+    return PK_AT_IGNORED;
+}
+
+static uint8_t size_of_form(const struct pk_unit *unit, uint64_t form)
+{
+    // clang-format off
+    switch (form) {
+    case DW_FORM_flag_present: case DW_FORM_implicit_const:
+        return 0;
+    case DW_FORM_data1: case DW_FORM_ref1: case DW_FORM_flag: case DW_FORM_strx1:
+    case DW_FORM_addrx1:
+        return 1;
+    case DW_FORM_data2: case DW_FORM_ref2: case DW_FORM_strx2: case DW_FORM_addrx2:
+        return 2;
+    case DW_FORM_strx3: case DW_FORM_addrx3:
+        return 3;
+    case DW_FORM_data4: case DW_FORM_ref4: case DW_FORM_strx4: case DW_FORM_addrx4:
+    case DW_FORM_ref_sup4:
+        return 4;
+    case DW_FORM_data8: case DW_FORM_ref8: case DW_FORM_ref_sig8: case DW_FORM_ref_sup8:
+        return 8;
+    case DW_FORM_data16:
+        return 16;
+    case DW_FORM_addr:
+        return unit->address_nbytes;
+    case DW_FORM_ref_addr:
+        return unit->version == 2 ? unit->address_nbytes : unit->offset_nbytes;
+    case DW_FORM_strp: case DW_FORM_line_strp: case DW_FORM_sec_offset: case DW_FORM_strp_sup:
+    case DW_FORM_GNU_ref_alt: case DW_FORM_GNU_strp_alt:
+        return unit->offset_nbytes;
+    default:
+        return VARIES;
+    }
+    // clang-format on
+}
+
+static void read_attribute_forms(struct pk_cursor *c, const struct pk_unit *unit,
+                                 struct pk_abbreviation *abbreviation, struct pk_arena *arena)
+{
+    struct pk_attribute_form forms[MAX_ATTRIBUTES];
+    size_t count = 0;
+    for (;; count++) {
+        uint64_t attribute = pk_cursor_uleb(c, "an attribute");
+        uint64_t form = pk_cursor_uleb(c, "an attribute's form");
+        if (!attribute && !form)
+            break;
+        if (count == MAX_ATTRIBUTES || form > UINT16_MAX) {
+            pk_cursor_malformed(c, c->pos, "an abbreviation's list of attributes does not end");
+            return;
+        }
+        forms[count] = (struct pk_attribute_form){
+            form == DW_FORM_implicit_const ? pk_cursor_sleb(c, "an attribute's value") : 0,
+            (uint16_t)form, slot_for(attribute), size_of_form(unit, form)};
+        abbreviation->slots |= 1U << forms[count].slot;
+        bool varies = forms[count].nbytes == VARIES || abbreviation->nbytes == SIZE_MAX;
+        abbreviation->nbytes = varies ? SIZE_MAX : abbreviation->nbytes + forms[count].nbytes;
+    }
+    abbreviation->attributes = pk_arena_copy(arena, forms, count, sizeof *forms);
+    abbreviation->nattributes = count;
+    pk_cursor_allocated(c, abbreviation->attributes);
+}
+
+static int compare_codes(const void *a, const void *b)
+{
+    return PK_COMPARE(((const struct pk_abbreviation *)a)->code,
+                      ((const struct pk_abbreviation *)b)->code);
+}
+
+struct pk_error *pk_read_abbreviations(struct pk_unit *unit, struct pk_arena *arena)
+{
+    struct pk_cursor c =
+        pk_dwarf_cursor(unit->sections, &unit->sections->abbrev, unit->abbreviations_offset);
+    PK_VEC(struct pk_abbreviation) list = {0};
+    for (uint64_t code; pk_cursor_has_more(&c) && (code = pk_cursor_uleb(&c, "an abbreviation"));) {
+        struct pk_abbreviation abbreviation = {code, pk_cursor_uleb(&c, "an abbreviation's tag")};
+        abbreviation.has_children = pk_cursor_u8(&c, "an abbreviation");
+        read_attribute_forms(&c, unit, &abbreviation, arena);
+        pk_cursor_allocated(&c, PK_VEC_PUSH(&list, abbreviation));
+    }
+    if (list.count) {
+        qsort(list.items, list.count, sizeof *list.items, compare_codes);
+        unit->abbreviations = pk_arena_copy(arena, list.items, list.count, sizeof *list.items);
+        if (pk_cursor_allocated(&c, unit->abbreviations))
+            unit->nabbreviations = list.count;
+    }
+    free(list.items);
+    return c.err;
+}
+
+struct pk_cursor pk_unit_cursor(const struct pk_unit *unit, size_t offset)
+{
+    struct pk_cursor c = pk_dwarf_cursor(unit->sections, &unit->sections->info, offset);
+    c.end = unit->end;
+    return c;
+}
+
+const struct pk_abbreviation *pk_start_entry(struct pk_cursor *c, const struct pk_unit *unit)
+{
+    size_t start = c->pos;
+    uint64_t code = pk_cursor_uleb(c, "an entry");
+    if (!code)
+        return NULL;
+    /* Compilers number them from 1, with no gaps. */
+    if (code <= unit->nabbreviations && unit->abbreviations[code - 1].code == code)
+        return &unit->abbreviations[code - 1];
+    const struct pk_abbreviation *found =
+        unit->nabbreviations ? bsearch(&(struct pk_abbreviation){code}, unit->abbreviations,
+                                       unit->nabbreviations, sizeof *found, compare_codes)
+                             : NULL;
+    if (!found)
+        pk_cursor_malformed(c, start, "an entry has the unknown abbreviation %" PRIu64, code);
+    return found;
+}
+
+static uint64_t skip_block(struct pk_cursor *c, uint64_t nbytes)
+{
+    size_t start = c->pos;
+    pk_cursor_take(c, nbytes, 1, "an attribute");
+    return start;
+}
+
+static uint64_t read_varying(struct pk_cursor *c, uint64_t form)
+{
+    const char *field = "an attribute";
+    size_t start = c->pos;
+    // clang-format off
+    switch (form) {
+    case DW_FORM_udata: case DW_FORM_ref_udata: case DW_FORM_strx: case DW_FORM_addrx:
+    case DW_FORM_loclistx: case DW_FORM_rnglistx: case DW_FORM_GNU_addr_index:
+    case DW_FORM_GNU_str_index:
+        return pk_cursor_uleb(c, field);
+    case DW_FORM_sdata:
+        return pk_cursor_sleb(c, field);
+    case DW_FORM_string:
+        pk_cursor_string(c, field);
+        return start;
+    case DW_FORM_block: case DW_FORM_exprloc:
+        return skip_block(c, pk_cursor_uleb(c, field));
+    case DW_FORM_block1:
+        return skip_block(c, pk_cursor_u8(c, field));
+    case DW_FORM_block2:
+        return skip_block(c, pk_cursor_u16(c, field));
+    case DW_FORM_block4:
+        return skip_block(c, pk_cursor_u32(c, field));
+    default:
+        pk_cursor_malformed(c, start, "an attribute has the unknown form 0x%" PRIx64, form);
+        return 0;
+    }
+    // clang-format on
+}
+
+void pk_read_attributes(struct pk_cursor *c, const struct pk_unit *unit,
+                        const struct pk_abbreviation *abbreviation, struct pk_entry *entry)
+{
+    if (!entry && abbreviation->nbytes != SIZE_MAX) {
+        skip_block(c, abbreviation->nbytes);
+        return;
+    }
+    for (size_t i = 0; i < abbreviation->nattributes; i++) {
+        const struct pk_attribute_form *attribute = &abbreviation->attributes[i];
+        struct pk_form_value value = {attribute->constant, attribute->form};
+        uint8_t nbytes = attribute->nbytes;
+        if (value.form == DW_FORM_indirect) {
+            value.form = pk_cursor_uleb(c, "an attribute's form");
+            nbytes = size_of_form(unit, value.form);
+        }
+        if (nbytes == VARIES)
+            value.number = read_varying(c, value.form);
+        else if (!entry || attribute->slot == PK_AT_IGNORED || nbytes > sizeof value.number)
+            skip_block(c, nbytes);
+        else if (nbytes)
+            value.number = pk_cursor_sized(c, nbytes, "an attribute");
+        if (entry)
+            entry->values[attribute->slot] = value;
+    }
+    if (entry)
+        entry->abbreviation = abbreviation;
+}
+
+bool pk_read_entry(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry)
+{
+    const struct pk_abbreviation *abbreviation = pk_start_entry(c, unit);
+    if (abbreviation)
+        pk_read_attributes(c, unit, abbreviation, entry);
+    return abbreviation && !c->err;
+}

@@ -1,0 +1,102 @@
+/*
+ * entries.h - the entries of a DWARF unit, and the few attributes that profiles need.
+ *
+ * Each function that takes a cursor on .debug_info gives it any failure, in whatever section.
+ */
+#ifndef PK_OBJECT_ENTRIES_H
+#define PK_OBJECT_ENTRIES_H
+
+#include "object/dwarf.h"
+
+enum pk_attribute_slot {
+    PK_AT_IGNORED,
+    PK_AT_NAME,
+    PK_AT_LINKAGE_NAME,
+    PK_AT_LOW_PC,
+    PK_AT_HIGH_PC,
+    PK_AT_RANGES,
+    PK_AT_ORIGIN,
+    PK_AT_SPECIFICATION,
+    PK_AT_DECL_LINE,
+    PK_AT_CALL_LINE,
+    PK_AT_DISCRIMINATOR,
+    PK_AT_PRODUCER,
+    PK_AT_DIRECTORY,
+    PK_AT_LINE_TABLE,
+    PK_AT_STR_OFFSETS_BASE,
+    PK_AT_ADDR_BASE,
+    PK_AT_RNGLISTS_BASE,
+    PK_AT_RANGES_BASE,
+    PK_AT_DWO_NAME,
+    PK_AT_DWO_ID,
+    PK_NATTRIBUTE_SLOTS,
+};
+
+/* The tag and the list of attributes that entries share. */
+struct pk_abbreviation {
+    uint64_t code, tag;
+    const struct pk_attribute_form *attributes;
+    size_t nattributes;
+    size_t nbytes;  /* of its attributes, or SIZE_MAX if that varies */
+    uint32_t slots; /* a bit for each that it fills */
+    bool has_children;
+};
+
+struct pk_form_value {
+    uint64_t number; /* for text or a block in the entry itself, its offset */
+    uint64_t form;
+};
+
+struct pk_entry {
+    const struct pk_abbreviation *abbreviation;
+    struct pk_form_value values[PK_NATTRIBUTE_SLOTS]; /* valid only where pk_has() */
+};
+
+struct pk_address_range {
+    uint64_t start, end;
+};
+
+typedef PK_VEC(struct pk_address_range) pk_address_ranges;
+
+struct pk_error *pk_read_abbreviations(struct pk_unit *unit, struct pk_arena *arena);
+
+struct pk_cursor pk_unit_cursor(const struct pk_unit *unit, size_t offset);
+
+/* Starts an entry, whose attributes must be read or skipped next. NULL ends a list of children. */
+const struct pk_abbreviation *pk_start_entry(struct pk_cursor *c, const struct pk_unit *unit);
+
+/* entry is NULL to skip them. */
+void pk_read_attributes(struct pk_cursor *c, const struct pk_unit *unit,
+                        const struct pk_abbreviation *abbreviation, struct pk_entry *entry);
+
+/* Both at once. False at the end of a list of children, and on failure. */
+bool pk_read_entry(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry);
+
+static inline bool pk_has(const struct pk_entry *entry, enum pk_attribute_slot slot)
+{
+    return entry->abbreviation->slots >> slot & 1;
+}
+
+static inline bool pk_covers_code(const struct pk_abbreviation *abbreviation)
+{
+    return abbreviation->slots & (1U << PK_AT_HIGH_PC | 1U << PK_AT_RANGES);
+}
+
+/* Moves the failure of another cursor, if any, to this one. */
+void pk_inherit_failure(struct pk_cursor *c, struct pk_cursor *other);
+
+/* NULL if the entry lacks it, or if it is in a supplementary file. */
+const char *pk_string_of(struct pk_cursor *c, const struct pk_unit *unit,
+                         const struct pk_entry *entry, enum pk_attribute_slot slot);
+
+uint64_t pk_address_of(struct pk_cursor *c, const struct pk_unit *unit, struct pk_form_value value);
+
+/* The unit that holds the entry referred to, and its offset. NULL if it is in another file. */
+const struct pk_unit *pk_follow(const struct pk_unit *unit, struct pk_form_value reference,
+                                size_t *offset);
+
+/* Replaces ranges with the entry's, less the empty ones and those that the linker discarded. */
+void pk_ranges_of(struct pk_cursor *c, const struct pk_unit *unit, const struct pk_entry *entry,
+                  pk_address_ranges *ranges);
+
+#endif

@@ -1,0 +1,92 @@
+#include "object/instructions.h"
+
+#include <Zydis/Zydis.h>
+#include <elf.h>
+
+#include "base/bytes.h"
+
+/* LLVM counts these prefixes as instructions, which shows in the totals of contexts. */
+static bool is_lone_prefix(const uint8_t *bytes, size_t nbytes)
+{
+    enum { LOCK = 0xf0, REPNE = 0xf2, REP = 0xf3, NOP = 0x90 };
+    if (bytes[0] == LOCK)
+        return true;
+    if (nbytes < 2 || (bytes[0] != REPNE && bytes[0] != REP))
+        return false;
+    uint8_t next = bytes[1];
+    bool exchanges = (next & 0xfe) == 0x86 || (next & 0xf8) == NOP;
+    bool stores = (next & 0xfe) == 0x88 || (next & 0xfe) == 0xc6;
+    return bytes[0] == REP ? next != NOP && (next == LOCK || exchanges || stores)
+                           : next == LOCK || exchanges;
+}
+
+static enum pk_flow x86_flow(ZydisMnemonic mnemonic, bool is_direct)
+{
+    switch (mnemonic) {
+    case ZYDIS_MNEMONIC_CALL:
+        return PK_FLOW_CALL;
+    case ZYDIS_MNEMONIC_JMP:
+        return is_direct ? PK_FLOW_JUMP : PK_FLOW_INDIRECT_JUMP;
+    case ZYDIS_MNEMONIC_RET:
+    case ZYDIS_MNEMONIC_IRET:
+    case ZYDIS_MNEMONIC_IRETD:
+    case ZYDIS_MNEMONIC_IRETQ:
+        return PK_FLOW_RETURN;
+    default:
+        return is_direct ? PK_FLOW_CONDITIONAL : PK_FLOW_ON;
+    }
+}
+
+static struct pk_decoded decode_x86_64(const uint8_t *bytes, size_t nbytes)
+{
+    if (is_lone_prefix(bytes, nbytes))
+        return (struct pk_decoded){1};
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction instruction;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, nbytes, &instruction)))
+        return (struct pk_decoded){0};
+    bool is_direct = instruction.raw.imm[0].is_relative;
+    return (struct pk_decoded){instruction.length,
+                               (uint8_t)x86_flow(instruction.mnemonic, is_direct), is_direct,
+                               is_direct ? instruction.length + instruction.raw.imm[0].value.s : 0};
+}
+
+static struct pk_decoded decode_aarch64(const uint8_t *bytes, size_t nbytes)
+{
+    static const struct {
+        uint32_t mask, bits;
+        uint8_t flow;
+        uint8_t lowest_bit, nbits; /* of the distance, in instructions */
+    } branches[] = {
+        {0xfc000000, 0x14000000, PK_FLOW_JUMP, 0, 26},        /* B */
+        {0xfc000000, 0x94000000, PK_FLOW_CALL, 0, 26},        /* BL */
+        {0xff000000, 0x54000000, PK_FLOW_CONDITIONAL, 5, 19}, /* B.cond, BC.cond */
+        {0x7e000000, 0x34000000, PK_FLOW_CONDITIONAL, 5, 19}, /* CBZ, CBNZ */
+        {0x7e000000, 0x36000000, PK_FLOW_CONDITIONAL, 5, 14}, /* TBZ, TBNZ */
+        {0xfefff000, 0xd61f0000, PK_FLOW_INDIRECT_JUMP},      /* BR, BRAA and kin */
+        {0xfefff000, 0xd63f0000, PK_FLOW_CALL},               /* BLR, BLRAA and kin */
+        {0xfffff000, 0xd65f0000, PK_FLOW_RETURN},             /* RET, RETAA, RETAB */
+        {0xfffff000, 0xd69f0000, PK_FLOW_RETURN},             /* ERET and kin */
+    };
+    if (nbytes < 4)
+        return (struct pk_decoded){0};
+    uint32_t word = pk_load32(bytes, false);
+    for (size_t i = 0; i < PK_COUNT_OF(branches); i++) {
+        if ((word & branches[i].mask) != branches[i].bits)
+            continue;
+        int64_t span = INT64_C(1) << branches[i].nbits;
+        int64_t field = (word >> branches[i].lowest_bit) % span;
+        return (struct pk_decoded){4, branches[i].flow, span > 1,
+                                   4 * (2 * field >= span ? field - span : field)};
+    }
+    return (struct pk_decoded){4};
+}
+
+pk_decoder *pk_decoder_for(uint16_t machine)
+{
+    if (machine == EM_X86_64)
+        return decode_x86_64;
+    return machine == EM_AARCH64 ? decode_aarch64 : NULL;
+}

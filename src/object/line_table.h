@@ -1,0 +1,17 @@
+/* line_table.h - which source line each stretch of a unit's code came from. */
+#ifndef PK_OBJECT_LINE_TABLE_H
+#define PK_OBJECT_LINE_TABLE_H
+
+#include "object/dwarf.h"
+
+struct pk_line_row {
+    uint64_t start, end; /* addresses; never equal */
+    uint32_t line, discriminator;
+};
+
+/* Leaves out code that starts below lowest_address, where linkers put what they discard. */
+struct pk_error *pk_visit_lines(const struct pk_unit *unit, uint64_t lowest_address,
+                                void (*visit)(void *context, const struct pk_line_row *row),
+                                void *context);
+
+#endif

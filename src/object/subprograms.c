@@ -1,0 +1,121 @@
+#include "object/subprograms.h"
+
+#include <dwarf.h>
+
+enum { MAX_HOPS = 16 }; /* compilers need two; a damaged file may go round in circles */
+
+struct walk {
+    struct pk_cursor c;
+    const struct pk_unit *unit;
+    pk_address_ranges ranges;
+    pk_subprogram_visitor *visit;
+    void *context;
+};
+
+/* Moves from a concrete entry to the abstract one, or from a definition to its declaration. */
+static const struct pk_unit *go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
+                                          struct pk_entry *entry)
+{
+    enum pk_attribute_slot link = pk_has(entry, PK_AT_ORIGIN) ? PK_AT_ORIGIN : PK_AT_SPECIFICATION;
+    size_t offset;
+    unit = pk_has(entry, link) ? pk_follow(unit, entry->values[link], &offset) : NULL;
+    if (!unit)
+        return NULL;
+    struct pk_cursor there = pk_unit_cursor(unit, offset);
+    bool is_read = pk_read_entry(&there, unit, entry);
+    pk_inherit_failure(c, &there);
+    return is_read ? unit : NULL;
+}
+
+/* Overwrites entry. */
+static void identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry,
+                     struct pk_subprogram *subprogram)
+{
+    const char *plain_name = NULL;
+    bool has_line = false;
+    for (int hop = 0; unit && hop < MAX_HOPS; hop++) {
+        if (!subprogram->name)
+            subprogram->name = pk_string_of(c, unit, entry, PK_AT_LINKAGE_NAME);
+        if (!subprogram->name && !plain_name)
+            plain_name = pk_string_of(c, unit, entry, PK_AT_NAME);
+        if (!has_line && pk_has(entry, PK_AT_DECL_LINE)) {
+            subprogram->first_line = (uint32_t)entry->values[PK_AT_DECL_LINE].number;
+            has_line = true;
+        }
+        unit = subprogram->name && has_line ? NULL : go_to_origin(c, unit, entry);
+    }
+    if (!subprogram->name)
+        subprogram->name = plain_name;
+}
+
+static uint32_t number_or_zero(const struct pk_entry *entry, enum pk_attribute_slot slot)
+{
+    return pk_has(entry, slot) ? (uint32_t)entry->values[slot].number : 0;
+}
+
+static void report(struct walk *w, const struct pk_abbreviation *abbreviation, size_t offset,
+                   size_t depth)
+{
+    struct pk_entry entry;
+    pk_read_attributes(&w->c, w->unit, abbreviation, &entry);
+    pk_ranges_of(&w->c, w->unit, &entry, &w->ranges);
+    struct pk_subprogram subprogram = {
+        .offset = offset,
+        .call_line = number_or_zero(&entry, PK_AT_CALL_LINE),
+        .call_discriminator = number_or_zero(&entry, PK_AT_DISCRIMINATOR),
+        .depth = depth,
+        .ranges = w->ranges.items,
+        .nranges = w->ranges.count,
+    };
+    identify(&w->c, w->unit, &entry, &subprogram);
+    if (!w->c.err)
+        pk_cursor_allocated(&w->c, w->visit(w->context, &subprogram));
+}
+
+struct pk_error *pk_visit_functions(const struct pk_unit *unit, pk_subprogram_visitor *visit,
+                                    void *context)
+{
+    struct walk w = {pk_unit_cursor(unit, unit->first_entry), unit, {0}, visit, context};
+    while (pk_cursor_has_more(&w.c)) {
+        size_t offset = w.c.pos;
+        const struct pk_abbreviation *abbreviation = pk_start_entry(&w.c, unit);
+        if (!abbreviation)
+            continue;
+        if (abbreviation->tag == DW_TAG_subprogram && pk_covers_code(abbreviation))
+            report(&w, abbreviation, offset, 0);
+        else
+            pk_read_attributes(&w.c, unit, abbreviation, NULL);
+    }
+    free(w.ranges.items);
+    return w.c.err;
+}
+
+/* Walks one entry with all below it. False if the entry only ends a list of children. */
+static bool walk_entry(struct walk *w, size_t nesting, size_t depth, bool is_wanted)
+{
+    size_t offset = w->c.pos;
+    const struct pk_abbreviation *abbreviation = pk_start_entry(&w->c, w->unit);
+    if (!abbreviation)
+        return false;
+    if (nesting > PK_MAX_INLINE_DEPTH)
+        pk_cursor_fail(&w->c, PK_ERR_UNSUPPORTED, PK_SAY_BAD_DWARF, offset,
+                       "entries nest deeper than the limit of %d", PK_MAX_INLINE_DEPTH);
+    /* A function that is defined inside another has code of its own. */
+    is_wanted &= !nesting || abbreviation->tag != DW_TAG_subprogram;
+    if (is_wanted && (!nesting || abbreviation->tag == DW_TAG_inlined_subroutine))
+        report(w, abbreviation, offset, depth++);
+    else
+        pk_read_attributes(&w->c, w->unit, abbreviation, NULL);
+    while (abbreviation->has_children && walk_entry(w, nesting + 1, depth, is_wanted))
+        continue;
+    return true;
+}
+
+struct pk_error *pk_visit_inlined(const struct pk_unit *unit, size_t offset,
+                                  pk_subprogram_visitor *visit, void *context)
+{
+    struct walk w = {pk_unit_cursor(unit, offset), unit, {0}, visit, context};
+    walk_entry(&w, 0, 0, true);
+    free(w.ranges.items);
+    return w.c.err;
+}
