@@ -2,16 +2,23 @@
 
 #include "sample/contexts.h"
 
+/* Even where the call has no probe. */
+static const struct pk_scope *caller_of(const struct pk_scopes *scopes,
+                                        const struct pk_scope *scope)
+{
+    return scope->owner ? &scopes->probe_scopes[scope->owner->caller] : scope->caller;
+}
+
 /* With probes, DWARF names the probe of each inlined call in its discriminator. */
 static struct pk_node *node_for(struct pk_sizes *sizes, const struct pk_scopes *scopes,
                                 const struct pk_scope *scope)
 {
     bool needs_probe_ids = scopes->binary->probes_elf && !scope->owner;
     struct pk_node *node = pk_callee(&sizes->root, 0, scope->function, &sizes->arena);
-    for (; node && scope->caller; scope = scope->caller) {
+    for (; node && scope->is_inlined; scope = caller_of(scopes, scope)) {
         uint32_t probe_id = pk_probe_id_in(pk_discriminator_of(scope->call));
         node = pk_callee(node, needs_probe_ids ? pk_location(probe_id, 0) : scope->call,
-                         scope->caller->function, &sizes->arena);
+                         caller_of(scopes, scope)->function, &sizes->arena);
     }
     if (node)
         node->samples.exist = true;
