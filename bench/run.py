@@ -11,7 +11,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-ORACLE = "llvm-profdata-22"
+import gen_checks
+
+ORACLE, GEN_ORACLE = "llvm-profdata-22", "llvm-profgen-22"
 MIN_ROUNDS, MAX_ROUNDS = 5, 15
 SECONDS_PER_JOB = 15  # of LLVM's time; a slower job gets one run of LLVM
 
@@ -43,12 +45,16 @@ JOBS = [
         [*SAMPLE, "--convert-sample-profile-layout=nest"], 20, 0.33),
     Job("sample-cs-trim", "sample-cs", "01.extbinary", SAMPLE + TRIM, 20, 0.33),
     Job("sample-cs-overlap", "sample-cs", "0[12].extbinary", SAMPLE, 25, 0.33, "overlap"),
+    *(Job(f"gen-{trace}", "traces", f"{trace}.script", [], speedup, 0.75, "gen")
+      for trace, speedup in {"dwarf": 12, "probe": 12, "gcc": 12, "cs-dwarf": 25,
+                             "cs-probe": 15}.items()),
 ]
+CHECKS = {"gen-length": gen_checks.check_length, "gen-clock": gen_checks.check_clock}
 
 
 @dataclass
 class Tool:
-    program: str
+    command: list[str]
     output: Path
     seconds: list[float]
     peak_mib: float = 0
@@ -61,16 +67,20 @@ class Tool:
                 while file.read(1 << 20):
                     pass
         report = self.output.with_suffix(".peak")
+        operands = (gen_checks.words_for(inputs[0]) if job.command == "gen"
+                    else [str(path) for path in inputs])
         start = time.perf_counter()
-        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, self.program, job.command,
-                        *job.flags, *inputs, "-o", self.output], check=True)
+        done = subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, *self.command, *job.flags,
+                               *operands, "-o", self.output], stderr=subprocess.PIPE, text=True)
         self.seconds.append(time.perf_counter() - start)
+        if done.returncode:
+            sys.exit(done.stderr)
         self.peak_mib = max(self.peak_mib, int(report.read_text()) / 1024)
 
 
 def digest_of_text(job: Job, profile: Path) -> bytes:
     """Of the profile as LLVM reads it, so the check does not rest on profkit's own reader."""
-    kind = SAMPLE if "--sample" in job.flags else []
+    kind = SAMPLE if "--sample" in job.flags or job.command == "gen" else []
     with subprocess.Popen([ORACLE, "merge", "--text", *kind, profile],
                           stdout=subprocess.PIPE) as process:
         digest = hashlib.sha256()
@@ -83,14 +93,16 @@ def digest_of_text(job: Job, profile: Path) -> bytes:
 
 def results_agree(job: Job, ours: Path, theirs: Path) -> bool:
     return (ours.read_bytes() == theirs.read_bytes()
-            or job.command == "merge" and digest_of_text(job, ours) == digest_of_text(job, theirs))
+            or job.command != "overlap"
+            and digest_of_text(job, ours) == digest_of_text(job, theirs))
 
 
 def measure(job: Job, profkit: str, directory: Path) -> bool:
     """The tools take turns, so that a busy spell of the machine slows both."""
     inputs = sorted((directory / job.workload).glob(job.pattern))
-    ours = Tool(profkit, directory / "profkit.out", [])
-    theirs = Tool(ORACLE, directory / "llvm.out", [])
+    ours = Tool([profkit, job.command], directory / "profkit.out", [])
+    theirs = Tool([GEN_ORACLE] if job.command == "gen" else [ORACLE, job.command],
+                  directory / "llvm.out", [])
     for done in range(MAX_ROUNDS):
         has_time = sum(theirs.seconds) < SECONDS_PER_JOB
         if not has_time and done >= MIN_ROUNDS:
@@ -111,15 +123,19 @@ def measure(job: Job, profkit: str, directory: Path) -> bool:
 
 
 def main(profkit: str, directory: str, *names: str) -> int:
-    known = [job.name for job in JOBS]
+    known = [*(job.name for job in JOBS), *CHECKS]
     if not set(names) <= set(known):
         sys.exit(f"the jobs are: {' '.join(known)}")
     jobs = [job for job in JOBS if not names or job.name in names]
     maker = Path(__file__).parent / "workloads/make-workloads"
-    subprocess.run([maker, directory, *dict.fromkeys(job.workload for job in jobs)], check=True)
+    checks = [check for name, check in CHECKS.items() if not names or name in names]
+    workloads = [job.workload for job in jobs] + (["traces"] if checks else [])
+    subprocess.run([maker, directory, *dict.fromkeys(workloads)], check=True)
     print(f"{'':18} {'LLVM s':>7} {'ours s':>8} {'speedup':>8} {'aim':>5} "
           f"{'LLVM MiB':>8} {'ours MiB':>8} {'share':>6} {'aim':>5}  results")
     agreements = [measure(job, profkit, Path(directory)) for job in jobs]
+    for check in checks:
+        check(profkit, Path(directory))
     return 0 if all(agreements) else 1
 
 

@@ -57,6 +57,9 @@ static uint32_t undo(struct pk_counter *counter, uint32_t stack, uint32_t from, 
 static void unwind(struct pk_counter *counter, uint32_t stack, size_t nrecords, uint64_t repeat)
 {
     bool is_lost = false;
+    struct pk_edge_queue ranges;
+    struct pk_edge_queue branches;
+    ranges.count = branches.count = 0;
     counter->oddities[PK_BRANCHES_UNWOUND] += nrecords;
     for (size_t i = 0; i < nrecords; i++) {
         uint32_t from = counter->records[2 * i];
@@ -64,7 +67,7 @@ static void unwind(struct pk_counter *counter, uint32_t stack, size_t nrecords, 
         if (i) {
             uint32_t end = counter->records[2 * i - 2];
             if (pk_can_fall_through(counter->code, to, end)) {
-                pk_edge_add(&counter->ranges, stack, to, end, repeat);
+                pk_edge_enqueue(&counter->ranges, &ranges, stack, to, end, repeat);
             } else if (!to && !end) {
                 counter->oddities[PK_PAIRED_OUTSIDE] += 2;
             } else {
@@ -74,8 +77,10 @@ static void unwind(struct pk_counter *counter, uint32_t stack, size_t nrecords, 
         }
         stack = is_lost ? 0 : undo(counter, stack, from, to);
         if (to)
-            pk_edge_add(&counter->branches, from ? stack : 0, from, to, repeat);
+            pk_edge_enqueue(&counter->branches, &branches, from ? stack : 0, from, to, repeat);
     }
+    pk_edge_flush(&counter->ranges, &ranges);
+    pk_edge_flush(&counter->branches, &branches);
 }
 
 /* Fills records with those that touch the binary, and returns how many. */
@@ -91,9 +96,13 @@ static size_t count_steps(struct pk_counter *counter, const struct pk_perf_sampl
         counter->records[2 * count + 1] = to;
         count += (from | to) != PK_OUTSIDE;
     }
+    struct pk_edge_queue steps;
+    steps.count = 0;
     for (size_t i = 0; i < count; i++)
-        pk_edge_add(&counter->steps, counter->records[2 * i], counter->records[2 * i + 1],
-                    i ? counter->records[2 * i - 2] : PK_NO_RANGE, sample->repeat);
+        pk_edge_enqueue(&counter->steps, &steps, counter->records[2 * i],
+                        counter->records[2 * i + 1], i ? counter->records[2 * i - 2] : PK_NO_RANGE,
+                        sample->repeat);
+    pk_edge_flush(&counter->steps, &steps);
     return count;
 }
 

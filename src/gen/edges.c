@@ -55,6 +55,13 @@ struct pk_edge *pk_edge_insert(struct pk_edge_table *table, uint32_t group, uint
     return place_edge(table, (struct pk_edge){group, from, to, true});
 }
 
+void pk_edge_flush(struct pk_edge_table *table, struct pk_edge_queue *queue)
+{
+    for (const struct pk_edge *edge = queue->items; edge < queue->items + queue->count; edge++)
+        pk_edge_add(table, edge->group, edge->from, edge->to, edge->count);
+    queue->count = 0;
+}
+
 void pk_edge_table_free(struct pk_edge_table *table)
 {
     free_slots(table->slots, table->nslots);

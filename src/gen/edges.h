@@ -56,6 +56,24 @@ static inline void pk_edge_add(struct pk_edge_table *table, uint32_t group, uint
     edge->count = pk_saturating_sum(edge->count, count);
 }
 
+/* Edges on their way into a table. Their slots are fetched meanwhile, all at once. */
+struct pk_edge_queue {
+    struct pk_edge items[32];
+    size_t count;
+};
+
+void pk_edge_flush(struct pk_edge_table *table, struct pk_edge_queue *queue);
+
+static inline void pk_edge_enqueue(struct pk_edge_table *table, struct pk_edge_queue *queue,
+                                   uint32_t group, uint32_t from, uint32_t to, uint64_t count)
+{
+    if (queue->count == PK_COUNT_OF(queue->items))
+        pk_edge_flush(table, queue);
+    queue->items[queue->count++] = (struct pk_edge){group, from, to, .count = count};
+    if (table->nslots)
+        __builtin_prefetch(&table->slots[pk_edge_hash(group, from, to) & (table->nslots - 1)]);
+}
+
 /* Makes room for count edges in all. Copying a table into a smaller one would crowd its slots. */
 void pk_edge_reserve(struct pk_edge_table *table, size_t count);
 

@@ -1,7 +1,5 @@
 #include "gen/perf/script.h"
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
 struct parser {
     const struct pk_recording *recording;
     struct pk_sample_reader_thread *thread;
@@ -12,32 +10,51 @@ struct parser {
     struct pk_error *err;
 };
 
-/* Most of a recording is hexadecimal, so digits go eight at a time, as the bytes of one word. */
-PK_ALWAYS_INLINE static inline unsigned take_hex_word(const char *text, uint64_t *value)
+typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
+typedef uint64_t two_words __attribute__((vector_size(16)));
+
+/* Each word's eight digits as a number. Marks the bytes that are not digits. */
+PK_ALWAYS_INLINE static inline two_words convert_hex(const char *first, const char *second,
+                                                     two_words *is_other)
 {
-    uint64_t word = pk_load_le64(text);
-    uint64_t lower = word | EACH_BYTE(0x20);
-    uint64_t is_digit = (word + EACH_BYTE(0x80 - '0')) & ~(word + EACH_BYTE(0x7f - '9'));
-    uint64_t is_letter = (lower + EACH_BYTE(0x80 - 'a')) & ~(lower + EACH_BYTE(0x7f - 'f'));
-    uint64_t is_other = (~(is_digit | is_letter) | word) & EACH_BYTE(0x80);
-    unsigned ndigits = is_other ? (unsigned)__builtin_ctzll(is_other) / 8 : 8;
-    uint64_t bits = (word & EACH_BYTE(0xf)) + (is_letter >> 7 & EACH_BYTE(1)) * 9;
-    bits = __builtin_bswap64(bits & EACH_BYTE(0xf));
-    bits = (bits | bits >> 4) & 0x00ff00ff00ff00ffU;
-    bits = (bits | bits >> 8) & 0x0000ffff0000ffffU;
-    bits = (bits | bits >> 16) & 0xffffffffU;
-    *value = (*value << 4 * ndigits) | bits >> (32 - 4 * ndigits);
-    return ndigits;
+    sixteen_bytes bytes = (sixteen_bytes)(two_words){pk_load_le64(first), pk_load_le64(second)};
+    sixteen_bytes is_letter = (sixteen_bytes)((bytes | 0x20) - 'a' < 6);
+    *is_other = ~(two_words)((sixteen_bytes)(bytes - '0' < 10) | is_letter);
+    two_words bits = (two_words)((bytes + (is_letter & 9)) & 0xf);
+    bits = (bits << 4 | bits >> 8) & 0x00ff00ff00ff00ffU;
+    bits = (bits << 8 | bits >> 16) & 0x0000ffff0000ffffU;
+    return (bits << 16 | bits >> 32) & 0xffffffffU;
 }
 
 /* Returns what follows up to 16 digits, or NULL if there are none. */
 PK_ALWAYS_INLINE static inline const char *take_hex(const char *text, uint64_t *value)
 {
-    *value = 0;
-    unsigned ndigits = take_hex_word(text, value);
-    if (ndigits == 8)
-        return text + 8 + take_hex_word(text + 8, value);
-    return ndigits ? text + ndigits : NULL;
+    two_words is_other;
+    two_words halves = convert_hex(text, text + 8, &is_other);
+    unsigned ndigits = 16;
+    if (is_other[0])
+        ndigits = (unsigned)__builtin_ctzll(is_other[0]) / 8;
+    else if (is_other[1])
+        ndigits = 8 + (unsigned)__builtin_ctzll(is_other[1]) / 8;
+    if (!ndigits)
+        return NULL;
+    *value = (halves[0] << 32 | halves[1]) >> (64 - 4 * ndigits);
+    return text + ndigits;
+}
+
+/* Position-independent code has 12 digits. With that known, no step waits for a length. */
+static const char *take_usual_record(const char *text, uint64_t record[2])
+{
+    enum { FROM = 2, TO = 17, END = 29 };
+    if (memcmp(text + TO - 3, "/0x", 3) != 0 || text[END] != '/')
+        return NULL;
+    two_words is_high_other;
+    two_words is_low_other;
+    two_words both = convert_hex(text + FROM, text + TO, &is_high_other) << 16 |
+                     convert_hex(text + FROM + 4, text + TO + 4, &is_low_other);
+    two_words is_other = is_high_other | is_low_other;
+    memcpy(record, &both, sizeof both);
+    return is_other[0] | is_other[1] ? NULL : text + END;
 }
 
 static bool is_space(char c)
@@ -47,11 +64,13 @@ static bool is_space(char c)
 
 static const char *skip_word(const char *text)
 {
-    for (;; text += 8) {
-        uint64_t word = pk_load_le64(text);
-        uint64_t spaces = (word - EACH_BYTE(' ' + 1)) & ~word & EACH_BYTE(0x80);
-        if (spaces)
-            return text + __builtin_ctzll(spaces) / 8;
+    for (;; text += 16) {
+        two_words words = {pk_load_le64(text), pk_load_le64(text + 8)};
+        two_words spaces = (two_words)((sixteen_bytes)words <= ' ');
+        if (spaces[0])
+            return text + __builtin_ctzll(spaces[0]) / 8;
+        if (spaces[1])
+            return text + 8 + __builtin_ctzll(spaces[1]) / 8;
     }
 }
 
@@ -65,6 +84,19 @@ static const char *skip_blanks(const char *text, char terminator)
 static bool has_hex_prefix(const char *text)
 {
     return memcmp(text, "0x", 2) == 0;
+}
+
+/* Returns what follows a source and a target, or NULL. */
+static const char *take_record(const char *text, uint64_t record[2])
+{
+    if (!has_hex_prefix(text))
+        return NULL;
+    const char *end = take_usual_record(text, record);
+    if (end)
+        return end;
+    text = take_hex(text + 2, &record[0]);
+    end = text && *text == '/' && has_hex_prefix(text + 1) ? take_hex(text + 3, &record[1]) : NULL;
+    return end && (*end == '/' || is_space(*end)) ? end : NULL;
 }
 
 static void fail(struct parser *p, enum pk_error_kind kind, const char *wording, const char *cause)
@@ -155,16 +187,8 @@ static const char *parse_records(struct parser *p, const char *text)
             text = NULL;
             break;
         }
-        uint64_t from;
-        uint64_t to;
-        if (!has_hex_prefix(text) || !(text = take_hex(text + 2, &from)) || *text != '/' ||
-            !has_hex_prefix(text + 1) || !(text = take_hex(text + 3, &to)) ||
-            (*text != '/' && !is_space(*text))) {
-            text = NULL;
+        if (!(text = take_record(text, next)))
             break;
-        }
-        next[0] = from;
-        next[1] = to;
         text = skip_blanks(skip_word(text), terminator);
     }
     p->sample->nbranches = (size_t)(next - p->sample->branches) / 2;
