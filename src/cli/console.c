@@ -45,6 +45,7 @@ void pk_console_init(struct pk_console *console)
 {
     *console = (struct pk_console){
         .listener = {show_note, isatty(STDERR_FILENO) ? show_progress : NULL, console},
+        .error_prefix = "",
         .activity = "merging",
         .unit = "inputs",
         .next_progress_seconds = seconds_now() + QUIET_SECONDS,
@@ -56,7 +57,7 @@ int pk_console_finish(struct pk_console *console, struct pk_error *err)
     pk_console_clear_progress(console);
     if (!err)
         return EXIT_SUCCESS;
-    fprintf(stderr, "error: %s\n", err->message);
+    fprintf(stderr, "%serror: %s\n", console->error_prefix, err->message);
     pk_error_free(err);
     return EXIT_FAILURE;
 }

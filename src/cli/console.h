@@ -6,6 +6,7 @@
 
 struct pk_console {
     struct pk_listener listener;
+    const char *error_prefix;
     const char *activity, *unit; /* of progress */
     double next_progress_seconds;
     int progress_width; /* of the line now on the screen; 0 if none */

@@ -280,6 +280,8 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_output output;
     struct pk_gen_options how = options_of(args, &report.sink);
     pk_word_list paths = {0};
+    if (strstr(invocation->program, "llvm-profgen"))
+        invocation->console->error_prefix = "llvm-profgen: ";
     struct pk_error *err = check_args(args);
     if (!err && !(err = list_inputs(args, invocation->operands, &how.input, &paths)) &&
         !(err = pk_output_open(&report, "-"))) {

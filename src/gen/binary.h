@@ -114,11 +114,7 @@ static inline struct pk_span pk_span_of(const struct pk_code *code, uint64_t sta
  */
 PK_MUST_USE bool pk_callee_at(struct pk_binary *binary, uint32_t instruction, uint64_t *callee);
 
-/* The rest is for this folder's readers of the binary. */
-
-/* A coroutine's parts all carry its own lines. */
-struct pk_text pk_name_in_source(const char *name);
-
+/* A step of pk_binary_open(). */
 struct pk_error *pk_find_functions(struct pk_binary *binary);
 
 #endif

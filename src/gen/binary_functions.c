@@ -11,7 +11,7 @@
 #include "sample/counts.h"
 
 /* Each list ends with NULL. A suffix that ends with a dot has a number after it. */
-static const char *const coroutine_suffixes[] = {".cleanup", ".destroy", ".resume", NULL};
+
 static const char *const copy_suffixes[] = {".llvm.", ".part.", NULL};
 static const char *const symbol_suffixes[] = {".cleanup",    ".destroy",   ".resume", ".cold",
                                               ".warm",       ".llvm.",     ".part.",  ".isra.",
@@ -29,11 +29,6 @@ static struct pk_text without(struct pk_text name, const char *const *suffixes)
             name.length = end - length;
     }
     return name;
-}
-
-struct pk_text pk_name_in_source(const char *name)
-{
-    return without(pk_text_of(name), coroutine_suffixes);
 }
 
 /* A range as a thread finds it. */
@@ -54,7 +49,7 @@ static bool note_function(void *context, const struct pk_subprogram *function)
     struct unit_search *search = context;
     if (!function->name || !function->nranges)
         return true;
-    struct pk_name *name = pk_intern(search->namer, pk_name_in_source(function->name));
+    struct pk_name *name = pk_intern(search->namer, pk_text_of(function->name));
     for (size_t i = 0; name && i < function->nranges; i++)
         if (!PK_VEC_PUSH(&search->found,
                          (struct found){name, function->ranges[i], function->offset}))

@@ -113,7 +113,7 @@ static enum pk_fate count(struct pk_counter *counter, const struct pk_perf_sampl
         sample->nframes ? pk_instruction_at(counter->code, sample->frames[0] - bias) : PK_OUTSIDE;
     if (content == PK_CONTENT_ADDRESSES) {
         if (leaf)
-            pk_edge_add(&counter->steps, 0, leaf, PK_NO_RANGE, sample->repeat);
+            pk_edge_add(&counter->steps, leaf, 0, 0, sample->repeat);
         return leaf ? PK_USED : PK_OUTSIDE_THE_BINARY;
     }
     if (!sample->nbranches)

@@ -61,7 +61,8 @@ struct pk_counter {
     const struct pk_code *code;
     bool ignores_stacks;
 
-    /* A branch from group to from, and the range from there to to. Or the one instruction from. */
+    /* A branch from group to from, and the range from there to to. Or only an instruction, the
+     * group. */
     struct pk_edge_table steps;
     struct pk_stacks stacks;
     struct pk_edge_table ranges, branches; /* by stack */

@@ -19,11 +19,10 @@ static void add_lines(struct measure *measure, const struct pk_samples *samples)
         add_lines(measure, &samples->inlinees.items[i]->samples);
 }
 
-/* The bits of a positive double order as it does. Their complement puts the largest first. */
-union sortable {
-    double value;
-    uint64_t bits;
-};
+static double density_of(struct measure measure)
+{
+    return (double)measure.nsamples / (double)PK_MAX(measure.nlines, 1);
+}
 
 bool pk_profile_density(const struct pk_sample_profile *profile, int64_t cutoff, double *density)
 {
@@ -31,21 +30,23 @@ bool pk_profile_density(const struct pk_sample_profile *profile, int64_t cutoff,
     PK_VEC(struct pk_keyed) densest = {0};
     uint64_t total = 0;
     bool ok = pk_list_contexts(&profile->root, PK_EVERY_FUNCTION, &contexts);
+    struct measure *measures = calloc(contexts.count + 1, sizeof *measures);
+    ok = ok && measures;
     for (size_t i = 0; ok && i < contexts.count; i++) {
-        struct measure measure = {0};
-        add_lines(&measure, &contexts.items[i]->samples);
-        union sortable own = {(double)measure.nsamples / (double)PK_MAX(measure.nlines, 1)};
-        ok = PK_VEC_PUSH(&densest, (struct pk_keyed){~own.bits, {measure.nsamples}});
-        total = pk_saturating_sum(total, measure.nsamples);
+        add_lines(&measures[i], &contexts.items[i]->samples);
+        ok = PK_VEC_PUSH(&densest,
+                         (struct pk_keyed){pk_largest_first(density_of(measures[i])), {i}});
+        total = pk_saturating_sum(total, measures[i].nsamples);
     }
     ok = ok && pk_sort_keyed(densest.items, densest.count);
     *density = 0;
     float wanted = (float)total * (float)cutoff / (float)PK_CUTOFF_SCALE; /* rounded as in LLVM */
     uint64_t sum = 0;
     for (size_t i = 0; ok && i < densest.count && (float)sum < wanted; i++) {
-        sum = pk_saturating_sum(sum, densest.items[i].number);
-        *density = (union sortable){.bits = ~densest.items[i].key}.value;
+        sum = pk_saturating_sum(sum, measures[densest.items[i].number].nsamples);
+        *density = density_of(measures[densest.items[i].number]);
     }
+    free(measures);
     free((void *)contexts.items);
     free(densest.items);
     return ok;

@@ -46,7 +46,7 @@ static struct pk_scope *new_scope(struct painter *p, const struct pk_subprogram 
 {
     const struct pk_name *name = pk_map_get(&p->functions, (uintptr_t)subprogram->name);
     if (!name) {
-        struct pk_name *interned = pk_intern(p->namer, pk_name_in_source(subprogram->name));
+        struct pk_name *interned = pk_intern(p->namer, pk_text_of(subprogram->name));
         if (!pk_functions_enter(p->binary->names, interned) ||
             !pk_map_add(&p->functions, (uintptr_t)subprogram->name, interned))
             return NULL;

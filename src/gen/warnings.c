@@ -59,6 +59,11 @@ static void warn_of_ranges(const struct pk_binary *binary, const pk_edge_list *r
         pk_notef(binary->listener, PK_NOTE_WARNING, "No samples in perf script!");
     for (size_t i = 0; i < NFAULTS; i++)
         pk_warn_of_share(binary->listener, counts[i], total, wordings[i].of_all);
+    if (counts[OFF_BOUNDARY] > total / 4)
+        pk_notef(binary->listener, PK_NOTE_WARNING,
+                 "so many samples miss the instructions of %s that it cannot be the build that "
+                 "ran; give that one, or record again",
+                 binary->options.path);
 }
 
 static void warn_of_stacks(const struct pk_binary *binary, const struct pk_counter *counter,

@@ -218,3 +218,9 @@ uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction)
     return decoded.is_direct ? pk_instruction_at(code, address + (uint64_t)decoded.distance)
                              : PK_OUTSIDE;
 }
+
+bool pk_is_padding(const struct pk_code *code, uint32_t instruction)
+{
+    uint64_t address = pk_address_at(code, instruction);
+    return decode_at(code, find_section(code->elf, address), address).is_padding;
+}

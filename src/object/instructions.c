@@ -48,9 +48,10 @@ static struct pk_decoded decode_x86_64(const uint8_t *bytes, size_t nbytes)
     if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, nbytes, &instruction)))
         return (struct pk_decoded){0};
     bool is_direct = instruction.raw.imm[0].is_relative;
-    return (struct pk_decoded){instruction.length,
-                               (uint8_t)x86_flow(instruction.mnemonic, is_direct), is_direct,
-                               is_direct ? instruction.length + instruction.raw.imm[0].value.s : 0};
+    return (struct pk_decoded){
+        instruction.length, (uint8_t)x86_flow(instruction.mnemonic, is_direct), is_direct,
+        is_direct ? instruction.length + instruction.raw.imm[0].value.s : 0,
+        instruction.mnemonic == ZYDIS_MNEMONIC_NOP || instruction.mnemonic == ZYDIS_MNEMONIC_INT3};
 }
 
 static struct pk_decoded decode_aarch64(const uint8_t *bytes, size_t nbytes)
@@ -81,7 +82,7 @@ static struct pk_decoded decode_aarch64(const uint8_t *bytes, size_t nbytes)
         return (struct pk_decoded){4, branches[i].flow, span > 1,
                                    4 * (2 * field >= span ? field - span : field)};
     }
-    return (struct pk_decoded){4};
+    return (struct pk_decoded){4, .is_padding = word == 0xd503201f /* NOP */};
 }
 
 pk_decoder *pk_decoder_for(uint16_t machine)

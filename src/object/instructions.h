@@ -21,6 +21,7 @@ struct pk_decoded {
     uint8_t flow;
     bool is_direct;
     int64_t distance; /* from its start to its target, if it is direct */
+    bool is_padding;
 };
 
 typedef struct pk_decoded pk_decoder(const uint8_t *bytes, size_t nbytes);

@@ -18,7 +18,9 @@ typedef PK_VEC(char) pk_bytes;
 
 struct pk_block {
     pk_bytes bytes;
-    uint64_t offset, first_line; /* in text */
+    /* In text: */
+    uint64_t offset, first_line;
+    bool is_last;
 };
 
 struct pk_recording_options {

@@ -24,6 +24,12 @@ struct pk_script {
     uint64_t offset, nlines; /* of the blocks so far */
 };
 
+/* perf puts two after a stack that has no branches. Where branches are due, one is an editor's. */
+static inline unsigned pk_blanks_ending_a_stack(enum pk_sample_content content)
+{
+    return content == PK_CONTENT_STACKS ? 2 : 1;
+}
+
 struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                                        struct pk_sample_reader_thread *thread);
 

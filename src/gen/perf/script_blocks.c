@@ -33,7 +33,7 @@ static enum pk_sample_content content_of(struct pk_text text, char terminator)
             return has_frames && pk_take_prefix(&line, "0x") ? PK_CONTENT_STACKS
                                                              : PK_CONTENT_BRANCHES;
         }
-        has_frames = kind == ADDRESS || (has_frames && kind == COUNT);
+        has_frames = kind == ADDRESS || (has_frames && (kind == COUNT || kind == BLANK));
         content = kind == ADDRESS ? PK_CONTENT_ADDRESSES : content;
     }
     return content;
@@ -42,13 +42,17 @@ static enum pk_sample_content content_of(struct pk_text text, char terminator)
 /* The length up to the last line that surely ends a sample; 0 if there is none. */
 static size_t whole_samples(struct pk_text text, char terminator, enum pk_sample_content content)
 {
+    content = content ? content : content_of(text, terminator);
+    unsigned nblanks = 0; /* after this line */
     for (const char *end = memrchr(text.data, terminator, text.length); end;) {
         const char *previous = memrchr(text.data, terminator, (size_t)(end - text.data));
         const char *start = previous ? previous + 1 : text.data;
         enum line_kind kind = kind_of((struct pk_text){start, (size_t)(end - start)});
         bool is_frame = kind == ADDRESS && (content == PK_CONTENT_STACKS || *start == '\t');
-        if (kind != COUNT && !is_frame)
+        if (is_frame ? nblanks >= pk_blanks_ending_a_stack(content)
+                     : kind != COUNT && kind != BLANK)
             return (size_t)(end - text.data) + 1;
+        nblanks = kind == BLANK ? nblanks + 1 : 0;
         end = previous;
     }
     return 0;
@@ -165,6 +169,7 @@ static struct pk_error *read_block(struct pk_recording *recording, struct pk_blo
         if (err || (err = follow_events(recording, block)))
             return err;
         struct pk_text text = {block->bytes.items, block->bytes.count};
+        block->is_last = script->is_at_end;
         script->offset += text.length;
         script->nlines += count_bytes(text.data, text.length, script->terminator);
         if (!recording->content)

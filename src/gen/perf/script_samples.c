@@ -7,6 +7,7 @@ struct parser {
     char terminator;
     const char *line;
     uint64_t line_number;
+    unsigned nblanks; /* lines in a row */
     struct pk_error *err;
 };
 
@@ -234,8 +235,10 @@ static const char *parse_line(struct parser *p)
 {
     const char *start = skip_blanks(p->line, p->terminator);
     const char *text = start;
-    if (*text == p->terminator) {
-        end_any_sample(p);
+    p->nblanks = *text == p->terminator ? p->nblanks + 1 : 0;
+    if (p->nblanks) {
+        if (p->nblanks == pk_blanks_ending_a_stack(p->recording->content))
+            end_any_sample(p);
         return text;
     }
     if (!has_hex_prefix(text)) {
@@ -271,7 +274,8 @@ struct pk_error *pk_count_script_block(const struct pk_recording *recording,
     for (; !p.err && p.line < block->bytes.items + block->bytes.count; p.line_number++)
         p.line = parse_line(&p) + 1;
     p.line_number--;
-    if (p.sample->nframes && recording->content == PK_CONTENT_STACKS)
+    if (p.sample->nframes && recording->content == PK_CONTENT_STACKS && block->is_last &&
+        !p.nblanks)
         fail(&p, PK_ERR_TRUNCATED, "'Hybrid perf sample is corrupted, No LBR sample line:",
              "it ends within a call stack; was perf script killed, or the disk full?");
     end_any_sample(&p);

@@ -1,0 +1,90 @@
+// Virtual calls, templates, a coroutine, and an initializer that profiles leave out.
+#include <algorithm>
+#include <coroutine>
+#include <map>
+#include <vector>
+
+struct Shape {
+    virtual unsigned area(unsigned scale) const = 0;
+    virtual ~Shape() = default;
+};
+
+struct Square : Shape {
+    unsigned area(unsigned scale) const override
+    {
+        return scale * scale;
+    }
+};
+
+struct Strip : Shape {
+    unsigned area(unsigned scale) const override
+    {
+        return scale % 13;
+    }
+};
+
+struct Counter {
+    struct promise_type {
+        unsigned value;
+        Counter get_return_object()
+        {
+            return {std::coroutine_handle<promise_type>::from_promise(*this)};
+        }
+        std::suspend_always initial_suspend()
+        {
+            return {};
+        }
+        std::suspend_always final_suspend() noexcept
+        {
+            return {};
+        }
+        std::suspend_always yield_value(unsigned next)
+        {
+            value = next;
+            return {};
+        }
+        void unhandled_exception()
+        {
+        }
+    };
+    std::coroutine_handle<promise_type> handle;
+};
+
+__attribute__((noinline)) Counter count()
+{
+    for (unsigned value = 1;; value = value * 1103515245 + 12345)
+        if (value & 256)
+            co_yield value >> 12;
+}
+
+static std::vector<unsigned> make_table()
+{
+    std::vector<unsigned> table(20000);
+    for (unsigned i = 0; i < table.size(); i++)
+        table[i] = i % 3 ? table[i / 2] * 7 + 1 : i;
+    return table;
+}
+
+std::vector<unsigned> table = make_table();
+
+extern "C" __attribute__((noinline)) unsigned measure(const Shape &shape, unsigned scale)
+{
+    return shape.area(scale) + 1;
+}
+
+int main()
+{
+    const Square square;
+    const Strip strip;
+    const Shape *shapes[] = {&square, &strip, &strip};
+    const Counter counter = count();
+    std::map<unsigned, unsigned> areas;
+    for (unsigned i = 0; i < 6000; i++) {
+        counter.handle.resume();
+        const unsigned scale = counter.handle.promise().value;
+        areas[scale % 200] += measure(*shapes[scale % 3], scale);
+    }
+    std::sort(table.begin(), table.begin() + 3000);
+    counter.handle.destroy();
+    return areas.empty();
+}

@@ -1,0 +1,89 @@
+"""Building programs, tracing them, and running both generators."""
+import re
+from pathlib import Path
+
+from support.files import read
+from support.tools import ROOT, profkit, refusal, run
+
+PROGRAMS = Path(__file__).parent / "programs"
+C_SOURCES = [PROGRAMS / "tree.c", PROGRAMS / "leaves.c"]
+FRAMES = ["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"]
+KINDS = {"dwarf": ["-g", "-fdebug-info-for-profiling"],
+         "probe": ["-g", "-fpseudo-probe-for-profiling"]}
+UNIQUE = "-funique-internal-linkage-names"
+PLAIN_CONTEXTS = ["--csspgo-preinliner=0", "--gen-cs-nested-profile=0",
+                  "--csprof-merge-cold-context=0"]
+
+
+def build(path, kind, *flags, sources=C_SOURCES, compiler="clang-22"):
+    run(compiler, "-O2", *FRAMES, *KINDS[kind], UNIQUE, *flags, *sources, "-o", path)
+    return str(path)
+
+
+class Workshop:
+    """Makes what tests share once for each process."""
+
+    def __init__(self, directory):
+        self.directory = directory
+        run(ROOT / "tools/branch-trace/build", directory / "tracer")
+
+    def trace(self, program, stem, stacks=False, period=61, words=()):
+        """Writes STEM.script and STEM.data, and returns the first."""
+        run(self.directory / "tracer/branch-trace", f"--script={stem}.script",
+            f"--data={stem}.data", f"--period={period}",
+            f"--call-stacks={'yes' if stacks else 'no'}", Path(program).absolute(), *words)
+        return f"{stem}.script"
+
+    def usual(self, name):
+        """The binary and trace for dwarf, probe, cs-dwarf or cs-probe."""
+        kind = name.removeprefix("cs-")
+        binary, script = self.directory / kind, self.directory / f"{name}.script"
+        if not binary.exists():
+            build(binary, kind)
+        if not script.exists():
+            self.trace(binary, self.directory / name, stacks=name != kind)
+        return str(binary), str(script)
+
+
+def gen(binary, *words, **options):
+    """With the profile as text."""
+    return profkit("gen", f"--binary={binary}", "--format=text", "-o", "-", *words, **options)
+
+
+def gen_refusal(binary, *words, **options):
+    message = refusal("gen", f"--binary={binary}", "-o", "refused.out", *words, **options)
+    assert not Path("refused.out").exists()
+    return message
+
+
+def llvm_gen(binary, *words):
+    result = run("llvm-profgen-22", f"--binary={binary}", "--format=text", "-o", "llvm.out", *words)
+    result.data = read("llvm.out")
+    return result
+
+
+def warnings_in(err):
+    """LLVM counts equal stacks once in these shares, and blank lines as samples."""
+    return [re.sub(r"[\d.]+%\(\d+/\d+\) (?=of (branches|truncated|samples have leaf))", "", line)[:150]
+            for line in err.splitlines() if line.startswith("warning: ")]
+
+
+def same_as_llvm(binary, *words, warnings=True):
+    """Returns the text, which must be LLVM's, as the start of each warning must."""
+    ours, theirs = gen(binary, *words), llvm_gen(binary, *words)
+    assert ours.out == theirs.out != ""
+    if warnings:
+        said, expected = warnings_in(ours.err), warnings_in(theirs.err)
+        assert len(said) == len(expected) and all(map(str.startswith, said, expected)), (
+            f"{ours.err}\nLLVM:\n{theirs.err}")
+    return ours.out
+
+
+def heads_in(text):
+    return {name.split(".__uniq.")[0]: int(head)
+            for name, head in re.findall(r"^(\S+):\d+:(\d+)$", text, re.MULTILINE)}
+
+
+def summary_in(err):
+    """The numbers of samples read, used and dropped."""
+    return tuple(map(int, re.search(r"(\d+) read, (\d+) used, (\d+) dropped", err).groups()))

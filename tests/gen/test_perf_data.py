@@ -1,0 +1,128 @@
+"""perf.data, from an independent writer and from the tracer."""
+import shutil
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from gen import recordings as perf
+from gen import walks
+from gen.recordings import Event, as_file, as_pipe
+from gen.running import gen, gen_refusal, llvm_gen, summary_in
+from support.files import write
+from support.tools import run
+
+BIAS, OTHER_BIAS = 0x5555_0000_0000, 0x5612_3450_0000
+
+
+@pytest.fixture
+def code(workshop):
+    return walks.Code(shutil.copy(workshop.usual("dwarf")[0], "app"))
+
+
+@pytest.fixture
+def samples(code):
+    return walks.walk(code, Random(3), 1500)
+
+
+def profile_of(code, samples, stacks=False):
+    return gen("app", write("text", walks.script(code, samples, stacks))).out
+
+
+def records_of(event, code, samples, **mapping):
+    return [event.mapping(code, BIAS, **mapping),
+            *(event.sample(sample.moved(BIAS)) for sample in samples)]
+
+
+def test_as_llvm_reads_it_through_perf(workshop):
+    binary, script = workshop.usual("dwarf")
+    data = script.replace(".script", ".data")
+    assert gen(binary, "--perfdata", data, env={"PATH": ""}).out == llvm_gen(binary, "--pd", data).out
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_choice_of_fields(code, samples, seed):
+    rng = Random(seed)
+    optional = [perf.TIME, perf.ADDR, perf.READ, perf.CALLCHAIN, perf.ID, perf.CPU, perf.PERIOD,
+                perf.STREAM_ID, perf.RAW, perf.IDENTIFIER]
+    event = Event(perf.IP | perf.TID | perf.BRANCHES | sum(rng.sample(optional, 5)),
+                  branch_filter=perf.ANY_BRANCH | rng.choice([0, perf.BRANCH_INDEX]))
+    write("data", rng.choice([as_file, as_pipe])([event], records_of(event, code, samples)))
+    assert gen("app", "data").out == profile_of(code, samples, event.fields & perf.CALLCHAIN)
+
+
+def test_perf_itself_reads_what_these_tests_write(code, samples):
+    write("data", as_file([Event()], records_of(Event(), code, samples)))
+    printed = run("perf", "script", "--show-mmap-events", "-F", "ip,brstack", "-i", "data").data
+    assert gen("app", write("printed", printed)).out == profile_of(code, samples)
+
+
+@pytest.mark.parametrize("form", [as_file, as_pipe])
+@pytest.mark.parametrize("padded", [False, True])
+def test_compressed_records_through_a_pipe(code, samples, form, padded):
+    data = form([Event()], perf.compressed(records_of(Event(), code, samples), padded))
+    assert gen("app", "--perfdata=-", stdin=data).out == profile_of(code, samples)
+
+
+def test_unknown_records_are_skipped_by_size(code, samples):
+    records = records_of(Event(), code, samples)
+    trace = perf.record(71, perf.words(70000, 0, 0, 0, 0)) + bytes(70000)
+    records[9:9] = [perf.record(55, b"\xff" * 24), perf.record(999), trace]
+    assert gen("app", write("data", as_file([Event()], records))).out == profile_of(code, samples)
+
+
+@pytest.mark.parametrize("field", [perf.ID, perf.IDENTIFIER])
+def test_of_several_events_those_with_all_branches_count(code, samples, field):
+    events = [Event(perf.USUAL & ~perf.BRANCHES | field, 1), Event(perf.USUAL | field, 2),
+              Event(perf.USUAL | field, 3, branch_filter=perf.CALLS_ONLY),
+              Event(perf.USUAL | field, 4, config=4)]
+    write("data", as_file(events, [events[0].mapping(code, BIAS), *(
+        events[i % 4].sample(sample.moved(BIAS)) for i, sample in enumerate(samples))]))
+    result = gen("app", "data")
+    assert result.out == profile_of(code, samples[1::2]) and "750 of other events" in result.err
+
+
+def test_processes_are_followed_through_fork_and_exec(code, samples):
+    event = Event()
+
+    def of(pid, bias, part, time):
+        return [event.sample(replace(sample, pid=pid).moved(bias), time) for sample in part]
+
+    write("data", as_file([event], [
+        event.mapping(code, BIAS, 100, 1), event.mapping(code, OTHER_BIAS, 200, 2),
+        event.fork(101, 100, 3), *of(100, BIAS, samples[:400], 4), *of(101, BIAS, samples[400:800], 5),
+        *of(200, OTHER_BIAS, samples[800:], 6), event.execution(101, 7),
+        *of(101, BIAS, samples[:50], 8), *of(300, BIAS, samples[:20], 9)]))
+    result = gen("app", "data")
+    assert result.out == profile_of(code, samples) and "70 from other processes" in result.err
+    assert gen("app", "data", "--pid=101").out == profile_of(code, samples[400:800])
+
+
+@pytest.mark.threaded
+def test_a_mapping_may_be_written_after_its_samples(code, samples):
+    records = records_of(Event(), code, samples)
+    write("data", as_file([Event()], [*records[1:], perf.ROUND, records[0], perf.ROUND]))
+    assert gen("app", "data", "-j3").out == profile_of(code, samples)
+
+
+@pytest.mark.parametrize("where", ["features", "mapping", "pipe"])
+def test_a_build_id_outranks_the_name(code, samples, where):
+    def recording(path, digits):
+        records = records_of(Event(), code, samples, path=path,
+                             digits=digits if where == "mapping" else b"")
+        note = perf.build_id(path, digits)
+        return write("data", as_pipe([Event()], [note, *records]) if where == "pipe"
+                     else as_file([Event()], records, note if where == "features" else b""))
+
+    own = perf.build_id_of("app")
+    assert gen("app", recording("/opt/renamed", own)).out == profile_of(code, samples)
+    message = gen_refusal("app", recording("/opt/app", b"\x12" * 20))
+    assert "another build" in message and own.hex() in message and "12" * 20 in message
+
+
+def test_lost_records_and_an_unfinished_file_are_reported(code, samples):
+    lost = perf.record(2, perf.words(1, 42) + Event().stamp(100, 5))
+    data = as_file([Event()], [*records_of(Event(), code, samples), lost])
+    result = gen("app", write("data", data[:48] + bytes(8) + data[56:]))
+    assert "perf lost 42 records" in result.err and "did not finish" in result.err
+    assert result.out == profile_of(code, samples) and summary_in(result.err)[0] == len(samples)
