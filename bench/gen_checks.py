@@ -56,7 +56,7 @@ def check_clock(profkit: str, directory: Path) -> None:
     """Builds a program from timer samples, and runs it on other input than it was trained on."""
     place = directory / ".build/clock"
     place.mkdir(parents=True, exist_ok=True)
-    clang = ["clang-22", "-O2", PROGRAM, "-o"]
+    clang: list[object] = ["clang-22", "-O2", PROGRAM, "-o"]
     lines = ["-g", "-fdebug-info-for-profiling"]
     run(*clang, place / "counting", f"-fprofile-generate={place}")
     run("env", f"LLVM_PROFILE_FILE={place}/counts.profraw", place / "counting", 100)
@@ -66,8 +66,9 @@ def check_clock(profkit: str, directory: Path) -> None:
         200000)
     gen_seconds = seconds_for(profkit, "gen", f"--binary={place}/training", place / "perf.data",
                               "-o", place / "clock.prof")
-    builds = {"plain": [], "instrumented": [f"-fprofile-use={place}/counts.profdata"],
-              "sampled": [*lines, f"-fprofile-sample-use={place}/clock.prof"]}
+    builds: dict[str, list[str]] = {
+        "plain": [], "instrumented": [f"-fprofile-use={place}/counts.profdata"],
+        "sampled": [*lines, f"-fprofile-sample-use={place}/clock.prof"]}
     for name, flags in builds.items():
         run(*clang, place / name, "-s", *flags)
     if len({run(place / name, 2000, 7).stdout for name in builds}) != 1:

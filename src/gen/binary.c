@@ -58,21 +58,23 @@ static unsigned gcc_release_in(const char *producer)
 static struct pk_error *decode(struct pk_binary *binary)
 {
     const struct pk_elf *elf = binary->symbols_elf;
-    PK_VEC(struct pk_code_mark) marks = {0};
-    if (!PK_VEC_RESERVE(&marks, elf->symbols.count + binary->ranges.count))
+    struct pk_code_mark *marks =
+        calloc(elf->symbols.count + binary->ranges.count + 1, sizeof *marks);
+    size_t nmarks = 0;
+    if (!marks)
         return pk_error_nomem();
     for (size_t i = 0; i < elf->symbols.count; i++) {
         const struct pk_symbol *symbol = &elf->symbols.items[i];
         bool is_data = elf->machine == EM_AARCH64 && strncmp(symbol->name, "$d", 2) == 0;
         if (symbol->section->flags & SHF_EXECINSTR &&
             symbol->address - symbol->section->address < symbol->section->nbytes)
-            marks.items[marks.count++] = (struct pk_code_mark){symbol->address, is_data};
+            marks[nmarks++] = (struct pk_code_mark){symbol->address, is_data};
     }
     for (size_t i = 0; i < binary->ranges.count; i++)
-        marks.items[marks.count++] = (struct pk_code_mark){binary->ranges.items[i].key};
-    struct pk_error *err = pk_code_decode(&binary->code, &binary->elf, marks.items, marks.count,
-                                          binary->options.nthreads);
-    free(marks.items);
+        marks[nmarks++] = (struct pk_code_mark){binary->ranges.items[i].key};
+    struct pk_error *err =
+        pk_code_decode(&binary->code, &binary->elf, marks, nmarks, binary->options.nthreads);
+    free(marks);
     return err;
 }
 

@@ -9,7 +9,7 @@
 #include "gen/runs.h"
 
 /* What one sample counts in a block of one instruction. It is large, so that 1 can mean "ran". */
-enum { SAMPLE_WEIGHT = 256 };
+#define SAMPLE_WEIGHT 256
 
 struct estimate {
     const struct pk_binary *binary;
@@ -72,7 +72,8 @@ static bool find_blocks(struct estimate *e)
             span.first = end;
         }
     }
-    qsort(e->blocks.items, e->blocks.count, sizeof *e->blocks.items, compare_spans);
+    if (e->blocks.count)
+        qsort(e->blocks.items, e->blocks.count, sizeof *e->blocks.items, compare_spans);
     return true;
 }
 

@@ -93,10 +93,15 @@ const struct pk_unit *pk_follow(const struct pk_unit *unit, struct pk_form_value
     return unit && target >= unit->first_entry && target < unit->end ? unit : NULL;
 }
 
+static uint64_t largest_address(const struct pk_unit *unit)
+{
+    return unit->address_nbytes < 8 ? (UINT64_C(1) << 8 * unit->address_nbytes) - 1 : UINT64_MAX;
+}
+
 /* Linkers give discarded code the largest address, or the one below it. */
 static bool is_tombstone(const struct pk_unit *unit, uint64_t address)
 {
-    return address >= (UINT64_MAX >> (64 - 8 * unit->address_nbytes)) - 1;
+    return address >= largest_address(unit) - 1;
 }
 
 static void add_range(struct pk_cursor *c, const struct pk_unit *unit, pk_address_ranges *ranges,
@@ -115,7 +120,7 @@ static void read_pairs(struct pk_cursor *c, const struct pk_unit *unit, pk_addre
         uint64_t end = pk_cursor_sized(c, unit->address_nbytes, "a range");
         if (!start && !end)
             return;
-        if (start == UINT64_MAX >> (64 - 8 * unit->address_nbytes))
+        if (start == largest_address(unit))
             base = end;
         else
             add_range(c, unit, ranges, base, start, end);

@@ -15,6 +15,7 @@ struct stretch {
 
 /* Neighbouring stretches, which one thread decodes. */
 struct batch {
+    uint64_t address;
     size_t first, end;
     PK_VEC(struct pk_instruction) instructions;
     pk_address_ranges faults;
@@ -51,12 +52,14 @@ static struct pk_decoded decode_at(const struct pk_code *code, const struct pk_s
 
 static bool add_stretch(struct decoding *d, struct stretch stretch)
 {
-    struct batch *last = d->batches.count ? &d->batches.items[d->batches.count - 1] : NULL;
-    if (last && stretch.start - d->stretches.items[last->first].start < BATCH_NBYTES)
-        last->end++;
-    else if (!PK_VEC_PUSH(&d->batches, (struct batch){d->stretches.count, d->stretches.count + 1}))
+    size_t index = d->stretches.count;
+    if (!PK_VEC_PUSH(&d->stretches, stretch))
         return false;
-    return PK_VEC_PUSH(&d->stretches, stretch);
+    struct batch *last = d->batches.count ? &d->batches.items[d->batches.count - 1] : NULL;
+    if (!last || stretch.start - last->address >= BATCH_NBYTES)
+        return PK_VEC_PUSH(&d->batches, (struct batch){stretch.start, index, index + 1});
+    last->end++;
+    return true;
 }
 
 static bool plan(struct decoding *d, const struct pk_code_mark *marks, size_t nmarks)

@@ -64,7 +64,8 @@ def llvm_gen(binary, *words):
 
 def warnings_in(err):
     """LLVM counts equal stacks once in these shares, and blank lines as samples."""
-    return [re.sub(r"[\d.]+%\(\d+/\d+\) (?=of (branches|truncated|samples have leaf))", "", line)[:150]
+    share = r"[\d.]+%\(\d+/\d+\) (?=of (branches|truncated|samples have leaf))"
+    return [re.sub(share, "", line)[:150]
             for line in err.splitlines() if line.startswith("warning: ")]
 
 

@@ -63,7 +63,8 @@ def test_an_empty_profile_is_explained(code):
     assert "--show-mmap-events" in gen_refusal("app", write("t", body))
     assert "no sample could be used" in gen_refusal("app", write("t", code.mapping() + body))
     assert "Invalid perf script input" in gen_refusal("app", write("t", ""))
-    assert "no sample" in gen_refusal("app", write("data", as_file([Event()], records_of(code)[:1])))
+    write("data", as_file([Event()], records_of(code)[:1]))
+    assert "no sample" in gen_refusal("app", "data")
     run("llvm-strip-22", "--strip-debug", "app")
     write("t", walks.script(code, code.samples))
     assert "has no debug information; compile with -g" in gen_refusal("app", "t")
@@ -159,8 +160,8 @@ def test_damaged_binaries(kind, line):
 
 def test_damage_in_a_binary_gets_its_place(code):
     sound = read("app")
-    at = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", run("llvm-readelf-22", "-SW", "app").out)[1],
-             16)
+    listing = run("llvm-readelf-22", "-SW", "app").out
+    at = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", listing)[1], 16)
     write("app", sound[:at] + b"\xff\xff\xff\x7f" + sound[at + 4:])
     assert re.search(r"app.*\.debug_info.*offset \d+", gen_refusal("app", "t"))
     write("app", sound[:len(sound) // 2])

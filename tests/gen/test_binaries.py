@@ -1,12 +1,13 @@
 """Every way of building a binary, against llvm-profgen 22."""
 import os
+import re
 from random import Random
 
 import pytest
 
 from gen import walks
-from gen.running import (C_SOURCES, FRAMES, KINDS, PLAIN_CONTEXTS, PROGRAMS, build, gen, gen_refusal,
-                         heads_in, llvm_gen, same_as_llvm)
+from gen.running import (C_SOURCES, FRAMES, KINDS, PLAIN_CONTEXTS, PROGRAMS, build, gen,
+                         gen_refusal, heads_in, llvm_gen, same_as_llvm)
 from support.files import write
 from support.tools import run
 
@@ -18,6 +19,8 @@ BUILDS = [
     "-mllvm -enable-fs-discriminator", "-fcf-protection -fno-plt", "-gsplit-dwarf",
     "-gsplit-dwarf -gdwarf-4", "-fdebug-types-section",
 ]
+AARCH64 = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib",
+           "-Wl,-e,main,--unresolved-symbols=ignore-all"]
 
 
 def compare_traces(workshop, binary, *words, runner=None):
@@ -85,7 +88,8 @@ def test_a_package_of_split_dwarf(workshop, kind, version):
     assert same_as_llvm("app", "--ps=t.script", "--dwp=elsewhere") == expected
     if kind == "dwarf":
         message = gen_refusal("app", "t.script")
-        assert "DWO debug information was not loaded for 2 modules" in message and "--dwp" in message
+        assert "DWO debug information was not loaded for 2 modules" in message
+        assert "--dwp" in message
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -106,14 +110,27 @@ def test_probes_need_no_debug_information(workshop):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("line", ["-shared -fPIC -Wl,-Bsymbolic", "-static",
-                                  "-static -march=armv8.5-a -mbranch-protection=standard"])
+                                  "-static -mbranch-protection=standard"])
 def test_aarch64(kind, line):
-    code = walks.Code(build("app", kind, "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib",
-                            "-Wl,-e,main,--unresolved-symbols=ignore-all", *line.split()))
+    code = walks.Code(build("app", kind, *AARCH64, *line.split()))
     samples = walks.walk(code, Random(1), 1500)
     for stacks in False, True:
         script = write("t", walks.script(code, samples, stacks, 0xaaaa_0000_0000))
-        assert heads_in(same_as_llvm("app", "--ps", script, warnings="armv8.5" not in line))
+        assert heads_in(same_as_llvm("app", "--ps", script))
+
+
+def test_aarch64_instructions_that_llvm_does_not_decode():
+    code = walks.Code(build("app", "dwarf", *AARCH64, "-static", "-march=armv8.5-a",
+                            "-mbranch-protection=standard"))
+    samples = walks.walk(code, Random(1), 300)
+    words = ["app", "--ps", write("t", walks.script(code, samples)), "--skip-symbolization",
+             "--use-offset=0"]
+    assert "invalid instructions" in llvm_gen(*words).err
+    result = gen(*words)
+    assert "warning" not in result.err
+    assert set(re.findall(r"(\w+)->(\w+):", result.out)) == {
+        (f"{a:x}", f"{b:x}") for sample in samples for a, b in sample.branches
+        if b in code.flows and a in code.flows} | set(re.findall(r"\b(1)->(\w+):", result.out))
 
 
 @pytest.mark.parametrize("kind", KINDS)

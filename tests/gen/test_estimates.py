@@ -34,7 +34,8 @@ def ranges_of(code, *addresses):
 def test_fair_samples_give_nearly_the_true_profile(kind):
     code, rng = walks.Code(build("app", kind)), Random(4)
     branches, instructions = executed(code, rng, 30000)
-    pairs = [walks.Sample([0], [new, old]) for old, new in zip(branches, branches[1:]) if old and new]
+    pairs = [walks.Sample([0], [new, old]) for old, new in zip(branches, branches[1:])
+             if old and new]
     write("true", gen("app", write("t", walks.script(code, pairs))).data)
     write("t", code.mapping() + "".join(f" {at:16x}\n" for at in rng.sample(instructions, 5000)))
     write("estimate", gen("app", "t").data)

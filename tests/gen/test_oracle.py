@@ -33,7 +33,8 @@ FOR_CONTEXTS = [
     "--sample-profile-cold-inline-threshold=60 --profile-summary-cold-count=200",
     "--sample-profile-inline-growth-limit=2", "--sample-profile-inline-limit-max=150",
     "--sample-profile-inline-growth-limit=1 --sample-profile-inline-limit-min=300",
-    "--sample-profile-hot-inline-threshold=1 --csspgo-preinliner-multiplier-for-previous-inlining=0",
+    "--sample-profile-hot-inline-threshold=1 "
+    "--csspgo-preinliner-multiplier-for-previous-inlining=0",
 ]
 
 

@@ -37,7 +37,8 @@ def records_of(event, code, samples, **mapping):
 def test_as_llvm_reads_it_through_perf(workshop):
     binary, script = workshop.usual("dwarf")
     data = script.replace(".script", ".data")
-    assert gen(binary, "--perfdata", data, env={"PATH": ""}).out == llvm_gen(binary, "--pd", data).out
+    expected = llvm_gen(binary, "--pd", data).out
+    assert gen(binary, "--perfdata", data, env={"PATH": ""}).out == expected
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -90,7 +91,8 @@ def test_processes_are_followed_through_fork_and_exec(code, samples):
 
     write("data", as_file([event], [
         event.mapping(code, BIAS, 100, 1), event.mapping(code, OTHER_BIAS, 200, 2),
-        event.fork(101, 100, 3), *of(100, BIAS, samples[:400], 4), *of(101, BIAS, samples[400:800], 5),
+        event.fork(101, 100, 3), *of(100, BIAS, samples[:400], 4),
+        *of(101, BIAS, samples[400:800], 5),
         *of(200, OTHER_BIAS, samples[800:], 6), event.execution(101, 7),
         *of(101, BIAS, samples[:50], 8), *of(300, BIAS, samples[:20], 9)]))
     result = gen("app", "data")

@@ -43,7 +43,8 @@ class Code:
         for (address, mnemonic, operands), following in zip(rows, [*rows[1:], ("0",)]):
             flow = next((name for name, form in FLOWS.items() if re.fullmatch(form, mnemonic)), "")
             target = "*" not in operands and re.search(r"0x([\da-f]+) <", operands)
-            self.flows[int(address, 16)] = flow, target and int(target[1], 16), int(following[0], 16)
+            self.flows[int(address, 16)] = (flow, target and int(target[1], 16),
+                                            int(following[0], 16))
         segment = re.search(r"LOAD +(\S+) (\S+) \S+ \S+ (\S+) R E",
                             run("llvm-readelf-22", "-lW", self.path).out)
         offset, start, size = (int(number, 16) for number in segment.groups())

@@ -41,6 +41,21 @@ static size_t size_of_record(const char *record)
     return pk_load16(record + 6, false);
 }
 
+/* NULL if memory runs out. */
+static struct pk_waiting_block *block_with_room(struct pk_perf_data *data, size_t nbytes)
+{
+    if (data->last && data->last->bytes.count + nbytes <= PK_BLOCK_NBYTES)
+        return data->last;
+    struct pk_waiting_block *added = calloc(1, sizeof *added);
+    if (!added || !PK_VEC_RESERVE(&added->bytes, PK_BLOCK_NBYTES)) {
+        free(added);
+        return NULL;
+    }
+    *(data->last ? &data->last->next : &data->first) = added;
+    data->nwaiting++;
+    return data->last = added;
+}
+
 static void queue_sample(struct pk_recording *recording, struct pk_cursor *c)
 {
     struct pk_perf_data *data = recording->state;
@@ -48,22 +63,12 @@ static void queue_sample(struct pk_recording *recording, struct pk_cursor *c)
         pk_cursor_malformed(c, 0, "its samples have no addresses");
     struct sample_label label = {pk_event_of_sample(&data->events, *c), data->offset + c->pos,
                                  data->nrecords, c->end - c->pos};
-    if (!data->last || data->last->bytes.count + sizeof label + label.nbytes > PK_BLOCK_NBYTES) {
-        struct pk_waiting_block *added = calloc(1, sizeof *added);
-        if (!pk_cursor_allocated(c, added && PK_VEC_RESERVE(&added->bytes, PK_BLOCK_NBYTES))) {
-            free(added ? added->bytes.items : NULL);
-            free(added);
-            return;
-        }
-        *(data->last ? &data->last->next : &data->first) = added;
-        data->last = added;
-        data->nwaiting++;
-    }
-    pk_bytes *bytes = &data->last->bytes;
-    data->last->round = data->nrounds;
+    struct pk_waiting_block *block = block_with_room(data, sizeof label + label.nbytes);
+    if (block)
+        block->round = data->nrounds;
     pk_cursor_allocated(
-        c, PK_VEC_APPEND(bytes, (const char *)&label, sizeof label) &&
-               PK_VEC_APPEND(bytes, (const char *)c->file->data + c->pos, label.nbytes));
+        c, block && PK_VEC_APPEND(&block->bytes, (const char *)&label, sizeof label) &&
+               PK_VEC_APPEND(&block->bytes, (const char *)c->file->data + c->pos, label.nbytes));
 }
 
 static void read_mapping(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,

@@ -76,10 +76,14 @@ int main()
 {
     const Square square;
     const Strip strip;
-    const Shape *shapes[] = {&square, &strip, &strip};
-    const Counter counter = count();
+    const Shape *const shapes[] = {&square, &strip, &strip};
+    Counter counter = count();
     std::map<unsigned, unsigned> areas;
     for (unsigned i = 0; i < 6000; i++) {
+        if (i % 50 == 0) {
+            counter.handle.destroy();
+            counter = count();
+        }
         counter.handle.resume();
         const unsigned scale = counter.handle.promise().value;
         areas[scale % 200] += measure(*shapes[scale % 3], scale);
