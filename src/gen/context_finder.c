@@ -84,11 +84,9 @@ const struct pk_node *pk_site_of(struct pk_context_finder *finder, struct pk_sco
     if (!scope->caller)
         return &finder->all_sites;
     if (!scope->site) {
-        struct pk_node *outer = scope->caller->caller
-                                    ? (struct pk_node *)pk_site_of(finder, scope->caller)
-                                    : &finder->all_sites;
-        scope->site =
-            outer ? pk_callee(outer, scope->call, scope->caller->function, &finder->arena) : NULL;
+        struct pk_node *outer = (struct pk_node *)pk_site_of(finder, scope->caller);
+        if (!finder->err)
+            scope->site = pk_callee(outer, scope->call, scope->caller->function, &finder->arena);
         pk_finder_allocated(finder, scope->site);
     }
     return scope->site;

@@ -55,10 +55,10 @@ static bool add_stretch(struct decoding *d, struct stretch stretch)
     size_t index = d->stretches.count;
     if (!PK_VEC_PUSH(&d->stretches, stretch))
         return false;
-    struct batch *last = d->batches.count ? &d->batches.items[d->batches.count - 1] : NULL;
-    if (!last || stretch.start - last->address >= BATCH_NBYTES)
+    size_t nbatches = d->batches.count;
+    if (!nbatches || stretch.start - d->batches.items[nbatches - 1].address >= BATCH_NBYTES)
         return PK_VEC_PUSH(&d->batches, (struct batch){stretch.start, index, index + 1});
-    last->end++;
+    d->batches.items[nbatches - 1].end++;
     return true;
 }
 

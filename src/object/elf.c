@@ -168,7 +168,7 @@ static void find_build_id(struct pk_elf *elf, const struct pk_section *notes)
         uint32_t type = pk_cursor_u32(&c, "a note");
         const uint8_t *owner = pk_cursor_take(&c, (owner_nbytes + 3ULL) / 4, 4, "a note");
         const uint8_t *bytes = pk_cursor_take(&c, (nbytes + 3ULL) / 4, 4, "a note");
-        if (owner && bytes && type == NT_GNU_BUILD_ID && owner_nbytes == sizeof ELF_NOTE_GNU &&
+        if (!c.err && type == NT_GNU_BUILD_ID && owner_nbytes == sizeof ELF_NOTE_GNU &&
             memcmp(owner, ELF_NOTE_GNU, owner_nbytes) == 0)
             elf->build_id = (struct pk_text){(const char *)bytes, nbytes};
     }
