@@ -25,6 +25,12 @@
      .help = "Write samples for gcc -fauto-profile."},                                             \
     {"gcov-version", "N", ARG(writing.gcc_version),                                                \
      .help = "For --gcc: 1 for GCC 5 to 11, 2 for 12 to 15 (the default), 3 for 16."},             \
+    {"sample-profile-format-version", "N", ARG(writing.version), .is_hidden = true,                \
+     .help = "For --extbinary samples: 103 (the default), or 104, which needs LLVM 23."},          \
+    {"md5-prof-sym-list", ARG(writing.has_symbol_tree), .is_hidden = true,                         \
+     .help = "Store the list of symbols as searchable MD5s, for LLVM after 23."},                  \
+    {"md5-indexed-tables", ARG(writing.has_name_trees), .is_hidden = true,                         \
+     .help = "With --use-md5 and --split-layout, make names searchable, for LLVM after 23."},      \
     {"extbinary-write-vtable-type-prof", ARG(writing.writes_vtables), .is_hidden = true,           \
      .help = "Keep vtable counts in --extbinary samples."}
 

@@ -43,7 +43,7 @@ static int compare_md5s(const void *a, const void *b)
                       (*(struct pk_ranked_function *const *)b)->md5);
 }
 
-static bool rank_functions(struct pk_sample_order *order)
+static bool sort_functions(struct pk_sample_order *order)
 {
     struct pk_ranked_function **functions = order->functions.items;
     size_t count = order->functions.count;
@@ -64,8 +64,6 @@ static bool rank_functions(struct pk_sample_order *order)
     for (size_t i = 0; i < nnames; i++)
         functions[order->nnameless + i] =
             (struct pk_ranked_function *)pk_map_slot(&order->by_md5, names[i]->md5)->value;
-    for (size_t i = 0; i < count; i++)
-        functions[i]->rank = (uint32_t)i;
     return true;
 }
 
@@ -89,21 +87,27 @@ static void sort_below(struct pk_sample_order *order, struct pk_children *childr
     pk_sort_children(children, compare_children);
 }
 
-bool pk_sample_order_init(struct pk_sample_order *order, struct pk_sample_profile *profile,
-                          bool with_vtables)
+bool pk_sample_order_renumber(struct pk_sample_order *order)
 {
-    *order = (struct pk_sample_order){.profile = profile};
-    mention_all(order, &profile->root, with_vtables);
-    if (order->out_of_memory || !rank_functions(order))
-        return false;
-    sort_below(order, &profile->root.callees);
-    if (!pk_list_contexts(&profile->root, PK_EVERY_FUNCTION, &order->contexts))
+    for (size_t i = 0; i < order->functions.count; i++)
+        order->functions.items[i]->rank = (uint32_t)i;
+    sort_below(order, &order->profile->root.callees);
+    order->contexts.count = 0;
+    if (!pk_list_contexts(&order->profile->root, PK_EVERY_FUNCTION, &order->contexts))
         return false;
     order->hottest = pk_arena_array(&order->arena, order->contexts.count, sizeof *order->hottest);
     for (size_t i = 0; order->hottest && i < order->contexts.count; i++)
         order->hottest[i] =
             (struct pk_keyed){.key = ~order->contexts.items[i]->samples.total, .number = i};
     return order->hottest && pk_sort_keyed(order->hottest, order->contexts.count);
+}
+
+bool pk_sample_order_init(struct pk_sample_order *order, struct pk_sample_profile *profile,
+                          bool with_vtables)
+{
+    *order = (struct pk_sample_order){.profile = profile};
+    mention_all(order, &profile->root, with_vtables);
+    return !order->out_of_memory && sort_functions(order) && pk_sample_order_renumber(order);
 }
 
 void pk_sample_order_free(struct pk_sample_order *order)

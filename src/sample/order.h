@@ -42,6 +42,9 @@ PK_MUST_USE bool pk_sample_order_init(struct pk_sample_order *order,
                                       struct pk_sample_profile *profile, bool with_vtables);
 void pk_sample_order_free(struct pk_sample_order *order);
 
+/* Makes the ranks and the contexts follow order->functions, which a writer may rearrange. */
+PK_MUST_USE bool pk_sample_order_renumber(struct pk_sample_order *order);
+
 static inline const struct pk_node *pk_nth_hottest(const struct pk_sample_order *order, size_t n)
 {
     return order->contexts.items[order->hottest[n].number];

@@ -28,16 +28,33 @@ void pk_sample_free(struct pk_sample_profile *profile)
     free(profile);
 }
 
+static const struct pk_name unknown_name;
+
+static bool add_symbol(struct pk_sample_profile *profile, uint64_t md5, const struct pk_name *name)
+{
+    if (!pk_map_add(&profile->symbols, md5, name))
+        return false;
+    struct pk_map_slot *slot = pk_map_slot(&profile->symbols, md5);
+    if (slot->value == &unknown_name)
+        slot->value = name;
+    return true;
+}
+
 bool pk_sample_add_symbol(struct pk_sample_profile *profile, const struct pk_name *name)
 {
-    return name && pk_map_add(&profile->symbols, (uintptr_t)name, name);
+    return name && add_symbol(profile, name->md5, name);
+}
+
+bool pk_sample_add_symbol_md5(struct pk_sample_profile *profile, uint64_t md5)
+{
+    return add_symbol(profile, md5, &unknown_name);
 }
 
 bool pk_sample_sorted_symbols(const struct pk_sample_profile *profile, pk_name_list *symbols)
 {
     for (size_t i = 0; i < profile->symbols.nslots; i++) {
         struct pk_name *name = (struct pk_name *)profile->symbols.slots[i].value;
-        if (name && !PK_VEC_PUSH(symbols, name))
+        if (name && name != &unknown_name && !PK_VEC_PUSH(symbols, name))
             return false;
     }
     return pk_sort_names(symbols->items, symbols->count);
@@ -116,10 +133,14 @@ bool pk_sample_add(struct pk_sample_profile *profile, const struct pk_sample_pro
     profile->kind.is_probe_based |= source->kind.is_probe_based;
     profile->kind.is_preinlined |= source->kind.is_preinlined;
     profile->kind.is_flow_sensitive |= source->kind.is_flow_sensitive;
-    for (size_t i = 0; i < source->symbols.nslots; i++)
-        if (source->symbols.slots[i].value &&
-            !pk_sample_add_symbol(profile, source->symbols.slots[i].value))
+    /* Keys in the order of one table's slots would crowd into few slots of a smaller one. */
+    if (source->symbols.count && !pk_map_reserve(&profile->symbols, source->symbols.count))
+        return false;
+    for (size_t i = 0; i < source->symbols.nslots; i++) {
+        struct pk_map_slot symbol = source->symbols.slots[i];
+        if (symbol.value && !add_symbol(profile, symbol.key, symbol.value))
             return false;
+    }
     for (size_t i = 0; i < source->provenance.nslots; i++) {
         const struct pk_provenance *provenance = source->provenance.slots[i].value;
         if (provenance && !pk_sample_add_provenance(profile, *provenance))

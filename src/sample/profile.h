@@ -33,7 +33,7 @@ struct pk_sample_profile {
     struct pk_node root;
     struct pk_sample_kind kind;
     struct pk_functions *functions; /* borrowed */
-    struct pk_map symbols;    /* from itself to each name in the list of the binary's functions */
+    struct pk_map symbols;    /* the binary's functions: their names by MD5, or else empty ones */
     struct pk_map provenance; /* by function */
     struct pk_sample_summary *stored_summary; /* if its file had one */
     bool saturated;                           /* as its file's repeats were added up */
@@ -54,10 +54,11 @@ static inline struct pk_tally pk_sample_tally(struct pk_sample_profile *profile,
 /* These are false if memory runs out. */
 PK_MUST_USE bool pk_sample_add_symbol(struct pk_sample_profile *profile,
                                       const struct pk_name *name);
+PK_MUST_USE bool pk_sample_add_symbol_md5(struct pk_sample_profile *profile, uint64_t md5);
 PK_MUST_USE bool pk_sample_add_provenance(struct pk_sample_profile *profile,
                                           struct pk_provenance added);
 PK_MUST_USE bool pk_sample_sorted_symbols(const struct pk_sample_profile *profile,
-                                          pk_name_list *symbols);
+                                          pk_name_list *symbols); /* those with names */
 
 /* Adds all of source, and names path in what it tells the listener of overflows and checksums. */
 PK_MUST_USE bool pk_sample_add(struct pk_sample_profile *profile,

@@ -19,6 +19,14 @@ static struct pk_error *check_options(struct pk_sample_kind kind,
                          PK_SAY_SAMPLE_VERSION ": --gcov-version is 1 for GCC 5 to 11, 2 for "
                                                "12 to 15, or 3 for 16, not %" PRIu32,
                          options->gcc_version);
+    if (options->encoding == PK_SAMPLE_EXTENSIBLE && options->version &&
+        (options->version < PK_DEFAULT_SAMPLE_VERSION ||
+         options->version > PK_NEWEST_SAMPLE_VERSION))
+        return pk_errorf(
+            PK_ERR_USAGE,
+            "%s: " PK_SAY_SAMPLE_VERSION ": --sample-profile-format-version is %" PRIu64
+            "; this profkit writes %d to %d",
+            options->path, options->version, PK_DEFAULT_SAMPLE_VERSION, PK_NEWEST_SAMPLE_VERSION);
     return NULL;
 }
 
@@ -36,15 +44,22 @@ static void warn_of_losses(const struct pk_sample_order *order,
         pk_notef(listener, PK_NOTE_WARNING,
                  "dropped the vtable counts; text keeps them, and so does "
                  "--extbinary with --extbinary-write-vtable-type-prof");
-    if (options->encoding == PK_SAMPLE_EXTENSIBLE)
+    if (options->encoding == PK_SAMPLE_EXTENSIBLE) {
+        if (options->has_name_trees && !pk_writes_name_trees(order->profile->kind, options))
+            pk_notef(listener, PK_NOTE_WARNING,
+                     "-md5-indexed-tables is ignored. It needs -use-md5, -split-layout and a "
+                     "profile without contexts");
         return;
+    }
     if (order->profile->symbols.count)
         pk_notef(listener, PK_NOTE_WARNING,
                  "Profile Symbol list is not empty but the output format is not "
                  "ExtBinary format. The list will be lost in the output. ");
     const char *const ignored[] = {options->compresses ? "-compress-all-section" : NULL,
                                    options->uses_md5 ? "-use-md5" : NULL,
-                                   options->is_partial ? "-gen-partial-profile" : NULL};
+                                   options->is_partial ? "-gen-partial-profile" : NULL,
+                                   options->has_symbol_tree ? "-md5-prof-sym-list" : NULL,
+                                   options->has_name_trees ? "-md5-indexed-tables" : NULL};
     for (size_t i = 0; i < PK_COUNT_OF(ignored); i++)
         if (ignored[i])
             pk_notef(listener, PK_NOTE_WARNING, "%s is ignored. Specify -extbinary to enable it",

@@ -10,6 +10,7 @@ static void list_flags(struct pk_sink *sink, const struct pk_section *section)
     } flags[] = {
         {PK_SECTION_INVALID, PK_SECTION_IS_COMPRESSED, 0, "compressed"},
         {PK_SECTION_INVALID, PK_SECTION_IS_FLAT, 0, "flat"},
+        {PK_SECTION_NAMES, PK_NAMES_ARE_TREES, 0, "eytzinger"},
         {PK_SECTION_NAMES, PK_NAMES_HAVE_FIXED_SIZE, 0, "fixlenmd5"},
         {PK_SECTION_NAMES, PK_NAMES_ARE_MD5S, PK_NAMES_HAVE_FIXED_SIZE, "md5"},
         {PK_SECTION_NAMES, PK_NAMES_HAVE_UNIQUE_SUFFIXES, 0, "uniq"},
@@ -18,6 +19,8 @@ static void list_flags(struct pk_sink *sink, const struct pk_section *section)
         {PK_SECTION_SUMMARY, PK_SUMMARY_IS_PREINLINED, 0, "preInlined"},
         {PK_SECTION_SUMMARY, PK_SUMMARY_IS_FLOW_SENSITIVE, 0, "fs-discriminator"},
         {PK_SECTION_OFFSETS, PK_OFFSETS_ARE_ORDERED, 0, "ordered"},
+        {PK_SECTION_OFFSETS, PK_OFFSETS_FOLLOW_A_TREE, 0, "eytzinger"},
+        {PK_SECTION_SYMBOLS, PK_SYMBOLS_ARE_MD5S, 0, "md5"},
         {PK_SECTION_METADATA, PK_METADATA_HAS_CHECKSUMS, 0, "probe"},
         {PK_SECTION_METADATA, PK_METADATA_HAS_ATTRIBUTES, 0, "attr"},
     };

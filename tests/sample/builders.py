@@ -2,7 +2,7 @@
 import hashlib
 import struct
 
-SUMMARY, NAMES, PROFILES = 1, 2, 32
+SUMMARY, NAMES, SYMBOLS, OFFSETS, PROFILES = 1, 2, 3, 4, 32
 OLDEST_GCC = 0x3430372A
 
 
@@ -28,6 +28,14 @@ def extensible(*sections, version=103):
         head += struct.pack("<4Q", kind, flags, offset, len(data))
         offset += len(data)
     return head + b"".join(data for _, _, data in sections)
+
+
+def sections_in(data):
+    """The inverse of extensible()."""
+    start = len(uleb(0x5350524F46343204, 103))
+    count, = struct.unpack_from("<Q", data, start)
+    entries = struct.iter_unpack("<4Q", data[start + 8:start + 8 + 32 * count])
+    return [(kind, flags, data[offset:offset + size]) for kind, flags, offset, size in entries]
 
 
 def gcc(version, names, functions, order="<", files=()):

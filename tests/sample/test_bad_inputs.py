@@ -43,7 +43,7 @@ def test_text_errors_begin_as_llvms_and_add_the_cause(text, cause):
     ("", "empty"), ("# only this\n", "all comments"), ("hello\n", "found 'hello' (line 1)"),
     (b"\0\1\2\3", "(offset 0)"), ("f:1:1\n".encode("utf-16"), "UTF-16"),
     ("[f:1 @ g:1:1\n", "lacks its ']'"), ("[]:1:1\n", "has no name"),
-    (extensible(version=104), "has version 104"), (gcc(9, [], []), "GCC's version 0x9"),
+    (extensible(version=102), "has version 102"), (gcc(9, [], []), "GCC's version 0x9"),
     (extensible((NAMES, 0, b"\1f\0"), (PROFILES, 0, uleb(1, 5, 1, 0, 0))), "index 5 is outside"),
     (extensible((NAMES, 0, b"\1f\0"), (PROFILES, 0, uleb(1, 0, 1, 1, 70000, 0, 1, 0, 0))),
      "Illegal line"),

@@ -10,8 +10,6 @@
 
 #include "sample/format/formats.h"
 
-enum { PK_SAMPLE_VERSION = 103 };
-
 struct pk_binary_reader {
     struct pk_sample_reading *reading;
     struct pk_cursor c;
@@ -48,7 +46,7 @@ void pk_binary_read_names(struct pk_binary_reader *r);
 /* Up to the cursor's end. */
 void pk_binary_read_profiles(struct pk_binary_reader *r);
 
-void pk_binary_put_start(struct pk_sink *sink, uint64_t magic);
+void pk_binary_put_start(struct pk_sink *sink, uint64_t magic, uint64_t version);
 void pk_binary_put_location(struct pk_sink *sink, uint64_t location);
 void pk_binary_put_summary(struct pk_sink *sink, const struct pk_sample_summary *summary);
 void pk_binary_put_names(struct pk_sink *sink, const struct pk_sample_order *order);

@@ -9,10 +9,10 @@ struct pk_cursor pk_binary_start(const struct pk_file *file)
     pk_cursor_uleb(&c, "the magic number");
     size_t start = c.pos;
     uint64_t version = pk_cursor_uleb(&c, "the version");
-    if (version != PK_SAMPLE_VERSION)
+    if (version < PK_DEFAULT_SAMPLE_VERSION || version > PK_NEWEST_SAMPLE_VERSION)
         pk_cursor_fail(&c, PK_ERR_UNSUPPORTED, PK_SAY_SAMPLE_VERSION, start,
-                       "the file has version %" PRIu64 "; this profkit reads %d", version,
-                       PK_SAMPLE_VERSION);
+                       "the file has version %" PRIu64 "; this profkit reads %d to %d", version,
+                       PK_DEFAULT_SAMPLE_VERSION, PK_NEWEST_SAMPLE_VERSION);
     return c;
 }
 

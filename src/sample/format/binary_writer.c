@@ -2,10 +2,10 @@
 #include "sample/format/binary.h"
 #include "sample/summarize.h"
 
-void pk_binary_put_start(struct pk_sink *sink, uint64_t magic)
+void pk_binary_put_start(struct pk_sink *sink, uint64_t magic, uint64_t version)
 {
     pk_put_uleb(sink, magic);
-    pk_put_uleb(sink, PK_SAMPLE_VERSION);
+    pk_put_uleb(sink, version);
 }
 
 void pk_binary_put_location(struct pk_sink *sink, uint64_t location)
@@ -86,7 +86,7 @@ struct pk_error *pk_sample_write_binary(struct pk_sample_order *order,
         pk_sample_summarize(order->profile, options->summary_merges_contexts);
     if (!summary)
         return pk_error_nomem();
-    pk_binary_put_start(sink, PK_SAMPLE_BINARY_MAGIC);
+    pk_binary_put_start(sink, PK_SAMPLE_BINARY_MAGIC, PK_DEFAULT_SAMPLE_VERSION);
     pk_binary_put_summary(sink, summary);
     pk_binary_put_names(sink, order);
     for (size_t i = 0; i < order->contexts.count; i++) {

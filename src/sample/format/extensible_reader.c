@@ -1,5 +1,6 @@
 #include "base/deflate.h"
 #include "sample/format/binary.h"
+#include "sample/format/search_trees.h"
 #include "sample/format/sections.h"
 
 const char *pk_section_name(uint64_t type)
@@ -50,11 +51,15 @@ static void read_summary(struct pk_binary_reader *r, uint32_t flags)
     pk_binary_read_summary(r);
 }
 
-static void read_md5s(struct pk_binary_reader *r, bool have_fixed_size)
+static void read_md5s(struct pk_binary_reader *r, uint32_t flags)
 {
     struct pk_cursor *c = &r->c;
+    bool have_fixed_size = flags & PK_NAMES_HAVE_FIXED_SIZE;
+    size_t left = 0;
+    for (int ntables = flags & PK_NAMES_ARE_TREES ? PK_NNAME_TREES : 1; ntables; ntables--)
+        left += pk_binary_read_size(c, "the names");
     r->functions.count = 0;
-    for (size_t left = pk_binary_read_size(c, "the names"); left && !c->err; left--) {
+    for (; left && !c->err; left--) {
         size_t start = c->pos;
         uint64_t md5 = have_fixed_size ? pk_cursor_u64(c, "an MD5") : pk_cursor_uleb(c, "an MD5");
         if (md5 == PK_THE_LINE_ITSELF)
@@ -145,6 +150,14 @@ static void read_symbols(struct pk_binary_reader *r)
     }
 }
 
+static void read_symbol_md5s(struct pk_binary_reader *r)
+{
+    while (pk_cursor_has_more(&r->c)) {
+        uint64_t md5 = pk_cursor_u64(&r->c, "the MD5 of a symbol");
+        pk_cursor_allocated(&r->c, pk_sample_add_symbol_md5(r->reading->profile, md5));
+    }
+}
+
 static void read_content(struct pk_binary_reader *r, const struct pk_section *section)
 {
     uint32_t flags = section->own_flags;
@@ -152,7 +165,7 @@ static void read_content(struct pk_binary_reader *r, const struct pk_section *se
         read_summary(r, flags);
     else if (section->type == PK_SECTION_NAMES &&
              flags & (PK_NAMES_ARE_MD5S | PK_NAMES_HAVE_FIXED_SIZE))
-        read_md5s(r, flags & PK_NAMES_HAVE_FIXED_SIZE);
+        read_md5s(r, flags);
     else if (section->type == PK_SECTION_NAMES)
         pk_binary_read_names(r);
     else if (section->type == PK_SECTION_CONTEXTS)
@@ -161,6 +174,8 @@ static void read_content(struct pk_binary_reader *r, const struct pk_section *se
         pk_binary_read_profiles(r);
     else if (section->type == PK_SECTION_METADATA)
         read_metadata(r, flags);
+    else if (section->type == PK_SECTION_SYMBOLS && flags & PK_SYMBOLS_ARE_MD5S)
+        read_symbol_md5s(r);
     else if (section->type == PK_SECTION_SYMBOLS)
         read_symbols(r);
     else /* offsets, which reading everything does not need, or a type of the future */

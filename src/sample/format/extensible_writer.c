@@ -4,6 +4,7 @@
 #include "base/threads.h"
 #include "sample/contexts.h"
 #include "sample/format/binary.h"
+#include "sample/format/search_trees.h"
 #include "sample/format/sections.h"
 #include "sample/summarize.h"
 
@@ -36,6 +37,8 @@ struct writer {
     struct pk_sample_kind kind;
     struct built_section sections[NPARTS];
     uint64_t *offsets; /* of each context's profile in its section */
+    bool has_name_trees, has_long_offset;
+    size_t tree_sizes[PK_NNAME_TREES];
     unsigned nthreads;
 };
 
@@ -92,9 +95,14 @@ static void write_names(struct writer *w)
     const struct pk_sample_order *order = w->order;
     bool uses_md5 = w->options->uses_md5 || order->nnameless;
     struct pk_sink *sink = start(w, NAMES, PK_SECTION_NAMES,
-                                 flag_if(uses_md5, PK_NAMES_ARE_MD5S | PK_NAMES_HAVE_FIXED_SIZE));
+                                 flag_if(uses_md5, PK_NAMES_ARE_MD5S | PK_NAMES_HAVE_FIXED_SIZE) |
+                                     flag_if(w->has_name_trees, PK_NAMES_ARE_TREES));
     if (uses_md5) {
-        pk_put_uleb(sink, order->functions.count);
+        if (w->has_name_trees)
+            for (size_t i = 0; i < PK_NNAME_TREES; i++)
+                pk_put_uleb(sink, w->tree_sizes[i]);
+        else
+            pk_put_uleb(sink, order->functions.count);
         for (size_t i = 0; i < order->functions.count; i++)
             pk_put_le64(sink, order->functions.items[i]->md5);
     } else {
@@ -150,6 +158,37 @@ static bool is_in(const struct writer *w, enum part profiles, size_t context)
                !w->order->contexts.items[context]->samples.inlinees.count;
 }
 
+static void write_offsets(struct writer *w, enum part profiles, enum part offsets, size_t count)
+{
+    const struct pk_sample_order *order = w->order;
+    struct pk_sink *sink = start(w, offsets, PK_SECTION_OFFSETS,
+                                 flag_if(w->kind.has_contexts, PK_OFFSETS_ARE_ORDERED));
+    pk_put_uleb(sink, count);
+    for (size_t i = 0; i < order->contexts.count; i++) {
+        /* In the order of the trie, a compiler finds a function's callees right after it. */
+        size_t context = w->kind.has_contexts ? i : (size_t)order->hottest[i].number;
+        if (is_in(w, profiles, context)) {
+            pk_put_uleb(sink, index_of(w, context));
+            pk_put_uleb(sink, w->offsets[context]);
+        }
+    }
+    finish(w, offsets);
+}
+
+/* One offset for each item of the tree with these functions' names, whose order is the contexts'.
+ */
+static void write_tree_offsets(struct writer *w, enum part profiles, enum part offsets)
+{
+    struct pk_sink *sink = start(w, offsets, PK_SECTION_OFFSETS, PK_OFFSETS_FOLLOW_A_TREE);
+    for (size_t context = 0; context < w->order->contexts.count; context++) {
+        if (is_in(w, profiles, context)) {
+            pk_put_le(sink, w->offsets[context], sizeof(uint32_t));
+            w->has_long_offset |= w->offsets[context] > UINT32_MAX;
+        }
+    }
+    finish(w, offsets);
+}
+
 static void write_profiles(struct writer *w, enum part profiles, enum part offsets)
 {
     struct pk_sample_order *order = w->order;
@@ -166,29 +205,41 @@ static void write_profiles(struct writer *w, enum part profiles, enum part offse
                               index_of(w, context), w->options->writes_vtables);
     }
     finish(w, profiles);
-
-    sink = start(w, offsets, PK_SECTION_OFFSETS,
-                 flag_if(w->kind.has_contexts, PK_OFFSETS_ARE_ORDERED));
-    pk_put_uleb(sink, count);
-    for (size_t i = 0; i < order->contexts.count; i++) {
-        /* In the order of the trie, a compiler finds a function's callees right after it. */
-        size_t context = w->kind.has_contexts ? i : (size_t)order->hottest[i].number;
-        if (is_in(w, profiles, context)) {
-            pk_put_uleb(sink, index_of(w, context));
-            pk_put_uleb(sink, w->offsets[context]);
-        }
-    }
-    finish(w, offsets);
+    if (w->has_name_trees)
+        write_tree_offsets(w, profiles, offsets);
+    else
+        write_offsets(w, profiles, offsets, count);
 }
 
+static bool put_symbol_tree(struct pk_sink *sink, const struct pk_map *symbols)
+{
+    struct pk_keyed *tree = calloc(symbols->count + 1, sizeof *tree);
+    for (size_t i = 0, count = 0; tree && i < symbols->nslots; i++)
+        if (symbols->slots[i].value)
+            tree[count++].key = symbols->slots[i].key;
+    bool ok = tree && pk_make_search_tree(tree, symbols->count);
+    for (size_t i = 0; ok && i < symbols->count; i++)
+        pk_put_le64(sink, tree[i].key);
+    free(tree);
+    return ok;
+}
+
+/* As with functions, one symbol without a name makes the list one of MD5s. */
 static void write_symbols(struct writer *w)
 {
-    struct pk_sink *sink = start(w, SYMBOLS, PK_SECTION_SYMBOLS, 0);
-    pk_name_list symbols = {0};
-    w->sections[SYMBOLS].out_of_memory = !pk_sample_sorted_symbols(w->order->profile, &symbols);
-    for (size_t i = 0; i < symbols.count; i++)
-        pk_put(sink, symbols.items[i]->text, symbols.items[i]->length + 1);
-    free(symbols.items);
+    const struct pk_sample_profile *profile = w->order->profile;
+    pk_name_list named = {0};
+    bool ok = pk_sample_sorted_symbols(profile, &named);
+    bool is_tree = w->options->has_symbol_tree || named.count < profile->symbols.count;
+    struct pk_sink *sink =
+        start(w, SYMBOLS, PK_SECTION_SYMBOLS, flag_if(is_tree, PK_SYMBOLS_ARE_MD5S));
+    if (is_tree)
+        ok = ok && put_symbol_tree(sink, &profile->symbols);
+    else
+        for (size_t i = 0; i < named.count; i++)
+            pk_put(sink, named.items[i]->text, named.items[i]->length + 1);
+    w->sections[SYMBOLS].out_of_memory = !ok;
+    free(named.items);
     finish(w, SYMBOLS);
 }
 
@@ -258,7 +309,8 @@ static void write_file(struct writer *w, struct pk_sink *sink)
         entry->offset = offset;
         offset += entry->nbytes;
     }
-    pk_binary_put_start(sink, PK_SAMPLE_EXTENSIBLE_MAGIC);
+    pk_binary_put_start(sink, PK_SAMPLE_EXTENSIBLE_MAGIC,
+                        w->options->version ? w->options->version : PK_DEFAULT_SAMPLE_VERSION);
     pk_put_le64(sink, nsections);
     uint64_t header_nbytes = pk_sink_offset(sink) + nsections * PK_SECTION_ENTRY_NBYTES;
     for (size_t i = 0; i < NPARTS; i++) {
@@ -286,15 +338,21 @@ struct pk_error *pk_sample_write_extensible(struct pk_sample_order *order,
                        .kind = order->profile->kind,
                        .offsets =
                            pk_arena_array(&order->arena, order->contexts.count, sizeof *w.offsets),
+                       .has_name_trees = pk_writes_name_trees(order->profile->kind, options),
                        .nthreads = uses_two_threads ? 2 : 1};
-    bool ok = w.offsets != NULL;
+    bool ok = w.offsets && (!w.has_name_trees || pk_rank_by_search_trees(order, w.tree_sizes));
     if (ok)
         pk_run_threads(w.nthreads, build_sections, &w);
     for (size_t i = 0; i < NPARTS; i++)
         ok = ok && !w.sections[i].out_of_memory;
-    if (ok)
+    if (ok && !w.has_long_offset)
         write_file(&w, sink);
     for (size_t i = 0; i < NPARTS; i++)
         pk_sink_free(&w.sections[i].bytes);
+    if (w.has_long_offset)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: " PK_SAY_SAMPLE_TOO_LARGE
+                         ": --md5-indexed-tables cannot reach past 4 GiB of samples; leave it out",
+                         options->path);
     return ok ? NULL : pk_error_nomem();
 }

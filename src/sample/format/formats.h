@@ -34,6 +34,14 @@ struct pk_error *pk_sample_read_binary(struct pk_sample_reading *reading);
 struct pk_error *pk_sample_read_extensible(struct pk_sample_reading *reading);
 struct pk_error *pk_sample_read_gcc(struct pk_sample_reading *reading);
 
+/* Only for this case is it known how LLVM pairs its offsets with trees of names. */
+static inline bool pk_writes_name_trees(struct pk_sample_kind kind,
+                                        const struct pk_sample_write_options *options)
+{
+    return options->has_name_trees && options->uses_md5 && options->splits_layout &&
+           !kind.has_contexts;
+}
+
 typedef struct pk_error *pk_sample_writer(struct pk_sample_order *order,
                                           const struct pk_sample_write_options *options,
                                           struct pk_sink *sink);
