@@ -6,10 +6,10 @@
 #include "base/threads.h"
 
 enum {
-    SMALL_BLOCK_SIZE = 4, /* within a block, since the true size may be less than the caller's */
-    SMALLEST_SHARE = 4,   /* one in so many */
-    NTURNS = 4,           /* toward the direction in which a part is widest */
-    MAX_NREGROUPINGS = 3, /* more of either gains next to nothing on real programs */
+    SMALL_BLOCK_SIZE = 4,  /* within a block, since the true size may be less than the caller's */
+    SMALLEST_SHARE = 4,    /* one in so many */
+    NTURNS = 4,            /* toward the direction in which a part is widest */
+    MAX_NREGROUPINGS = 10, /* most parts settle sooner */
 };
 
 /* Keeps an axis that few points have from outweighing all others. */
