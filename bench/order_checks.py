@@ -12,6 +12,7 @@ ORACLE = "llvm-profdata-22"
 SOURCES = Path(__file__).parent / "workloads/cxx"
 NTRACES, NHELD_OUT = 100, 20
 FUNCTIONS_PER_PAGE = 32
+NFEATURES = 3000
 NROUNDS = 3
 
 
@@ -31,11 +32,11 @@ def record_traces(place: Path, profile: Path) -> None:
         path.unlink()
 
 
-def invent_traces(place: Path, profile: Path, nfeatures: int = 3000) -> None:
+def invent_traces(place: Path, profile: Path) -> None:
     """Of a large application. Its features call each other, and skip some of their own code."""
     rng = Random(1)
     features: list[list[tuple[float, str | int]]] = []
-    for feature in range(nfeatures):
+    for feature in range(NFEATURES):
         steps: list[tuple[float, str | int]] = []
         for _ in range(rng.randint(1, 12)):
             chance = rng.choice([1, 1, 1, 0.9, 0.5, 0.1])
@@ -55,12 +56,12 @@ def invent_traces(place: Path, profile: Path, nfeatures: int = 3000) -> None:
             elif step not in used:
                 use(step, used, trace)
 
-    start, *scenes = (rng.sample(range(nfeatures), nfeatures // 60) for _ in range(41))
+    start, *scenes = (rng.sample(range(NFEATURES), NFEATURES // 60) for _ in range(41))
     traces: list[list[str]] = [[] for _ in range(NTRACES)]
     for trace in traces:
         used: set[int] = set()
         for scene in start, *rng.choices(scenes, [1 / n for n in range(1, 41)], k=4):
-            for feature in *scene, *rng.sample(range(nfeatures), nfeatures // 600):
+            for feature in *scene, *rng.sample(range(NFEATURES), NFEATURES // 600):
                 if feature not in used and rng.random() < 0.95:
                     use(feature, used, trace)
     text = place / "invented.proftext"
@@ -86,17 +87,14 @@ def names_in(order: Path) -> list[str]:
     return names
 
 
-def count_faults(names: list[str], traces: list[list[str]], per_page: int) -> tuple[int, int]:
-    """The pages that the traces touch, and the area under that curve."""
-    page_of = {name: i // per_page for i, name in enumerate(names)}
-    nfaults = area = 0
+def count_faults(names: list[str], traces: list[list[str]]) -> tuple[int, int]:
+    """A fault adds 1 to the area for each call from its own to the end of the trace."""
+    page_of = {name: i // FUNCTIONS_PER_PAGE for i, name in enumerate(names)}
+    calls_left: list[int] = []
     for trace in traces:
-        touched = set()
-        for name in filter(page_of.__contains__, trace):
-            touched.add(page_of[name])
-            area += len(touched)
-        nfaults += len(touched)
-    return nfaults, area
+        last_first = [page_of[name] for name in reversed(trace) if name in page_of]
+        calls_left += {page: left for left, page in enumerate(last_first, 1)}.values()
+    return len(calls_left), sum(calls_left)
 
 
 def compare(profkit: str, profile: Path) -> None:
@@ -109,7 +107,7 @@ def compare(profkit: str, profile: Path) -> None:
         sys.exit(f"order: the tools list different functions for {profile}")
     traces = held_out_traces(profile)
     costs = {name: (statistics.median(times[name] for times in rounds),
-                    *count_faults(orders[name], traces, FUNCTIONS_PER_PAGE)) for name in tools}
+                    *count_faults(orders[name], traces)) for name in tools}
     for name, (seconds, nfaults, area) in costs.items():
         is_missed = any(ours > theirs for ours, theirs in zip(costs[name], costs["LLVM"]))
         print(f"{profile.stem:10}{name:8} {len(orders[name]):10} {seconds:8.3f} {nfaults:12} "

@@ -27,9 +27,9 @@ def symbols(listing):
     return [entry.splitlines()[-1] for entry in entries(listing)]
 
 
-def faults(order, traces, per_page=32):
+def faults(order, traces):
     """The pages that the traces touch, and the area under that curve."""
-    page_of = {name: i // per_page for i, name in enumerate(order)}
+    page_of = {name: i // 32 for i, name in enumerate(order)}
     npages = area = 0
     for trace in traces:
         touched = set()
@@ -210,4 +210,5 @@ def test_lld_lays_the_program_out_in_that_order():
     linked = re.findall(r" [tT] (f\d+|main)$", run("llvm-nm-22", "-n", "app").out, re.MULTILINE)
     assert linked == symbols(read("app.order").decode()) and len(linked) == 257
     traces = [["main", *re.findall(r"f\d+", line)] for line in calls]
-    assert faults(linked, traces)[0] <= faults(symbols(llvm("order", "app.profdata").out), traces)[0]
+    theirs = symbols(llvm("order", "app.profdata").out)
+    assert faults(linked, traces)[0] <= faults(theirs, traces)[0]
