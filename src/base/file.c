@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/unpack.h"
 #include "base/vec.h"
 
 enum {
@@ -65,17 +66,45 @@ static struct pk_error *load(struct pk_file *file, int fd, bool at_start)
     return read_stream(file, fd, &status);
 }
 
+/* Replaces the file's bytes with what they unpack to. */
+static struct pk_error *unpack(struct pk_file *file)
+{
+    struct pk_unpacker *unpacker = pk_unpacker_new(file->path, file->data);
+    struct pk_text packed = {(const char *)file->data, file->size};
+    PK_VEC(uint8_t) plain = {0};
+    struct pk_error *err = unpacker ? NULL : pk_error_nomem();
+    while (!err && plain.count == plain.capacity) {
+        if ((uint64_t)plain.count >> 30 >= MAX_STREAM_GIB)
+            err = pk_errorf(PK_ERR_UNSUPPORTED,
+                            "%s: a compressed file may hold %d GiB at most; decompress it first",
+                            file->path, MAX_STREAM_GIB);
+        else if (!PK_VEC_RESERVE(&plain, STREAM_CHUNK_NBYTES))
+            err = pk_errorf(PK_ERR_NOMEM, "%s: there is no memory to decompress it", file->path);
+        else
+            err = pk_unpack(unpacker, &packed, plain.items + plain.count,
+                            plain.capacity - plain.count, &plain.count);
+    }
+    err = err ? err : pk_unpack_end(unpacker);
+    pk_unpacker_free(unpacker);
+    const struct pk_file unpacked = {file->path, plain.items, plain.count};
+    pk_file_close(file);
+    *file = unpacked;
+    if (err)
+        pk_file_close(file);
+    return err;
+}
+
 struct pk_error *pk_file_open(struct pk_file *file, const char *path)
 {
     *file = (struct pk_file){.path = path};
-    if (strcmp(path, "-") == 0)
-        return load(file, STDIN_FILENO, false);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_standard = strcmp(path, "-") == 0;
+    int fd = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return pk_error_errno(path, errno);
-    struct pk_error *err = load(file, fd, true);
-    close(fd);
-    return err;
+    struct pk_error *err = load(file, fd, !is_standard);
+    if (!is_standard)
+        close(fd);
+    return err || !pk_is_packed(file->data, file->size) ? err : unpack(file);
 }
 
 void pk_file_close(struct pk_file *file)

@@ -13,8 +13,8 @@ struct pk_file {
 };
 
 /*
- * Loads a file, a pipe, or standard input for "-". Large files are mapped, so one that shrinks
- * while it is open raises SIGBUS.
+ * Loads a file, a pipe, or standard input for "-", and decompresses it if gzip or zstd has
+ * compressed it. Large files are mapped, so one that shrinks while it is open raises SIGBUS.
  */
 struct pk_error *pk_file_open(struct pk_file *file, const char *path);
 void pk_file_close(struct pk_file *file);

@@ -37,6 +37,21 @@ static char *follow_links(const char *path)
     return current;
 }
 
+char *pk_absolute_target(const char *path)
+{
+    char *target = follow_links(path);
+    char *directory = target ? sibling(target, ".") : NULL;
+    char *real = directory ? realpath(directory, NULL) : NULL;
+    const char *slash = real ? strrchr(target, '/') : NULL;
+    char *result = NULL;
+    if (real && asprintf(&result, "%s/%s", real, slash ? slash + 1 : target) < 0)
+        result = NULL;
+    free(real);
+    free(directory);
+    free(target);
+    return result;
+}
+
 /* Gives the new file a temporary name: links the unnamed file if there is one, else creates it. */
 static int claim_temporary_name(struct pk_output *output)
 {

@@ -23,4 +23,7 @@ bool pk_output_is_terminal(const struct pk_output *output);
 /* Publishes the output if err is NULL, else discards it. Returns err, or its own failure. */
 struct pk_error *pk_output_close(struct pk_output *output, struct pk_error *err);
 
+/* The absolute path of the file that writing to path makes. The caller frees it. Sets errno. */
+char *pk_absolute_target(const char *path);
+
 #endif

@@ -2,23 +2,29 @@
 #ifndef PK_BASE_STREAM_H
 #define PK_BASE_STREAM_H
 
-#include "base/error.h"
+#include "base/unpack.h"
 
 struct pk_stream {
     const char *path; /* borrowed */
     int fd;
-    uint64_t offset; /* of the next byte to read */
-    uint64_t nbytes; /* of a regular file; 0 for a pipe */
+    uint64_t offset;              /* of the next byte to read */
+    uint64_t nbytes;              /* of a regular file; 0 for a pipe, or a compressed file */
+    struct pk_unpacker *unpacker; /* or NULL */
+    char *buffer;
+    struct pk_text ahead; /* in the buffer: read, and not yet passed on */
 };
 
-/* "-" is standard input. */
+/* "-" is standard input. What gzip or zstd has compressed is decompressed. */
 struct pk_error *pk_stream_open(struct pk_stream *stream, const char *path);
 void pk_stream_close(struct pk_stream *stream);
 
 /* Reads less than it is asked for only at the end. */
 struct pk_error *pk_stream_read(struct pk_stream *stream, void *buffer, size_t nbytes, size_t *got);
 
-/* The same from any offset of a regular file, without moving the stream. */
+/* Skips the rest of a compressed file, whose checksum comes last. */
+struct pk_error *pk_stream_verify(struct pk_stream *stream);
+
+/* Reads from any offset of a regular file, without moving the stream. */
 struct pk_error *pk_stream_read_at(const struct pk_stream *stream, uint64_t offset, void *buffer,
                                    size_t nbytes, size_t *got);
 

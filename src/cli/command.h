@@ -11,7 +11,8 @@ struct pk_invocation {
     const char *program; /* the last part of the name that it was run by */
     const pk_word_list *operands;
     struct pk_console *console;
-    int *status; /* to exit with if there is no error; 0 at first */
+    int *status;                    /* to exit with; 0 at first, which an error makes 1 */
+    size_t noperands_before_dashes; /* "--"; 0 without it */
 };
 
 struct pk_command {
@@ -26,7 +27,7 @@ struct pk_command {
 };
 
 extern const struct pk_command pk_merge_command, pk_show_command, pk_overlap_command,
-    pk_order_command, pk_diff_command, pk_subtract_command, pk_gen_command;
+    pk_order_command, pk_diff_command, pk_subtract_command, pk_gen_command, pk_collect_command;
 
 /* For a command with two operands. Free the pair even if this fails. */
 struct pk_error *pk_read_operands(const struct pk_invocation *invocation,

@@ -8,7 +8,7 @@
 #define QUIET_SECONDS 0.3 /* a job that is done by then shows no progress */
 #define REDRAW_SECONDS 0.1
 
-static double seconds_now(void)
+double pk_seconds_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -25,7 +25,7 @@ void pk_console_clear_progress(struct pk_console *console)
 static void show_progress(void *context, size_t done, size_t total)
 {
     struct pk_console *console = context;
-    double now = seconds_now();
+    double now = pk_seconds_now();
     if (now < console->next_progress_seconds)
         return;
     console->next_progress_seconds = now + REDRAW_SECONDS;
@@ -48,7 +48,7 @@ void pk_console_init(struct pk_console *console)
         .error_prefix = "",
         .activity = "merging",
         .unit = "inputs",
-        .next_progress_seconds = seconds_now() + QUIET_SECONDS,
+        .next_progress_seconds = pk_seconds_now() + QUIET_SECONDS,
     };
 }
 

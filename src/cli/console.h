@@ -12,6 +12,8 @@ struct pk_console {
     int progress_width; /* of the line now on the screen; 0 if none */
 };
 
+double pk_seconds_now(void);
+
 void pk_console_init(struct pk_console *console);
 void pk_console_clear_progress(struct pk_console *console);
 

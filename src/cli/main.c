@@ -14,7 +14,7 @@
 
 static const struct pk_command *const commands[] = {
     &pk_merge_command, &pk_show_command,     &pk_overlap_command, &pk_order_command,
-    &pk_diff_command,  &pk_subtract_command, &pk_gen_command,
+    &pk_diff_command,  &pk_subtract_command, &pk_gen_command,     &pk_collect_command,
 };
 
 /* Scripts take the last word of the line that says "LLVM version", and want no other "version N".
@@ -96,9 +96,9 @@ static int run_command(const char *program, const struct pk_command *command, bo
     } else {
         struct pk_console console;
         pk_console_init(&console);
-        err = command->run(args,
-                           &(struct pk_invocation){program, &common.operands, &console, &status});
-        if (pk_console_finish(&console, err) != EXIT_SUCCESS)
+        err = command->run(args, &(struct pk_invocation){program, &common.operands, &console,
+                                                         &status, common.noperands_before_dashes});
+        if (pk_console_finish(&console, err) != EXIT_SUCCESS && !status)
             status = EXIT_FAILURE;
     }
     pk_options_free(command->options, args);
@@ -175,8 +175,14 @@ int main(int argc, char **argv)
     struct pk_arena arena = {0};
     pk_word_list words = {0};
     struct pk_error *err = NULL;
-    for (int i = 1; i < argc && !err; i++)
-        err = pk_expand_word(argv[i], &words, &arena);
+    bool is_passed_on = false; /* to the command that collect runs, which has its own use for @ */
+    for (int i = 1; i < argc && !err; i++) {
+        is_passed_on |= strcmp(argv[i], "--") == 0 && strcmp(argv[1], pk_collect_command.name) == 0;
+        if (!is_passed_on)
+            err = pk_expand_word(argv[i], &words, &arena);
+        else if (!PK_VEC_PUSH(&words, argv[i]))
+            err = pk_error_nomem();
+    }
     int status = err ? refuse_usage(program, err) : dispatch(program, &words, &arena);
     if (fflush(stdout) != 0 || ferror(stdout))
         status = refuse_usage(program, pk_error_errno("standard output", errno));

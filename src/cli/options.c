@@ -226,8 +226,10 @@ struct pk_error *pk_options_parse(const struct pk_option *options, void *args,
             continue;
         }
         options_ended = strcmp(word, "--") == 0;
-        if (options_ended)
+        if (options_ended) {
+            common->noperands_before_dashes = common->operands.count;
             continue;
+        }
         const char *name = word + (word[1] == '-' ? 2 : 1);
         struct use use = {.name = {name, strcspn(name, "=")}};
         use.value = name[use.name.length] ? name + use.name.length + 1 : NULL;

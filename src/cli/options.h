@@ -71,6 +71,7 @@ struct pk_option {
 /* What every command takes beside its own options. */
 struct pk_common_args {
     pk_word_list operands;
+    size_t noperands_before_dashes;
     bool help, help_hidden, version, ignored;
 };
 

@@ -160,7 +160,8 @@ static struct pk_error *count_opened(struct reading *r)
     if (r->format->free_state)
         r->format->free_state(recording->state);
     free(recording->state);
-    return r->err ? r->err : check_mapped(r, count_used(r) != nused);
+    err = r->err ? r->err : pk_stream_verify(&recording->stream);
+    return err ? err : check_mapped(r, count_used(r) != nused);
 }
 
 static struct pk_error *count_recording(struct reading *r, const char *path)

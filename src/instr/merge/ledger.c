@@ -160,6 +160,8 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
                  conflict);
     else if (outcome->fault && !ledger->keeps_fault)
         pk_notef(ledger->listener, PK_NOTE_WARNING, "%s", outcome->fault->message);
+    if (ledger->faults && (conflict || outcome->fault))
+        ledger->faults[ledger->nentered - 1] = conflict ? PK_ERR_CONFLICT : outcome->fault->kind;
     ledger->nfaulty += conflict || outcome->fault;
     ledger->ndropped += conflict || (outcome->fault && !outcome->was_added);
     if (ledger->keeps_fault && !ledger->kept_fault) {

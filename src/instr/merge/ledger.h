@@ -43,6 +43,7 @@ struct pk_ledger {
     bool out_of_memory;
     bool keeps_fault; /* the first, in kept_fault, and warns of none */
     struct pk_error *kept_fault;
+    enum pk_error_kind *faults; /* by input; or NULL */
 
     uint16_t flags;
     bool admits[PK_NFLAG_SETS];

@@ -60,6 +60,7 @@ static struct pk_error *add_inputs(struct job *job)
     merge->nworkers = job->schedule.nthreads;
     job->ledger.reservoir.capacity = job->options->max_ntraces;
     job->ledger.reservoir.max_trace_length = job->options->max_trace_length;
+    job->ledger.faults = job->options->faults;
     job->ledger.keeps_fault = job->options->failure_mode == PK_FAIL_WITH_THE_FAULT;
     pk_chunk_cache_init(&job->chunk_cache);
     pk_run_threads(merge->nworkers, work, job);

@@ -22,6 +22,7 @@ struct pk_instr_merge_options {
     bool keeps_vtable_names;
     uint64_t max_ntraces, max_trace_length;
     const struct pk_listener *listener;
+    enum pk_error_kind *faults; /* or NULL; gets the kind of each bad input's, by its index */
 };
 
 /* The result of a merge, and the owner of all its memory. */

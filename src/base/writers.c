@@ -1,0 +1,39 @@
+#include "base/writers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/vfs.h>
+
+#include "base/compiler.h"
+
+/* This kernel knows nothing of the writers on other machines. */
+static bool is_shared(int fd)
+{
+    static const uint32_t kinds[] = {NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
+                                     CEPH_SUPER_MAGIC, V9FS_MAGIC,       FUSE_SUPER_MAGIC,
+                                     AFS_FS_MAGIC,     0x0bd00bd0 /* Lustre */};
+    struct statfs system;
+    if (fstatfs(fd, &system) != 0)
+        return true;
+    for (size_t i = 0; i < PK_COUNT_OF(kinds); i++)
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    return false;
+}
+
+/*
+ * Linux grants a read lease only if nobody can write. A writer that comes in the instant before it
+ * is given back raises a signal, which by default would kill us; SIGURG is ignored.
+ */
+enum pk_writers pk_writers_of(int fd)
+{
+    if (is_shared(fd) || fcntl(fd, F_SETSIG, SIGURG) != 0)
+        return PK_UNKNOWN_WRITERS;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
+        return errno == EAGAIN ? PK_SOME_WRITERS : PK_UNKNOWN_WRITERS;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return PK_NO_WRITERS;
+}

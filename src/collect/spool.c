@@ -1,0 +1,225 @@
+#include "collect/spool.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/writers.h"
+#include "instr/read.h"
+
+#define SPOOL_PREFIX ".profkit-collect-"
+#define SPOOL_NAME SPOOL_PREFIX "1" /* the version of all that is in it */
+#define DAMAGED_NAME "profkit-damaged"
+
+/* A spooled name is a time in hexadecimal, a dash, and the end of the file's own name. */
+enum { STAMP_LENGTH = 17, MAX_KEPT_LENGTH = 200, FOLDER_MODE = 0777 };
+
+enum state { NOT_OURS, FINISHED, BUSY, UNKNOWN };
+
+const char *pk_spool_printf(struct pk_spool *spool, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text;
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    if (length < 0)
+        return NULL;
+    const char *kept = pk_arena_string(&spool->arena, text, (size_t)length);
+    free(text);
+    return kept;
+}
+
+struct pk_error *pk_spool_open(struct pk_spool *spool)
+{
+    spool->path = pk_spool_printf(spool, "%s/" SPOOL_NAME, spool->directory);
+    return spool->path ? NULL : pk_error_nomem();
+}
+
+void pk_spool_close(struct pk_spool *spool)
+{
+    if (spool->path)
+        rmdir(spool->path);
+    free(spool->finished.items);
+    pk_arena_free(&spool->arena);
+}
+
+static struct timespec now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return time;
+}
+
+static bool is_named_raw(const char *path)
+{
+    const char *end = strstr(strrchr(path, '/'), ".profraw");
+    return end && (!end[8] || strcmp(end + 8, ".gz") == 0 || strcmp(end + 8, ".zst") == 0);
+}
+
+/* A name alone marks a raw profile that is compressed or damaged, unless it is another kind. */
+static bool is_raw(int fd, const char *path)
+{
+    uint8_t magic[8];
+    if (read(fd, magic, sizeof magic) == sizeof magic && pk_is_raw_magic(magic))
+        return true;
+    if (!is_named_raw(path))
+        return false;
+    struct pk_file file;
+    struct pk_error *err = pk_file_open(&file, path);
+    if (err) {
+        pk_error_free(err);
+        return true;
+    }
+    bool is_other = pk_kind_of(&file) && !pk_instr_is_raw(&file);
+    pk_file_close(&file);
+    return !is_other;
+}
+
+/* A process makes an empty file as it starts, and opens it again as it ends. */
+static enum state state_of(const struct pk_spool *spool, const char *path, bool may_be_other,
+                           struct stat *status)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return errno != ENOENT && (!may_be_other || is_named_raw(path)) ? UNKNOWN : NOT_OURS;
+    enum pk_writers writers = pk_writers_of(fd);
+    enum state state = fstat(fd, status) == 0 ? FINISHED : UNKNOWN;
+    if (may_be_other && state == FINISHED && (!status->st_size || !is_raw(fd, path)))
+        state = NOT_OURS;
+    close(fd);
+    if (state != FINISHED || writers == PK_NO_WRITERS)
+        return state;
+    if (writers == PK_UNKNOWN_WRITERS && spool->idle_seconds < 0)
+        return UNKNOWN;
+    struct timespec time = now();
+    double age = difftime(time.tv_sec, status->st_mtim.tv_sec) +
+                 (double)(time.tv_nsec - status->st_mtim.tv_nsec) / 1e9;
+    return writers == PK_UNKNOWN_WRITERS && age >= spool->idle_seconds ? FINISHED : BUSY;
+}
+
+static bool is_finished(struct pk_spool *spool, const char *path, bool may_be_other,
+                        struct stat *status)
+{
+    enum state state = state_of(spool, path, may_be_other, status);
+    spool->nbusy += state == BUSY;
+    spool->nunknown += state == UNKNOWN;
+    return state == FINISHED;
+}
+
+/* Under the directory's lock, nobody else can take the name between the test and the move. */
+static struct pk_error *move_into(struct pk_spool *spool, const char *path, const char *folder,
+                                  const char *name, const char **moved)
+{
+    if (mkdir(folder, FOLDER_MODE) != 0 && errno != EEXIST)
+        return pk_error_errno(folder, errno);
+    *moved = pk_spool_printf(spool, "%s/%s", folder, name);
+    struct stat status;
+    for (unsigned copy = 2; *moved && lstat(*moved, &status) == 0; copy++)
+        *moved = pk_spool_printf(spool, "%s/%s.%u", folder, name, copy);
+    if (!*moved)
+        return pk_error_nomem();
+    if (errno != ENOENT)
+        return pk_error_errno(*moved, errno);
+    return rename(path, *moved) == 0 || errno == ENOENT ? NULL : pk_error_errno(path, errno);
+}
+
+static struct pk_error *claim(struct pk_spool *spool, const FTSENT *entry)
+{
+    struct timespec time = now();
+    size_t cut = entry->fts_namelen - PK_MIN(entry->fts_namelen, (size_t)MAX_KEPT_LENGTH);
+    const char *name = pk_spool_printf(spool, "%016" PRIx64 "-%s",
+                                       (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec,
+                                       entry->fts_name + cut);
+    return name ? move_into(spool, entry->fts_path, spool->path, name, &name) : pk_error_nomem();
+}
+
+static struct pk_error *visit(struct pk_spool *spool, FTS *walk, FTSENT *entry)
+{
+    const char *name = entry->fts_name;
+    struct stat status;
+    if (entry->fts_info == FTS_F)
+        return is_finished(spool, entry->fts_path, true, &status) ? claim(spool, entry) : NULL;
+    bool is_spool = strncmp(name, SPOOL_PREFIX, strlen(SPOOL_PREFIX)) == 0;
+    if (entry->fts_level && (is_spool || strcmp(name, DAMAGED_NAME) == 0))
+        fts_set(walk, entry, FTS_SKIP);
+    if (entry->fts_level == 1 && is_spool && strcmp(name, SPOOL_NAME) != 0)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: a newer profkit left this unfinished; run that one's collect again",
+                         entry->fts_path);
+    bool has_failed =
+        entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS;
+    bool is_gone = entry->fts_errno == ENOENT && entry->fts_level;
+    return has_failed && !is_gone ? pk_error_errno(entry->fts_path, entry->fts_errno) : NULL;
+}
+
+/* It follows no link and enters no other file system, since what it finds will be deleted. */
+static struct pk_error *claim_all(struct pk_spool *spool)
+{
+    char *const roots[] = {(char *)spool->directory, NULL};
+    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_XDEV, NULL);
+    if (!walk)
+        return pk_error_errno(spool->directory, errno);
+    struct pk_error *err = NULL;
+    for (FTSENT *entry; !err && (errno = 0, entry = fts_read(walk));)
+        err = visit(spool, walk, entry);
+    if (!err && errno)
+        err = pk_error_errno(spool->directory, errno);
+    fts_close(walk);
+    return err;
+}
+
+static int is_spooled(const struct dirent *entry)
+{
+    return strlen(entry->d_name) > STAMP_LENGTH && entry->d_name[STAMP_LENGTH - 1] == '-';
+}
+
+struct pk_error *pk_spool_fill(struct pk_spool *spool)
+{
+    struct pk_error *err = claim_all(spool);
+    struct dirent **entries;
+    int count = err ? -1 : scandir(spool->path, &entries, is_spooled, alphasort);
+    if (count < 0)
+        return err || errno == ENOENT ? err : pk_error_errno(spool->path, errno);
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        struct pk_spooled file = {pk_spool_printf(spool, "%s/%s", spool->path, entries[i]->d_name)};
+        ok = ok && file.path;
+        if (ok && is_finished(spool, file.path, false, &file.status)) {
+            ok = PK_VEC_PUSH(&spool->finished, file);
+            spool->nbytes += (uint64_t)file.status.st_size;
+        }
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return ok ? NULL : pk_error_nomem();
+}
+
+bool pk_spool_is_still(const struct pk_spool *spool)
+{
+    for (size_t i = 0; i < spool->finished.count; i++) {
+        const struct stat *before = &spool->finished.items[i].status;
+        struct stat after;
+        if (state_of(spool, spool->finished.items[i].path, false, &after) != FINISHED ||
+            after.st_size != before->st_size || after.st_mtim.tv_sec != before->st_mtim.tv_sec ||
+            after.st_mtim.tv_nsec != before->st_mtim.tv_nsec)
+            return false;
+    }
+    return true;
+}
+
+struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path)
+{
+    const char *folder = pk_spool_printf(spool, "%s/" DAMAGED_NAME, spool->directory);
+    const char *moved = NULL;
+    struct pk_error *err =
+        folder ? move_into(spool, path, folder, strrchr(path, '/') + 1 + STAMP_LENGTH, &moved)
+               : pk_error_nomem();
+    if (!err)
+        pk_notef(spool->listener, PK_NOTE_WARNING, "%s: set aside, and not counted", moved);
+    return err;
+}
