@@ -161,7 +161,7 @@ static struct pk_error *visit(struct pk_spool *spool, FTS *walk, FTSENT *entry)
 static struct pk_error *claim_all(struct pk_spool *spool)
 {
     char *const roots[] = {(char *)spool->directory, NULL};
-    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_XDEV, NULL);
+    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
     if (!walk)
         return pk_error_errno(spool->directory, errno);
     struct pk_error *err = NULL;

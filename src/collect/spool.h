@@ -20,7 +20,7 @@ struct pk_spooled {
 
 /* It lasts for one round. Zeroed at first, but for the first three. */
 struct pk_spool {
-    const char *directory; /* of the raw profiles */
+    const char *directory; /* of the raw profiles; absolute, and without links */
     double idle_seconds;   /* after which unknown writers count as gone; negative for never */
     const struct pk_listener *listener;
 

@@ -1,0 +1,161 @@
+"""Faults and kills at every step, and the state that they leave."""
+import os
+import re
+import resource
+import shutil
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from collect.runs import files_in, run_of, total, write_runs
+from support.files import read, write
+from support.tools import PROFKIT, profkit, refusal, run, start
+
+pytestmark = pytest.mark.unsanitized
+
+COLLECT = ["collect", "runs", "-o", "far/out", "-j1"]
+SPOOL = "runs/.profkit-collect-1"
+CALLS = "%file,%desc"
+
+
+def set_up(has_output=True):
+    for directory in "runs", "far", "other":
+        shutil.rmtree(directory, ignore_errors=True)
+        os.mkdir(directory)
+    if has_output:
+        profkit("merge", write("old", run_of(8)), "-o", "far/out")
+    write("runs/cut.profraw", run_of(64)[:-9])
+    return write_runs([0, 1, 2]) + 8 * has_output
+
+
+def steps_of(has_output=True):
+    """Each system call of a whole run from its first look at the directory, as strace counts it."""
+    set_up(has_output)
+    run("strace", "-y", "-o", "calls", "-e", f"trace={CALLS}", PROFKIT, *COLLECT)
+    seen, steps = Counter(), []
+    for name, rest in re.findall(r"^(\w+)\((.*)", read("calls").decode(), re.MULTILINE):
+        seen[name] += 1
+        if steps or name != "execve" and "runs" in rest:
+            steps.append((name, seen[name], rest))
+    return steps
+
+
+def disturbed(step, fault):
+    return subprocess.run(["strace", "-o", "/dev/null", "-e", f"inject={step[0]}:{fault}:when={step[1]}",
+                           PROFKIT, *COLLECT], stderr=subprocess.DEVNULL).returncode
+
+
+def killed_at(name, part):
+    step = next(step for step in steps_of() if step[0].startswith(name) and part in step[2])
+    expected = set_up()
+    disturbed(step, "signal=KILL")
+    return expected
+
+
+@pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC", "error=EIO"])
+@pytest.mark.parametrize("has_output", [False, True])
+def test_a_fault_at_every_step(fault, has_output):
+    steps, states = steps_of(has_output), set()
+    for step in steps:
+        expected = set_up(has_output)
+        status = disturbed(step, fault)
+        states.add(total("far/out"))
+        assert status != 0 or total("far/out") == expected, step
+        profkit(*COLLECT)
+        assert total("far/out") == expected, step
+        assert files_in("runs") == ["profkit-damaged", "profkit-damaged/cut.profraw"], step
+        assert files_in("far") == ["out"], step
+    assert len(steps) > 100 and states == {8 * has_output, expected}
+
+
+def test_a_fault_at_every_step_of_recovery_after_another_collector():
+    steps = [step for step in steps_of() if step[0].startswith(("rename", "unlink", "fsync"))]
+    for first, second in zip(steps * 2, Random(1).choices(steps, k=2 * len(steps))):
+        expected = set_up()
+        disturbed(first, "signal=KILL")
+        expected += write_runs([4], "other") + write_runs([5])
+        profkit("collect", "other", "-o", "far/out")
+        disturbed(second, "signal=KILL")
+        profkit(*COLLECT)
+        assert total("far/out") == expected, (first, second)
+
+
+def test_each_step_is_durable_before_the_next():
+    words = [re.sub(r"-[\da-f]{16}|[\da-f]{16}-\d", "", name + " " + re.findall(r"/([^/\">]+)[\">]", rest)[-1])
+             for name, _, rest in steps_of()
+             if name.startswith(("fsync", "rename", "unlink")) and "= 0" in rest]
+    assert [re.sub("at2? ", " ", word) for word in words[words.index("fsync .profkit-staged"):]] == [
+        "fsync .profkit-staged", "fsync far", "fsync draft", "rename journal",
+        "fsync .profkit-collect-1", "fsync runs", "rename out", "fsync far",
+        *["unlink .profraw"] * 3, "fsync .profkit-collect-1", "unlink journal"]
+
+
+def test_a_full_disk_loses_nothing():
+    expected = set_up()
+    assert "File too large" in refusal(*COLLECT, limits={resource.RLIMIT_FSIZE: 100})
+    assert total("far/out") == 8 and files_in("far") == ["out"]
+    profkit(*COLLECT)
+    assert total("far/out") == expected
+
+
+def test_random_kills_of_rival_collectors():
+    rng, expected = Random(2), set_up()
+    for count in range(1, 80):
+        for directory in "runs", "other":
+            write(f"{directory}/n{count}.profraw", run_of(count << 8))
+            expected += count << 8
+        rivals = [start("collect", directory, "-o", "far/out", stderr=subprocess.DEVNULL)
+                  for directory in ("runs", "runs", "other")]
+        for rival in rivals:
+            time.sleep(rng.random() * 0.004)
+            rival.kill()
+        assert total("far/out") <= expected
+        for rival in rivals:
+            rival.wait()
+    for directory in "runs", "other":
+        profkit("collect", directory, "-o", "far/out")
+    assert total("far/out") == expected
+
+
+def test_a_staged_file_that_was_tidied_away_was_not_committed():
+    expected = killed_at("rename", 'far/out"')
+    next(Path("far").glob(".profkit-staged-*")).unlink()
+    profkit(*COLLECT)
+    assert total("far/out") == expected
+
+
+def test_an_output_that_has_gone_is_not_guessed_about():
+    expected = killed_at("unlink", "-0.profraw")
+    os.rename("far/out", "moved")
+    assert "put it back" in refusal(*COLLECT)
+    os.rename("moved", "far/out")
+    profkit(*COLLECT)
+    assert total("far/out") == expected
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_state_of_version_1_as_the_docs_give_it(is_committed):
+    expected = set_up()
+    write(f"{SPOOL}/0000000000000001-a.profraw", run_of(16))
+    write(f"{SPOOL}/0000000000000002-b.profraw", run_of(32))
+    fields = ["profkit collect journal 1", os.path.abspath("far/out"), os.path.abspath("far/staged"),
+              "1 2 3.000000004", "0000000000000001-a.profraw", ""]
+    write(f"{SPOOL}/journal", "".join(field + "\0" for field in fields))
+    if not is_committed:
+        write("far/staged", "")
+    profkit(*COLLECT)
+    assert total("far/out") == expected + 32 + 16 * (not is_committed)
+
+
+def test_state_that_it_cannot_read_stops_it():
+    killed_at("rename", 'far/out"')
+    journal = read(f"{SPOOL}/journal")
+    for damaged in b"", journal[:-1], journal[:30] + b"\0\0", journal[:-1] + b"../x\0\0":
+        write(f"{SPOOL}/journal", damaged)
+        assert "journal is damaged" in refusal(*COLLECT)
+    os.rename(SPOOL, SPOOL[:-1] + "2")
+    assert "a newer profkit" in refusal(*COLLECT) and total("far/out") == 8
