@@ -10,7 +10,7 @@ FLAGS_tested = $(TESTED) -DCMAKE_C_COMPILER=gcc
 FLAGS_asan = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined
 FLAGS_tsan = $(SANITIZED) -DPROFKIT_SANITIZE=thread
 
-.PHONY: all install demo test lint format bench clean
+.PHONY: all install demo test test-cluster lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -33,6 +33,11 @@ test:
 	@scripts/packages install build oracle test
 	@$(MAKE) build-tested build-asan build-tsan
 	@scripts/run-tests
+
+test-cluster:
+	@scripts/packages install build oracle test cluster
+	@$(MAKE) all
+	@scripts/test-cluster
 
 lint:
 	@scripts/packages install build oracle test lint

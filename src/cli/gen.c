@@ -10,13 +10,13 @@
 
 struct gen_args {
     struct pk_gen_options gen;
-    pk_word_list scripts, data, runs, profiles;
+    pk_word_list scripts, data, weighted, runs, profiles;
     const char *output;
     int format;
     struct pk_sample_write_options writing;
     struct pk_sample_args sample;
     struct pk_override merges_cold;
-    bool stops_at_runs, lists_mappings, shows_density;
+    bool stops_at_counts, stops_at_runs, lists_mappings, shows_density;
     bool disassembles, shows_sources, ignored;
     const char *ignored_text;
 };
@@ -59,6 +59,8 @@ static const struct pk_option options[] = {
     {"kernel", ARG(gen.binary.is_kernel), .help = "The binary is the Linux kernel."},
     {"perfdata", "FILE", ARG(data), .help = "A recording from perf record. It may be repeated."},
     {"perfscript", "FILE", ARG(scripts), .help = "The same as text, from perf script."},
+    {"weighted-input", "WEIGHT,FILE", ARG(weighted),
+     .help = "A recording whose samples each count WEIGHT times."},
     {"unsymbolized-profile", "FILE", ARG(runs),
      .help = "Start from what --skip-symbolization wrote."},
     {"llvm-sample-profile", "FILE", ARG(profiles),
@@ -83,6 +85,8 @@ static const struct pk_option options[] = {
      .help = "List all of the binary's functions, so that those without samples count as cold."},
     {"extbinary-write-vtable-type-prof", HIDDEN(writing.writes_vtables),
      .help = "Keep vtable counts in --format=extbinary."},
+    {"partial", ARG(stops_at_counts),
+     .help = "Only count the samples, into a file that gen reads as a recording."},
     {"skip-symbolization", ARG(stops_at_runs),
      .help = "Only write the counts of ranges and branches."},
     {"use-offset", ARG(gen.runs.uses_offsets),
@@ -180,19 +184,47 @@ static struct pk_error *check_args(const struct gen_args *args)
     if (args->profiles.count && (args->profiles.count > 1 || args->stops_at_runs))
         return usage("--llvm-sample-profile takes one profile, which has no ranges to write; "
                      "profkit merge joins several");
+    if (args->stops_at_counts && args->runs.count + args->profiles.count)
+        return usage("--partial counts recordings, and takes no other input");
     if (access(args->gen.binary.path, F_OK) != 0)
         return pk_errorf(PK_ERR_IO, "Input binary(%s) doesn't exist.", args->gen.binary.path);
     return NULL;
 }
 
+typedef PK_VEC(uint64_t) weight_list;
+
+/* The paths so far have the weight 1. */
+static struct pk_error *add_weighted(const pk_word_list *entries, pk_word_list *paths,
+                                     weight_list *weights)
+{
+    while (weights->count < paths->count)
+        if (!PK_VEC_PUSH(weights, 1))
+            return pk_error_nomem();
+    for (size_t i = 0; i < entries->count; i++) {
+        struct pk_text path = pk_text_of(entries->items[i]);
+        uint64_t weight;
+        if (!pk_parse_decimal(pk_text_cut(&path, ','), &weight) || !weight || !path.length)
+            return pk_errorf(PK_ERR_USAGE,
+                             "input weight must be a positive integer: '%s' is not WEIGHT,FILE",
+                             entries->items[i]);
+        if (!PK_VEC_PUSH(paths, path.data) || !PK_VEC_PUSH(weights, weight))
+            return pk_error_nomem();
+    }
+    return NULL;
+}
+
 static struct pk_error *list_inputs(const struct gen_args *args, const pk_word_list *operands,
-                                    enum pk_gen_input *input, pk_word_list *paths)
+                                    enum pk_gen_input *input, pk_word_list *paths,
+                                    weight_list *weights)
 {
     const pk_word_list *const lists[] = {&args->data, &args->scripts, operands, &args->runs,
                                          &args->profiles};
     for (size_t i = 0; i < PK_COUNT_OF(lists); i++)
         if (!PK_VEC_APPEND(paths, lists[i]->items, lists[i]->count))
             return pk_error_nomem();
+    struct pk_error *err = add_weighted(&args->weighted, paths, weights);
+    if (err)
+        return err;
     if (!paths->count)
         return usage("Perf input file is missing, please use one of `--perfscript`, `--perfdata` "
                      "and `--unsymbolized-profile` for the input.");
@@ -259,11 +291,11 @@ static struct pk_error *generate(const struct gen_args *args, const struct pk_ge
     console->unit = "MiB";
     struct pk_error *err = pk_gen_read(&gen, how, &console->listener);
     bool has_counted = !err && how->input == PK_GEN_RECORDINGS;
-    if (!err && !args->stops_at_runs)
+    if (!err && !args->stops_at_runs && !how->partial)
         err = pk_gen_build(&gen);
     pk_console_clear_progress(console);
     pk_sink_flush(report);
-    if (!err)
+    if (!err && !how->partial)
         err =
             args->stops_at_runs ? pk_runs_write(&gen.runs, sink) : write_profile(args, &gen, sink);
     pk_sink_flush(sink);
@@ -280,20 +312,24 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_output output;
     struct pk_gen_options how = options_of(args, &report.sink);
     pk_word_list paths = {0};
+    weight_list weights = {0};
     if (strstr(invocation->program, "llvm-profgen"))
         invocation->console->error_prefix = "llvm-profgen: ";
     struct pk_error *err = check_args(args);
-    if (!err && !(err = list_inputs(args, invocation->operands, &how.input, &paths)) &&
+    if (!err && !(err = list_inputs(args, invocation->operands, &how.input, &paths, &weights)) &&
         !(err = pk_output_open(&report, "-"))) {
         how.paths = paths.items;
         how.npaths = paths.count;
-        bool is_text = args->stops_at_runs || args->format == PK_SAMPLE_TEXT;
+        how.recording.weights = weights.items;
+        how.partial = args->stops_at_counts ? &output.sink : NULL;
+        bool is_text = !how.partial && (args->stops_at_runs || args->format == PK_SAMPLE_TEXT);
         if (!(err = pk_open_profile_output(args->output, is_text, &output)))
             err = pk_output_close(
                 &output, generate(args, &how, invocation->console, &report.sink, &output.sink));
         err = pk_output_close(&report, err);
     }
     free((void *)paths.items);
+    free(weights.items);
     return err;
 }
 

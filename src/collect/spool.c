@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
+
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -128,48 +128,58 @@ static struct pk_error *move_into(struct pk_spool *spool, const char *path, cons
     return rename(path, *moved) == 0 || errno == ENOENT ? NULL : pk_error_errno(path, errno);
 }
 
-static struct pk_error *claim(struct pk_spool *spool, const FTSENT *entry)
+static struct pk_error *claim(struct pk_spool *spool, const char *path, const char *name)
 {
     struct timespec time = now();
-    size_t cut = entry->fts_namelen - PK_MIN(entry->fts_namelen, (size_t)MAX_KEPT_LENGTH);
-    const char *name = pk_spool_printf(spool, "%016" PRIx64 "-%s",
-                                       (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec,
-                                       entry->fts_name + cut);
-    return name ? move_into(spool, entry->fts_path, spool->path, name, &name) : pk_error_nomem();
+    size_t cut = strlen(name) - PK_MIN(strlen(name), (size_t)MAX_KEPT_LENGTH);
+    name = pk_spool_printf(spool, "%016" PRIx64 "-%s",
+                           (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec, name + cut);
+    return name ? move_into(spool, path, spool->path, name, &name) : pk_error_nomem();
 }
 
-static struct pk_error *visit(struct pk_spool *spool, FTS *walk, FTSENT *entry)
-{
-    const char *name = entry->fts_name;
-    struct stat status;
-    if (entry->fts_info == FTS_F)
-        return is_finished(spool, entry->fts_path, true, &status) ? claim(spool, entry) : NULL;
-    bool is_spool = strncmp(name, SPOOL_PREFIX, strlen(SPOOL_PREFIX)) == 0;
-    if (entry->fts_level && (is_spool || strcmp(name, DAMAGED_NAME) == 0))
-        fts_set(walk, entry, FTS_SKIP);
-    if (entry->fts_level == 1 && is_spool && strcmp(name, SPOOL_NAME) != 0)
-        return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "%s: a newer profkit left this unfinished; run that one's collect again",
-                         entry->fts_path);
-    bool has_failed =
-        entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS;
-    bool is_gone = entry->fts_errno == ENOENT && entry->fts_level;
-    return has_failed && !is_gone ? pk_error_errno(entry->fts_path, entry->fts_errno) : NULL;
-}
+static struct pk_error *claim_below(struct pk_spool *spool, const char *folder, dev_t device);
 
 /* It follows no link and enters no other file system, since what it finds will be deleted. */
-static struct pk_error *claim_all(struct pk_spool *spool)
+static struct pk_error *visit(struct pk_spool *spool, const char *folder, const char *name,
+                              dev_t device)
 {
-    char *const roots[] = {(char *)spool->directory, NULL};
-    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
-    if (!walk)
-        return pk_error_errno(spool->directory, errno);
+    const char *path = pk_spool_printf(spool, "%s/%s", folder, name);
+    if (!path)
+        return pk_error_nomem();
+    if (strncmp(name, SPOOL_PREFIX, strlen(SPOOL_PREFIX)) == 0)
+        return folder != spool->directory || strcmp(name, SPOOL_NAME) == 0
+                   ? NULL
+                   : pk_errorf(PK_ERR_UNSUPPORTED,
+                               "%s: a newer profkit left this unfinished; run its collect again",
+                               path);
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return errno == ENOENT ? NULL : pk_error_errno(path, errno);
+    if (S_ISREG(status.st_mode))
+        return is_finished(spool, path, true, &status) ? claim(spool, path, name) : NULL;
+    return S_ISDIR(status.st_mode) && status.st_dev == device ? claim_below(spool, path, device)
+                                                              : NULL;
+}
+
+static int is_worth_a_visit(const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, DAMAGED_NAME) != 0;
+}
+
+/* The length of a path bounds the recursion. */
+static struct pk_error *claim_below(struct pk_spool *spool, const char *folder, dev_t device)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_worth_a_visit, NULL);
+    if (count < 0)
+        return errno == ENOENT ? NULL : pk_error_errno(folder, errno);
     struct pk_error *err = NULL;
-    for (FTSENT *entry; !err && (errno = 0, entry = fts_read(walk));)
-        err = visit(spool, walk, entry);
-    if (!err && errno)
-        err = pk_error_errno(spool->directory, errno);
-    fts_close(walk);
+    for (int i = 0; i < count; i++) {
+        err = err ? err : visit(spool, folder, entries[i]->d_name, device);
+        free(entries[i]);
+    }
+    free((void *)entries);
     return err;
 }
 
@@ -180,7 +190,10 @@ static int is_spooled(const struct dirent *entry)
 
 struct pk_error *pk_spool_fill(struct pk_spool *spool)
 {
-    struct pk_error *err = claim_all(spool);
+    struct stat status;
+    struct pk_error *err = stat(spool->directory, &status) == 0
+                               ? claim_below(spool, spool->directory, status.st_dev)
+                               : pk_error_errno(spool->directory, errno);
     struct dirent **entries;
     int count = err ? -1 : scandir(spool->path, &entries, is_spooled, alphasort);
     if (count < 0)

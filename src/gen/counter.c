@@ -101,7 +101,7 @@ static size_t count_steps(struct pk_counter *counter, const struct pk_perf_sampl
     for (size_t i = 0; i < count; i++)
         pk_edge_enqueue(&counter->steps, &steps, counter->records[2 * i],
                         counter->records[2 * i + 1], i ? counter->records[2 * i - 2] : PK_NO_RANGE,
-                        sample->repeat);
+                        pk_weighted(counter, sample->repeat));
     pk_edge_flush(&counter->steps, &steps);
     return count;
 }
@@ -113,7 +113,7 @@ static enum pk_fate count(struct pk_counter *counter, const struct pk_perf_sampl
         sample->nframes ? pk_instruction_at(counter->code, sample->frames[0] - bias) : PK_OUTSIDE;
     if (content == PK_CONTENT_ADDRESSES) {
         if (leaf)
-            pk_edge_add(&counter->steps, leaf, 0, 0, sample->repeat);
+            pk_edge_add(&counter->steps, leaf, 0, 0, pk_weighted(counter, sample->repeat));
         return leaf ? PK_USED : PK_OUTSIDE_THE_BINARY;
     }
     if (!sample->nbranches)
@@ -129,7 +129,8 @@ static enum pk_fate count(struct pk_counter *counter, const struct pk_perf_sampl
     }
     size_t nrecords = count_steps(counter, sample, bias);
     if (nrecords && content == PK_CONTENT_STACKS && !counter->ignores_stacks)
-        unwind(counter, find_stack(counter, ncalls), nrecords, sample->repeat);
+        unwind(counter, find_stack(counter, ncalls), nrecords,
+               pk_weighted(counter, sample->repeat));
     return nrecords ? PK_USED : PK_OUTSIDE_THE_BINARY;
 }
 
@@ -160,7 +161,7 @@ static bool absorb_table(struct pk_edge_table *table, const struct pk_edge_table
 bool pk_counter_absorb(struct pk_counter *counter, const struct pk_counter *other)
 {
     for (size_t i = 0; i < PK_NFATES; i++)
-        pk_count_fate(counter, (enum pk_fate)i, other->fates[i]);
+        counter->fates[i] = pk_saturating_sum(counter->fates[i], other->fates[i]);
     for (size_t i = 0; i < PK_NODDITIES; i++)
         counter->oddities[i] += other->oddities[i];
     uint32_t *stacks = calloc(other->stacks.stacks.count + 1, sizeof *stacks);

@@ -56,10 +56,11 @@ enum pk_oddity {
 /* In steps, where the newest record of a sample has no range after it. */
 #define PK_NO_RANGE UINT32_MAX
 
-/* Zeroed at first, but for the first two. */
+/* Zeroed at first, but for the first three. */
 struct pk_counter {
     const struct pk_code *code;
     bool ignores_stacks;
+    uint64_t weight; /* of the current recording */
 
     /* A branch from group to from, and the range from there to to. Or only an instruction, the
      * group. */
@@ -75,9 +76,14 @@ struct pk_counter {
     uint32_t records[2 * PK_MAX_BRANCHES];
 };
 
+static inline uint64_t pk_weighted(const struct pk_counter *counter, uint64_t count)
+{
+    return __builtin_mul_overflow(count, counter->weight, &count) ? UINT64_MAX : count;
+}
+
 static inline void pk_count_fate(struct pk_counter *counter, enum pk_fate fate, uint64_t repeat)
 {
-    counter->fates[fate] = pk_saturating_sum(counter->fates[fate], repeat);
+    counter->fates[fate] = pk_saturating_sum(counter->fates[fate], pk_weighted(counter, repeat));
 }
 
 /* bias is what the process added to the binary's own addresses. Returns whether it was used. */

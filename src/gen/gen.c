@@ -1,5 +1,6 @@
 #include "gen/gen.h"
 
+#include "gen/partial.h"
 #include "sample/contexts.h"
 
 #define SAY_EMPTY "The output profile is empty"
@@ -25,7 +26,10 @@ static struct pk_error *read_recordings(struct pk_gen *gen)
     if (!err) {
         gen->content = recordings.content;
         memcpy(gen->fates, recordings.counter->fates, sizeof gen->fates);
-        err = pk_runs_from_counter(&gen->runs, recordings.counter, recordings.content);
+        if (!options->partial)
+            err = pk_runs_from_counter(&gen->runs, recordings.counter, recordings.content);
+        else if (!pk_write_partial(recordings.counter, recordings.content, options->partial))
+            err = pk_error_nomem();
     }
     pk_recordings_free(&recordings);
     return err;

@@ -37,6 +37,7 @@ struct pk_gen_options {
     size_t npaths;
     const char *data_accesses; /* a trace of them, or NULL */
     struct pk_recording_options recording;
+    struct pk_sink *partial; /* or NULL; takes the recordings' counts, and no runs are made */
     struct pk_sample_read_options reading;
     struct pk_runs_options runs;
     uint32_t gcc_version; /* of the file, if it is for GCC */

@@ -1,6 +1,7 @@
 #include "gen/perf/recording.h"
 
 #include "base/threads.h"
+#include "gen/partial.h"
 
 struct reading {
     const struct pk_binary *binary;
@@ -138,6 +139,17 @@ static struct pk_error *check_mapped(const struct reading *r, bool is_used)
     return err;
 }
 
+static struct pk_error *add_partial(struct reading *r)
+{
+    struct pk_recording *recording = &r->recording;
+    pk_bytes *bytes = &recording->unread;
+    struct pk_error *err = NULL;
+    for (bool is_at_end = false; !err && !is_at_end;)
+        err = pk_read_more(recording, bytes, PK_BLOCK_NBYTES, &is_at_end);
+    const struct pk_file file = {recording->stream.path, (uint8_t *)bytes->items, bytes->count};
+    return err ? err : pk_read_partial(r->counters, &file, &recording->content);
+}
+
 static struct pk_error *count_opened(struct reading *r)
 {
     struct pk_recording *recording = &r->recording;
@@ -145,6 +157,8 @@ static struct pk_error *count_opened(struct reading *r)
     struct pk_error *err = pk_read_more(recording, &recording->unread, 8, &is_short);
     if (err)
         return err;
+    if (!is_short && memcmp(recording->unread.items, PK_PARTIAL_MAGIC, 8) == 0)
+        return add_partial(r);
     bool is_data = !is_short && (memcmp(recording->unread.items, "PERFILE2", 8) == 0 ||
                                  memcmp(recording->unread.items, "2ELIFREP", 8) == 0);
     r->format = is_data ? &pk_perf_data_format : &pk_perf_script_format;
@@ -196,6 +210,8 @@ static struct pk_error *count_each(struct reading *r, const char *const *paths, 
     };
     const char *first = NULL;
     for (size_t i = 0; i < npaths; i++) {
+        for (unsigned thread = 0; thread < r->binary->options.nthreads; thread++)
+            r->counters[thread].weight = r->options->weights[i];
         struct pk_error *err = count_recording(r, paths[i]);
         if (err)
             return err;

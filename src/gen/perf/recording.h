@@ -24,6 +24,7 @@ struct pk_block {
 };
 
 struct pk_recording_options {
+    const uint64_t *weights; /* one for each recording */
     uint64_t only_pid;
     bool ignores_stacks;
     struct pk_sink *mapping_listing; /* or NULL */

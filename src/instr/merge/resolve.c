@@ -120,9 +120,12 @@ static void absorb(struct resolver *r, struct pk_total *kept, struct pk_total *l
     }
 }
 
+/* An earlier merge for the same old release has dropped its bitmaps already. */
 static bool drops_bitmap(const struct resolver *r, const struct pk_total *total)
 {
-    return r->plan->drops_bitmaps[total->origin.encoding][total->origin.version];
+    const struct pk_indexed_format *format = r->plan->format;
+    return r->plan->drops_bitmaps[total->origin.encoding][total->origin.version] ||
+           (format && !format->bitmaps && !total->record.bitmap_nbytes);
 }
 
 /* A total whose bitmap is dropped shares one that is kept, so that the two do not conflict. */

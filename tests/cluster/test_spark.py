@@ -1,0 +1,150 @@
+"""The Spark job on a standalone master and two workers, all on loopback: make test-cluster."""
+import json
+import os
+import signal
+import socket
+import subprocess
+from random import Random
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from collect.runs import wait_until
+from gen import walks
+from gen.running import build, gen
+from instr.generators import invent
+from instr.generators.raw import raw
+from sample.invent import Shape, profile
+from support.files import read, write
+from support.tools import PROFKIT, ROOT, environment, profkit
+
+SPARK = ROOT / "build/spark/bin"
+HOST = "127.0.0.1"
+
+# Stands in for profkit. The first task to come tells which worker it is on, and never ends.
+STALLING = f"""#!/bin/sh
+if mkdir "$(dirname "$0")/stalled" 2>/dev/null; then
+  echo "$SPARK_WORKER_NUMBER" >"$(dirname "$0")/stalled/worker"
+  exec sleep 600
+fi
+exec {PROFKIT} "$@"
+"""
+
+
+def free_port():
+    with socket.create_server((HOST, 0)) as server:
+        return server.getsockname()[1]
+
+
+class Cluster:
+    def __init__(self, directory):
+        self.directory, self.port, self.web_port = directory, free_port(), free_port()
+        self.url = f"spark://{HOST}:{self.port}"
+        self.environment = environment({
+            "LC_ALL": "C.UTF-8", "SPARK_LOCAL_IP": HOST, "SPARK_LOCAL_DIRS": str(directory),
+            "PYSPARK_PYTHON": str(SPARK / "python"), "PATH": f"{SPARK}:{os.environ['PATH']}"})
+        self.master = self.start("master.Master", "--port", self.port, "--webui-port", self.web_port)
+        self.workers = {}
+
+    def start(self, name, *words, **variables):
+        return subprocess.Popen(
+            [SPARK / "spark-class", f"org.apache.spark.deploy.{name}", "--host", HOST,
+             *map(str, words)], env={**self.environment, **variables}, start_new_session=True,
+            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def count_workers(self):
+        try:
+            with build_opener(ProxyHandler({})).open(f"http://{HOST}:{self.web_port}/json/") as page:
+                return json.load(page)["aliveworkers"]
+        except (OSError, ValueError):
+            return -1
+
+    def have_two_workers(self):
+        wait_until(lambda: self.count_workers() == len(self.workers))
+        for number in {"0", "1"} - set(self.workers):
+            self.workers[number] = self.start(
+                "worker.Worker", "--cores", 1, "--memory", "1g", "--webui-port", 0, "--work-dir",
+                self.directory / number, self.url, SPARK_WORKER_NUMBER=number)
+        wait_until(lambda: self.count_workers() == 2)
+
+    def submit(self, command, *words, program=PROFKIT):
+        return subprocess.Popen(
+            [SPARK / "spark-submit", "--master", self.url, "--conf", "spark.ui.enabled=false",
+             "--conf", f"spark.driver.host={HOST}", "--conf", "spark.log.level=WARN",
+             ROOT / "cluster/profkit_spark.py", command, f"--profkit={program}", "--fan-in=2",
+             "--partition-mib=9", *words], env=self.environment, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT, text=True)
+
+    def run(self, *words, status=0):
+        job = self.submit(*words)
+        said = job.communicate()[0]
+        assert job.returncode == status, said
+        return said
+
+
+def kill(process):
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield cluster
+    for process in cluster.master, *cluster.workers.values():
+        kill(process)
+
+
+@pytest.fixture
+def cluster(started):
+    started.have_two_workers()
+    return started
+
+
+def as_text(path):
+    return profkit("merge", "--text", path).out
+
+
+def test_a_merge_outlives_a_worker(cluster):
+    rng = Random(1)
+    binaries = [invent.program(rng, prefix=f"p{i}") for i in range(3)]
+    for i in range(15):
+        write(f"{'often' if i % 4 else 'rare'}/run {{{i}}}*%41,é.profraw",
+              raw(invent.execute(rng, rng.choice(binaries))))
+    write("often/empty", "")
+    os.chmod(write("stalling", STALLING), 0o755)
+    write("out", "old")
+    words = ["often", "--weighted-input=7,rare", "--weighted-input=0.5,rare"]
+    job = cluster.submit("merge", *words, "-o", f"file://{os.getcwd()}/out", "--", "--sparse",
+                         program=os.path.abspath("stalling"))
+    wait_until(lambda: job.poll() is not None
+               or os.path.exists("stalled/worker") and read("stalled/worker"))
+    assert job.poll() is None, job.stdout.read()
+    kill(cluster.workers.pop(read("stalled/worker").decode().strip()))
+    said = job.communicate()[0]
+    assert job.returncode == 0 and "Lost executor" in said, said
+    profkit("merge", *words, "--sparse", "-o", "local")
+    assert as_text("out") == as_text("local") != ""
+
+
+def test_sample_profiles_and_a_bad_one(cluster):
+    paths = [write(f"in/{i}", profile(Random(i), Shape())) for i in range(7)]
+    write("in/bad", "main:1:1\n nonsense\n")
+    said = cluster.run("merge", "in/*", "-o", "out", status=1)
+    assert f"file:{os.getcwd()}/in/bad:2" in said and not os.path.exists("out")
+    cluster.run("merge", "in", "-o", "out", "--each=--sample", "--each=--failure-mode=warn", "--",
+                "--text")
+    assert read("out") == profkit("merge", "--text", *paths).data
+
+
+@pytest.mark.parametrize("kind, form", [("dwarf", "stacks"), ("probe", "stacks"), ("dwarf", "timer")])
+def test_gen_equals_one_machine(cluster, kind, form):
+    code = walks.Code(build("app", kind))
+    for i in range(7):
+        samples = walks.walk(code, Random(i), 200)
+        write(f"in/{i}", walks.script(code, samples, True, i << 32) if form == "stacks" else
+              code.mapping() + "".join(f" {sample.frames[0]:x}\n" for sample in samples))
+    said = cluster.run("gen", "--binary=app", "in", "--weighted-input=3,in/2", "-o", "out", "--",
+                       "--format=text")
+    local = gen("app", *(f"in/{i}" for i in range(7)), "--weighted-input=3,in/2")
+    assert read("out") == local.data != b"" and local.err in said
