@@ -8,9 +8,10 @@ TESTED = -DPROFKIT_WERROR=ON -DPROFKIT_UNIT_TESTS=ON
 SANITIZED = $(TESTED) -DCMAKE_C_COMPILER=clang-22 -DCMAKE_BUILD_TYPE=RelWithDebInfo
 FLAGS_tested = $(TESTED) -DCMAKE_C_COMPILER=gcc
 FLAGS_asan = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined
+FLAGS_fuzz = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined,fuzzer-no-link -DPROFKIT_FUZZER=ON
 FLAGS_tsan = $(SANITIZED) -DPROFKIT_SANITIZE=thread
 
-.PHONY: all install demo test test-cluster lint format bench clean
+.PHONY: all install demo test test-cluster fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -38,6 +39,11 @@ test-cluster:
 	@scripts/packages install build oracle test cluster
 	@$(MAKE) all
 	@scripts/test-cluster
+
+fuzz:
+	@scripts/packages install build oracle test
+	@$(MAKE) all build-fuzz
+	@cd tests && /usr/bin/python3 -m fuzz.run ../build/fuzz $(ONLY)
 
 lint:
 	@scripts/packages install build oracle test lint

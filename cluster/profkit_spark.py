@@ -14,7 +14,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from pyspark import RDD, SparkFiles
 from pyspark.sql import Row, SparkSession
@@ -171,9 +170,8 @@ def count_partitions(spark: SparkSession, steps: Steps,
     shared = spark.sparkContext.broadcast(weights)
 
     def count(index: int, rows: Iterable[Row]) -> Iterator[tuple[int, Partial]]:
-        named = ((unquote(row.path), row.content) for row in rows)
-        yield index, steps.run(steps.first, ((path, content, shared.value[path])
-                                             for path, content in named))
+        yield index, steps.run(steps.first,
+                               ((row.path, row.content, shared.value[row.path]) for row in rows))
 
     escaped = [re.sub(r"[][{}*?\\]", r"\\\g<0>", path) for path in sorted(weights)]
     return spark.read.format("binaryFile").load(escaped).rdd.mapPartitionsWithIndex(count)

@@ -11,6 +11,7 @@
 
 #define JOURNAL_NAME "journal"
 #define DRAFT_NAME "draft"
+#define STAGED_PREFIX "/.profkit-staged-"
 #define HEADING "profkit collect journal 1"
 
 enum { FILE_MODE = 0666 };
@@ -112,7 +113,8 @@ static const char *parse(const struct pk_file *file, const char **fields)
             return NULL;
         fields[i] = next;
     }
-    bool has_paths = fields[OUTPUT][0] == '/' && fields[STAGED][0] == '/';
+    bool has_paths = fields[OUTPUT][0] == '/' && fields[STAGED][0] == '/' &&
+ strncmp(strrchr(fields[STAGED], '/'), STAGED_PREFIX, strlen(STAGED_PREFIX)) == 0;
     return strcmp(fields[TITLE], HEADING) == 0 && has_paths &&
                    !memchr(next, '/', (size_t)(last - next))
                ? next
@@ -180,7 +182,7 @@ static struct pk_error *write_journal(struct pk_spool *spool, const char *const 
 /* Each directory has its own name for it, so a file that a crash left is replaced next time. */
 static const char *staged_path(struct pk_spool *spool, const char *output)
 {
-    return pk_spool_printf(spool, "%.*s/.profkit-staged-%016" PRIx64,
+    return pk_spool_printf(spool, "%.*s" STAGED_PREFIX "%016" PRIx64,
                            (int)(strrchr(output, '/') - output), output,
                            pk_hash_bytes(spool->directory, strlen(spool->directory)));
 }

@@ -142,11 +142,12 @@ def test_state_of_version_1_as_the_docs_give_it(is_committed):
     expected = set_up()
     write(f"{SPOOL}/0000000000000001-a.profraw", run_of(16))
     write(f"{SPOOL}/0000000000000002-b.profraw", run_of(32))
-    fields = ["profkit collect journal 1", os.path.abspath("far/out"), os.path.abspath("far/staged"),
+    staged = "far/.profkit-staged-0123456789abcdef"
+    fields = ["profkit collect journal 1", os.path.abspath("far/out"), os.path.abspath(staged),
               "1 2 3.000000004", "0000000000000001-a.profraw", ""]
     write(f"{SPOOL}/journal", "".join(field + "\0" for field in fields))
     if not is_committed:
-        write("far/staged", "")
+        write(staged, "")
     profkit(*COLLECT)
     assert total("far/out") == expected + 32 + 16 * (not is_committed)
 

@@ -1,0 +1,57 @@
+"""Usage: python3 -m fuzz.run BUILD [TARGET...]
+
+Fuzzes each target until it has found no new coverage for $QUIET_SECONDS (300), or for $MAX_SECONDS
+in all. Corpora stay in BUILD. What it finds goes to regressions/, which the tests replay.
+"""
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from fuzz.targets import TARGETS, prepare
+from support.files import write
+
+REGRESSIONS = Path(__file__).resolve().parent / "regressions"
+QUIET_SECONDS = float(os.environ.get("QUIET_SECONDS", 300))
+MAX_SECONDS = float(os.environ.get("MAX_SECONDS", "inf"))
+
+
+def fuzz(build, name):
+    target = TARGETS[name]
+    os.makedirs(build / "work" / name, exist_ok=True)
+    os.chdir(build / "work" / name)
+    prepare()
+    for index, seed in enumerate(target.seeds()):
+        write(f"corpus/seed-{index}", seed)
+    REGRESSIONS.mkdir(exist_ok=True)
+    variables = {"FUZZ_FILE": target.file, "FUZZ_LINES": target.lines, "DEBUGINFOD_URLS": "",
+                 "FUZZ_BANNED_BYTES": target.banned}
+    words = [build / "fuzzer", "corpus", "-close_fd_mask=3", "-timeout=10", "-rss_limit_mb=2048",
+             f"-artifact_prefix={REGRESSIONS}/{name}."]
+    start = grown = time.monotonic()
+    nedges = nruns = 0
+    with open("log", "w") as log, subprocess.Popen(
+            words, env={**os.environ, **variables}, stdin=subprocess.DEVNULL, stderr=log) as fuzzer:
+        while fuzzer.poll() is None:
+            time.sleep(1)
+            lines = re.findall(r"#(\d+)\s+\w+\s+cov: (\d+)", Path("log").read_text(errors="replace"))
+            now = time.monotonic()
+            if lines and int(lines[-1][1]) > nedges:
+                nedges, grown = int(lines[-1][1]), now
+            nruns = int(lines[-1][0]) if lines else 0
+            if now - grown > QUIET_SECONDS or now - start > MAX_SECONDS:
+                fuzzer.kill()
+                print(f"{name}: {nedges} edges in {nruns} runs; none new in the last "
+                      f"{now - grown:.0f} of {now - start:.0f} s", flush=True)
+                return True
+    print(f"{name}: FAILED; see {os.getcwd()}/log", flush=True)
+    return False
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(TARGETS):
+        sys.exit(f"{__doc__}\nThe targets are: {' '.join(TARGETS)}")
+    directory = Path(sys.argv[1]).resolve()
+    sys.exit(not all([fuzz(directory, name) for name in sys.argv[2:] or TARGETS]))

@@ -1,0 +1,136 @@
+"""The fuzz targets: for each parser, the commands that reach it and inputs to start from."""
+import gzip
+import os
+from dataclasses import dataclass
+from random import Random
+from typing import Callable
+
+from gen import recordings as perf
+from gen import walks
+from gen.recordings import Event, as_file, as_pipe
+from gen.running import KINDS, build, gen
+from instr.generators import invent
+from instr.generators.raw import raw
+from sample.invent import Shape, profile
+from support.files import CORPUS, read, write
+from support.tools import profkit, run
+
+SMALL = ["-nostdlib", "-fuse-ld=lld", "-Wl,-e,main,--unresolved-symbols=ignore-all", "-static"]
+GEN = "gen -j1 --format=text -o /dev/null"
+
+
+@dataclass
+class Target:
+    lines: str
+    seeds: Callable
+    file: str = "in"
+    banned: str = ""  # bytes that would lead out of the target's own directory
+
+
+def prepare():
+    """Makes, in the current directory, the files that the command lines name."""
+    for kind in KINDS:
+        code = walks.Code(build(kind, kind, *SMALL))
+        write(f"{kind}.script", walks.script(code, walks.walk(code, Random(1), 40), stacks=True))
+    write("runs", "1\n0-ffff:1\n0\n")
+    write("good", next(raw_seeds()))
+    write("samples", profile(Random(0), Shape()))
+    build("split", "dwarf", *SMALL, "-gsplit-dwarf")
+    os.makedirs("spool/.profkit-collect-1", exist_ok=True)
+    write("spool/.profkit-collect-1/keep", "")
+
+
+def raw_seeds():
+    for seed, version in enumerate([10, 4, 5, 7, 8, 9, 11]):
+        rng = Random(seed)
+        yield raw(invent.execute(rng, invent.program(rng, 3, version=version)), version,
+                  [64, 32][seed % 2], "<<>"[seed % 3], compress=seed % 2)
+    yield from (read(path) for path in sorted(CORPUS.glob("clang-2[23]/*.profraw")))
+
+
+def converted(seeds, *lines):
+    for seed in seeds:
+        for line in lines:
+            yield profkit("merge", "-", *line.split(), stdin=seed, status=None).data
+
+
+def sample_texts():
+    yield from (profile(Random(seed), Shape()).encode()[:1500] for seed in range(4))
+    for kind in KINDS:
+        for words in [], ["--csspgo-preinliner=0", "--gen-cs-nested-profile=0"]:
+            yield gen(kind, f"{kind}.script", *words).data
+
+
+def scripts():
+    code = walks.Code("probe")
+    samples = walks.walk(code, Random(2), 4)
+    yield from (walks.script(code, samples, stacks, 1 << 46).encode() for stacks in (False, True))
+    yield (code.mapping() + "".join(f"2\n {at:x}\n" for at in code.entries.values())).encode()
+
+
+def perf_data():
+    code = walks.Code("probe")
+    note = perf.build_id("/opt/probe", perf.build_id_of("probe"))
+    for fields in perf.IP | perf.TID, perf.USUAL | perf.ID, 0xfff | perf.IDENTIFIER:
+        events = [Event(fields), Event(fields, 2)]
+        records = [events[0].mapping(code, 0, path="/opt/probe"), events[0].fork(101, 100, 1),
+                   *map(events[1].sample, walks.walk(code, Random(2), 3)), perf.ROUND]
+        yield as_file(events, records, note)
+        yield as_pipe(events, [note, *records])
+        yield as_file(events, perf.compressed(records, fields & perf.ID))
+
+
+def stages(flag):
+    for kind in KINDS:
+        for words in [], ["--ignore-stack-samples"]:
+            yield gen(kind, f"{kind}.script", flag, *words).data
+
+
+def binaries():
+    for kind, line in [("dwarf", "-gdwarf-4"), ("dwarf", "-gdwarf-5"), ("probe", "-g"),
+                       ("dwarf", "-gz"), ("dwarf", "--target=aarch64-linux-gnu")]:
+        yield read(build("seed", kind, *SMALL, line))
+
+
+def packages():
+    run("llvm-dwp-22", "-e", "split", "-o", "seed")
+    yield read("seed")
+
+
+def journals():
+    here = os.getcwd()
+    yield f"profkit collect journal 1\0{here}/good\0{here}/.profkit-staged-0\0none\0a\0\0".encode()
+
+
+INSTR = ("merge -j1 --instr in in -o out;show --all-functions --counts --ic-targets --memop-sizes "
+         "--temporal-profile-traces --binary-ids in")
+SAMPLE = ("merge -j1 --sample in in --convert-sample-profile-layout=nest -o out;"
+          "show --sample --all-functions in;merge -j1 --sample --text in -o out")
+TARGETS = {
+    "raw": Target(INSTR, raw_seeds),
+    "indexed": Target(INSTR, lambda: converted(raw_seeds(), "", "--llvm=23")),
+    "instr-text": Target(INSTR, lambda: converted(raw_seeds(), "--text")),
+    "sample-text": Target(SAMPLE, sample_texts),
+    "sample-binary": Target(SAMPLE, lambda: converted(
+        sample_texts(), "--binary", "--extbinary", "--use-md5 --split-layout",
+        "--compress-all-sections", "--sample-profile-format-version=104")),
+    "sample-gcc": Target(SAMPLE, lambda: converted(
+        sample_texts(), *(f"--gcc --gcov-version={version}" for version in (1, 2, 3)))),
+    "perf-script": Target(f"{GEN} --binary=probe in", scripts),
+    "perf-data": Target(f"{GEN} --binary=probe in", perf_data),
+    "partial": Target(f"{GEN} --binary=probe in;{GEN} --binary=dwarf in",
+                      lambda: stages("--partial")),
+    "unsymbolized": Target(f"{GEN} --binary=probe --up=in;{GEN} --binary=dwarf --up=in",
+                           lambda: stages("--skip-symbolization")),
+    "binary": Target(f"{GEN} --binary=in --up=runs --fill-zero-for-all-funcs;"
+                     f"{GEN} --binary=in probe.script", binaries),
+    "dwp": Target(f"{GEN} --binary=split --dwp=in --up=runs --fill-zero-for-all-funcs", packages),
+    "lists": Target("merge -j1 -f in -o out;merge -j1 good -r in -o out;"
+                    "merge -j1 samples -r in --prof-sym-list=in -o out",
+                    lambda: [b"good\n2,good\n# note\n", b"main other\nf g\n"], banned="/.-"),
+    "response-file": Target("merge --dump-input-file-list -- @in", lambda: [b"good 'g'o\\od"],
+                            banned="/."),
+    "compressed": Target("show in", lambda: [gzip.compress(read("good")),
+                                             run("zstd", "-c", "good").data]),
+    "journal": Target("collect spool -o spool/out", journals, "spool/.profkit-collect-1/journal"),
+}

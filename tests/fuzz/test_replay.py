@@ -1,0 +1,40 @@
+"""Each fuzz target still reaches its parser, and what fuzzing has found stays mended."""
+import os
+import shutil
+
+import pytest
+
+from fuzz.run import REGRESSIONS
+from fuzz.targets import TARGETS, prepare
+from support.files import read, write
+from support.tools import profkit
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    os.chdir(tmp_path_factory.mktemp("prepared"))
+    prepare()
+    return os.getcwd()
+
+
+@pytest.fixture
+def replay(prepared, tmp_path):
+    os.chdir(shutil.copytree(prepared, tmp_path / "copy"))
+
+    def statuses(target, data):
+        write(target.file, data)
+        results = [profkit(*line.split(), status=None) for line in target.lines.split(";")]
+        assert all(result.status == 0 or result.err for result in results)
+        return [result.status for result in results]
+
+    return statuses
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_seed_is_accepted(replay, name):
+    assert any(0 in replay(TARGETS[name], seed) for seed in TARGETS[name].seeds() if seed)
+
+
+@pytest.mark.parametrize("path", sorted(REGRESSIONS.iterdir()), ids=lambda path: path.name)
+def test_what_fuzzing_found(replay, path):
+    assert replay(TARGETS[path.name.split(".")[0]], read(path))
