@@ -31,6 +31,7 @@ find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
 find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED)
 find_library(IBERTY_LIBRARY NAMES libiberty.a iberty REQUIRED)
 find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
+find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
 find_library(ZYDIS_LIBRARY NAMES libZydis.a Zydis REQUIRED)
 find_path(DWARF_INCLUDE_DIR dwarf.h REQUIRED) # only for the names of constants
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
@@ -46,7 +47,7 @@ target_include_directories(profkit_library PUBLIC src)
 target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${DWARF_INCLUDE_DIR})
 target_link_libraries(profkit_library PUBLIC ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY}
                                              ${IBERTY_LIBRARY} ${ZSTD_LIBRARY} ${ZYDIS_LIBRARY}
-                                             Threads::Threads)
+                                             ${YAML_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads)
 
 add_executable(profkit ${command_sources})
 target_compile_definitions(profkit PRIVATE PK_VERSION="${PROJECT_VERSION}")

@@ -10,6 +10,7 @@ struct job {
     struct pk_sample_read_options reading;
     struct pk_functions functions; /* its names serve either kind */
     struct pk_chunk_cache chunk_cache;
+    struct pk_correlator *correlator;
     uint64_t *totals;
     atomic_size_t ntaken;
     atomic_bool out_of_memory;
@@ -65,6 +66,7 @@ static void work(void *context, unsigned thread)
     struct measurer m = {.samples = pk_sample_new(&job->functions)};
     bool ok = pk_sample_reader_init(&m.sample_reader, &job->functions, job->reading) && m.samples;
     pk_raw_reader_init(&m.raw_reader, m.sample_reader.namer, &job->chunk_cache);
+    m.raw_reader.correlator = job->correlator;
     for (size_t index; ok && (index = job->ntaken++) < job->inputs->list.count;) {
         struct pk_error *fault = measure(&m, job, index); /* the merge will report it */
         ok = !fault || fault->kind != PK_ERR_NOMEM;
@@ -92,13 +94,14 @@ static void reweigh(struct pk_inputs *inputs, const uint64_t *totals)
 }
 
 struct pk_error *pk_normalize(struct pk_inputs *inputs, struct pk_sample_read_options reading,
-                              unsigned nthreads)
+                              struct pk_correlator *correlator, unsigned nthreads)
 {
     struct pk_error *err = pk_inputs_hold_pipes(inputs);
     if (err)
         return err;
     struct job job = {.inputs = inputs,
                       .reading = reading,
+                      .correlator = correlator,
                       .totals = calloc(inputs->list.count, sizeof *job.totals)};
     bool ok = pk_functions_init(&job.functions) && job.totals;
     if (ok) {

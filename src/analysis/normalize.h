@@ -3,6 +3,7 @@
 #define PK_ANALYSIS_NORMALIZE_H
 
 #include "base/inputs.h"
+#include "instr/correlate/correlator.h"
 #include "sample/read.h"
 
 /*
@@ -10,6 +11,6 @@
  * The inputs' kind must be known. One that is bad or has no counts keeps its weight.
  */
 struct pk_error *pk_normalize(struct pk_inputs *inputs, struct pk_sample_read_options reading,
-                              unsigned nthreads);
+                              struct pk_correlator *correlator, unsigned nthreads);
 
 #endif

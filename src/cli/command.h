@@ -49,4 +49,10 @@ static inline const char *pk_if_given(const char *value)
     return value && value[0] ? value : NULL;
 }
 
+/* The same for an option that may be repeated. */
+static inline size_t pk_count_given(const pk_word_list *values)
+{
+    return values->count == 1 && !pk_if_given(values->items[0]) ? 0 : values->count;
+}
+
 #endif

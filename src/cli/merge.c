@@ -5,6 +5,7 @@
 #include "analysis/supplement.h"
 #include "cli/command.h"
 #include "cli/format_options.h"
+#include "cli/merge_correlation.h"
 #include "cli/sample_options.h"
 #include "instr/merge/merge.h"
 #include "sample/merge.h"
@@ -21,6 +22,7 @@ struct merge_args {
     bool sparse, lists_inputs, keeps_vtable_names, previous_version, normalizes;
     const char *supplement_path;
     struct pk_supplement_options supplement;
+    struct pk_correlation_args correlation;
     /* For sample profiles: */
     struct pk_sample_args sample;
     struct pk_sample_write_options writing;
@@ -37,6 +39,7 @@ static const struct merge_args defaults = {
     .max_ntraces = PK_DEFAULT_MAX_NTRACES,
     .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH,
     .supplement = {.max_zero_share = 0.7, .min_ncounts = 10},
+    .correlation.max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
     .sample = PK_DEFAULT_SAMPLE_ARGS,
     .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
     .cold.nframes = 1,
@@ -84,6 +87,7 @@ static const struct pk_option options[] = {
      .help = "Keep at most N temporal traces (default: 100)."},
     {"temporal-profile-max-trace-length", "N", ARG(max_trace_length),
      .help = "Keep the first N functions of each trace (default: 10000)."},
+    PK_CORRELATION_OPTIONS(ARG),
     {"supplement-instr-with-sample", "FILE", ARG(supplement_path),
      .help = "Warm the cold functions that ran in the sample profile FILE."},
     {"zero-counter-threshold", "SHARE", ARG(supplement.max_zero_share), .is_hidden = true,
@@ -187,7 +191,8 @@ static struct pk_error *supplement(const struct merge_args *args, struct pk_inst
 
 static struct pk_error *merge_instr(const struct merge_args *args,
                                     const struct pk_invocation *invocation,
-                                    const struct pk_inputs *inputs, const struct pk_filter *filter)
+                                    const struct pk_inputs *inputs, const struct pk_filter *filter,
+                                    struct pk_correlator *correlator)
 {
     struct pk_instr_merge_options settings = {
         .target = {.is_text = args->format == PK_SAMPLE_TEXT,
@@ -195,7 +200,7 @@ static struct pk_error *merge_instr(const struct merge_args *args,
         .failure_mode = (enum pk_failure_mode)args->failure_mode,
         .nthreads = args->nthreads,
         .remapping_path = pk_if_given(args->remapping),
-
+        .correlator = correlator,
         .keeps_vtable_names = args->keeps_vtable_names,
         .max_ntraces = args->max_ntraces,
         .max_trace_length = args->max_trace_length,
@@ -309,12 +314,18 @@ static struct pk_error *merge_by_kind(const struct merge_args *args,
     struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_profile_kind)args->kind);
     if (!err && pk_if_given(args->supplement_path))
         err = check_supplemented(args, inputs);
+    struct pk_correlator *correlator = NULL;
+    if (!err && inputs->kind != PK_KIND_SAMPLE)
+        err = pk_open_correlator(&args->correlation, args->nthreads, &correlator);
     if (!err && args->normalizes)
-        err = pk_normalize(inputs, pk_sample_read_options_of(&args->sample), args->nthreads);
-    if (err)
-        return err;
-    return (inputs->kind == PK_KIND_SAMPLE ? merge_samples : merge_instr)(args, invocation, inputs,
-                                                                          filter);
+        err = pk_normalize(inputs, pk_sample_read_options_of(&args->sample), correlator,
+                           args->nthreads);
+    if (!err)
+        err = inputs->kind == PK_KIND_SAMPLE
+                  ? merge_samples(args, invocation, inputs, filter)
+                  : merge_instr(args, invocation, inputs, filter, correlator);
+    pk_correlator_free(correlator);
+    return err;
 }
 
 static void print_input(const struct pk_input *input)

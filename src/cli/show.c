@@ -4,13 +4,15 @@
 #include "cli/format_options.h"
 #include "cli/sample_options.h"
 #include "instr/read.h"
+#include "view/debug_info_listing.h"
 #include "view/instr_listing.h"
 #include "view/sample_listing.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_YAML };
 
 struct show_args {
-    const char *output;
+    const char *output, *debug_info;
+    uint32_t max_nwarnings;
     struct pk_instr_listing instr;
     struct pk_number_list cutoffs;
     int format, kind;
@@ -18,12 +20,14 @@ struct show_args {
     bool json, hot_functions, symbols, sections;
 };
 
-static const struct show_args defaults = {.output = "-", .sample = PK_DEFAULT_SAMPLE_ARGS};
+static const struct show_args defaults = {.output = "-",
+                                          .max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
+                                          .sample = PK_DEFAULT_SAMPLE_ARGS};
 
 static const struct pk_choice formats[] = {
     {"text", FORMAT_TEXT, "A listing (the default)."},
     {"json", FORMAT_JSON, "JSON, for sample profiles."},
-    {"yaml", FORMAT_YAML, "YAML, for neither of these kinds of profile."},
+    {"yaml", FORMAT_YAML, "YAML, for --debug-info. A heap profile is always YAML."},
     {0},
 };
 
@@ -58,6 +62,10 @@ static const struct pk_option options[] = {
     {"binary-ids", ARG(instr.binary_ids), .help = "List the build ids of the profiled binaries."},
     {"profile-version", ARG(instr.version), .help = "Give the version of the file's format."},
     {"temporal-profile-traces", ARG(instr.traces), .help = "List the temporal traces."},
+    {"debug-info", "BINARY", ARG(debug_info),
+     .help = "Instead of a profile, show the counters that the DWARF of BINARY describes."},
+    {"max-debug-info-correlation-warnings", "N", ARG(max_nwarnings),
+     .help = "Warn of at most N of its functions, or of all for 0 (default: 5)."},
     {"hot-func-list", ARG(hot_functions), .help = "List the hot functions."},
     {"show-prof-sym-list", ARG(symbols), .help = "List the functions that its binary has."},
     {"show-sec-info-only", ARG(sections),
@@ -144,6 +152,24 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
     return list_samples(args, file, &listing, sink);
 }
 
+static struct pk_error *show_debug_info(const struct show_args *args, const char *path,
+                                        struct pk_sink *sink, const struct pk_listener *listener)
+{
+    if (wants_json(args))
+        return pk_errorf(PK_ERR_USAGE, "JSON output is not supported for debug info correlation");
+    const struct pk_debug_info_listing listing = {args->format == FORMAT_YAML, args->symbols,
+                                                  args->instr.detailed_summary};
+    const struct pk_binary_reading how = {PK_BY_DEBUG_INFO, args->max_nwarnings,
+                                          .wants_sources = listing.as_yaml};
+    struct pk_profiled_binary binary;
+    struct pk_error *err = pk_read_profiled_binary(&binary, path, how);
+    pk_tell_warnings(&binary, listener);
+    if (!err && !pk_list_debug_info(sink, &binary, listing))
+        err = pk_error_nomem();
+    pk_profiled_binary_free(&binary);
+    return err;
+}
+
 static struct pk_error *show_file(const struct show_args *args, const char *path,
                                   struct pk_sink *sink, const struct pk_listener *listener)
 {
@@ -162,11 +188,12 @@ static struct pk_error *show_file(const struct show_args *args, const char *path
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
 {
     const struct show_args *args = parsed;
-    if (!invocation->operands->count)
+    const char *binary = pk_if_given(args->debug_info);
+    if (!binary && !invocation->operands->count)
         return pk_errorf(PK_ERR_USAGE,
                          "the positional argument '<profdata-file>' is required unless "
                          "'--debug-info' is provided");
-    const char *path = invocation->operands->items[0];
+    const char *path = binary ? binary : invocation->operands->items[0];
     if (pk_same_file(path, args->output))
         return pk_errorf(PK_ERR_USAGE,
                          "%s show: Input file name cannot be the same as the output "
@@ -179,8 +206,9 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_output output;
     struct pk_error *err = pk_output_open(&output, args->output);
     return err ? err
-               : pk_output_close(
-                     &output, show_file(args, path, &output.sink, &invocation->console->listener));
+               : pk_output_close(&output,
+                                 (binary ? show_debug_info : show_file)(
+                                     args, path, &output.sink, &invocation->console->listener));
 }
 
 const struct pk_command pk_show_command = {

@@ -14,6 +14,7 @@
 #define PK_SAY_INDEXED_VERSION "unsupported instrumentation profile format version"
 #define PK_SAY_HASH_TYPE "unsupported instrumentation profile hash type"
 #define PK_SAY_NEEDS_CORRELATION "debug info/binary for correlation is required"
+#define PK_SAY_CANNOT_CORRELATE "unable to correlate profile"
 #define PK_SAY_BAD_ZLIB "failed to uncompress data (zlib)"
 #define PK_SAY_OVERSIZED_COUNT "excessively large counter value suggests corrupted profile data"
 #define PK_SAY_KINDS_CONFLICT "Merge IR generated profile with Clang generated profile."

@@ -9,7 +9,7 @@ struct machine {
     const uint8_t *noperands; /* of each standard opcode, from 1 */
 
     uint64_t address;
-    uint32_t line, discriminator;
+    uint32_t line, discriminator, column, file;
     struct pk_line_row row; /* the last one, whose end is not known yet */
     bool is_in_sequence, is_discarded;
 
@@ -47,7 +47,7 @@ static void start_row(struct machine *m)
         m->row.end = m->address;
         m->visit(m->context, &m->row);
     }
-    m->row = (struct pk_line_row){m->address, 0, m->line, m->discriminator};
+    m->row = (struct pk_line_row){m->address, 0, m->line, m->discriminator, m->column, m->file};
     m->is_in_sequence = true;
     m->discriminator = 0;
 }
@@ -61,7 +61,8 @@ static void run_extended(struct pk_cursor *c, struct machine *m)
         start_row(m);
         m->is_in_sequence = false;
         m->address = 0;
-        m->line = 1;
+        m->line = m->file = 1;
+        m->column = 0;
     } else if (opcode == DW_LNE_set_address) {
         m->address = pk_cursor_sized(c, PK_MIN(c->end - c->pos, sizeof m->address), field);
     } else if (opcode == DW_LNE_set_discriminator) {
@@ -97,6 +98,12 @@ static void run_opcode(struct pk_cursor *c, struct machine *m, uint8_t opcode)
     case DW_LNS_advance_line:
         m->line += (uint32_t)pk_cursor_sleb(c, field);
         break;
+    case DW_LNS_set_file:
+        m->file = (uint32_t)pk_cursor_uleb(c, field);
+        break;
+    case DW_LNS_set_column:
+        m->column = (uint32_t)pk_cursor_uleb(c, field);
+        break;
     case DW_LNS_const_add_pc:
         m->address += advance_of(m, UINT8_MAX);
         break;
@@ -116,7 +123,7 @@ struct pk_error *pk_visit_lines(const struct pk_unit *unit, uint64_t lowest_addr
     if (unit->line_table == PK_NO_LINE_TABLE)
         return NULL;
     struct machine m = {
-        .line = 1, .lowest_address = lowest_address, .visit = visit, .context = context};
+        .line = 1, .file = 1, .lowest_address = lowest_address, .visit = visit, .context = context};
     struct pk_cursor c = pk_dwarf_cursor(unit->sections, &unit->sections->line, unit->line_table);
     read_header(&c, &m);
     while (pk_cursor_has_more(&c))

@@ -7,6 +7,7 @@
 struct pk_line_row {
     uint64_t start, end; /* addresses; never equal */
     uint32_t line, discriminator;
+    uint32_t column, file; /* see source_files.h */
 };
 
 /* Leaves out code that starts below lowest_address, where linkers put what they discard. */

@@ -12,9 +12,8 @@ struct walk {
     void *context;
 };
 
-/* Moves from a concrete entry to the abstract one, or from a definition to its declaration. */
-static const struct pk_unit *go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
-                                          struct pk_entry *entry)
+const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
+                                      struct pk_entry *entry)
 {
     enum pk_attribute_slot link = pk_has(entry, PK_AT_ORIGIN) ? PK_AT_ORIGIN : PK_AT_SPECIFICATION;
     size_t offset;
@@ -27,9 +26,8 @@ static const struct pk_unit *go_to_origin(struct pk_cursor *c, const struct pk_u
     return is_read ? unit : NULL;
 }
 
-/* Overwrites entry. */
-static void identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry,
-                     struct pk_subprogram *subprogram)
+void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry,
+                 struct pk_subprogram *subprogram)
 {
     const char *plain_name = NULL;
     bool has_line = false;
@@ -42,7 +40,7 @@ static void identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_
             subprogram->first_line = (uint32_t)entry->values[PK_AT_DECL_LINE].number;
             has_line = true;
         }
-        unit = subprogram->name && has_line ? NULL : go_to_origin(c, unit, entry);
+        unit = subprogram->name && has_line ? NULL : pk_go_to_origin(c, unit, entry);
     }
     if (!subprogram->name)
         subprogram->name = plain_name;
@@ -63,11 +61,12 @@ static void report(struct walk *w, const struct pk_abbreviation *abbreviation, s
         .offset = offset,
         .call_line = number_or_zero(&entry, PK_AT_CALL_LINE),
         .call_discriminator = number_or_zero(&entry, PK_AT_DISCRIMINATOR),
+        .call_column = number_or_zero(&entry, PK_AT_CALL_COLUMN),
         .depth = depth,
         .ranges = w->ranges.items,
         .nranges = w->ranges.count,
     };
-    identify(&w->c, w->unit, &entry, &subprogram);
+    pk_identify(&w->c, w->unit, &entry, &subprogram);
     if (!w->c.err)
         pk_cursor_allocated(&w->c, w->visit(w->context, &subprogram));
 }

@@ -15,6 +15,7 @@ struct pk_subprogram {
     size_t depth;                           /* 0 for a function, 1 for a call inlined in it... */
     const struct pk_address_range *ranges;
     size_t nranges;
+    uint32_t call_column;
 };
 
 /* False if memory runs out. */
@@ -27,5 +28,15 @@ struct pk_error *pk_visit_functions(const struct pk_unit *unit, pk_subprogram_vi
 /* Visits the function at offset and each call inlined into it, callers before their callees. */
 struct pk_error *pk_visit_inlined(const struct pk_unit *unit, size_t offset,
                                   pk_subprogram_visitor *visit, void *context);
+
+/* The rest is for the readers in this folder. Both overwrite entry. */
+
+/* Moves from a concrete entry to the abstract one, or from a definition to its declaration. */
+const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
+                                      struct pk_entry *entry);
+
+/* Fills in the name and the first line. */
+void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry,
+                 struct pk_subprogram *subprogram);
 
 #endif

@@ -1,5 +1,7 @@
 #include "view/json.h"
 
+#include "base/utf8.h"
+
 static void start_line(struct pk_json *json)
 {
     pk_put_byte(json->sink, '\n');
@@ -49,25 +51,6 @@ void pk_json_real(struct pk_json *json, const char *key, double number)
     pk_putf(json->sink, "%.9g", number);
 }
 
-/* Sets *length to that of the character at the start, or of as much as could begin one. */
-static bool starts_with_utf8(const uint8_t *bytes, size_t nbytes, size_t *length)
-{
-    uint8_t lead = bytes[0];
-    size_t wanted = 2U + (lead >= 0xe0) + (lead >= 0xf0);
-    /* The second byte's range rules out overlong forms, surrogates and what is past U+10FFFF. */
-    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    *length = 1;
-    if (lead < 0xc2 || lead > 0xf4)
-        return false;
-    for (; *length < PK_MIN(wanted, nbytes) && bytes[*length] >= low && bytes[*length] <= high;
-         ++*length) {
-        low = 0x80;
-        high = 0xbf;
-    }
-    return *length == wanted;
-}
-
 void pk_json_string(struct pk_json *json, const char *key, struct pk_text text)
 {
     struct pk_sink *sink = json->sink;
@@ -83,10 +66,10 @@ void pk_json_string(struct pk_json *json, const char *key, struct pk_text text)
             pk_putf(sink, "\\%c", "tn..r"[byte - '\t']);
         else if (byte < ' ')
             pk_putf(sink, "\\u%04x", byte);
-        else if (byte < 0x80 || starts_with_utf8(bytes + i, text.length - i, &length))
+        else if (byte < 0x80 || pk_starts_with_utf8(bytes + i, text.length - i, &length))
             pk_put(sink, bytes + i, length);
         else
-            pk_put_string(sink, "\xef\xbf\xbd");
+            pk_put_string(sink, PK_REPLACEMENT_CHARACTER);
     }
     pk_put_byte(sink, '"');
 }

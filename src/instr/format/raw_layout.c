@@ -1,12 +1,7 @@
 #include "instr/format/raw_layout.h"
 
+#include "instr/correlate/correlation.h"
 #include "instr/wording.h"
-
-/*
- * Copies of a weak function may share counters, but records that claim far more than the file holds
- * would turn a small file into a huge profile.
- */
-enum { MAX_SHARING_FACTOR = 8, SHARING_ALLOWANCE = 1 << 22 };
 
 static size_t offset_in_file(const struct pk_cursor *c, const uint8_t *bytes)
 {
@@ -113,8 +108,7 @@ static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_p
 {
     struct name_search search = {.chunks = decoder->chunks.items, .nchunks = decoder->chunks.count};
     uint64_t claimed = 0;
-    uint64_t allowed = ((uint64_t)part->counters.count + part->bitmap.count) * MAX_SHARING_FACTOR +
-                       SHARING_ALLOWANCE;
+    uint64_t allowed = pk_raw_most_claimed(part);
     for (size_t i = 0; i < part->records.count && !c->err; i++) {
         struct pk_raw_function *function = &layout->functions[i];
         decode_function(function, part, i, c, &search);
@@ -131,6 +125,22 @@ static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_p
     }
     c->function = NULL;
     pk_map_free(&search.by_md5);
+}
+
+static bool take_correlated(struct pk_raw_layout *layout, const struct pk_correlation *correlation,
+                            struct pk_namer *namer)
+{
+    for (size_t start = 0; start < correlation->functions.count; start += PK_NAME_BATCH) {
+        size_t count = PK_MIN(correlation->functions.count - start, PK_NAME_BATCH);
+        struct pk_name *names[PK_NAME_BATCH];
+        if (!pk_intern_batch(namer, correlation->names.items + start, NULL, count, names))
+            return false;
+        for (size_t i = 0; i < count; i++) {
+            layout->functions[start + i] = correlation->functions.items[start + i];
+            layout->functions[start + i].name = names[i];
+        }
+    }
+    return true;
 }
 
 /* Clears the bits of each field that changes from run to run. */
@@ -167,6 +177,9 @@ bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part
         pk_arena_array(&layout->arena, part->records.count, sizeof *layout->functions);
     layout->footprint_nbytes = sizeof *layout + part->records.count * sizeof *layout->functions +
                                part->counters.count * sizeof(uint64_t);
+    if (part->correlation)
+        return pk_cursor_allocated(
+            c, layout->functions && take_correlated(layout, part->correlation, decoder->namer));
     if (!pk_cursor_allocated(c, layout->functions &&
                                     keep_copy(layout, &model->records, part->shape.nbytes) &&
                                     keep_copy(layout, &model->names, 1) &&
@@ -233,6 +246,8 @@ bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_r
                            const struct pk_kernels *kernels)
 {
     const struct pk_raw_part *model = &layout->model;
+    if (part->correlation || model->correlation)
+        return part->correlation == model->correlation;
     size_t record_nwords = part->shape.nbytes / 8;
     return same_header(part, model) &&
            kernels->equal_masked(part->records.data, model->records.data,

@@ -49,6 +49,17 @@ static inline uint32_t pk_raw_timestamp_ncounters(const struct pk_raw_part *part
     return part->origin.flags & PK_FLAG_TEMPORAL ? 8U / part->counter_nbytes : 0;
 }
 
+/*
+ * Copies of a weak function may share counters, but records that claim far more than the file holds
+ * would turn a small file into a huge profile.
+ */
+static inline uint64_t pk_raw_most_claimed(const struct pk_raw_part *part)
+{
+    enum { MAX_SHARING_FACTOR = 8, SHARING_ALLOWANCE = 1 << 22 };
+    return ((uint64_t)part->counters.count + part->bitmap.count) * MAX_SHARING_FACTOR +
+           SHARING_ALLOWANCE;
+}
+
 /* The data of one run, or the sums of several, in a layout's order. */
 struct pk_raw_counts {
     uint64_t *counters;

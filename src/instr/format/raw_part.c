@@ -110,7 +110,6 @@ bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_n
                       pk_name_list *binary_ids)
 {
     *part = (struct pk_raw_part){0};
-    size_t start = c->pos;
     if (!read_identity(c, part))
         return false;
     uint64_t field[PK_RAW_NFIELDS] = {0};
@@ -123,9 +122,5 @@ bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_n
     pk_read_binary_ids(c, field[PK_RAW_BINARY_IDS_NBYTES], part->format->pads_binary_ids, namer,
                        binary_ids);
     read_sections(c, part, field);
-    if (part->origin.flags & PK_FLAG_DEBUG_INFO || (!part->records.count && part->counters.count))
-        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_NEEDS_CORRELATION, start,
-                       "the file has counters only, and this profkit cannot look up their "
-                       "functions in the binary");
     return !c->err;
 }

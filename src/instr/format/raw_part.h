@@ -34,6 +34,8 @@ struct pk_raw_part {
     uint8_t pointer_nbytes, counter_nbytes, vtable_nbytes, nvalue_kinds;
     struct pk_raw_record_shape shape;
     struct pk_raw_section records, counters, bitmap, uniform, names, vtables, vtable_names;
+    /* For a part with counters alone. records.count is then that of these, and has no data. */
+    const struct pk_correlation *correlation;
 };
 
 /* Whether these 8 bytes begin a part. */
@@ -42,6 +44,13 @@ bool pk_is_raw_magic(const uint8_t *bytes);
 /* Reads up to the value data, and leaves the cursor there, in the part's byte order. */
 bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_namer *namer,
                       pk_name_list *binary_ids);
+
+/* Whether the part's functions must be looked up in its binary. */
+static inline bool pk_raw_lacks_records(const struct pk_raw_part *part)
+{
+    return part->origin.flags & PK_FLAG_DEBUG_INFO ||
+           (!part->records.count && part->counters.count);
+}
 
 static inline const uint8_t *pk_raw_record(const struct pk_raw_part *part, size_t index)
 {

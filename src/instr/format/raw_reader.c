@@ -97,7 +97,14 @@ static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
 {
     struct pk_raw_run run;
     struct pk_extras *extras = &profile->extras;
+    size_t start = c->pos;
+    size_t nearlier_ids = extras->binary_ids.count;
     if (!pk_raw_read_part(c, &run.part, reader->decoder.namer, &extras->binary_ids))
+        return false;
+    bool has_id = extras->binary_ids.count > nearlier_ids;
+    if (pk_raw_lacks_records(&run.part) &&
+        !pk_correlate(reader->correlator, &run.part,
+                      has_id ? extras->binary_ids.items[nearlier_ids] : NULL, c, start))
         return false;
     run.known = layout_of(reader, &run.part, c);
     if (!run.known)

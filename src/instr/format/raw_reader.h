@@ -7,6 +7,7 @@
 #ifndef PK_INSTR_FORMAT_RAW_READER_H
 #define PK_INSTR_FORMAT_RAW_READER_H
 
+#include "instr/correlate/correlator.h"
 #include "instr/format/raw_values.h"
 
 struct pk_known_layout {
@@ -27,6 +28,7 @@ struct pk_raw_run {
 struct pk_raw_reader {
     const struct pk_kernels *kernels;
     struct pk_name_decoder decoder;
+    struct pk_correlator *correlator; /* NULL at first; its owner may lend one */
     struct pk_map addresses;
     PK_VEC(struct pk_known_layout *) known;
     struct pk_known_layout *spare; /* forgotten, and kept for its memory */

@@ -33,6 +33,7 @@ static void work(void *context, unsigned index)
     struct pk_worker *worker = &job->merge->workers[index];
     struct pk_namer *namer = pk_names_namer(job->merge->names);
     pk_worker_start(worker, namer, &job->chunk_cache, &job->merge->renames);
+    worker->reader.correlator = job->options->correlator;
     bool ok = namer != NULL;
     struct pk_batch batch = {0};
     for (size_t input; ok && pk_schedule_take(&job->schedule, &batch, &input);) {
@@ -64,6 +65,7 @@ static struct pk_error *add_inputs(struct job *job)
     pk_chunk_cache_init(&job->chunk_cache);
     pk_run_threads(merge->nworkers, work, job);
     pk_chunk_cache_free(&job->chunk_cache);
+    pk_correlator_warn(job->options->correlator, job->options->listener);
     if (job->out_of_memory || job->ledger.out_of_memory)
         return pk_error_nomem();
     struct pk_error *fault = job->ledger.kept_fault;

@@ -9,6 +9,7 @@
 
 #include "base/inputs.h"
 #include "base/sink.h"
+#include "instr/correlate/correlator.h"
 #include "instr/target.h"
 
 enum { PK_DEFAULT_MAX_NTRACES = 100, PK_DEFAULT_MAX_TRACE_LENGTH = 10000 };
@@ -16,9 +17,9 @@ enum { PK_DEFAULT_MAX_NTRACES = 100, PK_DEFAULT_MAX_TRACE_LENGTH = 10000 };
 struct pk_instr_merge_options {
     struct pk_target target;
     enum pk_failure_mode failure_mode;
-    unsigned nthreads;          /* 0 to choose */
-    const char *remapping_path; /* or NULL */
-
+    unsigned nthreads;                /* 0 to choose */
+    const char *remapping_path;       /* or NULL */
+    struct pk_correlator *correlator; /* or NULL */
     bool keeps_vtable_names;
     uint64_t max_ntraces, max_trace_length;
     const struct pk_listener *listener;
