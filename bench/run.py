@@ -30,6 +30,7 @@ class Job:
 
 
 SAMPLE = ["--sample"]
+HEAP = ["--profiled-binary=app"]
 TRIM = ["--sample-merge-cold-context", "--sample-trim-cold-context",
         "--profile-summary-cold-count=100"]
 JOBS = [
@@ -45,6 +46,9 @@ JOBS = [
         [*SAMPLE, "--convert-sample-profile-layout=nest"], 20, 0.33),
     Job("sample-cs-trim", "sample-cs", "01.extbinary", SAMPLE + TRIM, 20, 0.33),
     Job("sample-cs-overlap", "sample-cs", "0[12].extbinary", SAMPLE, 25, 0.33, "overlap"),
+    Job("correlated", "correlated", "*.profraw", ["--debug-info=app"], 5, 0.75),
+    Job("heap", "heap", "*.memprofraw", HEAP, 5, 1),
+    Job("heap-one", "heap", "1.memprofraw", HEAP, 5, 1),
     *(Job(f"gen-{trace}", "traces", f"{trace}.script", [], speedup, 0.75, "gen")
       for trace, speedup in {"dwarf": 12, "probe": 12, "gcc": 12, "cs-dwarf": 25,
                              "cs-probe": 15}.items()),
@@ -71,7 +75,8 @@ class Tool:
                     else [str(path) for path in inputs])
         start = time.perf_counter()
         done = subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, *self.command, *job.flags,
-                               *operands, "-o", self.output], stderr=subprocess.PIPE, text=True)
+                               *operands, "-o", self.output], stderr=subprocess.PIPE, text=True,
+                              cwd=inputs[0].parent)
         self.seconds.append(time.perf_counter() - start)
         if done.returncode:
             sys.exit(done.stderr)
@@ -91,7 +96,17 @@ def digest_of_text(job: Job, profile: Path) -> bytes:
     return digest.digest()
 
 
-def results_agree(job: Job, ours: Path, theirs: Path) -> bool:
+def heaps_agree(job: Job, ours: Path, theirs: Path, inputs: list[Path]) -> bool:
+    """LLVM keeps a function's call sites from only the first input that has it, and orders
+    allocations by thread. The workload's runs share their call sites, so one thread settles it."""
+    subprocess.run([ORACLE, "merge", "-j", "1", *job.flags, *inputs, "-o", theirs], check=True,
+                   cwd=inputs[0].parent)
+    return ours.read_bytes() == theirs.read_bytes()
+
+
+def results_agree(job: Job, ours: Path, theirs: Path, inputs: list[Path]) -> bool:
+    if job.workload == "heap":
+        return heaps_agree(job, ours, theirs, inputs)
     return (ours.read_bytes() == theirs.read_bytes()
             or job.command != "overlap"
             and digest_of_text(job, ours) == digest_of_text(job, theirs))
@@ -111,7 +126,7 @@ def measure(job: Job, profkit: str, directory: Path) -> bool:
         if has_time:
             theirs.run(job, inputs)
 
-    agree = results_agree(job, ours.output, theirs.output)
+    agree = results_agree(job, ours.output, theirs.output, inputs)
     our_time, their_time = statistics.median(ours.seconds), statistics.median(theirs.seconds)
     speedup, share = their_time / our_time, ours.peak_mib / theirs.peak_mib
     is_met = speedup >= job.min_speedup and share <= job.max_memory_share
@@ -126,6 +141,7 @@ def main(profkit: str, directory: str, *names: str) -> int:
     known = [*(job.name for job in JOBS), *CHECKS]
     if not set(names) <= set(known):
         sys.exit(f"the jobs are: {' '.join(known)}")
+    profkit, directory = str(Path(profkit).absolute()), str(Path(directory).absolute())
     jobs = [job for job in JOBS if not names or job.name in names]
     maker = Path(__file__).parent / "workloads/make-workloads"
     checks = [check for name, check in CHECKS.items() if not names or name in names]

@@ -67,12 +67,25 @@ static struct pk_error *read_instr(struct pk_pair *pair, size_t side,
         .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH,
         .listener = options->listener,
     };
-    if (!side && options->first_target)
+    const struct pk_heap_options heap = {.thresholds = PK_DEFAULT_HEAP_THRESHOLDS};
+    if (!side && options->first_target) {
         merging.target = *options->first_target;
+        merging.heap = &heap;
+    }
     struct pk_error *err = pk_instr_merge(inputs, &merging, &pair->merges[side]);
     if (!err)
         pair->instr[side] = pk_instr_merge_profile(pair->merges[side]);
     return err;
+}
+
+static void warn_of_heaps(const struct pk_pair *pair, const struct pk_pair_options *options)
+{
+    for (size_t side = 0; side < 2; side++)
+        if (pair->instr[side]->origin.flags & PK_FLAG_MEMPROF)
+            pk_notef(options->listener, PK_NOTE_WARNING,
+                     "%s: only counters are %s; its MemProf data %s", pair->paths[side],
+                     options->first_target ? "subtracted" : "compared",
+                     !side && options->first_target ? "stays as it is" : "plays no part");
 }
 
 struct sample_job {
@@ -123,6 +136,8 @@ struct pk_error *pk_pair_read(struct pk_pair *pair, const char *first, const cha
         return read_both_samples(pair, options);
     for (size_t side = 0; side < 2 && !err; side++)
         err = read_instr(pair, side, options);
+    if (!err)
+        warn_of_heaps(pair, options);
     return err;
 }
 

@@ -1,10 +1,12 @@
 /* merge.c - the merge command. */
 #include <stdio.h>
+#include <time.h>
 
 #include "analysis/normalize.h"
 #include "analysis/supplement.h"
 #include "cli/command.h"
 #include "cli/format_options.h"
+#include "cli/heap_options.h"
 #include "cli/merge_correlation.h"
 #include "cli/sample_options.h"
 #include "instr/merge/merge.h"
@@ -23,6 +25,9 @@ struct merge_args {
     const char *supplement_path;
     struct pk_supplement_options supplement;
     struct pk_correlation_args correlation;
+    pk_word_list profiled_binaries;
+    struct pk_heap_options heap;
+    int heap_version;
     /* For sample profiles: */
     struct pk_sample_args sample;
     struct pk_sample_write_options writing;
@@ -40,6 +45,7 @@ static const struct merge_args defaults = {
     .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH,
     .supplement = {.max_zero_share = 0.7, .min_ncounts = 10},
     .correlation.max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
+    .heap.thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
     .sample = PK_DEFAULT_SAMPLE_ARGS,
     .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
     .cold.nframes = 1,
@@ -55,6 +61,13 @@ static const struct pk_choice failure_modes[] = {
 static const struct pk_choice layouts[] = {
     {"nest", LAYOUT_NEST, "Make each context an inlinee of its caller."},
     {"flat", LAYOUT_FLAT, "Leave one profile for each function."},
+    {0},
+};
+
+static const struct pk_choice heap_versions[] = {
+    {"2", 2, "For LLVM 19 and later; much larger."},
+    {"3", 3, "For LLVM 19 and later (the default, unless the inputs need 4)."},
+    {"4", 4, "For LLVM 21 and later: adds a summary, callees and data accesses."},
     {0},
 };
 
@@ -88,6 +101,15 @@ static const struct pk_option options[] = {
     {"temporal-profile-max-trace-length", "N", ARG(max_trace_length),
      .help = "Keep the first N functions of each trace (default: 10000)."},
     PK_CORRELATION_OPTIONS(ARG),
+    PK_HEAP_OPTIONS(ARG, profiled_binaries, heap.thresholds),
+    {"memprof-version", "N", ARG(heap_version), .choices = heap_versions,
+     .help = "The version of the MemProf section."},
+    {"memprof-full-schema", ARG(heap.wants_full_schema), .is_hidden = true,
+     .help = "Keep every MemProf field, not just the four that compilers use."},
+    {"memprof-random-hotness", ARG(heap.invents_hotness), .is_hidden = true,
+     .help = "Make each allocation cold or not at random, to test a compiler."},
+    {"memprof-random-hotness-seed", "N", ARG(heap.seed), .is_hidden = true,
+     .help = "The seed for that (default: 0, for the time of day)."},
     {"supplement-instr-with-sample", "FILE", ARG(supplement_path),
      .help = "Warm the cold functions that ran in the sample profile FILE."},
     {"zero-counter-threshold", "SHARE", ARG(supplement.max_zero_share), .is_hidden = true,
@@ -189,11 +211,26 @@ static struct pk_error *supplement(const struct merge_args *args, struct pk_inst
     return err;
 }
 
+static struct pk_heap_options heap_options_of(const struct merge_args *args,
+                                              const struct pk_listener *listener)
+{
+    struct pk_heap_options heap = args->heap;
+    heap.binaries = args->profiled_binaries.items;
+    heap.nbinaries = pk_count_given(&args->profiled_binaries);
+    heap.version = (unsigned)args->heap_version;
+    if (heap.invents_hotness) {
+        heap.seed = heap.seed ? heap.seed : (unsigned)time(NULL);
+        pk_notef(listener, PK_NOTE_REMARK, "random hotness seed = %u", heap.seed);
+    }
+    return heap;
+}
+
 static struct pk_error *merge_instr(const struct merge_args *args,
                                     const struct pk_invocation *invocation,
                                     const struct pk_inputs *inputs, const struct pk_filter *filter,
                                     struct pk_correlator *correlator)
 {
+    const struct pk_heap_options heap = heap_options_of(args, &invocation->console->listener);
     struct pk_instr_merge_options settings = {
         .target = {.is_text = args->format == PK_SAMPLE_TEXT,
                    .previous_version = args->previous_version},
@@ -201,6 +238,7 @@ static struct pk_error *merge_instr(const struct merge_args *args,
         .nthreads = args->nthreads,
         .remapping_path = pk_if_given(args->remapping),
         .correlator = correlator,
+        .heap = &heap,
         .keeps_vtable_names = args->keeps_vtable_names,
         .max_ntraces = args->max_ntraces,
         .max_trace_length = args->max_trace_length,

@@ -2,19 +2,27 @@
 #include "base/output.h"
 #include "cli/command.h"
 #include "cli/format_options.h"
+#include "cli/heap_options.h"
 #include "cli/sample_options.h"
 #include "instr/read.h"
+#include "instr/wording.h"
+#include "memprof/read.h"
 #include "view/debug_info_listing.h"
+#include "view/heap_listing.h"
 #include "view/instr_listing.h"
 #include "view/sample_listing.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_YAML };
+
+enum { KIND_HEAP = PK_KIND_SAMPLE + 1 }; /* to merge, these are instrumentation profiles */
 
 struct show_args {
     const char *output, *debug_info;
     uint32_t max_nwarnings;
     struct pk_instr_listing instr;
     struct pk_number_list cutoffs;
+    pk_word_list profiled_binaries;
+    struct pk_heap_thresholds thresholds;
     int format, kind;
     struct pk_sample_args sample;
     bool json, hot_functions, symbols, sections;
@@ -22,6 +30,7 @@ struct show_args {
 
 static const struct show_args defaults = {.output = "-",
                                           .max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
+                                          .thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
                                           .sample = PK_DEFAULT_SAMPLE_ARGS};
 
 static const struct pk_choice formats[] = {
@@ -48,6 +57,9 @@ static const struct pk_option options[] = {
     {"show-format", "FORMAT", ARG(format), .choices = formats, .help = "The form of the output."},
     {"json", ARG(json), .help = "The same as --show-format=json."},
     PK_KIND_OPTIONS(ARG),
+    {"memory", ARG(kind), .constant = KIND_HEAP,
+     .help = "Show MemProf data (default: if the file is raw MemProf or YAML)."},
+    PK_HEAP_OPTIONS(ARG, profiled_binaries, thresholds),
     {"counts", ARG(instr.counts), .help = "Give the counters of listed functions."},
     {"ic-targets", ARG(instr.values[PK_CALL_TARGETS]), .help = "Give their indirect-call targets."},
     {"memop-sizes", ARG(instr.values[PK_MEMOP_SIZES]),
@@ -152,6 +164,54 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
     return list_samples(args, file, &listing, sink);
 }
 
+static struct pk_error *read_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
+                                  struct pk_heap_profile *heap)
+{
+    if (pk_is_heap_file(file))
+        return pk_read_heap_file(reader, file, heap);
+    if (file->size < sizeof(uint64_t) || pk_load_le64(file->data) != PK_INDEXED_MAGIC)
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "%s: " PK_SAY_BAD_MAGIC ": it does not begin as a raw MemProf, "
+                         "YAML or indexed profile does (offset 0)",
+                         file->path);
+    struct pk_instr_profile counters = {0};
+    struct pk_error *err = pk_instr_read_one(file, reader->namer, &counters);
+    if (!err)
+        err =
+            counters.origin.flags & PK_FLAG_MEMPROF
+                ? pk_read_heap_section(reader, file, counters.heap_offset, heap)
+                : pk_errorf(PK_ERR_USAGE, "%s: the profile has no MemProf data; leave out --memory",
+                            file->path);
+    pk_instr_free(&counters);
+    return err;
+}
+
+static struct pk_error *show_heap(const struct show_args *args, const struct pk_file *file,
+                                  struct pk_sink *sink, const struct pk_listener *listener)
+{
+    if (wants_json(args))
+        return pk_errorf(PK_ERR_USAGE, "JSON output is not supported for MemProf");
+    struct pk_heap_stacks stacks = {0};
+    struct pk_heap_profile heap = {0};
+    struct pk_names *names = pk_names_new();
+    const struct pk_heap_reader reader = {
+        &stacks,
+        pk_symbolizer_new(args->profiled_binaries.items, pk_count_given(&args->profiled_binaries),
+                          &stacks, 0),
+        pk_names_namer(names), PK_FULL_SCHEMA, .keeps_histograms = true};
+    struct pk_error *err =
+        reader.symbolizer && reader.namer ? read_heap(&reader, file, &heap) : pk_error_nomem();
+    if (!err)
+        pk_symbolizer_warn(reader.symbolizer, listener);
+    if (!err && !pk_list_heap(sink, &heap, &stacks, &args->thresholds))
+        err = pk_error_nomem();
+    pk_heap_free(&heap);
+    pk_symbolizer_free(reader.symbolizer);
+    pk_heap_stacks_free(&stacks);
+    pk_names_free(names);
+    return err;
+}
+
 static struct pk_error *show_debug_info(const struct show_args *args, const char *path,
                                         struct pk_sink *sink, const struct pk_listener *listener)
 {
@@ -177,7 +237,9 @@ static struct pk_error *show_file(const struct show_args *args, const char *path
     struct pk_error *err = pk_file_open(&file, path);
     if (err)
         return err;
-    if ((args->kind ? args->kind : (int)pk_kind_of(&file)) == PK_KIND_SAMPLE)
+    if (args->kind ? args->kind == KIND_HEAP : pk_is_heap_file(&file))
+        err = show_heap(args, &file, sink, listener);
+    else if ((args->kind ? args->kind : (int)pk_kind_of(&file)) == PK_KIND_SAMPLE)
         err = show_samples(args, &file, sink, listener);
     else
         err = show_instr(args, &file, sink);

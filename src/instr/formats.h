@@ -81,6 +81,7 @@ enum {
     PK_INDEXED_OLD_BIT_ORDER = 11, /* of MC/DC bitmaps: clang 18's */
     PK_INDEXED_NEW_BIT_ORDER = 12,
     PK_INDEXED_LAST_HASH_V3 = 12,
+    PK_INDEXED_HEAP = 12, /* that of the first LLVM to read a MemProf version that profkit writes */
     PK_INDEXED_HASH_V4 = 13,
 };
 

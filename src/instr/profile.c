@@ -19,7 +19,7 @@ void pk_extras_free(struct pk_extras *extras)
 void pk_instr_reset(struct pk_instr_profile *profile)
 {
     profile->origin = (struct pk_origin){0};
-    profile->shown_version = 0;
+    profile->shown_version = profile->heap_offset = 0;
     profile->records.count = 0;
     profile->target_names.count = 0;
     pk_extras_free(&profile->extras);

@@ -45,6 +45,7 @@ struct pk_extras {
 struct pk_instr_profile {
     struct pk_origin origin;
     uint64_t shown_version; /* the number that LLVM's "show" prints */
+    uint64_t heap_offset;   /* of an indexed file's MemProf section, if its flags say it has one */
     PK_VEC(struct pk_record) records;
     struct pk_extras extras;
     pk_name_list target_names; /* of a text file, which may name targets that have no record */

@@ -5,6 +5,7 @@
 #include "instr/format/indexed.h"
 #include "instr/format/text.h"
 #include "instr/wording.h"
+#include "memprof/read.h"
 
 enum { MAGIC_NBYTES = 8 };
 
@@ -47,6 +48,11 @@ static struct pk_error *read_by_content(struct pk_raw_reader *reader, const stru
                          "%s: " PK_SAY_UNRECOGNIZED ": the file is truncated inside its magic "
                          "number (offset %zu)",
                          file->path, file->size);
+    if (pk_is_heap_file(file))
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: " PK_SAY_UNRECOGNIZED ": it is a MemProf profile, which has no "
+                         "counters; only merge and show --memory read it (offset 0)",
+                         file->path);
     if (pk_file_is_text(file))
         return pk_text_read(file, reader->decoder.namer, profile);
     return pk_errorf(PK_ERR_MALFORMED,

@@ -170,6 +170,17 @@ static unsigned choose_from_inputs(const struct findings *found, unsigned fallba
     return needed;
 }
 
+static unsigned raise_for_heap(unsigned version, const struct findings *found,
+                               const struct pk_listener *listener)
+{
+    unsigned needed = found->has_old_bit_order ? version : PK_MAX(version, PK_INDEXED_HEAP);
+    if (found->lowest_binary && found->lowest_binary < PK_INDEXED_HEAP)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "MemProf data needs LLVM 19 or later, so the oldest compiler behind the inputs "
+                 "will not read the result; merge its profiles apart");
+    return needed;
+}
+
 static unsigned choose_for_release(const struct findings *found, unsigned release,
                                    const struct pk_listener *listener)
 {
@@ -242,6 +253,8 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
         version = choose_for_release(&found, target.release, about_versions);
     else if (!target.previous_version)
         version = choose_from_inputs(&found, evidence->oldest_without_records, about_versions);
+    if (evidence->has_heap && !target.release && !target.previous_version)
+        version = raise_for_heap(version, &found, about_versions);
     if (target.previous_version)
         version = PK_MIN(version, PK_INDEXED_OLD_BIT_ORDER);
     plan->format = target.is_text ? NULL : pk_indexed_format(version);

@@ -33,6 +33,7 @@ struct pk_clues {
 
 struct pk_evidence {
     struct pk_clues by_origin[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
+    bool has_heap;
     uint8_t oldest_without_records; /* an indexed version, or 0 */
 };
 

@@ -4,6 +4,8 @@
 
 #include "base/utf8.h"
 
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
+
 enum { KEY_WIDTH = 17, WRAP_COLUMN = 80 };
 
 void pk_yaml_key(struct pk_sink *sink, const char *lead, const char *key)
@@ -47,8 +49,7 @@ static bool may_mean_other_than_text(struct pk_text text)
 static bool can_be_plain(struct pk_text text)
 {
     return text.length && !strchr(" -,", text.data[0]) && text.data[text.length - 1] != ' ' &&
-           has_only(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-^., ") &&
-           !may_mean_other_than_text(text);
+           has_only(text, WORD_CHARACTERS "-^, ") && !may_mean_other_than_text(text);
 }
 
 static bool is_printable_ascii(struct pk_text text)
@@ -110,6 +111,16 @@ void pk_yaml_text(struct pk_sink *sink, struct pk_text text)
         put_escaped(sink, text);
     }
     pk_put_byte(sink, '\n');
+}
+
+void pk_yaml_symbol(struct pk_sink *sink, struct pk_text text)
+{
+    if (text.length && has_only(text, WORD_CHARACTERS "$") && !may_mean_other_than_text(text)) {
+        pk_put(sink, text.data, text.length);
+        pk_put_byte(sink, '\n');
+    } else {
+        pk_yaml_text(sink, text);
+    }
 }
 
 struct pk_yaml_flow pk_yaml_open(struct pk_sink *sink, uint64_t line_start, char bracket)

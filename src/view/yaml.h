@@ -15,6 +15,9 @@ void pk_yaml_number(struct pk_sink *sink, const char *lead, const char *key, uin
  */
 void pk_yaml_text(struct pk_sink *sink, struct pk_text text);
 
+/* The same, but leaves bare the '$' of mangled names, as the listing of a raw heap profile does. */
+void pk_yaml_symbol(struct pk_sink *sink, struct pk_text text);
+
 /* A list or a map in brackets, which goes on to a new line once it has passed 80 columns. */
 struct pk_yaml_flow {
     struct pk_sink *sink;

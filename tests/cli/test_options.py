@@ -22,10 +22,6 @@ SPELLINGS = [
     "-extbinary -o out a b --print-options --print-all-options",
 ]
 
-# Correlation and MemProf.
-NOT_SUPPORTED = re.compile("binary-file|correlate|debug-|debuginfod|max-debug-|memprof-|memory|"
-                           "profiled-binary")
-
 
 @pytest.mark.parametrize("line", SPELLINGS)
 def test_the_spellings_of_callers(line):
@@ -51,9 +47,8 @@ def test_two_dashes_end_the_options():
 
 
 @pytest.mark.parametrize("command", ["merge", "show"])
-def test_help_has_every_instrumentation_option_of_llvm(command):
-    theirs = {name for name in options_in(llvm(command, "--help-hidden").out)
-              if not NOT_SUPPORTED.match(name)}
+def test_help_has_every_option_of_llvm(command):
+    theirs = options_in(llvm(command, "--help-hidden").out)
     hidden = profkit(command, "--help-hidden").out
     assert len(theirs) > 20 and theirs - options_in(hidden) == set()
     assert max(map(len, hidden.splitlines())) <= 100

@@ -133,9 +133,9 @@ def test_a_message_gives_the_file_the_cause_and_the_place(content, pattern):
     assert re.match(f"error: bad: .*{pattern}", refusal("show", "--all-functions", "bad"))
 
 
-def test_a_memprof_section_is_not_silently_lost():
+def test_a_memprof_flag_needs_its_section():
     data = with_word(read(corpus("clang-22/ir.profdata")), 8, 13 | IR | MEMPROF)
-    assert "MemProf" in refusal("merge", write("in", data))
+    assert "promise a MemProf section" in refusal("merge", write("in", data))
 
 
 @pytest.mark.parametrize("mode, ngood, status", [

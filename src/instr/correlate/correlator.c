@@ -7,7 +7,6 @@
 
 struct entry {
     struct pk_text build_id;
-    struct entry *same_hash;
     pthread_mutex_t lock; /* of all below, so that one download holds up no other */
     bool is_read;
     struct pk_error *fault;
@@ -32,28 +31,26 @@ static struct entry *new_entry(struct pk_correlator *correlator)
     return entry;
 }
 
+/* The key under which the id is, or would be: its hash, or the next that no other id has taken. */
+static uint64_t key_for(const struct pk_correlator *correlator, struct pk_text id)
+{
+    for (uint64_t key = pk_hash_bytes(id.data, id.length);; key++) {
+        const struct entry *entry = pk_map_get(&correlator->by_hash, key);
+        if (!entry || pk_same_build(entry->build_id, id))
+            return key;
+    }
+}
+
 static struct entry *find_entry(const struct pk_correlator *correlator, struct pk_text id)
 {
-    struct entry *entry =
-        (struct entry *)pk_map_get(&correlator->by_hash, pk_hash_bytes(id.data, id.length));
-    while (entry && !pk_same_build(entry->build_id, id))
-        entry = entry->same_hash;
-    return entry;
+    return (struct entry *)pk_map_get(&correlator->by_hash, key_for(correlator, id));
 }
 
 static bool index_entry(struct pk_correlator *correlator, struct entry *entry, struct pk_text id)
 {
     entry->build_id =
         (struct pk_text){pk_arena_copy(&correlator->arena, id.data, id.length, 1), id.length};
-    uint64_t hash = pk_hash_bytes(id.data, id.length);
-    if (!entry->build_id.data || !pk_map_add(&correlator->by_hash, hash, entry))
-        return false;
-    struct entry *last = (struct entry *)pk_map_get(&correlator->by_hash, hash);
-    while (last->same_hash)
-        last = last->same_hash;
-    if (last != entry)
-        last->same_hash = entry;
-    return true;
+    return entry->build_id.data && pk_map_add(&correlator->by_hash, key_for(correlator, id), entry);
 }
 
 struct pk_error *pk_correlator_new(const struct pk_correlator_options *options,

@@ -9,17 +9,20 @@
 
 #include "instr/format/name_chunks.h"
 #include "instr/format/sections.h"
+#include "memprof/merge.h"
 
 enum { PK_SUMMARY_NFIELDS = 6, PK_SUMMARY_CUTOFF_NWORDS = 3 };
 
-/* Fills an empty profile. */
+/* Fills an empty profile. It only finds a MemProf section, which pk_read_heap_section() reads. */
 struct pk_error *pk_indexed_read(const struct pk_file *file, struct pk_name_decoder *decoder,
                                  struct pk_instr_profile *profile);
 
 /*
  * Writes the version in profile->origin, in one pass and without seeking. The records must be in
- * name order, and hold only what that version can (see adapt.h).
+ * name order, and hold only what that version can (see adapt.h). heap is written if the flags
+ * say that there is a MemProf section.
  */
-struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile, struct pk_sink *sink);
+struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
+                                  const struct pk_heap_merge *heap, struct pk_sink *sink);
 
 #endif

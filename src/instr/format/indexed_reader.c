@@ -41,7 +41,7 @@ static bool read_header(struct reader *r)
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_HASH_TYPE, c->pos - 8,
                        "%" PRIu64 " is not 0, for MD5", hash_type);
     r->table_at = pk_cursor_u64(c, "the header");
-    pk_cursor_take(c, format->has_memprof, 8, "the header");
+    r->profile->heap_offset = format->has_memprof ? pk_cursor_u64(c, "the header") : 0;
     r->binary_ids_at = format->has_binary_ids ? pk_cursor_u64(c, "the header") : 0;
     r->traces_at = format->has_traces ? pk_cursor_u64(c, "the header") : 0;
     r->vtable_names_at = format->has_vtable_names ? pk_cursor_u64(c, "the header") : 0;

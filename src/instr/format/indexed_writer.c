@@ -1,4 +1,5 @@
 /* indexed_writer.c - measures everything first, so that the file can stream into a pipe. */
+#include "base/chains.h"
 #include "instr/format/indexed.h"
 #include "instr/format/llvm_order.h"
 #include "instr/wording.h"
@@ -31,7 +32,7 @@ struct writer {
     struct pk_summary summaries[2]; /* the second has the context-sensitive records */
     struct pk_cutoff cutoffs[2][PK_DEFAULT_NCUTOFFS];
     size_t nsummaries;
-    struct pk_sink vtable_names;
+    struct pk_sink vtable_names, heap_section;
 };
 
 static uint64_t padded(uint64_t nbytes)
@@ -141,10 +142,15 @@ static bool has_traces(const struct writer *w)
     return w->format->has_traces && w->profile->origin.flags & PK_FLAG_TEMPORAL;
 }
 
+static uint64_t table_end(const struct writer *w)
+{
+    return padded(w->chains_end) + (2 + w->chains.nbuckets) * 8;
+}
+
 static void write_header(const struct writer *w)
 {
     uint64_t table_at = padded(w->chains_end);
-    uint64_t binary_ids_at = table_at + (2 + w->chains.nbuckets) * 8;
+    uint64_t binary_ids_at = table_end(w) + w->heap_section.used;
     uint64_t vtable_names_at =
         binary_ids_at + 8 + pk_binary_ids_nbytes(&w->profile->extras.binary_ids);
     uint64_t traces_at =
@@ -155,7 +161,7 @@ static void write_header(const struct writer *w)
         0, /* unused */
         0, /* the hash is MD5 */
         table_at,
-        0, /* no MemProf section */
+        w->heap_section.used ? table_end(w) : 0,
         binary_ids_at,
         has_traces(w) ? traces_at : 0,
         vtable_names_at,
@@ -240,6 +246,7 @@ static void write_table(const struct writer *w)
 static void write_extras(const struct writer *w)
 {
     const struct pk_extras *extras = &w->profile->extras;
+    pk_put(w->sink, w->heap_section.buffer, w->heap_section.used);
     if (w->format->has_binary_ids) {
         pk_put_le64(w->sink, pk_binary_ids_nbytes(&extras->binary_ids));
         pk_write_binary_ids(w->sink, &extras->binary_ids);
@@ -259,7 +266,8 @@ static void write_extras(const struct writer *w)
     }
 }
 
-struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile, struct pk_sink *sink)
+struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
+                                  const struct pk_heap_merge *heap, struct pk_sink *sink)
 {
     struct writer w = {
         .profile = profile,
@@ -267,8 +275,11 @@ struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile, struct
         .sink = sink,
         .nsummaries = profile->origin.flags & PK_FLAG_CONTEXT_SENSITIVE ? 2 : 1,
         .vtable_names = PK_MEMORY_SINK,
+        .heap_section = PK_MEMORY_SINK,
     };
     struct pk_error *err = measure(&w);
+    if (!err && profile->origin.flags & PK_FLAG_MEMPROF)
+        err = pk_heap_merge_write(heap, table_end(&w), &w.heap_section);
     if (!err) {
         write_header(&w);
         for (size_t i = 0; i < w.nsummaries; i++)
@@ -279,6 +290,7 @@ struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile, struct
     pk_summary_free(&w.summaries[0]);
     pk_summary_free(&w.summaries[1]);
     pk_sink_free(&w.vtable_names);
+    pk_sink_free(&w.heap_section);
     pk_arena_free(&w.arena);
     return err;
 }

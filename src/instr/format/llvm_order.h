@@ -9,18 +9,6 @@
 
 #include "instr/profile.h"
 
-#define PK_END_OF_CHAIN UINT32_MAX
-
-/* An indexed file's hash table: lists of indices, linked through next. */
-struct pk_chains {
-    uint32_t *heads, *next;
-    size_t nbuckets;
-};
-
-/* Chains count functions, given the MD5s of their names in name order. */
-PK_MUST_USE bool pk_llvm_chains(struct pk_chains *chains, const uint64_t *md5s, size_t count,
-                                struct pk_arena *arena);
-
 /* Orders the records of one name. */
 PK_MUST_USE bool pk_llvm_order_records(const struct pk_record **records, size_t count,
                                        struct pk_arena *arena);

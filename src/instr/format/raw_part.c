@@ -61,8 +61,9 @@ static bool read_identity(struct pk_cursor *c, struct pk_raw_part *part)
                        version, PK_OLDEST_RAW, PK_NEWEST_RAW);
     if (!part->format || c->err)
         return false;
-    part->origin = (struct pk_origin){PK_ENCODING_RAW, part->format->version,
-                                      (uint16_t)(part->version_word >> PK_FLAG_SHIFT)};
+    part->origin = (struct pk_origin){
+        PK_ENCODING_RAW, part->format->version,
+        (uint16_t)(part->version_word >> PK_FLAG_SHIFT & ~(unsigned)PK_FLAG_MEMPROF)};
     part->counter_nbytes = part->origin.flags & PK_FLAG_SINGLE_BYTE ? 1 : 8;
     part->vtable_nbytes = part->pointer_nbytes == 8 ? 24 : 16;
     part->shape = record_shape(part->format, part->pointer_nbytes);

@@ -25,10 +25,13 @@ bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,
     return ledger->waiting != NULL;
 }
 
-static void clear_outcome(struct pk_outcome *outcome)
+void pk_outcome_free(struct pk_outcome *outcome)
 {
     pk_error_free(outcome->fault);
     pk_extras_free(&outcome->extras);
+    if (outcome->heap)
+        pk_heap_free(outcome->heap);
+    free(outcome->heap);
 }
 
 static void free_set(struct pk_name_set *set)
@@ -41,7 +44,7 @@ void pk_ledger_free(struct pk_ledger *ledger)
 {
     for (size_t i = ledger->nentered; ledger->waiting && i < ledger->inputs->list.count; i++) {
         if (ledger->waiting[i])
-            clear_outcome(ledger->waiting[i]);
+            pk_outcome_free(ledger->waiting[i]);
         free(ledger->waiting[i]);
     }
     free((void *)ledger->waiting);
@@ -152,7 +155,8 @@ static void warn_of_mixtures(struct pk_ledger *ledger, const char *path,
 
 static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
 {
-    const char *path = ledger->inputs->list.items[ledger->nentered++].path;
+    const struct pk_input *input = &ledger->inputs->list.items[ledger->nentered++];
+    const char *path = input->path;
     unsigned flags = outcome->origin.flags;
     const char *conflict = outcome->was_added ? conflict_with(ledger, flags) : NULL;
     if (conflict)
@@ -179,7 +183,10 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
         warn_of_mixtures(ledger, path, outcome);
     else
         pk_evidence_add_empty_input(&ledger->evidence, outcome->origin);
-    if (!pk_reservoir_offer(&ledger->reservoir, &outcome->extras.traces) ||
+    ledger->evidence.has_heap |= outcome->heap != NULL;
+    if ((outcome->heap &&
+         !pk_heap_merge_add(ledger->heap, outcome->heap, input, ledger->listener)) ||
+        !pk_reservoir_offer(&ledger->reservoir, &outcome->extras.traces) ||
         !add_to_set(&ledger->binary_ids, &outcome->extras.binary_ids) ||
         !add_to_set(&ledger->vtable_names, &outcome->extras.vtable_names))
         ledger->out_of_memory = true;
@@ -191,14 +198,14 @@ void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome ou
     if (held)
         *held = outcome;
     else
-        clear_outcome(&outcome);
+        pk_outcome_free(&outcome);
 
     pthread_mutex_lock(&ledger->lock);
     ledger->out_of_memory |= !held;
     ledger->waiting[input] = held;
     for (struct pk_outcome *due; (due = ledger->waiting[ledger->nentered]);) {
         enter(ledger, due);
-        clear_outcome(due);
+        pk_outcome_free(due);
         free(due);
     }
     const struct pk_listener *listener = ledger->listener;

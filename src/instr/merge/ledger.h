@@ -2,7 +2,8 @@
  * ledger.h - the part of a merge that must follow the order of the inputs.
  *
  * Threads post an outcome for each input as they finish it, and whoever posts the next one due
- * enters it: warns of its faults, admits its kind or not, and takes its traces and ids.
+ * enters it: warns of its faults, admits its kind or not, and takes its traces, ids and heap
+ * profile.
  */
 #ifndef PK_INSTR_MERGE_LEDGER_H
 #define PK_INSTR_MERGE_LEDGER_H
@@ -12,6 +13,7 @@
 #include "base/inputs.h"
 #include "instr/merge/reservoir.h"
 #include "instr/target.h"
+#include "memprof/merge.h"
 
 enum { PK_NMIXTURES = 5 };
 
@@ -23,7 +25,10 @@ struct pk_outcome {
     struct pk_origin origin;
     bool has_side[PK_NMIXTURES][2]; /* whether some records lack each flag, and some have it */
     struct pk_extras extras;
+    struct pk_heap_profile *heap; /* or NULL */
 };
+
+void pk_outcome_free(struct pk_outcome *outcome);
 
 /* Notes that the input has records with these flags. The parts of a raw file may differ in them. */
 void pk_outcome_note_records(struct pk_outcome *outcome, unsigned flags);
@@ -50,6 +55,7 @@ struct pk_ledger {
     struct pk_evidence evidence;
     struct pk_reservoir reservoir;
     struct pk_name_set binary_ids, vtable_names;
+    struct pk_heap_merge *heap; /* borrowed; NULL if no outcome will have a heap profile */
 };
 
 PK_MUST_USE bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,

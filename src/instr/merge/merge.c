@@ -14,7 +14,8 @@ struct pk_instr_merge {
     unsigned nworkers;
     struct pk_instr_profile profile;
     const struct pk_indexed_format *format;
-    unsigned oldest_input;
+    unsigned oldest_input, release;
+    struct pk_heap_merge *heap; /* or NULL */
 };
 
 struct job {
@@ -34,6 +35,8 @@ static void work(void *context, unsigned index)
     struct pk_namer *namer = pk_names_namer(job->merge->names);
     pk_worker_start(worker, namer, &job->chunk_cache, &job->merge->renames);
     worker->reader.correlator = job->options->correlator;
+    if (job->merge->heap)
+        worker->heap_reader = pk_heap_merge_reader(job->merge->heap, namer);
     bool ok = namer != NULL;
     struct pk_batch batch = {0};
     for (size_t input; ok && pk_schedule_take(&job->schedule, &batch, &input);) {
@@ -109,6 +112,10 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
     job.merge->names = pk_names_new();
     struct pk_namer *namer = pk_names_namer(job.merge->names);
     bool ok = pk_ledger_init(&job.ledger, inputs, options->listener) && namer;
+    job.merge->release = options->target.release;
+    if (options->heap)
+        ok &= (job.ledger.heap = job.merge->heap =
+                   pk_heap_merge_new(options->heap, options->nthreads)) != NULL;
     struct pk_error *err = ok ? NULL : pk_error_nomem();
     if (!err && options->remapping_path)
         err = pk_renames_read(&job.merge->renames, options->remapping_path, namer);
@@ -131,9 +138,33 @@ unsigned pk_instr_merge_oldest_input(const struct pk_instr_merge *merge)
     return merge->oldest_input;
 }
 
+static struct pk_error *finish_heap(struct pk_instr_merge *merge,
+                                    const struct pk_listener *listener)
+{
+    if (!(merge->profile.origin.flags & PK_FLAG_MEMPROF))
+        return NULL;
+    unsigned first_release = pk_heap_format(PK_OLDEST_INDEXED_HEAP)->first_release;
+    if (merge->format && (!merge->release || merge->release >= first_release))
+        return pk_heap_merge_finish(merge->heap, merge->release, listener);
+    merge->profile.origin.flags &= (uint16_t)~PK_FLAG_MEMPROF;
+    if (merge->format)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "dropped the MemProf data, since LLVM %u reads none of the "
+                 "versions that profkit writes; that needs --llvm=%u or later",
+                 merge->release, first_release);
+    else
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "dropped the MemProf data, which the text format cannot hold; "
+                 "show --memory gives it as YAML, which merge reads");
+    return NULL;
+}
+
 struct pk_error *pk_instr_merge_finish(struct pk_instr_merge *merge, const struct pk_filter *filter,
                                        bool is_sparse, const struct pk_listener *listener)
 {
+    struct pk_error *err = finish_heap(merge, listener);
+    if (err)
+        return err;
     if (filter)
         pk_instr_filter(&merge->profile, filter, listener);
     if (is_sparse)
@@ -145,7 +176,7 @@ struct pk_error *pk_instr_merge_write(const struct pk_instr_merge *merge, struct
 {
     if (merge->profile.origin.encoding == PK_ENCODING_TEXT)
         return pk_text_write(&merge->profile, sink);
-    return pk_indexed_write(&merge->profile, sink);
+    return pk_indexed_write(&merge->profile, merge->heap, sink);
 }
 
 void pk_instr_merge_free(struct pk_instr_merge *merge)
@@ -156,6 +187,7 @@ void pk_instr_merge_free(struct pk_instr_merge *merge)
         pk_totals_free(&merge->workers[i].totals);
     free(merge->workers);
     pk_instr_free(&merge->profile);
+    pk_heap_merge_free(merge->heap);
     pk_renames_free(&merge->renames);
     pk_names_free(merge->names);
     free(merge);

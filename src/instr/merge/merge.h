@@ -11,15 +11,17 @@
 #include "base/sink.h"
 #include "instr/correlate/correlator.h"
 #include "instr/target.h"
+#include "memprof/merge.h"
 
 enum { PK_DEFAULT_MAX_NTRACES = 100, PK_DEFAULT_MAX_TRACE_LENGTH = 10000 };
 
 struct pk_instr_merge_options {
     struct pk_target target;
     enum pk_failure_mode failure_mode;
-    unsigned nthreads;                /* 0 to choose */
-    const char *remapping_path;       /* or NULL */
-    struct pk_correlator *correlator; /* or NULL */
+    unsigned nthreads;                  /* 0 to choose */
+    const char *remapping_path;         /* or NULL */
+    struct pk_correlator *correlator;   /* or NULL */
+    const struct pk_heap_options *heap; /* NULL if the result is only looked at, not written */
     bool keeps_vtable_names;
     uint64_t max_ntraces, max_trace_length;
     const struct pk_listener *listener;

@@ -104,20 +104,41 @@ static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_
     return true;
 }
 
+/* A file with only a heap profile stands for the oldest indexed version that its writer reads. */
+static struct pk_origin origin_of_heap(const struct pk_heap_profile *heap)
+{
+    bool is_from_22 = heap->encoding == PK_HEAP_RAW && heap->version == PK_RAW_HEAP_OF_22;
+    return (struct pk_origin){PK_ENCODING_INDEXED,
+                              is_from_22 ? PK_INDEXED_HASH_V4 : PK_INDEXED_HEAP, PK_FLAG_MEMPROF};
+}
+
+static struct pk_error *read_whole(struct pk_worker *worker, const struct pk_file *file,
+                                   struct pk_outcome *outcome)
+{
+    struct pk_instr_profile *input = &worker->input;
+    bool reads_heap = worker->heap_reader.stacks != NULL;
+    bool is_heap = reads_heap && pk_is_heap_file(file);
+    struct pk_error *err = is_heap ? NULL : pk_instr_read(&worker->reader, file, input);
+    if (err || !reads_heap || !(is_heap || input->origin.flags & PK_FLAG_MEMPROF))
+        return err;
+    outcome->heap = calloc(1, sizeof *outcome->heap);
+    if (!outcome->heap)
+        return pk_error_nomem();
+    if (!is_heap)
+        return pk_read_heap_section(&worker->heap_reader, file, input->heap_offset, outcome->heap);
+    err = pk_read_heap_file(&worker->heap_reader, file, outcome->heap);
+    input->origin = origin_of_heap(outcome->heap);
+    return err;
+}
+
 static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_t index,
                      const struct pk_input *from, struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
     bool is_raw = pk_instr_is_raw(file);
     pk_instr_reset(input);
-    outcome->fault = is_raw ? pk_raw_scan(&worker->reader, file, input)
-                            : pk_instr_read(&worker->reader, file, input);
-    if (!outcome->fault && input->origin.flags & PK_FLAG_MEMPROF)
-        outcome->fault =
-            pk_errorf(PK_ERR_UNSUPPORTED,
-                      "%s: " PK_SAY_INDEXED_VERSION ": the file has a MemProf section, "
-                      "which this profkit would lose (offset 8)",
-                      file->path);
+    outcome->fault =
+        is_raw ? pk_raw_scan(&worker->reader, file, input) : read_whole(worker, file, outcome);
     if (outcome->fault)
         return true;
 
@@ -160,8 +181,7 @@ bool pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs, siz
     if (ok && forget_stale_layouts(worker) &&
         !(outcome->fault && outcome->fault->kind == PK_ERR_NOMEM))
         return true;
-    pk_error_free(outcome->fault);
-    pk_extras_free(&outcome->extras);
+    pk_outcome_free(outcome);
     *outcome = (struct pk_outcome){0};
     return false;
 }

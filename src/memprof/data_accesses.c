@@ -1,0 +1,91 @@
+#include "memprof/data_accesses.h"
+
+void pk_data_accesses_free(struct pk_data_accesses *data)
+{
+    for (size_t i = 0; i < data->sampled.count; i++)
+        free(data->sampled.items[i]->locations.items);
+    free((void *)data->sampled.items);
+    free((void *)data->cold_symbols.items);
+    free(data->cold_hashes.items);
+    for (size_t i = 0; i < 2; i++) {
+        pk_map_free(&data->sampled_index[i]);
+        pk_map_free(&data->cold_index[i]);
+    }
+    pk_map_free(&data->location_index);
+    pk_arena_free(&data->arena);
+}
+
+/* Up to its first dot, unless that starts it or the suffix that tells static variables apart. */
+struct pk_text pk_data_symbol_name(struct pk_text symbol)
+{
+    static const char unique_mark[] = ".__uniq.";
+    const char *mark = memmem(symbol.data, symbol.length, unique_mark, strlen(unique_mark));
+    size_t start = mark ? (size_t)(mark - symbol.data) + strlen(unique_mark) : 0;
+    const char *dot = memchr(symbol.data + start, '.', symbol.length - start);
+    return dot && dot != symbol.data ? (struct pk_text){symbol.data, (size_t)(dot - symbol.data)}
+                                     : symbol;
+}
+
+static uint64_t key_of(struct pk_datum datum)
+{
+    return datum.symbol ? (uintptr_t)datum.symbol : datum.hash;
+}
+
+static struct pk_accessed_datum *record_for(struct pk_data_accesses *data, struct pk_datum datum)
+{
+    struct pk_map *index = &data->sampled_index[datum.symbol != NULL];
+    struct pk_accessed_datum *found = (struct pk_accessed_datum *)pk_map_get(index, key_of(datum));
+    if (!found) {
+        found = pk_arena_copy(&data->arena, &(struct pk_accessed_datum){datum}, 1, sizeof *found);
+        if (!found || !PK_VEC_PUSH(&data->sampled, found) ||
+            !pk_map_add(index, key_of(datum), found))
+            return NULL;
+    }
+    return found;
+}
+
+static bool add_location(struct pk_data_accesses *data, struct pk_accessed_datum *to,
+                         struct pk_data_location location)
+{
+    const uint64_t identity[] = {(uintptr_t)to, (uintptr_t)location.file, location.line};
+    uint64_t key = pk_hash_bytes(identity, sizeof identity);
+    return pk_map_get(&data->location_index, key) ||
+           (pk_map_add(&data->location_index, key, to) && PK_VEC_PUSH(&to->locations, location));
+}
+
+bool pk_add_accesses(struct pk_data_accesses *data, const struct pk_accessed_datum *more)
+{
+    struct pk_accessed_datum *record = record_for(data, more->datum);
+    if (!record)
+        return false;
+    bool saturated;
+    record->count = pk_add_weighted(record->count, more->count, 1, UINT64_MAX, &saturated);
+    for (size_t i = 0; i < more->locations.count; i++)
+        if (!add_location(data, record, more->locations.items[i]))
+            return false;
+    return true;
+}
+
+bool pk_add_cold_datum(struct pk_data_accesses *data, struct pk_datum datum)
+{
+    struct pk_map *index = &data->cold_index[datum.symbol != NULL];
+    if (pk_map_get(index, key_of(datum)))
+        return true;
+    if (!pk_map_add(index, key_of(datum), data))
+        return false;
+    if (datum.symbol)
+        return PK_VEC_PUSH(&data->cold_symbols, datum.symbol);
+    return PK_VEC_PUSH(&data->cold_hashes, datum.hash);
+}
+
+bool pk_data_accesses_add(struct pk_data_accesses *data, const struct pk_data_accesses *more)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < more->sampled.count; i++)
+        ok = pk_add_accesses(data, more->sampled.items[i]);
+    for (size_t i = 0; ok && i < more->cold_symbols.count; i++)
+        ok = pk_add_cold_datum(data, (struct pk_datum){more->cold_symbols.items[i]});
+    for (size_t i = 0; ok && i < more->cold_hashes.count; i++)
+        ok = pk_add_cold_datum(data, (struct pk_datum){.hash = more->cold_hashes.items[i]});
+    return ok;
+}

@@ -1,0 +1,74 @@
+#include "memprof/profile.h"
+
+void pk_heap_function_free(struct pk_heap_function *function)
+{
+    for (size_t i = 0; i < function->call_sites.count; i++)
+        free(function->call_sites.items[i]->callees.items);
+    free((void *)function->allocations.items);
+    free((void *)function->call_sites.items);
+}
+
+void pk_heap_free(struct pk_heap_profile *profile)
+{
+    for (size_t i = 0; i < profile->functions.count; i++)
+        pk_heap_function_free(profile->functions.items[i]);
+    free((void *)profile->functions.items);
+    free(profile->segments.items);
+    pk_map_free(&profile->functions_by_id);
+    pk_data_accesses_free(&profile->data);
+    pk_arena_free(&profile->arena);
+    *profile = (struct pk_heap_profile){0};
+}
+
+struct pk_heap_function *pk_heap_function(struct pk_heap_profile *profile, uint64_t id)
+{
+    struct pk_heap_function *function =
+        (struct pk_heap_function *)pk_map_get(&profile->functions_by_id, id);
+    if (function)
+        return function;
+    function = pk_arena_copy(&profile->arena,
+                             &(struct pk_heap_function){id, (uint32_t)profile->functions.count}, 1,
+                             sizeof *function);
+    bool ok = function && PK_VEC_PUSH(&profile->functions, function) &&
+              pk_map_add(&profile->functions_by_id, id, function);
+    return ok ? function : NULL;
+}
+
+struct pk_heap_call_site *pk_add_heap_call_site(struct pk_heap_profile *profile,
+                                                struct pk_heap_function *function,
+                                                const struct pk_heap_stack *stack)
+{
+    struct pk_heap_call_site *site =
+        pk_arena_copy(&profile->arena, &(struct pk_heap_call_site){stack}, 1, sizeof *site);
+    return site && PK_VEC_PUSH(&function->call_sites, site) ? site : NULL;
+}
+
+struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile, uint32_t schema,
+                                        const struct pk_heap_values *values, uint32_t nbuckets)
+{
+    size_t nwords = (size_t)__builtin_popcount(schema) + nbuckets;
+    struct pk_allocation *allocation =
+        pk_arena_alloc(&profile->arena, sizeof *allocation + nwords * sizeof(uint64_t));
+    if (!allocation)
+        return NULL;
+    *allocation = (struct pk_allocation){NULL, schema, nbuckets};
+    pk_set_values(allocation, values);
+    memset(pk_histogram_of(allocation), 0, nbuckets * sizeof(uint64_t));
+    return allocation;
+}
+
+void pk_set_values(struct pk_allocation *allocation, const struct pk_heap_values *values)
+{
+    uint64_t *next = allocation->values;
+    for (uint32_t schema = allocation->schema; schema;)
+        *next++ = values->of[pk_take_field(&schema)];
+}
+
+struct pk_heap_values pk_values_of(const struct pk_allocation *allocation)
+{
+    struct pk_heap_values values = {{0}};
+    const uint64_t *next = allocation->values;
+    for (uint32_t schema = allocation->schema; schema;)
+        values.of[pk_take_field(&schema)] = *next++;
+    return values;
+}

@@ -1,0 +1,105 @@
+/*
+ * profile.h - a heap profile (MemProf) in memory, whatever file or merge it came from.
+ *
+ * An allocation is a call stack and what was measured of the memory that it asked for. It is listed
+ * under the function that asked, and under each that this was inlined into. Every function on the
+ * way there lists the call site, so that a compiler can clone the path to a cold allocation.
+ */
+#ifndef PK_MEMPROF_PROFILE_H
+#define PK_MEMPROF_PROFILE_H
+
+#include "memprof/data_accesses.h"
+#include "memprof/fields.h"
+#include "memprof/stacks.h"
+
+struct pk_allocation {
+    const struct pk_heap_stack *stack;
+    uint32_t schema;
+    uint32_t nbuckets; /* of its histogram: the accesses to each 8 bytes, after the values */
+    uint64_t values[]; /* one for each field of the schema */
+};
+
+struct pk_heap_call_site {
+    const struct pk_heap_stack *stack; /* one frame, with those that it is inlined into */
+    PK_VEC(uint64_t) callees;
+};
+
+struct pk_heap_function {
+    uint64_t id;
+    uint32_t number; /* its place in the profile's list */
+    PK_VEC(struct pk_allocation *) allocations;
+    PK_VEC(struct pk_heap_call_site *) call_sites;
+};
+
+/* Executable code as a process had it mapped. */
+struct pk_heap_segment {
+    uint64_t start, end, bias;
+    struct pk_text build_id;
+};
+
+/* In the order that files have. A context is a distinct stack. */
+struct pk_heap_summary {
+    uint64_t ncontexts, ncold, nhot;
+    uint64_t max_cold_nbytes, max_warm_nbytes, max_hot_nbytes;
+};
+
+enum pk_heap_encoding { PK_HEAP_YAML, PK_HEAP_RAW, PK_HEAP_INDEXED };
+
+/* A zeroed struct is empty. Its stacks and names belong to tables, which must outlive it. */
+struct pk_heap_profile {
+    PK_VEC(struct pk_heap_function *) functions;
+    struct pk_map functions_by_id;
+    struct pk_data_accesses data;
+    struct pk_arena arena;
+
+    /* Of the file that it came from: */
+    enum pk_heap_encoding encoding;
+    unsigned version;
+    uint32_t schema; /* every allocation was read with these fields at most */
+    bool has_summary;
+    struct pk_heap_summary summary;
+    PK_VEC(struct pk_heap_segment) segments; /* these two, only of a raw file */
+    size_t nraw_stacks;
+};
+
+void pk_heap_function_free(struct pk_heap_function *function);
+void pk_heap_free(struct pk_heap_profile *profile);
+
+/* Each of these is NULL only if memory runs out. The first finds a function or adds it. */
+struct pk_heap_function *pk_heap_function(struct pk_heap_profile *profile, uint64_t id);
+struct pk_heap_call_site *pk_add_heap_call_site(struct pk_heap_profile *profile,
+                                                struct pk_heap_function *function,
+                                                const struct pk_heap_stack *stack);
+
+/* Its stack is NULL, its histogram is zero, and it belongs to no function yet. */
+struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile, uint32_t schema,
+                                        const struct pk_heap_values *values, uint32_t nbuckets);
+
+void pk_set_values(struct pk_allocation *allocation, const struct pk_heap_values *values);
+
+/* 0 for each field that it lacks. */
+struct pk_heap_values pk_values_of(const struct pk_allocation *allocation);
+
+static inline uint64_t pk_value_of(const struct pk_allocation *allocation, unsigned field)
+{
+    uint32_t bit = 1U << field;
+    return allocation->schema & bit
+               ? allocation->values[__builtin_popcount(allocation->schema & (bit - 1))]
+               : 0;
+}
+
+/* For a loop over a function's allocations that looks at their stacks, which lie all over memory.
+ */
+static inline void pk_prefetch_allocations(const struct pk_heap_function *function, size_t index)
+{
+    enum { LOOKAHEAD = 8 };
+    if (index + LOOKAHEAD < function->allocations.count)
+        __builtin_prefetch(function->allocations.items[index + LOOKAHEAD]->stack);
+}
+
+static inline uint64_t *pk_histogram_of(struct pk_allocation *allocation)
+{
+    return allocation->values + __builtin_popcount(allocation->schema);
+}
+
+#endif

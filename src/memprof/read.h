@@ -1,0 +1,52 @@
+/* read.h - reading a heap profile: raw, YAML, or the section of an indexed file. */
+#ifndef PK_MEMPROF_READ_H
+#define PK_MEMPROF_READ_H
+
+#include "base/file.h"
+#include "memprof/symbolizer.h"
+
+#define PK_RAW_HEAP_MAGIC UINT64_C(0xff6d70726f667281)
+
+enum {
+    PK_OLDEST_RAW_HEAP = 3,
+    PK_RAW_HEAP_OF_22 = 5,
+    PK_NEWEST_RAW_HEAP = 5,
+    PK_OLDEST_INDEXED_HEAP = 2,
+    PK_USUAL_INDEXED_HEAP = 3,
+    PK_NEWEST_INDEXED_HEAP = 4,
+};
+
+/* One per thread, though they may share the first two. */
+struct pk_heap_reader {
+    struct pk_heap_stacks *stacks;
+    struct pk_symbolizer *symbolizer;
+    struct pk_namer *namer;
+    uint32_t raw_schema; /* the fields to keep of a raw file */
+    bool keeps_histograms;
+};
+
+bool pk_is_raw_heap(const struct pk_file *file);
+bool pk_is_yaml_heap(const struct pk_file *file);
+
+static inline bool pk_is_heap_file(const struct pk_file *file)
+{
+    return pk_is_raw_heap(file) || pk_is_yaml_heap(file);
+}
+
+/* Each fills an empty profile, which must be freed even if it fails. */
+struct pk_error *pk_read_raw_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
+                                  struct pk_heap_profile *profile);
+struct pk_error *pk_read_yaml_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
+                                   struct pk_heap_profile *profile);
+struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
+                                      const struct pk_file *file, uint64_t offset,
+                                      struct pk_heap_profile *profile);
+
+static inline struct pk_error *pk_read_heap_file(const struct pk_heap_reader *reader,
+                                                 const struct pk_file *file,
+                                                 struct pk_heap_profile *profile)
+{
+    return (pk_is_raw_heap(file) ? pk_read_raw_heap : pk_read_yaml_heap)(reader, file, profile);
+}
+
+#endif

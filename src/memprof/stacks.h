@@ -1,0 +1,64 @@
+/*
+ * stacks.h - each distinct frame and call stack, stored once, so that they compare as pointers.
+ *
+ * Threads share a table. Numbers follow the order of arrival, so they may index an array but must
+ * decide nothing in a result.
+ */
+#ifndef PK_MEMPROF_STACKS_H
+#define PK_MEMPROF_STACKS_H
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "base/threads.h"
+#include "base/vec.h"
+
+/* The runtime records at most 255 addresses; inlining multiplies that. */
+enum { PK_MAX_STACK_DEPTH = 16384, PK_FRAME_NBYTES = 17, PK_NSTACK_SHARDS = 64 };
+
+struct pk_heap_frame {
+    uint64_t function;    /* see pk_heap_function_name() */
+    uint32_t line_offset; /* from the function's first line */
+    uint32_t column;
+    bool is_inlined;
+    uint32_t number;
+    const char *name; /* if a binary told it, else NULL */
+};
+
+struct pk_heap_stack {
+    uint32_t number, depth;
+    uint32_t frames[]; /* their numbers, innermost first */
+};
+
+typedef PK_VEC(uint32_t) pk_frame_numbers;
+
+/* A zeroed struct is an empty table. */
+struct pk_heap_stacks {
+    struct pk_spinlock lock; /* of all but the shards */
+    struct pk_arena arena;
+    PK_VEC(const struct pk_heap_frame *) frames; /* by number; read it once all threads are done */
+    struct pk_map frames_by_hash;
+    uint32_t nstacks;
+    struct pk_stack_shard {
+        struct pk_spinlock lock;
+        struct pk_map by_hash;
+        char keep_neighbours_apart[PK_CACHE_LINE_NBYTES / 2];
+    } shards[PK_NSTACK_SHARDS];
+};
+
+void pk_heap_stacks_free(struct pk_heap_stacks *stacks);
+
+/* Each is NULL only if memory runs out. name may be empty. */
+const struct pk_heap_frame *pk_intern_frame(struct pk_heap_stacks *stacks,
+                                            struct pk_heap_frame frame, struct pk_text name);
+const struct pk_heap_stack *pk_intern_stack(struct pk_heap_stacks *stacks,
+                                            const pk_frame_numbers *frames);
+
+/* As files hold it. */
+void pk_encode_frame(const struct pk_heap_frame *frame, uint8_t bytes[PK_FRAME_NBYTES]);
+struct pk_heap_frame pk_decode_frame(const uint8_t bytes[PK_FRAME_NBYTES]);
+
+/* The part of a symbol whose MD5 stands for its function: all but what optimizers append. */
+struct pk_text pk_heap_function_name(struct pk_text symbol);
+
+#endif

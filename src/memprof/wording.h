@@ -1,0 +1,11 @@
+/* wording.h - how LLVM begins each diagnostic about a heap profile. */
+#ifndef PK_MEMPROF_WORDING_H
+#define PK_MEMPROF_WORDING_H
+
+#define PK_SAY_HEAP_MALFORMED "malformed instrumentation profile data"
+#define PK_SAY_HEAP_TRUNCATED "truncated profile data"
+#define PK_SAY_HEAP_TOO_LARGE "too much profile data"
+#define PK_SAY_HEAP_VERSION "unsupported instrumentation profile format version"
+#define PK_SAY_HEAP_EMPTY "The profile is empty."
+
+#endif

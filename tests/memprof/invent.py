@@ -1,0 +1,64 @@
+"""Seeded heap profiles as YAML, and looking at what a merge made of them."""
+import yaml
+
+from support.files import write
+from support.tools import profkit
+
+FIELDS = {"AllocCount": 3, "TotalSize": 2**40, "TotalLifetime": 10**6, "MinSize": 2**32,
+          "TotalLifetimeAccessDensity": 12, "DataTypeId": 2**64, "MaxLifetime": 9}
+
+
+def frame(function, line=1, column=2, inlined=False):
+    return {"Function": function, "LineOffset": line, "Column": column, "IsInlineFrame": inlined}
+
+
+def allocation(*functions, **fields):
+    return {"Callstack": [frame(function) for function in functions],
+            "MemInfoBlock": fields or {"AllocCount": 1}}
+
+
+def as_yaml(records=(), **data_accesses):
+    document = {"HeapProfileRecords": list(records), "DataAccessProfiles": data_accesses}
+    return yaml.safe_dump({key: value for key, value in document.items() if value},
+                          explicit_start=True, sort_keys=False, allow_unicode=True)
+
+
+def invent(rng, nfunctions=12):
+    names = [rng.choice([f"f{i}", f"f{i}.llvm.7", f"f{i}.part.1", f"f{i}.__uniq.5", hex(i << 58)])
+             for i in range(nfunctions)]
+    frames = [frame(rng.choice(names), rng.choice([0, 7, 2**32 - 1]), rng.choice([1, 2**32 - 1]),
+                    rng.random() < 0.3) for _ in range(rng.choice([2, 40]))]
+    stacks = [[]]
+    for _ in range(nfunctions * 3):
+        outer = rng.choice(stacks)
+        stacks.append(rng.choices(frames, k=rng.randrange(30)) + outer[rng.randrange(9):])
+
+    def copy_of_a_stack():
+        return [dict(item) for item in rng.choice(stacks)[:50]]
+
+    records = [{"GUID": name,
+                "AllocSites": [{"Callstack": copy_of_a_stack(), "MemInfoBlock": {
+                    field: rng.randrange(limit) for field, limit in FIELDS.items()
+                    if rng.random() < 0.9}} for _ in range(rng.randrange(4))],
+                "CallSites": [{"Frames": copy_of_a_stack()[:3],
+                               "CalleeGuids": rng.sample(names, rng.choice([0, 0, 1, 9]))}
+                              for _ in range(rng.randrange(3))]} for name in names]
+    places = [{"FileName": name, "Line": 3} for name in ["a.c", "/x y/b.h", "é", "it's", ""]]
+    sampled = [{**rng.choice([{"Symbol": f"v{i}.llvm.1"}, {"Hash": i}]),
+                "AccessCount": rng.randrange(4),
+                "Locations": [dict(place) for place in rng.sample(places, rng.randrange(3))]}
+               for i in range(rng.randrange(6))]
+    return as_yaml(records, SampledRecords=sampled,
+                   KnownColdSymbols=rng.sample(["z", "a$b", "true", "c.d"], rng.randrange(4)),
+                   KnownColdStrHashes=[rng.randrange(2**64) for _ in range(rng.randrange(9))])
+
+
+def listing(path):
+    return profkit("show", "--memory", path).out
+
+
+def contents(data):
+    """Of an indexed file: its functions by id, and its data accesses."""
+    *_, document = yaml.safe_load_all(listing(write("listed", data)))
+    return ({record.pop("GUID"): record for record in document.get("HeapProfileRecords", [])},
+            document.get("DataAccessProfiles"))

@@ -1,0 +1,60 @@
+"""Programs built with clang's heap profiler, once for all tests, and their raw files."""
+import functools
+import re
+import struct
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.files import read
+from support.tools import run
+
+SOURCE = Path(__file__).with_name("app.cpp")
+FLAGS = ["-O1", "-gmlt", "-fdebug-info-for-profiling", "-fno-omit-frame-pointer",
+         "-fno-optimize-sibling-calls", "-fno-exceptions"]
+HISTOGRAMS = ("-mllvm", "-memprof-histogram")
+
+BUILDS = tempfile.TemporaryDirectory()
+
+
+@dataclass
+class Program:
+    path: Path
+    short: Path
+    long: Path  # it also runs containers()
+
+    @property
+    def option(self):
+        return f"--profiled-binary={self.path}"
+
+    @property
+    def build_id(self):
+        return re.search(r"Build ID: (\w+)", run("llvm-readelf-22", "-n", self.path).out)[1]
+
+
+def record(program, path, *arguments):
+    Path(path).write_bytes(run(program, *arguments,
+                               env={"MEMPROF_OPTIONS": "log_path=stdout"}).data)
+    return path
+
+
+@functools.cache
+def app(*flags, release=22):
+    folder = Path(tempfile.mkdtemp(dir=BUILDS.name))
+    run(f"clang++-{release}", SOURCE, *FLAGS, "-fmemory-profile", "-Wl,--build-id", *flags,
+        "-o", "app", cwd=folder)
+    path = folder / "app"
+    return Program(path, record(path, folder / "short"), record(path, folder / "long", "more"))
+
+
+def as_version_3(path):
+    """Clang 17 and 18 wrote it: version 4 without the two fields of the histogram."""
+    data = read(path)
+    magic, _, _, segments_at, blocks_at, stacks_at = struct.unpack_from("<6Q", data)
+    count, = struct.unpack_from("<Q", data, blocks_at)
+    starts = range(blocks_at + 8, blocks_at + 8 + count * 152, 152)
+    front = data[48:blocks_at + 8] + b"".join(data[start:start + 140] for start in starts)
+    front += bytes(-len(front) % 8)
+    body = front + data[stacks_at:]
+    return struct.pack("<6Q", magic, 3, 48 + len(body), segments_at, blocks_at,
+                       48 + len(front)) + body
