@@ -47,7 +47,8 @@ JOBS = [
     Job("sample-cs-trim", "sample-cs", "01.extbinary", SAMPLE + TRIM, 20, 0.33),
     Job("sample-cs-overlap", "sample-cs", "0[12].extbinary", SAMPLE, 25, 0.33, "overlap"),
     Job("correlated", "correlated", "*.profraw", ["--debug-info=app"], 5, 0.75),
-    Job("heap", "heap", "*.memprofraw", HEAP, 5, 1),
+    # LLVM keeps only the first heap profile on each thread, so each file gets a thread.
+    Job("heap", "heap", "*.memprofraw", [*HEAP, "-j", "2"], 5, 1),
     Job("heap-one", "heap", "1.memprofraw", HEAP, 5, 1),
     *(Job(f"gen-{trace}", "traces", f"{trace}.script", [], speedup, 0.75, "gen")
       for trace, speedup in {"dwarf": 12, "probe": 12, "gcc": 12, "cs-dwarf": 25,
@@ -96,19 +97,9 @@ def digest_of_text(job: Job, profile: Path) -> bytes:
     return digest.digest()
 
 
-def heaps_agree(job: Job, ours: Path, theirs: Path, inputs: list[Path]) -> bool:
-    """LLVM keeps a function's call sites from only the first input that has it, and orders
-    allocations by thread. The workload's runs share their call sites, so one thread settles it."""
-    subprocess.run([ORACLE, "merge", "-j", "1", *job.flags, *inputs, "-o", theirs], check=True,
-                   cwd=inputs[0].parent)
-    return ours.read_bytes() == theirs.read_bytes()
-
-
-def results_agree(job: Job, ours: Path, theirs: Path, inputs: list[Path]) -> bool:
-    if job.workload == "heap":
-        return heaps_agree(job, ours, theirs, inputs)
+def results_agree(job: Job, ours: Path, theirs: Path) -> bool:
     return (ours.read_bytes() == theirs.read_bytes()
-            or job.command != "overlap"
+            or job.command != "overlap" and job.workload != "heap"  # which have no text form
             and digest_of_text(job, ours) == digest_of_text(job, theirs))
 
 
@@ -126,7 +117,7 @@ def measure(job: Job, profkit: str, directory: Path) -> bool:
         if has_time:
             theirs.run(job, inputs)
 
-    agree = results_agree(job, ours.output, theirs.output, inputs)
+    agree = results_agree(job, ours.output, theirs.output)
     our_time, their_time = statistics.median(ours.seconds), statistics.median(theirs.seconds)
     speedup, share = their_time / our_time, ours.peak_mib / theirs.peak_mib
     is_met = speedup >= job.min_speedup and share <= job.max_memory_share

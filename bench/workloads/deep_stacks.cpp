@@ -9,7 +9,7 @@
 namespace
 {
 
-constexpr int kFunctions = 512, kWalks = 60000, kMinDepth = 20, kMaxDepth = 50;
+constexpr int kFunctions = 512, kWalks = 200000, kMinDepth = 20, kMaxDepth = 50;
 
 struct Walk {
     uint64_t state;

@@ -25,7 +25,7 @@ struct show_args {
     struct pk_heap_thresholds thresholds;
     int format, kind;
     struct pk_sample_args sample;
-    bool json, hot_functions, symbols, sections;
+    bool json, hot_functions, symbols, sections, composite_types;
 };
 
 static const struct show_args defaults = {.output = "-",
@@ -82,6 +82,8 @@ static const struct pk_option options[] = {
     {"show-prof-sym-list", ARG(symbols), .help = "List the functions that its binary has."},
     {"show-sec-info-only", ARG(sections),
      .help = "Only list the sections of an extensible binary file."},
+    {"show-composite-info-only", ARG(composite_types), .is_hidden = true,
+     .help = "Only list the types in a composite profile, which no format before 105 can be."},
     PK_SAMPLE_OPTIONS(ARG),
     {0},
 };
@@ -116,6 +118,7 @@ static struct pk_error *show_instr(const struct show_args *args, const struct pk
     return err;
 }
 
+/* With no listing, only reads the file. */
 static struct pk_error *list_samples(const struct show_args *args, const struct pk_file *file,
                                      const struct pk_sample_listing *listing, struct pk_sink *sink)
 {
@@ -128,10 +131,21 @@ static struct pk_error *list_samples(const struct show_args *args, const struct 
     pk_sample_reader_free(&reader);
     if (!err)
         err = pk_functions_check(&functions);
-    if (!err)
+    if (!err && listing)
         err = pk_list_samples(sink, profile, listing);
     pk_sample_free(profile);
     pk_functions_free(&functions);
+    return err;
+}
+
+/* Every format that profkit reads is older than composite sections, so this only checks the file. */
+static struct pk_error *show_composite_types(const struct show_args *args, const struct pk_file *file, const struct pk_listener *listener)
+{
+    if (args->sections)
+        return pk_errorf(PK_ERR_USAGE, "-show-sec-info-only and -show-composite-info-only cannot be used together");
+    struct pk_error *err = list_samples(args, file, NULL, NULL);
+    if (!err)
+        pk_notef(listener, PK_NOTE_WARNING, "no composite profile section; nothing to show");
     return err;
 }
 
@@ -149,6 +163,8 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
     };
     if (!listing.as_json && args->format == FORMAT_YAML)
         return pk_errorf(PK_ERR_USAGE, "YAML output is not supported for sample profiles");
+    if (args->composite_types)
+        return show_composite_types(args, file, listener);
     enum pk_sample_encoding encoding = pk_encoding_of_sample(file);
     if (args->sections && encoding == PK_SAMPLE_EXTENSIBLE)
         return pk_list_sections(sink, file);

@@ -42,6 +42,15 @@ def test_show_as_callers_run_it(line):
     assert (ours.out, ours.err) == (theirs.out, "")
 
 
+def test_no_known_sample_format_is_composite():
+    words = ["show", "--show-composite-info-only", write("samples", "f:1:1\n 1: 1\n")]
+    result = profkit(*words)
+    assert result.out == "" and "no composite profile section" in result.err
+    assert "cannot be used together" in refusal(*words, "--show-sec-info-only")
+    newer = profkit("merge", "samples").data.replace(bytes([103]), bytes([105]), 1)
+    assert "version 105" in refusal(*words[:2], write("newer", newer))
+
+
 def test_two_dashes_end_the_options():
     assert sum_of("--", write("-sparse", read("c"))) == 100
 

@@ -28,7 +28,9 @@ __attribute__((noinline)) void busy(int size)
 __attribute__((noinline)) void idle()
 {
     char *block = make(4000);
+    char *other = escaped = new char[4000];
     usleep(2000);
+    delete[] other;
     delete[] block;
 }
 

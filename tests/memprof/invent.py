@@ -20,11 +20,11 @@ def allocation(*functions, **fields):
 def as_yaml(records=(), **data_accesses):
     document = {"HeapProfileRecords": list(records), "DataAccessProfiles": data_accesses}
     return yaml.safe_dump({key: value for key, value in document.items() if value},
-                          explicit_start=True, sort_keys=False, allow_unicode=True)
+                          explicit_start=True, sort_keys=False)
 
 
 def invent(rng, nfunctions=12):
-    names = [rng.choice([f"f{i}", f"f{i}.llvm.7", f"f{i}.part.1", f"f{i}.__uniq.5", hex(i << 58)])
+    names = [rng.choice([f"f{i}", f"f{i}.llvm.7", f"f{i}.part.1", f"f{i}.__uniq.5", hex(i << 57)])
              for i in range(nfunctions)]
     frames = [frame(rng.choice(names), rng.choice([0, 7, 2**32 - 1]), rng.choice([1, 2**32 - 1]),
                     rng.random() < 0.3) for _ in range(rng.choice([2, 40]))]

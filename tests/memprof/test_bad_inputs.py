@@ -40,7 +40,7 @@ def test_the_limit_on_depth():
         ["{Function: f, LineOffset: 1, Column: 1, IsInlineFrame: no}\n"] * 16384)
     profkit("merge", write("deepest", deep), "-o", "out")
     assert profkit("show", "--memory", "out").out.count("LineOffset") == 16384
-    assert "limit of 16384 frames" in refusal("merge", write("in", deep + deep[-69:]))
+    assert "limit of 16384 frames" in refusal("merge", write("in", deep + deep.splitlines()[-1]))
 
 
 def test_the_binary_must_be_the_one_that_ran():

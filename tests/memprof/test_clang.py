@@ -16,9 +16,10 @@ def optimized(release, profile):
 def test_the_attributes(release, versions):
     program = app(release=release)
     words = ["merge", program.option, program.long, program.short]
-    run(f"llvm-profdata-{release}", *words, "-j", "1", "-o", "theirs")
+    run(f"llvm-profdata-{release}", *words, "-j", "2", "-o", "theirs")
     expected = optimized(release, "theirs")
     assert '"memprof"="cold"' in expected and '"memprof"="notcold"' in expected
+    assert "!memprof" in expected and "!callsite" in expected
     for version in versions:
         profkit(*words, f"--memprof-version={version}", "-o", "ours")
         assert optimized(release, "ours") == expected

@@ -7,7 +7,7 @@ import pytest
 from instr.merging import corpus
 from memprof.invent import invent, listing
 from memprof.programs import FLAGS, HISTOGRAMS, app, as_version_3, record
-from support.files import write
+from support.files import read, write
 from support.tools import llvm, llvm_merge, profkit, run
 
 
@@ -27,12 +27,33 @@ def check_raw(option, raw):
 
 @pytest.mark.parametrize("flags, release, mark", [
     ((), 22, "Version: 5"), ((), 19, "Version: 4"),
-    ((*HISTOGRAMS, "-DDUMP_OFTEN", "-g", "-gsplit-dwarf", "-fuse-ld=lld-22"), 22, "Values: "),
+    (("-DDUMP_OFTEN", "-g", "-gsplit-dwarf", "-fuse-ld=lld-22"), 22, "AllocCount: 9"),
+    (HISTOGRAMS, 22, "Values: "),
     ((*HISTOGRAMS, "-gdwarf-4", "-no-pie", "-Wl,-z,noseparate-code"), 19, "Values: ")])
 def test_real_runs(flags, release, mark):
     program = app(*flags, release=release)
     shown = check_raw(program.option, program.long)
     assert mark in shown and "Inline: 1" in shown and "SymbolName: _Z10containersi" in shown
+
+
+def test_the_histograms_of_two_dumps_add_up():
+    """LLVM frees the wrong one of the two, and crashes."""
+    def histograms(raw):
+        shown = profkit("show", program.option, raw).out
+        return [[int(word) for word in line.split()] for line in re.findall("Values:(.*)", shown)]
+
+    program = app(*HISTOGRAMS)
+    once = histograms(program.long)
+    assert max(map(max, once)) > 255
+    assert histograms(write("twice", read(program.long) * 2)) == [
+        [2 * count for count in counts] for counts in once]
+
+
+def test_large_counts_in_histograms():
+    program = app(*HISTOGRAMS)
+    small, large = (count.to_bytes(2, "little") * 3 for count in (765, 0xf123))
+    raw = write("raw", read(program.short).replace(small, large))
+    assert f"Values: {0x123 << 15} " in check_raw(program.option, raw)
 
 
 def test_raw_version_3():
@@ -57,13 +78,14 @@ def test_frames_in_the_runtime_are_left_out():
     "--memprof-min-ave-lifetime-access-density-hot-threshold=50"])
 def test_options_in_a_merge_with_counters(words):
     program = app()
-    words = [program.option, program.long, corpus("clang-22/ir"), program.short, *words.split()]
+    words = [program.option, program.long, corpus("clang-22/ir"), *words.split()]
     ours, theirs = profkit("merge", "--llvm=22", *words), llvm_merge(*words)
     assert (ours.data, ours.err) == (theirs.data, theirs.err)
 
 
 def test_the_default_file_is_llvms():
-    words = [app().option, app().long]
+    """LLVM keeps only the first heap profile that each thread reads."""
+    words = [app().option, app().long, app().short, "-j", "2"]
     assert profkit("merge", *words).data == llvm_merge(*words).data
 
 
