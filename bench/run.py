@@ -30,6 +30,7 @@ class Job:
 
 
 SAMPLE = ["--sample"]
+HEAP = ["--profiled-binary=app"]
 TRIM = ["--sample-merge-cold-context", "--sample-trim-cold-context",
         "--profile-summary-cold-count=100"]
 JOBS = [
@@ -45,6 +46,10 @@ JOBS = [
         [*SAMPLE, "--convert-sample-profile-layout=nest"], 20, 0.33),
     Job("sample-cs-trim", "sample-cs", "01.extbinary", SAMPLE + TRIM, 20, 0.33),
     Job("sample-cs-overlap", "sample-cs", "0[12].extbinary", SAMPLE, 25, 0.33, "overlap"),
+    Job("correlated", "correlated", "*.profraw", ["--debug-info=app"], 5, 0.75),
+    # LLVM keeps only the first heap profile on each thread, so each file gets a thread.
+    Job("heap", "heap", "*.memprofraw", [*HEAP, "-j", "2"], 5, 1),
+    Job("heap-one", "heap", "1.memprofraw", HEAP, 5, 1),
     *(Job(f"gen-{trace}", "traces", f"{trace}.script", [], speedup, 0.75, "gen")
       for trace, speedup in {"dwarf": 12, "probe": 12, "gcc": 12, "cs-dwarf": 25,
                              "cs-probe": 15}.items()),
@@ -71,7 +76,8 @@ class Tool:
                     else [str(path) for path in inputs])
         start = time.perf_counter()
         done = subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, *self.command, *job.flags,
-                               *operands, "-o", self.output], stderr=subprocess.PIPE, text=True)
+                               *operands, "-o", self.output], stderr=subprocess.PIPE, text=True,
+                              cwd=inputs[0].parent)
         self.seconds.append(time.perf_counter() - start)
         if done.returncode:
             sys.exit(done.stderr)
@@ -93,7 +99,7 @@ def digest_of_text(job: Job, profile: Path) -> bytes:
 
 def results_agree(job: Job, ours: Path, theirs: Path) -> bool:
     return (ours.read_bytes() == theirs.read_bytes()
-            or job.command != "overlap"
+            or job.command != "overlap" and job.workload != "heap"  # which have no text form
             and digest_of_text(job, ours) == digest_of_text(job, theirs))
 
 
@@ -126,6 +132,7 @@ def main(profkit: str, directory: str, *names: str) -> int:
     known = [*(job.name for job in JOBS), *CHECKS]
     if not set(names) <= set(known):
         sys.exit(f"the jobs are: {' '.join(known)}")
+    profkit, directory = str(Path(profkit).absolute()), str(Path(directory).absolute())
     jobs = [job for job in JOBS if not names or job.name in names]
     maker = Path(__file__).parent / "workloads/make-workloads"
     checks = [check for name, check in CHECKS.items() if not names or name in names]

@@ -2,28 +2,41 @@
 #include "base/output.h"
 #include "cli/command.h"
 #include "cli/format_options.h"
+#include "cli/heap_options.h"
 #include "cli/sample_options.h"
 #include "instr/read.h"
+#include "instr/wording.h"
+#include "memprof/read.h"
+#include "view/debug_info_listing.h"
+#include "view/heap_listing.h"
 #include "view/instr_listing.h"
 #include "view/sample_listing.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_YAML };
 
+enum { KIND_HEAP = PK_KIND_SAMPLE + 1 }; /* to merge, these are instrumentation profiles */
+
 struct show_args {
-    const char *output;
+    const char *output, *debug_info;
+    uint32_t max_nwarnings;
     struct pk_instr_listing instr;
     struct pk_number_list cutoffs;
+    pk_word_list profiled_binaries;
+    struct pk_heap_thresholds thresholds;
     int format, kind;
     struct pk_sample_args sample;
-    bool json, hot_functions, symbols, sections;
+    bool json, hot_functions, symbols, sections, composite_types;
 };
 
-static const struct show_args defaults = {.output = "-", .sample = PK_DEFAULT_SAMPLE_ARGS};
+static const struct show_args defaults = {.output = "-",
+                                          .max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
+                                          .thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
+                                          .sample = PK_DEFAULT_SAMPLE_ARGS};
 
 static const struct pk_choice formats[] = {
     {"text", FORMAT_TEXT, "A listing (the default)."},
     {"json", FORMAT_JSON, "JSON, for sample profiles."},
-    {"yaml", FORMAT_YAML, "YAML, for neither of these kinds of profile."},
+    {"yaml", FORMAT_YAML, "YAML, for --debug-info. A heap profile is always YAML."},
     {0},
 };
 
@@ -44,6 +57,9 @@ static const struct pk_option options[] = {
     {"show-format", "FORMAT", ARG(format), .choices = formats, .help = "The form of the output."},
     {"json", ARG(json), .help = "The same as --show-format=json."},
     PK_KIND_OPTIONS(ARG),
+    {"memory", ARG(kind), .constant = KIND_HEAP,
+     .help = "Show MemProf data (default: if the file is raw MemProf or YAML)."},
+    PK_HEAP_OPTIONS(ARG, profiled_binaries, thresholds),
     {"counts", ARG(instr.counts), .help = "Give the counters of listed functions."},
     {"ic-targets", ARG(instr.values[PK_CALL_TARGETS]), .help = "Give their indirect-call targets."},
     {"memop-sizes", ARG(instr.values[PK_MEMOP_SIZES]),
@@ -58,10 +74,16 @@ static const struct pk_option options[] = {
     {"binary-ids", ARG(instr.binary_ids), .help = "List the build ids of the profiled binaries."},
     {"profile-version", ARG(instr.version), .help = "Give the version of the file's format."},
     {"temporal-profile-traces", ARG(instr.traces), .help = "List the temporal traces."},
+    {"debug-info", "BINARY", ARG(debug_info),
+     .help = "Instead of a profile, show the counters that the DWARF of BINARY describes."},
+    {"max-debug-info-correlation-warnings", "N", ARG(max_nwarnings),
+     .help = "Warn of at most N of its functions, or of all for 0 (default: 5)."},
     {"hot-func-list", ARG(hot_functions), .help = "List the hot functions."},
     {"show-prof-sym-list", ARG(symbols), .help = "List the functions that its binary has."},
     {"show-sec-info-only", ARG(sections),
      .help = "Only list the sections of an extensible binary file."},
+    {"show-composite-info-only", ARG(composite_types), .is_hidden = true,
+     .help = "Only list the types in a composite profile, which no format before 105 can be."},
     PK_SAMPLE_OPTIONS(ARG),
     {0},
 };
@@ -96,6 +118,7 @@ static struct pk_error *show_instr(const struct show_args *args, const struct pk
     return err;
 }
 
+/* With no listing, only reads the file. */
 static struct pk_error *list_samples(const struct show_args *args, const struct pk_file *file,
                                      const struct pk_sample_listing *listing, struct pk_sink *sink)
 {
@@ -108,10 +131,21 @@ static struct pk_error *list_samples(const struct show_args *args, const struct 
     pk_sample_reader_free(&reader);
     if (!err)
         err = pk_functions_check(&functions);
-    if (!err)
+    if (!err && listing)
         err = pk_list_samples(sink, profile, listing);
     pk_sample_free(profile);
     pk_functions_free(&functions);
+    return err;
+}
+
+/* Every format that profkit reads is older than composite sections, so this only checks the file. */
+static struct pk_error *show_composite_types(const struct show_args *args, const struct pk_file *file, const struct pk_listener *listener)
+{
+    if (args->sections)
+        return pk_errorf(PK_ERR_USAGE, "-show-sec-info-only and -show-composite-info-only cannot be used together");
+    struct pk_error *err = list_samples(args, file, NULL, NULL);
+    if (!err)
+        pk_notef(listener, PK_NOTE_WARNING, "no composite profile section; nothing to show");
     return err;
 }
 
@@ -129,6 +163,8 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
     };
     if (!listing.as_json && args->format == FORMAT_YAML)
         return pk_errorf(PK_ERR_USAGE, "YAML output is not supported for sample profiles");
+    if (args->composite_types)
+        return show_composite_types(args, file, listener);
     enum pk_sample_encoding encoding = pk_encoding_of_sample(file);
     if (args->sections && encoding == PK_SAMPLE_EXTENSIBLE)
         return pk_list_sections(sink, file);
@@ -144,6 +180,72 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
     return list_samples(args, file, &listing, sink);
 }
 
+static struct pk_error *read_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
+                                  struct pk_heap_profile *heap)
+{
+    if (pk_is_heap_file(file))
+        return pk_read_heap_file(reader, file, heap);
+    if (file->size < sizeof(uint64_t) || pk_load_le64(file->data) != PK_INDEXED_MAGIC)
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "%s: " PK_SAY_BAD_MAGIC ": it does not begin as a raw MemProf, "
+                         "YAML or indexed profile does (offset 0)",
+                         file->path);
+    struct pk_instr_profile counters = {0};
+    struct pk_error *err = pk_instr_read_one(file, reader->namer, &counters);
+    if (!err)
+        err =
+            counters.origin.flags & PK_FLAG_MEMPROF
+                ? pk_read_heap_section(reader, file, counters.heap_offset, heap)
+                : pk_errorf(PK_ERR_USAGE, "%s: the profile has no MemProf data; leave out --memory",
+                            file->path);
+    pk_instr_free(&counters);
+    return err;
+}
+
+static struct pk_error *show_heap(const struct show_args *args, const struct pk_file *file,
+                                  struct pk_sink *sink, const struct pk_listener *listener)
+{
+    if (wants_json(args))
+        return pk_errorf(PK_ERR_USAGE, "JSON output is not supported for MemProf");
+    struct pk_heap_stacks stacks = {0};
+    struct pk_heap_profile heap = {0};
+    struct pk_names *names = pk_names_new();
+    const struct pk_heap_reader reader = {
+        &stacks,
+        pk_symbolizer_new(args->profiled_binaries.items, pk_count_given(&args->profiled_binaries),
+                          &stacks, 0),
+        pk_names_namer(names), PK_FULL_SCHEMA, .keeps_histograms = true};
+    struct pk_error *err =
+        reader.symbolizer && reader.namer ? read_heap(&reader, file, &heap) : pk_error_nomem();
+    if (!err)
+        pk_symbolizer_warn(reader.symbolizer, listener);
+    if (!err && !pk_list_heap(sink, &heap, &stacks, &args->thresholds))
+        err = pk_error_nomem();
+    pk_heap_free(&heap);
+    pk_symbolizer_free(reader.symbolizer);
+    pk_heap_stacks_free(&stacks);
+    pk_names_free(names);
+    return err;
+}
+
+static struct pk_error *show_debug_info(const struct show_args *args, const char *path,
+                                        struct pk_sink *sink, const struct pk_listener *listener)
+{
+    if (wants_json(args))
+        return pk_errorf(PK_ERR_USAGE, "JSON output is not supported for debug info correlation");
+    const struct pk_debug_info_listing listing = {args->format == FORMAT_YAML, args->symbols,
+                                                  args->instr.detailed_summary};
+    const struct pk_binary_reading how = {PK_BY_DEBUG_INFO, args->max_nwarnings,
+                                          .wants_sources = listing.as_yaml};
+    struct pk_profiled_binary binary;
+    struct pk_error *err = pk_read_profiled_binary(&binary, path, how);
+    pk_tell_warnings(&binary, listener);
+    if (!err && !pk_list_debug_info(sink, &binary, listing))
+        err = pk_error_nomem();
+    pk_profiled_binary_free(&binary);
+    return err;
+}
+
 static struct pk_error *show_file(const struct show_args *args, const char *path,
                                   struct pk_sink *sink, const struct pk_listener *listener)
 {
@@ -151,7 +253,9 @@ static struct pk_error *show_file(const struct show_args *args, const char *path
     struct pk_error *err = pk_file_open(&file, path);
     if (err)
         return err;
-    if ((args->kind ? args->kind : (int)pk_kind_of(&file)) == PK_KIND_SAMPLE)
+    if (args->kind ? args->kind == KIND_HEAP : pk_is_heap_file(&file))
+        err = show_heap(args, &file, sink, listener);
+    else if ((args->kind ? args->kind : (int)pk_kind_of(&file)) == PK_KIND_SAMPLE)
         err = show_samples(args, &file, sink, listener);
     else
         err = show_instr(args, &file, sink);
@@ -162,11 +266,12 @@ static struct pk_error *show_file(const struct show_args *args, const char *path
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
 {
     const struct show_args *args = parsed;
-    if (!invocation->operands->count)
+    const char *binary = pk_if_given(args->debug_info);
+    if (!binary && !invocation->operands->count)
         return pk_errorf(PK_ERR_USAGE,
                          "the positional argument '<profdata-file>' is required unless "
                          "'--debug-info' is provided");
-    const char *path = invocation->operands->items[0];
+    const char *path = binary ? binary : invocation->operands->items[0];
     if (pk_same_file(path, args->output))
         return pk_errorf(PK_ERR_USAGE,
                          "%s show: Input file name cannot be the same as the output "
@@ -179,8 +284,9 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_output output;
     struct pk_error *err = pk_output_open(&output, args->output);
     return err ? err
-               : pk_output_close(
-                     &output, show_file(args, path, &output.sink, &invocation->console->listener));
+               : pk_output_close(&output,
+                                 (binary ? show_debug_info : show_file)(
+                                     args, path, &output.sink, &invocation->console->listener));
 }
 
 const struct pk_command pk_show_command = {

@@ -22,10 +22,6 @@ SPELLINGS = [
     "-extbinary -o out a b --print-options --print-all-options",
 ]
 
-# Correlation and MemProf.
-NOT_SUPPORTED = re.compile("binary-file|correlate|debug-|debuginfod|max-debug-|memprof-|memory|"
-                           "profiled-binary")
-
 
 @pytest.mark.parametrize("line", SPELLINGS)
 def test_the_spellings_of_callers(line):
@@ -46,14 +42,22 @@ def test_show_as_callers_run_it(line):
     assert (ours.out, ours.err) == (theirs.out, "")
 
 
+def test_no_known_sample_format_is_composite():
+    words = ["show", "--show-composite-info-only", write("samples", "f:1:1\n 1: 1\n")]
+    result = profkit(*words)
+    assert result.out == "" and "no composite profile section" in result.err
+    assert "cannot be used together" in refusal(*words, "--show-sec-info-only")
+    newer = profkit("merge", "samples").data.replace(bytes([103]), bytes([105]), 1)
+    assert "version 105" in refusal(*words[:2], write("newer", newer))
+
+
 def test_two_dashes_end_the_options():
     assert sum_of("--", write("-sparse", read("c"))) == 100
 
 
 @pytest.mark.parametrize("command", ["merge", "show"])
-def test_help_has_every_instrumentation_option_of_llvm(command):
-    theirs = {name for name in options_in(llvm(command, "--help-hidden").out)
-              if not NOT_SUPPORTED.match(name)}
+def test_help_has_every_option_of_llvm(command):
+    theirs = options_in(llvm(command, "--help-hidden").out)
     hidden = profkit(command, "--help-hidden").out
     assert len(theirs) > 20 and theirs - options_in(hidden) == set()
     assert max(map(len, hidden.splitlines())) <= 100
