@@ -30,8 +30,7 @@ static struct pk_error *measure_instr(struct measurer *m, const struct pk_file *
     struct pk_error *err = pk_instr_read(&m->raw_reader, file, &m->records);
     for (size_t i = 0; !err && i < m->records.records.count; i++)
         *total = pk_saturating_sum(*total, pk_record_sum(&m->records.records.items[i]));
-    for (struct pk_known_layout *known; (known = pk_raw_stalest(&m->raw_reader));)
-        pk_raw_forget(&m->raw_reader, known);
+    pk_raw_forget_stale(&m->raw_reader);
     return err;
 }
 

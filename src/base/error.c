@@ -49,6 +49,15 @@ struct pk_error *pk_verror_at(enum pk_error_kind kind, struct pk_place place, co
         place.position, place.function.length ? ", function " : "",
         (int)PK_MIN(place.function.length, 1000), place.function.length ? place.function.data : "");
     pk_error_free(cause);
+    return pk_error_placed(err, place.unit, place.position);
+}
+
+struct pk_error *pk_error_placed(struct pk_error *err, const char *unit, uint64_t position)
+{
+    if (err != &out_of_memory) {
+        err->unit = unit;
+        err->position = position;
+    }
     return err;
 }
 

@@ -24,6 +24,8 @@ enum pk_error_kind {
 struct pk_error {
     enum pk_error_kind kind; /* for programs, which never parse the message */
     const char *message;     /* for people: the file, LLVM's wording, the cause, the place */
+    const char *unit;        /* "offset" or "line"; NULL if only the message has the place */
+    uint64_t position;
 };
 
 /* None of these returns NULL: out of memory, they return a constant PK_ERR_NOMEM error. */
@@ -45,6 +47,9 @@ struct pk_place {
 /* Formats "PATH: WORDING: CAUSE (UNIT POSITION, function FUNCTION)". */
 struct pk_error *pk_verror_at(enum pk_error_kind kind, struct pk_place place, const char *wording,
                               const char *cause_format, va_list args) PK_PRINTF(4, 0);
+
+/* For a message that words its place in another way. Returns err. */
+struct pk_error *pk_error_placed(struct pk_error *err, const char *unit, uint64_t position);
 
 enum pk_note_kind {
     PK_NOTE_WARNING,

@@ -88,8 +88,9 @@ static const char *step_gzip(struct pk_unpacker *u, ZSTD_inBuffer *in, ZSTD_outB
 static struct pk_error *fail(const struct pk_unpacker *u, enum pk_error_kind kind, const char *what,
                              const char *cause)
 {
-    return pk_errorf(kind, "%s: the %s data %s%s (offset %" PRIu64 ")", u->path,
-                     u->zstd ? "zstd" : "gzip", what, cause, u->ntaken);
+    return pk_error_placed(pk_errorf(kind, "%s: the %s data %s%s (offset %" PRIu64 ")", u->path,
+                                     u->zstd ? "zstd" : "gzip", what, cause, u->ntaken),
+                           "offset", u->ntaken);
 }
 
 struct pk_error *pk_unpack(struct pk_unpacker *unpacker, struct pk_text *packed, void *plain,

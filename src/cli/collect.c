@@ -10,10 +10,12 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/merge_correlation.h"
 
 struct collect_args {
     struct pk_collect_options collect;
     const char *release, *pattern;
+    struct pk_correlation_args correlation;
     uint32_t batch_mib;
     bool watches;
 };
@@ -23,6 +25,7 @@ static const struct collect_args defaults = {
                             .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH},
                 .idle_seconds = -1},
     .pattern = "%p-%m.profraw",
+    .correlation.max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
 };
 
 #define ARG(member) PK_OPT_MEMBER(struct collect_args, member)
@@ -45,6 +48,7 @@ static const struct pk_option options[] = {
      .help = "Keep at most N temporal traces (default: 100)."},
     {"temporal-profile-max-trace-length", "N", ARG(collect.merging.max_trace_length),
      .help = "Keep the first N functions of each trace (default: 10000)."},
+    PK_CORRELATION_OPTIONS(ARG),
     {"num-threads", "N", .letter = 'j', ARG(collect.merging.nthreads),
      .help = "Use N threads (default: one for each core, or just one beside COMMAND)."},
     {0},
@@ -202,18 +206,21 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     how.directory = operands->items[0];
     how.batch_nbytes = (uint64_t)args->batch_mib << 20;
     how.merging.listener = &listener;
+    how.merging.heap = &(const struct pk_heap_options){.thresholds = PK_DEFAULT_HEAP_THRESHOLDS};
     struct pk_error *err =
         pk_chosen_release(args->release, invocation->program, &how.merging.target.release);
     if (err)
         return err;
     if (goes_on && mkdir(how.directory, ACCESSPERMS) != 0 && errno != EEXIST)
         return pk_error_errno(how.directory, errno);
-    struct pk_collector collector;
+    struct pk_collector collector = {0};
     struct watch w = {&collector};
-    if (!(err = pk_collector_init(&collector, &how)) &&
+    err = pk_open_correlator(&args->correlation, how.merging.nthreads, &how.merging.correlator);
+    if (!err && !(err = pk_collector_init(&collector, &how)) &&
         !(goes_on && (err = collect_meanwhile(&w, args, operands))))
         err = finish(&collector);
     pk_collector_free(&collector);
+    pk_correlator_free(how.merging.correlator);
     *invocation->status = w.status;
     return err;
 }

@@ -27,7 +27,8 @@ struct pk_command {
 };
 
 extern const struct pk_command pk_merge_command, pk_show_command, pk_overlap_command,
-    pk_order_command, pk_diff_command, pk_subtract_command, pk_gen_command, pk_collect_command;
+    pk_order_command, pk_diff_command, pk_subtract_command, pk_gen_command, pk_collect_command,
+    pk_check_command;
 
 /* For a command with two operands. Free the pair even if this fails. */
 struct pk_error *pk_read_operands(const struct pk_invocation *invocation,

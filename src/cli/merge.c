@@ -10,6 +10,7 @@
 #include "cli/merge_correlation.h"
 #include "cli/sample_options.h"
 #include "instr/merge/merge.h"
+#include "instr/salvage.h"
 #include "sample/merge.h"
 #include "sample/passes/passes.h"
 
@@ -21,7 +22,7 @@ struct merge_args {
     int format, failure_mode, kind;
     uint32_t nthreads;
     uint64_t max_ntraces, max_trace_length;
-    bool sparse, lists_inputs, keeps_vtable_names, previous_version, normalizes;
+    bool sparse, lists_inputs, keeps_vtable_names, previous_version, normalizes, salvages;
     const char *supplement_path;
     struct pk_supplement_options supplement;
     struct pk_correlation_args correlation;
@@ -83,6 +84,8 @@ static const struct pk_option options[] = {
     {"normalize", ARG(normalizes), .help = "Give every input the same total, before its weight."},
     {"failure-mode", "MODE", ARG(failure_mode), .choices = failure_modes,
      .help = "What bad inputs do. One that is dropped adds nothing."},
+    {"salvage", ARG(salvages),
+     .help = "Count what is provably whole in damaged raw files, and drop other bad inputs."},
     {"num-threads", "N", .letter = 'j', ARG(nthreads),
      .help = "Use N threads (default: one for each core). The result is the same."},
     {"function", "REGEX", ARG(keep_pattern), .help = "Keep only functions that match REGEX."},
@@ -146,6 +149,12 @@ static const struct pk_option options[] = {
     PK_SAMPLE_OPTIONS(ARG),
     {0},
 };
+
+static enum pk_failure_mode failure_mode_of(const struct merge_args *args)
+{
+    bool is_relaxed = args->salvages && args->failure_mode == PK_FAIL_IF_ANY_IS_BAD;
+    return is_relaxed ? PK_FAIL_IF_ALL_ARE_BAD : (enum pk_failure_mode)args->failure_mode;
+}
 
 static struct pk_error *collect_inputs(const struct merge_args *args,
                                        const struct pk_invocation *invocation,
@@ -234,7 +243,7 @@ static struct pk_error *merge_instr(const struct merge_args *args,
     struct pk_instr_merge_options settings = {
         .target = {.is_text = args->format == PK_SAMPLE_TEXT,
                    .previous_version = args->previous_version},
-        .failure_mode = (enum pk_failure_mode)args->failure_mode,
+        .failure_mode = failure_mode_of(args),
         .nthreads = args->nthreads,
         .remapping_path = pk_if_given(args->remapping),
         .correlator = correlator,
@@ -323,7 +332,7 @@ static struct pk_error *merge_samples(const struct merge_args *args,
 {
     const struct pk_sample_merge_options settings = {
         .reading = pk_sample_read_options_of(&args->sample),
-        .failure_mode = (enum pk_failure_mode)args->failure_mode,
+        .failure_mode = failure_mode_of(args),
         .nthreads = args->nthreads,
         .listener = &invocation->console->listener,
     };
@@ -355,6 +364,8 @@ static struct pk_error *merge_by_kind(const struct merge_args *args,
     struct pk_correlator *correlator = NULL;
     if (!err && inputs->kind != PK_KIND_SAMPLE)
         err = pk_open_correlator(&args->correlation, args->nthreads, &correlator);
+    if (!err && args->salvages && inputs->kind != PK_KIND_SAMPLE)
+        err = pk_salvage(inputs, correlator, &invocation->console->listener);
     if (!err && args->normalizes)
         err = pk_normalize(inputs, pk_sample_read_options_of(&args->sample), correlator,
                            args->nthreads);

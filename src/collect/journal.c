@@ -113,8 +113,9 @@ static const char *parse(const struct pk_file *file, const char **fields)
             return NULL;
         fields[i] = next;
     }
-    bool has_paths = fields[OUTPUT][0] == '/' && fields[STAGED][0] == '/' &&
- strncmp(strrchr(fields[STAGED], '/'), STAGED_PREFIX, strlen(STAGED_PREFIX)) == 0;
+    bool has_paths =
+        fields[OUTPUT][0] == '/' && fields[STAGED][0] == '/' &&
+        strncmp(strrchr(fields[STAGED], '/'), STAGED_PREFIX, strlen(STAGED_PREFIX)) == 0;
     return strcmp(fields[TITLE], HEADING) == 0 && has_paths &&
                    !memchr(next, '/', (size_t)(last - next))
                ? next

@@ -1,6 +1,7 @@
 """The fuzz targets: for each parser, the commands that reach it and inputs to start from."""
 import gzip
 import os
+import shutil
 from dataclasses import dataclass
 from random import Random
 from typing import Callable
@@ -11,6 +12,9 @@ from gen.recordings import Event, as_file, as_pipe
 from gen.running import KINDS, build, gen
 from instr.generators import invent
 from instr.generators.raw import raw
+from instr.lightweight import demo
+from memprof import invent as heaps
+from memprof.programs import app
 from sample.invent import Shape, profile
 from support.files import CORPUS, read, write
 from support.tools import profkit, run
@@ -97,6 +101,23 @@ def packages():
     yield read("seed")
 
 
+def yaml_heaps():
+    return [heaps.invent(Random(seed), 3).encode() for seed in range(4)]
+
+
+def raw_heaps():
+    shutil.copy(app().path, "app")
+    yield read(app().short)
+
+
+def lightweight_binaries(kind):
+    """With all that holds no records taken out, or there would be little chance to hit those."""
+    shutil.copy(demo(kind).runs[0], "counters")
+    run("llvm-objcopy-22", "--strip-symbol=*", "-w", "-R", ".eh_frame*", "--update-section",
+        ".text=" + write("nothing", ""), demo(kind).path, "seed")
+    yield read("seed")
+
+
 def journals():
     here = os.getcwd()
     yield f"profkit collect journal 1\0{here}/good\0{here}/.profkit-staged-0\0none\0a\0\0".encode()
@@ -106,10 +127,21 @@ INSTR = ("merge -j1 --instr in in -o out;show --all-functions --counts --ic-targ
          "--temporal-profile-traces --binary-ids in")
 SAMPLE = ("merge -j1 --sample in in --convert-sample-profile-layout=nest -o out;"
           "show --sample --all-functions in;merge -j1 --sample --text in -o out")
+HEAP = "merge -j1 in in --memprof-version=4 -o out;show --memory in"
 TARGETS = {
     "raw": Target(INSTR, raw_seeds),
+    "salvage": Target("merge -j1 --salvage in good -o out;check -j1 --json in good", raw_seeds),
     "indexed": Target(INSTR, lambda: converted(raw_seeds(), "", "--llvm=23")),
     "instr-text": Target(INSTR, lambda: converted(raw_seeds(), "--text")),
+    "heap-yaml": Target(HEAP, yaml_heaps),
+    "heap-indexed": Target(HEAP, lambda: converted(
+        yaml_heaps(), *(f"--memprof-version={version}" for version in (2, 3, 4)))),
+    "heap-raw": Target("merge -j1 --profiled-binary=app in -o out", raw_heaps),
+    "debug-info": Target("merge -j1 --debug-info=in counters -o out;show --debug-info=in "
+                         "--show-format=yaml",
+                         lambda: lightweight_binaries("debug-info")),
+    "binary-file": Target("merge -j1 --binary-file=in counters -o out",
+                          lambda: lightweight_binaries("binary")),
     "sample-text": Target(SAMPLE, sample_texts),
     "sample-binary": Target(SAMPLE, lambda: converted(
         sample_texts(), "--binary", "--extbinary", "--use-md5 --split-layout",

@@ -37,4 +37,6 @@ def test_a_seed_is_accepted(replay, name):
 
 @pytest.mark.parametrize("path", sorted(REGRESSIONS.iterdir()), ids=lambda path: path.name)
 def test_what_fuzzing_found(replay, path):
-    assert replay(TARGETS[path.name.split(".")[0]], read(path))
+    target = TARGETS[path.name.split(".")[0]]
+    next(iter(target.seeds()))  # which makes the files that are its own
+    assert replay(target, read(path))

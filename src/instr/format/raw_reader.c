@@ -61,6 +61,12 @@ void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known)
     reader->spare = known;
 }
 
+void pk_raw_forget_stale(struct pk_raw_reader *reader)
+{
+    for (struct pk_known_layout *known; (known = pk_raw_stalest(reader));)
+        pk_raw_forget(reader, known);
+}
+
 static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
                                          const struct pk_raw_part *part, struct pk_cursor *c)
 {
@@ -164,8 +170,12 @@ struct pk_error *pk_raw_scan(struct pk_raw_reader *reader, const struct pk_file 
     struct pk_cursor c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_BAD_HEADER);
     reader->runs.count = 0;
     reader->nscans++;
-    while (pk_cursor_has_more(&c) && scan_part(reader, &c, profile))
+    reader->nsound_parts = reader->sound_nbytes = 0;
+    while (pk_cursor_has_more(&c) && scan_part(reader, &c, profile)) {
         pk_cursor_skip_zeros(&c);
+        reader->nsound_parts++;
+        reader->sound_nbytes = c.pos;
+    }
     if (c.err)
         return c.err;
 

@@ -34,7 +34,8 @@ struct pk_raw_reader {
     struct pk_known_layout *spare; /* forgotten, and kept for its memory */
     size_t footprint_nbytes;
     uint64_t nscans;
-    PK_VEC(struct pk_raw_run) runs; /* of the last scan */
+    PK_VEC(struct pk_raw_run) runs;    /* of the last scan */
+    size_t nsound_parts, sound_nbytes; /* of its file, before any fault */
 };
 
 /* cache may be NULL. */
@@ -52,5 +53,8 @@ PK_MUST_USE bool pk_raw_expand(const struct pk_raw_run *run, struct pk_instr_pro
 /* A layout that should be forgotten to keep memory bounded, or NULL. */
 struct pk_known_layout *pk_raw_stalest(const struct pk_raw_reader *reader);
 void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known);
+
+/* Forgets all such, for an owner that attaches nothing. */
+void pk_raw_forget_stale(struct pk_raw_reader *reader);
 
 #endif

@@ -37,8 +37,10 @@ struct reader {
 static void fail(struct reader *r, const char *wording, const char *cause)
 {
     if (!r->lines.err)
-        r->lines.err = pk_errorf(PK_ERR_MALFORMED, "%s:%zu: %s%.*s (%s)", r->lines.path,
-                                 r->lines.number, wording, PK_TEXT_EXCERPT(r->lines.line), cause);
+        r->lines.err = pk_error_placed(pk_errorf(PK_ERR_MALFORMED, "%s:%zu: %s%.*s (%s)",
+                                                 r->lines.path, r->lines.number, wording,
+                                                 PK_TEXT_EXCERPT(r->lines.line), cause),
+                                       "line", r->lines.number);
 }
 
 static bool within_depth(struct reader *r, size_t depth)
