@@ -128,3 +128,22 @@ def test_lost_records_and_an_unfinished_file_are_reported(code, samples):
     result = gen("app", write("data", data[:48] + bytes(8) + data[56:]))
     assert "perf lost 42 records" in result.err and "did not finish" in result.err
     assert result.out == profile_of(code, samples) and summary_in(result.err)[0] == len(samples)
+
+
+@pytest.mark.parametrize("form", ["text", "data"])
+def test_a_process_may_load_two_copies(code, samples, form):
+    event, biases = Event(), [BIAS, OTHER_BIAS]
+
+    def mapping(bias, time, path="/opt/app"):
+        return (event.mapping(code, bias, time=time, path=path) if form == "data"
+                else code.mapping(bias, path=path).encode())
+
+    def taken(part, time):
+        moved = [sample.moved(biases[i % 2]) for i, sample in enumerate(part)]
+        return [event.sample(sample, time) if form == "data" else sample.text(False).encode()
+                for sample in moved]
+
+    records = [mapping(BIAS, 1), mapping(OTHER_BIAS, 2), *taken(samples[:1000], 3),
+               mapping(OTHER_BIAS, 4, "/opt/other"), *taken(samples[1000:], 5)]
+    write("t", as_file([event], records) if form == "data" else b"".join(records))
+    assert gen("app", "t").out == profile_of(code, samples[:1000] + samples[1000::2])

@@ -340,8 +340,9 @@ static struct pk_error *count_block(const struct pk_recording *recording,
         pk_parse_sample(label.event, &c, &thread->sample, &origin);
         if (c.err)
             return c.err;
-        const struct pk_change *placement = pk_placement_in(
-            &thread->placements, is_kernel ? PK_KERNEL_PID : origin.pid, origin.time);
+        const struct pk_change *placement =
+            pk_placement_of(&thread->placements, is_kernel ? PK_KERNEL_PID : origin.pid,
+                            origin.time, &thread->sample);
         if (placement && (only_pid == PK_EVERY_PROCESS || only_pid == origin.pid))
             pk_count_sample(thread->counter, &thread->sample, recording->content, placement->bias);
         else

@@ -2,6 +2,7 @@
 
 /* Each step back is to an earlier time, but a damaged recording may give all the same one. */
 enum { MAX_ANCESTORS = 4096 };
+enum { MAX_COPIES = 64 };
 
 struct pk_process {
     PK_VEC(const struct pk_change *) changes; /* by time */
@@ -39,6 +40,58 @@ const struct pk_change *pk_placement_in(const struct pk_placements *placements, 
         time = last->time;
     }
     return NULL;
+}
+
+static bool overlaps(const struct pk_change *mapping, uint64_t start, uint64_t end)
+{
+    return mapping->start < end && start < mapping->end;
+}
+
+/* Lists, newest first, the mappings that no later one has replaced. Returns how many. */
+static size_t list_copies(const struct pk_placements *placements, uint32_t pid, uint64_t time,
+                          const struct pk_change *copies[MAX_COPIES])
+{
+    if (!placements->has_copies)
+        return (copies[0] = pk_placement_in(placements, pid, time)) != NULL;
+    const struct pk_change *later[MAX_COPIES];
+    size_t nlater = 0;
+    size_t ncopies = 0;
+    const struct pk_process *process = pk_map_get(&placements->processes, pid);
+    size_t count = process ? count_until(process, time) : 0;
+    for (int nforks = 0; count && nlater < MAX_COPIES && nforks < MAX_ANCESTORS;) {
+        const struct pk_change *change = process->changes.items[--count];
+        if (change->kind == PK_EXECUTED)
+            break;
+        if (change->kind == PK_FORKED) {
+            process = pk_map_get(&placements->processes, change->parent);
+            count = process ? count_until(process, change->time) : 0;
+            nforks++;
+            continue;
+        }
+        uint64_t lowest = placements->code->lowest_address + change->bias;
+        bool is_there = change->kind == PK_MAPPED;
+        for (size_t i = 0; is_there && i < nlater; i++)
+            is_there = !overlaps(later[i], lowest, lowest + placements->code->nbytes);
+        if (is_there)
+            copies[ncopies++] = change;
+        later[nlater++] = change;
+    }
+    return ncopies;
+}
+
+const struct pk_change *pk_placement_of(const struct pk_placements *placements, uint32_t pid,
+                                        uint64_t time, const struct pk_perf_sample *sample)
+{
+    const struct pk_change *copies[MAX_COPIES];
+    size_t count = list_copies(placements, pid, time, copies);
+    size_t nends = 2 * sample->nbranches;
+    for (size_t i = 0; count > 1 && i < nends + (sample->nframes != 0); i++) {
+        uint64_t address = i < nends ? sample->branches[i] : sample->frames[0];
+        for (size_t j = 0; j < count; j++)
+            if (pk_instruction_at(placements->code, address - copies[j]->bias))
+                return copies[j];
+    }
+    return count ? copies[0] : NULL;
 }
 
 /* A region is at least as large as the code, so a mapping lies in two at most. */
@@ -88,11 +141,15 @@ static struct pk_process *process_of(struct pk_placements *placements, uint32_t 
 
 bool pk_placements_add(struct pk_placements *placements, struct pk_change change)
 {
-    if (change.kind == PK_MAPPED_ANOTHER) {
-        const struct pk_change *ours = pk_placement_in(placements, change.pid, change.time);
-        if (!ours || change.end <= ours->start || change.start >= ours->end)
-            return true;
+    const struct pk_change *copies[MAX_COPIES];
+    size_t ncopies = list_copies(placements, change.pid, change.time, copies);
+    bool replaces = false;
+    for (size_t i = 0; i < ncopies; i++) {
+        replaces |= overlaps(copies[i], change.start, change.end);
+        placements->has_copies |= change.kind == PK_MAPPED && copies[i]->bias != change.bias;
     }
+    if (change.kind == PK_MAPPED_ANOTHER && !replaces)
+        return true;
     struct pk_process *process = process_of(placements, change.pid);
     struct pk_change *kept = pk_arena_alloc(&placements->arena, sizeof change);
     if (!process || !kept || !PK_VEC_RESERVE(&process->changes, 1))

@@ -8,7 +8,7 @@
 #define PK_GEN_PERF_PLACEMENTS_H
 
 #include "base/map.h"
-#include "object/code.h"
+#include "gen/counter.h"
 
 /* The kernel is in every process. */
 #define PK_KERNEL_PID UINT32_MAX
@@ -36,6 +36,7 @@ struct pk_placements {
     struct pk_map regions;         /* from the high bits of an address to what was mapped there */
     const struct pk_change *first; /* mapping, in order of arrival; or NULL */
     bool has_several_processes;    /* that mapped it */
+    bool has_copies;               /* some process mapped it in two places */
     struct pk_arena arena;
 };
 
@@ -45,6 +46,10 @@ void pk_placements_free(struct pk_placements *placements);
 /* These return the mapping, or NULL. */
 const struct pk_change *pk_placement_in(const struct pk_placements *placements, uint32_t pid,
                                         uint64_t time);
+
+/* A process may load a library twice. Then the sample's addresses choose the copy. */
+const struct pk_change *pk_placement_of(const struct pk_placements *placements, uint32_t pid,
+                                        uint64_t time, const struct pk_perf_sample *sample);
 
 /* For samples that name no process: the newest mapping that makes the address an instruction. */
 const struct pk_change *pk_placement_at(const struct pk_placements *placements, uint64_t address,

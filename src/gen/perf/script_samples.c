@@ -134,7 +134,7 @@ static const struct pk_change *find_placement(const struct pk_placements *placem
                                               const struct pk_perf_sample *sample, uint64_t time)
 {
     if (!placements->has_several_processes)
-        return pk_placement_in(placements, placements->first->pid, time);
+        return pk_placement_of(placements, placements->first->pid, time, sample);
     const struct pk_change *found = NULL;
     for (size_t i = 0; !found && i < 2 * sample->nbranches; i++)
         found = pk_placement_at(placements, sample->branches[i], time);
