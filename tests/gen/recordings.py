@@ -76,6 +76,9 @@ class Event:
     def fork(self, pid, parent, time):
         return record(7, words(*[parent << 32 | pid] * 2, time) + self.stamp(pid, time))
 
+    def exit(self, pid, thread, time):
+        return record(4, words(pid, thread, time) + self.stamp(pid, time))
+
     def execution(self, pid, time):
         return record(3, words(pid << 32 | pid) + string("other") + self.stamp(pid, time), 1 << 13)
 

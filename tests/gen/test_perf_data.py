@@ -147,3 +147,26 @@ def test_a_process_may_load_two_copies(code, samples, form):
                mapping(OTHER_BIAS, 4, "/opt/other"), *taken(samples[1000:], 5)]
     write("t", as_file([event], records) if form == "data" else b"".join(records))
     assert gen("app", "t").out == profile_of(code, samples[:1000] + samples[1000::2])
+
+
+@pytest.mark.threaded
+def test_processes_live_on_in_the_next_piece_of_a_recording(code, samples):
+    """As perf record --switch-output writes them."""
+    event = Event()
+
+    def of(pid, part):
+        return [event.sample(replace(sample, pid=pid).moved(BIAS), 20) for sample in part]
+
+    pieces = [
+        [event.mapping(code, BIAS), *(event.fork(pid, 100, 1) for pid in (101, 102, 103)),
+         *of(101, samples[:500]), event.exit(101, 555, 30), event.exit(102, 102, 30)],
+        [event.mapping(code, BIAS, 103, path="/opt/other"), *of(101, samples[500:1000]),
+         *of(102, samples[:7]), *of(103, samples[:20])],
+        of(101, samples[1000:]), []]
+    result = gen("app", "-j3", *(write(f"data.{i}", as_pipe([event], records))
+                                 for i, records in enumerate(pieces)))
+    assert result.out == profile_of(code, samples) and "27 from other processes" in result.err
+    assert "warning: No relevant mmap event is found in perf data. data.3" in result.err
+    assert "No relevant mmap event" in gen_refusal("app", "data.2", "data.3")
+    write("stale", as_pipe([event], records_of(event, code, samples, digits=b"\x12" * 20)))
+    assert "another build" in gen_refusal("app", "data.0", "stale")

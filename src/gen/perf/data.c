@@ -98,7 +98,9 @@ static void read_process_change(struct pk_recording *recording, struct pk_cursor
 {
     struct pk_change change = {kind, pk_cursor_u32(c, "a process id"), .time = time};
     change.parent = pk_cursor_u32(c, "a process id");
-    if (kind == PK_EXECUTED || change.parent != change.pid)
+    bool is_of_a_thread = kind == PK_EXITED ? pk_cursor_u32(c, "a thread id") != change.pid
+                                            : kind == PK_FORKED && change.parent == change.pid;
+    if (!is_of_a_thread)
         pk_cursor_allocated(c, PK_VEC_PUSH(&recording->mappings.changes, change));
 }
 
@@ -120,6 +122,8 @@ static void read_kernel_record(struct pk_recording *recording, struct pk_cursor 
         read_mapping(recording, c, type, flags, time);
     else if (type == PERF_RECORD_FORK)
         read_process_change(recording, c, PK_FORKED, time);
+    else if (type == PERF_RECORD_EXIT)
+        read_process_change(recording, c, PK_EXITED, time);
     else if (type == PERF_RECORD_COMM && flags & PERF_RECORD_MISC_COMM_EXEC)
         read_process_change(recording, c, PK_EXECUTED, time);
     else if (type == PERF_RECORD_LOST && pk_cursor_take(c, 1, sizeof(uint64_t), "an id"))

@@ -24,7 +24,7 @@ struct pk_mappings {
     struct pk_sink *listing; /* for --show-mmap-events; or NULL */
 
     bool samples_name_processes;
-    PK_VEC(struct pk_change) changes;
+    pk_change_list changes;
     struct pk_map files; /* what is known of each path, by its hash */
     struct pk_change last_mapped;
     size_t nmapped;

@@ -6,6 +6,7 @@ enum { MAX_COPIES = 64 };
 
 struct pk_process {
     PK_VEC(const struct pk_change *) changes; /* by time */
+    uint64_t exit_time;                       /* or 0 */
 };
 
 struct tenant {
@@ -141,6 +142,12 @@ static struct pk_process *process_of(struct pk_placements *placements, uint32_t 
 
 bool pk_placements_add(struct pk_placements *placements, struct pk_change change)
 {
+    if (change.kind == PK_EXITED) {
+        struct pk_process *process = process_of(placements, change.pid);
+        if (process)
+            process->exit_time = PK_MAX(process->exit_time, change.time);
+        return process != NULL;
+    }
     const struct pk_change *copies[MAX_COPIES];
     size_t ncopies = list_copies(placements, change.pid, change.time, copies);
     bool replaces = false;
@@ -160,13 +167,34 @@ bool pk_placements_add(struct pk_placements *placements, struct pk_change change
     memmove((void *)&changes[place + 1], (void *)&changes[place],
             (process->changes.count++ - place) * sizeof *changes);
     changes[place] = kept;
-    if (change.kind != PK_MAPPED)
+    if (change.kind != PK_MAPPED || change.is_inherited)
         return true;
     placements->first = placements->first ? placements->first : kept;
     placements->has_several_processes |= placements->first->pid != change.pid;
     uint64_t lowest = placements->code->lowest_address + change.bias;
     return enter_region(placements, region_of(placements->code, lowest), kept) &&
            enter_region(placements, region_of(placements->code, lowest) + 1, kept);
+}
+
+bool pk_list_survivors(const struct pk_placements *placements, pk_change_list *list)
+{
+    for (size_t i = 0; i < placements->all.count; i++) {
+        const struct pk_process *process = placements->all.items[i];
+        size_t count = process->changes.count;
+        const struct pk_change *last = count ? process->changes.items[count - 1] : NULL;
+        if (!last || process->exit_time > last->time)
+            continue;
+        const struct pk_change *copies[MAX_COPIES];
+        for (size_t n = list_copies(placements, last->pid, UINT64_MAX, copies); n--;) {
+            struct pk_change inherited = *copies[n];
+            inherited.pid = last->pid;
+            inherited.time = 0;
+            inherited.is_inherited = true;
+            if (!PK_VEC_PUSH(list, inherited))
+                return false;
+        }
+    }
+    return true;
 }
 
 void pk_placements_free(struct pk_placements *placements)

@@ -18,6 +18,7 @@ enum pk_change_kind {
     PK_MAPPED_ANOTHER, /* file, which replaces the binary if they overlap */
     PK_FORKED,
     PK_EXECUTED,
+    PK_EXITED, /* moves nothing, as other threads may run on */
 };
 
 struct pk_change {
@@ -26,7 +27,10 @@ struct pk_change {
     uint64_t time;
     uint64_t start, end; /* of a mapping */
     uint64_t bias;       /* what the process adds to the binary's addresses */
+    bool is_inherited;   /* from the previous recording */
 };
+
+typedef PK_VEC(struct pk_change) pk_change_list;
 
 /* Each thread keeps its own, from the same changes. Zeroed at first, but for code. */
 struct pk_placements {
@@ -42,6 +46,9 @@ struct pk_placements {
 
 PK_MUST_USE bool pk_placements_add(struct pk_placements *placements, struct pk_change change);
 void pk_placements_free(struct pk_placements *placements);
+
+/* Appends the mappings of the processes that still run, for a recording that continues this one. */
+PK_MUST_USE bool pk_list_survivors(const struct pk_placements *placements, pk_change_list *list);
 
 /* These return the mapping, or NULL. */
 const struct pk_change *pk_placement_in(const struct pk_placements *placements, uint32_t pid,

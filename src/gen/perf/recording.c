@@ -7,6 +7,9 @@ struct reading {
     const struct pk_recording_options *options;
     struct pk_sample_reader_thread *threads;
     struct pk_counter *counters; /* one for each thread */
+    /* perf record --switch-output does not repeat the mappings of children in its next file. */
+    pk_change_list survivors;
+    PK_VEC(struct pk_error *) unmapped; /* why, for each recording that lacks the binary */
 
     /* Of the current recording: */
     struct pk_recording recording;
@@ -31,15 +34,21 @@ struct pk_error *pk_read_more(struct pk_recording *recording, pk_bytes *bytes, s
     return err;
 }
 
+static bool catch_up(struct pk_sample_reader_thread *thread, const pk_change_list *changes)
+{
+    while (thread->nchanges < changes->count)
+        if (!pk_placements_add(&thread->placements, changes->items[thread->nchanges++]))
+            return false;
+    return true;
+}
+
 static struct pk_error *take_block(struct reading *r, struct pk_sample_reader_thread *thread)
 {
     struct pk_recording *recording = &r->recording;
     thread->block.bytes.count = 0;
     struct pk_error *err = r->format->read_block(recording, &thread->block);
-    while (!err && thread->nchanges < recording->mappings.changes.count)
-        if (!pk_placements_add(&thread->placements,
-                               recording->mappings.changes.items[thread->nchanges++]))
-            err = pk_error_nomem();
+    if (!err && !catch_up(thread, &recording->mappings.changes))
+        err = pk_error_nomem();
     const struct pk_listener *listener = recording->listener;
     if (listener && listener->progress)
         listener->progress(listener->context, (size_t)(recording->stream.offset >> 20),
@@ -149,6 +158,11 @@ static struct pk_error *count_opened(struct reading *r)
                                  memcmp(recording->unread.items, "2ELIFREP", 8) == 0);
     r->format = is_data ? &pk_perf_data_format : &pk_perf_script_format;
     recording->mappings.samples_name_processes = is_data;
+    pk_change_list *changes = &recording->mappings.changes;
+    if (is_data && r->survivors.count &&
+        !PK_VEC_APPEND(changes, r->survivors.items, r->survivors.count))
+        return pk_error_nomem();
+    r->survivors.count = 0;
     recording->state = calloc(1, r->format->state_nbytes);
     if (!recording->state)
         return pk_error_nomem();
@@ -160,7 +174,19 @@ static struct pk_error *count_opened(struct reading *r)
     if (r->format->free_state)
         r->format->free_state(recording->state);
     free(recording->state);
-    return r->err ? r->err : check_mapped(r, count_used(r) != nused);
+    if (r->err)
+        return r->err;
+    if (is_data && !r->binary->options.is_kernel &&
+        !(catch_up(r->threads, changes) &&
+          pk_list_survivors(&r->threads->placements, &r->survivors)))
+        return pk_error_nomem();
+    err = check_mapped(r, count_used(r) != nused);
+    /* Of several recordings, some may have begun after the binary ended. Another build is a
+     * mistake. */
+    return err && err->kind == PK_ERR_CONFLICT && !recording->mappings.namesake &&
+                   PK_VEC_PUSH(&r->unmapped, err)
+               ? NULL
+               : err;
 }
 
 static struct pk_error *count_recording(struct reading *r, const char *path)
@@ -195,9 +221,12 @@ static struct pk_error *count_each(struct reading *r, const char *const *paths, 
     };
     const char *first = NULL;
     for (size_t i = 0; i < npaths; i++) {
+        size_t nunmapped = r->unmapped.count;
         struct pk_error *err = count_recording(r, paths[i]);
         if (err)
             return err;
+        if (r->unmapped.count > nunmapped)
+            continue;
         enum pk_sample_content found = r->recording.content;
         if (found == PK_CONTENT_STACKS && r->options->ignores_stacks)
             found = PK_CONTENT_BRANCHES;
@@ -214,6 +243,23 @@ static struct pk_error *count_each(struct reading *r, const char *const *paths, 
         }
     }
     return NULL;
+}
+
+/* It is an error only if no recording has the binary. */
+static struct pk_error *report_unmapped(struct reading *r, size_t npaths, struct pk_error *err)
+{
+    for (size_t i = 0; i < r->unmapped.count; i++) {
+        struct pk_error *why = r->unmapped.items[i];
+        if (!err && r->unmapped.count == npaths) {
+            err = why;
+            continue;
+        }
+        if (!err)
+            pk_notef(r->binary->listener, PK_NOTE_WARNING, "%s", why->message);
+        pk_error_free(why);
+    }
+    free((void *)r->unmapped.items);
+    return err;
 }
 
 struct pk_error *pk_count_recordings(struct pk_recordings *recordings,
@@ -234,6 +280,8 @@ struct pk_error *pk_count_recordings(struct pk_recordings *recordings,
         r.threads[i].counter = &r.counters[i];
     }
     struct pk_error *err = count_each(&r, paths, npaths, &recordings->content);
+    err = report_unmapped(&r, npaths, err);
+    free(r.survivors.items);
     for (unsigned i = 0; i < nthreads; i++) {
         if (i && !err && !pk_counter_absorb(r.counters, &r.counters[i]))
             err = pk_error_nomem();

@@ -71,7 +71,7 @@ struct pk_recordings {
     enum pk_sample_content content;
 };
 
-/* Fails if a recording has no use for the binary at all. Free the result even then. */
+/* Fails if no recording has the binary, or one has another build. Free the result even then. */
 struct pk_error *pk_count_recordings(struct pk_recordings *recordings,
                                      const struct pk_binary *binary, const char *const *paths,
                                      size_t npaths, const struct pk_recording_options *options);
