@@ -170,3 +170,12 @@ def test_processes_live_on_in_the_next_piece_of_a_recording(code, samples):
     assert "No relevant mmap event" in gen_refusal("app", "data.2", "data.3")
     write("stale", as_pipe([event], records_of(event, code, samples, digits=b"\x12" * 20)))
     assert "another build" in gen_refusal("app", "data.0", "stale")
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_killed_perf_may_stop_within_a_record(code, samples, is_compressed):
+    records = records_of(Event(), code, samples)
+    records.append(records[-1][:50])
+    data = as_file([Event()], perf.compressed(records, False) if is_compressed else records)
+    result = gen("app", write("data", data[:48] + bytes(8) + data[56:]))
+    assert result.out == profile_of(code, samples) and "did not finish" in result.err

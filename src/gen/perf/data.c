@@ -232,21 +232,6 @@ static struct pk_error *truncated(const struct pk_recording *recording)
                      recording->stream.path, ((struct pk_perf_data *)recording->state)->offset);
 }
 
-static struct pk_error *skip(struct pk_recording *recording, uint64_t nbytes)
-{
-    struct pk_perf_data *data = recording->state;
-    struct pk_error *err = NULL;
-    while (nbytes) {
-        size_t step = (size_t)PK_MIN(nbytes, UINT16_MAX);
-        if (!have(recording, step, &err))
-            return err ? err : truncated(recording);
-        data->ntaken += step;
-        data->offset += step;
-        nbytes -= step;
-    }
-    return NULL;
-}
-
 static struct pk_error *end_records(struct pk_recording *recording, bool is_whole)
 {
     struct pk_perf_data *data = recording->state;
@@ -255,7 +240,22 @@ static struct pk_error *end_records(struct pk_recording *recording, bool is_whol
         pk_notef(recording->listener, PK_NOTE_WARNING,
                  "%s: perf lost %" PRIu64 " records as it ran; give it a larger buffer, with -m",
                  recording->stream.path, data->nlost);
-    return is_whole && !data->plain.count ? NULL : truncated(recording);
+    return data->is_unfinished || (is_whole && !data->plain.count) ? NULL : truncated(recording);
+}
+
+static struct pk_error *skip(struct pk_recording *recording, uint64_t nbytes)
+{
+    struct pk_perf_data *data = recording->state;
+    struct pk_error *err = NULL;
+    while (nbytes) {
+        size_t step = (size_t)PK_MIN(nbytes, UINT16_MAX);
+        if (!have(recording, step, &err))
+            return err ? err : end_records(recording, false);
+        data->ntaken += step;
+        data->offset += step;
+        nbytes -= step;
+    }
+    return NULL;
 }
 
 static struct pk_error *read_next_record(struct pk_recording *recording)

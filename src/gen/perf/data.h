@@ -18,6 +18,7 @@
 struct pk_perf_data {
     struct pk_events events;
     bool is_begun, is_at_end;
+    bool is_unfinished;   /* its header says so, and it may end anywhere */
     uint64_t offset, end; /* of the next record, and of the last one's end if that is known */
     size_t ntaken;        /* of the recording's unread bytes */
 

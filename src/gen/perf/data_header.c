@@ -174,6 +174,7 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
         return err;
     data->offset = data->ntaken = (size_t)records.offset;
     if (!records.nbytes) {
+        data->is_unfinished = true;
         pk_notef(recording->listener, PK_NOTE_WARNING,
                  "%s: perf did not finish this file; was it killed? Reading what is there",
                  recording->stream.path);
