@@ -42,11 +42,13 @@ class Event:
     id: int = 1
     config: int = 0
     branch_filter: int = ANY_BRANCH
+    kind: int = 0
 
     def attributes(self):
         group_with_ids, stamps_all = 1 << 3 | 1 << 2, 1 << 18
-        return (struct.pack("<II", 0, 128) + words(self.config, 1000, self.fields, group_with_ids,
-                                                   stamps_all, 0, 0, 0, self.branch_filter)
+        return (struct.pack("<II", self.kind, 128)
+                + words(self.config, 1000, self.fields, group_with_ids, stamps_all, 0, 0, 0,
+                        self.branch_filter)
                 ).ljust(128, b"\0")
 
     def chosen(self, *parts):

@@ -179,3 +179,15 @@ def test_a_killed_perf_may_stop_within_a_record(code, samples, is_compressed):
     data = as_file([Event()], perf.compressed(records, False) if is_compressed else records)
     result = gen("app", write("data", data[:48] + bytes(8) + data[56:]))
     assert result.out == profile_of(code, samples) and "did not finish" in result.err
+
+
+@pytest.mark.parametrize("kind, config", [(1, 2), (2, 99), (0, 3)],
+                         ids=["page faults", "a tracepoint", "cache misses"])
+def test_a_timer_outranks_incidental_events(code, samples, kind, config):
+    fields = perf.USUAL & ~perf.BRANCHES | perf.ID
+    other, timer = Event(fields, 1, config, kind=kind), Event(fields, 2, kind=1)
+    records = records_of(timer, code, samples)
+    result = gen("app", write("both", as_file([other, timer], [
+        *records, *(other.sample(sample.moved(BIAS)) for sample in samples[:30])])))
+    assert result.out == gen("app", write("timer", as_file([timer], records))).out
+    assert "30 of other events" in result.err

@@ -59,11 +59,29 @@ static enum pk_sample_content content_of(const struct pk_event *event)
     return event->sample_fields & PERF_SAMPLE_IP ? PK_CONTENT_ADDRESSES : PK_CONTENT_UNKNOWN;
 }
 
+/* Faults, misses and tracepoints say little of how often code runs. Raw events may be anything. */
+static bool is_incidental(const struct pk_event *event)
+{
+    uint32_t config = (uint32_t)event->config;
+    if (event->type == PERF_TYPE_SOFTWARE)
+        return config != PERF_COUNT_SW_CPU_CLOCK && config != PERF_COUNT_SW_TASK_CLOCK;
+    if (event->type == PERF_TYPE_HARDWARE)
+        return config == PERF_COUNT_HW_CACHE_REFERENCES || config == PERF_COUNT_HW_CACHE_MISSES ||
+               config == PERF_COUNT_HW_BRANCH_MISSES;
+    return event->type == PERF_TYPE_TRACEPOINT || event->type == PERF_TYPE_HW_CACHE ||
+           event->type == PERF_TYPE_BREAKPOINT;
+}
+
+static unsigned merit_of(const struct pk_event *event)
+{
+    return 2 * content_of(event) + !is_incidental(event);
+}
+
 enum pk_sample_content pk_choose_events(struct pk_events *events)
 {
     const struct pk_event *best = events->all.items[0];
     for (size_t i = 0; i < events->all.count; i++)
-        if (content_of(events->all.items[i]) > content_of(best))
+        if (merit_of(events->all.items[i]) > merit_of(best))
             best = events->all.items[i];
     enum pk_sample_content content = content_of(best);
     for (size_t i = 0; content && i < events->all.count; i++) {

@@ -29,7 +29,8 @@ void pk_events_free(struct pk_events *events);
 
 /*
  * Counts of different events do not add up, so only the best kind is counted: those with branch
- * records or, failing that, those like the first. Returns what their samples hold.
+ * records or, failing that, those like the first that follows time or work. Returns what their
+ * samples hold.
  */
 enum pk_sample_content pk_choose_events(struct pk_events *events);
 
