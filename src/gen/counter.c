@@ -112,6 +112,7 @@ static enum pk_fate count(struct pk_counter *counter, const struct pk_perf_sampl
     uint32_t leaf =
         sample->nframes ? pk_instruction_at(counter->code, sample->frames[0] - bias) : PK_OUTSIDE;
     if (content == PK_CONTENT_ADDRESSES) {
+        counter->oddities[PK_LEAF_OUTSIDE] += !leaf && sample->nframes > 1;
         if (leaf)
             pk_edge_add(&counter->steps, leaf, 0, 0, sample->repeat);
         return leaf ? PK_USED : PK_OUTSIDE_THE_BINARY;

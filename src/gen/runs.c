@@ -1,5 +1,7 @@
 #include "gen/runs.h"
 
+#include "gen/warnings.h"
+
 static bool add_steps(struct pk_runs *runs, const pk_edge_list *steps)
 {
     const struct pk_code *code = &runs->scopes->binary->code;
@@ -21,6 +23,9 @@ struct pk_error *pk_runs_from_counter(struct pk_runs *runs, struct pk_counter *c
     runs->has_contexts = content == PK_CONTENT_STACKS;
     pk_edge_list steps = {0};
     bool ok = pk_edges_finish(&counter->steps, &steps);
+    if (content == PK_CONTENT_ADDRESSES && counter->oddities[PK_LEAF_OUTSIDE] &&
+        !counter->fates[PK_USED])
+        pk_warn_of_offsets(runs->scopes->binary->listener);
     if (content == PK_CONTENT_ADDRESSES)
         ok = ok && pk_estimate_runs(runs, &steps);
     else

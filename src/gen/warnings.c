@@ -66,6 +66,13 @@ static void warn_of_ranges(const struct pk_binary *binary, const pk_edge_list *r
                  binary->options.path);
 }
 
+void pk_warn_of_offsets(const struct pk_listener *listener)
+{
+    pk_notef(listener, PK_NOTE_WARNING,
+             "no call stack starts in the binary; perf 6.1 prints them as offsets in the file, "
+             "so give perf.data itself");
+}
+
 static void warn_of_stacks(const struct pk_binary *binary, const struct pk_counter *counter,
                            const pk_edge_list *bad_returns)
 {
@@ -75,9 +82,7 @@ static void warn_of_stacks(const struct pk_binary *binary, const struct pk_count
     pk_warn_of_share(binary->listener, counter->oddities[PK_LEAF_OUTSIDE], nread,
                      "of samples have leaf external frame in call stack.");
     if (counter->oddities[PK_LEAF_OUTSIDE] == nread && counter->fates[PK_USED])
-        pk_notef(binary->listener, PK_NOTE_WARNING,
-                 "no call stack starts in the binary; perf 6.1 prints them as offsets in the file, "
-                 "so give perf.data itself");
+        pk_warn_of_offsets(binary->listener);
     for (size_t i = 0; binary->options.warns_in_detail && i < bad_returns->count; i++)
         pk_notef(binary->listener, PK_NOTE_WARNING,
                  "Truncated stack sample due to invalid return address at 0x%" PRIx64

@@ -45,6 +45,16 @@ def test_mistakes_get_the_words_of_llvm(code, line):
 def test_inputs_are_not_overwritten(code):
     for name in "t", "app":
         assert "would replace" in refusal("gen", "--binary=app", "t", "-o", name)
+    shutil.copy("app", "copy")
+    for option in "--debug-binary", "--dwp", "--data-access-perftrace":
+        assert "would replace" in refusal("gen", "--binary=app", "t", option, "copy", "-o", "copy")
+
+
+def test_forms_of_perf_that_cannot_be_read_get_a_remedy(code):
+    os.mkdir("threads")
+    assert "perf inject -i DIRECTORY -o - >FILE" in gen_refusal("app", "threads")
+    offsets = code.mapping(1 << 40) + "\t 1140\n\t 1190\n\n\n" * 5
+    assert "give perf.data itself" in gen_refusal("app", write("t", offsets))
 
 
 def test_what_is_out_of_scope_is_refused(code):

@@ -164,8 +164,8 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
     read_section(&c); /* no longer used */
     uint64_t features = pk_cursor_u64(&c, "the header");
     if (features >> FEATURE_DIRECTORY & 1)
-        return fail(recording, PK_ERR_UNSUPPORTED, 0, "its samples are in other files; join them",
-                    " with perf inject -i DIRECTORY -o FILE, or record without --threads");
+        return fail(recording, PK_ERR_UNSUPPORTED, 0, "its samples are in other files; ",
+                    PK_SAY_JOIN_THREADS);
     if (records.offset < FILE_HEADER_NBYTES || records.nbytes >= PK_NO_END - records.offset)
         return fail(recording, PK_ERR_MALFORMED, 40, "the header gives an impossible place for ",
                     "the records");

@@ -1,5 +1,7 @@
 #include "gen/perf/recording.h"
 
+#include <sys/stat.h>
+
 #include "base/threads.h"
 
 struct reading {
@@ -195,6 +197,12 @@ static struct pk_error *count_recording(struct reading *r, const char *path)
     *recording = (struct pk_recording){
         .mappings = {r->binary, r->options->only_pid, r->options->mapping_listing},
         .listener = r->binary->listener};
+    struct stat status;
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return pk_errorf(
+            PK_ERR_UNSUPPORTED,
+            "%s: Is a directory; if perf wrote a file there for each thread, " PK_SAY_JOIN_THREADS,
+            path);
     struct pk_error *err = pk_stream_open(&recording->stream, path);
     if (err)
         return err;

@@ -14,6 +14,10 @@
 
 enum { PK_BLOCK_NBYTES = 256 << 10 }; /* it stays in a core's own cache */
 
+/* Given a file to write, perf 6.1 makes another directory. */
+#define PK_SAY_JOIN_THREADS \
+    "join them with perf inject -i DIRECTORY -o - >FILE, or record without --threads"
+
 typedef PK_VEC(char) pk_bytes;
 
 struct pk_block {
