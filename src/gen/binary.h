@@ -46,6 +46,7 @@ struct pk_code_range {
     struct pk_code_range *next; /* of the same function */
     const struct pk_unit *unit; /* NULL if it is known only by a symbol */
     size_t entry_offset;
+    uint32_t first_line;
     bool is_entry; /* as a cold part that was split off is not */
     bool is_wanted, is_described;
 };

@@ -36,6 +36,7 @@ struct found {
     struct pk_name *name;
     struct pk_address_range range;
     size_t entry_offset;
+    uint32_t first_line;
 };
 
 struct unit_search {
@@ -51,8 +52,8 @@ static bool note_function(void *context, const struct pk_subprogram *function)
         return true;
     struct pk_name *name = pk_intern(search->namer, pk_text_of(function->name));
     for (size_t i = 0; name && i < function->nranges; i++)
-        if (!PK_VEC_PUSH(&search->found,
-                         (struct found){name, function->ranges[i], function->offset}))
+        if (!PK_VEC_PUSH(&search->found, (struct found){name, function->ranges[i], function->offset,
+                                                        function->first_line}))
             return false;
     return name != NULL;
 }
@@ -94,9 +95,12 @@ static bool add_found(struct pk_binary *binary, const struct unit_search *search
 {
     for (size_t i = 0; i < search->found.count; i++) {
         const struct found *found = &search->found.items[i];
-        struct pk_code_range range = {found->range.start, found->range.end,
-                                      function_named(binary, found->name), .unit = unit,
-                                      .entry_offset = found->entry_offset};
+        struct pk_code_range range = {found->range.start,
+                                      found->range.end,
+                                      function_named(binary, found->name),
+                                      .unit = unit,
+                                      .entry_offset = found->entry_offset,
+                                      .first_line = found->first_line};
         /* Linkers move what they discard to address 0. */
         if (!range.function || (range.start >= binary->text_address && !add_range(binary, range)))
             return false;

@@ -22,7 +22,8 @@ struct painter {
     size_t entry_offset; /* of the function being painted */
     struct pk_arena *arena;
     struct pk_namer *namer;
-    struct pk_map functions;                        /* names by their address in the DWARF */
+    const struct pk_code_range *folded; /* for which these rows are another function's */
+    struct pk_map functions;            /* names by their address in the DWARF */
     struct pk_scope *open[PK_MAX_INLINE_DEPTH + 1]; /* by depth; NULL below a nameless call */
 };
 
@@ -31,14 +32,27 @@ static bool is_ours(const struct painter *p, const struct pk_code_range *range)
     return range && range->unit == p->unit && range->is_wanted && !range->is_described;
 }
 
+/*
+ * Identical functions that a linker folded each keep their rows at the one address. Those that
+ * start nearest below the declaration are the survivor's.
+ */
 static void paint_line(void *context, const struct pk_line_row *row)
 {
-    const struct painter *p = context;
+    struct painter *p = context;
     const struct pk_code *code = &p->binary->code;
     for (uint32_t i = pk_instruction_from(code, row->start);
-         i < code->count && pk_address_at(code, i) < row->end; i++)
-        if (is_ours(p, pk_range_of(p->binary, i)))
+         i < code->count && pk_address_at(code, i) < row->end; i++) {
+        const struct pk_code_range *range = pk_range_of(p->binary, i);
+        if (!is_ours(p, range))
+            continue;
+        if (pk_address_at(code, i) == range->start) {
+            uint32_t rival = p->sources[i].line;
+            bool loses = rival && rival - range->first_line <= row->line - range->first_line;
+            p->folded = loses ? range : NULL;
+        }
+        if (range != p->folded)
             p->sources[i] = (struct pk_source){NULL, row->line, row->discriminator};
+    }
 }
 
 static struct pk_scope *new_scope(struct painter *p, const struct pk_subprogram *subprogram,

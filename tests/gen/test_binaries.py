@@ -162,3 +162,17 @@ def test_vtables_from_sampled_loads(workshop):
     write("loads", "".join(loads))
     text = same_as_llvm("app", "--ps", workshop.trace("app", "t"), "--data-access-perftrace=loads")
     assert "vtables _ZTV5Strip:3 _ZTV6Square:1" in text
+
+
+@pytest.mark.parametrize("compiler, linker", [("clang-22", "lld"), ("clang-22", "gold"),
+                                              ("gcc", "gold")])
+def test_folded_functions_keep_their_own_lines(workshop, compiler, linker):
+    twins = "".join(f"__attribute__((noinline)) int twin{i}(int x)\n{{\n return x * x + 7;\n}}\n"
+                    + "\n" * 50 for i in range(3))
+    write("twins.c", twins + "volatile int sum;\nint main(void) { for (int i = 0; i < 999; i++)"
+          "sum += twin0(sum) + twin1(sum) + twin2(sum); }\n")
+    run(compiler, "-O1", "-g", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all",
+        "twins.c", "-o", "app")
+    text = gen("app", workshop.trace("app", "t")).out
+    (body,) = re.findall(r"^twin\d:.*\n((?: .*\n)+)", text, re.MULTILINE)
+    assert set(re.findall(r"^ (\d+)", body, re.MULTILINE)) <= {"1", "2", "3"}
