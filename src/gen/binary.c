@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "gen/warnings.h"
+#include "object/debug_link.h"
 #include "object/probes.h"
 
 /* The recording machine's may be larger, which mappings.c allows for. */
@@ -122,11 +123,19 @@ struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary
         if (!binary->namers || !(binary->namers[i] = pk_names_namer(names->names)))
             return pk_error_nomem();
     struct pk_error *err = pk_elf_open(&binary->elf, options->path);
-    if (err || (err = check_kind(binary)) ||
-        (options->debug_path && (err = open_debug_file(binary))))
+    if (err || (err = check_kind(binary)))
+        return err;
+    if (!options->debug_path && !pk_elf_section(&binary->elf, ".debug_info"))
+        binary->options.debug_path = pk_find_debug_file(&binary->elf);
+    if (binary->options.debug_path && (err = open_debug_file(binary)))
         return err;
 
-    struct pk_elf *debug_elf = options->debug_path ? &binary->debug_elf : &binary->elf;
+    struct pk_elf *debug_elf = binary->options.debug_path ? &binary->debug_elf : &binary->elf;
+    if (pk_elf_section(debug_elf, ".gnu_debugaltlink") || pk_elf_section(debug_elf, ".debug_sup"))
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: dwz moved some debug information to a shared file, and the functions named "
+                 "there are left out; give the file as it was before dwz -m",
+                 debug_elf->file.path);
     binary->symbols_elf = binary->elf.symbols.count ? &binary->elf : debug_elf;
     binary->probes_elf = pk_has_probes(&binary->elf) ? &binary->elf : debug_elf;
     if (options->ignores_probes || !pk_has_probes(binary->probes_elf))

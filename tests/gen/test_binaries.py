@@ -176,3 +176,24 @@ def test_folded_functions_keep_their_own_lines(workshop, compiler, linker):
     text = gen("app", workshop.trace("app", "t")).out
     (body,) = re.findall(r"^twin\d:.*\n((?: .*\n)+)", text, re.MULTILINE)
     assert set(re.findall(r"^ (\d+)", body, re.MULTILINE)) <= {"1", "2", "3"}
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_debug_link_is_followed(workshop, build_id):
+    script = workshop.trace(build("app", "dwarf", f"-Wl,--build-id={build_id}"), "t")
+    expected = gen("app", script).out
+    run("objcopy", "--only-keep-debug", "app", "app.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", "app")
+    assert gen("app", script).out == expected
+    os.renames("app.debug", ".debug/app.debug")
+    build("app.debug", "dwarf", "-O1", f"-Wl,--build-id={build_id}")
+    assert gen("app", script).out == expected
+    os.remove(".debug/app.debug")
+    assert "has no debug information" in gen_refusal("app", script)
+
+
+def test_names_in_a_shared_file_of_dwz_are_not_lost_in_silence(workshop):
+    binary, script = workshop.usual("dwarf")
+    run("objcopy", "--add-section", ".gnu_debugaltlink=" + write("link", "common\0"), binary, "app")
+    os.rename("app", "dwarf")
+    assert "before dwz -m" in gen("dwarf", script).err
