@@ -33,6 +33,7 @@ struct pk_perf_sample {
 enum pk_fate {
     PK_USED,
     PK_OUTSIDE_THE_BINARY,
+    PK_NO_FUNCTION,
     PK_OTHER_PROCESS,
     PK_OTHER_EVENT,
     PK_NO_BRANCHES,

@@ -24,8 +24,8 @@ static struct pk_error *read_recordings(struct pk_gen *gen)
                                                options->npaths, &options->recording);
     if (!err) {
         gen->content = recordings.content;
-        memcpy(gen->fates, recordings.counter->fates, sizeof gen->fates);
         err = pk_runs_from_counter(&gen->runs, recordings.counter, recordings.content);
+        memcpy(gen->fates, recordings.counter->fates, sizeof gen->fates);
     }
     pk_recordings_free(&recordings);
     return err;
@@ -141,6 +141,12 @@ static struct pk_error *explain_emptiness(const struct pk_gen *gen)
                                    "-gline-tables-only, or name the file that has it with %s",
                          binary->options.debug_path ? binary->options.debug_path : path,
                          binary->dwarf.units.count ? "--dwp" : "--debug-binary");
+    if (gen->fates[PK_NO_FUNCTION] && !gen->fates[PK_USED])
+        return pk_errorf(
+            PK_ERR_UNSUPPORTED,
+            SAY_EMPTY
+            ": the code that was sampled has no debug information; compile all of %s with -g",
+            path);
     if (gen->options->input == PK_GEN_RECORDINGS && !gen->fates[PK_USED])
         return pk_errorf(PK_ERR_CONFLICT,
                          SAY_EMPTY ": no sample could be used; record while the code of %s runs, "
@@ -197,6 +203,7 @@ void pk_gen_summarize(const struct pk_gen *gen)
 {
     static const char *const reasons[PK_NFATES] = {
         [PK_OUTSIDE_THE_BINARY] = "outside the binary",
+        [PK_NO_FUNCTION] = "in code without debug information",
         [PK_OTHER_PROCESS] = "from other processes",
         [PK_OTHER_EVENT] = "of other events",
         [PK_NO_BRANCHES] = "without branch records",

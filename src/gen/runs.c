@@ -17,6 +17,18 @@ static bool add_steps(struct pk_runs *runs, const pk_edge_list *steps)
     return pk_edges_finish(&branches, &runs->branches) && ok;
 }
 
+/* Ranges in such code get LLVM's warning. Plain addresses would vanish without a word. */
+static void drop_homeless(const struct pk_binary *binary, struct pk_counter *counter,
+                          const pk_edge_list *hits)
+{
+    for (const struct pk_edge *hit = hits->items; hit < hits->items + hits->count; hit++) {
+        if (pk_function_of(binary, hit->group))
+            continue;
+        counter->fates[PK_USED] -= PK_MIN(hit->count, counter->fates[PK_USED]);
+        pk_count_fate(counter, PK_NO_FUNCTION, hit->count);
+    }
+}
+
 struct pk_error *pk_runs_from_counter(struct pk_runs *runs, struct pk_counter *counter,
                                       enum pk_sample_content content)
 {
@@ -26,11 +38,13 @@ struct pk_error *pk_runs_from_counter(struct pk_runs *runs, struct pk_counter *c
     if (content == PK_CONTENT_ADDRESSES && counter->oddities[PK_LEAF_OUTSIDE] &&
         !counter->fates[PK_USED])
         pk_warn_of_offsets(runs->scopes->binary->listener);
-    if (content == PK_CONTENT_ADDRESSES)
+    if (content == PK_CONTENT_ADDRESSES) {
+        drop_homeless(runs->scopes->binary, counter, &steps);
         ok = ok && pk_estimate_runs(runs, &steps);
-    else
+    } else {
         ok = ok && pk_warn_of_samples(runs->scopes->binary, counter, &steps) &&
              (runs->has_contexts || add_steps(runs, &steps));
+    }
     free(steps.items);
     if (!ok || !runs->has_contexts)
         return ok ? NULL : pk_error_nomem();

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from gen import walks
-from gen.running import build, gen, heads_in
+from gen.running import build, gen, gen_refusal, heads_in, summary_in
 from support.files import write
 from support.tools import profkit
 
@@ -59,3 +59,11 @@ def test_a_function_called_through_a_pointer_has_an_entry_count():
     start = next(at for name, at in code.entries.items() if "halve" in name)
     ranges_of(code, *[start] * 50)
     assert max(heads_in(gen("app", "t").out).values()) > 50
+
+
+def test_samples_in_code_without_debug_information_are_not_called_used():
+    code = walks.Code(build("app", "dwarf"))
+    bare, described = (f" {code.entries[name]:16x}\n" for name in ("_start", "main"))
+    err = gen("app", write("t", code.mapping() + bare * 7 + described * 2)).err
+    assert summary_in(err) == (9, 2, 7) and "7 in code without debug information" in err
+    assert "compile all of app with -g" in gen_refusal("app", write("t", code.mapping() + bare))
