@@ -148,6 +148,8 @@ def test_the_kernel(kind, shift):
     assert heads_in(same_as_llvm("vmlinux", "--kernel", "--ps=t"))
     write("user", code.mapping() + samples[0].text(False))
     assert "no kernel is found in mmap events" in gen_refusal("vmlinux", "--kernel", "user")
+    if not shift:  # so that its samples seem to fit
+        assert "no kernel is found" in gen_refusal("vmlinux", "--kernel", "t", "user")
 
 
 def test_vtables_from_sampled_loads(workshop):

@@ -182,10 +182,11 @@ static struct pk_error *count_opened(struct reading *r)
         !(catch_up(r->threads, changes) &&
           pk_list_survivors(&r->threads->placements, &r->survivors)))
         return pk_error_nomem();
-    err = check_mapped(r, count_used(r) != nused);
+    bool is_used = count_used(r) != nused;
+    err = check_mapped(r, is_used);
     /* Of several recordings, some may have begun after the binary ended. Another build is a
      * mistake. */
-    return err && err->kind == PK_ERR_CONFLICT && !recording->mappings.namesake &&
+    return err && err->kind == PK_ERR_CONFLICT && !is_used && !recording->mappings.namesake &&
                    PK_VEC_PUSH(&r->unmapped, err)
                ? NULL
                : err;
