@@ -239,6 +239,11 @@ static struct pk_error *list_inputs(const struct gen_args *args, const pk_word_l
         if (*input != PK_GEN_PROFILE && pk_same_file(paths->items[i], args->output))
             return pk_errorf(PK_ERR_USAGE, "%s: the output would replace an input", args->output);
     }
+    const char *const others[] = {args->gen.binary.debug_path, args->gen.binary.dwp_path,
+                                  args->gen.data_accesses};
+    for (size_t i = 0; i < PK_COUNT_OF(others); i++)
+        if (others[i] && pk_same_file(others[i], args->output))
+            return pk_errorf(PK_ERR_USAGE, "%s: the output would replace an input", args->output);
     if (pk_same_file(args->gen.binary.path, args->output))
         return pk_errorf(PK_ERR_USAGE, "%s: the output would replace the binary", args->output);
     return NULL;
@@ -255,6 +260,7 @@ static struct pk_gen_options options_of(const struct gen_args *args, struct pk_s
     gen.binary.is_for_gcc = args->format == PK_SAMPLE_GCC;
     gen.binary.ignores_probes |= gen.binary.is_for_gcc;
     gen.recording.ignores_stacks |= gen.binary.is_for_gcc;
+    gen.recording.has_more_elsewhere = args->stops_at_counts;
     gen.gcc_version = args->writing.gcc_version;
     gen.recording.mapping_listing = args->lists_mappings ? report : NULL;
     gen.reading = pk_sample_read_options_of(&args->sample);

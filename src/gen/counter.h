@@ -30,15 +30,18 @@ struct pk_perf_sample {
     uint64_t branches[2 * PK_MAX_BRANCHES]; /* source and target, newest first */
 };
 
+/* These and the oddities are stored by number (partial.h), so new ones go last. */
 enum pk_fate {
     PK_USED,
     PK_OUTSIDE_THE_BINARY,
+
     PK_OTHER_PROCESS,
     PK_OTHER_EVENT,
     PK_NO_BRANCHES,
     PK_NO_STACK,
     PK_FRAMELESS,
     PK_UNREADABLE,
+    PK_NO_FUNCTION,
     PK_NFATES,
 };
 

@@ -148,6 +148,8 @@ def test_the_kernel(kind, shift):
     assert heads_in(same_as_llvm("vmlinux", "--kernel", "--ps=t"))
     write("user", code.mapping() + samples[0].text(False))
     assert "no kernel is found in mmap events" in gen_refusal("vmlinux", "--kernel", "user")
+    if not shift:  # so that its samples seem to fit
+        assert "no kernel is found" in gen_refusal("vmlinux", "--kernel", "t", "user")
 
 
 def test_vtables_from_sampled_loads(workshop):
@@ -162,3 +164,38 @@ def test_vtables_from_sampled_loads(workshop):
     write("loads", "".join(loads))
     text = same_as_llvm("app", "--ps", workshop.trace("app", "t"), "--data-access-perftrace=loads")
     assert "vtables _ZTV5Strip:3 _ZTV6Square:1" in text
+
+
+@pytest.mark.parametrize("compiler, linker", [("clang-22", "lld"), ("clang-22", "gold"),
+                                              ("gcc", "gold")])
+def test_folded_functions_keep_their_own_lines(workshop, compiler, linker):
+    twins = "".join(f"__attribute__((noinline)) int twin{i}(int x)\n{{\n return x * x + 7;\n}}\n"
+                    + "\n" * 50 for i in range(3))
+    write("twins.c", twins + "volatile int sum;\nint main(void) { for (int i = 0; i < 999; i++)"
+          "sum += twin0(sum) + twin1(sum) + twin2(sum); }\n")
+    run(compiler, "-O1", "-g", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all",
+        "twins.c", "-o", "app")
+    text = gen("app", workshop.trace("app", "t")).out
+    (body,) = re.findall(r"^twin\d:.*\n((?: .*\n)+)", text, re.MULTILINE)
+    assert set(re.findall(r"^ (\d+)", body, re.MULTILINE)) <= {"1", "2", "3"}
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_debug_link_is_followed(workshop, build_id):
+    script = workshop.trace(build("app", "dwarf", f"-Wl,--build-id={build_id}"), "t")
+    expected = gen("app", script).out
+    run("objcopy", "--only-keep-debug", "app", "app.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", "app")
+    assert gen("app", script).out == expected
+    os.renames("app.debug", ".debug/app.debug")
+    build("app.debug", "dwarf", "-O1", f"-Wl,--build-id={build_id}")
+    assert gen("app", script).out == expected
+    os.remove(".debug/app.debug")
+    assert "has no debug information" in gen_refusal("app", script)
+
+
+def test_names_in_a_shared_file_of_dwz_are_not_lost_in_silence(workshop):
+    binary, script = workshop.usual("dwarf")
+    run("objcopy", "--add-section", ".gnu_debugaltlink=" + write("link", "common\0"), binary, "app")
+    os.rename("app", "dwarf")
+    assert "before dwz -m" in gen("dwarf", script).err

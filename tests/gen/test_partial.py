@@ -34,6 +34,14 @@ def test_a_tree_of_partial_counts_equals_one_run(kind, form):
     assert gen("app", partial("ab", a, b), partial("cd", c, d)) == gen("app", a, b, c, d)
 
 
+def test_a_part_may_lack_the_binary():
+    first = next(recordings("dwarf", "branches"))
+    idle = partial("idle", write("other", read(first).replace(b"/opt/app", b"/opt/other")
+                                 .replace(b"0x1", b"0x91")))
+    assert gen("app", idle, first).out == gen("app", first).out
+    assert "no sample could be used" in gen_refusal("app", idle)
+
+
 def test_version_1_as_the_docs_give_it():
     code = walks.Code(build("app", "dwarf"))
     main = code.entries["main"]

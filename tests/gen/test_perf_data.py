@@ -128,3 +128,66 @@ def test_lost_records_and_an_unfinished_file_are_reported(code, samples):
     result = gen("app", write("data", data[:48] + bytes(8) + data[56:]))
     assert "perf lost 42 records" in result.err and "did not finish" in result.err
     assert result.out == profile_of(code, samples) and summary_in(result.err)[0] == len(samples)
+
+
+@pytest.mark.parametrize("form", ["text", "data"])
+def test_a_process_may_load_two_copies(code, samples, form):
+    event, biases = Event(), [BIAS, OTHER_BIAS]
+
+    def mapping(bias, time, path="/opt/app"):
+        return (event.mapping(code, bias, time=time, path=path) if form == "data"
+                else code.mapping(bias, path=path).encode())
+
+    def taken(part, time):
+        moved = [sample.moved(biases[i % 2]) for i, sample in enumerate(part)]
+        return [event.sample(sample, time) if form == "data" else sample.text(False).encode()
+                for sample in moved]
+
+    records = [mapping(BIAS, 1), mapping(OTHER_BIAS, 2), *taken(samples[:1000], 3),
+               mapping(OTHER_BIAS, 4, "/opt/other"), *taken(samples[1000:], 5)]
+    write("t", as_file([event], records) if form == "data" else b"".join(records))
+    assert gen("app", "t").out == profile_of(code, samples[:1000] + samples[1000::2])
+
+
+@pytest.mark.threaded
+def test_processes_live_on_in_the_next_piece_of_a_recording(code, samples):
+    """As perf record --switch-output writes them."""
+    event = Event()
+
+    def of(pid, part):
+        return [event.sample(replace(sample, pid=pid).moved(BIAS), 20) for sample in part]
+
+    pieces = [
+        [event.mapping(code, BIAS), *(event.fork(pid, 100, 1) for pid in (101, 102, 103)),
+         *of(101, samples[:500]), event.exit(101, 555, 30), event.exit(102, 102, 30)],
+        [event.mapping(code, BIAS, 103, path="/opt/other"), *of(101, samples[500:1000]),
+         *of(102, samples[:7]), *of(103, samples[:20])],
+        of(101, samples[1000:]), []]
+    result = gen("app", "-j3", *(write(f"data.{i}", as_pipe([event], records))
+                                 for i, records in enumerate(pieces)))
+    assert result.out == profile_of(code, samples) and "27 from other processes" in result.err
+    assert "warning: No relevant mmap event is found in perf data. data.3" in result.err
+    assert "No relevant mmap event" in gen_refusal("app", "data.2", "data.3")
+    write("stale", as_pipe([event], records_of(event, code, samples, digits=b"\x12" * 20)))
+    assert "another build" in gen_refusal("app", "data.0", "stale")
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_killed_perf_may_stop_within_a_record(code, samples, is_compressed):
+    records = records_of(Event(), code, samples)
+    records.append(records[-1][:50])
+    data = as_file([Event()], perf.compressed(records, False) if is_compressed else records)
+    result = gen("app", write("data", data[:48] + bytes(8) + data[56:]))
+    assert result.out == profile_of(code, samples) and "did not finish" in result.err
+
+
+@pytest.mark.parametrize("kind, config", [(1, 2), (2, 99), (0, 3)],
+                         ids=["page faults", "a tracepoint", "cache misses"])
+def test_a_timer_outranks_incidental_events(code, samples, kind, config):
+    fields = perf.USUAL & ~perf.BRANCHES | perf.ID
+    other, timer = Event(fields, 1, config, kind=kind), Event(fields, 2, kind=1)
+    records = records_of(timer, code, samples)
+    result = gen("app", write("both", as_file([other, timer], [
+        *records, *(other.sample(sample.moved(BIAS)) for sample in samples[:30])])))
+    assert result.out == gen("app", write("timer", as_file([timer], records))).out
+    assert "30 of other events" in result.err

@@ -98,7 +98,9 @@ static void read_process_change(struct pk_recording *recording, struct pk_cursor
 {
     struct pk_change change = {kind, pk_cursor_u32(c, "a process id"), .time = time};
     change.parent = pk_cursor_u32(c, "a process id");
-    if (kind == PK_EXECUTED || change.parent != change.pid)
+    bool is_of_a_thread = kind == PK_EXITED ? pk_cursor_u32(c, "a thread id") != change.pid
+                                            : kind == PK_FORKED && change.parent == change.pid;
+    if (!is_of_a_thread)
         pk_cursor_allocated(c, PK_VEC_PUSH(&recording->mappings.changes, change));
 }
 
@@ -120,6 +122,8 @@ static void read_kernel_record(struct pk_recording *recording, struct pk_cursor 
         read_mapping(recording, c, type, flags, time);
     else if (type == PERF_RECORD_FORK)
         read_process_change(recording, c, PK_FORKED, time);
+    else if (type == PERF_RECORD_EXIT)
+        read_process_change(recording, c, PK_EXITED, time);
     else if (type == PERF_RECORD_COMM && flags & PERF_RECORD_MISC_COMM_EXEC)
         read_process_change(recording, c, PK_EXECUTED, time);
     else if (type == PERF_RECORD_LOST && pk_cursor_take(c, 1, sizeof(uint64_t), "an id"))
@@ -228,21 +232,6 @@ static struct pk_error *truncated(const struct pk_recording *recording)
                      recording->stream.path, ((struct pk_perf_data *)recording->state)->offset);
 }
 
-static struct pk_error *skip(struct pk_recording *recording, uint64_t nbytes)
-{
-    struct pk_perf_data *data = recording->state;
-    struct pk_error *err = NULL;
-    while (nbytes) {
-        size_t step = (size_t)PK_MIN(nbytes, UINT16_MAX);
-        if (!have(recording, step, &err))
-            return err ? err : truncated(recording);
-        data->ntaken += step;
-        data->offset += step;
-        nbytes -= step;
-    }
-    return NULL;
-}
-
 static struct pk_error *end_records(struct pk_recording *recording, bool is_whole)
 {
     struct pk_perf_data *data = recording->state;
@@ -251,7 +240,22 @@ static struct pk_error *end_records(struct pk_recording *recording, bool is_whol
         pk_notef(recording->listener, PK_NOTE_WARNING,
                  "%s: perf lost %" PRIu64 " records as it ran; give it a larger buffer, with -m",
                  recording->stream.path, data->nlost);
-    return is_whole && !data->plain.count ? NULL : truncated(recording);
+    return data->is_unfinished || (is_whole && !data->plain.count) ? NULL : truncated(recording);
+}
+
+static struct pk_error *skip(struct pk_recording *recording, uint64_t nbytes)
+{
+    struct pk_perf_data *data = recording->state;
+    struct pk_error *err = NULL;
+    while (nbytes) {
+        size_t step = (size_t)PK_MIN(nbytes, UINT16_MAX);
+        if (!have(recording, step, &err))
+            return err ? err : end_records(recording, false);
+        data->ntaken += step;
+        data->offset += step;
+        nbytes -= step;
+    }
+    return NULL;
 }
 
 static struct pk_error *read_next_record(struct pk_recording *recording)
@@ -340,8 +344,9 @@ static struct pk_error *count_block(const struct pk_recording *recording,
         pk_parse_sample(label.event, &c, &thread->sample, &origin);
         if (c.err)
             return c.err;
-        const struct pk_change *placement = pk_placement_in(
-            &thread->placements, is_kernel ? PK_KERNEL_PID : origin.pid, origin.time);
+        const struct pk_change *placement =
+            pk_placement_of(&thread->placements, is_kernel ? PK_KERNEL_PID : origin.pid,
+                            origin.time, &thread->sample);
         if (placement && (only_pid == PK_EVERY_PROCESS || only_pid == origin.pid))
             pk_count_sample(thread->counter, &thread->sample, recording->content, placement->bias);
         else

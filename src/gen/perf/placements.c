@@ -2,9 +2,11 @@
 
 /* Each step back is to an earlier time, but a damaged recording may give all the same one. */
 enum { MAX_ANCESTORS = 4096 };
+enum { MAX_COPIES = 64 };
 
 struct pk_process {
     PK_VEC(const struct pk_change *) changes; /* by time */
+    uint64_t exit_time;                       /* or 0 */
 };
 
 struct tenant {
@@ -39,6 +41,58 @@ const struct pk_change *pk_placement_in(const struct pk_placements *placements, 
         time = last->time;
     }
     return NULL;
+}
+
+static bool overlaps(const struct pk_change *mapping, uint64_t start, uint64_t end)
+{
+    return mapping->start < end && start < mapping->end;
+}
+
+/* Lists, newest first, the mappings that no later one has replaced. Returns how many. */
+static size_t list_copies(const struct pk_placements *placements, uint32_t pid, uint64_t time,
+                          const struct pk_change *copies[MAX_COPIES])
+{
+    if (!placements->has_copies)
+        return (copies[0] = pk_placement_in(placements, pid, time)) != NULL;
+    const struct pk_change *later[MAX_COPIES];
+    size_t nlater = 0;
+    size_t ncopies = 0;
+    const struct pk_process *process = pk_map_get(&placements->processes, pid);
+    size_t count = process ? count_until(process, time) : 0;
+    for (int nforks = 0; count && nlater < MAX_COPIES && nforks < MAX_ANCESTORS;) {
+        const struct pk_change *change = process->changes.items[--count];
+        if (change->kind == PK_EXECUTED)
+            break;
+        if (change->kind == PK_FORKED) {
+            process = pk_map_get(&placements->processes, change->parent);
+            count = process ? count_until(process, change->time) : 0;
+            nforks++;
+            continue;
+        }
+        uint64_t lowest = placements->code->lowest_address + change->bias;
+        bool is_there = change->kind == PK_MAPPED;
+        for (size_t i = 0; is_there && i < nlater; i++)
+            is_there = !overlaps(later[i], lowest, lowest + placements->code->nbytes);
+        if (is_there)
+            copies[ncopies++] = change;
+        later[nlater++] = change;
+    }
+    return ncopies;
+}
+
+const struct pk_change *pk_placement_of(const struct pk_placements *placements, uint32_t pid,
+                                        uint64_t time, const struct pk_perf_sample *sample)
+{
+    const struct pk_change *copies[MAX_COPIES];
+    size_t count = list_copies(placements, pid, time, copies);
+    size_t nends = 2 * sample->nbranches;
+    for (size_t i = 0; count > 1 && i < nends + (sample->nframes != 0); i++) {
+        uint64_t address = i < nends ? sample->branches[i] : sample->frames[0];
+        for (size_t j = 0; j < count; j++)
+            if (pk_instruction_at(placements->code, address - copies[j]->bias))
+                return copies[j];
+    }
+    return count ? copies[0] : NULL;
 }
 
 /* A region is at least as large as the code, so a mapping lies in two at most. */
@@ -88,11 +142,21 @@ static struct pk_process *process_of(struct pk_placements *placements, uint32_t 
 
 bool pk_placements_add(struct pk_placements *placements, struct pk_change change)
 {
-    if (change.kind == PK_MAPPED_ANOTHER) {
-        const struct pk_change *ours = pk_placement_in(placements, change.pid, change.time);
-        if (!ours || change.end <= ours->start || change.start >= ours->end)
-            return true;
+    if (change.kind == PK_EXITED) {
+        struct pk_process *process = process_of(placements, change.pid);
+        if (process)
+            process->exit_time = PK_MAX(process->exit_time, change.time);
+        return process != NULL;
     }
+    const struct pk_change *copies[MAX_COPIES];
+    size_t ncopies = list_copies(placements, change.pid, change.time, copies);
+    bool replaces = false;
+    for (size_t i = 0; i < ncopies; i++) {
+        replaces |= overlaps(copies[i], change.start, change.end);
+        placements->has_copies |= change.kind == PK_MAPPED && copies[i]->bias != change.bias;
+    }
+    if (change.kind == PK_MAPPED_ANOTHER && !replaces)
+        return true;
     struct pk_process *process = process_of(placements, change.pid);
     struct pk_change *kept = pk_arena_alloc(&placements->arena, sizeof change);
     if (!process || !kept || !PK_VEC_RESERVE(&process->changes, 1))
@@ -103,13 +167,34 @@ bool pk_placements_add(struct pk_placements *placements, struct pk_change change
     memmove((void *)&changes[place + 1], (void *)&changes[place],
             (process->changes.count++ - place) * sizeof *changes);
     changes[place] = kept;
-    if (change.kind != PK_MAPPED)
+    if (change.kind != PK_MAPPED || change.is_inherited)
         return true;
     placements->first = placements->first ? placements->first : kept;
     placements->has_several_processes |= placements->first->pid != change.pid;
     uint64_t lowest = placements->code->lowest_address + change.bias;
     return enter_region(placements, region_of(placements->code, lowest), kept) &&
            enter_region(placements, region_of(placements->code, lowest) + 1, kept);
+}
+
+bool pk_list_survivors(const struct pk_placements *placements, pk_change_list *list)
+{
+    for (size_t i = 0; i < placements->all.count; i++) {
+        const struct pk_process *process = placements->all.items[i];
+        size_t count = process->changes.count;
+        const struct pk_change *last = count ? process->changes.items[count - 1] : NULL;
+        if (!last || process->exit_time > last->time)
+            continue;
+        const struct pk_change *copies[MAX_COPIES];
+        for (size_t n = list_copies(placements, last->pid, UINT64_MAX, copies); n--;) {
+            struct pk_change inherited = *copies[n];
+            inherited.pid = last->pid;
+            inherited.time = 0;
+            inherited.is_inherited = true;
+            if (!PK_VEC_PUSH(list, inherited))
+                return false;
+        }
+    }
+    return true;
 }
 
 void pk_placements_free(struct pk_placements *placements)

@@ -1,5 +1,7 @@
 #include "gen/perf/recording.h"
 
+#include <sys/stat.h>
+
 #include "base/threads.h"
 #include "gen/partial.h"
 
@@ -8,6 +10,9 @@ struct reading {
     const struct pk_recording_options *options;
     struct pk_sample_reader_thread *threads;
     struct pk_counter *counters; /* one for each thread */
+    /* perf record --switch-output does not repeat the mappings of children in its next file. */
+    pk_change_list survivors;
+    PK_VEC(struct pk_error *) unmapped; /* why, for each recording that lacks the binary */
 
     /* Of the current recording: */
     struct pk_recording recording;
@@ -32,15 +37,21 @@ struct pk_error *pk_read_more(struct pk_recording *recording, pk_bytes *bytes, s
     return err;
 }
 
+static bool catch_up(struct pk_sample_reader_thread *thread, const pk_change_list *changes)
+{
+    while (thread->nchanges < changes->count)
+        if (!pk_placements_add(&thread->placements, changes->items[thread->nchanges++]))
+            return false;
+    return true;
+}
+
 static struct pk_error *take_block(struct reading *r, struct pk_sample_reader_thread *thread)
 {
     struct pk_recording *recording = &r->recording;
     thread->block.bytes.count = 0;
     struct pk_error *err = r->format->read_block(recording, &thread->block);
-    while (!err && thread->nchanges < recording->mappings.changes.count)
-        if (!pk_placements_add(&thread->placements,
-                               recording->mappings.changes.items[thread->nchanges++]))
-            err = pk_error_nomem();
+    if (!err && !catch_up(thread, &recording->mappings.changes))
+        err = pk_error_nomem();
     const struct pk_listener *listener = recording->listener;
     if (listener && listener->progress)
         listener->progress(listener->context, (size_t)(recording->stream.offset >> 20),
@@ -163,6 +174,11 @@ static struct pk_error *count_opened(struct reading *r)
                                  memcmp(recording->unread.items, "2ELIFREP", 8) == 0);
     r->format = is_data ? &pk_perf_data_format : &pk_perf_script_format;
     recording->mappings.samples_name_processes = is_data;
+    pk_change_list *changes = &recording->mappings.changes;
+    if (is_data && r->survivors.count &&
+        !PK_VEC_APPEND(changes, r->survivors.items, r->survivors.count))
+        return pk_error_nomem();
+    r->survivors.count = 0;
     recording->state = calloc(1, r->format->state_nbytes);
     if (!recording->state)
         return pk_error_nomem();
@@ -174,8 +190,20 @@ static struct pk_error *count_opened(struct reading *r)
     if (r->format->free_state)
         r->format->free_state(recording->state);
     free(recording->state);
-    err = r->err ? r->err : pk_stream_verify(&recording->stream);
-    return err ? err : check_mapped(r, count_used(r) != nused);
+    if ((err = r->err ? r->err : pk_stream_verify(&recording->stream)))
+        return err;
+    if (is_data && !r->binary->options.is_kernel &&
+        !(catch_up(r->threads, changes) &&
+          pk_list_survivors(&r->threads->placements, &r->survivors)))
+        return pk_error_nomem();
+    bool is_used = count_used(r) != nused;
+    err = check_mapped(r, is_used);
+    /* Of several recordings, some may have begun after the binary ended. Another build is a
+     * mistake. */
+    return err && err->kind == PK_ERR_CONFLICT && !is_used && !recording->mappings.namesake &&
+                   PK_VEC_PUSH(&r->unmapped, err)
+               ? NULL
+               : err;
 }
 
 static struct pk_error *count_recording(struct reading *r, const char *path)
@@ -184,6 +212,12 @@ static struct pk_error *count_recording(struct reading *r, const char *path)
     *recording = (struct pk_recording){
         .mappings = {r->binary, r->options->only_pid, r->options->mapping_listing},
         .listener = r->binary->listener};
+    struct stat status;
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return pk_errorf(
+            PK_ERR_UNSUPPORTED,
+            "%s: Is a directory; if perf wrote a file there for each thread, " PK_SAY_JOIN_THREADS,
+            path);
     struct pk_error *err = pk_stream_open(&recording->stream, path);
     if (err)
         return err;
@@ -212,9 +246,12 @@ static struct pk_error *count_each(struct reading *r, const char *const *paths, 
     for (size_t i = 0; i < npaths; i++) {
         for (unsigned thread = 0; thread < r->binary->options.nthreads; thread++)
             r->counters[thread].weight = r->options->weights[i];
+        size_t nunmapped = r->unmapped.count;
         struct pk_error *err = count_recording(r, paths[i]);
         if (err)
             return err;
+        if (r->unmapped.count > nunmapped)
+            continue;
         enum pk_sample_content found = r->recording.content;
         if (found == PK_CONTENT_STACKS && r->options->ignores_stacks)
             found = PK_CONTENT_BRANCHES;
@@ -231,6 +268,23 @@ static struct pk_error *count_each(struct reading *r, const char *const *paths, 
         }
     }
     return NULL;
+}
+
+/* It is an error only if no recording has the binary. */
+static struct pk_error *report_unmapped(struct reading *r, size_t npaths, struct pk_error *err)
+{
+    for (size_t i = 0; i < r->unmapped.count; i++) {
+        struct pk_error *why = r->unmapped.items[i];
+        if (!err && r->unmapped.count == npaths && !r->options->has_more_elsewhere) {
+            err = why;
+            continue;
+        }
+        if (!err)
+            pk_notef(r->binary->listener, PK_NOTE_WARNING, "%s", why->message);
+        pk_error_free(why);
+    }
+    free((void *)r->unmapped.items);
+    return err;
 }
 
 struct pk_error *pk_count_recordings(struct pk_recordings *recordings,
@@ -251,6 +305,9 @@ struct pk_error *pk_count_recordings(struct pk_recordings *recordings,
         r.threads[i].counter = &r.counters[i];
     }
     struct pk_error *err = count_each(&r, paths, npaths, &recordings->content);
+    err = report_unmapped(&r, npaths, err);
+    free(r.survivors.items);
+    r.counters->weight = 1;
     for (unsigned i = 0; i < nthreads; i++) {
         if (i && !err && !pk_counter_absorb(r.counters, &r.counters[i]))
             err = pk_error_nomem();

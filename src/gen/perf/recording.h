@@ -14,6 +14,10 @@
 
 enum { PK_BLOCK_NBYTES = 256 << 10 }; /* it stays in a core's own cache */
 
+/* Given a file to write, perf 6.1 makes another directory. */
+#define PK_SAY_JOIN_THREADS \
+    "join them with perf inject -i DIRECTORY -o - >FILE, or record without --threads"
+
 typedef PK_VEC(char) pk_bytes;
 
 struct pk_block {
@@ -27,6 +31,7 @@ struct pk_recording_options {
     const uint64_t *weights; /* one for each recording */
     uint64_t only_pid;
     bool ignores_stacks;
+    bool has_more_elsewhere;         /* so these recordings may all lack the binary */
     struct pk_sink *mapping_listing; /* or NULL */
 };
 
@@ -72,7 +77,7 @@ struct pk_recordings {
     enum pk_sample_content content;
 };
 
-/* Fails if a recording has no use for the binary at all. Free the result even then. */
+/* Fails if no recording has the binary, or one has another build. Free the result even then. */
 struct pk_error *pk_count_recordings(struct pk_recordings *recordings,
                                      const struct pk_binary *binary, const char *const *paths,
                                      size_t npaths, const struct pk_recording_options *options);
