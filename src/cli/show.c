@@ -138,11 +138,16 @@ static struct pk_error *list_samples(const struct show_args *args, const struct 
     return err;
 }
 
-/* Every format that profkit reads is older than composite sections, so this only checks the file. */
-static struct pk_error *show_composite_types(const struct show_args *args, const struct pk_file *file, const struct pk_listener *listener)
+/* Every format that profkit reads is older than composite sections, so this only checks the file.
+ */
+static struct pk_error *show_composite_types(const struct show_args *args,
+                                             const struct pk_file *file,
+                                             const struct pk_listener *listener)
 {
     if (args->sections)
-        return pk_errorf(PK_ERR_USAGE, "-show-sec-info-only and -show-composite-info-only cannot be used together");
+        return pk_errorf(
+            PK_ERR_USAGE,
+            "-show-sec-info-only and -show-composite-info-only cannot be used together");
     struct pk_error *err = list_samples(args, file, NULL, NULL);
     if (!err)
         pk_notef(listener, PK_NOTE_WARNING, "no composite profile section; nothing to show");

@@ -58,12 +58,17 @@ static struct pk_raw_context *read_context_id(struct parser *p)
     struct pk_raw_context fresh = {.offset = p->c->pos};
     fresh.id = pk_cursor_u64(p->c, "a stack's id");
     struct pk_raw_dumps *dumps = p->dumps;
-    struct pk_raw_context *context = (struct pk_raw_context *)pk_map_get(&dumps->by_id, fresh.id);
+    bool is_small = fresh.id < dumps->nsmall_ids;
+    struct pk_raw_context *context =
+        is_small ? dumps->by_small_id[fresh.id]
+                 : (struct pk_raw_context *)pk_map_get(&dumps->by_id, fresh.id);
     if (context)
         return context;
     context = pk_arena_copy(&dumps->arena, &fresh, 1, sizeof fresh);
+    if (is_small)
+        dumps->by_small_id[fresh.id] = context;
     return pk_cursor_allocated(p->c, context && PK_VEC_PUSH(&dumps->contexts, context) &&
-                                         pk_map_add(&dumps->by_id, fresh.id, context))
+                                         (is_small || pk_map_add(&dumps->by_id, fresh.id, context)))
                ? context
                : NULL;
 }
@@ -97,6 +102,7 @@ static void read_block(struct parser *p)
     const uint8_t *buckets = pk_cursor_take(c, nbuckets, p->format->bucket_nbytes, "a histogram");
     if (!buckets)
         return;
+    pk_cursor_read_ahead(c, (size_t)(c->file->data + c->pos - block));
     nbuckets = p->reader->keeps_histograms ? nbuckets : 0;
 
     struct pk_heap_values values = {{0}};
@@ -132,6 +138,7 @@ static void read_stack(struct parser *p)
     struct pk_raw_context *context = read_context_id(p);
     uint64_t count = pk_cursor_u64(c, "a stack");
     const uint8_t *addresses = pk_cursor_take(c, count, 8, "a stack");
+    pk_cursor_read_ahead(c, c->pos - start);
     if (!context || !addresses)
         return;
     if (context->addresses && (context->naddresses != count ||
@@ -180,10 +187,7 @@ static void read_dump(struct parser *p)
     c->pos = start + (size_t)segments_at;
     read_segments(p);
     c->pos = start + (size_t)blocks_at;
-    uint64_t nblocks = pk_cursor_u64(c, "the allocations");
-    pk_cursor_allocated(
-        c, pk_map_reserve(&p->dumps->by_id, PK_MIN(nblocks, nbytes / SMALLEST_BLOCK_NBYTES)));
-    for (; nblocks && !c->err; nblocks--)
+    for (uint64_t left = pk_cursor_u64(c, "the allocations"); left && !c->err; left--)
         read_block(p);
     c->pos = start + (size_t)stacks_at;
     for (uint64_t left = pk_cursor_u64(c, "the stacks"); left && !c->err; left--)
@@ -197,6 +201,9 @@ void pk_read_raw_dumps(struct pk_cursor *c, const struct pk_heap_reader *reader,
     struct parser p = {c, reader, profile, dumps};
     for (unsigned field = PK_HEAP_FIRST_FIELD; field < PK_HEAP_END_OF_FIELDS; field++)
         p.field_offsets[field + 1] = p.field_offsets[field] + pk_heap_fields[field].nbytes;
+    dumps->nsmall_ids = c->file->size / SMALLEST_BLOCK_NBYTES;
+    dumps->by_small_id = (struct pk_raw_context **)calloc(dumps->nsmall_ids + 1, sizeof(void *));
+    pk_cursor_allocated(c, dumps->by_small_id != NULL);
     while (pk_cursor_has_more(c))
         read_dump(&p);
 }
@@ -204,6 +211,7 @@ void pk_read_raw_dumps(struct pk_cursor *c, const struct pk_heap_reader *reader,
 void pk_raw_dumps_free(struct pk_raw_dumps *dumps)
 {
     free((void *)dumps->contexts.items);
+    free((void *)dumps->by_small_id);
     pk_map_free(&dumps->by_id);
     pk_arena_free(&dumps->arena);
 }

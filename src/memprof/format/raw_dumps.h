@@ -21,6 +21,9 @@ struct pk_raw_context {
 /* Starts zeroed. */
 struct pk_raw_dumps {
     PK_VEC(struct pk_raw_context *) contexts; /* in the order of first mention */
+    /* The runtime numbers stacks from 1, so an array finds nearly all, and a map any others. */
+    struct pk_raw_context **by_small_id;
+    size_t nsmall_ids;
     struct pk_map by_id;
     struct pk_arena arena;
 };

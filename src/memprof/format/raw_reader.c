@@ -2,9 +2,14 @@
 #include "memprof/format/raw_dumps.h"
 #include "memprof/wording.h"
 
+enum { NCOPIED_FRAMES = 4, LOOKAHEAD = 4, SPARSENESS = 8, MAX_SPARSE_NADDRESSES = 1 << 14 };
+
 struct address {
     struct pk_heap_address query;
     uint32_t number;
+    /* Its location's depth and first frames, which one copy of a fixed size then nearly always
+     * takes. */
+    uint32_t depth, frames[NCOPIED_FRAMES];
     bool was_innermost, was_outer; /* in some stack */
 };
 
@@ -30,6 +35,15 @@ bool pk_is_raw_heap(const struct pk_file *file)
     return file->size >= sizeof(uint64_t) && pk_load_le64(file->data) == PK_RAW_HEAP_MAGIC;
 }
 
+static const struct pk_raw_context *context_at(const struct builder *b, size_t index)
+{
+    const struct pk_raw_context *const *contexts = (const void *)b->dumps.contexts.items;
+    if (index + LOOKAHEAD < b->dumps.contexts.count)
+        pk_prefetch(contexts[index + LOOKAHEAD]->addresses,
+                    contexts[index + LOOKAHEAD]->naddresses * 8);
+    return contexts[index];
+}
+
 static bool gather_addresses(struct builder *b, const struct pk_raw_context *context)
 {
     for (size_t i = 0; i < context->naddresses; i++) {
@@ -38,8 +52,10 @@ static bool gather_addresses(struct builder *b, const struct pk_raw_context *con
             continue;
         struct address fresh = {{value}, (uint32_t)b->queries.count};
         struct address *kept = pk_arena_copy(&b->dumps.arena, &fresh, 1, sizeof fresh);
-        if (!kept || !pk_map_add(&b->by_address, value, kept) ||
-            !PK_VEC_PUSH(&b->queries, &kept->query))
+        /* Every frame is looked up, and in a sparse table the first probe nearly always hits. */
+        size_t room = PK_MIN(b->queries.count, MAX_SPARSE_NADDRESSES) * SPARSENESS / 2;
+        if (!kept || !pk_map_reserve(&b->by_address, room) ||
+            !pk_map_add(&b->by_address, value, kept) || !PK_VEC_PUSH(&b->queries, &kept->query))
             return false;
     }
     return true;
@@ -48,7 +64,7 @@ static bool gather_addresses(struct builder *b, const struct pk_raw_context *con
 static void symbolize(struct builder *b)
 {
     for (size_t i = 0; i < b->dumps.contexts.count && !b->c.err; i++) {
-        const struct pk_raw_context *context = b->dumps.contexts.items[i];
+        const struct pk_raw_context *context = context_at(b, i);
         if (!context->addresses)
             pk_cursor_malformed(&b->c, context->offset,
                                 "memprof callstack record does not contain id: %" PRIu64,
@@ -63,6 +79,15 @@ static void symbolize(struct builder *b)
     if (cause)
         b->c.err = pk_errorf(cause->kind, "%s: %s", b->c.file->path, cause->message);
     pk_error_free(cause);
+    for (size_t i = 0; i < b->queries.count; i++) {
+        struct address *address = (struct address *)b->queries.items[i];
+        if (!address->query.location)
+            continue;
+        const struct pk_heap_stack *stack = address->query.location->stack;
+        address->depth = stack->depth;
+        memcpy(address->frames, stack->frames,
+               PK_MIN(stack->depth, NCOPIED_FRAMES) * sizeof *stack->frames);
+    }
 }
 
 /* Fills b->frames. Returns the innermost location, or NULL if no address has one. */
@@ -70,29 +95,34 @@ static const struct pk_heap_location *expand(struct builder *b,
                                              const struct pk_raw_context *context)
 {
     const struct pk_heap_location *innermost = NULL;
-    b->frames.count = 0;
+    const struct pk_map by_address = b->by_address;
+    size_t depth = 0;
     for (size_t i = 0; i < context->naddresses; i++) {
         struct address *address =
-            (struct address *)pk_map_slot(&b->by_address, pk_load_le64(context->addresses + i * 8))
+            (struct address *)pk_map_slot(&by_address, pk_load_le64(context->addresses + i * 8))
                 ->value;
-        const struct pk_heap_location *location = address->query.location;
-        if (!location)
+        if (!address->depth)
             continue;
         bool *was_seen = innermost ? &address->was_outer : &address->was_innermost;
-        bool ok = PK_VEC_RESERVE(&b->frames, location->stack->depth);
         if (!*was_seen && context->allocation) {
             *was_seen = true;
-            ok = ok && PK_VEC_PUSH(&b->sightings, (struct sighting){address, !innermost});
+            pk_cursor_allocated(&b->c,
+                                PK_VEC_PUSH(&b->sightings, (struct sighting){address, !innermost}));
         }
-        if (b->frames.count + location->stack->depth > PK_MAX_STACK_DEPTH)
+        if (depth + address->depth > PK_MAX_STACK_DEPTH) {
             pk_cursor_fail(&b->c, PK_ERR_UNSUPPORTED, PK_SAY_HEAP_TOO_LARGE, context->offset,
                            "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
-        if (!pk_cursor_allocated(&b->c, ok))
             return NULL;
-        for (size_t j = 0; j < location->stack->depth; j++)
-            b->frames.items[b->frames.count++] = location->stack->frames[j];
-        innermost = innermost ? innermost : location;
+        }
+        if (address->depth <= NCOPIED_FRAMES)
+            memcpy(b->frames.items + depth, address->frames, sizeof address->frames);
+        else
+            memcpy(b->frames.items + depth, address->query.location->stack->frames,
+                   address->depth * sizeof *address->frames);
+        depth += address->depth;
+        innermost = innermost ? innermost : address->query.location;
     }
+    b->frames.count = depth;
     return innermost;
 }
 
@@ -133,8 +163,11 @@ static bool add_call_sites(struct builder *b)
 
 static void build(struct builder *b)
 {
+    if (!pk_cursor_allocated(&b->c,
+                             PK_VEC_RESERVE(&b->frames, PK_MAX_STACK_DEPTH + NCOPIED_FRAMES)))
+        return;
     for (size_t i = 0; i < b->dumps.contexts.count && !b->c.err; i++) {
-        const struct pk_raw_context *context = b->dumps.contexts.items[i];
+        const struct pk_raw_context *context = context_at(b, i);
         const struct pk_heap_location *innermost = expand(b, context);
         b->profile->nraw_stacks += innermost != NULL;
         if (innermost && context->allocation)
