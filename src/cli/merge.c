@@ -101,7 +101,7 @@ static const struct pk_option options[] = {
     {"temporal-profile-max-trace-length", "N", ARG(max_trace_length),
      .help = "Keep the first N functions of each trace (default: 10000)."},
     PK_CORRELATION_OPTIONS(ARG),
-    PK_HEAP_OPTIONS(ARG, profiled_binaries, heap.thresholds),
+    PK_HEAP_OPTIONS(ARG),
     {"memprof-version", "N", ARG(heap_version), .choices = heap_versions,
      .help = "The version of the MemProf section."},
     {"memprof-full-schema", ARG(heap.wants_full_schema), .is_hidden = true,

@@ -22,7 +22,7 @@ struct show_args {
     struct pk_instr_listing instr;
     struct pk_number_list cutoffs;
     pk_word_list profiled_binaries;
-    struct pk_heap_thresholds thresholds;
+    struct pk_heap_options heap;
     int format, kind;
     struct pk_sample_args sample;
     bool json, hot_functions, symbols, sections, composite_types;
@@ -30,7 +30,7 @@ struct show_args {
 
 static const struct show_args defaults = {.output = "-",
                                           .max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
-                                          .thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
+                                          .heap.thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
                                           .sample = PK_DEFAULT_SAMPLE_ARGS};
 
 static const struct pk_choice formats[] = {
@@ -59,7 +59,7 @@ static const struct pk_option options[] = {
     PK_KIND_OPTIONS(ARG),
     {"memory", ARG(kind), .constant = KIND_HEAP,
      .help = "Show MemProf data (default: if the file is raw MemProf or YAML)."},
-    PK_HEAP_OPTIONS(ARG, profiled_binaries, thresholds),
+    PK_HEAP_OPTIONS(ARG),
     {"counts", ARG(instr.counts), .help = "Give the counters of listed functions."},
     {"ic-targets", ARG(instr.values[PK_CALL_TARGETS]), .help = "Give their indirect-call targets."},
     {"memop-sizes", ARG(instr.values[PK_MEMOP_SIZES]),
@@ -224,7 +224,7 @@ static struct pk_error *show_heap(const struct show_args *args, const struct pk_
         reader.symbolizer && reader.namer ? read_heap(&reader, file, &heap) : pk_error_nomem();
     if (!err)
         pk_symbolizer_warn(reader.symbolizer, listener);
-    if (!err && !pk_list_heap(sink, &heap, &stacks, &args->thresholds))
+    if (!err && !pk_list_heap(sink, &heap, &stacks, &args->heap.thresholds))
         err = pk_error_nomem();
     pk_heap_free(&heap);
     pk_symbolizer_free(reader.symbolizer);

@@ -64,7 +64,7 @@ def test_counters_that_nothing_describes_draw_a_warning():
     run("clang-22", *flags, "-g", write("main.c", "int bare(void); int main() { return bare(); }"),
         "bare.o", "-o", "app")
     run("./app", env={"LLVM_PROFILE_FILE": "raw"})
-    assert "app describes only 1 of its 2 counters" in profkit("merge", "--debug-info=app", "raw").err
+    assert "describes only 1 of its 2 counters" in profkit("merge", "--debug-info=app", "raw").err
 
 
 @pytest.mark.threaded

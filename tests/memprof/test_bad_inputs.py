@@ -5,7 +5,7 @@ import re
 import pytest
 
 from instr.merging import corpus
-from memprof.invent import allocation, as_yaml, invent
+from memprof.invent import invent
 from memprof.programs import app
 from support.files import corrupt, read, with_word, write
 from support.tools import profkit, refusal, run
@@ -72,7 +72,7 @@ def test_sections_of_other_versions_are_named():
     program = app(release=19)
     run("llvm-profdata-19", "merge", program.option, program.short, "-o", "old")
     assert "MemProf version 0 not supported" in refusal("merge", "old")
-    data = profkit("merge", write("in", as_yaml([{"GUID": "f", "AllocSites": [allocation()]}]))).data
+    data = profkit("merge", write("in", RECORD)).data
     newer = with_word(data, int.from_bytes(data[40:48], "little"), 5)
     assert "version 5 not supported; requires version between 2 and 4" in refusal(
         "show", "--memory", write("new", newer))

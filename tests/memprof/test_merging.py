@@ -1,5 +1,7 @@
 """Nothing in a heap profile is lost without a word, whatever the command."""
+import os
 import random
+import struct
 
 import pytest
 
@@ -7,7 +9,7 @@ from instr.generators.model import md5
 from instr.merging import corpus
 from memprof.invent import allocation, as_yaml, contents, frame, invent, listing
 from memprof.programs import FLAGS, app, record
-from support.files import RESAVINGS, read, write, write_each
+from support.files import RESAVINGS, read, with_word, write, write_each
 from support.tools import llvm, profkit, refusal, run
 
 SIMPLE = as_yaml([{"GUID": "f", "AllocSites": [allocation("f", "main", AllocCount=2, MinSize=5)]}])
@@ -62,6 +64,24 @@ def test_threads_change_nothing():
                                                          program.long)),
              *write_each(invent(random.Random(seed)) for seed in range(3))] * 2
     assert merged("-j1", *words) == merged("-j4", *words)
+
+
+def test_code_in_two_segments_and_missing_split_debug_info():
+    write("far.cpp", '__attribute__((section(".far"))) int *f() { return new int; }')
+    write("main.cpp", "int *f(); int *volatile p; int main() { p = f(); }")
+    run("clang++-22", *FLAGS, "-g", "-gsplit-dwarf", "-fmemory-profile", "-Wl,--build-id",
+        "-no-pie", "-Wl,--section-start=.far=0x10000000", "far.cpp", "main.cpp", "-o", "app")
+    words = ["--profiled-binary=app", record("./app", "raw")]
+    assert set(contents(merged(*words))[0]) == {md5("_Z1fv"), md5("main")}
+    os.remove("app-main.dwo")
+    assert "split debug info is missing, such as app-main.dwo" in profkit("merge", *words).err
+
+
+def test_a_run_that_allocated_nothing():
+    raw = read(app().short)
+    for count_at in struct.unpack_from("<2Q", raw, 32):
+        raw = with_word(raw, count_at, 0)
+    assert contents(merged(app().option, write("raw", raw))) == ({}, None)
 
 
 def test_a_library_can_be_named_too():
