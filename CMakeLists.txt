@@ -16,6 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef
                     -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers)
+add_compile_options(-ffp-contract=off) # so that every processor rounds alike
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 if(PROFKIT_WERROR)
   add_compile_options(-Werror)

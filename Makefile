@@ -32,6 +32,7 @@ demo:
 
 test:
 	@scripts/packages install build oracle test
+	@command -v cargo >/dev/null || scripts/packages install rust
 	@$(MAKE) build-tested build-asan build-tsan
 	@scripts/run-tests
 

@@ -8,10 +8,14 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import collect_checks
 import gen_checks
+import order_checks
+import scale_checks
 
 ORACLE, GEN_ORACLE = "llvm-profdata-22", "llvm-profgen-22"
 MIN_ROUNDS, MAX_ROUNDS = 5, 15
@@ -54,7 +58,14 @@ JOBS = [
       for trace, speedup in {"dwarf": 12, "probe": 12, "gcc": 12, "cs-dwarf": 25,
                              "cs-probe": 15}.items()),
 ]
-CHECKS = {"gen-length": gen_checks.check_length, "gen-clock": gen_checks.check_clock}
+# Each with the workloads that it needs.
+CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
+    "gen-length": (gen_checks.check_length, ["traces"]),
+    "gen-clock": (gen_checks.check_clock, []),
+    "order": (order_checks.check_order, []),
+    "collect": (collect_checks.check_collect, ["rust-cov"]),
+    "scale": (scale_checks.check_scale, list(scale_checks.REPEATED)),
+}
 
 
 @dataclass
@@ -136,12 +147,13 @@ def main(profkit: str, directory: str, *names: str) -> int:
     jobs = [job for job in JOBS if not names or job.name in names]
     maker = Path(__file__).parent / "workloads/make-workloads"
     checks = [check for name, check in CHECKS.items() if not names or name in names]
-    workloads = [job.workload for job in jobs] + (["traces"] if checks else [])
-    subprocess.run([maker, directory, *dict.fromkeys(workloads)], check=True)
+    workloads = [job.workload for job in jobs] + [name for _, needs in checks for name in needs]
+    if workloads:
+        subprocess.run([maker, directory, *dict.fromkeys(workloads)], check=True)
     print(f"{'':18} {'LLVM s':>7} {'ours s':>8} {'speedup':>8} {'aim':>5} "
           f"{'LLVM MiB':>8} {'ours MiB':>8} {'share':>6} {'aim':>5}  results")
     agreements = [measure(job, profkit, Path(directory)) for job in jobs]
-    for check in checks:
+    for check, _ in checks:
         check(profkit, Path(directory))
     return 0 if all(agreements) else 1
 
