@@ -37,8 +37,8 @@ def timed(words: list[object], runs: Path, watches_disk: bool = False) -> tuple[
 def check_collect(profkit: str, directory: Path) -> None:
     build = directory.resolve() / ".build"
     runs, output = build / "collect-runs", build / "collected.profdata"
-    suite: list[object] = ["sh", "-c", f'seq -w {NPROCESSES} | xargs -P "$(nproc)" -I@ "$0" 1@ "$1"',
-                           build / "everything", build / "inputs"]
+    script = f'seq -w {NPROCESSES} | xargs -P "$(nproc)" -I@ "$0" 1@ "$1"'
+    suite: list[object] = ["sh", "-c", script, build / "everything", build / "inputs"]
     collecting = [profkit, "collect", runs, "-o", output, "--", *suite]
     plain, collected = [], []
     for _ in range(NROUNDS):
@@ -59,6 +59,7 @@ def check_collect(profkit: str, directory: Path) -> None:
     peak = timed(collecting, runs, watches_disk=True)[1]
     slowdown = statistics.median(collected) / statistics.median(plain) - 1
     is_met = slowdown <= MAX_SLOWDOWN and peak <= MAX_DISK_SHARE * written
-    print(f"\ncollect: {statistics.median(plain):.2f} s alone, {statistics.median(collected):.2f} s "
-          f"with it ({slowdown:+.1%}); at most {peak >> 20} of {written >> 20} MiB on disk "
+    print(f"\ncollect: {statistics.median(plain):.2f} s alone, "
+          f"{statistics.median(collected):.2f} s with it ({slowdown:+.1%}); "
+          f"at most {peak >> 20} of {written >> 20} MiB on disk "
           f"({peak / written:.1%}); equal{'' if is_met else ', TARGET MISSED'}")

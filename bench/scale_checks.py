@@ -34,7 +34,8 @@ def invent(place: Path, nfiles: int, is_distinct: bool, nfunctions: int) -> list
     data = b""
     for index in range(nfiles):
         if is_distinct or not data:
-            data = raw_profile([b"_ZN6binary%d8functionE%d" % (index, i) for i in range(nfunctions)])
+            data = raw_profile([b"_ZN6binary%d8functionE%d" % (index, i)
+                                for i in range(nfunctions)])
         (place / f"{index}.profraw").write_bytes(data)
     return [place]
 

@@ -62,8 +62,8 @@ class Steps:
                                    directory / "out"], stderr=subprocess.PIPE, errors="replace")
             if done.returncode < 0:  # killed, perhaps for memory, so another try may work
                 done.check_returncode()
-            messages = re.sub(re.escape(name) + r"/(\d+)\.in", lambda found: files[int(found[1])][0],
-                              done.stderr)
+            messages = re.sub(re.escape(name) + r"/(\d+)\.in",
+                              lambda found: files[int(found[1])][0], done.stderr)
             return Partial(None if done.returncode else (directory / "out").read_bytes(),
                            messages[-MAX_MESSAGE_LENGTH:], len(files))
 
@@ -83,7 +83,7 @@ class Steps:
 
 
 def listing(system: Any, path: Any) -> list[Any]:
-    """Hadoop passes over a local file whose name Java cannot decode, which would lose its counts."""
+    """Hadoop passes over a local file whose name Java cannot decode, losing its counts."""
     statuses = list(system.listStatus(path))
     local = Path(path.toUri().getPath())
     if system.getScheme() == "file" and local.is_dir():

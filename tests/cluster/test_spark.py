@@ -43,7 +43,8 @@ class Cluster:
         self.environment = environment({
             "LC_ALL": "C.UTF-8", "SPARK_LOCAL_IP": HOST, "SPARK_LOCAL_DIRS": str(directory),
             "PYSPARK_PYTHON": str(SPARK / "python"), "PATH": f"{SPARK}:{os.environ['PATH']}"})
-        self.master = self.start("master.Master", "--port", self.port, "--webui-port", self.web_port)
+        self.master = self.start("master.Master", "--port", self.port, "--webui-port",
+                                 self.web_port)
         self.workers = {}
 
     def start(self, name, *words, **variables):
@@ -53,8 +54,9 @@ class Cluster:
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def count_workers(self):
+        direct = build_opener(ProxyHandler({}))
         try:
-            with build_opener(ProxyHandler({})).open(f"http://{HOST}:{self.web_port}/json/") as page:
+            with direct.open(f"http://{HOST}:{self.web_port}/json/") as page:
                 return json.load(page)["aliveworkers"]
         except (OSError, ValueError):
             return -1
@@ -137,7 +139,8 @@ def test_sample_profiles_and_a_bad_one(cluster):
     assert read("out") == profkit("merge", "--text", *paths).data
 
 
-@pytest.mark.parametrize("kind, form", [("dwarf", "stacks"), ("probe", "stacks"), ("dwarf", "timer")])
+@pytest.mark.parametrize("kind, form", [("dwarf", "stacks"), ("probe", "stacks"),
+                                        ("dwarf", "timer")])
 def test_gen_equals_one_machine(cluster, kind, form):
     code = walks.Code(build("app", kind))
     for i in range(7):

@@ -130,10 +130,13 @@ def test_real_processes_while_two_collectors_run(pattern):
     build_ticker(*["-mllvm", "-runtime-counter-relocation", "-fprofile-update=atomic"]
                  * ("%c" in pattern))
     os.mkdir("runs")
-    with subprocess.Popen(["sh", "-c", "while [ ! -e done ]; do $0 collect runs -o out || exit; done",
-                           PROFKIT], stderr=subprocess.DEVNULL) as rival:
-        err = collect(f"--pattern={pattern}", "--", "sh", "-c", "seq 300 | xargs -P4 -I{} ./ticker").err
-        write("done", "")
+    loop = "while [ ! -e done ]; do $0 collect runs -o out || exit; done"
+    suite = "seq 300 | xargs -P4 -I{} ./ticker"
+    with subprocess.Popen(["sh", "-c", loop, PROFKIT], stderr=subprocess.DEVNULL) as rival:
+        try:
+            err = collect(f"--pattern={pattern}", "--", "sh", "-c", suite).err
+        finally:
+            write("done", "")
     assert rival.returncode == 0 and "0 set aside" in err
     assert nticks() == 600 and files_in("runs") == []
 
@@ -165,8 +168,8 @@ def test_watching_until_a_signal(number):
 def test_the_command_keeps_its_words_streams_and_status():
     write("file", "other words")
     write("run", run_of(1))
-    result = collect("--", "sh", "-c", 'cat; echo "$@" $LLVM_PROFILE_FILE; cp run runs; exit 7', "sh",
-                     "@file", "-o", "--", stdin=b"in ", status=7)
+    result = collect("--", "sh", "-c", 'cat; echo "$@" $LLVM_PROFILE_FILE; cp run runs; exit 7',
+                     "sh", "@file", "-o", "--", stdin=b"in ", status=7)
     assert result.out == f"in @file -o -- {os.getcwd()}/runs/%p-%m.profraw\n" and total() == 1
     collect("--", "sh", "-c", "kill -SEGV $$", status=128 + signal.SIGSEGV)
     assert "nowhere: No such file" in collect("--", "nowhere", status=127).err
@@ -198,7 +201,8 @@ def test_a_damaged_output_is_kept_and_so_are_the_runs():
     sound = read("out")
     write("out", sound[:-20])
     write_runs([1])
-    assert "nothing was added" in refusal("collect", "runs", "-o", "out") and read("out") == sound[:-20]
+    assert "nothing was added" in refusal("collect", "runs", "-o", "out")
+    assert read("out") == sound[:-20]
     write("out", sound)
     collect()
     assert total() == 3

@@ -45,8 +45,9 @@ def steps_of(has_output=True):
 
 
 def disturbed(step, fault):
-    return subprocess.run(["strace", "-o", "/dev/null", "-e", f"inject={step[0]}:{fault}:when={step[1]}",
-                           PROFKIT, *COLLECT], stderr=subprocess.DEVNULL).returncode
+    injection = f"inject={step[0]}:{fault}:when={step[1]}"
+    return subprocess.run(["strace", "-o", "/dev/null", "-e", injection, PROFKIT, *COLLECT],
+                          stderr=subprocess.DEVNULL).returncode
 
 
 def killed_at(name, part):
@@ -85,10 +86,11 @@ def test_a_fault_at_every_step_of_recovery_after_another_collector():
 
 
 def test_each_step_is_durable_before_the_next():
-    words = [re.sub(r"-[\da-f]{16}|[\da-f]{16}-\d", "", name + " " + re.findall(r"/([^/\">]+)[\">]", rest)[-1])
+    words = [re.sub("at2?$", "", name) + " " + re.findall(r"/([^/\">]+)[\">]", rest)[-1]
              for name, _, rest in steps_of()
              if name.startswith(("fsync", "rename", "unlink")) and "= 0" in rest]
-    assert [re.sub("at2? ", " ", word) for word in words[words.index("fsync .profkit-staged"):]] == [
+    words = [re.sub(r"-[\da-f]{16}|[\da-f]{16}-\d", "", word) for word in words]
+    assert words[words.index("fsync .profkit-staged"):] == [
         "fsync .profkit-staged", "fsync far", "fsync draft", "rename journal",
         "fsync .profkit-collect-1", "fsync runs", "rename out", "fsync far",
         *["unlink .profraw"] * 3, "fsync .profkit-collect-1", "unlink journal"]

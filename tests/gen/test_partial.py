@@ -57,7 +57,8 @@ def test_counts_of_another_build_or_damaged_ones_are_refused():
         assert "truncated" in gen_refusal("app", write("cut", data[:length]))
     assert "has version 2" in gen_refusal("app", write("new", data[:8] + b"\2" + data[9:]))
     rng = Random(1)
-    assert 1 in {gen("app", write("bad", corrupt(rng, data)), status=None).status for _ in range(60)}
+    assert 1 in {gen("app", write("bad", corrupt(rng, data)), status=None).status
+                 for _ in range(60)}
     build("app", "dwarf", "-O1")
     assert "they are of the build" in gen_refusal("app", "counts")
     assert "positive integer" in gen_refusal("app", "--weighted-input=0.5,counts")

@@ -54,7 +54,8 @@ def test_a_real_run_that_lost_its_names():
 
 def test_a_lookalike_binary_does_not_lend_its_names():
     write("cut", raw(single([5], name="aaa"), compress=False)[:-8])
-    result, said = merge("--salvage", "cut", write("other", raw(single([1], name="bbb"), compress=False)))
+    write("other", raw(single([1], name="bbb"), compress=False))
+    result, said = merge("--salvage", "cut", "other")
     assert result.counts() == {("bbb", 1): [1]} and "no input has the names" in said
     assert "no profile can be merged" in refusal("merge", "--salvage", "cut")
 
