@@ -102,7 +102,7 @@ def packages():
 
 
 def yaml_heaps():
-    return [heaps.invent(Random(seed), 8).encode() for seed in range(4)]
+    return [heaps.invent(Random(seed)).encode() for seed in range(4)]
 
 
 def raw_heaps():
