@@ -208,7 +208,8 @@ static void read_allocation(struct reader *r, struct pk_heap_function *function)
                                                                : pk_cursor_u32(c, "an allocation");
     struct pk_allocation *allocation =
         pk_new_allocation(r->profile, r->profile->schema, &values, 0);
-    if (pk_cursor_allocated(c, allocation && PK_VEC_PUSH(&function->allocations, allocation)))
+    pk_cursor_allocated(c, allocation && PK_VEC_PUSH(&function->allocations, allocation));
+    if (allocation)
         allocation->stack = stack;
 }
 
@@ -217,7 +218,8 @@ static void read_call_site(struct reader *r, struct pk_heap_function *function)
     struct pk_cursor *c = &r->c;
     struct pk_heap_call_site *site =
         pk_add_heap_call_site(r->profile, function, read_stack_reference(r));
-    if (!pk_cursor_allocated(c, site != NULL) || !r->format->has_extras)
+    pk_cursor_allocated(c, site != NULL);
+    if (!site || !r->format->has_extras)
         return;
     for (uint64_t left = pk_cursor_u64(c, "the callees"); left && !c->err; left--) {
         uint64_t callee = pk_cursor_u64(c, "the callees");

@@ -36,14 +36,18 @@ static void read_segments(struct parser *p)
         if (length > MAX_BUILD_ID_NBYTES)
             pk_cursor_malformed(c, c->pos - 8, "a build id claims %" PRIu64 " bytes", length);
         const uint8_t *id = pk_cursor_take(c, 1, MAX_BUILD_ID_NBYTES, field);
-        if (!id || !is_first)
+        if (c->err || !is_first)
             continue;
         segment.build_id =
             (struct pk_text){pk_arena_copy(&p->profile->arena, id, length, 1), length};
         pk_cursor_allocated(c,
                             segment.build_id.data && PK_VEC_PUSH(&p->profile->segments, segment));
     }
-    struct pk_text bytes = {(const char *)c->file->data + start, c->pos - start};
+    struct pk_text bytes = {.length = c->pos - start};
+    c->pos = start;
+    bytes.data = (const char *)pk_cursor_take(c, bytes.length, 1, field);
+    if (!bytes.data)
+        return;
     if (is_first)
         p->first_segments = bytes;
     else if (bytes.length != p->first_segments.length ||
@@ -106,10 +110,9 @@ static void read_block(struct parser *p)
     nbuckets = p->reader->keeps_histograms ? nbuckets : 0;
 
     struct pk_heap_values values = {{0}};
-    for (uint32_t schema = p->reader->raw_schema; schema;) {
-        unsigned field = pk_take_field(&schema);
-        values.of[field] = load_field(p, block, field);
-    }
+    for (unsigned field = PK_HEAP_FIRST_FIELD; field < PK_HEAP_END_OF_FIELDS; field++)
+        if (p->reader->raw_schema >> field & 1)
+            values.of[field] = load_field(p, block, field);
     struct pk_allocation *earlier = context->allocation;
     if (earlier) {
         struct pk_heap_values later = values;

@@ -50,13 +50,6 @@ void pk_yaml_fail(struct pk_yaml_reader *y, const char *cause_format, ...)
     va_end(args);
 }
 
-bool pk_yaml_allocated(struct pk_yaml_reader *y, bool ok)
-{
-    if (!ok && !y->err)
-        y->err = pk_error_nomem();
-    return ok && !y->err;
-}
-
 /* The parser places bad bytes only by their offset in what it was fed, so feed that again. */
 static size_t line_of_bad_byte(const struct pk_yaml_reader *y)
 {

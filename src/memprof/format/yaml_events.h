@@ -29,7 +29,12 @@ struct pk_error *pk_yaml_close(struct pk_yaml_reader *y);
 void pk_yaml_fail(struct pk_yaml_reader *y, const char *cause_format, ...) PK_PRINTF(2, 3);
 
 /* Fails for want of memory if ok is false. Returns whether reading may go on. */
-bool pk_yaml_allocated(struct pk_yaml_reader *y, bool ok);
+static inline bool pk_yaml_allocated(struct pk_yaml_reader *y, bool ok)
+{
+    if (!ok && !y->err)
+        y->err = pk_error_nomem();
+    return ok && !y->err;
+}
 
 /* Moves to the value of the next document. False if there is none. */
 bool pk_yaml_next_document(struct pk_yaml_reader *y);

@@ -97,7 +97,8 @@ static void read_allocation(struct reader *r, struct pk_heap_function *function)
             schema = read_values(r, &values);
     }
     struct pk_allocation *allocation = pk_new_allocation(r->profile, schema, &values, 0);
-    if (pk_yaml_allocated(&r->y, allocation && PK_VEC_PUSH(&function->allocations, allocation)))
+    pk_yaml_allocated(&r->y, allocation && PK_VEC_PUSH(&function->allocations, allocation));
+    if (allocation)
         allocation->stack = stack;
     r->profile->schema |= schema;
 }
@@ -107,7 +108,8 @@ static void read_call_site(struct reader *r, struct pk_heap_function *function)
     enum { STACK, CALLEES };
     static const char *const keys[] = {"Frames", "CalleeGuids", NULL};
     struct pk_heap_call_site *site = pk_add_heap_call_site(r->profile, function, NULL);
-    if (!pk_yaml_allocated(&r->y, site != NULL))
+    pk_yaml_allocated(&r->y, site != NULL);
+    if (!site)
         return;
     for (struct pk_yaml_map map = {keys, 1 << STACK, "a call site"};
          pk_yaml_next_key(&r->y, &map);) {
