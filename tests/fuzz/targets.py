@@ -62,7 +62,8 @@ def sample_texts():
     yield from (profile(Random(seed), Shape()).encode()[:1500] for seed in range(4))
     for kind in KINDS:
         for words in [], ["--csspgo-preinliner=0", "--gen-cs-nested-profile=0"]:
-            yield gen(kind, f"{kind}.script", *words).data
+            text = gen(kind, f"{kind}.script", *words).data
+            yield text[:text.rfind(b"\n", 0, 2000) + 1]
 
 
 def scripts():
@@ -102,7 +103,12 @@ def packages():
 
 
 def yaml_heaps():
-    return [heaps.invent(Random(seed)).encode() for seed in range(4)]
+    site = {"Frames": [heaps.frame("g", inlined=True), heaps.frame("f")], "CalleeGuids": ["0x12"]}
+    allocations = [heaps.allocation("f", "main"), heaps.allocation("g", "main", TotalSize=9)]
+    yield heaps.as_yaml([{"GUID": "f", "AllocSites": allocations, "CallSites": [site]}]).encode()
+    sampled = {"Symbol": "v", "AccessCount": 3, "Locations": [{"FileName": "a.c", "Line": 3}]}
+    yield heaps.as_yaml(SampledRecords=[sampled], KnownColdSymbols=["z"],
+                        KnownColdStrHashes=[7]).encode()
 
 
 def raw_heaps():
