@@ -3,12 +3,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/writers.h"
 #include "instr/read.h"
 
 #define SPOOL_PREFIX ".profkit-collect-"
@@ -45,6 +43,7 @@ void pk_spool_close(struct pk_spool *spool)
     if (spool->path)
         rmdir(spool->path);
     free(spool->finished.items);
+    pk_mappings_forget(&spool->mappings);
     pk_arena_free(&spool->arena);
 }
 
@@ -81,13 +80,13 @@ static bool is_raw(int fd, const char *path)
 }
 
 /* A process makes an empty file as it starts, and opens it again as it ends. */
-static enum state state_of(const struct pk_spool *spool, const char *path, bool may_be_other,
+static enum state state_of(struct pk_spool *spool, const char *path, bool may_be_other,
                            struct stat *status)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return errno != ENOENT && (!may_be_other || is_named_raw(path)) ? UNKNOWN : NOT_OURS;
-    enum pk_writers writers = pk_writers_of(fd);
+    enum pk_writers writers = pk_writers_of(fd, path, &spool->mappings);
     enum state state = fstat(fd, status) == 0 ? FINISHED : UNKNOWN;
     if (may_be_other && state == FINISHED && (!status->st_size || !is_raw(fd, path)))
         state = NOT_OURS;
@@ -198,6 +197,7 @@ struct pk_error *pk_spool_fill(struct pk_spool *spool)
     int count = err ? -1 : scandir(spool->path, &entries, is_spooled, alphasort);
     if (count < 0)
         return err || errno == ENOENT ? err : pk_error_errno(spool->path, errno);
+    pk_mappings_forget(&spool->mappings);
     bool ok = true;
     for (int i = 0; i < count; i++) {
         struct pk_spooled file = {pk_spool_printf(spool, "%s/%s", spool->path, entries[i]->d_name)};
@@ -212,8 +212,10 @@ struct pk_error *pk_spool_fill(struct pk_spool *spool)
     return ok ? NULL : pk_error_nomem();
 }
 
-bool pk_spool_is_still(const struct pk_spool *spool)
+/* Nobody had these open when they were listed, so any mapping of them is there to be read now. */
+bool pk_spool_is_still(struct pk_spool *spool)
 {
+    pk_mappings_forget(&spool->mappings);
     for (size_t i = 0; i < spool->finished.count; i++) {
         const struct stat *before = &spool->finished.items[i].status;
         struct stat after;

@@ -12,6 +12,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
+#include "base/writers.h"
 
 struct pk_spooled {
     const char *path;
@@ -28,6 +29,7 @@ struct pk_spool {
     PK_VEC(struct pk_spooled) finished; /* oldest first */
     uint64_t nbytes;                    /* of those */
     size_t nbusy, nunknown;             /* files that were left, for their writers */
+    struct pk_mappings mappings;
     struct pk_arena arena;
 };
 
@@ -40,7 +42,7 @@ struct pk_error *pk_spool_open(struct pk_spool *spool);
 struct pk_error *pk_spool_fill(struct pk_spool *spool);
 
 /* Whether no listed file has changed or gained a writer, as one that was just being opened can. */
-bool pk_spool_is_still(const struct pk_spool *spool);
+bool pk_spool_is_still(struct pk_spool *spool);
 
 /* Moves a file that cannot be counted to where the user will find it. */
 struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path);

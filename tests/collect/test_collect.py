@@ -153,6 +153,25 @@ def test_a_continuous_profile_is_left_until_its_process_ends():
     assert nticks() == 1
 
 
+@pytest.mark.unsanitized
+def test_a_continuous_profile_on_an_overlay_is_left_too():
+    """Mounting takes privilege, so strace plays an overlay, which grants a lease all the same."""
+    overlaid = ["strace", "-o", "/dev/null", "-e", "inject=fcntl:retval=0",
+                "-e", "inject=fstatfs:poke_exit=@arg2=30764c7900000000",
+                PROFKIT, "collect", "runs", "-o", "out"]
+    build_ticker("-mllvm", "-runtime-counter-relocation")
+    os.mkdir("runs")
+    with subprocess.Popen(["./ticker", "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env={"LLVM_PROFILE_FILE": "runs/%c.profraw"}) as process:
+        process.stdout.readline()
+        write("runs/ended.profraw", read("runs/.profraw"))
+        err = run(*overlaid).err
+        assert "1 collected" in err and "1 still being written" in err
+        process.communicate()
+    run(*overlaid)
+    assert nticks() == 3
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_watching_until_a_signal(number):
     with start("collect", "runs", "-o", "out", "--watch", stderr=subprocess.PIPE) as watcher:
