@@ -180,12 +180,17 @@ static struct pk_error *write_journal(struct pk_spool *spool, const char *const 
     return err;
 }
 
-/* Each directory has its own name for it, so a file that a crash left is replaced next time. */
+/*
+ * Each directory has its own name for it, so a file that a crash left is replaced next time. A path
+ * alone would not do: a directory that was moved away may hold a journal that depends on the file.
+ */
 static const char *staged_path(struct pk_spool *spool, const char *output)
 {
+    const uint64_t owner[] = {pk_hash_bytes(spool->directory, strlen(spool->directory)),
+                              spool->device, spool->inode};
     return pk_spool_printf(spool, "%.*s" STAGED_PREFIX "%016" PRIx64,
                            (int)(strrchr(output, '/') - output), output,
-                           pk_hash_bytes(spool->directory, strlen(spool->directory)));
+                           pk_hash_bytes((const char *)owner, sizeof owner));
 }
 
 struct pk_error *pk_commit(struct pk_spool *spool, const char *output, struct pk_text profile)

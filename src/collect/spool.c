@@ -34,6 +34,11 @@ const char *pk_spool_printf(struct pk_spool *spool, const char *format, ...)
 
 struct pk_error *pk_spool_open(struct pk_spool *spool)
 {
+    struct stat status;
+    if (stat(spool->directory, &status) != 0)
+        return pk_error_errno(spool->directory, errno);
+    spool->device = status.st_dev;
+    spool->inode = status.st_ino;
     spool->path = pk_spool_printf(spool, "%s/" SPOOL_NAME, spool->directory);
     return spool->path ? NULL : pk_error_nomem();
 }
@@ -136,11 +141,10 @@ static struct pk_error *claim(struct pk_spool *spool, const char *path, const ch
     return name ? move_into(spool, path, spool->path, name, &name) : pk_error_nomem();
 }
 
-static struct pk_error *claim_below(struct pk_spool *spool, const char *folder, dev_t device);
+static struct pk_error *claim_below(struct pk_spool *spool, const char *folder);
 
 /* It follows no link and enters no other file system, since what it finds will be deleted. */
-static struct pk_error *visit(struct pk_spool *spool, const char *folder, const char *name,
-                              dev_t device)
+static struct pk_error *visit(struct pk_spool *spool, const char *folder, const char *name)
 {
     const char *path = pk_spool_printf(spool, "%s/%s", folder, name);
     if (!path)
@@ -156,8 +160,8 @@ static struct pk_error *visit(struct pk_spool *spool, const char *folder, const 
         return errno == ENOENT ? NULL : pk_error_errno(path, errno);
     if (S_ISREG(status.st_mode))
         return is_finished(spool, path, true, &status) ? claim(spool, path, name) : NULL;
-    return S_ISDIR(status.st_mode) && status.st_dev == device ? claim_below(spool, path, device)
-                                                              : NULL;
+    return S_ISDIR(status.st_mode) && status.st_dev == spool->device ? claim_below(spool, path)
+                                                                     : NULL;
 }
 
 static int is_worth_a_visit(const struct dirent *entry)
@@ -167,7 +171,7 @@ static int is_worth_a_visit(const struct dirent *entry)
 }
 
 /* The length of a path bounds the recursion. */
-static struct pk_error *claim_below(struct pk_spool *spool, const char *folder, dev_t device)
+static struct pk_error *claim_below(struct pk_spool *spool, const char *folder)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, is_worth_a_visit, NULL);
@@ -175,7 +179,7 @@ static struct pk_error *claim_below(struct pk_spool *spool, const char *folder, 
         return errno == ENOENT ? NULL : pk_error_errno(folder, errno);
     struct pk_error *err = NULL;
     for (int i = 0; i < count; i++) {
-        err = err ? err : visit(spool, folder, entries[i]->d_name, device);
+        err = err ? err : visit(spool, folder, entries[i]->d_name);
         free(entries[i]);
     }
     free((void *)entries);
@@ -189,10 +193,7 @@ static int is_spooled(const struct dirent *entry)
 
 struct pk_error *pk_spool_fill(struct pk_spool *spool)
 {
-    struct stat status;
-    struct pk_error *err = stat(spool->directory, &status) == 0
-                               ? claim_below(spool, spool->directory, status.st_dev)
-                               : pk_error_errno(spool->directory, errno);
+    struct pk_error *err = claim_below(spool, spool->directory);
     struct dirent **entries;
     int count = err ? -1 : scandir(spool->path, &entries, is_spooled, alphasort);
     if (count < 0)

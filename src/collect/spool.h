@@ -25,6 +25,8 @@ struct pk_spool {
     double idle_seconds;   /* after which unknown writers count as gone; negative for never */
     const struct pk_listener *listener;
 
+    dev_t device; /* of the directory */
+    ino_t inode;
     const char *path;
     PK_VEC(struct pk_spooled) finished; /* oldest first */
     uint64_t nbytes;                    /* of those */

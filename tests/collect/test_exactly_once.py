@@ -130,6 +130,15 @@ def test_a_staged_file_that_was_tidied_away_was_not_committed():
     assert total("far/out") == expected
 
 
+def test_a_directory_that_was_moved_away_after_a_crash():
+    expected = killed_at("rename", 'far/out"')
+    os.rename("runs", "earlier")
+    expected += write_runs([4])
+    profkit(*COLLECT)
+    profkit("collect", "earlier", "-o", "far/out")
+    assert total("far/out") == expected and files_in("far") == ["out"]
+
+
 def test_an_output_that_has_gone_is_not_guessed_about():
     expected = killed_at("unlink", "-0.profraw")
     os.rename("far/out", "moved")
