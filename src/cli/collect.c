@@ -183,6 +183,8 @@ static struct pk_error *finish(struct pk_collector *collector)
              " set aside, %zu still being written",
              collector->ncounted, (double)collector->ncounted_bytes / (1 << 20),
              collector->ndamaged, collector->nbusy + collector->nwaiting);
+    if (collector->refusal)
+        return pk_errorf(PK_ERR_IO, "%s, so it was left", collector->refusal->message);
     if (!collector->nunknown)
         return NULL;
     return pk_errorf(PK_ERR_IO,

@@ -47,6 +47,7 @@ void pk_collector_free(struct pk_collector *collector)
 {
     free((void *)collector->options.directory);
     free((void *)collector->options.output);
+    pk_error_free(collector->refusal);
 }
 
 /* Directories can be locked, and outlast the files in them. A fixed order prevents deadlock. */
@@ -178,6 +179,9 @@ static struct pk_error *collect_locked(struct pk_collector *collector, struct pk
     collector->nwaiting = spool->finished.count;
     collector->nbusy = spool->nbusy;
     collector->nunknown = spool->nunknown;
+    pk_error_free(collector->refusal);
+    collector->refusal = spool->refusal;
+    spool->refusal = NULL;
     return err;
 }
 

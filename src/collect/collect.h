@@ -22,6 +22,7 @@ struct pk_collector {
     struct pk_collect_options options; /* with absolute paths, which it owns */
     uint64_t ncounted, ncounted_bytes, ndamaged;
     size_t nwaiting, nbusy, nunknown; /* after the last round */
+    struct pk_error *refusal;         /* likewise; see struct pk_spool */
 };
 
 /* Checks the directory and the output. It must be freed even if this fails. */

@@ -48,6 +48,7 @@ void pk_spool_close(struct pk_spool *spool)
     if (spool->path)
         rmdir(spool->path);
     free(spool->finished.items);
+    pk_error_free(spool->refusal);
     pk_mappings_forget(&spool->mappings);
     pk_arena_free(&spool->arena);
 }
@@ -115,6 +116,16 @@ static bool is_finished(struct pk_spool *spool, const char *path, bool may_be_ot
     return state == FINISHED;
 }
 
+/* What this user may not take must not hold up the rest, or the disk would fill. */
+static struct pk_error *pass_over(struct pk_spool *spool, const char *path, int errnum)
+{
+    if (errnum != EACCES && errnum != EPERM)
+        return pk_error_errno(path, errnum);
+    if (!spool->refusal)
+        spool->refusal = pk_error_errno(path, errnum);
+    return NULL;
+}
+
 /* Under the directory's lock, nobody else can take the name between the test and the move. */
 static struct pk_error *move_into(struct pk_spool *spool, const char *path, const char *folder,
                                   const char *name, const char **moved)
@@ -129,7 +140,9 @@ static struct pk_error *move_into(struct pk_spool *spool, const char *path, cons
         return pk_error_nomem();
     if (errno != ENOENT)
         return pk_error_errno(*moved, errno);
-    return rename(path, *moved) == 0 || errno == ENOENT ? NULL : pk_error_errno(path, errno);
+    if (rename(path, *moved) == 0 || errno == ENOENT)
+        return NULL;
+    return folder == spool->path ? pass_over(spool, path, errno) : pk_error_errno(path, errno);
 }
 
 static struct pk_error *claim(struct pk_spool *spool, const char *path, const char *name)
@@ -157,7 +170,7 @@ static struct pk_error *visit(struct pk_spool *spool, const char *folder, const 
                                path);
     struct stat status;
     if (lstat(path, &status) != 0)
-        return errno == ENOENT ? NULL : pk_error_errno(path, errno);
+        return errno == ENOENT ? NULL : pass_over(spool, path, errno);
     if (S_ISREG(status.st_mode))
         return is_finished(spool, path, true, &status) ? claim(spool, path, name) : NULL;
     return S_ISDIR(status.st_mode) && status.st_dev == spool->device ? claim_below(spool, path)
@@ -167,7 +180,8 @@ static struct pk_error *visit(struct pk_spool *spool, const char *folder, const 
 static int is_worth_a_visit(const struct dirent *entry)
 {
     const char *name = entry->d_name;
-    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, DAMAGED_NAME) != 0;
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, DAMAGED_NAME) != 0 &&
+           strcmp(name, "lost+found") != 0;
 }
 
 /* The length of a path bounds the recursion. */
@@ -176,7 +190,7 @@ static struct pk_error *claim_below(struct pk_spool *spool, const char *folder)
     struct dirent **entries;
     int count = scandir(folder, &entries, is_worth_a_visit, NULL);
     if (count < 0)
-        return errno == ENOENT ? NULL : pk_error_errno(folder, errno);
+        return errno == ENOENT ? NULL : pass_over(spool, folder, errno);
     struct pk_error *err = NULL;
     for (int i = 0; i < count; i++) {
         err = err ? err : visit(spool, folder, entries[i]->d_name);

@@ -31,6 +31,7 @@ struct pk_spool {
     PK_VEC(struct pk_spooled) finished; /* oldest first */
     uint64_t nbytes;                    /* of those */
     size_t nbusy, nunknown;             /* files that were left, for their writers */
+    struct pk_error *refusal; /* the first file or folder that was left for lack of permission */
     struct pk_mappings mappings;
     struct pk_arena arena;
 };

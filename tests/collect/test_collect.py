@@ -124,6 +124,24 @@ def test_files_whose_writers_cannot_be_seen_need_an_age():
     assert "1 still being written" in run(*unseen, "--idle=3000").err and total() == 2
 
 
+@pytest.mark.parametrize("mode", [0o000, 0o444, 0o555])
+def test_a_forbidden_folder_does_not_hold_up_the_rest(mode):
+    as_anyone = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.getuid() == 0)
+    words = [*as_anyone, PROFKIT, "collect", "runs", "-o", "out"]
+    write_runs([0])
+    os.mkdir("runs/lost+found", 0)
+    run(*words)
+    write_runs([1])
+    write_runs([2], "runs/theirs")
+    os.chmod("runs/theirs", mode)
+    err = run(*words, status=1).err
+    assert "runs/theirs" in err and "Permission denied, so it was left" in err and total() == 3
+    for folder in "theirs", "lost+found":
+        os.chmod(f"runs/{folder}", 0o755)
+    run(*words)
+    assert total() == 7
+
+
 @pytest.mark.parametrize("pattern", ["%p.profraw", "%m.profraw", "%3m.profraw", "%p-%m.profraw",
                                      "%c%p.profraw", "%c%m.profraw"])
 def test_real_processes_while_two_collectors_run(pattern):
