@@ -146,15 +146,21 @@ static struct pk_error *count_batch(struct pk_collector *collector, struct pk_sp
                                     bool has_output)
 {
     struct pk_error *err = NULL;
-    for (bool is_merged = false; !err && !is_merged && spool->finished.count;) {
+    for (bool is_over = false; !err && !is_over && spool->finished.count;) {
         struct pk_instr_merge *merge = NULL;
         enum pk_error_kind *faults = calloc(spool->finished.count + 1, sizeof *faults);
         if (!faults)
             return pk_error_nomem();
         err = merge_batch(&collector->options, spool, has_output, faults, &merge);
-        is_merged = !err;
-        err =
-            is_merged ? commit(collector, spool, merge) : set_aside(collector, spool, faults, err);
+        is_over = !err || !pk_spool_is_still(spool);
+        if (!err) {
+            err = commit(collector, spool, merge);
+        } else if (is_over) { /* what looked like damage may be a write in progress */
+            pk_error_free(err);
+            err = NULL;
+        } else {
+            err = set_aside(collector, spool, faults, err);
+        }
         pk_instr_merge_free(merge);
         free(faults);
     }

@@ -171,3 +171,11 @@ def test_state_that_it_cannot_read_stops_it():
         assert "journal is damaged" in refusal(*COLLECT)
     os.rename(SPOOL, SPOOL[:-1] + "2")
     assert "a newer profkit" in refusal(*COLLECT) and total("far/out") == 8
+
+
+def test_a_file_that_gains_a_late_writer_is_not_set_aside():
+    """A process that was opening it as it moved shows only after the batch is read."""
+    leases = [step for step in steps_of() if "F_RDLCK" in step[2] and "-cut.profraw" in step[2]]
+    set_up()
+    disturbed((leases[1][0], f"{leases[1][1]}+"), "error=EAGAIN")
+    assert not os.path.exists("runs/profkit-damaged")
