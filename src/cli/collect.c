@@ -54,9 +54,11 @@ static const struct pk_option options[] = {
     {0},
 };
 
-/* Looking, and adding small batches, each take at most this share of the time. */
+/* Looking, and adding small batches, each aim to take at most this share of the time. */
 #define DUTY 0.05
 #define MIN_PAUSE_SECONDS 0.02
+#define MAX_RETRY_SECONDS 16.0
+#define MAX_PAUSE_SECONDS 4.0 /* the disk fills meanwhile */
 #define MIN_COMMIT_GAP_SECONDS 0.5
 
 enum { NOT_FOUND_STATUS = 127, NOT_RUNNABLE_STATUS = 126, SIGNAL_STATUS = 128 };
@@ -127,7 +129,7 @@ static struct pk_error *watch(struct watch *w)
         uint64_t ncounted = collector->ncounted;
         struct pk_error *err = pk_collect(w->collector, start >= last_commit + commit_gap);
         double pause_due = (pk_seconds_now() - start) / DUTY;
-        pause = PK_MAX(pause_due, MIN_PAUSE_SECONDS);
+        pause = PK_MAX(PK_MIN(pause_due, MAX_PAUSE_SECONDS), MIN_PAUSE_SECONDS);
         if (collector->ncounted != ncounted) {
             last_commit = start;
             commit_gap = PK_MAX(pause_due, MIN_COMMIT_GAP_SECONDS);
@@ -139,8 +141,8 @@ static struct pk_error *watch(struct watch *w)
             pk_notef(collector->options.merging.listener, PK_NOTE_WARNING,
                      "%s; trying again in %.0f s", err->message, retry);
             pause = retry;
-            retry *= 2;
         }
+        retry = err ? PK_MIN(2 * retry, MAX_RETRY_SECONDS) : 1;
         pk_error_free(err);
     }
     return NULL;

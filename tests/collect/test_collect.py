@@ -1,9 +1,11 @@
 """What collect takes, leaves and sets aside, and how it runs."""
+import fcntl
 import gzip
 import mmap
 import os
 import signal
 import subprocess
+import time
 from random import Random
 
 import pytest
@@ -200,6 +202,23 @@ def test_watching_until_a_signal(number):
         watcher.send_signal(number)
         assert b"3 collected" in watcher.stderr.read()
     assert watcher.returncode == 0 and total() == 7 and files_in("runs") == []
+
+
+def test_a_wait_for_another_collector_does_not_send_it_to_sleep():
+    os.mkdir("runs")
+    lock = os.open("runs", os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    with start("collect", "runs", "-o", "out", "--watch", stderr=subprocess.DEVNULL) as watcher:
+        try:
+            time.sleep(2)
+            os.close(lock)
+            time.sleep(0.2)
+            write_runs([0])
+            began = time.monotonic()
+            wait_until(total)
+            assert time.monotonic() - began < 30  # twenty times the wait is 40
+        finally:
+            watcher.terminate()
 
 
 def test_the_command_keeps_its_words_streams_and_status():
