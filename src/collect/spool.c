@@ -3,12 +3,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/writers.h"
 #include "instr/read.h"
 
 #define SPOOL_PREFIX ".profkit-collect-"
@@ -36,6 +34,11 @@ const char *pk_spool_printf(struct pk_spool *spool, const char *format, ...)
 
 struct pk_error *pk_spool_open(struct pk_spool *spool)
 {
+    struct stat status;
+    if (stat(spool->directory, &status) != 0)
+        return pk_error_errno(spool->directory, errno);
+    spool->device = status.st_dev;
+    spool->inode = status.st_ino;
     spool->path = pk_spool_printf(spool, "%s/" SPOOL_NAME, spool->directory);
     return spool->path ? NULL : pk_error_nomem();
 }
@@ -45,6 +48,8 @@ void pk_spool_close(struct pk_spool *spool)
     if (spool->path)
         rmdir(spool->path);
     free(spool->finished.items);
+    pk_error_free(spool->refusal);
+    pk_mappings_forget(&spool->mappings);
     pk_arena_free(&spool->arena);
 }
 
@@ -81,13 +86,13 @@ static bool is_raw(int fd, const char *path)
 }
 
 /* A process makes an empty file as it starts, and opens it again as it ends. */
-static enum state state_of(const struct pk_spool *spool, const char *path, bool may_be_other,
+static enum state state_of(struct pk_spool *spool, const char *path, bool may_be_other,
                            struct stat *status)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return errno != ENOENT && (!may_be_other || is_named_raw(path)) ? UNKNOWN : NOT_OURS;
-    enum pk_writers writers = pk_writers_of(fd);
+    enum pk_writers writers = pk_writers_of(fd, path, &spool->mappings);
     enum state state = fstat(fd, status) == 0 ? FINISHED : UNKNOWN;
     if (may_be_other && state == FINISHED && (!status->st_size || !is_raw(fd, path)))
         state = NOT_OURS;
@@ -111,6 +116,16 @@ static bool is_finished(struct pk_spool *spool, const char *path, bool may_be_ot
     return state == FINISHED;
 }
 
+/* What this user may not take must not hold up the rest, or the disk would fill. */
+static struct pk_error *pass_over(struct pk_spool *spool, const char *path, int errnum)
+{
+    if (errnum != EACCES && errnum != EPERM)
+        return pk_error_errno(path, errnum);
+    if (!spool->refusal)
+        spool->refusal = pk_error_errno(path, errnum);
+    return NULL;
+}
+
 /* Under the directory's lock, nobody else can take the name between the test and the move. */
 static struct pk_error *move_into(struct pk_spool *spool, const char *path, const char *folder,
                                   const char *name, const char **moved)
@@ -125,7 +140,9 @@ static struct pk_error *move_into(struct pk_spool *spool, const char *path, cons
         return pk_error_nomem();
     if (errno != ENOENT)
         return pk_error_errno(*moved, errno);
-    return rename(path, *moved) == 0 || errno == ENOENT ? NULL : pk_error_errno(path, errno);
+    if (rename(path, *moved) == 0 || errno == ENOENT)
+        return NULL;
+    return folder == spool->path ? pass_over(spool, path, errno) : pk_error_errno(path, errno);
 }
 
 static struct pk_error *claim(struct pk_spool *spool, const char *path, const char *name)
@@ -137,11 +154,10 @@ static struct pk_error *claim(struct pk_spool *spool, const char *path, const ch
     return name ? move_into(spool, path, spool->path, name, &name) : pk_error_nomem();
 }
 
-static struct pk_error *claim_below(struct pk_spool *spool, const char *folder, dev_t device);
+static struct pk_error *claim_below(struct pk_spool *spool, const char *folder);
 
 /* It follows no link and enters no other file system, since what it finds will be deleted. */
-static struct pk_error *visit(struct pk_spool *spool, const char *folder, const char *name,
-                              dev_t device)
+static struct pk_error *visit(struct pk_spool *spool, const char *folder, const char *name)
 {
     const char *path = pk_spool_printf(spool, "%s/%s", folder, name);
     if (!path)
@@ -154,29 +170,30 @@ static struct pk_error *visit(struct pk_spool *spool, const char *folder, const 
                                path);
     struct stat status;
     if (lstat(path, &status) != 0)
-        return errno == ENOENT ? NULL : pk_error_errno(path, errno);
+        return errno == ENOENT ? NULL : pass_over(spool, path, errno);
     if (S_ISREG(status.st_mode))
         return is_finished(spool, path, true, &status) ? claim(spool, path, name) : NULL;
-    return S_ISDIR(status.st_mode) && status.st_dev == device ? claim_below(spool, path, device)
-                                                              : NULL;
+    return S_ISDIR(status.st_mode) && status.st_dev == spool->device ? claim_below(spool, path)
+                                                                     : NULL;
 }
 
 static int is_worth_a_visit(const struct dirent *entry)
 {
     const char *name = entry->d_name;
-    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, DAMAGED_NAME) != 0;
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, DAMAGED_NAME) != 0 &&
+           strcmp(name, "lost+found") != 0;
 }
 
 /* The length of a path bounds the recursion. */
-static struct pk_error *claim_below(struct pk_spool *spool, const char *folder, dev_t device)
+static struct pk_error *claim_below(struct pk_spool *spool, const char *folder)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, is_worth_a_visit, NULL);
     if (count < 0)
-        return errno == ENOENT ? NULL : pk_error_errno(folder, errno);
+        return errno == ENOENT ? NULL : pass_over(spool, folder, errno);
     struct pk_error *err = NULL;
     for (int i = 0; i < count; i++) {
-        err = err ? err : visit(spool, folder, entries[i]->d_name, device);
+        err = err ? err : visit(spool, folder, entries[i]->d_name);
         free(entries[i]);
     }
     free((void *)entries);
@@ -190,14 +207,12 @@ static int is_spooled(const struct dirent *entry)
 
 struct pk_error *pk_spool_fill(struct pk_spool *spool)
 {
-    struct stat status;
-    struct pk_error *err = stat(spool->directory, &status) == 0
-                               ? claim_below(spool, spool->directory, status.st_dev)
-                               : pk_error_errno(spool->directory, errno);
+    struct pk_error *err = claim_below(spool, spool->directory);
     struct dirent **entries;
     int count = err ? -1 : scandir(spool->path, &entries, is_spooled, alphasort);
     if (count < 0)
         return err || errno == ENOENT ? err : pk_error_errno(spool->path, errno);
+    pk_mappings_forget(&spool->mappings);
     bool ok = true;
     for (int i = 0; i < count; i++) {
         struct pk_spooled file = {pk_spool_printf(spool, "%s/%s", spool->path, entries[i]->d_name)};
@@ -212,8 +227,10 @@ struct pk_error *pk_spool_fill(struct pk_spool *spool)
     return ok ? NULL : pk_error_nomem();
 }
 
-bool pk_spool_is_still(const struct pk_spool *spool)
+/* Nobody had these open when they were listed, so any mapping of them is there to be read now. */
+bool pk_spool_is_still(struct pk_spool *spool)
 {
+    pk_mappings_forget(&spool->mappings);
     for (size_t i = 0; i < spool->finished.count; i++) {
         const struct stat *before = &spool->finished.items[i].status;
         struct stat after;

@@ -12,6 +12,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
+#include "base/writers.h"
 
 struct pk_spooled {
     const char *path;
@@ -24,10 +25,14 @@ struct pk_spool {
     double idle_seconds;   /* after which unknown writers count as gone; negative for never */
     const struct pk_listener *listener;
 
+    dev_t device; /* of the directory */
+    ino_t inode;
     const char *path;
     PK_VEC(struct pk_spooled) finished; /* oldest first */
     uint64_t nbytes;                    /* of those */
     size_t nbusy, nunknown;             /* files that were left, for their writers */
+    struct pk_error *refusal; /* the first file or folder that was left for lack of permission */
+    struct pk_mappings mappings;
     struct pk_arena arena;
 };
 
@@ -40,7 +45,7 @@ struct pk_error *pk_spool_open(struct pk_spool *spool);
 struct pk_error *pk_spool_fill(struct pk_spool *spool);
 
 /* Whether no listed file has changed or gained a writer, as one that was just being opened can. */
-bool pk_spool_is_still(const struct pk_spool *spool);
+bool pk_spool_is_still(struct pk_spool *spool);
 
 /* Moves a file that cannot be counted to where the user will find it. */
 struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path);

@@ -1,9 +1,11 @@
 """What collect takes, leaves and sets aside, and how it runs."""
+import fcntl
 import gzip
 import mmap
 import os
 import signal
 import subprocess
+import time
 from random import Random
 
 import pytest
@@ -124,6 +126,24 @@ def test_files_whose_writers_cannot_be_seen_need_an_age():
     assert "1 still being written" in run(*unseen, "--idle=3000").err and total() == 2
 
 
+@pytest.mark.parametrize("mode", [0o000, 0o444, 0o555])
+def test_a_forbidden_folder_does_not_hold_up_the_rest(mode):
+    as_anyone = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.getuid() == 0)
+    words = [*as_anyone, PROFKIT, "collect", "runs", "-o", "out"]
+    write_runs([0])
+    os.mkdir("runs/lost+found", 0)
+    run(*words)
+    write_runs([1])
+    write_runs([2], "runs/theirs")
+    os.chmod("runs/theirs", mode)
+    err = run(*words, status=1).err
+    assert "runs/theirs" in err and "Permission denied, so it was left" in err and total() == 3
+    for folder in "theirs", "lost+found":
+        os.chmod(f"runs/{folder}", 0o755)
+    run(*words)
+    assert total() == 7
+
+
 @pytest.mark.parametrize("pattern", ["%p.profraw", "%m.profraw", "%3m.profraw", "%p-%m.profraw",
                                      "%c%p.profraw", "%c%m.profraw"])
 def test_real_processes_while_two_collectors_run(pattern):
@@ -153,6 +173,25 @@ def test_a_continuous_profile_is_left_until_its_process_ends():
     assert nticks() == 1
 
 
+@pytest.mark.unsanitized
+def test_a_continuous_profile_on_an_overlay_is_left_too():
+    """Mounting takes privilege, so strace plays an overlay, which grants a lease all the same."""
+    overlaid = ["strace", "-o", "/dev/null", "-e", "inject=fcntl:retval=0",
+                "-e", "inject=fstatfs:poke_exit=@arg2=30764c7900000000",
+                PROFKIT, "collect", "runs", "-o", "out"]
+    build_ticker("-mllvm", "-runtime-counter-relocation")
+    os.mkdir("runs")
+    with subprocess.Popen(["./ticker", "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env={"LLVM_PROFILE_FILE": "runs/%c.profraw"}) as process:
+        process.stdout.readline()
+        write("runs/ended.profraw", read("runs/.profraw"))
+        err = run(*overlaid).err
+        assert "1 collected" in err and "1 still being written" in err
+        process.communicate()
+    run(*overlaid)
+    assert nticks() == 3
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_watching_until_a_signal(number):
     with start("collect", "runs", "-o", "out", "--watch", stderr=subprocess.PIPE) as watcher:
@@ -163,6 +202,23 @@ def test_watching_until_a_signal(number):
         watcher.send_signal(number)
         assert b"3 collected" in watcher.stderr.read()
     assert watcher.returncode == 0 and total() == 7 and files_in("runs") == []
+
+
+def test_a_wait_for_another_collector_does_not_send_it_to_sleep():
+    os.mkdir("runs")
+    lock = os.open("runs", os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    with start("collect", "runs", "-o", "out", "--watch", stderr=subprocess.DEVNULL) as watcher:
+        try:
+            time.sleep(2)
+            os.close(lock)
+            time.sleep(0.2)
+            write_runs([0])
+            began = time.monotonic()
+            wait_until(total)
+            assert time.monotonic() - began < 30  # twenty times the wait is 40
+        finally:
+            watcher.terminate()
 
 
 def test_the_command_keeps_its_words_streams_and_status():

@@ -130,6 +130,15 @@ def test_a_staged_file_that_was_tidied_away_was_not_committed():
     assert total("far/out") == expected
 
 
+def test_a_directory_that_was_moved_away_after_a_crash():
+    expected = killed_at("rename", 'far/out"')
+    os.rename("runs", "earlier")
+    expected += write_runs([4])
+    profkit(*COLLECT)
+    profkit("collect", "earlier", "-o", "far/out")
+    assert total("far/out") == expected and files_in("far") == ["out"]
+
+
 def test_an_output_that_has_gone_is_not_guessed_about():
     expected = killed_at("unlink", "-0.profraw")
     os.rename("far/out", "moved")
@@ -162,3 +171,11 @@ def test_state_that_it_cannot_read_stops_it():
         assert "journal is damaged" in refusal(*COLLECT)
     os.rename(SPOOL, SPOOL[:-1] + "2")
     assert "a newer profkit" in refusal(*COLLECT) and total("far/out") == 8
+
+
+def test_a_file_that_gains_a_late_writer_is_not_set_aside():
+    """A process that was opening it as it moved shows only after the batch is read."""
+    leases = [step for step in steps_of() if "F_RDLCK" in step[2] and "-cut.profraw" in step[2]]
+    set_up()
+    disturbed((leases[1][0], f"{leases[1][1]}+"), "error=EAGAIN")
+    assert not os.path.exists("runs/profkit-damaged")
