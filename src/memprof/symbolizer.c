@@ -3,11 +3,13 @@
 #include <pthread.h>
 
 #include "base/sink.h"
+#include "memprof/wording.h"
 #include "object/code_places.h"
 
 struct binary {
     struct pk_elf elf;
     bool is_indexed; /* which only one that a profile names becomes */
+    bool has_given_frames;
     struct pk_error *fault;
     struct pk_place_finder finder;
     struct pk_map locations; /* by address in the file */
@@ -126,6 +128,7 @@ static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *b
     for (size_t i = 0; ok && !err && i < places.count; i++) {
         const struct pk_heap_location *location = location_of(s, &places.items[i]);
         ok = location && pk_map_add(&binary->locations, places.items[i].address, location);
+        binary->has_given_frames |= ok && location->stack;
     }
     free(places.items);
     for (size_t i = 0; ok && !err && i < count; i++) {
@@ -235,18 +238,35 @@ struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
     return err;
 }
 
+static const char *missing_split_file(const struct pk_dwarf *dwarf)
+{
+    for (size_t i = 0; i < dwarf->units.count; i++)
+        if (dwarf->units.items[i]->dwo_name)
+            return dwarf->units.items[i]->dwo_name;
+    return NULL;
+}
+
+/* Without a binary's frames, its allocations pass for those of its callers. */
+static void warn_of_binary(const struct binary *binary, const char *path,
+                           const struct pk_listener *listener)
+{
+    const char *split_file = missing_split_file(&binary->finder.dwarf);
+    if (!binary->is_indexed)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: no raw MemProf file names its build id, %s, so it gives no frames", path,
+                 pk_build_id_text(binary->elf.build_id).digits);
+    else if (split_file)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: split debug info is missing, such as %s, so stacks lack its frames", path,
+                 split_file);
+    else if (binary->locations.count && !binary->has_given_frames)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: stacks lack its frames; " PK_SAY_HEAP_NEEDS_DEBUG_INFO, path);
+}
+
 void pk_symbolizer_warn(const struct pk_symbolizer *symbolizer, const struct pk_listener *listener)
 {
-    for (size_t i = 0; i < symbolizer->nopened; i++) {
-        const struct binary *binary = &symbolizer->binaries[i];
-        const struct pk_dwarf *dwarf = &binary->finder.dwarf;
-        for (size_t j = 0; !binary->fault && j < dwarf->units.count; j++) {
-            if (!dwarf->units.items[j]->dwo_name)
-                continue;
-            pk_notef(listener, PK_NOTE_WARNING,
-                     "%s: split debug info is missing, such as %s, so stacks lack its frames",
-                     symbolizer->paths[i], dwarf->units.items[j]->dwo_name);
-            break;
-        }
-    }
+    for (size_t i = 0; i < symbolizer->nopened; i++)
+        if (!symbolizer->binaries[i].fault)
+            warn_of_binary(&symbolizer->binaries[i], symbolizer->paths[i], listener);
 }

@@ -8,4 +8,8 @@
 #define PK_SAY_HEAP_VERSION "unsupported instrumentation profile format version"
 #define PK_SAY_HEAP_EMPTY "The profile is empty."
 
+/* -gmlt alone names no function that has nothing inlined into it. */
+#define PK_SAY_HEAP_NEEDS_DEBUG_INFO \
+    "the binary needs debug info, from -g or from -gmlt with -fdebug-info-for-profiling"
+
 #endif

@@ -174,9 +174,8 @@ static void build(struct builder *b)
             pk_cursor_allocated(&b->c, add_allocation(b, context->allocation, innermost));
     }
     if (!b->profile->nraw_stacks && b->dumps.contexts.count)
-        pk_cursor_malformed(&b->c, 0,
-                            "no entries in callstack map after symbolization; the binary "
-                            "needs debug info, from -g or -gmlt");
+        pk_cursor_malformed(&b->c, 0, "no entries in callstack map after symbolization; %s",
+                            PK_SAY_HEAP_NEEDS_DEBUG_INFO);
     if (!b->c.err)
         pk_cursor_allocated(&b->c, add_call_sites(b));
 }
