@@ -84,14 +84,41 @@ def test_a_run_that_allocated_nothing():
     assert contents(merged(app().option, write("raw", raw))) == ({}, None)
 
 
-def test_a_library_can_be_named_too():
+def with_a_library(*library_flags):
     flags = [*FLAGS, "-fmemory-profile", "-Wl,--build-id"]
-    run("clang++-22", *flags, "-shared", "-fPIC", write("lib.cpp", "int *f() { return new int; }"),
-        "-o", "lib.so")
+    run("clang++-22", *flags, *library_flags, "-shared", "-fPIC",
+        write("lib.cpp", "int *f() { return new int; }"), "-o", "lib.so")
     write("main.cpp", "int *f(); int *volatile p; int main() { p = f(); }")
     run("clang++-22", *flags, "main.cpp", "./lib.so", "-o", "app")
-    functions, _ = contents(merged("--profiled-binary=app", "--profiled-binary=lib.so",
-                                   record("./app", "raw")))
+    return ["--profiled-binary=app", "--profiled-binary=lib.so", record("./app", "raw")]
+
+
+@pytest.mark.parametrize("flag", ["-g0", "-fno-debug-info-for-profiling"])
+def test_a_library_without_names_draws_a_warning(flag):
+    words = with_a_library(flag)
+    for command in ("merge", "show"):
+        warning, = profkit(command, *words).err.splitlines()
+        assert "lib.so: stacks lack its frames" in warning
+        assert "-fdebug-info-for-profiling" in warning
+
+
+def test_a_binary_that_did_not_run_draws_a_warning():
+    words = [app().option, *with_a_library()]
+    for command in ("merge", "show"):
+        warning, = profkit(command, *words).err.splitlines()
+        assert f"{app().path}: no raw MemProf file names its build id, {app().build_id}" in warning
+
+
+def test_a_listing_does_not_replace_the_binary():
+    binary = read(app().path)
+    write("app", binary)
+    assert "would replace app" in refusal("show", "--profiled-binary=app", app().short,
+                                          "-o", "./app")
+    assert read("app") == binary
+
+
+def test_a_library_can_be_named_too():
+    functions, _ = contents(merged(*with_a_library()))
     site, = functions[md5("_Z1fv")]["AllocSites"]
     assert [item["Function"] for item in site["Callstack"]] == [md5("_Z1fv"), md5("main")]
 
