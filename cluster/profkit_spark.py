@@ -123,6 +123,8 @@ class Storage:
         """The old file stays until the new one is whole."""
         path = self.java.Path(name)
         system = path.getFileSystem(self.configuration)
+        if system.isDirectory(path):
+            raise Failure(f"{name}: Is a directory")
         system.setWriteChecksum(False)
         draft = self.java.Path(path.getParent(), f"_profkit-{uuid.uuid4().hex}")
         stream = system.create(draft)

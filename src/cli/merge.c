@@ -173,6 +173,19 @@ static struct pk_error *collect_inputs(const struct merge_args *args,
     return err;
 }
 
+/* The output may be one of the profiles, which it includes, but it cannot stand for a binary. */
+static struct pk_error *check_output(const struct merge_args *args)
+{
+    const pk_word_list *const lists[] = {&args->correlation.debug_infos,
+                                         &args->correlation.binaries, &args->profiled_binaries};
+    for (size_t i = 0; i < PK_COUNT_OF(lists); i++)
+        for (size_t j = 0; j < lists[i]->count; j++)
+            if (pk_same_file(lists[i]->items[j], args->output))
+                return pk_errorf(PK_ERR_USAGE, "%s: the output would replace the binary",
+                                 args->output);
+    return NULL;
+}
+
 static struct pk_error *check_supplemented(const struct merge_args *args,
                                            const struct pk_inputs *inputs)
 {
@@ -396,7 +409,8 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (err)
         return err;
     struct pk_inputs inputs = {0};
-    err = collect_inputs(args, invocation, &inputs);
+    if (!(err = check_output(args)))
+        err = collect_inputs(args, invocation, &inputs);
     for (size_t i = 0; !err && args->lists_inputs && i < inputs.list.count; i++)
         print_input(&inputs.list.items[i]);
     if (!err && !args->lists_inputs)

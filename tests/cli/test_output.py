@@ -143,3 +143,8 @@ def test_a_long_merge_shows_progress_on_a_terminal_and_clears_it():
 
 def test_a_long_merge_shows_no_progress_in_a_pipe():
     assert slow_merge(subprocess.PIPE) == b""
+
+
+@pytest.mark.parametrize("option", ["--debug-info", "--binary-file", "--profiled-binary"])
+def test_a_binary_is_not_replaced(option):
+    assert "would replace the binary" in refusal("merge", "a", f"{option}=b", "-o", "./b")

@@ -137,6 +137,7 @@ def test_sample_profiles_and_a_bad_one(cluster):
     cluster.run("merge", "in", "-o", "out", "--each=--sample", "--each=--failure-mode=warn", "--",
                 "--text")
     assert read("out") == profkit("merge", "--text", *paths).data
+    assert "Is a directory" in cluster.run("merge", "in/0", "-o", "in", status=1)
 
 
 @pytest.mark.parametrize("kind, form", [("dwarf", "stacks"), ("probe", "stacks"),
