@@ -126,15 +126,16 @@ static struct pk_error *watch(struct watch *w)
     double last_commit = pk_seconds_now();
     for (double pause = 0, retry = 1; pause_for(w, pause);) {
         double start = pk_seconds_now();
+        uint64_t ncommits = collector->ncommits;
         uint64_t ncounted = collector->ncounted;
         struct pk_error *err = pk_collect(w->collector, start >= last_commit + commit_gap);
         double pause_due = (pk_seconds_now() - start) / DUTY;
         pause = PK_MAX(PK_MIN(pause_due, MAX_PAUSE_SECONDS), MIN_PAUSE_SECONDS);
-        if (collector->ncounted != ncounted) {
+        if (collector->ncommits != ncommits) {
             last_commit = start;
             commit_gap = PK_MAX(pause_due, MIN_COMMIT_GAP_SECONDS);
-            pause = MIN_PAUSE_SECONDS;
         }
+        pause = collector->ncounted != ncounted ? MIN_PAUSE_SECONDS : pause;
         if (err && !w->child)
             return err;
         if (err) {

@@ -45,6 +45,7 @@ struct pk_error *pk_collector_init(struct pk_collector *collector,
 
 void pk_collector_free(struct pk_collector *collector)
 {
+    pk_compactor_free(&collector->compactor);
     free((void *)collector->options.directory);
     free((void *)collector->options.output);
     pk_error_free(collector->refusal);
@@ -133,6 +134,7 @@ static struct pk_error *commit(struct pk_collector *collector, struct pk_spool *
     if (!err && pk_spool_is_still(spool) &&
         !(err = pk_commit(spool, options->output,
                           (struct pk_text){(const char *)profile.buffer, profile.used}))) {
+        collector->ncommits++;
         collector->ncounted += spool->finished.count;
         collector->ncounted_bytes += spool->nbytes;
         spool->finished.count = 0;
@@ -180,7 +182,13 @@ static struct pk_error *collect_locked(struct pk_collector *collector, struct pk
     uint64_t batch_nbytes = options->batch_nbytes
                                 ? options->batch_nbytes
                                 : PK_MAX(BATCH_NBYTES, BATCH_PER_OUTPUT * (uint64_t)output.st_size);
-    if (must_commit || spool->nbytes >= batch_nbytes)
+    size_t nfewer = 0;
+    uint64_t file_nbytes = 0;
+    if (!must_commit && spool->nbytes >= batch_nbytes)
+        err = pk_compact(&collector->compactor, spool, &nfewer, &file_nbytes);
+    collector->ncounted += nfewer;
+    collector->ncounted_bytes += nfewer * file_nbytes;
+    if (!err && !nfewer && (must_commit || spool->nbytes >= batch_nbytes))
         err = count_batch(collector, spool, output.st_size > 0);
     collector->nwaiting = spool->finished.count;
     collector->nbusy = spool->nbusy;

@@ -8,6 +8,7 @@
 #ifndef PK_COLLECT_COLLECT_H
 #define PK_COLLECT_COLLECT_H
 
+#include "collect/compact.h"
 #include "instr/merge/merge.h"
 
 struct pk_collect_options {
@@ -20,7 +21,8 @@ struct pk_collect_options {
 
 struct pk_collector {
     struct pk_collect_options options; /* with absolute paths, which it owns */
-    uint64_t ncounted, ncounted_bytes, ndamaged;
+    struct pk_compactor compactor;
+    uint64_t ncommits, ncounted, ncounted_bytes, ndamaged;
     size_t nwaiting, nbusy, nunknown; /* after the last round */
     struct pk_error *refusal;         /* likewise; see struct pk_spool */
 };
@@ -30,7 +32,7 @@ struct pk_error *pk_collector_init(struct pk_collector *collector,
                                    const struct pk_collect_options *options);
 void pk_collector_free(struct pk_collector *collector);
 
-/* With must_commit, even a small batch is committed. */
+/* With must_commit, even a small batch is committed. Without, a large one may only be compacted. */
 struct pk_error *pk_collect(struct pk_collector *collector, bool must_commit);
 
 #endif

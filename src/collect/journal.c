@@ -114,7 +114,7 @@ static const char *parse(const struct pk_file *file, const char **fields)
         fields[i] = next;
     }
     bool has_paths =
-        fields[OUTPUT][0] == '/' && fields[STAGED][0] == '/' &&
+        strchr(fields[OUTPUT], '/') && strchr(fields[STAGED], '/') &&
         strncmp(strrchr(fields[STAGED], '/'), STAGED_PREFIX, strlen(STAGED_PREFIX)) == 0;
     return strcmp(fields[TITLE], HEADING) == 0 && has_paths &&
                    !memchr(next, '/', (size_t)(last - next))
@@ -131,6 +131,10 @@ static struct pk_error *follow(struct pk_spool *spool, const struct pk_file *jou
                          "%s: the journal is damaged, so the files beside it may or may not have "
                          "been counted; delete it to count them, or its folder not to (offset 0)",
                          journal->path);
+    for (size_t i = OUTPUT; i <= STAGED; i++)
+        if (fields[i][0] != '/' &&
+            !(fields[i] = pk_spool_printf(spool, "%s%s", spool->path, strrchr(fields[i], '/'))))
+            return pk_error_nomem();
     bool is_committed;
     struct pk_error *err = find_whether_committed(spool, journal->path, fields, &is_committed);
     if (!err && is_committed && !(err = sync_folder_of(spool, fields[OUTPUT])) &&
@@ -142,13 +146,39 @@ static struct pk_error *follow(struct pk_spool *spool, const struct pk_file *jou
     return err ? err : remove_file(fields[STAGED]);
 }
 
+/* NULL if the path leads elsewhere. What is in the spool moves with its directory. */
+static const char *name_in_spool(const struct pk_spool *spool, const char *path)
+{
+    struct pk_text rest = pk_text_of(path);
+    return pk_take_prefix(&rest, spool->path) && pk_take_char(&rest, '/') ? rest.data : NULL;
+}
+
+/*
+ * Each directory has its own name for it, so a file that a crash left is replaced next time. A path
+ * alone would not do: a directory that was moved away may hold a journal that depends on the file.
+ */
+static const char *staged_path(struct pk_spool *spool, const char *output)
+{
+    if (name_in_spool(spool, output))
+        return pk_spool_printf(spool, "%s/" STAGED_PREFIX "sum", spool->path);
+    const uint64_t owner[] = {pk_hash_bytes(spool->directory, strlen(spool->directory)),
+                              spool->device, spool->inode};
+    return pk_spool_printf(spool, "%.*s" STAGED_PREFIX "%016" PRIx64,
+                           (int)(strrchr(output, '/') - output), output,
+                           pk_hash_bytes((const char *)owner, sizeof owner));
+}
+
 struct pk_error *pk_recover(struct pk_spool *spool)
 {
     const char *path = pk_spool_printf(spool, "%s/" JOURNAL_NAME, spool->path);
     if (!path)
         return pk_error_nomem();
-    if (access(path, F_OK) != 0)
-        return errno == ENOENT ? NULL : pk_error_errno(path, errno);
+    if (access(path, F_OK) != 0) {
+        if (errno != ENOENT)
+            return pk_error_errno(path, errno);
+        const char *stray = staged_path(spool, path); /* of a sum that got no journal */
+        return stray ? remove_file(stray) : pk_error_nomem();
+    }
     struct pk_file journal;
     struct pk_error *err = pk_file_open(&journal, path);
     if (err)
@@ -162,9 +192,12 @@ static struct pk_error *write_journal(struct pk_spool *spool, const char *const 
 {
     struct pk_sink text = PK_MEMORY_SINK;
     for (size_t i = 0; i < NFIELDS + spool->finished.count; i++) {
-        pk_put_string(&text, i < NFIELDS
-                                 ? fields[i]
-                                 : strrchr(spool->finished.items[i - NFIELDS].path, '/') + 1);
+        const char *field =
+            i < NFIELDS ? fields[i] : strrchr(spool->finished.items[i - NFIELDS].path, '/') + 1;
+        if (name_in_spool(spool, field))
+            pk_putf(&text, "./%s", name_in_spool(spool, field));
+        else
+            pk_put_string(&text, field);
         pk_put_byte(&text, '\0');
     }
     pk_put_byte(&text, '\0');
@@ -178,19 +211,6 @@ static struct pk_error *write_journal(struct pk_spool *spool, const char *const 
     if (!err && rename(draft, path) != 0)
         err = pk_error_errno(path, errno);
     return err;
-}
-
-/*
- * Each directory has its own name for it, so a file that a crash left is replaced next time. A path
- * alone would not do: a directory that was moved away may hold a journal that depends on the file.
- */
-static const char *staged_path(struct pk_spool *spool, const char *output)
-{
-    const uint64_t owner[] = {pk_hash_bytes(spool->directory, strlen(spool->directory)),
-                              spool->device, spool->inode};
-    return pk_spool_printf(spool, "%.*s" STAGED_PREFIX "%016" PRIx64,
-                           (int)(strrchr(output, '/') - output), output,
-                           pk_hash_bytes((const char *)owner, sizeof owner));
 }
 
 struct pk_error *pk_commit(struct pk_spool *spool, const char *output, struct pk_text profile)

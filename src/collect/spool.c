@@ -126,32 +126,35 @@ static struct pk_error *pass_over(struct pk_spool *spool, const char *path, int 
     return NULL;
 }
 
-/* Under the directory's lock, nobody else can take the name between the test and the move. */
-static struct pk_error *move_into(struct pk_spool *spool, const char *path, const char *folder,
-                                  const char *name, const char **moved)
+/* Under the directory's lock, nobody else can take the name before it is used. */
+static struct pk_error *unused_path(struct pk_spool *spool, const char *folder, const char *name,
+                                    const char **path)
 {
     if (mkdir(folder, FOLDER_MODE) != 0 && errno != EEXIST)
         return pk_error_errno(folder, errno);
-    *moved = pk_spool_printf(spool, "%s/%s", folder, name);
+    *path = pk_spool_printf(spool, "%s/%s", folder, name);
     struct stat status;
-    for (unsigned copy = 2; *moved && lstat(*moved, &status) == 0; copy++)
-        *moved = pk_spool_printf(spool, "%s/%s.%u", folder, name, copy);
-    if (!*moved)
+    for (unsigned copy = 2; *path && lstat(*path, &status) == 0; copy++)
+        *path = pk_spool_printf(spool, "%s/%s.%u", folder, name, copy);
+    if (!*path)
         return pk_error_nomem();
-    if (errno != ENOENT)
-        return pk_error_errno(*moved, errno);
-    if (rename(path, *moved) == 0 || errno == ENOENT)
-        return NULL;
-    return folder == spool->path ? pass_over(spool, path, errno) : pk_error_errno(path, errno);
+    return errno == ENOENT ? NULL : pk_error_errno(*path, errno);
 }
 
-static struct pk_error *claim(struct pk_spool *spool, const char *path, const char *name)
+struct pk_error *pk_spool_new_path(struct pk_spool *spool, const char *name, const char **path)
 {
     struct timespec time = now();
     size_t cut = strlen(name) - PK_MIN(strlen(name), (size_t)MAX_KEPT_LENGTH);
     name = pk_spool_printf(spool, "%016" PRIx64 "-%s",
                            (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec, name + cut);
-    return name ? move_into(spool, path, spool->path, name, &name) : pk_error_nomem();
+    return name ? unused_path(spool, spool->path, name, path) : pk_error_nomem();
+}
+
+static struct pk_error *claim(struct pk_spool *spool, const char *path, const char *name)
+{
+    const char *moved = "";
+    struct pk_error *err = pk_spool_new_path(spool, name, &moved);
+    return err || rename(path, moved) == 0 || errno == ENOENT ? err : pass_over(spool, path, errno);
 }
 
 static struct pk_error *claim_below(struct pk_spool *spool, const char *folder);
@@ -245,10 +248,12 @@ bool pk_spool_is_still(struct pk_spool *spool)
 struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path)
 {
     const char *folder = pk_spool_printf(spool, "%s/" DAMAGED_NAME, spool->directory);
-    const char *moved = NULL;
+    const char *moved = "";
     struct pk_error *err =
-        folder ? move_into(spool, path, folder, strrchr(path, '/') + 1 + STAMP_LENGTH, &moved)
+        folder ? unused_path(spool, folder, strrchr(path, '/') + 1 + STAMP_LENGTH, &moved)
                : pk_error_nomem();
+    if (!err && rename(path, moved) != 0 && errno != ENOENT)
+        err = pk_error_errno(path, errno);
     if (!err)
         pk_notef(spool->listener, PK_NOTE_WARNING, "%s: set aside, and not counted", moved);
     return err;

@@ -44,6 +44,9 @@ struct pk_error *pk_spool_open(struct pk_spool *spool);
 /* Moves the directory's finished raw profiles in, and lists all that it then has. */
 struct pk_error *pk_spool_fill(struct pk_spool *spool);
 
+/* A path in the spool that nothing has, and that will be listed. */
+struct pk_error *pk_spool_new_path(struct pk_spool *spool, const char *name, const char **path);
+
 /* Whether no listed file has changed or gained a writer, as one that was just being opened can. */
 bool pk_spool_is_still(struct pk_spool *spool);
 

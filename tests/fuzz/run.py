@@ -1,7 +1,8 @@
 """Usage: python3 -m fuzz.run BUILD [TARGET...]
 
 Fuzzes each target until it has found no new coverage for $QUIET_SECONDS (300), or for $MAX_SECONDS
-in all. Corpora stay in BUILD. What it finds goes to regressions/, which the tests replay.
+in all, both in processor time. Corpora stay in BUILD. What it finds goes to regressions/, which the
+tests replay.
 """
 import contextlib
 import os
@@ -20,6 +21,12 @@ QUIET_SECONDS = float(os.environ.get("QUIET_SECONDS", 300))
 MAX_SECONDS = float(os.environ.get("MAX_SECONDS", "inf"))
 
 
+def seconds_used(pid):
+    """On a busy machine, the clock would show coverage drying up when the fuzzer only waits."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def fuzz(build, name):
     target = TARGETS[name]
     corpus, log_path = build / "corpora" / name, build / f"{name}.log"
@@ -29,23 +36,22 @@ def fuzz(build, name):
     REGRESSIONS.mkdir(exist_ok=True)
     variables = {"FUZZ_FILE": target.file, "FUZZ_LINES": target.lines, "DEBUGINFOD_URLS": "",
                  "FUZZ_BANNED_BYTES": target.banned}
-    words = [build / "fuzzer", corpus, "-close_fd_mask=3", "-timeout=10", "-rss_limit_mb=2048",
+    words = [build / "fuzzer", corpus, "-close_fd_mask=3", "-timeout=60", "-rss_limit_mb=2048",
              f"-artifact_prefix={REGRESSIONS}/{name}."]
-    start = grown = time.monotonic()
-    nedges = nruns = 0
+    nedges = nruns = grown = 0
     with open(log_path, "w") as log, subprocess.Popen(
             words, env={**os.environ, **variables}, stdin=subprocess.DEVNULL, stderr=log) as fuzzer:
         while fuzzer.poll() is None:
             time.sleep(1)
             lines = re.findall(r"#(\d+)\s+\w+\s+cov: (\d+)", log_path.read_text(errors="replace"))
-            now = time.monotonic()
+            now = seconds_used(fuzzer.pid)
             if lines and int(lines[-1][1]) > nedges:
                 nedges, grown = int(lines[-1][1]), now
             nruns = int(lines[-1][0]) if lines else 0
-            if now - grown > QUIET_SECONDS or now - start > MAX_SECONDS:
+            if now - grown > QUIET_SECONDS or now > MAX_SECONDS:
                 fuzzer.kill()
                 print(f"{name}: {nedges} edges in {nruns} runs; none new in the last "
-                      f"{now - grown:.0f} of {now - start:.0f} s", flush=True)
+                      f"{now - grown:.0f} of {now:.0f} s", flush=True)
                 return True
     print(f"{name}: FAILED; see {log_path}", flush=True)
     return False

@@ -1,0 +1,134 @@
+#include "collect/compact.h"
+
+#include "collect/journal.h"
+#include "instr/merge/layout_sums.h"
+#include "instr/read.h"
+
+struct sum {
+    uint8_t *bytes; /* a copy of the first run */
+    size_t nbytes, counters_at, bitmap_at;
+    const struct pk_known_layout *known;
+    const struct pk_name *binary_id;
+    uint64_t bound; /* on every counter */
+};
+
+/* Such runs of one binary have one size. This finds the size that most files have, if any does. */
+static off_t usual_size(const struct pk_spool *spool, size_t *count)
+{
+    const struct pk_spooled *files = spool->finished.items;
+    off_t size = 0;
+    for (size_t i = 0, lead = 0; i < spool->finished.count; i++) {
+        size = lead ? size : files[i].status.st_size;
+        lead = files[i].status.st_size == size ? lead + 1 : lead - 1;
+    }
+    *count = 0;
+    for (size_t i = 0; i < spool->finished.count; i++)
+        *count += files[i].status.st_size == size;
+    return size;
+}
+
+static bool can_be_summed(const struct pk_raw_run *run)
+{
+    const struct pk_raw_part *part = &run->part;
+    return run->counters == part->counters.data && !run->known->layout.nsites &&
+           !part->uniform.count && !(part->origin.flags & PK_FLAG_TEMPORAL);
+}
+
+/* Returns whether the file is now in the sum. A bad one is left for the merge to report. */
+static bool add_file(struct pk_compactor *compactor, struct sum *sum, const struct pk_file *file)
+{
+    struct pk_raw_reader *reader = &compactor->reader;
+    const pk_name_list *ids = &compactor->scratch.extras.binary_ids;
+    if (!pk_instr_is_raw(file))
+        return false;
+    pk_instr_reset(&compactor->scratch);
+    struct pk_error *fault = pk_raw_scan(reader, file, &compactor->scratch);
+    pk_error_free(fault);
+    const struct pk_raw_run *run = reader->runs.items;
+    if (fault || reader->runs.count != 1 || ids->count > 1 || !can_be_summed(run))
+        return false;
+    const struct pk_raw_part *part = &run->part;
+    const struct pk_name *id = ids->count ? ids->items[0] : NULL;
+    uint64_t bound = reader->kernels->or_all(run->counters, part->counters.count);
+    if (bound > PK_LARGEST_PLAUSIBLE_COUNT - sum->bound)
+        return false;
+    if (!sum->bytes) {
+        *sum = (struct sum){malloc(file->size),
+                            file->size,
+                            (size_t)(run->counters - file->data),
+                            (size_t)(part->bitmap.data - file->data),
+                            run->known,
+                            id,
+                            bound};
+        return sum->bytes && memcpy(sum->bytes, file->data, file->size);
+    }
+    if (run->known != sum->known || id != sum->binary_id || sum->counters_at % sizeof(uint64_t))
+        return false;
+    sum->bound += bound;
+    reader->kernels->add_weighted((uint64_t *)(void *)(sum->bytes + sum->counters_at),
+                                  run->counters, part->counters.count, 1);
+    for (size_t i = 0; i < part->bitmap.count; i++)
+        sum->bytes[sum->bitmap_at + i] |= part->bitmap.data[i];
+    return true;
+}
+
+/* Moves the files that were added to the front of the list, and returns how many. */
+static size_t add_files(struct pk_compactor *compactor, struct pk_spool *spool, off_t size,
+                        struct sum *sum)
+{
+    struct pk_spooled *files = spool->finished.items;
+    size_t nadded = 0;
+    for (size_t i = 0; i < spool->finished.count; i++) {
+        struct pk_spooled spooled = files[i];
+        struct pk_file file = {0};
+        pk_error_free(spooled.status.st_size == size ? pk_file_open(&file, spooled.path) : NULL);
+        if (file.size == (size_t)size && add_file(compactor, sum, &file)) {
+            memmove(&files[nadded + 1], &files[nadded], (i - nadded) * sizeof *files);
+            files[nadded++] = spooled;
+        }
+        pk_file_close(&file);
+    }
+    return nadded;
+}
+
+static bool halves(const struct pk_spool *spool, size_t count, off_t size)
+{
+    return count > 1 && (count - 1) * (uint64_t)size >= spool->nbytes / 2;
+}
+
+struct pk_error *pk_compact(struct pk_compactor *compactor, struct pk_spool *spool, size_t *nfewer,
+                            uint64_t *file_nbytes)
+{
+    *nfewer = 0;
+    size_t count;
+    off_t size = usual_size(spool, &count);
+    if (!halves(spool, count, size))
+        return NULL;
+    if (!compactor->names) {
+        compactor->names = pk_names_new();
+        pk_raw_reader_init(&compactor->reader, pk_names_namer(compactor->names), NULL);
+    }
+    if (!compactor->reader.decoder.namer)
+        return pk_error_nomem();
+    struct sum sum = {0};
+    count = add_files(compactor, spool, size, &sum);
+    pk_raw_forget_stale(&compactor->reader);
+    struct pk_error *err = NULL;
+    if (halves(spool, count, size) && pk_spool_is_still(spool)) {
+        spool->finished.count = count;
+        const char *path;
+        if (!(err = pk_spool_new_path(spool, "sum.profraw", &path)) &&
+            !(err = pk_commit(spool, path, (struct pk_text){(const char *)sum.bytes, sum.nbytes})))
+            *nfewer = count - 1;
+        *file_nbytes = sum.nbytes;
+    }
+    free(sum.bytes);
+    return err;
+}
+
+void pk_compactor_free(struct pk_compactor *compactor)
+{
+    pk_instr_free(&compactor->scratch);
+    pk_raw_reader_free(&compactor->reader);
+    pk_names_free(compactor->names);
+}
