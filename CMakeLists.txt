@@ -35,6 +35,8 @@ find_library(IBERTY_LIBRARY NAMES libiberty.a iberty REQUIRED)
 find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
 find_library(ZYDIS_LIBRARY NAMES libZydis.a Zydis REQUIRED)
+find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED)
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 find_path(DWARF_INCLUDE_DIR dwarf.h REQUIRED) # only for the names of constants
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(Threads REQUIRED)
@@ -43,13 +45,20 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(REMOVE_ITEM library_sources ${command_sources})
 
-add_library(profkit_library STATIC ${library_sources})
+file(GLOB page_files CONFIGURE_DEPENDS src/view/page/*.css src/view/page/*.html src/view/page/*.js)
+add_custom_command(
+  OUTPUT page_text.c
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/view/page -DCHART_JS=${CHART_JS}
+          -DOUTPUT=page_text.c -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
+  DEPENDS ${page_files} ${CHART_JS} cmake/page.cmake)
+
+add_library(profkit_library STATIC ${library_sources} page_text.c)
 set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit)
 target_include_directories(profkit_library PUBLIC src)
 target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${DWARF_INCLUDE_DIR})
 target_link_libraries(profkit_library PUBLIC ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY}
                                              ${IBERTY_LIBRARY} ${ZSTD_LIBRARY} ${ZYDIS_LIBRARY}
-                                             ${YAML_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads)
+                                             ${YAML_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads)
 
 add_executable(profkit ${command_sources})
 target_compile_definitions(profkit PRIVATE PK_VERSION="${PROJECT_VERSION}")

@@ -52,7 +52,7 @@ lint:
 	scripts/lint
 
 format:
-	git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' | grep -v '^tests/corpus/' | \
+	git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.js' | grep -v '^tests/corpus/' | \
 	    xargs clang-format-22 -i
 
 bench:

@@ -45,15 +45,6 @@ static void remark(struct job *job, struct pk_arena *arena, struct pk_finding *f
         job->out_of_memory = true;
 }
 
-static void add_trait(struct pk_finding *finding, bool has_it, const char *trait)
-{
-    size_t count = 0;
-    while (finding->traits[count])
-        count++;
-    if (has_it && count + 1 < PK_COUNT_OF(finding->traits))
-        finding->traits[count] = trait;
-}
-
 static void judge_counts(struct examiner *e, struct pk_finding *finding, uint64_t largest,
                          uint64_t limit)
 {
@@ -97,12 +88,7 @@ static struct pk_error *examine_instr(struct examiner *e, const struct pk_file *
             largest = PK_MAX(largest, pk_record_is_pseudo(record) ? 1 : record->counts[j]);
     }
     finding->nfunctions += profile->records.count;
-    add_trait(finding, profile->records.count, flags & PK_FLAG_IR ? "IR" : "front-end");
-    add_trait(finding, flags & PK_FLAG_CONTEXT_SENSITIVE, "context-sensitive");
-    add_trait(finding, flags & PK_FLAG_SINGLE_BYTE, "single-byte");
-    add_trait(finding, flags & PK_FLAG_ENTRY_ONLY, "entry-only");
-    add_trait(finding, flags & PK_FLAG_TEMPORAL, "temporal");
-    add_trait(finding, flags & PK_FLAG_MEMPROF, "MemProf");
+    finding->traits = pk_traits_of_instr(profile);
     judge_counts(e, finding, largest, PK_MAX_COUNT);
     return NULL;
 }
@@ -124,11 +110,7 @@ static struct pk_error *examine_samples(struct examiner *e, const struct pk_file
     struct pk_error *err = pk_sample_read(&e->sample_reader, file, e->samples);
     if (err)
         return err;
-    struct pk_sample_kind kind = e->samples->kind;
-    add_trait(finding, kind.has_contexts, "context-sensitive");
-    add_trait(finding, kind.is_probe_based, "probes");
-    add_trait(finding, kind.is_preinlined, "pre-inlined");
-    add_trait(finding, kind.is_flow_sensitive, "flow-sensitive");
+    finding->traits = pk_traits_of_samples(e->samples);
     uint64_t largest = 0;
     survey(&e->samples->root, &finding->nfunctions, &largest);
     judge_counts(e, finding, largest, UINT64_MAX);

@@ -3,6 +3,7 @@
 #define PK_ANALYSIS_CHECK_H
 
 #include "analysis/identify.h"
+#include "analysis/traits.h"
 #include "base/inputs.h"
 #include "instr/correlate/correlator.h"
 #include "sample/read.h"
@@ -18,7 +19,7 @@ struct pk_remark {
 struct pk_finding {
     const char *path;
     struct pk_identity identity;
-    const char *traits[8]; /* as far as the first NULL */
+    struct pk_traits traits;
     uint64_t nfunctions;
 
     struct pk_error *fault; /* unless it is sound */

@@ -32,13 +32,6 @@ static bool is_one_file(const struct pk_inputs *inputs)
     return inputs->list.count == 1;
 }
 
-static bool is_empty(const struct pk_inputs *inputs)
-{
-    const struct pk_input *first = inputs->list.items;
-    return !inputs->list.count ||
-           (is_one_file(inputs) && first->preloaded && !first->preloaded->size);
-}
-
 static struct pk_error *read_unmerged(struct pk_pair *pair)
 {
     struct pk_namer *namer = pk_names_namer(pair->functions.names);
@@ -57,16 +50,11 @@ static struct pk_error *read_instr(struct pk_pair *pair, size_t side,
                                    const struct pk_pair_options *options)
 {
     const struct pk_inputs *inputs = &pair->inputs[side];
-    if (side && options->leaves_second_unmerged && is_one_file(inputs) && !is_empty(inputs))
+    if (side && options->leaves_second_unmerged && is_one_file(inputs) &&
+        !pk_inputs_are_empty(inputs))
         return read_unmerged(pair);
-    struct pk_instr_merge_options merging = {
-        .target.is_text = true, /* which any mix of versions can become */
-        .failure_mode = PK_FAIL_WITH_THE_FAULT,
-        .keeps_vtable_names = true,
-        .max_ntraces = PK_DEFAULT_MAX_NTRACES,
-        .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH,
-        .listener = options->listener,
-    };
+    struct pk_instr_merge_options merging = ((struct pk_load_options)PK_LOAD_TO_LOOK).merging;
+    merging.listener = options->listener;
     const struct pk_heap_options heap = {.thresholds = PK_DEFAULT_HEAP_THRESHOLDS};
     if (!side && options->first_target) {
         merging.target = *options->first_target;
@@ -98,7 +86,7 @@ static void read_samples(void *context, unsigned side)
 {
     struct sample_job *job = context;
     struct pk_pair *pair = job->pair;
-    if (is_empty(&pair->inputs[side])) {
+    if (pk_inputs_are_empty(&pair->inputs[side])) {
         pair->samples[side] = pk_sample_new(&pair->functions);
         job->errors[side] = pair->samples[side] ? NULL : pk_error_nomem();
     } else {

@@ -2,8 +2,8 @@
 #ifndef PK_ANALYSIS_PAIR_H
 #define PK_ANALYSIS_PAIR_H
 
-#include "instr/merge/merge.h"
-#include "sample/merge.h"
+#include "analysis/identify.h"
+#include "analysis/profile.h"
 
 struct pk_pair_options {
     enum pk_profile_kind kind; /* unknown to go by content */
@@ -28,6 +28,11 @@ struct pk_pair {
 struct pk_error *pk_pair_read(struct pk_pair *pair, const char *first, const char *second,
                               const struct pk_pair_options *options);
 void pk_pair_free(struct pk_pair *pair);
+
+static inline enum pk_family pk_family_of_pair(const struct pk_pair *pair)
+{
+    return pair->kind == PK_KIND_SAMPLE ? PK_FAMILY_SAMPLE : PK_FAMILY_INSTR;
+}
 
 /* Whether an instrumentation profile has records, but none of this set; see pk_is_compared(). */
 bool pk_pair_lacks(const struct pk_pair *pair, size_t side, bool context_sensitive);

@@ -69,3 +69,16 @@ bool pk_put_deflated(struct pk_sink *sink, const uint8_t *bytes, size_t nbytes)
     free(packed);
     return ok && sink->errnum != ENOMEM;
 }
+
+bool pk_put_gzipped(struct pk_sink *sink, const uint8_t *bytes, size_t nbytes)
+{
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(1);
+    size_t room = libdeflate_gzip_compress_bound(NULL, nbytes);
+    uint8_t *packed = compressor ? malloc(room) : NULL;
+    if (packed)
+        pk_put(sink, packed, libdeflate_gzip_compress(compressor, bytes, nbytes, packed, room));
+    libdeflate_free_compressor(compressor);
+    bool ok = packed != NULL;
+    free(packed);
+    return ok;
+}

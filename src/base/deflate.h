@@ -31,5 +31,6 @@ struct pk_text pk_inflate(struct pk_inflater *inflater, struct pk_cursor *c,
 
 /* False if memory runs out. */
 PK_MUST_USE bool pk_put_deflated(struct pk_sink *sink, const uint8_t *bytes, size_t nbytes);
+PK_MUST_USE bool pk_put_gzipped(struct pk_sink *sink, const uint8_t *bytes, size_t nbytes);
 
 #endif

@@ -53,6 +53,14 @@ struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_k
 /* Preloads every pipe and empty file, so that they can be looked at before they are opened. */
 struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs);
 
+/* Whether there is no input, or just one with no bytes. Pipes must be held. */
+static inline bool pk_inputs_are_empty(const struct pk_inputs *inputs)
+{
+    const struct pk_input *first = inputs->list.items;
+    return !inputs->list.count ||
+           (inputs->list.count == 1 && first->preloaded && !first->preloaded->size);
+}
+
 /* Each input may be opened once. */
 struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file);
 

@@ -28,11 +28,13 @@ struct pk_command {
 
 extern const struct pk_command pk_merge_command, pk_show_command, pk_overlap_command,
     pk_order_command, pk_diff_command, pk_subtract_command, pk_gen_command, pk_collect_command,
-    pk_check_command;
+    pk_check_command, pk_top_command, pk_tree_command, pk_export_command, pk_report_command;
 
 /* For a command with two operands. Free the pair even if this fails. */
 struct pk_error *pk_read_operands(const struct pk_invocation *invocation,
                                   const struct pk_pair_options *options, struct pk_pair *pair);
+
+struct pk_error *pk_check_not_replaced(const char *input, const char *output);
 
 /* A report must not replace an operand, and a binary profile must not go to a terminal. */
 struct pk_error *pk_open_report(const struct pk_invocation *invocation, const char *path,

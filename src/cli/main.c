@@ -13,9 +13,10 @@
 #define ORACLE_MINOR_AND_PATCH "1.8"
 
 static const struct pk_command *const commands[] = {
-    &pk_merge_command, &pk_show_command,    &pk_overlap_command,
-    &pk_order_command, &pk_diff_command,    &pk_subtract_command,
-    &pk_gen_command,   &pk_collect_command, &pk_check_command,
+    &pk_merge_command,  &pk_show_command,     &pk_overlap_command, &pk_order_command,
+    &pk_diff_command,   &pk_subtract_command, &pk_gen_command,     &pk_collect_command,
+    &pk_check_command,  &pk_top_command,      &pk_tree_command,    &pk_export_command,
+    &pk_report_command,
 };
 
 /* Scripts take the last word of the line that says "LLVM version", and want no other "version N".

@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "instr/read.h"
 #include "instr/wording.h"
-#include "view/order_listing.h"
+#include "view/llvm/order_listing.h"
 
 struct order_args {
     const char *output;

@@ -1,15 +1,16 @@
 /* overlap.c - the overlap command. */
+#include "view/json/overlap.h"
 #include "cli/command.h"
 #include "cli/format_options.h"
 #include "cli/sample_options.h"
-#include "view/overlap_report.h"
+#include "view/llvm/overlap_report.h"
 
 struct overlap_args {
     const char *output;
     struct pk_overlap_selection selection;
     struct pk_sample_args sample;
     int kind;
-    bool context_sensitive;
+    bool context_sensitive, json;
 };
 
 static const struct overlap_args defaults = {
@@ -28,6 +29,7 @@ static const struct pk_option options[] = {
      .help = "For sample profiles, also report each function less similar than N millionths."},
     {"cs", ARG(context_sensitive),
      .help = "Compare the context-sensitive records of IR profiles instead."},
+    {"json", ARG(json), .help = "Write JSON."},
     PK_KIND_OPTIONS(ARG),
     PK_SAMPLE_OPTIONS(ARG),
     {0},
@@ -75,9 +77,18 @@ static struct pk_error *report(const struct overlap_args *args, const struct pk_
 {
     struct pk_overlap_selection selection = args->selection;
     selection.name_part = pk_if_given(selection.name_part);
-    if (pair->kind == PK_KIND_SAMPLE)
-        return pk_report_sample_overlap(sink, pair, &selection, &args->sample.summary);
-    return pk_report_instr_overlap(sink, pair, &selection, args->context_sensitive);
+    if (pair->kind != PK_KIND_SAMPLE)
+        return (args->json ? pk_put_instr_overlap_as_json : pk_report_instr_overlap)(
+            sink, pair, &selection, args->context_sensitive);
+    struct pk_selected_overlap overlap;
+    struct pk_error *err =
+        pk_select_sample_overlap(pair, &selection, &args->sample.summary, &overlap);
+    if (!err && args->json)
+        err = pk_put_sample_overlap_as_json(sink, pair, &overlap);
+    else if (!err)
+        pk_report_sample_overlap(sink, pair, &overlap);
+    free(overlap.rows.items);
+    return err;
 }
 
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)

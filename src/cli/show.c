@@ -7,10 +7,11 @@
 #include "instr/read.h"
 #include "instr/wording.h"
 #include "memprof/read.h"
-#include "view/debug_info_listing.h"
-#include "view/heap_listing.h"
-#include "view/instr_listing.h"
-#include "view/sample_listing.h"
+#include "view/json/contents.h"
+#include "view/llvm/debug_info_listing.h"
+#include "view/llvm/heap_listing.h"
+#include "view/llvm/instr_listing.h"
+#include "view/llvm/sample_listing.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_YAML };
 
@@ -35,7 +36,7 @@ static const struct show_args defaults = {.output = "-",
 
 static const struct pk_choice formats[] = {
     {"text", FORMAT_TEXT, "A listing (the default)."},
-    {"json", FORMAT_JSON, "JSON, for sample profiles."},
+    {"json", FORMAT_JSON, "JSON. With --sample it is LLVM's, which has no contexts."},
     {"yaml", FORMAT_YAML, "YAML, for --debug-info. A heap profile is always YAML."},
     {0},
 };
@@ -93,12 +94,16 @@ static bool wants_json(const struct show_args *args)
     return args->json || args->format == FORMAT_JSON;
 }
 
+static const char *chosen_name(const struct show_args *args)
+{
+    return args->instr.all_functions ? NULL : pk_if_given(args->instr.name_part);
+}
+
 static struct pk_error *show_instr(const struct show_args *args, const struct pk_file *file,
                                    struct pk_sink *sink)
 {
-    if (wants_json(args) || args->format == FORMAT_YAML)
-        return pk_errorf(PK_ERR_USAGE, "%s output is not supported for instr profiles",
-                         wants_json(args) ? "JSON" : "YAML");
+    if (!wants_json(args) && args->format == FORMAT_YAML)
+        return pk_errorf(PK_ERR_USAGE, "YAML output is not supported for instr profiles");
     struct pk_instr_listing listing = args->instr;
     listing.name_part = pk_if_given(listing.name_part);
     listing.cutoffs = args->cutoffs.numbers.items;
@@ -111,8 +116,10 @@ static struct pk_error *show_instr(const struct show_args *args, const struct pk
     struct pk_namer *namer = pk_names_namer(names);
     struct pk_instr_profile profile = {0};
     struct pk_error *err = namer ? pk_instr_read_one(file, namer, &profile) : pk_error_nomem();
-    if (!err)
+    if (!err && !wants_json(args))
         err = pk_list_instr(sink, &profile, &listing);
+    else if (!err && !pk_put_instr_as_json(sink, &profile, chosen_name(args)))
+        err = pk_error_nomem();
     pk_instr_free(&profile);
     pk_names_free(names);
     return err;
@@ -131,8 +138,10 @@ static struct pk_error *list_samples(const struct show_args *args, const struct 
     pk_sample_reader_free(&reader);
     if (!err)
         err = pk_functions_check(&functions);
-    if (!err && listing)
+    if (!err && listing && listing->as_json == wants_json(args))
         err = pk_list_samples(sink, profile, listing);
+    else if (!err && listing && !pk_put_samples_as_json(sink, profile, listing->function))
+        err = pk_error_nomem();
     pk_sample_free(profile);
     pk_functions_free(&functions);
     return err;
@@ -158,15 +167,15 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
                                      struct pk_sink *sink, const struct pk_listener *listener)
 {
     const struct pk_sample_listing listing = {
-        .function = args->instr.all_functions ? NULL : pk_if_given(args->instr.name_part),
-        .as_json = wants_json(args),
+        .function = chosen_name(args),
+        .as_json = wants_json(args) && args->kind == PK_KIND_SAMPLE,
         .symbols = args->symbols,
         .detailed_summary = args->instr.detailed_summary,
         .hot_functions = args->hot_functions,
         .top_count = args->instr.top_count,
         .summary_merges_contexts = args->sample.summary.merges_contexts,
     };
-    if (!listing.as_json && args->format == FORMAT_YAML)
+    if (!wants_json(args) && args->format == FORMAT_YAML)
         return pk_errorf(PK_ERR_USAGE, "YAML output is not supported for sample profiles");
     if (args->composite_types)
         return show_composite_types(args, file, listener);
@@ -210,8 +219,6 @@ static struct pk_error *read_heap(const struct pk_heap_reader *reader, const str
 static struct pk_error *show_heap(const struct show_args *args, const struct pk_file *file,
                                   struct pk_sink *sink, const struct pk_listener *listener)
 {
-    if (wants_json(args))
-        return pk_errorf(PK_ERR_USAGE, "JSON output is not supported for MemProf");
     struct pk_heap_stacks stacks = {0};
     struct pk_heap_profile heap = {0};
     struct pk_names *names = pk_names_new();
@@ -224,8 +231,13 @@ static struct pk_error *show_heap(const struct show_args *args, const struct pk_
         reader.symbolizer && reader.namer ? read_heap(&reader, file, &heap) : pk_error_nomem();
     if (!err)
         pk_symbolizer_warn(reader.symbolizer, listener);
-    if (!err && !pk_list_heap(sink, &heap, &stacks, &args->heap.thresholds))
+    struct pk_map named = {0};
+    if (!err && !(wants_json(args) ? pk_name_frames(&stacks, reader.namer, &named)
+                                   : pk_list_heap(sink, &heap, &stacks, &args->heap.thresholds)))
         err = pk_error_nomem();
+    if (!err && wants_json(args))
+        pk_put_heap_as_json(sink, &heap, &stacks, &named, chosen_name(args));
+    pk_map_free(&named);
     pk_heap_free(&heap);
     pk_symbolizer_free(reader.symbolizer);
     pk_heap_stacks_free(&stacks);
@@ -236,16 +248,16 @@ static struct pk_error *show_heap(const struct show_args *args, const struct pk_
 static struct pk_error *show_debug_info(const struct show_args *args, const char *path,
                                         struct pk_sink *sink, const struct pk_listener *listener)
 {
-    if (wants_json(args))
-        return pk_errorf(PK_ERR_USAGE, "JSON output is not supported for debug info correlation");
     const struct pk_debug_info_listing listing = {args->format == FORMAT_YAML, args->symbols,
                                                   args->instr.detailed_summary};
     const struct pk_binary_reading how = {PK_BY_DEBUG_INFO, args->max_nwarnings,
-                                          .wants_sources = listing.as_yaml};
+                                          .wants_sources = listing.as_yaml || wants_json(args)};
     struct pk_profiled_binary binary;
     struct pk_error *err = pk_read_profiled_binary(&binary, path, how);
     pk_tell_warnings(&binary, listener);
-    if (!err && !pk_list_debug_info(sink, &binary, listing))
+    if (!err && wants_json(args))
+        pk_put_counter_variables_as_json(sink, &binary);
+    else if (!err && !pk_list_debug_info(sink, &binary, listing))
         err = pk_error_nomem();
     pk_profiled_binary_free(&binary);
     return err;

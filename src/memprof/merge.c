@@ -180,13 +180,28 @@ static struct pk_error *choose_version(struct pk_heap_merge *merge, unsigned rel
     return NULL;
 }
 
+static void end_symbolizing(struct pk_heap_merge *merge, const struct pk_listener *listener)
+{
+    if (merge->symbolizer)
+        pk_symbolizer_warn(merge->symbolizer, listener);
+    pk_symbolizer_free(merge->symbolizer);
+    merge->symbolizer = NULL;
+}
+
+const struct pk_heap_profile *pk_heap_merge_peek(struct pk_heap_merge *merge,
+                                                 const struct pk_heap_stacks **stacks,
+                                                 const struct pk_listener *listener)
+{
+    end_symbolizing(merge, listener);
+    *stacks = &merge->stacks;
+    return &merge->total;
+}
+
 struct pk_error *pk_heap_merge_finish(struct pk_heap_merge *merge, unsigned release,
                                       const struct pk_listener *listener)
 {
     struct pk_heap_profile *total = &merge->total;
-    pk_symbolizer_warn(merge->symbolizer, listener);
-    pk_symbolizer_free(merge->symbolizer);
-    merge->symbolizer = NULL;
+    end_symbolizing(merge, listener);
     total->schema = wanted_schema(merge) | (merge->common_schema & merge->indexed_schema);
     if (merge->indexed_schema & ~total->schema)
         pk_notef(listener, PK_NOTE_WARNING,

@@ -36,6 +36,11 @@ PK_MUST_USE bool pk_heap_merge_add(struct pk_heap_merge *merge,
                                    const struct pk_input *input,
                                    const struct pk_listener *listener);
 
+/* The sum, once every input is in it. Tells of debug information that was missing. */
+const struct pk_heap_profile *pk_heap_merge_peek(struct pk_heap_merge *merge,
+                                                 const struct pk_heap_stacks **stacks,
+                                                 const struct pk_listener *listener);
+
 /* Chooses the version and the schema, for an LLVM release or for 0, and tells what they drop. */
 struct pk_error *pk_heap_merge_finish(struct pk_heap_merge *merge, unsigned release,
                                       const struct pk_listener *listener);

@@ -1,7 +1,5 @@
 #include "memprof/stacks.h"
 
-#include "base/names.h"
-
 void pk_heap_stacks_free(struct pk_heap_stacks *stacks)
 {
     for (size_t i = 0; i < PK_NSTACK_SHARDS; i++)
@@ -9,6 +7,20 @@ void pk_heap_stacks_free(struct pk_heap_stacks *stacks)
     pk_map_free(&stacks->frames_by_hash);
     free((void *)stacks->frames.items);
     pk_arena_free(&stacks->arena);
+}
+
+bool pk_name_frames(const struct pk_heap_stacks *stacks, struct pk_namer *namer,
+                    struct pk_map *names)
+{
+    for (size_t i = 0; namer && i < stacks->frames.count; i++) {
+        const struct pk_heap_frame *frame = stacks->frames.items[i];
+        if (!frame->name || pk_map_get(names, frame->function))
+            continue;
+        const struct pk_name *name = pk_intern(namer, pk_text_of(frame->name));
+        if (!name || !pk_map_add(names, frame->function, name))
+            return false;
+    }
+    return namer != NULL;
 }
 
 void pk_encode_frame(const struct pk_heap_frame *frame, uint8_t bytes[PK_FRAME_NBYTES])

@@ -9,7 +9,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "base/text.h"
+#include "base/names.h"
 #include "base/threads.h"
 #include "base/vec.h"
 
@@ -22,7 +22,7 @@ struct pk_heap_frame {
     uint32_t column;
     bool is_inlined;
     uint32_t number;
-    const char *name; /* if a binary told it, else NULL */
+    const char *name; /* if a binary or YAML told it, else NULL */
 };
 
 struct pk_heap_stack {
@@ -53,6 +53,10 @@ const struct pk_heap_frame *pk_intern_frame(struct pk_heap_stacks *stacks,
                                             struct pk_heap_frame frame, struct pk_text name);
 const struct pk_heap_stack *pk_intern_stack(struct pk_heap_stacks *stacks,
                                             const pk_frame_numbers *frames);
+
+/* Adds the names that frames have to a map by MD5. False if namer is NULL, or memory runs out. */
+PK_MUST_USE bool pk_name_frames(const struct pk_heap_stacks *stacks, struct pk_namer *namer,
+                                struct pk_map *names);
 
 /* As files hold it. */
 void pk_encode_frame(const struct pk_heap_frame *frame, uint8_t bytes[PK_FRAME_NBYTES]);

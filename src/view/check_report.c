@@ -1,10 +1,8 @@
 #include "view/check_report.h"
 
-#include "view/json.h"
+#include "view/json/document.h"
+#include "view/text/terminal.h"
 
-enum { JSON_VERSION = 1 };
-
-static const char *const families[] = {"unknown", "instrumentation", "memprof", "sample"};
 static const char *const concerns[] = {"empty", "saturated", "cannot merge", "merge warning"};
 
 static const char *status_of(const struct pk_finding *finding)
@@ -41,29 +39,17 @@ struct pk_check_totals pk_check_totals_of(const struct pk_check *check)
     return totals;
 }
 
-/* Names come from files, and must not steer a terminal or pass for lines of the report. */
-static void put_visibly(struct pk_sink *sink, struct pk_text text)
-{
-    for (size_t i = 0; i < text.length; i++) {
-        uint8_t byte = (uint8_t)text.data[i];
-        if (byte < ' ' || byte == 0x7f)
-            pk_putf(sink, "\\x%02x", byte);
-        else
-            pk_put_byte(sink, byte);
-    }
-}
-
 static void put_finding(struct pk_sink *sink, const struct pk_finding *finding)
 {
     const struct pk_identity *identity = &finding->identity;
-    put_visibly(sink, pk_text_of(finding->path));
+    pk_put_visibly(sink, pk_text_of(finding->path));
     pk_putf(sink, ": %s", status_of(finding));
     if (identity->family)
-        pk_putf(sink, ": %s profile, %s", families[identity->family], identity->format);
+        pk_putf(sink, ": %s profile, %s", pk_family_word(identity->family), identity->format);
     if (identity->version)
         pk_putf(sink, " version %" PRIu64, identity->version);
-    for (const char *const *trait = finding->traits; *trait; trait++)
-        pk_putf(sink, ", %s", *trait);
+    for (size_t i = 0; i < finding->traits.count; i++)
+        pk_putf(sink, ", %s", finding->traits.words[i]);
     if (identity->family && !finding->fault)
         pk_putf(sink, ", %" PRIu64 " function%s", finding->nfunctions,
                 finding->nfunctions == 1 ? "" : "s");
@@ -71,11 +57,11 @@ static void put_finding(struct pk_sink *sink, const struct pk_finding *finding)
         pk_putf(sink, "; likely from %s", identity->producer);
     if (finding->fault) {
         pk_put_string(sink, "\n  ");
-        put_visibly(sink, cause_of(finding));
+        pk_put_visibly(sink, cause_of(finding));
     }
     for (const struct pk_remark *remark = finding->remarks; remark; remark = remark->next) {
         pk_putf(sink, "\n  %s: ", concerns[remark->concern]);
-        put_visibly(sink, pk_text_of(remark->text));
+        pk_put_visibly(sink, pk_text_of(remark->text));
     }
     pk_put_byte(sink, '\n');
 }
@@ -107,7 +93,7 @@ static void put_finding_as_json(struct pk_json *json, const struct pk_finding *f
     pk_json_open(json, NULL, '{');
     put_if_any(json, "path", finding->path);
     put_if_any(json, "status", status_of(finding));
-    put_if_any(json, "kind", families[finding->identity.family]);
+    put_if_any(json, "kind", pk_family_word(finding->identity.family));
     put_if_any(json, "format", finding->identity.format);
     if (finding->identity.version)
         pk_json_number(json, "version", finding->identity.version);
@@ -119,10 +105,7 @@ static void put_finding_as_json(struct pk_json *json, const struct pk_finding *f
     } else {
         pk_json_number(json, "functions", finding->nfunctions);
     }
-    pk_json_open(json, "traits", '[');
-    for (const char *const *trait = finding->traits; *trait; trait++)
-        put_if_any(json, NULL, *trait);
-    pk_json_close(json, ']');
+    pk_json_traits(json, finding->traits);
     pk_json_open(json, "remarks", '[');
     for (const struct pk_remark *remark = finding->remarks; remark; remark = remark->next) {
         pk_json_open(json, NULL, '{');
@@ -136,14 +119,11 @@ static void put_finding_as_json(struct pk_json *json, const struct pk_finding *f
 
 void pk_put_check_as_json(struct pk_sink *sink, const struct pk_check *check, bool is_quiet)
 {
-    struct pk_json json = {sink};
-    pk_json_open(&json, NULL, '{');
-    pk_json_number(&json, "version", JSON_VERSION);
+    struct pk_json json = pk_begin_document(sink, "check", PK_FAMILY_UNKNOWN);
     pk_json_open(&json, "files", '[');
     for (size_t i = 0; i < check->count; i++)
         if (is_listed(&check->findings[i], is_quiet))
             put_finding_as_json(&json, &check->findings[i]);
     pk_json_close(&json, ']');
-    pk_json_close(&json, '}');
-    pk_put_byte(sink, '\n');
+    pk_end_document(&json);
 }

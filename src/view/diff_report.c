@@ -1,9 +1,7 @@
 #include "view/diff_report.h"
 
-#include <stdio.h>
-
-#include "view/demangle.h"
-#include "view/json.h"
+#include "view/json/document.h"
+#include "view/text/terminal.h"
 
 static const struct {
     const char *key, *heading;
@@ -15,15 +13,6 @@ static const struct {
     [PK_COLDER] = {"colder", "Colder"},
 };
 
-static struct pk_text readable_name(struct pk_demangler *demangler,
-                                    const struct pk_changed_function *function)
-{
-    if (function->name)
-        return pk_demangle(demangler, function->name);
-    snprintf(demangler->text, sizeof demangler->text, "%" PRIu64, function->md5);
-    return pk_text_of(demangler->text);
-}
-
 static void put_list(struct pk_sink *sink, const struct pk_diff *diff, size_t kind,
                      size_t max_nrows)
 {
@@ -32,9 +21,9 @@ static void put_list(struct pk_sink *sink, const struct pk_diff *diff, size_t ki
     struct pk_demangler demangler;
     for (size_t i = 0; i < PK_MIN(count, max_nrows); i++) {
         const struct pk_changed_function *function = &diff->lists[kind].items[i];
-        struct pk_text name = readable_name(&demangler, function);
+        struct pk_text name = pk_demangle(&demangler, function->name, function->md5);
         pk_putf(sink, "  %6.2f%%  %6.2f%%  ", function->shares[0] * 100, function->shares[1] * 100);
-        pk_put(sink, name.data, name.length);
+        pk_put_visibly(sink, name);
         pk_put_byte(sink, '\n');
     }
     if (count > max_nrows)
@@ -59,13 +48,10 @@ void pk_put_diff(struct pk_sink *sink, const struct pk_pair *pair, const struct 
 
 static void put_json_function(struct pk_json *json, const struct pk_changed_function *function)
 {
-    struct pk_demangler demangler;
-    struct pk_text readable = readable_name(&demangler, function);
     pk_json_open(json, NULL, '{');
-    pk_json_string(json, "name", function->name ? pk_name_text(function->name) : readable);
-    pk_json_string(json, "demangled", readable);
-    pk_json_number(json, "old_count", function->counts[0]);
-    pk_json_number(json, "new_count", function->counts[1]);
+    pk_json_function(json, function->name, function->md5);
+    pk_json_count(json, "old_count", function->counts[0]);
+    pk_json_count(json, "new_count", function->counts[1]);
     pk_json_real(json, "old_share", function->shares[0]);
     pk_json_real(json, "new_share", function->shares[1]);
     pk_json_close(json, '}');
@@ -74,14 +60,12 @@ static void put_json_function(struct pk_json *json, const struct pk_changed_func
 void pk_put_diff_as_json(struct pk_sink *sink, const struct pk_pair *pair,
                          const struct pk_diff *diff, size_t max_nrows)
 {
-    struct pk_json json = {.sink = sink};
-    pk_json_open(&json, NULL, '{');
-    pk_json_string(&json, "kind", pk_text_of(pair->kind == PK_KIND_SAMPLE ? "sample" : "instr"));
+    struct pk_json json = pk_begin_document(sink, "diff", pk_family_of_pair(pair));
     pk_json_real(&json, "similarity", diff->similarity);
     for (size_t side = 0; side < 2; side++) {
         pk_json_open(&json, side ? "new" : "old", '{');
         pk_json_string(&json, "path", pk_text_of(pair->paths[side]));
-        pk_json_number(&json, "total", diff->totals[side]);
+        pk_json_count(&json, "total", diff->totals[side]);
         pk_json_close(&json, '}');
     }
     for (size_t kind = 0; kind < PK_NCHANGES; kind++) {
@@ -90,6 +74,5 @@ void pk_put_diff_as_json(struct pk_sink *sink, const struct pk_pair *pair,
             put_json_function(&json, &diff->lists[kind].items[i]);
         pk_json_close(&json, ']');
     }
-    pk_json_close(&json, '}');
-    pk_put_byte(sink, '\n');
+    pk_end_document(&json);
 }

@@ -134,6 +134,11 @@ struct pk_instr_profile *pk_instr_merge_profile(struct pk_instr_merge *merge)
     return &merge->profile;
 }
 
+struct pk_heap_merge *pk_instr_merge_heap(struct pk_instr_merge *merge)
+{
+    return merge->heap;
+}
+
 unsigned pk_instr_merge_oldest_input(const struct pk_instr_merge *merge)
 {
     return merge->oldest_input;

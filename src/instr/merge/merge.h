@@ -39,6 +39,9 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
 /* The sums, by name and hash. They may be changed until the merge is finished. */
 struct pk_instr_profile *pk_instr_merge_profile(struct pk_instr_merge *merge);
 
+/* NULL unless the options had a heap. */
+struct pk_heap_merge *pk_instr_merge_heap(struct pk_instr_merge *merge);
+
 /* The indexed version that suits the oldest input; 0 if there was only text. */
 unsigned pk_instr_merge_oldest_input(const struct pk_instr_merge *merge);
 

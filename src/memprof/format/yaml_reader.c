@@ -22,8 +22,8 @@ bool pk_is_yaml_heap(const struct pk_file *file)
            pk_take_prefix(&lines.line, "DataAccessProfiles:");
 }
 
-/* A function is given by its name, or by its id in hexadecimal. */
-static uint64_t read_function_id(struct reader *r)
+/* A function is given by its name, or by its id in hexadecimal. name may be NULL. */
+static uint64_t read_function_id(struct reader *r, struct pk_text *name)
 {
     struct pk_text text = pk_yaml_take_text(&r->y);
     struct pk_text digits = text;
@@ -38,7 +38,11 @@ static uint64_t read_function_id(struct reader *r)
     if (!digits.length)
         pk_yaml_fail(&r->y, "use a hexadecimal GUID or a function instead of '%.*s'",
                      PK_TEXT_EXCERPT(text));
-    return pk_md5(pk_heap_function_name(text));
+    text = pk_heap_function_name(text);
+    const struct pk_name *kept = name ? pk_intern(r->tables->namer, text) : NULL;
+    if (name && pk_yaml_allocated(&r->y, kept))
+        *name = pk_name_text(kept);
+    return pk_md5(text);
 }
 
 static void read_frame(struct reader *r)
@@ -46,9 +50,10 @@ static void read_frame(struct reader *r)
     enum { FUNCTION, LINE_OFFSET, COLUMN, IS_INLINED };
     static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame", NULL};
     struct pk_heap_frame frame = {0};
+    struct pk_text name = {""};
     for (struct pk_yaml_map map = {keys, 0xf, "a frame"}; pk_yaml_next_key(&r->y, &map);) {
         if (map.key == FUNCTION)
-            frame.function = read_function_id(r);
+            frame.function = read_function_id(r, &name);
         else if (map.key == IS_INLINED)
             frame.is_inlined = pk_yaml_take_truth(&r->y);
         else
@@ -57,7 +62,7 @@ static void read_frame(struct reader *r)
     }
     if (r->frames.count == PK_MAX_STACK_DEPTH)
         pk_yaml_fail(&r->y, "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
-    const struct pk_heap_frame *kept = pk_intern_frame(r->tables->stacks, frame, pk_text_of(""));
+    const struct pk_heap_frame *kept = pk_intern_frame(r->tables->stacks, frame, name);
     pk_yaml_allocated(&r->y, kept && PK_VEC_PUSH(&r->frames, kept->number));
 }
 
@@ -116,7 +121,7 @@ static void read_call_site(struct reader *r, struct pk_heap_function *function)
         if (map.key == STACK)
             site->stack = read_stack(r);
         for (bool in_list = false; map.key == CALLEES && pk_yaml_next_item(&r->y, &in_list);) {
-            uint64_t callee = read_function_id(r);
+            uint64_t callee = read_function_id(r, NULL);
             pk_yaml_allocated(&r->y, PK_VEC_PUSH(&site->callees, callee));
         }
     }
@@ -130,7 +135,7 @@ static void read_function(struct reader *r)
     struct pk_heap_function read = {0};
     for (struct pk_yaml_map map = {keys, 1 << ID, "a record"}; pk_yaml_next_key(&r->y, &map);) {
         if (map.key == ID)
-            read.id = read_function_id(r);
+            read.id = read_function_id(r, NULL);
         for (bool in_list = false; map.key != ID && pk_yaml_next_item(&r->y, &in_list);)
             (map.key == ALLOCATIONS ? read_allocation : read_call_site)(r, &read);
     }

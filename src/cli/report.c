@@ -1,0 +1,57 @@
+/* report.c - the report command. */
+#include "cli/viewing.h"
+#include "view/page/page.h"
+
+struct report_args {
+    struct pk_view_args view;
+    const char *base;
+};
+
+static const struct report_args defaults = {PK_DEFAULT_VIEW_ARGS};
+
+static const struct pk_option options[] = {
+    {"base", "OLD", PK_OPT_MEMBER(struct report_args, base),
+     .help = "Show what got hotter, colder or stale since the profile OLD."},
+    PK_VIEW_OPTIONS,
+    {0},
+};
+
+static struct pk_error *put(const void *parsed, const struct pk_invocation *invocation,
+                            struct pk_viewed *viewed, struct pk_output *output)
+{
+    const struct report_args *args = parsed;
+    if (pk_output_is_terminal(output))
+        return pk_errorf(PK_ERR_USAGE, "the report is a web page; give -o FILE.html");
+    struct pk_page_side sides[] = {{viewed->title, &viewed->outline}, {0}};
+    struct pk_viewed base = {0};
+    struct pk_error *err = NULL;
+    if (pk_if_given(args->base)) {
+        struct pk_view_args alike = args->view;
+        alike.outlining = viewed->outline.options;
+        alike.outlining.with_lines = false;
+        base.inputs.has_standard_input = viewed->inputs.has_standard_input;
+        err = pk_view_files(&base, &alike, invocation, &args->base, 1);
+        sides[1] = (struct pk_page_side){base.title, &base.outline};
+    }
+    if (!err)
+        err = pk_put_page(&output->sink, sides[0], sides[1]);
+    pk_viewed_free(&base);
+    return err;
+}
+
+static struct pk_error *run(const void *args, const struct pk_invocation *invocation)
+{
+    return pk_run_view(args, invocation, true, put);
+}
+
+const struct pk_command pk_report_command = {
+    .name = "report",
+    .operands = "FILE|DIRECTORY...",
+    .summary = "Write a web page with a table and a flame graph.",
+    .options = options,
+    .defaults = &defaults,
+    .args_nbytes = sizeof defaults,
+    .min_noperands = 1,
+    .max_noperands = SIZE_MAX,
+    .run = run,
+};

@@ -1,0 +1,77 @@
+/* viewing.h - what top, tree, export and report share: their inputs, and the terminal. */
+#ifndef PK_CLI_VIEWING_H
+#define PK_CLI_VIEWING_H
+
+#include "cli/command.h"
+#include "cli/format_options.h"
+#include "cli/merge_correlation.h"
+#include "outline/outline.h"
+#include "view/text/terminal.h"
+
+/* A command's struct starts with this, so that the offsets in the rows below hold for it too. */
+struct pk_view_args {
+    const char *output;
+    pk_word_list binaries;
+    struct pk_correlation_args correlation;
+    struct pk_outline_options outlining;
+    uint32_t nthreads;
+    int kind;
+};
+
+#define PK_DEFAULT_VIEW_ARGS \
+    {.output = "-", .correlation.max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS}
+
+#define PK_VIEW_ARG(member) PK_OPT_MEMBER(struct pk_view_args, member)
+
+// clang-format off
+#define PK_VIEW_OPTIONS                                                                            \
+    {"output", "FILE", .letter = 'o', PK_VIEW_ARG(output),                                         \
+     .help = "Write to FILE (default: standard output)."},                                         \
+    {"memory", PK_VIEW_ARG(outlining.of_heap),                                                     \
+     .help = "Show the MemProf data of a profile that has counters too."},                         \
+    {"cs", PK_VIEW_ARG(outlining.context_sensitive),                                               \
+     .help = "Show the context-sensitive records of an IR profile instead."},                      \
+    {"profiled-binary", "BINARY", PK_VIEW_ARG(binaries),                                           \
+     .help = "The program behind raw MemProf files, or behind a profile that has MD5s for names. " \
+             "It may be repeated."},                                                               \
+    {"num-threads", "N", .letter = 'j', PK_VIEW_ARG(nthreads),                                     \
+     .help = "Read with N threads (default: one for each core)."},                                 \
+    PK_KIND_OPTIONS(PK_VIEW_ARG),                                                                  \
+    PK_CORRELATION_OPTIONS(PK_VIEW_ARG)
+// clang-format on
+
+/* It must not move. A zeroed one can be freed. */
+struct pk_viewed {
+    struct pk_inputs inputs;
+    struct pk_profile profile;
+    struct pk_outline outline;
+    char *title;
+    bool is_loaded;
+};
+
+/* Free it even if this fails. */
+struct pk_error *pk_view_files(struct pk_viewed *viewed, const struct pk_view_args *args,
+                               const struct pk_invocation *invocation, const char *const *paths,
+                               size_t npaths);
+void pk_viewed_free(struct pk_viewed *viewed);
+
+/* Loads the operands, opens the output, and has put write to it. A closed pipe is no error. */
+typedef struct pk_error *pk_view_writer(const void *args, const struct pk_invocation *invocation,
+                                        struct pk_viewed *viewed, struct pk_output *output);
+struct pk_error *pk_run_view(const struct pk_view_args *args,
+                             const struct pk_invocation *invocation, bool with_lines,
+                             pk_view_writer *put);
+
+/* width is the user's, or 0. */
+struct pk_terminal pk_terminal_of(struct pk_output *output, uint32_t width);
+
+#define PK_NROWS_NOT_GIVEN UINT64_MAX
+
+/* For --topn, where 0 means all. */
+static inline size_t pk_max_nrows(uint64_t given, size_t usual)
+{
+    given = given == PK_NROWS_NOT_GIVEN ? usual : given;
+    return given ? (size_t)PK_MIN(given, SIZE_MAX / 2) : SIZE_MAX / 2;
+}
+
+#endif

@@ -1,0 +1,89 @@
+#include "view/hot/names.h"
+
+#define UNKNOWN_LABEL "(outside the profiled code)"
+
+struct pk_text pk_label_of(struct pk_demangler *demangler, const struct pk_spot *function)
+{
+    return function->md5 == PK_UNKNOWN_TARGET
+               ? pk_text_of(UNKNOWN_LABEL)
+               : pk_demangle(demangler, function->name, function->md5);
+}
+
+struct pk_text pk_brief_label_of(struct pk_demangler *demangler, const struct pk_spot *function)
+{
+    return function->name ? pk_demangle_briefly(demangler, function->name, function->md5)
+                          : pk_label_of(demangler, function);
+}
+
+void pk_put_label(const struct pk_terminal *terminal, const struct pk_spot *function, size_t width)
+{
+    struct pk_demangler demangler;
+    struct pk_text label = pk_label_of(&demangler, function);
+    pk_put_fitted(
+        terminal,
+        pk_visible_width(label) <= width ? label : pk_brief_label_of(&demangler, function), width);
+}
+
+void pk_name_pattern_init(struct pk_name_pattern *pattern, const char *text)
+{
+    pattern->text = text;
+    pattern->is_regex = text && text[strcspn(text, ".[]()*+?{}|^$\\")] &&
+                        regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB) == 0;
+}
+
+void pk_name_pattern_free(struct pk_name_pattern *pattern)
+{
+    if (pattern->is_regex)
+        regfree(&pattern->regex);
+}
+
+static bool holds(const struct pk_name_pattern *pattern, const char *name)
+{
+    return strstr(name, pattern->text) ||
+           (pattern->is_regex && regexec(&pattern->regex, name, 0, NULL, 0) == 0);
+}
+
+bool pk_name_matches(const struct pk_name_pattern *pattern, const struct pk_spot *function)
+{
+    struct pk_demangler demangler;
+    return (function->name && holds(pattern, function->name->text)) ||
+           holds(pattern, pk_label_of(&demangler, function).data);
+}
+
+enum fit { NO_FIT, MATCHES, IS_BRIEF_NAME, IS_NAME };
+
+static enum fit fit_of(const struct pk_name_pattern *pattern, const struct pk_spot *function)
+{
+    struct pk_demangler demangler;
+    if ((function->name && pk_text_is(pk_name_text(function->name), pattern->text)) ||
+        pk_text_is(pk_label_of(&demangler, function), pattern->text))
+        return IS_NAME;
+    if (pk_text_is(pk_brief_label_of(&demangler, function), pattern->text))
+        return IS_BRIEF_NAME;
+    return pk_name_matches(pattern, function) ? MATCHES : NO_FIT;
+}
+
+struct pk_error *pk_choose_function(const struct pk_outline *outline, const char *name,
+                                    const struct pk_listener *listener, struct pk_spot **chosen)
+{
+    struct pk_name_pattern pattern;
+    pk_name_pattern_init(&pattern, name);
+    enum fit best = NO_FIT;
+    size_t nrivals = 0;
+    for (size_t i = 0; i < outline->functions.count; i++) {
+        struct pk_spot *function = outline->functions.items[i];
+        enum fit fit = fit_of(&pattern, function);
+        if (!fit || fit < best)
+            continue;
+        if (fit > best || function->total.count > (*chosen)->total.count)
+            *chosen = function;
+        nrivals = fit > best ? 0 : nrivals + 1;
+        best = fit;
+    }
+    pk_name_pattern_free(&pattern);
+    if (nrivals)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%zu functions match '%s'; this is the hottest, and top --function lists them all",
+                 nrivals + 1, name);
+    return best ? NULL : pk_errorf(PK_ERR_USAGE, "no function in the profile matches '%s'", name);
+}

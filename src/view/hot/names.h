@@ -1,0 +1,33 @@
+/* names.h - showing an outline's functions to people, and finding those that people name. */
+#ifndef PK_VIEW_HOT_NAMES_H
+#define PK_VIEW_HOT_NAMES_H
+
+#include "outline/outline.h"
+#include "view/text/demangle.h"
+#include "view/text/terminal.h"
+
+/* As pk_demangle() and pk_demangle_briefly(). */
+struct pk_text pk_label_of(struct pk_demangler *demangler, const struct pk_spot *function);
+struct pk_text pk_brief_label_of(struct pk_demangler *demangler, const struct pk_spot *function);
+
+/* The label if it fits, or else as much of the brief one as does. */
+void pk_put_label(const struct pk_terminal *terminal, const struct pk_spot *function, size_t width);
+
+/* Text that a name holds, or a regular expression: "operator[]" and "f(int)" are meant as text. */
+struct pk_name_pattern {
+    const char *text; /* borrowed; NULL for none */
+    bool is_regex;
+    regex_t regex;
+};
+
+void pk_name_pattern_init(struct pk_name_pattern *pattern, const char *text);
+void pk_name_pattern_free(struct pk_name_pattern *pattern);
+
+/* Tries the mangled and the demangled name. */
+bool pk_name_matches(const struct pk_name_pattern *pattern, const struct pk_spot *function);
+
+/* The hottest function with just that name in any form, or else the hottest match. */
+struct pk_error *pk_choose_function(const struct pk_outline *outline, const char *name,
+                                    const struct pk_listener *listener, struct pk_spot **chosen);
+
+#endif

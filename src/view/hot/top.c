@@ -1,0 +1,135 @@
+#include "view/hot/top.h"
+
+#include <stdio.h>
+
+#include "view/hot/columns.h"
+#include "view/hot/heading.h"
+#include "view/hot/names.h"
+
+struct top {
+    const struct pk_outline *outline;
+    struct pk_table table;
+    struct pk_keyed *chosen;
+    size_t nchosen, nrows;
+};
+
+/* A function that never ran is listed only if it is asked for. */
+static void choose(struct top *top, const struct pk_top_options *options)
+{
+    struct pk_name_pattern keep;
+    struct pk_name_pattern drop;
+    pk_name_pattern_init(&keep, options->keep);
+    pk_name_pattern_init(&drop, options->drop);
+    for (size_t i = 0; i < top->outline->functions.count; i++) {
+        const struct pk_spot *function = top->chosen[i].pointer;
+        if ((keep.text ? pk_name_matches(&keep, function) : function->total.count > 0) &&
+            !(drop.text && pk_name_matches(&drop, function)))
+            top->chosen[top->nchosen++] = top->chosen[i];
+    }
+    top->nrows = PK_MIN(top->nchosen, options->max_nrows);
+    pk_name_pattern_free(&keep);
+    pk_name_pattern_free(&drop);
+}
+
+static void add_columns(struct top *top, const struct pk_top_options *options)
+{
+    const struct pk_outline *outline = top->outline;
+    struct pk_table *table = &top->table;
+    enum pk_ranking by = options->ranking;
+    bool shows_inclusive = outline->has_tree || options->as_json;
+    pk_table_add(table, PK_COLUMN_SELF, outline->has_tree ? "self" : pk_unit_of(outline), 2);
+    pk_table_add(table, PK_COLUMN_SHARE, "share", 0);
+    pk_table_add(table, PK_COLUMN_CUMULATIVE, "cum.", 4);
+    if (shows_inclusive) {
+        pk_table_add(table, PK_COLUMN_INCLUSIVE, "inclusive", 8);
+        pk_table_add(table, PK_COLUMN_INCLUSIVE_SHARE, "incl.", by == PK_BY_INCLUSIVE ? 1 : 5);
+    }
+    if (outline->has_entries)
+        pk_table_add(table, PK_COLUMN_ENTRIES, "calls", 5);
+    if (outline->family == PK_FAMILY_HEAP) {
+        pk_table_add(table, PK_COLUMN_ALLOCATIONS, "allocs", by == PK_BY_ALLOCATIONS ? 1 : 6);
+        pk_table_add(table, PK_COLUMN_LIFETIME, "lifetime", by == PK_BY_LIFETIME ? 1 : 3);
+    }
+}
+
+static void move_to(struct pk_row *row, const struct pk_spot *function)
+{
+    *row = (struct pk_row){function->self, function->total,
+                           pk_saturating_sum(row->cumulative, function->self.count),
+                           function->nentries};
+}
+
+static void put_json(const struct top *top, const char *title)
+{
+    struct pk_json json = pk_begin_document(top->table.terminal->sink, "top", top->outline->family);
+    pk_json_heading(&json, "profile", top->outline, title);
+    pk_json_open(&json, "functions", '[');
+    struct pk_row row = {0};
+    for (size_t i = 0; i < top->nrows; i++) {
+        const struct pk_spot *function = top->chosen[i].pointer;
+        move_to(&row, function);
+        pk_json_open(&json, NULL, '{');
+        pk_json_function(&json, function->name, function->md5);
+        pk_json_row(&json, &top->table, &row);
+        pk_json_close(&json, '}');
+    }
+    pk_json_close(&json, ']');
+    pk_json_number(&json, "left_out", top->nchosen - top->nrows);
+    pk_end_document(&json);
+}
+
+static void put_rest(const struct top *top)
+{
+    uint64_t rest = 0;
+    for (size_t i = top->nrows; i < top->nchosen; i++)
+        rest = pk_saturating_sum(rest, ((struct pk_spot *)top->chosen[i].pointer)->self.count);
+    char text[128];
+    (void)snprintf(text, sizeof text, "and %s more (%s); --topn=0 lists all",
+                   pk_with_commas(top->nchosen - top->nrows).text,
+                   pk_as_percent(rest, top->table.whole).text);
+    pk_put_wrapped(top->table.terminal, pk_text_of(text));
+}
+
+static void put_table(struct top *top)
+{
+    const struct pk_terminal *terminal = top->table.terminal;
+    pk_put_byte(terminal->sink, '\n');
+    if (!top->nrows) {
+        pk_put_wrapped(terminal, pk_text_of("No function matches."));
+        return;
+    }
+    struct pk_row row = {0};
+    for (size_t i = 0; i < top->nrows; i++) {
+        move_to(&row, top->chosen[i].pointer);
+        pk_table_measure(&top->table, &row);
+    }
+    pk_table_begin(&top->table);
+    row.cumulative = 0;
+    for (size_t i = 0; i < top->nrows; i++) {
+        move_to(&row, top->chosen[i].pointer);
+        pk_table_put(&top->table, &row);
+        pk_put_label(terminal, top->chosen[i].pointer, top->table.name_width);
+        pk_put_byte(terminal->sink, '\n');
+    }
+    if (top->nrows < top->nchosen)
+        put_rest(top);
+}
+
+bool pk_put_top(const struct pk_terminal *terminal, const struct pk_outline *outline,
+                const struct pk_top_options *options)
+{
+    struct top top = {
+        outline,
+        {terminal, pk_outline_total(outline).count, outline->family == PK_FAMILY_HEAP},
+        pk_rank_functions(outline, options->ranking)};
+    if (!top.chosen)
+        return false;
+    choose(&top, options);
+    add_columns(&top, options);
+    if (options->as_json)
+        put_json(&top, options->title);
+    else if (pk_put_heading(terminal, outline, options->title))
+        put_table(&top);
+    free(top.chosen);
+    return true;
+}

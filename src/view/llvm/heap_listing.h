@@ -1,0 +1,18 @@
+/* heap_listing.h - what "show --memory" prints: YAML, in one form for raw files and one for others.
+ */
+#ifndef PK_VIEW_LLVM_HEAP_LISTING_H
+#define PK_VIEW_LLVM_HEAP_LISTING_H
+
+#include "base/sink.h"
+#include "memprof/summary.h"
+
+/* The thresholds serve a profile that has no summary of its own. False if memory runs out. */
+PK_MUST_USE bool pk_list_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
+                              const struct pk_heap_stacks *stacks,
+                              const struct pk_heap_thresholds *thresholds);
+
+/* The part after the summary, for a raw file read with every field and its histograms. */
+void pk_list_raw_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
+                      const struct pk_heap_stacks *stacks);
+
+#endif

@@ -1,0 +1,27 @@
+/* demangle.h - names of C++ and Rust functions as their source spells them. */
+#ifndef PK_VIEW_TEXT_DEMANGLE_H
+#define PK_VIEW_TEXT_DEMANGLE_H
+
+#include "base/names.h"
+
+/* A short name can stand for an exponentially long one. */
+enum { PK_MAX_DEMANGLED_NBYTES = 1 << 16 };
+
+struct pk_demangler {
+    size_t length;
+    char text[PK_MAX_DEMANGLED_NBYTES + 1];
+};
+
+/*
+ * The name itself if it is not mangled, or would grow too long; the MD5 in decimal if it is NULL. A
+ * static function keeps its file. The result has a NUL after it, and lasts until the demangler is
+ * used again.
+ */
+struct pk_text pk_demangle(struct pk_demangler *demangler, const struct pk_name *name,
+                           uint64_t md5);
+
+/* The same without the return type, parameters, template arguments or the file's folder. */
+struct pk_text pk_demangle_briefly(struct pk_demangler *demangler, const struct pk_name *name,
+                                   uint64_t md5);
+
+#endif
