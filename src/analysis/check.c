@@ -1,8 +1,8 @@
 /* check.c - each file is read by itself, and then the sound ones are merged on trial. */
 #include "analysis/check.h"
 
-#include "base/schedule.h"
 #include "base/threads.h"
+#include "common/schedule.h"
 #include "instr/merge/merge.h"
 #include "instr/read.h"
 #include "instr/wording.h"

@@ -4,7 +4,7 @@
 
 #include "analysis/identify.h"
 #include "analysis/traits.h"
-#include "base/inputs.h"
+#include "common/inputs.h"
 #include "instr/correlate/correlator.h"
 #include "sample/read.h"
 

@@ -2,7 +2,7 @@
 #ifndef PK_CLI_COMMAND_H
 #define PK_CLI_COMMAND_H
 
-#include "analysis/pair.h"
+#include "analysis/compare/pair.h"
 #include "base/output.h"
 #include "cli/console.h"
 #include "cli/options.h"

@@ -3,8 +3,8 @@
 #define PK_CLI_VIEWING_H
 
 #include "cli/command.h"
+#include "cli/correlation_options.h"
 #include "cli/format_options.h"
-#include "cli/merge_correlation.h"
 #include "outline/outline.h"
 #include "view/text/terminal.h"
 

@@ -1,7 +1,7 @@
 /* finish.c - what happens to a profile once it has its samples: pre-inlining, trimming, nesting. */
+#include "gen/binary/sizes.h"
 #include "gen/density.h"
 #include "gen/gen.h"
-#include "gen/sizes.h"
 #include "sample/passes/passes.h"
 
 /* The pre-inliner's scale ends at this share, since the very largest count is too noisy. */

@@ -1,6 +1,6 @@
 #include "gen/gen.h"
 
-#include "gen/partial.h"
+#include "gen/count/partial.h"
 #include "sample/contexts.h"
 
 #define SAY_EMPTY "The output profile is empty"

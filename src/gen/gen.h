@@ -9,8 +9,8 @@
 #ifndef PK_GEN_GEN_H
 #define PK_GEN_GEN_H
 
+#include "gen/count/runs.h"
 #include "gen/perf/recording.h"
-#include "gen/runs.h"
 #include "sample/passes/preinline.h"
 #include "sample/read.h"
 #include "sample/summarize.h"

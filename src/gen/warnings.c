@@ -1,7 +1,7 @@
 /* warnings.c - what llvm-profgen says of samples that do not fit the binary. */
 #include "gen/warnings.h"
 
-#include "gen/runs.h"
+#include "gen/count/runs.h"
 
 enum range_fault { OFF_BOUNDARY, NO_FUNCTION, FROM_SYMBOLS, CROSSES, IMPOSSIBLE, NFAULTS };
 

@@ -6,7 +6,7 @@
 #ifndef PK_INSTR_FORMATS_H
 #define PK_INSTR_FORMATS_H
 
-#include "base/kinds.h"
+#include "common/kinds.h"
 
 /* A file's version word holds these from bit PK_FLAG_SHIFT up, above the version number. */
 enum pk_flag {

@@ -2,10 +2,10 @@
 #ifndef PK_INSTR_PROFILE_H
 #define PK_INSTR_PROFILE_H
 
-#include "base/filter.h"
 #include "base/map.h"
-#include "base/summary.h"
 #include "base/vec.h"
+#include "common/filter.h"
+#include "common/summary.h"
 #include "instr/formats.h"
 #include "instr/record.h"
 

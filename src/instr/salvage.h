@@ -8,7 +8,7 @@
 #ifndef PK_INSTR_SALVAGE_H
 #define PK_INSTR_SALVAGE_H
 
-#include "base/inputs.h"
+#include "common/inputs.h"
 #include "instr/correlate/correlator.h"
 
 /*

@@ -8,7 +8,7 @@
 #ifndef PK_MEMPROF_MERGE_H
 #define PK_MEMPROF_MERGE_H
 
-#include "base/inputs.h"
+#include "common/inputs.h"
 #include "memprof/format/indexed.h"
 
 struct pk_heap_options {

@@ -1,5 +1,5 @@
 /* of_counters.c - the outline of an instrumentation profile, which has no tree. */
-#include "analysis/partners.h"
+#include "analysis/compare/partners.h"
 #include "outline/outline.h"
 
 typedef PK_VEC(struct pk_count) count_list;

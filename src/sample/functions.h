@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 
-#include "base/renames.h"
 #include "base/sink.h"
+#include "common/renames.h"
 
 struct pk_functions {
     struct pk_names *names;

@@ -1,7 +1,7 @@
 #include "sample/merge.h"
 
-#include "base/schedule.h"
 #include "base/threads.h"
+#include "common/schedule.h"
 #include "sample/wording.h"
 
 /* Adding takes a quarter of the time or more, and only one thread adds, so more would just wait. */

@@ -8,7 +8,7 @@
 #ifndef PK_SAMPLE_MERGE_H
 #define PK_SAMPLE_MERGE_H
 
-#include "base/inputs.h"
+#include "common/inputs.h"
 #include "sample/read.h"
 
 struct pk_sample_merge_options {

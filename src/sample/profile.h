@@ -2,7 +2,7 @@
 #ifndef PK_SAMPLE_PROFILE_H
 #define PK_SAMPLE_PROFILE_H
 
-#include "base/summary.h"
+#include "common/summary.h"
 #include "sample/functions.h"
 #include "sample/tree.h"
 

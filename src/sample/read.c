@@ -1,7 +1,7 @@
 #include "sample/read.h"
 
-#include "base/kinds.h"
 #include "base/lines.h"
+#include "common/kinds.h"
 #include "sample/format/formats.h"
 
 static struct pk_error *read_by_content(struct pk_sample_reading *reading)

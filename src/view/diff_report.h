@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_DIFF_REPORT_H
 #define PK_VIEW_DIFF_REPORT_H
 
-#include "analysis/diff.h"
+#include "analysis/compare/diff.h"
 
 /* To three decimals. A gate uses this too, so that it agrees with what is printed. */
 static inline double pk_similarity_percent(const struct pk_diff *diff)

@@ -3,7 +3,7 @@
 #define PK_GEN_PERF_EVENTS_H
 
 #include "base/cursor.h"
-#include "gen/counter.h"
+#include "gen/count/counter.h"
 
 #define PK_SAY_BAD_DATA "Invalid perf data"
 

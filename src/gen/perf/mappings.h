@@ -3,7 +3,7 @@
 #define PK_GEN_PERF_MAPPINGS_H
 
 #include "base/sink.h"
-#include "gen/binary.h"
+#include "gen/binary/binary.h"
 #include "gen/perf/placements.h"
 
 #define PK_EVERY_PROCESS UINT64_MAX

@@ -8,7 +8,7 @@
 #define PK_GEN_PERF_PLACEMENTS_H
 
 #include "base/map.h"
-#include "gen/counter.h"
+#include "gen/count/counter.h"
 
 /* The kernel is in every process. */
 #define PK_KERNEL_PID UINT32_MAX

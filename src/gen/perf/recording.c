@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/threads.h"
-#include "gen/partial.h"
+#include "gen/count/partial.h"
 
 struct reading {
     const struct pk_binary *binary;

@@ -10,7 +10,7 @@
 
 #include <pthread.h>
 
-#include "base/inputs.h"
+#include "common/inputs.h"
 #include "instr/merge/reservoir.h"
 #include "instr/target.h"
 #include "memprof/merge.h"

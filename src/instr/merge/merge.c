@@ -1,6 +1,6 @@
 #include "instr/merge/merge.h"
 
-#include "base/schedule.h"
+#include "common/schedule.h"
 #include "instr/adapt.h"
 #include "instr/format/indexed.h"
 #include "instr/format/text.h"

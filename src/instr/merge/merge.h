@@ -7,8 +7,8 @@
 #ifndef PK_INSTR_MERGE_MERGE_H
 #define PK_INSTR_MERGE_MERGE_H
 
-#include "base/inputs.h"
 #include "base/sink.h"
+#include "common/inputs.h"
 #include "instr/correlate/correlator.h"
 #include "instr/target.h"
 #include "memprof/merge.h"

@@ -8,8 +8,8 @@
 #ifndef PK_INSTR_MERGE_TOTALS_H
 #define PK_INSTR_MERGE_TOTALS_H
 
-#include "base/renames.h"
 #include "base/threads.h"
+#include "common/renames.h"
 #include "instr/profile.h"
 
 /* Where some records came from. */

@@ -1,4 +1,4 @@
-#include "base/kinds.h"
+#include "common/kinds.h"
 #include "sample/format/binary.h"
 #include "sample/summarize.h"
 

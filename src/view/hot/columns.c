@@ -1,6 +1,6 @@
 #include "view/hot/columns.h"
 
-#include "analysis/sample_overlap.h"
+#include "analysis/compare/sample_overlap.h"
 
 enum { GAP = 2, MIN_NAME_WIDTH = 32 };
 

@@ -1,6 +1,6 @@
 #include "view/hot/heading.h"
 
-#include "analysis/sample_overlap.h"
+#include "analysis/compare/sample_overlap.h"
 
 const char *pk_unit_of(const struct pk_outline *outline)
 {

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "analysis/instr_overlap.h"
+#include "analysis/compare/instr_overlap.h"
 #include "view/json/contents.h"
 
 static struct pk_json begin(struct pk_sink *sink, const struct pk_pair *pair)

@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_JSON_OVERLAP_H
 #define PK_VIEW_JSON_OVERLAP_H
 
-#include "analysis/selection.h"
+#include "analysis/compare/selection.h"
 
 struct pk_error *pk_put_instr_overlap_as_json(struct pk_sink *sink, const struct pk_pair *pair,
                                               const struct pk_overlap_selection *selection,

@@ -1,4 +1,4 @@
-#include "analysis/instr_overlap.h"
+#include "analysis/compare/instr_overlap.h"
 #include "view/llvm/overlap_report.h"
 
 static void put_measure(struct pk_sink *sink, const struct pk_instr_overlap *overlap,

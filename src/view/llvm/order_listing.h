@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_LLVM_ORDER_LISTING_H
 #define PK_VIEW_LLVM_ORDER_LISTING_H
 
-#include "analysis/order.h"
+#include "analysis/order/order.h"
 #include "base/sink.h"
 
 /* The profile has the names. area is NULL if no traces were kept to test the order. */

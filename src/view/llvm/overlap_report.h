@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_LLVM_OVERLAP_REPORT_H
 #define PK_VIEW_LLVM_OVERLAP_REPORT_H
 
-#include "analysis/selection.h"
+#include "analysis/compare/selection.h"
 
 struct pk_error *pk_report_instr_overlap(struct pk_sink *sink, const struct pk_pair *pair,
                                          const struct pk_overlap_selection *selection,

@@ -4,7 +4,7 @@
  * A function is a row number. Each table keeps its hottest rows up to a limit, so that any profile
  * gives a page that opens at once, and says how many it left out.
  */
-#include "analysis/diff.h"
+#include "analysis/compare/diff.h"
 #include "view/hot/heading.h"
 #include "view/hot/names.h"
 #include "view/page/page.h"

@@ -1,0 +1,39 @@
+/* partners.h - finding, for a record of one instrumentation profile, its like in another. */
+#ifndef PK_ANALYSIS_COMPARE_PARTNERS_H
+#define PK_ANALYSIS_COMPARE_PARTNERS_H
+
+#include "instr/profile.h"
+
+/* The two profiles need not share a name table. A zeroed struct is empty. */
+struct pk_partners {
+    struct pk_map by_name, by_name_and_hash;
+    bool is_front_end;
+};
+
+/* Free it even if this fails. */
+PK_MUST_USE bool pk_partners_init(struct pk_partners *partners,
+                                  const struct pk_instr_profile *profile);
+void pk_partners_free(struct pk_partners *partners);
+
+static inline bool pk_has_namesake(const struct pk_partners *partners,
+                                   const struct pk_record *record)
+{
+    return pk_map_get(&partners->by_name, record->name->md5) != NULL;
+}
+
+/*
+ * The record with the same name, hash and numbers of counters and sites, or NULL. A front-end hash
+ * is the same as its form in another version of clang; see aliases.h.
+ */
+const struct pk_record *pk_partner_of(const struct pk_partners *partners,
+                                      const struct pk_record *record);
+
+/* An IR profile can hold records from before inlining and from after. A comparison takes one. */
+static inline bool pk_is_compared(const struct pk_instr_profile *profile,
+                                  const struct pk_record *record, bool context_sensitive)
+{
+    return !(profile->origin.flags & PK_FLAG_IR) ||
+           !!(record->hash & PK_HASH_CONTEXT_SENSITIVE) == context_sensitive;
+}
+
+#endif

@@ -1,0 +1,76 @@
+#include "analysis/compare/selection.h"
+
+#include "sample/contexts.h"
+
+struct picker {
+    const struct pk_overlap_selection *selection;
+    struct pk_functions *functions;
+    struct pk_sink name;
+    struct pk_selected_overlap *overlap;
+    bool out_of_memory;
+};
+
+static bool has_name_part(struct picker *picker, const struct pk_node *context)
+{
+    const char *part = picker->selection->name_part;
+    if (!part)
+        return false;
+    picker->name.used = 0;
+    pk_put_context(&picker->name, picker->functions, context);
+    return picker->name.used && memmem(picker->name.buffer, picker->name.used, part, strlen(part));
+}
+
+static void consider(void *context, const struct pk_function_overlap *function)
+{
+    struct picker *picker = context;
+    const struct pk_overlap_selection *selection = picker->selection;
+    if (!function->contexts[1])
+        return;
+    bool is_picked =
+        function->max_counts[1] >= selection->min_count ||
+        (function->contexts[0] &&
+         (function->similarity < pk_share(selection->similarity_cutoff, PK_CUTOFF_SCALE) ||
+          has_name_part(picker, function->contexts[0])));
+    if (is_picked && !PK_VEC_PUSH(&picker->overlap->rows, *function))
+        picker->out_of_memory = true;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct pk_function_overlap *a = left;
+    const struct pk_function_overlap *b = right;
+    if (a->sums[0] != b->sums[0])
+        return PK_COMPARE(b->sums[0], a->sums[0]);
+    if (a->sums[1] != b->sums[1])
+        return PK_COMPARE(b->sums[1], a->sums[1]);
+    const struct pk_node *x = a->contexts[1];
+    const struct pk_node *y = b->contexts[1];
+    for (; x && y && x->function == y->function && x->location == y->location; y = y->caller)
+        x = x->caller;
+    if (!x || !y)
+        return PK_COMPARE(!y, !x);
+    return x->function != y->function ? PK_COMPARE(x->function, y->function)
+                                      : PK_COMPARE(x->location, y->location);
+}
+
+struct pk_error *pk_select_sample_overlap(const struct pk_pair *pair,
+                                          const struct pk_overlap_selection *selection,
+                                          const struct pk_summary_settings *settings,
+                                          struct pk_selected_overlap *overlap)
+{
+    *overlap = (struct pk_selected_overlap){0};
+    struct picker picker = {selection, pair->samples[0]->functions, PK_MEMORY_SINK, overlap};
+    struct pk_sample_overlap_options options = {.on_function = consider, .context = &picker};
+    for (size_t side = 0; side < 2; side++) {
+        struct pk_error *err =
+            pk_hot_threshold(pair->samples[side], settings, &options.hot_counts[side]);
+        if (err)
+            return err;
+    }
+    overlap->whole = pk_sample_overlap(pair->samples[0], pair->samples[1], &options);
+    if (overlap->rows.count)
+        qsort(overlap->rows.items, overlap->rows.count, sizeof *overlap->rows.items, compare_rows);
+    bool ok = !picker.out_of_memory && !picker.name.errnum;
+    pk_sink_free(&picker.name);
+    return ok ? NULL : pk_error_nomem();
+}

@@ -1,0 +1,16 @@
+/* normalize.h - weights that give every input of a merge the same total. */
+#ifndef PK_ANALYSIS_CORRECT_NORMALIZE_H
+#define PK_ANALYSIS_CORRECT_NORMALIZE_H
+
+#include "common/inputs.h"
+#include "instr/correlate/correlator.h"
+#include "sample/read.h"
+
+/*
+ * Multiplies each weight by the largest total over the input's own, so no count loses precision.
+ * The inputs' kind must be known. One that is bad or has no counts keeps its weight.
+ */
+struct pk_error *pk_normalize(struct pk_inputs *inputs, struct pk_sample_read_options reading,
+                              struct pk_correlator *correlator, unsigned nthreads);
+
+#endif

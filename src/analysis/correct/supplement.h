@@ -1,0 +1,27 @@
+/*
+ * supplement.h - warming the functions that training left cold but production samples show to run.
+ *
+ * Such a function's counts are scaled up. If too many are zero to say anything about its branches,
+ * it gets a pseudo count instead, which tells the compiler only how hot it is.
+ */
+#ifndef PK_ANALYSIS_CORRECT_SUPPLEMENT_H
+#define PK_ANALYSIS_CORRECT_SUPPLEMENT_H
+
+#include "instr/profile.h"
+#include "sample/profile.h"
+
+struct pk_supplement_options {
+    double max_zero_share;  /* of a function's counters, for it to be scaled */
+    uint32_t min_ncounts;   /* a smaller function is left alone */
+    uint32_t cold_count;    /* in the instrumentation profile; 0 to take its summary's */
+    bool merges_contexts;   /* for the summary of the samples */
+    unsigned release;       /* of the LLVM that will read the result, or 0 if that is not known */
+    unsigned input_version; /* the indexed version that suits the input, or 0 for text */
+    const struct pk_listener *listener;
+};
+
+/* The records of each name must be adjacent. False if memory runs out. */
+PK_MUST_USE bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *samples,
+                               const struct pk_supplement_options *options);
+
+#endif

@@ -1,0 +1,82 @@
+/* check.c - the check command. */
+#include "cli/command.h"
+#include "cli/correlation_options.h"
+#include "view/check_report.h"
+
+struct check_args {
+    const char *output, *input_list;
+    struct pk_correlation_args correlation;
+    pk_word_list profiled_binaries;
+    uint32_t nthreads;
+    bool json, is_quiet, is_strict;
+};
+
+static const struct check_args defaults = {.output = "-"};
+
+#define ARG(member) PK_OPT_MEMBER(struct check_args, member)
+
+static const struct pk_option options[] = {
+    {"output", "FILE", .letter = 'o', ARG(output),
+     .help = "Write to FILE (default: standard output)."},
+    {"input-files", "LIST", .letter = 'f', ARG(input_list),
+     .help = "Also check the files in LIST, as merge reads it."},
+    {"json", ARG(json), .help = "Write JSON."},
+    {"quiet", .letter = 'q', ARG(is_quiet), .help = "Leave out files with nothing to remark on."},
+    {"strict", ARG(is_strict),
+     .help = "Also fail for files that are empty, saturated or cannot merge."},
+    {"num-threads", "N", .letter = 'j', ARG(nthreads),
+     .help = "Use N threads (default: one for each core)."},
+    {"profiled-binary", "BINARY", ARG(profiled_binaries),
+     .help = "The program that wrote raw MemProf files. It may be repeated."},
+    PK_CORRELATION_OPTIONS(ARG),
+    {0},
+};
+
+static struct pk_error *report(const struct check_args *args,
+                               const struct pk_invocation *invocation, const struct pk_check *check)
+{
+    struct pk_output output;
+    struct pk_error *err = pk_open_report(invocation, args->output, &output);
+    if (err)
+        return err;
+    (args->json ? pk_put_check_as_json : pk_put_check)(&output.sink, check, args->is_quiet);
+    struct pk_check_totals totals = pk_check_totals_of(check);
+    *invocation->status = totals.nbad || (args->is_strict && totals.nwith_remarks);
+    return pk_output_close(&output, NULL);
+}
+
+static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
+{
+    const struct check_args *args = parsed;
+    struct pk_inputs inputs = {0};
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < invocation->operands->count; i++)
+        err = pk_inputs_add(&inputs, pk_text_of(invocation->operands->items[i]));
+    if (!err && pk_if_given(args->input_list))
+        err = pk_inputs_add_listed(&inputs, args->input_list);
+    if (!err && !inputs.list.count)
+        err = pk_errorf(PK_ERR_USAGE, "no input files specified, or the directory is empty");
+    struct pk_check_options how = {.heap_binaries = args->profiled_binaries.items,
+                                   .nheap_binaries = args->profiled_binaries.count,
+                                   .reading.discriminator_mask = UINT32_MAX,
+                                   .nthreads = args->nthreads};
+    struct pk_check check = {0};
+    if (!err && !(err = pk_open_correlator(&args->correlation, args->nthreads, &how.correlator)) &&
+        !(err = pk_check(&check, &inputs, &how)))
+        err = report(args, invocation, &check);
+    pk_check_free(&check);
+    pk_correlator_free(how.correlator);
+    pk_inputs_free(&inputs);
+    return err;
+}
+
+const struct pk_command pk_check_command = {
+    .name = "check",
+    .operands = "FILE|DIRECTORY...",
+    .summary = "Say what each profile is, and whether it is sound.",
+    .options = options,
+    .defaults = &defaults,
+    .args_nbytes = sizeof defaults,
+    .max_noperands = SIZE_MAX,
+    .run = run,
+};

@@ -1,0 +1,198 @@
+#include "common/inputs.h"
+
+#include "base/lines.h"
+
+struct addition {
+    struct pk_inputs *inputs;
+    struct pk_ratio weight;
+};
+
+static struct pk_error *add_file(void *context, const char *path, uint64_t nbytes)
+{
+    const struct addition *addition = context;
+    struct pk_inputs *inputs = addition->inputs;
+    struct pk_input input = {.path = pk_arena_string(&inputs->paths, path, strlen(path)),
+                             .weight = addition->weight,
+                             .nbytes = nbytes,
+                             .given_weight = addition->weight};
+    return input.path && PK_VEC_PUSH(&inputs->list, input) ? NULL : pk_error_nomem();
+}
+
+static struct pk_error *claim_standard_input(struct pk_inputs *inputs)
+{
+    if (inputs->has_standard_input)
+        return pk_errorf(PK_ERR_USAGE, "-: standard input is named twice, but can be read once");
+    inputs->has_standard_input = true;
+    return NULL;
+}
+
+static struct pk_error *add_path(struct pk_inputs *inputs, struct pk_text path,
+                                 struct pk_ratio weight)
+{
+    struct pk_error *err = pk_text_is(path, "-") ? claim_standard_input(inputs) : NULL;
+    if (err)
+        return err;
+    char *terminated = strndup(path.data, path.length);
+    if (!terminated)
+        return pk_error_nomem();
+    err = pk_file_walk(terminated, add_file, &(struct addition){inputs, weight});
+    free(terminated);
+    return err;
+}
+
+struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path)
+{
+    return add_path(inputs, path, (struct pk_ratio){1, 1});
+}
+
+struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry)
+{
+    struct pk_text path = entry;
+    struct pk_ratio weight;
+    if (!pk_parse_ratio(pk_text_cut(&path, ','), &weight))
+        return pk_errorf(PK_ERR_USAGE,
+                         "input weight must be a positive integer or decimal fraction, with no "
+                         "exponent: '%.*s' is not WEIGHT,FILE; put '1,' before a file name that "
+                         "has a comma",
+                         PK_TEXT_EXCERPT(entry));
+    if (!path.length)
+        return pk_errorf(PK_ERR_USAGE, "No such file or directory: '%.*s' is not WEIGHT,FILE",
+                         PK_TEXT_EXCERPT(entry));
+    return add_path(inputs, path, weight);
+}
+
+struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list_path)
+{
+    struct pk_file file;
+    struct pk_error *err = strcmp(list_path, "-") == 0 ? claim_standard_input(inputs) : NULL;
+    if (!err)
+        err = pk_file_open(&file, list_path);
+    if (err)
+        return err;
+    struct pk_lines lines = pk_lines_of(&file);
+    const uint8_t *nul = lines.err ? NULL : memchr(file.data, '\0', file.size);
+    if (nul)
+        lines.err = pk_errorf(PK_ERR_MALFORMED,
+                              "%s: a list of inputs must be text, with a file a line, but this has "
+                              "a zero byte (offset %td)",
+                              list_path, nul - file.data);
+    for (; !lines.err && lines.line.length; pk_lines_advance(&lines)) {
+        struct pk_text entry = pk_text_trim(lines.line);
+        if (memchr(entry.data, ',', entry.length))
+            err = pk_inputs_add_weighted(inputs, entry);
+        else
+            err = pk_inputs_add(inputs, entry);
+        if (err)
+            lines.err =
+                pk_errorf(err->kind, "%s (line %zu of %s)", err->message, lines.number, list_path);
+        pk_error_free(err);
+    }
+    pk_file_close(&file);
+    return lines.err;
+}
+
+void pk_inputs_free(struct pk_inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->list.count; i++)
+        if (inputs->list.items[i].preloaded)
+            pk_file_close(inputs->list.items[i].preloaded);
+    free(inputs->list.items);
+    pk_arena_free(&inputs->paths);
+}
+
+/* A file that cannot be opened has no kind; the merge will say why. */
+static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input,
+                             enum pk_profile_kind *kind)
+{
+    if (input->preloaded) {
+        *kind = pk_kind_of(input->preloaded);
+        return NULL;
+    }
+    struct pk_file file;
+    struct pk_error *err = pk_file_open(&file, input->path);
+    *kind = err ? PK_KIND_UNKNOWN : pk_kind_of(&file);
+    if (err) {
+        if (!input->nbytes && err->kind != PK_ERR_IO)
+            return err; /* part of a pipe is gone, so the rest must not pass for the whole */
+        pk_error_free(err);
+        return NULL;
+    }
+    input->preloaded = input->nbytes ? NULL : pk_arena_copy(&inputs->paths, &file, 1, sizeof file);
+    if (!input->preloaded)
+        pk_file_close(&file);
+    return input->nbytes || input->preloaded ? NULL : pk_error_nomem();
+}
+
+struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_kind wanted)
+{
+    inputs->kind = wanted;
+    /* Pipes must be held in memory, so they are asked last, and only until one answers. */
+    for (int asks_pipes = 0; asks_pipes < 2 && !inputs->kind_witness; asks_pipes++) {
+        for (size_t i = 0; i < inputs->list.count; i++) {
+            struct pk_input *input = &inputs->list.items[i];
+            enum pk_profile_kind kind = PK_KIND_UNKNOWN;
+            struct pk_error *err =
+                (input->nbytes == 0) == asks_pipes ? peek(inputs, input, &kind) : NULL;
+            if (err)
+                return err;
+            if (!kind || (wanted && kind != wanted) ||
+                (inputs->kind_witness && kind == inputs->kind))
+                continue;
+            inputs->kind = kind;
+            inputs->kind_witness = input->path;
+            if (wanted || asks_pipes || kind == PK_KIND_INSTR)
+                return NULL;
+        }
+    }
+    return NULL;
+}
+
+struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs)
+{
+    struct pk_error *err = NULL;
+    enum pk_profile_kind kind;
+    for (size_t i = 0; !err && i < inputs->list.count; i++)
+        if (!inputs->list.items[i].nbytes)
+            err = peek(inputs, &inputs->list.items[i], &kind);
+    return err;
+}
+
+struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file)
+{
+    if (!input->preloaded)
+        return pk_file_open(file, input->path);
+    *file = *input->preloaded;
+    *input->preloaded = (struct pk_file){0};
+    return NULL;
+}
+
+struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct pk_file *file,
+                                   struct pk_error *fault)
+{
+    enum pk_profile_kind kind = fault && inputs->kind ? pk_kind_of(file) : PK_KIND_UNKNOWN;
+    if (!kind || kind == inputs->kind)
+        return fault;
+    struct pk_error *explained = pk_errorf(
+        fault->kind, "%s; it looks like %s, which cannot merge with %s%s%s", fault->message,
+        pk_kind_name(kind), inputs->kind_witness ? inputs->kind_witness : "",
+        inputs->kind_witness ? ", " : "", pk_kind_name(inputs->kind));
+    pk_error_free(fault);
+    return explained;
+}
+
+struct pk_error *pk_inputs_verdict(size_t ninputs, size_t nfaulty, size_t ndropped,
+                                   enum pk_failure_mode mode, const struct pk_listener *listener)
+{
+    if (nfaulty && nfaulty == ninputs && mode != PK_FAIL_NEVER)
+        return pk_errorf(PK_ERR_MALFORMED, "no profile can be merged: 0 of %zu inputs are valid",
+                         ninputs);
+    if (nfaulty && (mode == PK_FAIL_IF_ANY_IS_BAD || mode == PK_FAIL_WITH_THE_FAULT))
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "no profile can be merged: only %zu of %zu inputs are valid; "
+                         "--failure-mode=all goes on with those",
+                         ninputs - nfaulty, ninputs);
+    if (ndropped)
+        pk_notef(listener, PK_NOTE_WARNING, "used %zu of %zu inputs; dropped the %zu named above",
+                 ninputs - ndropped, ninputs, ndropped);
+    return NULL;
+}

@@ -1,0 +1,78 @@
+/* inputs.h - the weighted files of a merge, and what to do when some of them are bad. */
+#ifndef PK_COMMON_INPUTS_H
+#define PK_COMMON_INPUTS_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/ratio.h"
+#include "base/vec.h"
+#include "common/kinds.h"
+
+struct pk_input {
+    const char *path;
+    struct pk_ratio weight;
+    uint64_t nbytes;              /* a hint for scheduling; 0 for a pipe */
+    struct pk_file *preloaded;    /* or NULL; a pipe can be read only once */
+    struct pk_ratio given_weight; /* before normalizing, which is for counts and not for traces */
+    bool is_normalized;
+};
+
+/* A zeroed struct is an empty list. */
+struct pk_inputs {
+    PK_VEC(struct pk_input) list;
+    struct pk_arena paths;
+    bool has_standard_input;
+    enum pk_profile_kind kind;
+    const char *kind_witness; /* an input of that kind, or NULL */
+};
+
+enum pk_failure_mode {
+    PK_FAIL_IF_ANY_IS_BAD,
+    PK_FAIL_IF_ALL_ARE_BAD,
+    PK_FAIL_NEVER,
+    PK_FAIL_WITH_THE_FAULT, /* as for any, but the first fault is the error, not a warning */
+};
+
+/* Adds a file, a pipe, "-", or the files below a directory. */
+struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path);
+
+/* Adds "WEIGHT,PATH". */
+struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry);
+
+/* Adds each line of a list: "PATH" or "WEIGHT,PATH". */
+struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list_path);
+
+void pk_inputs_free(struct pk_inputs *inputs);
+
+/*
+ * Sets inputs->kind: to wanted if that is known, else by content. One instrumentation profile
+ * decides it, since a stray log with a time in its first line can pass for a sample profile.
+ */
+struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_kind wanted);
+
+/* Preloads every pipe and empty file, so that they can be looked at before they are opened. */
+struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs);
+
+/* Whether there is no input, or just one with no bytes. Pipes must be held. */
+static inline bool pk_inputs_are_empty(const struct pk_inputs *inputs)
+{
+    const struct pk_input *first = inputs->list.items;
+    return !inputs->list.count ||
+           (inputs->list.count == 1 && first->preloaded && !first->preloaded->size);
+}
+
+/* Each input may be opened once. */
+struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file);
+
+/* Adds to a fault, if there is one, that its file is of another kind than the inputs, if it is. */
+struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct pk_file *file,
+                                   struct pk_error *fault);
+
+/*
+ * Decides whether a merge goes on, and says how many inputs it used if not all. nfaulty counts the
+ * inputs that drew a warning; ndropped, those among them that were left out.
+ */
+struct pk_error *pk_inputs_verdict(size_t ninputs, size_t nfaulty, size_t ndropped,
+                                   enum pk_failure_mode mode, const struct pk_listener *listener);
+
+#endif

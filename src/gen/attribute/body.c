@@ -1,0 +1,85 @@
+#include "gen/attribute/body.h"
+
+#include "base/ratio.h"
+
+void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t function,
+                    uint64_t count, struct pk_tally *tally)
+{
+    uint64_t *sum = pk_count_of(&samples->body, location, PK_THE_LINE_ITSELF, tally->arena);
+    if (sum && function != PK_THE_LINE_ITSELF)
+        sum = pk_count_of(&samples->body, location, function, tally->arena);
+    if (sum)
+        pk_tally_add(tally, sum, count);
+    tally->out_of_memory |= !sum;
+}
+
+void pk_raise_line(struct pk_samples *samples, const struct pk_scopes *scopes,
+                   const struct pk_source *source, uint64_t count, struct pk_tally *tally)
+{
+    uint64_t *line = pk_count_of(&samples->body, pk_plain_location(scopes, pk_raw_location(source)),
+                                 PK_THE_LINE_ITSELF, tally->arena);
+    count = pk_add_weighted(0, count, pk_copy_count(scopes, source->discriminator), UINT64_MAX,
+                            &tally->saturated);
+    if (line)
+        *line = PK_MAX(*line, count);
+    tally->out_of_memory |= !line;
+}
+
+void pk_add_inlined_call(const struct pk_node *context, uint64_t count, struct pk_tally *tally)
+{
+    struct pk_samples *caller = &context->caller->samples;
+    caller->exist = true;
+    pk_add_to_line(caller, context->location, PK_THE_LINE_ITSELF, count, tally);
+    pk_add_to_line(caller, context->location, context->function, count, tally);
+    pk_tally_add(tally, &caller->total, count);
+}
+
+void pk_cover_targets(struct pk_samples *samples)
+{
+    struct pk_count *items = samples->body.items;
+    for (size_t line = 0, end; line < samples->body.count; line = end) {
+        end = pk_counts_end_of(&samples->body, line, items[line].location);
+        uint64_t sum = 0;
+        for (size_t i = line + 1; i < end; i++)
+            sum = pk_saturating_sum(sum, items[i].count);
+        items[line].count = PK_MAX(items[line].count, sum);
+    }
+}
+
+void pk_sum_totals(struct pk_samples *samples)
+{
+    samples->total = 0;
+    for (size_t i = 0; i < samples->body.count; i++)
+        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
+            samples->total = pk_saturating_sum(samples->total, samples->body.items[i].count);
+    for (size_t i = 0; i < samples->inlinees.count; i++) {
+        struct pk_samples *inlinee = &samples->inlinees.items[i]->samples;
+        pk_sum_totals(inlinee);
+        samples->total = pk_saturating_sum(samples->total, inlinee->total);
+    }
+}
+
+struct pk_node *pk_nested_node(struct pk_scopes *scopes, struct pk_scope *scope,
+                               struct pk_sample_profile *profile)
+{
+    struct pk_node *node = pk_known_node(scopes, scope);
+    if (node)
+        return node;
+    if (!scope->caller)
+        node = pk_callee(&profile->root, 0, scope->function, &profile->arena);
+    else if ((node = pk_nested_node(scopes, scope->caller, profile)))
+        node = pk_inlinee(&node->samples, pk_plain_location(scopes, scope->call), scope->function,
+                          &profile->arena);
+    if (node) {
+        node->samples.exist = true;
+        node->samples.checksum = scope->checksum;
+    }
+    return pk_keep_node(scopes, scope, node);
+}
+
+struct pk_error *pk_close_tally(const struct pk_tally *tally, const struct pk_listener *listener)
+{
+    if (tally->saturated)
+        pk_notef(listener, PK_NOTE_WARNING, "counter overflow: some counts stop at 2^64 - 1");
+    return tally->out_of_memory ? pk_error_nomem() : NULL;
+}

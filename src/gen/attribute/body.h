@@ -1,0 +1,32 @@
+/* body.h - adding to the samples of a profile's nodes. Running out of memory shows in the tally. */
+#ifndef PK_GEN_ATTRIBUTE_BODY_H
+#define PK_GEN_ATTRIBUTE_BODY_H
+
+#include "gen/binary/scopes.h"
+
+/* Adds to a line itself, or to one of its targets. The line exists afterwards, if only with 0. */
+void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t function,
+                    uint64_t count, struct pk_tally *tally);
+
+/* A line ran as often as its hottest instruction. */
+void pk_raise_line(struct pk_samples *samples, const struct pk_scopes *scopes,
+                   const struct pk_source *source, uint64_t count, struct pk_tally *tally);
+
+/* An inlined call, which no branch shows: it adds to its line, its target and the caller's total.
+ */
+void pk_add_inlined_call(const struct pk_node *context, uint64_t count, struct pk_tally *tally);
+
+/* Raises each line to the sum of its targets. */
+void pk_cover_targets(struct pk_samples *samples);
+
+/* Makes each total the sum of its lines and inlinees. */
+void pk_sum_totals(struct pk_samples *samples);
+
+/* Where a scope's samples go in a profile without contexts. NULL if memory runs out. */
+struct pk_node *pk_nested_node(struct pk_scopes *scopes, struct pk_scope *scope,
+                               struct pk_sample_profile *profile);
+
+/* The error for a tally that ran out of memory. It warns of one that saturated. */
+struct pk_error *pk_close_tally(const struct pk_tally *tally, const struct pk_listener *listener);
+
+#endif

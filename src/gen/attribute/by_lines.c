@@ -1,0 +1,84 @@
+/* by_lines.c - the samples of each context, from DWARF. */
+#include "gen/attribute/body.h"
+#include "gen/gen.h"
+
+static void add_ranges(const struct pk_gen *gen, struct pk_samples *samples,
+                       const pk_edge_list *pieces, struct pk_tally *tally)
+{
+    for (size_t p = 0; p < pieces->count; p++) {
+        const struct pk_edge *piece = &pieces->items[p];
+        for (uint32_t i = piece->from; piece->count && i <= piece->to; i++) {
+            if (!gen->scopes.sources[i].scope)
+                continue;
+            pk_raise_line(samples, &gen->scopes, &gen->scopes.sources[i], piece->count, tally);
+            pk_tally_add(tally, &samples->total, piece->count);
+        }
+    }
+}
+
+/* As in LLVM, the callee is entered at the discriminator that DWARF has, not the plain one. */
+static void add_call(struct pk_gen *gen, struct pk_node *caller, const struct pk_edge *branch,
+                     struct pk_tally *tally)
+{
+    uint64_t function;
+    tally->out_of_memory |= !pk_callee_at(&gen->binary, branch->to, &function);
+    if (function == PK_THE_LINE_ITSELF)
+        return;
+    const struct pk_source *source = &gen->scopes.sources[branch->from];
+    uint64_t location = 0;
+    if (caller->caller && source->scope) {
+        location = pk_raw_location(source);
+        uint64_t plain = pk_plain_location(&gen->scopes, location);
+        pk_add_to_line(&caller->samples, plain, function, branch->count, tally);
+    }
+    struct pk_node *callee = pk_callee(caller, location, function, tally->arena);
+    tally->out_of_memory |= !callee;
+    if (callee) {
+        callee->samples.exist = true;
+        pk_tally_add(tally, &callee->samples.head, branch->count);
+    }
+}
+
+/* A context that no branch entered was inlined. Its first line tells how often it was called. */
+static void infer_calls(struct pk_node *context, struct pk_tally *tally)
+{
+    for (size_t i = 0; i < context->callees.count; i++)
+        infer_calls(context->callees.items[i], tally);
+    const struct pk_samples *samples = &context->samples;
+    if (samples->exist && !samples->head && context->caller->caller) {
+        uint64_t count = pk_samples_entry_count(samples, true);
+        pk_add_inlined_call(context, count || samples->body.count ? count : 1, tally);
+    }
+}
+
+static void settle(struct pk_node *context, bool totals_are_sums)
+{
+    if (totals_are_sums)
+        pk_sum_totals(&context->samples);
+    pk_cover_targets(&context->samples);
+    for (size_t i = 0; i < context->callees.count; i++)
+        settle(context->callees.items[i], totals_are_sums);
+}
+
+struct pk_error *pk_attribute_contexts_by_lines(struct pk_gen *gen)
+{
+    const struct pk_runs *runs = &gen->runs;
+    struct pk_node *root = &gen->profile->root;
+    struct pk_tally tally = pk_sample_tally(gen->profile, 1);
+    struct pk_sweep sweep = {0};
+    size_t next_range = 0;
+    size_t next_branch = 0;
+    for (uint32_t group = 0; group < pk_ngroups(runs); group++) {
+        struct pk_node *context = group ? runs->contexts.items[group - 1] : root;
+        tally.out_of_memory |= !pk_sweep(&sweep, pk_edges_in(&runs->ranges, group, &next_range));
+        if (group)
+            add_ranges(gen, &context->samples, &sweep.pieces, &tally);
+        struct pk_edge_run branches = pk_edges_in(&runs->branches, group, &next_branch);
+        for (size_t i = 0; i < branches.count; i++)
+            add_call(gen, context, &branches.items[i], &tally);
+    }
+    pk_sweep_free(&sweep);
+    infer_calls(root, &tally);
+    settle(root, gen->options->totals_are_sums);
+    return pk_close_tally(&tally, gen->listener);
+}

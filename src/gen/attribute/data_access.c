@@ -1,0 +1,137 @@
+/*
+ * data_access.c - the types seen at virtual calls, from perf report -D of sampled loads:
+ *
+ *     ... PERF_RECORD_SAMPLE(IP, 0x4002): 3446532/3446532: 0x2608a2 period: 233 addr: 0x3b3fb0
+ */
+#include <elf.h>
+
+#include "base/lines.h"
+#include "gen/attribute/body.h"
+#include "gen/gen.h"
+
+struct reader {
+    struct pk_gen *gen;
+    struct pk_lines lines;
+    struct pk_mappings mappings;
+    struct pk_placements placements;
+    size_t nchanges;                 /* that the placements have */
+    PK_VEC(struct pk_keyed) vtables; /* symbols, by address */
+    struct pk_edge_table accesses;   /* from an instruction to an index of vtables */
+};
+
+static bool list_vtables(struct reader *r)
+{
+    const struct pk_elf *elf = r->gen->binary.symbols_elf;
+    for (size_t i = 0; i < elf->symbols.count; i++) {
+        struct pk_symbol *symbol = &elf->symbols.items[i];
+        if (symbol->type == STT_OBJECT && strncmp(symbol->name, "_ZTV", 4) == 0 &&
+            !PK_VEC_PUSH(&r->vtables, (struct pk_keyed){symbol->address, .pointer = symbol}))
+            return false;
+    }
+    return pk_sort_keyed(r->vtables.items, r->vtables.count);
+}
+
+static int compare_with_vtable(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct pk_symbol *symbol = ((const struct pk_keyed *)item)->pointer;
+    return address < symbol->address ? -1 : address - symbol->address >= symbol->nbytes;
+}
+
+/* Data moves with the code, so the mapping of the code places both. */
+static void read_sample(struct reader *r, struct pk_text text)
+{
+    uint64_t pid;
+    uint64_t code;
+    uint64_t data;
+    text = pk_text_after(text, "): ");
+    if (!pk_take_digits(&text, &pid))
+        return;
+    text = pk_text_after(text, ": 0x");
+    bool has_code = pk_take_hex(&text, &code);
+    text = pk_text_after(text, " addr: 0x");
+    uint64_t only_pid = r->mappings.only_pid;
+    if (!has_code || !pk_take_hex(&text, &data) || !r->vtables.count ||
+        (only_pid != PK_EVERY_PROCESS && only_pid != pid))
+        return;
+    const struct pk_change *placement = pk_placement_in(&r->placements, (uint32_t)pid, UINT64_MAX);
+    uint64_t bias = placement ? placement->bias : 0;
+    uint32_t instruction = pk_instruction_at(&r->gen->binary.code, code - bias);
+    data -= bias;
+    const struct pk_keyed *vtable =
+        bsearch(&data, r->vtables.items, r->vtables.count, sizeof *vtable, compare_with_vtable);
+    struct pk_code_range *range = pk_range_of(&r->gen->binary, instruction);
+    if (vtable && range) {
+        range->is_wanted = true;
+        pk_edge_add(&r->accesses, 0, instruction, (uint32_t)(vtable - r->vtables.items), 1);
+    }
+}
+
+static void read_line(struct reader *r, struct pk_text line)
+{
+    struct pk_mapping mapping;
+    struct pk_build_id id;
+    if (pk_parse_mapping(line, &mapping, &id))
+        r->lines.err = pk_note_mapping(&r->mappings, &mapping,
+                                       (struct pk_place){r->lines.path, "line", r->lines.number});
+    else
+        read_sample(r, pk_text_after(line, "PERF_RECORD_SAMPLE("));
+    while (r->nchanges < r->mappings.changes.count)
+        pk_lines_allocated(
+            &r->lines, pk_placements_add(&r->placements, r->mappings.changes.items[r->nchanges++]));
+}
+
+static bool add_access(struct reader *r, const struct pk_edge *access)
+{
+    struct pk_gen *gen = r->gen;
+    const struct pk_source *source = &gen->scopes.sources[access->from];
+    if (!source->scope)
+        return true;
+    const struct pk_symbol *symbol = r->vtables.items[access->to].pointer;
+    uint64_t vtable = pk_functions_enter(
+        &gen->functions, pk_intern(gen->binary.namers[0], pk_text_of(symbol->name)));
+    struct pk_node *node = pk_nested_node(&gen->scopes, source->scope, gen->profile);
+    uint64_t *count = node && vtable
+                          ? pk_count_of(&node->samples.vtables,
+                                        pk_plain_location(&gen->scopes, pk_raw_location(source)),
+                                        vtable, &gen->profile->arena)
+                          : NULL;
+    if (count)
+        *count += access->count;
+    return count != NULL;
+}
+
+struct pk_error *pk_attribute_data_accesses(struct pk_gen *gen)
+{
+    const char *path = gen->options->data_accesses;
+    if (gen->runs.has_contexts || gen->binary.probes_elf)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "Symbolizing vtables from data access profiles is not yet supported for "
+                         "context-sensitive perf traces or when pseudo-probe based mapping is "
+                         "enabled. Give --ignore-stack-samples and --use-dwarf-correlation");
+    struct pk_file file;
+    struct pk_error *err = pk_file_open(&file, path);
+    if (err)
+        return err;
+    struct reader r = {gen,
+                       pk_lines_of(&file),
+                       {&gen->binary, gen->options->recording.only_pid},
+                       {&gen->binary.code}};
+    pk_lines_allocated(&r.lines, list_vtables(&r));
+    for (; r.lines.line.length; pk_lines_advance(&r.lines))
+        read_line(&r, r.lines.line);
+    pk_edge_list accesses = {0};
+    if (pk_lines_allocated(&r.lines, pk_edges_finish(&r.accesses, &accesses)))
+        r.lines.err = pk_read_sources(&gen->scopes);
+    for (size_t i = 0; i < accesses.count && !r.lines.err; i++)
+        pk_lines_allocated(&r.lines, add_access(&r, &accesses.items[i]));
+    if (!accesses.count && !r.lines.err)
+        pk_notef(gen->listener, PK_NOTE_WARNING, "%s: no sample loads from a vtable of %s", path,
+                 gen->binary.options.path);
+    free(accesses.items);
+    free(r.vtables.items);
+    pk_placements_free(&r.placements);
+    pk_mappings_free(&r.mappings);
+    pk_file_close(&file);
+    return r.lines.err;
+}

@@ -1,0 +1,111 @@
+/* flat.c - a profile without contexts, whose inlinees are those of the binary. */
+#include "gen/attribute/body.h"
+#include "gen/gen.h"
+
+struct attribution {
+    struct pk_gen *gen;
+    struct pk_scopes *scopes;
+    struct pk_tally tally;
+};
+
+/* Adds to the totals of the scope and all around it. */
+static struct pk_samples *enter(struct attribution *a, struct pk_scope *scope, uint64_t total)
+{
+    struct pk_node *node = pk_nested_node(a->scopes, scope, a->gen->profile);
+    a->tally.out_of_memory |= !node;
+    for (; node && total && scope; scope = scope->caller)
+        pk_tally_add(&a->tally, &scope->node->samples.total, total);
+    return node ? &node->samples : NULL;
+}
+
+/* Compilers' thresholds are tuned to totals that count bytes of code. */
+static void add_lines(struct attribution *a, struct pk_span span, uint64_t count)
+{
+    for (uint32_t i = span.first; i < span.end; i++) {
+        const struct pk_source *source = &a->scopes->sources[i];
+        uint64_t total = pk_add_weighted(0, count, a->gen->binary.code.instructions[i].nbytes,
+                                         UINT64_MAX, &a->tally.saturated);
+        struct pk_samples *samples = source->scope ? enter(a, source->scope, total) : NULL;
+        if (samples)
+            pk_raise_line(samples, a->scopes, source, count, &a->tally);
+    }
+}
+
+static void add_probes(struct attribution *a, struct pk_span span, uint64_t count)
+{
+    const uint32_t *firsts = a->scopes->first_probes;
+    for (uint32_t i = firsts[span.first]; i < firsts[span.end]; i++) {
+        const struct pk_placed_probe *probe = &a->scopes->placed.items[i];
+        struct pk_samples *samples = enter(a, probe->scope, count);
+        if (!samples)
+            return;
+        pk_add_to_line(samples, pk_location(probe->id, probe->discriminator), PK_THE_LINE_ITSELF,
+                       count, &a->tally);
+        if (probe->id == PK_ENTRY_PROBE && !probe->scope->caller)
+            pk_tally_add(&a->tally, &samples->head, count);
+    }
+}
+
+static void add_call_by_lines(struct attribution *a, const struct pk_edge *branch, uint64_t callee)
+{
+    struct pk_sample_profile *profile = a->gen->profile;
+    const struct pk_source *source = &a->scopes->sources[branch->from];
+    struct pk_samples *samples = source->scope ? enter(a, source->scope, 0) : NULL;
+    if (samples)
+        pk_add_to_line(samples, pk_plain_location(a->scopes, pk_raw_location(source)), callee,
+                       branch->count, &a->tally);
+    struct pk_node *base = pk_callee(&profile->root, 0, callee, &profile->arena);
+    a->tally.out_of_memory |= !base;
+    if (base) {
+        base->samples.exist = true;
+        pk_tally_add(&a->tally, &base->samples.head, branch->count);
+    }
+}
+
+static void add_call_by_probes(struct attribution *a, const struct pk_edge *branch, uint64_t callee)
+{
+    const struct pk_placed_probe *probe = pk_call_probe(a->scopes, branch->from);
+    struct pk_samples *samples = probe ? enter(a, probe->scope, 0) : NULL;
+    if (samples)
+        pk_add_to_line(samples, pk_location(probe->id, 0), callee, branch->count, &a->tally);
+}
+
+struct pk_error *pk_attribute_flat(struct pk_gen *gen)
+{
+    struct attribution a = {gen, &gen->scopes, pk_sample_tally(gen->profile, 1)};
+    struct pk_binary *binary = &gen->binary;
+    const struct pk_runs *runs = &gen->runs;
+    void (*add)(struct attribution *, struct pk_span, uint64_t) =
+        binary->probes_elf ? add_probes : add_lines;
+    pk_forget_nodes(a.scopes);
+
+    /* To a compiler, 0 means cold and no count means unknown. */
+    for (size_t i = 0; i < binary->ranges.count; i++) {
+        const struct pk_code_range *range = binary->ranges.items[i].pointer;
+        if (range->function->has_run || gen->options->zeros_every_function)
+            add(&a, pk_span_of(&binary->code, range->start, range->end), 0);
+    }
+    struct pk_sweep sweep = {0};
+    a.tally.out_of_memory |=
+        !pk_sweep(&sweep, (struct pk_edge_run){runs->ranges.items, runs->ranges.count});
+    for (size_t i = 0; i < sweep.pieces.count; i++) {
+        const struct pk_edge *piece = &sweep.pieces.items[i];
+        add(&a, (struct pk_span){piece->from, piece->to + 1}, piece->count);
+    }
+    pk_sweep_free(&sweep);
+
+    for (size_t i = 0; i < runs->branches.count; i++) {
+        uint64_t callee;
+        a.tally.out_of_memory |= !pk_callee_at(binary, runs->branches.items[i].to, &callee);
+        if (callee != PK_THE_LINE_ITSELF)
+            (binary->probes_elf ? add_call_by_probes
+                                : add_call_by_lines)(&a, &runs->branches.items[i], callee);
+    }
+    for (size_t i = 0; i < gen->profile->root.callees.count; i++) {
+        struct pk_samples *samples = &gen->profile->root.callees.items[i]->samples;
+        pk_cover_targets(samples);
+        if (gen->options->totals_are_sums)
+            pk_sum_totals(samples);
+    }
+    return pk_close_tally(&a.tally, gen->listener);
+}

@@ -1,0 +1,110 @@
+/*
+ * scopes.h - where in the source each instruction or probe came from.
+ *
+ * A scope is one copy of a function's body: outlined, or inlined at a call in another scope. DWARF
+ * and pseudo probes each give a tree of them.
+ */
+#ifndef PK_GEN_BINARY_SCOPES_H
+#define PK_GEN_BINARY_SCOPES_H
+
+#include "gen/binary/binary.h"
+#include "object/probes.h"
+#include "sample/profile.h"
+
+struct pk_scope {
+    struct pk_scope *caller; /* NULL if it is outlined, or inlined at a call that has no probe */
+    uint64_t function;
+    uint64_t call;     /* its location in the caller, with the discriminator as DWARF has it */
+    uint64_t checksum; /* for probes */
+    const struct pk_probe_owner *owner;
+    uint32_t first_line; /* for DWARF */
+    bool is_inlined;
+
+    /* What has been worked out for it, and would be needed again: */
+    uint32_t stamp; /* node is valid while this is the current one */
+    struct pk_node *node;
+    const struct pk_node *frame, *site;
+    struct pk_counts zeros;
+};
+
+struct pk_source {
+    struct pk_scope *scope; /* NULL if it is unknown */
+    uint32_t line, discriminator;
+};
+
+struct pk_placed_probe {
+    struct pk_scope *scope;
+    uint32_t instruction, id, discriminator;
+    bool is_call;
+};
+
+/* What a discriminator holds beside the number of a block. */
+enum pk_discriminator_form {
+    PK_DISCRIMINATOR_LLVM,   /* a count of copies, or a probe */
+    PK_DISCRIMINATOR_WHOLE,  /* nothing that the compiler will not look up */
+    PK_DISCRIMINATOR_UNUSED, /* the compiler looks up whole lines */
+    PK_DISCRIMINATOR_GCC_16, /* a count of copies, and which copy this is */
+};
+
+/* Zeroed at first, but for binary and form. */
+struct pk_scopes {
+    struct pk_binary *binary;
+    enum pk_discriminator_form form;
+    uint32_t stamp;
+
+    struct pk_source *sources; /* for each instruction */
+    struct pk_arena *arenas;   /* one for each thread */
+
+    struct pk_probes probes;
+    struct pk_scope *probe_scopes;         /* for each owner */
+    PK_VEC(struct pk_placed_probe) placed; /* by instruction */
+    uint32_t *first_probes;                /* for each instruction, and one more */
+};
+
+/* Wants the ranges that hold any of the instructions from first to last. */
+void pk_want_sources(const struct pk_binary *binary, uint32_t first, uint32_t last);
+
+/* Reads the sources of each range that is wanted, unless that is done already. */
+struct pk_error *pk_read_sources(struct pk_scopes *scopes);
+
+/* Reads the probes of the profiled functions. */
+struct pk_error *pk_read_probes(struct pk_scopes *scopes);
+
+void pk_scopes_free(struct pk_scopes *scopes);
+
+/* Makes every scope forget its node. */
+static inline void pk_forget_nodes(struct pk_scopes *scopes)
+{
+    scopes->stamp++;
+}
+
+static inline struct pk_node *pk_known_node(const struct pk_scopes *scopes,
+                                            const struct pk_scope *scope)
+{
+    return scope->stamp == scopes->stamp ? scope->node : NULL;
+}
+
+static inline struct pk_node *pk_keep_node(const struct pk_scopes *scopes, struct pk_scope *scope,
+                                           struct pk_node *node)
+{
+    scope->stamp = scopes->stamp;
+    return scope->node = node;
+}
+
+/* With the discriminator as DWARF has it. The source must have a scope. */
+static inline uint64_t pk_raw_location(const struct pk_source *source)
+{
+    return pk_location((source->line - source->scope->first_line) & PK_MAX_LINE,
+                       source->discriminator);
+}
+
+/* The location that a compiler will look up. */
+uint64_t pk_plain_location(const struct pk_scopes *scopes, uint64_t raw);
+
+/* For how many runs of the source one run of an unrolled or vectorized instruction stands. */
+uint32_t pk_copy_count(const struct pk_scopes *scopes, uint32_t discriminator);
+
+/* NULL if the instruction has none. */
+const struct pk_placed_probe *pk_call_probe(const struct pk_scopes *scopes, uint32_t instruction);
+
+#endif

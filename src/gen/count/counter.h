@@ -1,0 +1,101 @@
+/*
+ * counter.h - from samples to counts of ranges and branches. Each thread has its own counter.
+ *
+ * A sample's branch records say what ran just before it: each is a taken branch, and from its
+ * target the code ran straight to the next one's source. With a call stack too, undoing the
+ * branches one by one gives the stack of each. Nothing is kept of a sample but what it adds.
+ */
+#ifndef PK_GEN_COUNT_COUNTER_H
+#define PK_GEN_COUNT_COUNTER_H
+
+#include "base/map.h"
+#include "gen/count/stacks.h"
+#include "object/code.h"
+
+/* Far above what hardware and kernels record. */
+enum { PK_MAX_FRAMES = 8192, PK_MAX_BRANCHES = 4096 };
+
+enum pk_sample_content {
+    PK_CONTENT_UNKNOWN,
+    PK_CONTENT_ADDRESSES,
+    PK_CONTENT_BRANCHES,
+    PK_CONTENT_STACKS, /* and branches */
+};
+
+/* With the addresses that the process had. */
+struct pk_perf_sample {
+    uint64_t repeat;
+    size_t nframes, nbranches;
+    uint64_t frames[PK_MAX_FRAMES];         /* innermost first; or only where it was taken */
+    uint64_t branches[2 * PK_MAX_BRANCHES]; /* source and target, newest first */
+};
+
+/* These and the oddities are stored by number (partial.h), so new ones go last. */
+enum pk_fate {
+    PK_USED,
+    PK_OUTSIDE_THE_BINARY,
+
+    PK_OTHER_PROCESS,
+    PK_OTHER_EVENT,
+    PK_NO_BRANCHES,
+    PK_NO_STACK,
+    PK_FRAMELESS,
+    PK_UNREADABLE,
+    PK_NO_FUNCTION,
+    PK_NFATES,
+};
+
+/* What llvm-profgen warns of. */
+enum pk_oddity {
+    PK_LEAF_OUTSIDE,
+    PK_BRANCHES_UNWOUND,
+    PK_PAIRED_OUTSIDE,
+    PK_UNPAIRED_OUTSIDE,
+    PK_STRAY_CALL,
+    PK_STRAY_CALL_FROM_OUTSIDE,
+    PK_NODDITIES,
+};
+
+/* In steps, where the newest record of a sample has no range after it. */
+#define PK_NO_RANGE UINT32_MAX
+
+/* Zeroed at first, but for the first three. */
+struct pk_counter {
+    const struct pk_code *code;
+    bool ignores_stacks;
+    uint64_t weight; /* of the current recording */
+
+    /* A branch from group to from, and the range from there to to. Or only an instruction, the
+     * group. */
+    struct pk_edge_table steps;
+    struct pk_stacks stacks;
+    struct pk_edge_table ranges, branches; /* by stack */
+    struct pk_edge_table bad_returns;      /* to from, which follows no call */
+    uint64_t fates[PK_NFATES], oddities[PK_NODDITIES];
+
+    uint32_t calls[PK_MAX_FRAMES];
+    uint32_t path[PK_MAX_FRAMES]; /* the stacks that the last sample's frames made */
+    size_t path_length;
+    uint32_t records[2 * PK_MAX_BRANCHES];
+};
+
+static inline uint64_t pk_weighted(const struct pk_counter *counter, uint64_t count)
+{
+    return __builtin_mul_overflow(count, counter->weight, &count) ? UINT64_MAX : count;
+}
+
+static inline void pk_count_fate(struct pk_counter *counter, enum pk_fate fate, uint64_t repeat)
+{
+    counter->fates[fate] = pk_saturating_sum(counter->fates[fate], pk_weighted(counter, repeat));
+}
+
+/* bias is what the process added to the binary's own addresses. Returns whether it was used. */
+bool pk_count_sample(struct pk_counter *counter, const struct pk_perf_sample *sample,
+                     enum pk_sample_content content, uint64_t bias);
+
+/* Adds all of other, which must still be freed. False if either ever ran out of memory. */
+PK_MUST_USE bool pk_counter_absorb(struct pk_counter *counter, const struct pk_counter *other);
+
+void pk_counter_free(struct pk_counter *counter);
+
+#endif

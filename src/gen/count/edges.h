@@ -1,0 +1,103 @@
+/*
+ * edges.h - counts of ranges and branches, each between two instructions and within a group.
+ *
+ * A group is a call stack or a context, by number; 0 is none. A table gathers edges, and a list has
+ * them in order. Zeroed structs are empty.
+ */
+#ifndef PK_GEN_COUNT_EDGES_H
+#define PK_GEN_COUNT_EDGES_H
+
+#include "base/ratio.h"
+#include "base/sort.h"
+#include "base/vec.h"
+
+struct pk_edge {
+    uint32_t group, from, to;
+    bool is_used; /* in a table */
+    uint64_t count;
+};
+
+struct pk_edge_table {
+    struct pk_edge *slots;
+    size_t nslots, count;
+    bool out_of_memory;
+    struct pk_edge spare; /* takes what is added after that */
+};
+
+typedef PK_VEC(struct pk_edge) pk_edge_list;
+
+struct pk_edge *pk_edge_insert(struct pk_edge_table *table, uint32_t group, uint32_t from,
+                               uint32_t to);
+
+static inline size_t pk_edge_hash(uint32_t group, uint32_t from, uint32_t to)
+{
+    uint64_t mixed = ((uint64_t)from << 32 | to) * 0x9e3779b97f4a7c15U;
+    return (size_t)((mixed ^ mixed >> 32 ^ group) * 0xd6e8feb86659fd93U >> 32);
+}
+
+/* Finds the edge, or adds it with a count of 0. Valid until the next call. */
+static inline struct pk_edge *pk_edge_of(struct pk_edge_table *table, uint32_t group, uint32_t from,
+                                         uint32_t to)
+{
+    for (size_t place = pk_edge_hash(group, from, to); table->nslots; place++) {
+        struct pk_edge *slot = &table->slots[place & (table->nslots - 1)];
+        if (!slot->is_used)
+            break;
+        if (!((slot->group ^ group) | (slot->from ^ from) | (slot->to ^ to)))
+            return slot;
+    }
+    return pk_edge_insert(table, group, from, to);
+}
+
+static inline void pk_edge_add(struct pk_edge_table *table, uint32_t group, uint32_t from,
+                               uint32_t to, uint64_t count)
+{
+    struct pk_edge *edge = pk_edge_of(table, group, from, to);
+    edge->count = pk_saturating_sum(edge->count, count);
+}
+
+/* Edges on their way into a table. Their slots are fetched meanwhile, all at once. */
+struct pk_edge_queue {
+    struct pk_edge items[32];
+    size_t count;
+};
+
+void pk_edge_flush(struct pk_edge_table *table, struct pk_edge_queue *queue);
+
+static inline void pk_edge_enqueue(struct pk_edge_table *table, struct pk_edge_queue *queue,
+                                   uint32_t group, uint32_t from, uint32_t to, uint64_t count)
+{
+    if (queue->count == PK_COUNT_OF(queue->items))
+        pk_edge_flush(table, queue);
+    queue->items[queue->count++] = (struct pk_edge){group, from, to, .count = count};
+    if (table->nslots)
+        __builtin_prefetch(&table->slots[pk_edge_hash(group, from, to) & (table->nslots - 1)]);
+}
+
+/* Makes room for count edges in all. Copying a table into a smaller one would crowd its slots. */
+void pk_edge_reserve(struct pk_edge_table *table, size_t count);
+
+void pk_edge_table_free(struct pk_edge_table *table);
+
+/* Moves a table's edges to an empty list, by group, from and to. False if memory ever ran out. */
+PK_MUST_USE bool pk_edges_finish(struct pk_edge_table *table, pk_edge_list *list);
+
+/* A run of a list's edges. */
+struct pk_edge_run {
+    const struct pk_edge *items;
+    size_t count;
+};
+
+/* The edges of a group, which lie at *next or after it. Moves *next past them. */
+struct pk_edge_run pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next);
+
+/* Cuts ranges that overlap into pieces that do not, each with the sum of their counts. */
+struct pk_sweep {
+    pk_edge_list pieces; /* in order */
+    PK_VEC(struct pk_keyed) ends;
+};
+
+PK_MUST_USE bool pk_sweep(struct pk_sweep *sweep, struct pk_edge_run ranges);
+void pk_sweep_free(struct pk_sweep *sweep);
+
+#endif

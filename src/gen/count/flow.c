@@ -1,0 +1,213 @@
+/*
+ * flow.c - Newton steps round the cycles of a spanning tree, which keep the flow conserved.
+ *
+ * An arc costs ninstructions * count - nsamples * log(count). Each block also has costly leaks to
+ * and from the callers. They give a flow to start from, and take up what the graph lacks:
+ * exceptions, calls that never return, and unknown targets of jumps.
+ */
+#include "gen/count/flow.h"
+
+#include "base/sort.h"
+
+#define TRICKLE 0.01 /* of samples on every arc, which keeps its count above 0 */
+#define LEAK_NINSTRUCTIONS 50
+
+/* More sweeps bring a profile no closer to one from branch records. */
+enum { NSWEEPS = 12, NSTEPS = 3, MAX_CYCLE_LENGTH = 1024 };
+
+struct node {
+    struct pk_flow_arc *up; /* in the tree; NULL at a root */
+    uint32_t leader, size;  /* for union-find */
+    size_t visit;           /* the last search that came here */
+    uint32_t nsteps;        /* that it had taken */
+};
+
+struct step {
+    struct pk_flow_arc *arc;
+    double sign; /* -1 against the arc */
+};
+
+struct solver {
+    struct pk_flow_graph *graph;
+    struct node *nodes;
+    struct pk_keyed *order;
+    size_t nvisits;
+    struct step cycle[2 * MAX_CYCLE_LENGTH + 1];
+};
+
+static uint32_t other_end(const struct pk_flow_arc *arc, uint32_t node)
+{
+    return arc->from ^ arc->to ^ node;
+}
+
+/* No count changes by more than a half of the smallest that falls. */
+
+static void improve(const struct step *cycle, size_t length)
+{
+    double slope = 0;
+    double curvature = 0;
+    double lowest = -0x1p80;
+    double highest = 0x1p80;
+    for (const struct step *step = cycle; step < cycle + length; step++) {
+        double count = step->arc->count;
+        double rate = (step->arc->nsamples + TRICKLE) / count;
+        slope += step->sign * (step->arc->ninstructions - rate);
+        curvature += PK_MAX(rate, step->arc->ninstructions) / count;
+        if (step->sign > 0)
+            lowest = PK_MAX(lowest, -count / 2);
+        else
+            highest = PK_MIN(highest, count / 2);
+    }
+    double change = PK_MAX(lowest, PK_MIN(highest, -slope / curvature));
+    for (size_t i = 0; i < length; i++)
+        cycle[i].arc->count += cycle[i].sign * change;
+}
+
+/* Both ends climb the tree in turns. 0 if they do not meet soon. */
+static size_t find_cycle(struct solver *s, struct pk_flow_arc *arc)
+{
+    uint32_t at[2] = {arc->to, arc->from};
+    uint32_t nsteps[2] = {0};
+    size_t visit = s->nvisits += 2;
+    for (unsigned turn = 0; turn < 2 * MAX_CYCLE_LENGTH; turn++) {
+        unsigned side = turn % 2;
+        struct node *node = &s->nodes[at[side]];
+        if (node->visit == visit + !side) {
+            nsteps[!side] = node->nsteps;
+            memmove(s->cycle + nsteps[0], s->cycle + MAX_CYCLE_LENGTH,
+                    nsteps[1] * sizeof *s->cycle);
+            s->cycle[nsteps[0] + nsteps[1]] = (struct step){arc, 1};
+            return nsteps[0] + nsteps[1] + 1;
+        }
+        node->visit = visit + side;
+        node->nsteps = nsteps[side];
+        if (!node->up)
+            continue;
+        s->cycle[side * MAX_CYCLE_LENGTH + nsteps[side]++] =
+            (struct step){node->up, (node->up->from == at[side]) == side ? -1 : 1};
+        at[side] = other_end(node->up, at[side]);
+    }
+    return 0;
+}
+
+static struct node *leader_of(struct node *nodes, uint32_t node)
+{
+    while (nodes[node].leader != node)
+        node = nodes[node].leader = nodes[nodes[node].leader].leader;
+    return &nodes[node];
+}
+
+/* The smaller tree is turned to hang from the arc. False if its ends are in one tree already. */
+static bool join(struct node *nodes, struct pk_flow_arc *arc)
+{
+    bool is_from_smaller = leader_of(nodes, arc->from)->size < leader_of(nodes, arc->to)->size;
+    uint32_t node = is_from_smaller ? arc->from : arc->to;
+    struct node *smaller = leader_of(nodes, node);
+    struct node *larger = leader_of(nodes, other_end(arc, node));
+    if (smaller == larger)
+        return false;
+    smaller->leader = larger->leader;
+    larger->size += smaller->size;
+    while (arc) {
+        struct pk_flow_arc *next = nodes[node].up;
+        nodes[node].up = arc;
+        node = next ? other_end(next, node) : node;
+        arc = next;
+    }
+    return true;
+}
+
+/* The tree has the largest counts, which leave the most room for a step. */
+static bool sweep(struct solver *s)
+{
+    struct pk_flow_graph *graph = s->graph;
+    for (uint32_t i = 0; i < graph->nnodes; i++)
+        s->nodes[i] = (struct node){NULL, i, 1};
+    for (size_t i = 0; i < graph->arcs.count; i++)
+        s->order[i] = (struct pk_keyed){pk_largest_first(graph->arcs.items[i].count),
+                                        .pointer = &graph->arcs.items[i]};
+    if (!pk_sort_keyed(s->order, graph->arcs.count))
+        return false;
+    for (size_t i = 0; i < graph->arcs.count; i++) {
+        struct pk_flow_arc *arc = s->order[i].pointer;
+        size_t length = join(s->nodes, arc) ? 0 : find_cycle(s, arc);
+        for (int step = 0; length && step < NSTEPS; step++)
+            improve(s->cycle, length);
+    }
+    return true;
+}
+
+/* A breadth-first search from the callers, along the arcs or against them. */
+static bool raise_ways(struct solver *s, bool is_backwards)
+{
+    struct node *nodes = s->nodes;
+    size_t narcs = s->graph->arcs.count;
+    for (size_t i = 0; i < narcs; i++) {
+        struct pk_flow_arc *arc = &s->graph->arcs.items[i];
+        s->order[i] = (struct pk_keyed){is_backwards ? arc->to : arc->from, .pointer = arc};
+    }
+    uint32_t *queue = calloc(s->graph->nnodes, sizeof *queue);
+    bool ok = queue && pk_sort_keyed(s->order, narcs);
+    memset(nodes, 0, s->graph->nnodes * sizeof *nodes);
+    for (size_t i = narcs; i-- > 0;)
+        nodes[s->order[i].key].visit = i; /* its first arc */
+    size_t nqueued = ok;
+    for (size_t next = 0; next < nqueued; next++) {
+        uint32_t node = queue[next];
+        for (size_t i = nodes[node].visit; i < narcs && s->order[i].key == node; i++) {
+            uint32_t reached = other_end(s->order[i].pointer, node);
+            if (reached && !nodes[reached].up) {
+                nodes[reached].up = s->order[i].pointer;
+                queue[nqueued++] = reached;
+            }
+        }
+    }
+    while (nqueued-- > 1) {
+        uint32_t node = queue[nqueued];
+        struct pk_flow_arc *nearer = nodes[other_end(nodes[node].up, node)].up;
+        if (nearer && nodes[node].up->count >= 1)
+            nearer->count = PK_MAX(nearer->count, 1);
+    }
+    free(queue);
+    return ok;
+}
+
+/* At first, each block has the count that it seems to have, all of which leaks. */
+static bool add_leaks(struct pk_flow_graph *graph)
+{
+    size_t narcs = graph->arcs.count;
+    if (!PK_VEC_RESERVE(&graph->arcs, 2 * narcs))
+        return false;
+
+    for (struct pk_flow_arc *arc = graph->arcs.items; arc < graph->arcs.items + narcs; arc++) {
+        arc->count = TRICKLE;
+        if (arc->ninstructions == 0)
+            continue;
+        arc->count += arc->nsamples / arc->ninstructions;
+        graph->arcs.items[graph->arcs.count++] =
+            (struct pk_flow_arc){0, arc->from, LEAK_NINSTRUCTIONS, .count = arc->count};
+        graph->arcs.items[graph->arcs.count++] =
+            (struct pk_flow_arc){arc->to, 0, LEAK_NINSTRUCTIONS, .count = arc->count};
+    }
+    return true;
+}
+
+bool pk_find_flow(struct pk_flow_graph *graph)
+{
+    size_t narcs = graph->arcs.count;
+    struct solver s = {graph, calloc(graph->nnodes, sizeof *s.nodes),
+                       calloc(3 * narcs + 1, sizeof *s.order)};
+    bool ok = s.nodes && s.order && add_leaks(graph);
+    for (int i = 0; ok && i < NSWEEPS; i++)
+        ok = sweep(&s);
+    graph->arcs.count = narcs;
+    for (struct pk_flow_arc *arc = graph->arcs.items; arc < graph->arcs.items + narcs; arc++) {
+        if (arc->ninstructions > 0)
+            arc->count = (arc->count + arc->nsamples / arc->ninstructions) / 2;
+        arc->count = PK_MAX(arc->count, arc->nsamples > 0);
+    }
+    ok = ok && raise_ways(&s, false) && raise_ways(&s, true);
+    free(s.nodes);
+    free(s.order);
+    return ok;
+}

@@ -1,0 +1,129 @@
+/*
+ * grouping.c - from edges by call stack to edges by context.
+ *
+ * Counting knows only call instructions. Their inlined frames are looked up here, once for each
+ * distinct stack, and not once for each sample.
+ */
+#include "gen/attribute/context_finder.h"
+#include "gen/count/runs.h"
+
+struct grouping {
+    struct pk_runs *runs;
+    const struct pk_stacks *stacks;
+    pk_edge_list ranges, branches; /* by stack */
+    struct pk_edge_table grouped_ranges, grouped_branches;
+    pk_frame_list calls;
+    struct pk_context_finder finder;
+    bool is_described; /* every call of the current stack has a line */
+};
+
+static struct pk_error *read_sources(const struct grouping *g)
+{
+    const struct pk_binary *binary = g->runs->scopes->binary;
+    for (size_t i = 0; i < g->stacks->stacks.count; i++)
+        if (g->stacks->stacks.items[i].call != PK_UNKNOWN_CALL)
+            pk_want_sources(binary, g->stacks->stacks.items[i].call,
+                            g->stacks->stacks.items[i].call);
+    for (size_t i = 0; i < g->ranges.count; i++)
+        pk_want_sources(binary, g->ranges.items[i].from, g->ranges.items[i].to);
+    for (size_t i = 0; i < g->branches.count; i++)
+        pk_want_sources(binary, g->branches.items[i].from, g->branches.items[i].from);
+    return pk_read_sources(g->runs->scopes);
+}
+
+static uint32_t group_at(struct grouping *g, uint32_t instruction)
+{
+    struct pk_scopes *scopes = g->runs->scopes;
+    struct pk_scope *scope = scopes->sources[instruction].scope;
+    if (!scope || !g->is_described)
+        return 0;
+    struct pk_node *context = pk_known_node(scopes, scope);
+    if (context)
+        return context->rank;
+    context = pk_keep_node(scopes, scope, pk_context_for(&g->finder, scope));
+    uint32_t group = pk_group_of_context(g->runs, context);
+    if (pk_finder_allocated(&g->finder, group) && context && scope->is_inlined)
+        context->samples.attributes |= PK_WAS_INLINED;
+    return group;
+}
+
+static bool share_a_context(struct grouping *g, struct pk_scope *a, struct pk_scope *b)
+{
+    return a && b && (a == b || pk_site_of(&g->finder, a) == pk_site_of(&g->finder, b));
+}
+
+/* A range is cut wherever it enters or leaves inlined code. */
+static void group_by_lines(struct grouping *g, struct pk_edge_run ranges,
+                           struct pk_edge_run branches)
+{
+    struct pk_scopes *scopes = g->runs->scopes;
+    const struct pk_source *sources = scopes->sources;
+    pk_forget_nodes(scopes);
+    g->finder.callers.count = 0;
+    g->is_described = true;
+    for (size_t i = 0; i < g->calls.count && g->is_described; i++) {
+        const struct pk_source *call = &sources[g->calls.items[i]];
+        g->is_described = call->scope;
+        if (call->scope)
+            pk_add_caller(&g->finder, call->scope,
+                          pk_plain_location(scopes, pk_raw_location(call)));
+    }
+    for (const struct pk_edge *range = ranges.items; range < ranges.items + ranges.count; range++) {
+        for (uint32_t first = range->from, last = first; last <= range->to; last++) {
+            if (last < range->to &&
+                share_a_context(g, sources[last].scope, sources[last + 1].scope))
+                continue;
+            pk_edge_add(&g->grouped_ranges, group_at(g, first), first, last, range->count);
+            first = last + 1;
+        }
+    }
+    for (const struct pk_edge *edge = branches.items; edge < branches.items + branches.count;
+         edge++)
+        pk_edge_add(&g->grouped_branches, group_at(g, edge->from), edge->from, edge->to,
+                    edge->count);
+}
+
+static void group_by_calls(struct grouping *g, struct pk_edge_run ranges,
+                           struct pk_edge_run branches)
+{
+    struct pk_depth_limits limits = g->runs->options->limits;
+    int64_t max_ncalls = g->runs->options->max_ncalls;
+    if (max_ncalls >= 0 && (limits.nframes < 0 || max_ncalls < limits.nframes))
+        limits.nframes = max_ncalls;
+    pk_shorten_frames(&g->calls, limits);
+    uint32_t group = 0;
+    for (size_t i = 0; i < g->calls.count; i++)
+        group = pk_push_call(&g->runs->stacks, group, (uint32_t)g->calls.items[i]);
+    pk_finder_allocated(&g->finder, !g->runs->stacks.numbers.out_of_memory);
+    for (const struct pk_edge *edge = ranges.items; edge < ranges.items + ranges.count; edge++)
+        pk_edge_add(&g->grouped_ranges, group, edge->from, edge->to, edge->count);
+    for (const struct pk_edge *edge = branches.items; edge < branches.items + branches.count;
+         edge++)
+        pk_edge_add(&g->grouped_branches, group, edge->from, edge->to, edge->count);
+}
+
+struct pk_error *pk_group_edges(struct pk_runs *runs, struct pk_counter *counter)
+{
+    struct grouping g = {runs, &counter->stacks,
+                         .finder = {runs->scopes, runs->profile, runs->options->limits}};
+    bool has_probes = runs->scopes->binary->probes_elf;
+    if (pk_finder_allocated(&g.finder, pk_edges_finish(&counter->ranges, &g.ranges) &&
+                                           pk_edges_finish(&counter->branches, &g.branches)) &&
+        !has_probes)
+        g.finder.err = read_sources(&g);
+    size_t next_range = 0;
+    size_t next_branch = 0;
+    for (uint32_t stack = 0; !g.finder.err && stack <= g.stacks->stacks.count; stack++) {
+        struct pk_edge_run ranges = pk_edges_in(&g.ranges, stack, &next_range);
+        struct pk_edge_run branches = pk_edges_in(&g.branches, stack, &next_branch);
+        if (ranges.count + branches.count &&
+            pk_finder_allocated(&g.finder, pk_list_calls(g.stacks, stack, &g.calls)))
+            (has_probes ? group_by_calls : group_by_lines)(&g, ranges, branches);
+    }
+    free(g.ranges.items);
+    free(g.branches.items);
+    free(g.calls.items);
+    pk_finder_allocated(&g.finder, pk_edges_finish(&g.grouped_ranges, &runs->ranges));
+    pk_finder_allocated(&g.finder, pk_edges_finish(&g.grouped_branches, &runs->branches));
+    return pk_context_finder_close(&g.finder);
+}

@@ -1,0 +1,23 @@
+/*
+ * partial.h - a counter as a file, so that machines can each count some recordings.
+ *
+ * Nothing has been looked up or estimated yet, so the sum of such files gives the very profile that
+ * all their recordings would. docs/clusters.md has the layout.
+ */
+#ifndef PK_GEN_COUNT_PARTIAL_H
+#define PK_GEN_COUNT_PARTIAL_H
+
+#include "base/sink.h"
+#include "gen/count/counter.h"
+
+#define PK_PARTIAL_MAGIC "\xffpkcount"
+
+/* Takes the edges out of the counter. False if memory runs out. */
+PK_MUST_USE bool pk_write_partial(struct pk_counter *counter, enum pk_sample_content content,
+                                  struct pk_sink *sink);
+
+/* Adds the file, times the counter's weight. */
+struct pk_error *pk_read_partial(struct pk_counter *counter, const struct pk_file *file,
+                                 enum pk_sample_content *content);
+
+#endif
