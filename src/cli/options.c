@@ -185,8 +185,8 @@ static bool find_option(struct use *use, const struct pk_option *options, void *
     for (const struct pk_option *option = options; option->name; option++) {
         bool has_letter = option->letter && pk_text_starts(name, option->letter);
         uint64_t number;
-        if (has_letter && option->type == PK_OPT_U32 && !use->value &&
-            pk_parse_decimal(pk_text_from(name, 1), &number)) { /* -j4 */
+        if (has_letter && (option->type == PK_OPT_U32 || option->type == PK_OPT_U64) &&
+            !use->value && pk_parse_decimal(pk_text_from(name, 1), &number)) { /* -j4 */
             use->value = name.data + 1;
             use->name.length = 1;
         } else if (!pk_text_is(name, option->name) && !(has_letter && name.length == 1)) {
