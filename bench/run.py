@@ -16,6 +16,7 @@ import collect_checks
 import gen_checks
 import order_checks
 import scale_checks
+import view_checks
 
 ORACLE, GEN_ORACLE = "llvm-profdata-22", "llvm-profgen-22"
 MIN_ROUNDS, MAX_ROUNDS = 5, 15
@@ -64,6 +65,7 @@ CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
     "gen-clock": (gen_checks.check_clock, []),
     "order": (order_checks.check_order, []),
     "collect": (collect_checks.check_collect, ["rust-cov"]),
+    "views": (view_checks.check_views, ["sample-cs"]),
     "scale": (scale_checks.check_scale, list(scale_checks.REPEATED)),
 }
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support", "instr.generators", "instr.merging", "sample.commands",
-                               "gen.running", "callers.calling")
+                               "gen.running", "callers.calling", "view.profiles")
 
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None,
                           max_examples=40, suppress_health_check=list(HealthCheck))

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from analysis.pairs import counted, instr_pair, sample_pair
-from instr.generators.model import IR, md5
+from instr.generators.model import IR, md5, md5
 from instr.generators.raw import raw
 from sample.commands import FLAT, NEST
 from sample.invent import Shape
@@ -22,7 +22,8 @@ def diff(*words):
 
 def changes(*words):
     report = diff(*words)
-    return {key: [row["demangled"] for row in report[key]] for key in LISTS if report[key]}
+    return {key: [row["demangled"] or str(int(row["md5"], 16)) for row in report[key]]
+            for key in LISTS if report[key]}
 
 
 @pytest.fixture
@@ -62,11 +63,12 @@ Colder: 1
 
 def test_the_shape_of_the_json(paths):
     report = diff(*paths)
-    assert list(report) == ["kind", "similarity", "old", "new", *LISTS]
-    assert (report["kind"], report["similarity"]) == ("instr", 0.35)
-    assert report["new"] == {"path": "new", "total": 200}
-    assert report["stale"] == [{"name": "_Z4editi", "demangled": "edit(int)", "old_count": 40,
-                                "new_count": 80, "old_share": 0.4, "new_share": 0.4}]
+    assert list(report) == ["version", "command", "kind", "similarity", "old", "new", *LISTS]
+    assert (report["kind"], report["similarity"]) == ("instrumentation", 0.35)
+    assert report["new"] == {"path": "new", "total": "200"}
+    assert report["stale"] == [{"name": "_Z4editi", "demangled": "edit(int)",
+                                "md5": f"{md5('_Z4editi'):#018x}", "old_count": "40",
+                                "new_count": "80", "old_share": 0.4, "new_share": 0.4}]
 
 
 def test_the_gate_has_its_own_status(paths):

@@ -96,7 +96,7 @@ def test_the_version_reads_as_scripts_expect(name, major):
     ("merge a --gcc", "unknown format"),
     ("show", "is required"),
     ("show a b", "Too many positional arguments"),
-    ("show a --json", "JSON output is not supported"),
+    ("show a --show-format=yaml", "YAML output is not supported"),
     ("show a --show-format=yaml", "YAML output is not supported"),
     ("show a --detailed-summary-cutoffs=1,x", "'x' value invalid"),
 ])

@@ -129,6 +129,7 @@ def journals():
     yield f"profkit collect journal 1\0{here}/good\0{here}/.profkit-staged-0\0none\0a\0\0".encode()
 
 
+VIEWS = "tree -j1 in;report -j1 in --base in -o out;show --json in"
 INSTR = ("merge -j1 --instr in in -o out;show --all-functions --counts --ic-targets --memop-sizes "
          "--temporal-profile-traces --binary-ids in")
 SAMPLE = ("merge -j1 --sample in in --convert-sample-profile-layout=nest -o out;"
@@ -163,6 +164,8 @@ TARGETS = {
     "binary": Target(f"{GEN} --binary=in --up=runs --fill-zero-for-all-funcs;"
                      f"{GEN} --binary=in probe.script", binaries),
     "dwp": Target(f"{GEN} --binary=split --dwp=in --up=runs --fill-zero-for-all-funcs", packages),
+    "views": Target(f"{VIEWS};top -j1 --width=60 in;export -j1 in -o out;tree -j1 --callers=. in",
+                    lambda: [*sample_texts(), *yaml_heaps(), *converted(raw_seeds(), "--text")]),
     "lists": Target("merge -j1 -f in -o out;merge -j1 good -r in -o out;"
                     "merge -j1 samples -r in --prof-sym-list=in -o out",
                     lambda: [b"good\n2,good\n# note\n", b"main other\nf g\n"], banned="/.-"),

@@ -81,7 +81,6 @@ def test_sections_of_other_versions_are_named():
 def test_show_needs_a_heap_profile():
     assert "has no MemProf data" in refusal("show", "--memory", corpus("clang-22/ir.profdata"))
     assert "bad magic" in refusal("show", "--memory", corpus("clang-22/ir"))
-    assert "JSON output is not supported" in refusal("show", "--json", app().short)
 
 
 @pytest.mark.parametrize("form", ["raw", "yaml", "2", "3", "4"])

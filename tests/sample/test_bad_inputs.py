@@ -139,7 +139,7 @@ def test_inlinees_at_the_limit(flags):
     profkit("merge", "-j2", "-o", "out", path, path, *flags)
     summary = profkit("show", "--function=none", "--detailed-summary", "--hot-func-list", "out").out
     assert f"Total count: {2 * MAX_DEPTH if flags == [FLAT] else 2}\n" in summary
-    for listing in ([], ["--json"]) if not flags else ():
+    for listing in ([], ["--json"], ["--sample", "--json"]) if not flags else ():
         assert profkit("show", "-o", "/dev/null", "out", *listing).err == ""
 
 

@@ -156,7 +156,8 @@ def test_show(seed):
              *some(rng, ["--detailed-summary", "--hot-func-list", "--topn=3",
                          "--profile-summary-contextless=false", "--profile-summary-hot-count=2",
                          "--profile-summary-cutoff-hot=500000"], 0.4)]
-    ours, theirs = profkit("show", path, *flags), llvm("show", "--sample", path, *flags)
+    flags += ["--sample"] * ("json" in flags[0])
+    ours, theirs = profkit("show", path, *flags), llvm("show", *{"--sample", *flags}, path)
     assert without_tie_order(ours.out) == without_tie_order(theirs.out)
 
 
@@ -164,4 +165,5 @@ def test_names_that_json_must_escape():
     path = write("odd", b"#" * 64 + b"\n"
                  + b'q"\\\t\x7f\xc3\xa9\xff\xe2\x82x\xf0\x9f\x98\x80:5:1\n'
                  + b" 1: 5 a b<c, d>::e:3\n")
-    assert profkit("show", "--json", path).data == llvm("show", "--sample", "--json", path).data
+    words = "show", "--sample", "--json", path
+    assert profkit(*words).data == llvm(*words).data

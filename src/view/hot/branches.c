@@ -46,7 +46,7 @@ static const struct pk_branch *if_it_counts(const struct pk_branch *branch)
 static const struct pk_branch *next_row(const struct pk_branch_view *view,
                                         const struct pk_branch *branch)
 {
-    if (is_shown(view, branch) && if_it_counts(branch->first_child))
+    if (branch->first_child && is_shown(view, branch->first_child))
         return branch->first_child;
     if (!is_shown(view, branch))
         branch = branch->parent;

@@ -11,7 +11,7 @@ struct pk_text pk_label_of(struct pk_demangler *demangler, const struct pk_spot 
 
 struct pk_text pk_brief_label_of(struct pk_demangler *demangler, const struct pk_spot *function)
 {
-    return function->name ? pk_demangle_briefly(demangler, function->name, function->md5)
+    return function->name ? pk_demangle_briefly(demangler, function->name, function->md5, false)
                           : pk_label_of(demangler, function);
 }
 
@@ -19,6 +19,8 @@ void pk_put_label(const struct pk_terminal *terminal, const struct pk_spot *func
 {
     struct pk_demangler demangler;
     struct pk_text label = pk_label_of(&demangler, function);
+    if (function->name && pk_visible_width(label) > width)
+        label = pk_demangle_briefly(&demangler, function->name, function->md5, true);
     pk_put_fitted(
         terminal,
         pk_visible_width(label) <= width ? label : pk_brief_label_of(&demangler, function), width);

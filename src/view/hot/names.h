@@ -10,7 +10,7 @@
 struct pk_text pk_label_of(struct pk_demangler *demangler, const struct pk_spot *function);
 struct pk_text pk_brief_label_of(struct pk_demangler *demangler, const struct pk_spot *function);
 
-/* The label if it fits, or else as much of the brief one as does. */
+/* With as much detail as fits. */
 void pk_put_label(const struct pk_terminal *terminal, const struct pk_spot *function, size_t width);
 
 /* Text that a name holds, or a regular expression: "operator[]" and "f(int)" are meant as text. */

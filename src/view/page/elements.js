@@ -11,7 +11,7 @@ function element(tag, properties, ...children) {
 function functionLink(f, className = '') {
     return element('button',
                    {className: `name ${className}`, title: f.label, onclick: () => choose(f, true)},
-                   f.brief);
+                   element('bdi', {dir: 'ltr'}, f.brief));
 }
 
 function barCell(text, share) {

@@ -1,6 +1,7 @@
 // flame.js - the flame graph. Frames are buttons, so it works by keyboard and with a screen reader.
 
 const ROW_HEIGHT = 22;
+const LETTER_WIDTH = 7;
 const MIN_FRAME_WIDTH = 4;
 const MAX_NROWS = 64;
 const MAX_NROWS_ABOVE = 4;
@@ -41,10 +42,20 @@ function describeFrame(frame) {
         `${name}${frame.isInlined ? ' (inlined)' : ''}`;
 }
 
+// A function drops its outer scopes until it fits.
+function labelWithin(frame, width) {
+    const nletters = width / LETTER_WIDTH - 1;
+    if (nletters < 3) return '';
+    if (!frame.f || frame.label.length <= nletters) return frame.label;
+    const scopes = scopesOf(frame.f).slice();
+    while (scopes.length > 1 && scopes.join('::').length > nletters) scopes.shift();
+    return scopes.join('::');
+}
+
 function addButton(frame, row, left, width) {
     const button =
         element('button', {className: 'name clipped', tabIndex: -1, frame, row, left, width},
-                width > 24 ? frame.label : '');
+                labelWithin(frame, width));
     button.setAttribute('aria-label', button.title = describeFrame(frame));
     button.classList.toggle('folded', frame.isFolded === true);
     button.classList.toggle('match', frame.f?.matches === true);

@@ -79,7 +79,7 @@ function changeList(id, title, changed, weight) {
     const items =
         changed.slice(0, NCHANGES_LISTED)
             .map(f => element(
-                     'li', {}, functionLink(f, 'clipped'),
+                     'li', {}, functionLink(f, 'tail'),
                      element('span', {}, `${percent(f.baseShare)} \u2192 ${percent(f.share)}`)));
     return element(
         'div', {id}, element('h3', {className: id}, `${title} (${withCommas(changed.length)})`),

@@ -16,8 +16,9 @@ const shareColumn = (title, key) => {
 
 function nameCell(f) {
     const badges = statusOf(f) ? [element('span', {className: 'badge'}, statusOf(f))] : [];
-    return element('td', {className: 'wide clipped', title: f.label}, ...badges,
-                   element('span', {className: 'name'}, f.brief));
+    return element(
+        'td', {className: 'wide tail', title: f.label},
+        element('bdi', {dir: 'ltr'}, element('span', {className: 'name'}, f.brief), ...badges));
 }
 
 const unitTitle = data.profile.unit[0].toUpperCase() + data.profile.unit.slice(1);

@@ -20,8 +20,8 @@ struct pk_demangler {
 struct pk_text pk_demangle(struct pk_demangler *demangler, const struct pk_name *name,
                            uint64_t md5);
 
-/* The same without the return type, parameters, template arguments or the file's folder. */
+/* The same without the return type, the parameters or the file's folder. */
 struct pk_text pk_demangle_briefly(struct pk_demangler *demangler, const struct pk_name *name,
-                                   uint64_t md5);
+                                   uint64_t md5, bool keeps_template_arguments);
 
 #endif

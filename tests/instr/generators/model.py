@@ -9,7 +9,7 @@ HOT, WARM, MAX_COUNT = 2**64 - 1, 2**64 - 2, 2**64 - 3
 
 
 def md5(name):
-    return int.from_bytes(hashlib.md5(name.encode()).digest()[:8], "little")
+    return int.from_bytes(hashlib.md5(name.encode(errors="surrogateescape")).digest()[:8], "little")
 
 
 def stored_value(value):

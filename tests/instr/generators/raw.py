@@ -35,7 +35,7 @@ def uleb(number):
 def name_chunks(names, compress=True, per_chunk=1000):
     data = b""
     for first in range(0, len(names), per_chunk):
-        plain = "\x01".join(names[first:first + per_chunk]).encode()
+        plain = "\x01".join(names[first:first + per_chunk]).encode(errors="surrogateescape")
         packed = zlib.compress(plain) if compress else b""
         data += uleb(len(plain)) + uleb(len(packed)) + (packed or plain)
     return data
