@@ -47,7 +47,8 @@ def time_page(page: Path) -> tuple[float, dict[str, float]]:
 
 def check_views(profkit: str, directory: Path) -> None:
     profile, page = directory / "sample-cs/01.extbinary", directory / "report.html"
-    merging = median_seconds(lambda: run(profkit, "merge", profile, "-o", directory / "profkit.out"))
+    merged = directory / "profkit.out"
+    merging = median_seconds(lambda: run(profkit, "merge", profile, "-o", merged))
     top = median_seconds(lambda: run(profkit, "top", profile))
     writing = median_seconds(lambda: run(profkit, "report", profile, "-o", page))
     opening, responses = time_page(page)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from analysis.pairs import counted, instr_pair, sample_pair
-from instr.generators.model import IR, md5, md5
+from instr.generators.model import IR, md5
 from instr.generators.raw import raw
 from sample.commands import FLAT, NEST
 from sample.invent import Shape

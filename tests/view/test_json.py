@@ -91,7 +91,8 @@ def test_heap(seed):
     for function in found["functions"]:
         record = records[int(function["md5"], 16)]
         assert record.get("AllocSites", []) == [
-            {"Callstack": stack(item), "MemInfoBlock": {k: int(v) for k, v in item["fields"].items()}}
+            {"Callstack": stack(item),
+             "MemInfoBlock": {k: int(v) for k, v in item["fields"].items()}}
             for item in function["allocations"]]
         assert [item["Frames"] for item in record.get("CallSites", [])] == list(
             map(stack, function["call_sites"]))
@@ -119,7 +120,7 @@ def test_overlap(seed):
     assert edges["overlap"] * 100 == figure(report, "Edge profile overlap")
     assert int(edges["test_sum"]) == figure(report, "Edge profile test count sum")
 
-    paths = sample_pair(Random(seed), Shape(contexts=seed % 2))
+    paths = write_each(sample_pair(Random(seed), Shape(contexts=seed % 2)))
     found, report = document("overlap", *paths, "--value-cutoff=1"), profkit(
         "overlap", *paths, "--value-cutoff=1").out
     assert len(found["functions"]) == len(report.split("Function name\n")[1].splitlines())

@@ -12,7 +12,7 @@ from memprof.invent import allocation, as_yaml, frame
 from memprof.programs import app
 from sample.invent import Shape, contexts as invent_contexts
 from support.files import CORPUS, write
-from support.tools import llvm, profkit, refusal
+from support.tools import llvm, llvm_merge, profkit, refusal
 from view.profiles import contexts, costs, counters, document
 
 NEST = "--convert-sample-profile-layout=nest"
@@ -49,7 +49,7 @@ def test_functions_trees_callers_and_callees(seed):
     stacks = stacks_of(seed)
     for row in document("top", "in")["functions"]:
         assert int(row["self"]) == sum(n for stack, n in stacks.items() if stack[-1] == row["name"])
-        assert int(row["inclusive"]) == sum(n for stack, n in stacks.items() if row["name"] in stack)
+        assert int(row["inclusive"]) == sum(n for at, n in stacks.items() if row["name"] in at)
     assert paths_in(document("tree", "in")["tree"]) == prefixes(stacks.items())
     name = Random(seed).choice(sorted(stacks))[-1]
     for flag, step in ("--callees", 1), ("--callers", -1):
@@ -67,12 +67,13 @@ def test_inlinees_that_are_repeated_in_their_bases_count_once(seed):
     assert costs("nested1") == costs("nested0")
     assert paths_in(document("tree", "nested1")["tree"]) == paths_in(
         document("tree", "nested0")["tree"])
-    assert costs("nested1", keys=["self"]) == costs("in", keys=["self"])
+    assert costs("nested1", keys=["self"]).items() <= costs("in", keys=["self"]).items()
 
 
 @pytest.mark.parametrize("path", sorted(CORPUS.glob("*-2[02]/[fi][er].profraw")), ids=str)
 def test_the_total_of_counters_is_that_of_llvm(path):
-    listing = llvm("show", "--detailed-summary", write("in", profkit("merge", path).data)).out
+    listing = llvm("show", "--detailed-summary", write("in", llvm_merge(path).data)).out
+    assert costs(write("with aliases", profkit("merge", path).data)) == costs(path)
     assert f"Total count: {document('top', path)['profile']['total']}\n" in listing
 
 

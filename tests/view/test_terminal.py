@@ -119,7 +119,8 @@ def test_every_line_fits(width):
             assert max(map(columns_of, shown.split("\n"))) <= width
 
 
-@pytest.mark.parametrize("words", [["top"], ["tree"], ["export", "--format=folded"], ["diff", "zero"]])
+@pytest.mark.parametrize("words", [["top"], ["tree"], ["export", "--format=folded"],
+                                   ["diff", "zero"]])
 def test_names_stay_text(words):
     write("zero", ":ir\nf\n1\n1\n1\n")
     shown = profkit(*words, hostile(), env=UTF8).data.decode()
@@ -159,7 +160,8 @@ def test_closed_pipes_and_empty_and_bad_profiles(words):
     process = start(*words, contexts(), stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert process.communicate()[1] == b"" and process.returncode == 0
-    for empty in [write("nothing", "")], ["nothing", "--sample"], [write("none", raw(Profile([], IR)))]:
+    write("none", raw(Profile([], IR)))
+    for empty in [write("nothing", "")], ["nothing", "--sample"], ["none"]:
         result = profkit(*words, *empty)
         assert "is empty" in result.out + result.err
     write("cut", read(counters())[:-20])
