@@ -68,19 +68,29 @@ static inline void pk_put_padding8(struct pk_sink *sink, uint64_t nbytes)
 
 enum { PK_MAX_ULEB_NBYTES = 10 };
 
-static inline void pk_put_uleb(struct pk_sink *sink, uint64_t value)
+/* Up to four at once, with one check for room. */
+PK_ALWAYS_INLINE static inline void pk_put_ulebs(struct pk_sink *sink, const uint64_t *values,
+                                                 size_t nvalues)
 {
-    uint8_t spare[PK_MAX_ULEB_NBYTES];
+    uint8_t spare[4 * PK_MAX_ULEB_NBYTES];
     bool has_room = sink->capacity - sink->used > sizeof spare;
     uint8_t *bytes = has_room ? sink->buffer + sink->used : spare;
     size_t count = 0;
-    for (; value >= 0x80; value >>= 7)
-        bytes[count++] = (uint8_t)(value | 0x80);
-    bytes[count++] = (uint8_t)value;
+    for (size_t i = 0; i < nvalues; i++) {
+        uint64_t value = values[i];
+        for (; value >= 0x80; value >>= 7)
+            bytes[count++] = (uint8_t)(value | 0x80);
+        bytes[count++] = (uint8_t)value;
+    }
     if (has_room)
         sink->used += count;
     else
         pk_sink_write_slowly(sink, spare, count);
+}
+
+static inline void pk_put_uleb(struct pk_sink *sink, uint64_t value)
+{
+    pk_put_ulebs(sink, &value, 1);
 }
 
 void pk_put_spaces(struct pk_sink *sink, size_t count);

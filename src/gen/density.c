@@ -16,7 +16,7 @@ static void add_lines(struct measure *measure, const struct pk_samples *samples)
         }
     }
     for (size_t i = 0; i < samples->inlinees.count; i++)
-        add_lines(measure, &samples->inlinees.items[i]->samples);
+        add_lines(measure, &pk_walk_to(&samples->inlinees, i)->samples);
 }
 
 static double density_of(struct measure measure)

@@ -1,4 +1,5 @@
 /* finish.c - what happens to a profile once it has its samples: pre-inlining, trimming, nesting. */
+#include "base/threads.h"
 #include "gen/binary/sizes.h"
 #include "gen/density.h"
 #include "gen/gen.h"
@@ -9,6 +10,13 @@ enum { HOTTEST_SHARE = 100000 };
 
 struct thresholds {
     uint64_t cold, hot, hottest;
+};
+
+/* What the passes need to know first. The two halves have nothing in common. */
+struct survey {
+    struct pk_gen *gen;
+    struct thresholds thresholds;
+    struct pk_sizes sizes;
 };
 
 static struct pk_error *find_thresholds(const struct pk_gen *gen, struct thresholds *thresholds)
@@ -22,22 +30,28 @@ static struct pk_error *find_thresholds(const struct pk_gen *gen, struct thresho
     return err ? err : pk_threshold_in(summary, settings, false, &thresholds->cold);
 }
 
-static bool preinline(struct pk_gen *gen, struct thresholds thresholds)
+static struct pk_error *survey_half(void *context, unsigned thread, size_t half)
+{
+    (void)thread;
+    struct survey *survey = context;
+    if (!half)
+        return find_thresholds(survey->gen, &survey->thresholds);
+    return pk_measure_sizes(&survey->sizes, &survey->gen->scopes) ? NULL : pk_error_nomem();
+}
+
+static bool preinline(struct pk_gen *gen, const struct survey *survey)
 {
     const struct pk_finish_options *options = &gen->options->finish;
-    struct pk_sizes sizes = {0};
-    const struct pk_preinlining how = {options->inlining, thresholds.cold, thresholds.hottest,
-                                       options->costs_by_context ? pk_size_in_context : NULL,
-                                       &sizes};
-    bool ok = (!options->costs_by_context || pk_measure_sizes(&sizes, &gen->scopes)) &&
-              pk_preinline(gen->profile, &how, gen->listener);
-    pk_arena_free(&sizes.arena);
-    return ok;
+    const struct pk_preinlining how = {
+        options->inlining, survey->thresholds.cold, survey->thresholds.hottest,
+        options->costs_by_context ? pk_size_in_context : NULL, &survey->sizes};
+    return pk_preinline(gen->profile, &how, gen->listener);
 }
 
 /* For contexts, all that is not hot is cold. */
-static bool reshape(struct pk_gen *gen, struct thresholds thresholds)
+static bool reshape(struct pk_gen *gen, struct survey *survey)
 {
+    struct thresholds thresholds = survey->thresholds;
     const struct pk_finish_options *options = &gen->options->finish;
     struct pk_cold_policy cold = {thresholds.cold, .trims = options->trims_cold};
     if (!gen->profile->kind.has_contexts)
@@ -45,8 +59,9 @@ static bool reshape(struct pk_gen *gen, struct thresholds thresholds)
     cold =
         (struct pk_cold_policy){thresholds.hot, options->merges_cold, options->cold_nframes,
                                 options->trims_cold, options->preinlines && !options->merges_cold};
-    return (!options->preinlines || preinline(gen, thresholds)) &&
-           pk_merge_and_trim_cold(gen->profile, cold, gen->listener) &&
+    bool ok = !options->preinlines || preinline(gen, survey);
+    pk_arena_free(&survey->sizes.arena);
+    return ok && pk_merge_and_trim_cold(gen->profile, cold, gen->listener) &&
            (!options->nests || pk_nest(gen->profile, options->copies_to_base, gen->listener));
 }
 
@@ -67,13 +82,13 @@ static void tidy(struct pk_gen *gen, struct pk_node *node)
         samples->attributes |= PK_SHOULD_BE_INLINED;
     bool has_emptied = false;
     for (size_t i = 0; i < samples->inlinees.count; i++) {
-        tidy(gen, samples->inlinees.items[i]);
+        tidy(gen, pk_walk_to(&samples->inlinees, i));
         has_emptied |= !samples->inlinees.items[i]->samples.exist;
     }
     if (has_emptied)
         pk_remove_emptied(&samples->inlinees);
     for (size_t i = 0; i < node->callees.count; i++)
-        tidy(gen, node->callees.items[i]);
+        tidy(gen, pk_walk_to(&node->callees, i));
 }
 
 static bool report_density(const struct pk_gen *gen)
@@ -102,10 +117,16 @@ static bool report_density(const struct pk_gen *gen)
 struct pk_error *pk_finish_profile(struct pk_gen *gen)
 {
     const struct pk_finish_options *options = &gen->options->finish;
-    struct thresholds thresholds;
-    struct pk_error *err = find_thresholds(gen, &thresholds);
-    if (err || !reshape(gen, thresholds))
-        return err ? err : pk_error_nomem();
+    struct survey survey = {gen};
+    bool needs_sizes =
+        gen->profile->kind.has_contexts && options->preinlines && options->costs_by_context;
+    struct pk_error *err =
+        pk_for_each(gen->binary.options.nthreads, 1U + needs_sizes, survey_half, &survey);
+    if (!err && !reshape(gen, &survey))
+        err = pk_error_nomem();
+    pk_arena_free(&survey.sizes.arena);
+    if (err)
+        return err;
     tidy(gen, &gen->profile->root);
     gen->profile->kind.is_preinlined |= options->marks_all_inlined;
     bool ok = report_density(gen);

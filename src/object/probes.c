@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "base/md5.h"
+#include "base/names.h"
 #include "object/subprograms.h"
 
 #define SAY_BAD_PROBES "Pseudo Probe decoder fail in .pseudo_probe section"
@@ -51,22 +51,37 @@ static struct pk_error *read_functions(struct pk_probes *probes, const struct pk
     return c.err;
 }
 
+static bool index_symbol(struct reader *r, uint64_t md5, uint64_t address)
+{
+    struct namesake *first = (struct namesake *)pk_map_get(&r->namesakes, md5);
+    struct namesake *added = pk_arena_alloc(&r->probes->arena, sizeof *added);
+    if (!added || !pk_map_add(&r->namesakes, md5, added))
+        return false;
+    *added = (struct namesake){address, .last = added, .unused = added};
+    if (first) {
+        first->last->next = added;
+        first->last = added;
+    }
+    return true;
+}
+
 static bool index_symbols(struct reader *r, const struct pk_elf *elf)
 {
-    for (size_t i = 0; i < elf->symbols.count; i++) {
-        const struct pk_symbol *symbol = &elf->symbols.items[i];
-        if (!(symbol->section->flags & SHF_EXECINSTR))
-            continue;
-        uint64_t md5 = pk_md5(pk_text_of(symbol->name));
-        struct namesake *first = (struct namesake *)pk_map_get(&r->namesakes, md5);
-        struct namesake *added = pk_arena_alloc(&r->probes->arena, sizeof *added);
-        if (!added || !pk_map_add(&r->namesakes, md5, added))
-            return false;
-        *added = (struct namesake){symbol->address, .last = added, .unused = added};
-        if (first) {
-            first->last->next = added;
-            first->last = added;
+    for (size_t next = 0; next < elf->symbols.count;) {
+        struct pk_text names[PK_NAME_BATCH];
+        uint64_t addresses[PK_NAME_BATCH];
+        uint64_t md5s[PK_NAME_BATCH];
+        size_t count = 0;
+        for (; next < elf->symbols.count && count < PK_NAME_BATCH; next++) {
+            const struct pk_symbol *symbol = &elf->symbols.items[next];
+            names[count] = pk_text_of(symbol->name);
+            addresses[count] = symbol->address;
+            count += !!(symbol->section->flags & SHF_EXECINSTR);
         }
+        pk_md5_each(names, count, md5s);
+        for (size_t i = 0; i < count; i++)
+            if (!index_symbol(r, md5s[i], addresses[i]))
+                return false;
     }
     return true;
 }

@@ -50,7 +50,7 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
         ok = add_node(outline, branch, samples->inlinees.items[i],
                       is_repeat || is_repeated(samples->inlinees.items[i]));
     for (size_t i = 0; ok && i < node->callees.count; i++)
-        ok = add_node(outline, branch, node->callees.items[i], false);
+        ok = add_node(outline, branch, pk_walk_to(&node->callees, i), false);
     return ok;
 }
 

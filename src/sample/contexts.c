@@ -66,7 +66,7 @@ struct pk_node *pk_find_context(struct pk_sample_profile *profile, struct pk_tex
 bool pk_list_contexts(const struct pk_node *top, uint64_t function, pk_node_list *contexts)
 {
     for (size_t i = 0; i < top->callees.count; i++) {
-        struct pk_node *callee = top->callees.items[i];
+        struct pk_node *callee = pk_walk_to(&top->callees, i);
         bool is_wanted = callee->samples.exist &&
                          (function == PK_EVERY_FUNCTION || callee->function == function);
         if ((is_wanted && !PK_VEC_PUSH(contexts, callee)) ||
@@ -137,12 +137,14 @@ static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node 
         p->holders[from->rank] = to->samples.exist ? NULL : to;
         to->rank = to->samples.exist ? to->rank : from->rank;
     }
+    __builtin_prefetch((const void *)to->callees.items);
+    __builtin_prefetch((const void *)callees.items);
     struct pk_tally tally = pk_sample_tally(p->profile, 1);
     if (samples.exist)
         pk_samples_give(&to->samples, &samples, &tally);
     bool ok = pk_sample_report(p->profile, to, &tally, "promoting", p->listener);
     for (size_t i = 0; ok && i < callees.count; i++) {
-        struct pk_node *callee = callees.items[i];
+        struct pk_node *callee = pk_walk_to(&callees, i);
         struct pk_node *twin = pk_find_child(&to->callees, callee->location, callee->function);
         ok = twin ? graft(p, twin, callee) : pk_adopt_callee(to, callee, tally.arena);
     }

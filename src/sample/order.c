@@ -1,39 +1,50 @@
 #include "sample/order.h"
 
+#include "base/threads.h"
 #include "sample/contexts.h"
 
-static void mention(struct pk_sample_order *order, uint64_t md5)
+enum { LOOKAHEAD = 16, NODES_PER_TASK = 1 << 14 };
+
+/* Returns the function's rank, which until they are sorted is the order of their mention. */
+static uint32_t mention(struct pk_sample_order *order, uint64_t md5)
 {
-    if (md5 == PK_THE_LINE_ITSELF || pk_map_get(&order->by_md5, md5))
-        return;
+    const struct pk_ranked_function *known = pk_map_get(&order->by_md5, md5);
+    if (known)
+        return known->rank;
     struct pk_ranked_function *function = pk_arena_alloc(&order->arena, sizeof *function);
     if (!function || !pk_map_add(&order->by_md5, md5, function) ||
         !PK_VEC_PUSH(&order->functions, function)) {
         order->out_of_memory = true;
-        return;
+        return 0;
     }
-    *function =
-        (struct pk_ranked_function){md5, pk_functions_name(order->profile->functions, md5), 0};
+    *function = (struct pk_ranked_function){md5, pk_functions_name(order->profile->functions, md5),
+                                            (uint32_t)order->functions.count - 1};
     order->nnameless += !function->name;
+    return function->rank;
+}
+
+static void mention_targets(struct pk_sample_order *order, const struct pk_counts *counts)
+{
+    for (size_t i = 0; i < counts->count; i++)
+        if (counts->items[i].function != PK_THE_LINE_ITSELF)
+            mention(order, counts->items[i].function);
 }
 
 /* Returns whether the node or any below it has samples. Only then does its name appear. */
-static bool mention_all(struct pk_sample_order *order, const struct pk_node *node,
-                        bool with_vtables)
+static bool mention_all(struct pk_sample_order *order, struct pk_node *node, bool with_vtables)
 {
     const struct pk_samples *samples = &node->samples;
-    for (size_t i = 0; i < samples->body.count; i++)
-        mention(order, samples->body.items[i].function);
+    order->out_of_memory |= !PK_VEC_PUSH(&order->nodes, node);
+    mention_targets(order, &samples->body);
     order->has_vtables |= samples->vtables.count > 0;
-    for (size_t i = 0; with_vtables && i < samples->vtables.count; i++)
-        mention(order, samples->vtables.items[i].function);
+    if (with_vtables)
+        mention_targets(order, &samples->vtables);
     for (size_t i = 0; i < samples->inlinees.count; i++)
-        mention_all(order, samples->inlinees.items[i], with_vtables);
+        mention_all(order, pk_walk_to(&samples->inlinees, i), with_vtables);
     bool appears = samples->exist;
     for (size_t i = 0; i < node->callees.count; i++)
-        appears |= mention_all(order, node->callees.items[i], with_vtables);
-    if (appears)
-        mention(order, node->function);
+        appears |= mention_all(order, pk_walk_to(&node->callees, i), with_vtables);
+    node->rank = appears && node->function ? mention(order, node->function) : 0;
     return appears;
 }
 
@@ -75,23 +86,45 @@ static int compare_children(const void *left, const void *right)
                                       : PK_COMPARE(a->rank, b->rank);
 }
 
-static void sort_below(struct pk_sample_order *order, struct pk_children *children)
+struct renumbering {
+    const pk_node_list *nodes;
+    const uint32_t *ranks; /* by the old rank; NULL once every node has its new one */
+};
+
+static struct pk_error *renumber_some(void *context, unsigned thread, size_t task)
 {
-    for (size_t i = 0; i < children->count; i++) {
-        struct pk_node *node = children->items[i];
-        const struct pk_ranked_function *function = pk_map_get(&order->by_md5, node->function);
-        node->rank = function ? function->rank : 0;
-        sort_below(order, &node->samples.inlinees);
-        sort_below(order, &node->callees);
+    (void)thread;
+    const struct renumbering *job = context;
+    struct pk_node *const *nodes = job->nodes->items;
+    size_t end = PK_MIN((task + 1) * NODES_PER_TASK, job->nodes->count);
+    for (size_t i = task * NODES_PER_TASK; i < end; i++) {
+        if (!job->ranks)
+            pk_prefetch_listed(job->nodes, i, true);
+        else if (i + LOOKAHEAD < end)
+            __builtin_prefetch(&nodes[i + LOOKAHEAD]->rank, 1);
+        if (job->ranks) {
+            nodes[i]->rank = job->ranks[nodes[i]->rank];
+        } else {
+            pk_sort_children(&nodes[i]->samples.inlinees, compare_children);
+            pk_sort_children(&nodes[i]->callees, compare_children);
+        }
     }
-    pk_sort_children(children, compare_children);
+    return NULL;
 }
 
 bool pk_sample_order_renumber(struct pk_sample_order *order)
 {
-    for (size_t i = 0; i < order->functions.count; i++)
-        order->functions.items[i]->rank = (uint32_t)i;
-    sort_below(order, &order->profile->root.callees);
+    uint32_t *ranks = pk_arena_zeros(&order->arena, order->functions.count + 1, sizeof *ranks);
+    if (!ranks)
+        return false;
+    for (uint32_t i = 0; i < order->functions.count; i++) {
+        ranks[order->functions.items[i]->rank] = i;
+        order->functions.items[i]->rank = i;
+    }
+    size_t ntasks = order->nodes.count / NODES_PER_TASK + 1;
+    pk_for_each(order->nthreads, ntasks, renumber_some,
+                &(struct renumbering){&order->nodes, ranks});
+    pk_for_each(order->nthreads, ntasks, renumber_some, &(struct renumbering){&order->nodes});
     order->contexts.count = 0;
     if (!pk_list_contexts(&order->profile->root, PK_EVERY_FUNCTION, &order->contexts))
         return false;
@@ -103,9 +136,11 @@ bool pk_sample_order_renumber(struct pk_sample_order *order)
 }
 
 bool pk_sample_order_init(struct pk_sample_order *order, struct pk_sample_profile *profile,
-                          bool with_vtables)
+                          bool with_vtables, unsigned nthreads)
 {
-    *order = (struct pk_sample_order){.profile = profile};
+    *order = (struct pk_sample_order){
+        .profile = profile,
+        .nthreads = PK_MIN(nthreads ? nthreads : pk_core_count(), PK_MAX_THREADS)};
     mention_all(order, &profile->root, with_vtables);
     return !order->out_of_memory && sort_functions(order) && pk_sample_order_renumber(order);
 }
@@ -114,6 +149,7 @@ void pk_sample_order_free(struct pk_sample_order *order)
 {
     free(order->functions.items);
     free(order->contexts.items);
+    free((void *)order->nodes.items);
     free(order->ranked.items);
     pk_map_free(&order->by_md5);
     pk_arena_free(&order->arena);

@@ -29,6 +29,8 @@ struct pk_sample_order {
     struct pk_keyed *hottest;                      /* indices into contexts, by falling total */
     bool has_vtables;
     bool out_of_memory;
+    unsigned nthreads;
+    pk_node_list nodes; /* every one */
     struct pk_map by_md5;
     PK_VEC(struct pk_ranked_count) ranked;
     struct pk_arena arena;
@@ -36,10 +38,12 @@ struct pk_sample_order {
 
 /*
  * Sorts the children of every node by location and name, and sets their ranks. The names of vtables
- * are among the functions only if with_vtables. Free the order even if this fails.
+ * are among the functions only if with_vtables. nthreads is 0 to choose. Free the order even if
+ * this fails.
  */
 PK_MUST_USE bool pk_sample_order_init(struct pk_sample_order *order,
-                                      struct pk_sample_profile *profile, bool with_vtables);
+                                      struct pk_sample_profile *profile, bool with_vtables,
+                                      unsigned nthreads);
 void pk_sample_order_free(struct pk_sample_order *order);
 
 /* Makes the ranks and the contexts follow order->functions, which a writer may rearrange. */

@@ -28,6 +28,28 @@ struct pk_provenance {
 
 typedef PK_VEC(struct pk_node *) pk_node_list;
 
+/* Call it at each step of a loop over a list. It starts loading later nodes, and then their
+ * children or their lines. */
+static inline void pk_prefetch_listed(const pk_node_list *nodes, size_t index, bool wants_children)
+{
+    const size_t lookahead = 6;
+    if (index + 3 * lookahead >= nodes->count)
+        return;
+    pk_prefetch(nodes->items[index + 3 * lookahead], sizeof(struct pk_node));
+    const struct pk_node *far = nodes->items[index + 2 * lookahead];
+    if (!wants_children) {
+        __builtin_prefetch(far->samples.body.items);
+        return;
+    }
+    __builtin_prefetch(
+        (const void *)(far->callees.count ? far->callees.items : far->samples.inlinees.items));
+    const struct pk_node *near = nodes->items[index + lookahead];
+    const struct pk_children *children =
+        near->callees.count ? &near->callees : &near->samples.inlinees;
+    for (size_t i = 0; children->count > 1 && i < PK_MIN(children->count, lookahead); i++)
+        __builtin_prefetch(children->items[i]);
+}
+
 /* Made by pk_sample_new(), since its nodes point at its root. */
 struct pk_sample_profile {
     struct pk_node root;

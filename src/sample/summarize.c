@@ -9,7 +9,7 @@ static void add_lines(struct pk_summary *summary, const struct pk_samples *sampl
         if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
             pk_summary_add(summary, samples->body.items[i].count);
     for (size_t i = 0; i < samples->inlinees.count; i++)
-        if (!(samples->inlinees.items[i]->samples.attributes & PK_DUPLICATED_INTO_BASE))
+        if (!(pk_walk_to(&samples->inlinees, i)->samples.attributes & PK_DUPLICATED_INTO_BASE))
             add_lines(summary, &samples->inlinees.items[i]->samples);
 }
 
@@ -20,7 +20,7 @@ static void add_contexts(struct pk_summary *summary, const struct pk_node *node)
         PK_MAX(summary->totals.max_function_count, node->samples.head);
     add_lines(summary, &node->samples);
     for (size_t i = 0; i < node->callees.count; i++)
-        add_contexts(summary, node->callees.items[i]);
+        add_contexts(summary, pk_walk_to(&node->callees, i));
 }
 
 struct pk_sample_summary *pk_sample_summarize_at(struct pk_sample_profile *profile,

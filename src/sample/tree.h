@@ -48,6 +48,22 @@ struct pk_node {
     uint32_t rank; /* of the function's name (order.h); until then, for a pass to use */
 };
 
+/* For a loop over all children, which lie all over memory: it starts loading those that follow. */
+static inline struct pk_node *pk_walk_to(const struct pk_children *children, size_t index)
+{
+    enum { LOOKAHEAD = 4 };
+    for (size_t i = index ? index + LOOKAHEAD : 0; i <= index + LOOKAHEAD && i < children->count;
+         i++)
+        pk_prefetch(children->items[i], sizeof(struct pk_node));
+    for (size_t i = index ? index + 1 : 0; i <= index + 1 && i < children->count; i++) {
+        const struct pk_node *soon = children->items[i];
+        __builtin_prefetch(soon->samples.body.items);
+        __builtin_prefetch(soon->callees.count ? soon->callees.items
+                                               : soon->samples.inlinees.items);
+    }
+    return children->items[index];
+}
+
 struct pk_node *pk_find_child(const struct pk_children *children, uint64_t location,
                               uint64_t function);
 

@@ -80,7 +80,7 @@ static struct pk_error *write_once(struct pk_sample_order *order, struct pk_samp
         [PK_SAMPLE_EXTENSIBLE] = pk_sample_write_extensible,
         [PK_SAMPLE_GCC] = pk_sample_write_gcc,
     };
-    if (!pk_sample_order_init(order, profile, holds_vtables(options)))
+    if (!pk_sample_order_init(order, profile, holds_vtables(options), options->nthreads))
         return pk_error_nomem();
     warn_of_losses(order, options, listener);
     struct pk_error *err = writers[options->encoding](order, options, sink);

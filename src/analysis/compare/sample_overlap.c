@@ -33,7 +33,7 @@ uint64_t pk_sum_of_blocks(const struct pk_node *top)
     struct blocks blocks = {0};
     gather(&blocks, &top->samples, 0);
     for (size_t i = 0; i < top->callees.count; i++)
-        blocks.sum = pk_saturating_sum(blocks.sum, pk_sum_of_blocks(top->callees.items[i]));
+        blocks.sum = pk_saturating_sum(blocks.sum, pk_sum_of_blocks(pk_walk_to(&top->callees, i)));
     return blocks.sum;
 }
 
@@ -158,7 +158,7 @@ static void sort_contexts(struct pk_node *top)
 {
     pk_sort_children(&top->callees, pk_compare_children);
     for (size_t i = 0; i < top->callees.count; i++)
-        sort_contexts(top->callees.items[i]);
+        sort_contexts(pk_walk_to(&top->callees, i));
 }
 
 /* What can be done for each profile alone, and so on a core of its own. */

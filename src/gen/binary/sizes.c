@@ -70,7 +70,7 @@ static void sort_tree(struct pk_node *node)
 {
     pk_sort_for_visits(&node->callees);
     for (size_t i = 0; i < node->callees.count; i++)
-        sort_tree(node->callees.items[i]);
+        sort_tree(pk_walk_to(&node->callees, i));
 }
 
 bool pk_measure_sizes(struct pk_sizes *sizes, struct pk_scopes *scopes)

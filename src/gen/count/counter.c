@@ -150,12 +150,14 @@ static bool absorb_table(struct pk_edge_table *table, const struct pk_edge_table
                          const uint32_t *groups)
 {
     pk_edge_reserve(table, PK_MAX(table->count, other->count));
+    struct pk_edge_queue queue = {0};
     for (size_t i = 0; i < other->nslots; i++) {
         const struct pk_edge *edge = &other->slots[i];
         if (edge->is_used)
-            pk_edge_add(table, groups ? groups[edge->group] : edge->group, edge->from, edge->to,
-                        edge->count);
+            pk_edge_enqueue(table, &queue, groups ? groups[edge->group] : edge->group, edge->from,
+                            edge->to, edge->count);
     }
+    pk_edge_flush(table, &queue);
     return !table->out_of_memory && !other->out_of_memory;
 }
 

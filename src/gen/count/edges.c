@@ -1,8 +1,9 @@
 #include "gen/count/edges.h"
 
 #include "base/pages.h"
+#include "base/threads.h"
 
-enum { FIRST_NSLOTS = 1 << 10 };
+enum { FIRST_NSLOTS = 1 << 10, LOOKAHEAD = 16 };
 
 static struct pk_edge *place_edge(struct pk_edge_table *table, struct pk_edge edge)
 {
@@ -90,11 +91,36 @@ bool pk_edges_finish(struct pk_edge_table *table, pk_edge_list *list)
     struct pk_keyed *order = calloc(table->count + 1, sizeof *order);
     bool ok = !table->out_of_memory && order && sort_slots(table, order) &&
               PK_VEC_RESERVE(list, table->count + 1);
-    for (size_t i = 0; ok && i < table->count; i++)
+    for (size_t i = 0; ok && i < table->count; i++) {
+        __builtin_prefetch(
+            &table->slots[(uint32_t)order[PK_MIN(i + LOOKAHEAD, table->count)].number]);
         list->items[list->count++] = table->slots[(uint32_t)order[i].number];
+    }
     free(order);
     pk_edge_table_free(table);
     return ok;
+}
+
+struct finishing {
+    struct pk_edge_table *const *tables;
+    pk_edge_list *const *lists;
+    bool ok[2];
+};
+
+static struct pk_error *finish_one(void *context, unsigned thread, size_t index)
+{
+    (void)thread;
+    struct finishing *job = context;
+    job->ok[index] = pk_edges_finish(job->tables[index], job->lists[index]);
+    return NULL;
+}
+
+bool pk_edges_finish_both(struct pk_edge_table *const tables[2], pk_edge_list *const lists[2],
+                          unsigned nthreads)
+{
+    struct finishing job = {tables, lists};
+    pk_for_each(nthreads, 2, finish_one, &job);
+    return job.ok[0] && job.ok[1];
 }
 
 struct pk_edge_run pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next)

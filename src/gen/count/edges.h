@@ -82,6 +82,10 @@ void pk_edge_table_free(struct pk_edge_table *table);
 /* Moves a table's edges to an empty list, by group, from and to. False if memory ever ran out. */
 PK_MUST_USE bool pk_edges_finish(struct pk_edge_table *table, pk_edge_list *list);
 
+/* The same for a table of ranges and one of branches, side by side. */
+PK_MUST_USE bool pk_edges_finish_both(struct pk_edge_table *const tables[2],
+                                      pk_edge_list *const lists[2], unsigned nthreads);
+
 /* A run of a list's edges. */
 struct pk_edge_run {
     const struct pk_edge *items;

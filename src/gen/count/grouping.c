@@ -12,6 +12,7 @@ struct grouping {
     const struct pk_stacks *stacks;
     pk_edge_list ranges, branches; /* by stack */
     struct pk_edge_table grouped_ranges, grouped_branches;
+    struct pk_edge_queue queues[2];
     pk_frame_list calls;
     struct pk_context_finder finder;
     bool is_described; /* every call of the current stack has a line */
@@ -96,19 +97,24 @@ static void group_by_calls(struct grouping *g, struct pk_edge_run ranges,
         group = pk_push_call(&g->runs->stacks, group, (uint32_t)g->calls.items[i]);
     pk_finder_allocated(&g->finder, !g->runs->stacks.numbers.out_of_memory);
     for (const struct pk_edge *edge = ranges.items; edge < ranges.items + ranges.count; edge++)
-        pk_edge_add(&g->grouped_ranges, group, edge->from, edge->to, edge->count);
+        pk_edge_enqueue(&g->grouped_ranges, &g->queues[0], group, edge->from, edge->to,
+                        edge->count);
     for (const struct pk_edge *edge = branches.items; edge < branches.items + branches.count;
          edge++)
-        pk_edge_add(&g->grouped_branches, group, edge->from, edge->to, edge->count);
+        pk_edge_enqueue(&g->grouped_branches, &g->queues[1], group, edge->from, edge->to,
+                        edge->count);
 }
 
 struct pk_error *pk_group_edges(struct pk_runs *runs, struct pk_counter *counter)
 {
     struct grouping g = {runs, &counter->stacks,
                          .finder = {runs->scopes, runs->profile, runs->options->limits}};
+    unsigned nthreads = runs->scopes->binary->options.nthreads;
     bool has_probes = runs->scopes->binary->probes_elf;
-    if (pk_finder_allocated(&g.finder, pk_edges_finish(&counter->ranges, &g.ranges) &&
-                                           pk_edges_finish(&counter->branches, &g.branches)) &&
+    if (pk_finder_allocated(
+            &g.finder,
+            pk_edges_finish_both((struct pk_edge_table *[]){&counter->ranges, &counter->branches},
+                                 (pk_edge_list *[]){&g.ranges, &g.branches}, nthreads)) &&
         !has_probes)
         g.finder.err = read_sources(&g);
     size_t next_range = 0;
@@ -120,10 +126,14 @@ struct pk_error *pk_group_edges(struct pk_runs *runs, struct pk_counter *counter
             pk_finder_allocated(&g.finder, pk_list_calls(g.stacks, stack, &g.calls)))
             (has_probes ? group_by_calls : group_by_lines)(&g, ranges, branches);
     }
+    pk_edge_flush(&g.grouped_ranges, &g.queues[0]);
+    pk_edge_flush(&g.grouped_branches, &g.queues[1]);
     free(g.ranges.items);
     free(g.branches.items);
     free(g.calls.items);
-    pk_finder_allocated(&g.finder, pk_edges_finish(&g.grouped_ranges, &runs->ranges));
-    pk_finder_allocated(&g.finder, pk_edges_finish(&g.grouped_branches, &runs->branches));
+    pk_finder_allocated(
+        &g.finder,
+        pk_edges_finish_both((struct pk_edge_table *[]){&g.grouped_ranges, &g.grouped_branches},
+                             (pk_edge_list *[]){&runs->ranges, &runs->branches}, nthreads));
     return pk_context_finder_close(&g.finder);
 }

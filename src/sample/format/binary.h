@@ -17,6 +17,7 @@ struct pk_binary_reader {
     PK_VEC(struct pk_keyed) contexts; /* each one's depth, and its node */
     bool has_vtables;
     size_t nprofiles; /* read so far */
+    size_t max_depth;
 };
 
 /* Reads the magic number and the version. */
@@ -34,9 +35,10 @@ uint64_t pk_binary_read_function(struct pk_binary_reader *r);
 /* A NUL ends it. */
 struct pk_text pk_binary_read_string(struct pk_cursor *c, const char *field);
 
-/* The context that the next index refers to, and its depth. Without make, NULL if it has no node.
- */
-struct pk_node *pk_binary_read_context(struct pk_binary_reader *r, bool make, size_t *depth);
+enum { PK_CONTEXT_BATCH = 32 };
+
+/* The item of contexts that the next index refers to, which it starts to load. NULL on failure. */
+const struct pk_keyed *pk_binary_read_context(struct pk_binary_reader *r);
 
 bool pk_binary_within_depth(struct pk_cursor *c, size_t depth);
 

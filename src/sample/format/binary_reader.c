@@ -68,22 +68,13 @@ struct pk_text pk_binary_read_string(struct pk_cursor *c, const char *field)
                                                    : (struct pk_text){"", 0};
 }
 
-struct pk_node *pk_binary_read_context(struct pk_binary_reader *r, bool make, size_t *depth)
+const struct pk_keyed *pk_binary_read_context(struct pk_binary_reader *r)
 {
-    struct pk_sample_profile *profile = r->reading->profile;
     size_t index;
-    *depth = 1;
-    if (profile->kind.has_contexts) {
-        if (!read_index(&r->c, r->contexts.count, "contexts", &index))
-            return NULL;
-        *depth = (size_t)r->contexts.items[index].key;
-        return r->contexts.items[index].pointer;
-    }
-    uint64_t function = pk_binary_read_function(r);
-    if (!make)
-        return pk_find_child(&profile->root.callees, 0, function);
-    struct pk_node *node = pk_callee(&profile->root, 0, function, &profile->arena);
-    return pk_cursor_allocated(&r->c, node != NULL) ? node : NULL;
+    if (!read_index(&r->c, r->contexts.count, "contexts", &index))
+        return NULL;
+    __builtin_prefetch(&r->contexts.items[index]);
+    return &r->contexts.items[index];
 }
 
 bool pk_binary_within_depth(struct pk_cursor *c, size_t depth)
@@ -246,6 +237,7 @@ static void read_samples(struct pk_binary_reader *r, struct pk_samples *samples,
     struct pk_cursor *c = &r->c;
     struct pk_tally *tally = &r->reading->tally;
     samples->exist = true;
+    r->max_depth = PK_MAX(r->max_depth, depth);
     pk_tally_add(tally, &samples->total, pk_cursor_uleb(c, "a function's total"));
     if (!read_usual_lines(r, &samples->body))
         read_counts(r, &samples->body, true);
@@ -263,18 +255,52 @@ static void read_samples(struct pk_binary_reader *r, struct pk_samples *samples,
         read_counts(r, &samples->vtables, false);
 }
 
+/* Contexts come in no order, so their samples are read apart while their nodes are on the way. */
+static void read_some_contexts(struct pk_binary_reader *r)
+{
+    struct {
+        const struct pk_keyed *context;
+        struct pk_samples samples;
+        size_t depth;
+    } batch[PK_CONTEXT_BATCH];
+    size_t count = 0;
+    for (; count < PK_CONTEXT_BATCH && pk_cursor_has_more(&r->c); count++) {
+        batch[count].samples =
+            (struct pk_samples){.head = pk_cursor_uleb(&r->c, "a function's head count")};
+        batch[count].context = pk_binary_read_context(r);
+        r->max_depth = 0;
+        read_samples(r, &batch[count].samples, 0);
+        batch[count].depth = r->max_depth;
+        if (!r->c.err)
+            pk_prefetch(&((struct pk_node *)batch[count].context->pointer)->samples,
+                        sizeof(struct pk_samples));
+    }
+    for (size_t i = 0; i < count && !r->c.err; i++, r->nprofiles++) {
+        struct pk_node *node = batch[i].context->pointer;
+        batch[i].samples.checksum =
+            node->samples.checksum; /* if the metadata came between repeats */
+        if (pk_binary_within_depth(&r->c, (size_t)batch[i].context->key + batch[i].depth))
+            pk_samples_give(&node->samples, &batch[i].samples, &r->reading->tally);
+    }
+}
+
+static void read_base(struct pk_binary_reader *r)
+{
+    struct pk_sample_profile *profile = r->reading->profile;
+    uint64_t head = pk_cursor_uleb(&r->c, "a function's head count");
+    struct pk_node *base =
+        pk_callee(&profile->root, 0, pk_binary_read_function(r), &profile->arena);
+    if (!pk_cursor_allocated(&r->c, base != NULL))
+        return;
+    pk_tally_add(&r->reading->tally, &base->samples.head, head);
+    read_samples(r, &base->samples, 1);
+    r->nprofiles++;
+}
+
 void pk_binary_read_profiles(struct pk_binary_reader *r)
 {
-    while (pk_cursor_has_more(&r->c)) {
-        uint64_t head = pk_cursor_uleb(&r->c, "a function's head count");
-        size_t depth;
-        struct pk_node *context = pk_binary_read_context(r, true, &depth);
-        if (!context)
-            return;
-        pk_tally_add(&r->reading->tally, &context->samples.head, head);
-        read_samples(r, &context->samples, depth);
-        r->nprofiles++;
-    }
+    while (pk_cursor_has_more(&r->c))
+        (r->reading->profile->kind.has_contexts ? read_some_contexts : read_base)(r);
 }
 
 struct pk_error *pk_sample_read_binary(struct pk_sample_reading *reading)

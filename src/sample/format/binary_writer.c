@@ -10,8 +10,7 @@ void pk_binary_put_start(struct pk_sink *sink, uint64_t magic, uint64_t version)
 
 void pk_binary_put_location(struct pk_sink *sink, uint64_t location)
 {
-    pk_put_uleb(sink, pk_line_of(location));
-    pk_put_uleb(sink, pk_discriminator_of(location));
+    pk_put_ulebs(sink, (const uint64_t[]){pk_line_of(location), pk_discriminator_of(location)}, 2);
 }
 
 void pk_binary_put_summary(struct pk_sink *sink, const struct pk_sample_summary *summary)
@@ -42,6 +41,15 @@ PK_NEVER_INLINE static void put_counts(struct pk_sink *sink, struct pk_sample_or
 {
     pk_put_uleb(sink, pk_counts_nlocations(counts));
     for (size_t next = 0; next < counts->count;) {
+        const struct pk_count *line = &counts->items[next];
+        if (are_lines && (next + 1 == counts->count || line[1].location != line->location)) {
+            pk_put_ulebs(sink,
+                         (const uint64_t[]){pk_line_of(line->location),
+                                            pk_discriminator_of(line->location), line->count, 0},
+                         4);
+            next++;
+            continue;
+        }
         struct pk_ranked_site site = pk_next_site(order, counts, &next);
         pk_binary_put_location(sink, site.location);
         if (are_lines)
@@ -61,7 +69,7 @@ static void put_samples(struct pk_sink *sink, struct pk_sample_order *order,
     put_counts(sink, order, &samples->body, true);
     pk_put_uleb(sink, samples->inlinees.count);
     for (size_t i = 0; i < samples->inlinees.count; i++) {
-        const struct pk_node *inlinee = samples->inlinees.items[i];
+        const struct pk_node *inlinee = pk_walk_to(&samples->inlinees, i);
         pk_binary_put_location(sink, inlinee->location);
         pk_put_uleb(sink, inlinee->rank);
         put_samples(sink, order, &inlinee->samples, with_vtables);

@@ -108,20 +108,31 @@ static void read_contexts(struct pk_binary_reader *r)
     free(path.items);
 }
 
+struct metadata {
+    uint64_t checksum, attributes;
+};
+
+static struct metadata read_own_metadata(struct pk_cursor *c, uint32_t flags)
+{
+    uint64_t checksum = flags & PK_METADATA_HAS_CHECKSUMS ? pk_cursor_uleb(c, "a checksum") : 0;
+    return (struct metadata){
+        checksum, flags & PK_METADATA_HAS_ATTRIBUTES ? pk_cursor_uleb(c, "the attributes") : 0};
+}
+
 /* node is NULL for a function that has metadata but no samples. */
+static void set_metadata(struct pk_node *node, struct metadata metadata)
+{
+    if (node && node->samples.exist) {
+        node->samples.checksum = metadata.checksum;
+        node->samples.attributes = (uint32_t)metadata.attributes;
+    }
+}
+
 static void read_metadata_of(struct pk_binary_reader *r, struct pk_node *node, uint32_t flags,
                              size_t depth)
 {
     struct pk_cursor *c = &r->c;
-    uint64_t checksum = flags & PK_METADATA_HAS_CHECKSUMS ? pk_cursor_uleb(c, "a checksum") : 0;
-    uint64_t attributes =
-        flags & PK_METADATA_HAS_ATTRIBUTES ? pk_cursor_uleb(c, "the attributes") : 0;
-    if (node && node->samples.exist) {
-        node->samples.checksum = checksum;
-        node->samples.attributes = (uint32_t)attributes;
-    }
-    if (r->reading->profile->kind.has_contexts)
-        return;
+    set_metadata(node, read_own_metadata(c, flags));
     for (uint64_t left = pk_cursor_uleb(c, "the inlinees");
          left && pk_binary_within_depth(c, depth + 1); left--) {
         uint64_t location = pk_mask_location(r->reading, pk_binary_read_location(c));
@@ -132,12 +143,30 @@ static void read_metadata_of(struct pk_binary_reader *r, struct pk_node *node, u
     }
 }
 
+static void read_metadata_of_contexts(struct pk_binary_reader *r, uint32_t flags)
+{
+    const struct pk_keyed *contexts[PK_CONTEXT_BATCH];
+    struct metadata metadata[PK_CONTEXT_BATCH];
+    size_t count = 0;
+    for (; count < PK_CONTEXT_BATCH && pk_cursor_has_more(&r->c); count++) {
+        contexts[count] = pk_binary_read_context(r);
+        metadata[count] = read_own_metadata(&r->c, flags);
+    }
+    for (size_t i = 0; i < count && !r->c.err; i++)
+        pk_prefetch(&((struct pk_node *)contexts[i]->pointer)->samples, sizeof(struct pk_samples));
+    for (size_t i = 0; i < count && !r->c.err; i++)
+        set_metadata(contexts[i]->pointer, metadata[i]);
+}
+
 static void read_metadata(struct pk_binary_reader *r, uint32_t flags)
 {
+    const struct pk_sample_profile *profile = r->reading->profile;
     while (pk_cursor_has_more(&r->c)) {
-        size_t depth;
-        struct pk_node *context = pk_binary_read_context(r, false, &depth);
-        read_metadata_of(r, context, flags, depth);
+        if (profile->kind.has_contexts)
+            read_metadata_of_contexts(r, flags);
+        else
+            read_metadata_of(
+                r, pk_find_child(&profile->root.callees, 0, pk_binary_read_function(r)), flags, 1);
     }
 }
 

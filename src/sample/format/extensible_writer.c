@@ -127,7 +127,7 @@ static void put_contexts(struct pk_sink *sink, const struct pk_node *node, size_
     }
     for (size_t i = 0; i < node->callees.count; i++) {
         frames->used = own_nbytes;
-        pk_binary_put_location(frames, node->callees.items[i]->location);
+        pk_binary_put_location(frames, pk_walk_to(&node->callees, i)->location);
         put_contexts(sink, node->callees.items[i], depth + 1, frames);
     }
     frames->used = callers_nbytes;
@@ -256,7 +256,7 @@ static void put_metadata(struct writer *w, const struct pk_samples *samples, siz
         return;
     pk_put_uleb(sink, samples->inlinees.count);
     for (size_t i = 0; i < samples->inlinees.count; i++) {
-        const struct pk_node *inlinee = samples->inlinees.items[i];
+        const struct pk_node *inlinee = pk_walk_to(&samples->inlinees, i);
         pk_binary_put_location(sink, inlinee->location);
         put_metadata(w, &inlinee->samples, inlinee->rank);
     }

@@ -51,6 +51,7 @@ static bool add_vertices(struct graph *g, struct pk_functions *functions,
                          const pk_node_list *contexts, struct pk_map *by_function)
 {
     for (size_t i = 0; i < contexts->count; i++) {
+        pk_prefetch_listed(contexts, i, false);
         uint64_t function = contexts->items[i]->function;
         if (!pk_map_get(by_function, function) &&
             !(pk_map_add(by_function, function, g) &&
@@ -71,6 +72,7 @@ static bool add_calls(struct graph *g, const pk_node_list *contexts,
     struct pk_keyed *calls = calloc(contexts->count, sizeof *calls);
     size_t ncalls = 0;
     for (size_t i = 0; calls && i < contexts->count; i++) {
+        pk_prefetch_listed(contexts, i, false);
         const struct pk_node *node = contexts->items[i];
         if (!node->caller->caller)
             continue;

@@ -5,7 +5,7 @@ bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
                      const struct pk_listener *listener)
 {
     for (size_t i = 0; i < top->callees.count; i++) {
-        const struct pk_node *context = top->callees.items[i];
+        const struct pk_node *context = pk_walk_to(&top->callees, i);
         if (context->samples.exist) {
             struct pk_tally tally = pk_sample_tally(sums, 1);
             struct pk_node *base = pk_callee(&sums->root, 0, context->function, tally.arena);
@@ -81,7 +81,7 @@ bool pk_flatten(struct pk_sample_profile *profile, const struct pk_listener *lis
     /* A total smaller than its inlinees' stops at zero, so their order matters: it is LLVM's. */
     struct pk_sample_order order = {0};
     bool had_contexts = profile->kind.has_contexts;
-    bool ok = had_contexts || pk_sample_order_init(&order, profile, false);
+    bool ok = had_contexts || pk_sample_order_init(&order, profile, false, 1);
     struct pk_node old_root = profile->root;
     profile->root = (struct pk_node){0};
     profile->kind.has_contexts = false;

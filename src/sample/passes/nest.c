@@ -50,7 +50,7 @@ static bool nest_callees(struct nesting *nesting, struct pk_node *caller)
 {
     pk_sort_for_visits(&caller->callees);
     for (size_t i = 0; i < caller->callees.count; i++) {
-        struct pk_node *callee = caller->callees.items[i];
+        struct pk_node *callee = pk_walk_to(&caller->callees, i);
         if (!nest_callees(nesting, callee) ||
             (callee->samples.exist && !place(nesting, caller, callee)))
             return false;

@@ -4,6 +4,8 @@
 #include "sample/contexts.h"
 #include "sample/passes/call_order.h"
 
+enum { LOOKAHEAD = 4 };
+
 struct candidate {
     struct pk_node *context;
     uint64_t count, size;
@@ -64,7 +66,7 @@ static bool offer_callees(struct preinliner *p, struct pk_node *caller)
     if (!PK_VEC_RESERVE(&p->heap, caller->callees.count))
         return false;
     for (size_t i = 0; i < caller->callees.count; i++) {
-        struct pk_node *callee = caller->callees.items[i];
+        struct pk_node *callee = pk_walk_to(&caller->callees, i);
         if (callee->samples.exist)
             sift_up(p->heap.items, p->heap.count++,
                     (struct candidate){callee, pk_call_count(callee), size_of(p->how, callee)});
@@ -136,6 +138,8 @@ static bool visit_function(struct preinliner *p, uint64_t function)
     struct pk_node *base = NULL;
     for (const struct pk_keyed *item = pk_map_get(&p->firsts, function);
          item && item < end && item->key == function; item++) {
+        if (end - item > LOOKAHEAD)
+            pk_prefetch(p->holders.items[item[LOOKAHEAD].number], sizeof(struct pk_node));
         struct pk_node *context = p->holders.items[item->number];
         if (!context)
             continue;
@@ -151,6 +155,7 @@ static bool list_by_level(struct pk_node *root, pk_node_list *nodes)
 {
     struct pk_node *caller = root;
     for (size_t next = 0;; caller = nodes->items[next++]) {
+        pk_prefetch_listed(nodes, next, true);
         pk_sort_for_visits(&caller->callees);
         for (size_t i = 0; i < caller->callees.count; i++)
             if (!PK_VEC_PUSH(nodes, caller->callees.items[i]))
@@ -168,6 +173,7 @@ static bool number_samples(struct preinliner *p)
         return false;
     uint32_t count = 0;
     for (size_t i = 0; i < nodes->count; i++) {
+        pk_prefetch_listed(nodes, i, false);
         struct pk_node *node = nodes->items[i];
         if (!node->samples.exist)
             continue;
