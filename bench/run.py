@@ -4,18 +4,21 @@ Times profkit and LLVM 22 on the same files, checks that their results agree, an
 Workloads are made in DIRECTORY if they are not there yet. It fails if any results differ.
 """
 import hashlib
+import os
+import resource
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import collect_checks
 import gen_checks
 import order_checks
 import scale_checks
+import start_checks
 import view_checks
 
 ORACLE, GEN_ORACLE = "llvm-profdata-22", "llvm-profgen-22"
@@ -39,25 +42,25 @@ HEAP = ["--profiled-binary=app"]
 TRIM = ["--sample-merge-cold-context", "--sample-trim-cold-context",
         "--profile-summary-cold-count=100"]
 JOBS = [
-    Job("rust-cov", "rust-cov", "*.profraw", ["-sparse"], 60, 0.5),
-    Job("cxx-pgo", "cxx-pgo", "*.profraw", [], 12, 0.6),
-    Job("many-binaries", "many-binaries", "*.profraw", ["-sparse"], 12, 0.75),
-    Job("indexed", "indexed", "*.profdata", ["-sparse"], 3, 0.75),
-    Job("sample-fleet", "sample-fleet", "*.extbinary", SAMPLE, 10, 0.25),
+    Job("rust-cov", "rust-cov", "*.profraw", ["-sparse"], 100, 0.5),
+    Job("cxx-pgo", "cxx-pgo", "*.profraw", [], 20, 0.6),
+    Job("many-binaries", "many-binaries", "*.profraw", ["-sparse"], 20, 0.75),
+    Job("indexed", "indexed", "*.profdata", ["-sparse"], 5, 0.75),
+    Job("sample-fleet", "sample-fleet", "*.extbinary", SAMPLE, 15, 0.25),
     Job("sample-fleet-text", "sample-fleet", "*.proftext", SAMPLE, 10, 0.25),
-    Job("sample-cs", "sample-cs", "*.extbinary", SAMPLE, 25, 0.25),
+    Job("sample-cs", "sample-cs", "*.extbinary", SAMPLE, 40, 0.25),
     Job("sample-cs-text", "sample-cs", "*.proftext", SAMPLE, 10, 0.25),
     Job("sample-cs-nest", "sample-cs", "01.extbinary",
-        [*SAMPLE, "--convert-sample-profile-layout=nest"], 20, 0.33),
+        [*SAMPLE, "--convert-sample-profile-layout=nest"], 40, 0.33),
     Job("sample-cs-trim", "sample-cs", "01.extbinary", SAMPLE + TRIM, 20, 0.33),
-    Job("sample-cs-overlap", "sample-cs", "0[12].extbinary", SAMPLE, 25, 0.33, "overlap"),
+    Job("sample-cs-overlap", "sample-cs", "0[12].extbinary", SAMPLE, 40, 0.33, "overlap"),
     Job("correlated", "correlated", "*.profraw", ["--debug-info=app"], 5, 0.75),
     # LLVM keeps only the first heap profile on each thread, so each file gets a thread.
     Job("heap", "heap", "*.memprofraw", [*HEAP, "-j", "2"], 5, 1),
     Job("heap-one", "heap", "1.memprofraw", HEAP, 5, 1),
     *(Job(f"gen-{trace}", "traces", f"{trace}.script", [], speedup, 0.75, "gen")
-      for trace, speedup in {"dwarf": 12, "probe": 12, "gcc": 12, "cs-dwarf": 25,
-                             "cs-probe": 15}.items()),
+      for trace, speedup in {"dwarf": 20, "probe": 20, "gcc": 20, "cs-dwarf": 40,
+                             "cs-probe": 40}.items()),
 ]
 # Each with the workloads that it needs.
 CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
@@ -65,9 +68,32 @@ CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
     "gen-clock": (gen_checks.check_clock, []),
     "order": (order_checks.check_order, []),
     "collect": (collect_checks.check_collect, ["rust-cov"]),
+    "start": (start_checks.check_start, []),
     "views": (view_checks.check_views, ["sample-cs"]),
     "scale": (scale_checks.check_scale, list(scale_checks.REPEATED)),
 }
+
+
+def seconds_to_read(inputs: list[Path]) -> float:
+    """On one core, into a buffer that stays in its cache."""
+    buffer, start = bytearray(1 << 18), time.perf_counter()
+    for path in inputs:
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+    return time.perf_counter() - start
+
+
+def seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def serial_share(seconds: float, busy_seconds: float) -> float:
+    """Of the work, if at any moment either one core is busy or all are."""
+    ncores = len(os.sched_getaffinity(0))
+    return min(1, (ncores * seconds - busy_seconds) / (ncores - 1) / busy_seconds) if (
+        ncores > 1) else 1
 
 
 @dataclass
@@ -76,22 +102,21 @@ class Tool:
     output: Path
     seconds: list[float]
     peak_mib: float = 0
+    serial_shares: list[float] = field(default_factory=list)
 
     def run(self, job: Job, inputs: list[Path]) -> None:
         """GNU time reads the peak, since a child of Python starts with Python's own."""
         self.output.unlink(missing_ok=True)
-        for path in inputs:  # into the page cache, which an idle system may have emptied
-            with path.open("rb", buffering=0) as file:
-                while file.read(1 << 20):
-                    pass
+        seconds_to_read(inputs)  # into the page cache, which an idle system may have emptied
         report = self.output.with_suffix(".peak")
         operands = (gen_checks.words_for(inputs[0]) if job.command == "gen"
                     else [str(path) for path in inputs])
-        start = time.perf_counter()
+        start, busy = time.perf_counter(), seconds_of_children()
         done = subprocess.run(["/usr/bin/time", "-f", "%M", "-o", report, *self.command, *job.flags,
                                *operands, "-o", self.output], stderr=subprocess.PIPE, text=True,
                               cwd=inputs[0].parent)
         self.seconds.append(time.perf_counter() - start)
+        self.serial_shares.append(serial_share(self.seconds[-1], seconds_of_children() - busy))
         if done.returncode:
             sys.exit(done.stderr)
         self.peak_mib = max(self.peak_mib, int(report.read_text()) / 1024)
@@ -134,8 +159,10 @@ def measure(job: Job, profkit: str, directory: Path) -> bool:
     our_time, their_time = statistics.median(ours.seconds), statistics.median(theirs.seconds)
     speedup, share = their_time / our_time, ours.peak_mib / theirs.peak_mib
     is_met = speedup >= job.min_speedup and share <= job.max_memory_share
-    print(f"{job.name:18} {their_time:7.2f} {our_time:8.3f} {speedup:7.1f}x "
-          f"{job.min_speedup:4.0f}x {theirs.peak_mib:8.0f} {ours.peak_mib:8.0f} {share:6.2f} "
+    reading = statistics.median(seconds_to_read(inputs) for _ in range(3))
+    print(f"{job.name:18} {their_time:7.2f} {our_time:8.3f} {reading:7.3f} {speedup:7.1f}x "
+          f"{job.min_speedup:4.0f}x {statistics.median(ours.serial_shares):7.0%} "
+          f"{theirs.peak_mib:8.0f} {ours.peak_mib:8.0f} {share:6.2f} "
           f"{job.max_memory_share:5.2f}  {'equal' if agree else 'DIFFERENT'}"
           f"{'' if is_met else ', TARGET MISSED'}", flush=True)
     return agree
@@ -152,7 +179,7 @@ def main(profkit: str, directory: str, *names: str) -> int:
     workloads = [job.workload for job in jobs] + [name for _, needs in checks for name in needs]
     if workloads:
         subprocess.run([maker, directory, *dict.fromkeys(workloads)], check=True)
-    print(f"{'':18} {'LLVM s':>7} {'ours s':>8} {'speedup':>8} {'aim':>5} "
+    print(f"{'':18} {'LLVM s':>7} {'ours s':>8} {'read s':>7} {'speedup':>8} {'aim':>5} {'serial':>7} "
           f"{'LLVM MiB':>8} {'ours MiB':>8} {'share':>6} {'aim':>5}  results")
     agreements = [measure(job, profkit, Path(directory)) for job in jobs]
     for check, _ in checks:

@@ -58,7 +58,10 @@ static inline void pk_edge_add(struct pk_edge_table *table, uint32_t group, uint
 
 /* Edges on their way into a table. Their slots are fetched meanwhile, all at once. */
 struct pk_edge_queue {
-    struct pk_edge items[32];
+    struct pk_queued_edge {
+        uint32_t group, from, to, hash;
+        uint64_t count;
+    } items[32];
     size_t count;
 };
 
@@ -69,9 +72,10 @@ static inline void pk_edge_enqueue(struct pk_edge_table *table, struct pk_edge_q
 {
     if (queue->count == PK_COUNT_OF(queue->items))
         pk_edge_flush(table, queue);
-    queue->items[queue->count++] = (struct pk_edge){group, from, to, .count = count};
+    uint32_t hash = (uint32_t)pk_edge_hash(group, from, to);
+    queue->items[queue->count++] = (struct pk_queued_edge){group, from, to, hash, count};
     if (table->nslots)
-        __builtin_prefetch(&table->slots[pk_edge_hash(group, from, to) & (table->nslots - 1)]);
+        __builtin_prefetch(&table->slots[hash & (table->nslots - 1)]);
 }
 
 /* Makes room for count edges in all. Copying a table into a smaller one would crowd its slots. */

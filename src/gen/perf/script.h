@@ -33,4 +33,11 @@ static inline unsigned pk_blanks_ending_a_stack(enum pk_sample_content content)
 struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                                        struct pk_sample_reader_thread *thread);
 
+/* Takes up to room branch records, and returns how many. It stops at any that is unusual, and
+ * before the last of a line. */
+typedef size_t pk_records_taker(const char **text, char terminator, uint64_t *records, size_t room);
+
+/* NULL if the processor has nothing to beat the plain parser. */
+pk_records_taker *pk_fastest_records_taker(void);
+
 #endif

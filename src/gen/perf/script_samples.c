@@ -1,8 +1,5 @@
 #include "gen/perf/script.h"
 
-typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
-typedef uint64_t two_words __attribute__((vector_size(16)));
-
 struct parser {
     const struct pk_recording *recording;
     struct pk_sample_reader_thread *thread;
@@ -12,9 +9,11 @@ struct parser {
     uint64_t line_number;
     unsigned nblanks; /* lines in a row */
     struct pk_error *err;
-    two_words flags_shape;
-    size_t flags_length;
+    pk_records_taker *take_records;
 };
+
+typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
+typedef uint64_t two_words __attribute__((vector_size(16)));
 
 /* Each word's eight digits as a number. Marks the bytes that are not digits. */
 PK_ALWAYS_INLINE static inline two_words convert_hex(const char *first, const char *second,
@@ -179,47 +178,23 @@ static void add_frame(struct parser *p, uint64_t address)
         fail(p, PK_ERR_UNSUPPORTED, PK_SAY_BAD_SCRIPT, "a call stack has over 8192 frames");
 }
 
-/* Which of 16 bytes are spaces, and which end a line. */
-static two_words shape_of(const char *text, char terminator)
-{
-    sixteen_bytes bytes;
-    memcpy(&bytes, text, sizeof bytes);
-    return (two_words)(((sixteen_bytes)(bytes <= ' ') & 1) |
-                       ((sixteen_bytes)(bytes == (uint8_t)terminator) & 2));
-}
-
-/*
- * What follows a record's addresses mostly has the shape that it had in the last. Then its length
- * is known at once, and the processor need not wait for one record before it starts on the next.
- */
-static const char *skip_flags(struct parser *p, const char *text)
-{
-    two_words shape = shape_of(text, p->terminator);
-    two_words change = shape ^ p->flags_shape;
-    if (!(change[0] | change[1]))
-        return text + p->flags_length;
-    const char *next = skip_blanks(skip_word(text), p->terminator);
-    if (next < text + sizeof shape && *next != p->terminator) {
-        p->flags_shape = shape;
-        p->flags_length = (size_t)(next - text);
-    }
-    return next;
-}
-
 /* Returns the end of the line, or NULL at a record that is not one. */
 static const char *parse_records(struct parser *p, const char *text)
 {
     uint64_t *next = p->sample->branches;
+    const uint64_t *end = next + 2 * PK_MAX_BRANCHES;
     const char terminator = p->terminator;
     for (; *text != terminator; next += 2) {
-        if (next == p->sample->branches + 2 * PK_MAX_BRANCHES) {
+        if (p->take_records)
+            next += 2 * p->take_records(&text, terminator, next, (size_t)(end - next) / 2);
+        if (next == end) {
             fail(p, PK_ERR_UNSUPPORTED, PK_SAY_BAD_SCRIPT, "a sample has over 4096 branches");
             text = NULL;
             break;
         }
         if (!(text = take_record(text, next)))
             break;
-        text = skip_flags(p, text);
+        text = skip_blanks(skip_word(text), terminator);
     }
     p->sample->nbranches = (size_t)(next - p->sample->branches) / 2;
     return text;
@@ -302,7 +277,7 @@ struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                        ((const struct pk_script *)recording->state)->terminator,
                        block->bytes.items,
                        block->first_line,
-                       .flags_shape = {UINT64_MAX}};
+                       .take_records = pk_fastest_records_taker()};
     start_sample(p.sample);
     for (; !p.err && p.line < block->bytes.items + block->bytes.count; p.line_number++)
         p.line = parse_line(&p) + 1;

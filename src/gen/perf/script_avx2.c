@@ -1,0 +1,87 @@
+/* script_avx2.c - runs of the usual branch record, "0xFFFFFFFFFFFF/0xTTTTTTTTTTTT/FLAGS ". */
+#include "gen/perf/script.h"
+
+#ifdef __x86_64__
+
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2")))
+
+enum { FLAGS_AT = 29, DIGITS_MASK = 0xfff << 2 | 0xfff << 17 };
+
+/* Which of the 16 bytes of flags are spaces, and above those bits, which end the line. */
+AVX2 static uint32_t shape_of(const char *flags, char terminator)
+{
+    __m128i bytes = _mm_loadu_si128((const void *)flags);
+    __m128i is_space = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(' ')), bytes);
+    return (uint32_t)_mm_movemask_epi8(is_space) |
+           (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(terminator))) << 16;
+}
+
+AVX2 static __m256i is_below(__m256i bytes, char limit)
+{
+    return _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8((char)(limit - 1))), bytes);
+}
+
+AVX2 static bool take_addresses(const char *text, uint64_t record[2])
+{
+    static const char pattern[32] = "0x............/0x............/.";
+    __m256i bytes = _mm256_loadu_si256((const void *)text);
+    __m256i digits = _mm256_sub_epi8(bytes, _mm256_set1_epi8('0'));
+    __m256i letters = _mm256_sub_epi8(bytes, _mm256_set1_epi8('a'));
+    __m256i is_letter = is_below(letters, 6);
+    uint32_t is_hex =
+        (uint32_t)_mm256_movemask_epi8(_mm256_or_si256(is_below(digits, 10), is_letter));
+    uint32_t is_alike = (uint32_t)_mm256_movemask_epi8(
+        _mm256_cmpeq_epi8(bytes, _mm256_loadu_si256((const void *)pattern)));
+    if (~((is_hex & DIGITS_MASK) | (is_alike & ~(uint32_t)DIGITS_MASK)) << (31 - FLAGS_AT))
+        return false;
+    digits = _mm256_blendv_epi8(digits, _mm256_add_epi8(letters, _mm256_set1_epi8(10)), is_letter);
+    /* Each half gets its address's digits, the lowest first, and then pairs them into bytes. */
+    digits = _mm256_shuffle_epi8(digits, _mm256_setr_epi8(13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2,
+                                                          -1, -1, -1, -1, 12, 11, 10, 9, 8, 7, 6, 5,
+                                                          4, 3, 2, 1, -1, -1, -1, -1));
+    __m256i pairs = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(16 << 8 | 1));
+    _mm_storeu_si128((void *)record, _mm_packus_epi16(_mm256_castsi256_si128(pairs),
+                                                      _mm256_extracti128_si256(pairs, 1)));
+    return true;
+}
+
+/*
+ * Flags mostly have the shape that they had in the last record. Then their length is known at once,
+ * and the processor need not wait for one record before it starts on the next.
+ */
+AVX2 static size_t take_records(const char **position, char terminator, uint64_t *records,
+                                size_t room)
+{
+    const char *text = *position;
+    size_t count = 0;
+    for (uint32_t known_shape = UINT32_MAX, length = 0;
+         count < room && take_addresses(text, records + 2 * count); count++) {
+        uint32_t shape = shape_of(text + FLAGS_AT, terminator);
+        if (__builtin_expect(shape != known_shape, false)) {
+            uint32_t word_starts = ~shape & shape << 1 & 0xffff;
+            if (!word_starts || shape >> 16)
+                break;
+            length = FLAGS_AT + (uint32_t)__builtin_ctz(word_starts);
+            known_shape = shape;
+        }
+        text += length;
+    }
+    *position = text;
+    return count;
+}
+
+pk_records_taker *pk_fastest_records_taker(void)
+{
+    return __builtin_cpu_supports("avx2") ? take_records : NULL;
+}
+
+#else
+
+pk_records_taker *pk_fastest_records_taker(void)
+{
+    return NULL;
+}
+
+#endif
