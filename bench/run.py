@@ -179,8 +179,8 @@ def main(profkit: str, directory: str, *names: str) -> int:
     workloads = [job.workload for job in jobs] + [name for _, needs in checks for name in needs]
     if workloads:
         subprocess.run([maker, directory, *dict.fromkeys(workloads)], check=True)
-    print(f"{'':18} {'LLVM s':>7} {'ours s':>8} {'read s':>7} {'speedup':>8} {'aim':>5} {'serial':>7} "
-          f"{'LLVM MiB':>8} {'ours MiB':>8} {'share':>6} {'aim':>5}  results")
+    print(f"{'':18} {'LLVM s':>7} {'ours s':>8} {'read s':>7} {'speedup':>8} {'aim':>5} "
+          f"{'serial':>7} {'LLVM MiB':>8} {'ours MiB':>8} {'share':>6} {'aim':>5}  results")
     agreements = [measure(job, profkit, Path(directory)) for job in jobs]
     for check, _ in checks:
         check(profkit, Path(directory))

@@ -13,9 +13,10 @@ MAX_MILLISECONDS = 3
 
 def milliseconds_for(program: str, output: Path) -> float:
     words = [program, "merge", str(PROFILE), "-o", str(output)]
+    environment = {**os.environ, "PROFKIT_LLVM": "22"}
     output.unlink(missing_ok=True)
     start = time.perf_counter()
-    if os.waitpid(os.posix_spawnp(program, words, os.environ), 0)[1]:
+    if os.waitpid(os.posix_spawnp(program, words, environment), 0)[1]:
         sys.exit(f"{program} failed")
     return (time.perf_counter() - start) * 1000
 
