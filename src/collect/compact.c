@@ -1,5 +1,7 @@
 #include "collect/compact.h"
 
+#include <fcntl.h>
+
 #include "collect/journal.h"
 #include "instr/merge/layout_sums.h"
 #include "instr/read.h"
@@ -96,6 +98,12 @@ static bool halves(const struct pk_spool *spool, size_t count, off_t size)
     return count > 1 && (count - 1) * (uint64_t)size >= spool->nbytes / 2;
 }
 
+/* Where only its age shows that a file is finished, a sum that looked new would be passed over. */
+static void backdate(const char *path, const struct stat *model)
+{
+    (void)utimensat(AT_FDCWD, path, (struct timespec[]){model->st_atim, model->st_mtim}, 0);
+}
+
 struct pk_error *pk_compact(struct pk_compactor *compactor, struct pk_spool *spool, size_t *nfewer,
                             uint64_t *file_nbytes)
 {
@@ -118,8 +126,11 @@ struct pk_error *pk_compact(struct pk_compactor *compactor, struct pk_spool *spo
         spool->finished.count = count;
         const char *path;
         if (!(err = pk_spool_new_path(spool, "sum.profraw", &path)) &&
-            !(err = pk_commit(spool, path, (struct pk_text){(const char *)sum.bytes, sum.nbytes})))
+            !(err =
+                  pk_commit(spool, path, (struct pk_text){(const char *)sum.bytes, sum.nbytes}))) {
+            backdate(path, &spool->finished.items[0].status);
             *nfewer = count - 1;
+        }
         *file_nbytes = sum.nbytes;
     }
     free(sum.bytes);

@@ -31,12 +31,13 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
 {
     const struct pk_samples *samples = &node->samples;
     struct pk_spot *function = pk_enter_spot(outline, node->function);
+    bool is_inlined = !node->caller || (parent->function && samples->attributes & PK_WAS_INLINED);
     struct pk_branch *branch =
         function ? pk_add_branch(&outline->tree,
                                  (struct pk_branch){
                                      function, parent,
                                      .site = parent->function ? node->location : PK_NO_SITE,
-                                     .self.count = own_count(samples), .is_inlined = !node->caller})
+                                     .self.count = own_count(samples), .is_inlined = is_inlined})
                  : NULL;
     if (!branch)
         return false;

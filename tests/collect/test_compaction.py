@@ -32,10 +32,10 @@ def set_up(runs):
     return profkit("merge", *paths, "--failure-mode=all").data
 
 
-def watch_one_round(*injections):
+def watch_one_round(*injections, options=()):
     """Returns the exit status, and the calls that it made."""
     words = ["strace", "-y", "-o", "calls", "-e", "inject=rt_sigtimedwait:retval=15:when=2",
-             *injections, PROFKIT, *WATCH]
+             *injections, PROFKIT, *WATCH, *options]
     status = subprocess.run(words, stderr=subprocess.DEVNULL, timeout=HANG_SECONDS).returncode
     return status, re.findall(r"^(\w+)\((.*)", read("calls").decode(), re.MULTILINE)
 
@@ -76,3 +76,12 @@ def test_a_fault_at_every_change_then_a_move(fault):
         assert read("out") == expected and files_in("moved") == [], step
         os.rmdir("moved")
     assert len(steps) > 15
+
+
+def test_a_sum_is_counted_where_only_age_shows_that_files_are_finished():
+    expected = set_up(ALIKE)
+    for name in os.listdir("runs"):
+        os.utime(f"runs/{name}", (0, 0))
+    status, calls = watch_one_round("-e", "inject=fstatfs:error=ENOSYS", options=["--idle=600"])
+    assert status == 0 and any("-sum.profraw" in rest for _, rest in calls)
+    assert read("out") == expected

@@ -43,3 +43,4 @@ def test_folded_stacks():
         "main;parse(int);leaf 400"]
     lines = profkit("export", "--format=folded", hostile()).out.splitlines()
     assert len(lines) == len(HOSTILE) and all(";" not in x and x.endswith(" 5") for x in lines)
+    assert r"line\x0abreak:semi_12 5" in lines

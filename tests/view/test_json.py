@@ -14,7 +14,7 @@ from memprof import invent as heaps
 from sample.invent import Shape, any_shape, profile
 from support.files import write, write_each
 from support.tools import llvm, profkit
-from view.profiles import HOSTILE, document, hostile
+from view.profiles import contexts, HOSTILE, document, hostile
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -133,3 +133,9 @@ def test_overlap(seed):
 def test_names_stay_text(command, key):
     assert {f["name"] for f in document(command, hostile())[key]} == {
         name.decode(errors="replace") for name in HOSTILE}
+
+
+@pytest.mark.parametrize("option", ["--show-sec-info-only", "--show-prof-sym-list"])
+def test_the_options_of_listings_leave_json_alone(option):
+    profkit("merge", contexts(), "--extbinary", "-o", "binary")
+    assert document("show", "binary", option) == document("show", "binary")

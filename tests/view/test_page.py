@@ -8,6 +8,8 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.keys import Keys
 
 from analysis.pairs import counted
+from instr.generators.model import CS, IR, Function, Profile
+from instr.generators.text import text
 from memprof.programs import app
 from support.files import read, write
 from support.tools import profkit, refusal
@@ -132,6 +134,14 @@ def test_comparing(page):
     assert not os.path.exists("mixed.html")
 
 
+def test_a_stale_function_that_never_ran_is_listed_as_by_diff(page):
+    counted("old", idle=[0], busy=[5])
+    counted("new", hashes={"idle": 2}, idle=[0], busy=[5])
+    page.open("new", "--base=old")
+    assert page.texts("#stale button") == ["idle"]
+    page.find("#stale button").click()
+
+
 def test_what_is_too_small_is_folded_and_can_be_reached(page):
     page.open(write("flat", "".join(f"f{i}:1:1\n 1: 1\n" for i in range(3000))))
     assert "folded into striped blocks" in page.find("#flame-note").text
@@ -140,6 +150,46 @@ def test_what_is_too_small_is_folded_and_can_be_reached(page):
     assert page.find("#flame > :last-child").get_attribute("title").endswith("f2999")
     page.find("#more").click()
     assert len(page.listed()) == 200
+    assert page.value("document.activeElement.f.label") == page.listed()[100]
+    page.find("#unzoom").send_keys(Keys.ENTER)
+    page.press("/", "f2999")
+    assert page.texts("#flame .leads") == ["all", "500 more"]
+
+
+def test_the_search_marks_what_leads_to_a_match(page):
+    page.open(contexts())
+    page.press("/", "parse")
+    assert page.texts("#flame .leads") == ["all", "main", "parse"]
+    assert page.texts("#legend") == ["matchleads to one"]
+
+
+def test_instances_long_lists_and_targets_that_never_ran(page):
+    lines = "".join(f" {line}: 1 puts:1\n" for line in range(20))
+    page.open(write("in", f"_Z1fILi1EEvv:20:1\n{lines}_Z1fILi2EEvv:1:1\n 1: 1\n"))
+    assert page.listed() == ["f<1>", "f<2>"]
+    page.find("#lines + button").click()
+    assert page.value("document.activeElement.firstChild.textContent") == "+12"
+    page.find("#targets button").click()
+    assert "left out" not in page.find("#detail").text
+
+
+def test_a_function_whose_contexts_are_left_out(page):
+    page.open(write("in", "main:600002:1\n 0: rare:1\n  1: 1\n" + "".join(
+        f" {i % 1000}.{i // 1000}: f:2\n  1: 2\n" for i in range(300_000))))
+    page.find("#functions tbody tr", "rare").click()
+    assert "colder ones are left out" in page.find("#detail").text
+    assert not page.find("#focus").is_displayed()
+
+
+def test_the_base_is_seen_by_the_same_records(page):
+    late = Function("f", 1 << 60, [40])
+    write("late", text(Profile([late], IR | CS)))
+    write("both", text(Profile([Function("f", 1, [1]), late], IR | CS)))
+    page.open("late", "--base=both")
+    assert page.value("baseTotal") == 40
+    assert "give --cs" in refusal("report", "both", "--base=late")
+    for words in ["late", "--base", counters()], [app().long, app().option, "--base", contexts()]:
+        assert "cannot compare" in refusal("report", *words)
 
 
 def test_names_stay_text(page):

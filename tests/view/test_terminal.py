@@ -64,7 +64,7 @@ inclusive   share  function
        50   5.00%  `-leaf
        50   5.00%    `-main
 
-Calls to it that were not inlined:
+The calls to it that lines recorded:
 calls    share  function
     7  100.00%  leaf
     7  100.00%  `-parse(int)  line +3
@@ -104,6 +104,28 @@ def test_choosing_a_function():
 def test_a_name_loses_detail_before_it_is_cut(width, label):
     write("in", "_ZNSt6vectorIiSaIiEE12emplace_backIJiEEEvDpOT_:1:1\n 1: 1\n")
     assert table("top", "in", f"--width={width}").endswith(f"%  {label}\n")
+
+
+@pytest.mark.parametrize("name, label", [
+    ("_ZN3fmt2v96detail8bit_castImdTnNSt9enable_ifIXeqstT_stT0_EiE4typeELi0EEES4_RKS5_",
+     "fmt::v9::detail::bit_cast<...>"),
+    ("a.c;_ZN3BoxIiE3putISt6vectorIcETn?EEvv", "a.c;Box<int>::put<...>"),
+    ("_Z4InitISt6vectorIcETn?Evv", "Init<...>"), ("_ZZ1fITn?EvvEN1S1gEv", "f<...>::..."),
+    ("_Z1fi?", "f(...)"), ("_ZI", "_ZI"), (f"_Z2000{'f' * 2000}i", f"{'f' * 2000}(int)"),
+    ("_Z1fI" + "P" * 4000 + "iEvv", "f<...>"), ("_Z1f" + "I1a" * 100_000, "f<...>")],
+    ids=range(9))
+def test_as_much_of_a_name_is_demangled_as_can_be(name, label):
+    assert list(costs(write("in", f"{name}:1:1\n 1: 1\n"))) == [label]
+
+
+def test_a_class_that_is_named_like_an_operator():
+    write("in", f"_ZN3BoxI11my_operatorI80{'x' * 80}EEltEv:1:1\n 1: 1\n")
+    assert table("top", "in", "--width=60").endswith("%  Box::operator<\n")
+
+
+def test_a_context_that_was_inlined_says_so():
+    write("in", "[main:2 @ f]:5:1\n 1: 5\n !Attributes: 1\n")
+    assert table("tree", "in").endswith("f  line +2, inlined\n")
 
 
 def columns_of(line):

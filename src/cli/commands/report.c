@@ -16,6 +16,21 @@ static const struct pk_option options[] = {
     {0},
 };
 
+/* A base with several sets of data is seen by the set that the profile has. */
+static struct pk_error *see_alike(struct pk_viewed *base, const struct pk_outline *shown)
+{
+    if (base->outline.family != PK_FAMILY_INSTR)
+        return NULL;
+    struct pk_outline_options alike = base->outline.options;
+    alike.of_heap = shown->options.of_heap && base->profile.heap;
+    alike.context_sensitive |= shown->options.context_sensitive &&
+                               base->profile.instr->origin.flags & PK_FLAG_CONTEXT_SENSITIVE;
+    if (!alike.of_heap && alike.context_sensitive == base->outline.options.context_sensitive)
+        return NULL;
+    pk_outline_free(&base->outline);
+    return pk_outline_init(&base->outline, &base->profile, alike);
+}
+
 static struct pk_error *put(const void *parsed, const struct pk_invocation *invocation,
                             struct pk_viewed *viewed, struct pk_output *output)
 {
@@ -26,11 +41,11 @@ static struct pk_error *put(const void *parsed, const struct pk_invocation *invo
     struct pk_viewed base = {0};
     struct pk_error *err = NULL;
     if (pk_if_given(args->base)) {
-        struct pk_view_args alike = args->view;
-        alike.outlining = viewed->outline.options;
-        alike.outlining.with_lines = false;
+        struct pk_view_args reading = args->view;
+        reading.outlining.with_lines = false;
         base.inputs.has_standard_input = viewed->inputs.has_standard_input;
-        err = pk_view_files(&base, &alike, invocation, &args->base, 1);
+        if (!(err = pk_view_files(&base, &reading, invocation, &args->base, 1)))
+            err = see_alike(&base, &viewed->outline);
         sides[1] = (struct pk_page_side){base.title, &base.outline};
     }
     if (!err)

@@ -177,6 +177,8 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
     };
     if (!wants_json(args) && args->format == FORMAT_YAML)
         return pk_errorf(PK_ERR_USAGE, "YAML output is not supported for sample profiles");
+    if (wants_json(args) && !listing.as_json)
+        return list_samples(args, file, &listing, sink);
     if (args->composite_types)
         return show_composite_types(args, file, listener);
     enum pk_sample_encoding encoding = pk_encoding_of_sample(file);

@@ -12,6 +12,10 @@ static const char *frame_text(struct pk_sink *scratch, const struct pk_spot *fun
     char *text = pk_arena_string(arena, (const char *)scratch->buffer, scratch->used);
     for (char *at = text; at && (at = strchr(at, ';'));)
         *at = ':';
+    /* They would take a number at the end of a name for the count of an older profile. */
+    char *space = text ? strrchr(text, ' ') : NULL;
+    if (space && !space[1 + strspn(space + 1, "0123456789.")])
+        *space = '_';
     return scratch->errnum ? NULL : text;
 }
 

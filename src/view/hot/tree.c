@@ -64,10 +64,11 @@ static void put_caption(const struct pk_terminal *terminal, const char *caption)
     pk_put_wrapped(terminal, pk_text_of(caption));
 }
 
-static void put_costs(struct pk_branch_view *view, const struct pk_tree_options *options)
+static void put_costs(struct pk_branch_view *view, const struct pk_outline *outline,
+                      const struct pk_tree_options *options)
 {
     char caption[160] = "";
-    if (options->function)
+    if (options->function && outline->has_tree)
         (void)snprintf(caption, sizeof caption, "%s, summed over its %s context%s:",
                        options->shows_callers ? "The function and its callers"
                                               : "The function and its callees",
@@ -82,8 +83,8 @@ static void put_calls(struct pk_branch_view *view, const struct pk_outline *outl
 {
     const struct pk_terminal *terminal = view->table.terminal;
     if (outline->family == PK_FAMILY_SAMPLE && view->table.whole)
-        put_caption(terminal, options->shows_callers ? "Calls to it that were not inlined:"
-                                                     : "Its calls that were not inlined:");
+        put_caption(terminal, options->shows_callers ? "The calls to it that lines recorded:"
+                                                     : "The calls that its lines recorded:");
     else if (view->table.whole)
         put_caption(terminal,
                     options->shows_callers
@@ -125,7 +126,7 @@ bool pk_put_tree(const struct pk_terminal *terminal, struct pk_outline *outline,
         put_json(&sections, outline, options);
     } else if (ok && pk_put_heading(terminal, outline, options->title)) {
         if (sections.of_costs.tree)
-            put_costs(&sections.of_costs, options);
+            put_costs(&sections.of_costs, outline, options);
         if (has_calls)
             put_calls(&sections.of_calls, outline, options);
     }

@@ -126,16 +126,30 @@ static const struct pk_spot *any_side(const struct row *row)
     return row->sides[0] && (row->sides[0]->name || !row->sides[1]) ? row->sides[0] : row->sides[1];
 }
 
+/* It keeps short template arguments of the function's own, which tell instances apart. */
+static struct pk_text brief_of(struct pk_demangler demanglers[2], const struct pk_spot *function)
+{
+    enum { MAX_ARGUMENTS_NBYTES = 24 };
+    struct pk_text brief = pk_brief_label_of(&demanglers[0], function);
+    if (!function->name)
+        return brief;
+    struct pk_text longer =
+        pk_demangle_briefly(&demanglers[1], function->name, function->md5, true);
+    struct pk_text rest = longer;
+    return pk_take_prefix(&rest, brief.data) && rest.length <= MAX_ARGUMENTS_NBYTES ? longer
+                                                                                    : brief;
+}
+
 /* Each is [LABEL, BRIEF, MANGLED], where "" repeats the label. */
 static void put_names(const struct page *page)
 {
     struct pk_json *json = page->json;
-    struct pk_demangler demanglers[2];
+    struct pk_demangler demanglers[3];
     pk_json_open(json, "names", '[');
     for (size_t i = 0; i < page->rows.count; i++) {
         const struct pk_spot *function = any_side(page->rows.items[i]);
         struct pk_text label = pk_label_of(&demanglers[0], function);
-        const struct pk_text others[] = {pk_brief_label_of(&demanglers[1], function),
+        const struct pk_text others[] = {brief_of(&demanglers[1], function),
                                          function->name ? pk_name_text(function->name) : label};
         pk_json_open(json, NULL, '[');
         pk_json_string(json, NULL, label);
@@ -205,7 +219,7 @@ static void put_curve(struct page *page, const char *key, const struct pk_outlin
     free(ranked);
 }
 
-/* Which functions are stale, and the similarity, are as the diff command has them. */
+/* Which functions are stale, and the similarity, are as diff has them. The stale gain rows. */
 static struct pk_error *put_comparison(struct page *page, struct pk_page_side shown,
                                        struct pk_page_side base)
 {
@@ -227,13 +241,18 @@ static struct pk_error *put_comparison(struct page *page, struct pk_page_side sh
     struct pk_error *err = pk_diff(&pair, shown.outline->options.context_sensitive, NULL, &diff);
     pk_json_real(page->json, "similarity", diff.similarity);
     pk_json_open(page->json, "stale", '[');
-    for (size_t i = 0; i < diff.lists[PK_STALE].count; i++) {
-        const struct row *row = find_row(page, diff.lists[PK_STALE].items[i].md5);
+    for (size_t i = 0; i < PK_MIN(diff.lists[PK_STALE].count, MAX_NFUNCTIONS); i++) {
+        uint64_t md5 = diff.lists[PK_STALE].items[i].md5;
+        const struct row *row = pk_find_spot(shown.outline, md5) ? row_for(page, md5) : NULL;
         if (row)
             pk_json_number(page->json, NULL, row->number);
     }
     pk_json_close(page->json, ']');
     pk_diff_free(&diff);
+    if (!err && !new->samples &&
+        base.outline->options.context_sensitive != shown.outline->options.context_sensitive)
+        return pk_errorf(PK_ERR_CONFLICT, "%s has only context-sensitive records; give --cs",
+                         base.title);
     return err;
 }
 
@@ -254,12 +273,12 @@ struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side show
     }
     put_tree(&page, "tree", &shown.outline->tree);
     put_lines(&page);
+    struct pk_error *err = base.outline ? put_comparison(&page, shown, base) : NULL;
     put_names(&page);
     put_figures(&page);
     pk_json_number(json, "left_out", page.nleft_out);
-    struct pk_error *err = page.out_of_memory ? pk_error_nomem()
-                           : base.outline     ? put_comparison(&page, shown, base)
-                                              : NULL;
+    if (!err && page.out_of_memory)
+        err = pk_error_nomem();
     pk_json_close(json, '}');
     free((void *)page.rows.items);
     pk_map_free(&page.rows_by_md5);

@@ -76,6 +76,13 @@ class Tree {
         return found;
     }
 
+    // Notes for each branch whether it, or any below it, matches the search.
+    findMatches() {
+        const holds = this.holdsMatch = new Uint8Array(this.length);
+        for (let i = this.length - 1; i > 0; i--)
+            if (holds[i] ||= functions[this.function [i]].matches) holds[this.parent[i]] = 1;
+    }
+
     // The outermost first.
     pathTo(branch) {
         const path = [];
@@ -97,7 +104,7 @@ function linesOf(f) {
             target: functions[numbers[i + 2] - 1],
             count: numbers[i + 3],
         });
-    return numbers ? lines : null;
+    return numbers || !(f.inclusiveShare || data.left_out) ? lines : null;
 }
 
 // Each is {caller, count}, the largest first.

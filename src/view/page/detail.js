@@ -12,7 +12,13 @@ function listing(id, title, headings, items, nshown, cellsOf) {
                         .map(item => element('tr', {}, ...cellsOf(item))));
         more.hidden = body.rows.length === items.length;
     };
-    const more = element('button', {onclick: () => addSome(NROWS_AT_ONCE)}, 'Show more');
+    // The button may vanish, and must not take the keyboard's place with it.
+    const onclick = () => {
+        const first = body.rows.length;
+        addSome(NROWS_AT_ONCE);
+        Object.assign(body.rows[first], {tabIndex: -1}).focus();
+    };
+    const more = element('button', {onclick}, 'Show more');
     addSome(nshown);
     const head = headings.map((text, i) => element('th', {className: i === 2 ? 'wide' : ''}, text));
     return [
@@ -93,6 +99,14 @@ function contextListing(f) {
                                contextText(i)))]);
 }
 
+// With a tree too large for the page, the graph and the contexts hold only a part of a function.
+function missingPart(f, drawn) {
+    const share = drawn / total;
+    if (!hasTree || !data.tree.left_out || percent(share) === percent(f.inclusiveShare)) return [];
+    return [element('p', {className: 'faint'},
+                    `Its contexts on this page make ${percent(share)}; colder ones are left out.`)];
+}
+
 function figuresOf(f) {
     const figures = [`${amountWithUnit(data.self[f.id])} of its own (${percent(f.share)})`];
     if (hasTree)
@@ -111,12 +125,12 @@ function choose(f, isGoingThere) {
     markChosenRow();
     const detail = byId('detail');
     const onclick = () => showInFlame(frameOfFunction(f));
+    const drawn = hasTree ? frameOfFunction(f).totals[0] : Number(data.self[f.id]);
     detail.replaceChildren(
         element('h2', {className: 'name'}, f.label),
         element('p', {className: 'name faint clipped', title: f.mangled}, f.mangled),
-        element('p', {}, figuresOf(f)),
-        element('button', {id: 'focus', onclick, hidden: !f.inclusiveShare},
-                'Show in the flame graph'),
+        element('p', {}, figuresOf(f)), ...missingPart(f, drawn),
+        element('button', {id: 'focus', onclick, hidden: !drawn}, 'Show in the flame graph'),
         ...lineListings(f), ...callerListing(f), ...contextListing(f));
     detail.scrollTop = 0;
     if (isGoingThere) detail.focus();

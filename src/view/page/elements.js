@@ -26,6 +26,8 @@ function makeTabStop(container, stop) {
     if (stop) stop.tabIndex = 0;
 }
 
+const isBrowsersKey = event => event.ctrlKey || event.metaKey || event.altKey;
+
 const commas = new Intl.NumberFormat('en-US');
 const withCommas = count => commas.format(typeof count === 'string' ? BigInt(count) : count);
 const plural = (count, noun) => `${withCommas(count)} ${noun}${Number(count) === 1 ? '' : 's'}`;

@@ -58,7 +58,6 @@ function addButton(frame, row, left, width) {
                 labelWithin(frame, width));
     button.setAttribute('aria-label', button.title = describeFrame(frame));
     button.classList.toggle('folded', frame.isFolded === true);
-    button.classList.toggle('match', frame.f?.matches === true);
     button.style.cssText = `top: ${row * ROW_HEIGHT}px; left: ${left}px; width: ${width}px`;
     if (!frame.isFolded && frame !== rootFrame) button.style.background = colourOf(frame);
     (flameRows[row] ??= []).push(button);
@@ -87,6 +86,16 @@ function layOut(frame, row, left, scale, maxRow) {
     return isFolded;
 }
 
+// A match that is too small to draw is found by following the frames that lead to it.
+function markMatches() {
+    byId('flame').classList.toggle('searching', isSearching());
+    for (const {frame, classList} of flameRows.flat()) {
+        classList.toggle('match', frame.f?.matches === true);
+        classList.toggle('leads', isSearching() && holdsMatch(frame));
+    }
+    showLegend();
+}
+
 function drawFlame() {
     const width = byId('flame').clientWidth;
     const hadFocus = byId('flame').contains(document.activeElement);
@@ -99,6 +108,7 @@ function drawFlame() {
         layOut(zoomed, above.length, 0, width / zoomed.totals[0], above.length + MAX_NROWS);
     byId('flame').replaceChildren(...flameRows.flat());
     byId('flame').style.height = `${flameRows.length * ROW_HEIGHT}px`;
+    markMatches();
     byId('unzoom').disabled = zoomed === rootFrame;
     byId('flame-status').textContent = describeFrame(zoomed);
     byId('flame-note').textContent = [
@@ -108,7 +118,9 @@ function drawFlame() {
         'Choose a frame to zoom in.',
         isFolded ? 'What is too small or too deep to draw is folded into striped blocks.' : '',
         data.tree.left_out && hasTree ?
-            `The ${plural(data.tree.left_out, 'coldest context')} count only in their callers.` :
+            `The ${
+                plural(data.tree.left_out,
+                       'coldest frame')} of the tree count only in their callers.` :
             '',
     ].join(' ');
     const [stop] = flameRows[above.length];
@@ -139,8 +151,10 @@ function showLegend() {
     const entries = isComparing ? [[HUES.hotter, 'hotter'], [HUES.colder, 'colder']] :
         hasTree                 ? [[HUES.call, 'called'], [HUES.inlined, 'inlined']] :
                                   [[HUES.inlined, 'scope'], [HUES.call, 'function']];
-    for (const [hue, word] of entries)
-        byId('legend').append(element('i', {style: `background: ${frameColour(hue)}`}), word);
+    const swatches = isSearching() ? [['var(--match)', 'match'], ['var(--leads)', 'leads to one']] :
+                                     entries.map(([hue, word]) => [frameColour(hue), word]);
+    byId('legend').replaceChildren(...swatches.flatMap(
+        ([colour, word]) => [element('i', {style: `background: ${colour}`}), word]));
 }
 
 function setUpFlame() {
@@ -153,6 +167,7 @@ function setUpFlame() {
         if (frame?.f) choose(frame.f, false);
     });
     flame.addEventListener('keydown', event => {
+        if (isBrowsersKey(event)) return;
         const next = neighbourOf(event.target, event.key);
         if (event.key.startsWith('Arrow')) event.preventDefault();
         if (next) {
@@ -170,6 +185,5 @@ function setUpFlame() {
     new ResizeObserver(() => {
         if (width !== (width = flame.clientWidth)) requestAnimationFrame(drawFlame);
     }).observe(flame);
-    showLegend();
     drawFlame();
 }

@@ -82,6 +82,12 @@ function foldedFrame(parent, frames) {
     };
 }
 
+function holdsMatch(frame) {
+    if (frame.isFolded) return frame.children.some(holdsMatch);
+    return hasTree ? frame.branches[0].some(i => trees[0].holdsMatch[i]) :
+                     frame.members.some(f => f.matches && f.share);
+}
+
 const rootFrame = {
     label: 'all',
     totals: [total, baseTotal],

@@ -33,6 +33,7 @@ function drawCurve() {
         backgroundColor: borderColor,
         data: points.map(([x, share]) => ({x, y: share * 100})),
         showLine: true,
+        clip: 4,
         borderWidth: 2,
         pointRadius: points.length < 12 ? 3 : 0,
     });

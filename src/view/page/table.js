@@ -42,6 +42,8 @@ const listed = functions.filter(f => f.inclusiveShare || f.baseShare);
 let matching = listed;
 let sorting = {column: columns[2], isRising: false};
 
+const isSearching = () => byId('search').value.trim() !== '';
+
 function addRows() {
     const body = byId('functions').tBodies[0];
     for (const f of matching.slice(body.rows.length, body.rows.length + NROWS_AT_ONCE)) {
@@ -60,13 +62,12 @@ function markChosenRow() {
 }
 
 function fillTable() {
-    const isSearching = byId('search').value.trim() !== '';
     matching = listed.filter(f => f.matches);
     const share = matching.reduce((sum, f) => sum + f.share, 0);
     byId('matches').textContent =
-        (isSearching ? `${withCommas(matching.length)} of ${
-                           withCommas(listed.length)} match, with ${percent(share)}` :
-                       withCommas(listed.length)) +
+        (isSearching() ? `${withCommas(matching.length)} of ${
+                             withCommas(listed.length)} match, with ${percent(share)}` :
+                         withCommas(listed.length)) +
         (data.left_out ? `; the ${withCommas(data.left_out)} coldest are left out` : '');
     byId('functions').tBodies[0].replaceChildren();
     byId('table-box').scrollTop = 0;
@@ -92,9 +93,8 @@ function search() {
         f.searched ??= `${f.label} ${f.brief} ${f.mangled}`.toLowerCase();
         f.matches = words.every(word => f.searched.includes(word));
     }
-    byId('flame').classList.toggle('searching', words.length > 0);
-    for (const button of flameRows.flat())
-        button.classList.toggle('match', button.frame.f?.matches === true);
+    if (hasTree) trees[0].findMatches();
+    markMatches();
     fillTable();
 }
 
@@ -133,7 +133,12 @@ function setUpTable() {
     const [body] = byId('functions').tBodies;
     body.addEventListener('click', ({target}) => choose(target.closest('tr').f, true));
     body.addEventListener('keydown', onTableKey);
-    byId('more').onclick = addRows;
+    byId('more').onclick = () => {
+        const first = body.rows.length;
+        addRows();
+        makeTabStop(body, body.rows[first]);
+        body.rows[first].focus();
+    };
     byId('search').oninput = search;
     byId('search').onkeydown = event => {
         if (event.key === 'Enter' && body.rows.length) {
@@ -142,4 +147,5 @@ function setUpTable() {
         }
     };
     sortBy(sorting.column, false);
+    search();  // a browser may have kept the text over a reload
 }

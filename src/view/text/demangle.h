@@ -13,9 +13,9 @@ struct pk_demangler {
 };
 
 /*
- * The name itself if it is not mangled, or would grow too long; the MD5 in decimal if it is NULL. A
- * static function keeps its file. The result has a NUL after it, and lasts until the demangler is
- * used again.
+ * The name itself if it is not mangled; the MD5 in decimal if it is NULL. Dots stand for an end
+ * that cannot be read or would grow too long. A static function keeps its file. The result has a
+ * NUL after it, and lasts until the demangler is used again.
  */
 struct pk_text pk_demangle(struct pk_demangler *demangler, const struct pk_name *name,
                            uint64_t md5);
