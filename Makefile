@@ -10,6 +10,9 @@ FLAGS_tested = $(TESTED) -DCMAKE_C_COMPILER=gcc
 FLAGS_asan = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined
 FLAGS_fuzz = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined,fuzzer-no-link -DPROFKIT_FUZZER=ON
 FLAGS_tsan = $(SANITIZED) -DPROFKIT_SANITIZE=thread
+CROSS = $(TESTED) -DCMAKE_TOOLCHAIN_FILE=cmake/cross.cmake -DCMAKE_BUILD_TYPE=None
+FLAGS_aarch64 = $(CROSS) -DPROFKIT_PROCESSOR=aarch64
+FLAGS_s390x = $(CROSS) -DPROFKIT_PROCESSOR=s390x
 
 .PHONY: all install demo test test-cluster fuzz lint format bench clean
 .NOTPARALLEL:

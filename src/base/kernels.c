@@ -36,6 +36,7 @@ const struct pk_kernels pk_portable_kernels = {"portable", equal_masked, or_all,
 
 const struct pk_kernels *pk_fastest_kernels(void)
 {
-    const struct pk_kernels *avx2 = pk_avx2_kernels();
-    return avx2 ? avx2 : &pk_portable_kernels;
+    const struct pk_kernels *vector = pk_avx2_kernels();
+    vector = vector ? vector : pk_neon_kernels();
+    return vector ? vector : &pk_portable_kernels;
 }

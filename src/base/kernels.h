@@ -1,8 +1,8 @@
 /*
  * kernels.h - the loops that touch every byte of a large merge.
  *
- * Each has a portable form and, on x86-64, an AVX2 form with the same results. Byte pointers need
- * no alignment, and words are 8 bytes in the host's order.
+ * Each has a portable form, and AVX2 and NEON forms with the same results. Byte pointers need no
+ * alignment, and words are 8 bytes in the host's order.
  */
 #ifndef PK_BASE_KERNELS_H
 #define PK_BASE_KERNELS_H
@@ -27,7 +27,15 @@ extern const struct pk_kernels pk_portable_kernels;
 
 /* NULL if this processor cannot run them. */
 const struct pk_kernels *pk_avx2_kernels(void);
+const struct pk_kernels *pk_neon_kernels(void);
 
 const struct pk_kernels *pk_fastest_kernels(void);
+
+/* The hardware stops prefetching at each page boundary, and a mapped file has many. */
+static inline void pk_prefetch_ahead(const uint8_t *bytes)
+{
+    enum { DISTANCE_NBYTES = 2048 };
+    __builtin_prefetch((const void *)((uintptr_t)bytes + DISTANCE_NBYTES)); // NOLINT(*-int-to-ptr)
+}
 
 #endif

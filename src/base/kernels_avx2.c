@@ -7,11 +7,7 @@
 
 #define AVX2 __attribute__((target("avx2")))
 
-enum {
-    LANES = 4,
-    /* The hardware stops prefetching at each page boundary, and a mapped file has many. */
-    PREFETCH_NBYTES = 2048,
-};
+enum { LANES = 4 };
 
 AVX2 static inline __m256i load(const void *bytes)
 {
@@ -20,7 +16,7 @@ AVX2 static inline __m256i load(const void *bytes)
 
 AVX2 static inline __m256i load_streaming(const uint8_t *bytes)
 {
-    __builtin_prefetch((const void *)((uintptr_t)bytes + PREFETCH_NBYTES)); // NOLINT(*-int-to-ptr)
+    pk_prefetch_ahead(bytes);
     return load(bytes);
 }
 

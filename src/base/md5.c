@@ -14,15 +14,66 @@ uint64_t pk_md5(struct pk_text text)
     return pk_load_le64(digest);
 }
 
+enum { LANES = 8, BLOCK_NBYTES = 64, BLOCK_NWORDS = 16, FEWEST_WORTH_LANES = 3 };
+
+/* One AVX2 register, or two of NEON, whose chains then overlap. */
+typedef uint32_t words __attribute__((vector_size(LANES * 4)));
+
 #if defined(__x86_64__)
 
 #include <immintrin.h>
 
-#define AVX2 __attribute__((target("avx2")))
+#define VECTORIZED __attribute__((target("avx2")))
+#define HAS_VECTORS __builtin_cpu_supports("avx2")
 
-enum { LANES = 8, BLOCK_NBYTES = 64, BLOCK_NWORDS = 16, FEWEST_WORTH_LANES = 3 };
+/* Turns eight words from each of the eight blocks into a vector for each word. */
+VECTORIZED static inline void transpose(words *out, const uint8_t *const *blocks, size_t offset)
+{
+    for (size_t quarter = 0; quarter < 2; quarter++, out += 4, offset += 16) {
+        __m256i rows[4];
+        for (size_t i = 0; i < 4; i++)
+            rows[i] = _mm256_loadu2_m128i((const void *)(blocks[i + 4] + offset),
+                                          (const void *)(blocks[i] + offset));
+        __m256i low01 = _mm256_unpacklo_epi32(rows[0], rows[1]);
+        __m256i low23 = _mm256_unpacklo_epi32(rows[2], rows[3]);
+        __m256i high01 = _mm256_unpackhi_epi32(rows[0], rows[1]);
+        __m256i high23 = _mm256_unpackhi_epi32(rows[2], rows[3]);
+        out[0] = (words)_mm256_unpacklo_epi64(low01, low23);
+        out[1] = (words)_mm256_unpackhi_epi64(low01, low23);
+        out[2] = (words)_mm256_unpacklo_epi64(high01, high23);
+        out[3] = (words)_mm256_unpackhi_epi64(high01, high23);
+    }
+}
 
-typedef uint32_t words __attribute__((vector_size(LANES * 4)));
+#elif defined(__AARCH64EL__)
+
+#include <arm_neon.h>
+
+#define VECTORIZED
+#define HAS_VECTORS true
+
+/* The same, in squares of four words from four blocks. */
+static inline void transpose(words *out, const uint8_t *const *blocks, size_t offset)
+{
+    for (size_t quarter = 0; quarter < 2; quarter++, out += 4, offset += 16) {
+        for (size_t lane = 0; lane < LANES; lane += 4) {
+            uint32x4_t rows[4];
+            for (size_t i = 0; i < 4; i++)
+                rows[i] = vreinterpretq_u32_u8(vld1q_u8(blocks[lane + i] + offset));
+            uint32x4x2_t even = vzipq_u32(rows[0], rows[2]);
+            uint32x4x2_t odd = vzipq_u32(rows[1], rows[3]);
+            for (size_t half = 0; half < 2; half++) {
+                uint32x4x2_t columns = vzipq_u32(even.val[half], odd.val[half]);
+                vst1q_u32((uint32_t *)&out[2 * half] + lane, columns.val[0]);
+                vst1q_u32((uint32_t *)&out[2 * half + 1] + lane, columns.val[1]);
+            }
+        }
+    }
+}
+
+#endif
+
+#ifdef VECTORIZED
 
 /* A text on its way through a lane. */
 struct lane {
@@ -49,27 +100,8 @@ static const uint8_t *next_block(struct lane *lane, uint8_t spare[BLOCK_NBYTES])
     return spare;
 }
 
-/* Turns eight words from each of the eight blocks into a vector for each word. */
-AVX2 static inline void transpose(words *out, const uint8_t *const *blocks, size_t offset)
-{
-    for (size_t quarter = 0; quarter < 2; quarter++, out += 4, offset += 16) {
-        __m256i rows[4];
-        for (size_t i = 0; i < 4; i++)
-            rows[i] = _mm256_loadu2_m128i((const void *)(blocks[i + 4] + offset),
-                                          (const void *)(blocks[i] + offset));
-        __m256i low01 = _mm256_unpacklo_epi32(rows[0], rows[1]);
-        __m256i low23 = _mm256_unpacklo_epi32(rows[2], rows[3]);
-        __m256i high01 = _mm256_unpackhi_epi32(rows[0], rows[1]);
-        __m256i high23 = _mm256_unpackhi_epi32(rows[2], rows[3]);
-        out[0] = (words)_mm256_unpacklo_epi64(low01, low23);
-        out[1] = (words)_mm256_unpackhi_epi64(low01, low23);
-        out[2] = (words)_mm256_unpacklo_epi64(high01, high23);
-        out[3] = (words)_mm256_unpackhi_epi64(high01, high23);
-    }
-}
-
 /* The 64 steps of RFC 1321. */
-AVX2 static void absorb(words state[4], const uint8_t *const *blocks)
+VECTORIZED static void absorb(words state[4], const uint8_t *const *blocks)
 {
     static const uint32_t sines[64] = {
         0xd76aa478, 0xe8c7b756, 0x242070db, 0xc1bdceee, 0xf57c0faf, 0x4787c62a, 0xa8304613,
@@ -115,7 +147,7 @@ AVX2 static void absorb(words state[4], const uint8_t *const *blocks)
 }
 
 /* A lane takes the next text as soon as it is done with one, so lengths need not match. */
-AVX2 static void md5_in_lanes(const struct pk_text *texts, size_t count, uint64_t *md5s)
+VECTORIZED static void md5_in_lanes(const struct pk_text *texts, size_t count, uint64_t *md5s)
 {
     static const uint32_t initial[4] = {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476};
     struct lane lanes[LANES] = {0};
@@ -148,8 +180,8 @@ AVX2 static void md5_in_lanes(const struct pk_text *texts, size_t count, uint64_
 
 void pk_md5_each(const struct pk_text *texts, size_t count, uint64_t *md5s)
 {
-#if defined(__x86_64__)
-    if (count >= FEWEST_WORTH_LANES && __builtin_cpu_supports("avx2")) {
+#ifdef VECTORIZED
+    if (count >= FEWEST_WORTH_LANES && HAS_VECTORS) {
         md5_in_lanes(texts, count, md5s);
         return;
     }

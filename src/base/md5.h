@@ -7,7 +7,7 @@
 
 uint64_t pk_md5(struct pk_text text);
 
-/* The same for many texts. One MD5 is a serial chain, but eight fit side by side in AVX2. */
+/* The same for many texts. One MD5 is a serial chain, but eight fit side by side in vectors. */
 void pk_md5_each(const struct pk_text *texts, size_t count, uint64_t *md5s);
 
 #endif

@@ -81,13 +81,16 @@ TEST(equal_masked_sees_just_the_masked_bits)
     for_each_case(check_equal_masked);
 }
 
-TEST(avx2_is_chosen_where_it_runs)
+TEST(vectors_are_chosen_where_they_run)
 {
-#ifdef __x86_64__
-    assert_int_equal(pk_avx2_kernels() != NULL, __builtin_cpu_supports("avx2") != 0);
+#if defined(__x86_64__)
+    const char *expected = __builtin_cpu_supports("avx2") ? "avx2" : "portable";
+#elif defined(__AARCH64EL__)
+    const char *expected = "neon";
+#else
+    const char *expected = "portable";
 #endif
-    assert_ptr_equal(pk_fastest_kernels(),
-                     pk_avx2_kernels() ? pk_avx2_kernels() : &pk_portable_kernels);
+    assert_string_equal(pk_fastest_kernels()->name, expected);
 }
 
 int main(void)
@@ -96,7 +99,7 @@ int main(void)
         cmocka_unit_test(or_all_sees_every_word),
         cmocka_unit_test(add_weighted_multiplies_in_full_width),
         cmocka_unit_test(equal_masked_sees_just_the_masked_bits),
-        cmocka_unit_test(avx2_is_chosen_where_it_runs),
+        cmocka_unit_test(vectors_are_chosen_where_they_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
