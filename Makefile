@@ -10,7 +10,7 @@ FLAGS_tested = $(TESTED) -DCMAKE_C_COMPILER=gcc
 FLAGS_asan = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined
 FLAGS_fuzz = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined,fuzzer-no-link -DPROFKIT_FUZZER=ON
 FLAGS_tsan = $(SANITIZED) -DPROFKIT_SANITIZE=thread
-CROSS = $(TESTED) -DCMAKE_TOOLCHAIN_FILE=cmake/cross.cmake -DCMAKE_BUILD_TYPE=None
+CROSS = $(TESTED) --toolchain cmake/cross.cmake --no-warn-unused-cli -DCMAKE_BUILD_TYPE=None
 FLAGS_aarch64 = $(CROSS) -DPROFKIT_PROCESSOR=aarch64
 FLAGS_s390x = $(CROSS) -DPROFKIT_PROCESSOR=s390x
 
@@ -36,7 +36,8 @@ demo:
 test:
 	@scripts/packages install build oracle test
 	@command -v cargo >/dev/null || scripts/packages install rust
-	@$(MAKE) build-tested build-asan build-tsan
+	@scripts/sysroots build/sysroots
+	@$(MAKE) build-tested build-asan build-tsan build-aarch64 build-s390x
 	@scripts/run-tests
 
 test-cluster:

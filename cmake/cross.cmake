@@ -18,3 +18,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 foreach(kind LIBRARY INCLUDE PACKAGE)
   set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
 endforeach()
+
+# Emulated, their unit tests would otherwise take longer than the whole build.
+file(GLOB kernel_sources ${CMAKE_CURRENT_LIST_DIR}/../src/base/kernels*.c)
+set_source_files_properties(${kernel_sources} src/base/md5.c PROPERTIES COMPILE_OPTIONS -O2)

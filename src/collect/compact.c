@@ -7,8 +7,9 @@
 #include "instr/read.h"
 
 struct sum {
-    uint8_t *bytes; /* a copy of the first run */
-    size_t nbytes, counters_at, bitmap_at;
+    uint8_t *bytes; /* a copy of the first run, with counters in the host's order until the end */
+    size_t nbytes, counters_at, ncounters, bitmap_at;
+    bool big_endian;
     const struct pk_known_layout *known;
     const struct pk_name *binary_id;
     uint64_t bound; /* on every counter */
@@ -32,8 +33,38 @@ static off_t usual_size(const struct pk_spool *spool, size_t *count)
 static bool can_be_summed(const struct pk_raw_run *run)
 {
     const struct pk_raw_part *part = &run->part;
-    return run->counters == part->counters.data && !run->known->layout.nsites &&
+    return part->counter_nbytes == sizeof(uint64_t) && !run->known->layout.nsites &&
            !part->uniform.count && !(part->origin.flags & PK_FLAG_TEMPORAL);
+}
+
+/* Turns the counters from the file's byte order to the host's, or back. */
+static void swap_if_foreign(struct sum *sum)
+{
+    for (size_t i = 0; sum->big_endian != PK_HOST_IS_BIG_ENDIAN && i < sum->ncounters; i++) {
+        uint8_t *counter = sum->bytes + sum->counters_at + i * sizeof(uint64_t);
+        uint64_t swapped = pk_load64(counter, sum->big_endian);
+        memcpy(counter, &swapped, sizeof swapped);
+    }
+}
+
+static bool start_sum(struct sum *sum, const struct pk_file *file, const struct pk_raw_run *run,
+                      const struct pk_name *binary_id, uint64_t bound)
+{
+    uint8_t *copy = malloc(file->size);
+    if (!copy)
+        return false;
+    const struct pk_raw_part *part = &run->part;
+    *sum = (struct sum){.bytes = memcpy(copy, file->data, file->size),
+                        .nbytes = file->size,
+                        .counters_at = (size_t)(part->counters.data - file->data),
+                        .ncounters = part->counters.count,
+                        .bitmap_at = (size_t)(part->bitmap.data - file->data),
+                        .big_endian = part->big_endian,
+                        .known = run->known,
+                        .binary_id = binary_id,
+                        .bound = bound};
+    swap_if_foreign(sum);
+    return true;
 }
 
 /* Returns whether the file is now in the sum. A bad one is left for the merge to report. */
@@ -54,16 +85,8 @@ static bool add_file(struct pk_compactor *compactor, struct sum *sum, const stru
     uint64_t bound = reader->kernels->or_all(run->counters, part->counters.count);
     if (bound > PK_LARGEST_PLAUSIBLE_COUNT - sum->bound)
         return false;
-    if (!sum->bytes) {
-        *sum = (struct sum){malloc(file->size),
-                            file->size,
-                            (size_t)(run->counters - file->data),
-                            (size_t)(part->bitmap.data - file->data),
-                            run->known,
-                            id,
-                            bound};
-        return sum->bytes && memcpy(sum->bytes, file->data, file->size);
-    }
+    if (!sum->bytes)
+        return start_sum(sum, file, run, id, bound);
     if (run->known != sum->known || id != sum->binary_id || sum->counters_at % sizeof(uint64_t))
         return false;
     sum->bound += bound;
@@ -124,6 +147,7 @@ struct pk_error *pk_compact(struct pk_compactor *compactor, struct pk_spool *spo
     struct pk_error *err = NULL;
     if (halves(spool, count, size) && pk_spool_is_still(spool)) {
         spool->finished.count = count;
+        swap_if_foreign(&sum);
         const char *path;
         if (!(err = pk_spool_new_path(spool, "sum.profraw", &path)) &&
             !(err =

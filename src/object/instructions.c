@@ -37,6 +37,20 @@ static enum pk_flow x86_flow(ZydisMnemonic mnemonic, bool is_direct)
     }
 }
 
+/* Zydis 4.0 has this value too, but with its bytes reversed on a big-endian host. */
+static int64_t first_immediate(const ZydisDecodedInstruction *instruction, const uint8_t *bytes)
+{
+    const uint8_t *field = bytes + instruction->raw.imm[0].offset;
+    switch (instruction->raw.imm[0].size) {
+    case 8:
+        return (int8_t)*field;
+    case 16:
+        return (int16_t)pk_load16(field, false);
+    default: /* no distance has 64 bits */
+        return (int32_t)pk_load32(field, false);
+    }
+}
+
 static struct pk_decoded decode_x86_64(const uint8_t *bytes, size_t nbytes)
 {
     if (is_lone_prefix(bytes, nbytes))
@@ -50,7 +64,7 @@ static struct pk_decoded decode_x86_64(const uint8_t *bytes, size_t nbytes)
     bool is_direct = instruction.raw.imm[0].is_relative;
     return (struct pk_decoded){
         instruction.length, (uint8_t)x86_flow(instruction.mnemonic, is_direct), is_direct,
-        is_direct ? instruction.length + instruction.raw.imm[0].value.s : 0,
+        is_direct ? instruction.length + first_immediate(&instruction, bytes) : 0,
         instruction.mnemonic == ZYDIS_MNEMONIC_NOP || instruction.mnemonic == ZYDIS_MNEMONIC_INT3};
 }
 

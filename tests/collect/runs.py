@@ -1,5 +1,7 @@
 """Raw profiles that each have a bit of their own, so a sum shows any that is lost or doubled."""
 import os
+import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -8,7 +10,9 @@ from instr.generators.model import IR
 from instr.generators.raw import raw
 from instr.merging import single
 from support.files import read, write
-from support.tools import HANG_SECONDS
+from support.tools import HANG_SECONDS, PROFKIT
+
+WATCH = ["collect", "runs", "-o", "out", "-j1", "--watch", "--batch-size=1"]
 
 
 def run_of(count):
@@ -36,3 +40,11 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def watch_one_round(*injections, command=(PROFKIT,), options=()):
+    """Returns the exit status, and the calls that it made."""
+    words = ["strace", "-y", "-o", "calls", "-e", "inject=rt_sigtimedwait:retval=15:when=2",
+             *injections, *command, *WATCH, *options]
+    status = subprocess.run(words, stderr=subprocess.DEVNULL, timeout=HANG_SECONDS).returncode
+    return status, re.findall(r"^(\w+)\((.*)", read("calls").decode(), re.MULTILINE)

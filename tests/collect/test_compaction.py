@@ -1,26 +1,24 @@
 """Between commits, a spool's runs of one binary are replaced with their sum."""
 import os
-import re
 import shutil
-import subprocess
 from collections import Counter
 
 import pytest
 
-from collect.runs import files_in
+from collect.runs import files_in, watch_one_round
 from instr.generators.model import CALLS, IR, Function, Profile
 from instr.generators.raw import raw
 from support.files import read, write
-from support.tools import HANG_SECONDS, PROFKIT, profkit
+from support.tools import profkit
 
 pytestmark = pytest.mark.unsanitized
 
 NCOUNTERS = 40_000  # four such runs make a batch
-WATCH = ["collect", "runs", "-o", "out", "-j1", "--watch", "--batch-size=1"]
 
 
-def run_of(count, flags=0, name="f", ids=(), **more):
-    return raw(Profile([Function(name, 1, [count] * NCOUNTERS, **more)], flags, list(ids)))
+def run_of(count, flags=0, name="f", ids=(), order="<", **more):
+    return raw(Profile([Function(name, 1, [count] * NCOUNTERS, **more)], flags, list(ids)),
+               order=order)
 
 
 def set_up(runs):
@@ -30,14 +28,6 @@ def set_up(runs):
     write("out", "")
     paths = [write(f"runs/{index}.profraw", data) for index, data in enumerate(runs)]
     return profkit("merge", *paths, "--failure-mode=all").data
-
-
-def watch_one_round(*injections, options=()):
-    """Returns the exit status, and the calls that it made."""
-    words = ["strace", "-y", "-o", "calls", "-e", "inject=rt_sigtimedwait:retval=15:when=2",
-             *injections, PROFKIT, *WATCH, *options]
-    status = subprocess.run(words, stderr=subprocess.DEVNULL, timeout=HANG_SECONDS).returncode
-    return status, re.findall(r"^(\w+)\((.*)", read("calls").decode(), re.MULTILINE)
 
 
 ALIKE = [run_of(1 << bit, bitmap=bytes([1 << bit])) for bit in range(6)]
@@ -51,7 +41,10 @@ ALIKE = [run_of(1 << bit, bitmap=bytes([1 << bit])) for bit in range(6)]
     ([run_of(1, ids=[bytes([index % 2] * 8)]) for index in range(6)], False),
     ([run_of(2**55)] * 6, False),
     ([run_of(1, IR, sites={CALLS: [[("f", 2)]]})] * 6, False),
-], ids=["alike", "two programs", "another size", "damaged", "binary ids", "too large", "values"])
+    ([run_of(200 + index, order=">") for index in range(6)], True),
+    ([run_of(200, order=order) for order in "<>" * 3], False),
+], ids=["alike", "two programs", "another size", "damaged", "binary ids", "too large", "values",
+        "big-endian", "both byte orders"])
 def test_the_result_is_that_of_merge(runs, is_summed):
     expected = set_up(runs)
     status, calls = watch_one_round()

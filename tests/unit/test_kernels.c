@@ -8,8 +8,9 @@ enum { MAX_NWORDS = 140, MAX_MASK_NWORDS = 9 * PK_MASK_UNIT_NWORDS };
 static void for_each_case(void (*check)(const struct pk_kernels *, uint8_t *words, size_t nwords))
 {
     const struct pk_kernels *both[] = {&pk_portable_kernels, pk_fastest_kernels()};
+    size_t nforms = both[0] == both[1] ? 1 : 2;
     for (size_t nwords = 0; nwords <= MAX_NWORDS; nwords++) {
-        for (size_t i = 0; i < 8 * PK_COUNT_OF(both); i++) {
+        for (size_t i = 0; i < 8 * nforms; i++) {
             size_t misalignment = i % 8;
             uint8_t *bytes = random_bytes(misalignment + nwords * 8);
             check(both[i / 8], bytes + misalignment, nwords);
