@@ -28,8 +28,7 @@ static bool is_shared(const struct statfs *system)
     return false;
 }
 
-/* An overlay's files have one device in stat and may have another in /proc, so a name serves too.
- */
+/* An overlay's files may have another device in /proc than in stat, so a name serves too. */
 static void make_keys(uint64_t keys[2], uint64_t inode, uint64_t device, const char *path)
 {
     const char *name = strrchr(path, '/');
@@ -45,7 +44,7 @@ static bool add_mapping(struct pk_mappings *mappings, char *line)
     if (!next || strlen(next) < sizeof "rw-s" || next[2] != 'w' || next[4] != 's' ||
         !(next = strchr(next + sizeof "rw-s" + 1, ' ')) || !strchr(next, '/'))
         return true;
-    line[strcspn(line, "\n")] = '\0';
+    line = strsep(&line, "\n");
     unsigned high = (unsigned)strtoul(next, &next, 16);
     unsigned low = (unsigned)strtoul(next + 1, &next, 16);
     uint64_t keys[2];

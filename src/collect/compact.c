@@ -90,8 +90,8 @@ static bool add_file(struct pk_compactor *compactor, struct sum *sum, const stru
     if (run->known != sum->known || id != sum->binary_id || sum->counters_at % sizeof(uint64_t))
         return false;
     sum->bound += bound;
-    reader->kernels->add_weighted((uint64_t *)(void *)(sum->bytes + sum->counters_at),
-                                  run->counters, part->counters.count, 1);
+    void *counters = sum->bytes + sum->counters_at;
+    reader->kernels->add_weighted(counters, run->counters, part->counters.count, 1);
     for (size_t i = 0; i < part->bitmap.count; i++)
         sum->bytes[sum->bitmap_at + i] |= part->bitmap.data[i];
     return true;

@@ -116,7 +116,7 @@ static bool start_climbers(const struct pk_call_tree *tree, const struct pk_spot
         bool is_start = branch->function == function;
         ok = !is_start || PK_VEC_PUSH(climbers, (struct climber){branch, root});
         nearest[i] = is_start ? climbers->count : nearest[branch->parent->number];
-        if (ok && nearest[i])
+        if (nearest[i] && climbers->items)
             pk_cost_add(&climbers->items[nearest[i] - 1].cost, branch->self);
     }
     free(nearest);

@@ -12,7 +12,7 @@
 enum { MAX_NWORDS = 32 };
 
 int profkit_main(int argc, char **argv);
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size); // NOLINT(*-internal-linkage)
 
 static void run(char *line)
 {

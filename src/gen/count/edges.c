@@ -60,11 +60,10 @@ void pk_edge_flush(struct pk_edge_table *table, struct pk_edge_queue *queue)
 {
     const struct pk_queued_edge *end = queue->items + queue->count;
     struct pk_queued_edge *missed = queue->items;
-    /* Most edges are in their first slot. Setting the others aside takes no branch to mispredict.
-     */
+    /* Most edges are in their first slot. Setting the others aside takes no branch. */
     struct pk_edge *slots = table->slots;
     size_t mask = table->nslots - 1;
-    for (const struct pk_queued_edge *edge = queue->items; slots && edge < end; edge++) {
+    for (const struct pk_queued_edge *edge = queue->items; table->nslots && edge < end; edge++) {
         struct pk_edge *slot = &slots[edge->hash & mask];
         bool is_there = slot->is_used & !((slot->group ^ edge->group) | (slot->from ^ edge->from) |
                                           (slot->to ^ edge->to));
@@ -72,7 +71,7 @@ void pk_edge_flush(struct pk_edge_table *table, struct pk_edge_queue *queue)
         *missed = *edge;
         missed += !is_there;
     }
-    end = slots ? missed : end;
+    end = table->nslots ? missed : end;
     for (const struct pk_queued_edge *edge = queue->items; edge < end; edge++)
         pk_edge_add(table, edge->group, edge->from, edge->to, edge->count);
     queue->count = 0;

@@ -93,7 +93,7 @@ static void read_identity(struct reader *r)
                        "it has version %" PRIu64 ", and this profkit reads %d", version, VERSION);
     uint64_t length = pk_cursor_uleb(c, "a build id");
     struct pk_text id = {(const char *)pk_cursor_take(c, length, 1, "a build id"), (size_t)length};
-    if (!c->err && id.length && elf->build_id.length && !pk_same_build(id, elf->build_id))
+    if (id.data && id.length && elf->build_id.length && !pk_same_build(id, elf->build_id))
         pk_cursor_fail(c, PK_ERR_CONFLICT, SAY_BAD_PARTIAL, c->pos - id.length,
                        "they are of the build %s, and %s is %s", pk_build_id_text(id).digits,
                        elf->file.path, pk_build_id_text(elf->build_id).digits);
@@ -156,7 +156,8 @@ struct pk_error *pk_read_partial(struct pk_counter *counter, const struct pk_fil
     uint64_t kind = pk_cursor_uleb(&r.c, "the kind of samples");
     if (kind > PK_CONTENT_STACKS)
         pk_cursor_malformed(&r.c, r.c.pos, "samples of kind %" PRIu64 " are unknown", kind);
-    *content = r.c.err ? PK_CONTENT_UNKNOWN : (enum pk_sample_content)kind;
+    else
+        *content = (enum pk_sample_content)kind;
     read_tallies(&r, counter->fates, PK_NFATES);
     read_tallies(&r, counter->oddities, PK_NODDITIES);
     read_stacks(&r);
