@@ -97,7 +97,8 @@ BOMB = "_Z1f1AIiiE" + "".join(f"S_IS{n}_S{n}_E" for n in "0123456789ABCDEFGHIJKL
     ("a/b.cc;_ZL4workRKi", "a/b.cc;work(int const&)"), ("b.cc:_ZL4workv", "b.cc:work()"),
     ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
     ("_RNvCs7qp2U7fqm6G_7mycrate4main", "mycrate::main"),
-    ("_Zbroken", None), ('say "größe"\\', None), ("-[View draw:]", None), (BOMB, None),
+    ("_Zbroken", None), ('say "größe"\\', None), ("-[View draw:]", None),
+    (BOMB, "f(...)"),
 ])
 def test_names_are_demangled(name, readable):
     paths = counted("old", f=[1]), counted("new", f=[1], **{name: [1]})
