@@ -6,10 +6,10 @@
 #include "cli/sample_options.h"
 #include "instr/read.h"
 #include "instr/wording.h"
+#include "memprof/format/yaml_writer.h"
 #include "memprof/read.h"
 #include "view/json/contents.h"
 #include "view/llvm/debug_info_listing.h"
-#include "view/llvm/heap_listing.h"
 #include "view/llvm/instr_listing.h"
 #include "view/llvm/sample_listing.h"
 

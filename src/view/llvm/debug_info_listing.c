@@ -1,6 +1,6 @@
 #include "view/llvm/debug_info_listing.h"
 
-#include "view/text/yaml.h"
+#include "base/yaml.h"
 
 #define INDENT "    "
 

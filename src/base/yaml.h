@@ -1,6 +1,6 @@
 /* yaml.h - the pieces of YAML, laid out as LLVM lays them out. */
-#ifndef PK_VIEW_TEXT_YAML_H
-#define PK_VIEW_TEXT_YAML_H
+#ifndef PK_BASE_YAML_H
+#define PK_BASE_YAML_H
 
 #include "base/sink.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
-/* raw_heap_listing.c - a raw heap profile, with its segments, names and histograms. */
+/* raw_listing.c - a raw heap profile, with its segments, names and histograms. */
+#include "base/yaml.h"
+#include "memprof/format/yaml_writer.h"
 #include "object/elf.h"
-#include "view/llvm/heap_listing.h"
-#include "view/text/yaml.h"
 
 static void put_number(struct pk_sink *sink, const char *key, uint64_t number)
 {

@@ -1,7 +1,7 @@
-#include "view/llvm/heap_listing.h"
+#include "memprof/format/yaml_writer.h"
 
 #include "base/sort.h"
-#include "view/text/yaml.h"
+#include "base/yaml.h"
 
 static void put_summary(struct pk_sink *sink, const struct pk_heap_summary *summary)
 {

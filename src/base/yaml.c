@@ -1,4 +1,4 @@
-#include "view/text/yaml.h"
+#include "base/yaml.h"
 
 #include <strings.h>
 

@@ -1,7 +1,6 @@
-/* heap_listing.h - what "show --memory" prints: YAML, in one form for raw files and one for others.
- */
-#ifndef PK_VIEW_LLVM_HEAP_LISTING_H
-#define PK_VIEW_LLVM_HEAP_LISTING_H
+/* yaml_writer.h - a heap profile as YAML, in one form for raw files and one for others. */
+#ifndef PK_MEMPROF_FORMAT_YAML_WRITER_H
+#define PK_MEMPROF_FORMAT_YAML_WRITER_H
 
 #include "base/sink.h"
 #include "memprof/summary.h"
