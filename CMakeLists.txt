@@ -43,7 +43,8 @@ find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c)
-list(REMOVE_ITEM library_sources ${command_sources})
+file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.c)
+list(REMOVE_ITEM library_sources ${command_sources} ${api_sources})
 
 file(GLOB page_files CONFIGURE_DEPENDS src/view/page/*.css src/view/page/*.html src/view/page/*.js)
 add_custom_command(
@@ -53,8 +54,8 @@ add_custom_command(
   DEPENDS ${page_files} ${CHART_JS} cmake/page.cmake)
 
 add_library(profkit_library STATIC ${library_sources} page_text.c)
-set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit)
-target_include_directories(profkit_library PUBLIC src)
+set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit_internal)
+target_include_directories(profkit_library PUBLIC src include)
 target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${DWARF_INCLUDE_DIR})
 target_link_libraries(profkit_library PUBLIC ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY}
                                              ${IBERTY_LIBRARY} ${ZSTD_LIBRARY} ${ZYDIS_LIBRARY}
@@ -70,6 +71,8 @@ install(TARGETS profkit DESTINATION bin)
 foreach(name llvm-profdata llvm-profgen)
   install(FILES ${PROJECT_BINARY_DIR}/install-link DESTINATION libexec/profkit RENAME ${name})
 endforeach()
+
+include(cmake/library.cmake)
 
 if(PROFKIT_UNIT_TESTS)
   enable_testing()

@@ -8,9 +8,11 @@ TESTED = -DPROFKIT_WERROR=ON -DPROFKIT_UNIT_TESTS=ON
 SANITIZED = $(TESTED) -DCMAKE_C_COMPILER=clang-22 -DCMAKE_BUILD_TYPE=RelWithDebInfo
 FLAGS_tested = $(TESTED) -DCMAKE_C_COMPILER=gcc
 FLAGS_asan = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined
-FLAGS_fuzz = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined,fuzzer-no-link -DPROFKIT_FUZZER=ON
+FLAGS_fuzz = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined,fuzzer-no-link -DPROFKIT_FUZZER=ON \
+             -DPROFKIT_LIBRARY=OFF
 FLAGS_tsan = $(SANITIZED) -DPROFKIT_SANITIZE=thread
-CROSS = $(TESTED) --toolchain cmake/cross.cmake --no-warn-unused-cli -DCMAKE_BUILD_TYPE=None
+CROSS = $(TESTED) --toolchain cmake/cross.cmake --no-warn-unused-cli -DCMAKE_BUILD_TYPE=None \
+        -DPROFKIT_LIBRARY=OFF
 FLAGS_aarch64 = $(CROSS) -DPROFKIT_PROCESSOR=aarch64
 FLAGS_s390x = $(CROSS) -DPROFKIT_PROCESSOR=s390x
 

@@ -70,6 +70,17 @@ struct pk_error *pk_profile_name_from(struct pk_profile *profile, const char *bi
     return err;
 }
 
+bool pk_profile_name_like(struct pk_profile *profile, const struct pk_profile *other)
+{
+    struct pk_namer *namer = pk_names_namer(profile->functions.names);
+    for (size_t i = 0; i < other->other_names.nslots; i++) {
+        const struct pk_name *name = other->other_names.slots[i].value;
+        if (name && !add_name(profile, namer, pk_name_text(name)))
+            return false;
+    }
+    return true;
+}
+
 const struct pk_name *pk_profile_name(struct pk_profile *profile, uint64_t md5)
 {
     const struct pk_name *name =

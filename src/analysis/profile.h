@@ -44,6 +44,9 @@ void pk_profile_unload(struct pk_profile *profile);
 /* Learns the names of a binary's functions, for a profile that has only their MD5s. */
 struct pk_error *pk_profile_name_from(struct pk_profile *profile, const char *binary);
 
+/* Learns the names that another has beside its samples. False if memory runs out. */
+PK_MUST_USE bool pk_profile_name_like(struct pk_profile *profile, const struct pk_profile *other);
+
 /* NULL if only the MD5 is known. */
 const struct pk_name *pk_profile_name(struct pk_profile *profile, uint64_t md5);
 

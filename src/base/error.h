@@ -10,16 +10,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-
-enum pk_error_kind {
-    PK_ERR_IO = 1,
-    PK_ERR_NOMEM,
-    PK_ERR_MALFORMED,
-    PK_ERR_TRUNCATED,
-    PK_ERR_UNSUPPORTED,
-    PK_ERR_CONFLICT, /* inputs that are sound alone, but not together */
-    PK_ERR_USAGE,
-};
+#include "profkit.h" /* for the kinds of error, and pk_error_free() */
 
 struct pk_error {
     enum pk_error_kind kind; /* for programs, which never parse the message */
@@ -34,7 +25,6 @@ struct pk_error *pk_verrorf(enum pk_error_kind kind, const char *format, va_list
     PK_PRINTF(2, 0);
 struct pk_error *pk_error_errno(const char *path, int errnum);
 __attribute__((returns_nonnull)) struct pk_error *pk_error_nomem(void);
-void pk_error_free(struct pk_error *err);
 
 /* Where in an input a fault lies. */
 struct pk_place {

@@ -19,6 +19,11 @@ enum {
     MAX_STREAM_GIB = 8,
 };
 
+__attribute__((weak)) bool pk_handles_sigbus(void)
+{
+    return false;
+}
+
 static struct pk_error *read_stream(struct pk_file *file, int fd, const struct stat *status)
 {
     PK_VEC(uint8_t) bytes = {0};
@@ -55,7 +60,8 @@ static struct pk_error *load(struct pk_file *file, int fd, bool at_start)
     struct stat status;
     if (fstat(fd, &status) != 0)
         return pk_error_errno(file->path, errno);
-    if (at_start && S_ISREG(status.st_mode) && status.st_size >= SMALLEST_MAPPED_NBYTES) {
+    if (pk_handles_sigbus() && at_start && S_ISREG(status.st_mode) &&
+        status.st_size >= SMALLEST_MAPPED_NBYTES) {
         size_t size = (size_t)status.st_size;
         void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
         if (data != MAP_FAILED) {
@@ -66,9 +72,10 @@ static struct pk_error *load(struct pk_file *file, int fd, bool at_start)
     return read_stream(file, fd, &status);
 }
 
-/* Replaces the file's bytes with what they unpack to. */
-static struct pk_error *unpack(struct pk_file *file)
+struct pk_error *pk_file_unpack(struct pk_file *file)
 {
+    if (!pk_is_packed(file->data, file->size))
+        return NULL;
     struct pk_unpacker *unpacker = pk_unpacker_new(file->path, file->data);
     struct pk_text packed = {(const char *)file->data, file->size};
     PK_VEC(uint8_t) plain = {0};
@@ -104,14 +111,14 @@ struct pk_error *pk_file_open(struct pk_file *file, const char *path)
     struct pk_error *err = load(file, fd, !is_standard);
     if (!is_standard)
         close(fd);
-    return err || !pk_is_packed(file->data, file->size) ? err : unpack(file);
+    return err ? err : pk_file_unpack(file);
 }
 
 void pk_file_close(struct pk_file *file)
 {
     if (file->is_mapped)
         munmap((void *)file->data, file->size);
-    else
+    else if (!file->is_borrowed)
         free((void *)file->data);
     *file = (struct pk_file){0};
 }

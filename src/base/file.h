@@ -9,15 +9,25 @@ struct pk_file {
     const uint8_t *data; /* never NULL */
     size_t size;
     bool is_mapped;
-    uint64_t origin; /* where data starts in the file, if it is only a piece of it */
+    uint64_t origin;  /* where data starts in the file, if it is only a piece of it */
+    bool is_borrowed; /* closing it frees nothing */
 };
 
 /*
  * Loads a file, a pipe, or standard input for "-", and decompresses it if gzip or zstd has
- * compressed it. Large files are mapped, so one that shrinks while it is open raises SIGBUS.
+ * compressed it.
  */
 struct pk_error *pk_file_open(struct pk_file *file, const char *path);
 void pk_file_close(struct pk_file *file);
+
+/*
+ * A mapped file that shrinks raises SIGBUS, so large files are mapped instead of read only if this
+ * is true. It is a weak symbol, which a program that handles the signal defines again.
+ */
+bool pk_handles_sigbus(void);
+
+/* If the bytes are compressed, replaces them with what they hold. A failure closes the file. */
+struct pk_error *pk_file_unpack(struct pk_file *file);
 
 /* Lets the pages from *released up to offset leave memory, once they are many. They stay readable.
  */

@@ -1,15 +1,15 @@
 #include "base/threads.h"
 
+#include <locale.h>
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
-
-enum { STACK_NBYTES = 8 << 20 }; /* as the main thread has, whatever the C library prefers */
 
 struct share {
     void (*work)(void *context, unsigned index);
     void *context;
     const cpu_set_t *allowed; /* NULL if unknown */
+    locale_t locale;          /* of the thread that starts it */
     pthread_t thread;
     unsigned index;
     bool has_thread;
@@ -29,6 +29,7 @@ static void *run_share(void *argument)
     const struct share *share = argument;
     if (share->allowed)
         sched_setaffinity(0, sizeof *share->allowed, share->allowed);
+    uselocale(share->locale);
     share->work(share->context, share->index);
     return NULL;
 }
@@ -42,7 +43,7 @@ static bool start_thread(struct share *share, pthread_t *thread)
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0)
         return false;
-    pthread_attr_setstacksize(&attributes, STACK_NBYTES);
+    pthread_attr_setstacksize(&attributes, PK_STACK_NBYTES);
     int own_core = sched_getcpu();
     if (share->allowed && CPU_COUNT(share->allowed) > 1 && own_core >= 0) {
         cpu_set_t others = *share->allowed;
@@ -61,7 +62,8 @@ void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned inde
     struct share shares[PK_MAX_THREADS];
     for (unsigned i = 0; i < nthreads; i++) {
         struct share *share = &shares[i];
-        *share = (struct share){work, context, knows_cores ? &allowed : NULL, .index = i};
+        *share = (struct share){work, context, knows_cores ? &allowed : NULL,
+                                uselocale((locale_t)0), .index = i};
         share->has_thread = i > 0 && start_thread(share, &share->thread);
     }
     for (unsigned i = 0; i < nthreads; i++) {

@@ -8,7 +8,10 @@
 
 #include "base/error.h"
 
-enum { PK_MAX_THREADS = 256 };
+enum {
+    PK_MAX_THREADS = 256,
+    PK_STACK_NBYTES = 8 << 20, /* as the main thread has, whatever the C library prefers */
+};
 
 /* The cores that this process may use. */
 unsigned pk_core_count(void);

@@ -1,5 +1,6 @@
 #include "common/filter.h"
 
+#include <errno.h>
 #include <string.h>
 
 static const char *llvm_wording(int regex_error)
@@ -37,6 +38,8 @@ static struct pk_error *compile(struct pk_pattern *pattern, const char *source)
     pattern->is_literal = source[0] == '?'; /* a name as MSVC mangles it */
     int failure =
         pattern->is_literal ? 0 : regcomp(&pattern->regex, source, REG_EXTENDED | REG_NOSUB);
+    if (failure == REG_ESPACE)
+        return pk_error_nomem();
     if (failure)
         return pk_errorf(PK_ERR_USAGE,
                          "%s: the function filter '%s' is not a POSIX extended "
@@ -70,17 +73,20 @@ void pk_filter_free(struct pk_filter *filter)
     free_pattern(&filter->drop);
 }
 
-bool pk_pattern_matches(const struct pk_pattern *pattern, const char *name)
+bool pk_pattern_matches(const struct pk_pattern *pattern, const char *name, bool *out_of_memory)
 {
     if (pattern->is_literal)
         return strstr(name, pattern->source) != NULL;
-    return regexec(&pattern->regex, name, 0, NULL, 0) == 0;
+    errno = 0; /* glibc reports every failure as no match */
+    int result = regexec(&pattern->regex, name, 0, NULL, 0);
+    *out_of_memory |= result == REG_ESPACE || (result && errno == ENOMEM);
+    return result == 0;
 }
 
-bool pk_filter_keeps(const struct pk_filter *filter, const char *name)
+bool pk_filter_keeps(const struct pk_filter *filter, const char *name, bool *out_of_memory)
 {
-    return !(filter->drop.source && pk_pattern_matches(&filter->drop, name)) &&
-           (!filter->keep.source || pk_pattern_matches(&filter->keep, name));
+    return !(filter->drop.source && pk_pattern_matches(&filter->drop, name, out_of_memory)) &&
+           (!filter->keep.source || pk_pattern_matches(&filter->keep, name, out_of_memory));
 }
 
 void pk_filter_report(const struct pk_listener *listener, size_t nremoved, size_t ntotal)

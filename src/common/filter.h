@@ -25,9 +25,9 @@ static inline bool pk_filter_is_active(const struct pk_filter *filter)
     return filter->keep.source || filter->drop.source;
 }
 
-/* The pattern must have a source. */
-bool pk_pattern_matches(const struct pk_pattern *pattern, const char *name);
-bool pk_filter_keeps(const struct pk_filter *filter, const char *name);
+/* The pattern must have a source. These only ever set *out_of_memory. */
+bool pk_pattern_matches(const struct pk_pattern *pattern, const char *name, bool *out_of_memory);
+bool pk_filter_keeps(const struct pk_filter *filter, const char *name, bool *out_of_memory);
 
 /* Tells how many functions a filter removed. */
 void pk_filter_report(const struct pk_listener *listener, size_t nremoved, size_t ntotal);

@@ -26,8 +26,8 @@ static struct pk_error *claim_standard_input(struct pk_inputs *inputs)
     return NULL;
 }
 
-static struct pk_error *add_path(struct pk_inputs *inputs, struct pk_text path,
-                                 struct pk_ratio weight)
+struct pk_error *pk_inputs_add_path(struct pk_inputs *inputs, struct pk_text path,
+                                    struct pk_ratio weight)
 {
     struct pk_error *err = pk_text_is(path, "-") ? claim_standard_input(inputs) : NULL;
     if (err)
@@ -42,7 +42,31 @@ static struct pk_error *add_path(struct pk_inputs *inputs, struct pk_text path,
 
 struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path)
 {
-    return add_path(inputs, path, (struct pk_ratio){1, 1});
+    return pk_inputs_add_path(inputs, path, (struct pk_ratio){1, 1});
+}
+
+struct pk_error *pk_inputs_add_loaded(struct pk_inputs *inputs, struct pk_file file,
+                                      struct pk_ratio weight)
+{
+    struct pk_file *held = pk_arena_copy(&inputs->paths, &file, 1, sizeof file);
+    if (!held || add_file(&(struct addition){inputs, weight}, file.path, file.size)) {
+        pk_file_close(&file);
+        return pk_error_nomem();
+    }
+    struct pk_input *input = &inputs->list.items[inputs->list.count - 1];
+    held->path = input->path;
+    input->preloaded = held;
+    return NULL;
+}
+
+struct pk_error *pk_inputs_add_samples(struct pk_inputs *inputs, const char *path,
+                                       const struct pk_sample_profile *samples,
+                                       struct pk_ratio weight)
+{
+    struct pk_error *err = add_file(&(struct addition){inputs, weight}, path, 1);
+    if (!err)
+        inputs->list.items[inputs->list.count - 1].samples = samples;
+    return err;
 }
 
 struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry)
@@ -58,7 +82,7 @@ struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text
     if (!path.length)
         return pk_errorf(PK_ERR_USAGE, "No such file or directory: '%.*s' is not WEIGHT,FILE",
                          PK_TEXT_EXCERPT(entry));
-    return add_path(inputs, path, weight);
+    return pk_inputs_add_path(inputs, path, weight);
 }
 
 struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list_path)
@@ -104,16 +128,17 @@ void pk_inputs_free(struct pk_inputs *inputs)
 static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input,
                              enum pk_profile_kind *kind)
 {
-    if (input->preloaded) {
-        *kind = pk_kind_of(input->preloaded);
+    if (input->samples || input->preloaded) {
+        *kind = input->samples ? PK_KIND_SAMPLE : pk_kind_of(input->preloaded);
         return NULL;
     }
     struct pk_file file;
     struct pk_error *err = pk_file_open(&file, input->path);
     *kind = err ? PK_KIND_UNKNOWN : pk_kind_of(&file);
     if (err) {
-        if (!input->nbytes && err->kind != PK_ERR_IO)
-            return err; /* part of a pipe is gone, so the rest must not pass for the whole */
+        /* If part of a pipe is gone, the rest must not pass for the whole. */
+        if (err->kind == PK_ERR_NOMEM || (!input->nbytes && err->kind != PK_ERR_IO))
+            return err;
         pk_error_free(err);
         return NULL;
     }
@@ -159,6 +184,9 @@ struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs)
 
 struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file)
 {
+    if (input->samples)
+        return pk_errorf(PK_ERR_CONFLICT, "%s: %s cannot merge with %s", input->path,
+                         pk_kind_name(PK_KIND_SAMPLE), pk_kind_name(PK_KIND_INSTR));
     if (!input->preloaded)
         return pk_file_open(file, input->path);
     *file = *input->preloaded;

@@ -8,6 +8,8 @@
 #include "base/vec.h"
 #include "common/kinds.h"
 
+struct pk_sample_profile;
+
 struct pk_input {
     const char *path;
     struct pk_ratio weight;
@@ -15,6 +17,7 @@ struct pk_input {
     struct pk_file *preloaded;    /* or NULL; a pipe can be read only once */
     struct pk_ratio given_weight; /* before normalizing, which is for counts and not for traces */
     bool is_normalized;
+    const struct pk_sample_profile *samples; /* or NULL; borrowed, and stands for the file */
 };
 
 /* A zeroed struct is an empty list. */
@@ -35,6 +38,17 @@ enum pk_failure_mode {
 
 /* Adds a file, a pipe, "-", or the files below a directory. */
 struct pk_error *pk_inputs_add(struct pk_inputs *inputs, struct pk_text path);
+struct pk_error *pk_inputs_add_path(struct pk_inputs *inputs, struct pk_text path,
+                                    struct pk_ratio weight);
+
+/* Takes over a file that is in memory, even if this fails. Its path is copied. */
+struct pk_error *pk_inputs_add_loaded(struct pk_inputs *inputs, struct pk_file file,
+                                      struct pk_ratio weight);
+
+/* Adds samples that have been read already. path only names them in messages. */
+struct pk_error *pk_inputs_add_samples(struct pk_inputs *inputs, const char *path,
+                                       const struct pk_sample_profile *samples,
+                                       struct pk_ratio weight);
 
 /* Adds "WEIGHT,PATH". */
 struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry);

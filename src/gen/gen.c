@@ -1,9 +1,19 @@
 #include "gen/gen.h"
 
+#include "base/threads.h"
 #include "gen/count/partial.h"
 #include "sample/contexts.h"
 
 #define SAY_EMPTY "The output profile is empty"
+
+void pk_gen_settle(struct pk_gen_options *options)
+{
+    struct pk_binary_options *binary = &options->binary;
+    binary->nthreads =
+        binary->nthreads ? PK_MIN(binary->nthreads, PK_MAX_THREADS) : pk_core_count();
+    binary->ignores_probes |= binary->is_for_gcc;
+    options->recording.ignores_stacks |= binary->is_for_gcc;
+}
 
 /* GCC reads discriminators from release 13, and packs more into them from 16. */
 static enum pk_discriminator_form discriminator_form(const struct pk_gen *gen)

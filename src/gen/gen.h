@@ -46,6 +46,19 @@ struct pk_gen_options {
     struct pk_finish_options finish;
 };
 
+// clang-format off
+#define PK_DEFAULT_GEN_OPTIONS                                                                     \
+    {.binary.adds_symbols = true, .recording.only_pid = PK_EVERY_PROCESS,                          \
+     .runs = {{-1, -1}, -1, .uses_offsets = true},                                                 \
+     .infers_tail_calls = true, .max_tail_calls = UINT32_MAX,                                      \
+     .finish = {.preinlines = true, .costs_by_context = true,                                      \
+                .inlining = PK_DEFAULT_INLINE_POLICY, .cold_nframes = 1, .nests = true,            \
+                .density_threshold = 50, .density_cutoff = PK_HOT_SHARE}}
+// clang-format on
+
+/* Chooses the number of threads if it is 0, and turns off what GCC has no use for. */
+void pk_gen_settle(struct pk_gen_options *options);
+
 struct pk_gen {
     const struct pk_gen_options *options;
     const struct pk_listener *listener;

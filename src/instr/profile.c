@@ -35,6 +35,35 @@ void pk_instr_free(struct pk_instr_profile *profile)
     *profile = (struct pk_instr_profile){0};
 }
 
+static bool copy_list(pk_name_list *names, const pk_name_list *source)
+{
+    return PK_VEC_APPEND(names, source->items, source->count);
+}
+
+static bool copy_traces(struct pk_traces *traces, const struct pk_traces *source)
+{
+    traces->nseen = source->nseen;
+    for (size_t i = 0; i < source->list.count; i++) {
+        const struct pk_trace *from = &source->list.items[i];
+        if (!PK_VEC_PUSH(&traces->list, (struct pk_trace){from->weight}) ||
+            !PK_VEC_APPEND(&traces->list.items[i].md5s, from->md5s.items, from->md5s.count))
+            return false;
+    }
+    return true;
+}
+
+bool pk_instr_copy(struct pk_instr_profile *profile, const struct pk_instr_profile *source)
+{
+    profile->origin = source->origin;
+    bool ok = PK_VEC_APPEND(&profile->records, source->records.items, source->records.count);
+    for (size_t i = 0; ok && i < profile->records.count; i++)
+        ok = pk_record_detach(&profile->records.items[i], &profile->arena);
+    return ok && copy_traces(&profile->extras.traces, &source->extras.traces) &&
+           copy_list(&profile->extras.binary_ids, &source->extras.binary_ids) &&
+           copy_list(&profile->extras.vtable_names, &source->extras.vtable_names) &&
+           copy_list(&profile->target_names, &source->target_names);
+}
+
 static bool index_list(const pk_name_list *names, struct pk_map *by_md5)
 {
     for (size_t i = 0; i < names->count; i++)
@@ -81,10 +110,9 @@ struct tally {
     size_t nnames, ndropped;
 };
 
-typedef bool name_test(const struct pk_record *namesakes, size_t count, const void *context);
+typedef bool name_test(const struct pk_record *namesakes, size_t count, void *context);
 
-static struct tally keep_names(struct pk_instr_profile *profile, name_test *keeps,
-                               const void *context)
+static struct tally keep_names(struct pk_instr_profile *profile, name_test *keeps, void *context)
 {
     struct pk_record *records = profile->records.items;
     struct tally tally = {0};
@@ -102,22 +130,30 @@ static struct tally keep_names(struct pk_instr_profile *profile, name_test *keep
     return tally;
 }
 
-static bool passes_filter(const struct pk_record *namesakes, size_t count, const void *filter)
+struct filtering {
+    const struct pk_filter *filter;
+    bool out_of_memory;
+};
+
+static bool passes_filter(const struct pk_record *namesakes, size_t count, void *context)
 {
     (void)count;
-    return pk_filter_keeps(filter, namesakes->name->text);
+    struct filtering *filtering = context;
+    return pk_filter_keeps(filtering->filter, namesakes->name->text, &filtering->out_of_memory);
 }
 
-void pk_instr_filter(struct pk_instr_profile *profile, const struct pk_filter *filter,
+bool pk_instr_filter(struct pk_instr_profile *profile, const struct pk_filter *filter,
                      const struct pk_listener *listener)
 {
     if (!pk_filter_is_active(filter))
-        return;
-    struct tally tally = keep_names(profile, passes_filter, filter);
+        return true;
+    struct filtering filtering = {filter};
+    struct tally tally = keep_names(profile, passes_filter, &filtering);
     pk_filter_report(listener, tally.ndropped, tally.nnames);
+    return !filtering.out_of_memory;
 }
 
-static bool any_ran(const struct pk_record *namesakes, size_t count, const void *context)
+static bool any_ran(const struct pk_record *namesakes, size_t count, void *context)
 {
     (void)context;
     for (const struct pk_record *record = namesakes; record < namesakes + count; record++) {

@@ -59,6 +59,10 @@ void pk_extras_free(struct pk_extras *extras);
 void pk_instr_reset(struct pk_instr_profile *profile);
 void pk_instr_free(struct pk_instr_profile *profile);
 
+/* Fills an empty profile, which then shares only the names. False if memory runs out. */
+PK_MUST_USE bool pk_instr_copy(struct pk_instr_profile *profile,
+                               const struct pk_instr_profile *source);
+
 /* Maps the MD5 of every name that the profile knows to its struct pk_name. */
 PK_MUST_USE bool pk_instr_index_names(const struct pk_instr_profile *profile,
                                       struct pk_map *by_md5);
@@ -69,8 +73,8 @@ bool pk_instr_has_twins(const struct pk_instr_profile *profile);
 void pk_instr_summarize(struct pk_summary *summary, const struct pk_record *record);
 
 /* These need the records of each name to be adjacent, and keep or drop them together. */
-void pk_instr_filter(struct pk_instr_profile *profile, const struct pk_filter *filter,
-                     const struct pk_listener *listener);
+PK_MUST_USE bool pk_instr_filter(struct pk_instr_profile *profile, const struct pk_filter *filter,
+                                 const struct pk_listener *listener);
 void pk_instr_drop_unexecuted(struct pk_instr_profile *profile);
 
 #endif

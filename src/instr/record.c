@@ -182,3 +182,20 @@ void pk_record_scale(const struct pk_record *record, struct pk_scaler *scaler)
         for (size_t j = 0; j < record->sites[i].count; j++)
             pk_scale(scaler, &record->sites[i].values[j].count, UINT64_MAX);
 }
+
+bool pk_record_detach(struct pk_record *record, struct pk_arena *arena)
+{
+    size_t nsites = pk_record_nsites(record);
+    record->counts = pk_arena_copy(arena, record->counts, record->ncounts, sizeof *record->counts);
+    record->bitmap = pk_arena_copy(arena, record->bitmap, record->bitmap_nbytes, 1);
+    record->uniformity = pk_arena_copy(arena, record->uniformity, record->uniformity_nbytes, 1);
+    record->sites = pk_arena_copy(arena, record->sites, nsites, sizeof *record->sites);
+    bool ok = record->counts && record->bitmap && record->uniformity && record->sites;
+    for (size_t i = 0; ok && i < nsites; i++) {
+        struct pk_site *site = &record->sites[i];
+        site->capacity = PK_MIN(site->capacity, site->count);
+        site->values = pk_arena_copy(arena, site->values, site->count, sizeof *site->values);
+        ok = site->values != NULL;
+    }
+    return ok;
+}

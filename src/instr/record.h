@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/names.h"
 #include "base/ratio.h"
+#include "profkit.h" /* for the kinds of value */
 
 /* A first counter above the largest count is a mark: the function is warm or hot, counts unknown.
  */
@@ -21,9 +22,7 @@
 /* In IR profiles, the hash bit of records made after inlining. */
 #define PK_HASH_CONTEXT_SENSITIVE (UINT64_C(1) << 60)
 
-enum pk_value_kind { PK_CALL_TARGETS, PK_MEMOP_SIZES, PK_VTABLES, PK_NVALUE_KINDS };
-
-enum { PK_MAX_VALUES_PER_SITE = 255 };
+enum { PK_NVALUE_KINDS = PK_VTABLES + 1, PK_MAX_VALUES_PER_SITE = 255 };
 
 struct pk_value {
     uint64_t value; /* a size, or the MD5 of a name; 0 for a target outside the profiled code */
@@ -146,6 +145,9 @@ enum pk_mismatch { PK_NO_MISMATCH, PK_COUNTERS_DIFFER, PK_BITMAPS_DIFFER, PK_SIT
  */
 enum pk_mismatch pk_record_add(struct pk_record *record, const struct pk_record *source,
                                uint64_t limit, struct pk_adder *adder);
+
+/* Moves the record's arrays to copies in an arena. False if memory runs out. */
+PK_MUST_USE bool pk_record_detach(struct pk_record *record, struct pk_arena *arena);
 
 /* Whether the two hold the same data, whatever their names and hashes. */
 bool pk_record_data_equal(const struct pk_record *a, const struct pk_record *b);

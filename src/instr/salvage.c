@@ -159,9 +159,10 @@ static bool admit(struct salvage *s, struct pk_input *input, struct pk_file *fil
 static bool examine(struct salvage *s, struct pk_input *input, bool is_first_round)
 {
     struct pk_file opened = {0};
-    pk_error_free(input->preloaded ? NULL : pk_file_open(&opened, input->path));
+    struct pk_error *err = input->preloaded ? NULL : pk_input_open(input, &opened);
     struct pk_file lent = input->preloaded ? *input->preloaded : opened;
-    bool ok = true;
+    bool ok = !err || err->kind != PK_ERR_NOMEM;
+    pk_error_free(err);
     if (pk_instr_is_raw(&lent)) {
         pk_instr_reset(&s->scratch);
         struct pk_error *fault = pk_raw_scan(&s->reader, &lent, &s->scratch);

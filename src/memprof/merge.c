@@ -12,6 +12,7 @@ struct pk_heap_merge {
 
     uint32_t common_schema;  /* the fields that every input has, if all are indexed */
     uint32_t indexed_schema; /* those that any indexed input has */
+    bool is_borrowed;
     bool has_extras_input, has_warned_of_weights;
     struct random_data random;
     uint32_t random_state[RANDOM_STATE_NBYTES / sizeof(uint32_t)];
@@ -38,15 +39,31 @@ struct pk_heap_merge *pk_heap_merge_new(const struct pk_heap_options *options, u
     return NULL;
 }
 
+struct pk_heap_merge *pk_heap_merge_borrow(const struct pk_heap_merge *merge)
+{
+    struct pk_heap_merge *borrower = malloc(sizeof *borrower);
+    if (borrower) {
+        *borrower = *merge;
+        borrower->symbolizer = NULL;
+        borrower->is_borrowed = true;
+    }
+    return borrower;
+}
+
+void pk_heap_merge_set_version(struct pk_heap_merge *merge, unsigned version)
+{
+    merge->options.version = version;
+}
+
 void pk_heap_merge_free(struct pk_heap_merge *merge)
 {
-    if (!merge)
-        return;
-    pk_symbolizer_free(merge->symbolizer);
-    pk_heap_free(&merge->total);
-    pk_heap_stacks_free(&merge->stacks);
-    pk_map_free(&merge->call_sites);
-    pk_map_free(&merge->callees);
+    if (merge && !merge->is_borrowed) {
+        pk_symbolizer_free(merge->symbolizer);
+        pk_heap_free(&merge->total);
+        pk_heap_stacks_free(&merge->stacks);
+        pk_map_free(&merge->call_sites);
+        pk_map_free(&merge->callees);
+    }
     free(merge);
 }
 

@@ -27,6 +27,12 @@ struct pk_heap_merge;
 struct pk_heap_merge *pk_heap_merge_new(const struct pk_heap_options *options, unsigned nthreads);
 void pk_heap_merge_free(struct pk_heap_merge *merge);
 
+/* One that shares the sum, and can only be finished and written. NULL if memory runs out. */
+struct pk_heap_merge *pk_heap_merge_borrow(const struct pk_heap_merge *merge);
+
+/* Replaces that of the options. */
+void pk_heap_merge_set_version(struct pk_heap_merge *merge, unsigned version);
+
 /* For one thread's use. */
 struct pk_heap_reader pk_heap_merge_reader(struct pk_heap_merge *merge, struct pk_namer *namer);
 

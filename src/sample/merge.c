@@ -22,17 +22,27 @@ struct job {
     struct pk_error *err;
 };
 
-static struct pk_error *read_input(const struct job *job, const struct pk_input *input,
-                                   struct pk_sample_reader *reader,
-                                   struct pk_sample_profile *profile)
+static struct pk_error *read_unweighted(const struct job *job, const struct pk_input *input,
+                                        struct pk_sample_reader *reader,
+                                        struct pk_sample_profile *profile)
 {
+    pk_sample_reset(profile);
+    if (input->samples)
+        return pk_sample_copy(profile, input->samples, reader->namer) ? NULL : pk_error_nomem();
     struct pk_file file;
     struct pk_error *err = pk_input_open(input, &file);
     if (err)
         return err;
-    pk_sample_reset(profile);
     err = pk_inputs_explain(job->inputs, &file, pk_sample_read(reader, &file, profile));
     pk_file_close(&file);
+    return err;
+}
+
+static struct pk_error *read_input(const struct job *job, const struct pk_input *input,
+                                   struct pk_sample_reader *reader,
+                                   struct pk_sample_profile *profile)
+{
+    struct pk_error *err = read_unweighted(job, input, reader, profile);
     if (!err && !pk_ratio_is_whole(input->weight)) {
         struct pk_scaler scaler = {input->weight, PK_ROUND_TO_NEAREST};
         pk_scale_tree(&profile->root, &scaler);

@@ -149,3 +149,35 @@ bool pk_sample_add(struct pk_sample_profile *profile, const struct pk_sample_pro
     struct addition addition = {profile, pk_sample_tally(profile, weight), path, listener};
     return add_callees(&addition, &profile->root, &source->root);
 }
+
+/* Replaces each name from another table with the profile's own. */
+static bool adopt_names(struct pk_sample_profile *profile, const struct pk_map *functions,
+                        struct pk_namer *namer)
+{
+    for (size_t i = 0; i < functions->nslots; i++) {
+        const struct pk_name *name = functions->slots[i].value;
+        if (name && pk_functions_enter(profile->functions, pk_intern(namer, pk_name_text(name))) ==
+                        PK_THE_LINE_ITSELF)
+            return false;
+    }
+    for (size_t i = 0; i < profile->symbols.nslots; i++) {
+        struct pk_map_slot *slot = &profile->symbols.slots[i];
+        if (slot->value && slot->value != &unknown_name &&
+            !(slot->value = pk_intern(namer, pk_name_text(slot->value))))
+            return false;
+    }
+    for (size_t i = 0; i < profile->provenance.nslots; i++) {
+        struct pk_provenance *known = (struct pk_provenance *)profile->provenance.slots[i].value;
+        if (known && known->source_file &&
+            !(known->source_file = pk_intern(namer, pk_name_text(known->source_file))))
+            return false;
+    }
+    return true;
+}
+
+bool pk_sample_copy(struct pk_sample_profile *profile, const struct pk_sample_profile *source,
+                    struct pk_namer *namer)
+{
+    return pk_sample_add(profile, source, 1, "", NULL) &&
+           (!namer || adopt_names(profile, &source->functions->by_md5, namer));
+}

@@ -87,6 +87,13 @@ PK_MUST_USE bool pk_sample_add(struct pk_sample_profile *profile,
                                const struct pk_sample_profile *source, uint64_t weight,
                                const char *path, const struct pk_listener *listener);
 
+/*
+ * Fills an empty profile with source, but for its stored summary. namer is of the profile's own
+ * table of functions, or NULL if the two share one. False if memory runs out.
+ */
+PK_MUST_USE bool pk_sample_copy(struct pk_sample_profile *profile,
+                                const struct pk_sample_profile *source, struct pk_namer *namer);
+
 /* Tells what went wrong in adding to a context, and clears that. False if memory ran out. */
 PK_MUST_USE bool pk_sample_report(const struct pk_sample_profile *profile,
                                   const struct pk_node *context, struct pk_tally *tally,

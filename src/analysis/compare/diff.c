@@ -145,7 +145,7 @@ static bool classify(const struct function *function, struct pk_diff *diff)
     for (size_t side = 0; side < 2; side++)
         change.shares[side] = pk_share(change.counts[side], diff->totals[side]);
     change.importance = fabs(change.shares[1] - change.shares[0]);
-    enum pk_change kind = change.shares[1] > change.shares[0] ? PK_HOTTER : PK_COLDER;
+    enum pk_difference_kind kind = change.shares[1] > change.shares[0] ? PK_HOTTER : PK_COLDER;
     if (function->has_unmatched_code[0] && function->has_unmatched_code[1]) {
         kind = PK_STALE;
         change.importance = PK_MAX(change.shares[0], change.shares[1]);

@@ -4,7 +4,7 @@
 
 #include "analysis/compare/pair.h"
 
-enum pk_change { PK_STALE, PK_APPEARED, PK_VANISHED, PK_HOTTER, PK_COLDER, PK_NCHANGES };
+enum { PK_NCHANGES = PK_COLDER + 1 };
 
 struct pk_changed_function {
     uint64_t md5;

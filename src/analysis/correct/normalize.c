@@ -47,6 +47,11 @@ static struct pk_error *measure_samples(struct measurer *m, const struct pk_file
 static struct pk_error *measure(struct measurer *m, const struct job *job, size_t index)
 {
     const struct pk_input *input = &job->inputs->list.items[index];
+    if (input->samples) {
+        if (job->inputs->kind == PK_KIND_SAMPLE)
+            job->totals[index] = pk_sum_of_blocks(&input->samples->root);
+        return NULL;
+    }
     struct pk_file opened = {0};
     struct pk_error *err = input->preloaded ? NULL : pk_file_open(&opened, input->path);
     if (err)

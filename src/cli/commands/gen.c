@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include "base/threads.h"
 #include "cli/command.h"
 #include "cli/sample_options.h"
 #include "sample/write.h"
@@ -22,18 +21,7 @@ struct gen_args {
 };
 
 static const struct gen_args defaults = {
-    .gen = {.binary.adds_symbols = true,
-            .recording.only_pid = PK_EVERY_PROCESS,
-            .runs = {{-1, -1}, -1, .uses_offsets = true},
-            .infers_tail_calls = true,
-            .max_tail_calls = UINT32_MAX,
-            .finish = {.preinlines = true,
-                       .costs_by_context = true,
-                       .inlining = PK_DEFAULT_INLINE_POLICY,
-                       .cold_nframes = 1,
-                       .nests = true,
-                       .density_threshold = 50,
-                       .density_cutoff = PK_HOT_SHARE}},
+    .gen = PK_DEFAULT_GEN_OPTIONS,
     .format = PK_SAMPLE_EXTENSIBLE,
     .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
     .sample = PK_DEFAULT_SAMPLE_ARGS,
@@ -255,11 +243,7 @@ static struct pk_gen_options options_of(const struct gen_args *args, struct pk_s
     gen.binary.debug_path = pk_if_given(gen.binary.debug_path);
     gen.binary.dwp_path = pk_if_given(gen.binary.dwp_path);
     gen.data_accesses = pk_if_given(gen.data_accesses);
-    gen.binary.nthreads =
-        gen.binary.nthreads ? PK_MIN(gen.binary.nthreads, PK_MAX_THREADS) : pk_core_count();
     gen.binary.is_for_gcc = args->format == PK_SAMPLE_GCC;
-    gen.binary.ignores_probes |= gen.binary.is_for_gcc;
-    gen.recording.ignores_stacks |= gen.binary.is_for_gcc;
     gen.recording.has_more_elsewhere = args->stops_at_counts;
     gen.gcc_version = args->writing.gcc_version;
     gen.recording.mapping_listing = args->lists_mappings ? report : NULL;
@@ -269,6 +253,7 @@ static struct pk_gen_options options_of(const struct gen_args *args, struct pk_s
         args->merges_cold.is_given ? args->merges_cold.value : !gen.finish.preinlines;
     gen.finish.lists_symbols &= args->format == PK_SAMPLE_EXTENSIBLE;
     gen.finish.density_report = args->shows_density ? report : NULL;
+    pk_gen_settle(&gen);
     return gen;
 }
 

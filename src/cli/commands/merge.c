@@ -12,9 +12,7 @@
 #include "instr/merge/merge.h"
 #include "instr/salvage.h"
 #include "sample/merge.h"
-#include "sample/passes/passes.h"
-
-enum layout { LAYOUT_AS_READ, LAYOUT_NEST, LAYOUT_FLAT };
+#include "sample/passes/reshape.h"
 
 struct merge_args {
     const char *output, *input_list, *remapping, *keep_pattern, *drop_pattern, *release;
@@ -60,8 +58,8 @@ static const struct pk_choice failure_modes[] = {
 };
 
 static const struct pk_choice layouts[] = {
-    {"nest", LAYOUT_NEST, "Make each context an inlinee of its caller."},
-    {"flat", LAYOUT_FLAT, "Leave one profile for each function."},
+    {"nest", PK_LAYOUT_NEST, "Make each context an inlinee of its caller."},
+    {"flat", PK_LAYOUT_FLAT, "Leave one profile for each function."},
     {0},
 };
 
@@ -288,34 +286,6 @@ static struct pk_error *merge_instr(const struct merge_args *args,
     return err;
 }
 
-static struct pk_error *treat_cold_contexts(const struct merge_args *args,
-                                            struct pk_sample_profile *profile,
-                                            const struct pk_listener *listener)
-{
-    struct pk_cold_policy cold = args->cold;
-    if (!profile->kind.has_contexts || !(cold.merges || cold.trims))
-        return NULL;
-    if (cold.merges && !cold.nframes)
-        return pk_errorf(PK_ERR_USAGE, "--sample-frame-depth-for-cold-context must be 1 or more: a "
-                                       "context needs its own function's frame");
-    struct pk_error *err = pk_cold_threshold(profile, &args->sample.summary, &cold.threshold);
-    return err || pk_merge_and_trim_cold(profile, cold, listener) ? err : pk_error_nomem();
-}
-
-static struct pk_error *reshape(const struct merge_args *args, struct pk_sample_profile *profile,
-                                const struct pk_filter *filter, const struct pk_listener *listener)
-{
-    struct pk_error *err = treat_cold_contexts(args, profile, listener);
-    if (err)
-        return err;
-    bool ok = true;
-    if (args->layout == LAYOUT_NEST)
-        ok = pk_nest(profile, args->copies_to_base, listener);
-    else if (args->layout == LAYOUT_FLAT)
-        ok = pk_flatten(profile, listener);
-    return ok && pk_sample_filter(profile, filter, listener) ? NULL : pk_error_nomem();
-}
-
 static struct pk_error *write_samples(const struct merge_args *args,
                                       struct pk_sample_profile *profile, struct pk_namer *namer,
                                       const struct pk_listener *listener)
@@ -358,8 +328,11 @@ static struct pk_error *merge_samples(const struct merge_args *args,
     if (!err)
         err = pk_sample_merge(inputs, &settings, &functions, &profile);
     pk_console_clear_progress(invocation->console);
+    const struct pk_reshaping reshaping = {args->cold, &args->sample.summary,
+                                           (enum pk_sample_layout)args->layout,
+                                           args->copies_to_base, filter};
     if (!err)
-        err = reshape(args, profile, filter, settings.listener);
+        err = pk_reshape(profile, &reshaping, settings.listener);
     if (!err)
         err = write_samples(args, profile, namer, settings.listener);
     pk_sample_free(profile);

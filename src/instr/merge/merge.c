@@ -15,7 +15,8 @@ struct pk_instr_merge {
     struct pk_instr_profile profile;
     const struct pk_indexed_format *format;
     unsigned oldest_input, release;
-    struct pk_heap_merge *heap; /* or NULL */
+    struct pk_evidence evidence; /* so that a copy can have another target */
+    struct pk_heap_merge *heap;  /* or NULL */
 };
 
 struct job {
@@ -97,6 +98,7 @@ static struct pk_error *make_profile(struct job *job)
     if (err)
         return err;
     profile->origin.flags = job->ledger.flags;
+    merge->evidence = job->ledger.evidence;
     merge->format = plan.format;
     merge->oldest_input = plan.oldest_input;
     return pk_ledger_take_extras(&job->ledger, &profile->extras) ? NULL : pk_error_nomem();
@@ -127,6 +129,34 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
     pk_schedule_free(&job.schedule);
     pk_ledger_free(&job.ledger);
     return err;
+}
+
+static struct pk_error *retarget(struct pk_instr_merge *merge, struct pk_target target,
+                                 const struct pk_listener *listener)
+{
+    struct pk_plan plan;
+    struct pk_error *err = pk_make_plan(&plan, &merge->evidence, target, listener);
+    merge->format = plan.format;
+    merge->release = target.release;
+    /* Without a release, a merge admits only one bit order, so all bitmaps stay or all go. */
+    if (memchr(plan.drops_bitmaps, true, sizeof plan.drops_bitmaps))
+        for (size_t i = 0; i < merge->profile.records.count; i++)
+            merge->profile.records.items[i].bitmap_nbytes = 0;
+    return err;
+}
+
+struct pk_error *pk_instr_merge_copy(const struct pk_instr_merge *merge,
+                                     const struct pk_target *target,
+                                     const struct pk_listener *listener,
+                                     struct pk_instr_merge **copy)
+{
+    struct pk_instr_merge *made = *copy = calloc(1, sizeof *made);
+    if (!made || !pk_instr_copy(&made->profile, &merge->profile) ||
+        (merge->heap && !(made->heap = pk_heap_merge_borrow(merge->heap))))
+        return pk_error_nomem();
+    made->oldest_input = merge->oldest_input;
+    made->evidence = merge->evidence;
+    return target ? retarget(made, *target, listener) : NULL;
 }
 
 struct pk_instr_profile *pk_instr_merge_profile(struct pk_instr_merge *merge)
@@ -171,8 +201,8 @@ struct pk_error *pk_instr_merge_finish(struct pk_instr_merge *merge, const struc
     struct pk_error *err = finish_heap(merge, listener);
     if (err)
         return err;
-    if (filter)
-        pk_instr_filter(&merge->profile, filter, listener);
+    if (filter && !pk_instr_filter(&merge->profile, filter, listener))
+        return pk_error_nomem();
     if (is_sparse)
         pk_instr_drop_unexecuted(&merge->profile);
     return pk_instr_adapt(&merge->profile, merge->format, listener) ? NULL : pk_error_nomem();

@@ -36,6 +36,15 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
                                 const struct pk_instr_merge_options *options,
                                 struct pk_instr_merge **merge);
 
+/*
+ * Copies an unfinished merge that was made for text and no release, and aims the copy at target, if
+ * that is not NULL. It borrows the names and the heap profile. Free the copy even on failure.
+ */
+struct pk_error *pk_instr_merge_copy(const struct pk_instr_merge *merge,
+                                     const struct pk_target *target,
+                                     const struct pk_listener *listener,
+                                     struct pk_instr_merge **copy);
+
 /* The sums, by name and hash. They may be changed until the merge is finished. */
 struct pk_instr_profile *pk_instr_merge_profile(struct pk_instr_merge *merge);
 

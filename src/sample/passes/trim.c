@@ -62,10 +62,10 @@ bool pk_merge_and_trim_cold(struct pk_sample_profile *profile, struct pk_cold_po
 
 /* A function known only by its MD5 also matches a pattern that is exactly its name. */
 static bool matches(const struct pk_pattern *pattern, const struct pk_node *context,
-                    const char *text)
+                    const char *text, bool *out_of_memory)
 {
     uint64_t md5;
-    return pk_pattern_matches(pattern, text) ||
+    return pk_pattern_matches(pattern, text, out_of_memory) ||
            (pk_parse_decimal(pk_text_of(text), &md5) && md5 == context->function &&
             md5 == pk_md5(pk_text_of(pattern->source)));
 }
@@ -78,6 +78,7 @@ bool pk_sample_filter(struct pk_sample_profile *profile, const struct pk_filter 
     pk_node_list contexts = {0};
     struct pk_sink name = PK_MEMORY_SINK;
     size_t nremoved = 0;
+    bool out_of_memory = false;
     bool ok = pk_list_contexts(&profile->root, PK_EVERY_FUNCTION, &contexts);
     for (size_t i = 0; ok && i < contexts.count; i++) {
         struct pk_node *context = contexts.items[i];
@@ -86,12 +87,14 @@ bool pk_sample_filter(struct pk_sample_profile *profile, const struct pk_filter 
         pk_put_byte(&name, '\0');
         ok = !name.errnum;
         const char *text = (const char *)name.buffer;
-        if (ok && ((filter->drop.source && matches(&filter->drop, context, text)) ||
-                   (filter->keep.source && !matches(&filter->keep, context, text)))) {
+        if (ok &&
+            ((filter->drop.source && matches(&filter->drop, context, text, &out_of_memory)) ||
+             (filter->keep.source && !matches(&filter->keep, context, text, &out_of_memory)))) {
             pk_samples_take(context);
             nremoved++;
         }
     }
+    ok = ok && !out_of_memory;
     if (ok)
         pk_filter_report(listener, nremoved, contexts.count);
     pk_sink_free(&name);

@@ -1,0 +1,162 @@
+#include "api/call.h"
+
+#include <float.h>
+#include <locale.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/sink.h"
+
+/* How every options struct begins. */
+struct head {
+    size_t size;
+    uint64_t flags;
+    pk_note_callback *note;
+    void *note_context;
+};
+
+enum { LARGEST_PLAUSIBLE_NBYTES = 4096 };
+
+struct call {
+    pk_call_work *work;
+    void *job;
+    bool wants_notes;
+    struct pk_sink notes; /* each ends in a NUL */
+    struct pk_error *err;
+};
+
+const char *pk_version(void)
+{
+    return PK_VERSION;
+}
+
+enum pk_error_kind pk_error_kind_of(const struct pk_error *err)
+{
+    return err->kind;
+}
+
+const char *pk_error_message(const struct pk_error *err)
+{
+    return err->message;
+}
+
+struct pk_error *pk_take_sized(void *ours, size_t nbytes, const void *theirs)
+{
+    size_t size;
+    memcpy(&size, theirs, sizeof size);
+    if (size < sizeof(struct head) || size > LARGEST_PLAUSIBLE_NBYTES || size % sizeof size)
+        return pk_errorf(PK_ERR_USAGE, "a struct's size is %zu; set it to the struct's sizeof",
+                         size);
+    for (size_t i = nbytes; i < size; i++)
+        if (((const uint8_t *)theirs)[i])
+            return pk_errorf(PK_ERR_UNSUPPORTED,
+                             "the option at offset %zu is newer than profkit " PK_VERSION, i);
+    memset(ours, 0, nbytes);
+    memcpy(ours, theirs, PK_MIN(size, nbytes));
+    return NULL;
+}
+
+static void keep_note(void *context, enum pk_note_kind kind, const char *message)
+{
+    (void)kind;
+    pk_put(context, message, strlen(message) + 1);
+}
+
+static void give_notes(const struct head *head, const struct pk_sink *notes)
+{
+    const char *text = (const char *)notes->buffer;
+    for (size_t at = 0; at < notes->used; at += strlen(text + at) + 1)
+        head->note(head->note_context, text + at);
+    if (notes->errnum)
+        head->note(head->note_context, "out of memory; further notes are lost");
+}
+
+static void *run(void *argument)
+{
+    struct call *call = argument;
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) {
+        call->err = pk_error_nomem();
+        return NULL;
+    }
+    const struct pk_listener listener = {call->wants_notes ? keep_note : NULL, NULL, &call->notes};
+    locale_t before = uselocale(plain);
+    call->err = call->work(call->job, &listener);
+    uselocale(before);
+    freelocale(plain);
+    return NULL;
+}
+
+/* With SIGPIPE and SIGXFSZ blocked, a write just fails, and the signal ends with the thread. */
+static int start(pthread_t *thread, struct call *call)
+{
+    static const int for_this_thread[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL,
+                                          SIGTRAP, SIGSYS, SIGPROF};
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < PK_COUNT_OF(for_this_thread); i++)
+        sigdelset(&blocked, for_this_thread[i]);
+    pthread_attr_t attributes;
+    int errnum = pthread_attr_init(&attributes);
+    if (errnum)
+        return errnum;
+    pthread_attr_setstacksize(&attributes, PK_STACK_NBYTES);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    errnum = pthread_create(thread, &attributes, run, call);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return errnum;
+}
+
+struct pk_error *pk_call(pk_call_work *work, void *job, void *ours, size_t nbytes,
+                         const void *theirs, uint64_t last_flag)
+{
+    struct pk_error *err = theirs ? pk_take_sized(ours, nbytes, theirs) : NULL;
+    if (err)
+        return err;
+    struct head head;
+    memcpy(&head, ours, sizeof head);
+    if (head.flags >= 2 * last_flag)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "the flags %#" PRIx64 " are newer than profkit " PK_VERSION,
+                         head.flags & -(2 * last_flag));
+
+    struct call call = {work, job, head.note != NULL, PK_MEMORY_SINK};
+    pthread_t thread;
+    int cancelability; /* the new thread uses this one's stack, so this one must stay */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelability);
+    if (start(&thread, &call) == 0)
+        pthread_join(thread, NULL);
+    else
+        call.err = pk_errorf(PK_ERR_NOMEM, "the system refused a thread");
+    if (head.note)
+        give_notes(&head, &call.notes);
+    pk_sink_free(&call.notes);
+    pthread_setcancelstate(cancelability, &cancelability);
+    return call.err;
+}
+
+struct pk_error *pk_take_weight(double weight, struct pk_ratio *ratio)
+{
+    if (weight > 0 && weight < 0x1p64) {
+        int ndecimals = DBL_DIG;
+        for (uint64_t whole = (uint64_t)weight; whole && ndecimals; whole /= 10)
+            ndecimals--;
+        char digits[64];
+        (void)snprintf(digits, sizeof digits, "%.*f", ndecimals, weight);
+        if (pk_parse_ratio(pk_text_of(digits), ratio))
+            return NULL;
+    }
+    return pk_errorf(PK_ERR_USAGE, "a weight or a scale must be from 1e-15 to 1e19, not %g",
+                     weight);
+}
+
+const char **pk_take_paths(const char *const *paths, size_t count, struct pk_arena *arena)
+{
+    const char **taken = pk_arena_array(arena, count, sizeof *taken);
+    for (size_t i = 0; taken && i < count; i++)
+        taken[i] = pk_take_path(paths[i]);
+    return taken;
+}
