@@ -46,8 +46,8 @@ static struct pk_decoded decode_at(const struct pk_code *code, const struct pk_s
                                    uint64_t address)
 {
     uint64_t offset = address - section->address;
-    return code->decode(code->elf->file.data + section->offset + offset,
-                        (size_t)(section->nbytes - offset));
+    return code->decoder.decode(&code->decoder, code->elf->file.data + section->offset + offset,
+                                (size_t)(section->nbytes - offset));
 }
 
 static bool add_stretch(struct decoding *d, struct stretch stretch)
@@ -174,10 +174,12 @@ static struct pk_error *decode_planned(struct decoding *d, unsigned nthreads)
 struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_elf *elf,
                                 const struct pk_code_mark *marks, size_t nmarks, unsigned nthreads)
 {
-    *code = (struct pk_code){elf, pk_decoder_for(elf->machine)};
+    *code = (struct pk_code){elf};
+    struct pk_error *err = pk_decoder_open(&code->decoder, elf->machine);
+    if (err)
+        return err;
     struct decoding d = {code};
-    struct pk_error *err =
-        plan(&d, marks, nmarks) ? decode_planned(&d, nthreads) : pk_error_nomem();
+    err = plan(&d, marks, nmarks) ? decode_planned(&d, nthreads) : pk_error_nomem();
     for (size_t i = 0; i < d.batches.count; i++) {
         free(d.batches.items[i].instructions.items);
         free(d.batches.items[i].faults.items);
@@ -189,6 +191,7 @@ struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_elf *elf,
 
 void pk_code_free(struct pk_code *code)
 {
+    pk_decoder_free(&code->decoder);
     free(code->instructions);
     free(code->block_numbers);
     free(code->steps);

@@ -21,7 +21,7 @@ struct pk_instruction {
 
 struct pk_code {
     const struct pk_elf *elf;
-    pk_decoder *decode;
+    struct pk_decoder decoder;
     uint64_t lowest_address, nbytes;
     struct pk_instruction *instructions;
     uint32_t count;           /* number 0 included */

@@ -1,13 +1,14 @@
 #include "object/fetch.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/loader.h"
 #include "base/sink.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
+/* Linking it would load thirty libraries into every process: longer than most merges take. */
 #define CLIENT_LIBRARY "libdebuginfod.so.1"
 
 enum { MAX_ID_NBYTES = 64 }; /* libdebuginfod's limit */
@@ -35,32 +36,23 @@ struct client_library {
     finder *find_debuginfo, *find_executable;
 };
 
-static bool find_function(void *library, const char *name, void *function_pointer)
+static bool find_functions(void *library, struct client_library *client)
 {
-    void *address = dlsym(library, name);
-    memcpy(function_pointer, (const void *)&address, sizeof address);
-    return address != NULL;
-}
-
-/*
- * Linking it would load thirty libraries into every process, which takes longer than most merges.
- * It stays loaded, since some of those cannot be unloaded safely.
- */
-static bool load_client(struct client_library *client)
-{
-    void *library = dlopen(CLIENT_LIBRARY, RTLD_LAZY);
-    return library && find_function(library, "debuginfod_begin", (void *)&client->begin) &&
-           find_function(library, "debuginfod_end", (void *)&client->end) &&
-           find_function(library, "debuginfod_find_debuginfo", (void *)&client->find_debuginfo) &&
-           find_function(library, "debuginfod_find_executable", (void *)&client->find_executable);
+    return pk_load_function(library, "debuginfod_begin", (void *)&client->begin) &&
+           pk_load_function(library, "debuginfod_end", (void *)&client->end) &&
+           pk_load_function(library, "debuginfod_find_debuginfo",
+                            (void *)&client->find_debuginfo) &&
+           pk_load_function(library, "debuginfod_find_executable",
+                            (void *)&client->find_executable);
 }
 
 static struct pk_error *ask_servers(struct pk_text id, bool needs_dwarf, char **path)
 {
+    void *loaded;
     struct client_library library;
-    if (!load_client(&library))
-        return pk_errorf(PK_ERR_UNSUPPORTED, "--debuginfod needs " CLIENT_LIBRARY
-                                             ", which cannot be loaded; install libdebuginfod1");
+    struct pk_error *err = pk_load_library(CLIENT_LIBRARY, &loaded);
+    if (err || !find_functions(loaded, &library))
+        return pk_error_not_loaded("--debuginfod", CLIENT_LIBRARY, err);
     void *client = library.begin();
     if (!client)
         return pk_error_nomem();

@@ -2,8 +2,16 @@
 
 #include <Zydis/Zydis.h>
 #include <elf.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/bytes.h"
+#include "base/loader.h"
+
+struct pk_zydis {
+    ZydisDecoder settings;
+    __typeof__(ZydisDecoderDecodeInstruction) *decode;
+};
 
 /* LLVM counts these prefixes as instructions, which shows in the totals of contexts. */
 static bool is_lone_prefix(const uint8_t *bytes, size_t nbytes)
@@ -51,15 +59,14 @@ static int64_t first_immediate(const ZydisDecodedInstruction *instruction, const
     }
 }
 
-static struct pk_decoded decode_x86_64(const uint8_t *bytes, size_t nbytes)
+static struct pk_decoded decode_x86_64(const struct pk_decoder *decoder, const uint8_t *bytes,
+                                       size_t nbytes)
 {
     if (is_lone_prefix(bytes, nbytes))
         return (struct pk_decoded){1};
-    ZydisDecoder decoder;
+    const struct pk_zydis *zydis = decoder->zydis;
     ZydisDecodedInstruction instruction;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, nbytes, &instruction)))
+    if (ZYAN_FAILED(zydis->decode(&zydis->settings, NULL, bytes, nbytes, &instruction)))
         return (struct pk_decoded){0};
     bool is_direct = instruction.raw.imm[0].is_relative;
     return (struct pk_decoded){
@@ -68,8 +75,10 @@ static struct pk_decoded decode_x86_64(const uint8_t *bytes, size_t nbytes)
         instruction.mnemonic == ZYDIS_MNEMONIC_NOP || instruction.mnemonic == ZYDIS_MNEMONIC_INT3};
 }
 
-static struct pk_decoded decode_aarch64(const uint8_t *bytes, size_t nbytes)
+static struct pk_decoded decode_aarch64(const struct pk_decoder *decoder, const uint8_t *bytes,
+                                        size_t nbytes)
 {
+    (void)decoder;
     static const struct {
         uint32_t mask, bits;
         uint8_t flow;
@@ -99,9 +108,40 @@ static struct pk_decoded decode_aarch64(const uint8_t *bytes, size_t nbytes)
     return (struct pk_decoded){4, .is_padding = word == 0xd503201f /* NOP */};
 }
 
-pk_decoder *pk_decoder_for(uint16_t machine)
+static struct pk_error *load_zydis(struct pk_zydis *zydis)
 {
-    if (machine == EM_X86_64)
-        return decode_x86_64;
-    return machine == EM_AARCH64 ? decode_aarch64 : NULL;
+    char soname[sizeof "libZydis.so.65535.65535"]; /* its structs change with each minor version */
+    snprintf(soname, sizeof soname, "libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+             ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+    __typeof__(ZydisDecoderInit) *init;
+    __typeof__(ZydisDecoderEnableMode) *enable_mode;
+    void *library;
+    struct pk_error *err = pk_load_library(soname, &library);
+    if (err || !pk_load_function(library, "ZydisDecoderInit", (void *)&init) ||
+        !pk_load_function(library, "ZydisDecoderEnableMode", (void *)&enable_mode) ||
+        !pk_load_function(library, "ZydisDecoderDecodeInstruction", (void *)&zydis->decode))
+        return pk_error_not_loaded("decoding x86-64", soname, err);
+    init(&zydis->settings, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    enable_mode(&zydis->settings, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    return NULL;
+}
+
+bool pk_can_decode(uint16_t machine)
+{
+    return machine == EM_X86_64 || machine == EM_AARCH64;
+}
+
+struct pk_error *pk_decoder_open(struct pk_decoder *decoder, uint16_t machine)
+{
+    if (machine == EM_AARCH64) {
+        *decoder = (struct pk_decoder){decode_aarch64};
+        return NULL;
+    }
+    *decoder = (struct pk_decoder){decode_x86_64, malloc(sizeof *decoder->zydis)};
+    return decoder->zydis ? load_zydis(decoder->zydis) : pk_error_nomem();
+}
+
+void pk_decoder_free(struct pk_decoder *decoder)
+{
+    free(decoder->zydis);
 }

@@ -2,9 +2,7 @@
 #ifndef PK_OBJECT_INSTRUCTIONS_H
 #define PK_OBJECT_INSTRUCTIONS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/error.h"
 
 enum pk_flow {
     PK_FLOW_ON,
@@ -24,9 +22,18 @@ struct pk_decoded {
     bool is_padding;
 };
 
-typedef struct pk_decoded pk_decoder(const uint8_t *bytes, size_t nbytes);
+/* Threads may share one. */
+struct pk_decoder {
+    struct pk_decoded (*decode)(const struct pk_decoder *decoder, const uint8_t *bytes,
+                                size_t nbytes);
+    struct pk_zydis *zydis; /* for x86-64 */
+};
 
-/* For an ELF machine number. NULL if it is neither x86-64 nor AArch64. */
-pk_decoder *pk_decoder_for(uint16_t machine);
+/* True for the ELF machine numbers of x86-64 and AArch64. */
+bool pk_can_decode(uint16_t machine);
+
+/* For such a machine. Free the decoder even if this fails. */
+struct pk_error *pk_decoder_open(struct pk_decoder *decoder, uint16_t machine);
+void pk_decoder_free(struct pk_decoder *decoder);
 
 #endif

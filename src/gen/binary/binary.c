@@ -12,7 +12,7 @@
 static struct pk_error *check_kind(struct pk_binary *binary)
 {
     const struct pk_elf *elf = &binary->elf;
-    if (!pk_decoder_for(elf->machine) || !elf->is_64 || elf->big_endian)
+    if (!pk_can_decode(elf->machine) || !elf->is_64 || elf->big_endian)
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "%s: unsupported target: it is for ELF machine %u with %d bits, and "
                          "profkit reads x86-64 and little-endian AArch64",
