@@ -73,6 +73,9 @@ foreach(name llvm-profdata llvm-profgen)
 endforeach()
 
 include(cmake/library.cmake)
+if(NOT (PROFKIT_UNIT_TESTS OR PROFKIT_SANITIZE))
+  include(cmake/manual.cmake)
+endif()
 
 if(PROFKIT_UNIT_TESTS)
   enable_testing()

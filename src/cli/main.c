@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/describe.h"
 #include "cli/response_files.h"
 #include "instr/formats.h"
 
@@ -110,13 +111,18 @@ static int run_command(const char *program, const struct pk_command *command, bo
 
 static int run_without_command(const char *program, const pk_word_list *words)
 {
-    static const struct pk_option no_options[] = {{0}};
+    static const struct pk_option options[] = {{"help-json", .type = PK_OPT_FLAG}, {0}};
+    bool describes = false;
     struct pk_common_args common = {0};
     struct pk_error *err =
-        pk_options_parse(no_options, NULL, &common, words->items, words->count, program);
+        pk_options_parse(options, &describes, &common, words->items, words->count, program);
     free((void *)common.operands.items);
     if (err)
         return refuse_usage(program, err);
+    if (describes) {
+        err = pk_describe_commands(commands, PK_COUNT_OF(commands));
+        return err ? refuse_usage(program, err) : EXIT_SUCCESS;
+    }
     if (common.version)
         print_version(program);
     else if (common.help || common.help_hidden)

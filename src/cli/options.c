@@ -173,7 +173,7 @@ static struct pk_error *parse_value(const struct use *use)
     return err;
 }
 
-static bool takes_value(const struct pk_option *option)
+bool pk_option_takes_value(const struct pk_option *option)
 {
     return option->type != PK_OPT_FLAG && option->type != PK_OPT_OVERRIDE &&
            (option->type != PK_OPT_CHOICE || option->choices);
@@ -235,7 +235,7 @@ struct pk_error *pk_options_parse(const struct pk_option *options, void *args,
         use.value = name[use.name.length] ? name + use.name.length + 1 : NULL;
         if (!find_option(&use, options, args) && !find_option(&use, pk_common_options, common))
             return unknown_option(word, &use, options, invocation);
-        if (takes_value(use.option) && !use.value) {
+        if (pk_option_takes_value(use.option) && !use.value) {
             if (++i == nwords)
                 return complain(&use, "requires a value!");
             use.value = words[i];
@@ -271,7 +271,7 @@ void pk_options_print_help(const struct pk_option *options, bool with_hidden)
             continue;
         int column = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
         column += printf("--%s", option->name);
-        if (takes_value(option))
+        if (pk_option_takes_value(option))
             column += printf("=%s", option->arg);
         print_help_text(column, option->help);
         for (const struct pk_choice *choice = option->choices; choice && choice->name; choice++)

@@ -82,6 +82,8 @@ struct pk_error *pk_options_parse(const struct pk_option *options, void *args,
                                   struct pk_common_args *common, const char *const *words,
                                   size_t nwords, const char *invocation);
 
+bool pk_option_takes_value(const struct pk_option *option);
+
 void pk_options_print_help(const struct pk_option *options, bool with_hidden);
 
 /* Frees the lists that parsing made. */
