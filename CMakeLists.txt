@@ -75,6 +75,7 @@ endforeach()
 include(cmake/library.cmake)
 if(NOT (PROFKIT_UNIT_TESTS OR PROFKIT_SANITIZE))
   include(cmake/manual.cmake)
+  include(cmake/packages.cmake)
 endif()
 
 if(PROFKIT_UNIT_TESTS)

@@ -16,7 +16,7 @@ CROSS = $(TESTED) --toolchain cmake/cross.cmake --no-warn-unused-cli -DCMAKE_BUI
 FLAGS_aarch64 = $(CROSS) -DPROFKIT_PROCESSOR=aarch64
 FLAGS_s390x = $(CROSS) -DPROFKIT_PROCESSOR=s390x
 
-.PHONY: all install demo test test-cluster fuzz lint format bench clean
+.PHONY: all install package demo test test-cluster fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -30,13 +30,17 @@ build-%:
 install: all
 	cmake --install build/release --prefix "$(PREFIX)"
 
+package: all
+	@scripts/packages check package
+	@cmake --build build/release --target packages --parallel $(JOBS)
+
 demo:
 	@scripts/packages install build oracle
 	@$(MAKE) all
 	@examples/demo/run build/release/profkit build/demo
 
 test:
-	@scripts/packages install build oracle test
+	@scripts/packages install build oracle test package shells
 	@command -v cargo >/dev/null || scripts/packages install rust
 	@scripts/sysroots build/sysroots
 	@$(MAKE) build-tested build-asan build-tsan build-aarch64 build-s390x

@@ -1,21 +1,12 @@
-"""Building, installing and the demo."""
+"""Building and the demo. tests/packages has installing."""
 import os
 
 import pytest
 
-from cli.sums import sum_in
 from support.files import write
 from support.tools import PROFKIT, ROOT, run
 
 pytestmark = pytest.mark.unsanitized
-
-
-def test_the_installed_tree_works_wherever_it_is_moved(tmp_path):
-    run("make", "-C", ROOT, "install", f"PREFIX={tmp_path}/first place", env={"MAKEFLAGS": ""})
-    os.rename("first place", "moved")
-    assert os.path.islink("moved/libexec/profkit/llvm-profdata")
-    for program in ("moved/bin/profkit", "moved/libexec/profkit/llvm-profdata"):
-        assert sum_in(run(program, "merge", "a", "b").data) == 11
 
 
 def test_plain_make_names_missing_packages_and_stops(tmp_path):

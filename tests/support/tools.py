@@ -42,9 +42,9 @@ def run(*words, status=0, stdin=b"", env=None, limits=None, **options):
 
     words = [str(word) for word in words]
     options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("timeout", HANG_SECONDS)
     done = subprocess.run(words, input=stdin, stderr=subprocess.PIPE, env=environment(env),
-                          timeout=HANG_SECONDS, preexec_fn=set_limits if limits else None,
-                          **options)
+                          preexec_fn=set_limits if limits else None, **options)
     err = done.stderr.decode(errors="replace")
     allowed = (0, 1) if status is None else (status,)
     assert done.returncode in allowed, f"{' '.join(words)[:2000]}\n{err[-4000:]}"

@@ -1,0 +1,166 @@
+"""The .deb, the tarball and "make install", each doing the main jobs away from the source."""
+import os
+import re
+import shutil
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from gen import walks
+from gen.running import build
+from instr.lightweight import demo
+from support.files import CORPUS, read, write
+from support.tools import PROFKIT, profkit, run
+
+pytestmark = pytest.mark.unsanitized
+
+JOBS = [["merge", "-j2", "runs", "-o", "merged"],
+        ["gen", "-j2", "--binary=app", "samples", "-o", "generated"],
+        ["report", "generated", "-o", "page"]]
+EVERYWHERE = {"libdeflate", "libiberty", "libmd", "libyaml", "libzstd", "node-chart.js", "utf8proc",
+              "xxhash", "zlib", "zycore-c"}
+
+
+@pytest.fixture(scope="session")
+def work(tmp_path_factory):
+    """The inputs of the jobs, and under "expected" what the tested build makes of them."""
+    folder = tmp_path_factory.mktemp("work")
+    (folder / "runs").mkdir()
+    for release in 14, 19, 22:
+        shutil.copy(CORPUS / f"clang-{release}/ir.profraw", folder / f"runs/{release}.profraw")
+    code = walks.Code(build(folder / "app", "dwarf"))
+    addresses = Random(1).choices(sorted(code.flows), k=500)
+    write(folder / "samples",
+          code.mapping(path="/opt/app") + "".join(f" {at:16x}\n" for at in addresses))
+    (folder / "expected").mkdir()
+    for job in JOBS:
+        profkit(*job, cwd=folder)
+    for job in JOBS:
+        shutil.move(folder / job[-1], folder / "expected")
+    return folder
+
+
+def does_the_jobs(work, *program):
+    shutil.copytree(work, "root/work", dirs_exist_ok=True)
+    for job in JOBS:
+        run(*program, *job, cwd="root/work")
+        assert read(f"root/work/{job[-1]}") == read(work / "expected" / job[-1])
+
+
+def within_root():
+    """Words before a program that is to see nothing but the folder "root", not even /proc."""
+    return ["unshare", "--map-root-user", f"--root={Path('root').absolute()}", "--wd=/work"]
+
+
+def package(packages, pattern):
+    [path] = packages.glob(pattern)
+    return path
+
+
+def unpack(packages, folder):
+    os.makedirs(folder)
+    run("tar", "-xf", package(packages, "*.tar.gz"), "-C", folder, "--strip-components=1")
+    return Path(folder).absolute()
+
+
+def dpkg(*words):
+    """Works on "root", with a database and a log of its own."""
+    os.makedirs("root/var/lib/dpkg", exist_ok=True)
+    return run("unshare", "--map-root-user", "dpkg", f"--root={Path('root').absolute()}",
+               "--log=dpkg.log", "--force-depends", "--force-bad-path", "--path-include=*", *words)
+
+
+def depends_of(deb):
+    return [name.split()[0] for name in run("dpkg-deb", "--field", deb, "Depends").out.split(",")]
+
+
+def names_in(folder):
+    return {str(path.relative_to(folder)) for path in Path(folder).rglob("*") if not path.is_dir()}
+
+
+def test_a_clone_installs_a_tree_that_works_wherever_it_is_moved(installed, work):
+    does_the_jobs(work, installed / "bin/profkit")
+    link = installed / "libexec/profkit/llvm-profdata"
+    assert link.is_symlink()
+    assert run(link, "merge", work / "runs").data == read(work / "expected/merged")
+
+
+def test_the_tarball_works_in_an_empty_root(packages, work):
+    unpack(packages, "root/any place")
+    does_the_jobs(work, *within_root(), "/any place/bin/profkit")
+    run(*within_root(), "../any place/libexec/profkit/llvm-profgen", *JOBS[1][1:-1], "by-link")
+    assert read("root/work/by-link") == read(work / "expected/generated")
+
+
+def test_the_tarball_takes_nothing_from_a_system_that_has_it(packages, work):
+    program = unpack(packages, "unpacked") / "bin/profkit"
+    os.symlink(program, "link")
+    trace = Path("trace").absolute()
+    does_the_jobs(work, "strace", "-fAo", trace, "-e", "trace=openat", Path("link").absolute())
+    opened = set(re.findall(r'"([^"]*\.so\b[^"]*)"', trace.read_text()))
+    assert len(opened) == 3 and all(path.startswith(str(program.parent)) for path in opened)
+
+
+def test_the_static_program_alone_merges_and_says_what_gen_lacks(packages, work):
+    shutil.copytree(work, "root/work")
+    shutil.copy(unpack(packages, "unpacked") / "bin/profkit", "root")
+    run(*within_root(), "/profkit", *JOBS[0])
+    assert read("root/work/merged") == read(work / "expected/merged")
+    assert re.search("x86-64 needs libZydis.*lib/profkit, and it is not there",
+                     run(*within_root(), "/profkit", *JOBS[1], status=1).err)
+
+
+def test_the_static_program_refuses_to_load_the_debuginfod_client(packages):
+    err = run(unpack(packages, "unpacked") / "bin/profkit", "merge", "--correlate=binary",
+              "--debuginfod", *demo("binary").runs, env={"DEBUGINFOD_URLS": ""}, status=1).err
+    assert "--debuginfod needs libdebuginfod.so.1: this static profkit" in err
+
+
+def test_the_deb_works_with_only_what_it_depends_on_and_leaves_nothing(packages, work):
+    deb = package(packages, "*.deb")
+    dpkg("--install", deb)
+    assert dpkg("--verify", "profkit").out == ""
+    assert not re.search("llvm|clang", " ".join(depends_of(deb)))
+    for path in run("dpkg-query", "--listfiles", *depends_of(deb)).out.splitlines():
+        if re.search(r"^/.*/(lib|ld-)[^/]*\.so\.[\d.]+$", path):
+            write(f"root{path}", read(path))
+            os.chmod(f"root{path}", 0o755)
+    does_the_jobs(work, *within_root(), "/usr/bin/profkit")
+
+    for library in Path("root").rglob("libZydis*"):
+        library.unlink()
+    run(*within_root(), "/usr/libexec/profkit/llvm-profdata", *JOBS[0])
+    assert re.search("x86-64 needs libZydis.*: install the package",
+                     run(*within_root(), "/usr/bin/profkit", *JOBS[1], status=1).err)
+
+    dpkg("--purge", "profkit")
+    assert not [name for name in names_in("root") if "profkit" in name]
+
+
+def test_both_packages_have_all_that_is_installed(packages, installed):
+    run("dpkg-deb", "--extract", package(packages, "*.deb"), "deb")
+    assert names_in(installed) <= names_in(unpack(packages, "unpacked"))
+    assert names_in(installed) <= {
+        name.removesuffix(".gz").replace("zsh/vendor-completions", "zsh/site-functions")
+        for name in names_in("deb/usr")}
+    assert os.path.exists("deb/usr/share/zsh/vendor-completions/_profkit")
+
+
+def test_each_package_has_the_licences_of_what_is_in_it(packages):
+    run("dpkg-deb", "--extract", package(packages, "*.deb"), "deb")
+    unpack(packages, "unpacked")
+    for prefix, more in ("deb/usr", set()), ("unpacked", {"glibc", "zydis"}):
+        doc = Path(prefix, "share/doc/profkit")
+        listed = set(re.findall(r"^  (\S+)=\d", (doc / "copyright").read_text(), re.MULTILINE))
+        assert {name for name in listed if not name.startswith("gcc-")} == EVERYWHERE | more
+        assert all(b"opyright" in read(doc / f"licenses/{name}.txt") for name in listed)
+        assert b"Jukka Kurkela" in read(doc / "licenses/chart.min.js.txt")  # bundled in Chart.js
+        assert b"Apache License" in read(doc / "LICENSE")
+        assert b"LESSER GENERAL PUBLIC" in read(doc / "licenses/common/LGPL-2.1")
+        assert b"Version 3" in read(doc / "licenses/common/GPL-3")
+
+
+def test_a_merge_loads_no_library_but_glibc(work):
+    log = run(PROFKIT, "merge", work / "runs", env={"LD_DEBUG": "files"}).err
+    assert set(re.findall(r"file=(\S+)", log)) == {"libc.so.6"}
