@@ -1,4 +1,6 @@
 """Every test runs in an empty directory of its own, so it names its files by relative paths."""
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,3 +15,10 @@ settings.load_profile("repeatable")
 @pytest.fixture(autouse=True)
 def in_own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_collection_modifyitems(items):
+    """With PROFKIT_SEED_STEP=N, a test that takes a seed runs for every Nth."""
+    step = int(os.environ.get("PROFKIT_SEED_STEP", 1))
+    items[:] = [item for item in items
+                if not hasattr(item, "callspec") or item.callspec.params.get("seed", 0) % step == 0]

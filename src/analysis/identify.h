@@ -1,4 +1,5 @@
-/* identify.h - what a file's first bytes say that it is, which holds even if the rest is damaged.
+/*
+ * identify.h - what a file's first bytes say that it is, which holds even if the rest is damaged.
  */
 #ifndef PK_ANALYSIS_IDENTIFY_H
 #define PK_ANALYSIS_IDENTIFY_H

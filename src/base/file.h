@@ -29,7 +29,8 @@ bool pk_handles_sigbus(void);
 /* If the bytes are compressed, replaces them with what they hold. A failure closes the file. */
 struct pk_error *pk_file_unpack(struct pk_file *file);
 
-/* Lets the pages from *released up to offset leave memory, once they are many. They stay readable.
+/*
+ * Lets the pages from *released up to offset leave memory, once they are many. They stay readable.
  */
 void pk_file_release(const struct pk_file *file, size_t *released, size_t offset);
 

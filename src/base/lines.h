@@ -24,7 +24,8 @@ struct pk_lines {
 /* The text of a file, less any byte-order mark. Refuses UTF-16. */
 struct pk_error *pk_file_text(const struct pk_file *file, struct pk_text *text);
 
-/* Whether a file begins as text does. True for UTF-16 too, so that its reader can name the cause.
+/*
+ * Whether a file begins as text does. True for UTF-16 too, so that its reader can name the cause.
  */
 bool pk_file_is_text(const struct pk_file *file);
 

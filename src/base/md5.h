@@ -1,4 +1,5 @@
-/* md5.h - the hash by which profiles refer to names: the first 8 bytes of the MD5, little-endian.
+/*
+ * md5.h - the hash by which profiles refer to names: the first 8 bytes of the MD5, little-endian.
  */
 #ifndef PK_BASE_MD5_H
 #define PK_BASE_MD5_H

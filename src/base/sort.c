@@ -81,7 +81,8 @@ static int compare_keyed_names(const void *a, const void *b)
                            ((const struct pk_keyed *)b)->pointer);
 }
 
-/* The length of the prefix that all names share, in whole words, given that it is at least depth.
+/*
+ * The length of the prefix that all names share, in whole words, given that it is at least depth.
  */
 static size_t shared_depth(const struct pk_keyed *items, size_t count, size_t depth)
 {

@@ -38,7 +38,8 @@ static inline bool pk_is_blank(char c)
 bool pk_text_is(struct pk_text text, const char *string);
 struct pk_text pk_text_trim(struct pk_text text);
 
-/* Takes from *rest what comes before separator, and the separator; or all of it if there is none.
+/*
+ * Takes from *rest what comes before separator, and the separator; or all of it if there is none.
  */
 struct pk_text pk_text_cut(struct pk_text *rest, char separator);
 

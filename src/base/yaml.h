@@ -11,7 +11,8 @@ void pk_yaml_key(struct pk_sink *sink, const char *lead, const char *key);
 /* These end the line. */
 void pk_yaml_number(struct pk_sink *sink, const char *lead, const char *key, uint64_t number);
 
-/* Quotes whatever a reader could take for something else. Bytes that are not UTF-8 become U+FFFD.
+/*
+ * Quotes whatever a reader could take for something else. Bytes that are not UTF-8 become U+FFFD.
  */
 void pk_yaml_text(struct pk_sink *sink, struct pk_text text);
 

@@ -1,4 +1,5 @@
-/* format_options.h - rows that several commands' tables share. ARG is a table's macro for a member.
+/*
+ * format_options.h - rows that several commands' tables share. ARG is a table's macro for a member.
  */
 #ifndef PK_CLI_FORMAT_OPTIONS_H
 #define PK_CLI_FORMAT_OPTIONS_H

@@ -20,7 +20,8 @@ static const struct pk_command *const commands[] = {
     &pk_report_command,
 };
 
-/* Scripts take the last word of the line that says "LLVM version", and want no other "version N".
+/*
+ * Scripts take the last word of the line that says "LLVM version", and want no other "version N".
  */
 static void print_version(const char *program)
 {

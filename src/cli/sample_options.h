@@ -25,7 +25,8 @@ static const struct pk_choice pk_discriminator_passes[] = {
     {0},
 };
 
-/* Rows for a command's table. ARG is its macro for a member, and its struct has one named sample.
+/*
+ * Rows for a command's table. ARG is its macro for a member, and its struct has one named sample.
  */
 // clang-format off
 #define PK_SAMPLE_OPTIONS(ARG)                                                                     \

@@ -10,7 +10,8 @@ static bool drop_count(struct pk_text *text)
     return pk_text_split_last(*text, ':', text, &digits) && pk_parse_decimal(digits, &count);
 }
 
-/* Whether the first line is NAME:TOTAL:HEAD, and whether it starts a header or a hash follows it.
+/*
+ * Whether the first line is NAME:TOTAL:HEAD, and whether it starts a header or a hash follows it.
  */
 static void look_at_text(const struct pk_file *file, bool *is_like_sample, bool *is_like_instr)
 {

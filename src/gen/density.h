@@ -1,4 +1,5 @@
-/* density.h - whether a profile has enough samples: how many its hot functions have for each line.
+/*
+ * density.h - whether a profile has enough samples: how many its hot functions have for each line.
  */
 #ifndef PK_GEN_DENSITY_H
 #define PK_GEN_DENSITY_H

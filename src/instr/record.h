@@ -13,7 +13,8 @@
 #include "base/ratio.h"
 #include "profkit.h" /* for the kinds of value */
 
-/* A first counter above the largest count is a mark: the function is warm or hot, counts unknown.
+/*
+ * A first counter above the largest count is a mark: the function is warm or hot, counts unknown.
  */
 #define PK_MAX_COUNT (UINT64_MAX - 2)
 #define PK_PSEUDO_WARM (UINT64_MAX - 1)

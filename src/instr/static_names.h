@@ -8,7 +8,8 @@
 /* The length of FILE with its separator, or 0 if the name has none. */
 size_t pk_file_prefix_length(struct pk_text name);
 
-/* With -funique-internal-linkage-names, NAME ends in this mark and a number that stands for FILE.
+/*
+ * With -funique-internal-linkage-names, NAME ends in this mark and a number that stands for FILE.
  */
 #define PK_UNIQUE_MARK ".__uniq."
 

@@ -1,4 +1,5 @@
-/* wording.h - how LLVM begins each diagnostic. Scripts match on these words, so they never change.
+/*
+ * wording.h - how LLVM begins each diagnostic. Scripts match on these words, so they never change.
  */
 #ifndef PK_INSTR_WORDING_H
 #define PK_INSTR_WORDING_H

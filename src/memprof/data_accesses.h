@@ -1,4 +1,5 @@
-/* data_accesses.h - how often static data was used, which a heap profile may carry beside its own.
+/*
+ * data_accesses.h - how often static data was used, which a heap profile may carry beside its own.
  */
 #ifndef PK_MEMPROF_DATA_ACCESSES_H
 #define PK_MEMPROF_DATA_ACCESSES_H

@@ -88,7 +88,8 @@ static inline uint64_t pk_value_of(const struct pk_allocation *allocation, unsig
                : 0;
 }
 
-/* For a loop over a function's allocations that looks at their stacks, which lie all over memory.
+/*
+ * For a loop over a function's allocations that looks at their stacks, which lie all over memory.
  */
 static inline void pk_prefetch_allocations(const struct pk_heap_function *function, size_t index)
 {

@@ -28,7 +28,8 @@ struct pk_symbolizer *pk_symbolizer_new(const char *const *paths, size_t npaths,
                                         struct pk_heap_stacks *stacks, unsigned nthreads);
 void pk_symbolizer_free(struct pk_symbolizer *symbolizer);
 
-/* Answers distinct addresses of the process that had the profile's segments. Any thread may call.
+/*
+ * Answers distinct addresses of the process that had the profile's segments. Any thread may call.
  */
 struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
                               const struct pk_heap_profile *profile,

@@ -95,7 +95,8 @@ bool pk_find_callees(const struct pk_call_tree *tree, struct pk_spot *function,
     return ok && pk_call_tree_link(callees);
 }
 
-/* A cost on its way up from one branch of the function, and where that has led among the callers.
+/*
+ * A cost on its way up from one branch of the function, and where that has led among the callers.
  */
 struct climber {
     const struct pk_branch *branch;

@@ -54,7 +54,8 @@ struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *cont
 /* Where counts disagree or attributes differ, the order of visits shows. This one is LLVM's. */
 void pk_sort_for_visits(struct pk_children *callees);
 
-/* How often a context was called: by its caller's call target or its own entry, whichever is more.
+/*
+ * How often a context was called: by its caller's call target or its own entry, whichever is more.
  */
 uint64_t pk_call_count(const struct pk_node *context);
 

@@ -29,7 +29,8 @@ static inline uint32_t pk_discriminator_of(uint64_t location)
 /* Compilers keep 16 bits of a line offset. */
 enum { PK_MAX_LINE = 0xffff };
 
-/* A function is known by the MD5 of its name, which is all that some profiles keep. None has this.
+/*
+ * A function is known by the MD5 of its name, which is all that some profiles keep. None has this.
  */
 #define PK_THE_LINE_ITSELF UINT64_C(0)
 

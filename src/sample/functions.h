@@ -24,7 +24,8 @@ struct pk_functions {
 PK_MUST_USE bool pk_functions_init(struct pk_functions *functions);
 void pk_functions_free(struct pk_functions *functions);
 
-/* The function that a name in a file means. PK_THE_LINE_ITSELF if name is NULL or memory runs out.
+/*
+ * The function that a name in a file means. PK_THE_LINE_ITSELF if name is NULL or memory runs out.
  */
 uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name);
 

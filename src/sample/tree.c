@@ -9,7 +9,8 @@ static bool is_hashed(const struct pk_children *children)
     return children->capacity > MAX_SCANNED;
 }
 
-/* A slot is 0, or has an index into the items plus one in its low bits, and hash bits above those.
+/*
+ * A slot is 0, or has an index into the items plus one in its low bits, and hash bits above those.
  */
 static uint32_t *slots_of(const struct pk_children *children)
 {

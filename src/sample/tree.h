@@ -73,7 +73,8 @@ struct pk_node *pk_inlinee(struct pk_samples *samples, uint64_t location, uint64
 struct pk_node *pk_callee(struct pk_node *caller, uint64_t location, uint64_t function,
                           struct pk_arena *arena);
 
-/* Moves a node, with all below it, to a caller that has no such callee. False if memory runs out.
+/*
+ * Moves a node, with all below it, to a caller that has no such callee. False if memory runs out.
  */
 PK_MUST_USE bool pk_adopt_callee(struct pk_node *caller, struct pk_node *callee,
                                  struct pk_arena *arena);
@@ -82,7 +83,8 @@ PK_MUST_USE bool pk_adopt_callee(struct pk_node *caller, struct pk_node *callee,
 PK_MUST_USE bool pk_reserve_children(struct pk_children *children, size_t count,
                                      struct pk_arena *arena);
 
-/* In a loop that is about to find the partner of sources->items[next], starts loading later ones.
+/*
+ * In a loop that is about to find the partner of sources->items[next], starts loading later ones.
  */
 void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
                           size_t next);

@@ -92,7 +92,8 @@ TEST(recursion_moves_each_level_up_by_one)
 
 enum { NCONTEXTS = 60, NFUNCTIONS = 3 };
 
-/* Each context has its own bit as its count, so a sample that is lost or doubled shows in the sums.
+/*
+ * Each context has its own bit as its count, so a sample that is lost or doubled shows in the sums.
  */
 static char *random_trie(uint64_t sums[NFUNCTIONS])
 {

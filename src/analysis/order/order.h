@@ -21,7 +21,8 @@ struct pk_function_order {
     struct pk_arena arena;
 };
 
-/* Orders the functions in the traces. nthreads is 0 to choose. Free the order even if this fails.
+/*
+ * Orders the functions in the traces. nthreads is 0 to choose. Free the order even if this fails.
  */
 struct pk_error *pk_order_functions(struct pk_function_order *order, const struct pk_trace *traces,
                                     size_t ntraces, unsigned nthreads);

@@ -147,7 +147,8 @@ static struct pk_error *list_samples(const struct show_args *args, const struct 
     return err;
 }
 
-/* Every format that profkit reads is older than composite sections, so this only checks the file.
+/*
+ * Every format that profkit reads is older than composite sections, so this only checks the file.
  */
 static struct pk_error *show_composite_types(const struct show_args *args,
                                              const struct pk_file *file,

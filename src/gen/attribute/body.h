@@ -12,7 +12,8 @@ void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t func
 void pk_raise_line(struct pk_samples *samples, const struct pk_scopes *scopes,
                    const struct pk_source *source, uint64_t count, struct pk_tally *tally);
 
-/* An inlined call, which no branch shows: it adds to its line, its target and the caller's total.
+/*
+ * An inlined call, which no branch shows: it adds to its line, its target and the caller's total.
  */
 void pk_add_inlined_call(const struct pk_node *context, uint64_t count, struct pk_tally *tally);
 

@@ -42,7 +42,8 @@ static bool measure_range(struct pk_sizes *sizes, struct pk_scopes *scopes,
     return true;
 }
 
-/* An inlinee that has probes and no code is known to cost nothing. A function's last tree counts.
+/*
+ * An inlinee that has probes and no code is known to cost nothing. A function's last tree counts.
  */
 static bool note_vanished_inlinees(struct pk_sizes *sizes, const struct pk_scopes *scopes)
 {

@@ -1,6 +1,7 @@
 #include "instr/format/llvm_order.h"
 
-/* More records than this for one name keep hash order: colliding hashes would take quadratic time.
+/*
+ * More records than this for one name keep hash order: colliding hashes would take quadratic time.
  */
 enum { MAX_REORDERED_RECORDS = 512 };
 

@@ -73,7 +73,8 @@ static struct pk_chunk decode(struct pk_cursor *c, const struct pk_stored_chunk 
     return chunk;
 }
 
-/* The entry for these bytes, or NULL if they cannot be cached. If *is_new, the caller must fill it.
+/*
+ * The entry for these bytes, or NULL if they cannot be cached. If *is_new, the caller must fill it.
  */
 static struct cache_entry *look_up(struct pk_chunk_cache *cache, const uint8_t *bytes,
                                    size_t nbytes, bool *is_new)

@@ -14,7 +14,8 @@
 /* Stands for a target that has no name in the profile. */
 #define PK_EXTERNAL_SYMBOL "** External Symbol **"
 
-/* Text has no version to say that equal twins are one count (see aliases.h), so a comment says it.
+/*
+ * Text has no version to say that equal twins are one count (see aliases.h), so a comment says it.
  */
 #define PK_TWINS_NOTICE \
     "# Equal records whose hashes differ only in the top four bits are one count"

@@ -1,4 +1,5 @@
-/* worker.h - one thread of a merge: reads an input, checks it whole, and adds it by the best path.
+/*
+ * worker.h - one thread of a merge: reads an input, checks it whole, and adds it by the best path.
  */
 #ifndef PK_INSTR_MERGE_WORKER_H
 #define PK_INSTR_MERGE_WORKER_H

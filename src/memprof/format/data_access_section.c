@@ -1,4 +1,5 @@
-/* data_access_section.c - names, then the cold literals, then records that refer to names by index.
+/*
+ * data_access_section.c - names, then the cold literals, then records that refer to names by index.
  */
 #include "base/deflate.h"
 #include "memprof/format/indexed.h"

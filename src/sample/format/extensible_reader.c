@@ -68,7 +68,8 @@ static void read_md5s(struct pk_binary_reader *r, uint32_t flags)
     }
 }
 
-/* The table is sorted, so a context mostly starts as the last one did. path holds that one's nodes.
+/*
+ * The table is sorted, so a context mostly starts as the last one did. path holds that one's nodes.
  */
 static void read_context(struct pk_binary_reader *r, pk_node_list *path)
 {
@@ -214,7 +215,8 @@ static void read_content(struct pk_binary_reader *r, const struct pk_section *se
                             pk_section_name(section->type));
 }
 
-/* Offsets in errors then count within the inflated bytes, so the file's name says which those are.
+/*
+ * Offsets in errors then count within the inflated bytes, so the file's name says which those are.
  */
 static void read_compressed(struct pk_binary_reader *r, const struct pk_section *section,
                             struct pk_inflater *inflater)

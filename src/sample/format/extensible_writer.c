@@ -1,4 +1,5 @@
-/* extensible_writer.c - builds each section in memory, since the table before them has their sizes.
+/*
+ * extensible_writer.c - builds each section in memory, since the table before them has their sizes.
  */
 #include "base/deflate.h"
 #include "base/threads.h"
@@ -175,7 +176,8 @@ static void write_offsets(struct writer *w, enum part profiles, enum part offset
     finish(w, offsets);
 }
 
-/* One offset for each item of the tree with these functions' names, whose order is the contexts'.
+/*
+ * One offset for each item of the tree with these functions' names, whose order is the contexts'.
  */
 static void write_tree_offsets(struct writer *w, enum part profiles, enum part offsets)
 {

@@ -16,7 +16,8 @@
 #define EXPECTED_BODY "Expected 'NUM[.NUM]: NUM[ mangled_name:NUM]*', found "
 #define EXPECTED_VTABLES "Expected 'vtables [mangled_vtable:NUM]+', found "
 
-/* A function whose lines are being read. Its counts wait in the scratch space, above its parent's.
+/*
+ * A function whose lines are being read. Its counts wait in the scratch space, above its parent's.
  */
 struct open_function {
     struct pk_node *node;

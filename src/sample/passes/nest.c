@@ -8,7 +8,8 @@ struct nesting {
     const struct pk_listener *listener;
 };
 
-/* A call site counts only the calls that were not inlined, so these calls leave it and the total.
+/*
+ * A call site counts only the calls that were not inlined, so these calls leave it and the total.
  */
 static struct pk_node *inline_into(struct pk_samples *caller, struct pk_node *callee,
                                    struct pk_tally *tally)
