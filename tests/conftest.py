@@ -1,5 +1,6 @@
 """Every test runs in an empty directory of its own, so it names its files by relative paths."""
 import os
+from itertools import groupby
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,7 +19,7 @@ def in_own_directory(tmp_path, monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
-    """With PROFKIT_SEED_STEP=N, a test that takes a seed runs for every Nth."""
-    step = int(os.environ.get("PROFKIT_SEED_STEP", 1))
-    items[:] = [item for item in items
-                if not hasattr(item, "callspec") or item.callspec.params.get("seed", 0) % step == 0]
+    """With PROFKIT_CASE_STEP=N, a test with dozens of cases runs every Nth."""
+    step = int(os.environ.get("PROFKIT_CASE_STEP", 1))
+    tests = [list(cases) for _, cases in groupby(items, lambda item: item.nodeid.split("[")[0])]
+    items[:] = [case for cases in tests for case in cases[::step if len(cases) >= 24 else 1]]

@@ -76,7 +76,9 @@ def depends_of(deb):
 
 
 def names_in(folder):
-    return {str(path.relative_to(folder)) for path in Path(folder).rglob("*") if not path.is_dir()}
+    """CMake names one file after the build type."""
+    return {str(path.relative_to(folder)).replace("-none.cmake", "-release.cmake")
+            for path in Path(folder).rglob("*") if not path.is_dir()}
 
 
 def test_a_clone_installs_a_tree_that_works_wherever_it_is_moved(installed, work):
