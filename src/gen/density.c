@@ -1,6 +1,7 @@
 #include "gen/density.h"
 
 #include "base/ratio.h"
+#include "base/threads.h"
 #include "sample/contexts.h"
 
 struct measure {
@@ -19,12 +20,28 @@ static void add_lines(struct measure *measure, const struct pk_samples *samples)
         add_lines(measure, &pk_walk_to(&samples->inlinees, i)->samples);
 }
 
+struct measuring {
+    const pk_node_list *contexts;
+    struct measure *measures;
+};
+
+static struct pk_error *measure_context(void *context, unsigned thread, size_t index)
+{
+    (void)thread;
+    const struct measuring *job = context;
+    struct measure measure = {0}; /* neighbours in the array belong to other threads */
+    add_lines(&measure, &job->contexts->items[index]->samples);
+    job->measures[index] = measure;
+    return NULL;
+}
+
 static double density_of(struct measure measure)
 {
     return (double)measure.nsamples / (double)PK_MAX(measure.nlines, 1);
 }
 
-bool pk_profile_density(const struct pk_sample_profile *profile, int64_t cutoff, double *density)
+bool pk_profile_density(const struct pk_sample_profile *profile, int64_t cutoff, unsigned nthreads,
+                        double *density)
 {
     pk_node_list contexts = {0};
     PK_VEC(struct pk_keyed) densest = {0};
@@ -32,8 +49,11 @@ bool pk_profile_density(const struct pk_sample_profile *profile, int64_t cutoff,
     bool ok = pk_list_contexts(&profile->root, PK_EVERY_FUNCTION, &contexts);
     struct measure *measures = calloc(contexts.count + 1, sizeof *measures);
     ok = ok && measures;
+    if (ok)
+        pk_for_each(nthreads, contexts.count, measure_context,
+                    &(struct measuring){&contexts, measures});
     for (size_t i = 0; ok && i < contexts.count; i++) {
-        add_lines(&measures[i], &contexts.items[i]->samples);
+
         ok = PK_VEC_PUSH(&densest,
                          (struct pk_keyed){pk_largest_first(density_of(measures[i])), {i}});
         total = pk_saturating_sum(total, measures[i].nsamples);

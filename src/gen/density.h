@@ -11,6 +11,6 @@
  * if there are none. False if memory runs out.
  */
 PK_MUST_USE bool pk_profile_density(const struct pk_sample_profile *profile, int64_t cutoff,
-                                    double *density);
+                                    unsigned nthreads, double *density);
 
 #endif

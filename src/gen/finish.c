@@ -65,37 +65,68 @@ static bool reshape(struct pk_gen *gen, struct survey *survey)
            (!options->nests || pk_nest(gen->profile, options->copies_to_base, gen->listener));
 }
 
+struct tidying {
+    const struct pk_gen *gen;
+    struct pk_map ambiguous;
+};
+
 /* Every module has its own initializers of these names, so their samples would mislead. */
-static bool is_ambiguous(struct pk_functions *functions, uint64_t function)
+static bool find_ambiguous(const struct pk_map *names, struct pk_map *ambiguous)
 {
-    const struct pk_name *name = pk_functions_name(functions, function);
-    struct pk_text text = name ? pk_name_text(name) : pk_text_of("");
-    return pk_take_prefix(&text, "__cxx_global_var_init") || pk_take_prefix(&text, "__tls_init");
+    for (size_t i = 0; i < names->nslots; i++) {
+        const struct pk_name *name = names->slots[i].value;
+        struct pk_text text = name ? pk_name_text(name) : pk_text_of("");
+        if ((pk_take_prefix(&text, "__cxx_global_var_init") ||
+             pk_take_prefix(&text, "__tls_init")) &&
+            !pk_map_add(ambiguous, names->slots[i].key, name))
+            return false;
+    }
+    return true;
 }
 
-static void tidy(struct pk_gen *gen, struct pk_node *node)
+static void tidy_node(const struct tidying *job, struct pk_node *node)
 {
     struct pk_samples *samples = &node->samples;
-    if (samples->exist && is_ambiguous(&gen->functions, node->function))
+    if (samples->exist && pk_map_get(&job->ambiguous, node->function))
         pk_samples_take(node);
-    if (samples->exist && gen->options->finish.marks_all_inlined)
+    if (samples->exist && job->gen->options->finish.marks_all_inlined)
         samples->attributes |= PK_SHOULD_BE_INLINED;
     bool has_emptied = false;
     for (size_t i = 0; i < samples->inlinees.count; i++) {
-        tidy(gen, pk_walk_to(&samples->inlinees, i));
+        tidy_node(job, pk_walk_to(&samples->inlinees, i));
         has_emptied |= !samples->inlinees.items[i]->samples.exist;
     }
     if (has_emptied)
         pk_remove_emptied(&samples->inlinees);
     for (size_t i = 0; i < node->callees.count; i++)
-        tidy(gen, pk_walk_to(&node->callees, i));
+        tidy_node(job, pk_walk_to(&node->callees, i));
+}
+
+static struct pk_error *tidy_base(void *context, unsigned thread, size_t index)
+{
+    (void)thread;
+    const struct tidying *job = context;
+    tidy_node(job, job->gen->profile->root.callees.items[index]);
+    return NULL;
+}
+
+static bool tidy(const struct pk_gen *gen)
+{
+    struct tidying job = {gen};
+    bool ok = find_ambiguous(&gen->functions.by_md5, &job.ambiguous);
+    if (ok && (job.ambiguous.count || gen->options->finish.marks_all_inlined))
+        pk_for_each(gen->binary.options.nthreads, gen->profile->root.callees.count, tidy_base,
+                    &job);
+    pk_map_free(&job.ambiguous);
+    return ok;
 }
 
 static bool report_density(const struct pk_gen *gen)
 {
     const struct pk_finish_options *options = &gen->options->finish;
     double density;
-    if (!pk_profile_density(gen->profile, options->density_cutoff, &density))
+    if (!pk_profile_density(gen->profile, options->density_cutoff, gen->binary.options.nthreads,
+                            &density))
         return false;
     if (density == 0)
         pk_notef(gen->listener, PK_NOTE_WARNING,
@@ -127,9 +158,9 @@ struct pk_error *pk_finish_profile(struct pk_gen *gen)
     pk_arena_free(&survey.sizes.arena);
     if (err)
         return err;
-    tidy(gen, &gen->profile->root);
+
     gen->profile->kind.is_preinlined |= options->marks_all_inlined;
-    bool ok = report_density(gen);
+    bool ok = tidy(gen) && report_density(gen);
     for (size_t i = 0; ok && options->lists_symbols && i < gen->binary.ranges.count; i++) {
         const struct pk_code_range *range = gen->binary.ranges.items[i].pointer;
         ok = pk_sample_add_symbol(gen->profile, range->function->name);
