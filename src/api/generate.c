@@ -2,6 +2,7 @@
 #include "api/call.h"
 #include "api/handle.h"
 #include "gen/gen.h"
+#include "sample/addition.h"
 #include "sample/write.h"
 
 struct job {

@@ -1,5 +1,7 @@
 #include "api/handle.h"
 
+#include "sample/addition.h"
+
 struct pk_profile *pk_handle_new(void)
 {
     struct pk_handle *handle = calloc(1, sizeof *handle);

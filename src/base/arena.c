@@ -87,6 +87,20 @@ void pk_arena_reset(struct pk_arena *arena)
         enter(arena, arena->first);
 }
 
+void pk_arena_adopt(struct pk_arena *arena, struct pk_arena *other)
+{
+    if (!arena->first) {
+        *arena = *other;
+    } else if (other->first) { /* the blocks before the current one count as full */
+        struct pk_arena_block *last = other->first;
+        while (last->next)
+            last = last->next;
+        last->next = arena->first;
+        arena->first = other->first;
+    }
+    *other = (struct pk_arena){0};
+}
+
 void pk_arena_free(struct pk_arena *arena)
 {
     for (struct pk_arena_block *block = arena->first, *next; block; block = next) {

@@ -46,6 +46,9 @@ char *pk_arena_string(struct pk_arena *arena, const char *text, size_t length);
 
 /* Forgets every allocation but keeps the blocks, which spares the next user their page faults. */
 void pk_arena_reset(struct pk_arena *arena);
+/* Takes over all of other's memory, and leaves it empty. */
+void pk_arena_adopt(struct pk_arena *arena, struct pk_arena *other);
+
 void pk_arena_free(struct pk_arena *arena);
 
 #endif

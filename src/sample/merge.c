@@ -1,11 +1,16 @@
+/* merge.c - threads read inputs freely, and then pass through each stage of adding in input order.
+ */
 #include "sample/merge.h"
 
 #include "base/threads.h"
 #include "common/schedule.h"
+#include "sample/addition.h"
 #include "sample/wording.h"
 
-/* Adding takes a quarter of the time or more, and only one thread adds, so more would just wait. */
-enum { MAX_USEFUL_THREADS = 4 };
+/* More would mostly wait their turn, each with a whole input in memory. */
+enum { MAX_USEFUL_THREADS = PK_ADDITION_NPARTS };
+
+enum stage { ADMITTING, FIRST_PART, REPORTING = FIRST_PART + PK_ADDITION_NPARTS, NSTAGES };
 
 struct job {
     const struct pk_inputs *inputs;
@@ -14,12 +19,24 @@ struct job {
     atomic_size_t ntaken;
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
-    size_t turn;
-    /* Only the thread whose turn it is touches these: */
+    size_t turns[NSTAGES];                      /* the input that may be in each stage */
+    struct pk_arena arenas[MAX_USEFUL_THREADS]; /* what each thread has added to the result */
+    /* Only the thread that is admitting changes these: */
     struct pk_sample_profile *merged;
     const char *first_path;
+    /* And only the one that is reporting, these: */
     size_t ndropped;
     struct pk_error *err;
+};
+
+/* One thread's input on its way through the stages. */
+struct passage {
+    const struct pk_input *input;
+    struct pk_sample_profile *profile;
+    struct pk_addition addition;
+    struct pk_error *fault;
+    bool is_fatal, was_saturated;
+    const struct pk_sample_profile *added_to;
 };
 
 static struct pk_error *read_unweighted(const struct job *job, const struct pk_input *input,
@@ -71,81 +88,109 @@ static struct pk_error *check_kinds(const struct job *job, struct pk_sample_kind
     return NULL;
 }
 
-/* May swap *profile for an empty one. */
-static struct pk_error *add_input(struct job *job, const struct pk_input *input,
-                                  struct pk_sample_profile **profile)
+static uint64_t whole_weight(const struct pk_input *input)
 {
-    const struct pk_listener *listener = job->options->listener;
-    struct pk_sample_profile *read = *profile;
-    uint64_t weight = pk_ratio_is_whole(input->weight) ? input->weight.numerator : 1;
-    if (read->saturated)
+    return pk_ratio_is_whole(input->weight) ? input->weight.numerator : 1;
+}
+
+/* The first input may become the result, in exchange for an empty profile. */
+static void admit(struct job *job, struct passage *passage)
+{
+    struct pk_sample_profile *read = passage->profile;
+    enum pk_failure_mode mode = job->options->failure_mode;
+    if (passage->fault) {
+        passage->is_fatal = passage->fault->kind == PK_ERR_NOMEM || mode == PK_FAIL_IF_ANY_IS_BAD ||
+                            mode == PK_FAIL_WITH_THE_FAULT;
+        return;
+    }
+    passage->was_saturated = read->saturated;
+    bool is_first = !job->first_path;
+    if (is_first)
+        job->first_path = passage->input->path;
+    else
+        passage->fault = check_kinds(job, read->kind, passage->input->path);
+    if (passage->fault) {
+        passage->is_fatal = true;
+    } else if (is_first && whole_weight(passage->input) == 1) {
+        passage->profile = job->merged;
+        job->merged = read;
+        if (job->inputs->list.count > 1)
+            read->stored_summary = NULL;
+    } else {
+        passage->added_to = job->merged;
+        pk_addition_pair(&passage->addition, job->merged, read);
+    }
+}
+
+/* Once the merge has failed, later inputs say nothing. */
+static void report(struct job *job, struct passage *passage, size_t index)
+{
+    const struct pk_listener *listener = job->err ? NULL : job->options->listener;
+    const char *path = passage->input->path;
+    if (passage->was_saturated)
         pk_notef(listener, PK_NOTE_REMARK,
                  "%s: " PK_SAY_SAMPLE_OVERFLOW ": a sum within the file is held "
                  "at the largest count",
-                 input->path);
-    if (job->first_path) {
-        struct pk_error *err = check_kinds(job, read->kind, input->path);
-        if (err)
-            return err;
-    } else {
-        job->first_path = input->path;
-        if (weight == 1) {
-            *profile = job->merged;
-            job->merged = read;
-            if (job->inputs->list.count > 1)
-                read->stored_summary = NULL;
-            return NULL;
-        }
-    }
-    return pk_sample_add(job->merged, read, weight, input->path, listener) ? NULL
-                                                                           : pk_error_nomem();
-}
-
-/* Takes over fault. */
-static void take_turn(struct job *job, size_t index, struct pk_sample_profile **profile,
-                      struct pk_error *fault)
-{
-    const struct pk_listener *listener = job->options->listener;
-    size_t ninputs = job->inputs->list.count;
-    if (job->err) {
-        pk_error_free(fault);
-    } else if (!fault) {
-        job->err = add_input(job, &job->inputs->list.items[index], profile);
-    } else if (fault->kind == PK_ERR_NOMEM || job->options->failure_mode == PK_FAIL_IF_ANY_IS_BAD ||
-               job->options->failure_mode == PK_FAIL_WITH_THE_FAULT) {
-        job->err = fault;
-    } else {
-        pk_notef(listener, PK_NOTE_WARNING, "%s", fault->message);
-        pk_error_free(fault);
+                 path);
+    if (passage->added_to &&
+        !pk_addition_finish(&passage->addition, passage->added_to, path, listener) && !job->err)
+        job->err = pk_error_nomem();
+    if (passage->is_fatal && !job->err) {
+        job->err = passage->fault;
+    } else if (passage->fault) {
+        pk_notef(listener, PK_NOTE_WARNING, "%s", passage->fault->message);
+        pk_error_free(passage->fault);
         job->ndropped++;
     }
     if (job->err)
-        job->ntaken = ninputs;
+        job->ntaken = job->inputs->list.count;
     else if (listener && listener->progress)
-        listener->progress(listener->context, index + 1, ninputs);
+        listener->progress(listener->context, index + 1, job->inputs->list.count);
+}
+
+static void await_turn(struct job *job, size_t stage, size_t index)
+{
+    pthread_mutex_lock(&job->lock);
+    while (job->turns[stage] != index)
+        pthread_cond_wait(&job->turn_changed, &job->lock);
+    pthread_mutex_unlock(&job->lock);
+}
+
+static void end_turn(struct job *job, size_t stage)
+{
+    pthread_mutex_lock(&job->lock);
+    job->turns[stage]++;
+    pthread_cond_broadcast(&job->turn_changed);
+    pthread_mutex_unlock(&job->lock);
 }
 
 static void work(void *context, unsigned thread)
 {
-    (void)thread;
     struct job *job = context;
     struct pk_sample_reader reader;
     bool has_reader = pk_sample_reader_init(&reader, job->functions, job->options->reading);
-    struct pk_sample_profile *profile = pk_sample_new(job->functions);
+    struct passage passage = {.profile = pk_sample_new(job->functions)};
+    struct pk_arena arena = {0};
     for (size_t index; (index = job->ntaken++) < job->inputs->list.count;) {
-        struct pk_error *fault =
-            has_reader && profile
-                ? read_input(job, &job->inputs->list.items[index], &reader, profile)
-                : pk_error_nomem();
-        pthread_mutex_lock(&job->lock);
-        while (job->turn != index)
-            pthread_cond_wait(&job->turn_changed, &job->lock);
-        take_turn(job, index, &profile, fault);
-        job->turn++;
-        pthread_cond_broadcast(&job->turn_changed);
-        pthread_mutex_unlock(&job->lock);
+        const struct pk_input *input = &job->inputs->list.items[index];
+        passage = (struct passage){input, passage.profile, passage.addition};
+        passage.fault = has_reader && passage.profile
+                            ? read_input(job, input, &reader, passage.profile)
+                            : pk_error_nomem();
+        for (size_t stage = 0; stage < NSTAGES; stage++) {
+            await_turn(job, stage, index);
+            if (stage == ADMITTING)
+                admit(job, &passage);
+            else if (stage == REPORTING)
+                report(job, &passage, index);
+            else
+                pk_addition_add(&passage.addition, stage - FIRST_PART, whole_weight(input), &arena);
+            end_turn(job, stage);
+        }
     }
-    pk_sample_free(profile);
+    job->arenas[thread] = arena;
+    pk_addition_free(&passage.addition);
+    pk_sample_free(passage.profile);
     pk_sample_reader_free(&reader);
 }
 
@@ -165,6 +210,8 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
     unsigned nthreads = pk_threads_for(inputs, options->nthreads);
     pk_run_threads(PK_MIN(nthreads, MAX_USEFUL_THREADS), work, &job);
     *merged = job.merged;
+    for (size_t i = 0; i < MAX_USEFUL_THREADS; i++)
+        pk_arena_adopt(&job.merged->arena, &job.arenas[i]);
     if (!job.err)
         job.err = pk_functions_check(functions);
     if (!job.err)

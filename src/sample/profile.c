@@ -100,34 +100,7 @@ bool pk_sample_report(const struct pk_sample_profile *profile, const struct pk_n
     return ok;
 }
 
-struct addition {
-    const struct pk_sample_profile *profile;
-    struct pk_tally tally;
-    const char *path;
-    const struct pk_listener *listener;
-};
-
-static bool add_callees(struct addition *addition, struct pk_node *caller,
-                        const struct pk_node *source)
-{
-    for (size_t i = 0; i < source->callees.count; i++) {
-        pk_prefetch_partners(&caller->callees, &source->callees, i);
-        const struct pk_node *from = source->callees.items[i];
-        struct pk_node *to =
-            pk_callee(caller, from->location, from->function, addition->tally.arena);
-        if (to && from->samples.exist)
-            pk_samples_add(&to->samples, &from->samples, &addition->tally);
-        if (!to ||
-            !pk_sample_report(addition->profile, to, &addition->tally, addition->path,
-                              addition->listener) ||
-            !add_callees(addition, to, from))
-            return false;
-    }
-    return true;
-}
-
-bool pk_sample_add(struct pk_sample_profile *profile, const struct pk_sample_profile *source,
-                   uint64_t weight, const char *path, const struct pk_listener *listener)
+bool pk_sample_add_traits(struct pk_sample_profile *profile, const struct pk_sample_profile *source)
 {
     profile->kind.has_contexts |= source->kind.has_contexts;
     profile->kind.is_probe_based |= source->kind.is_probe_based;
@@ -146,13 +119,11 @@ bool pk_sample_add(struct pk_sample_profile *profile, const struct pk_sample_pro
         if (provenance && !pk_sample_add_provenance(profile, *provenance))
             return false;
     }
-    struct addition addition = {profile, pk_sample_tally(profile, weight), path, listener};
-    return add_callees(&addition, &profile->root, &source->root);
+    return true;
 }
 
-/* Replaces each name from another table with the profile's own. */
-static bool adopt_names(struct pk_sample_profile *profile, const struct pk_map *functions,
-                        struct pk_namer *namer)
+bool pk_sample_adopt_names(struct pk_sample_profile *profile, const struct pk_map *functions,
+                           struct pk_namer *namer)
 {
     for (size_t i = 0; i < functions->nslots; i++) {
         const struct pk_name *name = functions->slots[i].value;
@@ -173,11 +144,4 @@ static bool adopt_names(struct pk_sample_profile *profile, const struct pk_map *
             return false;
     }
     return true;
-}
-
-bool pk_sample_copy(struct pk_sample_profile *profile, const struct pk_sample_profile *source,
-                    struct pk_namer *namer)
-{
-    return pk_sample_add(profile, source, 1, "", NULL) &&
-           (!namer || adopt_names(profile, &source->functions->by_md5, namer));
 }

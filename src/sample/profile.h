@@ -82,17 +82,13 @@ PK_MUST_USE bool pk_sample_add_provenance(struct pk_sample_profile *profile,
 PK_MUST_USE bool pk_sample_sorted_symbols(const struct pk_sample_profile *profile,
                                           pk_name_list *symbols); /* those with names */
 
-/* Adds all of source, and names path in what it tells the listener of overflows and checksums. */
-PK_MUST_USE bool pk_sample_add(struct pk_sample_profile *profile,
-                               const struct pk_sample_profile *source, uint64_t weight,
-                               const char *path, const struct pk_listener *listener);
+/* Adds all that source has beside its tree: its kind, symbols and provenance. */
+PK_MUST_USE bool pk_sample_add_traits(struct pk_sample_profile *profile,
+                                      const struct pk_sample_profile *source);
 
-/*
- * Fills an empty profile with source, but for its stored summary. namer is of the profile's own
- * table of functions, or NULL if the two share one. False if memory runs out.
- */
-PK_MUST_USE bool pk_sample_copy(struct pk_sample_profile *profile,
-                                const struct pk_sample_profile *source, struct pk_namer *namer);
+/* Replaces each name from another table of functions with the profile's own, made by namer. */
+PK_MUST_USE bool pk_sample_adopt_names(struct pk_sample_profile *profile,
+                                       const struct pk_map *functions, struct pk_namer *namer);
 
 /* Tells what went wrong in adding to a context, and clears that. False if memory ran out. */
 PK_MUST_USE bool pk_sample_report(const struct pk_sample_profile *profile,

@@ -132,7 +132,7 @@ static struct pk_node *child(struct pk_children *children, uint64_t location, ui
 }
 
 void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
-                          size_t next)
+                          size_t next, bool wants_samples)
 {
     const size_t lookahead = 2;
     if (!is_hashed(children) || next + 3 * lookahead >= sources->count)
@@ -144,6 +144,8 @@ void pk_prefetch_partners(const struct pk_children *children, const struct pk_ch
         const struct pk_node *partner = next_candidate(children, place, &place);
         if (partner && stage == 2) {
             pk_prefetch(partner, sizeof *partner);
+        } else if (partner && !wants_samples) {
+            __builtin_prefetch(partner->callees.items);
         } else if (partner) {
             pk_prefetch(partner->samples.body.items, 8 * sizeof(struct pk_count));
             __builtin_prefetch(partner->samples.inlinees.items);
@@ -193,7 +195,7 @@ void pk_samples_add(struct pk_samples *samples, const struct pk_samples *source,
     if (source->vtables.count)
         pk_counts_add(&samples->vtables, &source->vtables, tally);
     for (size_t i = 0; i < source->inlinees.count; i++) {
-        pk_prefetch_partners(&samples->inlinees, &source->inlinees, i);
+        pk_prefetch_partners(&samples->inlinees, &source->inlinees, i, true);
         const struct pk_node *from = source->inlinees.items[i];
         struct pk_node *to = pk_inlinee(samples, from->location, from->function, tally->arena);
         if (to)

@@ -87,7 +87,7 @@ PK_MUST_USE bool pk_reserve_children(struct pk_children *children, size_t count,
  * In a loop that is about to find the partner of sources->items[next], starts loading later ones.
  */
 void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
-                          size_t next);
+                          size_t next, bool wants_samples);
 
 /* compare is given two pointers to items. */
 void pk_sort_children(struct pk_children *children, int (*compare)(const void *, const void *));

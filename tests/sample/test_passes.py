@@ -97,6 +97,21 @@ def test_the_first_checksum_wins_on_any_number_of_threads():
     assert as_text("-j4", *paths) == f"f:{sum(4**i for i in range(10))}:0\n !CFGChecksum: 1\n"
 
 
+@pytest.mark.threaded
+@pytest.mark.parametrize("mode, status", [("warn", 0), ("any", 1)])
+@pytest.mark.parametrize("form", ["f{0}", "[main:{0} @ f{0}]"])
+def test_many_threads_give_one_result_and_one_order_of_messages(form, mode, status):
+    def text(number):
+        return "".join(f"{form.format(i)}:{number}:0\n {number}: 1\n"
+                       f" !CFGChecksum: {1 + (i == number)}\n" for i in range(1, 300))
+
+    paths = write_each(text(number) + "bad\n" * (number in (30, 33)) for number in range(40))
+    one, many = (profkit("merge", "--text", f"--failure-mode={mode}", threads, *paths, status=status)
+                 for threads in ("-j1", "-j16"))
+    assert one == many
+    assert one.err.count("another checksum") == (29 if status else 37)
+
+
 @pytest.mark.unsanitized
 def test_memory_does_not_grow_with_the_inputs():
     path = write("in", "".join(f"function{i}:9:1\n 1: 4 g{i}:4\n 2: h:5\n  1: 5\n"

@@ -1,0 +1,88 @@
+#include "sample/addition.h"
+
+static const size_t lookahead = 4;
+
+static bool pair_callees(struct pk_addition *addition, struct pk_node *caller,
+                         const struct pk_node *source, struct pk_arena *arena)
+{
+    for (size_t i = 0; i < source->callees.count; i++) {
+        pk_prefetch_partners(&caller->callees, &source->callees, i, false);
+        const struct pk_node *from = source->callees.items[i];
+        struct pk_node *to = pk_callee(caller, from->location, from->function, arena);
+        if (!to ||
+            (from->samples.exist &&
+             !PK_VEC_PUSH(&addition->parts[from->function % PK_ADDITION_NPARTS],
+                          (struct pk_partners){to, from})) ||
+            !pair_callees(addition, to, from, arena))
+            return false;
+    }
+    return true;
+}
+
+void pk_addition_pair(struct pk_addition *addition, struct pk_sample_profile *profile,
+                      const struct pk_sample_profile *source)
+{
+    addition->out_of_memory |=
+        !pk_sample_add_traits(profile, source) ||
+        !pair_callees(addition, &profile->root, &source->root, &profile->arena);
+}
+
+static void prefetch_samples(const struct pk_node *far, const struct pk_node *near)
+{
+    pk_prefetch(&far->samples, sizeof far->samples);
+    pk_prefetch(near->samples.body.items, 8 * sizeof(struct pk_count));
+    __builtin_prefetch((const void *)near->samples.inlinees.items);
+}
+
+void pk_addition_add(struct pk_addition *addition, size_t part, uint64_t weight,
+                     struct pk_arena *arena)
+{
+    struct pk_partners *pairs = addition->parts[part].items;
+    size_t count = addition->parts[part].count;
+    for (size_t i = 0; i < count && !addition->out_of_memory; i++) {
+        if (i + 2 * lookahead < count) {
+            prefetch_samples(pairs[i + 2 * lookahead].to, pairs[i + lookahead].to);
+            prefetch_samples(pairs[i + 2 * lookahead].from, pairs[i + lookahead].from);
+        }
+        struct pk_tally tally = {arena, weight};
+        pk_samples_add(&pairs[i].to->samples, &pairs[i].from->samples, &tally);
+        pairs[i].saturated = tally.saturated;
+        pairs[i].checksums_differ = tally.checksums_differ;
+        addition->has_trouble |= tally.saturated || tally.checksums_differ;
+        addition->out_of_memory |= tally.out_of_memory;
+    }
+}
+
+bool pk_addition_finish(struct pk_addition *addition, const struct pk_sample_profile *profile,
+                        const char *path, const struct pk_listener *listener)
+{
+    for (size_t part = 0; part < PK_ADDITION_NPARTS; part++) {
+        for (size_t i = 0; addition->has_trouble && i < addition->parts[part].count; i++) {
+            const struct pk_partners *pair = &addition->parts[part].items[i];
+            struct pk_tally tally = {.saturated = pair->saturated,
+                                     .checksums_differ = pair->checksums_differ};
+            addition->out_of_memory |= !pk_sample_report(profile, pair->to, &tally, path, listener);
+        }
+        addition->parts[part].count = 0;
+    }
+    addition->has_trouble = false;
+    return !addition->out_of_memory;
+}
+
+void pk_addition_free(struct pk_addition *addition)
+{
+    for (size_t part = 0; part < PK_ADDITION_NPARTS; part++)
+        free(addition->parts[part].items);
+}
+
+bool pk_sample_copy(struct pk_sample_profile *profile, const struct pk_sample_profile *source,
+                    struct pk_namer *namer)
+{
+    struct pk_addition addition = {0};
+    pk_addition_pair(&addition, profile, source);
+    for (size_t part = 0; part < PK_ADDITION_NPARTS; part++)
+        pk_addition_add(&addition, part, 1, &profile->arena);
+    bool ok = pk_addition_finish(&addition, profile, "", NULL);
+    pk_addition_free(&addition);
+    return ok && (!namer || pk_sample_adopt_names(profile, &source->functions->by_md5, namer));
+}
