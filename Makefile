@@ -27,8 +27,9 @@ build-%:
 	@cmake -S . -B build/$* --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(FLAGS_$*) >/dev/null
 	@cmake --build build/$* --parallel $(JOBS)
 
+# Only some shells expand the tilde in PREFIX=~/.local.
 install: all
-	cmake --install build/release --prefix "$(PREFIX)"
+	cmake --install build/release --prefix "$(patsubst ~/%,$$HOME/%,$(patsubst ~,~/,$(PREFIX)))"
 
 package: all
 	@scripts/packages check package

@@ -35,8 +35,8 @@ def install_from_a_clone(scratch):
         "--no-verify", "-m", "test")
     run("git", "clone", f"file://{origin}", clone)
     # Unoptimized, since the packages cover the release build, which takes several times as long.
-    run("make", "-C", clone, "install", f"PREFIX={prefix}", timeout=BUILD_SECONDS,
-        env={"MAKEFLAGS": "", "CMAKE_BUILD_TYPE": "None"})
+    run("make", "-C", clone, "install", f"PREFIX=~/{prefix.name}", timeout=BUILD_SECONDS,
+        env={"MAKEFLAGS": "", "CMAKE_BUILD_TYPE": "None", "HOME": str(scratch)})
     return prefix
 
 
