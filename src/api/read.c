@@ -11,7 +11,7 @@ struct job {
     size_t ngiven;
     struct pk_read_options options;
     struct pk_inputs inputs;
-    PK_VEC(const struct pk_profile *) with_heaps;
+    PK_VEC(const struct pk_profile *) with_md5s; /* open inputs that may know names for them */
     struct pk_correlator *correlator;
     const char *const *binaries;
     struct pk_profile *result;
@@ -49,7 +49,7 @@ static struct pk_error *add_counters(struct job *job, const struct pk_merge_inpu
         .flags = PK_WRITE_VTABLES, .format = was_text ? PK_FORMAT_TEXT : PK_FORMAT_BINARY};
     struct pk_sink sink = PK_MEMORY_SINK;
     struct pk_error *err = pk_handle_write(profile, &options, input->path, &sink, listener);
-    if (!err && (sink.errnum || (profile->heap && !PK_VEC_PUSH(&job->with_heaps, profile))))
+    if (!err && sink.errnum)
         err = pk_error_nomem();
     if (!err)
         return pk_inputs_add_loaded(&job->inputs,
@@ -75,6 +75,9 @@ static struct pk_error *add_input(struct job *job, size_t index, const struct pk
     input.path = input.path ? input.path : label;
     if (!input.profile)
         return add_bytes(job, &input, weight, listener);
+    if ((input.profile->samples || input.profile->heap) &&
+        !PK_VEC_PUSH(&job->with_md5s, input.profile))
+        return pk_error_nomem();
     if (input.profile->samples)
         return pk_inputs_add_samples(&job->inputs, input.path, input.profile->samples, weight);
     return pk_handle_of(input.profile)->is_blank ? NULL
@@ -128,8 +131,8 @@ static struct pk_error *load(struct job *job, const struct pk_listener *listener
 static struct pk_error *learn_names(const struct job *job)
 {
     struct pk_profile *result = job->result;
-    for (size_t i = 0; i < job->with_heaps.count; i++)
-        if (!pk_profile_name_like(result, &pk_handle_of(job->with_heaps.items[i])->owner->profile))
+    for (size_t i = 0; i < job->with_md5s.count; i++)
+        if (!pk_profile_name_like(result, &pk_handle_of(job->with_md5s.items[i])->owner->profile))
             return pk_error_nomem();
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && (result->samples || result->heap) && i < job->options.nbinaries; i++)
@@ -156,7 +159,7 @@ static struct pk_error *merge(void *context, const struct pk_listener *listener)
             !job->inputs.kind && !job->result->heap && !job->result->instr->records.count;
     pk_correlator_free(job->correlator);
     pk_inputs_free(&job->inputs);
-    free((void *)job->with_heaps.items);
+    free((void *)job->with_md5s.items);
     return err;
 }
 

@@ -196,6 +196,13 @@ def test_raw_heap_profiles_and_their_names():
     assert '"main"' in drive(f"path=indexed binary={program.path} merge dump").out
 
 
+def test_names_from_a_binary_survive_a_merge():
+    write("hashed", command("merge nested --use-md5"))
+    opened = f"path=hashed binary={app().path} merge"
+    named = drive(f"{opened} dump").out
+    assert '"main"' in named and drive(f"{opened} opened merge dump").out == named
+
+
 @pytest.mark.parametrize("kind", ["debug-info", "binary"])
 def test_correlation(kind):
     program = demo(kind)
