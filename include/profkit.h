@@ -88,7 +88,8 @@ struct pk_read_options {
 
 /*
  * The content tells the format, and whether gzip or zstd has compressed it. An empty input is an
- * empty profile. A directory is the sum of the files below it. "-" is an ordinary name.
+ * empty profile, but one that is not yet open is a bad input beside samples. A missing file fails
+ * whatever the flags. A directory is the sum of the files below it. "-" is an ordinary name.
  */
 struct pk_error *pk_profile_open(const char *path, const struct pk_read_options *options,
                                  struct pk_profile **profile);
@@ -99,14 +100,17 @@ struct pk_error *pk_profile_open_memory(const void *data, size_t nbytes,
 /* The input is the first of profile, data and path that is not NULL. size is as in options. */
 struct pk_merge_input {
     size_t size;
-    double weight; /* above 0; it counts to 15 digits, and a count above 0 stays above 0 */
+    double weight; /* from 1e-15 to 1e19, to 15 digits; a count above 0 stays above 0 */
     const struct pk_profile *profile;
     const void *data;
     size_t nbytes;
     const char *path; /* with either of the others, only a name for messages */
 };
 
-/* Paths are the fastest inputs, and memory then follows the result and not their number. */
+/*
+ * Paths are the fastest inputs, and memory then follows the result and not their number. An open
+ * profile of counters or a heap adds only what it would write with just PK_WRITE_VTABLES set.
+ */
 struct pk_error *pk_profile_merge(const struct pk_merge_input *inputs, size_t ninputs,
                                   const struct pk_read_options *options,
                                   struct pk_profile **merged);
@@ -244,7 +248,7 @@ struct pk_transform_options {
     uint64_t flags; /* of enum pk_transform_flag */
     pk_note_callback *note;
     void *note_context;
-    double scale;            /* multiplies counts, as a weight does; 0 for 1 */
+    double scale;            /* as a weight, but "hot" and "warm" stay; 0 for 1 */
     uint64_t cold_count;     /* a total below it is cold; 0 to go by the profile's summary */
     size_t cold_nframes;     /* 0 for 1 */
     const char *keep, *drop; /* POSIX extended regular expressions, for names or whole contexts */
@@ -252,7 +256,8 @@ struct pk_transform_options {
 
 /*
  * Scales, treats cold contexts, nests or flattens, filters, and makes sparse, in that order. A step
- * for another kind of profile does nothing, and none changes a heap profile.
+ * for another kind of profile does nothing, and none changes a heap profile or a temporal trace.
+ * A function that was stored as an MD5 matches a pattern that is just its name.
  */
 struct pk_error *pk_profile_transform(const struct pk_profile *profile,
                                       const struct pk_transform_options *options,
