@@ -9,10 +9,11 @@ static bool pair_callees(struct pk_addition *addition, struct pk_node *caller,
         pk_prefetch_partners(&caller->callees, &source->callees, i, false);
         const struct pk_node *from = source->callees.items[i];
         struct pk_node *to = pk_callee(caller, from->location, from->function, arena);
+        size_t part = (size_t)((uint32_t)from->function * (uint64_t)addition->nparts >> 32);
         if (!to ||
             (from->samples.exist &&
-             !PK_VEC_PUSH(&addition->parts[from->function % PK_ADDITION_NPARTS],
-                          (struct pk_partners){to, from})) ||
+             !PK_VEC_PUSH(&addition->parts[part],
+                          (struct pk_partners){to, from, addition->npairs++})) ||
             !pair_callees(addition, to, from, arena))
             return false;
     }
@@ -46,42 +47,46 @@ void pk_addition_add(struct pk_addition *addition, size_t part, uint64_t weight,
         }
         struct pk_tally tally = {arena, weight};
         pk_samples_add(&pairs[i].to->samples, &pairs[i].from->samples, &tally);
-        pairs[i].saturated = tally.saturated;
-        pairs[i].checksums_differ = tally.checksums_differ;
-        addition->has_trouble |= tally.saturated || tally.checksums_differ;
+        if (tally.saturated || tally.checksums_differ)
+            tally.out_of_memory |=
+                !PK_VEC_PUSH(&addition->troubles, (struct pk_trouble){pairs[i], tally});
         addition->out_of_memory |= tally.out_of_memory;
     }
+    addition->parts[part].count = 0;
+}
+
+static int compare_troubles(const void *a, const void *b)
+{
+    return PK_COMPARE(((const struct pk_trouble *)a)->partners.ordinal,
+                      ((const struct pk_trouble *)b)->partners.ordinal);
 }
 
 bool pk_addition_finish(struct pk_addition *addition, const struct pk_sample_profile *profile,
                         const char *path, const struct pk_listener *listener)
 {
-    for (size_t part = 0; part < PK_ADDITION_NPARTS; part++) {
-        for (size_t i = 0; addition->has_trouble && i < addition->parts[part].count; i++) {
-            const struct pk_partners *pair = &addition->parts[part].items[i];
-            struct pk_tally tally = {.saturated = pair->saturated,
-                                     .checksums_differ = pair->checksums_differ};
-            addition->out_of_memory |= !pk_sample_report(profile, pair->to, &tally, path, listener);
-        }
-        addition->parts[part].count = 0;
-    }
-    addition->has_trouble = false;
+    struct pk_trouble *troubles = addition->troubles.items;
+    if (troubles)
+        qsort(troubles, addition->troubles.count, sizeof *troubles, compare_troubles);
+    for (size_t i = 0; troubles && i < addition->troubles.count; i++)
+        addition->out_of_memory |=
+            !pk_sample_report(profile, troubles[i].partners.to, &troubles[i].tally, path, listener);
+    addition->troubles.count = 0;
     return !addition->out_of_memory;
 }
 
 void pk_addition_free(struct pk_addition *addition)
 {
-    for (size_t part = 0; part < PK_ADDITION_NPARTS; part++)
+    for (size_t part = 0; part < addition->nparts; part++)
         free(addition->parts[part].items);
+    free(addition->troubles.items);
 }
 
 bool pk_sample_copy(struct pk_sample_profile *profile, const struct pk_sample_profile *source,
                     struct pk_namer *namer)
 {
-    struct pk_addition addition = {0};
+    struct pk_addition addition = {.nparts = 1};
     pk_addition_pair(&addition, profile, source);
-    for (size_t part = 0; part < PK_ADDITION_NPARTS; part++)
-        pk_addition_add(&addition, part, 1, &profile->arena);
+    pk_addition_add(&addition, 0, 1, &profile->arena);
     bool ok = pk_addition_finish(&addition, profile, "", NULL);
     pk_addition_free(&addition);
     return ok && (!namer || pk_sample_adopt_names(profile, &source->functions->by_md5, namer));

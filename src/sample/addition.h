@@ -10,18 +10,26 @@
 
 #include "sample/profile.h"
 
-enum { PK_ADDITION_NPARTS = 16 };
+enum { PK_MAX_NPARTS = 8 };
 
 struct pk_partners {
     struct pk_node *to;
     const struct pk_node *from;
-    bool saturated, checksums_differ;
+    size_t ordinal; /* in the walk over the source */
 };
 
-/* Zeroed at first, and then good for one input after another. */
+struct pk_trouble {
+    struct pk_partners partners;
+    struct pk_tally tally;
+};
+
+/* Zeroed at first, but for nparts; then good for one input after another. */
 struct pk_addition {
-    PK_VEC(struct pk_partners) parts[PK_ADDITION_NPARTS];
-    bool has_trouble, out_of_memory;
+    size_t nparts; /* each further one makes the walk less friendly to the cache */
+    PK_VEC(struct pk_partners) parts[PK_MAX_NPARTS];
+    size_t npairs;
+    PK_VEC(struct pk_trouble) troubles;
+    bool out_of_memory;
 };
 
 /* Finds or makes a context for each of source's, and adds all that source has beside samples. */
@@ -32,7 +40,7 @@ void pk_addition_pair(struct pk_addition *addition, struct pk_sample_profile *pr
 void pk_addition_add(struct pk_addition *addition, size_t part, uint64_t weight,
                      struct pk_arena *arena);
 
-/* Tells of overflows and checksums, naming path, and empties it. False if memory ever ran out. */
+/* Tells of overflows and checksums, naming path. False if memory ever ran out. */
 PK_MUST_USE bool pk_addition_finish(struct pk_addition *addition,
                                     const struct pk_sample_profile *profile, const char *path,
                                     const struct pk_listener *listener);

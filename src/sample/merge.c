@@ -7,15 +7,16 @@
 #include "sample/addition.h"
 #include "sample/wording.h"
 
-/* More would mostly wait their turn, each with a whole input in memory. */
-enum { MAX_USEFUL_THREADS = PK_ADDITION_NPARTS };
+/* Adding is under half of the work. More threads would wait, each with a whole input in memory. */
+enum { THREADS_PER_PART = 2, MAX_USEFUL_THREADS = THREADS_PER_PART * PK_MAX_NPARTS };
 
-enum stage { ADMITTING, FIRST_PART, REPORTING = FIRST_PART + PK_ADDITION_NPARTS, NSTAGES };
+enum stage { ADMITTING, FIRST_PART, REPORTING = FIRST_PART + PK_MAX_NPARTS, NSTAGES };
 
 struct job {
     const struct pk_inputs *inputs;
     const struct pk_sample_merge_options *options;
     struct pk_functions *functions;
+    size_t nparts;
     atomic_size_t ntaken;
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
@@ -169,7 +170,7 @@ static void work(void *context, unsigned thread)
     struct job *job = context;
     struct pk_sample_reader reader;
     bool has_reader = pk_sample_reader_init(&reader, job->functions, job->options->reading);
-    struct passage passage = {.profile = pk_sample_new(job->functions)};
+    struct passage passage = {.profile = pk_sample_new(job->functions), .addition = {job->nparts}};
     struct pk_arena arena = {0};
     for (size_t index; (index = job->ntaken++) < job->inputs->list.count;) {
         const struct pk_input *input = &job->inputs->list.items[index];
@@ -207,8 +208,9 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
     *merged = job.merged;
     if (!job.merged)
         return pk_error_nomem();
-    unsigned nthreads = pk_threads_for(inputs, options->nthreads);
-    pk_run_threads(PK_MIN(nthreads, MAX_USEFUL_THREADS), work, &job);
+    unsigned nthreads = PK_MIN(pk_threads_for(inputs, options->nthreads), MAX_USEFUL_THREADS);
+    job.nparts = (nthreads + THREADS_PER_PART - 1) / THREADS_PER_PART;
+    pk_run_threads(nthreads, work, &job);
     *merged = job.merged;
     for (size_t i = 0; i < MAX_USEFUL_THREADS; i++)
         pk_arena_adopt(&job.merged->arena, &job.arenas[i]);
