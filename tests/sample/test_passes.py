@@ -106,8 +106,8 @@ def test_many_threads_give_one_result_and_one_order_of_messages(form, mode, stat
                        f" !CFGChecksum: {1 + (i == number)}\n" for i in range(1, 300))
 
     paths = write_each(text(number) + "bad\n" * (number in (30, 33)) for number in range(40))
-    one, many = (profkit("merge", "--text", f"--failure-mode={mode}", threads, *paths, status=status)
-                 for threads in ("-j1", "-j16"))
+    one, many = (profkit("merge", "--text", f"--failure-mode={mode}", jobs, *paths, status=status)
+                 for jobs in ("-j1", "-j16"))
     assert one == many
     assert one.err.count("another checksum") == (29 if status else 37)
 

@@ -67,7 +67,8 @@ static inline void load_counts(struct reader *r, struct pk_record *record, const
                                size_t count)
 {
     uint64_t *counts = pk_arena_array(&r->profile->arena, count, sizeof *counts);
-    if (!pk_cursor_allocated(&r->c, counts != NULL))
+    pk_cursor_allocated(&r->c, counts != NULL);
+    if (!counts)
         return;
     for (size_t i = 0; i < count; i++)
         counts[i] = pk_load_le64(bytes + i * 8);
@@ -98,7 +99,8 @@ static inline uint8_t *read_bytes(struct reader *r, size_t stride, uint32_t *nby
         return NULL;
     pk_cursor_take(c, pk_padding8(count * stride), 1, field);
     uint8_t *bytes = pk_arena_alloc(&r->profile->arena, (size_t)count);
-    if (!pk_cursor_allocated(c, bytes != NULL))
+    pk_cursor_allocated(c, bytes != NULL);
+    if (!bytes)
         return NULL;
     for (size_t i = 0; i < count; i++)
         bytes[i] = stored[i * stride];
