@@ -1,6 +1,7 @@
 # Installs the docs, and the man pages and completions that are made from the option tables.
 install(FILES README.md ARCHITECTURE.md LICENSE DESTINATION share/doc/profkit)
 install(DIRECTORY docs DESTINATION share/doc/profkit)
+install(DIRECTORY examples/library DESTINATION share/doc/profkit/examples)
 
 if(CMAKE_CROSSCOMPILING)
   message(STATUS "No man pages or completions: making them runs the program")

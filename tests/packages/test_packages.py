@@ -149,6 +149,13 @@ def test_both_packages_have_all_that_is_installed(packages, installed):
     assert os.path.exists("deb/usr/share/zsh/vendor-completions/_profkit")
 
 
+def test_the_installed_manual_links_only_to_what_is_installed(installed):
+    targets = [page.parent / link for page in Path(installed, "share/doc/profkit").rglob("*.md")
+               for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())]
+    assert targets
+    assert [target for target in targets if not target.exists()] == []
+
+
 def test_each_package_has_the_licences_of_what_is_in_it(packages):
     run("dpkg-deb", "--extract", package(packages, "*.deb"), "deb")
     unpack(packages, "unpacked")
