@@ -75,7 +75,7 @@ static struct pk_error *examine_instr(struct examiner *e, const struct pk_file *
 {
     const struct pk_instr_profile *profile = &e->records;
     pk_instr_reset(&e->records);
-    struct pk_error *err = pk_instr_read(&e->raw_reader, file, &e->records);
+    struct pk_error *err = pk_instr_read_strictly(&e->raw_reader, file, &e->records);
     unsigned flags = profile->origin.flags;
     if (!err && flags & PK_FLAG_MEMPROF)
         err = examine_heap(e, file, profile->heap_offset, finding);
@@ -188,7 +188,7 @@ static void hear(void *context, enum pk_note_kind kind, const char *message)
     enum pk_concern concern = PK_MERGES_WITH_A_WARNING;
     if (strstr(message, PK_SAY_OVERFLOW))
         concern = PK_IS_SATURATED;
-    else if (strstr(message, PK_SAY_KINDS_CONFLICT) || strstr(message, PK_SAY_OVERSIZED_COUNT))
+    else if (strstr(message, PK_SAY_KINDS_CONFLICT) || strstr(message, PK_SAY_UNLIKE_COUNTS))
         concern = PK_CANNOT_MERGE;
     if (finding)
         remark(job, job->check->arenas, finding, concern, message);

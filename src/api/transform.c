@@ -2,6 +2,7 @@
 #include "analysis/correct/subtract.h"
 #include "api/call.h"
 #include "api/handle.h"
+#include "instr/meaning.h"
 #include "sample/passes/reshape.h"
 
 struct transformation {
@@ -52,6 +53,10 @@ static struct pk_error *transform(void *context, const struct pk_listener *liste
     struct pk_ratio ratio = {1, 1};
     struct pk_filter filter;
     struct pk_error *err = options->scale != 0 ? pk_take_weight(options->scale, &ratio) : NULL;
+    const struct pk_instr_profile *counters = job->source->instr;
+    if (!err && !pk_ratio_is_whole(ratio) && counters && counters->records.count &&
+        !(counters->origin.flags & PK_FLAG_IR))
+        err = pk_errorf(PK_ERR_USAGE, "the scale is %g, but " PK_WHY_NO_FRACTIONS, options->scale);
     if (err || (err = pk_filter_init(&filter, options->keep, options->drop)))
         return err;
     err = pk_handle_copy(job->source, NULL, listener, &job->result);

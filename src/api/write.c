@@ -3,6 +3,7 @@
 
 #include "api/call.h"
 #include "api/handle.h"
+#include "base/file.h"
 #include "base/output.h"
 #include "memprof/format/yaml_writer.h"
 
@@ -127,6 +128,7 @@ static struct pk_error *write_to_path(void *context, const struct pk_listener *l
     struct pk_error *err = check(job->profile, &job->options);
     if (err || (err = pk_output_open(&output, job->path)))
         return err;
+    output.is_durable = pk_id_of_input(job->path).exists; /* the profile may have come from it */
     return pk_output_close(
         &output, pk_handle_write(job->profile, &job->options, job->path, &output.sink, listener));
 }

@@ -36,8 +36,9 @@ struct pk_error *pk_errorf(enum pk_error_kind kind, const char *format, ...)
 struct pk_error *pk_error_errno(const char *path, int errnum)
 {
     char buffer[128];
-    return pk_errorf(errnum == ENOMEM ? PK_ERR_NOMEM : PK_ERR_IO, "%s: %s", path,
-                     strerror_r(errnum, buffer, sizeof buffer));
+    struct pk_error *err = pk_errorf(errnum == ENOMEM ? PK_ERR_NOMEM : PK_ERR_IO, "%s: %s", path,
+                                     strerror_r(errnum, buffer, sizeof buffer));
+    return pk_error_passing(err, errnum != EACCES && errnum != EPERM && errnum != EISDIR);
 }
 
 struct pk_error *pk_verror_at(enum pk_error_kind kind, struct pk_place place, const char *wording,
@@ -58,6 +59,13 @@ struct pk_error *pk_error_placed(struct pk_error *err, const char *unit, uint64_
         err->unit = unit;
         err->position = position;
     }
+    return err;
+}
+
+struct pk_error *pk_error_passing(struct pk_error *err, bool may_pass)
+{
+    if (err != &out_of_memory)
+        err->may_pass = may_pass;
     return err;
 }
 

@@ -17,7 +17,14 @@ struct pk_error {
     const char *message;     /* for people: the file, LLVM's wording, the cause, the place */
     const char *unit;        /* "offset" or "line"; NULL if only the message has the place */
     uint64_t position;
+    bool may_pass; /* the cause is the state of the system, so the input may well be sound */
 };
+
+/* Whether a merge must stop, whatever it does with bad inputs. Going on would lose counts. */
+static inline bool pk_error_is_fatal(const struct pk_error *err)
+{
+    return err->may_pass || err->kind == PK_ERR_NOMEM || err->kind == PK_ERR_USAGE;
+}
 
 /* None of these returns NULL: out of memory, they return a constant PK_ERR_NOMEM error. */
 struct pk_error *pk_errorf(enum pk_error_kind kind, const char *format, ...) PK_PRINTF(2, 3);
@@ -40,6 +47,9 @@ struct pk_error *pk_verror_at(enum pk_error_kind kind, struct pk_place place, co
 
 /* For a message that words its place in another way. Returns err. */
 struct pk_error *pk_error_placed(struct pk_error *err, const char *unit, uint64_t position);
+
+/* Sets may_pass, and returns err. */
+struct pk_error *pk_error_passing(struct pk_error *err, bool may_pass);
 
 enum pk_note_kind {
     PK_NOTE_WARNING,

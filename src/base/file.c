@@ -1,9 +1,7 @@
 #include "base/file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -133,71 +131,21 @@ void pk_file_release(const struct pk_file *file, size_t *released, size_t offset
     *released = end;
 }
 
-bool pk_same_file(const char *a, const char *b)
+struct pk_file_id pk_file_id_of(const struct stat *status)
 {
-    struct stat first;
-    struct stat second;
-    return strcmp(a, "-") != 0 && strcmp(b, "-") != 0 && stat(a, &first) == 0 &&
-           stat(b, &second) == 0 && S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    if (!S_ISREG(status->st_mode))
+        return (struct pk_file_id){0};
+    return (struct pk_file_id){.device = status->st_dev, .inode = status->st_ino, .exists = true};
 }
 
-/* The directories being walked, innermost first. A link back to one of them would never end. */
-struct ancestor {
-    const struct ancestor *parent;
-    dev_t device;
-    ino_t inode;
-};
-
-static struct pk_error *walk_directory(const char *path, const struct stat *own_status,
-                                       const struct ancestor *parent, pk_file_visitor *visit,
-                                       void *context)
+struct pk_file_id pk_id_of_input(const char *path)
 {
-    const struct ancestor self = {parent, own_status->st_dev, own_status->st_ino};
-    for (const struct ancestor *up = parent; up; up = up->parent)
-        if (up->device == self.device && up->inode == self.inode)
-            return NULL;
-    DIR *directory = opendir(path);
-    if (!directory)
-        return pk_error_errno(path, errno);
-
-    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
-    struct pk_error *err = NULL;
-    while (!err) {
-        errno = 0;
-        const struct dirent *entry = readdir(directory);
-        if (!entry) {
-            err = errno ? pk_error_errno(path, errno) : NULL;
-            break;
-        }
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        char *child;
-        if (asprintf(&child, "%s%s%s", path, slash, entry->d_name) < 0) {
-            err = pk_error_nomem();
-            break;
-        }
-        struct stat status;
-        if (stat(child, &status) != 0) /* a broken link holds no counts */
-            err = errno == ENOENT || errno == ELOOP ? NULL : pk_error_errno(child, errno);
-        else if (S_ISDIR(status.st_mode))
-            err = walk_directory(child, &status, &self, visit, context);
-        else if (S_ISREG(status.st_mode))
-            err = visit(context, child, (uint64_t)status.st_size);
-        free(child);
-    }
-    closedir(directory);
-    return err;
-}
-
-struct pk_error *pk_file_walk(const char *path, pk_file_visitor *visit, void *context)
-{
-    if (strcmp(path, "-") == 0)
-        return visit(context, path, 0);
     struct stat status;
-    if (stat(path, &status) != 0)
-        return pk_error_errno(path, errno);
-    if (S_ISDIR(status.st_mode))
-        return walk_directory(path, &status, NULL, visit, context);
-    return visit(context, path, S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0);
+    int result = strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(path, &status);
+    return result == 0 ? pk_file_id_of(&status) : (struct pk_file_id){0};
+}
+
+bool pk_same_file(const char *input, const char *other)
+{
+    return strcmp(other, "-") != 0 && pk_ids_equal(pk_id_of_input(input), pk_id_of_input(other));
 }

@@ -1,6 +1,8 @@
-/* file.h - whole input files in memory, and the files under a directory. */
+/* file.h - whole input files in memory. */
 #ifndef PK_BASE_FILE_H
 #define PK_BASE_FILE_H
+
+#include <sys/stat.h>
 
 #include "base/error.h"
 
@@ -34,15 +36,23 @@ struct pk_error *pk_file_unpack(struct pk_file *file);
  */
 void pk_file_release(const struct pk_file *file, size_t *released, size_t offset);
 
-/* Whether both paths lead to one regular file. "-" leads to none. */
-bool pk_same_file(const char *a, const char *b);
+/* What tells a regular file from all others, whatever path leads to it. Zeros for anything else. */
+struct pk_file_id {
+    uint64_t device, inode;
+    bool exists;
+};
 
-typedef struct pk_error *pk_file_visitor(void *context, const char *path, uint64_t nbytes);
+struct pk_file_id pk_file_id_of(const struct stat *status);
 
-/*
- * Visits path itself or, if it is a directory, every regular file below it, in the order that the
- * file system lists them. nbytes is 0 for a pipe.
- */
-struct pk_error *pk_file_walk(const char *path, pk_file_visitor *visit, void *context);
+/* "-" is the file behind standard input, if there is one. */
+struct pk_file_id pk_id_of_input(const char *path);
+
+static inline bool pk_ids_equal(struct pk_file_id a, struct pk_file_id b)
+{
+    return a.exists && b.exists && a.device == b.device && a.inode == b.inode;
+}
+
+/* Whether both lead to one regular file. As the other, "-" leads to none. */
+bool pk_same_file(const char *input, const char *other);
 
 #endif

@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/walk.h"
 
 enum { MAX_LINK_HOPS = 40, NEW_FILE_MODE = 0666, MAX_NAME_ATTEMPTS = 1000 };
 
@@ -52,57 +56,43 @@ char *pk_absolute_target(const char *path)
     return result;
 }
 
-/* Gives the new file a temporary name: links the unnamed file if there is one, else creates it. */
-static int claim_temporary_name(struct pk_output *output)
+/* Only root may keep another user's ownership; for the others, the file becomes theirs. */
+static void take_over_access(int fd, const char *target)
 {
-    for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++) {
-        char name[64];
-        char unnamed[64];
-        (void)snprintf(name, sizeof name, ".profkit-%d-%d.tmp", (int)getpid(), attempt);
-        (void)snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", output->sink.fd);
-        char *path = sibling(output->target, name);
-        if (!path)
-            return ENOMEM;
-        int result;
-        if (output->sink.fd >= 0)
-            result = linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
-        else
-            result = output->sink.fd =
-                open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
-        if (result >= 0) {
-            output->temporary = path;
-            return 0;
-        }
-        int errnum = errno;
-        free(path);
-        if (errnum != EEXIST)
-            return errnum;
-    }
-    return EEXIST;
+    struct stat old;
+    if (stat(target, &old) != 0)
+        return;
+    bool kept_owner = fchown(fd, old.st_uid, old.st_gid) == 0;
+    fchmod(fd, old.st_mode & (kept_owner ? ALLPERMS : ACCESSPERMS));
 }
 
-static int open_replacement(struct pk_output *output, const struct stat *old)
+static bool is_refusal(int errnum)
+{
+    return errnum == EACCES || errnum == EPERM || errnum == EROFS;
+}
+
+/* Opens the file that has no name: on the target's disk if it can be, and else in memory. */
+static int open_draft(struct pk_output *output, bool target_exists)
 {
     output->target = follow_links(output->path);
     char *directory = output->target ? sibling(output->target, ".") : NULL;
     if (!directory)
         return ENOMEM;
-    if (access("/proc/self/fd", X_OK) == 0) /* needed to name the file later */
+    int errnum = access(directory, W_OK | X_OK) == 0 ? 0 : errno;
+    if (!errnum && access("/proc/self/fd", X_OK) == 0) /* needed to name the file later */
         output->sink.fd = open(directory, O_RDWR | O_TMPFILE | O_CLOEXEC, NEW_FILE_MODE);
     free(directory);
-    int errnum = output->sink.fd >= 0 ? 0 : claim_temporary_name(output);
-    if (!errnum && old) {
-        /* Only root may keep another user's ownership; for the others, the file becomes theirs. */
-        bool kept_owner = fchown(output->sink.fd, old->st_uid, old->st_gid) == 0;
-        fchmod(output->sink.fd, old->st_mode & (kept_owner ? ALLPERMS : ACCESSPERMS));
-    }
-    return errnum;
+    output->is_on_disk = output->sink.fd >= 0;
+    if (output->is_on_disk)
+        return 0;
+    if (errnum && !(target_exists && is_refusal(errnum)))
+        return errnum;
+    output->sink.fd = memfd_create("profkit", MFD_CLOEXEC);
+    return output->sink.fd < 0 ? errno : 0;
 }
 
 static int open_directly(struct pk_output *output)
 {
-    free(output->target);
-    output->target = NULL;
     output->sink.fd = open(output->path, O_WRONLY | O_TRUNC | O_CLOEXEC);
     return output->sink.fd < 0 ? errno : 0;
 }
@@ -120,16 +110,12 @@ static int open_by_kind(struct pk_output *output)
         return open_standard_output(output);
     struct stat old;
     if (stat(path, &old) != 0)
-        return errno == ENOENT && path[0] ? open_replacement(output, NULL) : errno;
+        return errno == ENOENT && path[0] ? open_draft(output, false) : errno;
     /* Whoever passes a descriptor reads the result through it, and would miss a new file. */
     bool is_descriptor = strstr(path, "/dev/fd/") == path || strstr(path, "/proc/") == path;
     if (!S_ISREG(old.st_mode) || is_descriptor)
         return open_directly(output);
-    if (access(path, W_OK) != 0)
-        return errno;
-    int errnum = open_replacement(output, &old);
-    bool directory_is_closed = errnum == EACCES || errnum == EPERM || errnum == EROFS;
-    return directory_is_closed ? open_directly(output) : errnum;
+    return access(path, W_OK) == 0 ? open_draft(output, true) : errno;
 }
 
 struct pk_error *pk_output_open(struct pk_output *output, const char *path)
@@ -144,19 +130,82 @@ bool pk_output_is_terminal(const struct pk_output *output)
     return isatty(output->sink.fd);
 }
 
-/* For a target that cannot be renamed over, such as one file mounted into a container. */
-static int copy_over_target(const struct pk_output *output)
+/* Copies the draft over the start of a file, cuts that to size, and closes it. */
+static int copy_draft(const struct pk_output *output, int fd)
 {
-    int fd = open(output->target, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    off_t nbytes = lseek(output->sink.fd, 0, SEEK_END);
+    int errnum = 0;
+    /* A full disk must show before the first byte of the old content is lost. */
+    if (nbytes && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, nbytes) != 0 && errno != EOPNOTSUPP)
+        errnum = errno;
+    for (off_t offset = 0; !errnum && offset < nbytes;)
+        if (sendfile(fd, output->sink.fd, &offset, INT_MAX) < 0)
+            errnum = errno;
+    if (!errnum && (ftruncate(fd, nbytes) != 0 || (output->is_durable && fsync(fd) != 0)))
+        errnum = errno;
+    if (close(fd) != 0 && !errnum)
+        errnum = errno;
+    return errnum;
+}
+
+/* Makes a new file at path with the draft's content. */
+static int name_draft(const struct pk_output *output, const char *path)
+{
+    if (output->is_on_disk) {
+        char unnamed[64];
+        (void)snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", output->sink.fd);
+        take_over_access(output->sink.fd, output->target);
+        return linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
+    }
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, NEW_FILE_MODE);
     if (fd < 0)
         return errno;
-    off_t offset = 0;
-    ssize_t sent;
-    do
-        sent = sendfile(fd, output->sink.fd, &offset, INT_MAX);
-    while (sent > 0);
-    int errnum = sent < 0 ? errno : 0;
-    return close(fd) != 0 ? errno : errnum;
+    take_over_access(fd, output->target);
+    int errnum = copy_draft(output, fd);
+    if (errnum)
+        unlink(path);
+    return errnum;
+}
+
+/* The rename has happened by now, so a failure here must not make the caller add its runs again. */
+static void sync_directory(const char *target)
+{
+    char *directory = sibling(target, ".");
+    int fd = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+    free(directory);
+}
+
+static int rename_draft(const struct pk_output *output)
+{
+    int errnum = EEXIST;
+    for (int attempt = 0; errnum == EEXIST && attempt < MAX_NAME_ATTEMPTS; attempt++) {
+        char name[64];
+        (void)snprintf(name, sizeof name, PK_PRIVATE_PREFIX "%d-%d.tmp", (int)getpid(), attempt);
+        char *temporary = sibling(output->target, name);
+        errnum = temporary ? name_draft(output, temporary) : ENOMEM;
+        if (!errnum && rename(temporary, output->target) != 0) {
+            errnum = errno;
+            unlink(temporary);
+        }
+        free(temporary);
+    }
+    if (!errnum && output->is_durable)
+        sync_directory(output->target);
+    return errnum;
+}
+
+static int replace_target(const struct pk_output *output)
+{
+    int errnum = rename_draft(output);
+    if (errnum != EBUSY && !is_refusal(errnum))
+        return errnum;
+    /* Its directory is closed to us, or it is one file mounted into a container. */
+    int fd = open(output->target, O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? errnum : copy_draft(output, fd);
 }
 
 static int publish(struct pk_output *output)
@@ -170,14 +219,17 @@ static int publish(struct pk_output *output)
         return errno;
     if (!output->target)
         return 0;
-    int errnum = output->temporary ? 0 : claim_temporary_name(output);
-    if (errnum)
-        return errnum;
-    if (rename(output->temporary, output->target) != 0)
-        return errno == EBUSY || errno == EPERM ? copy_over_target(output) : errno;
-    free(output->temporary);
-    output->temporary = NULL;
-    return 0;
+    if (output->is_durable && output->is_on_disk && fsync(output->sink.fd) != 0)
+        return errno;
+
+    /* A signal now would leave the temporary name behind, or half a copy. It can wait. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int errnum = replace_target(output);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return errnum;
 }
 
 struct pk_error *pk_output_close(struct pk_output *output, struct pk_error *err)
@@ -187,9 +239,6 @@ struct pk_error *pk_output_close(struct pk_output *output, struct pk_error *err)
         err = pk_error_errno(output->path, errnum);
     if (output->sink.fd >= 0)
         close(output->sink.fd);
-    if (output->temporary)
-        unlink(output->temporary);
-    free(output->temporary);
     free(output->target);
     pk_sink_free(&output->sink);
     return err;

@@ -1,8 +1,9 @@
 /*
  * output.h - an output file that changes all at once or not at all.
  *
- * A regular file is written under no name, beside its place, and renamed when complete, so a failed
- * write or a kill leaves the old file whole. Pipes, devices and "-" are written directly.
+ * A regular file is written under no name, and named and renamed only when complete, so a failed
+ * write or a kill leaves the old file whole and nothing beside it. Pipes, devices and "-" are
+ * written directly.
  */
 #ifndef PK_BASE_OUTPUT_H
 #define PK_BASE_OUTPUT_H
@@ -14,7 +15,8 @@ struct pk_output {
     struct pk_sink sink;
     const char *path; /* borrowed */
     char *target;     /* path with links followed; NULL when writing directly */
-    char *temporary;  /* the name that the new file has until it replaces target, if any */
+    bool is_on_disk;  /* and not in memory, until it is published */
+    bool is_durable;  /* set it after opening if no other copy of the old content exists */
 };
 
 struct pk_error *pk_output_open(struct pk_output *output, const char *path);

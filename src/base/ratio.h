@@ -43,6 +43,14 @@ static inline void pk_scale(struct pk_scaler *scaler, uint64_t *count, uint64_t 
     *count = scaled > limit ? limit : PK_MAX((uint64_t)scaled, 1);
 }
 
+/* The nearest whole number, and 1 at least. */
+static inline struct pk_ratio pk_ratio_rounded(struct pk_ratio ratio)
+{
+    uint64_t whole = 1;
+    pk_scale(&(struct pk_scaler){ratio, PK_ROUND_TO_NEAREST}, &whole, UINT64_MAX);
+    return (struct pk_ratio){whole, 1};
+}
+
 static inline uint64_t pk_saturating_sum(uint64_t a, uint64_t b)
 {
     return a + b < a ? UINT64_MAX : a + b;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/bytes.h"
 
@@ -15,7 +16,7 @@ struct pk_unpacker {
     ZSTD_DCtx *zstd; /* NULL for gzip */
     z_stream gzip;
     uint64_t ntaken, ngiven;
-    bool is_between_members;
+    bool is_between_members, out_of_memory;
 };
 
 static bool is_gzip(const uint8_t *start)
@@ -32,7 +33,7 @@ bool pk_is_packed(const uint8_t *start, size_t nbytes)
 
 struct pk_unpacker *pk_unpacker_new(const char *path, const uint8_t *start)
 {
-    enum { GZIP_ONLY = 16, LONG_WINDOW_LOG = 30 /* as zstd --long=30 has */ };
+    enum { GZIP_ONLY = 16 };
     struct pk_unpacker *u = calloc(1, sizeof *u);
     if (!u)
         return NULL;
@@ -42,8 +43,9 @@ struct pk_unpacker *pk_unpacker_new(const char *path, const uint8_t *start)
         free(u);
         return NULL;
     }
-    if (u->zstd)
-        ZSTD_DCtx_setParameter(u->zstd, ZSTD_d_windowLogMax, LONG_WINDOW_LOG);
+    if (u->zstd) /* for zstd --long; only the part of a window that is used takes memory */
+        ZSTD_DCtx_setParameter(u->zstd, ZSTD_d_windowLogMax,
+                               ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
     return u;
 }
 
@@ -62,13 +64,17 @@ static const char *step_zstd(struct pk_unpacker *u, ZSTD_inBuffer *in, ZSTD_outB
     size_t result = ZSTD_decompressStream(u->zstd, out, in);
     if (in->pos || out->pos)
         u->is_between_members = !result;
+    u->out_of_memory = ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation;
     return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
 }
 
 static const char *step_gzip(struct pk_unpacker *u, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
 {
     z_stream *z = &u->gzip;
-    if (u->is_between_members && !in->size)
+    /* Tapes and block devices pad a file with zeros, which gzip ignores. */
+    while (u->is_between_members && in->pos < in->size && !((const char *)in->src)[in->pos])
+        in->pos++;
+    if (u->is_between_members && (in->pos || !in->size))
         return NULL;
     if (u->is_between_members)
         inflateReset(z);
@@ -80,6 +86,7 @@ static const char *step_gzip(struct pk_unpacker *u, ZSTD_inBuffer *in, ZSTD_outB
     in->pos = in->size - z->avail_in;
     out->pos = out->size - z->avail_out;
     u->is_between_members = result == Z_STREAM_END;
+    u->out_of_memory = result == Z_MEM_ERROR;
     if (result >= Z_OK || result == Z_BUF_ERROR)
         return NULL;
     return z->msg ? z->msg : zError(result);
@@ -105,6 +112,8 @@ struct pk_error *pk_unpack(struct pk_unpacker *unpacker, struct pk_text *packed,
         unpacker->ngiven += out.pos;
         done += out.pos;
         *got += out.pos;
+        if (unpacker->out_of_memory)
+            return fail(unpacker, PK_ERR_NOMEM, "needs more memory than there is", "");
         if (cause)
             return fail(unpacker, PK_ERR_MALFORMED, "is damaged: ", cause);
         if (unpacker->ngiven >> 20 >= ANY_RATIO_MIB &&

@@ -5,7 +5,7 @@
 #include "analysis/compare/pair.h"
 #include "base/output.h"
 #include "cli/console.h"
-#include "cli/options.h"
+#include "cli/guard.h"
 
 struct pk_invocation {
     const char *program; /* the last part of the name that it was run by */
@@ -23,6 +23,7 @@ struct pk_command {
     const void *defaults; /* the struct that the options fill */
     size_t args_nbytes;
     size_t min_noperands, max_noperands;
+    size_t nreplaceable_operands; /* the first so many may be the output too */
     struct pk_error *(*run)(const void *args, const struct pk_invocation *invocation);
 };
 
@@ -34,11 +35,11 @@ extern const struct pk_command pk_merge_command, pk_show_command, pk_overlap_com
 struct pk_error *pk_read_operands(const struct pk_invocation *invocation,
                                   const struct pk_pair_options *options, struct pk_pair *pair);
 
-struct pk_error *pk_check_not_replaced(const char *input, const char *output);
+/* The report must not replace a file of the pair. */
+struct pk_error *pk_open_pair_report(const struct pk_pair *pair, const char *path,
+                                     struct pk_output *output);
 
-/* A report must not replace an operand, and a binary profile must not go to a terminal. */
-struct pk_error *pk_open_report(const struct pk_invocation *invocation, const char *path,
-                                struct pk_output *output);
+/* A binary profile must not go to a terminal. */
 struct pk_error *pk_open_profile_output(const char *path, bool is_text, struct pk_output *output);
 
 /*

@@ -5,6 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "view/text/terminal.h"
+
 #define QUIET_SECONDS 0.3 /* a job that is done by then shows no progress */
 #define REDRAW_SECONDS 0.1
 
@@ -35,10 +37,24 @@ static void show_progress(void *context, size_t done, size_t total)
     console->progress_width = width - 1;
 }
 
+void pk_print_message(const char *prefix, const char *label, struct pk_text message)
+{
+    struct pk_sink line = PK_MEMORY_SINK;
+    pk_put_visibly(&line, pk_text_of(prefix));
+    pk_put_string(&line, label);
+    pk_put_visibly(&line, message);
+    pk_put_byte(&line, '\n');
+    if (line.errnum)
+        fputs("error: out of memory\n", stderr);
+    else
+        fwrite(line.buffer, 1, line.used, stderr);
+    pk_sink_free(&line);
+}
+
 static void show_note(void *context, enum pk_note_kind kind, const char *message)
 {
     pk_console_clear_progress(context);
-    fprintf(stderr, "%s%s\n", kind == PK_NOTE_WARNING ? "warning: " : "", message);
+    pk_print_message("", kind == PK_NOTE_WARNING ? "warning: " : "", pk_text_of(message));
 }
 
 void pk_console_init(struct pk_console *console)
@@ -57,7 +73,7 @@ int pk_console_finish(struct pk_console *console, struct pk_error *err)
     pk_console_clear_progress(console);
     if (!err)
         return EXIT_SUCCESS;
-    fprintf(stderr, "%serror: %s\n", console->error_prefix, err->message);
+    pk_print_message(console->error_prefix, "error: ", pk_text_of(err->message));
     pk_error_free(err);
     return EXIT_FAILURE;
 }

@@ -14,6 +14,9 @@ struct pk_console {
 
 double pk_seconds_now(void);
 
+/* Prints one line. Paths and names are users' text, so what a terminal would obey is escaped. */
+void pk_print_message(const char *prefix, const char *label, struct pk_text message);
+
 void pk_console_init(struct pk_console *console);
 void pk_console_clear_progress(struct pk_console *console);
 

@@ -10,22 +10,12 @@ struct pk_error *pk_read_operands(const struct pk_invocation *invocation,
     return err;
 }
 
-struct pk_error *pk_check_not_replaced(const char *input, const char *output)
+struct pk_error *pk_open_pair_report(const struct pk_pair *pair, const char *path,
+                                     struct pk_output *output)
 {
-    if (!pk_same_file(input, output))
-        return NULL;
-    return pk_errorf(PK_ERR_USAGE,
-                     "Input file name cannot be the same as the output file name! The "
-                     "report would replace %s",
-                     input);
-}
-
-struct pk_error *pk_open_report(const struct pk_invocation *invocation, const char *path,
-                                struct pk_output *output)
-{
-    struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < invocation->operands->count; i++)
-        err = pk_check_not_replaced(invocation->operands->items[i], path);
+    struct pk_error *err = pk_guard_inputs(&pair->inputs[0], path);
+    if (!err)
+        err = pk_guard_inputs(&pair->inputs[1], path);
     return err ? err : pk_output_open(output, path);
 }
 

@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/describe.h"
 #include "cli/response_files.h"
+#include "cli/stack.h"
 #include "instr/formats.h"
 
 #define ORACLE_MINOR_AND_PATCH "1.8"
@@ -58,22 +59,46 @@ static int refuse_usage(const char *program, struct pk_error *err)
 {
     for (const char *line = err->message; *line;) {
         size_t length = strcspn(line, "\n");
-        fprintf(stderr, "%s: %.*s\n", program, (int)length, line);
+        pk_print_message(program, ": ", (struct pk_text){line, length});
         line += length + (line[length] == '\n');
     }
     pk_error_free(err);
     return EXIT_FAILURE;
 }
 
+/* For a complaint that names a file, whose line breaks are not ours. */
+static int refuse_files(const char *program, struct pk_error *err)
+{
+    pk_print_message(program, ": ", pk_text_of(err->message));
+    pk_error_free(err);
+    return EXIT_FAILURE;
+}
+
+/* Files that are found through directories and lists are the command's to check. */
+static struct pk_error *guard_output(const struct pk_command *command, const void *args,
+                                     const pk_word_list *operands,
+                                     const pk_word_list *response_files)
+{
+    const char *output = pk_output_option(command->options, args);
+    size_t first = command == &pk_collect_command ? SIZE_MAX : command->nreplaceable_operands;
+    struct pk_error *err = NULL;
+    if (first < operands->count)
+        err = pk_guard_paths(operands->items + first, operands->count - first, output);
+    if (!err)
+        err = pk_guard_paths(response_files->items, response_files->count, output);
+    return err ? err : pk_guard_options(command->options, args, output);
+}
+
 /* The first word is the command's name, unless the program's own name stands for it. */
 static int run_command(const char *program, const struct pk_command *command, bool is_named,
-                       const pk_word_list *words, struct pk_arena *arena)
+                       struct pk_command_line *line)
 {
+    const pk_word_list *words = &line->words;
     char invocation[256];
     snprintf(invocation, sizeof invocation, "%s%s%s", program, is_named ? " " : "",
              is_named ? command->name : "");
     struct pk_common_args common = {0};
-    void *args = pk_arena_copy(arena, command->defaults, 1, command->args_nbytes);
+    void *args = pk_arena_copy(&line->arena, command->defaults, 1, command->args_nbytes);
     if (!args)
         return refuse_usage(program, pk_error_nomem());
     struct pk_error *err = pk_options_parse(command->options, args, &common,
@@ -97,6 +122,8 @@ static int run_command(const char *program, const struct pk_command *command, bo
         print_help(invocation, command, common.help_hidden);
     } else if (common.version) {
         print_version(program);
+    } else if ((err = guard_output(command, args, &common.operands, &line->response_files))) {
+        status = refuse_files(invocation, err);
     } else {
         struct pk_console console;
         pk_console_init(&console);
@@ -135,17 +162,18 @@ static int run_without_command(const char *program, const pk_word_list *words)
     return EXIT_SUCCESS;
 }
 
-static int dispatch(const char *program, const pk_word_list *words, struct pk_arena *arena)
+static int dispatch(const char *program, struct pk_command_line *line)
 {
+    const pk_word_list *words = &line->words;
     if (strstr(program, "llvm-profgen"))
-        return run_command(program, &pk_gen_command, false, words, arena);
+        return run_command(program, &pk_gen_command, false, line);
     if (!words->count || words->items[0][0] == '-')
         return run_without_command(program, words);
     const char *name = words->items[0];
     struct pk_suggestion suggestion = {.typed = name, .typed_length = strlen(name)};
     for (size_t i = 0; i < PK_COUNT_OF(commands); i++) {
         if (strcmp(name, commands[i]->name) == 0)
-            return run_command(program, commands[i], true, words, arena);
+            return run_command(program, commands[i], true, line);
         pk_suggestion_consider(&suggestion, commands[i]->name);
     }
     return refuse_usage(program,
@@ -182,25 +210,28 @@ static void set_up_process(void)
 #endif
 }
 
-int main(int argc, char **argv)
+static int run_program(int argc, char **argv)
 {
-    set_up_process();
     const char *program = program_invocation_short_name;
-    struct pk_arena arena = {0};
-    pk_word_list words = {0};
+    struct pk_command_line line = {0};
     struct pk_error *err = NULL;
     bool is_passed_on = false; /* to the command that collect runs, which has its own use for @ */
     for (int i = 1; i < argc && !err; i++) {
         is_passed_on |= strcmp(argv[i], "--") == 0 && strcmp(argv[1], pk_collect_command.name) == 0;
         if (!is_passed_on)
-            err = pk_expand_word(argv[i], &words, &arena);
-        else if (!PK_VEC_PUSH(&words, argv[i]))
+            err = pk_expand_word(argv[i], &line);
+        else if (!PK_VEC_PUSH(&line.words, argv[i]))
             err = pk_error_nomem();
     }
-    int status = err ? refuse_usage(program, err) : dispatch(program, &words, &arena);
+    int status = err ? refuse_files(program, err) : dispatch(program, &line);
     if (fflush(stdout) != 0 || ferror(stdout))
         status = refuse_usage(program, pk_error_errno("standard output", errno));
-    free((void *)words.items);
-    pk_arena_free(&arena);
+    pk_command_line_free(&line);
     return status;
+}
+
+int main(int argc, char **argv)
+{
+    set_up_process();
+    return pk_run_on_large_stack(run_program, argc, argv);
 }

@@ -24,34 +24,42 @@ static void take_word(struct pk_text *rest, char **out)
     *rest = pk_text_trim(pk_text_from(*rest, i));
 }
 
-static struct pk_error *expand(const char *word, pk_word_list *words, struct pk_arena *arena,
-                               unsigned depth)
+static struct pk_error *expand(const char *word, struct pk_command_line *line, unsigned depth)
 {
     const char *path = word + 1;
     if (word[0] != '@' || access(path, F_OK) != 0)
-        return PK_VEC_PUSH(words, word) ? NULL : pk_error_nomem();
+        return PK_VEC_PUSH(&line->words, word) ? NULL : pk_error_nomem();
     if (depth == MAX_DEPTH)
         return pk_errorf(PK_ERR_USAGE,
                          "recursive expansion of: '%s': response files may nest %d deep", path,
                          MAX_DEPTH);
+    if (!PK_VEC_PUSH(&line->response_files, path))
+        return pk_error_nomem();
     struct pk_file file;
     struct pk_error *err = pk_file_open(&file, path);
     if (err)
         return err;
     struct pk_text rest;
     err = pk_file_text(&file, &rest);
-    char *out = pk_arena_alloc(arena, rest.length + 1);
+    char *out = pk_arena_alloc(&line->arena, rest.length + 1);
     for (rest = pk_text_trim(rest); out && rest.length && !err;) {
         const char *inner = out;
         take_word(&rest, &out);
         if (inner[0])
-            err = expand(inner, words, arena, depth + 1);
+            err = expand(inner, line, depth + 1);
     }
     pk_file_close(&file);
     return out || err ? err : pk_error_nomem();
 }
 
-struct pk_error *pk_expand_word(const char *word, pk_word_list *words, struct pk_arena *arena)
+struct pk_error *pk_expand_word(const char *word, struct pk_command_line *line)
 {
-    return expand(word, words, arena, 0);
+    return expand(word, line, 0);
+}
+
+void pk_command_line_free(struct pk_command_line *line)
+{
+    free((void *)line->words.items);
+    free((void *)line->response_files.items);
+    pk_arena_free(&line->arena);
 }

@@ -15,13 +15,8 @@ static struct pk_error *list_inputs(struct pk_viewed *viewed, const struct pk_vi
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < npaths; i++)
         err = pk_inputs_add(&viewed->inputs, pk_text_of(paths[i]));
-    for (size_t i = 0; !err && i < viewed->inputs.list.count; i++)
-        err = pk_check_not_replaced(viewed->inputs.list.items[i].path, args->output);
-    const pk_word_list *const binaries[] = {&args->binaries, &args->correlation.debug_infos,
-                                            &args->correlation.binaries};
-    for (size_t i = 0; i < PK_COUNT_OF(binaries); i++)
-        for (size_t j = 0; !err && j < binaries[i]->count; j++)
-            err = pk_check_not_replaced(binaries[i]->items[j], args->output);
+    if (!err)
+        err = pk_guard_inputs(&viewed->inputs, args->output);
     if (!err &&
         asprintf(&viewed->title, npaths > 1 ? "%s and %zu more" : "%s",
                  strcmp(paths[0], "-") == 0 ? "standard input" : paths[0], npaths - 1) < 0) {

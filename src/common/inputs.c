@@ -1,21 +1,33 @@
 #include "common/inputs.h"
 
 #include "base/lines.h"
+#include "base/sink.h"
+#include "base/walk.h"
 
 struct addition {
     struct pk_inputs *inputs;
     struct pk_ratio weight;
 };
 
-static struct pk_error *add_file(void *context, const char *path, uint64_t nbytes)
+static struct pk_error *add_file(void *context, const struct pk_found_file *file)
 {
     const struct addition *addition = context;
     struct pk_inputs *inputs = addition->inputs;
-    struct pk_input input = {.path = pk_arena_string(&inputs->paths, path, strlen(path)),
-                             .weight = addition->weight,
-                             .nbytes = nbytes,
-                             .given_weight = addition->weight};
+    struct pk_input input = {
+        .path = pk_arena_string(&inputs->paths, file->path, strlen(file->path)),
+        .weight = addition->weight,
+        .given_weight = addition->weight,
+        .nbytes = file->nbytes,
+        .id = file->id,
+        .is_in_directory = file->is_in_directory,
+    };
     return input.path && PK_VEC_PUSH(&inputs->list, input) ? NULL : pk_error_nomem();
+}
+
+static void note_spool(void *context, const char *path)
+{
+    struct pk_inputs *inputs = ((const struct addition *)context)->inputs;
+    inputs->spool = pk_arena_string(&inputs->paths, path, strlen(path));
 }
 
 static struct pk_error *claim_standard_input(struct pk_inputs *inputs)
@@ -35,7 +47,10 @@ struct pk_error *pk_inputs_add_path(struct pk_inputs *inputs, struct pk_text pat
     char *terminated = strndup(path.data, path.length);
     if (!terminated)
         return pk_error_nomem();
-    err = pk_file_walk(terminated, add_file, &(struct addition){inputs, weight});
+    struct addition addition = {inputs, weight};
+    err = pk_walk(
+        terminated,
+        &(struct pk_walk){.visit = add_file, .pass_over = note_spool, .context = &addition});
     free(terminated);
     return err;
 }
@@ -49,7 +64,8 @@ struct pk_error *pk_inputs_add_loaded(struct pk_inputs *inputs, struct pk_file f
                                       struct pk_ratio weight)
 {
     struct pk_file *held = pk_arena_copy(&inputs->paths, &file, 1, sizeof file);
-    if (!held || add_file(&(struct addition){inputs, weight}, file.path, file.size)) {
+    const struct pk_found_file found = {.path = file.path, .nbytes = file.size};
+    if (!held || add_file(&(struct addition){inputs, weight}, &found)) {
         pk_file_close(&file);
         return pk_error_nomem();
     }
@@ -63,7 +79,8 @@ struct pk_error *pk_inputs_add_samples(struct pk_inputs *inputs, const char *pat
                                        const struct pk_sample_profile *samples,
                                        struct pk_ratio weight)
 {
-    struct pk_error *err = add_file(&(struct addition){inputs, weight}, path, 1);
+    const struct pk_found_file found = {.path = path, .nbytes = 1};
+    struct pk_error *err = add_file(&(struct addition){inputs, weight}, &found);
     if (!err)
         inputs->list.items[inputs->list.count - 1].samples = samples;
     return err;
@@ -137,7 +154,7 @@ static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input,
     *kind = err ? PK_KIND_UNKNOWN : pk_kind_of(&file);
     if (err) {
         /* If part of a pipe is gone, the rest must not pass for the whole. */
-        if (err->kind == PK_ERR_NOMEM || (!input->nbytes && err->kind != PK_ERR_IO))
+        if (pk_error_is_fatal(err) || (!input->nbytes && err->kind != PK_ERR_IO))
             return err;
         pk_error_free(err);
         return NULL;
@@ -208,9 +225,61 @@ struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct 
     return explained;
 }
 
-struct pk_error *pk_inputs_verdict(size_t ninputs, size_t nfaulty, size_t ndropped,
+enum { MAX_LISTED_WEIGHTS = 10 };
+
+/* Lists each distinct weight once, with its first input. False if they do not fit 64 bits. */
+static bool put_whole_weights(struct pk_sink *text, const struct pk_inputs *inputs)
+{
+    const struct pk_input *items = inputs->list.items;
+    struct pk_ratio factor = {1, 1};
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        struct pk_ratio left = pk_ratio_times(items[i].given_weight, factor);
+        factor = pk_ratio_times(factor, (struct pk_ratio){left.denominator, 1});
+    }
+    struct pk_ratio listed[MAX_LISTED_WEIGHTS];
+    size_t nlisted = 0;
+    pk_putf(text, "; multiply every weight by %" PRIu64 " to keep the proportions",
+            factor.numerator);
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        struct pk_ratio weight = items[i].given_weight;
+        pk_uint128 whole = (pk_uint128)(factor.numerator / weight.denominator) * weight.numerator;
+        if (factor.numerator % weight.denominator || whole > UINT64_MAX)
+            return false;
+        size_t known = 0;
+        while (known < nlisted && memcmp(&listed[known], &weight, sizeof weight) != 0)
+            known++;
+        if (known < nlisted || nlisted == MAX_LISTED_WEIGHTS)
+            continue;
+        pk_putf(text, "%s %" PRIu64 " for %s", nlisted ? "," : ":", (uint64_t)whole, items[i].path);
+        listed[nlisted++] = weight;
+    }
+    return true;
+}
+
+struct pk_error *pk_inputs_refuse_fraction(const struct pk_inputs *inputs, const char *path,
+                                           const char *reason)
+{
+    struct pk_sink advice = PK_MEMORY_SINK;
+    if (!put_whole_weights(&advice, inputs))
+        advice.used = 0;
+    pk_put_byte(&advice, '\0');
+    struct pk_error *err =
+        advice.errnum ? pk_error_nomem()
+                      : pk_errorf(PK_ERR_USAGE, "%s: input weight must be a positive integer: %s%s",
+                                  path, reason, (const char *)advice.buffer);
+    pk_sink_free(&advice);
+    return err;
+}
+
+struct pk_error *pk_inputs_verdict(const struct pk_inputs *inputs, size_t nfaulty,
                                    enum pk_failure_mode mode, const struct pk_listener *listener)
 {
+    size_t ninputs = inputs->list.count;
+    if (inputs->spool)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: the files in it are not inputs; a collect is at work there, or must be run "
+                 "again to finish",
+                 inputs->spool);
     if (nfaulty && nfaulty == ninputs && mode != PK_FAIL_NEVER)
         return pk_errorf(PK_ERR_MALFORMED, "no profile can be merged: 0 of %zu inputs are valid",
                          ninputs);
@@ -219,8 +288,8 @@ struct pk_error *pk_inputs_verdict(size_t ninputs, size_t nfaulty, size_t ndropp
                          "no profile can be merged: only %zu of %zu inputs are valid; "
                          "--failure-mode=all goes on with those",
                          ninputs - nfaulty, ninputs);
-    if (ndropped)
+    if (nfaulty)
         pk_notef(listener, PK_NOTE_WARNING, "used %zu of %zu inputs; dropped the %zu named above",
-                 ninputs - ndropped, ninputs, ndropped);
+                 ninputs - nfaulty, ninputs, nfaulty);
     return NULL;
 }

@@ -16,7 +16,9 @@ struct pk_input {
     uint64_t nbytes;              /* a hint for scheduling; 0 for a pipe */
     struct pk_file *preloaded;    /* or NULL; a pipe can be read only once */
     struct pk_ratio given_weight; /* before normalizing, which is for counts and not for traces */
-    bool is_normalized;
+    struct pk_file_id id;
+    bool is_in_directory;                    /* and so not named by the user */
+    bool is_replaced;                        /* by the output, so it must not be dropped */
     const struct pk_sample_profile *samples; /* or NULL; borrowed, and stands for the file */
 };
 
@@ -27,6 +29,7 @@ struct pk_inputs {
     bool has_standard_input;
     enum pk_profile_kind kind;
     const char *kind_witness; /* an input of that kind, or NULL */
+    const char *spool;        /* a folder of collect's that was passed over, or NULL */
 };
 
 enum pk_failure_mode {
@@ -82,11 +85,18 @@ struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *fil
 struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct pk_file *file,
                                    struct pk_error *fault);
 
-/*
- * Decides whether a merge goes on, and says how many inputs it used if not all. nfaulty counts the
- * inputs that drew a warning; ndropped, those among them that were left out.
- */
-struct pk_error *pk_inputs_verdict(size_t ninputs, size_t nfaulty, size_t ndropped,
+/* An error that gives the reason, and whole weights in the same proportions if there are any. */
+struct pk_error *pk_inputs_refuse_fraction(const struct pk_inputs *inputs, const char *path,
+                                           const char *reason);
+
+/* Whether the merge must fail with this fault, even if it drops bad inputs. */
+static inline bool pk_input_stops_merge(const struct pk_input *input, const struct pk_error *fault)
+{
+    return input->is_replaced || pk_error_is_fatal(fault);
+}
+
+/* Decides whether a merge goes on without its bad inputs, and says how many it used if not all. */
+struct pk_error *pk_inputs_verdict(const struct pk_inputs *inputs, size_t nfaulty,
                                    enum pk_failure_mode mode, const struct pk_listener *listener);
 
 #endif

@@ -1,5 +1,7 @@
 #include "common/schedule.h"
 
+#include <sys/resource.h>
+
 #include "base/threads.h"
 
 enum {
@@ -25,11 +27,23 @@ static uint64_t nthreads_worth_starting(const struct pk_inputs *inputs)
     return nbytes / NBYTES_WORTH_A_THREAD;
 }
 
+/* Each thread holds a descriptor as it reads, or two when it looks a binary up. */
+static uint64_t nthreads_with_descriptors(void)
+{
+    enum { NRESERVED = 8 }; /* for the standard streams, the output and its lock */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return PK_MAX_THREADS;
+    return (limit.rlim_cur - PK_MIN(limit.rlim_cur, NRESERVED)) / 2;
+}
+
 unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted)
 {
     uint64_t worthwhile = nthreads_worth_starting(inputs);
     uint64_t count = wanted ? wanted : PK_MIN(pk_core_count(), worthwhile);
     count = PK_MIN(PK_MIN(count, inputs->list.count), PK_MAX_THREADS);
+    if (count > 1)
+        count = PK_MIN(count, nthreads_with_descriptors());
     return (unsigned)PK_MAX(count, 1);
 }
 

@@ -1,5 +1,7 @@
 #include "common/summary.h"
 
+#include "base/bytes.h"
+
 const uint32_t pk_default_cutoffs[PK_DEFAULT_NCUTOFFS] = {
     10000,  100000, 200000, 300000, 400000, 500000, 600000, 700000,
     800000, 900000, 950000, 990000, 999000, 999900, 999990, 999999,
@@ -34,6 +36,7 @@ bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares, size
     size_t next = 0;
     struct pk_cutoff reached = {0};
     uint64_t covered = 0;
+    bool saturated;
     for (size_t i = 0; i < nshares; i++) {
         reached.share = cutoffs[i].share;
         uint64_t wanted = share_of(summary->totals.total, reached.share);
@@ -44,7 +47,7 @@ bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares, size
                 break;
             reached.min_count = count;
             reached.ncounts += falling[next].number;
-            covered += count * falling[next].number;
+            covered = pk_add_weighted(covered, count, falling[next].number, UINT64_MAX, &saturated);
         }
         cutoffs[i] = reached;
     }

@@ -8,6 +8,7 @@
 #define PK_COMMON_SUMMARY_H
 
 #include "base/error.h"
+#include "base/ratio.h"
 #include "base/sort.h"
 #include "base/vec.h"
 
@@ -25,7 +26,7 @@ struct pk_cutoff {
 
 struct pk_summary_totals {
     uint64_t nfunctions, ncounts;
-    uint64_t total; /* wraps, as the one that LLVM stores does */
+    uint64_t total; /* stops at the largest number */
     uint64_t max_count, max_function_count, max_internal_count;
 };
 
@@ -40,7 +41,7 @@ struct pk_summary {
 static inline void pk_summary_add(struct pk_summary *summary, uint64_t count)
 {
     summary->totals.ncounts++;
-    summary->totals.total += count;
+    summary->totals.total = pk_saturating_sum(summary->totals.total, count);
     summary->totals.max_count = PK_MAX(summary->totals.max_count, count);
     if (count < PK_COUNT_OF(summary->small))
         summary->small[count]++;

@@ -122,11 +122,9 @@ static void join_family(struct family family, void *context)
     }
 
     /* Of one function built with MC/DC and without, the bitmap serves both. */
-    struct pk_record *bare = v3->bitmap_nbytes ? v4 : v3;
-    const struct pk_record *other = bare == v3 ? v4 : v3;
-    if (!bare->bitmap_nbytes) {
-        bare->bitmap = other->bitmap;
-        bare->bitmap_nbytes = other->bitmap_nbytes;
+    if (!v3->bitmap_nbytes) {
+        v3->bitmap = v4->bitmap;
+        v3->bitmap_nbytes = v4->bitmap_nbytes;
     }
     joining->adder.saturated = false;
     pk_record_add(v3, v4, PK_MAX_COUNT, &joining->adder);

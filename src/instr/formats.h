@@ -19,10 +19,9 @@ enum pk_flag {
     PK_FLAG_ENTRY_ONLY = 1 << 6,
     PK_FLAG_MEMPROF = 1 << 7,
     PK_FLAG_TEMPORAL = 1 << 8,
-    PK_FLAG_DECLARED_FRONT_END = 1 << 9, /* ":fe" in a text file; shifts out of a version word */
 };
 
-enum { PK_FLAG_SHIFT = 55, PK_NFLAG_SETS = 1 << 10 };
+enum { PK_FLAG_SHIFT = 55, PK_NFLAG_SETS = 1 << 9 };
 
 enum pk_raw_field {
     PK_RAW_END_OF_HEADER,

@@ -73,6 +73,13 @@ struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_fil
     return pk_fold_aliases(profile, may_have_twins) ? NULL : pk_error_nomem();
 }
 
+struct pk_error *pk_instr_read_strictly(struct pk_raw_reader *reader, const struct pk_file *file,
+                                        struct pk_instr_profile *profile)
+{
+    struct pk_error *err = pk_instr_read(reader, file, profile);
+    return err || !pk_instr_is_raw(file) ? err : pk_raw_check_counts(reader, file);
+}
+
 struct pk_error *pk_instr_read_one(const struct pk_file *file, struct pk_namer *namer,
                                    struct pk_instr_profile *profile)
 {

@@ -109,31 +109,20 @@ static void add_uniformity(struct pk_record *record, const struct pk_record *sou
         record->uniformity[i] &= source->uniformity[i];
 }
 
-enum pk_mismatch pk_record_add(struct pk_record *record, const struct pk_record *source,
-                               uint64_t limit, struct pk_adder *adder)
+void pk_record_add(struct pk_record *record, const struct pk_record *source, uint64_t limit,
+                   struct pk_adder *adder)
 {
-    if (record->ncounts != source->ncounts)
-        return PK_COUNTERS_DIFFER;
     pk_record_add_counts(record, source, limit, adder);
     if (source->uniformity_nbytes)
         add_uniformity(record, source);
-
-    if (record->bitmap_nbytes != source->bitmap_nbytes)
-        return PK_BITMAPS_DIFFER;
-    for (size_t i = 0; i < record->bitmap_nbytes; i++)
-        record->bitmap[i] |= source->bitmap[i];
-
-    enum pk_mismatch mismatch = PK_NO_MISMATCH;
-    for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++) {
-        if (record->nsites[kind] != source->nsites[kind]) {
-            mismatch = PK_SITES_DIFFER;
-            continue;
-        }
-        for (size_t i = 0; i < record->nsites[kind]; i++)
+    if (record->bitmap_nbytes == source->bitmap_nbytes)
+        for (size_t i = 0; i < record->bitmap_nbytes; i++)
+            record->bitmap[i] |= source->bitmap[i];
+    for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++)
+        for (size_t i = 0; record->nsites[kind] == source->nsites[kind] && i < record->nsites[kind];
+             i++)
             pk_site_add(&pk_record_sites(record, kind)[i], &pk_record_sites(source, kind)[i],
                         adder);
-    }
-    return mismatch;
 }
 
 static bool arrays_equal(const void *a, size_t a_count, const void *b, size_t b_count, size_t size)

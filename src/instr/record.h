@@ -138,14 +138,12 @@ static inline void pk_record_add_counts(struct pk_record *record, const struct p
     record->marks |= source->marks;
 }
 
-enum pk_mismatch { PK_NO_MISMATCH, PK_COUNTERS_DIFFER, PK_BITMAPS_DIFFER, PK_SITES_DIFFER };
-
 /*
- * Adds source to record as far as their shapes agree: nothing if the counters differ, only counters
- * if the bitmaps do, and each kind of value whose sites agree. No counter ends above limit.
+ * Adds source to a record that has as many counters. Its bitmap, and each kind of its values, are
+ * added only if they have the record's shape. No counter ends above limit.
  */
-enum pk_mismatch pk_record_add(struct pk_record *record, const struct pk_record *source,
-                               uint64_t limit, struct pk_adder *adder);
+void pk_record_add(struct pk_record *record, const struct pk_record *source, uint64_t limit,
+                   struct pk_adder *adder);
 
 /* Moves the record's arrays to copies in an arena. False if memory runs out. */
 PK_MUST_USE bool pk_record_detach(struct pk_record *record, struct pk_arena *arena);

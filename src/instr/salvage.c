@@ -49,9 +49,11 @@ static void clear_lost_counts(struct patient *p, const struct pk_raw_part *part,
 {
     const uint8_t *end = p->mended.buffer + p->file.size;
     size_t ntimes = pk_raw_timestamp_ncounters(part);
-    p->nfunctions = part->records.count;
-    for (size_t i = 0; i < p->nfunctions; i++) {
+    for (size_t i = 0; i < layout->nfunctions; i++) {
         const struct pk_raw_function *function = &layout->functions[i];
+        if (!pk_raw_has_counters(layout, function))
+            continue;
+        p->nfunctions++;
         p->nlost_counters +=
             clear_if_cut(&part->counters, (function->first_counter - ntimes) * part->counter_nbytes,
                          (function->ncounts + ntimes) * part->counter_nbytes, end,
@@ -112,7 +114,7 @@ static void try_run(struct salvage *s, struct patient *p, const struct pk_raw_ru
     if (!p->part.records.data || p->mended.used || p->part.version_word != other->version_word ||
         p->part.records.count != other->records.count ||
         p->part.names.count != other->names.count ||
-        p->part.counters.count != other->counters.count || pk_raw_lacks_records(other))
+        p->part.counters.count != other->counters.count || other->correlation)
         return;
     size_t nown = (size_t)(p->file.data + p->file.size - p->part.records.data);
     size_t nothers = (size_t)(other->vtable_names.data - other->records.data) +

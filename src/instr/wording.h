@@ -20,6 +20,9 @@
 #define PK_SAY_OVERSIZED_COUNT "excessively large counter value suggests corrupted profile data"
 #define PK_SAY_KINDS_CONFLICT "Merge IR generated profile with Clang generated profile."
 
+#define PK_SAY_UNLIKE_COUNTS "cannot merge counts that mean different things" /* LLVM would */
+#define PK_SAY_NO_ROOM_FOR_HEADER "not enough space for another header"
+
 #define PK_SAY_OVERFLOW "counter overflow"
 #define PK_SAY_COUNTERS_DIFFER "function basic block count change detected (counter mismatch)"
 #define PK_SAY_BITMAPS_DIFFER "function bitmap size change detected (bitmap size mismatch)"

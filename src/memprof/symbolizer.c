@@ -209,14 +209,14 @@ static struct pk_error *explain_mismatch(const struct pk_symbolizer *s,
     pk_put_string(&text, " binary with one of the following build ids:");
     for (size_t i = 0; i < PK_MIN(profile->segments.count, MAX_LISTED); i++) {
         struct pk_text id = profile->segments.items[i].build_id;
-        pk_putf(&text, "\n BuildId: %s", id.length ? pk_build_id_text(id).digits : "<None>");
+        pk_putf(&text, " BuildId: %s", id.length ? pk_build_id_text(id).digits : "<None>");
     }
     struct pk_error *err =
         text.errnum
             ? pk_error_nomem()
             : pk_errorf(
                   PK_ERR_CONFLICT,
-                  "%.*s\nThe first is the program's. Give it to merge or show as --profiled-binary",
+                  "%.*s. The first is the program's. Give it to merge or show as --profiled-binary",
                   (int)text.used, (const char *)text.buffer);
     pk_sink_free(&text);
     return err;

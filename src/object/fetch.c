@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/loader.h"
@@ -13,13 +15,18 @@
 
 enum { MAX_ID_NBYTES = 64 }; /* libdebuginfod's limit */
 
+static void put_hex(struct pk_sink *sink, struct pk_text id, const char *after_first_byte)
+{
+    for (size_t i = 0; i < id.length; i++)
+        pk_putf(sink, "%02x%s", (uint8_t)id.data[i], i ? "" : after_first_byte);
+}
+
 /* False if memory runs out. */
 static bool look_in(const char *directory, struct pk_text id, char **path)
 {
     struct pk_sink name = PK_MEMORY_SINK;
     pk_putf(&name, "%s/.build-id/", directory);
-    for (size_t i = 0; i < id.length; i++)
-        pk_putf(&name, "%02x%s", (uint8_t)id.data[i], i ? "" : "/");
+    put_hex(&name, id, "/");
     pk_put(&name, ".debug", sizeof ".debug");
     bool ok = !name.errnum;
     if (ok && access((const char *)name.buffer, F_OK) == 0)
@@ -33,6 +40,7 @@ typedef int finder(void *client, const unsigned char *id, int id_nbytes, char **
 struct client_library {
     void *(*begin)(void);
     void (*end)(void *client);
+    void (*set_verbose_fd)(void *client, int fd);
     finder *find_debuginfo, *find_executable;
 };
 
@@ -40,10 +48,113 @@ static bool find_functions(void *library, struct client_library *client)
 {
     return pk_load_function(library, "debuginfod_begin", (void *)&client->begin) &&
            pk_load_function(library, "debuginfod_end", (void *)&client->end) &&
+           pk_load_function(library, "debuginfod_set_verbose_fd",
+                            (void *)&client->set_verbose_fd) &&
            pk_load_function(library, "debuginfod_find_debuginfo",
                             (void *)&client->find_debuginfo) &&
            pk_load_function(library, "debuginfod_find_executable",
                             (void *)&client->find_executable);
+}
+
+/*
+ * The client answers ENOENT for any HTTP error, a 503 too, and goes on giving that answer from its
+ * cache for ten minutes. Only its log tells what the servers said, and where that cache is.
+ */
+struct query {
+    const struct client_library *library;
+    struct pk_text id;
+    const char *kind; /* as in the URL, and in the cache */
+    finder *find;
+    char log[16 << 10];
+    size_t log_nbytes;
+};
+
+/* Returns a descriptor, or a negative errno. */
+static int ask_once(struct query *query, char **path)
+{
+    query->log_nbytes = 0;
+    int log = memfd_create("debuginfod", MFD_CLOEXEC);
+    if (log < 0)
+        return -errno;
+    int result = -ENOMEM;
+    void *client = query->library->begin();
+    if (client) {
+        query->library->set_verbose_fd(client, log);
+        result =
+            query->find(client, (const unsigned char *)query->id.data, (int)query->id.length, path);
+        query->library->end(client);
+    }
+    ssize_t nbytes = pread(log, query->log, sizeof query->log, 0);
+    query->log_nbytes = (size_t)PK_MAX(nbytes, 0);
+    close(log);
+    return result;
+}
+
+static struct pk_text log_after(const struct query *query, const char *mark)
+{
+    return pk_text_after((struct pk_text){query->log, query->log_nbytes}, mark);
+}
+
+/* The cache marks a miss with an empty file. */
+static void forget_miss(const struct query *query)
+{
+    struct pk_text rest = log_after(query, "checking cache dir ");
+    struct pk_text cache = pk_text_cut(&rest, '\n');
+    struct pk_sink name = PK_MEMORY_SINK;
+    pk_put(&name, cache.data, cache.length);
+    pk_put_byte(&name, '/');
+    put_hex(&name, query->id, "");
+    pk_putf(&name, "/%s%c", query->kind, '\0');
+    struct stat status;
+    const char *path = (const char *)name.buffer;
+    if (cache.length && !name.errnum && stat(path, &status) == 0 && !status.st_size)
+        unlink(path);
+    pk_sink_free(&name);
+}
+
+/* What curl said of the first request that failed with anything but 404. Empty if none did. */
+static struct pk_text server_fault(const struct query *query)
+{
+    for (struct pk_text rest = log_after(query, "\nserver response "); rest.length;
+         rest = pk_text_after(rest, "server response ")) {
+        pk_text_cut(&rest, '\n');
+        struct pk_text line = pk_text_cut(&rest, '\n');
+        if (!pk_take_prefix(&line, "url "))
+            continue;
+        pk_text_cut(&line, ' ');
+        struct pk_text status = pk_text_after(line, "returned error: ");
+        bool is_miss = pk_take_prefix(&status, "404") || pk_take_prefix(&line, "Couldn't open") ||
+                       pk_take_prefix(&line, "Could not open"); /* of a file:// URL */
+        if (!is_miss)
+            return line;
+    }
+    return pk_text_of("");
+}
+
+/* Leaves *path NULL, with no error, if every server says that it lacks the file. */
+static struct pk_error *ask(struct query *query, char **path)
+{
+    int fd = ask_once(query, path);
+    if (fd == -ENOENT && !log_after(query, "\nserver response ").length) { /* from the cache */
+        forget_miss(query);
+        fd = ask_once(query, path);
+    }
+    if (fd >= 0) {
+        close(fd);
+        return NULL;
+    }
+    *path = NULL;
+    if (fd == -ENOSYS)
+        return pk_errorf(PK_ERR_IO, "DEBUGINFOD_URLS names no server");
+    if (fd != -ENOENT)
+        return pk_error_errno("the servers in DEBUGINFOD_URLS failed", -fd);
+    struct pk_text fault = server_fault(query);
+    if (!fault.length)
+        return NULL;
+    forget_miss(query);
+    return pk_error_passing(
+        pk_errorf(PK_ERR_IO, "a server in DEBUGINFOD_URLS failed: %.*s", PK_TEXT_EXCERPT(fault)),
+        true);
 }
 
 static struct pk_error *ask_servers(struct pk_text id, bool needs_dwarf, char **path)
@@ -53,24 +164,15 @@ static struct pk_error *ask_servers(struct pk_text id, bool needs_dwarf, char **
     struct pk_error *err = pk_load_library(CLIENT_LIBRARY, &loaded);
     if (err || !find_functions(loaded, &library))
         return pk_error_not_loaded("--debuginfod", CLIENT_LIBRARY, err);
-    void *client = library.begin();
-    if (!client)
-        return pk_error_nomem();
-    const unsigned char *bytes = (const unsigned char *)id.data;
-    int fd = library.find_debuginfo(client, bytes, (int)id.length, path);
-    if (fd == -ENOENT && !needs_dwarf)
-        fd = library.find_executable(client, bytes, (int)id.length, path);
-    library.end(client);
-    if (fd >= 0) {
-        close(fd);
-        return NULL;
+    struct query query = {
+        .library = &library, .id = id, .kind = "debuginfo", .find = library.find_debuginfo};
+    err = ask(&query, path);
+    if (!err && !*path && !needs_dwarf) {
+        query.kind = "executable";
+        query.find = library.find_executable;
+        err = ask(&query, path);
     }
-    *path = NULL;
-    if (fd == -ENOSYS)
-        return pk_errorf(PK_ERR_IO, "DEBUGINFOD_URLS names no server");
-    if (fd == -ENOENT)
-        return pk_errorf(PK_ERR_IO, "no server in DEBUGINFOD_URLS has it");
-    return pk_error_errno("the servers in DEBUGINFOD_URLS failed", -fd);
+    return err || *path ? err : pk_errorf(PK_ERR_IO, "no server in DEBUGINFOD_URLS has it");
 }
 
 struct pk_error *pk_fetch_binary(const struct pk_fetch_places *places, struct pk_text build_id,

@@ -100,8 +100,8 @@ static void admit(struct job *job, struct passage *passage)
     struct pk_sample_profile *read = passage->profile;
     enum pk_failure_mode mode = job->options->failure_mode;
     if (passage->fault) {
-        passage->is_fatal = passage->fault->kind == PK_ERR_NOMEM || mode == PK_FAIL_IF_ANY_IS_BAD ||
-                            mode == PK_FAIL_WITH_THE_FAULT;
+        passage->is_fatal = pk_input_stops_merge(passage->input, passage->fault) ||
+                            mode == PK_FAIL_IF_ANY_IS_BAD || mode == PK_FAIL_WITH_THE_FAULT;
         return;
     }
     passage->was_saturated = read->saturated;
@@ -217,7 +217,6 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
     if (!job.err)
         job.err = pk_functions_check(functions);
     if (!job.err)
-        job.err = pk_inputs_verdict(inputs->list.count, job.ndropped, job.ndropped,
-                                    options->failure_mode, options->listener);
+        job.err = pk_inputs_verdict(inputs, job.ndropped, options->failure_mode, options->listener);
     return job.err;
 }

@@ -35,12 +35,14 @@ void pk_put_diff(struct pk_sink *sink, const struct pk_pair *pair, const struct 
 {
     for (size_t side = 0; side < 2; side++)
         if (!diff->totals[side])
-            pk_putf(sink, "%s is empty: it has no counts to compare.\n", pair->paths[side]);
+            pk_put_path(sink, "", pair->paths[side], " is empty: it has no counts to compare.\n");
     if (!diff->totals[0] || !diff->totals[1])
         return;
-    pk_putf(sink, "Similarity: %.3f%%\nTotal count: %" PRIu64 " in %s, %" PRIu64 " in %s\n",
-            pk_similarity_percent(diff), diff->totals[0], pair->paths[0], diff->totals[1],
-            pair->paths[1]);
+    pk_putf(sink, "Similarity: %.3f%%\nTotal count: ", pk_similarity_percent(diff));
+    for (size_t side = 0; side < 2; side++) {
+        pk_put_decimal(sink, diff->totals[side]);
+        pk_put_path(sink, " in ", pair->paths[side], side ? "\n" : ", ");
+    }
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
         if (diff->lists[kind].count)
             put_list(sink, diff, kind, max_nrows);

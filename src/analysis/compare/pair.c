@@ -2,6 +2,7 @@
 
 #include "analysis/compare/partners.h"
 #include "base/threads.h"
+#include "instr/meaning.h"
 #include "instr/read.h"
 
 static struct pk_error *find_kind(struct pk_pair *pair)
@@ -158,7 +159,7 @@ bool pk_pair_lacks(const struct pk_pair *pair, size_t side, bool context_sensiti
     return profile->records.count > 0;
 }
 
-/* Text has no way to say that only entries were recorded, so there the records must tell. */
+/* LLVM's text does not say that only entries were recorded, so there the records must tell. */
 static bool may_be_entry_only(const struct pk_instr_profile *profile)
 {
     for (size_t i = 0; i < profile->records.count; i++)
@@ -169,25 +170,16 @@ static bool may_be_entry_only(const struct pk_instr_profile *profile)
 
 static struct pk_error *check_instr(const struct pk_pair *pair)
 {
-    static const struct {
-        unsigned flag;
-        const char *with, *without;
-    } kinds[] = {
-        {PK_FLAG_IR, "IR", "front-end"},
-        {PK_FLAG_SINGLE_BYTE, "single-byte", "counting"},
-        {PK_FLAG_ENTRY_ONLY, "entry-only", "block"},
-        {PK_FLAG_ENTRY_FIRST, "entry-first", "non-entry-first"},
-        {PK_FLAG_LOOP_ENTRIES, "loop-entry", "non-loop-entry"},
-    };
     if (!pair->instr[0]->records.count || !pair->instr[1]->records.count)
         return NULL;
-    unsigned first = pair->instr[0]->origin.flags;
-    unsigned differing = first ^ pair->instr[1]->origin.flags;
-    if (may_be_entry_only(pair->instr[0]) && may_be_entry_only(pair->instr[1]))
-        differing &= ~(unsigned)PK_FLAG_ENTRY_ONLY;
-    for (size_t i = 0; i < PK_COUNT_OF(kinds); i++)
-        if (differing & kinds[i].flag)
-            return unlike(pair, first & kinds[i].flag, kinds[i].with, kinds[i].without);
+    unsigned ignored = may_be_entry_only(pair->instr[0]) && may_be_entry_only(pair->instr[1])
+                           ? PK_FLAG_ENTRY_ONLY
+                           : 0;
+    struct pk_unlikeness kinds = pk_compare_meanings(pair->instr[0]->origin.flags & ~ignored,
+                                                     pair->instr[1]->origin.flags & ~ignored);
+    if (kinds.ours)
+        return kinds.ours_has_flag ? unlike(pair, true, kinds.ours, kinds.theirs)
+                                   : unlike(pair, false, kinds.theirs, kinds.ours);
     for (size_t side = 0; side < 2; side++)
         if (pk_pair_lacks(pair, side, false) && pk_pair_lacks(pair, !side, true))
             return unlike(pair, !side, "context-sensitive IR", "plain IR");

@@ -5,15 +5,20 @@
 #include "common/schedule.h"
 #include "instr/read.h"
 
+struct size {
+    uint64_t total;
+    bool needs_whole_weight;
+};
+
 struct job {
     const struct pk_inputs *inputs;
     struct pk_sample_read_options reading;
     struct pk_functions functions; /* its names serve either kind */
     struct pk_chunk_cache chunk_cache;
     struct pk_correlator *correlator;
-    uint64_t *totals;
+    struct size *sizes;
+    struct pk_error *_Atomic err; /* one that stops the merge */
     atomic_size_t ntaken;
-    atomic_bool out_of_memory;
 };
 
 struct measurer {
@@ -24,23 +29,24 @@ struct measurer {
 };
 
 static struct pk_error *measure_instr(struct measurer *m, const struct pk_file *file,
-                                      uint64_t *total)
+                                      struct size *size)
 {
     pk_instr_reset(&m->records);
-    struct pk_error *err = pk_instr_read(&m->raw_reader, file, &m->records);
+    struct pk_error *err = pk_instr_read_strictly(&m->raw_reader, file, &m->records);
     for (size_t i = 0; !err && i < m->records.records.count; i++)
-        *total = pk_saturating_sum(*total, pk_record_sum(&m->records.records.items[i]));
+        size->total = pk_saturating_sum(size->total, pk_record_sum(&m->records.records.items[i]));
+    size->needs_whole_weight = !(m->records.origin.flags & PK_FLAG_IR);
     pk_raw_forget_stale(&m->raw_reader);
     return err;
 }
 
 static struct pk_error *measure_samples(struct measurer *m, const struct pk_file *file,
-                                        uint64_t *total)
+                                        struct size *size)
 {
     pk_sample_reset(m->samples);
     struct pk_error *err = pk_sample_read(&m->sample_reader, file, m->samples);
     if (!err)
-        *total = pk_sum_of_blocks(&m->samples->root);
+        size->total = pk_sum_of_blocks(&m->samples->root);
     return err;
 }
 
@@ -49,7 +55,7 @@ static struct pk_error *measure(struct measurer *m, const struct job *job, size_
     const struct pk_input *input = &job->inputs->list.items[index];
     if (input->samples) {
         if (job->inputs->kind == PK_KIND_SAMPLE)
-            job->totals[index] = pk_sum_of_blocks(&input->samples->root);
+            job->sizes[index].total = pk_sum_of_blocks(&input->samples->root);
         return NULL;
     }
     struct pk_file opened = {0};
@@ -57,7 +63,7 @@ static struct pk_error *measure(struct measurer *m, const struct job *job, size_
     if (err)
         return err;
     err = (job->inputs->kind == PK_KIND_SAMPLE ? measure_samples : measure_instr)(
-        m, input->preloaded ? input->preloaded : &opened, &job->totals[index]);
+        m, input->preloaded ? input->preloaded : &opened, &job->sizes[index]);
     if (!input->preloaded)
         pk_file_close(&opened);
     return err;
@@ -71,29 +77,34 @@ static void work(void *context, unsigned thread)
     bool ok = pk_sample_reader_init(&m.sample_reader, &job->functions, job->reading) && m.samples;
     pk_raw_reader_init(&m.raw_reader, m.sample_reader.namer, &job->chunk_cache);
     m.raw_reader.correlator = job->correlator;
-    for (size_t index; ok && (index = job->ntaken++) < job->inputs->list.count;) {
-        struct pk_error *fault = measure(&m, job, index); /* the merge will report it */
-        ok = !fault || fault->kind != PK_ERR_NOMEM;
-        pk_error_free(fault);
+    struct pk_error *err = ok ? NULL : pk_error_nomem();
+    for (size_t index; !err && (index = job->ntaken++) < job->inputs->list.count;) {
+        err = measure(&m, job, index);
+        if (err && !pk_error_is_fatal(err)) { /* the merge will report it */
+            pk_error_free(err);
+            err = NULL;
+        }
     }
-    if (!ok)
-        job->out_of_memory = true;
+    if (err)
+        pk_error_free(atomic_exchange(&job->err, err));
     pk_raw_reader_free(&m.raw_reader);
     pk_instr_free(&m.records);
     pk_sample_reader_free(&m.sample_reader);
     pk_sample_free(m.samples);
 }
 
-static void reweigh(struct pk_inputs *inputs, const uint64_t *totals)
+static void reweigh(struct pk_inputs *inputs, const struct size *sizes)
 {
     uint64_t largest = 0;
     for (size_t i = 0; i < inputs->list.count; i++)
-        largest = PK_MAX(largest, totals[i]);
+        largest = PK_MAX(largest, sizes[i].total);
     for (size_t i = 0; i < inputs->list.count; i++) {
-        struct pk_input *input = &inputs->list.items[i];
-        input->is_normalized = true;
-        if (totals[i])
-            input->weight = pk_ratio_times(input->weight, (struct pk_ratio){largest, totals[i]});
+        if (!sizes[i].total)
+            continue;
+        struct pk_ratio factor = {largest, sizes[i].total};
+        if (sizes[i].needs_whole_weight)
+            factor = pk_ratio_rounded(factor);
+        inputs->list.items[i].weight = pk_ratio_times(inputs->list.items[i].weight, factor);
     }
 }
 
@@ -106,15 +117,15 @@ struct pk_error *pk_normalize(struct pk_inputs *inputs, struct pk_sample_read_op
     struct job job = {.inputs = inputs,
                       .reading = reading,
                       .correlator = correlator,
-                      .totals = calloc(inputs->list.count, sizeof *job.totals)};
-    bool ok = pk_functions_init(&job.functions) && job.totals;
+                      .sizes = calloc(inputs->list.count, sizeof *job.sizes)};
+    bool ok = pk_functions_init(&job.functions) && job.sizes;
     if (ok) {
         pk_chunk_cache_init(&job.chunk_cache);
         pk_run_threads(pk_threads_for(inputs, nthreads), work, &job);
         pk_chunk_cache_free(&job.chunk_cache);
-        reweigh(inputs, job.totals);
+        reweigh(inputs, job.sizes);
     }
     pk_functions_free(&job.functions);
-    free(job.totals);
-    return ok && !job.out_of_memory ? NULL : pk_error_nomem();
+    free(job.sizes);
+    return ok ? job.err : pk_error_nomem();
 }

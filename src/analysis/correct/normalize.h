@@ -8,7 +8,8 @@
 
 /*
  * Multiplies each weight by the largest total over the input's own, so no count loses precision.
- * The inputs' kind must be known. One that is bad or has no counts keeps its weight.
+ * That factor is rounded for front-end counts. The inputs' kind must be known. One that is bad or
+ * has no counts keeps its weight.
  */
 struct pk_error *pk_normalize(struct pk_inputs *inputs, struct pk_sample_read_options reading,
                               struct pk_correlator *correlator, unsigned nthreads);

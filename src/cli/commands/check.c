@@ -36,7 +36,7 @@ static struct pk_error *report(const struct check_args *args,
                                const struct pk_invocation *invocation, const struct pk_check *check)
 {
     struct pk_output output;
-    struct pk_error *err = pk_open_report(invocation, args->output, &output);
+    struct pk_error *err = pk_output_open(&output, args->output);
     if (err)
         return err;
     (args->json ? pk_put_check_as_json : pk_put_check)(&output.sink, check, args->is_quiet);
@@ -56,6 +56,8 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
         err = pk_inputs_add_listed(&inputs, args->input_list);
     if (!err && !inputs.list.count)
         err = pk_errorf(PK_ERR_USAGE, "no input files specified, or the directory is empty");
+    if (!err)
+        err = pk_guard_inputs(&inputs, args->output);
     struct pk_check_options how = {.heap_binaries = args->profiled_binaries.items,
                                    .nheap_binaries = args->profiled_binaries.count,
                                    .reading.discriminator_mask = UINT32_MAX,

@@ -37,13 +37,13 @@ static const struct pk_option options[] = {
     {0},
 };
 
-static struct pk_error *report(const struct diff_args *args, const struct pk_invocation *invocation,
-                               const struct pk_pair *pair, const struct pk_diff *diff)
+static struct pk_error *report(const struct diff_args *args, const struct pk_pair *pair,
+                               const struct pk_diff *diff)
 {
     uint64_t max_nrows =
         args->max_nrows == NOT_GIVEN && !args->json ? DEFAULT_NROWS : args->max_nrows;
     struct pk_output output;
-    struct pk_error *err = pk_open_report(invocation, args->output, &output);
+    struct pk_error *err = pk_open_pair_report(pair, args->output, &output);
     if (err)
         return err;
     (args->json ? pk_put_diff_as_json : pk_put_diff)(&output.sink, pair, diff,
@@ -66,7 +66,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (!err)
         err = pk_diff(&pair, args->context_sensitive, reading.listener, &diff);
     if (!err)
-        err = report(args, invocation, &pair, &diff);
+        err = report(args, &pair, &diff);
     if (!err && pk_similarity_percent(&diff) < args->min_percent) {
         pk_notef(reading.listener, PK_NOTE_REMARK, "the similarity, %.3f%%, is under %g%%",
                  pk_similarity_percent(&diff), args->min_percent);

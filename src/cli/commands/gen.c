@@ -224,17 +224,8 @@ static struct pk_error *list_inputs(const struct gen_args *args, const pk_word_l
     for (size_t i = 0; i < paths->count; i++) {
         if (strcmp(paths->items[i], "-") != 0 && access(paths->items[i], F_OK) != 0)
             return pk_errorf(PK_ERR_IO, "Input perf file(%s) doesn't exist.", paths->items[i]);
-        if (*input != PK_GEN_PROFILE && pk_same_file(paths->items[i], args->output))
-            return pk_errorf(PK_ERR_USAGE, "%s: the output would replace an input", args->output);
     }
-    const char *const others[] = {args->gen.binary.debug_path, args->gen.binary.dwp_path,
-                                  args->gen.data_accesses};
-    for (size_t i = 0; i < PK_COUNT_OF(others); i++)
-        if (others[i] && pk_same_file(others[i], args->output))
-            return pk_errorf(PK_ERR_USAGE, "%s: the output would replace an input", args->output);
-    if (pk_same_file(args->gen.binary.path, args->output))
-        return pk_errorf(PK_ERR_USAGE, "%s: the output would replace the binary", args->output);
-    return NULL;
+    return pk_guard_paths(paths->items, paths->count, args->output);
 }
 
 static struct pk_gen_options options_of(const struct gen_args *args, struct pk_sink *report)

@@ -6,6 +6,7 @@
 #include "analysis/correct/supplement.h"
 #include "cli/command.h"
 #include "cli/correlation_options.h"
+#include "cli/destination.h"
 #include "cli/format_options.h"
 #include "cli/heap_options.h"
 #include "cli/sample_options.h"
@@ -171,19 +172,6 @@ static struct pk_error *collect_inputs(const struct merge_args *args,
     return err;
 }
 
-/* The output may be one of the profiles, which it includes, but it cannot stand for a binary. */
-static struct pk_error *check_output(const struct merge_args *args)
-{
-    const pk_word_list *const lists[] = {&args->correlation.debug_infos,
-                                         &args->correlation.binaries, &args->profiled_binaries};
-    for (size_t i = 0; i < PK_COUNT_OF(lists); i++)
-        for (size_t j = 0; j < lists[i]->count; j++)
-            if (pk_same_file(lists[i]->items[j], args->output))
-                return pk_errorf(PK_ERR_USAGE, "%s: the output would replace the binary",
-                                 args->output);
-    return NULL;
-}
-
 static struct pk_error *check_supplemented(const struct merge_args *args,
                                            const struct pk_inputs *inputs)
 {
@@ -222,6 +210,8 @@ static struct pk_error *supplement(const struct merge_args *args, struct pk_inst
         err = pk_errorf(PK_ERR_USAGE, "%s: the directory holds no sample profile",
                         args->supplement_path);
     if (!err)
+        err = pk_guard_inputs(&inputs, args->output);
+    if (!err)
         err = pk_sample_merge(&inputs, &reading, &functions, &samples);
     if (!err && !pk_supplement(pk_instr_merge_profile(merge), samples, &settings))
         err = pk_error_nomem();
@@ -248,7 +238,8 @@ static struct pk_heap_options heap_options_of(const struct merge_args *args,
 static struct pk_error *merge_instr(const struct merge_args *args,
                                     const struct pk_invocation *invocation,
                                     const struct pk_inputs *inputs, const struct pk_filter *filter,
-                                    struct pk_correlator *correlator)
+                                    struct pk_correlator *correlator,
+                                    struct pk_destination *destination)
 {
     const struct pk_heap_options heap = heap_options_of(args, &invocation->console->listener);
     struct pk_instr_merge_options settings = {
@@ -267,7 +258,6 @@ static struct pk_error *merge_instr(const struct merge_args *args,
     if (pk_if_given(args->supplement_path))
         settings.failure_mode = PK_FAIL_WITH_THE_FAULT;
     struct pk_instr_merge *merge = NULL;
-    struct pk_output output;
     struct pk_error *err = pk_check_instr_format(args->format);
     if (!err)
         err = pk_chosen_release(args->release, invocation->program, &settings.target.release);
@@ -279,15 +269,17 @@ static struct pk_error *merge_instr(const struct merge_args *args,
     if (!err)
         err = pk_instr_merge_finish(merge, filter, args->sparse, settings.listener);
     if (!err)
-        err = pk_open_profile_output(args->output, args->format == PK_SAMPLE_TEXT, &output);
+        err = pk_destination_open(destination, args->format == PK_SAMPLE_TEXT);
     if (!err)
-        err = pk_output_close(&output, pk_instr_merge_write(merge, &output.sink));
+        err = pk_destination_close(destination,
+                                   pk_instr_merge_write(merge, &destination->output.sink));
     pk_instr_merge_free(merge);
     return err;
 }
 
 static struct pk_error *write_samples(const struct merge_args *args,
                                       struct pk_sample_profile *profile, struct pk_namer *namer,
+                                      struct pk_destination *destination,
                                       const struct pk_listener *listener)
 {
     struct pk_sample_write_options writing = args->writing;
@@ -300,18 +292,19 @@ static struct pk_error *write_samples(const struct merge_args *args,
     struct pk_error *err = pk_if_given(args->symbol_list)
                                ? pk_sample_read_symbols(args->symbol_list, namer, profile)
                                : NULL;
-    struct pk_output output;
     if (!err)
-        err = pk_open_profile_output(args->output, args->format == PK_SAMPLE_TEXT, &output);
-    return err ? err
-               : pk_output_close(&output,
-                                 pk_sample_write(profile, &writing, &output.sink, listener));
+        err = pk_destination_open(destination, args->format == PK_SAMPLE_TEXT);
+    if (err)
+        return err;
+    return pk_destination_close(
+        destination, pk_sample_write(profile, &writing, &destination->output.sink, listener));
 }
 
 static struct pk_error *merge_samples(const struct merge_args *args,
                                       const struct pk_invocation *invocation,
                                       const struct pk_inputs *inputs,
-                                      const struct pk_filter *filter)
+                                      const struct pk_filter *filter,
+                                      struct pk_destination *destination)
 {
     const struct pk_sample_merge_options settings = {
         .reading = pk_sample_read_options_of(&args->sample),
@@ -334,7 +327,7 @@ static struct pk_error *merge_samples(const struct merge_args *args,
     if (!err)
         err = pk_reshape(profile, &reshaping, settings.listener);
     if (!err)
-        err = write_samples(args, profile, namer, settings.listener);
+        err = write_samples(args, profile, namer, destination, settings.listener);
     pk_sample_free(profile);
     pk_functions_free(&functions);
     return err;
@@ -342,7 +335,8 @@ static struct pk_error *merge_samples(const struct merge_args *args,
 
 static struct pk_error *merge_by_kind(const struct merge_args *args,
                                       const struct pk_invocation *invocation,
-                                      struct pk_inputs *inputs, const struct pk_filter *filter)
+                                      struct pk_inputs *inputs, const struct pk_filter *filter,
+                                      struct pk_destination *destination)
 {
     struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_profile_kind)args->kind);
     if (!err && pk_if_given(args->supplement_path))
@@ -357,8 +351,8 @@ static struct pk_error *merge_by_kind(const struct merge_args *args,
                            args->nthreads);
     if (!err)
         err = inputs->kind == PK_KIND_SAMPLE
-                  ? merge_samples(args, invocation, inputs, filter)
-                  : merge_instr(args, invocation, inputs, filter, correlator);
+                  ? merge_samples(args, invocation, inputs, filter, destination)
+                  : merge_instr(args, invocation, inputs, filter, correlator, destination);
     pk_correlator_free(correlator);
     return err;
 }
@@ -382,12 +376,17 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (err)
         return err;
     struct pk_inputs inputs = {0};
-    if (!(err = check_output(args)))
+    struct pk_destination destination;
+    err = pk_destination_take(&destination, args->output, &invocation->console->listener);
+    if (!err)
         err = collect_inputs(args, invocation, &inputs);
+    if (!err)
+        err = pk_destination_find(&destination, &inputs);
     for (size_t i = 0; !err && args->lists_inputs && i < inputs.list.count; i++)
         print_input(&inputs.list.items[i]);
     if (!err && !args->lists_inputs)
-        err = merge_by_kind(args, invocation, &inputs, &filter);
+        err = merge_by_kind(args, invocation, &inputs, &filter, &destination);
+    pk_destination_release(&destination);
     pk_inputs_free(&inputs);
     pk_filter_free(&filter);
     return err;
@@ -401,5 +400,6 @@ const struct pk_command pk_merge_command = {
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,
     .max_noperands = SIZE_MAX,
+    .nreplaceable_operands = SIZE_MAX,
     .run = run,
 };

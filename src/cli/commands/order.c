@@ -89,7 +89,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (!err)
         err = check_traces(args, path, profile.extras.traces.list.count, listener);
     if (!err)
-        err = pk_open_report(invocation, args->output, &output);
+        err = pk_output_open(&output, args->output);
     if (!err)
         err = pk_output_close(&output, write_order(args, &profile, &output.sink, listener));
     pk_instr_free(&profile);

@@ -98,7 +98,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_output output;
     struct pk_error *err = read_pair(args, invocation, &pair);
     if (!err)
-        err = pk_open_report(invocation, args->output, &output);
+        err = pk_open_pair_report(&pair, args->output, &output);
     if (!err)
         err = pk_output_close(&output, report(args, &pair, &output.sink));
     pk_pair_free(&pair);

@@ -292,15 +292,6 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
                          "the positional argument '<profdata-file>' is required unless "
                          "'--debug-info' is provided");
     const char *path = binary ? binary : invocation->operands->items[0];
-    const char *replaced = pk_same_file(path, args->output) ? path : NULL;
-    for (size_t i = 0; i < args->profiled_binaries.count; i++)
-        if (pk_same_file(args->profiled_binaries.items[i], args->output))
-            replaced = args->profiled_binaries.items[i];
-    if (replaced)
-        return pk_errorf(PK_ERR_USAGE,
-                         "%s show: Input file name cannot be the same as the output "
-                         "file name! The listing would replace %s",
-                         invocation->program, replaced);
     if (args->instr.all_functions && pk_if_given(args->instr.name_part))
         pk_notef(&invocation->console->listener, PK_NOTE_WARNING,
                  "-function argument ignored: showing all functions");

@@ -2,6 +2,7 @@
 #include "analysis/correct/subtract.h"
 
 #include "cli/command.h"
+#include "cli/destination.h"
 #include "cli/format_options.h"
 #include "cli/sample_options.h"
 
@@ -51,9 +52,10 @@ static struct pk_error *write_first(const struct subtract_args *args, const stru
     return pk_sample_write(pair->samples[0], &writing, sink, how->listener);
 }
 
-static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
+static struct pk_error *subtract(const struct subtract_args *args,
+                                 const struct pk_invocation *invocation,
+                                 struct pk_destination *destination)
 {
-    const struct subtract_args *args = parsed;
     const struct pk_subtraction how = {args->only_new, args->only_new || args->sparse,
                                        &invocation->console->listener};
     struct pk_target target = {.is_text = args->format == PK_SAMPLE_TEXT};
@@ -65,15 +67,33 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
                                             .first_target = &target,
                                             .listener = how.listener};
     struct pk_pair pair;
-    struct pk_output output;
     err = pk_read_operands(invocation, &reading, &pair);
+    if (!err)
+        err = pk_guard_inputs(&pair.inputs[1], args->output);
+    if (!err && pair.inputs[0].list.count && pair.inputs[0].list.items[0].is_in_directory)
+        err = pk_guard_inputs(&pair.inputs[0], args->output);
+    if (!err)
+        err = pk_destination_find(destination, &pair.inputs[0]);
     if (!err)
         err = pk_subtract(&pair, &how);
     if (!err)
-        err = pk_open_profile_output(args->output, target.is_text, &output);
+        err = pk_destination_open(destination, target.is_text);
     if (!err)
-        err = pk_output_close(&output, write_first(args, &pair, &how, &output.sink));
+        err = pk_destination_close(destination,
+                                   write_first(args, &pair, &how, &destination->output.sink));
     pk_pair_free(&pair);
+    return err;
+}
+
+static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
+{
+    const struct subtract_args *args = parsed;
+    struct pk_destination destination;
+    struct pk_error *err =
+        pk_destination_take(&destination, args->output, &invocation->console->listener);
+    if (!err)
+        err = subtract(args, invocation, &destination);
+    pk_destination_release(&destination);
     return err;
 }
 
@@ -86,5 +106,6 @@ const struct pk_command pk_subtract_command = {
     .args_nbytes = sizeof defaults,
     .min_noperands = 2,
     .max_noperands = 2,
+    .nreplaceable_operands = 1,
     .run = run,
 };

@@ -8,6 +8,7 @@
 
 #define COUNTERS_SECTION "__llvm_prf_cnts"
 #define BITMAP_SECTION "__llvm_prf_bits"
+#define LOADED_RECORDS_SECTION "__llvm_prf_data"
 #define RECORDS_SECTION "__llvm_covdata"
 #define NAMES_SECTION "__llvm_covnames"
 
@@ -206,6 +207,10 @@ static struct pk_error *read_elf(struct pk_profiled_binary *binary, struct pk_el
     if (!find_extent(elf, COUNTERS_SECTION, &binary->counters))
         return lacks(binary, "section (" COUNTERS_SECTION ")");
     find_extent(elf, BITMAP_SECTION, &binary->bitmap);
+    struct pk_extent records;
+    binary->has_loaded_records =
+        find_extent(elf, LOADED_RECORDS_SECTION, &records) && records.nbytes;
+    binary->has_unloaded_records = find_extent(elf, RECORDS_SECTION, &records) && records.nbytes;
     return how.kind == PK_BY_BINARY ? read_sections(binary, elf)
                                     : read_debug_info(binary, elf, how);
 }

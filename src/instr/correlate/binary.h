@@ -30,6 +30,8 @@ struct pk_profiled_binary {
     struct pk_text build_id; /* empty if it has none */
     enum pk_correlation_kind kind;
     bool is_64, big_endian;
+    bool has_loaded_records;   /* from objects that were built without correlation */
+    bool has_unloaded_records; /* from those built for correlation by binary */
     struct pk_extent counters, bitmap;
     pk_counter_variables variables; /* by debug info: those that are whole and in the section */
     struct pk_file records;         /* by binary, as are the names */

@@ -15,14 +15,9 @@ struct maker {
     struct pk_correlation *correlation;
     struct pk_profiled_binary *binary;
     const struct pk_raw_part *part;
-    bool *is_start; /* for each counter, whether a function starts there */
+    uint32_t *starters; /* for each counter, the last function to start there, plus one; or 0 */
     uint64_t nclaimed, nbitmap_bytes_claimed;
 };
-
-static bool fits(uint64_t first, uint64_t count, size_t size)
-{
-    return first <= size && count <= size - first;
-}
 
 static struct pk_error *add_function(struct maker *m, struct description function)
 {
@@ -33,16 +28,18 @@ static struct pk_error *add_function(struct maker *m, struct description functio
         function.bitmap_nbytes ? function.bitmap_address - m->binary->bitmap.address : 0;
     uint32_t timestamp = pk_raw_timestamp_ncounters(part);
     if (offset % part->counter_nbytes || function.ncounters <= timestamp ||
-        !fits(first, function.ncounters, part->counters.count) ||
-        !fits(first_bitmap_byte, function.bitmap_nbytes, part->bitmap.count))
+        function.ncounters > UINT32_MAX || first + timestamp >= part->counters.count ||
+        (function.bitmap_nbytes && first_bitmap_byte >= part->bitmap.count))
         return pk_errorf(PK_ERR_MALFORMED,
                          "%s gives %.*s %" PRIu64 " counters at byte %" PRIu64 " and %" PRIu32
                          " bytes of bitmap, which do not fit the profile",
                          m->binary->path, PK_TEXT_EXCERPT(function.name), function.ncounters,
                          offset, function.bitmap_nbytes);
-    if (m->is_start[first]) /* each unit describes its copy of an inline function */
+    /* Each unit describes its copy of an inline function. raw_claims.h settles the other cases. */
+    uint32_t starter = m->starters[first];
+    if (starter && m->correlation->functions.items[starter - 1].hash == function.hash)
         return NULL;
-    m->is_start[first] = true;
+    m->starters[first] = (uint32_t)m->correlation->functions.count + 1;
     m->nclaimed += function.ncounters;
     m->nbitmap_bytes_claimed += function.bitmap_nbytes;
     if (m->nclaimed + m->nbitmap_bytes_claimed > pk_raw_most_claimed(part))
@@ -111,32 +108,33 @@ static struct pk_error *add_records(struct maker *m)
 static bool warn_of_unclaimed(const struct maker *m)
 {
     const struct pk_raw_part *part = m->part;
+    uint64_t nclaimed = m->nclaimed;
+    for (size_t i = 0; i < part->records.count; i++)
+        nclaimed += pk_load32(pk_raw_record(part, i) + part->shape.ncounters_at, part->big_endian);
     /* Single bytes are padded to align timestamps, so gaps among them prove nothing. */
     bool may_have_gaps = part->counter_nbytes == 1 && pk_raw_timestamp_ncounters(part);
-    if (!may_have_gaps && m->nclaimed < part->counters.count &&
-        !pk_keep_warning(m->binary, false,
-                         "%s describes only %" PRIu64 " of its %zu counters, and the others are "
-                         "left out; build all its files with the same -g and -profile-correlate",
-                         m->binary->path, m->nclaimed, part->counters.count))
-        return false;
-    return m->nbitmap_bytes_claimed || !part->bitmap.count ||
-           pk_keep_warning(m->binary, false,
-                           "%s does not describe its MC/DC bitmaps, which are left out; build it "
-                           "with -profile-correlate=binary",
-                           m->binary->path);
+    if (m->binary->kind == PK_BY_BINARY || may_have_gaps || nclaimed >= part->counters.count)
+        return true;
+    return pk_keep_warning(m->binary, false,
+                           "%s describes only %" PRIu64 " of its %zu counters; the others are left "
+                           "out, since their functions have no debug info",
+                           m->binary->path, nclaimed, part->counters.count);
 }
 
 struct pk_error *pk_correlation_make(struct pk_correlation *correlation,
                                      struct pk_profiled_binary *binary,
                                      const struct pk_raw_part *part)
 {
-    *correlation =
-        (struct pk_correlation){part->version_word, part->counters.count, part->bitmap.count};
-    struct maker m = {correlation, binary, part, calloc(part->counters.count + 1, sizeof(bool))};
-    if (!m.is_start)
+    *correlation = (struct pk_correlation){.version_word = part->version_word,
+                                           .ncounters = part->counters.count,
+                                           .bitmap_nbytes = part->bitmap.count,
+                                           .kind = binary->kind};
+    struct maker m = {correlation, binary, part,
+                      calloc(part->counters.count + 1, sizeof(uint32_t))};
+    if (!m.starters)
         return pk_error_nomem();
     struct pk_error *err = binary->kind == PK_BY_BINARY ? add_records(&m) : add_variables(&m);
-    free(m.is_start);
+    free(m.starters);
     return err || warn_of_unclaimed(&m) ? err : pk_error_nomem();
 }
 

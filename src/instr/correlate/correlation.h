@@ -10,6 +10,7 @@ struct pk_correlation {
     uint64_t version_word;
     size_t ncounters, bitmap_nbytes;
 
+    enum pk_correlation_kind kind;
     PK_VEC(struct pk_raw_function) functions; /* nameless, since each reader has its own table */
     PK_VEC(struct pk_text) names;             /* one for each; the binary owns the text */
 };

@@ -141,6 +141,7 @@ static struct pk_error *fetch(const struct pk_correlator_options *options, struc
     if (cause) {
         struct pk_error *err = pk_errorf(cause->kind, "Missing build ID: %s: %s",
                                          pk_build_id_text(entry->build_id).digits, cause->message);
+        pk_error_passing(err, cause->may_pass);
         pk_error_free(cause);
         return err;
     }
@@ -169,6 +170,16 @@ static struct pk_error *check_fit(const struct pk_profiled_binary *binary,
                          "the profile has %" PRIu64 " bytes of counters, but %s has %" PRIu64
                          "; give the binary that wrote it",
                          nbytes, binary->path, binary->counters.nbytes);
+    if (binary->has_loaded_records && !part->records.count)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "only some objects of %s were built for correlation, and its runtime left "
+                         "out the records of the others; build them all alike",
+                         binary->path);
+    if (binary->kind == PK_BY_DEBUG_INFO && binary->has_unloaded_records)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "some objects of %s were built with -profile-correlate=binary, and others "
+                         "with debug-info; build them all alike",
+                         binary->path);
     return NULL;
 }
 
@@ -198,11 +209,8 @@ static struct pk_error *find_correlation(struct entry *entry, struct pk_raw_part
 static struct pk_error *correlate(struct pk_correlator *correlator, struct pk_raw_part *part,
                                   struct pk_text id)
 {
-    if (part->records.count || part->uniform.count)
-        return pk_errorf(PK_ERR_UNSUPPORTED, "%s",
-                         part->records.count
-                             ? "only some of the binary's files were built with -profile-correlate"
-                             : "profkit cannot correlate a GPU's uniform counters");
+    if (part->uniform.count)
+        return pk_errorf(PK_ERR_UNSUPPORTED, "profkit cannot correlate a GPU's uniform counters");
     struct entry *entry = NULL;
     struct pk_error *err = correlator->options.npaths ? choose_named(correlator, id, &entry)
                                                       : choose_fetched(correlator, id, &entry);
@@ -212,8 +220,9 @@ static struct pk_error *correlate(struct pk_correlator *correlator, struct pk_ra
     if (!entry->is_read)
         entry->fault = fetch(&correlator->options, entry);
     entry->is_read = true;
-    err = entry->fault ? pk_errorf(entry->fault->kind, "%s", entry->fault->message)
-                       : find_correlation(entry, part);
+    const struct pk_error *fault = entry->fault;
+    err = fault ? pk_error_passing(pk_errorf(fault->kind, "%s", fault->message), fault->may_pass)
+                : find_correlation(entry, part);
     pthread_mutex_unlock(&entry->lock);
     return err;
 }
@@ -224,18 +233,22 @@ bool pk_correlate(struct pk_correlator *correlator, struct pk_raw_part *part,
     struct pk_text id = build_id ? pk_name_text(build_id) : pk_text_of("");
     if (!correlator) {
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_NEEDS_CORRELATION, start,
-                       "the file has counters only; merge it with --debug-info or --binary-file, "
-                       "naming the binary%s%s",
+                       "%s; merge it with --debug-info or --binary-file, naming the binary%s%s",
+                       part->records.count
+                           ? "some counters belong to no function in the file, as when only some "
+                             "objects are built with -profile-correlate"
+                           : "the file has counters only",
                        id.length ? " with build id " : "", pk_build_id_text(id).digits);
         return false;
     }
     struct pk_error *cause = correlate(correlator, part, id);
-    if (cause)
+    if (cause) {
         pk_cursor_fail(c, cause->kind, PK_SAY_CANNOT_CORRELATE, start, "%s", cause->message);
+        pk_error_passing(c->err, cause->may_pass);
+    }
     pk_error_free(cause);
     if (!part->correlation)
         return false;
-    part->records.count = part->correlation->functions.count;
     part->origin.flags &= (uint16_t)~PK_FLAG_DEBUG_INFO;
     return true;
 }
@@ -247,13 +260,26 @@ static int compare_ids(const void *left, const void *right)
     return a.length != b.length ? PK_COMPARE(a.length, b.length) : memcmp(a.data, b.data, a.length);
 }
 
-void pk_correlator_warn(struct pk_correlator *correlator, const struct pk_listener *listener)
+static void forget_failure(struct entry *entry)
+{
+    pk_error_free(entry->fault);
+    pk_profiled_binary_free(&entry->binary);
+    entry->fault = NULL;
+    entry->binary = (struct pk_profiled_binary){0};
+    entry->is_read = false;
+}
+
+void pk_correlator_end_merge(struct pk_correlator *correlator, const struct pk_listener *listener)
 {
     if (!correlator || !correlator->entries.count)
         return;
     if (!correlator->options.npaths) /* they are in the order in which threads came upon them */
         qsort((void *)correlator->entries.items, correlator->entries.count, sizeof(void *),
               compare_ids);
-    for (size_t i = 0; i < correlator->entries.count; i++)
-        pk_tell_warnings(&correlator->entries.items[i]->binary, listener);
+    for (size_t i = 0; i < correlator->entries.count; i++) {
+        struct entry *entry = correlator->entries.items[i];
+        pk_tell_warnings(&entry->binary, listener);
+        if (entry->fault)
+            forget_failure(entry);
+    }
 }

@@ -26,13 +26,16 @@ struct pk_error *pk_correlator_new(const struct pk_correlator_options *options,
 void pk_correlator_free(struct pk_correlator *correlator);
 
 /*
- * Gives a part that lacks records its correlation, or gives the cursor an error at the part's
+ * Gives a part that lacks some records its correlation, or gives the cursor an error at the part's
  * start. correlator and build_id may be NULL. Any thread may call it.
  */
 bool pk_correlate(struct pk_correlator *correlator, struct pk_raw_part *part,
                   const struct pk_name *build_id, struct pk_cursor *c, size_t start);
 
-/* Tells what was amiss in the binaries, once no thread is correlating. correlator may be NULL. */
-void pk_correlator_warn(struct pk_correlator *correlator, const struct pk_listener *listener);
+/*
+ * Tells what was amiss in the binaries, and forgets the look-ups that failed, so that the next
+ * merge tries them again. No thread may be correlating. correlator may be NULL.
+ */
+void pk_correlator_end_merge(struct pk_correlator *correlator, const struct pk_listener *listener);
 
 #endif

@@ -142,7 +142,8 @@ bool pk_read_chunks(struct pk_cursor *c, uint64_t nbytes, struct pk_name_decoder
     decoder->chunks.count = decoder->stored.count = 0;
     pk_arena_reset(&decoder->arena);
     size_t outer_end = pk_cursor_enter(c, nbytes, "the names");
-    for (; pk_cursor_has_more(c); pk_cursor_skip_zeros(c))
+    /* A linker may pad before any chunk. */
+    for (pk_cursor_skip_zeros(c); pk_cursor_has_more(c); pk_cursor_skip_zeros(c))
         start_chunk(c, decoder);
     pk_cursor_leave(c, outer_end);
 

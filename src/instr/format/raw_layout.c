@@ -1,7 +1,12 @@
 #include "instr/format/raw_layout.h"
 
 #include "instr/correlate/correlation.h"
+#include "instr/format/raw_claims.h"
 #include "instr/wording.h"
+
+/* Releases differ in the size of a record, and in what its pointers count from. */
+#define PERHAPS_MIXED \
+    "; unless it is damaged, its binary mixes objects or a runtime from different LLVM releases"
 
 static size_t offset_in_file(const struct pk_cursor *c, const uint8_t *bytes)
 {
@@ -32,12 +37,11 @@ static struct pk_name *find_name(struct name_search *search, uint64_t md5, struc
     return (struct pk_name *)pk_map_get(&search->by_md5, md5);
 }
 
-/* A run of items that a record claims in a section. */
+/* Where a record says that its items in a section start. */
 struct claim {
     const struct pk_raw_section *section;
-    const char *what, *items;
+    const char *what;
     unsigned pointer_at, item_nbytes;
-    uint32_t count;
 };
 
 /* Returns the index of the first item. */
@@ -48,18 +52,17 @@ static uint32_t check_claim(struct pk_cursor *c, const struct pk_raw_part *part,
     size_t at = offset_in_file(c, pk_raw_record(part, index));
     int64_t nbytes = (int64_t)claim.section->count * claim.item_nbytes;
     if (offset < 0)
-        pk_cursor_malformed(c, at, "%s offset %" PRId64 " is negative", claim.what, offset);
+        pk_cursor_malformed(c, at, "%s offset %" PRId64 " is negative" PERHAPS_MIXED, claim.what,
+                            offset);
     else if (offset >= nbytes)
         pk_cursor_malformed(c, at,
-                            "%s offset %" PRId64 " is greater than the maximum %s offset %" PRId64,
+                            "%s offset %" PRId64
+                            " is greater than the maximum %s offset %" PRId64 PERHAPS_MIXED,
                             claim.what, offset, claim.what, nbytes - 1);
-    else if ((int64_t)claim.count * claim.item_nbytes > nbytes - offset)
-        pk_cursor_malformed(
-            c, at, "number of %s %" PRIu32 " is greater than the maximum number of %s %" PRId64,
-            claim.items, claim.count, claim.items, (nbytes - offset) / claim.item_nbytes);
     else if (offset & (claim.item_nbytes - 1))
-        pk_cursor_malformed(c, at, "%s offset %" PRId64 " is not a multiple of %u", claim.what,
-                            offset, claim.item_nbytes);
+        pk_cursor_malformed(
+            c, at, "%s offset %" PRId64 " is not a multiple of %u from that of the first function",
+            claim.what, offset, claim.item_nbytes);
     return (uint32_t)((uint64_t)offset >> __builtin_ctz(claim.item_nbytes));
 }
 
@@ -75,30 +78,32 @@ static void decode_function(struct pk_raw_function *function, const struct pk_ra
     };
     c->function = function->name;
     if (!function->name)
-        pk_cursor_malformed(c, offset_in_file(c, record),
-                            "function name is empty: no name in the file has the MD5 %016" PRIx64,
-                            md5);
+        pk_cursor_malformed(
+            c, offset_in_file(c, record),
+            "function name is empty: no name in the file has the MD5 %016" PRIx64 PERHAPS_MIXED,
+            md5);
 
     uint32_t ncounters = pk_load32(record + shape->ncounters_at, part->big_endian);
     uint32_t timestamp = pk_raw_timestamp_ncounters(part);
     if (ncounters <= timestamp)
         pk_cursor_malformed(c, offset_in_file(c, record), "number of counters is zero");
-    struct claim counters = {&part->counters,      "counter", "counters", shape->counters_at,
-                             part->counter_nbytes, ncounters};
+    struct claim counters = {&part->counters, "counter", shape->counters_at, part->counter_nbytes};
     function->first_counter = check_claim(c, part, index, counters) + timestamp;
     function->ncounts = ncounters - timestamp;
+    if (function->first_counter >= part->counters.count)
+        pk_cursor_malformed(c, offset_in_file(c, record),
+                            "the timestamp leaves no room for counters");
 
-    if (part->uniform.count)
-        check_claim(c, part, index,
-                    (struct claim){&part->uniform, "uniform counter", "uniform counters",
-                                   shape->uniform_at, 8, ncounters});
+    struct claim uniform = {&part->uniform, "uniform counter", shape->uniform_at, 8};
+    if (part->uniform.count &&
+        ncounters > part->uniform.count - check_claim(c, part, index, uniform))
+        pk_cursor_malformed(c, offset_in_file(c, record),
+                            "the uniform counters pass the end of their section");
     if (shape->bitmap_nbytes_at)
         function->bitmap_nbytes = pk_load32(record + shape->bitmap_nbytes_at, part->big_endian);
     if (function->bitmap_nbytes)
-        function->first_bitmap_byte =
-            check_claim(c, part, index,
-                        (struct claim){&part->bitmap, "bitmap", "bitmap bytes", shape->bitmap_at, 1,
-                                       function->bitmap_nbytes});
+        function->first_bitmap_byte = check_claim(
+            c, part, index, (struct claim){&part->bitmap, "bitmap", shape->bitmap_at, 1});
     for (size_t kind = 0; kind < part->nvalue_kinds; kind++)
         function->nsites[kind] = pk_load16(record + shape->nsites_at + 2 * kind, part->big_endian);
 }
@@ -130,14 +135,15 @@ static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_p
 static bool take_correlated(struct pk_raw_layout *layout, const struct pk_correlation *correlation,
                             struct pk_namer *namer)
 {
+    struct pk_raw_function *functions = layout->functions + layout->model.records.count;
     for (size_t start = 0; start < correlation->functions.count; start += PK_NAME_BATCH) {
         size_t count = PK_MIN(correlation->functions.count - start, PK_NAME_BATCH);
         struct pk_name *names[PK_NAME_BATCH];
         if (!pk_intern_batch(namer, correlation->names.items + start, NULL, count, names))
             return false;
         for (size_t i = 0; i < count; i++) {
-            layout->functions[start + i] = correlation->functions.items[start + i];
-            layout->functions[start + i].name = names[i];
+            functions[start + i] = correlation->functions.items[start + i];
+            functions[start + i].name = names[i];
         }
     }
     return true;
@@ -173,13 +179,12 @@ bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part
     make_record_mask(layout);
     pk_arena_reset(&layout->arena);
     layout->with_sites.count = layout->vtable_names.count = layout->nsites = 0;
+    layout->nfunctions =
+        part->records.count + (part->correlation ? part->correlation->functions.count : 0);
     layout->functions =
-        pk_arena_array(&layout->arena, part->records.count, sizeof *layout->functions);
-    layout->footprint_nbytes = sizeof *layout + part->records.count * sizeof *layout->functions +
+        pk_arena_array(&layout->arena, layout->nfunctions, sizeof *layout->functions);
+    layout->footprint_nbytes = sizeof *layout + layout->nfunctions * sizeof *layout->functions +
                                part->counters.count * sizeof(uint64_t);
-    if (part->correlation)
-        return pk_cursor_allocated(
-            c, layout->functions && take_correlated(layout, part->correlation, decoder->namer));
     if (!pk_cursor_allocated(c, layout->functions &&
                                     keep_copy(layout, &model->records, part->shape.nbytes) &&
                                     keep_copy(layout, &model->names, 1) &&
@@ -193,12 +198,18 @@ bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part
     c->pos = offset_in_file(c, part->vtable_names.data);
     pk_read_names(c, part->vtable_names.count, decoder, &layout->vtable_names);
     c->pos = resume;
+    if (part->correlation && !c->err)
+        pk_cursor_allocated(c, take_correlated(layout, part->correlation, decoder->namer));
+    if (!c->err)
+        pk_raw_settle_claims(layout, c, offset_in_file(c, part->records.data));
     return !c->err;
 }
 
 void pk_raw_layout_free(struct pk_raw_layout *layout)
 {
     free(layout->with_sites.items);
+    free(layout->unclaimed_counters.items);
+    free(layout->unclaimed_bitmap.items);
     free(layout->vtable_names.items);
     pk_arena_free(&layout->arena);
 }
@@ -246,8 +257,10 @@ bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_r
                            const struct pk_kernels *kernels)
 {
     const struct pk_raw_part *model = &layout->model;
-    if (part->correlation || model->correlation)
-        return part->correlation == model->correlation;
+    if (part->correlation != model->correlation)
+        return false;
+    if (part->correlation && !part->records.count && !model->records.count)
+        return true;
     size_t record_nwords = part->shape.nbytes / 8;
     return same_header(part, model) &&
            kernels->equal_masked(part->records.data, model->records.data,
@@ -261,8 +274,10 @@ bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_r
 bool pk_raw_counts_init(struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
                         struct pk_arena *arena)
 {
-    counts->counters = pk_arena_zeros(arena, layout->model.counters.count, sizeof(uint64_t));
-    counts->bitmap = pk_arena_zeros(arena, layout->model.bitmap.count, 1);
+    counts->counters = pk_arena_zeros(arena, layout->model.counters.count + layout->nidle_counters,
+                                      sizeof(uint64_t));
+    counts->bitmap =
+        pk_arena_zeros(arena, layout->model.bitmap.count + layout->nidle_bitmap_bytes, 1);
     counts->sites = pk_arena_zeros(arena, layout->nsites, sizeof(struct pk_site));
     return counts->counters && counts->bitmap && counts->sites;
 }

@@ -13,7 +13,10 @@
 #include "instr/format/raw_part.h"
 #include "instr/format/sections.h"
 
-/* Each "first" is an index into the items of a whole run. */
+/*
+ * Each "first" is an index into the items of a whole run. A weak definition that lost to another
+ * (see raw_claims.h) has no counts if it only repeats the winner, and else has idle ones.
+ */
 struct pk_raw_function {
     struct pk_name *name;
     uint64_t hash;
@@ -23,11 +26,20 @@ struct pk_raw_function {
     uint32_t nsites[PK_NVALUE_KINDS];
 };
 
+struct pk_span {
+    uint32_t start, end;
+};
+
+typedef PK_VEC(struct pk_span) pk_span_list;
+
 struct pk_raw_layout {
     struct pk_raw_part model; /* its records, names and vtable names point at our copies */
     uint64_t record_mask[PK_MASK_UNIT_NWORDS * PK_RAW_MAX_RECORD_NBYTES / 8];
-    struct pk_raw_function *functions; /* one for each record */
-    PK_VEC(uint32_t) with_sites;       /* indices into functions */
+    struct pk_raw_function *functions; /* one for each record, and then the correlated ones */
+    size_t nfunctions;
+    uint32_t nidle_counters, nidle_bitmap_bytes; /* zeros after those of a run */
+    pk_span_list unclaimed_counters, unclaimed_bitmap;
+    PK_VEC(uint32_t) with_sites; /* indices into functions */
     size_t nsites;
     pk_name_list vtable_names;
     size_t footprint_nbytes;
@@ -42,6 +54,13 @@ void pk_raw_layout_free(struct pk_raw_layout *layout);
 /* Compares every byte that decoding would read. A build id is never taken as proof. */
 bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_raw_part *part,
                            const struct pk_kernels *kernels);
+
+/* Whether the function's counters are in the file, and its own. */
+static inline bool pk_raw_has_counters(const struct pk_raw_layout *layout,
+                                       const struct pk_raw_function *function)
+{
+    return function->first_counter < layout->model.counters.count;
+}
 
 /* The counters that a function's timestamp takes up. */
 static inline uint32_t pk_raw_timestamp_ncounters(const struct pk_raw_part *part)

@@ -3,6 +3,8 @@
 #include "instr/format/sections.h"
 #include "instr/wording.h"
 
+enum { ORACLE_RAW_VERSION = 10 }; /* which its message names */
+
 static bool is_magic(uint64_t word)
 {
     return word == PK_RAW_MAGIC_64 || word == PK_RAW_MAGIC_32;
@@ -57,8 +59,8 @@ static bool read_identity(struct pk_cursor *c, struct pk_raw_part *part)
     if (!part->format)
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_RAW_VERSION, start + 8,
                        "Profile uses raw profile format version = %" PRIu32
-                       "; this profkit reads %d to %d",
-                       version, PK_OLDEST_RAW, PK_NEWEST_RAW);
+                       "; expected version = %d; this profkit reads %d to %d",
+                       version, ORACLE_RAW_VERSION, PK_OLDEST_RAW, PK_NEWEST_RAW);
     if (!part->format || c->err)
         return false;
     part->origin = (struct pk_origin){
@@ -107,6 +109,26 @@ static void read_sections(struct pk_cursor *c, struct pk_raw_part *part, const u
     }
 }
 
+/*
+ * On Windows the section is taken to start after a marker of one byte, and its size is rounded up.
+ * So its counters all lie 7 bytes in. Moving the section onto them lets the rest of the reader, and
+ * the vector loops, see whole counters.
+ */
+static void align_counters(struct pk_raw_part *part)
+{
+    struct pk_raw_section *counters = &part->counters;
+    if (!part->records.data || !part->records.count || !counters->count)
+        return;
+    uint64_t skew =
+        (uint64_t)pk_raw_offset(part, 0, part->shape.counters_at, counters) % part->counter_nbytes;
+    if (!skew)
+        return;
+    counters->base += skew;
+    counters->count--;
+    if (counters->data) /* salvage reads parts that end before their counters do */
+        counters->data += skew;
+}
+
 bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_namer *namer,
                       pk_name_list *binary_ids)
 {
@@ -123,5 +145,6 @@ bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_n
     pk_read_binary_ids(c, field[PK_RAW_BINARY_IDS_NBYTES], part->format->pads_binary_ids, namer,
                        binary_ids);
     read_sections(c, part, field);
+    align_counters(part);
     return !c->err;
 }

@@ -34,8 +34,7 @@ struct pk_raw_part {
     uint8_t pointer_nbytes, counter_nbytes, vtable_nbytes, nvalue_kinds;
     struct pk_raw_record_shape shape;
     struct pk_raw_section records, counters, bitmap, uniform, names, vtables, vtable_names;
-    /* For a part with counters alone. records.count is then that of these, and has no data. */
-    const struct pk_correlation *correlation;
+    const struct pk_correlation *correlation; /* the functions that only its binary has; or NULL */
 };
 
 /* Whether these 8 bytes begin a part. */
@@ -45,7 +44,7 @@ bool pk_is_raw_magic(const uint8_t *bytes);
 bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_namer *namer,
                       pk_name_list *binary_ids);
 
-/* Whether the part's functions must be looked up in its binary. */
+/* Whether the header alone shows that functions must be looked up in the part's binary. */
 static inline bool pk_raw_lacks_records(const struct pk_raw_part *part)
 {
     return part->origin.flags & PK_FLAG_DEBUG_INFO ||

@@ -1,5 +1,7 @@
 #include "instr/format/raw_reader.h"
 
+#include "instr/correlate/correlation.h"
+#include "instr/meaning.h"
 #include "instr/wording.h"
 
 /* Beyond those of the latest file, a thread keeps this much of layouts. */
@@ -98,6 +100,65 @@ static const uint8_t *counters_as_words(const struct pk_raw_part *part, struct p
     return (const uint8_t *)words;
 }
 
+static uint64_t bound_of(const struct pk_raw_run *run, const struct pk_kernels *kernels)
+{
+    uint64_t bits = kernels->or_all(run->counters, run->part.counters.count);
+    for (const struct pk_raw_site *site = run->sites; site; site = site->next)
+        for (size_t i = 0; i < site->site.count; i++)
+            bits |= site->site.values[i].count;
+    return bits;
+}
+
+static bool any_ran(const pk_span_list *spans, const uint8_t *items, size_t item_nbytes)
+{
+    for (size_t i = 0; i < spans->count; i++)
+        for (size_t at = spans->items[i].start * item_nbytes;
+             at < spans->items[i].end * item_nbytes; at++)
+            if (items[at])
+                return true;
+    return false;
+}
+
+static bool unclaimed_counters_ran(const struct pk_raw_run *run)
+{
+    return any_ran(&run->known->layout.unclaimed_counters, run->counters, sizeof(uint64_t));
+}
+
+/*
+ * Counters that no record claims may be those of objects that were built for correlation, or dead
+ * ones. So the binary is needed only if any of them ran.
+ */
+static bool correlate_unclaimed(struct pk_raw_reader *reader, struct pk_raw_run *run,
+                                const struct pk_name *build_id, struct pk_cursor *c, size_t start)
+{
+    if (!run->known->layout.unclaimed_counters.count)
+        return true;
+    struct pk_cursor trial = *c;
+    if (pk_correlate(reader->correlator, &run->part, build_id, &trial, start))
+        return (run->known = layout_of(reader, &run->part, c)) != NULL;
+    if (unclaimed_counters_ran(run) || trial.err->kind == PK_ERR_NOMEM)
+        c->err = trial.err;
+    else
+        pk_error_free(trial.err);
+    return !c->err;
+}
+
+/* DWARF never describes the few functions that the compiler invents, so those draw a warning. */
+static void refuse_unclaimed(const struct pk_raw_run *run, struct pk_cursor *c, size_t start)
+{
+    const struct pk_correlation *correlation = run->part.correlation;
+    if (!correlation)
+        return;
+    if (correlation->kind == PK_BY_BINARY && unclaimed_counters_ran(run))
+        pk_cursor_fail(c, PK_ERR_CONFLICT, PK_SAY_CANNOT_CORRELATE, start,
+                       "counters that ran belong to no function of the profile or its binary; "
+                       "build all objects with the same -profile-correlate");
+    if (any_ran(&run->known->layout.unclaimed_bitmap, run->part.bitmap.data, 1))
+        pk_cursor_fail(c, PK_ERR_CONFLICT, PK_SAY_CANNOT_CORRELATE, start,
+                       "the binary does not describe its MC/DC bitmaps; build it with "
+                       "-profile-correlate=binary");
+}
+
 static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
                       struct pk_instr_profile *profile)
 {
@@ -107,22 +168,42 @@ static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
     size_t nearlier_ids = extras->binary_ids.count;
     if (!pk_raw_read_part(c, &run.part, reader->decoder.namer, &extras->binary_ids))
         return false;
-    bool has_id = extras->binary_ids.count > nearlier_ids;
+    const struct pk_name *build_id =
+        extras->binary_ids.count > nearlier_ids ? extras->binary_ids.items[nearlier_ids] : NULL;
     if (pk_raw_lacks_records(&run.part) &&
-        !pk_correlate(reader->correlator, &run.part,
-                      has_id ? extras->binary_ids.items[nearlier_ids] : NULL, c, start))
+        !pk_correlate(reader->correlator, &run.part, build_id, c, start))
         return false;
     run.known = layout_of(reader, &run.part, c);
-    if (!run.known)
+    run.counters = counters_as_words(&run.part, &profile->arena);
+    if (!run.known || !pk_cursor_allocated(c, run.counters != NULL))
         return false;
     run.known->last_scan = reader->nscans;
+    if (!run.part.correlation && !correlate_unclaimed(reader, &run, build_id, c, start))
+        return false;
+    run.known->last_scan = reader->nscans;
+    refuse_unclaimed(&run, c, start);
+
     const struct pk_raw_layout *layout = &run.known->layout;
     run.sites = pk_raw_read_values(c, &run.part, layout, &profile->arena, &reader->addresses);
-    run.counters = counters_as_words(&run.part, &profile->arena);
-    bool ok = run.counters && PK_VEC_PUSH(&reader->runs, run);
+    if (c->err)
+        return false;
+    run.bound = bound_of(&run, reader->kernels);
+    bool ok = PK_VEC_PUSH(&reader->runs, run);
     for (size_t i = 0; ok && i < layout->vtable_names.count; i++)
         ok = PK_VEC_PUSH(&extras->vtable_names, layout->vtable_names.items[i]);
     return pk_cursor_allocated(c, ok);
+}
+
+/* What follows a part must be another, and LLVM has its own words for one that is too short. */
+static void expect_header(struct pk_cursor *c, const struct pk_raw_part *last)
+{
+    size_t nbytes = (2 + strlen((const char *)last->format->header)) * sizeof(uint64_t);
+    size_t nleft = c->end - c->pos;
+    if (nleft && nleft < nbytes)
+        pk_cursor_fail(c, PK_ERR_TRUNCATED, PK_SAY_MALFORMED, c->pos,
+                       PK_SAY_NO_ROOM_FOR_HEADER ": the %zu bytes after a whole profile are junk, "
+                                                 "or another that is truncated",
+                       nleft);
 }
 
 static int compare_calls(const void *left, const void *right)
@@ -140,9 +221,11 @@ static bool add_trace(const struct pk_raw_reader *reader, struct pk_traces *trac
     for (size_t r = 0; r < reader->runs.count; r++) {
         const struct pk_raw_part *part = &reader->runs.items[r].part;
         size_t skipped = pk_raw_timestamp_ncounters(part);
-        for (size_t i = 0; ok && skipped && i < part->records.count; i++) {
-            const struct pk_raw_function *function =
-                &reader->runs.items[r].known->layout.functions[i];
+        const struct pk_raw_layout *layout = &reader->runs.items[r].known->layout;
+        for (size_t i = 0; ok && skipped && i < layout->nfunctions; i++) {
+            const struct pk_raw_function *function = &layout->functions[i];
+            if (!pk_raw_has_counters(layout, function))
+                continue;
             size_t offset = (function->first_counter - skipped) * part->counter_nbytes;
             uint64_t time = pk_load64(part->counters.data + offset, part->big_endian);
             if (time != 0 && time != UINT64_MAX) /* what counters and bytes start as */
@@ -175,19 +258,70 @@ struct pk_error *pk_raw_scan(struct pk_raw_reader *reader, const struct pk_file 
         pk_cursor_skip_zeros(&c);
         reader->nsound_parts++;
         reader->sound_nbytes = c.pos;
+        expect_header(&c, &reader->runs.items[reader->runs.count - 1].part);
     }
     if (c.err)
         return c.err;
 
     /* Modules from different compilers may share a file. It then counts as from the oldest. */
     profile->origin = (struct pk_origin){PK_ENCODING_RAW, PK_NEWEST_RAW, 0};
+    struct pk_flag_sum flags = {0};
     for (size_t i = 0; i < reader->runs.count; i++) {
         const struct pk_raw_part *part = &reader->runs.items[i].part;
-        profile->origin.flags |= part->origin.flags;
+        pk_flag_sum_add(&flags, part->origin.flags, reader->runs.items[i].known->layout.nfunctions);
         profile->origin.version = PK_MIN(profile->origin.version, part->origin.version);
         profile->shown_version = part->version_word;
     }
+    profile->origin.flags = pk_flags_of_sum(flags);
     return add_trace(reader, &profile->extras.traces) ? NULL : pk_error_nomem();
+}
+
+static void find_impossible_count(const struct pk_raw_run *run, struct pk_cursor *c)
+{
+    const struct pk_raw_layout *layout = &run->known->layout;
+    size_t counters_at = (size_t)(run->part.counters.data - c->file->data);
+    for (size_t i = 0; i < layout->nfunctions && !c->err; i++) {
+        const struct pk_raw_function *function = &layout->functions[i];
+        c->function = function->name;
+        for (size_t j = 0; pk_raw_has_counters(layout, function) && j < function->ncounts; j++) {
+            size_t at = (function->first_counter + j) * sizeof(uint64_t);
+            uint64_t count = pk_load64(run->counters + at, PK_HOST_IS_BIG_ENDIAN);
+            if (count > PK_LARGEST_PLAUSIBLE_COUNT)
+                pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_OVERSIZED_COUNT, counters_at + at,
+                               "%" PRIu64, count);
+        }
+    }
+    c->function = NULL;
+    size_t values_at =
+        (size_t)(run->part.vtable_names.data - c->file->data) + run->part.vtable_names.count;
+    for (const struct pk_raw_site *site = run->sites; site; site = site->next)
+        for (size_t i = 0; i < site->site.count; i++)
+            if (site->site.values[i].count > PK_LARGEST_PLAUSIBLE_COUNT)
+                pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_OVERSIZED_COUNT, values_at,
+                               "%" PRIu64 ", in the value data", site->site.values[i].count);
+}
+
+struct pk_error *pk_raw_check_counts(const struct pk_raw_reader *reader, const struct pk_file *file)
+{
+    struct pk_cursor c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_BAD_HEADER);
+    const struct pk_raw_part *first = NULL;
+    for (size_t i = 0; i < reader->runs.count && !c.err; i++) {
+        const struct pk_raw_run *run = &reader->runs.items[i];
+        if (!run->known->layout.nfunctions)
+            continue;
+        first = first ? first : &run->part;
+        struct pk_unlikeness unlike =
+            pk_compare_meanings(run->part.origin.flags, first->origin.flags);
+        if (unlike.ours)
+            pk_cursor_fail(&c, PK_ERR_CONFLICT, unlike.wording,
+                           (size_t)(run->part.records.data - file->data),
+                           "one module in it has %s counts, and an earlier one %s counts; build "
+                           "them alike, or give each a file of its own with %%m",
+                           unlike.ours, unlike.theirs);
+        if (run->bound > PK_LARGEST_PLAUSIBLE_COUNT)
+            find_impossible_count(run, &c);
+    }
+    return c.err;
 }
 
 /* A block is uniform if whole waves made nine tenths of its count. Spare bits are set. */
@@ -216,13 +350,15 @@ bool pk_raw_expand(const struct pk_raw_run *run, struct pk_instr_profile *profil
     const struct pk_raw_layout *layout = &run->known->layout;
     struct pk_raw_counts counts;
     if (!pk_raw_counts_init(&counts, layout, &profile->arena) ||
-        !PK_VEC_RESERVE(&profile->records, part->records.count))
+        !PK_VEC_RESERVE(&profile->records, layout->nfunctions))
         return false;
     memcpy(counts.counters, run->counters, part->counters.count * sizeof *counts.counters);
     memcpy(counts.bitmap, part->bitmap.data, part->bitmap.count);
     for (const struct pk_raw_site *site = run->sites; site; site = site->next)
         counts.sites[site->index] = site->site;
-    for (size_t i = 0; i < part->records.count; i++) {
+    for (size_t i = 0; i < layout->nfunctions; i++) {
+        if (!layout->functions[i].ncounts)
+            continue;
         struct pk_record *record = &profile->records.items[profile->records.count++];
         *record = pk_raw_layout_record(layout, i, &counts);
         if (part->uniform.count && !add_uniformity(record, part, i, &profile->arena))

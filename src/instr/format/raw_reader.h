@@ -10,6 +10,9 @@
 #include "instr/correlate/correlator.h"
 #include "instr/format/raw_values.h"
 
+/* No program lives long enough to pass this, so LLVM takes a larger raw count for damage. */
+#define PK_LARGEST_PLAUSIBLE_COUNT (UINT64_C(1) << 56)
+
 struct pk_known_layout {
     struct pk_raw_layout layout;
     uint64_t last_scan; /* the number of the last scan that met it */
@@ -22,6 +25,7 @@ struct pk_raw_run {
     struct pk_known_layout *known;
     struct pk_raw_site *sites;
     const uint8_t *counters; /* as 8-byte words in the host's order */
+    uint64_t bound;          /* no count of the run is larger */
 };
 
 /* One per thread. */
@@ -46,6 +50,10 @@ void pk_raw_reader_free(struct pk_raw_reader *reader);
 /* Fills reader->runs, and everything in the empty profile but its records. */
 struct pk_error *pk_raw_scan(struct pk_raw_reader *reader, const struct pk_file *file,
                              struct pk_instr_profile *profile);
+
+/* An error if the file of the last scan has an impossible count, or modules that cannot add up. */
+struct pk_error *pk_raw_check_counts(const struct pk_raw_reader *reader,
+                                     const struct pk_file *file);
 
 /* Appends a run's records to the profile that it was scanned into. */
 PK_MUST_USE bool pk_raw_expand(const struct pk_raw_run *run, struct pk_instr_profile *profile);

@@ -4,8 +4,9 @@
 
 enum { VTABLE_MD5_AT = 0, VTABLE_ADDRESS_AT = 8, SIEVE_NBYTES = 8192 };
 
-static void read_function_values(struct pk_cursor *c, const struct pk_raw_function *function,
-                                 struct pk_arena *arena, struct pk_raw_site **sites)
+static void read_function_values(struct pk_cursor *c, const struct pk_raw_layout *layout,
+                                 const struct pk_raw_function *function, struct pk_arena *arena,
+                                 struct pk_raw_site **sites)
 {
     size_t start = c->pos;
     struct pk_value_block block;
@@ -16,6 +17,8 @@ static void read_function_values(struct pk_cursor *c, const struct pk_raw_functi
         pk_cursor_malformed(c, start, "the value data has other sites than the function's record");
         return;
     }
+    if (!pk_raw_has_counters(layout, function)) /* the values are the winner's */
+        return;
     uint32_t index = function->first_site;
     for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++) {
         for (size_t i = 0; i < block.nsites[kind]; i++, index++) {
@@ -112,15 +115,29 @@ static bool name_vtables(struct pk_raw_site *sites, const struct pk_raw_part *pa
     return true;
 }
 
+/*
+ * __llvm_profile_write_buffer(), continuous mode and GPUs write no value data, though the records
+ * have sites. Then the next part follows, or nothing, perhaps after the rest of a zeroed buffer.
+ */
+static bool lacks_value_data(const struct pk_cursor *c)
+{
+    struct pk_cursor ahead = *c;
+    pk_cursor_skip_zeros(&ahead);
+    size_t nleft = ahead.end - ahead.pos;
+    return !nleft || (nleft >= sizeof(uint64_t) && pk_is_raw_magic(c->file->data + ahead.pos));
+}
+
 struct pk_raw_site *pk_raw_read_values(struct pk_cursor *c, const struct pk_raw_part *part,
                                        const struct pk_raw_layout *layout, struct pk_arena *arena,
                                        struct pk_map *addresses)
 {
+    if (!layout->with_sites.count || lacks_value_data(c))
+        return NULL;
     struct pk_raw_site *sites = NULL;
     for (size_t i = 0; i < layout->with_sites.count && !c->err; i++) {
         const struct pk_raw_function *function = &layout->functions[layout->with_sites.items[i]];
         c->function = function->name;
-        read_function_values(c, function, arena, &sites);
+        read_function_values(c, layout, function, arena, &sites);
     }
     c->function = NULL;
     if (sites && !c->err)

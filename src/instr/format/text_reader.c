@@ -86,7 +86,7 @@ static const struct header_line {
     const char *text;
     uint16_t sets, clears;
 } header_lines[] = {
-    {":fe", PK_FLAG_DECLARED_FRONT_END, 0},
+    {":fe", 0, 0},
     {":ir", PK_FLAG_IR, 0},
     {":csir", PK_FLAG_IR | PK_FLAG_CONTEXT_SENSITIVE, 0},
     {":entry_first", PK_FLAG_ENTRY_FIRST, 0},

@@ -17,16 +17,6 @@ static struct layout_sums *sums_of(struct pk_known_layout *known)
     return known->attachment;
 }
 
-/* A number that no count of the run exceeds. */
-static uint64_t bound_of(const struct pk_raw_run *run, const struct pk_kernels *kernels)
-{
-    uint64_t bits = kernels->or_all(run->counters, run->part.counters.count);
-    for (const struct pk_raw_site *site = run->sites; site; site = site->next)
-        for (size_t i = 0; i < site->site.count; i++)
-            bits |= site->site.values[i].count;
-    return bits;
-}
-
 enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_source source,
                                       uint64_t weight, const struct pk_kernels *kernels)
 {
@@ -34,10 +24,9 @@ enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_so
     struct layout_sums *sums = sums_of(run->known);
     if (!sums)
         return PK_SUM_OUT_OF_MEMORY;
-    uint64_t largest = bound_of(run, kernels);
     bool may_saturate = false;
-    uint64_t bound = pk_add_weighted(sums->bound, largest, weight, PK_MAX_COUNT, &may_saturate);
-    if (may_saturate || largest > PK_LARGEST_PLAUSIBLE_COUNT || part->uniform.count)
+    uint64_t bound = pk_add_weighted(sums->bound, run->bound, weight, PK_MAX_COUNT, &may_saturate);
+    if (may_saturate || part->uniform.count)
         return PK_SUM_DECLINED;
 
     sums->bound = bound;
@@ -56,13 +45,14 @@ bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals
     const struct layout_sums *sums = known->attachment;
     const struct pk_raw_layout *layout = &known->layout;
     known->attachment = NULL;
-    size_t count = sums && sums->source.count ? layout->model.records.count : 0;
+    size_t count = sums && sums->source.count ? layout->nfunctions : 0;
     for (size_t i = 0; i < count; i++) {
         if (i + 2 * PK_TOTALS_LOOKAHEAD < count)
             pk_totals_prefetch(layout->functions[i + PK_TOTALS_LOOKAHEAD].name,
                                layout->functions[i + 2 * PK_TOTALS_LOOKAHEAD].name);
         struct pk_record record = pk_raw_layout_record(layout, i, &sums->counts);
-        if (!pk_totals_add(totals, &record, layout->model.origin, sums->source, 1))
+        if (record.ncounts &&
+            !pk_totals_add(totals, &record, layout->model.origin, sums->source, 1))
             return false;
     }
     return true;

@@ -11,12 +11,9 @@
 #include "instr/format/raw_reader.h"
 #include "instr/merge/totals.h"
 
-/* LLVM takes a raw count above this for damage. */
-#define PK_LARGEST_PLAUSIBLE_COUNT (UINT64_C(1) << 56)
-
 enum pk_sum_result { PK_SUM_ADDED, PK_SUM_DECLINED, PK_SUM_OUT_OF_MEMORY };
 
-/* Declines, having added nothing, a run with huge counts or with uniform counters. */
+/* Declines, having added nothing, a run that could saturate or has uniform counters. */
 enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_source source,
                                       uint64_t weight, const struct pk_kernels *kernels);
 

@@ -2,20 +2,6 @@
 
 #include "instr/wording.h"
 
-/* Flags in which inputs may differ, though their counts then mean different things. */
-static const struct mixture {
-    uint16_t flag;
-    bool is_ir_only;
-    const char *what, *with, *without;
-} mixtures[PK_NMIXTURES] = {
-    {PK_FLAG_IR, false, "front-end and IR instrumentation", "is IR", "is front-end"},
-    {PK_FLAG_SINGLE_BYTE, false, "single-byte coverage and counting", "is single-byte", "counts"},
-    {PK_FLAG_ENTRY_FIRST, true, "kinds of counter placement", "is entry-first", "is not"},
-    {PK_FLAG_LOOP_ENTRIES, true, "kinds of counter placement", "counts loop entries", "does not"},
-    {PK_FLAG_ENTRY_ONLY, true, "kinds of counter placement", "has function entries only",
-     "has blocks"},
-};
-
 bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,
                     const struct pk_listener *listener)
 {
@@ -104,87 +90,68 @@ bool pk_ledger_take_extras(struct pk_ledger *ledger, struct pk_extras *extras)
            list_set(&ledger->vtable_names, true, &extras->vtable_names);
 }
 
-static bool flags_cross(unsigned ours, unsigned theirs, unsigned one, unsigned other)
+/*
+ * Totals are kept apart by their flags, and the verdict depends on those alone. So an input that a
+ * thread has added already still adds nothing if it is refused here.
+ */
+static struct pk_error *check_meaning(const struct pk_ledger *ledger, const char *path,
+                                      unsigned flags)
 {
-    return (ours & one && theirs & other) || (ours & other && theirs & one);
-}
-
-/* Conflicts are between pairs of flags, so a set of flags is admitted always or never. */
-static const char *conflict_with(const struct pk_ledger *ledger, unsigned flags)
-{
-    if (ledger->admits[flags])
+    if (!ledger->first_with_records)
         return NULL;
-    if (flags_cross(ledger->flags, flags, PK_FLAG_DECLARED_FRONT_END, PK_FLAG_IR))
-        return "Of this input and an earlier one, one says ':fe' and the other is IR";
-    if (flags_cross(ledger->flags, flags, PK_FLAG_ENTRY_ONLY,
-                    PK_FLAG_ENTRY_FIRST | PK_FLAG_LOOP_ENTRIES))
-        return "Of this input and an earlier one, one has function entries only and the other "
-               "blocks";
-    return NULL;
+    struct pk_unlikeness unlike = pk_compare_meanings(flags, ledger->flags.with_records);
+    if (!unlike.ours)
+        return NULL;
+    bool is_sentence = unlike.wording[strlen(unlike.wording) - 1] == '.';
+    return pk_errorf(PK_ERR_CONFLICT,
+                     "%s: %s%s has %s counts, but %s has %s counts; merge them apart", path,
+                     unlike.wording, is_sentence ? " It" : ": it", unlike.ours,
+                     ledger->first_with_records, unlike.theirs);
 }
 
-void pk_outcome_note_records(struct pk_outcome *outcome, unsigned flags)
+static void enter_fault(struct pk_ledger *ledger, size_t index, struct pk_outcome *outcome)
 {
-    outcome->has_records = true;
-    for (size_t i = 0; i < PK_NMIXTURES; i++)
-        if (!mixtures[i].is_ir_only || flags & PK_FLAG_IR)
-            outcome->has_side[i][!!(flags & mixtures[i].flag)] = true;
-}
-
-static void warn_of_mixtures(struct pk_ledger *ledger, const char *path,
-                             const struct pk_outcome *outcome)
-{
-    for (size_t i = 0; i < PK_NMIXTURES; i++) {
-        const struct mixture *mixture = &mixtures[i];
-        const char **first = ledger->first_with_flag[i];
-        if (first[false] && first[true])
-            continue;
-        for (size_t side = 0; side < 2; side++)
-            if (!first[side] && outcome->has_side[i][side])
-                first[side] = path;
-        if (first[false] && first[true])
-            pk_notef(
-                ledger->listener, PK_NOTE_WARNING,
-                "%s: the inputs mix %s: %s %s, but %s %s. A compiler will misread or ignore one "
-                "kind; merge them apart",
-                path, mixture->what, first[true], mixture->with,
-                first[false] == first[true] ? "another module in it" : first[false],
-                mixture->without);
+    ledger->nfaulty++;
+    if (ledger->faults)
+        ledger->faults[index] = outcome->fault->kind;
+    if (ledger->kept_fault)
+        return;
+    if (ledger->keeps_fault ||
+        pk_input_stops_merge(&ledger->inputs->list.items[index], outcome->fault)) {
+        ledger->kept_fault = outcome->fault;
+        outcome->fault = NULL;
+    } else {
+        pk_notef(ledger->listener, PK_NOTE_WARNING, "%s", outcome->fault->message);
     }
 }
 
 static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
 {
-    const struct pk_input *input = &ledger->inputs->list.items[ledger->nentered++];
+    size_t index = ledger->nentered++;
+    const struct pk_input *input = &ledger->inputs->list.items[index];
     const char *path = input->path;
-    unsigned flags = outcome->origin.flags;
-    const char *conflict = outcome->was_added ? conflict_with(ledger, flags) : NULL;
-    if (conflict)
-        pk_notef(ledger->listener, PK_NOTE_WARNING, "%s: " PK_SAY_KINDS_CONFLICT " %s", path,
-                 conflict);
-    else if (outcome->fault && !ledger->keeps_fault)
-        pk_notef(ledger->listener, PK_NOTE_WARNING, "%s", outcome->fault->message);
-    if (ledger->faults && (conflict || outcome->fault))
-        ledger->faults[ledger->nentered - 1] = conflict ? PK_ERR_CONFLICT : outcome->fault->kind;
-    ledger->nfaulty += conflict || outcome->fault;
-    ledger->ndropped += conflict || (outcome->fault && !outcome->was_added);
-    if (ledger->keeps_fault && !ledger->kept_fault) {
-        ledger->kept_fault = outcome->fault;
-        outcome->fault = NULL;
+    uint16_t flags = outcome->origin.flags;
+    if (outcome->refuses_weight && !ledger->kept_fault)
+        outcome->fault = pk_inputs_refuse_fraction(ledger->inputs, path, PK_WHY_NO_FRACTIONS);
+    if (outcome->was_added && outcome->has_records)
+        outcome->fault = check_meaning(ledger, path, flags);
+    if (outcome->fault) {
+        enter_fault(ledger, index, outcome);
+        return;
     }
-    if (conflict || !outcome->was_added)
+    if (!outcome->was_added)
         return;
     if (outcome->saturated)
         pk_notef(ledger->listener, PK_NOTE_REMARK,
                  "%s: " PK_SAY_OVERFLOW ": a count is held at the largest; lower the weights",
                  path);
 
-    ledger->admits[flags] = true;
-    ledger->flags |= (uint16_t)flags;
-    if (outcome->has_records)
-        warn_of_mixtures(ledger, path, outcome);
-    else
+    pk_flag_sum_add(&ledger->flags, flags, outcome->has_records);
+    ledger->admits[flags] |= outcome->has_records;
+    if (!outcome->has_records)
         pk_evidence_add_empty_input(&ledger->evidence, outcome->origin);
+    else if (!ledger->first_with_records)
+        ledger->first_with_records = path;
     ledger->evidence.has_heap |= outcome->heap != NULL;
     if ((outcome->heap &&
          !pk_heap_merge_add(ledger->heap, outcome->heap, input, ledger->listener)) ||

@@ -11,27 +11,23 @@
 #include <pthread.h>
 
 #include "common/inputs.h"
+#include "instr/meaning.h"
 #include "instr/merge/reservoir.h"
 #include "instr/target.h"
 #include "memprof/merge.h"
 
-enum { PK_NMIXTURES = 5 };
-
 struct pk_outcome {
     struct pk_error *fault; /* makes the input count as invalid */
-    bool was_added;         /* true with a fault only for implausible counts */
+    bool refuses_weight;    /* it has front-end counts, and its weight is a fraction */
+    bool was_added;
     bool has_records;
     bool saturated; /* as it was scaled by a fraction */
     struct pk_origin origin;
-    bool has_side[PK_NMIXTURES][2]; /* whether some records lack each flag, and some have it */
     struct pk_extras extras;
     struct pk_heap_profile *heap; /* or NULL */
 };
 
 void pk_outcome_free(struct pk_outcome *outcome);
-
-/* Notes that the input has records with these flags. The parts of a raw file may differ in them. */
-void pk_outcome_note_records(struct pk_outcome *outcome, unsigned flags);
 
 /* Distinct names, each with the lowest place that it had in any input. */
 struct pk_name_set {
@@ -44,15 +40,15 @@ struct pk_ledger {
     const struct pk_listener *listener;
     pthread_mutex_t lock;
     struct pk_outcome **waiting; /* by input */
-    size_t nposted, nentered, nfaulty, ndropped;
+    size_t nposted, nentered, nfaulty;
     bool out_of_memory;
-    bool keeps_fault; /* the first, in kept_fault, and warns of none */
-    struct pk_error *kept_fault;
-    enum pk_error_kind *faults; /* by input; or NULL */
+    bool keeps_fault;            /* any is as fatal as one that stops every merge */
+    struct pk_error *kept_fault; /* the first fatal one; no fault is told after it */
+    enum pk_error_kind *faults;  /* by input; or NULL */
 
-    uint16_t flags;
-    bool admits[PK_NFLAG_SETS];
-    const char *first_with_flag[PK_NMIXTURES][2]; /* the first input without it, and with it */
+    struct pk_flag_sum flags;
+    const char *first_with_records; /* the input that decided what counts mean */
+    bool admits[PK_NFLAG_SETS];     /* whether the totals with those flags count */
     struct pk_evidence evidence;
     struct pk_reservoir reservoir;
     struct pk_name_set binary_ids, vtable_names;

@@ -70,15 +70,15 @@ static struct pk_error *add_inputs(struct job *job)
     pk_chunk_cache_init(&job->chunk_cache);
     pk_run_threads(merge->nworkers, work, job);
     pk_chunk_cache_free(&job->chunk_cache);
-    pk_correlator_warn(job->options->correlator, job->options->listener);
+    pk_correlator_end_merge(job->options->correlator, job->options->listener);
     if (job->out_of_memory || job->ledger.out_of_memory)
         return pk_error_nomem();
     struct pk_error *fault = job->ledger.kept_fault;
     job->ledger.kept_fault = NULL;
     if (fault)
         return fault;
-    return pk_inputs_verdict(job->inputs->list.count, job->ledger.nfaulty, job->ledger.ndropped,
-                             job->options->failure_mode, job->options->listener);
+    return pk_inputs_verdict(job->inputs, job->ledger.nfaulty, job->options->failure_mode,
+                             job->options->listener);
 }
 
 static struct pk_error *make_profile(struct job *job)
@@ -97,7 +97,7 @@ static struct pk_error *make_profile(struct job *job)
     struct pk_error *err = pk_resolve(names, &job->ledger, options->target, &plan, profile);
     if (err)
         return err;
-    profile->origin.flags = job->ledger.flags;
+    profile->origin.flags = pk_flags_of_sum(job->ledger.flags);
     merge->evidence = job->ledger.evidence;
     merge->format = plan.format;
     merge->oldest_input = plan.oldest_input;

@@ -2,7 +2,7 @@
  * merge.h - merging instrumentation profiles of any formats and versions, on several threads.
  *
  * An input is checked whole before any of it counts. The result depends on neither the number of
- * threads nor, but for conflicting records and the sample of traces, the order of the inputs.
+ * threads nor, but for unlike inputs and the sample of traces, the order of the inputs.
  */
 #ifndef PK_INSTR_MERGE_MERGE_H
 #define PK_INSTR_MERGE_MERGE_H

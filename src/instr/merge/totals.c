@@ -102,8 +102,7 @@ PK_NEVER_INLINE static void add_pseudo(struct pk_total *total, const struct pk_r
 bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
                    struct pk_origin origin, struct pk_source source, uint64_t weight)
 {
-    /* As in LLVM, a weight turns a pseudo count into an ordinary one that saturates. */
-    struct key key = {record, origin, weight == 1 && pk_record_is_pseudo(record)};
+    struct key key = {record, origin, pk_record_is_pseudo(record)};
     struct pk_name *name = pk_rename(totals->renames, record->name);
     struct pk_total *total = name->attachment;
     if (!total || !has_key(total, key))
@@ -112,7 +111,7 @@ bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
         return false;
     source.first_position += record->ordinal;
     source.first_ordinal += record->ordinal;
-    struct pk_adder adder = {.arena = &totals->arena, .weight = weight};
+    struct pk_adder adder = {.arena = &totals->arena, .weight = key.is_pseudo ? 1 : weight};
 
     pk_spin_lock(&total->lock);
     uint64_t limit =

@@ -1,9 +1,8 @@
 /*
  * totals.h - the running sums of a merge, shared by its threads.
  *
- * When two records of one function conflict, the earlier input wins; yet inputs arrive in any
- * order. So records of each shape and origin add up apart, which commutes, and each total remembers
- * its first input. resolve.h then settles conflicts as a merge in input order would have.
+ * Records of one function may differ in shape, and which shape wins is known only at the end. So
+ * records of each shape and origin add up apart, which commutes, and resolve.h settles conflicts.
  */
 #ifndef PK_INSTR_MERGE_TOTALS_H
 #define PK_INSTR_MERGE_TOTALS_H

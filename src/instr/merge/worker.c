@@ -1,7 +1,6 @@
 #include "instr/merge/worker.h"
 
 #include "instr/read.h"
-#include "instr/wording.h"
 
 void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer, struct pk_chunk_cache *cache,
                      const struct pk_renames *renames)
@@ -32,9 +31,8 @@ static bool add_records(struct pk_worker *worker, struct pk_source source,
 {
     const struct pk_instr_profile *input = &worker->input;
     const struct pk_record *records = input->records.items;
-    /* A whole weight spoils pseudo counts, as in LLVM; a normalized one is whole only by chance. */
     struct pk_ratio ratio = from->weight;
-    bool scales = !pk_ratio_is_whole(ratio) || (from->is_normalized && ratio.numerator > 1);
+    bool scales = !pk_ratio_is_whole(ratio);
     uint64_t weight = scales ? 1 : ratio.numerator;
     if (scales && !scale_records(&worker->input, ratio, outcome))
         return false;
@@ -48,28 +46,8 @@ static bool add_records(struct pk_worker *worker, struct pk_source source,
     return true;
 }
 
-/* records are those of the run alone. */
-static struct pk_error *find_implausible_count(const struct pk_file *file,
-                                               const struct pk_raw_run *run,
-                                               const struct pk_record *records)
-{
-    for (size_t i = 0; i < run->part.records.count; i++) {
-        for (size_t j = 0; j < records[i].ncounts; j++) {
-            if (records[i].counts[j] <= PK_LARGEST_PLAUSIBLE_COUNT)
-                continue;
-            size_t offset = (size_t)(run->part.counters.data - file->data) +
-                            (run->known->layout.functions[i].first_counter + j) * 8;
-            return pk_errorf(PK_ERR_MALFORMED,
-                             "%s: " PK_SAY_OVERSIZED_COUNT ": %" PRIu64
-                             " (offset %zu, function %s)",
-                             file->path, records[i].counts[j], offset, records[i].name->text);
-        }
-    }
-    return NULL;
-}
-
-static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_t index,
-                     const struct pk_input *from, struct pk_outcome *outcome)
+static bool add_runs(struct pk_worker *worker, size_t index, const struct pk_input *from,
+                     struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
     struct pk_ratio weight = from->weight;
@@ -77,9 +55,7 @@ static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_
     for (size_t i = 0; i < worker->reader.runs.count; i++) {
         const struct pk_raw_run *run = &worker->reader.runs.items[i];
         struct pk_source source = pk_source_of(index, ordinal);
-        ordinal += (uint32_t)run->part.records.count;
-        if (run->part.records.count)
-            pk_outcome_note_records(outcome, run->part.origin.flags);
+        ordinal += (uint32_t)run->known->layout.nfunctions;
         /* Sums carry their layout's origin, which a file of unlike parts does not share. */
         enum pk_sum_result result =
             pk_origins_equal(run->part.origin, input->origin) && pk_ratio_is_whole(weight)
@@ -90,15 +66,11 @@ static bool add_runs(struct pk_worker *worker, const struct pk_file *file, size_
         input->records.count = 0;
         if (result == PK_SUM_OUT_OF_MEMORY || !pk_raw_expand(run, input))
             return false;
-        if (!outcome->fault)
-            outcome->fault = find_implausible_count(file, run, input->records.items);
         if (!add_records(worker, source, from, outcome))
             return false;
     }
     /* A stored trace keeps the weight that it has; a new one takes its input's. */
-    uint64_t trace_weight = 1;
-    pk_scale(&(struct pk_scaler){from->given_weight, PK_ROUND_TO_NEAREST}, &trace_weight,
-             UINT64_MAX);
+    uint64_t trace_weight = pk_ratio_rounded(from->given_weight).numerator;
     for (size_t i = 0; i < input->extras.traces.list.count; i++)
         input->extras.traces.list.items[i].weight = trace_weight;
     return true;
@@ -131,20 +103,32 @@ static struct pk_error *read_whole(struct pk_worker *worker, const struct pk_fil
     return err;
 }
 
+static struct pk_error *scan_raw(struct pk_worker *worker, const struct pk_file *file,
+                                 struct pk_outcome *outcome)
+{
+    struct pk_error *err = pk_raw_scan(&worker->reader, file, &worker->input);
+    if (err)
+        return err;
+    for (size_t i = 0; i < worker->reader.runs.count; i++)
+        outcome->has_records |= worker->reader.runs.items[i].known->layout.nfunctions > 0;
+    return pk_raw_check_counts(&worker->reader, file);
+}
+
 static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_t index,
                      const struct pk_input *from, struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
     bool is_raw = pk_instr_is_raw(file);
     pk_instr_reset(input);
-    outcome->fault =
-        is_raw ? pk_raw_scan(&worker->reader, file, input) : read_whole(worker, file, outcome);
-    if (outcome->fault)
+    outcome->fault = (is_raw ? scan_raw : read_whole)(worker, file, outcome);
+    outcome->has_records |= input->records.count > 0;
+    if (!outcome->fault && outcome->has_records && !(input->origin.flags & PK_FLAG_IR) &&
+        !pk_ratio_is_whole(from->given_weight))
+        outcome->refuses_weight = true;
+    if (outcome->fault || outcome->refuses_weight)
         return true;
 
-    if (input->records.count)
-        pk_outcome_note_records(outcome, input->origin.flags);
-    if (is_raw ? !add_runs(worker, file, index, from, outcome)
+    if (is_raw ? !add_runs(worker, index, from, outcome)
                : !add_records(worker, pk_source_of(index, 0), from, outcome))
         return false;
     outcome->was_added = true;

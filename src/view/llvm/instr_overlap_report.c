@@ -60,8 +60,8 @@ struct pk_error *pk_report_instr_overlap(struct pk_sink *sink, const struct pk_p
     if (!pk_instr_overlap(pair->instr[0], pair->instr[1], &options, &overlap))
         return pk_error_nomem();
     if (overlap.base.of[PK_EDGES] == 0 || overlap.test.of[PK_EDGES] == 0) {
-        pk_putf(sink, "Sum of edge counts for profile %s is 0.\n",
-                pair->paths[overlap.base.of[PK_EDGES] > 0]);
+        pk_put_path(sink, "Sum of edge counts for profile ",
+                    pair->paths[overlap.base.of[PK_EDGES] > 0], " is 0.\n");
         return NULL;
     }
     pk_put_overlap_heading(sink, pair);

@@ -3,6 +3,7 @@
 #define PK_VIEW_LLVM_OVERLAP_REPORT_H
 
 #include "analysis/compare/selection.h"
+#include "view/text/terminal.h"
 
 struct pk_error *pk_report_instr_overlap(struct pk_sink *sink, const struct pk_pair *pair,
                                          const struct pk_overlap_selection *selection,
@@ -13,10 +14,8 @@ void pk_report_sample_overlap(struct pk_sink *sink, const struct pk_pair *pair,
 
 static inline void pk_put_overlap_heading(struct pk_sink *sink, const struct pk_pair *pair)
 {
-    pk_putf(sink,
-            "Profile overlap information for base_profile: %s and test_profile: %s\n"
-            "Program level:\n",
-            pair->paths[0], pair->paths[1]);
+    pk_put_path(sink, "Profile overlap information for base_profile: ", pair->paths[0], "");
+    pk_put_path(sink, " and test_profile: ", pair->paths[1], "\nProgram level:\n");
 }
 
 #endif

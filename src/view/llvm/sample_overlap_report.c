@@ -79,7 +79,7 @@ void pk_report_sample_overlap(struct pk_sink *sink, const struct pk_pair *pair,
     const uint64_t *sums = overlap->whole.sums;
     for (size_t side = 0; side < 2; side++)
         if (!sums[side])
-            pk_putf(sink, "Sum of sample counts for profile %s is 0.\n", pair->paths[side]);
+            pk_put_path(sink, "Sum of sample counts for profile ", pair->paths[side], " is 0.\n");
     if (!sums[0] || !sums[1])
         return;
     pk_put_overlap_heading(sink, pair);

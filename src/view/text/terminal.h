@@ -14,6 +14,14 @@ struct pk_terminal {
 /* Control characters, those that reorder text, and bytes that are not UTF-8 become \xNN. */
 void pk_put_visibly(struct pk_sink *sink, struct pk_text text);
 
+static inline void pk_put_path(struct pk_sink *sink, const char *before, const char *path,
+                               const char *after)
+{
+    pk_put_string(sink, before);
+    pk_put_visibly(sink, pk_text_of(path));
+    pk_put_string(sink, after);
+}
+
 /* The columns that this takes. */
 size_t pk_visible_width(struct pk_text text);
 

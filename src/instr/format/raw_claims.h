@@ -1,0 +1,23 @@
+/*
+ * raw_claims.h - which function each counter of a raw part belongs to.
+ *
+ * A linker keeps one of several weak definitions, but the record of each. They all point at the
+ * counters of the winner, though a loser with other code may claim more than those, or even run
+ * past the section. So only the winner counts. A loser with its hash is left out, and any other is
+ * a function that never ran.
+ *
+ * The counters of a loser may stay too, as zeros that nobody claims. Unclaimed counters that did
+ * run belong to functions whose records are only in the binary.
+ */
+#ifndef PK_INSTR_FORMAT_RAW_CLAIMS_H
+#define PK_INSTR_FORMAT_RAW_CLAIMS_H
+
+#include "instr/format/raw_layout.h"
+
+/*
+ * Each function must start inside its sections. Sets the layout's idle and unclaimed items, or
+ * gives the cursor an error. records_at is the offset of the first record, for that.
+ */
+void pk_raw_settle_claims(struct pk_raw_layout *layout, struct pk_cursor *c, size_t records_at);
+
+#endif

@@ -1,0 +1,176 @@
+#include "instr/merge/shapes.h"
+
+#include "instr/wording.h"
+
+/* Above the number of counters, so that a pseudo count wins over a function that never ran. */
+#define PSEUDO_SHAPE (UINT64_C(1) << 32)
+
+/* 0 if the record lacks the part. It then has no say, since nothing of it can be lost. */
+static uint64_t shape_of(const struct pk_total *total, unsigned part)
+{
+    const struct pk_record *record = &total->record;
+    if (part == PK_COUNTERS_PART)
+        return record->ncounts | (total->is_pseudo ? PSEUDO_SHAPE : 0);
+    return part == PK_BITMAP_PART ? record->bitmap_nbytes : record->nsites[part];
+}
+
+/* The totals that agree in one part's shape. */
+struct party {
+    uint64_t shape, sum;
+    uint32_t first_input;
+};
+
+static int compare_positions(const struct pk_total *a, const struct pk_total *b)
+{
+    return PK_COMPARE(a->source.first_position, b->source.first_position);
+}
+
+static int compare_shapes(const void *left, const void *right, void *part)
+{
+    const struct pk_total *a = *(const struct pk_total *const *)left;
+    const struct pk_total *b = *(const struct pk_total *const *)right;
+    int order = PK_COMPARE(shape_of(a, *(unsigned *)part), shape_of(b, *(unsigned *)part));
+    return order ? order : compare_positions(a, b);
+}
+
+/* The totals must be sorted by shape. Moves *next past the party that starts there. */
+static struct party take_party(struct pk_total **totals, size_t count, unsigned part, size_t *next)
+{
+    struct party party = {.shape = shape_of(totals[*next], part),
+                          .first_input = pk_source_first_input(totals[*next]->source)};
+    for (; *next < count && shape_of(totals[*next], part) == party.shape; ++*next)
+        party.sum = pk_saturating_sum(party.sum, pk_record_sum(&totals[*next]->record));
+    return party;
+}
+
+struct vote {
+    struct party winner, runner_up; /* a shape of 0 if there is none */
+};
+
+static struct vote hold_vote(struct pk_total **totals, size_t count, unsigned part)
+{
+    struct vote vote = {.winner.shape = shape_of(totals[0], part)};
+    size_t nalike = 1;
+    while (nalike < count && shape_of(totals[nalike], part) == vote.winner.shape)
+        nalike++;
+    if (nalike == count)
+        return vote;
+    qsort_r((void *)totals, count, sizeof(void *), compare_shapes, &part);
+    vote = (struct vote){0};
+    for (size_t next = 0; next < count;) { /* by rising shape, so a tie goes to the larger */
+        struct party party = take_party(totals, count, part, &next);
+        if (party.shape && party.sum >= vote.winner.sum)
+            vote = (struct vote){.winner = party, .runner_up = vote.winner};
+        else if (party.shape && party.sum >= vote.runner_up.sum)
+            vote.runner_up = party;
+    }
+    return vote;
+}
+
+static size_t keep_shape(struct pk_total **totals, size_t count, uint64_t shape)
+{
+    size_t nkept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (shape_of(totals[i], PK_COUNTERS_PART) == shape)
+            totals[nkept++] = totals[i];
+    return nkept;
+}
+
+static void note_losses(struct pk_shape_losses *losses, const struct pk_name *name,
+                        const struct vote *votes)
+{
+    for (unsigned part = PK_NRECORD_PARTS; part-- > 0;) {
+        const struct vote *vote = &votes[part];
+        if (!vote->runner_up.shape)
+            continue;
+        if (!losses->nfunctions++ || vote->runner_up.sum > losses->sum)
+            *losses = (struct pk_shape_losses){
+                .nfunctions = losses->nfunctions,
+                .name = name,
+                .part = part,
+                .sum = vote->runner_up.sum,
+                .lost_shape = vote->runner_up.shape,
+                .kept_shape = vote->winner.shape,
+                .lost_input = vote->runner_up.first_input,
+                .kept_input = vote->winner.first_input,
+            };
+        return;
+    }
+}
+
+/* Gives a record the winning shapes. A part that it had in another shape starts empty. */
+static bool reshape(struct pk_record *record, const struct vote *votes, struct pk_arena *arena)
+{
+    const struct pk_record old = *record;
+    record->bitmap_nbytes = (uint32_t)votes[PK_BITMAP_PART].winner.shape;
+    if (record->bitmap_nbytes != old.bitmap_nbytes)
+        record->bitmap = pk_arena_zeros(arena, record->bitmap_nbytes, 1);
+    for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++)
+        record->nsites[kind] = (uint32_t)votes[kind].winner.shape;
+    if (memcmp(record->nsites, old.nsites, sizeof old.nsites) != 0) {
+        record->sites = pk_arena_zeros(arena, pk_record_nsites(record), sizeof *record->sites);
+        for (unsigned kind = 0; record->sites && kind < PK_NVALUE_KINDS; kind++)
+            if (record->nsites[kind] == old.nsites[kind])
+                memcpy(pk_record_sites(record, kind), pk_record_sites(&old, kind),
+                       old.nsites[kind] * sizeof *old.sites);
+    }
+    return record->sites && (record->bitmap || !record->bitmap_nbytes);
+}
+
+static void absorb(struct pk_total *sum, const struct pk_total *other, struct pk_adder *adder)
+{
+    adder->saturated = false;
+    if (sum->is_pseudo)
+        sum->record.counts[0] = PK_MAX(sum->record.counts[0], other->record.counts[0]);
+    else
+        pk_record_add(&sum->record, &other->record, PK_MAX_COUNT, adder);
+    pk_source_add(&sum->source, other->source);
+    if (!sum->saturated && !sum->is_pseudo && (other->saturated || adder->saturated)) {
+        sum->saturated = true;
+        sum->saturating_input = other->saturated ? other->saturating_input : sum->source.last_input;
+    }
+}
+
+struct pk_total *pk_add_totals(struct pk_total **totals, size_t count, struct pk_arena *arena,
+                               struct pk_shape_losses *losses)
+{
+    struct vote votes[PK_NRECORD_PARTS];
+    votes[PK_COUNTERS_PART] = hold_vote(totals, count, PK_COUNTERS_PART);
+    count = keep_shape(totals, count, votes[PK_COUNTERS_PART].winner.shape);
+    struct pk_total *sum = totals[0];
+    for (unsigned part = 0; part < PK_COUNTERS_PART; part++)
+        votes[part] = hold_vote(totals, count, part);
+    note_losses(losses, sum->record.name, votes);
+    if (!reshape(&sum->record, votes, arena))
+        return NULL;
+    struct pk_adder adder = {.arena = arena, .weight = 1};
+    for (size_t i = 0; i < count; i++)
+        if (totals[i] != sum)
+            absorb(sum, totals[i], &adder);
+    return adder.out_of_memory ? NULL : sum;
+}
+
+void pk_report_shape_losses(const struct pk_shape_losses *losses, const struct pk_inputs *inputs,
+                            const struct pk_listener *listener)
+{
+    if (!losses->nfunctions)
+        return;
+    const char *wording = PK_SAY_SITES_DIFFER;
+    const char *items = "value sites";
+    if (losses->part == PK_COUNTERS_PART) {
+        wording = PK_SAY_COUNTERS_DIFFER;
+        items = "counters";
+    } else if (losses->part == PK_BITMAP_PART) {
+        wording = PK_SAY_BITMAPS_DIFFER;
+        items = "bitmap bytes";
+    }
+    pk_notef(listener, PK_NOTE_REMARK,
+             "%s: %s: %s: %" PRIu32 " %s%s here, but %" PRIu32 "%s in %s. For %zu function%s in "
+             "all, only the shape with more counts is kept. " PK_SAY_SAME_BINARY,
+             inputs->list.items[losses->lost_input].path, losses->name->text, wording,
+             (uint32_t)losses->lost_shape, items,
+             losses->lost_shape & PSEUDO_SHAPE ? " (pseudo)" : "", (uint32_t)losses->kept_shape,
+             losses->kept_shape & PSEUDO_SHAPE ? " (pseudo)" : "",
+             inputs->list.items[losses->kept_input].path, losses->nfunctions,
+             losses->nfunctions == 1 ? "" : "s");
+}

@@ -1,0 +1,37 @@
+/*
+ * shapes.h - adding up totals of one name and hash that may differ in shape.
+ *
+ * The hash should rule that out, but builds with other flags or compilers can share one. Counters,
+ * the bitmap and each kind of value site are settled apart. For each, the shape whose records have
+ * the largest sum of counts stays, so the order of the inputs does not matter.
+ */
+#ifndef PK_INSTR_MERGE_SHAPES_H
+#define PK_INSTR_MERGE_SHAPES_H
+
+#include "common/inputs.h"
+#include "instr/merge/totals.h"
+
+/* The parts of a record that have a shape: each kind of value, and these. */
+enum { PK_BITMAP_PART = PK_NVALUE_KINDS, PK_COUNTERS_PART, PK_NRECORD_PARTS };
+
+/* What has been left out so far. A zeroed struct says nothing has. */
+struct pk_shape_losses {
+    size_t nfunctions;
+    /* The example that lost the most: */
+    const struct pk_name *name;
+    unsigned part;
+    uint64_t sum, lost_shape, kept_shape;
+    uint32_t lost_input, kept_input;
+};
+
+/*
+ * Adds the totals, which it reorders and which must be two or more, into one of them. Returns that
+ * one, or NULL if memory runs out.
+ */
+struct pk_total *pk_add_totals(struct pk_total **totals, size_t count, struct pk_arena *arena,
+                               struct pk_shape_losses *losses);
+
+void pk_report_shape_losses(const struct pk_shape_losses *losses, const struct pk_inputs *inputs,
+                            const struct pk_listener *listener);
+
+#endif
