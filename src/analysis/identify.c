@@ -19,8 +19,11 @@ static const char *const indexed_producers[NVERSIONS] = {
     [11] = "a merge for LLVM 18",      [12] = "a merge for LLVM 19 to 21",
     [13] = "a merge for LLVM 22",      [14] = "a merge for LLVM 23"};
 
-static const char *const heap_producers[NVERSIONS] = {
-    [3] = "LLVM 17 or 18", [4] = "LLVM 19 to 21", [5] = "LLVM 22 or later"};
+static const char *const heap_producers[NVERSIONS] = {[1] = "LLVM 14 or 15",
+                                                      [2] = "LLVM 16",
+                                                      [3] = "LLVM 17 or 18",
+                                                      [4] = "LLVM 19 to 21",
+                                                      [5] = "LLVM 22 or later"};
 
 static const char *const gcc_producers[NVERSIONS] = {[1] = "a converter for GCC 5 to 11",
                                                      [2] = "a converter for GCC 12 to 15",

@@ -82,3 +82,11 @@ const struct pk_release *pk_release(uint64_t major)
             found = &releases[i];
     return found;
 }
+
+unsigned pk_first_release_to_read(unsigned version)
+{
+    const struct pk_release *release = releases;
+    while (release->indexed_version < version)
+        release++;
+    return release->first;
+}

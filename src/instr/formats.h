@@ -76,11 +76,13 @@ enum {
     PK_INDEXED_HASH_V1 = 4,
     PK_INDEXED_HASH_V2 = 5,
     PK_INDEXED_LOGICAL_COUNTERS = 7, /* front-end profiles count the right side of && and || */
+    PK_INDEXED_HEAP_OF_15 = 8,       /* the MemProf section has LLVM 15's fields */
+    PK_INDEXED_HEAP_OF_16 = 9,       /* it has those of LLVM 16 to 18 */
     PK_INDEXED_TRACES = 10,
     PK_INDEXED_OLD_BIT_ORDER = 11, /* of MC/DC bitmaps: clang 18's */
     PK_INDEXED_NEW_BIT_ORDER = 12,
     PK_INDEXED_LAST_HASH_V3 = 12,
-    PK_INDEXED_HEAP = 12, /* that of the first LLVM to read a MemProf version that profkit writes */
+    PK_INDEXED_HEAP_OF_19 = 12, /* it may have any fields, and a version after 0 */
     PK_INDEXED_HASH_V4 = 13,
 };
 
@@ -104,5 +106,8 @@ struct pk_release {
 const struct pk_raw_format *pk_raw_format(uint64_t version);
 const struct pk_indexed_format *pk_indexed_format(uint64_t version);
 const struct pk_release *pk_release(uint64_t major);
+
+/* The first release to read an indexed version that profkit knows. */
+unsigned pk_first_release_to_read(unsigned version);
 
 #endif

@@ -100,9 +100,31 @@ void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin 
         evidence->oldest_without_records, version_for(origin.encoding, origin.version, &clues));
 }
 
+struct pk_origin pk_origin_of_heap_file(const struct pk_heap_profile *heap)
+{
+    const struct pk_raw_heap_format *raw =
+        heap->encoding == PK_HEAP_RAW ? pk_raw_heap_format(heap->version) : NULL;
+    return (struct pk_origin){
+        .encoding = PK_ENCODING_INDEXED,
+        .version = raw ? pk_release(raw->first_release)->indexed_version : PK_INDEXED_HEAP_OF_19,
+        .flags = PK_FLAG_MEMPROF,
+    };
+}
+
+void pk_evidence_add_heap(struct pk_evidence *evidence, struct pk_origin origin,
+                          const struct pk_heap_profile *heap)
+{
+    unsigned version = origin.version;
+    /* --write-prev-version puts a new section in an old file. */
+    if (heap->encoding == PK_HEAP_INDEXED && pk_heap_format(heap->version)->states_version)
+        version = PK_MAX(version, PK_INDEXED_HEAP_OF_19);
+    evidence->oldest_heap = (uint8_t)lower_of(evidence->oldest_heap, version);
+    evidence->newest_heap = (uint8_t)PK_MAX(evidence->newest_heap, version);
+}
+
 /* The evidence of all inputs together. */
 struct findings {
-    unsigned lowest_binary, text; /* versions; 0 if there is no such input */
+    unsigned lowest_binary, highest_binary, text; /* versions; 0 if there is no such input */
     bool has_v3_hashes, has_twins;
     bool has_logical_counters, may_lack_logical_counters, lacks_logical_counters;
     bool has_old_bit_order, has_new_bit_order, has_text_bitmaps;
@@ -126,6 +148,7 @@ static void weigh(struct findings *found, struct pk_plan *plan, unsigned encodin
         return;
     }
     found->lowest_binary = lower_of(found->lowest_binary, own);
+    found->highest_binary = PK_MAX(found->highest_binary, own);
     found->has_v3_hashes |= !may_be_v4 && clues->has_unaliased_long_hash;
     found->has_old_bit_order |= clues->has_bitmaps && own == PK_INDEXED_OLD_BIT_ORDER;
     found->has_new_bit_order |= clues->has_bitmaps && own > PK_INDEXED_OLD_BIT_ORDER;
@@ -170,15 +193,63 @@ static unsigned choose_from_inputs(const struct findings *found, unsigned fallba
     return needed;
 }
 
-static unsigned raise_for_heap(unsigned version, const struct findings *found,
-                               const struct pk_listener *listener)
+/*
+ * LLVM 15, 16 to 18, and 20 or later each read a MemProf section that the others do not, so the
+ * newest input decides among those. An older compiler then refuses the file by its version. Returns
+ * the lowest indexed version that may hold the section.
+ */
+static unsigned floor_for_heap(const struct findings *found, const struct pk_evidence *evidence,
+                               struct pk_target target)
 {
-    unsigned needed = found->has_old_bit_order ? version : PK_MAX(version, PK_INDEXED_HEAP);
-    if (found->lowest_binary && found->lowest_binary < PK_INDEXED_HEAP)
+    unsigned newest = PK_MAX(found->highest_binary, evidence->newest_heap);
+    bool asks_for_new = target.heap_format && target.heap_format->states_version;
+    if (asks_for_new || newest >= PK_INDEXED_HEAP_OF_19)
+        return PK_INDEXED_HEAP_OF_19;
+    return PK_MIN(newest, PK_INDEXED_HEAP_OF_16);
+}
+
+static unsigned fit_to_heap(unsigned version, const struct findings *found,
+                            const struct pk_evidence *evidence, struct pk_target target,
+                            const struct pk_listener *listener)
+{
+    unsigned floor = floor_for_heap(found, evidence, target);
+    if (version >= PK_INDEXED_HEAP_OF_19) /* text may need it, which has no other say */
+        floor = PK_INDEXED_HEAP_OF_19;
+    /* Counters get version 7 from releases up to 17, so they may be the heap profile's own. */
+    unsigned counters = found->lowest_binary;
+    if (counters == PK_INDEXED_LOGICAL_COUNTERS)
+        counters = PK_INDEXED_TRACES;
+    if ((counters && counters < floor) || (evidence->oldest_heap < floor && !target.heap_format))
         pk_notef(listener, PK_NOTE_WARNING,
-                 "MemProf data needs LLVM 19 or later, so the oldest compiler behind the inputs "
-                 "will not read the result; merge its profiles apart");
-    return needed;
+                 "the MemProf data is written for LLVM %u or later, so the oldest compiler behind "
+                 "the inputs will not read the result; merge its profiles apart, or name it with "
+                 "--llvm=N",
+                 pk_first_release_to_read(floor));
+
+    if (found->has_old_bit_order)
+        return version;
+    if (floor < PK_INDEXED_HEAP_OF_19)
+        version = version < floor ? evidence->oldest_heap : PK_MIN(version, evidence->oldest_heap);
+    if (target.heap_format && target.heap_format->last_release)
+        version = PK_MIN(version, pk_release(target.heap_format->last_release)->indexed_version);
+    return PK_MAX(version, floor);
+}
+
+/* In a file that a release before 19 can open, section 0 must have the fields of that release. */
+static struct pk_heap_target target_for_heap(unsigned version, const struct findings *found,
+                                             const struct pk_evidence *evidence,
+                                             struct pk_target target)
+{
+    struct pk_heap_target heap = {.release = target.release, .format = target.heap_format};
+    bool is_section_0 = false;
+    if (heap.format)
+        is_section_0 = !heap.format->states_version;
+    else if (!heap.release)
+        is_section_0 = floor_for_heap(found, evidence, target) < PK_INDEXED_HEAP_OF_19;
+    bool is_refused = heap.format && heap.release > heap.format->last_release;
+    if (is_section_0 && !is_refused && version < PK_INDEXED_HEAP_OF_19)
+        heap.release = pk_first_release_to_read(version);
+    return heap;
 }
 
 static unsigned choose_for_release(const struct findings *found, unsigned release,
@@ -253,11 +324,12 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
         version = choose_for_release(&found, target.release, about_versions);
     else if (!target.previous_version)
         version = choose_from_inputs(&found, evidence->oldest_without_records, about_versions);
-    if (evidence->has_heap && !target.release && !target.previous_version)
-        version = raise_for_heap(version, &found, about_versions);
+    if (evidence->newest_heap && !target.release && !target.previous_version)
+        version = fit_to_heap(version, &found, evidence, target, about_versions);
     if (target.previous_version)
         version = PK_MIN(version, PK_INDEXED_OLD_BIT_ORDER);
     plan->format = target.is_text ? NULL : pk_indexed_format(version);
+    plan->heap = target_for_heap(version, &found, evidence, target);
 
     bool holds_bitmaps = plan->format && plan->format->bitmaps != PK_NO_BITMAPS;
     if (has_both_orders || (holds_bitmaps && !target.previous_version))

@@ -9,12 +9,15 @@
 #define PK_INSTR_TARGET_H
 
 #include "instr/profile.h"
+#include "memprof/formats.h"
+#include "memprof/profile.h"
 
 /* What the user asked for. */
 struct pk_target {
     bool is_text;
-    unsigned release;      /* of LLVM; 0 to go by the inputs */
-    bool previous_version; /* LLVM 22's --write-prev-version */
+    unsigned release;                         /* of LLVM; 0 to go by the inputs */
+    bool previous_version;                    /* LLVM 22's --write-prev-version */
+    const struct pk_heap_format *heap_format; /* NULL to choose */
 };
 
 /* Five long hashes with no top bit set come from V3 once in a million times. */
@@ -33,16 +36,22 @@ struct pk_clues {
 
 struct pk_evidence {
     struct pk_clues by_origin[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
-    bool has_heap;
-    uint8_t oldest_without_records; /* an indexed version, or 0 */
+    uint8_t oldest_heap, newest_heap; /* the indexed versions that suit such inputs, or 0 */
+    uint8_t oldest_without_records;   /* an indexed version, or 0 */
 };
 
 void pk_evidence_add_record(struct pk_evidence *evidence, struct pk_origin origin,
                             const struct pk_record *record);
 void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin origin);
 
+/* A raw or YAML heap profile stands for the indexed version of the oldest LLVM that merges it. */
+struct pk_origin pk_origin_of_heap_file(const struct pk_heap_profile *heap);
+void pk_evidence_add_heap(struct pk_evidence *evidence, struct pk_origin origin,
+                          const struct pk_heap_profile *heap);
+
 struct pk_plan {
     const struct pk_indexed_format *format; /* NULL for text */
+    struct pk_heap_target heap;
     unsigned oldest_input; /* the version that suits the oldest binary input, or 0 */
     bool may_be_v4[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
     bool drops_bitmaps[PK_NENCODINGS][PK_NEWEST_INDEXED + 1]; /* their bit order is another's */

@@ -8,15 +8,19 @@
 enum pk_heap_field {
     PK_HEAP_FIRST_FIELD = 1,
     PK_HEAP_ALLOC_COUNT = 1,
+    PK_HEAP_MAX_ACCESS_COUNT = 4,
     PK_HEAP_TOTAL_SIZE = 5,
+    PK_HEAP_MIN_SIZE = 6,
     PK_HEAP_ALLOC_TIME = 8,
     PK_HEAP_DEALLOC_TIME = 9,
     PK_HEAP_TOTAL_LIFETIME = 10,
+    PK_HEAP_MIN_LIFETIME = 11,
     PK_HEAP_ALLOC_CPU = 13,
     PK_HEAP_DEALLOC_CPU = 14,
     PK_HEAP_NOVERLAPS = 16,
     PK_HEAP_NSAME_ALLOC_CPU = 17,
     PK_HEAP_NSAME_DEALLOC_CPU = 18,
+    PK_HEAP_ACCESS_DENSITY = 20,
     PK_HEAP_LIFETIME_DENSITY = 23,
     PK_HEAP_HISTOGRAM_SIZE = 26,
     PK_HEAP_HISTOGRAM_ADDRESS = 27,
@@ -24,8 +28,11 @@ enum pk_heap_field {
 };
 
 /* A schema is a set of fields, a bit for each. */
+#define PK_FIELDS_BEFORE(field) ((1U << (field)) - (1U << PK_HEAP_FIRST_FIELD))
+
 enum {
-    PK_FULL_SCHEMA = (1 << PK_HEAP_END_OF_FIELDS) - (1 << PK_HEAP_FIRST_FIELD),
+    PK_FULL_SCHEMA = PK_FIELDS_BEFORE(PK_HEAP_END_OF_FIELDS),
+    PK_SCHEMA_OF_15 = PK_FIELDS_BEFORE(PK_HEAP_ACCESS_DENSITY), /* LLVM 16 added densities */
     /* All that a compiler needs to call an allocation cold. */
     PK_HOT_COLD_SCHEMA = 1 << PK_HEAP_ALLOC_COUNT | 1 << PK_HEAP_TOTAL_SIZE |
                          1 << PK_HEAP_TOTAL_LIFETIME | 1 << PK_HEAP_LIFETIME_DENSITY,

@@ -10,8 +10,10 @@ struct pk_heap_merge {
     struct pk_map call_sites; /* by the numbers of function and stack */
     struct pk_map callees;    /* by a hash of call site and callee */
 
-    uint32_t common_schema;  /* the fields that every input has, if all are indexed */
-    uint32_t indexed_schema; /* those that any indexed input has */
+    uint32_t raw_schema;
+    uint32_t common_schema;   /* the fields that every input has, if none is YAML */
+    uint32_t valued_schema;   /* those whose loss is worth a warning */
+    uint32_t measured_fields; /* those that every allocation has */
     bool is_borrowed;
     bool has_extras_input, has_warned_of_weights;
     struct random_data random;
@@ -23,13 +25,15 @@ static uint32_t wanted_schema(const struct pk_heap_merge *merge)
     return merge->options.wants_full_schema ? PK_FULL_SCHEMA : PK_HOT_COLD_SCHEMA;
 }
 
-struct pk_heap_merge *pk_heap_merge_new(const struct pk_heap_options *options, unsigned nthreads)
+struct pk_heap_merge *pk_heap_merge_new(const struct pk_heap_options *options, unsigned release,
+                                        unsigned nthreads)
 {
     struct pk_heap_merge *merge = calloc(1, sizeof *merge);
     if (!merge)
         return NULL;
     merge->options = *options;
-    merge->common_schema = PK_FULL_SCHEMA;
+    merge->raw_schema = wanted_schema(merge) | pk_heap_release(release)->fixed_schema;
+    merge->common_schema = merge->measured_fields = PK_FULL_SCHEMA;
     initstate_r(options->seed, (char *)merge->random_state, RANDOM_STATE_NBYTES, &merge->random);
     merge->symbolizer =
         pk_symbolizer_new(options->binaries, options->nbinaries, &merge->stacks, nthreads);
@@ -50,11 +54,6 @@ struct pk_heap_merge *pk_heap_merge_borrow(const struct pk_heap_merge *merge)
     return borrower;
 }
 
-void pk_heap_merge_set_version(struct pk_heap_merge *merge, unsigned version)
-{
-    merge->options.version = version;
-}
-
 void pk_heap_merge_free(struct pk_heap_merge *merge)
 {
     if (merge && !merge->is_borrowed) {
@@ -69,7 +68,7 @@ void pk_heap_merge_free(struct pk_heap_merge *merge)
 
 struct pk_heap_reader pk_heap_merge_reader(struct pk_heap_merge *merge, struct pk_namer *namer)
 {
-    return (struct pk_heap_reader){&merge->stacks, merge->symbolizer, namer, wanted_schema(merge)};
+    return (struct pk_heap_reader){&merge->stacks, merge->symbolizer, namer, merge->raw_schema};
 }
 
 static struct pk_allocation *with_random_hotness(struct pk_heap_merge *merge,
@@ -88,6 +87,13 @@ static struct pk_allocation *with_random_hotness(struct pk_heap_merge *merge,
     return made;
 }
 
+/* To LLVM, YAML that leaves out a count or a density says that it is 0. */
+static uint32_t measured_fields_of(const struct pk_allocation *allocation)
+{
+    uint32_t schema = allocation->schema;
+    return schema == PK_SCHEMA_OF_15 ? schema : schema | PK_HOT_COLD_SCHEMA;
+}
+
 static bool add_allocations(struct pk_heap_merge *merge, struct pk_heap_function *to,
                             const struct pk_heap_function *from)
 {
@@ -101,6 +107,7 @@ static bool add_allocations(struct pk_heap_merge *merge, struct pk_heap_function
                 : pk_arena_copy(&merge->total.arena, allocation, 1, nbytes);
         if (!made || !PK_VEC_PUSH(&to->allocations, made))
             return false;
+        merge->measured_fields &= measured_fields_of(made);
     }
     return true;
 }
@@ -143,8 +150,11 @@ static void note_input(struct pk_heap_merge *merge, const struct pk_heap_profile
 {
     bool is_indexed = profile->encoding == PK_HEAP_INDEXED;
     if (profile->functions.count) {
-        merge->common_schema &= is_indexed ? profile->schema : 0;
-        merge->indexed_schema |= is_indexed ? profile->schema : 0;
+        merge->common_schema &= profile->encoding == PK_HEAP_YAML ? 0 : profile->schema;
+        /* Most of a raw file's fields are dropped as a matter of course. */
+        if (profile->encoding != PK_HEAP_YAML)
+            merge->valued_schema |=
+                profile->schema & (is_indexed ? PK_FULL_SCHEMA : PK_HOT_COLD_SCHEMA);
     }
     merge->has_extras_input |= is_indexed && pk_heap_format(profile->version)->has_extras;
     if (merge->has_warned_of_weights ||
@@ -169,23 +179,28 @@ bool pk_heap_merge_add(struct pk_heap_merge *merge, const struct pk_heap_profile
     return pk_data_accesses_add(&merge->total.data, &profile->data);
 }
 
-static struct pk_error *choose_version(struct pk_heap_merge *merge, unsigned release,
+static struct pk_error *choose_version(struct pk_heap_merge *merge, struct pk_heap_target target,
                                        const struct pk_listener *listener)
 {
     const struct pk_heap_format *newest = pk_heap_format(PK_NEWEST_INDEXED_HEAP);
     bool has_callees = merge->callees.count > 0;
     bool has_data = pk_has_data_accesses(&merge->total.data);
+    unsigned release = target.release;
     bool may_be_newest = !release || release >= newest->first_release;
-    unsigned version = merge->options.version;
-    if (!version)
-        version = may_be_newest && (has_callees || has_data || merge->has_extras_input)
-                      ? newest->version
-                      : PK_USUAL_INDEXED_HEAP;
-    const struct pk_heap_format *format = pk_heap_format(version);
+    const struct pk_heap_format *format = pk_heap_format(pk_heap_release(release)->version);
+    if (target.format)
+        format = target.format;
+    else if (may_be_newest && (has_callees || has_data || merge->has_extras_input))
+        format = newest;
+    unsigned version = format->version;
     if (release && release < format->first_release)
         return pk_errorf(PK_ERR_USAGE,
                          "LLVM %u cannot read --memprof-version=%u, which needs LLVM %u or later",
                          release, version, format->first_release);
+    if (format->last_release && release > format->last_release)
+        return pk_errorf(PK_ERR_USAGE,
+                         "LLVM %u cannot read --memprof-version=%u, which needs LLVM %u or earlier",
+                         release, version, format->last_release);
     if (!format->has_extras && (has_callees || has_data))
         pk_notef(listener, PK_NOTE_WARNING,
                  "dropped the %s%s%s, which MemProf version %u cannot hold; that needs "
@@ -194,6 +209,38 @@ static struct pk_error *choose_version(struct pk_heap_merge *merge, unsigned rel
                  has_callees && has_data ? " and the " : "", has_data ? "data accesses" : "",
                  version, newest->version, newest->first_release);
     merge->total.version = version;
+    return NULL;
+}
+
+static struct pk_error *choose_schema(struct pk_heap_merge *merge, unsigned major,
+                                      const struct pk_listener *listener)
+{
+    const struct pk_heap_release *release = pk_heap_release(major);
+    uint32_t missing = release->needed_fields & ~merge->measured_fields;
+    if (missing >> PK_HEAP_LIFETIME_DENSITY & 1)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "heap profiles from LLVM 14 and 15 have no access densities, so a later "
+                         "compiler would take all that lives long for cold; merge them apart for "
+                         "LLVM 15, or profile again with a later clang");
+    if (missing)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "clang %u needs the MemProf field %s to tell what is cold, and an input "
+                         "lacks it; merge its raw files again with --memprof-full-schema",
+                         major, pk_heap_fields[pk_take_field(&missing)].name);
+
+    uint32_t schema = release->fixed_schema;
+    if (!schema)
+        schema = wanted_schema(merge) | (merge->common_schema & merge->valued_schema);
+    merge->total.schema = schema;
+    if (!(merge->valued_schema & ~schema))
+        return NULL;
+    if (release->fixed_schema)
+        pk_notef(listener, PK_NOTE_WARNING, "dropped the MemProf fields that LLVM %u does not know",
+                 major);
+    else
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "dropped the MemProf fields that only some inputs have; --memprof-full-schema "
+                 "keeps them");
     return NULL;
 }
 
@@ -214,17 +261,14 @@ const struct pk_heap_profile *pk_heap_merge_peek(struct pk_heap_merge *merge,
     return &merge->total;
 }
 
-struct pk_error *pk_heap_merge_finish(struct pk_heap_merge *merge, unsigned release,
+struct pk_error *pk_heap_merge_finish(struct pk_heap_merge *merge, struct pk_heap_target target,
                                       const struct pk_listener *listener)
 {
     struct pk_heap_profile *total = &merge->total;
     end_symbolizing(merge, listener);
-    total->schema = wanted_schema(merge) | (merge->common_schema & merge->indexed_schema);
-    if (merge->indexed_schema & ~total->schema)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the MemProf fields that only some inputs have; --memprof-full-schema "
-                 "keeps them");
-    struct pk_error *err = choose_version(merge, release, listener);
+    struct pk_error *err = choose_version(merge, target, listener);
+    if (!err)
+        err = choose_schema(merge, target.release, listener);
     if (!err && pk_heap_format(total->version)->has_extras &&
         !pk_heap_summarize(total, &merge->options.thresholds, NULL, &total->summary))
         err = pk_error_nomem();

@@ -14,7 +14,6 @@
 struct pk_heap_options {
     const char *const *binaries; /* for raw files */
     size_t nbinaries;
-    unsigned version; /* to write; 0 to choose */
     bool wants_full_schema;
     bool invents_hotness; /* to test compilers: each allocation becomes cold or not, at random */
     unsigned seed;
@@ -23,15 +22,16 @@ struct pk_heap_options {
 
 struct pk_heap_merge;
 
-/* Borrows the binaries' paths. nthreads is 0 to choose. NULL if memory runs out. */
-struct pk_heap_merge *pk_heap_merge_new(const struct pk_heap_options *options, unsigned nthreads);
+/*
+ * Borrows the binaries' paths. release is the LLVM that will read the result, or 0; it decides
+ * which fields of raw files are kept. nthreads is 0 to choose. NULL if memory runs out.
+ */
+struct pk_heap_merge *pk_heap_merge_new(const struct pk_heap_options *options, unsigned release,
+                                        unsigned nthreads);
 void pk_heap_merge_free(struct pk_heap_merge *merge);
 
 /* One that shares the sum, and can only be finished and written. NULL if memory runs out. */
 struct pk_heap_merge *pk_heap_merge_borrow(const struct pk_heap_merge *merge);
-
-/* Replaces that of the options. */
-void pk_heap_merge_set_version(struct pk_heap_merge *merge, unsigned version);
 
 /* For one thread's use. */
 struct pk_heap_reader pk_heap_merge_reader(struct pk_heap_merge *merge, struct pk_namer *namer);
@@ -47,8 +47,8 @@ const struct pk_heap_profile *pk_heap_merge_peek(struct pk_heap_merge *merge,
                                                  const struct pk_heap_stacks **stacks,
                                                  const struct pk_listener *listener);
 
-/* Chooses the version and the schema, for an LLVM release or for 0, and tells what they drop. */
-struct pk_error *pk_heap_merge_finish(struct pk_heap_merge *merge, unsigned release,
+/* Chooses the version and the schema, and tells what they drop. */
+struct pk_error *pk_heap_merge_finish(struct pk_heap_merge *merge, struct pk_heap_target target,
                                       const struct pk_listener *listener);
 
 /* As pk_write_heap_section(). */

@@ -33,7 +33,8 @@ struct pk_heap_function {
 
 /* Executable code as a process had it mapped. */
 struct pk_heap_segment {
-    uint64_t start, end, bias;
+    uint64_t start, end;
+    uint64_t bias; /* or, in a version without build ids, the offset of its start in its file */
     struct pk_text build_id;
 };
 

@@ -3,25 +3,17 @@
 #define PK_MEMPROF_READ_H
 
 #include "base/file.h"
+#include "memprof/formats.h"
 #include "memprof/symbolizer.h"
 
 #define PK_RAW_HEAP_MAGIC UINT64_C(0xff6d70726f667281)
-
-enum {
-    PK_OLDEST_RAW_HEAP = 3,
-    PK_RAW_HEAP_OF_22 = 5,
-    PK_NEWEST_RAW_HEAP = 5,
-    PK_OLDEST_INDEXED_HEAP = 2,
-    PK_USUAL_INDEXED_HEAP = 3,
-    PK_NEWEST_INDEXED_HEAP = 4,
-};
 
 /* One per thread, though they may share the first two. */
 struct pk_heap_reader {
     struct pk_heap_stacks *stacks;
     struct pk_symbolizer *symbolizer;
     struct pk_namer *namer;
-    uint32_t raw_schema; /* the fields to keep of a raw file */
+    uint32_t raw_schema; /* the fields to keep of a raw file, if its own compiler needs no more */
     bool keeps_histograms;
 };
 

@@ -17,7 +17,7 @@ static void add_context(struct pk_heap_summary *summary, const struct pk_allocat
     float milliseconds = average(allocation, PK_HEAP_TOTAL_LIFETIME);
     uint64_t *max_nbytes = &summary->max_warm_nbytes;
     summary->ncontexts++;
-    if (density < (float)thresholds->cold_density &&
+    if (allocation->schema != PK_SCHEMA_OF_15 && density < (float)thresholds->cold_density &&
         milliseconds >= (float)(thresholds->cold_seconds * UINT64_C(1000))) {
         summary->ncold++;
         max_nbytes = &summary->max_cold_nbytes;

@@ -1,10 +1,14 @@
 #include "memprof/symbolizer.h"
 
+#include <elf.h>
 #include <pthread.h>
 
 #include "base/sink.h"
+#include "memprof/formats.h"
 #include "memprof/wording.h"
 #include "object/code_places.h"
+
+enum { PAGE_NBYTES = 4096 }; /* of x86-64, the only target of runtimes without build ids */
 
 struct binary {
     struct pk_elf elf;
@@ -145,13 +149,43 @@ static struct pk_error *copy_of(const struct pk_error *fault)
     return pk_errorf(fault->kind, "%s", fault->message);
 }
 
-/* The runtime lists a binary's executable segments in the order of its program headers. */
-static struct pk_error *answer_binary(struct pk_symbolizer *s, struct binary *binary,
-                                      const struct pk_heap_profile *profile,
-                                      struct pk_heap_address *const *addresses, size_t count,
-                                      bool *is_matched)
+static struct pk_error *answer_mapping(struct pk_symbolizer *s, struct binary *binary,
+                                       struct mapping mapping,
+                                       struct pk_heap_address *const *addresses, size_t count)
+{
+    if (!binary->is_indexed)
+        binary->fault = pk_place_finder_open(&binary->finder, &binary->elf,
+                                             s->nthreads ? s->nthreads
+                                                         : PK_MIN(pk_core_count(), PK_MAX_THREADS));
+    binary->is_indexed = true;
+    return binary->fault ? copy_of(binary->fault)
+                         : answer_segment(s, binary, mapping, addresses, count);
+}
+
+/*
+ * The runtime lists a binary's executable segments in the order of its program headers, and again
+ * if the binary was loaded again. NULL if it has none.
+ */
+static const struct pk_segment *next_code(const struct pk_elf *elf, size_t *next)
+{
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const struct pk_segment *segment = &elf->segments.items[(*next)++ % elf->segments.count];
+        if (segment->is_executable)
+            return segment;
+    }
+    return NULL;
+}
+
+static struct pk_error *answer_by_build_id(struct pk_symbolizer *s, struct binary *binary,
+                                           const struct pk_heap_profile *profile,
+                                           struct pk_heap_address *const *addresses, size_t count,
+                                           bool *is_matched)
 {
     const struct pk_elf *elf = &binary->elf;
+    if (!elf->build_id.length)
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "No build id found in binary %s; link it with -Wl,--build-id",
+                         elf->file.path);
     size_t next = 0;
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < profile->segments.count; i++) {
@@ -159,20 +193,64 @@ static struct pk_error *answer_binary(struct pk_symbolizer *s, struct binary *bi
         if (!pk_same_build(segment->build_id, elf->build_id))
             continue;
         *is_matched = true;
-        while (next < elf->segments.count && !elf->segments.items[next].is_executable)
-            next++;
-        if (next == elf->segments.count)
-            return pk_errorf(PK_ERR_CONFLICT,
-                             "the process had more executable segments of %s than it has",
-                             elf->file.path);
-        if (!binary->is_indexed)
-            binary->fault = pk_place_finder_open(
-                &binary->finder, &binary->elf,
-                s->nthreads ? s->nthreads : PK_MIN(pk_core_count(), PK_MAX_THREADS));
-        binary->is_indexed = true;
-        struct mapping mapping = {segment, elf->segments.items[next++].address};
-        err = binary->fault ? copy_of(binary->fault)
-                            : answer_segment(s, binary, mapping, addresses, count);
+        const struct pk_segment *code = next_code(elf, &next);
+        if (!code)
+            return pk_errorf(PK_ERR_CONFLICT, "%s has no executable segment", elf->file.path);
+        struct mapping mapping = {.segment = segment, .file_address = code->address};
+        err = answer_mapping(s, binary, mapping, addresses, count);
+    }
+    return err;
+}
+
+/* Whether the kernel would map that code so. */
+static bool has_shape_of(const struct pk_heap_segment *segment, const struct pk_elf *elf,
+                         const struct pk_segment *code)
+{
+    uint64_t lead = code->address % PAGE_NBYTES;
+    uint64_t nbytes = (lead + code->nbytes + PAGE_NBYTES - 1) / PAGE_NBYTES * PAGE_NBYTES;
+    return code->is_executable && segment->bias == code->offset - lead &&
+           segment->end - segment->start == nbytes &&
+           (elf->type != ET_EXEC || segment->start == code->address - lead);
+}
+
+static size_t count_binaries_that_fit(const struct pk_symbolizer *s,
+                                      const struct pk_heap_segment *segment)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < s->nbinaries; i++) {
+        const struct pk_elf *elf = &s->binaries[i].elf;
+        for (size_t j = 0; j < elf->segments.count; j++)
+            count += has_shape_of(segment, elf, &elf->segments.items[j]);
+    }
+    return count;
+}
+
+/* Without build ids, code is known only by the pages that it takes, which need not be unique. */
+static struct pk_error *answer_by_shape(struct pk_symbolizer *s, struct binary *binary,
+                                        const struct pk_heap_profile *profile,
+                                        struct pk_heap_address *const *addresses, size_t count,
+                                        bool *is_matched)
+{
+    const struct pk_elf *elf = &binary->elf;
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < elf->segments.count; i++) {
+        const struct pk_segment *code = &elf->segments.items[i];
+        struct mapping mapping = {.file_address = code->address - code->address % PAGE_NBYTES};
+        for (size_t j = 0; j < profile->segments.count; j++) {
+            const struct pk_heap_segment *segment = &profile->segments.items[j];
+            if (!has_shape_of(segment, elf, code))
+                continue;
+            if (mapping.segment || count_binaries_that_fit(s, segment) > 1)
+                return pk_errorf(PK_ERR_CONFLICT,
+                                 "clang 14 to 16 record no build ids, and the code of %s has the "
+                                 "size of another binary's, so they cannot be told apart",
+                                 elf->file.path);
+            mapping.segment = segment;
+        }
+        if (!mapping.segment)
+            continue;
+        *is_matched = true;
+        err = answer_mapping(s, binary, mapping, addresses, count);
     }
     return err;
 }
@@ -182,10 +260,6 @@ static struct pk_error *open_binaries(struct pk_symbolizer *s)
     for (; s->nopened < s->nbinaries; s->nopened++) {
         struct binary *binary = &s->binaries[s->nopened];
         binary->fault = pk_elf_open(&binary->elf, s->paths[s->nopened]);
-        if (!binary->fault && !binary->elf.build_id.length)
-            binary->fault = pk_errorf(PK_ERR_MALFORMED,
-                                      "No build id found in binary %s; link it with -Wl,--build-id",
-                                      s->paths[s->nopened]);
     }
     for (size_t i = 0; i < s->nbinaries; i++)
         if (s->binaries[i].fault && !s->binaries[i].is_indexed)
@@ -222,18 +296,32 @@ static struct pk_error *explain_mismatch(const struct pk_symbolizer *s,
     return err;
 }
 
+static struct pk_error *explain_other_shape(const struct pk_symbolizer *s)
+{
+    if (!s->nbinaries)
+        return pk_errorf(PK_ERR_CONFLICT, "Path to profiled binary is empty; give the program to "
+                                          "merge or show as --profiled-binary");
+    return pk_errorf(
+        PK_ERR_CONFLICT,
+        "No matching executable segments found in binary %s%s: the process had no code "
+        "of that place and size",
+        s->paths[0], s->nbinaries > 1 ? ", or in the others" : "");
+}
+
 struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
                               const struct pk_heap_profile *profile,
                               struct pk_heap_address *const *addresses, size_t count)
 {
+    bool has_build_ids = pk_raw_heap_format(profile->version)->has_build_ids;
     bool is_matched = false;
     pthread_mutex_lock(&symbolizer->lock);
     struct pk_error *err = open_binaries(symbolizer);
     for (size_t i = 0; !err && i < symbolizer->nbinaries; i++)
-        err = answer_binary(symbolizer, &symbolizer->binaries[i], profile, addresses, count,
-                            &is_matched);
+        err = (has_build_ids ? answer_by_build_id : answer_by_shape)(
+            symbolizer, &symbolizer->binaries[i], profile, addresses, count, &is_matched);
     if (!err && !is_matched)
-        err = explain_mismatch(symbolizer, profile);
+        err =
+            has_build_ids ? explain_mismatch(symbolizer, profile) : explain_other_shape(symbolizer);
     pthread_mutex_unlock(&symbolizer->lock);
     return err;
 }
@@ -251,7 +339,10 @@ static void warn_of_binary(const struct binary *binary, const char *path,
                            const struct pk_listener *listener)
 {
     const char *split_file = missing_split_file(&binary->finder.dwarf);
-    if (!binary->is_indexed)
+    if (!binary->is_indexed && !binary->elf.build_id.length)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: no raw MemProf file has its code, so it gives no frames", path);
+    else if (!binary->is_indexed)
         pk_notef(listener, PK_NOTE_WARNING,
                  "%s: no raw MemProf file names its build id, %s, so it gives no frames", path,
                  pk_build_id_text(binary->elf.build_id).digits);

@@ -136,30 +136,43 @@ static bool start_stack(struct reader *r, uint64_t depth)
     return !c->err && pk_cursor_allocated(c, PK_VEC_RESERVE(&r->frames, depth));
 }
 
-static const struct pk_heap_stack *end_stack(struct reader *r, uint64_t id)
+static const struct pk_heap_stack *end_stack(struct reader *r)
 {
     const struct pk_heap_stack *stack = pk_intern_stack(r->tables->stacks, &r->frames);
-    pk_cursor_allocated(&r->c, stack && pk_map_add(&r->stacks_by_id, id, stack));
+    pk_cursor_allocated(&r->c, stack != NULL);
     return stack;
+}
+
+/* NULL if reading fails. */
+static const struct pk_heap_stack *read_frame_ids(struct reader *r, uint64_t depth)
+{
+    struct pk_cursor *c = &r->c;
+    size_t start = c->pos;
+    const uint8_t *ids = pk_cursor_take(c, depth, 8, "a stack");
+    if (!ids || !start_stack(r, depth))
+        return NULL;
+    for (size_t i = 0; i < depth; i++) {
+        uint64_t id = pk_load_le64(ids + i * 8);
+        const struct pk_heap_frame *frame = pk_map_get(&r->frames_by_id, id);
+        if (!frame) {
+            pk_cursor_malformed(c, start + i * 8, "memprof frame not found for frame id %" PRIu64,
+                                id);
+            return NULL;
+        }
+        r->frames.items[r->frames.count++] = frame->number;
+    }
+    return end_stack(r);
+}
+
+static void name_stack(struct reader *r, uint64_t id, const struct pk_heap_stack *stack)
+{
+    if (stack)
+        pk_cursor_allocated(&r->c, pk_map_add(&r->stacks_by_id, id, stack));
 }
 
 static void read_keyed_stack(struct reader *r, uint64_t id)
 {
-    struct pk_cursor *c = &r->c;
-    size_t depth = (c->end - c->pos) / 8;
-    if (!start_stack(r, depth))
-        return;
-    while (r->frames.count < depth) {
-        uint64_t frame_id = pk_cursor_u64(c, "a stack");
-        const struct pk_heap_frame *frame = pk_map_get(&r->frames_by_id, frame_id);
-        if (!frame) {
-            pk_cursor_malformed(c, c->pos - 8, "memprof frame not found for frame id %" PRIu64,
-                                frame_id);
-            return;
-        }
-        r->frames.items[r->frames.count++] = frame->number;
-    }
-    end_stack(r, id);
+    name_stack(r, id, read_frame_ids(r, (r->c.end - r->c.pos) / 8));
 }
 
 /* Past the end, a word that is neither a depth, a jump nor a frame. */
@@ -181,17 +194,22 @@ static const struct pk_heap_stack *expand_stack(struct reader *r, uint64_t id)
             return NULL;
         r->frames.items[r->frames.count++] = r->frame_array.items[word_at(r, at)];
     }
-    return end_stack(r, id);
+    return end_stack(r);
 }
 
 static const struct pk_heap_stack *read_stack_reference(struct reader *r)
 {
+    if (r->format->stacks == PK_STACKS_IN_RECORDS)
+        return read_frame_ids(r, pk_cursor_u64(&r->c, "a stack's depth"));
+    bool has_array = r->format->stacks == PK_STACKS_IN_ARRAY;
     size_t start = r->c.pos;
-    uint64_t id = r->format->has_arrays ? pk_cursor_u32(&r->c, "a stack's id")
-                                        : pk_cursor_u64(&r->c, "a stack's id");
+    uint64_t id =
+        has_array ? pk_cursor_u32(&r->c, "a stack's id") : pk_cursor_u64(&r->c, "a stack's id");
     const struct pk_heap_stack *stack = pk_map_get(&r->stacks_by_id, id);
-    if (!stack && r->format->has_arrays)
+    if (!stack && has_array) {
         stack = expand_stack(r, id);
+        name_stack(r, id, stack);
+    }
     if (!stack)
         pk_cursor_malformed(&r->c, start, "memprof call stack not found for call stack id %" PRIu64,
                             id);
@@ -245,12 +263,17 @@ static void read_with_tables(struct reader *r)
     struct table functions = {0, pk_cursor_u64(c, HEADER), true, read_function};
     struct table frames = {pk_cursor_u64(c, HEADER), 0, true, read_keyed_frame};
     frames.buckets_at = pk_cursor_u64(c, HEADER);
-    struct table stacks = {pk_cursor_u64(c, HEADER), 0, false, read_keyed_stack};
-    stacks.buckets_at = pk_cursor_u64(c, HEADER);
+    bool has_stacks = r->format->stacks == PK_STACKS_IN_TABLE;
+    struct table stacks = {.read_data = read_keyed_stack};
+    if (has_stacks) {
+        stacks.chains_at = pk_cursor_u64(c, HEADER);
+        stacks.buckets_at = pk_cursor_u64(c, HEADER);
+    }
     read_schema(r);
     functions.chains_at = c->pos;
     read_table(r, frames);
-    read_table(r, stacks);
+    if (has_stacks)
+        read_table(r, stacks);
     read_table(r, functions);
 }
 
@@ -295,18 +318,20 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
                             "the flags promise a MemProf section, but the header has none");
     pk_cursor_seek(&r.c, offset, "the MemProf section");
     uint64_t version = pk_cursor_u64(&r.c, HEADER);
-    r.format = pk_heap_format(version);
-    if (r.format) {
+    /* Version 0 has no number, and starts with an offset past itself. */
+    bool is_stated = version <= offset;
+    if (!is_stated)
+        pk_cursor_seek(&r.c, offset, "the MemProf section");
+    r.format = pk_heap_format(is_stated ? version : 0);
+    if (r.format && r.format->states_version == is_stated) {
         profile->encoding = PK_HEAP_INDEXED;
         profile->version = r.format->version;
-        (r.format->has_arrays ? read_with_arrays : read_with_tables)(&r);
+        (r.format->stacks == PK_STACKS_IN_ARRAY ? read_with_arrays : read_with_tables)(&r);
     } else {
-        /* Version 0 has no number, and starts with an offset past itself. */
         pk_cursor_fail(&r.c, PK_ERR_UNSUPPORTED, PK_SAY_HEAP_VERSION, (size_t)offset,
-                       "MemProf version %" PRIu64 " not supported; requires version between %d and "
-                       "%d, inclusive; merge its raw files again",
-                       version > offset ? 0 : version, PK_OLDEST_INDEXED_HEAP,
-                       PK_NEWEST_INDEXED_HEAP);
+                       "MemProf version %" PRIu64 " not supported; requires version between 1 and "
+                       "%d, inclusive, or a section that states none",
+                       version, PK_NEWEST_INDEXED_HEAP);
     }
     pk_map_free(&r.frames_by_id);
     pk_map_free(&r.stacks_by_id);

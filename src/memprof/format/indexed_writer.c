@@ -90,13 +90,27 @@ static uint64_t stack_key(const struct writer *w, size_t index)
     return pk_scramble(index + 1);
 }
 
+static void put_frame_ids(const struct writer *w, const struct pk_heap_stack *stack)
+{
+    for (size_t i = 0; i < stack->depth; i++)
+        pk_put_le64(w->sink, w->array.uses[stack->frames[i]].id);
+}
+
 static void put_stack_reference(const struct writer *w, const struct pk_heap_stack *stack)
 {
     uint32_t place = w->array.places[stack->number];
-    if (w->format->has_arrays)
-        pk_put_le(w->sink, place, 4);
-    else
+    switch (w->format->stacks) {
+    case PK_STACKS_IN_RECORDS:
+        pk_put_le64(w->sink, stack->depth);
+        put_frame_ids(w, stack);
+        break;
+    case PK_STACKS_IN_TABLE:
         pk_put_le64(w->sink, stack_key(w, place - 1));
+        break;
+    case PK_STACKS_IN_ARRAY:
+        pk_put_le(w->sink, place, 4);
+        break;
+    }
 }
 
 static void put_allocation(const struct writer *w, const struct pk_allocation *allocation)
@@ -161,9 +175,7 @@ static void put_frame(const struct writer *w, size_t index)
 
 static void put_stack(const struct writer *w, size_t index)
 {
-    const struct pk_heap_stack *stack = w->array.stacks.items[index].pointer;
-    for (size_t i = 0; i < stack->depth; i++)
-        pk_put_le64(w->sink, w->array.uses[stack->frames[i]].id);
+    put_frame_ids(w, w->array.stacks.items[index].pointer);
 }
 
 /* These two fill in the header's offsets, in its order. */
@@ -172,6 +184,8 @@ static void put_with_tables(struct writer *w, uint64_t *offsets)
     *offsets++ = put_functions(w);
     *offsets++ = here(w);
     *offsets++ = put_table(w, (struct table){w->array.frames.count, true, frame_key, put_frame});
+    if (w->format->stacks != PK_STACKS_IN_TABLE)
+        return;
     *offsets++ = here(w);
     *offsets = put_table(w, (struct table){w->array.stacks.count, false, stack_key, put_stack});
 }
@@ -195,8 +209,11 @@ static void put_with_arrays(struct writer *w, uint64_t *offsets)
 static void put_section(struct writer *w)
 {
     uint64_t offsets[MAX_HEADER_NOFFSETS] = {0};
-    size_t noffsets = w->format->has_arrays ? 3U + w->format->has_extras : MAX_HEADER_NOFFSETS;
-    pk_put_le64(w->sink, w->format->version);
+    size_t noffsets =
+        w->format->stacks == PK_STACKS_IN_TABLE ? MAX_HEADER_NOFFSETS : 3U + w->format->has_extras;
+    if (w->format->states_version)
+        pk_put_le64(w->sink, w->format->version);
+    uint64_t offsets_at = here(w);
     pk_put(w->sink, offsets, noffsets * sizeof *offsets);
     if (w->format->has_extras) {
         uint64_t words[PK_HEAP_SUMMARY_NFIELDS];
@@ -208,9 +225,9 @@ static void put_section(struct writer *w)
     pk_put_le64(w->sink, (uint64_t)__builtin_popcount(w->profile->schema));
     for (uint32_t schema = w->profile->schema; schema;)
         pk_put_le64(w->sink, pk_take_field(&schema));
-    (w->format->has_arrays ? put_with_arrays : put_with_tables)(w, offsets);
+    (w->format->stacks == PK_STACKS_IN_ARRAY ? put_with_arrays : put_with_tables)(w, offsets);
     for (size_t i = 0; i < noffsets; i++)
-        patch(w, w->start + (i + 1) * sizeof *offsets, offsets[i]);
+        patch(w, offsets_at + i * sizeof *offsets, offsets[i]);
 }
 
 struct pk_error *pk_write_heap_section(const struct pk_heap_profile *profile,
@@ -220,7 +237,7 @@ struct pk_error *pk_write_heap_section(const struct pk_heap_profile *profile,
     struct writer w = {profile, pk_heap_format(profile->version), sink, offset};
     if (!pk_gather_stacks(&w.array, profile, stacks))
         w.err = pk_error_nomem();
-    else if (w.format->has_arrays)
+    else if (w.format->stacks == PK_STACKS_IN_ARRAY)
         w.err = pk_encode_stacks(&w.array, stacks);
     if (!w.err)
         put_section(&w);

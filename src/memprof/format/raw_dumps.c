@@ -1,60 +1,99 @@
 #include "memprof/format/raw_dumps.h"
 
 #include "memprof/wording.h"
+#include "object/elf.h"
 
-enum { HEADER_NBYTES = 48, MAX_BUILD_ID_NBYTES = 32, SMALLEST_BLOCK_NBYTES = 140 };
+#define SEGMENTS_DIFFER "memprof raw profile has different segment information in two dumps; "
 
-static const struct raw_format {
-    unsigned end_of_fields;
-    unsigned bucket_nbytes;
-} formats[] = {{PK_HEAP_HISTOGRAM_SIZE, 0}, {PK_HEAP_END_OF_FIELDS, 8}, {PK_HEAP_END_OF_FIELDS, 2}};
-
-_Static_assert(PK_COUNT_OF(formats) == PK_NEWEST_RAW_HEAP - PK_OLDEST_RAW_HEAP + 1,
-               "a row a version");
+enum { HEADER_NBYTES = 48, MAX_BUILD_ID_NBYTES = 32, SMALLEST_BLOCK_NBYTES = 108 };
 
 struct parser {
     struct pk_cursor *c;
     const struct pk_heap_reader *reader;
     struct pk_heap_profile *profile;
     struct pk_raw_dumps *dumps;
-    const struct raw_format *format;
+    const struct pk_raw_heap_format *format;
     size_t field_offsets[PK_HEAP_END_OF_FIELDS + 1];
-    struct pk_text first_segments; /* their bytes */
+    struct pk_map segments_by_start;
+    size_t late_segment_at; /* of the last that only a later dump has, or 0 */
 };
+
+static struct pk_heap_segment read_segment(struct parser *p)
+{
+    struct pk_cursor *c = p->c;
+    const char *field = "the segments";
+    struct pk_heap_segment segment = {.start = pk_cursor_u64(c, field)};
+    segment.end = pk_cursor_u64(c, field);
+    segment.bias = pk_cursor_u64(c, field);
+    uint64_t length = p->format->has_build_ids ? pk_cursor_u64(c, field) : 0;
+    if (length > MAX_BUILD_ID_NBYTES)
+        pk_cursor_malformed(c, c->pos - 8, "a build id claims %" PRIu64 " bytes", length);
+    segment.build_id.data = (const char *)pk_cursor_take(c, 1, MAX_BUILD_ID_NBYTES, field);
+    segment.build_id.length = (size_t)length;
+    return segment;
+}
+
+static bool is_known_segment(const struct parser *p, struct pk_heap_segment segment)
+{
+    const struct pk_heap_segment *known = pk_map_get(&p->segments_by_start, segment.start);
+    return known && known->end == segment.end && known->bias == segment.bias &&
+           pk_same_build(known->build_id, segment.build_id);
+}
+
+static bool add_segment(struct parser *p, struct pk_heap_segment segment)
+{
+    segment.build_id.data =
+        pk_arena_copy(&p->profile->arena, segment.build_id.data, segment.build_id.length, 1);
+    const struct pk_heap_segment *kept =
+        pk_arena_copy(&p->dumps->arena, &segment, 1, sizeof segment);
+    if (!kept || !segment.build_id.data)
+        return false;
+    if (!pk_map_add(&p->segments_by_start, segment.start, kept))
+        return false;
+    return PK_VEC_PUSH(&p->profile->segments, segment);
+}
 
 static void read_segments(struct parser *p)
 {
     struct pk_cursor *c = p->c;
-    const char *field = "the segments";
-    size_t start = c->pos;
-    bool is_first = !p->first_segments.length;
-    for (uint64_t left = pk_cursor_u64(c, field); left && !c->err; left--) {
-        struct pk_heap_segment segment = {pk_cursor_u64(c, field)};
-        segment.end = pk_cursor_u64(c, field);
-        segment.bias = pk_cursor_u64(c, field);
-        uint64_t length = pk_cursor_u64(c, field);
-        if (length > MAX_BUILD_ID_NBYTES)
-            pk_cursor_malformed(c, c->pos - 8, "a build id claims %" PRIu64 " bytes", length);
-        const uint8_t *id = pk_cursor_take(c, 1, MAX_BUILD_ID_NBYTES, field);
-        if (c->err || !is_first)
+    bool is_later_dump = p->profile->segments.count > 0;
+    uint64_t count = pk_cursor_u64(c, "the segments");
+    for (uint64_t i = 0; i < count; i++) {
+        size_t start = c->pos;
+        struct pk_heap_segment segment = read_segment(p);
+        if (c->err)
+            return;
+        if (is_later_dump && is_known_segment(p, segment))
             continue;
-        segment.build_id =
-            (struct pk_text){pk_arena_copy(&p->profile->arena, id, length, 1), length};
-        pk_cursor_allocated(c,
-                            segment.build_id.data && PK_VEC_PUSH(&p->profile->segments, segment));
+        if (is_later_dump && i == 0) /* the program's own, which cannot move */
+            pk_cursor_malformed(c, start, SEGMENTS_DIFFER "give each process a file of its own");
+        if (is_later_dump)
+            p->late_segment_at = start;
+        pk_cursor_allocated(c, add_segment(p, segment));
     }
-    struct pk_text bytes = {.length = c->pos - start};
-    c->pos = start;
-    bytes.data = (const char *)pk_cursor_take(c, bytes.length, 1, field);
-    if (!bytes.data)
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return PK_COMPARE(((const struct pk_heap_segment *)a)->start,
+                      ((const struct pk_heap_segment *)b)->start);
+}
+
+/* A stack keeps its id and addresses through all dumps, so an address must have one meaning. */
+static void check_late_segments(struct parser *p)
+{
+    size_t count = p->profile->segments.count;
+    struct pk_heap_segment *sorted =
+        pk_arena_copy(&p->dumps->arena, p->profile->segments.items, count, sizeof *sorted);
+    if (!pk_cursor_allocated(p->c, sorted != NULL))
         return;
-    if (is_first)
-        p->first_segments = bytes;
-    else if (bytes.length != p->first_segments.length ||
-             memcmp(bytes.data, p->first_segments.data, bytes.length) != 0)
-        pk_cursor_malformed(c, start,
-                            "memprof raw profile has different segment information in "
-                            "two dumps; give each process a file of its own");
+    qsort(sorted, count, sizeof *sorted, compare_starts);
+    for (size_t i = 1; i < count; i++)
+        if (sorted[i].start < sorted[i - 1].end)
+            pk_cursor_malformed(p->c, p->late_segment_at,
+                                SEGMENTS_DIFFER "they have different code at 0x%" PRIx64
+                                                ", so its frames are unknown",
+                                sorted[i].start);
 }
 
 static struct pk_raw_context *read_context_id(struct parser *p)
@@ -111,7 +150,7 @@ static void read_block(struct parser *p)
 
     struct pk_heap_values values = {{0}};
     for (unsigned field = PK_HEAP_FIRST_FIELD; field < PK_HEAP_END_OF_FIELDS; field++)
-        if (p->reader->raw_schema >> field & 1)
+        if (p->profile->schema >> field & 1)
             values.of[field] = load_field(p, block, field);
     struct pk_allocation *earlier = context->allocation;
     if (earlier) {
@@ -122,8 +161,7 @@ static void read_block(struct parser *p)
     if (earlier && earlier->nbuckets >= nbuckets) {
         pk_set_values(earlier, &values);
     } else {
-        context->allocation =
-            pk_new_allocation(p->profile, p->reader->raw_schema, &values, nbuckets);
+        context->allocation = pk_new_allocation(p->profile, p->profile->schema, &values, nbuckets);
         if (!pk_cursor_allocated(c, context->allocation != NULL))
             return;
         if (earlier)
@@ -158,14 +196,20 @@ static bool read_identity(struct parser *p)
     if (pk_cursor_u64(c, "the header") != PK_RAW_HEAP_MAGIC)
         pk_cursor_malformed(c, start, "what follows the end of a dump is not another dump");
     uint64_t version = pk_cursor_u64(c, "the header");
-    if (version < PK_OLDEST_RAW_HEAP || version > PK_NEWEST_RAW_HEAP) {
+    p->format = pk_raw_heap_format(version);
+    if (!p->format) {
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_HEAP_VERSION, start + 8,
                        "the file has raw MemProf version %" PRIu64 "; this profkit reads %d to %d",
                        version, PK_OLDEST_RAW_HEAP, PK_NEWEST_RAW_HEAP);
         return false;
     }
+    if (p->profile->version && p->profile->version != version)
+        pk_cursor_malformed(c, start + 8,
+                            "two dumps differ in version; give each process a file of its own");
     p->profile->version = (unsigned)version;
-    p->format = &formats[version - PK_OLDEST_RAW_HEAP];
+    uint32_t wanted =
+        p->reader->raw_schema | pk_heap_release(p->format->first_release)->fixed_schema;
+    p->profile->schema = wanted & PK_FIELDS_BEFORE(p->format->end_of_fields);
     return !c->err;
 }
 
@@ -209,6 +253,9 @@ void pk_read_raw_dumps(struct pk_cursor *c, const struct pk_heap_reader *reader,
     pk_cursor_allocated(c, dumps->by_small_id != NULL);
     while (pk_cursor_has_more(c))
         read_dump(&p);
+    if (p.late_segment_at)
+        check_late_segments(&p);
+    pk_map_free(&p.segments_by_start);
 }
 
 void pk_raw_dumps_free(struct pk_raw_dumps *dumps)

@@ -3,6 +3,7 @@
  *
  * A process writes a dump whenever it is asked to, and at exit: a header, its segments, what it
  * measured under each stack's id, and the stacks. The dumps of one file add up by id.
+ * Libraries may come and go between dumps, so the file's segments are those of all its dumps.
  */
 #ifndef PK_MEMPROF_FORMAT_RAW_DUMPS_H
 #define PK_MEMPROF_FORMAT_RAW_DUMPS_H
@@ -28,7 +29,7 @@ struct pk_raw_dumps {
     struct pk_arena arena;
 };
 
-/* The profile gets its version and segments, and owns the allocations. */
+/* The profile gets its version, schema and segments, and owns the allocations. */
 void pk_read_raw_dumps(struct pk_cursor *c, const struct pk_heap_reader *reader,
                        struct pk_heap_profile *profile, struct pk_raw_dumps *dumps);
 void pk_raw_dumps_free(struct pk_raw_dumps *dumps);

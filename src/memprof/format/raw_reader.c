@@ -186,7 +186,6 @@ struct pk_error *pk_read_raw_heap(const struct pk_heap_reader *reader, const str
     struct builder b = {pk_cursor_of(file, PK_SAY_HEAP_MALFORMED, PK_SAY_HEAP_TRUNCATED), reader,
                         profile};
     profile->encoding = PK_HEAP_RAW;
-    profile->schema = reader->raw_schema;
     pk_read_raw_dumps(&b.c, reader, profile, &b.dumps);
     symbolize(&b);
     build(&b);
