@@ -379,7 +379,7 @@ struct pk_write_options {
     enum pk_format format;
     uint32_t llvm_release; /* that will read counters; 0 for the oldest that can have made them */
     uint32_t gcc_version;  /* 1 for GCC 5 to 11, 2 (the default) for 12 to 15, 3 for 16 */
-    uint32_t heap_version; /* of the MemProf section, from 2 to 4; 0 to choose */
+    uint32_t heap_version; /* of the MemProf section, from 1 to 4; 0 goes by llvm_release */
 };
 
 /* A regular file changes all at once or not at all. */

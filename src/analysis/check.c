@@ -277,7 +277,7 @@ struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
         return err;
     struct job job = {check, inputs, options, {options->heap_binaries, options->nheap_binaries}};
     bool ok = pk_functions_init(&job.functions) &&
-              (job.heap = pk_heap_merge_new(&job.heap_options, options->nthreads));
+              (job.heap = pk_heap_merge_new(&job.heap_options, 0, options->nthreads));
     if (ok) {
         pk_chunk_cache_init(&job.chunk_cache);
         pk_run_threads(nthreads, work, &job);

@@ -25,11 +25,10 @@ static struct pk_error *check(const struct pk_profile *profile,
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "llvm_release is %" PRIu32 "; this profkit knows %d to %d",
                          options->llvm_release, PK_OLDEST_RELEASE, PK_NEWEST_RELEASE);
-    if (options->heap_version && (options->heap_version < PK_OLDEST_INDEXED_HEAP ||
-                                  options->heap_version > PK_NEWEST_INDEXED_HEAP))
+    if (!pk_heap_format(options->heap_version))
         return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "heap_version is %" PRIu32 "; this profkit writes %d to %d",
-                         options->heap_version, PK_OLDEST_INDEXED_HEAP, PK_NEWEST_INDEXED_HEAP);
+                         "heap_version is %" PRIu32 "; this profkit writes up to %d",
+                         options->heap_version, PK_NEWEST_INDEXED_HEAP);
     if (format == PK_FORMAT_HEAP_YAML && !profile->heap)
         return pk_errorf(PK_ERR_USAGE, "that format is for heap profiles, and this has none");
     if ((format == PK_FORMAT_GCC || format == PK_FORMAT_PLAIN_BINARY) && !profile->samples)
@@ -77,7 +76,6 @@ static struct pk_error *write_counters(struct pk_profile *copy,
 {
     if (!(options->flags & PK_WRITE_VTABLES))
         copy->instr->extras.vtable_names.count = 0;
-    pk_heap_merge_set_version(pk_instr_merge_heap(copy->merge), options->heap_version);
     struct pk_error *err = pk_instr_merge_finish(copy->merge, NULL, false, listener);
     return err ? err : pk_instr_merge_write(copy->merge, sink);
 }
@@ -85,14 +83,8 @@ static struct pk_error *write_counters(struct pk_profile *copy,
 static struct pk_error *write_yaml(const struct pk_profile *profile, struct pk_sink *sink)
 {
     const struct pk_heap_thresholds thresholds = PK_DEFAULT_HEAP_THRESHOLDS;
-    struct pk_heap_merge *copy = pk_heap_merge_borrow(pk_instr_merge_heap(profile->merge));
-    struct pk_error *err = copy ? pk_heap_merge_finish(copy, 0, NULL) : pk_error_nomem();
-    const struct pk_heap_stacks *stacks;
-    const struct pk_heap_profile *heap = err ? NULL : pk_heap_merge_peek(copy, &stacks, NULL);
-    if (heap && !pk_list_heap(sink, heap, stacks, &thresholds))
-        err = pk_error_nomem();
-    pk_heap_merge_free(copy);
-    return err;
+    return pk_list_heap(sink, profile->heap, profile->stacks, &thresholds) ? NULL
+                                                                           : pk_error_nomem();
 }
 
 struct pk_error *pk_handle_write(const struct pk_profile *profile,
@@ -101,7 +93,11 @@ struct pk_error *pk_handle_write(const struct pk_profile *profile,
 {
     if (options->format == PK_FORMAT_HEAP_YAML)
         return write_yaml(profile, sink);
-    const struct pk_target target = {options->format == PK_FORMAT_TEXT, options->llvm_release};
+    const struct pk_target target = {
+        .is_text = options->format == PK_FORMAT_TEXT,
+        .release = options->llvm_release,
+        .heap_format = options->heap_version ? pk_heap_format(options->heap_version) : NULL,
+    };
     struct pk_profile *copy;
     struct pk_error *err = pk_handle_copy(profile, &target, listener, &copy);
     if (!err)

@@ -46,6 +46,7 @@ static const struct merge_args defaults = {
     .supplement = {.max_zero_share = 0.7, .min_ncounts = 10},
     .correlation.max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
     .heap.thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
+    .heap_version = -1, /* which has no format */
     .sample = PK_DEFAULT_SAMPLE_ARGS,
     .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
     .cold.nframes = 1,
@@ -65,8 +66,10 @@ static const struct pk_choice layouts[] = {
 };
 
 static const struct pk_choice heap_versions[] = {
+    {"0", 0, "For LLVM 15 to 19 (the default if the inputs are from LLVM 18 or earlier)."},
+    {"1", 1, "For LLVM 19 only."},
     {"2", 2, "For LLVM 19 and later; much larger."},
-    {"3", 3, "For LLVM 19 and later (the default, unless the inputs need 4)."},
+    {"3", 3, "For LLVM 19 and later (the default, unless the inputs need 0 or 4)."},
     {"4", 4, "For LLVM 21 and later: adds a summary, callees and data accesses."},
     {0},
 };
@@ -227,7 +230,6 @@ static struct pk_heap_options heap_options_of(const struct merge_args *args,
     struct pk_heap_options heap = args->heap;
     heap.binaries = args->profiled_binaries.items;
     heap.nbinaries = pk_count_given(&args->profiled_binaries);
-    heap.version = (unsigned)args->heap_version;
     if (heap.invents_hotness) {
         heap.seed = heap.seed ? heap.seed : (unsigned)time(NULL);
         pk_notef(listener, PK_NOTE_REMARK, "random hotness seed = %u", heap.seed);
@@ -244,7 +246,8 @@ static struct pk_error *merge_instr(const struct merge_args *args,
     const struct pk_heap_options heap = heap_options_of(args, &invocation->console->listener);
     struct pk_instr_merge_options settings = {
         .target = {.is_text = args->format == PK_SAMPLE_TEXT,
-                   .previous_version = args->previous_version},
+                   .previous_version = args->previous_version,
+                   .heap_format = pk_heap_format((uint64_t)args->heap_version)},
         .failure_mode = failure_mode_of(args),
         .nthreads = args->nthreads,
         .remapping_path = pk_if_given(args->remapping),

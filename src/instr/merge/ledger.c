@@ -152,7 +152,8 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
         pk_evidence_add_empty_input(&ledger->evidence, outcome->origin);
     else if (!ledger->first_with_records)
         ledger->first_with_records = path;
-    ledger->evidence.has_heap |= outcome->heap != NULL;
+    if (outcome->heap)
+        pk_evidence_add_heap(&ledger->evidence, outcome->origin, outcome->heap);
     if ((outcome->heap &&
          !pk_heap_merge_add(ledger->heap, outcome->heap, input, ledger->listener)) ||
         !pk_reservoir_offer(&ledger->reservoir, &outcome->extras.traces) ||

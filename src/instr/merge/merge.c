@@ -14,7 +14,8 @@ struct pk_instr_merge {
     unsigned nworkers;
     struct pk_instr_profile profile;
     const struct pk_indexed_format *format;
-    unsigned oldest_input, release;
+    unsigned oldest_input;
+    struct pk_heap_target heap_target;
     struct pk_evidence evidence; /* so that a copy can have another target */
     struct pk_heap_merge *heap;  /* or NULL */
 };
@@ -100,6 +101,7 @@ static struct pk_error *make_profile(struct job *job)
     profile->origin.flags = pk_flags_of_sum(job->ledger.flags);
     merge->evidence = job->ledger.evidence;
     merge->format = plan.format;
+    merge->heap_target = plan.heap;
     merge->oldest_input = plan.oldest_input;
     return pk_ledger_take_extras(&job->ledger, &profile->extras) ? NULL : pk_error_nomem();
 }
@@ -115,10 +117,9 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
     job.merge->names = pk_names_new();
     struct pk_namer *namer = pk_names_namer(job.merge->names);
     bool ok = pk_ledger_init(&job.ledger, inputs, options->listener) && namer;
-    job.merge->release = options->target.release;
     if (options->heap)
-        ok &= (job.ledger.heap = job.merge->heap =
-                   pk_heap_merge_new(options->heap, options->nthreads)) != NULL;
+        ok &= (job.ledger.heap = job.merge->heap = pk_heap_merge_new(
+                   options->heap, options->target.release, options->nthreads)) != NULL;
     struct pk_error *err = ok ? NULL : pk_error_nomem();
     if (!err && options->remapping_path)
         err = pk_renames_read(&job.merge->renames, options->remapping_path, namer);
@@ -137,7 +138,7 @@ static struct pk_error *retarget(struct pk_instr_merge *merge, struct pk_target 
     struct pk_plan plan;
     struct pk_error *err = pk_make_plan(&plan, &merge->evidence, target, listener);
     merge->format = plan.format;
-    merge->release = target.release;
+    merge->heap_target = plan.heap;
     /* Without a release, a merge admits only one bit order, so all bitmaps stay or all go. */
     if (memchr(plan.drops_bitmaps, true, sizeof plan.drops_bitmaps))
         for (size_t i = 0; i < merge->profile.records.count; i++)
@@ -179,15 +180,13 @@ static struct pk_error *finish_heap(struct pk_instr_merge *merge,
 {
     if (!(merge->profile.origin.flags & PK_FLAG_MEMPROF))
         return NULL;
-    unsigned first_release = pk_heap_format(PK_OLDEST_INDEXED_HEAP)->first_release;
-    if (merge->format && (!merge->release || merge->release >= first_release))
-        return pk_heap_merge_finish(merge->heap, merge->release, listener);
+    if (merge->format && merge->format->has_memprof)
+        return pk_heap_merge_finish(merge->heap, merge->heap_target, listener);
     merge->profile.origin.flags &= (uint16_t)~PK_FLAG_MEMPROF;
     if (merge->format)
         pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the MemProf data, since LLVM %u reads none of the "
-                 "versions that profkit writes; that needs --llvm=%u or later",
-                 merge->release, first_release);
+                 "dropped the MemProf data, which needs --llvm=%d or later",
+                 PK_OLDEST_HEAP_RELEASE);
     else
         pk_notef(listener, PK_NOTE_WARNING,
                  "dropped the MemProf data, which the text format cannot hold; "

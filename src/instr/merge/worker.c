@@ -76,14 +76,6 @@ static bool add_runs(struct pk_worker *worker, size_t index, const struct pk_inp
     return true;
 }
 
-/* A file with only a heap profile stands for the oldest indexed version that its writer reads. */
-static struct pk_origin origin_of_heap(const struct pk_heap_profile *heap)
-{
-    bool is_from_22 = heap->encoding == PK_HEAP_RAW && heap->version == PK_RAW_HEAP_OF_22;
-    return (struct pk_origin){PK_ENCODING_INDEXED,
-                              is_from_22 ? PK_INDEXED_HASH_V4 : PK_INDEXED_HEAP, PK_FLAG_MEMPROF};
-}
-
 static struct pk_error *read_whole(struct pk_worker *worker, const struct pk_file *file,
                                    struct pk_outcome *outcome)
 {
@@ -99,7 +91,7 @@ static struct pk_error *read_whole(struct pk_worker *worker, const struct pk_fil
     if (!is_heap)
         return pk_read_heap_section(&worker->heap_reader, file, input->heap_offset, outcome->heap);
     err = pk_read_heap_file(&worker->heap_reader, file, outcome->heap);
-    input->origin = origin_of_heap(outcome->heap);
+    input->origin = pk_origin_of_heap_file(outcome->heap);
     return err;
 }
 
