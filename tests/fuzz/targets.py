@@ -114,6 +114,14 @@ def yaml_heaps():
 def raw_heaps():
     shutil.copy(app().path, "app")
     yield read(app().short)
+    yield read(app().short) * 2
+
+
+def old_raw_heaps():
+    """These have no build ids, so their code is found another way."""
+    shutil.copy(app(release=16).path, "app")
+    yield read(app(release=16).short)
+    yield read(app(release=14).short)
 
 
 def lightweight_binaries(kind):
@@ -142,8 +150,9 @@ TARGETS = {
     "instr-text": Target(INSTR, lambda: converted(raw_seeds(), "--text")),
     "heap-yaml": Target(HEAP, yaml_heaps),
     "heap-indexed": Target(HEAP, lambda: converted(
-        yaml_heaps(), *(f"--memprof-version={version}" for version in (2, 3, 4)))),
+        yaml_heaps(), *(f"--memprof-version={version}" for version in range(5)))),
     "heap-raw": Target("merge -j1 --profiled-binary=app in -o out", raw_heaps),
+    "heap-raw-old": Target("merge -j1 --profiled-binary=app in -o out", old_raw_heaps),
     "debug-info": Target("merge -j1 --debug-info=in counters -o out;show --debug-info=in "
                          "--show-format=yaml",
                          lambda: lightweight_binaries("debug-info")),

@@ -1,13 +1,15 @@
 // Allocates the same way for a caller that uses its memory and for one that leaves it idle.
 #include <map>
-#include <sanitizer/memprof_interface.h>
 #include <string>
 #include <unistd.h>
 #include <vector>
 
+extern "C" int __memprof_profile_dump(); // Debian's clang 14 lacks the header
+
 char *volatile escaped;
 
-static inline __attribute__((always_inline)) char *inner(int size)
+// Not static, because clang 17 looks up a static function under a name that no profile has.
+inline __attribute__((always_inline)) char *inner(int size)
 {
     return new char[size];
 }

@@ -53,6 +53,13 @@ def invent(rng, nfunctions=12):
                    KnownColdStrHashes=[rng.randrange(2**64) for _ in range(rng.randrange(9))])
 
 
+def versions_of(data):
+    """The indexed version, and that of the MemProf section. Version 0 starts with an offset."""
+    start = int.from_bytes(data[40:48], "little")
+    word = int.from_bytes(data[start:start + 8], "little")
+    return data[8], 0 if word > start else word
+
+
 def listing(path):
     return profkit("show", "--memory", path).out
 

@@ -1,5 +1,6 @@
 """Programs built with clang's heap profiler, once for all tests, and their raw files."""
 import functools
+import os
 import re
 import struct
 import tempfile
@@ -13,6 +14,12 @@ SOURCE = Path(__file__).with_name("app.cpp")
 FLAGS = ["-O1", "-gmlt", "-fdebug-info-for-profiling", "-fno-omit-frame-pointer",
          "-fno-optimize-sibling-calls", "-fno-exceptions"]
 HISTOGRAMS = ("-mllvm", "-memprof-histogram")
+
+# Debian has neither 17 nor 18. scripts/run-tests installs them from conda-forge.
+CONDA = {release: Path(os.environ[f"PROFKIT_CLANG_{release}"])
+         for release in (17, 18) if f"PROFKIT_CLANG_{release}" in os.environ}
+SYSTEM_LIBRARIES = ["--no-default-config", "--target=x86_64-linux-gnu", "--gcc-toolchain=/usr",
+                    "--sysroot=/"]
 
 BUILDS = tempfile.TemporaryDirectory()
 
@@ -32,6 +39,29 @@ class Program:
         return re.search(r"Build ID: (\w+)", run("llvm-readelf-22", "-n", self.path).out)[1]
 
 
+def clang(release, *words, **options):
+    if release in CONDA:
+        return run(CONDA[release] / "clang++", *SYSTEM_LIBRARIES, *words, **options)
+    return run(f"clang++-{release}", *words, **options)
+
+
+def profdata(release, *words):
+    """LLVM 14 writes heap profiles, but 15 is the first to merge them."""
+    if release in CONDA:
+        return run(CONDA[release] / "llvm-profdata", *words)
+    return run(f"llvm-profdata-{max(release, 15)}", *words)
+
+
+def optimized(release, profile):
+    """The program's IR with the profile applied, where even a short life may be cold."""
+    if release == 16:
+        use = [f"-fprofile-use={profile}", "-mllvm", "-memprof-min-lifetime-cold-threshold=0"]
+    else:
+        use = [f"-fmemory-profile-use={profile}", "-mllvm",
+               "-memprof-ave-lifetime-cold-threshold=0"]
+    return clang(release, SOURCE, *FLAGS, *use, "-S", "-emit-llvm", "-o", "-").out
+
+
 def record(program, path, *arguments):
     Path(path).write_bytes(run(program, *arguments,
                                env={"MEMPROF_OPTIONS": "log_path=stdout"}).data)
@@ -41,8 +71,8 @@ def record(program, path, *arguments):
 @functools.cache
 def app(*flags, release=22):
     folder = Path(tempfile.mkdtemp(dir=BUILDS.name))
-    run(f"clang++-{release}", SOURCE, *FLAGS, "-fmemory-profile", "-Wl,--build-id", *flags,
-        "-o", "app", cwd=folder)
+    clang(release, SOURCE, *FLAGS, "-fmemory-profile", "-Wl,--build-id", *flags, "-o", "app",
+          cwd=folder)
     path = folder / "app"
     return Program(path, record(path, folder / "short"), record(path, folder / "long", "more"))
 

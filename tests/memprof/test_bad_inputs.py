@@ -11,6 +11,7 @@ from support.files import corrupt, read, with_word, write
 from support.tools import profkit, refusal, run
 
 RECORD = "---\n# a comment\n\nHeapProfileRecords:\n  - GUID: f\n"
+SECOND_BUILD_ID = 48 + 8 + 64 + 32  # past the header, the count and the first segment
 FRAME = RECORD + "    CallSites:\n      - Frames:\n          - "
 
 
@@ -56,10 +57,12 @@ def test_the_binary_must_be_the_one_that_ran():
 
 @pytest.mark.parametrize("damage, cause", [
     (lambda raw: raw[:-20], r"truncated.*\(offset 0\)"),
-    (lambda raw: with_word(raw, 8, 6), r"raw MemProf version 6; this profkit reads 3 to 5"),
+    (lambda raw: with_word(raw, 8, 6), r"raw MemProf version 6; this profkit reads 1 to 5"),
     (lambda raw: with_word(raw, 32, 1 << 40), r"outside its \d+ bytes \(offset 0\)"),
     (lambda raw: raw + b"a line of a log", "not another dump"),
-    (lambda raw: raw + read(app().long), "different segment information")], ids=range(5))
+    (lambda raw: raw + read(app().long), "different segment information"),
+    (lambda raw: raw + with_word(raw, 8, 4), "two dumps differ in version"),
+    (lambda raw: raw + with_word(raw, SECOND_BUILD_ID, 1), "different code at 0x")], ids=range(7))
 def test_a_bad_raw_file_adds_nothing(damage, cause):
     program = app()
     result = profkit("merge", program.option, write("bad", damage(read(program.short))),
@@ -68,14 +71,12 @@ def test_a_bad_raw_file_adds_nothing(damage, cause):
     assert result.data == profkit("merge", program.option, program.long).data
 
 
-def test_sections_of_other_versions_are_named():
-    program = app(release=19)
-    run("llvm-profdata-19", "merge", program.option, program.short, "-o", "old")
-    assert "MemProf version 0 not supported" in refusal("merge", "old")
+@pytest.mark.parametrize("version", [0, 5])
+def test_sections_of_other_versions_are_named(version):
     data = profkit("merge", write("in", RECORD)).data
-    newer = with_word(data, int.from_bytes(data[40:48], "little"), 5)
-    assert "version 5 not supported; requires version between 2 and 4" in refusal(
-        "show", "--memory", write("new", newer))
+    other = with_word(data, int.from_bytes(data[40:48], "little"), version)
+    assert f"version {version} not supported; requires version between 1 and 4" in refusal(
+        "show", "--memory", write("other", other))
 
 
 def test_show_needs_a_heap_profile():
@@ -83,7 +84,7 @@ def test_show_needs_a_heap_profile():
     assert "bad magic" in refusal("show", "--memory", corpus("clang-22/ir"))
 
 
-@pytest.mark.parametrize("form", ["raw", "yaml", "2", "3", "4"])
+@pytest.mark.parametrize("form", ["raw", "yaml", "0", "1", "2", "3", "4"])
 def test_damage_never_crashes(form):
     rng, program = random.Random(form), app()
     data = invent(random.Random(3), 9).encode()

@@ -1,18 +1,13 @@
 """From -fmemory-profile to -fmemory-profile-use, clang attaches what it does with LLVM's file."""
 import pytest
 
-from memprof.programs import FLAGS, SOURCE, app
+from memprof.programs import app, optimized
 from support.tools import profkit, run
 
 pytestmark = pytest.mark.unsanitized
 
 
-def optimized(release, profile):
-    return run(f"clang++-{release}", SOURCE, *FLAGS, f"-fmemory-profile-use={profile}", "-mllvm",
-               "-memprof-ave-lifetime-cold-threshold=0", "-S", "-emit-llvm", "-o", "-").out
-
-
-@pytest.mark.parametrize("release, versions", [(22, [2, 3, 4]), (19, [2, 3])])
+@pytest.mark.parametrize("release, versions", [(22, [2, 3, 4]), (19, [0, 1, 2, 3])])
 def test_the_attributes(release, versions):
     program = app(release=release)
     words = ["merge", program.option, program.long, program.short]

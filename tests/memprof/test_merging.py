@@ -7,7 +7,7 @@ import pytest
 
 from instr.generators.model import md5
 from instr.merging import corpus
-from memprof.invent import allocation, as_yaml, contents, frame, invent, listing
+from memprof.invent import allocation, as_yaml, contents, frame, invent, listing, versions_of
 from memprof.programs import FLAGS, app, record
 from support.files import RESAVINGS, read, with_word, write, write_each
 from support.tools import llvm, profkit, refusal, run
@@ -22,12 +22,7 @@ def merged(*words):
     return result.data
 
 
-def versions_of(data):
-    """The indexed version, and that of the MemProf section."""
-    return data[8], data[int.from_bytes(data[40:48], "little")]
-
-
-@pytest.mark.parametrize("version", [2, 3, 4])
+@pytest.mark.parametrize("version", range(5))
 def test_indexed_inputs_keep_their_sections(version):
     program = app()
     first = write("first", merged(program.option, program.short, f"--memprof-version={version}"))
@@ -139,6 +134,7 @@ def test_names_stay_text():
 @pytest.mark.parametrize("words, versions, warning", [
     ("simple", (12, 3), ""), ("simple counters", (12, 3), ""), ("rich", (12, 4), ""),
     ("simple --llvm=23", (14, 3), ""), ("rich --llvm=21", (12, 4), ""),
+    ("rich --llvm=18", (11, 0), "dropped the data accesses"),
     ("rich --llvm=20", (12, 3), "dropped the data accesses"),
     ("rich --memprof-version=2", (12, 2), "dropped the data accesses"),
     ("simple old", (12, 3), "will not read the result"),
@@ -155,15 +151,43 @@ def test_versions_and_what_they_drop(words, versions, warning):
     assert warning in result.err and bool(warning) == bool(result.err)
 
 
-@pytest.mark.parametrize("option", ["--text", "--llvm=18"])
+@pytest.mark.parametrize("option", ["--text", "--llvm=14"])
 def test_an_output_without_room_says_so(option):
     result = profkit("merge", option, write("heap", SIMPLE), write("counters", COUNTERS))
     assert "dropped the MemProf data" in result.err and result.data == merged(option, "counters")
 
 
-def test_a_version_that_the_release_cannot_read_is_refused():
-    assert "LLVM 20 cannot read" in refusal("merge", write("heap", SIMPLE), "--llvm=20",
-                                            "--memprof-version=4")
+@pytest.mark.parametrize("release, version", [(20, 4), (18, 1), (17, 3), (20, 0), (22, 1)])
+def test_a_version_that_the_release_cannot_read_is_refused(release, version):
+    assert f"LLVM {release} cannot read --memprof-version={version}" in refusal(
+        "merge", write("heap", SIMPLE), f"--llvm={release}", f"--memprof-version={version}")
+
+
+def test_libraries_may_come_and_go_between_dumps():
+    """LLVM refuses such a file. The second time, the library lands at another address."""
+    flags = [*FLAGS, "-fmemory-profile", "-Wl,--build-id"]
+    run("clang++-22", *flags, "-shared", "-fPIC", "-o", "lib.so",
+        write("lib.cpp", 'extern "C" void f(int *volatile *p) { delete (*p = new int); }'))
+    run("clang++-22", *flags, "-o", "app", write("main.cpp", """
+        #include <dlfcn.h>
+        #include <sys/mman.h>
+        extern "C" int __memprof_profile_dump();
+        int *volatile p;
+        int main() {
+            for (int i = 0; i < 2; i++) {
+                __memprof_profile_dump();
+                void *library = dlopen("./lib.so", RTLD_NOW), *f = dlsym(library, "f");
+                ((void (*)(int *volatile *))f)(&p);
+                __memprof_profile_dump();
+                dlclose(library);
+                mmap((void *)((long)f & -4096), 4096, PROT_NONE,
+                     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            }
+        }"""))
+    functions, _ = contents(merged("--profiled-binary=app", "--profiled-binary=lib.so",
+                                   record("./app", "raw")))
+    assert [([item["Function"] for item in site["Callstack"]], site["MemInfoBlock"]["TotalSize"])
+            for site in functions[md5("f")]["AllocSites"]] == [([md5("f"), md5("main")], 4)] * 2
 
 
 @pytest.fixture
