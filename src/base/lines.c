@@ -1,5 +1,7 @@
 #include "base/lines.h"
 
+#include "base/unpack.h"
+
 static bool starts_with(const struct pk_file *file, const char *prefix)
 {
     return file->size >= strlen(prefix) && memcmp(file->data, prefix, strlen(prefix)) == 0;
@@ -22,16 +24,43 @@ struct pk_error *pk_file_text(const struct pk_file *file, struct pk_text *text)
     return NULL;
 }
 
+/* Byte 1 marks a symbol that the compiler must not decorate. Paths in names need not be UTF-8. */
+static bool is_binary(uint8_t byte)
+{
+    return byte < ' ' && byte != 1 && !pk_is_blank((char)byte);
+}
+
 bool pk_file_is_text(const struct pk_file *file)
 {
-    enum { SAMPLE_NBYTES = 64, NEVER_IN_UTF8 = 0xf8 };
-    for (size_t i = 0; i < PK_MIN(file->size, SAMPLE_NBYTES); i++) {
-        uint8_t byte = file->data[i];
-        /* Byte 1 marks a symbol that the compiler must not decorate. */
-        if (byte >= NEVER_IN_UTF8 || (byte < ' ' && byte != 1 && !pk_is_blank((char)byte)))
+    enum { SAMPLE_NBYTES = 64 };
+    for (size_t i = 0; i < PK_MIN(file->size, SAMPLE_NBYTES); i++)
+        if (is_binary(file->data[i]))
             return is_utf16(file);
-    }
     return true;
+}
+
+bool pk_fits_in_line(struct pk_text text)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (text.data[i] == '\n' || is_binary((uint8_t)text.data[i]))
+            return false;
+    return true;
+}
+
+bool pk_can_start_line(struct pk_text text)
+{
+    struct pk_text visible = pk_text_trim(text);
+    return visible.length && visible.data[0] != '#' && pk_fits_in_line(text);
+}
+
+bool pk_can_start_file(struct pk_text text)
+{
+    /* Byte-order marks, YAML, a header line, and what magic numbers have that a line could. */
+    static const char *const marks[] = {"\xef\xbb\xbf", "\xfe", "\xff", "---", ":", "\x81"};
+    for (size_t i = 0; i < PK_COUNT_OF(marks); i++)
+        if (pk_take_prefix(&text, marks[i]))
+            return false;
+    return !pk_is_packed((const uint8_t *)text.data, text.length);
 }
 
 struct pk_lines pk_lines_of(const struct pk_file *file)
@@ -45,6 +74,7 @@ struct pk_lines pk_lines_of(const struct pk_file *file)
 
 void pk_lines_advance(struct pk_lines *lines)
 {
+    lines->skipped = (struct pk_text){lines->rest.data, 0};
     while (lines->rest.length && !lines->err) {
         struct pk_text line = pk_text_cut(&lines->rest, lines->terminator);
         struct pk_text visible = pk_text_trim(line);
@@ -52,6 +82,7 @@ void pk_lines_advance(struct pk_lines *lines)
         if (visible.length && visible.data[0] != '#') {
             line.length = (size_t)(visible.data - line.data) + visible.length;
             lines->line = line;
+            lines->skipped.length = (size_t)(line.data - lines->skipped.data);
             return;
         }
     }

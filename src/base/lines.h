@@ -14,8 +14,9 @@
 struct pk_lines {
     const char *path;
     struct pk_text rest;
-    struct pk_text line; /* the current line; empty at the end, and after a failure */
-    size_t number;       /* of that line, from 1 */
+    struct pk_text line;    /* the current line; empty at the end, and after a failure */
+    struct pk_text skipped; /* the comments and empty lines just before it */
+    size_t number;          /* of that line, from 1 */
     char terminator;
     struct pk_text function; /* named in errors, if not empty */
     struct pk_error *err;    /* the reader's creator returns or frees it */
@@ -28,6 +29,11 @@ struct pk_error *pk_file_text(const struct pk_file *file, struct pk_text *text);
  * Whether a file begins as text does. True for UTF-16 too, so that its reader can name the cause.
  */
 bool pk_file_is_text(const struct pk_file *file);
+
+/* For writers: whether the text would come back whole from such a place. */
+bool pk_fits_in_line(struct pk_text text);
+bool pk_can_start_line(struct pk_text text);
+bool pk_can_start_file(struct pk_text text);
 
 /* Stands at the first line. */
 struct pk_lines pk_lines_of(const struct pk_file *file);

@@ -1,6 +1,7 @@
 #include "instr/adapt.h"
 
 #include "instr/aliases.h"
+#include "instr/pseudo.h"
 #include "instr/wording.h"
 
 static void warn_dropped(bool dropped, const char *what, unsigned first_release,
@@ -80,8 +81,11 @@ bool pk_instr_adapt(struct pk_instr_profile *profile, const struct pk_indexed_fo
 {
     profile->origin.encoding = format ? PK_ENCODING_INDEXED : PK_ENCODING_TEXT;
     profile->origin.version = format ? format->version : 0;
-    if (format)
+    if (format) {
         drop_what_is_too_new(profile, format, listener);
+        pk_convert_pseudo_counts(profile, pk_pseudo_form_of(profile->origin.flags, format->version),
+                                 listener);
+    }
     bool is_front_end = !(profile->origin.flags & PK_FLAG_IR);
     bool predates_v4 = format && format->version < PK_INDEXED_HASH_V4;
     bool joins_twins = predates_v4 || (!format && pk_instr_has_twins(profile));

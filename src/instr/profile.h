@@ -14,7 +14,7 @@ enum pk_encoding { PK_ENCODING_TEXT, PK_ENCODING_RAW, PK_ENCODING_INDEXED, PK_NE
 /* The kind of file that some counts came from, which tells what compilers can use them. */
 struct pk_origin {
     uint8_t encoding;
-    uint8_t version; /* 0 for text */
+    uint8_t version; /* for text 0, or the indexed one that its order of MC/DC bits needs */
     uint16_t flags;  /* enum pk_flag */
 };
 

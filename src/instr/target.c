@@ -81,7 +81,7 @@ static unsigned version_for_raw(unsigned raw, const struct pk_clues *clues)
 /* The version that suits such inputs alone. */
 static unsigned version_for(unsigned encoding, unsigned version, const struct pk_clues *clues)
 {
-    if (encoding == PK_ENCODING_TEXT)
+    if (encoding == PK_ENCODING_TEXT && !version)
         return version_for_text(clues);
     if (encoding == PK_ENCODING_RAW)
         return version_for_raw(version, clues);
@@ -141,7 +141,7 @@ static void weigh(struct findings *found, struct pk_plan *plan, unsigned encodin
     plan->may_be_v4[encoding][version] = may_be_v4;
     found->flags |= clues->flags;
     found->has_twins |= clues->has_twins;
-    if (encoding == PK_ENCODING_TEXT) {
+    if (encoding == PK_ENCODING_TEXT && !version) {
         found->text = own;
         found->has_text_bitmaps = clues->has_bitmaps;
         found->has_v3_hashes |= clues->has_top_bits;
@@ -284,8 +284,8 @@ static void keep_one_bit_order(struct pk_plan *plan, const struct pk_evidence *e
                                bool keeps_old, const struct pk_listener *listener)
 {
     bool dropped_any = false;
-    for (unsigned encoding = PK_ENCODING_RAW; encoding < PK_NENCODINGS; encoding++) {
-        for (unsigned version = 0; version <= PK_NEWEST_INDEXED; version++) {
+    for (unsigned encoding = 0; encoding < PK_NENCODINGS; encoding++) {
+        for (unsigned version = 1; version <= PK_NEWEST_INDEXED; version++) {
             const struct pk_clues *clues = &evidence->by_origin[encoding][version];
             if (clues->has_bitmaps &&
                 (version_for(encoding, version, clues) == PK_INDEXED_OLD_BIT_ORDER) != keeps_old)
@@ -329,6 +329,10 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
     if (target.previous_version)
         version = PK_MIN(version, PK_INDEXED_OLD_BIT_ORDER);
     plan->format = target.is_text ? NULL : pk_indexed_format(version);
+    plan->version = version;
+    plan->is_named = target.release;
+    plan->has_old_bit_order =
+        found.has_old_bit_order && !(has_both_orders && version > PK_INDEXED_OLD_BIT_ORDER);
     plan->heap = target_for_heap(version, &found, evidence, target);
 
     bool holds_bitmaps = plan->format && plan->format->bitmaps != PK_NO_BITMAPS;

@@ -52,7 +52,10 @@ void pk_evidence_add_heap(struct pk_evidence *evidence, struct pk_origin origin,
 struct pk_plan {
     const struct pk_indexed_format *format; /* NULL for text */
     struct pk_heap_target heap;
-    unsigned oldest_input; /* the version that suits the oldest binary input, or 0 */
+    unsigned version;       /* that of format, or the one that it would have if it were not text */
+    bool is_named;          /* by the user, who gave a release */
+    bool has_old_bit_order; /* in the MC/DC bitmaps that stay */
+    unsigned oldest_input;  /* the version that suits the oldest binary input, or 0 */
     bool may_be_v4[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
     bool drops_bitmaps[PK_NENCODINGS][PK_NEWEST_INDEXED + 1]; /* their bit order is another's */
 };

@@ -9,9 +9,6 @@
 /* A scaled function's largest count ends this many times above the threshold. */
 enum { MARGIN = 3 };
 
-/* Earlier ones know only the hot mark, and want it in every counter. */
-enum { FIRST_RELEASE_WITH_WARM = 16 };
-
 struct thresholds {
     uint64_t hot, cold;
 };
@@ -29,6 +26,8 @@ struct job {
     struct pk_map by_name, by_static_name; /* from the MD5 that samples would have */
     struct pk_sink spelling;
     struct pk_arena arena;
+    bool is_front_end;
+    size_t nunmarked; /* functions that needed a pseudo count, and could not have one */
 };
 
 static const char *find_unique_mark(struct pk_text name)
@@ -143,18 +142,7 @@ static void flatten(const struct job *job, const struct pk_node *node, struct ro
         flatten(job, node->callees.items[i], NULL);
 }
 
-static void mark(const struct job *job, struct pk_record *record, bool is_hot)
-{
-    unsigned release = job->options->release;
-    if (!release || release >= FIRST_RELEASE_WITH_WARM)
-        record->counts[0] = is_hot ? PK_PSEUDO_HOT : PK_PSEUDO_WARM;
-    else if (is_hot)
-        for (size_t i = 0; i < record->ncounts; i++)
-            record->counts[i] = PK_PSEUDO_HOT;
-}
-
-static void warm(const struct job *job, struct pk_record *record, bool is_hot,
-                 struct thresholds counted)
+static void warm(struct job *job, struct pk_record *record, bool is_hot, struct thresholds counted)
 {
     uint64_t max_count = pk_record_max_count(record);
     if (max_count > counted.cold || record->ncounts < job->options->min_ncounts)
@@ -163,15 +151,20 @@ static void warm(const struct job *job, struct pk_record *record, bool is_hot,
     for (size_t i = 0; i < record->ncounts; i++)
         nzeros += !record->counts[i];
     /* In single precision, as LLVM has it, 7 of 10 is not above 0.7. */
-    if (!max_count ||
-        (float)nzeros / (float)record->ncounts > (float)job->options->max_zero_share) {
-        mark(job, record, is_hot);
+    bool is_mostly_zero =
+        !max_count || (float)nzeros / (float)record->ncounts > (float)job->options->max_zero_share;
+    if (is_mostly_zero && pk_set_pseudo_count(record, job->options->pseudo_form, is_hot))
+        return;
+    if (!max_count) {
+        job->nunmarked++;
         return;
     }
     struct pk_scaler scaler = {.rounding = PK_ROUND_DOWN};
     uint64_t wanted = pk_add_weighted(0, is_hot ? counted.hot : counted.cold, MARGIN, UINT64_MAX,
                                       &scaler.saturated);
     scaler.ratio = (struct pk_ratio){PK_MAX(wanted, max_count), max_count};
+    if (job->is_front_end) /* see PK_WHY_NO_FRACTIONS */
+        scaler.ratio = pk_ratio_rounded(scaler.ratio);
     pk_record_scale(record, &scaler);
     if (scaler.saturated)
         pk_notef(job->options->listener, PK_NOTE_WARNING, "%s: " PK_SAY_OVERFLOW,
@@ -200,24 +193,17 @@ static void warn_of_ambiguous(const struct job *job, uint64_t cold_count)
     }
 }
 
-/* A compiler that does not know a mark takes it for a count of about 2^64. */
-static void warn_of_misread_marks(const struct job *job, const struct pk_instr_profile *profile)
+static void warn_of_unmarked(const struct job *job)
 {
-    const struct pk_supplement_options *options = job->options;
-    bool has_marks = false;
-    for (size_t i = 0; i < profile->records.count; i++)
-        has_marks |= pk_record_is_pseudo(&profile->records.items[i]);
-    if (!has_marks || !options->input_version)
-        return;
-    if (!(profile->origin.flags & PK_FLAG_IR))
-        pk_notef(options->listener, PK_NOTE_WARNING,
-                 "clang takes the pseudo counts of a front-end profile for huge counts; train "
-                 "with -fprofile-generate instead");
-    else if (!options->release &&
-             options->input_version < pk_release(FIRST_RELEASE_WITH_WARM)->indexed_version)
-        pk_notef(options->listener, PK_NOTE_WARNING,
-                 "the input may be from clang 15 or older, which takes these pseudo counts for "
-                 "huge counts; name the compiler's release with --llvm=N");
+    if (job->nunmarked)
+        pk_notef(job->options->listener, PK_NOTE_WARNING,
+                 "%zu of the functions that have samples stay cold, since they never ran in "
+                 "training, and %s",
+                 job->nunmarked,
+                 job->is_front_end
+                     ? "a front-end profile can hold no pseudo count; train with -fprofile-generate"
+                     : "the compiler may not know their pseudo counts; for LLVM 16 or later, name "
+                       "the release with --llvm=N");
 }
 
 static bool find_thresholds(const struct job *job, const struct pk_instr_profile *profile,
@@ -245,7 +231,10 @@ static bool find_thresholds(const struct job *job, const struct pk_instr_profile
 bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *samples,
                    const struct pk_supplement_options *options)
 {
-    struct job job = {.options = options, .samples = samples, .spelling = PK_MEMORY_SINK};
+    struct job job = {.options = options,
+                      .samples = samples,
+                      .spelling = PK_MEMORY_SINK,
+                      .is_front_end = !(profile->origin.flags & PK_FLAG_IR)};
     struct thresholds counted;
     struct thresholds sampled;
     bool ok = find_thresholds(&job, profile, &counted, &sampled) && plant_roots(&job, profile);
@@ -259,7 +248,7 @@ bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *s
             warm(&job, job.roots.items[i]->record, heat >= sampled.hot, counted);
     }
     if (ok)
-        warn_of_misread_marks(&job, profile);
+        warn_of_unmarked(&job);
     free((void *)job.roots.items);
     pk_map_free(&job.by_name);
     pk_map_free(&job.by_static_name);

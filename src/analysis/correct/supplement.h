@@ -7,16 +7,15 @@
 #ifndef PK_ANALYSIS_CORRECT_SUPPLEMENT_H
 #define PK_ANALYSIS_CORRECT_SUPPLEMENT_H
 
-#include "instr/profile.h"
+#include "instr/pseudo.h"
 #include "sample/profile.h"
 
 struct pk_supplement_options {
-    double max_zero_share;  /* of a function's counters, for it to be scaled */
-    uint32_t min_ncounts;   /* a smaller function is left alone */
-    uint32_t cold_count;    /* in the instrumentation profile; 0 to take its summary's */
-    bool merges_contexts;   /* for the summary of the samples */
-    unsigned release;       /* of the LLVM that will read the result, or 0 if that is not known */
-    unsigned input_version; /* the indexed version that suits the input, or 0 for text */
+    double max_zero_share; /* of a function's counters, for it to be scaled */
+    uint32_t min_ncounts;  /* a smaller function is left alone */
+    uint32_t cold_count;   /* in the instrumentation profile; 0 to take its summary's */
+    bool merges_contexts;  /* for the summary of the samples */
+    enum pk_pseudo_form pseudo_form;
     const struct pk_listener *listener;
 };
 

@@ -194,12 +194,11 @@ static struct pk_error *check_supplemented(const struct merge_args *args,
 }
 
 static struct pk_error *supplement(const struct merge_args *args, struct pk_instr_merge *merge,
-                                   unsigned release, const struct pk_listener *listener)
+                                   const struct pk_listener *listener)
 {
     struct pk_supplement_options settings = args->supplement;
     settings.merges_contexts = args->sample.summary.merges_contexts;
-    settings.release = release;
-    settings.input_version = pk_instr_merge_oldest_input(merge);
+    settings.pseudo_form = pk_instr_merge_pseudo_form(merge);
     settings.listener = listener;
     const struct pk_sample_merge_options reading = {
         .reading = pk_sample_read_options_of(&args->sample), .listener = listener};
@@ -267,7 +266,7 @@ static struct pk_error *merge_instr(const struct merge_args *args,
     if (!err)
         err = pk_instr_merge(inputs, &settings, &merge);
     if (!err && pk_if_given(args->supplement_path))
-        err = supplement(args, merge, settings.target.release, settings.listener);
+        err = supplement(args, merge, settings.listener);
     pk_console_clear_progress(invocation->console);
     if (!err)
         err = pk_instr_merge_finish(merge, filter, args->sparse, settings.listener);

@@ -19,6 +19,31 @@ struct field {
     bool (*parse)(struct pk_text text, uint64_t *value);
 };
 
+/* The rest of the comment with that start, if one stands just before the current line. */
+static struct pk_text note_before(const struct reader *r, const char *start)
+{
+    struct pk_text rest = pk_text_after(r->lines.skipped, start);
+    return pk_text_trim(pk_text_cut(&rest, r->lines.terminator));
+}
+
+static bool has_note(const struct reader *r, const char *text)
+{
+    return memmem(r->lines.skipped.data, r->lines.skipped.length, text, strlen(text)) != NULL;
+}
+
+/* 0 once the note has no more. */
+static uint64_t take_from_note(struct reader *r, struct pk_text *note, uint64_t max)
+{
+    struct pk_text word = pk_text_cut(note, ' ');
+    uint64_t number = 0;
+    if (word.length && (!pk_parse_decimal(word, &number) || number > max))
+        pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
+                      "the comment before this line should have whole numbers up to %" PRIu64
+                      ", but has '%.*s'",
+                      max, PK_TEXT_EXCERPT(word));
+    return number;
+}
+
 static bool expect_line(struct reader *r, const char *name)
 {
     if (!r->lines.line.length)
@@ -62,10 +87,14 @@ static void read_trace(struct reader *r, struct pk_traces *traces)
         !pk_lines_allocated(&r->lines, PK_VEC_PUSH(&traces->list, header)))
         return;
     struct pk_trace *trace = &traces->list.items[traces->list.count - 1];
+    struct pk_text unnamed = note_before(r, PK_MD5_NOTE);
     for (struct pk_text rest = r->lines.line; rest.length && !r->lines.err;) {
         struct pk_text name = pk_text_cut(&rest, ',');
-        if (name.length)
-            pk_lines_allocated(&r->lines, PK_VEC_PUSH(&trace->md5s, pk_md5(pk_text_trim(name))));
+        if (!name.length && !unnamed.length)
+            continue;
+        uint64_t md5 =
+            name.length ? pk_md5(pk_text_trim(name)) : take_from_note(r, &unnamed, UINT64_MAX);
+        pk_lines_allocated(&r->lines, PK_VEC_PUSH(&trace->md5s, md5));
     }
     pk_lines_advance(&r->lines);
 }
@@ -148,8 +177,10 @@ static void read_bitmap(struct reader *r, struct pk_record *record)
 
 static uint64_t note_target(struct reader *r, struct pk_text text, unsigned kind)
 {
-    if (pk_text_is(text, PK_EXTERNAL_SYMBOL))
-        return 0;
+    if (pk_text_is(text, PK_EXTERNAL_SYMBOL)) {
+        struct pk_text unnamed = note_before(r, PK_MD5_NOTE);
+        return take_from_note(r, &unnamed, UINT64_MAX);
+    }
     pk_name_list *names =
         kind == PK_VTABLES ? &r->profile->extras.vtable_names : &r->profile->target_names;
     struct pk_name *name = pk_intern(r->namer, text);
@@ -197,11 +228,23 @@ static void read_value_kind(struct reader *r)
     }
 }
 
+/* A name may start with '$' too, as Swift's do, but not with a digit after it. */
+bool pk_text_starts_bitmap(struct pk_text line)
+{
+    return pk_text_starts(line, '$') &&
+           (line.length == 1 || pk_is_blank(line.data[1]) || (unsigned)(line.data[1] - '0') <= 9);
+}
+
 /* Only a number can begin value data; anything else is the next function's name. */
+bool pk_text_starts_values(struct pk_text line, uint64_t *nkinds)
+{
+    return pk_parse_decimal(pk_text_trim(line), nkinds) && *nkinds <= UINT32_MAX;
+}
+
 static void read_values(struct reader *r, struct pk_record *record)
 {
     uint64_t nkinds;
-    if (!pk_parse_decimal(pk_text_trim(r->lines.line), &nkinds) || nkinds > UINT32_MAX)
+    if (!pk_text_starts_values(r->lines.line, &nkinds))
         return;
     if (!nkinds || nkinds > PK_NVALUE_KINDS)
         pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
@@ -225,6 +268,39 @@ static void read_values(struct reader *r, struct pk_record *record)
             pk_record_sites(record, kind)[i] = r->sites[kind].items[i];
 }
 
+static void read_uniformity(struct reader *r, struct pk_record *record)
+{
+    struct pk_text note = note_before(r, PK_UNIFORMITY_NOTE);
+    if (!note.length)
+        return;
+    record->uniformity = pk_arena_alloc(&r->profile->arena, note.length);
+    while (pk_lines_allocated(&r->lines, record->uniformity != NULL) && record->uniformity &&
+           note.length)
+        record->uniformity[record->uniformity_nbytes++] =
+            (uint8_t)take_from_note(r, &note, UINT8_MAX);
+}
+
+/* Any text has a first line, so only a header or a hash shows that it is a profile. */
+static void expect_profile(struct reader *r)
+{
+    struct pk_lines next = r->lines;
+    pk_lines_advance(&next);
+    uint64_t hash;
+    if (!r->lines.line.length || pk_text_starts(r->lines.line, ':') ||
+        pk_parse_integer(pk_text_trim(next.line), &hash))
+        return;
+    r->lines.function = r->lines.line;
+    r->lines.number = next.number;
+    if (next.line.length)
+        pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
+                      "function hash is not a valid integer: it is not a profile, or its first "
+                      "function has the hash '%.*s'",
+                      PK_TEXT_EXCERPT(next.line));
+    else
+        pk_lines_fail(&r->lines, PK_ERR_TRUNCATED, PK_SAY_TRUNCATED,
+                      "it is not a profile, or it is truncated after its first line");
+}
+
 static void read_record(struct reader *r)
 {
     static const struct field hash = {"the function's hash", "function hash is not a valid integer",
@@ -235,12 +311,10 @@ static void read_record(struct reader *r)
         return;
     r->lines.function = pk_name_text(record.name);
     pk_lines_advance(&r->lines);
+    read_uniformity(r, &record);
     record.hash = read_number(r, &hash);
     read_counts(r, &record);
-    /* A name may start with '$' too, as Swift's do, but not with a digit after it. */
-    struct pk_text line = r->lines.line;
-    if (pk_text_starts(line, '$') &&
-        (line.length == 1 || pk_is_blank(line.data[1]) || (unsigned)(line.data[1] - '0') <= 9))
+    if (pk_text_starts_bitmap(r->lines.line))
         read_bitmap(r, &record);
     read_values(r, &record);
     pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->profile->records, record));
@@ -257,8 +331,13 @@ struct pk_error *pk_text_read(const struct pk_file *file, struct pk_namer *namer
 {
     struct reader r = {.lines = pk_lines_of(file), .namer = namer, .profile = profile};
     profile->origin = (struct pk_origin){.encoding = PK_ENCODING_TEXT};
+    expect_profile(&r);
     while (pk_text_starts(r.lines.line, ':'))
         read_header_line(&r);
+    if (has_note(&r, PK_ENTRY_ONLY_NOTE))
+        profile->origin.flags |= PK_FLAG_ENTRY_ONLY;
+    if (has_note(&r, PK_OLD_BIT_ORDER_NOTE))
+        profile->origin.version = PK_INDEXED_OLD_BIT_ORDER;
     while (r.lines.line.length)
         read_record(&r);
     for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++)

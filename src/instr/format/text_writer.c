@@ -1,3 +1,4 @@
+#include "base/lines.h"
 #include "instr/format/text.h"
 
 void pk_put_name_of(struct pk_sink *sink, const struct pk_map *by_md5, uint64_t md5,
@@ -15,8 +16,22 @@ static void put_line(struct pk_sink *sink, const char *before, uint64_t number)
     pk_put_byte(sink, '\n');
 }
 
+static void write_target(struct pk_sink *sink, uint64_t md5, const struct pk_map *by_md5,
+                         bool with_notes)
+{
+    const struct pk_name *name = pk_map_get(by_md5, md5);
+    bool is_spelled = name && pk_can_start_line(pk_name_text(name)) &&
+                      !pk_text_is(pk_name_text(name), PK_EXTERNAL_SYMBOL);
+    if (is_spelled || !md5 || !with_notes) {
+        pk_put_name_of(sink, by_md5, md5, PK_EXTERNAL_SYMBOL);
+    } else {
+        put_line(sink, PK_MD5_NOTE " ", md5);
+        pk_put_string(sink, PK_EXTERNAL_SYMBOL);
+    }
+}
+
 static void write_sites(struct pk_sink *sink, const struct pk_record *record, unsigned kind,
-                        const struct pk_map *by_md5)
+                        const struct pk_map *by_md5, bool with_notes)
 {
     static const char *const headings[PK_NVALUE_KINDS] = {
         "# ValueKind = IPVK_IndirectCallTarget:\n",
@@ -32,16 +47,18 @@ static void write_sites(struct pk_sink *sink, const struct pk_record *record, un
             if (kind == PK_MEMOP_SIZES)
                 pk_put_decimal(sink, site->values[j].value);
             else
-                pk_put_name_of(sink, by_md5, site->values[j].value, PK_EXTERNAL_SYMBOL);
+                write_target(sink, site->values[j].value, by_md5, with_notes);
             put_line(sink, ":", site->values[j].count);
         }
     }
 }
 
-void pk_text_write_record(struct pk_sink *sink, const struct pk_record *record,
-                          const struct pk_map *by_md5)
+static void write_record(struct pk_sink *sink, const struct pk_record *record,
+                         const struct pk_map *by_md5, bool with_notes)
 {
     pk_put(sink, record->name->text, record->name->length);
+    for (size_t i = 0; with_notes && i < record->uniformity_nbytes; i++)
+        pk_putf(sink, "%s %u", i ? "" : "\n" PK_UNIFORMITY_NOTE, record->uniformity[i]);
     put_line(sink, "\n# Func Hash:\n", record->hash);
     put_line(sink, "# Num Counters:\n", record->ncounts);
     pk_put_string(sink, "# Counter Values:\n");
@@ -61,8 +78,14 @@ void pk_text_write_record(struct pk_sink *sink, const struct pk_record *record,
         put_line(sink, "# Num Value Kinds:\n", nkinds);
     for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++)
         if (record->nsites[kind])
-            write_sites(sink, record, kind, by_md5);
+            write_sites(sink, record, kind, by_md5, with_notes);
     pk_put_byte(sink, '\n');
+}
+
+void pk_text_list_record(struct pk_sink *sink, const struct pk_record *record,
+                         const struct pk_map *by_md5)
+{
+    write_record(sink, record, by_md5, false);
 }
 
 static void write_flags(struct pk_sink *sink, unsigned flags)
@@ -80,36 +103,84 @@ static void write_flags(struct pk_sink *sink, unsigned flags)
         pk_put_string(sink, "# Instrument block coverage\n:single_byte_coverage\n");
 }
 
+/* Empty if the function has no name that can stand between commas. */
+static struct pk_text name_in_trace(const struct pk_map *by_md5, uint64_t md5)
+{
+    const struct pk_name *name = pk_map_get(by_md5, md5);
+    struct pk_text text = name ? pk_name_text(name) : pk_text_of("");
+    bool is_spelled = pk_can_start_line(text) && pk_text_trim(text).length == text.length &&
+                      !memchr(text.data, ',', text.length);
+    return is_spelled ? text : pk_text_of("");
+}
+
+static void write_trace(struct pk_sink *sink, const struct pk_trace *trace,
+                        const struct pk_map *by_md5)
+{
+    put_line(sink, "# Weight:\n", trace->weight);
+    size_t nunnamed = 0;
+    for (size_t i = 0; i < trace->md5s.count; i++)
+        if (!name_in_trace(by_md5, trace->md5s.items[i]).length)
+            pk_putf(sink, "%s %" PRIu64, nunnamed++ ? "" : PK_MD5_NOTE, trace->md5s.items[i]);
+    pk_put_string(sink, nunnamed ? "\n" : "");
+    for (size_t i = 0; i < trace->md5s.count; i++) {
+        struct pk_text name = name_in_trace(by_md5, trace->md5s.items[i]);
+        pk_put(sink, name.data, name.length);
+        pk_put_byte(sink, ',');
+    }
+    pk_put_byte(sink, '\n');
+}
+
 static void write_traces(struct pk_sink *sink, const struct pk_traces *traces,
                          const struct pk_map *by_md5)
 {
     put_line(sink, ":temporal_prof_traces\n# Num Temporal Profile Traces:\n", traces->list.count);
     put_line(sink, "# Temporal Profile Trace Stream Size:\n", traces->nseen);
-    for (size_t i = 0; i < traces->list.count; i++) {
-        const struct pk_trace *trace = &traces->list.items[i];
-        put_line(sink, "# Weight:\n", trace->weight);
-        for (size_t j = 0; j < trace->md5s.count; j++) {
-            pk_put_name_of(sink, by_md5, trace->md5s.items[j], "");
-            pk_put_byte(sink, ',');
-        }
-        pk_put_byte(sink, '\n');
-    }
+    for (size_t i = 0; i < traces->list.count; i++)
+        write_trace(sink, &traces->list.items[i], by_md5);
     pk_put_byte(sink, '\n');
 }
 
-struct pk_error *pk_text_write(const struct pk_instr_profile *profile, struct pk_sink *sink)
+/* A name is a line of its own, and must not pass for a part of the function before it. */
+static bool reads_back(const struct pk_record *record, const struct pk_record *previous)
 {
+    struct pk_text name = pk_name_text(record->name);
+    uint64_t nkinds;
+    if (!pk_can_start_line(name) || pk_is_blank(name.data[name.length - 1]))
+        return false;
+    if (!previous)
+        return pk_can_start_file(name);
+    if (pk_record_nsites(previous))
+        return true;
+    return !pk_text_starts_values(name, &nkinds) &&
+           (previous->bitmap_nbytes || !pk_text_starts_bitmap(name));
+}
+
+struct pk_error *pk_text_write(const struct pk_instr_profile *profile, bool has_old_bit_order,
+                               struct pk_sink *sink)
+{
+    const struct pk_record *records = profile->records.items;
+    for (size_t i = 0; i < profile->records.count; i++)
+        if (!reads_back(&records[i], i ? &records[i - 1] : NULL))
+            return pk_errorf(PK_ERR_UNSUPPORTED,
+                             "the text format cannot hold the name '%.*s', which would read back "
+                             "as something else; write an indexed profile",
+                             PK_TEXT_EXCERPT(pk_name_text(records[i].name)));
     struct pk_map by_md5 = {0};
-    bool ok = pk_instr_index_names(profile, &by_md5);
-    if (ok) {
-        if (pk_instr_has_twins(profile))
-            pk_put_string(sink, PK_TWINS_NOTICE "\n");
-        write_flags(sink, profile->origin.flags);
-        if (profile->origin.flags & PK_FLAG_TEMPORAL)
-            write_traces(sink, &profile->extras.traces, &by_md5);
-        for (size_t i = 0; i < profile->records.count; i++)
-            pk_text_write_record(sink, &profile->records.items[i], &by_md5);
+    if (!pk_instr_index_names(profile, &by_md5)) {
+        pk_map_free(&by_md5);
+        return pk_error_nomem();
     }
+    if (pk_instr_has_twins(profile))
+        pk_put_string(sink, PK_TWINS_NOTICE "\n");
+    write_flags(sink, profile->origin.flags);
+    if (profile->origin.flags & PK_FLAG_TEMPORAL)
+        write_traces(sink, &profile->extras.traces, &by_md5);
+    if (profile->origin.flags & PK_FLAG_ENTRY_ONLY)
+        pk_put_string(sink, PK_ENTRY_ONLY_NOTE "\n");
+    if (has_old_bit_order)
+        pk_put_string(sink, PK_OLD_BIT_ORDER_NOTE "\n");
+    for (size_t i = 0; i < profile->records.count; i++)
+        write_record(sink, &records[i], &by_md5, true);
     pk_map_free(&by_md5);
-    return ok ? NULL : pk_error_nomem();
+    return NULL;
 }

@@ -13,9 +13,7 @@ struct pk_instr_merge {
     struct pk_worker *workers; /* their totals hold the profile's counts */
     unsigned nworkers;
     struct pk_instr_profile profile;
-    const struct pk_indexed_format *format;
-    unsigned oldest_input;
-    struct pk_heap_target heap_target;
+    struct pk_plan plan;
     struct pk_evidence evidence; /* so that a copy can have another target */
     struct pk_heap_merge *heap;  /* or NULL */
 };
@@ -94,15 +92,11 @@ static struct pk_error *make_profile(struct job *job)
             if (!PK_VEC_PUSH(names, more->items[j]))
                 return pk_error_nomem();
     }
-    struct pk_plan plan;
-    struct pk_error *err = pk_resolve(names, &job->ledger, options->target, &plan, profile);
+    struct pk_error *err = pk_resolve(names, &job->ledger, options->target, &merge->plan, profile);
     if (err)
         return err;
     profile->origin.flags = pk_flags_of_sum(job->ledger.flags);
     merge->evidence = job->ledger.evidence;
-    merge->format = plan.format;
-    merge->heap_target = plan.heap;
-    merge->oldest_input = plan.oldest_input;
     return pk_ledger_take_extras(&job->ledger, &profile->extras) ? NULL : pk_error_nomem();
 }
 
@@ -135,12 +129,10 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
 static struct pk_error *retarget(struct pk_instr_merge *merge, struct pk_target target,
                                  const struct pk_listener *listener)
 {
-    struct pk_plan plan;
-    struct pk_error *err = pk_make_plan(&plan, &merge->evidence, target, listener);
-    merge->format = plan.format;
-    merge->heap_target = plan.heap;
+    struct pk_plan *plan = &merge->plan;
+    struct pk_error *err = pk_make_plan(plan, &merge->evidence, target, listener);
     /* Without a release, a merge admits only one bit order, so all bitmaps stay or all go. */
-    if (memchr(plan.drops_bitmaps, true, sizeof plan.drops_bitmaps))
+    if (memchr(plan->drops_bitmaps, true, sizeof plan->drops_bitmaps))
         for (size_t i = 0; i < merge->profile.records.count; i++)
             merge->profile.records.items[i].bitmap_nbytes = 0;
     return err;
@@ -155,7 +147,7 @@ struct pk_error *pk_instr_merge_copy(const struct pk_instr_merge *merge,
     if (!made || !pk_instr_copy(&made->profile, &merge->profile) ||
         (merge->heap && !(made->heap = pk_heap_merge_borrow(merge->heap))))
         return pk_error_nomem();
-    made->oldest_input = merge->oldest_input;
+    made->plan = merge->plan;
     made->evidence = merge->evidence;
     return target ? retarget(made, *target, listener) : NULL;
 }
@@ -172,7 +164,15 @@ struct pk_heap_merge *pk_instr_merge_heap(struct pk_instr_merge *merge)
 
 unsigned pk_instr_merge_oldest_input(const struct pk_instr_merge *merge)
 {
-    return merge->oldest_input;
+    return merge->plan.oldest_input;
+}
+
+enum pk_pseudo_form pk_instr_merge_pseudo_form(const struct pk_instr_merge *merge)
+{
+    /* Text says nothing of its compiler, so there the version will follow the form. */
+    bool is_settled = merge->plan.is_named || merge->plan.oldest_input;
+    return pk_pseudo_form_of(merge->profile.origin.flags,
+                             is_settled ? merge->plan.version : PK_NEWEST_INDEXED);
 }
 
 static struct pk_error *finish_heap(struct pk_instr_merge *merge,
@@ -180,17 +180,16 @@ static struct pk_error *finish_heap(struct pk_instr_merge *merge,
 {
     if (!(merge->profile.origin.flags & PK_FLAG_MEMPROF))
         return NULL;
-    if (merge->format && merge->format->has_memprof)
-        return pk_heap_merge_finish(merge->heap, merge->heap_target, listener);
+    if (!merge->plan.format)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "the text format cannot hold MemProf data; write an indexed profile, "
+                         "whose counters show --all-functions --counts --text gives as text, and "
+                         "whose heap profile show --memory gives as YAML");
+    if (merge->plan.format->has_memprof)
+        return pk_heap_merge_finish(merge->heap, merge->plan.heap, listener);
     merge->profile.origin.flags &= (uint16_t)~PK_FLAG_MEMPROF;
-    if (merge->format)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the MemProf data, which needs --llvm=%d or later",
-                 PK_OLDEST_HEAP_RELEASE);
-    else
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the MemProf data, which the text format cannot hold; "
-                 "show --memory gives it as YAML, which merge reads");
+    pk_notef(listener, PK_NOTE_WARNING, "dropped the MemProf data, which needs --llvm=%d or later",
+             PK_OLDEST_HEAP_RELEASE);
     return NULL;
 }
 
@@ -204,13 +203,18 @@ struct pk_error *pk_instr_merge_finish(struct pk_instr_merge *merge, const struc
         return pk_error_nomem();
     if (is_sparse)
         pk_instr_drop_unexecuted(&merge->profile);
-    return pk_instr_adapt(&merge->profile, merge->format, listener) ? NULL : pk_error_nomem();
+    /* Pseudo counts show which compilers they were made for. A heap section fixes the version. */
+    const struct pk_indexed_format *format = merge->plan.format;
+    unsigned version_for_pseudo = pk_version_for_pseudo_counts(&merge->profile);
+    if (format && !merge->plan.is_named && !(merge->profile.origin.flags & PK_FLAG_MEMPROF))
+        format = pk_indexed_format(PK_MAX(format->version, version_for_pseudo));
+    return pk_instr_adapt(&merge->profile, format, listener) ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_instr_merge_write(const struct pk_instr_merge *merge, struct pk_sink *sink)
 {
     if (merge->profile.origin.encoding == PK_ENCODING_TEXT)
-        return pk_text_write(&merge->profile, sink);
+        return pk_text_write(&merge->profile, merge->plan.has_old_bit_order, sink);
     return pk_indexed_write(&merge->profile, merge->heap, sink);
 }
 

@@ -10,6 +10,7 @@
 #include "base/sink.h"
 #include "common/inputs.h"
 #include "instr/correlate/correlator.h"
+#include "instr/pseudo.h"
 #include "instr/target.h"
 #include "memprof/merge.h"
 
@@ -53,6 +54,9 @@ struct pk_heap_merge *pk_instr_merge_heap(struct pk_instr_merge *merge);
 
 /* The indexed version that suits the oldest input; 0 if there was only text. */
 unsigned pk_instr_merge_oldest_input(const struct pk_instr_merge *merge);
+
+/* What the compiler that will read the result knows of pseudo counts. */
+enum pk_pseudo_form pk_instr_merge_pseudo_form(const struct pk_instr_merge *merge);
 
 /* Makes them ready to write. filter may be NULL. */
 struct pk_error *pk_instr_merge_finish(struct pk_instr_merge *merge, const struct pk_filter *filter,

@@ -11,6 +11,7 @@
 #include "base/lines.h"
 #include "sample/contexts.h"
 #include "sample/format/formats.h"
+#include "sample/format/text_names.h"
 
 #define EXPECTED_HEAD "Expected 'mangled_name:NUM:NUM', found "
 #define EXPECTED_BODY "Expected 'NUM[.NUM]: NUM[ mangled_name:NUM]*', found "
@@ -84,8 +85,11 @@ static void open_function(struct reader *r, struct pk_node *node, uint64_t total
 static uint64_t function_named(struct reader *r, struct pk_text name)
 {
     const struct pk_sample_reading *reading = r->reading;
-    uint64_t function = pk_functions_enter_cached(reading->profile->functions, reading->recent,
-                                                  reading->namer, name);
+    uint64_t function;
+    if (pk_text_is_md5(name, &function))
+        return function;
+    function = pk_functions_enter_cached(reading->profile->functions, reading->recent,
+                                         reading->namer, name);
     pk_lines_allocated(&r->lines, function != PK_THE_LINE_ITSELF);
     return function;
 }

@@ -1,5 +1,6 @@
 #include "sample/contexts.h"
 #include "sample/format/formats.h"
+#include "sample/format/text_names.h"
 
 struct writer {
     struct pk_sample_order *order;
@@ -85,6 +86,9 @@ struct pk_error *pk_sample_write_text(struct pk_sample_order *order,
                                       const struct pk_sample_write_options *options,
                                       struct pk_sink *sink)
 {
+    struct pk_error *err = pk_check_text_names(order, options->path);
+    if (err)
+        return err;
     const struct writer w = {order, sink};
     bool has_contexts = order->profile->kind.has_contexts;
     for (size_t i = 0; i < order->contexts.count; i++) {

@@ -44,7 +44,7 @@ static void list_site(struct lister *l, const struct pk_site *site, size_t index
     l->out_of_memory |= !PK_VEC_PUSH(&l->site_sizes[kind], (struct pk_keyed){.key = site->count});
     uint64_t sum = 0;
     for (size_t i = 0; i < site->count; i++)
-        sum += site->values[i].count;
+        sum = pk_saturating_sum(sum, site->values[i].count);
     for (size_t i = 0; i < site->count; i++) {
         struct pk_value value = site->values[i];
         pk_putf(l->sink, "\t[ %2zu, ", index);
@@ -110,9 +110,7 @@ static bool passes_cutoff(struct lister *l, const struct pk_record *record, uint
         return !l->asked->names_below_cutoff;
     l->nbelow_cutoff++;
     if (l->asked->names_below_cutoff) {
-        uint64_t sum = 0;
-        for (size_t i = 0; i < record->ncounts; i++)
-            sum += record->counts[i];
+        uint64_t sum = pk_record_sum(record);
         put_name(l->sink, "  ", record->name, "");
         pk_putf(l->sink, ": (Max = %" PRIu64 " Sum = %" PRIu64 ")\n", max, sum);
     }
@@ -128,7 +126,7 @@ static void visit_record(struct lister *l, const struct pk_record *record)
                      (asked->name_part && memmem(record->name->text, record->name->length,
                                                  asked->name_part, strlen(asked->name_part)));
     if (is_chosen && asked->as_text) {
-        pk_text_write_record(l->sink, record, &l->by_md5);
+        pk_text_list_record(l->sink, record, &l->by_md5);
         return;
     }
     pk_instr_summarize(&l->summary, record);
