@@ -55,8 +55,8 @@ bool pk_can_start_line(struct pk_text text)
 
 bool pk_can_start_file(struct pk_text text)
 {
-    /* Byte-order marks, YAML, a header line, and what magic numbers have that a line could. */
-    static const char *const marks[] = {"\xef\xbb\xbf", "\xfe", "\xff", "---", ":", "\x81"};
+    /* Byte-order marks, YAML, and what magic numbers have that a line could. */
+    static const char *const marks[] = {"\xef\xbb\xbf", "\xfe", "\xff", "---", "\x81"};
     for (size_t i = 0; i < PK_COUNT_OF(marks); i++)
         if (pk_take_prefix(&text, marks[i]))
             return false;

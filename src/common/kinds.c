@@ -22,10 +22,11 @@ static void look_at_text(const struct pk_file *file, bool *is_like_sample, bool 
     struct pk_text first = lines.line;
     pk_lines_advance(&lines);
     uint64_t hash;
-    *is_like_instr =
-        pk_text_starts(first, ':') || pk_parse_integer(pk_text_trim(lines.line), &hash);
+    bool may_be_header = pk_text_starts(first, ':');
     bool ends_in_count = !pk_text_starts(first, ' ') && drop_count(&first);
     *is_like_sample = ends_in_count && drop_count(&first);
+    *is_like_instr =
+        (may_be_header && !*is_like_sample) || pk_parse_integer(pk_text_trim(lines.line), &hash);
     pk_error_free(lines.err);
 }
 

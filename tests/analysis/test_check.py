@@ -102,6 +102,6 @@ def test_inputs_that_cannot_merge_are_pointed_out():
     write("lines", SAMPLES)
     write("probes", SAMPLES + " !CFGChecksum: 5\n")
     assert concerns("a: b", "entries", "longer: 1", "lines") == {
-        "a: b": [], "entries": ["cannot merge"], "longer: 1": ["merge warning"],
+        "a: b": ["merge warning"], "entries": ["cannot merge"], "longer: 1": [],
         "lines": ["cannot merge"]}
     assert concerns("lines", "probes") == {"lines": [], "probes": ["cannot merge"]}

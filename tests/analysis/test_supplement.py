@@ -104,16 +104,29 @@ def test_random_pairs_match_llvm(seed):
     assert profkit("merge", *words).out == llvm_merge(*words).out
 
 
-@pytest.mark.parametrize("flags, written_for, words, warning", [
-    (IR, 15, [], "name the compiler's release"), (IR, 15, ["--llvm=15"], ""), (IR, 16, [], ""),
-    (IR, 15, ["--suppl-min-size-threshold=99"], ""), (0, 22, [], "of a front-end profile"),
-])
-def test_marks_that_the_compiler_may_misread_get_a_warning(flags, written_for, words, warning):
-    write("samples", SAMPLES)
-    counts = counted("counts", flags, serve=SERVE, decode=ZEROS)
+@pytest.mark.parametrize("flags, written_for, words, hot, warm", [
+    (IR, 16, [], [HOT] + ZEROS[1:], [WARM] + ZEROS[1:]),
+    (IR, 14, ["--llvm=17"], [HOT] + ZEROS[1:], [WARM] + ZEROS[1:]),
+    (IR, 15, [], [HOT] * 12, ZEROS), (IR, 16, ["--llvm=12"], [HOT] * 12, ZEROS),
+    (IR, 11, [], ZEROS, ZEROS), (0, 22, [], ZEROS, ZEROS), (0, 22, ["--text"], ZEROS, ZEROS)])
+def test_no_mark_is_written_that_the_compiler_may_misread(flags, written_for, words, hot, warm):
+    write("samples", SAMPLES + "rare:5:5\n 1: 5\n")
+    counts = counted("counts", flags, serve=SERVE, decode=ZEROS, rare=ZEROS)
     profkit("merge", counts, f"--llvm={written_for}", "-o", "trained")
-    messages = profkit("merge", OPTION, "trained", *words).err
-    assert warning in messages if warning else messages == ""
+    result = profkit("merge", OPTION, "trained", *words)
+    found = merge(write("result", result.data))[0].counts()
+    assert (found["decode", 1], found["rare", 1]) == (hot, warm)
+    nleft = [hot, warm].count(ZEROS)
+    assert result.err.startswith(f"warning: {nleft} of the functions") if nleft else not result.err
+
+
+def test_front_end_counts_are_warmed_by_a_whole_factor():
+    write("samples", SAMPLES)
+    cold = [7, 6, 0, 0, 0, 0, 0, 0, 0, 0]
+    profile, _ = merge(OPTION, counted("counts", 0, serve=SERVE, decode=cold),
+                       "--instr-prof-cold-threshold=10")
+    warmed = profile.counts()["decode", 1]
+    assert warmed[0] > 1000 and warmed == [count * (warmed[0] // 7) for count in cold]
 
 
 def test_refusals():
@@ -149,6 +162,7 @@ def test_clang_treats_the_function_as_hot_in_each_generation(release):
     assert section_of_decode("trained") == "unlikely"
 
     write("samples", "main:900:1\n 1: 900\ndecode:50000:4000\n 1: 4000\n 2: 46000\n")
+    assert section_of_decode(write("default", profkit("merge", OPTION, "trained").data)) == "hot"
     words = ["merge", OPTION, f"--llvm={release}"]
     first = profkit(*words, "trained").data
     assert section_of_decode(write("first", first)) == "hot"

@@ -7,9 +7,9 @@ import pytest
 
 from analysis.pairs import counted
 from instr.generators import invent
-from instr.generators.model import HOT, MAX_COUNT, expected_sum
+from instr.generators.model import HOT, IR, MAX_COUNT, expected_sum
 from instr.generators.raw import raw
-from instr.merging import corpus, merge, merged, weighted
+from instr.merging import corpus, merge, merged, single, weighted
 from sample.commands import as_text
 from support.files import read, write, write_each
 from support.tools import profkit, refusal
@@ -98,3 +98,31 @@ def test_weights_as_long_as_scripts_print_them(weight, count):
 def test_bad_weights(weight):
     message = refusal("merge", f"--weighted-input={weight},{counted('a', f=[1])}")
     assert message.startswith("error: input weight must be a positive integer")
+
+
+@pytest.mark.parametrize("mode", ["any", "all", "warn"])
+def test_a_fraction_of_front_end_counts_is_refused_with_whole_weights(mode):
+    a, b, c = (counted(name, 0, f=[4, 3]) for name in "abc")
+    words = weighted([a, b, c, a], ["0.25", "1", "1.5", "0.25"])
+    message = refusal("merge", f"--failure-mode={mode}", *words)
+    assert message.startswith("error: a: ") and message.count("\n") == 1
+    assert message.endswith(": 1 for a, 4 for b, 6 for c\n")
+    assert "whole weights" in refusal("merge", "--normalize", "--weighted-input=0.5,a", b)
+
+
+def test_weights_too_fine_to_make_whole_get_no_advice():
+    words = weighted([counted("a", 0, f=[1])] * 2, ["0." + "1" * 19, "1000"])
+    assert "multiply" not in refusal("merge", *words)
+
+
+def test_normalizing_front_end_counts_keeps_an_else_that_ran():
+    """The else is the difference of the two counters."""
+    profile = merged("--normalize", counted("a", 0, f=[3, 2]), counted("b", 0, g=[6]),
+                     counted("c", 0, h=[2]))
+    assert profile.counts() == {("f", 1): [3, 2], ("g", 1): [6], ("h", 1): [6]}
+    assert merged("--normalize", "a", counted("b", 0, g=[8])).counts()["f", 1] == [6, 4]
+
+
+def test_a_dropped_input_does_not_set_the_scale():
+    words = write_each([raw(single([5], IR)), raw(single([2**60], IR))])
+    assert merge("--normalize", "--failure-mode=all", *words)[0].counts() == {("f", 1): [5]}

@@ -19,6 +19,7 @@ PACKERS = {
     "zstd": lambda data: run("zstd", "-c", stdin=data).data,
     "pzstd": lambda data: run("pzstd", "-c", stdin=data).data,
     "gzip-members": lambda data: gzip.compress(data[:7]) + gzip.compress(data[7:]),
+    "gzip-padded": lambda data: gzip.compress(data) + bytes(100_000),
     "zstd-frames": lambda data: PACKERS["zstd"](data[:7]) + PACKERS["zstd"](data[7:]),
 }
 SAMPLES = b"main:300:1\n 1: 100\n 2: 200 foo:150 bar:50\n"
@@ -60,6 +61,14 @@ def test_damage_gets_its_offset(packer):
                          refusal("merge", write("cut", packed[:length])))
     for damaged in packed[:-3] + b"\1\2\3", packed + b"more":
         assert f"the {packer} data is damaged" in refusal("show", write("bad", damaged))
+
+
+@pytest.mark.unsanitized
+def test_the_largest_window_of_zstd():
+    write("long", run("zstd", "--long=31", stdin=read("b")).data)
+    assert sum_of("long") == 10
+    assert "memory" in refusal("merge", "--failure-mode=all", "a", "long",
+                               limits={resource.RLIMIT_AS: 1 << 30})
 
 
 @pytest.mark.unsanitized

@@ -1,12 +1,14 @@
 """The ways to name inputs."""
 import os
+import re
+import resource
 import subprocess
 
 import pytest
 
 from cli.sums import sum_in, sum_of
 from support.files import RESAVINGS, read, write
-from support.tools import HANG_SECONDS, llvm, profkit, refusal, start
+from support.tools import HANG_SECONDS, PROFKIT, llvm, profkit, refusal, run, start
 
 
 def test_a_directory_means_every_file_below_it():
@@ -20,6 +22,73 @@ def test_a_directory_means_every_file_below_it():
     assert sum_of("--weighted-input=2,runs") == 222
     write("runs/log", "ran 3 tests\nall passed\n")
     assert "warning: runs/log: " in refusal("merge", "runs")
+
+
+def test_a_file_counts_once_in_a_walk_and_as_often_as_it_is_named():
+    write("runs/1/run", read("a"))
+    write("runs/2/run", read("b"))
+    os.link("runs/1/run", "runs/hard")
+    for target, link in [("1", "latest"), ("../2", "1/next"), ("../1", "2/last"), ("2/run", "soft")]:
+        os.symlink(target, f"runs/{link}")
+    assert sum_of("runs") == 11
+    assert sum_of("runs", "runs", "runs/soft") == 32
+
+
+def test_a_directory_is_read_in_the_order_of_its_names():
+    names = [write(f"runs/{name}", "") for name in "z B a/2 a/10 é _ a.b".split()]
+    listed = profkit("merge", "--dump-input-file-list", "runs").out.split()
+    assert listed == [f"1,{name}" for name in sorted(names, key=lambda name: name.split("/"))]
+
+
+def test_profkits_own_files_are_no_inputs():
+    for name in "run", ".profkit-7-0.tmp", "deep/.profkit-staged-00ff":
+        write(f"runs/{name}", read("a"))
+    assert sum_of("runs") == 1
+    write("runs/.profkit-collect-1/0000000000000000-run", read("b"))
+    result = profkit("merge", "runs")
+    assert sum_in(result.data) == 1 and "runs/.profkit-collect-1: " in result.err
+
+
+@pytest.mark.unsanitized
+def test_few_descriptors_drop_no_input():
+    deep = write("runs/" + "d/" * 40 + "run", read("a") * 500)
+    words = ["-j32", "--failure-mode=all", "runs", "-f", write("list", f"{deep}\n" * 299)]
+    assert sum_of(*words, limits={resource.RLIMIT_NOFILE: 8}) == 300 * 500
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("errno", ["EMFILE", "ENFILE", "ENOENT", "ESTALE", "EIO"])
+@pytest.mark.parametrize("line", ["a b", "a b --salvage", "a b --normalize", "samples b --sample"])
+def test_an_input_that_the_system_will_not_open_fails_any_merge(errno, line):
+    write("samples", "f:1:1\n 1: 1\n")
+    result = run("strace", "-fo", "/dev/null", "-P", "b", f"--inject=openat:error={errno}", PROFKIT,
+                 "merge", "--failure-mode=warn", *line.split(), status=1)
+    assert "error: b: " in result.err and result.data == b""
+
+
+@pytest.mark.parametrize("line", ["merge P", "show P", "check P", "diff P a", "diff a W",
+                                  "overlap W W", "overlap W E", "diff E W", "top W", "merge @L",
+                                  "show W -o W", "merge a -o P/out", "merge a --P"])
+def test_paths_are_escaped(line):
+    hostile = "\033[31m\udce9\u202e" + "\n" * ("--P" not in line)
+    contents = {"P": read("a")[:150], "W": read("a"), "E": "", "L": f"'@L{hostile}'"}
+    for letter, content in contents.items():
+        write(letter + hostile, content.encode(errors="surrogateescape")
+              if isinstance(content, str) else content)
+    words = [re.sub("[PWEL]", lambda found: found[0] + hostile, word) for word in line.split()]
+    result = profkit(*words, status=None)
+    said = result.out + result.err
+    assert "\\x1b[31m\\xe9\\xe2\\x80\\xae" + "\\x0a" * ("--P" not in line) in said
+    assert said.isascii() and "\033" not in said
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("line", ["merge X", "merge --text X X", "show X", "top X", "report X",
+                                  "overlap X X", "diff X X", "subtract X X", "check X"])
+def test_the_deepest_input_fits_a_small_stack(line):
+    write("deep", "[" + "f:1 @ " * 9998 + "f]:1:1\n 1: 1\n")
+    profkit(*line.replace("X", "deep").split(), "-o", "/dev/null",
+            limits={resource.RLIMIT_STACK: 1 << 20})
 
 
 def test_a_list_has_weights_comments_and_directories():

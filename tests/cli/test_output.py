@@ -9,6 +9,9 @@ import subprocess
 import pytest
 
 from cli.sums import sum_in
+from instr.generators.model import IR
+from instr.generators.raw import raw
+from instr.merging import single
 from support.files import read, write
 from support.tools import HANG_SECONDS, PROFKIT, environment, profkit, refusal, run, start
 
@@ -101,10 +104,34 @@ def test_an_impossible_output_is_named(path, cause):
     assert f"error: {path}: {cause}" in refusal("merge", "a", "-o", path)
 
 
-def test_show_writes_a_file_but_never_over_its_input():
+def test_show_writes_a_file():
     profkit("show", "a", "-o", "listing")
     assert read("listing") == profkit("show", "a").data
-    assert "cannot be the same" in refusal("show", "a", "-o", "./a")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("has_unnamed_files", [True, False])
+@pytest.mark.parametrize("name", ["TERM", "INT", "HUP"])
+def test_a_signal_leaves_no_temporary_file(name, has_unnamed_files):
+    """Without /proc, as on a file system that lacks O_TMPFILE, the draft is copied to its name."""
+    call = "linkat" if has_unnamed_files else "sendfile"
+    hidden = [] if has_unnamed_files else [
+        "unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
+    write("to/out", "old")
+    run("strace", "-o", "/dev/null", f"--inject={call}:signal={name}", *hidden, PROFKIT, "merge",
+        "a", "-o", "to/out", status=-signal.Signals["SIG" + name])
+    assert os.listdir("to") == ["out"] and sum_in(read("to/out")) == 1
+
+
+@pytest.mark.unsanitized
+def test_a_full_disk_leaves_a_mounted_output_whole():
+    write("large", raw(single([1] * 100_000, IR, name="large")))
+    profkit("merge", "a", "-o", "out")
+    os.mkdir("disk")
+    result = run("unshare", "-rm", "sh", "-ec", f"""
+        mount -t tmpfs -o size=64k none disk; cp out disk/real; mount --bind disk/real out
+        {PROFKIT} merge out b -o out; ! {PROFKIT} merge out large -o out; cat out""")
+    assert "out: No space left" in result.err and sum_in(result.data) == 11
 
 
 def test_only_text_goes_to_a_terminal():
@@ -143,8 +170,3 @@ def test_a_long_merge_shows_progress_on_a_terminal_and_clears_it():
 
 def test_a_long_merge_shows_no_progress_in_a_pipe():
     assert slow_merge(subprocess.PIPE) == b""
-
-
-@pytest.mark.parametrize("option", ["--debug-info", "--binary-file", "--profiled-binary"])
-def test_a_binary_is_not_replaced(option):
-    assert "would replace the binary" in refusal("merge", "a", f"{option}=b", "-o", "./b")

@@ -50,6 +50,7 @@ def raw_seeds():
         yield raw(invent.execute(rng, invent.program(rng, 3, version=version)), version,
                   [64, 32][seed % 2], "<<>"[seed % 3], compress=seed % 2)
     yield from (read(path) for path in sorted(CORPUS.glob("clang-2[23]/*.profraw")))
+    yield from (read(path) for path in sorted(CORPUS.glob("windows/*.profraw")))
 
 
 def converted(seeds, *lines):

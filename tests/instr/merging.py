@@ -1,4 +1,6 @@
 """Short ways to make a small profile and to look at a merge."""
+import re
+
 from instr.generators.indexed import parse
 from instr.generators.model import Function, Profile
 from support.files import CORPUS
@@ -25,6 +27,12 @@ def merged(*words, **options):
     profile, messages = merge(*words, **options)
     assert messages == ""
     return profile
+
+
+def without_notes(text):
+    """Less the comments in which profkit keeps what LLVM's text loses."""
+    return re.sub(r"^# (MD5s without|Only function|MC/DC bits|Uniformity).*\n", "", text,
+                  flags=re.MULTILINE)
 
 
 def weighted(paths, weights):

@@ -41,14 +41,26 @@ def complaints(messages):
     pieces = re.split(r"^(?:warning: (in\d+): |warning: |error: |in\d+: |Make sure)", messages,
                       flags=re.MULTILINE)
     return {path: rest.rstrip("\n") for path, rest in zip(pieces[1::2], pieces[2::2])
-            if path and not rest.startswith(("the inputs mix", "Merge IR"))}
+            if path and not rest.endswith("merge them apart\n")}
+
+
+def cuts(data):
+    """The starts of a file, less those that end where its value data begins, as a dump does."""
+    starts = [data[:length] for length in range(1, len(data))]
+    if data[:8] == b"\xfflprofi\x81":
+        return starts
+    listing = profkit("check", *write_each(starts, "cut"), status=1).out
+    sound = [int(index) for index in re.findall(r"^cut(\d+): sound", listing, re.MULTILINE)]
+    # The first block's size follows, and may begin with up to three zeros.
+    assert len(sound) <= 4 and not any(data[min(sound, default=0) + 1:max(sound, default=0) + 1])
+    return [start for index, start in enumerate(starts) if index not in sound]
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_file_cut_anywhere_is_called_truncated_and_adds_nothing(name):
     data = SAMPLES[name]()
     whole = write("whole", data)
-    paths = write_each(data[:length] for length in range(1, len(data)))
+    paths = write_each(cuts(data))
     result = profkit("merge", "--failure-mode=all", whole, *paths)
     said = complaints(result.err)
     assert list(said) == paths
@@ -59,7 +71,7 @@ def test_a_file_cut_anywhere_is_called_truncated_and_adds_nothing(name):
 
 def test_a_cut_second_profile_takes_the_first_with_it():
     part = sample(10)
-    paths = write_each(part + part[:length] for length in range(1, len(part)))
+    paths = write_each(part + start for start in cuts(part))
     profile, messages = merge("--failure-mode=warn", *paths)
     assert (profile.functions, profile.traces, profile.binary_ids) == ([], [], [])
     assert [one for one in complaints(messages).values() if "truncated" not in one] == []
@@ -86,7 +98,8 @@ def test_corruption_is_survived_and_placed(name):
                      *paths)
     said = complaints(result.err)
     assert said and [one for one in said.values() if not PLACE.search(one)] == []
-    profkit("merge", "--text", write("out", result.data))
+    text_run = profkit("merge", "--text", write("out", result.data), status=None)
+    assert text_run.status == 0 or "cannot hold the name" in text_run.err
     for path in [path for path in paths if path not in said][:4]:
         profkit("show", "--all-functions", "--counts", "--ic-targets", "--memop-sizes",
                 "--show-vtables", "--detailed-summary", "--temporal-profile-traces", path)
@@ -105,12 +118,16 @@ INDEXED = old_indexed(single([7, 8], name="victim"), 3)
 FAULTS = {
     "junk": (b"\x7fELF\2\1\1\0" + bytes(99), r"unrecognized .* \(offset 0\)"),
     "raw 3": (with_word(RAW, 8, 3), r"raw profile version mismatch.*\b3\b.*\(offset \d+\)"),
-    "raw 12": (with_word(RAW, 8, 12), r"raw profile version mismatch.*\b12\b.*\(offset \d+\)"),
+    "raw 12": (with_word(RAW, 8, 12), r"version = 12; expected version = 10.*\(offset 8\)"),
     "correlated": (with_word(RAW, 8, 10 | DEBUG_INFO), "debug info/binary for correlation"),
     "no name": (RAW.replace(b"victim", b"mitciv"), r"function name is empty.*\(offset 128\)"),
     "counter offset": (with_word(RAW, 128 + 16, 1 << 40),
-                       r"counter offset .* \(offset 128, function victim\)"),
-    "junk after": (RAW + b"and a line of a log", rf"bad magic.*\(offset {len(RAW)}\)"),
+                       r"counter offset .*different LLVM releases \(offset 128, function victim\)"),
+    "junk after": (RAW + b"a line of a log" * 9, rf"bad magic.*\(offset {len(RAW)}\)"),
+    "a few bytes after": (RAW + b"abc", "malformed instrumentation profile data: not enough space "
+                          rf"for another header.*\(offset {len(RAW)}\)"),
+    "a log": ("ran 3 tests\n", r"truncated profile data: it is not a profile.*\(line 1"),
+    "a longer log": ("ran 3 tests\nall passed\n", r"it is not a profile.*\(line 2"),
     "indexed 15": (with_word(INDEXED, 8, 15), r"unsupported .* version 15.*\(offset 8\)"),
     "hash type": (with_word(INDEXED, 24, 1), r"hash type.*\(offset 24\)"),
     "wrong MD5": (INDEXED.replace(b"victim", b"mitciv"), r"MD5.*\(offset 42, function mitciv\)"),

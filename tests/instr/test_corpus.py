@@ -3,7 +3,7 @@ import pytest
 
 from instr.generators.indexed import parse
 from instr.generators.model import SINGLE_BYTE
-from instr.merging import corpus, merged
+from instr.merging import corpus, merged, without_notes
 from support.files import CORPUS, read
 from support.tools import llvm, profkit
 
@@ -32,8 +32,9 @@ def test_every_encoding_gives_its_own_releases_text(mode):
     expected = corpus(mode + ".proftext").read_text()
     for suffix in ("", ".profdata", ".proftext"):
         result = profkit("merge", "--text", *flags_for(mode), corpus(mode + suffix))
-        older_text = result.out.replace(SINGLE_BYTE_HEADER, "")
-        assert (result.out if SINGLE_BYTE_HEADER in expected else older_text) == expected
+        text = without_notes(result.out)
+        older_text = text.replace(SINGLE_BYTE_HEADER, "")
+        assert (text if SINGLE_BYTE_HEADER in expected else older_text) == expected
         assert result.err == ""
 
 

@@ -54,8 +54,9 @@ def test_normalizing_measures_correlated_inputs():
     assert as_text(demo("binary"), *words).out == ordinary_text(IR, *words)
 
 
-def test_bitmaps_that_dwarf_does_not_describe_draw_a_warning():
-    assert "MC/DC bitmaps, which are left out" in as_text(demo("debug-info", MCDC)).err
+def test_bitmaps_that_dwarf_does_not_describe_make_a_bad_input():
+    program = demo("debug-info", MCDC)
+    assert "does not describe its MC/DC bitmaps" in refusal("merge", program.option, *program.runs)
 
 
 def test_counters_that_nothing_describes_draw_a_warning():

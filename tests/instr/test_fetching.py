@@ -1,14 +1,17 @@
 """Binaries that are looked up by build id: in directories, and on a real debuginfod server."""
+import http.server
 import os
 import re
 import socket
 import subprocess
+import threading
 import time
 import urllib.request
 
 import pytest
 
 from instr.lightweight import COVERAGE, IR, OPTIONS, demo
+from support.files import read
 from support.tools import HANG_SECONDS, PROFKIT, llvm_merge, profkit, refusal, run
 
 OFFLINE = {"DEBUGINFOD_URLS": ""}
@@ -22,7 +25,7 @@ def expected(*programs):
 @pytest.mark.threaded
 @pytest.mark.parametrize("kind", OPTIONS)
 def test_directories(kind):
-    programs = [demo(kind), demo(kind, COVERAGE)]
+    programs = [demo(kind), demo(kind, (*IR, "-O2"))]
     programs[0].file_under("first")
     run("llvm-objcopy-22", "--only-keep-debug", programs[1].file_under("second"))
     words = [f"--correlate={kind}", "--debug-file-directory", "first",
@@ -103,6 +106,28 @@ def test_a_server_that_lacks_the_binary(server):
     assert "names no server" in refusal(*words, env=client_of(""))
     assert (f"Missing build ID: {program.build_id}: no server"
             in refusal(*words, env=client_of(server)))
+
+
+@pytest.mark.parametrize("status, cause", [(503, "failed: .*503"), (403, "failed: .*403"),
+                                           (404, "no server")])
+def test_a_failure_is_told_as_it_is_and_not_remembered(status, cause):
+    program, statuses = demo("binary"), [status]
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(statuses[-1])
+            self.end_headers()
+            self.wfile.write(read(program.path) * (statuses[-1] == 200))
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as flaky:
+        threading.Thread(target=flaky.serve_forever, args=[0.01], daemon=True).start()
+        words = ["merge", "--debuginfod", "--correlate=binary", *program.runs]
+        env = client_of(f"http://127.0.0.1:{flaky.server_port}")
+        assert re.search(cause, refusal(*words, env=env))
+        profkit(*words, "--failure-mode=warn", env=env, status=int(status != 404))
+        statuses.append(200)
+        assert profkit(*words, env=env).data == expected(program)
+        flaky.shutdown()
 
 
 def test_other_merges_do_not_load_the_client():

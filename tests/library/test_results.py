@@ -113,6 +113,7 @@ def test_bad_inputs_may_be_skipped_or_salvaged():
     ("path=ir READ_CORRELATE_BINARY merge", USAGE, "needs binaries"),
     ("path=ir merge TRANSFORM_NEST|TRANSFORM_FLATTEN transform", USAGE, "not both"),
     ("path=ir merge scale=-1 transform", USAGE, "not -1"),
+    ("path=fe merge scale=0.5 transform", USAGE, "only whole weights"),
     ("path=ir merge format=3 to=out write", USAGE, "for samples"),
     ("path=ir merge format=4 to=out write", USAGE, "for heap"),
     ("path=ir merge format=5 to=out write", UNSUPPORTED, "format 5"),

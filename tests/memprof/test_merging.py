@@ -107,7 +107,7 @@ def test_a_binary_that_did_not_run_draws_a_warning():
 def test_a_listing_does_not_replace_the_binary():
     binary = read(app().path)
     write("app", binary)
-    assert "would replace app" in refusal("show", "--profiled-binary=app", app().short,
+    assert "would replace a binary" in refusal("show", "--profiled-binary=app", app().short,
                                           "-o", "./app")
     assert read("app") == binary
 
@@ -151,10 +151,11 @@ def test_versions_and_what_they_drop(words, versions, warning):
     assert warning in result.err and bool(warning) == bool(result.err)
 
 
-@pytest.mark.parametrize("option", ["--text", "--llvm=14"])
-def test_an_output_without_room_says_so(option):
-    result = profkit("merge", option, write("heap", SIMPLE), write("counters", COUNTERS))
-    assert "dropped the MemProf data" in result.err and result.data == merged(option, "counters")
+def test_an_output_without_room_says_so():
+    result = profkit("merge", "--llvm=14", write("heap", SIMPLE), write("counters", COUNTERS))
+    assert "dropped the MemProf data" in result.err
+    assert result.data == merged("--llvm=14", "counters")
+    assert "cannot hold MemProf data" in refusal("merge", "--text", "heap", "counters")
 
 
 @pytest.mark.parametrize("release, version", [(20, 4), (18, 1), (17, 3), (20, 0), (22, 1)])

@@ -35,8 +35,8 @@ ENCODINGS = {"extensible": [KEEP_VTABLES], "binary": ["--binary"], "md5": ["--us
 def test_text_errors_begin_as_llvms_and_add_the_cause(text, cause):
     path = write("bad", text)
     ours = refusal("merge", path)
-    assert ours.startswith(llvm("merge", "--sample", "--text", path, status=1).err.split("\n")[0])
-    assert cause in ours
+    theirs = llvm("merge", "--sample", "--text", path, status=1).err.split("\n")[0]
+    assert ours.startswith(theirs.replace("\t", "\\x09")) and cause in ours
 
 
 @pytest.mark.parametrize("content, cause", [

@@ -74,7 +74,7 @@ def next_version_of(name):
 
 
 @pytest.mark.parametrize("content, found, known", [
-    (next_version_of("ir.profraw"), "version = 12", "4 to 11"),
+    (next_version_of("ir.profraw"), "version = 12; expected version = 10", "4 to 11"),
     (next_version_of("ir.profdata"), "version 15", "1 to 14"),
     (extensible(version=105), "version 105", "103 to 104"),
     (uleb(0x5350524F463432FF, 105), "version 105", "103 to 104"),

@@ -148,7 +148,7 @@ static bool reads_back(const struct pk_record *record, const struct pk_record *p
     if (!pk_can_start_line(name) || pk_is_blank(name.data[name.length - 1]))
         return false;
     if (!previous)
-        return pk_can_start_file(name);
+        return pk_can_start_file(name) && !pk_text_starts(name, ':');
     if (pk_record_nsites(previous))
         return true;
     return !pk_text_starts_values(name, &nkinds) &&

@@ -6,6 +6,8 @@
 
 static bool can_be_head(struct pk_text name)
 {
+    if (!name.length)
+        return true;
     return pk_can_start_line(name) && pk_can_start_file(name) && !pk_is_blank(name.data[0]) &&
            name.data[0] != '[';
 }

@@ -71,7 +71,7 @@ def parse(data):
         stream.seek(chain_at)
         for _ in range(stream.take("H")[0] if chain_at else 0):
             key, name_nbytes, data_nbytes = stream.take("QQQ")
-            name = stream.read(name_nbytes).decode()
+            name = stream.read(name_nbytes).decode(errors="surrogateescape")
             assert key == md5(name) and key % nbuckets == bucket
             end = stream.tell() + data_nbytes
             while stream.tell() < end:

@@ -61,8 +61,11 @@ def _counter_bytes(function, flags, order):
 
 
 def raw(profile, version=10, bits=64, order="<", slide=0, compress=True, per_chunk=1000,
-        padding=0, backwards=False):
-    """One run of a program loaded `slide` bytes up; `backwards` reverses its counter section."""
+        padding=0, backwards=False, skew=0, with_values=True):
+    """One run of a program loaded `slide` bytes up.
+
+    `backwards` reverses its counter section, and `skew` bytes come before its first counter.
+    """
     functions, flags = profile.functions, profile.flags
     pointer, wrap = "Q" if bits == 64 else "I", 2**bits
     code_at, vtables_at, counters_at, bitmap_at, records_at, names_at = (
@@ -73,13 +76,15 @@ def raw(profile, version=10, bits=64, order="<", slide=0, compress=True, per_chu
     record_nbytes = struct.calcsize(layout) + -struct.calcsize(layout) % 8
     counter_nbytes = 1 if flags & SINGLE_BYTE else 8
 
-    counters, spans = bytearray(), {}
+    counters, spans = bytearray(skew), {}
     for i in sorted(range(len(functions)), reverse=backwards):
         own = _counter_bytes(functions[i], flags, order)
         if flags & TEMPORAL:
-            counters += b"\xff" * (-len(counters) % 8)
+            counters += b"\xff" * ((skew - len(counters)) % 8)
         spans[i] = len(counters), len(own) // counter_nbytes
         counters += own
+
+    counters += bytes(-len(counters) % counter_nbytes)
 
     addresses = {f.name: code_at + 16 * i for i, f in reversed(list(enumerate(functions)))}
     vtables = {name: vtables_at + 64 * i for i, name in enumerate(profile.vtables)}
@@ -104,7 +109,7 @@ def raw(profile, version=10, bits=64, order="<", slide=0, compress=True, per_chu
                                     *(p % wrap for p in pointers), spans[i][1], *nsites[:nkinds],
                                     *tail))
         bitmap += function.bitmap
-        if any(nsites):
+        if any(nsites) and with_values:
             values += value_block(function.sites, address_of, order)
 
     ids = b"".join(struct.pack(order + "Q", len(one)) + (pad8(one) if version >= 8 else one)
