@@ -45,7 +45,7 @@ void pk_addition_add(struct pk_addition *addition, size_t part, uint64_t weight,
             prefetch_samples(pairs[i + 2 * lookahead].to, pairs[i + lookahead].to);
             prefetch_samples(pairs[i + 2 * lookahead].from, pairs[i + lookahead].from);
         }
-        struct pk_tally tally = {arena, weight};
+        struct pk_tally tally = {.arena = arena, .weight = weight, .keeps_rivals = true};
         pk_samples_add(&pairs[i].to->samples, &pairs[i].from->samples, &tally);
         if (tally.saturated || tally.checksums_differ)
             tally.out_of_memory |=
@@ -67,9 +67,14 @@ bool pk_addition_finish(struct pk_addition *addition, const struct pk_sample_pro
     struct pk_trouble *troubles = addition->troubles.items;
     if (troubles)
         qsort(troubles, addition->troubles.count, sizeof *troubles, compare_troubles);
-    for (size_t i = 0; troubles && i < addition->troubles.count; i++)
+    addition->first_with_rival = NULL;
+    for (size_t i = 0; troubles && i < addition->troubles.count; i++) {
+        if (troubles[i].tally.checksums_differ && !addition->first_with_rival)
+            addition->first_with_rival = troubles[i].partners.to;
+        troubles[i].tally.checksums_differ = false;
         addition->out_of_memory |=
             !pk_sample_report(profile, troubles[i].partners.to, &troubles[i].tally, path, listener);
+    }
     addition->troubles.count = 0;
     return !addition->out_of_memory;
 }

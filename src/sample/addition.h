@@ -29,6 +29,7 @@ struct pk_addition {
     PK_VEC(struct pk_partners) parts[PK_MAX_NPARTS];
     size_t npairs;
     PK_VEC(struct pk_trouble) troubles;
+    const struct pk_node *first_with_rival; /* after the last finish; or NULL. See rivals.h. */
     bool out_of_memory;
 };
 
@@ -40,7 +41,7 @@ void pk_addition_pair(struct pk_addition *addition, struct pk_sample_profile *pr
 void pk_addition_add(struct pk_addition *addition, size_t part, uint64_t weight,
                      struct pk_arena *arena);
 
-/* Tells of overflows and checksums, naming path. False if memory ever ran out. */
+/* Tells of overflows, naming path. False if memory ever ran out. */
 PK_MUST_USE bool pk_addition_finish(struct pk_addition *addition,
                                     const struct pk_sample_profile *profile, const char *path,
                                     const struct pk_listener *listener);

@@ -50,6 +50,7 @@ struct pk_counts {
 struct pk_tally {
     struct pk_arena *arena;
     uint64_t weight;
+    bool keeps_rivals; /* see rivals.h */
     bool saturated;
     bool checksums_differ;
     bool out_of_memory;

@@ -5,6 +5,8 @@
 #include "base/threads.h"
 #include "common/schedule.h"
 #include "sample/addition.h"
+#include "sample/contexts.h"
+#include "sample/rivals.h"
 #include "sample/wording.h"
 
 /* Adding is under half of the work. More threads would wait, each with a whole input in memory. */
@@ -27,6 +29,8 @@ struct job {
     const char *first_path;
     /* And only the one that is reporting, these: */
     size_t ndropped;
+    const struct pk_node *first_with_rival; /* a context, or NULL */
+    const char *rival_path;
     struct pk_error *err;
 };
 
@@ -136,6 +140,10 @@ static void report(struct job *job, struct passage *passage, size_t index)
     if (passage->added_to &&
         !pk_addition_finish(&passage->addition, passage->added_to, path, listener) && !job->err)
         job->err = pk_error_nomem();
+    if (passage->added_to && !job->first_with_rival) {
+        job->first_with_rival = passage->addition.first_with_rival;
+        job->rival_path = path;
+    }
     if (passage->is_fatal && !job->err) {
         job->err = passage->fault;
     } else if (passage->fault) {
@@ -195,6 +203,22 @@ static void work(void *context, unsigned thread)
     pk_sample_reader_free(&reader);
 }
 
+static struct pk_error *settle_rivals(const struct job *job)
+{
+    size_t nlost = pk_settle_rivals(&job->merged->root);
+    struct pk_sink name = PK_MEMORY_SINK;
+    pk_put_context(&name, job->functions, job->first_with_rival);
+    pk_put_byte(&name, '\0');
+    bool ok = !name.errnum;
+    if (ok)
+        pk_notef(job->options->listener, PK_NOTE_REMARK,
+                 "%s: %s: " PK_SAY_CHECKSUMS_DIFFER ": it or an inlinee has another checksum in "
+                 "an earlier input. For %zu in all, only the checksum with more samples is kept",
+                 job->rival_path, name.buffer, nlost);
+    pk_sink_free(&name);
+    return ok ? NULL : pk_error_nomem();
+}
+
 struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
                                  const struct pk_sample_merge_options *options,
                                  struct pk_functions *functions, struct pk_sample_profile **merged)
@@ -214,6 +238,8 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
     *merged = job.merged;
     for (size_t i = 0; i < MAX_USEFUL_THREADS; i++)
         pk_arena_adopt(&job.merged->arena, &job.arenas[i]);
+    if (!job.err && job.first_with_rival)
+        job.err = settle_rivals(&job);
     if (!job.err)
         job.err = pk_functions_check(functions);
     if (!job.err)

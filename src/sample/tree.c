@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "sample/rivals.h"
+
 enum { MAX_SCANNED = 8, SLOTS_PER_ITEM = 2 };
 
 static bool is_hashed(const struct pk_children *children)
@@ -179,6 +181,13 @@ void pk_sort_children(struct pk_children *children, int (*compare)(const void *,
 void pk_samples_add(struct pk_samples *samples, const struct pk_samples *source,
                     struct pk_tally *tally)
 {
+    if (tally->keeps_rivals && samples->exist && samples->checksum != source->checksum) {
+        tally->checksums_differ = true;
+        samples = pk_rival(samples, source->checksum, tally->arena);
+        tally->out_of_memory |= !samples;
+        if (!samples)
+            return;
+    }
     if (!samples->exist)
         samples->attributes = source->attributes;
     samples->exist = true;

@@ -93,8 +93,9 @@ void pk_prefetch_partners(const struct pk_children *children, const struct pk_ch
 void pk_sort_children(struct pk_children *children, int (*compare)(const void *, const void *));
 
 /*
- * Adds source, with its inlinees. Where checksums differ, the samples there are left out. The first
- * samples to arrive give the attributes. Source must not lie within samples.
+ * Adds source, with its inlinees. Where checksums differ, the samples there are left out, unless
+ * the tally keeps rivals. The first samples to arrive give the attributes. Source must not lie
+ * within samples.
  */
 void pk_samples_add(struct pk_samples *samples, const struct pk_samples *source,
                     struct pk_tally *tally);

@@ -74,10 +74,12 @@ def test_binary_outputs(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_nesting(seed):
     rng = Random(seed)
-    words = [*inputs(rng, any_shape(rng, contexts=True, vtables=False, stale=seed % 5 == 0)), NEST,
-             f"--generate-merged-base-profiles={seed % 2}"]
+    is_stale = seed % 5 == 0
+    paths = inputs(rng, any_shape(rng, contexts=True, vtables=False, stale=is_stale))
+    # Between inputs, LLVM keeps the first checksum and profkit the one with more samples.
+    words = [*paths[:1 if is_stale else None], NEST, f"--generate-merged-base-profiles={seed % 2}"]
     assert as_text(*words) == llvm_text(*words)
-    if seed % 3 == 0 and seed % 5:
+    if seed % 3 == 0 and not is_stale:
         assert_same_files(*words)
 
 

@@ -92,9 +92,18 @@ def test_merging_is_commutative_and_associative(seed):
 
 
 @pytest.mark.threaded
-def test_the_first_checksum_wins_on_any_number_of_threads():
-    paths = write_each(f"f:{2**i}:0\n !CFGChecksum: {1 + i % 2}\n" for i in range(20))
-    assert as_text("-j4", *paths) == f"f:{sum(4**i for i in range(10))}:0\n !CFGChecksum: 1\n"
+@pytest.mark.parametrize("seed", range(4))
+def test_the_checksum_with_more_samples_wins_in_any_order(seed):
+    """The first checksum has the largest single input, but the smaller sum."""
+    shares = [(1, 10), (2, 4), (2, 4), (2, 4), (3, 1)]
+    paths = write_each(f"f:{count}:0\n !CFGChecksum: {checksum}\n"
+                       f"g:{count}:0\n 1: f:{count}\n  !CFGChecksum: {checksum}\n !CFGChecksum: 7\n"
+                       for checksum, count in shares)
+    Random(seed).shuffle(paths)
+    merged = profkit("merge", "--text", "-j4", *paths)
+    assert merged.out == ("g:23:0\n 1: f:12\n  !CFGChecksum: 2\n !CFGChecksum: 7\n"
+                          "f:12:0\n !CFGChecksum: 2\n")
+    assert merged.err.count("Function hash mismatch") == 1
 
 
 @pytest.mark.threaded
@@ -109,7 +118,7 @@ def test_many_threads_give_one_result_and_one_order_of_messages(form, mode, stat
     one, many = (profkit("merge", "--text", f"--failure-mode={mode}", jobs, *paths, status=status)
                  for jobs in ("-j1", "-j16"))
     assert one == many
-    assert one.err.count("another checksum") == (29 if status else 37)
+    assert one.err.count("another checksum") == (0 if status else 1)
 
 
 @pytest.mark.unsanitized
