@@ -7,7 +7,8 @@
 #include "instr/read.h"
 
 struct sum {
-    uint8_t *bytes; /* a copy of the first run, with counters in the host's order until the end */
+    uint8_t *bytes;     /* a copy of the first run */
+    uint64_t *counters; /* apart from it, since a file from Windows does not align them */
     size_t nbytes, counters_at, ncounters, bitmap_at;
     bool big_endian;
     const struct pk_known_layout *known;
@@ -33,28 +34,33 @@ static off_t usual_size(const struct pk_spool *spool, size_t *count)
 static bool can_be_summed(const struct pk_raw_run *run)
 {
     const struct pk_raw_part *part = &run->part;
-    return part->counter_nbytes == sizeof(uint64_t) && !run->known->layout.nsites &&
-           !part->uniform.count && !(part->origin.flags & PK_FLAG_TEMPORAL);
+    return part->counters.count && part->counter_nbytes == sizeof(uint64_t) &&
+           !run->known->layout.nsites && !part->uniform.count &&
+           !(part->origin.flags & PK_FLAG_TEMPORAL);
 }
 
-/* Turns the counters from the file's byte order to the host's, or back. */
-static void swap_if_foreign(struct sum *sum)
+static void store_counters(struct sum *sum)
 {
-    for (size_t i = 0; sum->big_endian != PK_HOST_IS_BIG_ENDIAN && i < sum->ncounters; i++) {
-        uint8_t *counter = sum->bytes + sum->counters_at + i * sizeof(uint64_t);
-        uint64_t swapped = pk_load64(counter, sum->big_endian);
-        memcpy(counter, &swapped, sizeof swapped);
+    for (size_t i = 0; i < sum->ncounters; i++) {
+        uint64_t ordered = pk_load64(&sum->counters[i], sum->big_endian);
+        memcpy(sum->bytes + sum->counters_at + i * sizeof ordered, &ordered, sizeof ordered);
     }
 }
 
 static bool start_sum(struct sum *sum, const struct pk_file *file, const struct pk_raw_run *run,
                       const struct pk_name *binary_id, uint64_t bound)
 {
-    uint8_t *copy = malloc(file->size);
-    if (!copy)
-        return false;
     const struct pk_raw_part *part = &run->part;
+    size_t counters_nbytes = part->counters.count * sizeof(uint64_t);
+    uint8_t *copy = malloc(file->size);
+    uint64_t *counters = malloc(counters_nbytes);
+    if (!copy || !counters) {
+        free(copy);
+        free(counters);
+        return false;
+    }
     *sum = (struct sum){.bytes = memcpy(copy, file->data, file->size),
+                        .counters = memcpy(counters, run->counters, counters_nbytes),
                         .nbytes = file->size,
                         .counters_at = (size_t)(part->counters.data - file->data),
                         .ncounters = part->counters.count,
@@ -63,7 +69,6 @@ static bool start_sum(struct sum *sum, const struct pk_file *file, const struct 
                         .known = run->known,
                         .binary_id = binary_id,
                         .bound = bound};
-    swap_if_foreign(sum);
     return true;
 }
 
@@ -87,11 +92,10 @@ static bool add_file(struct pk_compactor *compactor, struct sum *sum, const stru
         return false;
     if (!sum->bytes)
         return start_sum(sum, file, run, id, bound);
-    if (run->known != sum->known || id != sum->binary_id || sum->counters_at % sizeof(uint64_t))
+    if (run->known != sum->known || id != sum->binary_id)
         return false;
     sum->bound += bound;
-    void *counters = sum->bytes + sum->counters_at;
-    reader->kernels->add_weighted(counters, run->counters, part->counters.count, 1);
+    reader->kernels->add_weighted(sum->counters, run->counters, part->counters.count, 1);
     for (size_t i = 0; i < part->bitmap.count; i++)
         sum->bytes[sum->bitmap_at + i] |= part->bitmap.data[i];
     return true;
@@ -127,13 +131,30 @@ static void backdate(const char *path, const struct stat *model)
     (void)utimensat(AT_FDCWD, path, (struct timespec[]){model->st_atim, model->st_mtim}, 0);
 }
 
-struct pk_error *pk_compact(struct pk_compactor *compactor, struct pk_spool *spool, size_t *nfewer,
-                            uint64_t *file_nbytes)
+/* Replaces the listed files. */
+static struct pk_error *commit_sum(struct pk_spool *spool, struct sum *sum, bool *is_done)
 {
+    store_counters(sum);
+    struct pk_replacement replacement = {.content = {(const char *)sum->bytes, sum->nbytes}};
+    int errnum = pk_spool_new_path(spool, "sum.profraw", &replacement.path);
+    if (errnum)
+        return pk_spool_failure(spool, spool->path, errnum);
+    struct pk_error *err = pk_commit(spool, &replacement);
+    spool->is_full |= replacement.lacks_room;
+    *is_done = replacement.is_done;
+    if (*is_done)
+        backdate(replacement.path, &spool->finished.items[0].status);
+    return err;
+}
+
+struct pk_error *pk_compact(struct pk_compactor *compactor, const struct pk_intake *intake,
+                            size_t *nfewer, uint64_t *file_nbytes)
+{
+    struct pk_spool *spool = intake->spool;
     *nfewer = 0;
     size_t count;
     off_t size = usual_size(spool, &count);
-    if (!halves(spool, count, size))
+    if (spool->is_cramped || !halves(spool, count, size))
         return NULL;
     if (!compactor->names) {
         compactor->names = pk_names_new();
@@ -145,18 +166,14 @@ struct pk_error *pk_compact(struct pk_compactor *compactor, struct pk_spool *spo
     count = add_files(compactor, spool, size, &sum);
     pk_raw_forget_stale(&compactor->reader);
     struct pk_error *err = NULL;
-    if (halves(spool, count, size) && pk_spool_is_still(spool)) {
+    bool is_done = false;
+    if (halves(spool, count, size) && pk_intake_is_still(intake)) {
         spool->finished.count = count;
-        swap_if_foreign(&sum);
-        const char *path;
-        if (!(err = pk_spool_new_path(spool, "sum.profraw", &path)) &&
-            !(err =
-                  pk_commit(spool, path, (struct pk_text){(const char *)sum.bytes, sum.nbytes}))) {
-            backdate(path, &spool->finished.items[0].status);
-            *nfewer = count - 1;
-        }
-        *file_nbytes = sum.nbytes;
+        err = commit_sum(spool, &sum, &is_done);
     }
+    *nfewer = is_done ? count - 1 : 0;
+    *file_nbytes = sum.nbytes;
+    free(sum.counters);
     free(sum.bytes);
     return err;
 }

@@ -7,7 +7,7 @@
 #ifndef PK_COLLECT_COMPACT_H
 #define PK_COLLECT_COMPACT_H
 
-#include "collect/spool.h"
+#include "collect/intake.h"
 #include "instr/format/raw_reader.h"
 
 /* It keeps layouts from one round to the next. A zeroed struct is ready. */
@@ -21,8 +21,8 @@ struct pk_compactor {
  * Does nothing unless that would at least halve the spool. Otherwise its list is out of date, and
  * it has *nfewer fewer files, each of *file_nbytes.
  */
-struct pk_error *pk_compact(struct pk_compactor *compactor, struct pk_spool *spool, size_t *nfewer,
-                            uint64_t *file_nbytes);
+struct pk_error *pk_compact(struct pk_compactor *compactor, const struct pk_intake *intake,
+                            size_t *nfewer, uint64_t *file_nbytes);
 void pk_compactor_free(struct pk_compactor *compactor);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -11,7 +12,7 @@
 
 #define JOURNAL_NAME "journal"
 #define DRAFT_NAME "draft"
-#define STAGED_PREFIX "/.profkit-staged-"
+#define STAGED_PREFIX "/" PK_PRIVATE_PREFIX "staged-"
 #define HEADING "profkit collect journal 1"
 
 enum { FILE_MODE = 0666 };
@@ -19,16 +20,26 @@ enum { FILE_MODE = 0666 };
 /* In the file, each of these ends with a zero byte. The inputs' names follow, and an empty one. */
 enum field { TITLE, OUTPUT, STAGED, OLD_IDENTITY, NFIELDS };
 
+/* Where a journal lies, and the files that it names. */
+struct place {
+    const char *folder, *journal, *draft;
+    const char *inputs_folder;
+};
+
+static struct pk_error *find_place(struct pk_spool *spool, bool is_annex, struct place *place)
+{
+    const char *folder = is_annex ? spool->annex : spool->path;
+    *place = (struct place){.folder = folder,
+                            .journal = pk_spool_printf(spool, "%s/" JOURNAL_NAME, folder),
+                            .draft = pk_spool_printf(spool, "%s/" DRAFT_NAME, folder),
+                            .inputs_folder = is_annex ? spool->directory : spool->path};
+    return place->journal && place->draft ? NULL : pk_error_nomem();
+}
+
 static struct pk_error *sync_folder_of(struct pk_spool *spool, const char *path)
 {
     const char *folder = pk_spool_printf(spool, "%.*s/", (int)(strrchr(path, '/') - path), path);
-    if (!folder)
-        return pk_error_nomem();
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int errnum = fd < 0 || fsync(fd) != 0 ? errno : 0;
-    if (fd >= 0)
-        close(fd);
-    return errnum && errnum != EINVAL ? pk_error_errno(folder, errnum) : NULL;
+    return folder ? pk_sync_folder(folder) : pk_error_nomem();
 }
 
 static struct pk_error *remove_file(const char *path)
@@ -36,38 +47,61 @@ static struct pk_error *remove_file(const char *path)
     return unlink(path) == 0 || errno == ENOENT ? NULL : pk_error_errno(path, errno);
 }
 
-/* model is a file whose mode it takes, or NULL. Nothing is left of it on failure. */
-static struct pk_error *write_durably(const char *path, struct pk_text content,
-                                      const struct stat *model)
+static int fill(int fd, struct pk_text content, const struct stat *model)
 {
-    struct pk_sink sink = PK_MEMORY_SINK;
-    unlink(path);
-    sink.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
-    if (sink.fd < 0)
-        return pk_error_errno(path, errno);
-    int errnum = model && fchmod(sink.fd, model->st_mode & ACCESSPERMS) != 0 ? errno : 0;
+    if (model) {
+        /* Only root may keep another user's ownership; for the others, the file becomes theirs. */
+        bool kept_owner = fchown(fd, model->st_uid, model->st_gid) == 0;
+        if (fchmod(fd, model->st_mode & (kept_owner ? ALLPERMS : ACCESSPERMS)) != 0)
+            return errno;
+    }
+    struct pk_sink sink = {.fd = fd};
     pk_put(&sink, content.data, content.length);
     pk_sink_flush(&sink);
-    errnum = errnum ? errnum : sink.errnum;
-    errnum = errnum || fsync(sink.fd) == 0 ? errnum : errno;
-    errnum = close(sink.fd) == 0 || errnum ? errnum : errno;
+    int errnum = sink.errnum;
     pk_sink_free(&sink);
     if (errnum)
-        unlink(path);
-    return errnum ? pk_error_errno(path, errnum) : NULL;
+        return errnum;
+    return fsync(fd) == 0 ? 0 : errno;
 }
 
-/* Text that differs once the file has been replaced; "none" if it does not exist. */
-static struct pk_error *identify(struct pk_spool *spool, const char *path, struct stat *status,
-                                 const char **identity)
+/* model is a file whose mode it takes, or NULL. Returns 0, or an errno and leaves nothing. */
+static int write_durably(const char *path, struct pk_text content, const struct stat *model)
 {
-    *identity = "none";
-    if (stat(path, status) != 0)
-        return errno == ENOENT ? NULL : pk_error_errno(path, errno);
-    *identity = pk_spool_printf(spool, "%ju %jd %jd.%09ld", (uintmax_t)status->st_ino,
-                                (intmax_t)status->st_size, (intmax_t)status->st_mtim.tv_sec,
-                                status->st_mtim.tv_nsec);
-    return *identity ? NULL : pk_error_nomem();
+    unlink(path);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    if (fd < 0)
+        return errno;
+    int errnum = fill(fd, content, model);
+    if (close(fd) != 0 && !errnum)
+        errnum = errno;
+    if (errnum)
+        unlink(path);
+    return errnum;
+}
+
+bool pk_is_unchanged(const struct stat *before, const struct stat *after)
+{
+    return before->st_ino == after->st_ino && before->st_size == after->st_size &&
+           before->st_mtim.tv_sec == after->st_mtim.tv_sec &&
+           before->st_mtim.tv_nsec == after->st_mtim.tv_nsec;
+}
+
+/* Zeroes *status if there is no such file. */
+static struct pk_error *look_at(const char *path, struct stat *status)
+{
+    *status = (struct stat){0};
+    return stat(path, status) == 0 || errno == ENOENT ? NULL : pk_error_errno(path, errno);
+}
+
+/* Text that differs once the file has been replaced. NULL if memory runs out. */
+static const char *identify(struct pk_spool *spool, const struct stat *status)
+{
+    if (!status->st_mode)
+        return "none";
+    return pk_spool_printf(spool, "%ju %jd %jd.%09ld", (uintmax_t)status->st_ino,
+                           (intmax_t)status->st_size, (intmax_t)status->st_mtim.tv_sec,
+                           status->st_mtim.tv_nsec);
 }
 
 /* The staged file may also have vanished because somebody removed it. */
@@ -78,27 +112,44 @@ static struct pk_error *find_whether_committed(struct pk_spool *spool, const cha
     *is_committed = lstat(fields[STAGED], &status) != 0;
     if (!*is_committed || errno != ENOENT)
         return *is_committed ? pk_error_errno(fields[STAGED], errno) : NULL;
-    const char *identity;
-    struct pk_error *err = identify(spool, fields[OUTPUT], &status, &identity);
+    struct pk_error *err = look_at(fields[OUTPUT], &status);
     if (err)
         return err;
-    if (strcmp(identity, "none") == 0)
+    if (!status.st_mode)
         return pk_errorf(PK_ERR_CONFLICT,
                          "%s: an interrupted collect was adding to %s, which is gone; put it back, "
                          "or delete this journal to count the files beside it afresh",
                          journal, fields[OUTPUT]);
+    const char *identity = identify(spool, &status);
+    if (!identity)
+        return pk_error_nomem();
     *is_committed = strcmp(identity, fields[OLD_IDENTITY]) != 0;
     return NULL;
 }
 
-static struct pk_error *delete_inputs(struct pk_spool *spool, const char *name)
+/* The commit must reach the disk first, and the journal must outlast the files. */
+static struct pk_error *clean_up(struct pk_spool *spool, const struct place *place,
+                                 const char *output, const char *name)
 {
-    struct pk_error *err = NULL;
+    struct pk_error *err = sync_folder_of(spool, output);
     for (; !err && *name; name += strlen(name) + 1) {
-        const char *path = pk_spool_printf(spool, "%s/%s", spool->path, name);
+        if (place->folder == spool->annex && !pk_name_before_tagging(spool, name))
+            continue; /* the journal is damaged, and the file is the user's */
+        const char *path = pk_spool_printf(spool, "%s/%s", place->inputs_folder, name);
         err = path ? remove_file(path) : pk_error_nomem();
     }
-    return err;
+    if (!err)
+        err = pk_sync_folder(place->inputs_folder);
+    return err ? err : remove_file(place->journal);
+}
+
+/* A journal without its staged file would look committed, so it goes first. */
+static struct pk_error *undo(const struct place *place, const char *staged)
+{
+    struct pk_error *err = remove_file(place->journal);
+    if (!err)
+        err = pk_sync_folder(place->folder);
+    return err ? err : remove_file(staged);
 }
 
 /* Returns the inputs' names, or NULL if it is not a whole journal. */
@@ -122,7 +173,8 @@ static const char *parse(const struct pk_file *file, const char **fields)
                : NULL;
 }
 
-static struct pk_error *follow(struct pk_spool *spool, const struct pk_file *journal)
+static struct pk_error *follow(struct pk_spool *spool, const struct place *place,
+                               const struct pk_file *journal)
 {
     const char *fields[NFIELDS];
     const char *names = parse(journal, fields);
@@ -137,13 +189,10 @@ static struct pk_error *follow(struct pk_spool *spool, const struct pk_file *jou
             return pk_error_nomem();
     bool is_committed;
     struct pk_error *err = find_whether_committed(spool, journal->path, fields, &is_committed);
-    if (!err && is_committed && !(err = sync_folder_of(spool, fields[OUTPUT])) &&
-        !(err = delete_inputs(spool, names)))
-        err = sync_folder_of(spool, journal->path);
-    if (err || (err = remove_file(journal->path)) || is_committed)
+    if (err)
         return err;
-    err = sync_folder_of(spool, journal->path);
-    return err ? err : remove_file(fields[STAGED]);
+    return is_committed ? clean_up(spool, place, fields[OUTPUT], names)
+                        : undo(place, fields[STAGED]);
 }
 
 /* NULL if the path leads elsewhere. What is in the spool moves with its directory. */
@@ -160,7 +209,7 @@ static const char *name_in_spool(const struct pk_spool *spool, const char *path)
 static const char *staged_path(struct pk_spool *spool, const char *output)
 {
     if (name_in_spool(spool, output))
-        return pk_spool_printf(spool, "%s/" STAGED_PREFIX "sum", spool->path);
+        return pk_spool_printf(spool, "%s" STAGED_PREFIX "sum", spool->path);
     const uint64_t owner[] = {pk_hash_bytes(spool->directory, strlen(spool->directory)),
                               spool->device, spool->inode};
     return pk_spool_printf(spool, "%.*s" STAGED_PREFIX "%016" PRIx64,
@@ -168,27 +217,40 @@ static const char *staged_path(struct pk_spool *spool, const char *output)
                            pk_hash_bytes((const char *)owner, sizeof owner));
 }
 
-struct pk_error *pk_recover(struct pk_spool *spool)
+static struct pk_error *recover_at(struct pk_spool *spool, const struct place *place)
 {
-    const char *path = pk_spool_printf(spool, "%s/" JOURNAL_NAME, spool->path);
-    if (!path)
-        return pk_error_nomem();
-    if (access(path, F_OK) != 0) {
+    if (access(place->journal, F_OK) != 0) {
         if (errno != ENOENT)
-            return pk_error_errno(path, errno);
-        const char *stray = staged_path(spool, path); /* of a sum that got no journal */
-        return stray ? remove_file(stray) : pk_error_nomem();
+            return pk_error_errno(place->journal, errno);
+        const char *stray = staged_path(spool, place->journal); /* of a sum that got no journal */
+        if (!stray)
+            return pk_error_nomem();
+        struct pk_error *err = remove_file(stray);
+        return err ? err : remove_file(place->draft);
     }
     struct pk_file journal;
-    struct pk_error *err = pk_file_open(&journal, path);
+    struct pk_error *err = pk_file_open(&journal, place->journal);
     if (err)
         return err;
-    err = follow(spool, &journal);
+    err = follow(spool, place, &journal);
     pk_file_close(&journal);
     return err;
 }
 
-static struct pk_error *write_journal(struct pk_spool *spool, const char *const *fields)
+struct pk_error *pk_recover(struct pk_spool *spool)
+{
+    struct pk_error *err = NULL;
+    for (int is_annex = 0; !err && is_annex <= spool->has_annex; is_annex++) {
+        struct place place;
+        err = find_place(spool, is_annex, &place);
+        if (!err)
+            err = recover_at(spool, &place);
+    }
+    return err;
+}
+
+static struct pk_error *write_journal(struct pk_spool *spool, const struct place *place,
+                                      const char *const *fields)
 {
     struct pk_sink text = PK_MEMORY_SINK;
     for (size_t i = 0; i < NFIELDS + spool->finished.count; i++) {
@@ -201,32 +263,78 @@ static struct pk_error *write_journal(struct pk_spool *spool, const char *const 
         pk_put_byte(&text, '\0');
     }
     pk_put_byte(&text, '\0');
-    const char *draft = pk_spool_printf(spool, "%s/" DRAFT_NAME, spool->path);
-    const char *path = pk_spool_printf(spool, "%s/" JOURNAL_NAME, spool->path);
-    struct pk_error *err =
-        draft && path && !text.errnum
-            ? write_durably(draft, (struct pk_text){(const char *)text.buffer, text.used}, NULL)
-            : pk_error_nomem();
+    int errnum = text.errnum;
+    if (!errnum)
+        errnum = write_durably(place->draft, (struct pk_text){(const char *)text.buffer, text.used},
+                               NULL);
     pk_sink_free(&text);
-    if (!err && rename(draft, path) != 0)
-        err = pk_error_errno(path, errno);
-    return err;
+    if (!errnum && rename(place->draft, place->journal) != 0) {
+        errnum = errno;
+        unlink(place->draft);
+    }
+    return errnum ? pk_spool_failure(spool, place->journal, errnum) : NULL;
 }
 
-struct pk_error *pk_commit(struct pk_spool *spool, const char *output, struct pk_text profile)
+static struct pk_error *stage(struct pk_spool *spool, struct pk_replacement *replacement,
+                              const char *staged)
 {
-    const char *fields[NFIELDS] = {HEADING, output, staged_path(spool, output)};
-    struct stat old = {0};
-    struct pk_error *err =
-        fields[STAGED] ? identify(spool, output, &old, &fields[OLD_IDENTITY]) : pk_error_nomem();
-    if (err || (err = write_durably(fields[STAGED], profile, old.st_mode ? &old : NULL)))
+    const struct stat *model = replacement->old.st_mode ? &replacement->old : NULL;
+    int errnum = write_durably(staged, replacement->content, model);
+    if (!errnum && stat(staged, &replacement->made) != 0)
+        errnum = errno;
+    replacement->lacks_room = pk_is_no_room(errnum);
+    return errnum ? pk_error_errno(replacement->path, errnum) : sync_folder_of(spool, staged);
+}
+
+/* A program that takes no lock may have replaced the old file since it was read. */
+static struct pk_error *publish(struct pk_spool *spool, const struct place *place,
+                                struct pk_replacement *replacement, const char *staged)
+{
+    struct pk_error *err = pk_sync_folder(place->folder);
+    if (!err)
+        err = pk_sync_folder(spool->directory);
+    struct stat current;
+    if (!err)
+        err = look_at(replacement->path, &current);
+    if (err || !pk_is_unchanged(&replacement->old, &current))
         return err;
-    if ((err = sync_folder_of(spool, output)) || (err = write_journal(spool, fields))) {
+    replacement->is_done = rename(staged, replacement->path) == 0;
+    return replacement->is_done ? NULL : pk_error_errno(replacement->path, errno);
+}
+
+static struct pk_error *commit(struct pk_spool *spool, struct pk_replacement *replacement)
+{
+    const char *fields[NFIELDS] = {[TITLE] = HEADING,
+                                   [OUTPUT] = replacement->path,
+                                   [STAGED] = staged_path(spool, replacement->path),
+                                   [OLD_IDENTITY] = identify(spool, &replacement->old)};
+    if (!fields[STAGED] || !fields[OLD_IDENTITY])
+        return pk_error_nomem();
+    struct place place;
+    struct pk_error *err = find_place(spool, spool->is_cramped, &place);
+    if (!err)
+        err = stage(spool, replacement, fields[STAGED]);
+    if (!err)
+        err = write_journal(spool, &place, fields);
+    if (err) {
         unlink(fields[STAGED]);
         return err;
     }
-    if ((err = sync_folder_of(spool, spool->finished.items[0].path)) ||
-        (err = sync_folder_of(spool, spool->path)))
-        return err;
-    return rename(fields[STAGED], output) == 0 ? pk_recover(spool) : pk_error_errno(output, errno);
+    err = publish(spool, &place, replacement, fields[STAGED]);
+    struct pk_error *later = recover_at(spool, &place);
+    if (!err)
+        return later;
+    pk_error_free(later);
+    return err;
+}
+
+struct pk_error *pk_commit(struct pk_spool *spool, struct pk_replacement *replacement)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    struct pk_error *err = commit(spool, replacement);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return err;
 }

@@ -2,7 +2,7 @@
  * journal.h - replacing the output and deleting its inputs as one step.
  *
  *   1. The new output is staged beside the old one.
- *   2. A journal in the spool names the staged file and the inputs.
+ *   2. A journal in the spool, or in its annex, names the staged file and the inputs.
  *   3. The staged file is renamed over the output. This is the commit.
  *   4. The inputs are deleted, and then the journal.
  *
@@ -14,13 +14,26 @@
 
 #include "collect/spool.h"
 
-/* Finishes or undoes what a journal describes, if there is one. */
+struct pk_replacement {
+    const char *path; /* absolute */
+    struct pk_text content;
+    struct stat old; /* of the file that the content includes; zeroed if there was none */
+
+    bool is_done; /* perhaps even on failure; without one, false if another file took old's place */
+    bool lacks_room;
+    struct stat made;
+};
+
+/* Whether both describe one file with one content, or no file. */
+bool pk_is_unchanged(const struct stat *before, const struct stat *after);
+
+/* Finishes or undoes what journals describe, if there are any. */
 struct pk_error *pk_recover(struct pk_spool *spool);
 
 /*
- * Makes profile the content of output, an absolute path, and deletes the spool's finished files.
- * After a failure, pk_recover() puts things in order.
+ * Replaces the file, and deletes the spool's finished files. Signals wait until it has finished or
+ * been undone. If even that fails, pk_recover() puts things in order.
  */
-struct pk_error *pk_commit(struct pk_spool *spool, const char *output, struct pk_text profile);
+struct pk_error *pk_commit(struct pk_spool *spool, struct pk_replacement *replacement);
 
 #endif

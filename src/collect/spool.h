@@ -1,8 +1,14 @@
 /*
- * spool.h - the private folder into which finished raw profiles are moved before they are counted.
+ * spool.h - the private names to which finished raw profiles are moved before they are counted.
  *
  * Moving a file frees its name for the next process, and puts it where no writer will look. What is
  * in the spool has not been counted, unless a journal says so (journal.h).
+ *
+ * The spool is a folder in the directory, with the journal in it. A full disk has room for neither,
+ * but a rename seldom needs any. So a cramped spool renames files in the directory itself, to names
+ * with a tag, and keeps the journal in an annex: a folder with the same tag, beside the output. The
+ * annex exists for as long as any name has its tag, so a collector that cannot find it knows that
+ * the files were meant for another output.
  */
 #ifndef PK_COLLECT_SPOOL_H
 #define PK_COLLECT_SPOOL_H
@@ -12,7 +18,9 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
-#include "base/writers.h"
+#include "base/walk.h"
+
+#define PK_DAMAGED_NAME "profkit-damaged"
 
 struct pk_spooled {
     const char *path;
@@ -22,38 +30,56 @@ struct pk_spooled {
 /* It lasts for one round. Zeroed at first, but for the first three. */
 struct pk_spool {
     const char *directory; /* of the raw profiles; absolute, and without links */
-    double idle_seconds;   /* after which unknown writers count as gone; negative for never */
-    const struct pk_listener *listener;
+    const char *output_folder;
+    bool is_cramped;
 
     dev_t device; /* of the directory */
     ino_t inode;
-    const char *path;
+    const char *path, *annex;
+    const char *tag; /* the name of the annex, which tagged names start with */
+    bool has_annex;
+    bool is_full;                       /* a step failed for lack of room in the directory */
     PK_VEC(struct pk_spooled) finished; /* oldest first */
     uint64_t nbytes;                    /* of those */
-    size_t nbusy, nunknown;             /* files that were left, for their writers */
-    struct pk_error *refusal; /* the first file or folder that was left for lack of permission */
-    struct pk_mappings mappings;
     struct pk_arena arena;
 };
 
 /* NULL if memory runs out. It lasts as long as the spool. */
 const char *pk_spool_printf(struct pk_spool *spool, const char *format, ...) PK_PRINTF(2, 3);
 
+bool pk_is_no_room(int errnum);
+
+/* The error for a failed step in the directory. It sets is_full if that is the cause. */
+struct pk_error *pk_spool_failure(struct pk_spool *spool, const char *path, int errnum);
+
+struct pk_error *pk_sync_folder(const char *path);
+
+/* A folder's entries in the order of their names, with paths that last as long as the spool. */
+struct pk_entry {
+    const char *path, *name;
+};
+typedef PK_VEC(struct pk_entry) pk_entry_list;
+
+/* Returns 0 or an errno. A folder that does not exist has no entries. */
+int pk_spool_list(struct pk_spool *spool, const char *folder, pk_entry_list *entries);
+
 struct pk_error *pk_spool_open(struct pk_spool *spool);
 
-/* Moves the directory's finished raw profiles in, and lists all that it then has. */
-struct pk_error *pk_spool_fill(struct pk_spool *spool);
+/* Removes the folder and the annex if they are no longer needed. */
+void pk_spool_close(struct pk_spool *spool);
 
-/* A path in the spool that nothing has, and that will be listed. */
-struct pk_error *pk_spool_new_path(struct pk_spool *spool, const char *name, const char **path);
+/* The name that a file in the folder, or one with the tag, first had. NULL for any other name. */
+const char *pk_name_before_spooling(const char *name);
+const char *pk_name_before_tagging(const struct pk_spool *spool, const char *name);
 
-/* Whether no listed file has changed or gained a writer, as one that was just being opened can. */
-bool pk_spool_is_still(struct pk_spool *spool);
+/* Sets *path to one in the folder that nothing has. Returns 0 or an errno. */
+int pk_spool_new_path(struct pk_spool *spool, const char *name, const char **path);
+
+/* Moves a file in. Returns 0 or an errno. */
+int pk_spool_take(struct pk_spool *spool, const char *path, const char *name);
 
 /* Moves a file that cannot be counted to where the user will find it. */
-struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path);
-
-/* Removes the folder if it is empty. */
-void pk_spool_close(struct pk_spool *spool);
+struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path,
+                                    const struct pk_listener *listener);
 
 #endif

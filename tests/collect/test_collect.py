@@ -1,51 +1,22 @@
 """What collect takes, leaves and sets aside, and how it runs."""
-import fcntl
 import gzip
 import mmap
 import os
 import signal
 import subprocess
-import time
 from random import Random
 
 import pytest
 
-from collect.runs import files_in, run_of, total, wait_until, write_runs
+from collect.runs import (build_ticker, collect, files_in, nticks, run_of, total, wait_until,
+                          write_runs)
 from instr.generators import invent
 from instr.generators.indexed import parse
-from instr.generators.model import ENTRY_FIRST, ENTRY_ONLY, IR
+from instr.generators.model import ENTRY_ONLY, IR
 from instr.generators.raw import raw
 from instr.merging import single
 from support.files import read, write
 from support.tools import PROFKIT, profkit, refusal, run, start
-
-TICKER = r"""
-#include <stdio.h>
-__attribute__((noinline)) void tick(void) { __asm__ volatile(""); }
-int main(int argc, char **argv)
-{
-    tick();
-    if (argc > 1) {
-        puts("waiting");
-        fflush(stdout);
-        getchar();
-    }
-    tick();
-}
-"""
-
-
-def collect(*words, **options):
-    return profkit("collect", "runs", "-o", "out", *words, **options)
-
-
-def build_ticker(*flags):
-    run("clang-22", "-fprofile-instr-generate", *flags, write("t.c", TICKER), "-o", "ticker")
-
-
-def nticks():
-    return next(counts[0] for (name, _), counts in parse(read("out")).counts().items()
-                if name == "tick")
 
 
 @pytest.mark.threaded
@@ -73,6 +44,7 @@ def test_sparse():
 def test_nothing_but_counted_profiles_is_deleted():
     write("elsewhere/far.profraw", run_of(64))
     others = {"log.txt": b"hello", "empty.profraw": b"", "a.profraw.log": b"x",
+              ".profkit-staged-0123456789abcdef": run_of(64), ".profkit-7-0.tmp": run_of(64),
               "indexed.profraw": profkit("merge", "elsewhere").data}
     for name, data in others.items():
         write(f"runs/{name}", data)
@@ -92,13 +64,13 @@ def test_nothing_but_counted_profiles_is_deleted():
 def test_damaged_files_are_set_aside_whole():
     bad = {"cut.profraw": run_of(64)[:-9], "junk.profraw": bytes(99), "huge.profraw": run_of(2**60),
            "entries.profraw": raw(single([1], IR | ENTRY_ONLY, name="g"))}
-    write("first", raw(single([0], IR | ENTRY_FIRST)))
+    write("first", raw(single([0], IR)))
     profkit("merge", "first", "-o", "out")
     for copy in "", ".2":
         for name, data in bad.items():
             write(f"runs/{name}", data)
         write_runs([0, 1])
-        err = collect().err
+        err = collect(status=1).err
         assert "2 collected" in err and "4 set aside" in err and "truncated" in err
         assert all(read(f"runs/profkit-damaged/{name}{copy}") == bad[name] for name in bad)
     assert total() == 6 and "0 set aside" in collect().err
@@ -118,8 +90,8 @@ def test_a_file_that_is_open_or_mapped_waits():
 
 @pytest.mark.unsanitized
 def test_files_whose_writers_cannot_be_seen_need_an_age():
-    unseen = ["strace", "-o", "/dev/null", "-e", "inject=fcntl:error=EACCES", PROFKIT, "collect",
-              "runs", "-o", "out"]
+    unseen = ["strace", "-o", "/dev/null", "-e", "inject=fstatfs:error=ENOSYS", PROFKIT,
+              "collect", "runs", "-o", "out"]
     write_runs([0, 1])
     os.utime("runs/1.profraw", (1, 1))
     assert "give --idle" in run(*unseen, status=1).err and total() == 0
@@ -173,25 +145,6 @@ def test_a_continuous_profile_is_left_until_its_process_ends():
     assert nticks() == 1
 
 
-@pytest.mark.unsanitized
-def test_a_continuous_profile_on_an_overlay_is_left_too():
-    """Mounting takes privilege, so strace plays an overlay, which grants a lease all the same."""
-    overlaid = ["strace", "-o", "/dev/null", "-e", "inject=fcntl:retval=0",
-                "-e", "inject=fstatfs:poke_exit=@arg2=30764c7900000000",
-                PROFKIT, "collect", "runs", "-o", "out"]
-    build_ticker("-mllvm", "-runtime-counter-relocation")
-    os.mkdir("runs")
-    with subprocess.Popen(["./ticker", "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          env={"LLVM_PROFILE_FILE": "runs/%c.profraw"}) as process:
-        process.stdout.readline()
-        write("runs/ended.profraw", read("runs/.profraw"))
-        err = run(*overlaid).err
-        assert "1 collected" in err and "1 still being written" in err
-        process.communicate()
-    run(*overlaid)
-    assert nticks() == 3
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_watching_until_a_signal(number):
     with start("collect", "runs", "-o", "out", "--watch", stderr=subprocess.PIPE) as watcher:
@@ -204,23 +157,6 @@ def test_watching_until_a_signal(number):
     assert watcher.returncode == 0 and total() == 7 and files_in("runs") == []
 
 
-def test_a_wait_for_another_collector_does_not_send_it_to_sleep():
-    os.mkdir("runs")
-    lock = os.open("runs", os.O_RDONLY)
-    fcntl.flock(lock, fcntl.LOCK_EX)
-    with start("collect", "runs", "-o", "out", "--watch", stderr=subprocess.DEVNULL) as watcher:
-        try:
-            time.sleep(2)
-            os.close(lock)
-            time.sleep(0.2)
-            write_runs([0])
-            began = time.monotonic()
-            wait_until(total)
-            assert time.monotonic() - began < 30  # twenty times the wait is 40
-        finally:
-            watcher.terminate()
-
-
 def test_the_command_keeps_its_words_streams_and_status():
     write("file", "other words")
     write("run", run_of(1))
@@ -229,6 +165,15 @@ def test_the_command_keeps_its_words_streams_and_status():
     assert result.out == f"in @file -o -- {os.getcwd()}/runs/%p-%m.profraw\n" and total() == 1
     collect("--", "sh", "-c", "kill -SEGV $$", status=128 + signal.SIGSEGV)
     assert "nowhere: No such file" in collect("--", "nowhere", status=127).err
+
+
+def test_the_command_ignores_the_signals_that_it_would_have():
+    script = 'trap "" INT HUP; exec "$@" grep -E "^Sig(Ign|Blk)" /proc/self/status'
+    wrapper = [PROFKIT, "collect", "runs", "-o", "out", "--failure-mode=warn", "--"]
+    ours, plain = ([int(mask, 16) % 2**31  # the C library keeps the next signals for itself
+                    for mask in run("sh", "-c", script, "sh", *words).out.split()[1::2]]
+                   for words in (wrapper, []))
+    assert ours == plain and plain[1] & 3 == 3
 
 
 def test_a_signal_is_passed_to_the_command():

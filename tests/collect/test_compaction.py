@@ -16,9 +16,9 @@ pytestmark = pytest.mark.unsanitized
 NCOUNTERS = 40_000  # four such runs make a batch
 
 
-def run_of(count, flags=0, name="f", ids=(), order="<", **more):
+def run_of(count, flags=0, name="f", ids=(), order="<", padding=0, **more):
     return raw(Profile([Function(name, 1, [count] * NCOUNTERS, **more)], flags, list(ids)),
-               order=order)
+               order=order, padding=padding)
 
 
 def set_up(runs):
@@ -43,8 +43,9 @@ ALIKE = [run_of(1 << bit, bitmap=bytes([1 << bit])) for bit in range(6)]
     ([run_of(1, IR, sites={CALLS: [[("f", 2)]]})] * 6, False),
     ([run_of(200 + index, order=">") for index in range(6)], True),
     ([run_of(200, order=order) for order in "<>" * 3], False),
+    ([run_of(200 + index, padding=7) for index in range(6)], True),
 ], ids=["alike", "two programs", "another size", "damaged", "binary ids", "too large", "values",
-        "big-endian", "both byte orders"])
+        "big-endian", "both byte orders", "unaligned"])
 def test_the_result_is_that_of_merge(runs, is_summed):
     expected = set_up(runs)
     status, calls = watch_one_round()

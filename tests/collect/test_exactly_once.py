@@ -3,23 +3,22 @@ import os
 import re
 import resource
 import shutil
+import signal
 import subprocess
 import time
-from collections import Counter
 from pathlib import Path
 from random import Random
 
 import pytest
 
-from collect.runs import files_in, run_of, total, write_runs
+from collect.runs import calls_of, changes_in, files_in, run_disturbed, run_of, total, write_runs
 from support.files import read, write
-from support.tools import PROFKIT, profkit, refusal, run, start
+from support.tools import profkit, refusal, start
 
 pytestmark = pytest.mark.unsanitized
 
-COLLECT = ["collect", "runs", "-o", "far/out", "-j1"]
+COLLECT = ["collect", "runs", "-o", "far/out", "-j1", "--failure-mode=warn"]
 SPOOL = "runs/.profkit-collect-1"
-CALLS = "%file,%desc"
 
 
 def set_up(has_output=True):
@@ -33,21 +32,12 @@ def set_up(has_output=True):
 
 
 def steps_of(has_output=True):
-    """Each system call of a whole run from its first look at the directory, as strace counts it."""
     set_up(has_output)
-    run("strace", "-y", "-o", "calls", "-e", f"trace={CALLS}", PROFKIT, *COLLECT)
-    seen, steps = Counter(), []
-    for name, rest in re.findall(r"^(\w+)\((.*)", read("calls").decode(), re.MULTILINE):
-        seen[name] += 1
-        if steps or name != "execve" and "runs" in rest:
-            steps.append((name, seen[name], rest))
-    return steps
+    return calls_of(*COLLECT)
 
 
 def disturbed(step, fault):
-    injection = f"inject={step[0]}:{fault}:when={step[1]}"
-    return subprocess.run(["strace", "-o", "/dev/null", "-e", injection, PROFKIT, *COLLECT],
-                          stderr=subprocess.DEVNULL).returncode
+    return run_disturbed(step, fault, *COLLECT)
 
 
 def killed_at(name, part):
@@ -73,6 +63,21 @@ def test_a_fault_at_every_step(fault, has_output):
     assert len(steps) > 100 and states >= {8 * has_output, expected}
 
 
+def test_a_signal_at_every_change_leaves_no_file_of_its_own():
+    for step in changes_in(steps_of()):
+        expected = set_up()
+        assert disturbed(step, "signal=TERM") == 128 + signal.SIGTERM, step
+        assert total("far/out") == expected and files_in("far") == ["out"], step
+        assert files_in("runs") == ["profkit-damaged", "profkit-damaged/cut.profraw"], step
+
+
+def test_a_signal_that_it_does_not_expect_waits_for_the_commit():
+    for step in changes_in(steps_of()):
+        set_up()
+        assert disturbed(step, "signal=USR1") == -signal.SIGUSR1, step
+        assert files_in("far") == ["out"] and not os.path.exists(f"{SPOOL}/journal"), step
+
+
 def test_a_fault_at_every_step_of_recovery_after_another_collector():
     steps = [step for step in steps_of() if step[0].startswith(("rename", "unlink", "fsync"))]
     for first, second in zip(steps * 2, Random(1).choices(steps, k=2 * len(steps))):
@@ -93,7 +98,8 @@ def test_each_step_is_durable_before_the_next():
     assert words[words.index("fsync .profkit-staged"):] == [
         "fsync .profkit-staged", "fsync far", "fsync draft", "rename journal",
         "fsync .profkit-collect-1", "fsync runs", "rename out", "fsync far",
-        *["unlink .profraw"] * 3, "fsync .profkit-collect-1", "unlink journal"]
+        *["unlink .profraw"] * 3, "fsync .profkit-collect-1", "unlink journal",
+        "rename cut.profraw"]
 
 
 def test_a_full_disk_loses_nothing():
@@ -119,7 +125,7 @@ def test_random_kills_of_rival_collectors():
         for rival in rivals:
             rival.wait()
     for directory in "runs", "other":
-        profkit("collect", directory, "-o", "far/out")
+        profkit("collect", directory, *COLLECT[2:])
     assert total("far/out") == expected
 
 
@@ -135,7 +141,7 @@ def test_a_directory_that_was_moved_away_after_a_crash():
     os.rename("runs", "earlier")
     expected += write_runs([4])
     profkit(*COLLECT)
-    profkit("collect", "earlier", "-o", "far/out")
+    profkit("collect", "earlier", *COLLECT[2:])
     assert total("far/out") == expected and files_in("far") == ["out"]
 
 
@@ -163,13 +169,27 @@ def test_state_of_version_1_as_the_docs_give_it(is_committed):
     assert total("far/out") == expected + 32 + 16 * (not is_committed)
 
 
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_sum_of_version_1_as_the_docs_give_it(is_committed):
+    expected = set_up()
+    names = ["0000000000000001-a.profraw", "0000000000000002-b.profraw"]
+    for name in names:
+        write(f"{SPOOL}/{name}", run_of(16))
+    output, staged = "0000000000000003-sum.profraw", ".profkit-staged-sum"
+    fields = ["profkit collect journal 1", f"./{output}", f".//{staged}", "none", *names, ""]
+    write(f"{SPOOL}/journal", "".join(field + "\0" for field in fields))
+    write(f"{SPOOL}/{output if is_committed else staged}", run_of(32))
+    profkit(*COLLECT)
+    assert total("far/out") == expected + 32 and not os.path.exists(SPOOL)
+
+
 def test_state_that_it_cannot_read_stops_it():
     killed_at("rename", 'far/out"')
     journal = read(f"{SPOOL}/journal")
     for damaged in b"", journal[:-1], journal[:30] + b"\0\0", journal[:-1] + b"../x\0\0":
         write(f"{SPOOL}/journal", damaged)
         assert "journal is damaged" in refusal(*COLLECT)
-    os.rename(SPOOL, SPOOL[:-1] + "2")
+    os.rename(SPOOL, SPOOL[:-1] + "3")
     assert "a newer profkit" in refusal(*COLLECT) and total("far/out") == 8
 
 

@@ -1,0 +1,33 @@
+/*
+ * supervisor.h - the signals of collect, and the command that it runs.
+ *
+ * While the command runs, a signal is passed on at once. A watch takes its first signal as the
+ * order to finish. Any other signal stops collect: after the batch in hand or, if that takes more
+ * than a moment, wherever it is. Only a commit, which blocks signals, is never cut short.
+ */
+#ifndef PK_CLI_SUPERVISOR_H
+#define PK_CLI_SUPERVISOR_H
+
+#include "base/error.h"
+
+/* Takes over SIGINT, SIGTERM, SIGHUP and SIGQUIT for the rest of the process's life. */
+void pk_supervise(bool is_watch);
+
+/* words ends with NULL. It starts nothing if collect is to stop. */
+struct pk_error *pk_start_command(char *const *words);
+
+/* Sleeps for that long, or until a signal. */
+void pk_pause(double seconds);
+
+/* Whether the command or the watch is still going. */
+bool pk_goes_on(void);
+
+/* Whether a signal has asked for the end, and there is no more time to wait for a lock. */
+bool pk_is_overdue(void);
+
+bool pk_must_stop(void);
+
+/* That of the command, or else that for the signal that stops collect, or else 0. */
+int pk_supervised_status(void);
+
+#endif

@@ -1,0 +1,160 @@
+#include "collect/checks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collect/spool.h"
+#include "instr/read.h"
+
+static struct pk_error *check_magic(const char *output)
+{
+    struct pk_file file;
+    struct pk_error *err = pk_file_open(&file, output);
+    if (err)
+        return err;
+    if (file.size && (file.size < 8 || pk_load_le64(file.data) != PK_INDEXED_MAGIC))
+        err =
+            pk_errorf(PK_ERR_CONFLICT,
+                      "%s: the output exists, and is not an indexed profile; name another", output);
+    pk_file_close(&file);
+    return err;
+}
+
+/* Writing in place instead would leave half a profile after a kill, and lose all that it had. */
+static struct pk_error *check_replaceable(const char *output, const struct stat *folder)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, output, 0, STATX_UID, &status) != 0)
+        return pk_error_errno(output, errno);
+    if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return pk_errorf(PK_ERR_IO,
+                         "%s: the output is a mounted file, which cannot be replaced safely; mount "
+                         "its folder instead",
+                         output);
+    uid_t user = geteuid();
+    if (folder->st_mode & S_ISVTX && user != 0 && user != folder->st_uid && user != status.stx_uid)
+        return pk_errorf(PK_ERR_IO, "%s: in this folder, only its owner may replace the output",
+                         output);
+    int fd = open(output, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return pk_error_errno(output, errno);
+    close(fd);
+    return NULL;
+}
+
+struct pk_error *pk_check_output(const char *output, const char *folder)
+{
+    struct stat folder_status;
+    if (stat(folder, &folder_status) != 0 ||
+        faccessat(AT_FDCWD, folder, R_OK | W_OK | X_OK, AT_EACCESS) != 0) {
+        struct pk_error *cause = pk_error_errno(folder, errno);
+        struct pk_error *err = pk_errorf(
+            PK_ERR_IO, "%s: its replacement cannot be made beside it: %s", output, cause->message);
+        pk_error_free(cause);
+        return err;
+    }
+    struct stat status;
+    if (stat(output, &status) != 0)
+        return errno == ENOENT ? NULL : pk_error_errno(output, errno);
+    if (!S_ISREG(status.st_mode))
+        return pk_errorf(PK_ERR_USAGE, "%s: the output must be a regular file", output);
+    struct pk_error *err = check_magic(output);
+    return err ? err : check_replaceable(output, &folder_status);
+}
+
+/* A missing or empty output has no records. */
+static struct pk_error *load(const char *output, struct pk_namer *namer,
+                             struct pk_instr_profile *profile, size_t *nbytes)
+{
+    *nbytes = 0;
+    if (!namer)
+        return pk_error_nomem();
+    if (access(output, F_OK) != 0 && errno == ENOENT)
+        return NULL;
+    struct pk_file file;
+    struct pk_error *err = pk_file_open(&file, output);
+    if (err)
+        return err;
+    *nbytes = file.size;
+    if (file.size)
+        err = pk_instr_read_one(&file, namer, profile);
+    pk_file_close(&file);
+    return err;
+}
+
+/* The file has no name, so nothing can be left of it. Not every file system has such files. */
+static struct pk_error *check_room(const char *output, const char *folder, size_t nbytes)
+{
+    int fd = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int errnum = fd < 0 || fallocate(fd, 0, 0, (off_t)nbytes + 1) != 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
+    bool is_refused = pk_is_no_room(errnum) || errnum == EFBIG;
+    return is_refused ? pk_error_errno(output, errnum) : NULL;
+}
+
+struct pk_error *pk_rehearse_output(const char *output, const char *folder)
+{
+    struct pk_names *names = pk_names_new();
+    struct pk_instr_profile profile = {0};
+    size_t nbytes;
+    struct pk_error *err = load(output, pk_names_namer(names), &profile, &nbytes);
+    pk_instr_free(&profile);
+    pk_names_free(names);
+    return err ? err : check_room(output, folder, nbytes);
+}
+
+/* A merge may give a function another hash or, if two conflict, the shape with more counts. */
+static bool is_within(const struct pk_record *record, const struct pk_record *namesakes,
+                      size_t count)
+{
+    uint64_t largest_sum = 0;
+    for (const struct pk_record *other = namesakes; other < namesakes + count; other++) {
+        largest_sum = PK_MAX(largest_sum, pk_record_sum(other));
+        if (other->hash != record->hash || other->ncounts != record->ncounts)
+            continue;
+        for (size_t i = 0; i < record->ncounts; i++)
+            if (other->counts[i] < record->counts[i])
+                return false;
+        return true;
+    }
+    return largest_sum >= pk_record_sum(record);
+}
+
+/* They share a table of names. An indexed file keeps the records of a name together. */
+static bool includes(struct pk_instr_profile *whole, const struct pk_instr_profile *part)
+{
+    struct pk_record *records = whole->records.items;
+    for (size_t i = whole->records.count; i-- > 0;)
+        records[i].name->attachment = &records[i];
+    for (size_t i = 0; i < part->records.count; i++) {
+        const struct pk_record *record = &part->records.items[i];
+        const struct pk_record *first = record->name->attachment;
+        size_t count = first ? pk_namesakes(first, records + whole->records.count) : 0;
+        bool has_counts = pk_record_sum(record) > 0;
+        if (has_counts && !(first && is_within(record, first, count)))
+            return false;
+    }
+    return true;
+}
+
+struct pk_error *pk_output_has_all(const char *output, struct pk_text earlier, bool *has_all)
+{
+    struct pk_names *names = pk_names_new();
+    struct pk_namer *namer = pk_names_namer(names);
+    struct pk_instr_profile now = {0};
+    struct pk_instr_profile before = {0};
+    const struct pk_file file = {
+        .path = output, .data = (const uint8_t *)earlier.data, .size = earlier.length};
+    size_t nbytes;
+    struct pk_error *err = load(output, namer, &now, &nbytes);
+    if (!err)
+        err = pk_instr_read_one(&file, namer, &before);
+    *has_all = !err && includes(&now, &before);
+    pk_instr_free(&before);
+    pk_instr_free(&now);
+    pk_names_free(names);
+    return err;
+}
