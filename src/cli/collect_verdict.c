@@ -77,12 +77,11 @@ struct pk_error *pk_judge_collect_job(struct pk_collect_job *job)
     if (left->refusal)
         return pk_errorf(PK_ERR_IO, "%s, so it was left", left->refusal->message);
     if (left->nunknown)
-        return pk_errorf(
-            PK_ERR_IO,
-            "%s: %zu raw profiles were left, since they cannot be read or their writers "
-            "cannot be seen; for another user's files, or those on a network or a full "
-            "overlay, give --idle",
-            collector->options.directory, left->nunknown);
+        return pk_errorf(PK_ERR_IO,
+                         "%s: %zu raw profiles were left, since they cannot be read or their "
+                         "writers cannot be seen; for another user's files, those on a network, "
+                         "hard links on an overlay or a full overlay, give --idle",
+                         collector->options.directory, left->nunknown);
     err = find_shortfall(job);
     if (!err || job->failure_mode != PK_FAIL_NEVER)
         return err;

@@ -113,10 +113,13 @@ static struct pk_error *pass_over(struct pk_intake *intake, const char *path, in
     return NULL;
 }
 
+/* All the names of a file must come in one batch, or it would count in each. */
 static void use_quota(struct pk_intake *intake, const struct stat *status)
 {
     intake->has_taken = true;
     intake->quota_nbytes -= PK_MIN(intake->quota_nbytes, (uint64_t)status->st_size);
+    if (status->st_nlink > 1)
+        intake->quota_nbytes = UINT64_MAX;
 }
 
 static struct pk_error *take(struct pk_intake *intake, struct pk_entry file,
@@ -265,6 +268,12 @@ static struct pk_error *list_if_finished(struct pk_intake *intake, struct pk_ent
     tally(intake->left, state);
     if (state != FINISHED)
         return NULL;
+    /* A file counts once, as in a merge of the directory, so a second name can go at once. */
+    uint64_t key = pk_scramble(file.status.st_dev) ^ file.status.st_ino;
+    if (file.status.st_nlink > 1 && pk_map_get(&intake->linked, key))
+        return unlink(file.path) == 0 ? NULL : pk_error_errno(file.path, errno);
+    if (file.status.st_nlink > 1 && !pk_map_add(&intake->linked, key, intake))
+        return pk_error_nomem();
     intake->spool->nbytes += (uint64_t)file.status.st_size;
     return PK_VEC_PUSH(&intake->spool->finished, file) ? NULL : pk_error_nomem();
 }
@@ -309,6 +318,7 @@ struct pk_error *pk_intake_fill(struct pk_intake *intake)
         err = make_gaps(intake);
     if (!err)
         err = visit_spooled(intake, is_cramped, list_if_finished);
+    pk_map_free(&intake->linked);
     return err;
 }
 

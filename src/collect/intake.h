@@ -2,6 +2,7 @@
 #ifndef PK_COLLECT_INTAKE_H
 #define PK_COLLECT_INTAKE_H
 
+#include "base/map.h"
 #include "collect/mapped.h"
 
 /* What was left where it is. */
@@ -27,7 +28,8 @@ struct pk_intake {
 
     bool has_taken, lacks_gap; /* for a new name in the directory */
     bool deletes_empty;
-    size_t ndeleted; /* empty files */
+    size_t ndeleted;      /* empty files */
+    struct pk_map linked; /* the inodes of listed files that have several names */
 };
 
 /* Moves finished raw profiles in, and lists all that the spool then has. */

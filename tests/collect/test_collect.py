@@ -41,6 +41,14 @@ def test_sparse():
     assert list(parse(read("out")).counts()) == [("f", 1)]
 
 
+def test_a_file_with_two_names_counts_once():
+    write_runs([0, 1])
+    os.link("runs/0.profraw", "runs/again.profraw")
+    os.link("runs/1.profraw", "kept.profraw")
+    collect("--idle=0")  # which an overlay needs for such files
+    assert total() == 3 and files_in("runs") == [] and read("kept.profraw") == run_of(2)
+
+
 def test_nothing_but_counted_profiles_is_deleted():
     write("elsewhere/far.profraw", run_of(64))
     others = {"log.txt": b"hello", "empty.profraw": b"", "a.profraw.log": b"x",

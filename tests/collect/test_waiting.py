@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from collect.runs import (collect, files_in, locked_directory, locked_output, run_of, total,
-                          wait_until, write_runs)
+from collect.runs import (collect, files_in, locked_directory, locked_output, run_disturbed, run_of,
+                          total, wait_until, write_runs)
 from support.files import write
 from support.tools import HANG_SECONDS, PROFKIT, profkit, start
 
@@ -99,6 +99,21 @@ def test_a_signal_ends_a_batch_that_does_not_end():
         assert process.wait(HANG_SECONDS) == 128 + signal.SIGTERM
     collect("--failure-mode=all")
     assert total() == 3 and sorted(os.listdir()) == ["out", "runs"]
+
+
+@pytest.mark.unsanitized
+def test_a_signal_stops_a_backlog_between_batches():
+    def write_backlog():
+        for bit in range(2, 7):
+            os.truncate(write(f"runs/{bit}.profraw", run_of(1 << bit)), 200 << 20)
+
+    write_backlog()
+    status = run_disturbed(("fsync", 1), "signal=TERM", "collect", "runs", "-o", "out")
+    assert status == 128 + signal.SIGTERM
+    assert total() == 31 and files_in("runs") == ["5.profraw", "6.profraw"]
+    write_backlog()
+    collect()
+    assert total() == 31 + 124 and files_in("runs") == []
 
 
 def test_merges_and_collectors_add_to_one_output():
