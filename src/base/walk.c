@@ -25,7 +25,7 @@ static struct pk_error *visit_entry(struct walker *w, const char *path, const ch
         bool is_broken_link = (errnum == ENOENT || errnum == ELOOP) && lstat(path, &status) == 0;
         return is_broken_link || is_private ? NULL : pk_error_errno(path, errnum);
     }
-    if (is_private && S_ISDIR(status.st_mode))
+    if (strncmp(name, PK_SPOOL_PREFIX, strlen(PK_SPOOL_PREFIX)) == 0)
         w->walk->pass_over(w->walk->context, path);
     if (is_private || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
         return NULL;

@@ -6,6 +6,8 @@
 
 /* Every file and folder that profkit makes for its own use has a name that starts so. */
 #define PK_PRIVATE_PREFIX ".profkit-"
+/* Of those, the ones in which collect keeps runs that it has yet to count. */
+#define PK_SPOOL_PREFIX PK_PRIVATE_PREFIX "collect-"
 
 struct pk_found_file {
     const char *path;
@@ -16,7 +18,7 @@ struct pk_found_file {
 
 struct pk_walk {
     struct pk_error *(*visit)(void *context, const struct pk_found_file *file);
-    void (*pass_over)(void *context, const char *private_folder);
+    void (*pass_over)(void *context, const char *spool);
     void *context;
 };
 

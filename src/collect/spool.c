@@ -10,9 +10,8 @@
 #include "base/names.h"
 
 /* The number is the version of all that has such a name, or lies in such a folder. */
-#define STATE_PREFIX PK_PRIVATE_PREFIX "collect-"
-#define SPOOL_NAME STATE_PREFIX "1"
-#define TAG_PREFIX STATE_PREFIX "2-"
+#define SPOOL_NAME PK_SPOOL_PREFIX "1"
+#define TAG_PREFIX PK_SPOOL_PREFIX "2-"
 
 enum {
     STAMP_LENGTH = 17, /* a time in hexadecimal and a dash, which start a name in the folder */
@@ -86,7 +85,8 @@ static struct pk_error *find_tagged(struct pk_spool *spool, const char **tagged)
     struct pk_error *err = errnum ? pk_error_errno(spool->directory, errnum) : NULL;
     for (size_t i = 0; !err && i < entries.count; i++) {
         const char *name = entries.items[i].name;
-        if (strncmp(name, STATE_PREFIX, strlen(STATE_PREFIX)) != 0 || strcmp(name, SPOOL_NAME) == 0)
+        if (strncmp(name, PK_SPOOL_PREFIX, strlen(PK_SPOOL_PREFIX)) != 0 ||
+            strcmp(name, SPOOL_NAME) == 0)
             continue;
         if (strncmp(name, TAG_PREFIX, strlen(TAG_PREFIX)) != 0 || strlen(name) < TAG_LENGTH)
             err = pk_errorf(PK_ERR_UNSUPPORTED,

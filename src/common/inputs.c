@@ -277,8 +277,8 @@ struct pk_error *pk_inputs_verdict(const struct pk_inputs *inputs, size_t nfault
     size_t ninputs = inputs->list.count;
     if (inputs->spool)
         pk_notef(listener, PK_NOTE_WARNING,
-                 "%s: the files in it are not inputs; a collect is at work there, or must be run "
-                 "again to finish",
+                 "%s: runs kept here are not inputs; a collect is at work, or must be run again "
+                 "to finish",
                  inputs->spool);
     if (nfaulty && nfaulty == ninputs && mode != PK_FAIL_NEVER)
         return pk_errorf(PK_ERR_MALFORMED, "no profile can be merged: 0 of %zu inputs are valid",
