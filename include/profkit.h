@@ -51,7 +51,7 @@ enum pk_error_kind {
 
 enum pk_error_kind pk_error_kind_of(const struct pk_error *err);
 
-/* For people; its wording may change. It lives as long as the error. */
+/* For people; its wording may change, and paths in it are raw. It lives as long as the error. */
 const char *pk_error_message(const struct pk_error *err);
 
 /* Takes NULL too, as every pk_*_free() does. */
@@ -97,7 +97,10 @@ struct pk_error *pk_profile_open_memory(const void *data, size_t nbytes,
                                         const struct pk_read_options *options,
                                         struct pk_profile **profile);
 
-/* The input is the first of profile, data and path that is not NULL. size is as in options. */
+/*
+ * The input is the first of profile, data and path that is not NULL. size is as in options.
+ * Front-end counts take only whole weights.
+ */
 struct pk_merge_input {
     size_t size;
     double weight; /* from 1e-15 to 1e19, to 15 digits; a count above 0 stays above 0 */
