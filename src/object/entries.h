@@ -30,6 +30,7 @@ enum pk_attribute_slot {
     PK_AT_DWO_NAME,
     PK_AT_DWO_ID,
     PK_AT_DECL_FILE,
+    PK_AT_EXTERNAL,
     PK_AT_CALL_COLUMN,
     PK_AT_LOCATION,
     PK_AT_CONSTANT,
