@@ -7,6 +7,7 @@
 #include "sample/addition.h"
 #include "sample/contexts.h"
 #include "sample/rivals.h"
+#include "sample/statics.h"
 #include "sample/wording.h"
 
 /* Adding is under half of the work. More threads would wait, each with a whole input in memory. */
@@ -99,7 +100,7 @@ static uint64_t whole_weight(const struct pk_input *input)
 }
 
 /* The first input may become the result, in exchange for an empty profile. */
-static void admit(struct job *job, struct passage *passage)
+static void admit(struct job *job, struct passage *passage, struct pk_namer *namer)
 {
     struct pk_sample_profile *read = passage->profile;
     enum pk_failure_mode mode = job->options->failure_mode;
@@ -114,6 +115,8 @@ static void admit(struct job *job, struct passage *passage)
         job->first_path = passage->input->path;
     else
         passage->fault = check_kinds(job, read->kind, passage->input->path);
+    if (!passage->fault && !pk_part_statics(read, job->merged, namer))
+        passage->fault = pk_error_nomem();
     if (passage->fault) {
         passage->is_fatal = true;
     } else if (is_first && whole_weight(passage->input) == 1) {
@@ -189,7 +192,7 @@ static void work(void *context, unsigned thread)
         for (size_t stage = 0; stage < NSTAGES; stage++) {
             await_turn(job, stage, index);
             if (stage == ADMITTING)
-                admit(job, &passage);
+                admit(job, &passage, reader.namer);
             else if (stage == REPORTING)
                 report(job, &passage, index);
             else
@@ -240,6 +243,11 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
         pk_arena_adopt(&job.merged->arena, &job.arenas[i]);
     if (!job.err && job.first_with_rival)
         job.err = settle_rivals(&job);
+    if (!job.err && job.merged->provenance.count) {
+        struct pk_namer *namer = pk_names_namer(functions->names);
+        if (!namer || !pk_settle_statics(job.merged, namer))
+            job.err = pk_error_nomem();
+    }
     if (!job.err)
         job.err = pk_functions_check(functions);
     if (!job.err)

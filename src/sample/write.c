@@ -1,6 +1,7 @@
 #include "sample/write.h"
 
 #include "sample/format/formats.h"
+#include "sample/statics.h"
 
 static struct pk_error *check_options(struct pk_sample_kind kind,
                                       const struct pk_sample_write_options *options)
@@ -137,6 +138,10 @@ struct pk_error *pk_sample_write(struct pk_sample_profile *profile,
     struct pk_error *err = check_options(profile->kind, options);
     if (err)
         return err;
+    bool keeps_statics_apart = options->encoding == PK_SAMPLE_TEXT ||
+                               (options->encoding == PK_SAMPLE_GCC && options->gcc_version >= 3);
+    if (!keeps_statics_apart && !pk_join_statics(profile))
+        return pk_error_nomem();
     if (options->max_nbytes)
         return write_within_limit(profile, options, sink, listener);
     struct pk_sample_order order;

@@ -2,6 +2,7 @@
 import os
 import re
 import struct
+from itertools import permutations
 from random import Random
 
 import pytest
@@ -105,3 +106,37 @@ def test_gcc_lays_out_the_hot_branch_first(compiler, version, hot, cold):
     assembly = read("work.s").decode()
     assert result.err == ""
     assert re.findall(r"(?:jmp|call)\s+(often|seldom)", assembly) == [hot, cold]
+
+
+def static_work(path, count, *files):
+    """A file of version 3 with a function "work" in each source file, as autofdo names them."""
+    def string(text):
+        return struct.pack("<I", len(text) + 1) + text.encode() + b"\0"
+
+    names = b"".join(string("work") + struct.pack("<I", i) for i in range(len(files)))
+    functions = b"".join(struct.pack("<2Q5IQ", 1, 0, i + 1, 1, 0, 1 << 16, 0, count + i)
+                         for i in range(len(files)))
+    return write(path, struct.pack("<4I6Q3I", 0x67636461, 3, 0, 0xa8000000, *[0] * 6, 0xaa000000, 0,
+                                   len(files)) + b"".join(map(string, files))
+                 + struct.pack("<I", len(files) + 1) + string("") + b"\xff" * 4 + names
+                 + struct.pack("<3I", 0xac000000, 0, len(files)) + functions)
+
+
+def test_static_functions_of_one_name_stay_apart_in_any_order():
+    paths = [static_work("a", 100, "a.c"), static_work("b", 2000, "/here/b.c"),
+             static_work("both", 10, "/there/b.c", "a.c"), static_work("c", 5, "c.c")]
+    texts = {as_text(*order, "-j", str(1 + i % 3)) for i, order in enumerate(permutations(paths))}
+    assert len(texts) == 1
+    text = texts.pop()
+    assert re.findall(r"^work\.lto_priv\.\d+:(\d+):", text, re.M) == ["2010", "111", "5"]
+
+    profkit("merge", "--gcc", "--gcov-version=3", *paths[:2], "-o", "first")
+    assert as_text("first", *paths[2:]) == text
+    assert as_text("a", "a") == "work:200:2\n 1: 200\n"
+    assert as_text("both").count("work.lto_priv.") == 2
+
+
+@pytest.mark.parametrize("line", ["--gcc", "--extbinary"])
+def test_static_functions_are_summed_for_compilers_that_know_no_files(line):
+    profkit("merge", line, static_work("in", 10, "a.c", "b.c"), "-o", "out")
+    assert as_text("out") == "work:21:2\n 1: 21\n"

@@ -1,6 +1,7 @@
 #include "common/kinds.h"
 #include "sample/format/binary.h"
 #include "sample/format/gcc.h"
+#include "sample/statics.h"
 
 const struct pk_gcc_format *pk_gcc_format(uint32_t version)
 {
@@ -16,11 +17,17 @@ const struct pk_gcc_format *pk_gcc_format(uint32_t version)
     return NULL;
 }
 
+/* An entry in the table of names. */
+struct symbol {
+    uint64_t function;
+    uint64_t base; /* another, if the table has the name for several source files */
+};
+
 struct reader {
     struct pk_sample_reading *reading;
     struct pk_cursor c;
     const struct pk_gcc_format *format;
-    PK_VEC(uint64_t) functions;
+    PK_VEC(struct symbol) symbols;
     pk_name_list source_files;
 };
 
@@ -71,23 +78,21 @@ static void read_names(struct reader *r)
                                                pk_intern(r->reading->namer, read_string(r)));
         uint32_t file = r->format->has_provenance ? pk_cursor_u32(c, "a name's source file")
                                                   : PK_GCC_NO_SOURCE_FILE;
-        bool ok = function && PK_VEC_PUSH(&r->functions, function);
-        if (ok && file < r->source_files.count)
-            ok = pk_sample_add_provenance(
-                r->reading->profile,
-                (struct pk_provenance){function, r->source_files.items[file], 0});
-        pk_cursor_allocated(c, ok);
+        struct symbol symbol = {function, function};
+        if (function && file < r->source_files.count)
+            symbol.base = pk_enter_static(r->reading->profile, function,
+                                          r->source_files.items[file], r->reading->namer);
+        pk_cursor_allocated(c, symbol.base && PK_VEC_PUSH(&r->symbols, symbol));
     }
 }
 
-static uint64_t function_at(struct reader *r, uint64_t index)
+static struct symbol symbol_at(struct reader *r, uint64_t index)
 {
-    if (index < r->functions.count)
-        return r->functions.items[index];
+    if (index < r->symbols.count)
+        return r->symbols.items[index];
     pk_cursor_fail(&r->c, PK_ERR_MALFORMED, PK_SAY_BAD_NAME_INDEX, r->c.pos,
-                   "index %" PRIu64 " is outside the table of %zu names", index,
-                   r->functions.count);
-    return 0;
+                   "index %" PRIu64 " is outside the table of %zu names", index, r->symbols.count);
+    return (struct symbol){0};
 }
 
 static uint64_t read_location(struct pk_cursor *c)
@@ -111,7 +116,7 @@ PK_NEVER_INLINE static uint64_t read_lines(struct reader *r, struct pk_samples *
         pk_tally_add(&reading->tally, &sum, item.count);
         while (pk_cursor_allocated(c, PK_VEC_PUSH(&reading->counts, item)) && ntargets--) {
             pk_cursor_u32(c, "a call target"); /* its kind, which GCC has renumbered and ignores */
-            item.function = function_at(r, read_counter(c, "a call target"));
+            item.function = symbol_at(r, read_counter(c, "a call target")).function;
             item.count = read_counter(c, "a call target");
         }
     }
@@ -131,7 +136,7 @@ static uint64_t read_samples(struct reader *r, struct pk_samples *samples, size_
     for (; ninlinees && pk_binary_within_depth(c, depth + 1); ninlinees--) {
         uint64_t location = read_location(c);
         struct pk_node *inlinee = pk_inlinee(
-            samples, location, function_at(r, pk_cursor_u32(c, "an inlinee")), tally->arena);
+            samples, location, symbol_at(r, pk_cursor_u32(c, "an inlinee")).function, tally->arena);
         if (pk_cursor_allocated(c, inlinee != NULL))
             pk_tally_add(tally, &sum, read_samples(r, &inlinee->samples, depth + 1));
     }
@@ -146,7 +151,7 @@ static void read_function(struct reader *r)
     struct pk_sample_profile *profile = r->reading->profile;
     uint64_t head = read_counter(c, "a function");
     uint64_t timestamp = r->format->has_provenance ? read_counter(c, "a function") : 0;
-    uint64_t function = function_at(r, pk_cursor_u32(c, "a function"));
+    uint64_t function = symbol_at(r, pk_cursor_u32(c, "a function")).base;
     struct pk_node *node = pk_callee(&profile->root, 0, function, &profile->arena);
     if (!pk_cursor_allocated(
             c, node && (!timestamp ||
@@ -186,7 +191,9 @@ struct pk_error *pk_sample_read_gcc(struct pk_sample_reading *reading)
     pk_cursor_u32(c, "the functions");
     for (uint32_t left = pk_cursor_u32(c, "the functions"); left && !c->err; left--)
         read_function(&r);
-    free(r.functions.items);
+    if (!c->err)
+        pk_cursor_allocated(c, pk_settle_statics(reading->profile, reading->namer));
+    free(r.symbols.items);
     free(r.source_files.items);
     return c->err;
 }
