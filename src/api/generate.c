@@ -24,7 +24,7 @@ static struct pk_gen_options options_of(const struct job *job)
     how.binary.ignores_probes = options->flags & PK_GENERATE_BY_LINES;
     how.binary.is_for_gcc = options->gcc_version;
     how.binary.nthreads = pk_take_nthreads(options->nthreads);
-    how.gcc_version = options->gcc_version;
+    how.binary.gcc_version = options->gcc_version;
     how.recording.ignores_stacks = options->flags & PK_GENERATE_IGNORE_STACKS;
     how.recording.only_pid = options->pid ? options->pid : PK_EVERY_PROCESS;
     how.finish.summary = (struct pk_summary_settings)PK_DEFAULT_SUMMARY_SETTINGS;

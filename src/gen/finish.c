@@ -163,7 +163,7 @@ struct pk_error *pk_finish_profile(struct pk_gen *gen)
     bool ok = tidy(gen) && report_density(gen);
     for (size_t i = 0; ok && options->lists_symbols && i < gen->binary.ranges.count; i++) {
         const struct pk_code_range *range = gen->binary.ranges.items[i].pointer;
-        ok = pk_sample_add_symbol(gen->profile, range->function->name);
+        ok = range->lacks_lines || pk_sample_add_symbol(gen->profile, range->function->name);
     }
     return ok ? pk_functions_check(&gen->functions) : pk_error_nomem();
 }

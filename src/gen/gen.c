@@ -20,7 +20,7 @@ static enum pk_discriminator_form discriminator_form(const struct pk_gen *gen)
 {
     unsigned release = gen->binary.gcc_release;
     if (gen->binary.options.is_for_gcc &&
-        (gen->options->gcc_version == 1 || (release && release < 13)))
+        (gen->binary.options.gcc_version == 1 || (release && release < 13)))
         return PK_DISCRIMINATOR_UNUSED;
     if (gen->binary.options.is_for_gcc && release)
         return release < 16 ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_GCC_16;
@@ -151,8 +151,8 @@ static struct pk_error *explain_emptiness(const struct pk_gen *gen)
     const char *path = binary->options.path;
     if (!binary->functions.count)
         return pk_errorf(PK_ERR_UNSUPPORTED,
-                         SAY_EMPTY ": %s has no debug information; compile with -g or "
-                                   "-gline-tables-only, or name the file that has it with %s",
+                         SAY_EMPTY ": %s has no debug information; compile with -g, "
+                                   "or name the file that has it with %s",
                          binary->options.debug_path ? binary->options.debug_path : path,
                          binary->dwarf.units.count ? "--dwp" : "--debug-binary");
     if (gen->fates[PK_NO_FUNCTION] && !gen->fates[PK_USED])
@@ -184,7 +184,7 @@ static struct pk_error *attribute(struct pk_gen *gen)
     kind->is_probe_based = gen->binary.probes_elf;
     mark_from_runs(&gen->binary, &gen->runs);
     struct pk_error *err = describe_profiled(gen);
-    if (err)
+    if (err || (err = pk_check_lines(gen)))
         return err;
     if (!kind->has_contexts)
         err = pk_attribute_flat(gen);

@@ -40,7 +40,6 @@ struct pk_gen_options {
     struct pk_sink *partial; /* or NULL; takes the recordings' counts, and no runs are made */
     struct pk_sample_read_options reading;
     struct pk_runs_options runs;
-    uint32_t gcc_version; /* of the file, if it is for GCC */
     bool zeros_every_function, totals_are_sums, infers_tail_calls;
     uint32_t max_tail_calls;
     struct pk_finish_options finish;
@@ -85,6 +84,7 @@ void pk_gen_free(struct pk_gen *gen);
 
 /* The stages of pk_gen_build(): */
 
+struct pk_error *pk_check_lines(const struct pk_gen *gen);
 struct pk_error *pk_attribute_flat(struct pk_gen *gen);
 struct pk_error *pk_attribute_contexts_by_lines(struct pk_gen *gen);
 struct pk_error *pk_attribute_contexts_by_probes(struct pk_gen *gen);

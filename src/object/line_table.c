@@ -41,13 +41,16 @@ static void read_header(struct pk_cursor *c, struct machine *m)
 
 static void start_row(struct machine *m)
 {
+    uint32_t opening_line =
+        m->is_in_sequence && m->address == m->row.start ? m->row.opening_line : m->line;
     if (!m->is_in_sequence) {
         m->is_discarded = m->address < m->lowest_address || m->address >= UINT64_MAX - 1;
     } else if (!m->is_discarded && m->address > m->row.start) {
         m->row.end = m->address;
         m->visit(m->context, &m->row);
     }
-    m->row = (struct pk_line_row){m->address, 0, m->line, m->discriminator, m->column, m->file};
+    m->row = (struct pk_line_row){m->address, 0,       m->line,     m->discriminator,
+                                  m->column,  m->file, opening_line};
     m->is_in_sequence = true;
     m->discriminator = 0;
 }

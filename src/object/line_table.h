@@ -8,6 +8,7 @@ struct pk_line_row {
     uint64_t start, end; /* addresses; never equal */
     uint32_t line, discriminator;
     uint32_t column, file; /* see source_files.h */
+    uint32_t opening_line; /* of the first row at start, where GCC writes several */
 };
 
 /* Leaves out code that starts below lowest_address, where linkers put what they discard. */

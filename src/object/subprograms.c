@@ -12,18 +12,24 @@ struct walk {
     void *context;
 };
 
-const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
-                                      struct pk_entry *entry)
+static const struct pk_unit *go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
+                                          struct pk_entry *entry, size_t *offset)
 {
     enum pk_attribute_slot link = pk_has(entry, PK_AT_ORIGIN) ? PK_AT_ORIGIN : PK_AT_SPECIFICATION;
-    size_t offset;
-    unit = pk_has(entry, link) ? pk_follow(unit, entry->values[link], &offset) : NULL;
+    unit = pk_has(entry, link) ? pk_follow(unit, entry->values[link], offset) : NULL;
     if (!unit)
         return NULL;
-    struct pk_cursor there = pk_unit_cursor(unit, offset);
+    struct pk_cursor there = pk_unit_cursor(unit, *offset);
     bool is_read = pk_read_entry(&there, unit, entry);
     pk_inherit_failure(c, &there);
     return is_read ? unit : NULL;
+}
+
+const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
+                                      struct pk_entry *entry)
+{
+    size_t offset;
+    return go_to_origin(c, unit, entry, &offset);
 }
 
 void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry,
@@ -31,7 +37,15 @@ void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entr
 {
     const char *plain_name = NULL;
     bool has_line = false;
+    size_t offset = subprogram->offset;
     for (int hop = 0; unit && hop < MAX_HOPS; hop++) {
+        subprogram->origin_unit = unit;
+        subprogram->origin_offset = offset;
+        subprogram->is_external |= pk_has(entry, PK_AT_EXTERNAL);
+        if (!subprogram->file_unit && pk_has(entry, PK_AT_DECL_FILE)) {
+            subprogram->file_unit = unit;
+            subprogram->file = (uint32_t)entry->values[PK_AT_DECL_FILE].number;
+        }
         if (!subprogram->name)
             subprogram->name = pk_string_of(c, unit, entry, PK_AT_LINKAGE_NAME);
         if (!subprogram->name && !plain_name)
@@ -40,8 +54,9 @@ void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entr
             subprogram->first_line = (uint32_t)entry->values[PK_AT_DECL_LINE].number;
             has_line = true;
         }
-        unit = subprogram->name && has_line ? NULL : pk_go_to_origin(c, unit, entry);
+        unit = subprogram->name && has_line ? NULL : go_to_origin(c, unit, entry, &offset);
     }
+    subprogram->has_linkage_name = subprogram->name;
     if (!subprogram->name)
         subprogram->name = plain_name;
 }

@@ -16,7 +16,21 @@ struct pk_subprogram {
     const struct pk_address_range *ranges;
     size_t nranges;
     uint32_t call_column;
+
+    /* The last entry that was asked for its name and line. All copies of a function lead to it. */
+    const struct pk_unit *origin_unit;
+    size_t origin_offset;
+    /* These are complete only without a linkage name: */
+    const struct pk_unit *file_unit; /* whose line table numbers the file; or NULL */
+    uint32_t file;
+    bool has_linkage_name, is_external;
 };
+
+/* Tells an entry from all others, in whichever file they are. */
+static inline uint64_t pk_entry_key(const struct pk_unit *unit, size_t offset)
+{
+    return (uintptr_t)unit->sections->info.data + offset;
+}
 
 /* False if memory runs out. */
 typedef bool pk_subprogram_visitor(void *context, const struct pk_subprogram *subprogram);
@@ -35,7 +49,7 @@ struct pk_error *pk_visit_inlined(const struct pk_unit *unit, size_t offset,
 const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
                                       struct pk_entry *entry);
 
-/* Fills in the name and the first line. */
+/* Fills in the name, the first line and the origin. The entry is at subprogram->offset. */
 void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry,
                  struct pk_subprogram *subprogram);
 

@@ -49,7 +49,8 @@ def test_options(workshop, name, line):
 @pytest.mark.parametrize("kind", ["dwarf", "probe"])
 @pytest.mark.parametrize("compiler", ["clang++-22", "clang++-19"])
 def test_a_cxx_program(workshop, kind, compiler):
-    build("app", kind, "-std=c++20", sources=[PROGRAMS / "shapes.cpp"], compiler=compiler)
+    build("app", kind, "-std=c++20", f"-DUSES_COROUTINE={int(kind == 'probe')}",
+          sources=[PROGRAMS / "shapes.cpp"], compiler=compiler)
     for stacks, words in (False, []), (True, []), (True, PLAIN_CONTEXTS):
         text = same_as_llvm("app", "--ps", workshop.trace("app", "t", stacks), *words)
         assert "_ZNK5Strip4areaEj" in text

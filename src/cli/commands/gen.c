@@ -23,7 +23,6 @@ struct gen_args {
 static const struct gen_args defaults = {
     .gen = PK_DEFAULT_GEN_OPTIONS,
     .format = PK_SAMPLE_EXTENSIBLE,
-    .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
     .sample = PK_DEFAULT_SAMPLE_ARGS,
 };
 
@@ -66,8 +65,9 @@ static const struct pk_option options[] = {
 
     {"output", "FILE", .letter = 'o', ARG(output), .help = "Write the profile to FILE."},
     {"format", "FORMAT", ARG(format), .choices = formats, .help = "How to encode it."},
-    {"gcov-version", "N", ARG(writing.gcc_version),
-     .help = "For --format=gcc: 1 for GCC 5 to 11, 2 for 12 to 15 (the default), 3 for 16."},
+    {"gcov-version", "N", ARG(gen.binary.gcc_version),
+     .help = "For --format=gcc: 1 for GCC 5 to 11, 2 for 12 to 15, 3 for 16 (default: for the GCC "
+             "that built the binary)."},
     {"use-md5", HIDDEN(writing.uses_md5), .help = "Write the MD5s of names in their place."},
     {"populate-profile-symbol-list", HIDDEN(gen.finish.lists_symbols),
      .help = "List all of the binary's functions, so that those without samples count as cold."},
@@ -236,7 +236,6 @@ static struct pk_gen_options options_of(const struct gen_args *args, struct pk_s
     gen.data_accesses = pk_if_given(gen.data_accesses);
     gen.binary.is_for_gcc = args->format == PK_SAMPLE_GCC;
     gen.recording.has_more_elsewhere = args->stops_at_counts;
-    gen.gcc_version = args->writing.gcc_version;
     gen.recording.mapping_listing = args->lists_mappings ? report : NULL;
     gen.reading = pk_sample_read_options_of(&args->sample);
     gen.finish.summary = args->sample.summary;
@@ -254,6 +253,7 @@ static struct pk_error *write_profile(const struct gen_args *args, struct pk_gen
     struct pk_sample_write_options writing = args->writing;
     writing.encoding = (enum pk_sample_encoding)args->format;
     writing.path = args->output;
+    writing.gcc_version = gen->binary.options.gcc_version;
     writing.summary_merges_contexts = args->sample.summary.merges_contexts;
     writing.nthreads = gen->binary.options.nthreads;
     if (writing.uses_md5 && args->format != PK_SAMPLE_EXTENSIBLE) {

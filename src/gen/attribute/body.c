@@ -13,16 +13,38 @@ void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t func
     tally->out_of_memory |= !sum;
 }
 
-void pk_raise_line(struct pk_samples *samples, const struct pk_scopes *scopes,
+/* What one copy of a line has added to it so far. NULL if memory runs out. */
+static uint64_t *share_of_copy(const struct pk_samples *samples, struct pk_scopes *scopes,
+                               const struct pk_source *source, uint64_t location)
+{
+    struct pk_arena *arena = &scopes->arenas[0];
+    struct pk_counts *maxima = (struct pk_counts *)pk_map_get(&scopes->maxima, (uintptr_t)samples);
+    if (!maxima) {
+        maxima = pk_arena_copy(arena, &(struct pk_counts){0}, 1, sizeof *maxima);
+        if (!maxima || !pk_map_add(&scopes->maxima, (uintptr_t)samples, maxima))
+            return NULL;
+    }
+    uint64_t copy =
+        (uint64_t)pk_copy_id(scopes, source->discriminator) << 53 ^ (uintptr_t)source->scope->copy;
+    return pk_count_of(maxima, location, copy, arena);
+}
+
+void pk_raise_line(struct pk_samples *samples, struct pk_scopes *scopes,
                    const struct pk_source *source, uint64_t count, struct pk_tally *tally)
 {
-    uint64_t *line = pk_count_of(&samples->body, pk_plain_location(scopes, pk_raw_location(source)),
-                                 PK_THE_LINE_ITSELF, tally->arena);
+    uint64_t location = pk_plain_location(scopes, pk_raw_location(source));
+    uint64_t *line = pk_count_of(&samples->body, location, PK_THE_LINE_ITSELF, tally->arena);
     count = pk_add_weighted(0, count, pk_copy_count(scopes, source->discriminator), UINT64_MAX,
                             &tally->saturated);
-    if (line)
-        *line = PK_MAX(*line, count);
-    tally->out_of_memory |= !line;
+    uint64_t *share =
+        count && source->scope->copy ? share_of_copy(samples, scopes, source, location) : line;
+    if (!line || !share) {
+        tally->out_of_memory = true;
+    } else if (count > *share) {
+        uint64_t sum = pk_add_weighted(*line, count - *share, 1, UINT64_MAX, &tally->saturated);
+        *share = count;
+        *line = sum;
+    }
 }
 
 void pk_add_inlined_call(const struct pk_node *context, uint64_t count, struct pk_tally *tally)
@@ -70,6 +92,8 @@ struct pk_node *pk_nested_node(struct pk_scopes *scopes, struct pk_scope *scope,
     else if ((node = pk_nested_node(scopes, scope->caller, profile)))
         node = pk_inlinee(&node->samples, pk_plain_location(scopes, scope->call), scope->function,
                           &profile->arena);
+    if (node && (scope->outlining || scope->split) && !PK_VEC_PUSH(&scopes->outlined, scope))
+        node = NULL;
     if (node) {
         node->samples.exist = true;
         node->samples.checksum = scope->checksum;

@@ -8,8 +8,8 @@
 void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t function,
                     uint64_t count, struct pk_tally *tally);
 
-/* A line ran as often as its hottest instruction. */
-void pk_raise_line(struct pk_samples *samples, const struct pk_scopes *scopes,
+/* A line ran as often as its hottest instruction, in each copy of its code. */
+void pk_raise_line(struct pk_samples *samples, struct pk_scopes *scopes,
                    const struct pk_source *source, uint64_t count, struct pk_tally *tally);
 
 /*

@@ -2,8 +2,8 @@
 #include "gen/attribute/body.h"
 #include "gen/gen.h"
 
-static void add_ranges(const struct pk_gen *gen, struct pk_samples *samples,
-                       const pk_edge_list *pieces, struct pk_tally *tally)
+static void add_ranges(struct pk_gen *gen, struct pk_samples *samples, const pk_edge_list *pieces,
+                       struct pk_tally *tally)
 {
     for (size_t p = 0; p < pieces->count; p++) {
         const struct pk_edge *piece = &pieces->items[p];

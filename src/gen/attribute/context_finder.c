@@ -17,12 +17,12 @@ static void push(struct pk_context_finder *finder, pk_frame_list *frames,
     pk_finder_allocated(finder, frame && PK_VEC_PUSH(frames, (uintptr_t)frame));
 }
 
-/* A call that has no probe cuts the context. */
+/* A call that has no probe cuts the context, and so does one that resumes a coroutine. */
 static void add_inlined_calls(struct pk_context_finder *finder, pk_frame_list *frames,
                               struct pk_scope *scope)
 {
     if (!scope->caller) {
-        frames->count = scope->is_inlined ? 0 : frames->count;
+        frames->count = scope->is_inlined || scope->is_resumed ? 0 : frames->count;
         return;
     }
     add_inlined_calls(finder, frames, scope->caller);

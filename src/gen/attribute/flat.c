@@ -1,5 +1,6 @@
 /* flat.c - a profile without contexts, whose inlinees are those of the binary. */
 #include "gen/attribute/body.h"
+#include "gen/attribute/for_gcc.h"
 #include "gen/gen.h"
 
 struct attribution {
@@ -51,8 +52,12 @@ static void add_call_by_lines(struct attribution *a, const struct pk_edge *branc
     struct pk_sample_profile *profile = a->gen->profile;
     const struct pk_source *source = &a->scopes->sources[branch->from];
     struct pk_samples *samples = source->scope ? enter(a, source->scope, 0) : NULL;
+    /* A call's own unit tells which of the static functions of one name it means. */
+    struct pk_name *plain_name = pk_function_of(&a->gen->binary, branch->to)->plain_name;
+    uint64_t target = plain_name ? pk_functions_enter(profile->functions, plain_name) : callee;
+    a->tally.out_of_memory |= !target;
     if (samples)
-        pk_add_to_line(samples, pk_plain_location(a->scopes, pk_raw_location(source)), callee,
+        pk_add_to_line(samples, pk_plain_location(a->scopes, pk_raw_location(source)), target,
                        branch->count, &a->tally);
     struct pk_node *base = pk_callee(&profile->root, 0, callee, &profile->arena);
     a->tally.out_of_memory |= !base;
@@ -107,5 +112,6 @@ struct pk_error *pk_attribute_flat(struct pk_gen *gen)
         if (gen->options->totals_are_sums)
             pk_sum_totals(samples);
     }
-    return pk_close_tally(&a.tally, gen->listener);
+    struct pk_error *err = pk_close_tally(&a.tally, gen->listener);
+    return err || !binary->options.is_for_gcc ? err : pk_complete_for_gcc(a.scopes, gen->profile);
 }

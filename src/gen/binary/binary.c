@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "gen/binary/gcc_names.h"
 #include "gen/warnings.h"
 #include "object/debug_link.h"
 #include "object/probes.h"
@@ -44,15 +45,14 @@ static struct pk_error *open_debug_file(struct pk_binary *binary)
                      binary->options.path, pk_build_id_text(own).digits);
 }
 
-/* Producers read like "GNU C++17 12.2.0 -O2". */
-static unsigned gcc_release_in(const char *producer)
+static void find_gcc_release(struct pk_binary *binary)
 {
-    if (!producer || strncmp(producer, "GNU ", 4) != 0 || strncmp(producer, "GNU AS", 6) == 0)
-        return 0;
-    struct pk_text rest = pk_text_of(producer + 4);
-    pk_text_cut(&rest, ' ');
-    uint64_t release;
-    return pk_take_digits(&rest, &release) ? (unsigned)release : 0;
+    for (size_t i = 0; i < binary->dwarf.units.count; i++) {
+        unsigned release = pk_gcc_release_of(binary->dwarf.units.items[i]);
+        binary->gcc_release = PK_MAX(binary->gcc_release, release);
+    }
+    if (binary->options.is_for_gcc && !binary->options.gcc_version)
+        binary->options.gcc_version = pk_gcc_version_for(binary->gcc_release);
 }
 
 /* Decoding cannot tell code from padding or data, so it starts afresh at each symbol. */
@@ -143,12 +143,11 @@ struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary
     binary->is_flow_sensitive = pk_elf_symbol(binary->symbols_elf, "__llvm_fs_discriminator__");
 
     err = pk_dwarf_open(&binary->dwarf, debug_elf, options->dwp_path, options->nthreads);
-    if (err || (err = pk_find_functions(binary)) || (err = decode(binary)))
+    if (err)
         return err;
-    for (size_t i = 0; i < binary->dwarf.units.count; i++) {
-        unsigned release = gcc_release_in(binary->dwarf.units.items[i]->producer);
-        binary->gcc_release = PK_MAX(binary->gcc_release, release);
-    }
+    find_gcc_release(binary);
+    if ((err = pk_find_functions(binary)) || (err = decode(binary)))
+        return err;
     warn_of_faults(binary);
     return mark_instructions(binary) ? NULL : pk_error_nomem();
 }
@@ -157,6 +156,8 @@ void pk_binary_close(struct pk_binary *binary)
 {
     free((void *)binary->functions.items);
     pk_map_free(&binary->functions_by_md5);
+    pk_map_free(&binary->symbol_names);
+    pk_map_free(&binary->split_functions);
     free(binary->aliases.items);
     free(binary->ranges.items);
     free(binary->range_numbers);

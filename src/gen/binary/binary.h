@@ -18,6 +18,7 @@ struct pk_binary_options {
     bool ignores_probes;
     bool adds_symbols; /* as functions, where a binary with probes lacks debug information */
     bool is_for_gcc;
+    uint32_t gcc_version; /* of the profile's format; 0 for that of the GCC that made the binary */
     bool warns_in_detail;
     unsigned nthreads;
 };
@@ -33,9 +34,12 @@ struct pk_binary_function {
     struct pk_name *name;
     struct pk_name *probe_name; /* what its probes call it, where that had to be asked */
     uint64_t as_callee;         /* 0 until it is needed */
+    /* For a static function in GCC's version 3; see sample/statics.h: */
+    struct pk_name *source_file, *plain_name;
     struct pk_code_range *ranges;
     uint32_t number, nranges;
     enum pk_function_origin origin;
+    bool has_copies;  /* several bodies, such as clones or the parts of a coroutine */
     bool is_profiled; /* some sample names it */
     bool has_run;     /* some range of samples starts in it */
 };
@@ -46,8 +50,12 @@ struct pk_code_range {
     struct pk_code_range *next; /* of the same function */
     const struct pk_unit *unit; /* NULL if it is known only by a symbol */
     size_t entry_offset;
+    uint64_t origin; /* the pk_entry_key() that all its copies lead to */
     uint32_t first_line;
-    bool is_entry; /* as a cold part that was split off is not */
+    bool is_entry;    /* as a cold part that was split off is not */
+    bool opens_body;  /* for GCC: it is where a whole function starts, and no part of one */
+    bool is_part;     /* GCC split it off, and calls to it do not enter the function */
+    bool lacks_lines; /* its unit has only line tables */
     bool is_wanted, is_described;
 };
 
@@ -69,10 +77,13 @@ struct pk_binary {
     struct pk_code code;
     uint64_t text_address, first_address; /* the pages of its first executable and first segments */
     bool is_flow_sensitive;
-    unsigned gcc_release; /* the newest that compiled any of it; or 0 */
+    unsigned gcc_release;                /* the newest that compiled any of it; or 0 */
+    const struct pk_unit *lineless_unit; /* one that has only line tables; or NULL */
 
     PK_VEC(struct pk_binary_function *) functions;
     struct pk_map functions_by_md5;
+    struct pk_map symbol_names; /* by origin, for those that GCC's DWARF has no linkage name for */
+    struct pk_map split_functions; /* by origin: those that GCC split a part off */
     PK_VEC(struct pk_function_alias) aliases;
     PK_VEC(struct pk_keyed) ranges; /* by start; only the first where several share one */
     uint32_t *range_numbers;        /* for each instruction, from 1; 0 for none */
@@ -114,6 +125,9 @@ static inline struct pk_span pk_span_of(const struct pk_code *code, uint64_t sta
  * if it enters none. False if memory runs out.
  */
 PK_MUST_USE bool pk_callee_at(struct pk_binary *binary, uint32_t instruction, uint64_t *callee);
+
+/* The name in DWARF, less what clang appends to the parts that it splits a coroutine into. */
+struct pk_text pk_source_name(const struct pk_binary *binary, const char *name);
 
 /* A step of pk_binary_open(). */
 struct pk_error *pk_find_functions(struct pk_binary *binary);

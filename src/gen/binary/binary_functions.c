@@ -5,14 +5,18 @@
 #include "base/md5.h"
 #include "base/sort.h"
 #include "base/threads.h"
-#include "gen/binary/binary.h"
+#include "gen/binary/gcc_names.h"
 #include "gen/warnings.h"
+#include "object/declarations.h"
 #include "object/subprograms.h"
 #include "sample/counts.h"
 
 /* Each list ends with NULL. A suffix that ends with a dot has a number after it. */
 
 static const char *const copy_suffixes[] = {".llvm.", ".part.", NULL};
+static const char *const clone_suffixes[] = {".llvm.", ".part.", ".specialized.", NULL};
+static const char *const coroutine_suffixes[] = {".cleanup", ".destroy", ".resume", ".noalloc",
+                                                 NULL};
 static const char *const symbol_suffixes[] = {".cleanup",    ".destroy",   ".resume", ".cold",
                                               ".warm",       ".llvm.",     ".part.",  ".isra.",
                                               ".constprop.", ".lto_priv.", NULL};
@@ -31,18 +35,18 @@ static struct pk_text without(struct pk_text name, const char *const *suffixes)
     return name;
 }
 
-/* A range as a thread finds it. */
-struct found {
-    struct pk_name *name;
-    struct pk_address_range range;
-    size_t entry_offset;
-    uint32_t first_line;
-};
+struct pk_text pk_source_name(const struct pk_binary *binary, const char *name)
+{
+    /* Probes have their own names, and LLVM's warnings about them count on those of DWARF. */
+    return binary->probes_elf ? pk_text_of(name) : without(pk_text_of(name), coroutine_suffixes);
+}
 
+/* One thread's search of one unit. */
 struct unit_search {
     const struct pk_binary *binary;
     struct pk_namer *namer;
-    PK_VEC(struct found) found;
+    pk_found_ranges found;
+    pk_address_ranges lineless; /* its code, if it has only line tables */
 };
 
 static bool note_function(void *context, const struct pk_subprogram *function)
@@ -50,19 +54,32 @@ static bool note_function(void *context, const struct pk_subprogram *function)
     struct unit_search *search = context;
     if (!function->name || !function->nranges)
         return true;
-    struct pk_name *name = pk_intern(search->namer, pk_text_of(function->name));
-    for (size_t i = 0; name && i < function->nranges; i++)
-        if (!PK_VEC_PUSH(&search->found, (struct found){name, function->ranges[i], function->offset,
-                                                        function->first_line}))
+    struct pk_found_range found = {
+        .name = pk_intern(search->namer, pk_source_name(search->binary, function->name)),
+        .entry_offset = function->offset,
+        .origin = pk_entry_key(function->origin_unit, function->origin_offset),
+        .file_unit = function->file_unit,
+        .file = function->file,
+        .first_line = function->first_line,
+        .has_linkage_name = function->has_linkage_name,
+        .is_external = function->is_external,
+    };
+    for (size_t i = 0; found.name && i < function->nranges; i++) {
+        found.range = function->ranges[i];
+        if (!PK_VEC_PUSH(&search->found, found))
             return false;
-    return name != NULL;
+    }
+    return found.name != NULL;
 }
 
 static struct pk_error *search_unit(void *context, unsigned thread, size_t index)
 {
     struct unit_search *search = (struct unit_search *)context + index;
+    const struct pk_unit *unit = search->binary->dwarf.units.items[index];
     search->namer = search->binary->namers[thread];
-    return pk_visit_functions(search->binary->dwarf.units.items[index], note_function, search);
+    struct pk_error *err =
+        search->binary->probes_elf ? NULL : pk_find_lineless_code(unit, &search->lineless);
+    return err || search->lineless.count ? err : pk_visit_functions(unit, note_function, search);
 }
 
 static struct pk_binary_function *function_named(struct pk_binary *binary, struct pk_name *name)
@@ -79,12 +96,22 @@ static struct pk_binary_function *function_named(struct pk_binary *binary, struc
                : NULL;
 }
 
+/* Functions that only share a name are not, except to GCC, whose profiles sum them. */
+static bool are_copies(const struct pk_binary *binary, const struct pk_code_range *a,
+                       const struct pk_code_range *b)
+{
+    if (a->start == b->start || (a->unit == b->unit && a->entry_offset == b->entry_offset))
+        return false;
+    return a->first_line == b->first_line || binary->options.is_for_gcc;
+}
+
 static struct pk_code_range *add_range(struct pk_binary *binary, struct pk_code_range added)
 {
     added.next = added.function->ranges;
     struct pk_code_range *range = pk_arena_copy(&binary->arena, &added, 1, sizeof added);
     if (!range || !PK_VEC_PUSH(&binary->ranges, (struct pk_keyed){added.start, .pointer = range}))
         return NULL;
+    range->function->has_copies |= range->next && are_copies(binary, range, range->next);
     added.function->ranges = range;
     added.function->nranges++;
     return range;
@@ -94,16 +121,26 @@ static bool add_found(struct pk_binary *binary, const struct unit_search *search
                       const struct pk_unit *unit)
 {
     for (size_t i = 0; i < search->found.count; i++) {
-        const struct found *found = &search->found.items[i];
+        const struct pk_found_range *found = &search->found.items[i];
         struct pk_code_range range = {found->range.start,
                                       found->range.end,
                                       function_named(binary, found->name),
                                       .unit = unit,
                                       .entry_offset = found->entry_offset,
-                                      .first_line = found->first_line};
+                                      .origin = found->origin,
+                                      .first_line = found->first_line,
+                                      .opens_body = found->opens_body,
+                                      .is_part = found->is_part && binary->options.is_for_gcc};
         /* Linkers move what they discard to address 0. */
         if (!range.function || (range.start >= binary->text_address && !add_range(binary, range)))
             return false;
+        if (found->is_part && binary->options.is_for_gcc &&
+            !pk_map_add(&binary->split_functions, found->origin, range.function))
+            return false;
+        if (!range.function->source_file) {
+            range.function->source_file = found->source_file;
+            range.function->plain_name = found->plain_name;
+        }
     }
     return true;
 }
@@ -153,7 +190,21 @@ static void warn_of_missing_units(const struct pk_binary *binary)
                  nmissing, name);
 }
 
-static struct pk_error *add_from_dwarf(struct pk_binary *binary)
+static struct pk_error *name_for_gcc(struct pk_binary *binary, struct unit_search *searches)
+{
+    size_t nunits = binary->dwarf.units.count;
+    struct pk_gcc_naming naming = {binary};
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < nunits; i++)
+        err = pk_name_for_gcc(&naming, binary->dwarf.units.items[i], &searches[i].found);
+    for (size_t i = 0; !err && i < nunits; i++)
+        err = pk_part_namesakes(&naming, &searches[i].found) ? NULL : pk_error_nomem();
+    pk_gcc_naming_free(&naming);
+    return err;
+}
+
+/* Adds to lineless the code of the units that have only line tables. */
+static struct pk_error *add_from_dwarf(struct pk_binary *binary, pk_address_ranges *lineless)
 {
     size_t nunits = binary->dwarf.units.count;
     struct unit_search *searches = calloc(nunits + 1, sizeof *searches);
@@ -162,17 +213,25 @@ static struct pk_error *add_from_dwarf(struct pk_binary *binary)
     for (size_t i = 0; i < nunits; i++)
         searches[i].binary = binary;
     struct pk_error *err = pk_for_each(binary->options.nthreads, nunits, search_unit, searches);
+    if (!err && binary->gcc_release)
+        err = name_for_gcc(binary, searches);
     for (size_t i = 0; i < nunits; i++) {
         if (!err && !add_found(binary, &searches[i], binary->dwarf.units.items[i]))
             err = pk_error_nomem();
+        if (!err &&
+            !PK_VEC_APPEND(lineless, searches[i].lineless.items, searches[i].lineless.count))
+            err = pk_error_nomem();
+        if (searches[i].lineless.count && !binary->lineless_unit)
+            binary->lineless_unit = binary->dwarf.units.items[i];
         free(searches[i].found.items);
+        free(searches[i].lineless.items);
     }
     free(searches);
     size_t nshared = 0;
     if (err || !sort_ranges(binary, &nshared))
         return err ? err : pk_error_nomem();
     warn_of_missing_units(binary);
-    if (!binary->functions.count)
+    if (!binary->functions.count && !binary->lineless_unit)
         pk_notef(binary->listener, PK_NOTE_WARNING,
                  "Loading of DWARF info completed, but no binary functions have been retrieved.");
     if (nshared)
@@ -249,10 +308,17 @@ static bool names_an_entry(const struct pk_binary *binary,
 {
     if (function->nranges == 1 || function->origin != PK_FROM_DWARF)
         return true;
-    /* GCC clones freely, and gives no linkage name to a static function. */
+    /* GCC clones freely. */
     if (binary->options.is_for_gcc)
-        return !strstr(symbol, ".cold") && !strstr(symbol, ".part.") && symbol[0] != '$';
-    return pk_text_is(without(pk_text_of(symbol), copy_suffixes), function->name->text);
+        return !strstr(symbol, ".cold") && symbol[0] != '$';
+    /* LTO numbers the static functions that share a name. */
+    struct pk_text name = without(pk_text_of(symbol), clone_suffixes);
+    struct pk_text stem;
+    struct pk_text suffix;
+    uint64_t number;
+    return pk_text_is(name, function->name->text) ||
+           (pk_text_split_last(name, '.', &stem, &suffix) && pk_parse_decimal(suffix, &number) &&
+            pk_text_is(stem, function->name->text));
 }
 
 static void find_entries(struct pk_binary *binary)
@@ -288,22 +354,61 @@ static void find_entries(struct pk_binary *binary)
                      "from symbol table and dwarf info.");
 }
 
+static int compare_to_range(const void *address, const void *range)
+{
+    const struct pk_address_range *r = range;
+    return *(const uint64_t *)address < r->start ? -1 : *(const uint64_t *)address >= r->end;
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+    return PK_COMPARE(((const struct pk_address_range *)a)->start,
+                      ((const struct pk_address_range *)b)->start);
+}
+
+/* These get no profile. They are functions only so that their samples can be counted. */
+static bool add_lineless(struct pk_binary *binary, pk_address_ranges *code)
+{
+    size_t ndescribed = binary->ranges.count;
+    qsort(code->items, code->count, sizeof *code->items, compare_ranges);
+    for (size_t i = 0; i < binary->symbols_elf->symbols.count; i++) {
+        const struct pk_symbol *symbol = &binary->symbols_elf->symbols.items[i];
+        struct pk_code_range range = {symbol->address, symbol->address + symbol->nbytes};
+        if (symbol->type != STT_FUNC || range.end <= range.start ||
+            !bsearch(&range.start, code->items, code->count, sizeof *code->items,
+                     compare_to_range) ||
+            find_range(binary, ndescribed, range.start))
+            continue;
+        range.function =
+            function_named(binary, pk_intern(binary->namers[0], pk_text_of(symbol->name)));
+        range.lacks_lines = true;
+        if (!range.function || !add_range(binary, range))
+            return false;
+    }
+    size_t nshared = 0;
+    return sort_ranges(binary, &nshared);
+}
+
 struct pk_error *pk_find_functions(struct pk_binary *binary)
 {
-    struct pk_error *err = add_from_dwarf(binary);
-    if (err)
-        return err;
-    if (binary->probes_elf && binary->options.adds_symbols && !add_from_symbols(binary))
-        return pk_error_nomem();
-    find_entries(binary);
-    return NULL;
+    pk_address_ranges lineless = {0};
+    struct pk_error *err = add_from_dwarf(binary, &lineless);
+    if (!err && binary->probes_elf && binary->options.adds_symbols && !add_from_symbols(binary))
+        err = pk_error_nomem();
+    if (!err)
+        find_entries(binary);
+    if (!err && lineless.count && !add_lineless(binary, &lineless))
+        err = pk_error_nomem();
+    free(lineless.items);
+    return err;
 }
 
 bool pk_callee_at(struct pk_binary *binary, uint32_t instruction, uint64_t *callee)
 {
     const struct pk_code_range *range = pk_range_of(binary, instruction);
     *callee = PK_THE_LINE_ITSELF;
-    if (!range || !range->is_entry || range->start != pk_address_at(&binary->code, instruction))
+    if (!range || !range->is_entry || range->is_part ||
+        range->start != pk_address_at(&binary->code, instruction))
         return true;
     struct pk_binary_function *function = range->function;
     if (!function->as_callee) {

@@ -6,6 +6,8 @@ void pk_scopes_free(struct pk_scopes *scopes)
         pk_arena_free(&scopes->arenas[i]);
     free(scopes->arenas);
     free(scopes->sources);
+    pk_map_free(&scopes->maxima);
+    free((void *)scopes->outlined.items);
     pk_probes_free(&scopes->probes);
     free(scopes->probe_scopes);
     free(scopes->placed.items);

@@ -11,6 +11,9 @@
 #include "object/probes.h"
 #include "sample/profile.h"
 
+/* Whether an inlinee needs a profile of its own as well; see attribute/for_gcc.c. */
+enum pk_outlining { PK_OUTLINE_NEVER, PK_OUTLINE_IF_UNIQUE, PK_OUTLINE_ALWAYS };
+
 struct pk_scope {
     struct pk_scope *caller; /* NULL if it is outlined, or inlined at a call that has no probe */
     uint64_t function;
@@ -19,6 +22,12 @@ struct pk_scope {
     const struct pk_probe_owner *owner;
     uint32_t first_line; /* for DWARF */
     bool is_inlined;
+    bool is_resumed; /* a part of a coroutine, whose samples belong to no calling context */
+    bool lacks_first_line;
+    enum pk_outlining outlining;
+    const struct pk_binary_function
+        *split;                  /* if this is only the start of it, and calls the rest */
+    const struct pk_scope *copy; /* the counts of copies add up; NULL if there can be no other */
 
     /* What has been worked out for it, and would be needed again: */
     uint32_t stamp; /* node is valid while this is the current one */
@@ -54,6 +63,9 @@ struct pk_scopes {
 
     struct pk_source *sources; /* for each instruction */
     struct pk_arena *arenas;   /* one for each thread */
+    struct pk_map maxima;      /* by the address of samples: pk_counts by location and copy */
+    PK_VEC(struct pk_scope *) outlined; /* those with a node that ask for it */
+    atomic_bool lacks_first_lines;      /* some scope does */
 
     struct pk_probes probes;
     struct pk_scope *probe_scopes;         /* for each owner */
@@ -103,6 +115,12 @@ uint64_t pk_plain_location(const struct pk_scopes *scopes, uint64_t raw);
 
 /* For how many runs of the source one run of an unrolled or vectorized instruction stands. */
 uint32_t pk_copy_count(const struct pk_scopes *scopes, uint32_t discriminator);
+
+/* Which of the unrolled or peeled copies of its line an instruction is in. */
+static inline uint32_t pk_copy_id(const struct pk_scopes *scopes, uint32_t discriminator)
+{
+    return scopes->form == PK_DISCRIMINATOR_GCC_16 ? discriminator >> 15 & 0x7ff : 0;
+}
 
 /* NULL if the instruction has none. */
 const struct pk_placed_probe *pk_call_probe(const struct pk_scopes *scopes, uint32_t instruction);

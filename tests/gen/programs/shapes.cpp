@@ -72,23 +72,30 @@ extern "C" __attribute__((noinline)) unsigned measure(const Shape &shape, unsign
     return shape.area(scale) + 1;
 }
 
+// By lines, llvm-profgen puts a coroutine's samples where clang does not look.
+#ifndef USES_COROUTINE
+#define USES_COROUTINE 0
+#endif
+
 int main()
 {
     const Square square;
     const Strip strip;
     const Shape *const shapes[] = {&square, &strip, &strip};
-    Counter counter = count();
+    Counter counter = USES_COROUTINE ? count() : Counter{};
     std::map<unsigned, unsigned> areas;
     for (unsigned i = 0; i < 6000; i++) {
-        if (i % 50 == 0) {
+        if (USES_COROUTINE && i % 50 == 0) {
             counter.handle.destroy();
             counter = count();
         }
-        counter.handle.resume();
-        const unsigned scale = counter.handle.promise().value;
+        if (USES_COROUTINE)
+            counter.handle.resume();
+        const unsigned scale = USES_COROUTINE ? counter.handle.promise().value : table[i] >> 3;
         areas[scale % 200] += measure(*shapes[scale % 3], scale);
     }
     std::sort(table.begin(), table.begin() + 3000);
-    counter.handle.destroy();
+    if (USES_COROUTINE)
+        counter.handle.destroy();
     return areas.empty();
 }
