@@ -1,0 +1,13 @@
+#include "shared.h"
+
+static OUTLINED void same_name(int n)
+{
+    for (int i = 0; i < n; i++)
+        if (i % 4 == 0)
+            mark_static_never();
+}
+
+void idle_elsewhere(int n)
+{
+    same_name(n);
+}
