@@ -93,9 +93,11 @@ struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text
     if (!pk_parse_ratio(pk_text_cut(&path, ','), &weight))
         return pk_errorf(PK_ERR_USAGE,
                          "input weight must be a positive integer or decimal fraction, with no "
-                         "exponent: '%.*s' is not WEIGHT,FILE; put '1,' before a file name that "
-                         "has a comma",
-                         PK_TEXT_EXCERPT(entry));
+                         "exponent: '%.*s' is not WEIGHT,FILE%s",
+                         PK_TEXT_EXCERPT(entry),
+                         entry.length && entry.data[0] == '0'
+                             ? ""
+                             : "; put '1,' before a file name that has a comma");
     if (!path.length)
         return pk_errorf(PK_ERR_USAGE, "No such file or directory: '%.*s' is not WEIGHT,FILE",
                          PK_TEXT_EXCERPT(entry));
@@ -271,15 +273,33 @@ struct pk_error *pk_inputs_refuse_fraction(const struct pk_inputs *inputs, const
     return err;
 }
 
+struct pk_error *pk_inputs_report_spool(const struct pk_inputs *inputs,
+                                        const struct pk_listener *listener)
+{
+    if (!inputs->spool)
+        return NULL;
+    struct pk_error *err =
+        pk_errorf(PK_ERR_CONFLICT,
+                  "%s: runs kept here are not inputs; a collect is at work, or must be run again "
+                  "to finish",
+                  inputs->spool);
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        if (inputs->list.items[i].nbytes || !inputs->list.items[i].is_in_directory) {
+            pk_notef(listener, PK_NOTE_WARNING, "%s", err->message);
+            pk_error_free(err);
+            return NULL;
+        }
+    }
+    return err;
+}
+
 struct pk_error *pk_inputs_verdict(const struct pk_inputs *inputs, size_t nfaulty,
                                    enum pk_failure_mode mode, const struct pk_listener *listener)
 {
     size_t ninputs = inputs->list.count;
-    if (inputs->spool)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "%s: runs kept here are not inputs; a collect is at work, or must be run again "
-                 "to finish",
-                 inputs->spool);
+    struct pk_error *err = pk_inputs_report_spool(inputs, listener);
+    if (err)
+        return err;
     if (nfaulty && nfaulty == ninputs && mode != PK_FAIL_NEVER)
         return pk_errorf(PK_ERR_MALFORMED, "no profile can be merged: 0 of %zu inputs are valid",
                          ninputs);

@@ -95,6 +95,10 @@ static inline bool pk_input_stops_merge(const struct pk_input *input, const stru
     return input->is_replaced || pk_error_is_fatal(fault);
 }
 
+/* Warns of runs that collect has hidden, or fails if they are all that the directories hold. */
+struct pk_error *pk_inputs_report_spool(const struct pk_inputs *inputs,
+                                        const struct pk_listener *listener);
+
 /* Decides whether a merge goes on without its bad inputs, and says how many it used if not all. */
 struct pk_error *pk_inputs_verdict(const struct pk_inputs *inputs, size_t nfaulty,
                                    enum pk_failure_mode mode, const struct pk_listener *listener);

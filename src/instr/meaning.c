@@ -8,7 +8,7 @@ static const struct {
     const char *with, *without, *wording;
 } meanings[] = {
     {PK_FLAG_IR, false, "IR", "front-end", PK_SAY_KINDS_CONFLICT},
-    {PK_FLAG_SINGLE_BYTE, false, "single-byte", "counting", PK_SAY_UNLIKE_COUNTS},
+    {PK_FLAG_SINGLE_BYTE, false, "single-byte", "full", PK_SAY_UNLIKE_COUNTS},
     {PK_FLAG_ENTRY_ONLY, true, "entry-only", "block", PK_SAY_UNLIKE_COUNTS},
     {PK_FLAG_ENTRY_FIRST, true, "entry-first", "non-entry-first", PK_SAY_UNLIKE_COUNTS},
     {PK_FLAG_LOOP_ENTRIES, true, "loop-entry", "non-loop-entry", PK_SAY_UNLIKE_COUNTS},

@@ -47,6 +47,8 @@ def test_profkits_own_files_are_no_inputs():
     write("runs/.profkit-collect-1/0000000000000000-run", read("b"))
     result = profkit("merge", "runs")
     assert sum_in(result.data) == 1 and "runs/.profkit-collect-1: " in result.err
+    write("runs/run", b"")
+    assert "must be run again" in refusal("merge", "runs")
 
 
 @pytest.mark.unsanitized

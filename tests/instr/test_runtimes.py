@@ -1,5 +1,7 @@
 """What the profile runtimes of other systems, and linkers, really write."""
+import subprocess
 from dataclasses import replace
+from itertools import permutations
 from random import Random
 
 import pytest
@@ -129,6 +131,47 @@ def test_a_weak_function_counts_as_it_ran(flags, words, first, second, link):
         [4] if profile.flags & IR else [])
     if not words:
         assert "Maximum function count: 7\n" in profkit("show", "run").out
+
+
+MIDDLE = "__attribute__((weak)) int hook(int x) { while (x > 9) x--; return x; }\n"
+RIVAL = "__attribute__((weak)) int hook(int x) { if (x > 9) return 1; return x; }\n"
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("lto, link", [
+    ("-flto", ["-fuse-ld=lld-22"]), ("-flto", ["-flto", "-fuse-ld=bfd"]),
+    ("-flto=thin", ["-fuse-ld=lld-22", "-Wl,--gc-sections"])])
+def test_lto_may_put_the_winning_weak_function_after_the_losers(lto, link):
+    """The first definition on the command line runs, so it must count as it does alone."""
+    bodies = {"short": SHORT, "middle": MIDDLE, "rival": RIVAL, "long": LONG}
+    for name, body in bodies.items():
+        run("clang-22", *COVERAGE, "-c", write(f"{name}.c", body), "-o", f"{name}.o")
+        run("clang-22", *COVERAGE, "-c", f"{name}.c", lto, "-o", f"{name}.lto.o")
+    run("clang-22", *COVERAGE, "-c", write("main.c", "int hook(int);\n"
+                                           "int main(void) { return hook(1) + hook(2) == 0; }"))
+
+    def hooks_that_ran(*objects):
+        run("clang-22", *COVERAGE, *link, *objects)
+        run("./a.out", env={"LLVM_PROFILE_FILE": "run"})
+        return [(f.hash, f.counts) for f in merged("--llvm=22", "run").functions
+                if f.name == "hook" and any(f.counts)]
+
+    alone = {name: hooks_that_ran(f"{name}.o", "main.o") for name in bodies}
+    for winner, loser in permutations(bodies, 2):
+        for objects in ([f"{winner}.lto.o", f"{loser}.o", "main.o"],
+                        [f"{winner}.lto.o", "main.o", f"{loser}.o"],
+                        ["main.o", f"{winner}.o", f"{loser}.lto.o"]):
+            assert hooks_that_ran(*objects) == alone[winner], objects
+
+
+@pytest.mark.parametrize("old", [14, 16])
+@pytest.mark.parametrize("order", [1, -1])
+def test_objects_from_two_releases_are_named_as_the_cause(old, order):
+    run(f"clang-{old}", *COVERAGE, "-c", write("f.c", "int f(int x) { return x ? 1 : 2; }"))
+    run("clang-22", *COVERAGE, "-c", write("m.c", "int f(int); int main(void) { return !f(1); }"))
+    run("clang-22", *COVERAGE, *["f.o", "m.o"][::order])
+    subprocess.run("./a.out", env={"LLVM_PROFILE_FILE": "run"})
+    assert "different LLVM releases" in refusal("merge", "run")
 
 
 def half_correlated(kind, flags, release=22, order=1):

@@ -83,7 +83,9 @@ static const struct pk_option options[] = {
      .help = "Also merge the files in LIST, which has FILE or WEIGHT,FILE on each line."},
     {"weighted-input", "WEIGHT,FILE", ARG(weighted_inputs),
      .help = "Also merge FILE, with its counts multiplied by WEIGHT, such as 10 or 0.25."},
-    {"normalize", ARG(normalizes), .help = "Give every input the same total, before its weight."},
+    {"normalize", ARG(normalizes),
+     .help = "Give every input the same total, before its weight. Front-end counts get the nearest "
+             "whole factor."},
     {"failure-mode", "MODE", ARG(failure_mode), .choices = failure_modes,
      .help = "What bad inputs do. One that is dropped adds nothing."},
     {"salvage", ARG(salvages),

@@ -115,10 +115,11 @@ static bool warn_of_unclaimed(const struct maker *m)
     bool may_have_gaps = part->counter_nbytes == 1 && pk_raw_timestamp_ncounters(part);
     if (m->binary->kind == PK_BY_BINARY || may_have_gaps || nclaimed >= part->counters.count)
         return true;
-    return pk_keep_warning(m->binary, false,
-                           "%s describes only %" PRIu64 " of its %zu counters; the others are left "
-                           "out, since their functions have no debug info",
-                           m->binary->path, nclaimed, part->counters.count);
+    return pk_keep_warning(
+        m->binary, false,
+        "%s describes only %" PRIu64 " of its %zu counters; the others are left "
+        "out: their functions have no debug info, or are weak ones that the linker replaced",
+        m->binary->path, nclaimed, part->counters.count);
 }
 
 struct pk_error *pk_correlation_make(struct pk_correlation *correlation,

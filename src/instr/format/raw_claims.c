@@ -4,6 +4,8 @@
 struct start {
     uint32_t winner; /* its index plus one; 0 if none starts here */
     uint32_t room;   /* the counters up to the next start */
+    uint8_t merit;   /* of the winner */
+    bool is_shared;
 };
 
 /* As most linkers lay them out: each function starts where the last one ended. */
@@ -34,29 +36,51 @@ static void make_idle(struct pk_raw_layout *layout, struct pk_raw_function *lose
     layout->nidle_bitmap_bytes = PK_MAX(layout->nidle_bitmap_bytes, loser->bitmap_nbytes);
 }
 
-/* Linkers keep the first definition, but LTO may move it. It is the first that has room. */
+/*
+ * Records and counters are laid out in one order, which under LTO is not the order in which the
+ * linker chose. So the winner is the record whose own place the shared counters have. Failing that,
+ * it is one that fills them exactly, and then the first.
+ */
 static void find_winners(struct pk_raw_layout *layout, struct start *starts)
 {
     uint32_t timestamp = pk_raw_timestamp_ncounters(&layout->model);
-    for (size_t i = layout->nfunctions; i > 0; i--)
-        starts[layout->functions[i - 1].first_counter - timestamp].winner = (uint32_t)i;
+    size_t ncounters = layout->model.counters.count;
+    for (size_t i = layout->nfunctions; i > 0; i--) {
+        struct start *start = &starts[layout->functions[i - 1].first_counter - timestamp];
+        start->is_shared = start->winner != 0;
+        start->winner = (uint32_t)i;
+    }
     uint32_t room = 0;
-    for (size_t i = layout->model.counters.count; i-- > 0;) {
+    for (size_t i = ncounters; i-- > 0;) {
         starts[i].room = ++room;
         if (starts[i].winner)
             room = 0;
     }
+    uint64_t next = 0;            /* where the next record's own counters would be */
+    uint64_t placed = UINT64_MAX; /* the last record's start, if that was its own place */
     for (size_t i = 0; i < layout->nfunctions; i++) {
         struct pk_raw_function *function = &layout->functions[i];
-        struct start *start = &starts[function->first_counter - timestamp];
+        uint32_t first = function->first_counter - timestamp;
+        uint64_t count = (uint64_t)function->ncounts + timestamp;
+        struct start *start = &starts[first];
+        /* The counters of a loser just before it may be gone. */
+        bool is_in_place = first == next || first == placed;
+        placed = is_in_place ? first : UINT64_MAX;
+        if (!start->is_shared || first == next)
+            next = first + count;
+        else if (next < ncounters && !starts[next].winner)
+            next += count;
+
+        uint8_t merit =
+            (uint8_t)((count <= start->room) * 4 + is_in_place * 2 + (count == start->room));
         struct pk_raw_function *winner = &layout->functions[start->winner - 1];
-        if (winner == function || winner->name != function->name)
-            continue;
-        if (winner->ncounts + timestamp > start->room &&
-            function->ncounts + timestamp <= start->room) {
+        if (winner == function) {
+            start->merit = merit;
+        } else if (winner->name == function->name && merit > start->merit) {
             make_idle(layout, winner, function);
             start->winner = (uint32_t)i + 1;
-        } else {
+            start->merit = merit;
+        } else if (winner->name == function->name) {
             make_idle(layout, function, winner);
         }
     }
@@ -84,7 +108,7 @@ static void mark_claims(const struct pk_raw_layout *layout, bool *counters, bool
         uint32_t count = function->ncounts + timestamp;
         bool is_correlated = i >= part->records.count;
         size_t at = records_at + (is_correlated ? 0 : i * part->shape.nbytes);
-        const char *source = is_correlated ? ", as the binary describes it" : "";
+        const char *source = is_correlated ? ", as the binary describes it" : PK_PERHAPS_MIXED;
         c->function = function->name;
         if (!mark(counters, part->counters.count, first, count))
             pk_cursor_malformed(c, at,

@@ -14,6 +14,10 @@
 
 #include "instr/format/raw_layout.h"
 
+/* Releases differ in the size of a record, and in what its pointers count from. */
+#define PK_PERHAPS_MIXED \
+    "; unless it is damaged, its binary mixes objects or a runtime from different LLVM releases"
+
 /*
  * Each function must start inside its sections. Sets the layout's idle and unclaimed items, or
  * gives the cursor an error. records_at is the offset of the first record, for that.

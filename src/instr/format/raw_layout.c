@@ -4,10 +4,6 @@
 #include "instr/format/raw_claims.h"
 #include "instr/wording.h"
 
-/* Releases differ in the size of a record, and in what its pointers count from. */
-#define PERHAPS_MIXED \
-    "; unless it is damaged, its binary mixes objects or a runtime from different LLVM releases"
-
 static size_t offset_in_file(const struct pk_cursor *c, const uint8_t *bytes)
 {
     return (size_t)(bytes - c->file->data);
@@ -52,16 +48,18 @@ static uint32_t check_claim(struct pk_cursor *c, const struct pk_raw_part *part,
     size_t at = offset_in_file(c, pk_raw_record(part, index));
     int64_t nbytes = (int64_t)claim.section->count * claim.item_nbytes;
     if (offset < 0)
-        pk_cursor_malformed(c, at, "%s offset %" PRId64 " is negative" PERHAPS_MIXED, claim.what,
+        pk_cursor_malformed(c, at, "%s offset %" PRId64 " is negative" PK_PERHAPS_MIXED, claim.what,
                             offset);
     else if (offset >= nbytes)
         pk_cursor_malformed(c, at,
                             "%s offset %" PRId64
-                            " is greater than the maximum %s offset %" PRId64 PERHAPS_MIXED,
+                            " is greater than the maximum %s offset %" PRId64 PK_PERHAPS_MIXED,
                             claim.what, offset, claim.what, nbytes - 1);
     else if (offset & (claim.item_nbytes - 1))
         pk_cursor_malformed(
-            c, at, "%s offset %" PRId64 " is not a multiple of %u from that of the first function",
+            c, at,
+            "%s offset %" PRId64
+            " is not a multiple of %u from that of the first function" PK_PERHAPS_MIXED,
             claim.what, offset, claim.item_nbytes);
     return (uint32_t)((uint64_t)offset >> __builtin_ctz(claim.item_nbytes));
 }
@@ -80,13 +78,14 @@ static void decode_function(struct pk_raw_function *function, const struct pk_ra
     if (!function->name)
         pk_cursor_malformed(
             c, offset_in_file(c, record),
-            "function name is empty: no name in the file has the MD5 %016" PRIx64 PERHAPS_MIXED,
+            "function name is empty: no name in the file has the MD5 %016" PRIx64 PK_PERHAPS_MIXED,
             md5);
 
     uint32_t ncounters = pk_load32(record + shape->ncounters_at, part->big_endian);
     uint32_t timestamp = pk_raw_timestamp_ncounters(part);
     if (ncounters <= timestamp)
-        pk_cursor_malformed(c, offset_in_file(c, record), "number of counters is zero");
+        pk_cursor_malformed(c, offset_in_file(c, record),
+                            "number of counters is zero" PK_PERHAPS_MIXED);
     struct claim counters = {&part->counters, "counter", shape->counters_at, part->counter_nbytes};
     function->first_counter = check_claim(c, part, index, counters) + timestamp;
     function->ncounts = ncounters - timestamp;
@@ -122,9 +121,9 @@ static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_p
         layout->nsites += nsites;
         claimed += (uint64_t)function->ncounts + function->bitmap_nbytes;
         if (claimed > allowed || layout->nsites > UINT32_MAX)
-            pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_TOO_LARGE,
-                           offset_in_file(c, pk_raw_record(part, i)),
-                           "the records claim many times the data that the file holds");
+            pk_cursor_fail(
+                c, PK_ERR_MALFORMED, PK_SAY_TOO_LARGE, offset_in_file(c, pk_raw_record(part, i)),
+                "the records claim many times the data that the file holds" PK_PERHAPS_MIXED);
         if (nsites)
             pk_cursor_allocated(c, PK_VEC_PUSH(&layout->with_sites, (uint32_t)i));
     }
