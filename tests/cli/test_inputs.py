@@ -28,7 +28,7 @@ def test_a_file_counts_once_in_a_walk_and_as_often_as_it_is_named():
     write("runs/1/run", read("a"))
     write("runs/2/run", read("b"))
     os.link("runs/1/run", "runs/hard")
-    for target, link in [("1", "latest"), ("../2", "1/next"), ("../1", "2/last"), ("2/run", "soft")]:
+    for target, link in ("1", "latest"), ("../2", "1/next"), ("../1", "2/last"), ("2/run", "soft"):
         os.symlink(target, f"runs/{link}")
     assert sum_of("runs") == 11
     assert sum_of("runs", "runs", "runs/soft") == 32

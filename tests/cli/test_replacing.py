@@ -123,7 +123,8 @@ def test_a_wrapper_that_locks_the_sum_is_not_waited_for():
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("inputs, calls", [("c b", ["fsync", "rename", "fsync"]), ("b", ["rename"])])
+@pytest.mark.parametrize("inputs, calls",
+                         [("c b", ["fsync", "rename", "fsync"]), ("b", ["rename"])])
 def test_only_a_sum_that_is_added_to_is_synced_before_the_rename(inputs, calls):
     run("strace", "-o", "calls", "--trace=fsync,/^rename", PROFKIT, "merge", *inputs.split(),
         "-o", "c")

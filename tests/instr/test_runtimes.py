@@ -54,7 +54,8 @@ def test_dumps_without_value_data_add_to_whole_runs(order, flags):
     dump = raw(dumped, order=order, with_values=False)
     dumped.functions = [replace(f, sites=blank.sites)
                         for f, blank in zip(dumped.functions, binary.functions)]
-    paths = write_each([dump, dump + bytes(1001), dump + dump + bytes(64) + raw(whole, order=order)])
+    paths = write_each([dump, dump + bytes(1001),
+                        dump + dump + bytes(64) + raw(whole, order=order)])
     assert merged(*paths).contents() == expected_sum([whole, dumped], [1, 4])
 
 
@@ -107,7 +108,8 @@ OTHER = """int other(void) { return hook(1) + hook(2); }
 extern int (*volatile call)(void);
 __attribute__((weak)) int relay(void) { return call(); }
 """
-LINKS = {"plain": [], "lto": ["-flto", "-fuse-ld=lld-22"], "thin": ["-flto=thin", "-fuse-ld=lld-22"]}
+LINKS = {"plain": [], "lto": ["-flto", "-fuse-ld=lld-22"],
+         "thin": ["-flto=thin", "-fuse-ld=lld-22"]}
 
 
 @pytest.mark.parametrize("link", LINKS)

@@ -108,7 +108,7 @@ def test_a_listing_does_not_replace_the_binary():
     binary = read(app().path)
     write("app", binary)
     assert "would replace a binary" in refusal("show", "--profiled-binary=app", app().short,
-                                          "-o", "./app")
+                                               "-o", "./app")
     assert read("app") == binary
 
 

@@ -37,7 +37,8 @@ static struct pk_error *add_function(struct maker *m, struct description functio
                          offset, function.bitmap_nbytes);
     /* Each unit describes its copy of an inline function. raw_claims.h settles the other cases. */
     uint32_t starter = m->starters[first];
-    if (starter && m->correlation->functions.items[starter - 1].hash == function.hash)
+    const struct pk_raw_function *earlier = m->correlation->functions.items;
+    if (starter && earlier && earlier[starter - 1].hash == function.hash)
         return NULL;
     m->starters[first] = (uint32_t)m->correlation->functions.count + 1;
     m->nclaimed += function.ncounters;
