@@ -134,7 +134,8 @@ static struct pk_error *prepare_for_command(struct pk_collect_job *job)
     struct pk_error *err = drain(job, false);
     if (!err)
         err = pk_rehearse_output(collector->options.output, collector->output_folder);
-    collector->was_full = collector->nempty_deleted > 0;
+    collector->was_full = pk_collector_nemptied(collector) > 0;
+    job->ndamaged = collector->ndamaged;
     job->ncommits = collector->ncommits;
     (void)stat(directory, &job->directory);
     (void)stat(collector->options.output, &job->output);

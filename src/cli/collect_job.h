@@ -17,14 +17,14 @@ struct pk_collect_job {
     bool has_told_of_lock;
 
     /* As the command started: */
-    uint64_t ncommits;
+    uint64_t ncommits, ndamaged;
     struct stat directory, output;
 };
 
 /* Collects once, until a signal, or while the command runs. */
 struct pk_error *pk_run_collect_job(struct pk_collect_job *job);
 
-/* Says what was collected, and fails if that is not all that it should be. */
-struct pk_error *pk_judge_collect_job(struct pk_collect_job *job);
+/* Says what was collected, and what was not. It takes over err, which is the result of the run. */
+struct pk_error *pk_judge_collect_job(struct pk_collect_job *job, struct pk_error *err);
 
 #endif

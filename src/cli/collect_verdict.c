@@ -18,74 +18,124 @@ static bool command_added_something(const struct pk_collect_job *job)
             has_changed(collector->options.output, &job->output));
 }
 
-/* What makes the output, or a report of the command's, less than the whole. */
-static struct pk_error *find_shortfall(const struct pk_collect_job *job)
+/* Every cause is told. The first that fails the job is its error, and the others are warnings. */
+struct verdict {
+    const struct pk_collect_job *job;
+    struct pk_error *err;
+};
+
+static void add_cause(struct verdict *verdict, bool fails, struct pk_error *cause)
 {
+    if (fails && !verdict->err) {
+        verdict->err = cause;
+        return;
+    }
+    pk_notef(verdict->job->listener, PK_NOTE_WARNING, "%s", cause->message);
+    pk_error_free(cause);
+}
+
+/* These fail it in any mode. */
+static void judge_failures(struct verdict *verdict)
+{
+    const struct pk_collector *collector = &verdict->job->collector;
+    const struct pk_leftovers *left = &collector->left;
+    const struct pk_error *const failures[] = {collector->loss, collector->deferral};
+    for (size_t i = 0; i < PK_COUNT_OF(failures); i++)
+        if (failures[i])
+            add_cause(verdict, true, pk_errorf(failures[i]->kind, "%s", failures[i]->message));
+    if (left->refusal)
+        add_cause(verdict, true,
+                  pk_errorf(PK_ERR_IO, "%s, so it was left", left->refusal->message));
+    if (left->nunknown)
+        add_cause(verdict, true,
+                  pk_errorf(PK_ERR_IO,
+                            "%s: %zu raw profiles were left, since they cannot be read or their "
+                            "writers cannot be seen; for another user's files, those on a network, "
+                            "hard links on an overlay or a full overlay, give --idle",
+                            collector->options.directory, left->nunknown));
+}
+
+static void judge_bad_files(struct verdict *verdict)
+{
+    const struct pk_collect_job *job = verdict->job;
+    const struct pk_collector *collector = &job->collector;
+    const char *directory = collector->options.directory;
+    bool has_added = job->command ? command_added_something(job) : collector->ncommits > 0;
+    bool fails = job->failure_mode == PK_FAIL_IF_ANY_IS_BAD ||
+                 (job->failure_mode == PK_FAIL_IF_ALL_ARE_BAD && !has_added);
+    const char *hint =
+        fails && has_added && !verdict->err ? "; --failure-mode=all accepts that" : "";
+    if (collector->ndamaged)
+        add_cause(verdict, fails,
+                  pk_errorf(PK_ERR_MALFORMED,
+                            "%s/" PK_DAMAGED_NAME ": %" PRIu64
+                            " raw profiles were set aside, so the "
+                            "output lacks their counts%s",
+                            directory, collector->ndamaged, hint));
+    uint64_t nemptied = pk_collector_nemptied(collector);
+    if (nemptied)
+        add_cause(verdict, fails,
+                  pk_errorf(PK_ERR_IO,
+                            "%s: the disk was full and %" PRIu64
+                            " raw profiles are empty, so the output lacks their counts",
+                            directory, nemptied));
+}
+
+/* Whether another cause tells what became of the command's files. */
+static bool has_uncounted_files(const struct pk_collect_job *job)
+{
+    const struct pk_collector *collector = &job->collector;
+    return collector->ndamaged != job->ndamaged || pk_collector_nemptied(collector) ||
+           collector->deferral || collector->left.refusal || collector->left.nunknown;
+}
+
+static void judge_command(struct verdict *verdict)
+{
+    const struct pk_collect_job *job = verdict->job;
     const struct pk_collector *collector = &job->collector;
     const struct pk_leftovers *left = &collector->left;
     const char *directory = collector->options.directory;
-    bool has_added = job->command ? command_added_something(job) : collector->ncommits > 0;
-    bool takes_part = job->failure_mode == PK_FAIL_IF_ALL_ARE_BAD && has_added;
-    if (collector->ndamaged && !takes_part)
-        return pk_errorf(PK_ERR_MALFORMED,
-                         "%s/" PK_DAMAGED_NAME ": %" PRIu64 " raw profiles were set aside, so the "
-                         "output lacks their counts%s",
-                         directory, collector->ndamaged,
-                         has_added && job->failure_mode == PK_FAIL_IF_ANY_IS_BAD
-                             ? "; --failure-mode=all accepts that"
-                             : "");
-    uint64_t nempty = left->nempty + collector->nempty_deleted;
-    if (collector->was_full && nempty && !takes_part)
-        return pk_errorf(PK_ERR_IO,
-                         "%s: the disk was full and %" PRIu64
-                         " raw profiles are empty, so the output lacks their counts",
-                         directory, nempty);
-    if (job->command && !has_added && left->nbusy)
-        return pk_errorf(PK_ERR_IO,
-                         "%s: nothing was collected, since the command's raw profiles are still "
-                         "being written; collect again when their processes have ended",
-                         directory);
-    if (job->command && !has_added)
-        return pk_errorf(
-            PK_ERR_IO,
-            "%s: the command wrote no raw profile here; either it is not instrumented, or it "
-            "sets LLVM_PROFILE_FILE to another directory, which is then the one to collect",
-            directory);
-    if (job->command && left->other_merge)
-        return pk_errorf(PK_ERR_CONFLICT,
-                         "%s: the command seems to have merged raw profiles itself, without those "
-                         "that were collected; make its report afterwards, from %s",
-                         left->other_merge, collector->options.output);
-    return NULL;
+    bool has_added = command_added_something(job);
+    bool fails = job->failure_mode != PK_FAIL_NEVER;
+    if (!has_added && left->nbusy)
+        add_cause(verdict, fails,
+                  pk_errorf(PK_ERR_IO,
+                            "%s: nothing was collected, since the command's raw profiles are still "
+                            "being written; collect again when their processes have ended",
+                            directory));
+    else if (!has_added && !has_uncounted_files(job))
+        add_cause(
+            verdict, fails,
+            pk_errorf(
+                PK_ERR_IO,
+                "%s: the command wrote no raw profile here; either it is not instrumented, or it "
+                "sets LLVM_PROFILE_FILE to another directory, which is then the one to collect",
+                directory));
+    if (left->other_merge)
+        add_cause(
+            verdict, fails,
+            pk_errorf(PK_ERR_CONFLICT,
+                      "%s: the command seems to have merged raw profiles itself, without those "
+                      "that were collected; make its report afterwards, from %s",
+                      left->other_merge, collector->options.output));
 }
 
-struct pk_error *pk_judge_collect_job(struct pk_collect_job *job)
+struct pk_error *pk_judge_collect_job(struct pk_collect_job *job, struct pk_error *err)
 {
     struct pk_collector *collector = &job->collector;
-    const struct pk_leftovers *left = &collector->left;
-    pk_notef(job->listener, PK_NOTE_REMARK,
-             "raw profiles: %" PRIu64 " collected (%.1f MiB), %" PRIu64
-             " set aside, %zu still being written",
-             collector->ncounted, (double)collector->ncounted_bytes / (1 << 20),
-             collector->ndamaged, left->nbusy + collector->nwaiting);
-    struct pk_error *err = pk_look_for_loss(collector);
-    if (err)
-        return err;
-    const struct pk_error *failure = collector->loss ? collector->loss : collector->deferral;
-    if (failure)
-        return pk_errorf(failure->kind, "%s", failure->message);
-    if (left->refusal)
-        return pk_errorf(PK_ERR_IO, "%s, so it was left", left->refusal->message);
-    if (left->nunknown)
-        return pk_errorf(PK_ERR_IO,
-                         "%s: %zu raw profiles were left, since they cannot be read or their "
-                         "writers cannot be seen; for another user's files, those on a network, "
-                         "hard links on an overlay or a full overlay, give --idle",
-                         collector->options.directory, left->nunknown);
-    err = find_shortfall(job);
-    if (!err || job->failure_mode != PK_FAIL_NEVER)
-        return err;
-    pk_notef(job->listener, PK_NOTE_WARNING, "%s", err->message);
-    pk_error_free(err);
-    return NULL;
+    bool has_finished = !err;
+    if (has_finished) {
+        pk_notef(job->listener, PK_NOTE_REMARK,
+                 "raw profiles: %" PRIu64 " collected (%.1f MiB), %" PRIu64
+                 " set aside, %zu still being written",
+                 collector->ncounted, (double)collector->ncounted_bytes / (1 << 20),
+                 collector->ndamaged, collector->left.nbusy + collector->nwaiting);
+        err = pk_look_for_loss(collector);
+    }
+    struct verdict verdict = {.job = job, .err = err};
+    judge_failures(&verdict);
+    judge_bad_files(&verdict);
+    if (has_finished && job->command)
+        judge_command(&verdict);
+    return verdict.err;
 }

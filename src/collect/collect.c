@@ -11,6 +11,7 @@
 #include "collect/count.h"
 #include "collect/journal.h"
 #include "collect/locks.h"
+#include "collect/untag.h"
 
 enum {
     BATCH_NBYTES = 48 << 20,
@@ -174,6 +175,8 @@ static struct pk_error *run_round(struct pk_collector *collector, bool is_crampe
     collector->nwaiting = spool.finished.count;
     collector->was_full |= spool.is_full;
     *is_full = spool.is_full;
+    if (is_cramped || !spool.is_full) /* or else a cramped round follows */
+        pk_untag(&spool);
     pk_spool_close(&spool);
     return err;
 }

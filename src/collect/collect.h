@@ -55,6 +55,12 @@ void pk_collector_free(struct pk_collector *collector);
 /* With must_commit, even a small batch is committed. Without, a large one may only be compacted. */
 struct pk_error *pk_collect(struct pk_collector *collector, bool must_commit);
 
+/* How many raw profiles a full disk seems to have left empty. */
+static inline uint64_t pk_collector_nemptied(const struct pk_collector *collector)
+{
+    return collector->was_full ? collector->left.nempty + collector->nempty_deleted : 0;
+}
+
 /* Whether the disk has filled so far since the last round that the next should start now. */
 bool pk_collector_is_pressed(const struct pk_collector *collector);
 

@@ -3,13 +3,20 @@
 #include <errno.h>
 
 #include "collect/checks.h"
+#include "collect/conflicts.h"
 #include "collect/journal.h"
+
+struct refused {
+    const char *path;
+    struct pk_error *fault;
+};
 
 struct count {
     struct pk_collector *collector;
     const struct pk_intake *intake;
     struct pk_replacement output;
-    PK_VEC(const char *) damaged;
+    PK_VEC(struct refused) refused;
+    struct pk_listener listener; /* passes notes on, without the names that will be gone */
 };
 
 struct pk_error *pk_look_for_loss(struct pk_collector *collector)
@@ -36,8 +43,23 @@ struct pk_error *pk_look_for_loss(struct pk_collector *collector)
     return NULL;
 }
 
+static void pass_note(void *context, enum pk_note_kind kind, const char *message)
+{
+    const struct count *count = context;
+    pk_notef(count->collector->options.merging.listener, kind, "%s",
+             pk_spool_unhide(count->intake->spool, message));
+}
+
+static void pass_progress(void *context, size_t done, size_t total)
+{
+    const struct count *count = context;
+    const struct pk_listener *listener = count->collector->options.merging.listener;
+    if (listener && listener->progress)
+        listener->progress(listener->context, done, total);
+}
+
 /* The first of the faults is the output's, whether or not there is one. */
-static struct pk_error *merge_batch(const struct count *count, enum pk_error_kind *faults,
+static struct pk_error *merge_batch(const struct count *count, struct pk_error **faults,
                                     struct pk_instr_merge **merge)
 {
     const struct pk_spool *spool = count->intake->spool;
@@ -48,36 +70,75 @@ static struct pk_error *merge_batch(const struct count *count, enum pk_error_kin
         err = pk_inputs_add(&inputs, pk_text_of(count->output.path));
     for (size_t i = 0; !err && i < spool->finished.count; i++)
         err = pk_inputs_add(&inputs, pk_text_of(spool->finished.items[i].path));
+    bool has_lost_counts = false;
     struct pk_instr_merge_options merging = count->collector->options.merging;
     merging.failure_mode = PK_FAIL_IF_ANY_IS_BAD;
+    merging.listener = &count->listener;
     merging.faults = faults + !has_output;
+    merging.has_lost_counts = &has_lost_counts;
     if (!err)
         err = pk_instr_merge(&inputs, &merging, merge);
+    if (!err && has_lost_counts)
+        err = pk_find_conflicts(&inputs, has_output, pk_instr_merge_profile(*merge),
+                                merging.correlator, merging.faults);
+    if (!err && has_lost_counts)
+        err = pk_errorf(PK_ERR_CONFLICT, "%s: a function has two shapes, so nothing was added",
+                        count->output.path);
     pk_inputs_free(&inputs);
     return err;
 }
 
+/* For text about a file that stays. One with a tag gets its name back as the round ends. */
+static const char *as_left(const struct count *count, const char *text)
+{
+    struct pk_spool *spool = count->intake->spool;
+    return spool->is_cramped ? pk_spool_unhide(spool, text) : text;
+}
+
+static void warn_of_left(const struct count *count, const struct pk_error *fault)
+{
+    pk_notef(count->collector->options.merging.listener, PK_NOTE_WARNING, "%s",
+             as_left(count, fault->message));
+}
+
 /* A file that cannot be read, or whose binary cannot be found, may do better in a later round. */
-static struct pk_error *leave_out_faulty(struct count *count, const enum pk_error_kind *faults)
+static void defer(const struct count *count, const char *path, const struct pk_error *fault)
 {
     struct pk_collector *collector = count->collector;
+    warn_of_left(count, fault);
+    if (!collector->deferral)
+        collector->deferral =
+            pk_errorf(fault->kind, "%s was left for later, since it or its binary cannot be read",
+                      as_left(count, path));
+}
+
+/* It takes over the faults that it keeps. */
+static struct pk_error *leave_out_faulty(struct count *count, struct pk_error **faults)
+{
     struct pk_spool *spool = count->intake->spool;
-    if (faults[0])
-        return pk_errorf(faults[0], "%s cannot be read, so nothing was added", count->output.path);
+    if (faults[0]) {
+        pk_notef(&count->listener, PK_NOTE_WARNING, "%s", faults[0]->message);
+        return pk_errorf(faults[0]->kind, "%s cannot be read, so nothing was added",
+                         count->output.path);
+    }
     size_t nkept = 0;
     for (size_t i = 0; i < spool->finished.count; i++) {
         struct pk_spooled file = spool->finished.items[i];
-        enum pk_error_kind fault = faults[i + 1];
+        struct pk_error *fault = faults[i + 1];
         if (!fault) {
             spool->finished.items[nkept++] = file;
             continue;
         }
         spool->nbytes -= (uint64_t)file.status.st_size;
-        if (fault != PK_ERR_IO && !PK_VEC_PUSH(&count->damaged, file.path))
+        if (fault->kind == PK_ERR_IO) {
+            defer(count, file.path, fault);
+            continue;
+        }
+        if (pk_error_is_fatal(fault))
+            return pk_errorf(fault->kind, "%s", as_left(count, fault->message));
+        if (!PK_VEC_PUSH(&count->refused, (struct refused){.path = file.path, .fault = fault}))
             return pk_error_nomem();
-        if (fault == PK_ERR_IO && !collector->deferral)
-            collector->deferral = pk_errorf(
-                fault, "%s was left for later, since it or its binary cannot be read", file.path);
+        faults[i + 1] = NULL;
     }
     spool->finished.count = nkept;
     return NULL;
@@ -89,8 +150,7 @@ static struct pk_error *commit(struct count *count, struct pk_instr_merge *merge
     struct pk_spool *spool = count->intake->spool;
     const struct pk_collect_options *options = &collector->options;
     struct pk_sink profile = PK_MEMORY_SINK;
-    struct pk_error *err =
-        pk_instr_merge_finish(merge, NULL, options->is_sparse, options->merging.listener);
+    struct pk_error *err = pk_instr_merge_finish(merge, NULL, options->is_sparse, &count->listener);
     if (!err)
         err = pk_instr_merge_write(merge, &profile);
     if (!err && profile.errnum)
@@ -112,7 +172,7 @@ static struct pk_error *commit(struct count *count, struct pk_instr_merge *merge
     return err;
 }
 
-static bool has_any(const enum pk_error_kind *faults, size_t count)
+static bool has_any(struct pk_error *const *faults, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (faults[i])
@@ -120,22 +180,11 @@ static bool has_any(const enum pk_error_kind *faults, size_t count)
     return false;
 }
 
-/* A merge says nothing of a fatal fault, nor of later ones. So damage waits for the next attempt.
- */
-static void tell_fatal(const struct count *count, const struct pk_error *fault,
-                       enum pk_error_kind *faults, size_t nfaults)
-{
-    pk_notef(count->collector->options.merging.listener, PK_NOTE_WARNING, "%s", fault->message);
-    for (size_t i = 0; i < nfaults; i++)
-        if (faults[i] != PK_ERR_IO)
-            memset(&faults[i], 0, sizeof *faults);
-}
-
 /* A merge with a bad input fails, so it must then be done again without it. */
 static struct pk_error *attempt(struct count *count, bool *goes_on)
 {
     size_t nfaults = count->intake->spool->finished.count + 1;
-    enum pk_error_kind *faults = calloc(nfaults, sizeof *faults);
+    struct pk_error **faults = (struct pk_error **)calloc(nfaults, sizeof *faults);
     if (!faults)
         return pk_error_nomem();
     struct pk_instr_merge *merge = NULL;
@@ -143,16 +192,35 @@ static struct pk_error *attempt(struct count *count, bool *goes_on)
     *goes_on = false;
     if (!err) {
         err = commit(count, merge);
-    } else if (has_any(faults, nfaults) && (err->kind == PK_ERR_IO || !pk_error_is_fatal(err))) {
-        if (pk_error_is_fatal(err))
-            tell_fatal(count, err, faults, nfaults);
+    } else if (has_any(faults, nfaults) && !pk_error_is_fatal(err)) {
         pk_error_free(err);
         *goes_on = pk_intake_is_still(count->intake); /* or it may be a write in progress */
         err = *goes_on ? leave_out_faulty(count, faults) : NULL;
     }
     pk_instr_merge_free(merge);
-    free(faults);
+    for (size_t i = 0; i < nfaults; i++)
+        pk_error_free(faults[i]);
+    free((void *)faults);
     return err;
+}
+
+/* One warning says where the file is now, and why. */
+static struct pk_error *set_aside(const struct count *count, struct refused file)
+{
+    struct pk_spool *spool = count->intake->spool;
+    const char *moved;
+    struct pk_error *err = pk_spool_set_aside(spool, file.path, &moved);
+    if (err) {
+        warn_of_left(count, file.fault);
+        return err;
+    }
+    count->collector->ndamaged++;
+    struct pk_text cause = pk_text_of(file.fault->message);
+    if (pk_take_prefix(&cause, file.path))
+        (void)pk_take_prefix(&cause, ": ");
+    pk_notef(count->collector->options.merging.listener, PK_NOTE_WARNING,
+             "%s: %s; set aside, and not counted", moved, pk_spool_unhide(spool, cause.data));
+    return NULL;
 }
 
 struct pk_error *pk_count_spool(struct pk_collector *collector, const struct pk_intake *intake,
@@ -161,18 +229,20 @@ struct pk_error *pk_count_spool(struct pk_collector *collector, const struct pk_
     struct pk_spool *spool = intake->spool;
     struct count count = {
         .collector = collector, .intake = intake, .output.path = collector->options.output};
+    count.listener =
+        (struct pk_listener){.note = pass_note, .progress = pass_progress, .context = &count};
     if (stat(count.output.path, &count.output.old) != 0 && errno != ENOENT)
         return pk_error_errno(count.output.path, errno);
     struct pk_error *err = pk_look_for_loss(collector);
     for (bool goes_on = true; !err && goes_on && spool->finished.count;)
         err = attempt(&count, &goes_on);
     /* Only now may a full disk have room for the folder that these go to. */
-    for (size_t i = 0; !err && i < count.damaged.count; i++) {
-        err =
-            pk_spool_set_aside(spool, count.damaged.items[i], collector->options.merging.listener);
-        collector->ndamaged += !err;
+    for (size_t i = 0; i < count.refused.count; i++) {
+        if (!err)
+            err = set_aside(&count, count.refused.items[i]);
+        pk_error_free(count.refused.items[i].fault);
     }
-    free((void *)count.damaged.items);
+    free(count.refused.items);
     *lacks_room = count.output.lacks_room;
     return err;
 }

@@ -32,10 +32,14 @@ static enum state state_by_age(const struct pk_intake *intake, const struct stat
     return seconds_between(status->st_mtim, now) >= intake->idle_seconds ? FINISHED : BUSY;
 }
 
-static bool is_named_raw(const char *path)
+bool pk_is_named_raw(const char *path)
 {
-    const char *end = strstr(strrchr(path, '/'), ".profraw");
-    return end && (!end[8] || strcmp(end + 8, ".gz") == 0 || strcmp(end + 8, ".zst") == 0);
+    const char *const endings[] = {".profraw", ".profraw.gz", ".profraw.zst"};
+    size_t length = strlen(path);
+    for (size_t i = 0; i < PK_COUNT_OF(endings); i++)
+        if (strcmp(path + length - PK_MIN(length, strlen(endings[i])), endings[i]) == 0)
+            return true;
+    return false;
 }
 
 /*
@@ -45,14 +49,14 @@ static bool is_named_raw(const char *path)
 static enum state state_by_content(int fd, const char *path, const struct stat *status)
 {
     if (!status->st_size)
-        return is_named_raw(path) ? EMPTY : NOT_OURS;
+        return pk_is_named_raw(path) ? EMPTY : NOT_OURS;
     uint8_t magic[8];
     bool has_magic = read(fd, magic, sizeof magic) == sizeof magic;
     if (has_magic && pk_is_raw_magic(magic))
         return FINISHED;
     if (has_magic && pk_load_le64(magic) == PK_INDEXED_MAGIC)
         return INDEXED;
-    if (!is_named_raw(path))
+    if (!pk_is_named_raw(path))
         return NOT_OURS;
     struct pk_file file;
     struct pk_error *err = pk_file_open(&file, path);
@@ -71,7 +75,7 @@ static enum state state_of(const struct pk_intake *intake, const char *path, boo
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
-        return errno != ENOENT && (is_spooled || is_named_raw(path)) ? UNKNOWN : NOT_OURS;
+        return errno != ENOENT && (is_spooled || pk_is_named_raw(path)) ? UNKNOWN : NOT_OURS;
     enum pk_writers writers = pk_writers_of(fd);
     enum state state = fstat(fd, status) == 0 ? FINISHED : UNKNOWN;
     if (!is_spooled && state == FINISHED)

@@ -32,6 +32,9 @@ struct pk_intake {
     struct pk_map linked; /* the inodes of listed files that have several names */
 };
 
+/* A file with such a name is taken even if it is compressed or damaged. */
+bool pk_is_named_raw(const char *path);
+
 /* Moves finished raw profiles in, and lists all that the spool then has. */
 struct pk_error *pk_intake_fill(struct pk_intake *intake);
 

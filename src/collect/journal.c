@@ -249,6 +249,12 @@ struct pk_error *pk_recover(struct pk_spool *spool)
     return err;
 }
 
+bool pk_annex_has_journal(struct pk_spool *spool)
+{
+    const char *journal = pk_spool_printf(spool, "%s/" JOURNAL_NAME, spool->annex);
+    return !journal || access(journal, F_OK) == 0 || errno != ENOENT;
+}
+
 static struct pk_error *write_journal(struct pk_spool *spool, const struct place *place,
                                       const char *const *fields)
 {

@@ -30,6 +30,9 @@ bool pk_is_unchanged(const struct stat *before, const struct stat *after);
 /* Finishes or undoes what journals describe, if there are any. */
 struct pk_error *pk_recover(struct pk_spool *spool);
 
+/* Whether the annex may have a journal, so that files with the tag may have been counted. */
+bool pk_annex_has_journal(struct pk_spool *spool);
+
 /*
  * Replaces the file, and deletes the spool's finished files. Signals wait until it has finished or
  * been undone. If even that fails, pk_recover() puts things in order.

@@ -118,8 +118,10 @@ static struct pk_error *open_annex(struct pk_spool *spool, const char *tagged)
     if (!spool->has_annex && tagged)
         return pk_errorf(PK_ERR_CONFLICT,
                          "%s: an interrupted collect was adding this to an output in another "
-                         "folder, which holds %s; collect to that output again",
-                         tagged, spool->tag);
+                         "folder, which holds %s; collect to that output again, even if its disk "
+                         "is still full. If that %s is gone or empty, 'mkdir %s' lets this output "
+                         "count all such files afresh",
+                         tagged, spool->tag, spool->tag, spool->annex);
     if (!spool->is_cramped)
         return NULL;
     if (!spool->has_annex && mkdir(spool->annex, ACCESSPERMS) != 0)
@@ -241,8 +243,7 @@ int pk_spool_take(struct pk_spool *spool, const char *path, const char *name)
     return rename(path, moved) == 0 ? 0 : errno;
 }
 
-struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path,
-                                    const struct pk_listener *listener)
+struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path, const char **moved)
 {
     const char *name = strrchr(path, '/') + 1;
     name = spool->is_cramped ? pk_name_before_tagging(spool, name) : pk_name_before_spooling(name);
@@ -251,10 +252,24 @@ struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path,
         return pk_error_nomem();
     if (mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
         return pk_error_errno(folder, errno);
-    const char *moved = pk_spool_printf(spool, "%s/%s", folder, name);
-    int errnum = move_to_unused(spool, path, moved, &moved);
-    if (errnum)
-        return pk_error_errno(path, errnum);
-    pk_notef(listener, PK_NOTE_WARNING, "%s: set aside, and not counted", moved);
-    return NULL;
+    int errnum = move_to_unused(spool, path, pk_spool_printf(spool, "%s/%s", folder, name), moved);
+    return errnum ? pk_error_errno(path, errnum) : NULL;
+}
+
+const char *pk_spool_unhide(struct pk_spool *spool, const char *message)
+{
+    const char *prefix = spool->is_cramped
+                             ? pk_spool_printf(spool, "%s/%s-", spool->directory, spool->tag)
+                             : pk_spool_printf(spool, "%s/", spool->path);
+    if (!prefix)
+        return message;
+    size_t nhidden = strlen(prefix) + (spool->is_cramped ? 0 : STAMP_LENGTH);
+    for (const char *path; (path = strstr(message, prefix)) && strlen(path) > nhidden;) {
+        const char *plain = pk_spool_printf(spool, "%.*s%s/%s", (int)(path - message), message,
+                                            spool->directory, path + nhidden);
+        if (!plain)
+            break;
+        message = plain;
+    }
+    return message;
 }

@@ -8,7 +8,8 @@
  * but a rename seldom needs any. So a cramped spool renames files in the directory itself, to names
  * with a tag, and keeps the journal in an annex: a folder with the same tag, beside the output. The
  * annex exists for as long as any name has its tag, so a collector that cannot find it knows that
- * the files were meant for another output.
+ * the files were meant for another output. Only a crash should bind them to one, so a round takes
+ * the tag off the files that it leaves (untag.h).
  */
 #ifndef PK_COLLECT_SPOOL_H
 #define PK_COLLECT_SPOOL_H
@@ -79,7 +80,9 @@ int pk_spool_new_path(struct pk_spool *spool, const char *name, const char **pat
 int pk_spool_take(struct pk_spool *spool, const char *path, const char *name);
 
 /* Moves a file that cannot be counted to where the user will find it. */
-struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path,
-                                    const struct pk_listener *listener);
+struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path, const char **moved);
+
+/* The message with each listed file under its own name, as if in the directory. Never NULL. */
+const char *pk_spool_unhide(struct pk_spool *spool, const char *message);
 
 #endif

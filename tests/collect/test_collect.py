@@ -80,6 +80,8 @@ def test_damaged_files_are_set_aside_whole():
         write_runs([0, 1])
         err = collect(status=1).err
         assert "2 collected" in err and "4 set aside" in err and "truncated" in err
+        assert ".profkit" not in err and all(err.count(name) == 1 for name in bad)
+        assert f"runs/profkit-damaged/cut.profraw{copy}: " in err
         assert all(read(f"runs/profkit-damaged/{name}{copy}") == bad[name] for name in bad)
     assert total() == 6 and "0 set aside" in collect().err
 

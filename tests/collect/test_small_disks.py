@@ -1,5 +1,7 @@
 """Real file systems that are small, or full of bytes or of files."""
+import gzip
 import os
+import re
 import shutil
 import subprocess
 
@@ -130,6 +132,66 @@ def test_a_full_disk_that_the_output_shares_loses_nothing(inside, shortage):
         os.unlink(f"runs/{name}")
     run(*inside, PROFKIT, "collect", "runs", "-o", "runs/out")
     assert total("runs/out") == expected and raw_files() == ["out"]
+
+
+def test_a_failure_on_a_full_disk_leaves_the_files_to_any_output(inside, shortage):
+    expected = fill(shortage)
+    assert "No space" in run(*inside, PROFKIT, "collect", "runs", "-o", "runs/out", status=1).err
+    assert sorted(map(os.path.basename, raw_files())) == ["0.profraw", "1.profraw", "2.profraw"]
+    run(*inside, PROFKIT, *COLLECT)
+    assert total("far/out") == expected and raw_files() == []
+
+
+def test_a_name_that_is_given_back_replaces_nothing(inside):
+    mount(inside, "nr_inodes=5")
+    tag = ".profkit-collect-2-01234567"
+    os.mkdir(f"runs/{tag}")
+    write(f"runs/{tag}-0", gzip.compress(run_of(1)))
+    write(f"runs/{tag}-a.profraw", run_of(2))
+    write("runs/a.profraw", run_of(4))
+    with open("runs/a.profraw", "ab"):
+        run(*inside, PROFKIT, "collect", "runs", "-o", "runs/out", status=1)
+    assert raw_files() == ["0.profraw", "2-a.profraw", "a.profraw"]
+    run(*inside, PROFKIT, *COLLECT)
+    assert total("far/out") == 7
+
+
+@pytest.mark.parametrize("way_out", ["same output", "mkdir"])
+def test_the_ways_out_of_a_crash_with_a_full_output(inside, way_out):
+    mount(inside, "size=4k")
+    tag = ".profkit-collect-2-01234567"
+    write(f"runs/{tag}-a.profraw", run_of(1))
+    err = run(*inside, PROFKIT, *COLLECT, status=1).err
+    if way_out == "mkdir":
+        os.mkdir(re.search("'mkdir (.*)'", err)[1])
+    else:
+        os.mkdir(f"runs/{tag}")
+        run(*inside, PROFKIT, "collect", "runs", "-o", "runs/out", status=1)
+    run(*inside, PROFKIT, *COLLECT)
+    assert total("far/out") == 1 and raw_files() == [] and files_in("far") == ["out"]
+
+
+@pytest.mark.parametrize("words, status", [
+    ([], 1), (["--failure-mode=all"], 0), (["--failure-mode=warn"], 0),
+    (["--", "cp", "run", "runs"], 1)])
+def test_every_cause_is_told(inside, words, status):
+    mount(inside, "size=32k")
+    fill("blocks")
+    write("run", run_of(8))
+    write("runs/0.profraw", run_of(1)[:-9])
+    for name in "ab":
+        write(f"runs/{name}.profraw", b"")
+    err = run(*inside, PROFKIT, *COLLECT, *words, status=status).err
+    assert "1 raw profiles were set aside" in err and "2 raw profiles are empty" in err
+    assert err.count("0.profraw") == 1 and ".profkit" not in err
+
+
+def test_empty_files_are_told_of_even_if_the_output_has_no_room(inside):
+    mount(inside, "size=32k")
+    fill("blocks")
+    write("runs/a.profraw", b"")
+    err = run(*inside, PROFKIT, "collect", "runs", "-o", "runs/out", status=1).err
+    assert "No space" in err and "1 raw profiles are empty" in err
 
 
 def test_summing_makes_room_for_an_output_on_the_same_disk(inside):

@@ -101,9 +101,7 @@ static struct pk_error *run_job(struct pk_collect_job *job, const struct pk_coll
         err = make_directories(how->directory);
     if (!err)
         err = pk_collector_init(&job->collector, how);
-    if (!err)
-        err = pk_run_collect_job(job);
-    return err ? err : pk_judge_collect_job(job);
+    return err ? err : pk_judge_collect_job(job, pk_run_collect_job(job));
 }
 
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)

@@ -112,8 +112,11 @@ static struct pk_error *check_meaning(const struct pk_ledger *ledger, const char
 static void enter_fault(struct pk_ledger *ledger, size_t index, struct pk_outcome *outcome)
 {
     ledger->nfaulty++;
-    if (ledger->faults)
-        ledger->faults[index] = outcome->fault->kind;
+    if (ledger->faults) {
+        ledger->faults[index] = outcome->fault;
+        outcome->fault = NULL;
+        return;
+    }
     if (ledger->kept_fault)
         return;
     if (ledger->keeps_fault ||

@@ -44,7 +44,8 @@ struct pk_ledger {
     bool out_of_memory;
     bool keeps_fault;            /* any is as fatal as one that stops every merge */
     struct pk_error *kept_fault; /* the first fatal one; no fault is told after it */
-    enum pk_error_kind *faults;  /* by input; or NULL */
+    struct pk_error **faults;    /* this and the next are those of the merge's options */
+    bool *has_lost_counts;
 
     struct pk_flag_sum flags;
     const char *first_with_records; /* the input that decided what counts mean */

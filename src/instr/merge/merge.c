@@ -65,6 +65,7 @@ static struct pk_error *add_inputs(struct job *job)
     job->ledger.reservoir.capacity = job->options->max_ntraces;
     job->ledger.reservoir.max_trace_length = job->options->max_trace_length;
     job->ledger.faults = job->options->faults;
+    job->ledger.has_lost_counts = job->options->has_lost_counts;
     job->ledger.keeps_fault = job->options->failure_mode == PK_FAIL_WITH_THE_FAULT;
     pk_chunk_cache_init(&job->chunk_cache);
     pk_run_threads(merge->nworkers, work, job);

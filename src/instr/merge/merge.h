@@ -26,7 +26,9 @@ struct pk_instr_merge_options {
     bool keeps_vtable_names;
     uint64_t max_ntraces, max_trace_length;
     const struct pk_listener *listener;
-    enum pk_error_kind *faults; /* or NULL; gets the kind of each bad input's, by its index */
+    /* Either may be NULL. The listener is not told what these are. */
+    struct pk_error **faults; /* gets each bad input's, by its index; the caller frees them */
+    bool *has_lost_counts;    /* set if a shape that had counts gave way to another */
 };
 
 /* The result of a merge, and the owner of all its memory. */

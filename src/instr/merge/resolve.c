@@ -100,7 +100,10 @@ static bool resolve_all(const total_list *list, const struct pk_ledger *ledger,
             return false;
         profile->records.items[profile->records.count++] = sum->record;
     }
-    pk_report_shape_losses(&r.losses, ledger->inputs, ledger->listener);
+    if (ledger->has_lost_counts && r.losses.has_counts)
+        *ledger->has_lost_counts = true;
+    else
+        pk_report_shape_losses(&r.losses, ledger->inputs, ledger->listener);
     return true;
 }
 

@@ -5,13 +5,27 @@
 /* Above the number of counters, so that a pseudo count wins over a function that never ran. */
 #define PSEUDO_SHAPE (UINT64_C(1) << 32)
 
+uint32_t pk_part_size(const struct pk_record *record, unsigned part)
+{
+    if (part == PK_COUNTERS_PART)
+        return record->ncounts;
+    return part == PK_BITMAP_PART ? record->bitmap_nbytes : record->nsites[part];
+}
+
+struct pk_part_words pk_words_for_part(unsigned part)
+{
+    if (part == PK_COUNTERS_PART)
+        return (struct pk_part_words){.mismatch = PK_SAY_COUNTERS_DIFFER, .items = "counters"};
+    if (part == PK_BITMAP_PART)
+        return (struct pk_part_words){.mismatch = PK_SAY_BITMAPS_DIFFER, .items = "bitmap bytes"};
+    return (struct pk_part_words){.mismatch = PK_SAY_SITES_DIFFER, .items = "value sites"};
+}
+
 /* 0 if the record lacks the part. It then has no say, since nothing of it can be lost. */
 static uint64_t shape_of(const struct pk_total *total, unsigned part)
 {
-    const struct pk_record *record = &total->record;
-    if (part == PK_COUNTERS_PART)
-        return record->ncounts | (total->is_pseudo ? PSEUDO_SHAPE : 0);
-    return part == PK_BITMAP_PART ? record->bitmap_nbytes : record->nsites[part];
+    bool is_pseudo = part == PK_COUNTERS_PART && total->is_pseudo;
+    return pk_part_size(&total->record, part) | (is_pseudo ? PSEUDO_SHAPE : 0);
 }
 
 /* The totals that agree in one part's shape. */
@@ -79,6 +93,8 @@ static size_t keep_shape(struct pk_total **totals, size_t count, uint64_t shape)
 static void note_losses(struct pk_shape_losses *losses, const struct pk_name *name,
                         const struct vote *votes)
 {
+    for (unsigned part = 0; part < PK_NRECORD_PARTS; part++)
+        losses->has_counts |= votes[part].runner_up.sum > 0;
     for (unsigned part = PK_NRECORD_PARTS; part-- > 0;) {
         const struct vote *vote = &votes[part];
         if (!vote->runner_up.shape)
@@ -86,6 +102,7 @@ static void note_losses(struct pk_shape_losses *losses, const struct pk_name *na
         if (!losses->nfunctions++ || vote->runner_up.sum > losses->sum)
             *losses = (struct pk_shape_losses){
                 .nfunctions = losses->nfunctions,
+                .has_counts = losses->has_counts,
                 .name = name,
                 .part = part,
                 .sum = vote->runner_up.sum,
@@ -155,20 +172,12 @@ void pk_report_shape_losses(const struct pk_shape_losses *losses, const struct p
 {
     if (!losses->nfunctions)
         return;
-    const char *wording = PK_SAY_SITES_DIFFER;
-    const char *items = "value sites";
-    if (losses->part == PK_COUNTERS_PART) {
-        wording = PK_SAY_COUNTERS_DIFFER;
-        items = "counters";
-    } else if (losses->part == PK_BITMAP_PART) {
-        wording = PK_SAY_BITMAPS_DIFFER;
-        items = "bitmap bytes";
-    }
+    struct pk_part_words words = pk_words_for_part(losses->part);
     pk_notef(listener, PK_NOTE_REMARK,
              "%s: %s: %s: %" PRIu32 " %s%s here, but %" PRIu32 "%s in %s. For %zu function%s in "
              "all, only the shape with more counts is kept. " PK_SAY_SAME_BINARY,
-             inputs->list.items[losses->lost_input].path, losses->name->text, wording,
-             (uint32_t)losses->lost_shape, items,
+             inputs->list.items[losses->lost_input].path, losses->name->text, words.mismatch,
+             (uint32_t)losses->lost_shape, words.items,
              losses->lost_shape & PSEUDO_SHAPE ? " (pseudo)" : "", (uint32_t)losses->kept_shape,
              losses->kept_shape & PSEUDO_SHAPE ? " (pseudo)" : "",
              inputs->list.items[losses->kept_input].path, losses->nfunctions,

@@ -14,9 +14,20 @@
 /* The parts of a record that have a shape: each kind of value, and these. */
 enum { PK_BITMAP_PART = PK_NVALUE_KINDS, PK_COUNTERS_PART, PK_NRECORD_PARTS };
 
+/* Its number of counters, bitmap bytes or value sites. */
+uint32_t pk_part_size(const struct pk_record *record, unsigned part);
+
+struct pk_part_words {
+    const char *mismatch; /* LLVM's wording */
+    const char *items;
+};
+
+struct pk_part_words pk_words_for_part(unsigned part);
+
 /* What has been left out so far. A zeroed struct says nothing has. */
 struct pk_shape_losses {
     size_t nfunctions;
+    bool has_counts; /* or else only records that never ran gave way */
     /* The example that lost the most: */
     const struct pk_name *name;
     unsigned part;
