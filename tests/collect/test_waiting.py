@@ -97,7 +97,7 @@ def test_a_signal_ends_a_batch_that_does_not_end():
     with stuck_batch() as process:
         process.terminate()
         assert process.wait(HANG_SECONDS) == 128 + signal.SIGTERM
-    collect("--failure-mode=all")
+    collect("--failure-mode=warn")
     assert total() == 3 and sorted(os.listdir()) == ["out", "runs"]
 
 
