@@ -20,6 +20,11 @@ static uint64_t look_up(struct pk_cursor *c, const struct pk_unit *unit,
     return value;
 }
 
+static const struct pk_dwarf *supplement_of(const struct pk_unit *unit)
+{
+    return unit->dwarf ? unit->dwarf->supplement : NULL;
+}
+
 const char *pk_string_of(struct pk_cursor *c, const struct pk_unit *unit,
                          const struct pk_entry *entry, enum pk_attribute_slot slot)
 {
@@ -37,6 +42,14 @@ const char *pk_string_of(struct pk_cursor *c, const struct pk_unit *unit,
                          unit->offset_nbytes);
         break;
     case DW_FORM_strp:
+        break;
+    case DW_FORM_strp_sup:
+    case DW_FORM_GNU_strp_alt:
+        if (!supplement_of(unit)) {
+            pk_cursor_malformed(c, c->pos, "a name is in a supplementary file, and none is linked");
+            return NULL;
+        }
+        section = &supplement_of(unit)->sections.str;
         break;
     case DW_FORM_line_strp:
         section = &sections->line_str;
@@ -56,7 +69,8 @@ const char *pk_string_of(struct pk_cursor *c, const struct pk_unit *unit,
 static bool is_address(uint64_t form)
 {
     return form == DW_FORM_addr || form == DW_FORM_addrx || form == DW_FORM_GNU_addr_index ||
-           (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
+           (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4) || form == PK_FORM_ADDRX_OFFSET ||
+           form == DW_FORM_exprloc;
 }
 
 static uint64_t indexed_address(struct pk_cursor *c, const struct pk_unit *unit, uint64_t index)
@@ -64,11 +78,59 @@ static uint64_t indexed_address(struct pk_cursor *c, const struct pk_unit *unit,
     return look_up(c, unit, &unit->sections->addr, unit->addr_base, index, unit->address_nbytes);
 }
 
+/* Compilers write an address, and then perhaps a distance to add to it. */
+static bool evaluate(struct pk_cursor *c, const struct pk_unit *unit, uint64_t *address)
+{
+    const char *field = "an expression";
+    uint8_t operation = pk_cursor_has_more(c) ? pk_cursor_u8(c, field) : 0;
+    if (operation == DW_OP_addr)
+        *address = pk_cursor_sized(c, unit->address_nbytes, field);
+    else if (operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index)
+        *address = indexed_address(c, unit, pk_cursor_uleb(c, field));
+    else
+        return false;
+    while (pk_cursor_has_more(c)) {
+        operation = pk_cursor_u8(c, field);
+        if (operation == DW_OP_plus_uconst) {
+            *address += pk_cursor_uleb(c, field);
+            continue;
+        }
+        if (operation != DW_OP_const4u)
+            return false;
+        *address += pk_cursor_u32(c, field);
+        if (pk_cursor_u8(c, field) != DW_OP_plus)
+            return false;
+    }
+    return true;
+}
+
+bool pk_evaluate_address(struct pk_cursor *c, const struct pk_unit *unit,
+                         struct pk_form_value value, uint64_t *address)
+{
+    if (c->err || (value.form != DW_FORM_exprloc && value.form != DW_FORM_block1))
+        return false;
+    const char *field = "an expression";
+    struct pk_cursor there = pk_unit_cursor(unit, (size_t)value.number);
+    uint64_t nbytes =
+        value.form == DW_FORM_exprloc ? pk_cursor_uleb(&there, field) : pk_cursor_u8(&there, field);
+    pk_cursor_enter(&there, nbytes, field);
+    bool is_fixed = evaluate(&there, unit, address);
+    pk_inherit_failure(c, &there);
+    return is_fixed;
+}
+
 uint64_t pk_address_of(struct pk_cursor *c, const struct pk_unit *unit, struct pk_form_value value)
 {
-    return value.form != DW_FORM_addr && is_address(value.form)
-               ? indexed_address(c, unit, value.number)
-               : value.number;
+    if (value.form == DW_FORM_addr || !is_address(value.form))
+        return value.number;
+    if (value.form == PK_FORM_ADDRX_OFFSET)
+        return indexed_address(c, unit, value.number >> 32) + (uint32_t)value.number;
+    if (value.form != DW_FORM_exprloc)
+        return indexed_address(c, unit, value.number);
+    uint64_t address = 0;
+    if (!pk_evaluate_address(c, unit, value, &address))
+        pk_cursor_malformed(c, (size_t)value.number, "the address of some code is not a fixed one");
+    return address;
 }
 
 static int compare_with_unit(const void *key, const void *item)
@@ -78,17 +140,27 @@ static int compare_with_unit(const void *key, const void *item)
     return offset < unit->start ? -1 : offset >= unit->end;
 }
 
+static const struct pk_unit *unit_at(const struct pk_dwarf *dwarf, uint64_t offset)
+{
+    if (!dwarf || !dwarf->own_units.count)
+        return NULL;
+    return bsearch(&offset, dwarf->own_units.items, dwarf->own_units.count, sizeof(struct pk_unit),
+                   compare_with_unit);
+}
+
 const struct pk_unit *pk_follow(const struct pk_unit *unit, struct pk_form_value reference,
                                 size_t *offset)
 {
     uint64_t target = reference.number;
-    if (reference.form >= DW_FORM_ref1 && reference.form <= DW_FORM_ref_udata)
+    uint64_t form = reference.form;
+    if (form >= DW_FORM_ref1 && form <= DW_FORM_ref_udata)
         target += unit->start;
-    else if (reference.form != DW_FORM_ref_addr)
+    else if (form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
+        unit = unit_at(supplement_of(unit), target);
+    else if (form != DW_FORM_ref_addr)
         return NULL;
     else if (unit->dwarf)
-        unit = bsearch(&target, unit->dwarf->own_units.items, unit->dwarf->own_units.count,
-                       sizeof *unit, compare_with_unit);
+        unit = unit_at(unit->dwarf, target);
     *offset = (size_t)target;
     return unit && target >= unit->first_entry && target < unit->end ? unit : NULL;
 }

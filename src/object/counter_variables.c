@@ -25,25 +25,12 @@ struct walk {
     const struct pk_unit *files_unit;
 };
 
-/* Of a variable at a fixed place, whose location is an expression that starts with it. */
 static struct pk_optional fixed_address(struct walk *w, const struct pk_entry *entry)
 {
-    struct pk_form_value location = entry->values[PK_AT_LOCATION];
-    if (!pk_has(entry, PK_AT_LOCATION) ||
-        (location.form != DW_FORM_exprloc && location.form != DW_FORM_block1))
-        return (struct pk_optional){0};
-    struct pk_cursor there = pk_unit_cursor(w->unit, (size_t)location.number);
-    uint8_t operation = pk_cursor_u8(&there, "a location");
-    struct pk_optional address = {.is_known = true};
-    if (operation == DW_OP_addr)
-        address.value = pk_cursor_sized(&there, w->unit->address_nbytes, "a location");
-    else if (operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index)
-        address.value = pk_address_of(
-            &there, w->unit,
-            (struct pk_form_value){pk_cursor_uleb(&there, "a location"), DW_FORM_addrx});
-    else
-        address.is_known = false;
-    pk_inherit_failure(&w->c, &there);
+    struct pk_optional address = {0};
+    if (pk_has(entry, PK_AT_LOCATION))
+        address.is_known =
+            pk_evaluate_address(&w->c, w->unit, entry->values[PK_AT_LOCATION], &address.value);
     return address;
 }
 

@@ -4,20 +4,36 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "object/dwarf.h"
+
 #define DEBUG_ROOT "/usr/lib/debug"
+
+/* A link may name anything, and reading a pipe or a device may never end. */
+static bool open_candidate(struct pk_elf *elf, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    struct pk_error *err = pk_elf_open(elf, path);
+    if (!err)
+        return true;
+    pk_error_free(err);
+    pk_elf_close(elf);
+    return false;
+}
 
 /* Without build ids, the link's checksum of the whole file decides. */
 static bool is_companion(const struct pk_elf *elf, const char *path, const uint8_t *checksum)
 {
     struct pk_elf other;
-    struct pk_error *err = pk_elf_open(&other, path);
-    bool fits = !err && pk_elf_section(&other, ".debug_info");
+    if (!open_candidate(&other, path))
+        return false;
+    bool fits = pk_elf_section(&other, ".debug_info");
     if (fits && elf->build_id.length && other.build_id.length)
         fits = pk_same_build(elf->build_id, other.build_id);
     else if (fits)
         fits = checksum && pk_load32(checksum, elf->big_endian) ==
                                libdeflate_crc32(0, other.file.data, other.file.size);
-    pk_error_free(err);
     pk_elf_close(&other);
     return fits;
 }
@@ -59,4 +75,135 @@ const char *pk_find_debug_file(struct pk_elf *elf)
     return follow_link(elf, path) || follow_build_id(elf, path)
                ? pk_arena_string(&elf->arena, path, strlen(path))
                : NULL;
+}
+
+struct supplement_link {
+    const char *name;      /* NULL if there is no link */
+    struct pk_text id;     /* of the supplementary file: its build id, or its checksum */
+    bool is_supplementary; /* the section is in that file itself */
+};
+
+/* GNU's section has a name and a build id. DWARF 5's is in both files, with the same checksum. */
+static struct pk_error *read_supplement_link(struct pk_elf *elf, struct supplement_link *link)
+{
+    *link = (struct supplement_link){0};
+    const struct pk_section *standard = pk_elf_section(elf, ".debug_sup");
+    const struct pk_section *section =
+        standard ? standard : pk_elf_section(elf, ".gnu_debugaltlink");
+    struct pk_file contents;
+    struct pk_error *err = section ? pk_elf_contents(elf, section, &contents) : NULL;
+    if (err || !section)
+        return err;
+    const char *field = "the link to a supplementary file";
+    struct pk_cursor c = pk_cursor_of(&contents, PK_SAY_BAD_DWARF, PK_SAY_BAD_DWARF);
+    if (standard) {
+        pk_cursor_u16(&c, field); /* the version */
+        link->is_supplementary = pk_cursor_u8(&c, field);
+    }
+    link->name = pk_cursor_string(&c, field);
+    uint64_t nbytes = standard ? pk_cursor_uleb(&c, field) : c.end - c.pos;
+    link->id = (struct pk_text){(const char *)pk_cursor_take(&c, nbytes, 1, field), (size_t)nbytes};
+    return c.err;
+}
+
+struct search {
+    struct supplement_link link;
+    char path[PATH_MAX];     /* the last that was tried */
+    char stranger[PATH_MAX]; /* one that is of another build, or empty */
+};
+
+static bool is_supplement(struct search *search)
+{
+    struct pk_elf other;
+    if (!open_candidate(&other, search->path))
+        return false;
+    struct supplement_link own;
+    struct pk_error *err = read_supplement_link(&other, &own);
+    bool fits = !err && own.is_supplementary
+                    ? pk_same_build(own.id, search->link.id)
+                    : other.build_id.length && pk_same_build(other.build_id, search->link.id);
+    if (!fits)
+        memcpy(search->stranger, search->path, PATH_MAX);
+    pk_error_free(err);
+    pk_elf_close(&other);
+    return fits;
+}
+
+/* Tries the link's name, then each shorter end of it, then the id. */
+static bool look_under(struct search *search, const char *directory)
+{
+    for (const char *name = search->link.name; name; name = strchr(name, '/')) {
+        name += strspn(name, "/");
+        if (snprintf(search->path, PATH_MAX, "%s/%s", directory, name) < PATH_MAX &&
+            is_supplement(search))
+            return true;
+    }
+    struct pk_build_id_text id = pk_build_id_text(search->link.id);
+    return snprintf(search->path, PATH_MAX, "%s/.build-id/%.2s/%s.debug", directory, id.digits,
+                    id.digits + 2) < PATH_MAX &&
+           is_supplement(search);
+}
+
+/*
+ * The name is absolute, or relative to the file that has the link. But packages are often unpacked
+ * elsewhere than at the root, so every directory above that file is tried. The id decides.
+ */
+static bool look_around(struct search *search, const struct pk_elf *elf)
+{
+    char directory[PATH_MAX];
+    if (!realpath(elf->file.path, directory))
+        strcpy(directory, "/");
+    for (char *slash; (slash = strrchr(directory, '/'));) {
+        *slash = '\0';
+        if (look_under(search, directory))
+            return true;
+    }
+    for (size_t i = 0; elf->places && i < elf->places->ndirectories; i++)
+        if (look_under(search, elf->places->directories[i]))
+            return true;
+    return look_under(search, DEBUG_ROOT);
+}
+
+/* Returns why the search by id failed, or NULL. */
+static struct pk_error *fetch_supplement(struct search *search, const struct pk_elf *elf)
+{
+    if (!search->link.id.length)
+        return pk_errorf(PK_ERR_IO, "an empty id cannot be looked up");
+    const struct pk_fetch_places usual = {0};
+    char *path;
+    struct pk_error *cause =
+        pk_fetch_binary(elf->places ? elf->places : &usual, search->link.id, true, &path);
+    if (cause)
+        return cause;
+    snprintf(search->path, PATH_MAX, "%s", path);
+    free(path);
+    return is_supplement(search) ? NULL
+                                 : pk_errorf(PK_ERR_CONFLICT, "that id leads to another file");
+}
+
+struct pk_error *pk_find_supplementary_file(struct pk_elf *elf, const char **path)
+{
+    *path = NULL;
+    struct search search = {0};
+    struct pk_error *err = read_supplement_link(elf, &search.link);
+    if (err || !search.link.name || search.link.is_supplementary)
+        return err;
+    if (strlen(search.link.name) >= PATH_MAX)
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "%s: " PK_SAY_BAD_DWARF ": the name of its supplementary file is too long",
+                         elf->file.path);
+    struct pk_error *cause = look_around(&search, elf) ? NULL : fetch_supplement(&search, elf);
+    if (!cause) {
+        *path = pk_arena_string(&elf->arena, search.path, strlen(search.path));
+        return *path ? NULL : pk_error_nomem();
+    }
+    err = pk_errorf(cause->kind,
+                    "%s: dwz moved part of its debug information to %s, which was not found; put "
+                    "that file beside this one. Its id is %s, and %s%s",
+                    elf->file.path, search.link.name, pk_build_id_text(search.link.id).digits,
+                    search.stranger[0] ? search.stranger : cause->message,
+                    search.stranger[0] ? " has another" : "");
+    pk_error_passing(err, cause->may_pass);
+    pk_error_free(cause);
+    return err;
 }

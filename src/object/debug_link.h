@@ -1,4 +1,4 @@
-/* debug_link.h - finding the file that a stripped binary's debug information was moved to. */
+/* debug_link.h - finding the files that a binary's debug information was moved to. */
 #ifndef PK_OBJECT_DEBUG_LINK_H
 #define PK_OBJECT_DEBUG_LINK_H
 
@@ -9,5 +9,11 @@
  * builds. The path lives as long as elf. NULL if there is none.
  */
 const char *pk_find_debug_file(struct pk_elf *elf);
+
+/*
+ * Finds the file to which dwz -m moved what several binaries share. *path lives as long as elf, and
+ * is NULL if elf links to none. Its names are there, so a file that is not found is an error.
+ */
+struct pk_error *pk_find_supplementary_file(struct pk_elf *elf, const char **path);
 
 #endif

@@ -2,7 +2,9 @@
 
 #include <dwarf.h>
 
+#include "base/map.h"
 #include "base/threads.h"
+#include "object/debug_link.h"
 #include "object/entries.h"
 
 struct pk_cursor pk_dwarf_cursor(const struct pk_dwarf_sections *sections,
@@ -34,9 +36,9 @@ struct pk_unit pk_read_unit_header(struct pk_cursor *c, const struct pk_dwarf_se
     struct pk_unit unit = {sections, .start = c->pos, .line_table = PK_NO_LINE_TABLE};
     size_t outer_end = pk_dwarf_enter(c, &unit.offset_nbytes);
     unit.version = pk_cursor_u16(c, field);
-    if (unit.version < 2 || unit.version > 5)
-        pk_cursor_malformed(c, unit.start, "a unit has version %u, and 2 to 5 are known",
-                            unit.version);
+    if (unit.version < 2 || unit.version > PK_NEWEST_DWARF)
+        pk_cursor_malformed(c, unit.start, "a unit has version %u, and 2 to %d are known",
+                            unit.version, PK_NEWEST_DWARF);
     uint8_t type = unit.version >= 5 ? pk_cursor_u8(c, field) : DW_UT_compile;
     if (unit.version >= 5)
         unit.address_nbytes = pk_cursor_u8(c, field);
@@ -45,7 +47,7 @@ struct pk_unit pk_read_unit_header(struct pk_cursor *c, const struct pk_dwarf_se
         unit.address_nbytes = pk_cursor_u8(c, field);
     if (type == DW_UT_skeleton || type == DW_UT_split_compile)
         unit.dwo_id = pk_cursor_u64(c, field);
-    if (unit.address_nbytes != 4 && unit.address_nbytes != 8)
+    if (unit.address_nbytes != 2 && unit.address_nbytes != 4 && unit.address_nbytes != 8)
         pk_cursor_malformed(c, unit.start, "a unit's addresses have %u bytes", unit.address_nbytes);
     unit.has_code = type != DW_UT_type && type != DW_UT_split_type;
     unit.first_entry = c->pos;
@@ -61,11 +63,8 @@ static void take_if_present(const struct pk_entry *entry, enum pk_attribute_slot
         *value = entry->values[slot].number;
 }
 
-struct pk_error *pk_prepare_unit(struct pk_unit *unit, struct pk_arena *arena)
+struct pk_error *pk_read_first_entry(struct pk_unit *unit)
 {
-    struct pk_error *err = pk_read_abbreviations(unit, arena);
-    if (err)
-        return err;
     struct pk_cursor c = pk_unit_cursor(unit, unit->first_entry);
     struct pk_entry entry;
     if (!pk_cursor_has_more(&c) || !pk_read_entry(&c, unit, &entry))
@@ -105,19 +104,61 @@ static struct pk_error *load_sections(struct pk_dwarf_sections *sections, struct
     return err;
 }
 
-static struct pk_error *prepare_own_unit(void *context, unsigned thread, size_t index)
+/* After dwz, thousands of small units share one long table of abbreviations, so it is read once. */
+struct preparation {
+    struct pk_dwarf *dwarf;
+    struct pk_map first_users; /* of each table, by table_key() */
+};
+
+/* A table that has been read holds the sizes of forms, which depend on the unit's header. */
+static uint64_t table_key(const struct pk_unit *unit)
 {
-    struct pk_dwarf *dwarf = context;
-    return pk_prepare_unit(&dwarf->own_units.items[index], &dwarf->arenas[thread]);
+    unsigned sizes =
+        unit->address_nbytes << 2 | (unit->offset_nbytes == 8) << 1 | (unit->version == 2);
+    return unit->abbreviations_offset << 6 | sizes;
 }
 
-struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_elf *elf, const char *dwp_path,
-                               unsigned nthreads)
+static struct pk_error *read_table(void *context, unsigned thread, size_t index)
 {
-    *dwarf = (struct pk_dwarf){.arenas = calloc(nthreads, sizeof *dwarf->arenas)};
-    if (!dwarf->arenas)
-        return pk_error_nomem();
-    dwarf->nthreads = nthreads;
+    const struct preparation *job = context;
+    struct pk_unit *unit = &job->dwarf->own_units.items[index];
+    if (pk_map_get(&job->first_users, table_key(unit)) != unit)
+        return NULL;
+    return pk_read_abbreviations(unit, &job->dwarf->arenas[thread]);
+}
+
+static struct pk_error *start_unit(void *context, unsigned thread, size_t index)
+{
+    (void)thread;
+    const struct preparation *job = context;
+    struct pk_unit *unit = &job->dwarf->own_units.items[index];
+    const struct pk_unit *first = pk_map_get(&job->first_users, table_key(unit));
+    if (first != unit) {
+        unit->abbreviations = first->abbreviations;
+        unit->nabbreviations = first->nabbreviations;
+    }
+    return pk_read_first_entry(unit);
+}
+
+static struct pk_error *prepare_units(struct pk_dwarf *dwarf)
+{
+    struct preparation job = {.dwarf = dwarf};
+    struct pk_unit *units = dwarf->own_units.items;
+    size_t nunits = dwarf->own_units.count;
+    bool ok = true;
+    for (size_t i = 0; i < nunits && ok; i++)
+        ok = PK_VEC_PUSH(&dwarf->units, &units[i]) &&
+             pk_map_add(&job.first_users, table_key(&units[i]), &units[i]);
+    struct pk_error *err =
+        ok ? pk_for_each(dwarf->nthreads, nunits, read_table, &job) : pk_error_nomem();
+    if (!err)
+        err = pk_for_each(dwarf->nthreads, nunits, start_unit, &job);
+    pk_map_free(&job.first_users);
+    return err;
+}
+
+static struct pk_error *load_units(struct pk_dwarf *dwarf, struct pk_elf *elf)
+{
     struct pk_error *err = load_sections(&dwarf->sections, elf);
     if (err)
         return err;
@@ -128,21 +169,66 @@ struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_elf *elf, const
         if (unit.has_code)
             pk_cursor_allocated(&c, PK_VEC_PUSH(&dwarf->own_units, unit));
     }
-    for (size_t i = 0; i < dwarf->own_units.count; i++)
-        pk_cursor_allocated(&c, PK_VEC_PUSH(&dwarf->units, &dwarf->own_units.items[i]));
-    err = c.err ? c.err : pk_for_each(nthreads, dwarf->own_units.count, prepare_own_unit, dwarf);
+    return c.err ? c.err : prepare_units(dwarf);
+}
+
+struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path, struct pk_elf **elf)
+{
+    *elf = pk_arena_alloc(dwarf->arenas, sizeof **elf);
+    if (!*elf || !PK_VEC_PUSH(&dwarf->other_files, *elf))
+        return pk_error_nomem();
+    return pk_elf_open(*elf, path);
+}
+
+static bool start(struct pk_dwarf *dwarf, unsigned nthreads)
+{
+    *dwarf = (struct pk_dwarf){.arenas = calloc(nthreads, sizeof *dwarf->arenas)};
+    dwarf->nthreads = dwarf->arenas ? nthreads : 0;
+    return dwarf->arenas != NULL;
+}
+
+static struct pk_error *load_supplement(struct pk_dwarf *dwarf, struct pk_elf *elf)
+{
+    const char *path;
+    struct pk_error *err = pk_find_supplementary_file(elf, &path);
+    if (err || !path)
+        return err;
+    dwarf->supplement = pk_arena_alloc(dwarf->arenas, sizeof *dwarf->supplement);
+    if (!dwarf->supplement || !start(dwarf->supplement, dwarf->nthreads))
+        return pk_error_nomem();
+    struct pk_elf *shared;
+    err = pk_dwarf_open_other(dwarf, path, &shared);
+    return err ? err : load_units(dwarf->supplement, shared);
+}
+
+struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_elf *elf, const char *dwp_path,
+                               unsigned nthreads)
+{
+    if (!start(dwarf, nthreads))
+        return pk_error_nomem();
+    struct pk_elf *debug_elf = elf;
+    const char *debug_path = pk_elf_section(elf, ".debug_info") ? NULL : pk_find_debug_file(elf);
+    struct pk_error *err = debug_path ? pk_dwarf_open_other(dwarf, debug_path, &debug_elf) : NULL;
+    if (err)
+        return err;
+    debug_elf->places = elf->places;
+    err = load_supplement(dwarf, debug_elf);
+    if (!err)
+        err = load_units(dwarf, debug_elf);
     return err ? err : pk_load_split_units(dwarf, elf, dwp_path);
 }
 
 void pk_dwarf_close(struct pk_dwarf *dwarf)
 {
-    for (size_t i = 0; i < dwarf->split_files.count; i++)
-        pk_elf_close(dwarf->split_files.items[i]);
+    if (dwarf->supplement)
+        pk_dwarf_close(dwarf->supplement);
+    for (size_t i = 0; i < dwarf->other_files.count; i++)
+        pk_elf_close(dwarf->other_files.items[i]);
     for (unsigned i = 0; i < dwarf->nthreads; i++)
         pk_arena_free(&dwarf->arenas[i]);
     free(dwarf->arenas);
     free(dwarf->own_units.items);
     free((void *)dwarf->units.items);
-    free((void *)dwarf->split_files.items);
+    free((void *)dwarf->other_files.items);
     *dwarf = (struct pk_dwarf){0};
 }

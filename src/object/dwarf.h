@@ -1,5 +1,5 @@
 /*
- * dwarf.h - the compilation units of a binary's debug information, DWARF 2 to 5.
+ * dwarf.h - the compilation units of a binary's debug information, DWARF 2 to 6.
  *
  * Opening reads only each unit's header and first entry. All else is read on demand and changes
  * nothing, so threads may share the result. libdw would do, but Debian 12's cannot read .dwp files,
@@ -11,6 +11,9 @@
 #include "object/elf.h"
 
 #define PK_SAY_BAD_DWARF "invalid debug information"
+
+/* Version 6 is a draft. As clang 22 writes it, it has the layout of 5 and a few more attributes. */
+enum { PK_NEWEST_DWARF = 6 };
 
 struct pk_dwarf_sections {
     struct pk_file info, abbrev, str, str_offsets, rnglists; /* a split unit has its own */
@@ -43,14 +46,17 @@ struct pk_dwarf {
     struct pk_dwarf_sections sections;
     PK_VEC(struct pk_unit) own_units;     /* those in the file itself, by offset */
     PK_VEC(const struct pk_unit *) units; /* with code; a split unit stands in for its skeleton */
-    PK_VEC(struct pk_elf *) split_files;
+    struct pk_dwarf *supplement; /* what dwz -m moved to a file that binaries share, or NULL */
+    PK_VEC(struct pk_elf *) other_files;
     struct pk_arena *arenas; /* one for each thread */
     unsigned nthreads;
 };
 
 /*
- * Split units come from the package at dwp_path, or beside the file if that is NULL, or else from
- * their .dwo files. It must be closed, before elf, even if this fails.
+ * A stripped file's information comes from its debug file, if that is found. A supplementary file
+ * must be found (debug_link.h). Split units come from the package at dwp_path, or beside the file
+ * if that is NULL, or else from their .dwo files. It must be closed, before elf, even if this
+ * fails.
  */
 struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_elf *elf, const char *dwp_path,
                                unsigned nthreads);
@@ -67,8 +73,11 @@ size_t pk_dwarf_enter(struct pk_cursor *c, uint8_t *offset_nbytes);
 /* Reads the header of the unit at the cursor, and moves to the next. */
 struct pk_unit pk_read_unit_header(struct pk_cursor *c, const struct pk_dwarf_sections *sections);
 
-/* Reads a unit's abbreviations and first entry. A split unit must have its skeleton's bases. */
-struct pk_error *pk_prepare_unit(struct pk_unit *unit, struct pk_arena *arena);
+/* The unit must have its abbreviations, and if it is split, its skeleton's bases. */
+struct pk_error *pk_read_first_entry(struct pk_unit *unit);
+
+/* Opens a file that is closed with dwarf. Path is borrowed. */
+struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path, struct pk_elf **elf);
 
 struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_elf *elf,
                                      const char *dwp_path);

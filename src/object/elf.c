@@ -86,6 +86,17 @@ static const char *string_in(struct pk_cursor *c, const struct pk_section *strin
     return string;
 }
 
+/* Gives a .zdebug section the name that readers look for. */
+static void rename_zdebug(struct pk_elf *elf, struct pk_cursor *c, struct pk_section *section)
+{
+    char *name = pk_arena_copy(&elf->arena, section->name + 1, strlen(section->name), 1);
+    if (!pk_cursor_allocated(c, name))
+        return;
+    name[0] = '.';
+    section->name = name;
+    section->is_zdebug = true;
+}
+
 static void read_sections(struct pk_elf *elf, struct pk_cursor *c, struct table table,
                           uint64_t names_index)
 {
@@ -108,6 +119,8 @@ static void read_sections(struct pk_elf *elf, struct pk_cursor *c, struct table 
         struct pk_section section = read_section(elf, c, &name_offset);
         if (i && names_index)
             section.name = string_in(c, &names, name_offset);
+        if (strncmp(section.name, ".zdebug_", strlen(".zdebug_")) == 0)
+            rename_zdebug(elf, c, &section);
         if (section.type != SHT_NOBITS && section.type != SHT_NULL)
             seek_range(c, section.offset, section.nbytes, 1, section.name);
         pk_cursor_allocated(c, PK_VEC_PUSH(&elf->sections, section));
@@ -262,14 +275,32 @@ static bool expand(uint32_t method, const uint8_t *packed, size_t packed_nbytes,
     return ok;
 }
 
-static struct pk_error *decompress(struct pk_elf *elf, struct pk_file *contents)
+/* Returns the size that the section expands to. */
+static uint64_t read_compression_header(const struct pk_elf *elf, struct pk_cursor *c,
+                                        const struct pk_section *section, uint32_t *method)
+{
+    const char *field = "the compression header";
+    if (section->is_zdebug) {
+        const uint8_t *magic = pk_cursor_take(c, 1, 4, field);
+        if (magic && memcmp(magic, "ZLIB", 4) != 0)
+            pk_cursor_malformed(c, 0, "a .zdebug section does not start with ZLIB");
+        *method = ELFCOMPRESS_ZLIB;
+        c->big_endian = true; /* on every machine */
+        return pk_cursor_u64(c, field);
+    }
+    *method = pk_cursor_u32(c, field);
+    pk_cursor_take(c, elf->is_64, 4, field);
+    uint64_t nbytes = read_word(elf, c, field);
+    read_word(elf, c, field); /* the alignment */
+    return nbytes;
+}
+
+static struct pk_error *decompress(struct pk_elf *elf, const struct pk_section *section,
+                                   struct pk_file *contents)
 {
     struct pk_cursor c = cursor_on(elf, contents);
-    const char *field = "the compression header";
-    uint32_t method = pk_cursor_u32(&c, field);
-    pk_cursor_take(&c, elf->is_64, 4, field);
-    uint64_t nbytes = read_word(elf, &c, field);
-    read_word(elf, &c, field); /* the alignment */
+    uint32_t method;
+    uint64_t nbytes = read_compression_header(elf, &c, section, &method);
     if (nbytes >> 30 >= MAX_SECTION_GIB || nbytes / MAX_EXPANSION > contents->size)
         pk_cursor_malformed(&c, 0, "the section cannot expand to %" PRIu64 " bytes", nbytes);
     uint8_t *plain = c.err ? NULL : pk_arena_alloc(&elf->arena, (size_t)nbytes);
@@ -294,7 +325,9 @@ struct pk_error *pk_elf_contents(struct pk_elf *elf, const struct pk_section *se
         return pk_error_nomem();
     snprintf(label, label_nbytes, "%s(%s)", elf->file.path, section->name);
     *contents = (struct pk_file){label, elf->file.data + section->offset, (size_t)section->nbytes};
-    return section->flags & SHF_COMPRESSED ? decompress(elf, contents) : NULL;
+    return section->flags & SHF_COMPRESSED || section->is_zdebug
+               ? decompress(elf, section, contents)
+               : NULL;
 }
 
 const struct pk_symbol *pk_elf_symbol(const struct pk_elf *elf, const char *name)

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "base/vec.h"
+#include "object/fetch.h"
 
 #define PK_SAY_NOT_AN_OBJECT "The file was not recognized as a valid object file"
 
@@ -17,6 +18,7 @@ struct pk_section {
     const char *name;
     uint64_t flags, address, offset, nbytes;
     uint32_t type, link;
+    bool is_zdebug; /* the file calls it .zdebug_*, as GNU tools once marked compression */
 };
 
 struct pk_symbol {
@@ -32,8 +34,9 @@ struct pk_elf {
     uint16_t type, machine;
     PK_VEC(struct pk_segment) segments; /* those that are loaded */
     PK_VEC(struct pk_section) sections;
-    PK_VEC(struct pk_symbol) symbols; /* those of .symtab that lie in a section */
-    struct pk_text build_id;          /* its bytes; empty if there is none */
+    PK_VEC(struct pk_symbol) symbols;     /* those of .symtab that lie in a section */
+    struct pk_text build_id;              /* its bytes; empty if there is none */
+    const struct pk_fetch_places *places; /* of the files that it links to; NULL for the system's */
     struct pk_arena arena;
 };
 

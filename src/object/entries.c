@@ -161,11 +161,15 @@ const struct pk_abbreviation *pk_start_entry(struct pk_cursor *c, const struct p
     return found;
 }
 
-static uint64_t skip_block(struct pk_cursor *c, uint64_t nbytes)
+static void skip_block(struct pk_cursor *c, uint64_t nbytes)
 {
-    size_t start = c->pos;
     pk_cursor_take(c, nbytes, 1, "an attribute");
-    return start;
+}
+
+static uint64_t read_index_and_offset(struct pk_cursor *c, const char *field)
+{
+    uint64_t index = pk_cursor_uleb(c, field);
+    return index << 32 | pk_cursor_u32(c, field);
 }
 
 static uint64_t read_varying(struct pk_cursor *c, uint64_t form)
@@ -180,17 +184,23 @@ static uint64_t read_varying(struct pk_cursor *c, uint64_t form)
         return pk_cursor_uleb(c, field);
     case DW_FORM_sdata:
         return pk_cursor_sleb(c, field);
+    case PK_FORM_ADDRX_OFFSET:
+        return read_index_and_offset(c, field);
     case DW_FORM_string:
         pk_cursor_string(c, field);
         return start;
     case DW_FORM_block: case DW_FORM_exprloc:
-        return skip_block(c, pk_cursor_uleb(c, field));
+        skip_block(c, pk_cursor_uleb(c, field));
+        return start;
     case DW_FORM_block1:
-        return skip_block(c, pk_cursor_u8(c, field));
+        skip_block(c, pk_cursor_u8(c, field));
+        return start;
     case DW_FORM_block2:
-        return skip_block(c, pk_cursor_u16(c, field));
+        skip_block(c, pk_cursor_u16(c, field));
+        return start;
     case DW_FORM_block4:
-        return skip_block(c, pk_cursor_u32(c, field));
+        skip_block(c, pk_cursor_u32(c, field));
+        return start;
     default:
         pk_cursor_malformed(c, start, "an attribute has the unknown form 0x%" PRIx64, form);
         return 0;
@@ -209,7 +219,7 @@ void pk_read_attributes(struct pk_cursor *c, const struct pk_unit *unit,
         const struct pk_attribute_form *attribute = &abbreviation->attributes[i];
         struct pk_form_value value = {attribute->constant, attribute->form};
         uint8_t nbytes = attribute->nbytes;
-        if (value.form == DW_FORM_indirect) {
+        while (value.form == DW_FORM_indirect) {
             value.form = pk_cursor_uleb(c, "an attribute's form");
             nbytes = size_of_form(unit, value.form);
         }

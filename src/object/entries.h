@@ -47,8 +47,11 @@ struct pk_abbreviation {
     bool has_children;
 };
 
+/* LLVM's form for an address: an index, in the high half of the number, and a distance from it. */
+enum { PK_FORM_ADDRX_OFFSET = 0x2001 };
+
 struct pk_form_value {
-    uint64_t number; /* for text or a block in the entry itself, its offset */
+    uint64_t number; /* for text in the entry itself, its offset; for a block, that of its length */
     uint64_t form;
 };
 
@@ -90,13 +93,20 @@ static inline bool pk_covers_code(const struct pk_abbreviation *abbreviation)
 /* Moves the failure of another cursor, if any, to this one. */
 void pk_inherit_failure(struct pk_cursor *c, struct pk_cursor *other);
 
-/* NULL if the entry lacks it, or if it is in a supplementary file. */
+/* NULL if the entry lacks it. */
 const char *pk_string_of(struct pk_cursor *c, const struct pk_unit *unit,
                          const struct pk_entry *entry, enum pk_attribute_slot slot);
 
 uint64_t pk_address_of(struct pk_cursor *c, const struct pk_unit *unit, struct pk_form_value value);
 
-/* The unit that holds the entry referred to, and its offset. NULL if it is in another file. */
+/* Whether the value is an expression for a fixed address, such as a global variable's location. */
+bool pk_evaluate_address(struct pk_cursor *c, const struct pk_unit *unit,
+                         struct pk_form_value value, uint64_t *address);
+
+/*
+ * The unit that holds the entry referred to, and its offset. That may be a unit of the
+ * supplementary file, whose offsets are its own. NULL for a unit of types.
+ */
 const struct pk_unit *pk_follow(const struct pk_unit *unit, struct pk_form_value reference,
                                 size_t *offset);
 

@@ -32,12 +32,9 @@ static struct pk_error *open_split_file(struct pk_dwarf *dwarf, const char *path
         {".debug_str_offsets.dwo", &sections->str_offsets},
         {".debug_rnglists.dwo", &sections->rnglists},
     };
-    struct pk_elf *elf = pk_arena_alloc(dwarf->arenas, sizeof *elf);
-    if (!elf || !PK_VEC_PUSH(&dwarf->split_files, elf))
-        return pk_error_nomem();
-    *opened = elf;
     *sections = dwarf->sections;
-    struct pk_error *err = pk_elf_open(elf, path);
+    struct pk_error *err = pk_dwarf_open_other(dwarf, path, opened);
+    struct pk_elf *elf = *opened;
     for (size_t i = 0; i < PK_COUNT_OF(wanted) && !err; i++)
         err = pk_elf_contents(elf, pk_elf_section(elf, wanted[i].name), wanted[i].contents);
     return err;
@@ -66,7 +63,9 @@ static struct pk_error *adopt(struct pk_dwarf *dwarf, size_t index,
             unit->str_offsets_base = length_nbytes + 4;
             unit->rnglists_base = length_nbytes + 8;
         }
-        c.err = pk_prepare_unit(unit, dwarf->arenas);
+        c.err = pk_read_abbreviations(unit, dwarf->arenas);
+        if (!c.err)
+            c.err = pk_read_first_entry(unit);
         if (!c.err && unit->dwo_id == skeleton->dwo_id) {
             dwarf->units.items[index] = unit;
             break;
@@ -177,10 +176,21 @@ static struct pk_error *load_from_package(struct pk_dwarf *dwarf, size_t index,
     return adopt(dwarf, index, &sections);
 }
 
+/* The package of app, and of its debug file app.debug, is app.dwp. NULL if memory runs out. */
+static const char *package_beside(struct pk_arena *arena, const char *path)
+{
+    const char *own = join(arena, path, ".", "dwp");
+    const char *extension = strrchr(path, '.');
+    if (!own || access(own, R_OK) == 0 || !extension || strcmp(extension, ".debug") != 0)
+        return own;
+    const char *stem = pk_arena_string(arena, path, (size_t)(extension - path));
+    return stem ? join(arena, stem, ".", "dwp") : NULL;
+}
+
 struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_elf *elf,
                                      const char *dwp_path)
 {
-    const char *path = dwp_path ? dwp_path : join(dwarf->arenas, elf->file.path, ".", "dwp");
+    const char *path = dwp_path ? dwp_path : package_beside(dwarf->arenas, elf->file.path);
     if (!path)
         return pk_error_nomem();
     struct package package = {0};

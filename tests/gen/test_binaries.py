@@ -192,10 +192,3 @@ def test_a_debug_link_is_followed(workshop, build_id):
     assert gen("app", script).out == expected
     os.remove(".debug/app.debug")
     assert "has no debug information" in gen_refusal("app", script)
-
-
-def test_names_in_a_shared_file_of_dwz_are_not_lost_in_silence(workshop):
-    binary, script = workshop.usual("dwarf")
-    run("objcopy", "--add-section", ".gnu_debugaltlink=" + write("link", "common\0"), binary, "app")
-    os.rename("app", "dwarf")
-    assert "before dwz -m" in gen("dwarf", script).err
