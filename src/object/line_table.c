@@ -32,7 +32,7 @@ static void read_header(struct pk_cursor *c, struct machine *m)
     m->line_base = (int8_t)pk_cursor_u8(c, field);
     m->line_range = pk_cursor_u8(c, field);
     m->first_special = pk_cursor_u8(c, field);
-    if (version < 2 || version > 5 || !m->line_range || !m->first_special)
+    if (version < 2 || version > PK_NEWEST_DWARF || !m->line_range || !m->first_special)
         pk_cursor_malformed(c, start, "a line table of version %u has an impossible header",
                             version);
     m->noperands = pk_cursor_take(c, m->first_special - 1U, 1, field);

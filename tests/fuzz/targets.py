@@ -94,8 +94,16 @@ def stages(flag):
 
 def binaries():
     for kind, line in [("dwarf", "-gdwarf-4"), ("dwarf", "-gdwarf-5"), ("probe", "-g"),
-                       ("dwarf", "-gz"), ("dwarf", "--target=aarch64-linux-gnu")]:
+                       ("dwarf", "-gz"), ("dwarf", "--target=aarch64-linux-gnu"),
+                       ("dwarf", "-mllvm=-minimize-addr-in-v5=Form"),
+                       ("dwarf", "-mllvm=-minimize-addr-in-v5=Expressions")]:
         yield read(build("seed", kind, *SMALL, line))
+    run("objcopy", "--compress-debug-sections=zlib-gnu", "dwarf", "seed")
+    yield read("seed")
+    for name, flags in ("gnu.sup", []), ("standard.sup", ["--dwarf-5"]):
+        shutil.copy(build("seed", "dwarf", *SMALL, "-gdwarf-4"), "twin")
+        run("dwz", *flags, "-m", name, "seed", "twin")
+        yield read("seed")
 
 
 def packages():

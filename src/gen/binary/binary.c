@@ -131,11 +131,6 @@ struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary
         return err;
 
     struct pk_elf *debug_elf = binary->options.debug_path ? &binary->debug_elf : &binary->elf;
-    if (pk_elf_section(debug_elf, ".gnu_debugaltlink") || pk_elf_section(debug_elf, ".debug_sup"))
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "%s: dwz moved some debug information to a shared file, and the functions named "
-                 "there are left out; give the file as it was before dwz -m",
-                 debug_elf->file.path);
     binary->symbols_elf = binary->elf.symbols.count ? &binary->elf : debug_elf;
     binary->probes_elf = pk_has_probes(&binary->elf) ? &binary->elf : debug_elf;
     if (options->ignores_probes || !pk_has_probes(binary->probes_elf))

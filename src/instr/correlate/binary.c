@@ -224,6 +224,7 @@ struct pk_error *pk_read_profiled_binary(struct pk_profiled_binary *binary, cons
         return pk_error_nomem();
     struct pk_elf elf;
     struct pk_error *err = pk_elf_open(&elf, path);
+    elf.places = how.places;
     if (!err)
         err = read_elf(binary, &elf, how);
     pk_elf_close(&elf);

@@ -19,6 +19,7 @@ struct pk_binary_reading {
     unsigned max_nwarnings; /* 0 for no limit */
     unsigned nthreads;      /* 0 to choose */
     bool wants_sources;
+    const struct pk_fetch_places *places; /* of the files that a binary links to, or NULL */
 };
 
 struct pk_extent {

@@ -60,6 +60,7 @@ struct pk_error *pk_correlator_new(const struct pk_correlator_options *options,
     if (!made)
         return pk_error_nomem();
     made->options = *options;
+    made->options.reading.places = &made->options.places;
     pthread_mutex_init(&made->lock, NULL);
     for (size_t i = 0; i < options->npaths; i++) {
         struct entry *entry = new_entry(made);
@@ -67,7 +68,7 @@ struct pk_error *pk_correlator_new(const struct pk_correlator_options *options,
             return pk_error_nomem();
         entry->is_read = true;
         struct pk_error *err =
-            pk_read_profiled_binary(&entry->binary, options->paths[i], options->reading);
+            pk_read_profiled_binary(&entry->binary, options->paths[i], made->options.reading);
         if (err)
             return err;
         if (!index_entry(made, entry, entry->binary.build_id))
