@@ -110,28 +110,6 @@ static bool inline_calls(struct preinliner *p, struct pk_node *base)
     return ok;
 }
 
-/* The context below top that has top's frames twice over, as far as node; or NULL. */
-static struct pk_node *echo_of(struct pk_node *top, const struct pk_node *node)
-{
-    if (!node->caller->caller)
-        return node->function == top->function ? top : NULL;
-    const struct pk_node *outer = echo_of(top, node->caller);
-    return outer ? pk_find_child(&outer->callees, node->location, node->function) : NULL;
-}
-
-/*
- * LLVM drops that context as it promotes this one. Collapsed recursion leaves it no samples, only
- * an entry count that its caller's call target repeats. That much goes here too, for equal results.
- */
-static void drop_empty_echo(struct preinliner *p, struct pk_node *context)
-{
-    struct pk_node *echo = context->caller->caller ? echo_of(context, context) : NULL;
-    if (echo && echo->samples.exist && !echo->samples.total && !echo->samples.body.count) {
-        p->holders.items[echo->rank] = NULL;
-        pk_samples_take(echo);
-    }
-}
-
 static bool visit_function(struct preinliner *p, uint64_t function)
 {
     const struct pk_keyed *end = p->numbers + p->holders.count;
@@ -143,7 +121,6 @@ static bool visit_function(struct preinliner *p, uint64_t function)
         struct pk_node *context = p->holders.items[item->number];
         if (!context)
             continue;
-        drop_empty_echo(p, context);
         if (!(base = pk_promote_context(p->profile, context, p->holders.items, p->listener)))
             return false;
     }
