@@ -2,6 +2,7 @@
 import re
 from pathlib import Path
 
+from gen.recursion import with_recursive_calls
 from support.files import read
 from support.tools import ROOT, profkit, refusal, run
 
@@ -72,7 +73,7 @@ def warnings_in(err):
 def same_as_llvm(binary, *words, warnings=True):
     """Returns the text, which must be LLVM's, as the start of each warning must."""
     ours, theirs = gen(binary, *words), llvm_gen(binary, *words)
-    assert ours.out == theirs.out != ""
+    assert ours.out == with_recursive_calls(theirs.out, ours.out) != ""
     if warnings:
         said, expected = warnings_in(ours.err), warnings_in(theirs.err)
         assert len(said) == len(expected) and all(map(str.startswith, said, expected)), (

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from gen.recursion import with_recursive_calls
 from gen.running import PLAIN_CONTEXTS, PROGRAMS, build, gen, heads_in, llvm_gen, same_as_llvm
 from support.files import read, write
 from support.tools import llvm, options_in, profkit, run
@@ -73,7 +74,8 @@ def test_binary_formats(workshop, name, line):
     if "list" in line:
         views.append(["show", "--sample", "--show-prof-sym-list", "--function=main"])
     for view in views:
-        assert llvm(*view, "ours").out == llvm(*view, "theirs").out != ""
+        ours, theirs = llvm(*view, "ours").out, llvm(*view, "theirs").out
+        assert ours == with_recursive_calls(theirs, ours) != ""
     if "binary" not in line:
         flags = [re.findall(r"(\w+) - .*(\{.*\})",
                             llvm("show", "--sample", "--show-sec-info-only", path).out)
