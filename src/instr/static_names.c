@@ -36,3 +36,30 @@ struct pk_text pk_unique_number(struct pk_text file, char digits[PK_MAX_UNIQUE_N
     while (number /= 10);
     return (struct pk_text){digits + start, PK_MAX_UNIQUE_NDIGITS - start};
 }
+
+struct pk_unique_name pk_split_unique_name(struct pk_text name)
+{
+    struct pk_text rest = pk_text_after(name, PK_UNIQUE_MARK);
+    if (!rest.length)
+        return (struct pk_unique_name){.symbol = name};
+    struct pk_text symbol = {name.data, name.length - rest.length - strlen(PK_UNIQUE_MARK)};
+    return (struct pk_unique_name){.symbol = symbol, .number = pk_text_cut(&rest, '.')};
+}
+
+struct pk_text pk_c_identifier(struct pk_unique_name name)
+{
+    struct pk_text rest = name.symbol;
+    uint64_t length;
+    if (!name.number.length || !pk_take_prefix(&rest, "_ZL") || !pk_take_digits(&rest, &length) ||
+        length >= rest.length)
+        return name.symbol;
+    return (struct pk_text){rest.data, (size_t)length};
+}
+
+bool pk_is_c_file(struct pk_text file)
+{
+    struct pk_text stem;
+    struct pk_text extension;
+    return pk_text_split_last(file, '.', &stem, &extension) &&
+           (pk_text_is(extension, "c") || pk_text_is(extension, "i") || pk_text_is(extension, "m"));
+}

@@ -19,7 +19,8 @@ struct pk_supplement_options {
     const struct pk_listener *listener;
 };
 
-/* The records of each name must be adjacent. False if memory runs out. */
+/* Tells the listener what changed. The records of each name must be adjacent. False if memory runs
+ * out. */
 PK_MUST_USE bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *samples,
                                const struct pk_supplement_options *options);
 
