@@ -286,7 +286,7 @@ def test_a_static_function_under_the_flags_of_either_build(workshop, extension):
         for name, sources in ("same", [source, idle]), ("moved", [source]), ("plain", [source]):
             run("clang-22", "-O2", "-fprofile-generate", *flags, *sources, "-o", "net")
             run("./net", env={"LLVM_PROFILE_FILE": "counts"})
-            said = profkit("merge", f"--supplement-instr-with-sample={name}", "counts", "-o=out").err
+            said = profkit("merge", OPTION.replace("samples", name), "counts", "-o=out").err
             assert re.search(f"1 marked hot: {source};\\S*decode", said)
             assert [section_in(path, "-fprofile-use=out", *flags) for path in sources] == [
                 "hot", "unlikely"][:len(sources)]

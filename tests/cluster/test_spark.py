@@ -4,6 +4,8 @@ import os
 import signal
 import socket
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 from random import Random
 from urllib.request import ProxyHandler, build_opener
 
@@ -11,12 +13,13 @@ import pytest
 
 from collect.runs import wait_until
 from gen import walks
+from gen.recordings import Event, as_pipe
 from gen.running import build, gen
 from instr.generators import invent
 from instr.generators.raw import raw
 from sample.invent import Shape, profile
 from support.files import read, write
-from support.tools import PROFKIT, ROOT, environment, profkit
+from support.tools import PROFKIT, ROOT, environment, profkit, run
 
 SPARK = ROOT / "build/spark/bin"
 HOST = "127.0.0.1"
@@ -69,16 +72,16 @@ class Cluster:
                 self.directory / number, self.url, SPARK_WORKER_NUMBER=number)
         wait_until(lambda: self.count_workers() == 2)
 
-    def submit(self, command, *words, program=PROFKIT):
+    def submit(self, command, *words, program=PROFKIT, options=()):
         return subprocess.Popen(
             [SPARK / "spark-submit", "--master", self.url, "--conf", "spark.ui.enabled=false",
-             "--conf", f"spark.driver.host={HOST}", "--conf", "spark.log.level=WARN",
+             "--conf", f"spark.driver.host={HOST}", "--conf", "spark.log.level=WARN", *options,
              ROOT / "cluster/profkit_spark.py", command, f"--profkit={program}", "--fan-in=2",
              "--partition-mib=9", *words], env=self.environment, stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT, text=True)
 
-    def run(self, *words, status=0):
-        job = self.submit(*words)
+    def run(self, *words, status=0, options=()):
+        job = self.submit(*words, options=options)
         said = job.communicate()[0]
         assert job.returncode == status, said
         return said
@@ -152,3 +155,57 @@ def test_gen_equals_one_machine(cluster, kind, form):
                        "--format=text")
     local = gen("app", *(f"in/{i}" for i in range(7)), "--weighted-input=3,in/2")
     assert read("out") == local.data != b"" and local.err in said
+
+
+def test_the_files_of_one_recording_stay_together(cluster):
+    code, event = walks.Code(build("app", "dwarf")), Event()
+    for host, name in enumerate(["a/perf.data", "a/other.data", "b/_perf.data"], 1):
+        for i in range(3):
+            records = [event.sample(replace(sample, pid=101).moved(host << 32), 20)
+                       for sample in walks.walk(code, Random(3 * host + i), 100)]
+            start = [event.mapping(code, host << 32), event.fork(101, 100, 1)]
+            write(f"in/{name}.203001011200000{i}", as_pipe([event], start * (i == 0) + records))
+    write("in/alone", walks.script(code, walks.walk(code, Random(0), 100)))
+    said = cluster.run("gen", "--binary=app", "in", "-o", "out", "--", "--format=text")
+    local = gen("app", *sorted(path for path in Path("in").rglob("*") if path.is_file()))
+    assert read("out") == local.data and "1000 read, 1000 used" in said
+    assert "takes one binary" in cluster.run("gen", "--binary=app", "--binary=other", "in", "-o",
+                                             "out", status=2)
+
+
+def test_hidden_names_count_as_on_one_machine(cluster):
+    names = ["plain", ".dot", "_under", "_a=b", ".runs/inside", "_runs/.both", ".profkit-draft",
+             ".profkit-collect-1/run"]
+    for i, name in enumerate(names):
+        write(f"in/{name}", f"f:{1 << i}:0\n 1: {1 << i}\n")
+    os.link("in/plain", "in/twice")
+    words = ["in", "--weighted-input=1000,in/.dot"]
+    local = profkit("merge", "--text", *words).data
+    write("in/_SUCCESS", "")
+    said = cluster.run("merge", *words, "-o", "out", "--", "--text")
+    assert read("out") == local == b"f:2063:0\n 1: 2063\n"
+    assert ".profkit-collect-1 may hold runs" in said
+
+    os.truncate("in/_under", 65 << 20)
+    assert "rename them" in cluster.run("merge", "in/_*", "-o", "out", status=1)
+    write("late/run._COPYING_", read("in/plain"))
+    assert "not finished copying" in cluster.run("merge", "late", "-o", "out", status=1)
+
+
+def test_an_output_on_an_object_store_is_replaced(cluster):
+    api, = SPARK.parent.glob("lib/python*.??/site-packages/pyspark/jars/hadoop-client-api-*.jar")
+    run("javac", "-cp", api, "-d", ".", Path(__file__).with_name("ObjectStore.java"))
+    run("jar", "cf", "store.jar", "ObjectStore.class")
+    options = ["--jars", "store.jar", "--conf", "spark.hadoop.fs.store.impl=ObjectStore"]
+    bucket = f"store:{os.getcwd()}/bucket"
+    for name in "in/run", "in/_run", "out", "locked":
+        write(f"bucket/{name}", "f:1:0\n 1: 1\n")
+    cluster.run("merge", f"{bucket}/in", "-o", f"{bucket}/out", "--", "--text", options=options)
+    assert read("bucket/out") == b"f:2:0\n 1: 2\n"
+    assert sorted(os.listdir("bucket")) == ["in", "locked", "out"]
+
+    said = cluster.run("merge", f"{bucket}/in/_run", f"--weighted-input=2,{bucket}/in/_run",
+                       "-o", f"{bucket}/locked", "--", "--text", options=options, status=1)
+    draft, = Path("bucket").glob(".profkit-*")
+    assert "AccessDeniedException" in said and draft.name in said
+    assert (read("bucket/locked"), read(draft)) == (b"f:1:0\n 1: 1\n", b"f:3:0\n 1: 3\n")

@@ -1,4 +1,4 @@
-"""However the same code's debug information is encoded or packaged, each reader gives one result."""
+"""However a program's debug information is encoded or packaged, each reader gives one result."""
 import os
 import re
 import shutil
