@@ -114,7 +114,7 @@ struct preparation {
 static uint64_t table_key(const struct pk_unit *unit)
 {
     unsigned sizes =
-        unit->address_nbytes << 2 | (unit->offset_nbytes == 8) << 1 | (unit->version == 2);
+        unit->address_nbytes * 4U + (unit->offset_nbytes == 8) * 2U + (unit->version == 2);
     return unit->abbreviations_offset << 6 | sizes;
 }
 
