@@ -6,7 +6,8 @@
 #include <zstd.h>
 
 enum {
-    COMPRESSED_WITH_ZSTD = 2, /* newer than some systems' elf.h */
+    COMPRESSED_WITH_ZSTD = 2,  /* newer than some systems' elf.h */
+    ZDEBUG_MAGIC = 0x5a4c4942, /* "ZLIB" */
     MAX_SECTION_GIB = 64,
     MAX_EXPANSION = 1 << 15, /* neither zlib nor zstd can do better */
 };
@@ -281,11 +282,10 @@ static uint64_t read_compression_header(const struct pk_elf *elf, struct pk_curs
 {
     const char *field = "the compression header";
     if (section->is_zdebug) {
-        const uint8_t *magic = pk_cursor_take(c, 1, 4, field);
-        if (magic && memcmp(magic, "ZLIB", 4) != 0)
+        c->big_endian = true; /* on every machine */
+        if (pk_cursor_u32(c, field) != ZDEBUG_MAGIC)
             pk_cursor_malformed(c, 0, "a .zdebug section does not start with ZLIB");
         *method = ELFCOMPRESS_ZLIB;
-        c->big_endian = true; /* on every machine */
         return pk_cursor_u64(c, field);
     }
     *method = pk_cursor_u32(c, field);
