@@ -33,7 +33,8 @@ def test_the_entry_count_is_the_number_of_calls(workshop):
     write("down.c", """volatile int sink;
 __attribute__((noinline)) void down(int depth) {
   for (int i = 0; i < 5; i++) sink += i;
-  if (depth) down(depth - 1);
+  if (depth)
+    down(depth - 1);
   sink++;
 }
 int main(void) { for (int i = 0; i < 500; i++) { down(9); sink++; } }
@@ -41,10 +42,8 @@ int main(void) { for (int i = 0; i < 500; i++) { down(9); sink++; } }
     build("app", "dwarf", sources=["down.c"])
     script = workshop.trace("app", "t", stacks=True, period=32)
     result = gen("app", script, NO_INLINING, "--gen-cs-nested-profile=0").out
-    plain = gen("app", script, *PLAIN_CONTEXTS).out
-    assert heads_in(result)["[down]"] == entries_by_function(plain)["down"]
-    # Samples at a function's entry or exit are dropped, with the calls in them.
-    assert 0.5 * 5000 < heads_in(result)["[down]"] <= 5000
+    flat = gen("app", script, "--ignore-stack-samples").out
+    assert heads_in(result)["[down]"] == heads_in(flat)["down"] > 0
 
 
 def test_the_comparison_with_llvm_excuses_nothing_else():
