@@ -215,7 +215,9 @@ struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_elf *elf, const
     err = load_supplement(dwarf, debug_elf);
     if (!err)
         err = load_units(dwarf, debug_elf);
-    return err ? err : pk_load_split_units(dwarf, elf, dwp_path);
+    if (!err)
+        err = pk_load_split_units(dwarf, elf, dwp_path);
+    return err ? err : pk_import_partial_units(dwarf);
 }
 
 void pk_dwarf_close(struct pk_dwarf *dwarf)

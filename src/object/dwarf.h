@@ -45,7 +45,7 @@ struct pk_unit {
 struct pk_dwarf {
     struct pk_dwarf_sections sections;
     PK_VEC(struct pk_unit) own_units;     /* those in the file itself, by offset */
-    PK_VEC(const struct pk_unit *) units; /* with code; a split unit stands in for its skeleton */
+    PK_VEC(const struct pk_unit *) units; /* less types; a split unit stands in for its skeleton */
     struct pk_dwarf *supplement; /* what dwz -m moved to a file that binaries share, or NULL */
     PK_VEC(struct pk_elf *) other_files;
     struct pk_arena *arenas; /* one for each thread */
@@ -81,5 +81,8 @@ struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path, s
 
 struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_elf *elf,
                                      const char *dwp_path);
+
+/* Gives partial units their producers, and lists those of the supplementary file that are used. */
+struct pk_error *pk_import_partial_units(struct pk_dwarf *dwarf);
 
 #endif

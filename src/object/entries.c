@@ -41,6 +41,7 @@ static uint8_t slot_for(uint64_t attribute)
         {DW_AT_decl_file, PK_AT_DECL_FILE},
         {DW_AT_external, PK_AT_EXTERNAL},
         {DW_AT_call_column, PK_AT_CALL_COLUMN},
+        {DW_AT_import, PK_AT_IMPORT},
         {DW_AT_location, PK_AT_LOCATION},
         {DW_AT_const_value, PK_AT_CONSTANT},
     };

@@ -32,6 +32,7 @@ enum pk_attribute_slot {
     PK_AT_DECL_FILE,
     PK_AT_EXTERNAL,
     PK_AT_CALL_COLUMN,
+    PK_AT_IMPORT,
     PK_AT_LOCATION,
     PK_AT_CONSTANT,
     PK_NATTRIBUTE_SLOTS,

@@ -120,6 +120,23 @@ def test_partial_units_within_one_file():
     assert everything("app") == everything("original") and " f8:" in everything("app")
 
 
+def test_a_partial_unit_has_the_producer_of_its_importer(workshop):
+    """For GCC before 16, a static C++ function that was inlined gets a base profile too."""
+    def profile():
+        profkit("gen", "--binary=app", script, "--format=gcc", "--gcov-version=2", "-o", "out")
+        return profkit("merge", "--text", "out").out
+
+    write("a.cpp", "volatile int sink;\nstatic void step(int n) {\n"
+                   "for (int i = 0; i < n; i++) sink += i;\n}\n"
+                   "int main() { for (int i = 0; i < 300; i++) step(i); }\n")
+    run("g++", "-O2", "-g", "a.cpp", "-o", "app")
+    script = workshop.trace("app", "t")
+    expected = profile()
+    pack("-m", "common", "app", shutil.copy("app", "twin"))
+    assert "DW_AT_inline" in forms_in("common") and re.search("^step:", expected, re.MULTILINE)
+    assert profile() == expected
+
+
 @pytest.mark.parametrize("link, place", [
     (SHARED, f"root{SHARED}"), ("../../.dwz/common", "root/usr/lib/debug/.dwz/common"),
     (SHARED, "root/usr/lib/debug/.build-id/ab/profkit-test.debug"), ("renamed", None)])
