@@ -21,8 +21,7 @@ static struct pk_error *check_kind(struct pk_binary *binary)
     for (size_t i = 0; i < elf->segments.count; i++) {
         if (elf->segments.items[i].is_executable) {
             binary->text_address = elf->segments.items[i].address & PAGE_MASK;
-            for (size_t j = 0; j <= i && !binary->first_address; j++)
-                binary->first_address = elf->segments.items[j].address & PAGE_MASK;
+            binary->first_address = elf->segments.items[0].address & PAGE_MASK;
             return NULL;
         }
     }
