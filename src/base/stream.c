@@ -13,7 +13,7 @@ enum { PACKED_NBYTES = 64 << 10 };
 static struct pk_error *fill(const struct pk_stream *stream, const uint64_t *offset, char *buffer,
                              size_t nbytes, size_t *got)
 {
-    for (*got = 0; *got < nbytes;) {
+    for (*got = 0; *got < nbytes && stream->fd >= 0;) {
         ssize_t more =
             offset ? pread(stream->fd, buffer + *got, nbytes - *got, (off_t)(*offset + *got))
                    : read(stream->fd, buffer + *got, nbytes - *got);
@@ -60,7 +60,9 @@ void pk_stream_close(struct pk_stream *stream)
 {
     pk_unpacker_free(stream->unpacker);
     free(stream->buffer);
-    close(stream->fd);
+    if (stream->fd >= 0)
+        close(stream->fd);
+    *stream = pk_stream_of(stream->path, NULL, 0);
 }
 
 static struct pk_error *read_packed(struct pk_stream *stream, char *buffer, size_t nbytes,

@@ -16,6 +16,14 @@ struct pk_stream {
 
 /* "-" is standard input. What gzip or zstd has compressed is decompressed. */
 struct pk_error *pk_stream_open(struct pk_stream *stream, const char *path);
+
+/* Reads borrowed bytes, as if from a pipe. */
+static inline struct pk_stream pk_stream_of(const char *path, const void *bytes, size_t nbytes)
+{
+    return (struct pk_stream){path, -1, .ahead = {nbytes ? bytes : "", nbytes}};
+}
+
+/* Closing it again, or after it failed to open, does nothing. */
 void pk_stream_close(struct pk_stream *stream);
 
 /* Reads less than it is asked for only at the end. */
