@@ -346,6 +346,9 @@ struct pk_generate_options {
     const uint64_t *weights;  /* one for each recording, above 0; NULL for all 1 */
     uint32_t pid;             /* count only this process */
     uint32_t gcc_version;     /* make it for GCC, to be written with this version */
+    /* More programs or libraries for the same profile. Their debug information is looked for. */
+    const char *const *other_binaries;
+    size_t nother_binaries;
 };
 
 /* Makes a sample profile from the files of perf record, or the text of perf script. */

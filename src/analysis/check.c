@@ -3,6 +3,8 @@
 
 #include "base/threads.h"
 #include "common/schedule.h"
+#include "gen/perf/directory.h"
+#include "gen/perf/magic.h"
 #include "instr/merge/merge.h"
 #include "instr/read.h"
 #include "instr/wording.h"
@@ -132,15 +134,51 @@ static struct pk_error *examine(struct examiner *e, const struct pk_file *file,
                                                       : examine_instr(e, file, finding);
 }
 
+struct hearing {
+    struct examiner *examiner;
+    struct pk_finding *finding;
+};
+
+/* A recording's only warnings are of what perf lost, or did not finish. */
+static void hear_of_loss(void *context, enum pk_note_kind kind, const char *message)
+{
+    (void)kind;
+    const struct hearing *hearing = context;
+    struct pk_text text = pk_text_of(message);
+    if (pk_take_prefix(&text, hearing->finding->path))
+        pk_take_prefix(&text, ": ");
+    remark(hearing->examiner->job, hearing->examiner->arena, hearing->finding, PK_IS_INCOMPLETE,
+           text.data);
+}
+
+static struct pk_error *examine_recording(struct examiner *e, const struct pk_input *input,
+                                          struct pk_finding *finding)
+{
+    const struct pk_listener listener = {hear_of_loss, .context = &(struct hearing){e, finding}};
+    struct pk_error *err =
+        pk_take_inventory(&finding->inventory, input->path, input->preloaded, &listener, e->arena);
+    finding->identity.format = finding->inventory.form;
+    if (!err && !finding->inventory.nsamples)
+        remark(e->job, e->arena, finding, PK_IS_EMPTY, "it has no samples");
+    return err;
+}
+
 static void examine_input(struct examiner *e, size_t index)
 {
     const struct pk_input *input = &e->job->inputs->list.items[index];
     struct pk_finding *finding = &e->job->check->findings[index];
     struct pk_file opened = {0};
     finding->path = input->path;
-    finding->fault = input->preloaded ? NULL : pk_file_open(&opened, input->path);
-    if (!finding->fault)
-        finding->fault = examine(e, input->preloaded ? input->preloaded : &opened, finding);
+    /* A recording may outgrow memory, so it is not opened whole. */
+    finding->is_recording =
+        input->preloaded ? pk_starts_perf_data(input->preloaded->data, input->preloaded->size)
+                         : input->nbytes && pk_is_perf_data(input->path);
+    if (finding->is_recording)
+        finding->fault = examine_recording(e, input, finding);
+    else if (input->preloaded)
+        finding->fault = examine(e, input->preloaded, finding);
+    else if (!(finding->fault = pk_file_open(&opened, input->path)))
+        finding->fault = examine(e, &opened, finding);
     pk_file_close(&opened);
     pk_raw_forget_stale(&e->raw_reader);
     if (finding->fault && finding->fault->kind == PK_ERR_NOMEM)
@@ -262,9 +300,22 @@ static void compare_families(struct job *job)
     }
 }
 
+/* They are read with the file that has their header. */
+static void drop_parts_of_recordings(struct pk_inputs *inputs)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        struct pk_input input = inputs->list.items[i];
+        if (!input.is_in_directory || !pk_is_part_of_recording(input.path))
+            inputs->list.items[count++] = input;
+    }
+    inputs->list.count = count;
+}
+
 struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
                           const struct pk_check_options *options)
 {
+    drop_parts_of_recordings(inputs);
     unsigned nthreads = pk_threads_for(inputs, options->nthreads);
     *check = (struct pk_check){calloc(inputs->list.count + 1, sizeof *check->findings), 0,
                                calloc(nthreads, sizeof *check->arenas)};

@@ -5,10 +5,17 @@
 #include "analysis/identify.h"
 #include "analysis/traits.h"
 #include "common/inputs.h"
+#include "gen/perf/inventory.h"
 #include "instr/correlate/correlator.h"
 #include "sample/read.h"
 
-enum pk_concern { PK_IS_EMPTY, PK_IS_SATURATED, PK_CANNOT_MERGE, PK_MERGES_WITH_A_WARNING };
+enum pk_concern {
+    PK_IS_EMPTY,
+    PK_IS_SATURATED,
+    PK_CANNOT_MERGE,
+    PK_MERGES_WITH_A_WARNING,
+    PK_IS_INCOMPLETE
+};
 
 struct pk_remark {
     enum pk_concern concern;
@@ -21,6 +28,8 @@ struct pk_finding {
     struct pk_identity identity;
     struct pk_traits traits;
     uint64_t nfunctions;
+    bool is_recording; /* perf.data, which is no profile and has an inventory */
+    struct pk_inventory inventory;
 
     struct pk_error *fault; /* unless it is sound */
     struct pk_remark *remarks;

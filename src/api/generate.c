@@ -1,7 +1,7 @@
 /* generate.c - a sample profile from perf's recordings. */
 #include "api/call.h"
 #include "api/handle.h"
-#include "gen/gen.h"
+#include "gen/job.h"
 #include "sample/addition.h"
 #include "sample/write.h"
 
@@ -17,9 +17,6 @@ static struct pk_gen_options options_of(const struct job *job)
 {
     const struct pk_generate_options *options = &job->options;
     struct pk_gen_options how = PK_DEFAULT_GEN_OPTIONS;
-    how.binary.path = pk_take_path(job->binary);
-    how.binary.debug_path = pk_take_path(options->debug_binary);
-    how.binary.dwp_path = pk_take_path(options->dwp);
     how.binary.is_kernel = options->flags & PK_GENERATE_KERNEL;
     how.binary.ignores_probes = options->flags & PK_GENERATE_BY_LINES;
     how.binary.is_for_gcc = options->gcc_version;
@@ -62,17 +59,29 @@ static bool keep(struct job *job, const struct pk_sample_profile *samples)
 }
 
 static struct pk_error *run(struct job *job, const struct pk_gen_options *how,
-                            const struct pk_listener *listener)
+                            struct pk_arena *arena, const struct pk_listener *listener)
 {
-    struct pk_gen gen;
-    struct pk_error *err = pk_gen_read(&gen, how, listener);
+    const struct pk_generate_options *options = &job->options;
+    if (options->nother_binaries && how->binary.is_kernel)
+        return pk_errorf(PK_ERR_USAGE, "the kernel takes a profile of its own");
+    size_t nbinaries = pk_saturating_sum(options->nother_binaries, 1);
+    struct pk_binary_paths *binaries = pk_arena_zeros(arena, nbinaries, sizeof *binaries);
+    if (!binaries)
+        return pk_error_nomem();
+    binaries[0] = (struct pk_binary_paths){.binary = pk_take_path(job->binary),
+                                           .debug = pk_take_path(options->debug_binary),
+                                           .dwp = pk_take_path(options->dwp)};
+    for (size_t i = 1; i < nbinaries; i++)
+        binaries[i].binary = pk_take_path(options->other_binaries[i - 1]);
+    struct pk_gen_job gen;
+    struct pk_error *err = pk_gen_job_read(&gen, how, binaries, nbinaries, listener);
     if (!err) {
-        err = pk_gen_build(&gen);
-        pk_gen_summarize(&gen);
+        err = pk_gen_job_build(&gen);
+        pk_gen_job_summarize(&gen);
     }
     if (!err && !keep(job, gen.profile))
         err = pk_error_nomem();
-    pk_gen_free(&gen);
+    pk_gen_job_free(&gen);
     return err;
 }
 
@@ -87,7 +96,7 @@ static struct pk_error *generate(void *context, const struct pk_listener *listen
     struct pk_arena arena = {0};
     struct pk_error *err = list_recordings(job, &how, &arena);
     if (!err)
-        err = run(job, &how, listener);
+        err = run(job, &how, &arena, listener);
     pk_arena_free(&arena);
     return err;
 }

@@ -27,21 +27,15 @@ static enum pk_discriminator_form discriminator_form(const struct pk_gen *gen)
     return gen->binary.is_flow_sensitive ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_LLVM;
 }
 
-static struct pk_error *read_recordings(struct pk_gen *gen)
+struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *counts)
 {
-    const struct pk_gen_options *options = gen->options;
-    struct pk_recordings recordings;
-    struct pk_error *err = pk_count_recordings(&recordings, &gen->binary, options->paths,
-                                               options->npaths, &options->recording);
-    if (!err) {
-        gen->content = recordings.content;
-        if (!options->partial)
-            err = pk_runs_from_counter(&gen->runs, recordings.counter, recordings.content);
-        else if (!pk_write_partial(recordings.counter, recordings.content, options->partial))
-            err = pk_error_nomem();
-        memcpy(gen->fates, recordings.counter->fates, sizeof gen->fates);
-    }
-    pk_recordings_free(&recordings);
+    struct pk_error *err = NULL;
+    gen->content = counts->content;
+    if (!gen->options->partial)
+        err = pk_runs_from_counter(&gen->runs, counts->counter, counts->content);
+    else if (!pk_write_partial(counts->counter, counts->content, gen->options->partial))
+        err = pk_error_nomem();
+    memcpy(gen->fates, counts->counter->fates, sizeof gen->fates);
     return err;
 }
 
@@ -61,7 +55,7 @@ static struct pk_error *read_profile(struct pk_gen *gen)
     return err;
 }
 
-struct pk_error *pk_gen_read(struct pk_gen *gen, const struct pk_gen_options *options,
+struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *options,
                              const struct pk_listener *listener)
 {
     *gen = (struct pk_gen){options, listener, .scopes = {&gen->binary}};
@@ -73,8 +67,12 @@ struct pk_error *pk_gen_read(struct pk_gen *gen, const struct pk_gen_options *op
         return err;
     gen->scopes.form = discriminator_form(gen);
     gen->runs = (struct pk_runs){&options->runs, &gen->scopes, gen->profile};
-    if (options->input == PK_GEN_RECORDINGS)
-        return read_recordings(gen);
+    return NULL;
+}
+
+struct pk_error *pk_gen_read_other_input(struct pk_gen *gen)
+{
+    const struct pk_gen_options *options = gen->options;
     return options->input == PK_GEN_RUNS ? pk_runs_read(&gen->runs, options->paths, options->npaths)
                                          : read_profile(gen);
 }
@@ -144,7 +142,6 @@ static bool has_samples(const struct pk_node *node)
     return false;
 }
 
-/* A few samples that come to nothing are no fault of the inputs, and get only a warning. */
 static struct pk_error *explain_emptiness(const struct pk_gen *gen)
 {
     const struct pk_binary *binary = &gen->binary;
@@ -167,14 +164,14 @@ static struct pk_error *explain_emptiness(const struct pk_gen *gen)
                                    "and check that this is the build that ran",
                          path);
     if (!gen->runs.ranges.count)
-        pk_notef(gen->listener, PK_NOTE_WARNING,
-                 SAY_EMPTY ": no range of the samples fits %s; is it the build that ran?", path);
-    else
-        pk_notef(gen->listener, PK_NOTE_WARNING,
-                 SAY_EMPTY ": the code that was sampled has no %s; compile all of %s with %s",
-                 binary->probes_elf ? "probes" : "line tables", path,
-                 binary->probes_elf ? "-fpseudo-probe-for-profiling" : "-g");
-    return NULL;
+        return pk_errorf(PK_ERR_CONFLICT,
+                         SAY_EMPTY ": no range of the samples fits %s; a range takes two branch "
+                                   "records in one sample, and the build that ran",
+                         path);
+    return pk_errorf(PK_ERR_UNSUPPORTED,
+                     SAY_EMPTY ": the code that was sampled has no %s; compile all of %s with %s",
+                     binary->probes_elf ? "probes" : "line tables", path,
+                     binary->probes_elf ? "-fpseudo-probe-for-profiling" : "-g");
 }
 
 static struct pk_error *attribute(struct pk_gen *gen)
@@ -205,12 +202,20 @@ struct pk_error *pk_gen_build(struct pk_gen *gen)
     struct pk_error *err = NULL;
     if (gen->options->input != PK_GEN_PROFILE) {
         err = attribute(gen);
+    } else if (!has_samples(&gen->profile->root)) {
+        err = pk_errorf(PK_ERR_CONFLICT, SAY_EMPTY ": %s has no samples", gen->options->paths[0]);
     } else if (gen->profile->kind.has_contexts) {
         mark_from_profile(&gen->binary, &gen->profile->root);
         err = describe_profiled(gen);
     }
     gen->profile->kind.is_flow_sensitive |= gen->binary.is_flow_sensitive;
-    return err ? err : pk_finish_profile(gen);
+    if (err || (err = pk_finish_profile(gen)) || has_samples(&gen->profile->root))
+        return err;
+    return pk_errorf(PK_ERR_CONFLICT, SAY_EMPTY ": all that was sampled in %s %s",
+                     gen->binary.options.path,
+                     gen->options->finish.trims_cold
+                         ? "is cold, and was trimmed; record for longer, or lower the threshold"
+                         : "initializes variables, which profiles leave out; record for longer");
 }
 
 void pk_gen_summarize(const struct pk_gen *gen)
@@ -226,19 +231,16 @@ void pk_gen_summarize(const struct pk_gen *gen)
         [PK_UNREADABLE] = "on lines that could not be read",
     };
     uint64_t ndropped = 0;
-    struct pk_sink text = PK_MEMORY_SINK;
-    for (size_t fate = PK_USED + 1; fate < PK_NFATES; fate++) {
-        if (gen->fates[fate])
-            pk_putf(&text, "\n  %" PRIu64 " %s", gen->fates[fate], reasons[fate]);
+    for (size_t fate = PK_USED + 1; fate < PK_NFATES; fate++)
         ndropped = pk_saturating_sum(ndropped, gen->fates[fate]);
-    }
-    pk_put_byte(&text, '\0');
     pk_notef(gen->listener, PK_NOTE_REMARK,
-             "samples%s: %" PRIu64 " read, %" PRIu64 " used, %" PRIu64 " dropped%s",
+             "samples%s: %" PRIu64 " read, %" PRIu64 " used, %" PRIu64 " dropped",
              gen->content == PK_CONTENT_ADDRESSES ? " without branch records" : "",
-             pk_saturating_sum(ndropped, gen->fates[PK_USED]), gen->fates[PK_USED], ndropped,
-             text.errnum ? "" : (const char *)text.buffer);
-    pk_sink_free(&text);
+             pk_saturating_sum(ndropped, gen->fates[PK_USED]), gen->fates[PK_USED], ndropped);
+    for (size_t fate = PK_USED + 1; fate < PK_NFATES; fate++)
+        if (gen->fates[fate])
+            pk_notef(gen->listener, PK_NOTE_REMARK, "  %" PRIu64 " %s", gen->fates[fate],
+                     reasons[fate]);
 }
 
 void pk_gen_free(struct pk_gen *gen)

@@ -10,7 +10,7 @@
 #define PK_GEN_GEN_H
 
 #include "gen/count/runs.h"
-#include "gen/perf/recording.h"
+#include "gen/perf/counting.h"
 #include "sample/passes/preinline.h"
 #include "sample/read.h"
 #include "sample/summarize.h"
@@ -70,11 +70,15 @@ struct pk_gen {
     uint64_t fates[PK_NFATES];
 };
 
-/* Reads the binary and the inputs, up to the runs. It must be freed even if this fails. */
-struct pk_error *pk_gen_read(struct pk_gen *gen, const struct pk_gen_options *options,
+/* Reads the binary. It must be freed even if this fails. */
+struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *options,
                              const struct pk_listener *listener);
 
-/* Makes the profile. Fails if the binary can tell nothing of any sample. */
+/* One of these follows. The first makes runs, and the second reads runs or a profile. */
+struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *counts);
+struct pk_error *pk_gen_read_other_input(struct pk_gen *gen);
+
+/* Makes the profile. Fails if it would be empty. */
 struct pk_error *pk_gen_build(struct pk_gen *gen);
 
 /* Tells the listener how many samples were read, used and dropped. */

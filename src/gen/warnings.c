@@ -37,7 +37,7 @@ static unsigned faults_of(const struct pk_binary *binary, uint32_t first, uint32
            (unsigned)(last && !pk_can_fall_through(code, first, last)) << IMPOSSIBLE;
 }
 
-static void warn_of_ranges(const struct pk_binary *binary, const pk_edge_list *ranges)
+static struct pk_error *check_ranges(const struct pk_binary *binary, const pk_edge_list *ranges)
 {
     uint64_t total = 0;
     uint64_t counts[NFAULTS] = {0};
@@ -59,11 +59,12 @@ static void warn_of_ranges(const struct pk_binary *binary, const pk_edge_list *r
         pk_notef(binary->listener, PK_NOTE_WARNING, "No samples in perf script!");
     for (size_t i = 0; i < NFAULTS; i++)
         pk_warn_of_share(binary->listener, counts[i], total, wordings[i].of_all);
-    if (counts[OFF_BOUNDARY] > total / 4)
-        pk_notef(binary->listener, PK_NOTE_WARNING,
-                 "so many samples miss the instructions of %s that it cannot be the build that "
-                 "ran; give that one, or record again",
-                 binary->options.path);
+    if (counts[OFF_BOUNDARY] < PK_MIN_EVIDENCE || counts[OFF_BOUNDARY] <= total / 4)
+        return NULL;
+    return pk_errorf(PK_ERR_CONFLICT,
+                     "so many samples miss the instructions of %s that it cannot be the build that "
+                     "ran; give that one, or record again",
+                     binary->options.path);
 }
 
 void pk_warn_of_offsets(const struct pk_listener *listener)
@@ -93,8 +94,8 @@ static void warn_of_stacks(const struct pk_binary *binary, const struct pk_count
                      "frame pointer omission.");
 }
 
-bool pk_warn_of_samples(const struct pk_binary *binary, struct pk_counter *counter,
-                        const pk_edge_list *steps)
+struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_counter *counter,
+                                  const pk_edge_list *steps)
 {
     struct pk_edge_table table = {0};
     for (const struct pk_edge *step = steps->items; step < steps->items + steps->count; step++)
@@ -104,13 +105,12 @@ bool pk_warn_of_samples(const struct pk_binary *binary, struct pk_counter *count
     pk_edge_list bad_returns = {0};
     bool ok =
         pk_edges_finish(&table, &ranges) && pk_edges_finish(&counter->bad_returns, &bad_returns);
-    if (ok) {
+    if (ok)
         warn_of_stacks(binary, counter, &bad_returns);
-        warn_of_ranges(binary, &ranges);
-    }
+    struct pk_error *err = ok ? check_ranges(binary, &ranges) : pk_error_nomem();
     free(ranges.items);
     free(bad_returns.items);
-    return ok;
+    return err;
 }
 
 static uint64_t count_groups_in_use(const struct pk_runs *runs)

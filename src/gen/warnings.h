@@ -4,6 +4,9 @@
 
 #include "object/code.h"
 
+/* Fewer faulty samples than this prove nothing about a recording as a whole. */
+enum { PK_MIN_EVIDENCE = 16 };
+
 /* It gives all that is outside the binary the address 1. */
 static inline uint64_t pk_shown_address(const struct pk_code *code, uint32_t instruction)
 {

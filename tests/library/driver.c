@@ -283,13 +283,16 @@ static struct pk_error *generate(struct machine *m, struct pk_profile **made)
         paths[i] = m->inputs[i].path;
         weights[i] = (uint64_t)m->inputs[i].weight;
     }
+    const char *other = text(m, "other");
     const struct pk_generate_options options = {HEAD,
                                                 number(m, "threads"),
                                                 text(m, "debug"),
                                                 NULL,
                                                 text(m, "weight") ? weights : NULL,
                                                 number(m, "pid"),
-                                                number(m, "gcc")};
+                                                number(m, "gcc"),
+                                                &other,
+                                                other != NULL};
     return pk_profile_generate(text(m, "binary"), paths, m->ninputs, &options, made);
 }
 

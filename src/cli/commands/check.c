@@ -23,7 +23,7 @@ static const struct pk_option options[] = {
     {"json", ARG(json), .help = "Write JSON."},
     {"quiet", .letter = 'q', ARG(is_quiet), .help = "Leave out files with nothing to remark on."},
     {"strict", ARG(is_strict),
-     .help = "Also fail for files that are empty, saturated or cannot merge."},
+     .help = "Also fail for files that are empty, saturated, incomplete or cannot merge."},
     {"num-threads", "N", .letter = 'j', ARG(nthreads),
      .help = "Use N threads (default: one for each core)."},
     {"profiled-binary", "BINARY", ARG(profiled_binaries),
@@ -75,7 +75,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 const struct pk_command pk_check_command = {
     .name = "check",
     .operands = "FILE|DIRECTORY...",
-    .summary = "Say what each profile is, and whether it is sound.",
+    .summary = "Say what each profile or recording is, and whether it is sound.",
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,

@@ -1,14 +1,15 @@
 /* gen.c - the gen command, which is also llvm-profgen. */
-#include "gen/gen.h"
-
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/sample_options.h"
+#include "gen/job.h"
+#include "gen/perf/directory.h"
 #include "sample/write.h"
 
 struct gen_args {
     struct pk_gen_options gen;
+    pk_word_list binaries, debug_binaries, packages;
     pk_word_list scripts, data, weighted, runs, profiles;
     const char *output;
     int format;
@@ -38,11 +39,12 @@ static const struct pk_choice formats[] = {
 #define HIDDEN(member) ARG(member), .is_hidden = true
 
 static const struct pk_option options[] = {
-    {"binary", "FILE", ARG(gen.binary.path), .help = "The program or library that was profiled."},
-    {"debug-binary", "FILE", ARG(gen.binary.debug_path),
-     .help = "Take debug information from FILE."},
-    {"dwp", "FILE", ARG(gen.binary.dwp_path),
-     .help = "The package of split DWARF (default: the binary's path and .dwp)."},
+    {"binary", "FILE", ARG(binaries),
+     .help = "The program or library that was profiled. It may be repeated."},
+    {"debug-binary", "FILE", ARG(debug_binaries),
+     .help = "Take debug information from FILE. Give none, or one for each binary."},
+    {"dwp", "FILE", ARG(packages),
+     .help = "The package of split DWARF (default: the binary's path and .dwp). Likewise."},
     {"kernel", ARG(gen.binary.is_kernel), .help = "The binary is the Linux kernel."},
     {"perfdata", "FILE", ARG(data), .help = "A recording from perf record. It may be repeated."},
     {"perfscript", "FILE", ARG(scripts), .help = "The same as text, from perf script."},
@@ -156,6 +158,27 @@ static struct pk_error *usage(const char *message)
     return pk_errorf(PK_ERR_USAGE, "%s", message);
 }
 
+static struct pk_error *check_binaries(const struct gen_args *args)
+{
+    size_t count = args->binaries.count;
+    bool needs_one = args->gen.binary.is_kernel || args->stops_at_counts || args->stops_at_runs ||
+                     args->runs.count || args->profiles.count ||
+                     pk_if_given(args->gen.data_accesses);
+    if (count > 1 && needs_one)
+        return usage("--kernel, --partial, --skip-symbolization, --unsymbolized-profile, "
+                     "--llvm-sample-profile and --data-access-perftrace take one --binary; run gen "
+                     "for each");
+    size_t ndebug = pk_count_given(&args->debug_binaries);
+    size_t npackages = pk_count_given(&args->packages);
+    if ((ndebug && ndebug != count) || (npackages && npackages != count))
+        return usage("--debug-binary and --dwp go with each --binary in order, so give none or as "
+                     "many; an empty one stands for the default");
+    for (size_t i = 0; i < count; i++)
+        if (access(args->binaries.items[i], F_OK) != 0)
+            return pk_errorf(PK_ERR_IO, "Input binary(%s) doesn't exist.", args->binaries.items[i]);
+    return NULL;
+}
+
 static struct pk_error *check_args(const struct gen_args *args)
 {
     if (args->disassembles)
@@ -164,7 +187,7 @@ static struct pk_error *check_args(const struct gen_args *args)
     if (args->shows_sources)
         return usage("--show-source-locations should work together with --show-disassembly-only! "
                      "Disassembly listings are not supported");
-    if (!args->gen.binary.path || !args->output)
+    if (!args->binaries.count || !args->output)
         return pk_errorf(PK_ERR_USAGE, "for the --%s option: must be specified at least once!",
                          args->output ? "binary" : "output");
     if (args->gen.runs.limits.longest_cycle < -1)
@@ -174,9 +197,7 @@ static struct pk_error *check_args(const struct gen_args *args)
                      "profkit merge joins several");
     if (args->stops_at_counts && args->runs.count + args->profiles.count)
         return usage("--partial counts recordings, and takes no other input");
-    if (access(args->gen.binary.path, F_OK) != 0)
-        return pk_errorf(PK_ERR_IO, "Input binary(%s) doesn't exist.", args->gen.binary.path);
-    return NULL;
+    return check_binaries(args);
 }
 
 typedef PK_VEC(uint64_t) weight_list;
@@ -225,14 +246,16 @@ static struct pk_error *list_inputs(const struct gen_args *args, const pk_word_l
         if (strcmp(paths->items[i], "-") != 0 && access(paths->items[i], F_OK) != 0)
             return pk_errorf(PK_ERR_IO, "Input perf file(%s) doesn't exist.", paths->items[i]);
     }
+    for (size_t i = 0; i < paths->count; i++)
+        if (pk_directory_holds(paths->items[i], args->output))
+            return pk_errorf(PK_ERR_USAGE, "%s: the output would replace a file of %s",
+                             args->output, paths->items[i]);
     return pk_guard_paths(paths->items, paths->count, args->output);
 }
 
 static struct pk_gen_options options_of(const struct gen_args *args, struct pk_sink *report)
 {
     struct pk_gen_options gen = args->gen;
-    gen.binary.debug_path = pk_if_given(gen.binary.debug_path);
-    gen.binary.dwp_path = pk_if_given(gen.binary.dwp_path);
     gen.data_accesses = pk_if_given(gen.data_accesses);
     gen.binary.is_for_gcc = args->format == PK_SAMPLE_GCC;
     gen.recording.has_more_elsewhere = args->stops_at_counts;
@@ -247,43 +270,57 @@ static struct pk_gen_options options_of(const struct gen_args *args, struct pk_s
     return gen;
 }
 
-static struct pk_error *write_profile(const struct gen_args *args, struct pk_gen *gen,
+static struct pk_error *write_profile(const struct gen_args *args, const struct pk_gen_job *job,
                                       struct pk_sink *sink)
 {
     struct pk_sample_write_options writing = args->writing;
     writing.encoding = (enum pk_sample_encoding)args->format;
     writing.path = args->output;
-    writing.gcc_version = gen->binary.options.gcc_version;
+    writing.gcc_version = job->members->gen.binary.options.gcc_version;
     writing.summary_merges_contexts = args->sample.summary.merges_contexts;
-    writing.nthreads = gen->binary.options.nthreads;
+    writing.nthreads = job->members->options.binary.nthreads;
     if (writing.uses_md5 && args->format != PK_SAMPLE_EXTENSIBLE) {
         writing.uses_md5 = false;
-        pk_notef(gen->listener, PK_NOTE_WARNING,
+        pk_notef(job->listener, PK_NOTE_WARNING,
                  "-use-md5 is ignored. Specify --format=extbinary to enable it");
     }
-    return pk_sample_write(gen->profile, &writing, sink, gen->listener);
+    return pk_sample_write(job->profile, &writing, sink, job->listener);
+}
+
+static const char *path_at(const pk_word_list *paths, size_t index)
+{
+    return index < paths->count ? pk_if_given(paths->items[index]) : NULL;
 }
 
 static struct pk_error *generate(const struct gen_args *args, const struct pk_gen_options *how,
                                  struct pk_console *console, struct pk_sink *report,
                                  struct pk_sink *sink)
 {
-    struct pk_gen gen;
+    size_t nbinaries = args->binaries.count;
+    struct pk_binary_paths *binaries = calloc(nbinaries, sizeof *binaries);
+    if (!binaries)
+        return pk_error_nomem();
+    for (size_t i = 0; i < nbinaries; i++)
+        binaries[i] = (struct pk_binary_paths){.binary = args->binaries.items[i],
+                                               .debug = path_at(&args->debug_binaries, i),
+                                               .dwp = path_at(&args->packages, i)};
+    struct pk_gen_job job;
     console->activity = "reading";
     console->unit = "MiB";
-    struct pk_error *err = pk_gen_read(&gen, how, &console->listener);
+    struct pk_error *err = pk_gen_job_read(&job, how, binaries, nbinaries, &console->listener);
+    free(binaries);
     bool has_counted = !err && how->input == PK_GEN_RECORDINGS;
     if (!err && !args->stops_at_runs && !how->partial)
-        err = pk_gen_build(&gen);
+        err = pk_gen_job_build(&job);
     pk_console_clear_progress(console);
     pk_sink_flush(report);
     if (!err && !how->partial)
-        err =
-            args->stops_at_runs ? pk_runs_write(&gen.runs, sink) : write_profile(args, &gen, sink);
+        err = args->stops_at_runs ? pk_runs_write(&job.members->gen.runs, sink)
+                                  : write_profile(args, &job, sink);
     pk_sink_flush(sink);
     if (has_counted)
-        pk_gen_summarize(&gen);
-    pk_gen_free(&gen);
+        pk_gen_job_summarize(&job);
+    pk_gen_job_free(&job);
     return err;
 }
 
@@ -317,7 +354,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 
 const struct pk_command pk_gen_command = {
     .name = "gen",
-    .operands = "--binary=FILE -o FILE [RECORDING...]",
+    .operands = "--binary=FILE... -o FILE [RECORDING...]",
     .summary = "Make a sample profile from perf's recordings.",
     .options = options,
     .defaults = &defaults,

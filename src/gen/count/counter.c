@@ -115,12 +115,15 @@ static enum pk_fate count(struct pk_counter *counter, const struct pk_perf_sampl
         counter->oddities[PK_LEAF_OUTSIDE] += !leaf && sample->nframes > 1;
         if (leaf)
             pk_edge_add(&counter->steps, leaf, 0, 0, pk_weighted(counter, sample->repeat));
+        else if (sample->nframes &&
+                 sample->frames[0] - bias - counter->code->lowest_address < counter->code->nbytes)
+            counter->nmid_instruction += pk_weighted(counter, sample->repeat);
         return leaf ? PK_USED : PK_OUTSIDE_THE_BINARY;
     }
     if (!sample->nbranches)
         return PK_NO_BRANCHES;
     size_t ncalls = 0;
-    if (content == PK_CONTENT_STACKS) {
+    if (content == PK_CONTENT_STACKS && !counter->is_for_gcc) {
         if (!sample->nframes)
             return PK_NO_STACK;
         counter->oddities[PK_LEAF_OUTSIDE] += leaf == PK_OUTSIDE;

@@ -59,11 +59,12 @@ enum pk_oddity {
 /* In steps, where the newest record of a sample has no range after it. */
 #define PK_NO_RANGE UINT32_MAX
 
-/* Zeroed at first, but for the first three. */
+/* Zeroed at first, but for the first four. */
 struct pk_counter {
     const struct pk_code *code;
-    bool ignores_stacks;
-    uint64_t weight; /* of the current recording */
+    bool ignores_stacks; /* but drops the samples whose stack is unreliable, as LLVM does */
+    bool is_for_gcc;     /* then stacks play no part at all */
+    uint64_t weight;     /* of the current recording */
 
     /* A branch from group to from, and the range from there to to. Or only an instruction, the
      * group. */
@@ -72,6 +73,7 @@ struct pk_counter {
     struct pk_edge_table ranges, branches; /* by stack */
     struct pk_edge_table bad_returns;      /* to from, which follows no call */
     uint64_t fates[PK_NFATES], oddities[PK_NODDITIES];
+    uint64_t nmid_instruction; /* plain addresses in the code, at which no instruction starts */
 
     uint32_t calls[PK_MAX_FRAMES];
     uint32_t path[PK_MAX_FRAMES]; /* the stacks that the last sample's frames made */

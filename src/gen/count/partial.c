@@ -100,6 +100,17 @@ static void read_identity(struct reader *r)
     r->origin = pk_cursor_uleb(c, "an address");
 }
 
+bool pk_partial_is_of(const struct pk_file *file, const struct pk_elf *elf)
+{
+    struct pk_cursor c = pk_cursor_of(file, SAY_BAD_PARTIAL, SAY_BAD_PARTIAL);
+    pk_cursor_take(&c, 1, strlen(PK_PARTIAL_MAGIC), "the magic");
+    pk_cursor_uleb(&c, "the version");
+    uint64_t length = pk_cursor_uleb(&c, "a build id");
+    struct pk_text id = {(const char *)pk_cursor_take(&c, length, 1, "a build id"), (size_t)length};
+    pk_error_free(c.err);
+    return id.data && id.length && pk_same_build(id, elf->build_id);
+}
+
 static void read_tallies(struct reader *r, uint64_t *tallies, size_t ntallies)
 {
     uint64_t count = pk_cursor_uleb(&r->c, "a number of tallies");

@@ -38,17 +38,20 @@ struct pk_error *pk_runs_from_counter(struct pk_runs *runs, struct pk_counter *c
     if (content == PK_CONTENT_ADDRESSES && counter->oddities[PK_LEAF_OUTSIDE] &&
         !counter->fates[PK_USED])
         pk_warn_of_offsets(runs->scopes->binary->listener);
+    struct pk_error *err = NULL;
     if (content == PK_CONTENT_ADDRESSES) {
         drop_homeless(runs->scopes->binary, counter, &steps);
         ok = ok && pk_estimate_runs(runs, &steps);
-    } else {
-        ok = ok && pk_warn_of_samples(runs->scopes->binary, counter, &steps) &&
-             (runs->has_contexts || add_steps(runs, &steps));
+    } else if (ok) {
+        err = pk_check_samples(runs->scopes->binary, counter, &steps);
+        ok = err || runs->has_contexts || add_steps(runs, &steps);
     }
     free(steps.items);
-    if (!ok || !runs->has_contexts)
-        return ok ? NULL : pk_error_nomem();
-    struct pk_error *err = pk_group_edges(runs, counter);
+    if (!ok)
+        return pk_error_nomem();
+    if (err || !runs->has_contexts)
+        return err;
+    err = pk_group_edges(runs, counter);
     if (!err)
         pk_warn_of_unwinding(runs, counter);
     return err;

@@ -55,9 +55,9 @@ struct pk_error *pk_group_edges(struct pk_runs *runs, struct pk_counter *counter
 /* Estimates ranges and calls from the instructions that samples without branch records fell on. */
 PK_MUST_USE bool pk_estimate_runs(struct pk_runs *runs, const pk_edge_list *hits);
 
-/* llvm-profgen's warnings. */
-PK_MUST_USE bool pk_warn_of_samples(const struct pk_binary *binary, struct pk_counter *counter,
-                                    const pk_edge_list *steps);
+/* llvm-profgen's warnings. The first fails if the samples cannot be of this build. */
+struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_counter *counter,
+                                  const pk_edge_list *steps);
 void pk_warn_of_unwinding(const struct pk_runs *runs, const struct pk_counter *counter);
 
 #endif

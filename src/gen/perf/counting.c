@@ -1,22 +1,38 @@
-#include "gen/perf/recording.h"
+#include "gen/perf/counting.h"
 
-#include <sys/stat.h>
+#include <elf.h>
 
 #include "base/threads.h"
 #include "gen/count/partial.h"
+#include "gen/perf/directory.h"
+#include "gen/perf/verdict.h"
 
-struct reading {
-    const struct pk_binary *binary;
-    const struct pk_recording_options *options;
-    struct pk_sample_reader_thread *threads;
-    struct pk_counter *counters; /* one for each thread */
+/* What the reader keeps for one binary. */
+struct subject {
+    struct pk_binary_counts *counts;
     /* perf record --switch-output does not repeat the mappings of children in its next file. */
     pk_change_list survivors;
-    PK_VEC(struct pk_error *) unmapped; /* why, for each recording that lacks the binary */
+    PK_VEC(struct pk_error *) absences; /* one for each recording that lacks the binary */
+    const char *witness;                /* a recording that has the content of the counts */
+
+    /* Of the current recording: */
+    struct pk_mappings mappings;
+    struct pk_yield before;
+};
+
+struct reading {
+    const struct pk_recording_options *options;
+    const struct pk_listener *listener;
+    struct subject *subjects;
+    size_t nbinaries;
+    struct pk_sample_reader_thread *threads;
+    unsigned nthreads;
+    bool surveys, needs_survey;
+    bool has_read_a_pipe;
+    size_t nreported; /* recordings, whose warnings have been given */
 
     /* Of the current recording: */
     struct pk_recording recording;
-    const struct pk_recording_format *format;
     pthread_mutex_t lock;
     size_t nblocks;
     bool is_done;
@@ -24,24 +40,43 @@ struct reading {
     size_t failed_block;
 };
 
-struct pk_error *pk_read_more(struct pk_recording *recording, pk_bytes *bytes, size_t nbytes,
-                              bool *is_at_end)
+static struct pk_error *observe_mapping(void *context, const struct pk_mapping *mapping,
+                                        struct pk_place place)
 {
-    if (!PK_VEC_RESERVE(bytes, nbytes + 1))
-        return pk_error_nomem();
-    size_t got;
-    struct pk_error *err =
-        pk_stream_read(&recording->stream, bytes->items + bytes->count, nbytes, &got);
-    bytes->count += got;
-    *is_at_end = got < nbytes;
+    const struct reading *r = context;
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < r->nbinaries; i++)
+        err = pk_note_mapping(&r->subjects[i].mappings, mapping, place);
     return err;
 }
 
-static bool catch_up(struct pk_sample_reader_thread *thread, const pk_change_list *changes)
+static bool observe_change(void *context, struct pk_change change)
 {
-    while (thread->nchanges < changes->count)
-        if (!pk_placements_add(&thread->placements, changes->items[thread->nchanges++]))
+    const struct reading *r = context;
+    for (size_t i = 0; i < r->nbinaries; i++)
+        if (!PK_VEC_PUSH(&r->subjects[i].mappings.changes, change))
             return false;
+    return true;
+}
+
+static bool observe_build_id(void *context, struct pk_text path, struct pk_text build_id)
+{
+    const struct reading *r = context;
+    for (size_t i = 0; i < r->nbinaries; i++)
+        if (!pk_note_build_id(&r->subjects[i].mappings, path, build_id))
+            return false;
+    return true;
+}
+
+static bool catch_up(const struct reading *r, struct pk_sample_reader_thread *thread)
+{
+    for (size_t i = 0; i < r->nbinaries; i++) {
+        const pk_change_list *changes = &r->subjects[i].mappings.changes;
+        struct pk_counting_target *target = &thread->targets[i];
+        while (target->nchanges < changes->count)
+            if (!pk_placements_add(&target->placements, changes->items[target->nchanges++]))
+                return false;
+    }
     return true;
 }
 
@@ -49,10 +84,10 @@ static struct pk_error *take_block(struct reading *r, struct pk_sample_reader_th
 {
     struct pk_recording *recording = &r->recording;
     thread->block.bytes.count = 0;
-    struct pk_error *err = r->format->read_block(recording, &thread->block);
-    if (!err && !catch_up(thread, &recording->mappings.changes))
+    struct pk_error *err = recording->format->read_block(recording, &thread->block);
+    if (!err && !catch_up(r, thread))
         err = pk_error_nomem();
-    const struct pk_listener *listener = recording->listener;
+    const struct pk_listener *listener = r->listener;
     if (listener && listener->progress)
         listener->progress(listener->context, (size_t)(recording->stream.offset >> 20),
                            (size_t)(recording->stream.nbytes >> 20));
@@ -71,7 +106,7 @@ static void count_blocks(void *context, unsigned index)
         r->is_done = err || !thread->block.bytes.count;
         if (!r->is_done) {
             pthread_mutex_unlock(&r->lock);
-            err = r->format->count_block(&r->recording, thread);
+            err = r->recording.format->count_block(&r->recording, thread);
             pthread_mutex_lock(&r->lock);
         }
         if (err && (!r->err || number < r->failed_block)) {
@@ -93,7 +128,7 @@ static void pass_on_complaints(struct reading *r)
     for (size_t total = 0;; total++) {
         const struct pk_keyed *next = NULL;
         size_t *owner = NULL;
-        for (unsigned i = 0; i < r->binary->options.nthreads; i++) {
+        for (unsigned i = 0; i < r->nthreads; i++) {
             const struct pk_sample_reader_thread *thread = &r->threads[i];
             if (nsaid[i] < thread->complaints.count &&
                 (!next || thread->complaints.items[nsaid[i]].key < next->key)) {
@@ -105,49 +140,52 @@ static void pass_on_complaints(struct reading *r)
             return;
         ++*owner;
         if (total < PK_MAX_COMPLAINTS && !r->err)
-            pk_notef(r->binary->listener, PK_NOTE_WARNING, "%s",
+            pk_notef(r->recording.request.listener, PK_NOTE_WARNING, "%s",
                      ((struct pk_error *)next->pointer)->message);
         pk_error_free(next->pointer);
     }
 }
 
-static uint64_t count_used(const struct reading *r)
+/* What the binary's counters have gained since they held before. */
+static struct pk_yield yield_since(const struct reading *r, size_t binary, struct pk_yield before)
 {
-    uint64_t nused = 0;
-    for (unsigned i = 0; i < r->binary->options.nthreads; i++)
-        nused += r->counters[i].fates[PK_USED];
-    return nused;
+    struct pk_yield yield = {-before.nread, -before.nused, -before.nleaves_outside,
+                             -before.nmid_instruction};
+    for (unsigned i = 0; i < r->nthreads; i++) {
+        const struct pk_counting_target *target = &r->threads[i].targets[binary];
+        for (size_t fate = 0; fate < PK_NFATES; fate++)
+            yield.nread += target->counter->fates[fate];
+        yield.nused += target->counter->fates[PK_USED];
+        yield.nleaves_outside += target->counter->oddities[PK_LEAF_OUTSIDE];
+        yield.nmid_instruction += target->counter->nmid_instruction;
+        yield.guessed_placement |= target->guessed_placement;
+    }
+    return yield;
 }
 
-/* Text need not have mappings if the binary ran at its own addresses. */
-static struct pk_error *check_mapped(const struct reading *r, bool is_used)
+static struct pk_error *settle_content(const struct reading *r, struct subject *subject)
 {
-    const struct pk_binary *binary = r->binary;
-    const struct pk_mappings *mappings = &r->recording.mappings;
-    bool is_guessed = false;
-    for (unsigned i = 0; i < binary->options.nthreads; i++)
-        is_guessed |= r->threads[i].guessed_placement;
-    bool is_mapped = mappings->nmapped && (is_used || !mappings->is_in_another_process);
-    if (is_mapped || (is_used && !mappings->namesake && !binary->options.is_kernel)) {
-        const char *slash = strrchr(binary->options.path, '/');
-        if (is_guessed)
-            pk_notef(binary->listener, PK_NOTE_WARNING,
-                     "No relevant mmap event is matched for %s, will use preferred address "
-                     "(0x%" PRIx64 ") as the base loading address!",
-                     slash ? slash + 1 : binary->options.path, binary->text_address);
+    static const char *const has[] = {
+        [PK_CONTENT_ADDRESSES] = "no branch records",
+        [PK_CONTENT_BRANCHES] = "branch records",
+        [PK_CONTENT_STACKS] = "branch records with call stacks",
+    };
+    const char *path = r->recording.request.path;
+    enum pk_sample_content *content = &subject->counts->content;
+    enum pk_sample_content found = r->recording.content;
+    if (found == PK_CONTENT_STACKS && r->options->ignores_stacks)
+        found = PK_CONTENT_BRANCHES;
+    if (!found)
         return NULL;
-    }
-    struct pk_sink why = PK_MEMORY_SINK;
-    pk_explain_unmapped(mappings, &why);
-    struct pk_error *err =
-        why.errnum ? pk_error_nomem()
-                   : pk_errorf(PK_ERR_CONFLICT, "%s %s: %.*s",
-                               binary->options.is_kernel
-                                   ? "Kernel is requested, but no kernel is found in mmap events."
-                                   : "No relevant mmap event is found in perf data.",
-                               r->recording.stream.path, (int)why.used, (const char *)why.buffer);
-    pk_sink_free(&why);
-    return err;
+    if (*content && found != *content)
+        return pk_errorf(PK_ERR_CONFLICT, "the recordings differ in kind: %s has %s, and %s %s; %s",
+                         subject->witness, has[*content], path, has[found],
+                         PK_MIN(found, *content) == PK_CONTENT_ADDRESSES
+                             ? "make a profile of each kind, and merge those"
+                             : "give --ignore-stack-samples, or make a profile of each");
+    subject->witness = path;
+    *content = found;
+    return NULL;
 }
 
 static struct pk_error *add_partial(struct reading *r)
@@ -157,173 +195,274 @@ static struct pk_error *add_partial(struct reading *r)
     struct pk_error *err = NULL;
     for (bool is_at_end = false; !err && !is_at_end;)
         err = pk_read_more(recording, bytes, PK_BLOCK_NBYTES, &is_at_end);
+    if (err)
+        return err;
     const struct pk_file file = {recording->stream.path, (uint8_t *)bytes->items, bytes->count};
-    return err ? err : pk_read_partial(r->counters, &file, &recording->content);
-}
-
-static struct pk_error *count_opened(struct reading *r)
-{
-    struct pk_recording *recording = &r->recording;
-    bool is_short;
-    struct pk_error *err = pk_read_more(recording, &recording->unread, 8, &is_short);
-    if (err)
-        return err;
-    if (!is_short && memcmp(recording->unread.items, PK_PARTIAL_MAGIC, 8) == 0)
-        return add_partial(r);
-    bool is_data = !is_short && (memcmp(recording->unread.items, "PERFILE2", 8) == 0 ||
-                                 memcmp(recording->unread.items, "2ELIFREP", 8) == 0);
-    r->format = is_data ? &pk_perf_data_format : &pk_perf_script_format;
-    recording->mappings.samples_name_processes = is_data;
-    pk_change_list *changes = &recording->mappings.changes;
-    if (is_data && r->survivors.count &&
-        !PK_VEC_APPEND(changes, r->survivors.items, r->survivors.count))
-        return pk_error_nomem();
-    r->survivors.count = 0;
-    recording->state = calloc(1, r->format->state_nbytes);
-    if (!recording->state)
-        return pk_error_nomem();
-    r->nblocks = 0;
-    r->is_done = false;
-    uint64_t nused = count_used(r);
-    pk_run_threads(r->binary->options.nthreads, count_blocks, r);
-    pass_on_complaints(r);
-    if (r->format->free_state)
-        r->format->free_state(recording->state);
-    free(recording->state);
-    if ((err = r->err ? r->err : pk_stream_verify(&recording->stream)))
-        return err;
-    if (is_data && !r->binary->options.is_kernel &&
-        !(catch_up(r->threads, changes) &&
-          pk_list_survivors(&r->threads->placements, &r->survivors)))
-        return pk_error_nomem();
-    bool is_used = count_used(r) != nused;
-    err = check_mapped(r, is_used);
-    /* Of several recordings, some may have begun after the binary ended. Another build is a
-     * mistake. */
-    return err && err->kind == PK_ERR_CONFLICT && !is_used && !recording->mappings.namesake &&
-                   PK_VEC_PUSH(&r->unmapped, err)
-               ? NULL
-               : err;
-}
-
-static struct pk_error *count_recording(struct reading *r, const char *path)
-{
-    struct pk_recording *recording = &r->recording;
-    *recording = (struct pk_recording){
-        .mappings = {r->binary, r->options->only_pid, r->options->mapping_listing},
-        .listener = r->binary->listener};
-    struct stat status;
-    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return pk_errorf(
-            PK_ERR_UNSUPPORTED,
-            "%s: Is a directory; if perf wrote a file there for each thread, " PK_SAY_JOIN_THREADS,
-            path);
-    struct pk_error *err = pk_stream_open(&recording->stream, path);
-    if (err)
-        return err;
-    err = count_opened(r);
-    for (unsigned i = 0; i < r->binary->options.nthreads; i++) {
-        struct pk_sample_reader_thread *thread = &r->threads[i];
-        pk_placements_free(&thread->placements);
-        thread->nchanges = thread->complaints.count = 0;
-        thread->guessed_placement = false;
-    }
-    pk_mappings_free(&recording->mappings);
-    free(recording->unread.items);
-    pk_stream_close(&recording->stream);
-    return err;
-}
-
-static struct pk_error *count_each(struct reading *r, const char *const *paths, size_t npaths,
-                                   enum pk_sample_content *content)
-{
-    static const char *const has[] = {
-        [PK_CONTENT_ADDRESSES] = "no branch records",
-        [PK_CONTENT_BRANCHES] = "branch records",
-        [PK_CONTENT_STACKS] = "branch records with call stacks",
-    };
-    const char *first = NULL;
-    for (size_t i = 0; i < npaths; i++) {
-        for (unsigned thread = 0; thread < r->binary->options.nthreads; thread++)
-            r->counters[thread].weight = r->options->weights[i];
-        size_t nunmapped = r->unmapped.count;
-        struct pk_error *err = count_recording(r, paths[i]);
-        if (err)
-            return err;
-        if (r->unmapped.count > nunmapped)
-            continue;
-        enum pk_sample_content found = r->recording.content;
-        if (found == PK_CONTENT_STACKS && r->options->ignores_stacks)
-            found = PK_CONTENT_BRANCHES;
-        if (found && first && found != *content)
+    size_t owner = 0;
+    while (r->nbinaries > 1 && !pk_partial_is_of(&file, &r->subjects[owner].counts->binary->elf))
+        if (++owner == r->nbinaries)
             return pk_errorf(PK_ERR_CONFLICT,
-                             "the recordings differ in kind: %s has %s, and %s %s; %s", first,
-                             has[*content], paths[i], has[found],
-                             PK_MIN(found, *content) == PK_CONTENT_ADDRESSES
-                                 ? "their counts are on different scales"
-                                 : "give --ignore-stack-samples, or make a profile of each");
-        if (found) {
-            first = paths[i];
-            *content = found;
+                             "%s: these partial counts have the build id of none of the binaries",
+                             file.path);
+    err = pk_read_partial(r->threads->targets[owner].counter, &file, &recording->content);
+    return err ? err : settle_content(r, &r->subjects[owner]);
+}
+
+/* Text names no processes, so only their addresses tell its programs apart. */
+static struct pk_error *check_addresses_differ(const struct reading *r)
+{
+    for (size_t i = 0; i < r->nbinaries; i++) {
+        const struct pk_binary *a = r->subjects[i].counts->binary;
+        for (size_t j = 0; j < i && a->elf.type == ET_EXEC; j++) {
+            const struct pk_binary *b = r->subjects[j].counts->binary;
+            uint64_t distance = a->code.lowest_address - b->code.lowest_address;
+            if (b->elf.type == ET_EXEC && (distance < b->code.nbytes || -distance < a->code.nbytes))
+                return pk_errorf(PK_ERR_CONFLICT,
+                                 "%s: %s and %s run at the same addresses, and text does not say "
+                                 "which a sample is from; give perf.data itself",
+                                 r->recording.request.path, b->options.path, a->options.path);
         }
     }
     return NULL;
 }
 
-/* It is an error only if no recording has the binary. */
-static struct pk_error *report_unmapped(struct reading *r, size_t npaths, struct pk_error *err)
+static struct pk_error *judge(struct reading *r, size_t binary)
 {
-    for (size_t i = 0; i < r->unmapped.count; i++) {
-        struct pk_error *why = r->unmapped.items[i];
-        if (!err && r->unmapped.count == npaths && !r->options->has_more_elsewhere) {
-            err = why;
-            continue;
-        }
-        if (!err)
-            pk_notef(r->binary->listener, PK_NOTE_WARNING, "%s", why->message);
-        pk_error_free(why);
+    struct subject *subject = &r->subjects[binary];
+    subject->survivors.count = 0;
+    if (r->recording.format == &pk_perf_data_format && !r->recording.request.is_for_kernel &&
+        !pk_list_survivors(&r->threads->targets[binary].placements, &subject->survivors))
+        return pk_error_nomem();
+    bool is_absent;
+    struct pk_error *err = pk_judge_recording(&r->recording, &subject->mappings,
+                                              yield_since(r, binary, subject->before), &is_absent);
+    if (!err)
+        return settle_content(r, subject);
+    return is_absent && err->kind == PK_ERR_CONFLICT && PK_VEC_PUSH(&subject->absences, err) ? NULL
+                                                                                             : err;
+}
+
+/* Once it is known to be perf.data, and before any of it has been read. */
+static struct pk_error *prepare_for_data(struct reading *r)
+{
+    for (size_t i = 0; i < r->nbinaries; i++) {
+        struct subject *subject = &r->subjects[i];
+        subject->mappings.samples_name_processes = true;
+        if (subject->survivors.count &&
+            !PK_VEC_APPEND(&subject->mappings.changes, subject->survivors.items,
+                           subject->survivors.count))
+            return pk_error_nomem();
     }
-    free((void *)r->unmapped.items);
+    struct pk_recording_request *request = &r->recording.request;
+    bool surveys = r->surveys && request->can_reread;
+    if (!surveys && !(r->recording.stream.nbytes && pk_may_have_parts(request->path)))
+        return NULL;
+    struct pk_error *err = surveys ? pk_survey_recording(*request, PK_READS_BUILD_IDS) : NULL;
+    request->pass = PK_READS_SAMPLES;
+    return err ? err : pk_survey_recording(*request, PK_READS_BUILD_IDS | PK_READS_MAPPINGS);
+}
+
+static struct pk_error *count_opened(struct reading *r)
+{
+    struct pk_recording *recording = &r->recording;
+    if (!recording->format)
+        return add_partial(r);
+    struct pk_error *err =
+        recording->format == &pk_perf_data_format ? prepare_for_data(r) : check_addresses_differ(r);
+    if (err)
+        return err;
+    r->nblocks = 0;
+    r->is_done = false;
+    pk_run_threads(r->nthreads, count_blocks, r);
+    pass_on_complaints(r);
+    if ((err = r->err ? r->err : pk_stream_verify(&recording->stream)))
+        return err;
+    if (!catch_up(r, r->threads))
+        return pk_error_nomem();
+    bool is_too_late = recording->has_late_mapping;
+    for (size_t i = 0; i < r->nbinaries; i++)
+        is_too_late |= r->subjects[i].mappings.misjudged != NULL;
+    r->needs_survey = is_too_late && recording->request.can_reread && !r->surveys;
+    for (size_t i = 0; !err && !r->needs_survey && i < r->nbinaries; i++)
+        err = judge(r, i);
     return err;
 }
 
-struct pk_error *pk_count_recordings(struct pk_recordings *recordings,
-                                     const struct pk_binary *binary, const char *const *paths,
-                                     size_t npaths, const struct pk_recording_options *options)
+static bool is_a_pipe(const char *path)
 {
-    unsigned nthreads = binary->options.nthreads;
-    struct reading r = {binary, options, calloc(nthreads, sizeof *r.threads),
-                        calloc(nthreads, sizeof *r.counters), .lock = PTHREAD_MUTEX_INITIALIZER};
-    *recordings = (struct pk_recordings){r.counters};
-    if (!r.threads || !r.counters) {
-        free(r.threads);
-        return pk_error_nomem();
-    }
-    for (unsigned i = 0; i < nthreads; i++) {
-        r.counters[i].code = r.threads[i].placements.code = &binary->code;
-        r.counters[i].ignores_stacks = options->ignores_stacks;
-        r.threads[i].counter = &r.counters[i];
-    }
-    struct pk_error *err = count_each(&r, paths, npaths, &recordings->content);
-    err = report_unmapped(&r, npaths, err);
-    free(r.survivors.items);
-    r.counters->weight = 1;
-    for (unsigned i = 0; i < nthreads; i++) {
-        if (i && !err && !pk_counter_absorb(r.counters, &r.counters[i]))
-            err = pk_error_nomem();
-        if (i)
-            pk_counter_free(&r.counters[i]);
-        free(r.threads[i].block.bytes.items);
-        free(r.threads[i].complaints.items);
-    }
-    free(r.threads);
-    return err || !r.counters->stacks.numbers.out_of_memory ? err : pk_error_nomem();
+    struct stat status;
+    return strcmp(path, "-") == 0 || stat(path, &status) != 0 ||
+           !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
 }
 
-void pk_recordings_free(struct pk_recordings *recordings)
+static struct pk_error *count_recording(struct reading *r, const char *path, uint64_t weight,
+                                        bool is_reported)
 {
-    if (recordings->counter)
-        pk_counter_free(recordings->counter);
-    free(recordings->counter);
-    recordings->counter = NULL;
+    const struct pk_recording_options *options = r->options;
+    for (size_t i = 0; i < r->nbinaries; i++) {
+        struct subject *subject = &r->subjects[i];
+        subject->mappings =
+            (struct pk_mappings){subject->counts->binary, options->only_pid,
+                                 i || is_reported ? NULL : options->mapping_listing};
+        subject->before = yield_since(r, i, (struct pk_yield){0});
+        for (unsigned thread = 0; thread < r->nthreads; thread++)
+            r->threads[thread].targets[i].counter->weight = weight;
+    }
+    r->has_read_a_pipe |= is_a_pipe(path);
+    const struct pk_recording_request request = {
+        .path = path,
+        .observer = {observe_mapping, observe_change, observe_build_id, r},
+        .listener = is_reported ? NULL : r->listener,
+        .pass = PK_READS_ALL,
+        .is_for_kernel = r->subjects->counts->binary->options.is_kernel,
+        .ignores_stacks = options->ignores_stacks,
+        .can_reread = !r->has_read_a_pipe};
+    struct pk_error *err = pk_recording_open(&r->recording, &request);
+    if (!err)
+        err = count_opened(r);
+    pk_recording_close(&r->recording);
+    for (size_t i = 0; i < r->nbinaries; i++) {
+        pk_mappings_free(&r->subjects[i].mappings);
+        for (unsigned thread = 0; thread < r->nthreads; thread++) {
+            struct pk_counting_target *target = &r->threads[thread].targets[i];
+            pk_placements_free(&target->placements);
+            target->nchanges = r->threads[thread].complaints.count = 0;
+            target->guessed_placement = false;
+        }
+    }
+    return err;
+}
+
+/* perf record --switch-output ends each file's name with the time, in 16 digits. Else 0. */
+static uint64_t time_in_name(const char *path)
+{
+    for (struct pk_text rest = pk_text_of(path); rest.length;) {
+        struct pk_text word = pk_text_cut(&rest, '.');
+        uint64_t time;
+        if (word.length == 16 && pk_parse_decimal(word, &time) &&
+            !memchr(rest.data, '/', rest.length))
+            return time;
+    }
+    return 0;
+}
+
+/* Later pieces rely on the mappings of earlier ones, so pieces are read by their times. */
+static struct pk_error *count_each(struct reading *r, const char *const *paths, size_t npaths)
+{
+    struct pk_keyed *order = calloc(npaths + 1, sizeof *order);
+    for (size_t i = 0; order && i < npaths; i++) {
+        uint64_t time = time_in_name(paths[i]);
+        order[i] = (struct pk_keyed){time ? time : UINT64_MAX - npaths + i, {i}};
+    }
+    struct pk_error *err = order && pk_sort_keyed(order, npaths) ? NULL : pk_error_nomem();
+    for (size_t i = 0; !err && !r->needs_survey && i < npaths; i++) {
+        size_t index = (size_t)order[i].number;
+        err = count_recording(r, paths[index], r->options->weights[index], i < r->nreported);
+        r->nreported = PK_MAX(r->nreported, i + 1);
+    }
+    free(order);
+    return err;
+}
+
+static bool prepare(struct reading *r, struct pk_binary_counts *counts)
+{
+    r->subjects = calloc(r->nbinaries, sizeof *r->subjects);
+    r->threads = calloc(r->nthreads, sizeof *r->threads);
+    if (!r->subjects || !r->threads)
+        return false;
+    for (size_t i = 0; i < r->nbinaries; i++) {
+        r->subjects[i].counts = &counts[i];
+        if (!(counts[i].counter = calloc(r->nthreads, sizeof *counts[i].counter)))
+            return false;
+    }
+    for (unsigned index = 0; index < r->nthreads; index++) {
+        struct pk_sample_reader_thread *thread = &r->threads[index];
+        if (!(thread->targets = calloc(r->nbinaries, sizeof *thread->targets)))
+            return false;
+        thread->ntargets = r->nbinaries;
+        thread->only_pid = r->options->only_pid;
+        for (size_t i = 0; i < r->nbinaries; i++) {
+            struct pk_counter *counter = thread->targets[i].counter = &counts[i].counter[index];
+            counter->code = thread->targets[i].placements.code = &counts[i].binary->code;
+            /* The addresses that a library has in its file may be where another binary ran. */
+            thread->targets[i].may_guess_placement =
+                r->nbinaries == 1 || counts[i].binary->elf.type == ET_EXEC;
+            counter->ignores_stacks = r->options->ignores_stacks;
+            counter->is_for_gcc = counts[i].binary->options.is_for_gcc;
+        }
+    }
+    return true;
+}
+
+/* Joins the threads' counters, if the counts are of use. False if memory ever ran out. */
+static bool finish_subject(const struct reading *r, struct subject *subject, size_t npaths,
+                           bool is_of_use)
+{
+    bool is_absent = subject->absences.count == npaths && !r->options->has_more_elsewhere;
+    for (size_t i = 0; i < subject->absences.count; i++) {
+        struct pk_error *why = subject->absences.items[i];
+        if (is_absent && !i) {
+            subject->counts->absence = why;
+            continue;
+        }
+        if (is_of_use && !is_absent)
+            pk_notef(r->listener, PK_NOTE_WARNING, "%s", why->message);
+        pk_error_free(why);
+    }
+    free((void *)subject->absences.items);
+    free(subject->survivors.items);
+    struct pk_counter *counters = subject->counts ? subject->counts->counter : NULL;
+    if (!counters)
+        return false;
+    counters->weight = 1;
+    bool ok = true;
+    for (unsigned i = 1; i < r->nthreads; i++) {
+        ok = ok && (!is_of_use || pk_counter_absorb(counters, &counters[i]));
+        pk_counter_free(&counters[i]);
+    }
+    return ok && !counters->stacks.numbers.out_of_memory;
+}
+
+static struct pk_error *count_all(struct reading *r, struct pk_binary_counts *counts,
+                                  const char *const *paths, size_t npaths)
+{
+    struct pk_error *err = prepare(r, counts) ? count_each(r, paths, npaths) : pk_error_nomem();
+    for (size_t i = 0; r->subjects && i < r->nbinaries; i++)
+        if (!finish_subject(r, &r->subjects[i], npaths, !err && !r->needs_survey) && !err)
+            err = pk_error_nomem();
+    for (unsigned i = 0; r->threads && i < r->nthreads; i++) {
+        free(r->threads[i].targets);
+        free(r->threads[i].block.bytes.items);
+        free(r->threads[i].complaints.items);
+    }
+    free(r->threads);
+    free(r->subjects);
+    return err;
+}
+
+struct pk_error *pk_count_recordings(struct pk_binary_counts *counts, size_t nbinaries,
+                                     const char *const *paths, size_t npaths,
+                                     const struct pk_recording_options *options,
+                                     const struct pk_listener *listener)
+{
+    struct reading r = {options, listener, .nbinaries = nbinaries,
+                        .nthreads = counts->binary->options.nthreads,
+                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct pk_error *err = count_all(&r, counts, paths, npaths);
+    if (err || !r.needs_survey)
+        return err;
+    for (size_t i = 0; i < nbinaries; i++)
+        pk_binary_counts_free(&counts[i]);
+    r.surveys = true;
+    r.needs_survey = false;
+    return count_all(&r, counts, paths, npaths);
+}
+
+void pk_binary_counts_free(struct pk_binary_counts *counts)
+{
+    if (counts->counter)
+        pk_counter_free(counts->counter);
+    free(counts->counter);
+    pk_error_free(counts->absence);
+    *counts = (struct pk_binary_counts){counts->binary};
 }

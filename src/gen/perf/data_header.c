@@ -1,3 +1,4 @@
+/* data_header.c - the header of perf.data, and the features that follow its records. */
 #include "gen/perf/data.h"
 
 enum {
@@ -6,6 +7,7 @@ enum {
     SECTION_NBYTES = 16,
     MAX_SECTION_MIB = 256,
     FEATURE_BUILD_IDS = 2,
+    FEATURE_EVENT_NAMES = 12,
     FEATURE_DIRECTORY = 24,
     BUILD_ID_HAS_SIZE = 1 << 15,
     BUILD_ID_NBYTES = 20,
@@ -14,16 +16,6 @@ enum {
 struct section {
     uint64_t offset, nbytes;
 };
-
-struct pk_cursor pk_data_cursor(struct pk_file *window, const struct pk_recording *recording,
-                                const void *bytes, size_t nbytes, uint64_t offset)
-{
-    /* One byte more, so that running out is the record's fault and not taken for the file's end. */
-    *window = (struct pk_file){recording->stream.path, bytes, nbytes + 1, .origin = offset};
-    struct pk_cursor c = pk_cursor_of(window, PK_SAY_BAD_DATA, PK_SAY_BAD_DATA);
-    c.end = nbytes;
-    return c;
-}
 
 static struct section read_section(struct pk_cursor *c)
 {
@@ -57,17 +49,21 @@ static struct pk_error *read_until(struct pk_recording *recording, uint64_t end,
 static struct pk_error *fetch(struct pk_recording *recording, struct section section,
                               const char *what, pk_bytes *bytes)
 {
-    const pk_bytes *start = &recording->unread;
+    const struct pk_perf_data *data = recording->state;
+    const pk_bytes *held = &recording->unread;
+    uint64_t place = section.offset - data->unread_from;
     bytes->count = 0;
     if (section.nbytes >> 20 >= MAX_SECTION_MIB)
         return fail(recording, PK_ERR_MALFORMED, section.offset,
                     "the header gives an impossible size for ", what);
     if (!PK_VEC_RESERVE(bytes, section.nbytes + 1))
         return pk_error_nomem();
-    if (section.offset <= start->count && section.nbytes <= start->count - section.offset)
-        return PK_VEC_APPEND(bytes, start->items + section.offset, (size_t)section.nbytes)
-                   ? NULL
-                   : pk_error_nomem();
+    if (place <= held->count && section.nbytes <= held->count - place)
+        return PK_VEC_APPEND(bytes, held->items + place, (size_t)section.nbytes) ? NULL
+                                                                                 : pk_error_nomem();
+    if (!recording->stream.nbytes && data->unread_from)
+        return fail(recording, PK_ERR_TRUNCATED, recording->stream.offset,
+                    "the file is truncated before the end of ", what);
     if (!recording->stream.nbytes)
         return fail(recording, PK_ERR_UNSUPPORTED, section.offset,
                     "give it as a file, since a pipe has not yet brought ", what);
@@ -89,8 +85,8 @@ static struct pk_error *read_events(struct pk_recording *recording, struct secti
     pk_bytes ids = {0};
     struct pk_error *err = fetch(recording, section, "the list of events", &entries);
     struct pk_file window;
-    struct pk_cursor c =
-        pk_data_cursor(&window, recording, entries.items, entries.count, section.offset);
+    struct pk_cursor c = pk_data_cursor(&window, recording->stream.path, entries.items,
+                                        entries.count, section.offset);
     c.err = err;
     while (pk_cursor_has_more(&c)) {
         size_t list_end = pk_cursor_enter(&c, entry_nbytes - SECTION_NBYTES, "an event");
@@ -100,8 +96,8 @@ static struct pk_error *read_events(struct pk_recording *recording, struct secti
         if (c.err || (c.err = fetch(recording, id_section, "an event's ids", &ids)))
             break;
         struct pk_file id_window;
-        struct pk_cursor in_ids =
-            pk_data_cursor(&id_window, recording, ids.items, ids.count, id_section.offset);
+        struct pk_cursor in_ids = pk_data_cursor(&id_window, recording->stream.path, ids.items,
+                                                 ids.count, id_section.offset);
         pk_add_event_ids(events, event, &in_ids, ids.count);
         c.err = in_ids.err;
     }
@@ -119,33 +115,73 @@ void pk_read_build_id(struct pk_recording *recording, struct pk_cursor *c)
     pk_cursor_u32(c, field); /* the machine */
     const uint8_t *id = pk_cursor_take(c, 1, BUILD_ID_NBYTES + 4, field);
     const char *path = pk_cursor_string(c, "a file's path");
-    if (id && !c->err) {
+    const struct pk_observer *observer = &recording->request.observer;
+    if (id && !c->err && recording->request.pass & PK_READS_BUILD_IDS) {
         size_t nbytes = flags & BUILD_ID_HAS_SIZE ? id[BUILD_ID_NBYTES] : BUILD_ID_NBYTES;
         struct pk_text text = {(const char *)id, PK_MIN(nbytes, BUILD_ID_NBYTES)};
-        pk_cursor_allocated(c, pk_note_build_id(&recording->mappings, pk_text_of(path), text));
+        pk_cursor_allocated(c, observer->build_id(observer->context, pk_text_of(path), text));
     }
     pk_cursor_leave(c, outer_end);
 }
 
-/* After the records comes the place of each feature that the file has. */
-static struct pk_error *read_build_ids(struct pk_recording *recording, uint64_t records_end,
-                                       uint64_t features)
+void pk_read_feature(struct pk_recording *recording, uint64_t feature, struct pk_cursor *c)
 {
-    uint64_t nbefore = (uint64_t)__builtin_popcountll(features & ((1U << FEATURE_BUILD_IDS) - 1));
-    struct section section = {records_end + nbefore * SECTION_NBYTES, SECTION_NBYTES};
+    if (feature == FEATURE_EVENT_NAMES)
+        pk_read_event_names(&((struct pk_perf_data *)recording->state)->events, c);
+    while (feature == FEATURE_BUILD_IDS && pk_cursor_has_more(c))
+        pk_read_build_id(recording, c);
+}
+
+/* After the records comes the place of each feature that the file has. */
+static struct pk_error *read_feature(struct pk_recording *recording, uint64_t features,
+                                     unsigned feature, const char *what)
+{
+    if (!(features >> feature & 1))
+        return NULL;
+    const struct pk_perf_data *data = recording->state;
+    uint64_t nbefore = (uint64_t)__builtin_popcountll(features & ((1U << feature) - 1));
+    struct section section = {data->end + nbefore * SECTION_NBYTES, SECTION_NBYTES};
     pk_bytes bytes = {0};
     struct pk_error *err = fetch(recording, section, "the list of features", &bytes);
     if (!err) {
         section = (struct section){pk_load_le64(bytes.items), pk_load_le64(bytes.items + 8)};
-        err = fetch(recording, section, "the build ids", &bytes);
+        err = fetch(recording, section, what, &bytes);
     }
-    struct pk_file window;
-    struct pk_cursor c =
-        pk_data_cursor(&window, recording, bytes.items, bytes.count, section.offset);
-    for (c.err = err; pk_cursor_has_more(&c);)
-        pk_read_build_id(recording, &c);
+    if (!err) {
+        struct pk_file window;
+        struct pk_cursor c = pk_data_cursor(&window, recording->stream.path, bytes.items,
+                                            bytes.count, section.offset);
+        pk_read_feature(recording, feature, &c);
+        err = c.err;
+    }
     free(bytes.items);
-    return c.err;
+    return err;
+}
+
+/* Counting has no use for names, and must not fail for want of them. */
+static struct pk_error *read_features(struct pk_recording *recording, uint64_t features)
+{
+    struct pk_error *err = read_feature(recording, features, FEATURE_BUILD_IDS, "the build ids");
+    if (err || !recording->request.names_events)
+        return err;
+    return read_feature(recording, features, FEATURE_EVENT_NAMES, "the names of events");
+}
+
+struct pk_error *pk_read_pending_features(struct pk_recording *recording)
+{
+    struct pk_perf_data *data = recording->state;
+    uint64_t features = data->pending_features;
+    if (!features)
+        return NULL;
+    data->pending_features = 0;
+    data->unread_from = data->end - data->ntaken;
+    struct pk_error *err = NULL;
+    for (bool is_at_end = false; !err && !is_at_end;)
+        err = recording->unread.count >> 20 < MAX_SECTION_MIB
+                  ? pk_read_more(recording, &recording->unread, PK_BLOCK_NBYTES, &is_at_end)
+                  : fail(recording, PK_ERR_UNSUPPORTED, data->end,
+                         "give it as a plain file, since too much follows ", "its records");
+    return err ? err : read_features(recording, features);
 }
 
 static struct pk_error *read_file_header(struct pk_recording *recording)
@@ -155,17 +191,17 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
     if (err)
         return err;
     struct pk_file window;
-    struct pk_cursor c =
-        pk_data_cursor(&window, recording, recording->unread.items, FILE_HEADER_NBYTES, 0);
+    struct pk_cursor c = pk_data_cursor(&window, recording->stream.path, recording->unread.items,
+                                        FILE_HEADER_NBYTES, 0);
     c.pos = PIPE_HEADER_NBYTES;
     uint64_t entry_nbytes = pk_cursor_u64(&c, "the header");
     struct section events = read_section(&c);
     struct section records = read_section(&c);
     read_section(&c); /* no longer used */
     uint64_t features = pk_cursor_u64(&c, "the header");
-    if (features >> FEATURE_DIRECTORY & 1)
-        return fail(recording, PK_ERR_UNSUPPORTED, 0, "its samples are in other files; ",
-                    PK_SAY_JOIN_THREADS);
+    if (features >> FEATURE_DIRECTORY & 1 &&
+        (err = pk_list_parts(recording->stream.path, &data->parts, &recording->arena)))
+        return err;
     if (records.offset < FILE_HEADER_NBYTES || records.nbytes >= PK_NO_END - records.offset)
         return fail(recording, PK_ERR_MALFORMED, 40, "the header gives an impossible place for ",
                     "the records");
@@ -175,7 +211,7 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
     data->offset = data->ntaken = (size_t)records.offset;
     if (!records.nbytes) {
         data->is_unfinished = true;
-        pk_notef(recording->listener, PK_NOTE_WARNING,
+        pk_notef(recording->request.listener, PK_NOTE_WARNING,
                  "%s: perf did not finish this file; was it killed? Reading what is there",
                  recording->stream.path);
         return NULL;
@@ -184,14 +220,18 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
     if (recording->stream.nbytes && recording->stream.nbytes < data->end)
         return fail(recording, PK_ERR_TRUNCATED, recording->stream.nbytes,
                     "the file is truncated before the end of ", "its records; was the disk full?");
-    bool has_build_ids = recording->stream.nbytes && features >> FEATURE_BUILD_IDS & 1;
-    return has_build_ids ? read_build_ids(recording, data->end, features) : NULL;
+    if (recording->stream.nbytes)
+        return read_features(recording, features);
+    data->pending_features = features;
+    return NULL;
 }
 
 struct pk_error *pk_read_data_header(struct pk_recording *recording)
 {
     struct pk_perf_data *data = recording->state;
     data->end = PK_NO_END;
+    data->queue.path = recording->stream.path;
+    data->events.are_for_kernel = recording->request.is_for_kernel;
     if (recording->unread.items[0] != 'P')
         return fail(recording, PK_ERR_UNSUPPORTED, 0, "it is from a big-endian machine, and ",
                     "profkit reads those of x86-64 and AArch64");
@@ -200,6 +240,7 @@ struct pk_error *pk_read_data_header(struct pk_recording *recording)
         return err;
     if (pk_load_le64(recording->unread.items + 8) != PIPE_HEADER_NBYTES)
         return read_file_header(recording);
+    data->is_for_pipes = true;
     data->offset = data->ntaken = PIPE_HEADER_NBYTES;
     return NULL;
 }

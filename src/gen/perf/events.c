@@ -2,13 +2,81 @@
 
 #include <linux/perf_event.h>
 
+/* Bits among the flags of an event's attributes. */
 enum {
+    EXCLUDES_USER_BIT = 4,
+    EXCLUDES_KERNEL_BIT = 5,
     STAMPS_ALL_BIT = 18,
-    BRANCH_FILTER_OFFSET = 72,
-    READ_LOST = 1 << 4, /* these two are newer than some systems' headers */
-    BRANCH_INDEX = 1 << 17,
-    BRANCH_NBYTES = 24,
+    OMITS_KERNEL_FRAMES_BIT = 21,
+    OMITS_USER_FRAMES_BIT = 22,
+    DEFERS_STACKS_BIT = 38,
 };
+
+enum {
+    BRANCH_FILTER_OFFSET = 72,
+    READ_LOST = 1 << 4, /* these three are newer than some systems' headers */
+    BRANCH_INDEX = 1 << 17,
+    COOKIE_FOLLOWS = -640,
+    BRANCH_NBYTES = 24,
+    SOME_BRANCHES = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN |
+                    PERF_SAMPLE_BRANCH_IND_CALL | PERF_SAMPLE_BRANCH_ABORT_TX |
+                    PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX | PERF_SAMPLE_BRANCH_COND |
+                    PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_CALL,
+    /* A sample starts with these fields, and then these: */
+    ORIGIN_FIELDS = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+    UNUSED_FIELDS = PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+                    PERF_SAMPLE_PERIOD,
+};
+
+struct pk_cursor pk_data_cursor(struct pk_file *window, const char *path, const void *bytes,
+                                size_t nbytes, uint64_t offset)
+{
+    /* One byte more, so that running out is the record's fault and not taken for the file's end. */
+    *window = (struct pk_file){path, bytes, nbytes + 1, .origin = offset};
+    struct pk_cursor c = pk_cursor_of(window, PK_SAY_BAD_DATA, PK_SAY_BAD_DATA);
+    c.end = nbytes;
+    return c;
+}
+
+static size_t size_of_fields(const struct pk_event *event, uint64_t fields)
+{
+    return sizeof(uint64_t) * (size_t)__builtin_popcountll(event->sample_fields & fields);
+}
+
+/*
+ * Between records of only some branches, code did not run straight. The events that perf decodes
+ * from a trace have all of them, and no filter says so.
+ */
+static bool has_all_branches(const struct pk_event *event)
+{
+    uint64_t filter = event->branch_filter;
+    return event->sample_fields & PERF_SAMPLE_BRANCH_STACK &&
+           !(filter & PERF_SAMPLE_BRANCH_CALL_STACK) &&
+           (filter & PERF_SAMPLE_BRANCH_ANY || !(filter & SOME_BRANCHES));
+}
+
+static enum pk_sample_content content_of(const struct pk_event *event, bool omits_frames)
+{
+    if (event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_DUMMY)
+        return PK_CONTENT_UNKNOWN;
+    if (!has_all_branches(event))
+        return event->sample_fields & PERF_SAMPLE_IP ? PK_CONTENT_ADDRESSES : PK_CONTENT_UNKNOWN;
+    return event->sample_fields & PERF_SAMPLE_CALLCHAIN && !omits_frames ? PK_CONTENT_STACKS
+                                                                         : PK_CONTENT_BRANCHES;
+}
+
+static void apply_flags(struct pk_event *event, uint64_t flags, bool is_for_kernel)
+{
+    event->stamps_all = flags >> STAMPS_ALL_BIT & 1;
+    event->content = content_of(
+        event, flags >> (is_for_kernel ? OMITS_KERNEL_FRAMES_BIT : OMITS_USER_FRAMES_BIT) & 1);
+    event->excludes_binary = event->content == PK_CONTENT_ADDRESSES &&
+                             flags >> (is_for_kernel ? EXCLUDES_KERNEL_BIT : EXCLUDES_USER_BIT) & 1;
+    event->defers_stacks =
+        event->content == PK_CONTENT_STACKS && !is_for_kernel && flags >> DEFERS_STACKS_BIT & 1;
+    event->nbytes_of_use =
+        event->content < PK_CONTENT_BRANCHES ? size_of_fields(event, ORIGIN_FIELDS) : UINT16_MAX;
+}
 
 struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c)
 {
@@ -21,12 +89,14 @@ struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c)
     pk_cursor_u64(c, field); /* the period */
     event.sample_fields = pk_cursor_u64(c, field);
     event.read_fields = pk_cursor_u64(c, field);
-    event.stamps_all = pk_cursor_u64(c, field) >> STAMPS_ALL_BIT & 1;
+    uint64_t flags = pk_cursor_u64(c, field);
     if (!c->err && nbytes >= PERF_ATTR_SIZE_VER2) {
         c->pos = start + BRANCH_FILTER_OFFSET;
         event.branch_filter = pk_cursor_u64(c, field);
     }
     pk_cursor_leave(c, outer_end);
+    apply_flags(&event, flags, events->are_for_kernel);
+    events->defer_stacks |= event.defers_stacks;
     struct pk_event *kept = pk_arena_copy(&events->arena, &event, 1, sizeof event);
     return pk_cursor_allocated(c, kept && PK_VEC_PUSH(&events->all, kept)) ? kept : NULL;
 }
@@ -46,17 +116,40 @@ void pk_events_free(struct pk_events *events)
     pk_arena_free(&events->arena);
 }
 
-/* Between records of only some branches, code did not run straight. */
-static enum pk_sample_content content_of(const struct pk_event *event)
+void pk_read_event_cpus(struct pk_events *events, struct pk_cursor *c)
 {
-    if (event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_DUMMY)
-        return PK_CONTENT_UNKNOWN;
-    if (event->sample_fields & PERF_SAMPLE_BRANCH_STACK &&
-        (event->branch_filter & (PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_CALL_STACK)) ==
-            PERF_SAMPLE_BRANCH_ANY)
-        return event->sample_fields & PERF_SAMPLE_CALLCHAIN ? PK_CONTENT_STACKS
-                                                            : PK_CONTENT_BRANCHES;
-    return event->sample_fields & PERF_SAMPLE_IP ? PK_CONTENT_ADDRESSES : PK_CONTENT_UNKNOWN;
+    enum { ENTRY_NBYTES = 32, CPU_OFFSET = 16 };
+    uint64_t count = pk_cursor_u64(c, "the index of ids");
+    const uint8_t *entry = pk_cursor_take(c, count, ENTRY_NBYTES, "the index of ids");
+    for (; entry && count; count--, entry += ENTRY_NBYTES) {
+        struct pk_event *event = (struct pk_event *)pk_map_get(&events->by_id, pk_load_le64(entry));
+        uint64_t cpu = pk_load_le64(entry + CPU_OFFSET);
+        if (event && cpu / 64 < PK_NCPU_WORDS)
+            event->cpus[cpu / 64] |= UINT64_C(1) << cpu % 64;
+    }
+}
+
+void pk_read_event_names(struct pk_events *events, struct pk_cursor *c)
+{
+    const char *field = "an event's description";
+    uint32_t count = pk_cursor_u32(c, field);
+    uint32_t attributes_nbytes = pk_cursor_u32(c, field);
+    for (uint32_t i = 0; i < count && !c->err; i++) {
+        pk_cursor_take(c, attributes_nbytes, 1, field);
+        uint32_t nids = pk_cursor_u32(c, field);
+        uint32_t nbytes = pk_cursor_u32(c, field);
+        const char *name = (const char *)pk_cursor_take(c, nbytes, 1, field);
+        const uint8_t *ids = pk_cursor_take(c, nids, sizeof(uint64_t), field);
+        if (!name || !ids)
+            return;
+        struct pk_event *event = i < events->all.count ? events->all.items[i] : NULL;
+        if (nids)
+            event = (struct pk_event *)pk_map_get(&events->by_id, pk_load_le64(ids));
+        if (event) {
+            event->name = pk_arena_string(&events->arena, name, strnlen(name, nbytes));
+            pk_cursor_allocated(c, event->name != NULL);
+        }
+    }
 }
 
 /* Faults, misses and tracepoints say little of how often code runs. Raw events may be anything. */
@@ -74,46 +167,95 @@ static bool is_incidental(const struct pk_event *event)
 
 static unsigned merit_of(const struct pk_event *event)
 {
-    return 2 * content_of(event) + !is_incidental(event);
+    return 4U * event->content + 2U * !event->excludes_binary + !is_incidental(event);
 }
 
-enum pk_sample_content pk_choose_events(struct pk_events *events)
+static bool has_own_numbering(const struct pk_event *event)
 {
-    const struct pk_event *best = events->all.items[0];
-    for (size_t i = 0; i < events->all.count; i++)
-        if (merit_of(events->all.items[i]) > merit_of(best))
-            best = events->all.items[i];
-    enum pk_sample_content content = content_of(best);
-    for (size_t i = 0; content && i < events->all.count; i++) {
+    return event->type == PERF_TYPE_RAW || event->type >= PERF_TYPE_MAX;
+}
+
+static bool shares_cpus(const struct pk_event *event, const uint64_t *cpus)
+{
+    for (size_t i = 0; i < PK_NCPU_WORDS; i++)
+        if (event->cpus[i] & cpus[i])
+            return true;
+    return false;
+}
+
+/*
+ * A hybrid processor has an event for each kind of core. The kernel's generic events tell the kinds
+ * apart in the high half of config, and the others by their type.
+ */
+static bool is_alike(const struct pk_event *event, const struct pk_event *best)
+{
+    if (event->type == best->type)
+        return has_own_numbering(event) ? event->config == best->config
+                                        : (uint32_t)(event->config ^ best->config) == 0;
+    return has_own_numbering(event) && has_own_numbering(best) && event->config == best->config &&
+           !shares_cpus(event, best->cpus);
+}
+
+static void count_event(struct pk_event *event, uint64_t *counted_cpus)
+{
+    event->is_counted = true;
+    for (size_t i = 0; i < PK_NCPU_WORDS; i++)
+        counted_cpus[i] |= event->cpus[i];
+}
+
+enum pk_sample_content pk_choose_events(struct pk_events *events, bool needs_samples)
+{
+    const struct pk_event *best = NULL;
+    for (size_t i = 0; i < events->all.count; i++) {
         struct pk_event *event = events->all.items[i];
-        /* The high half of config tells apart the kinds of core in one processor. */
-        bool is_alike = event->type == best->type && (uint32_t)(event->config ^ best->config) == 0;
-        event->is_counted =
-            content_of(event) == content && (content != PK_CONTENT_ADDRESSES || is_alike);
+        event->is_counted = false;
+        if ((event->has_samples || !needs_samples) && (!best || merit_of(event) > merit_of(best)))
+            best = event;
     }
-    return content;
+    if (!best || !best->content)
+        return PK_CONTENT_UNKNOWN;
+    uint64_t cpus[PK_NCPU_WORDS] = {0};
+    for (size_t i = 0; i < events->all.count; i++) {
+        struct pk_event *event = events->all.items[i];
+        if (merit_of(event) == merit_of(best) &&
+            (best->content != PK_CONTENT_ADDRESSES || is_alike(event, best)))
+            count_event(event, cpus);
+    }
+    /* Each kind of core may have its own number for one event. Then only their CPUs pair them. */
+    for (size_t i = 0; shares_cpus(best, best->cpus) && i < events->all.count; i++) {
+        struct pk_event *event = events->all.items[i];
+        if (merit_of(event) == merit_of(best) && shares_cpus(event, event->cpus) &&
+            !shares_cpus(event, cpus))
+            count_event(event, cpus);
+    }
+    return best->content;
 }
 
-static size_t size_of_fields(const struct pk_event *event, uint64_t fields)
+bool pk_stacks_are_left_out(const struct pk_events *events)
 {
-    return sizeof(uint64_t) * (size_t)__builtin_popcountll(event->sample_fields & fields);
+    for (size_t i = 0; i < events->all.count; i++) {
+        const struct pk_event *event = events->all.items[i];
+        if (event->is_counted && event->content == PK_CONTENT_BRANCHES &&
+            event->sample_fields & PERF_SAMPLE_CALLCHAIN)
+            return true;
+    }
+    return false;
 }
 
 /* perf sees to it that all events have their id in one place. Its own records have the id 0. */
-static const struct pk_event *event_at(const struct pk_events *events, struct pk_cursor c,
-                                       size_t offset)
+static struct pk_event *event_at(const struct pk_events *events, struct pk_cursor c, size_t offset)
 {
-    const struct pk_event *first = events->all.items[0];
+    struct pk_event *first = events->all.items[0];
     if (events->all.count == 1 ||
         !(first->sample_fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) ||
         offset >= c.end - c.pos || c.end - c.pos - offset < sizeof(uint64_t))
         return first;
-    const struct pk_event *event =
-        pk_map_get(&events->by_id, pk_load_le64(c.file->data + c.pos + offset));
+    struct pk_event *event =
+        (struct pk_event *)pk_map_get(&events->by_id, pk_load_le64(c.file->data + c.pos + offset));
     return event ? event : first;
 }
 
-const struct pk_event *pk_event_of_sample(const struct pk_events *events, struct pk_cursor c)
+struct pk_event *pk_event_of_sample(const struct pk_events *events, struct pk_cursor c)
 {
     const struct pk_event *first = events->all.items[0];
     return event_at(events, c,
@@ -158,17 +300,52 @@ static void skip_counter_values(const struct pk_event *event, struct pk_cursor *
 _Static_assert(PK_MAX_FRAMES * sizeof(uint64_t) > UINT16_MAX, "frames fit");
 _Static_assert(PK_MAX_BRANCHES *BRANCH_NBYTES > UINT16_MAX, "branches fit");
 
-static void parse_frames(struct pk_cursor *c, struct pk_perf_sample *sample)
+/* Appends to the first count frames, and returns how many there are then. */
+static size_t add_frames(struct pk_perf_sample *sample, size_t count, const void *words,
+                         uint64_t nwords)
 {
-    uint64_t count = pk_cursor_u64(c, "a call stack");
-    const uint8_t *frames = pk_cursor_take(c, count, sizeof(uint64_t), "a call stack");
-    size_t nframes = 0;
-    for (size_t i = 0; frames && i < count; i++) {
-        uint64_t address = pk_load_le64(frames + i * sizeof(uint64_t));
+    for (size_t i = 0; i < nwords; i++) {
+        uint64_t address = pk_load_le64((const char *)words + i * sizeof(uint64_t));
         if (address < (uint64_t)PERF_CONTEXT_MAX) /* the others say whose frames follow */
-            sample->frames[nframes++] = address;
+            sample->frames[count++] = address;
+        else if (address == (uint64_t)COOKIE_FOLLOWS)
+            break;
     }
-    sample->nframes = PK_MAX(sample->nframes, nframes);
+    return count;
+}
+
+/* The cursor is after the fields of the sample's origin. NULL if it has no call stack. */
+static const uint8_t *take_frames(const struct pk_event *event, struct pk_cursor *c,
+                                  uint64_t *count)
+{
+    pk_cursor_take(c, size_of_fields(event, UNUSED_FIELDS), 1, "a sample");
+    if (event->sample_fields & PERF_SAMPLE_READ)
+        skip_counter_values(event, c);
+    if (!(event->sample_fields & PERF_SAMPLE_CALLCHAIN))
+        return NULL;
+    *count = pk_cursor_u64(c, "a call stack");
+    return pk_cursor_take(c, *count, sizeof(uint64_t), "a call stack");
+}
+
+bool pk_cookie_of_sample(const struct pk_event *event, struct pk_cursor c, uint64_t *cookie)
+{
+    pk_cursor_take(&c, size_of_fields(event, ORIGIN_FIELDS), 1, "a sample");
+    uint64_t count;
+    const uint8_t *frames = take_frames(event, &c, &count);
+    pk_error_free(c.err); /* parsing the sample will tell of it */
+    if (!frames || count < 2 ||
+        pk_load_le64(frames + (count - 2) * sizeof(uint64_t)) != (uint64_t)COOKIE_FOLLOWS)
+        return false;
+    *cookie = pk_load_le64(frames + (count - 1) * sizeof(uint64_t));
+    return true;
+}
+
+uint64_t pk_time_of_sample(const struct pk_event *event, const char *body, size_t nbytes)
+{
+    size_t end = size_of_fields(event, ORIGIN_FIELDS);
+    return event->sample_fields & PERF_SAMPLE_TIME && end <= nbytes
+               ? pk_load_le64(body + end - sizeof(uint64_t))
+               : 0;
 }
 
 static void parse_branches(const struct pk_event *event, struct pk_cursor *c,
@@ -186,7 +363,8 @@ static void parse_branches(const struct pk_event *event, struct pk_cursor *c,
 }
 
 void pk_parse_sample(const struct pk_event *event, struct pk_cursor *c,
-                     struct pk_perf_sample *sample, struct pk_sample_origin *origin)
+                     struct pk_perf_sample *sample, struct pk_sample_origin *origin,
+                     const char *deferred_frames, size_t ndeferred_frames)
 {
     const char *field = "a sample";
     uint64_t fields = event->sample_fields;
@@ -199,16 +377,16 @@ void pk_parse_sample(const struct pk_event *event, struct pk_cursor *c,
         origin->pid = (uint32_t)pk_cursor_u64(c, field);
     if (fields & PERF_SAMPLE_TIME)
         origin->time = pk_cursor_u64(c, field);
-    if (content_of(event) == PK_CONTENT_ADDRESSES)
+    if (event->content < PK_CONTENT_BRANCHES)
         return;
-    pk_cursor_take(c,
-                   size_of_fields(event, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-                                             PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD),
-                   1, field);
-    if (fields & PERF_SAMPLE_READ)
-        skip_counter_values(event, c);
-    if (fields & PERF_SAMPLE_CALLCHAIN)
-        parse_frames(c, sample);
+    uint64_t nwords;
+    const uint8_t *frames = take_frames(event, c, &nwords);
+    if (frames && event->content == PK_CONTENT_STACKS) {
+        size_t count = add_frames(sample, 0, frames, nwords);
+        count = add_frames(sample, count, deferred_frames,
+                           PK_MIN(ndeferred_frames, PK_MAX_FRAMES - count));
+        sample->nframes = PK_MAX(sample->nframes, count);
+    }
     if (fields & PERF_SAMPLE_RAW)
         pk_cursor_take(c, pk_cursor_u32(c, field), 1, "a sample's raw data");
     parse_branches(event, c, sample);

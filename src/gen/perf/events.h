@@ -7,19 +7,34 @@
 
 #define PK_SAY_BAD_DATA "Invalid perf data"
 
+enum { PK_NCPU_WORDS = 64 };
+
 struct pk_event {
     uint32_t type;
     uint64_t config, sample_fields, read_fields, branch_filter;
-    bool stamps_all; /* records other than samples end with some of their fields */
-    bool is_counted;
+    enum pk_sample_content content;
+    size_t nbytes_of_use; /* at the start of a sample's body */
+    bool stamps_all;      /* records other than samples end with some of their fields */
+    bool excludes_binary; /* it is of the kernel alone for a program, or the reverse */
+    bool defers_stacks;
+    bool has_samples, is_counted;
+    uint64_t cpus[PK_NCPU_WORDS]; /* a bit for each that it was opened on, if that is known */
+    const char *name;             /* or NULL */
+    uint64_t nsamples;            /* for an inventory */
 };
 
 /* A zeroed struct is empty. */
 struct pk_events {
+    bool are_for_kernel; /* set before any is added */
     PK_VEC(struct pk_event *) all;
+    bool defer_stacks; /* some do */
     struct pk_map by_id;
     struct pk_arena arena;
 };
+
+/* Its errors give offsets in the file, though it has only these bytes of it. */
+struct pk_cursor pk_data_cursor(struct pk_file *window, const char *path, const void *bytes,
+                                size_t nbytes, uint64_t offset);
 
 /* Reads the attributes at the cursor, and leaves it after them. */
 struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c);
@@ -27,15 +42,25 @@ void pk_add_event_ids(struct pk_events *events, struct pk_event *event, struct p
                       uint64_t nbytes);
 void pk_events_free(struct pk_events *events);
 
+/* Read perf's index of ids, and its descriptions of the events. */
+void pk_read_event_cpus(struct pk_events *events, struct pk_cursor *c);
+void pk_read_event_names(struct pk_events *events, struct pk_cursor *c);
+
 /*
  * Counts of different events do not add up, so only the best kind is counted: those with branch
- * records or, failing that, those like the first that follows time or work. Returns what their
- * samples hold.
+ * records or, failing that, the first that follows time or work, on each kind of core. Returns what
+ * their samples hold. There must be an event.
  */
-enum pk_sample_content pk_choose_events(struct pk_events *events);
+enum pk_sample_content pk_choose_events(struct pk_events *events, bool needs_samples);
+
+/* Whether a counted event has call stacks, but without the frames of the binary. */
+bool pk_stacks_are_left_out(const struct pk_events *events);
 
 /* Each of these takes a cursor on the body of a record. There must be an event. */
-const struct pk_event *pk_event_of_sample(const struct pk_events *events, struct pk_cursor c);
+struct pk_event *pk_event_of_sample(const struct pk_events *events, struct pk_cursor c);
+
+/* False if the sample's user frames were not deferred. */
+bool pk_cookie_of_sample(const struct pk_event *event, struct pk_cursor c, uint64_t *cookie);
 
 /* False if records have none. */
 bool pk_time_of_record(const struct pk_events *events, struct pk_cursor c, uint64_t *time);
@@ -45,8 +70,12 @@ struct pk_sample_origin {
     uint64_t time;
 };
 
-/* Leaves alone what the sample does not say of its origin. */
+/* 0 if it has none. */
+uint64_t pk_time_of_sample(const struct pk_event *event, const char *body, size_t nbytes);
+
+/* Leaves alone what the sample does not say of its origin. Deferred frames are as in the file. */
 void pk_parse_sample(const struct pk_event *event, struct pk_cursor *c,
-                     struct pk_perf_sample *sample, struct pk_sample_origin *origin);
+                     struct pk_perf_sample *sample, struct pk_sample_origin *origin,
+                     const char *deferred_frames, size_t ndeferred_frames);
 
 #endif

@@ -10,6 +10,8 @@ struct known_file {
     const char *path;
     struct pk_text build_id;
     bool has_our_name, is_listed;
+    bool has_our_build, has_another_build;
+    bool lacked_own_id, was_judged_by_name; /* some mapping of its code did */
 };
 
 static const char *last_part(const char *path)
@@ -38,11 +40,15 @@ static struct pk_text without_end(struct pk_text text, const char *end)
     return text;
 }
 
-static struct known_file *file_at(struct pk_mappings *mappings, struct pk_text path)
+struct pk_text pk_plain_path(struct pk_text path)
 {
     path = without_end(path, " (deleted)");
-    if (pk_text_starts(path, '['))
-        path = without_end(without_end(path, "_text"), "_stext");
+    return pk_text_starts(path, '[') ? without_end(without_end(path, "_text"), "_stext") : path;
+}
+
+static struct known_file *file_at(struct pk_mappings *mappings, struct pk_text path)
+{
+    path = pk_plain_path(path);
     uint64_t hash = pk_hash_bytes(path.data, path.length);
     struct known_file *file = (struct known_file *)pk_map_get(&mappings->files, hash);
     if (file)
@@ -55,18 +61,6 @@ static struct known_file *file_at(struct pk_mappings *mappings, struct pk_text p
     return file;
 }
 
-bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path, struct pk_text build_id)
-{
-    struct known_file *file = file_at(mappings, path);
-    const char *kept = pk_arena_string(&mappings->arena, build_id.data, build_id.length);
-    if (!file || !kept)
-        return false;
-    /* A file that was rebuilt during the recording has two, and its mappings do not say which. */
-    bool is_ambiguous = file->build_id.data && !pk_same_build(file->build_id, build_id);
-    file->build_id = (struct pk_text){kept, is_ambiguous ? 0 : build_id.length};
-    return true;
-}
-
 /* perf cuts long ids, and before 5.10 padded short ones. */
 static bool is_our_build(struct pk_text own, struct pk_text recorded)
 {
@@ -76,7 +70,41 @@ static bool is_our_build(struct pk_text own, struct pk_text recorded)
     return pk_same_build(own, recorded);
 }
 
-bool pk_match_mapping(struct pk_mappings *mappings, const struct pk_mapping *mapping, bool *is_ours)
+static void note_namesake(struct pk_mappings *mappings, const struct known_file *file,
+                          struct pk_text build_id)
+{
+    mappings->namesake = file->path;
+    mappings->namesake_id = pk_build_id_text(build_id);
+}
+
+bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path, struct pk_text build_id)
+{
+    struct pk_text own = mappings->binary->elf.build_id;
+    if (!own.length || !build_id.length)
+        return true;
+    struct known_file *file = file_at(mappings, path);
+    const char *kept = pk_arena_string(&mappings->arena, build_id.data, build_id.length);
+    if (!file || !kept)
+        return false;
+    bool is_ours = is_our_build(own, build_id);
+    file->build_id = (struct pk_text){kept, build_id.length};
+    file->has_our_build |= is_ours;
+    file->has_another_build |= !is_ours;
+    if (file->has_our_build && file->has_another_build && file->lacked_own_id)
+        mappings->rebuilt = file->path;
+    if (!file->was_judged_by_name)
+        return true;
+    mappings->has_our_build_id |= is_ours;
+    if (is_ours != file->has_our_name) {
+        mappings->misjudged = file->path;
+        if (!is_ours)
+            note_namesake(mappings, file, build_id);
+    }
+    return true;
+}
+
+/* Sets *is_ours, whether or not the mapping is executable. False if memory runs out. */
+static bool match(struct pk_mappings *mappings, const struct pk_mapping *mapping, bool *is_ours)
 {
     struct known_file *file = file_at(mappings, mapping->path);
     if (!file)
@@ -84,11 +112,17 @@ bool pk_match_mapping(struct pk_mappings *mappings, const struct pk_mapping *map
     struct pk_text own = mappings->binary->elf.build_id;
     struct pk_text recorded = mapping->build_id.length ? mapping->build_id : file->build_id;
     bool is_kernel = strcmp(file->path, KERNEL_NAME) == 0;
-    *is_ours = own.length && recorded.length ? is_our_build(own, recorded) : file->has_our_name;
+    bool has_ids = own.length && recorded.length;
+    *is_ours = has_ids ? is_our_build(own, recorded) : file->has_our_name;
     *is_ours &= is_kernel == mappings->binary->options.is_kernel;
-    if (file->has_our_name && !*is_ours) {
-        mappings->namesake = file->path;
-        mappings->namesake_id = pk_build_id_text(recorded);
+    mappings->has_our_build_id |= has_ids && *is_ours;
+    if (file->has_our_name && !*is_ours)
+        note_namesake(mappings, file, recorded);
+    if (mapping->is_executable && !mapping->build_id.length) {
+        file->lacked_own_id = true;
+        file->was_judged_by_name |= !has_ids;
+        if (file->has_our_build && file->has_another_build)
+            mappings->rebuilt = file->path;
     }
     if (file->is_listed || !mapping->is_executable || !(is_kernel || file->path[0] == '/'))
         return true;
@@ -148,7 +182,7 @@ struct pk_error *pk_note_mapping(struct pk_mappings *mappings, const struct pk_m
         pk_putf(mappings->listing, "Mmap: Binary %.*s loaded at 0x%" PRIx64 ": \n",
                 (int)mapping->path.length, mapping->path.data, mapping->start);
     bool is_ours;
-    if (!pk_match_mapping(mappings, mapping, &is_ours))
+    if (!match(mappings, mapping, &is_ours))
         return pk_error_nomem();
     if (!mapping->is_executable ||
         (!is_ours && (binary->options.is_kernel || !is_a_file(mapping->path))))
@@ -160,11 +194,10 @@ struct pk_error *pk_note_mapping(struct pk_mappings *mappings, const struct pk_m
     if (is_ours && binary->options.is_kernel) {
         change.bias = kernel_bias(binary, mapping);
     } else if (is_ours && !find_bias(mappings, mapping, &change.bias)) {
-        return pk_errorf(PK_ERR_CONFLICT,
-                         "%s: File offset not found: the recording has code at offset 0x%" PRIx64
-                         " of %s, which has none there; is it another build? (%s %" PRIu64 ")",
-                         place.path, mapping->offset, binary->options.path, place.unit,
-                         place.position);
+        /* Under READ_IMPLIES_EXEC, its data is executable too. */
+        mappings->misfit_place = place;
+        mappings->misfit_offset = mapping->offset;
+        return NULL;
     } else if (is_ours && mappings->only_pid != PK_EVERY_PROCESS &&
                mappings->only_pid != mapping->pid) {
         mappings->is_in_another_process = true;
@@ -243,7 +276,8 @@ bool pk_parse_mapping(struct pk_text line, struct pk_mapping *mapping, struct pk
             id->bytes[mapping->build_id.length++] = (char)byte;
     rest = pk_text_after(rest, "]: ");
     struct pk_text permissions = pk_text_cut(&rest, ' ');
-    mapping->is_executable = memchr(permissions.data, 'x', permissions.length);
+    mapping->is_executable =
+        memchr(permissions.data, 'x', permissions.length) || mapping->pid == PK_KERNEL_PID;
     mapping->path = pk_text_trim(rest);
     return mapping->path.length;
 }

@@ -28,7 +28,13 @@ struct pk_mappings {
     struct pk_map files; /* what is known of each path, by its hash */
     struct pk_change last_mapped;
     size_t nmapped;
+    bool has_our_build_id;
+    /* Paths, or NULL: */
+    const char *misjudged; /* its name decided, and then its build id came and said otherwise */
+    const char *rebuilt;   /* it has two build ids, and one is the binary's */
     /* For saying why there are none: */
+    struct pk_place misfit_place; /* of one that holds none of its code; no path if there is none */
+    uint64_t misfit_offset;
     PK_VEC(const char *) paths; /* of the files with code */
     const char *namesake;       /* one that is another build */
     struct pk_build_id_text namesake_id;
@@ -36,13 +42,12 @@ struct pk_mappings {
     struct pk_arena arena;
 };
 
+/* Without what perf adds to the path of a deleted file, and to the kernel's name. */
+struct pk_text pk_plain_path(struct pk_text path);
+
 /* What the recording says of a file apart from its mappings. False if memory runs out. */
 PK_MUST_USE bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path,
                                   struct pk_text build_id);
-
-/* Sets *is_ours, whether or not the mapping is executable. False if memory runs out. */
-PK_MUST_USE bool pk_match_mapping(struct pk_mappings *mappings, const struct pk_mapping *mapping,
-                                  bool *is_ours);
 
 /* Appends to the changes, if it makes one. */
 struct pk_error *pk_note_mapping(struct pk_mappings *mappings, const struct pk_mapping *mapping,

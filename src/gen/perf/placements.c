@@ -80,6 +80,15 @@ static size_t list_copies(const struct pk_placements *placements, uint32_t pid, 
     return ncopies;
 }
 
+/*
+ * Where data is executable too, a page that it shares with code in the file is taken for a copy.
+ * No code runs there, so a mapping that holds the address itself comes first.
+ */
+static bool holds(const struct pk_change *mapping, uint64_t address)
+{
+    return address - mapping->start < mapping->end - mapping->start;
+}
+
 const struct pk_change *pk_placement_of(const struct pk_placements *placements, uint32_t pid,
                                         uint64_t time, const struct pk_perf_sample *sample)
 {
@@ -88,9 +97,15 @@ const struct pk_change *pk_placement_of(const struct pk_placements *placements, 
     size_t nends = 2 * sample->nbranches;
     for (size_t i = 0; count > 1 && i < nends + (sample->nframes != 0); i++) {
         uint64_t address = i < nends ? sample->branches[i] : sample->frames[0];
-        for (size_t j = 0; j < count; j++)
-            if (pk_instruction_at(placements->code, address - copies[j]->bias))
+        const struct pk_change *found = NULL;
+        for (size_t j = 0; j < count; j++) {
+            if (holds(copies[j], address))
                 return copies[j];
+            if (!found && pk_instruction_at(placements->code, address - copies[j]->bias))
+                found = copies[j];
+        }
+        if (found)
+            return found;
     }
     return count ? copies[0] : NULL;
 }
@@ -118,14 +133,18 @@ static bool enter_region(struct pk_placements *placements, uint64_t region,
 const struct pk_change *pk_placement_at(const struct pk_placements *placements, uint64_t address,
                                         uint64_t time)
 {
+    const struct pk_change *found = NULL;
     for (const struct tenant *tenant =
              pk_map_get(&placements->regions, region_of(placements->code, address));
          tenant; tenant = tenant->older) {
         const struct pk_change *mapping = tenant->mapping;
-        if (mapping->time <= time && pk_instruction_at(placements->code, address - mapping->bias))
+        if (mapping->time > time || !pk_instruction_at(placements->code, address - mapping->bias))
+            continue;
+        if (holds(mapping, address))
             return mapping;
+        found = found ? found : mapping;
     }
-    return NULL;
+    return found;
 }
 
 static struct pk_process *process_of(struct pk_placements *placements, uint32_t pid)

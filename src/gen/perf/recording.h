@@ -1,9 +1,8 @@
 /*
- * recording.h - reading perf's samples on several threads, from its text or its own file.
+ * recording.h - one recording, as blocks of whole samples and the events that place them.
  *
- * Threads take turns to read a block of whole samples, and follow the events that move the binary
- * as they do. Each then parses and counts its block alone. So a pipe works as well as a file, and
- * memory does not follow the recording's length.
+ * One pass is nearly always enough, so a pipe works as well as a file. But perf may write a build
+ * id or a mapping long after the samples that need it. A survey reads those in passes of their own.
  */
 #ifndef PK_GEN_PERF_RECORDING_H
 #define PK_GEN_PERF_RECORDING_H
@@ -14,47 +13,56 @@
 
 enum { PK_BLOCK_NBYTES = 256 << 10 }; /* it stays in a core's own cache */
 
-/* Given a file to write, perf 6.1 makes another directory. */
-#define PK_SAY_JOIN_THREADS \
-    "join them with perf inject -i DIRECTORY -o - >FILE, or record without --threads"
-
 typedef PK_VEC(char) pk_bytes;
 
 struct pk_block {
     pk_bytes bytes;
+    const char *path; /* in perf.data, of the file that it came from */
     /* In text: */
     uint64_t offset, first_line;
     bool is_last;
 };
 
-struct pk_recording_options {
-    const uint64_t *weights; /* one for each recording */
-    uint64_t only_pid;
-    bool ignores_stacks;
-    bool has_more_elsewhere;         /* so these recordings may all lack the binary */
-    struct pk_sink *mapping_listing; /* or NULL */
+/* Hears of all that is not a sample. The last two return false if memory runs out. */
+struct pk_observer {
+    struct pk_error *(*mapping)(void *context, const struct pk_mapping *mapping,
+                                struct pk_place place);
+    bool (*change)(void *context, struct pk_change change);
+    bool (*build_id)(void *context, struct pk_text path, struct pk_text build_id);
+    void *context;
+};
+
+enum pk_pass {
+    PK_READS_BUILD_IDS = 1 << 0,
+    PK_READS_MAPPINGS = 1 << 1, /* and forks, executions and exits */
+    PK_READS_SAMPLES = 1 << 2,
+    PK_READS_ALL = PK_READS_BUILD_IDS | PK_READS_MAPPINGS | PK_READS_SAMPLES,
+};
+
+/* What the reader wants of a recording. */
+struct pk_recording_request {
+    const char *path;
+    const struct pk_file *held; /* its bytes, if they are in memory; or NULL */
+    struct pk_observer observer;
+    const struct pk_listener *listener;
+    enum pk_pass pass;
+    bool is_for_kernel, ignores_stacks;
+    bool names_events;
+    bool can_reread;
 };
 
 struct pk_recording {
+    struct pk_recording_request request;
+    const struct pk_recording_format *format; /* NULL for partial counts */
+    void *state;                              /* the format's */
     struct pk_stream stream;
-    pk_bytes unread; /* from the stream, and in no block yet */
-    struct pk_mappings mappings;
+    pk_bytes unread;                /* from the stream, and in no block yet */
     enum pk_sample_content content; /* settled before the first block is handed out */
-    const struct pk_listener *listener;
-    void *state; /* the format's */
+    bool has_late_mapping;          /* samples that may need it were handed out before it came */
+    struct pk_arena arena;
 };
 
-struct pk_sample_reader_thread {
-    struct pk_counter *counter;
-    struct pk_placements placements;
-    size_t nchanges; /* that the placements have */
-    struct pk_block block;
-    bool guessed_placement;
-    PK_VEC(struct pk_keyed) complaints; /* the first few: a line's number, and a warning */
-    struct pk_perf_sample sample;
-};
-
-enum { PK_MAX_COMPLAINTS = 100 };
+struct pk_sample_reader_thread;
 
 struct pk_recording_format {
     size_t state_nbytes; /* zeroed at first */
@@ -67,20 +75,16 @@ struct pk_recording_format {
 
 extern const struct pk_recording_format pk_perf_script_format, pk_perf_data_format;
 
+/* It must be closed even if this fails. */
+struct pk_error *pk_recording_open(struct pk_recording *recording,
+                                   const struct pk_recording_request *request);
+void pk_recording_close(struct pk_recording *recording);
+
+/* Tells the observer what a pass without samples finds in perf.data. Other forms have no need. */
+struct pk_error *pk_survey_recording(struct pk_recording_request request, enum pk_pass pass);
+
 /* Appends up to nbytes of the stream to bytes. *is_at_end if there were fewer. */
 struct pk_error *pk_read_more(struct pk_recording *recording, pk_bytes *bytes, size_t nbytes,
                               bool *is_at_end);
-
-/* What several recordings add up to. */
-struct pk_recordings {
-    struct pk_counter *counter;
-    enum pk_sample_content content;
-};
-
-/* Fails if no recording has the binary, or one has another build. Free the result even then. */
-struct pk_error *pk_count_recordings(struct pk_recordings *recordings,
-                                     const struct pk_binary *binary, const char *const *paths,
-                                     size_t npaths, const struct pk_recording_options *options);
-void pk_recordings_free(struct pk_recordings *recordings);
 
 #endif

@@ -11,7 +11,7 @@
 #ifndef PK_GEN_PERF_SCRIPT_H
 #define PK_GEN_PERF_SCRIPT_H
 
-#include "gen/perf/recording.h"
+#include "gen/perf/counting.h"
 
 #define PK_SAY_BAD_SCRIPT "Invalid perf script input!"
 
@@ -39,5 +39,11 @@ typedef size_t pk_records_taker(const char **text, char terminator, uint64_t *re
 
 /* NULL if the processor has nothing to beat the plain parser. */
 pk_records_taker *pk_fastest_records_taker(void);
+
+/*
+ * Skips the symbol and the file that perf may print after an address, up to the line's branch
+ * records or its end. Returns text itself if what follows the address is anything else.
+ */
+const char *pk_skip_names(const char *text, const char *line_end);
 
 #endif

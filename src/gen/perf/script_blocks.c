@@ -5,6 +5,37 @@ enum { MAX_SAMPLE_MIB = 16 };
 
 enum line_kind { BLANK, COUNT, ADDRESS, BRANCHES, OTHER };
 
+/* Short words such as "add" are names. Long ones are the addresses of other formats of line. */
+static bool starts_name(struct pk_text text)
+{
+    struct pk_text word = pk_text_cut(&text, ' ');
+    size_t length = word.length;
+    uint64_t number;
+    return length && (unsigned)(*word.data - '0') > 9 &&
+           !(length >= 8 && pk_take_hex(&word, &number) && !word.length);
+}
+
+static bool starts_record(struct pk_text text)
+{
+    uint64_t source;
+    return pk_take_prefix(&text, "0x") && pk_take_hex(&text, &source) && pk_text_starts(text, '/');
+}
+
+const char *pk_skip_names(const char *text, const char *line_end)
+{
+    struct pk_text rest = {text, (size_t)(line_end - text)};
+    if (!starts_name(rest) || pk_text_after(rest, "PERF_RECORD_").length)
+        return text;
+    for (; text < line_end; text++)
+        if (pk_is_blank(text[-1]) && *text == '0')
+            if (starts_record((struct pk_text){text, (size_t)(line_end - text)}))
+                break;
+    /* Records in a form that cannot be read are not names. */
+    return pk_text_after((struct pk_text){rest.data, (size_t)(text - rest.data)}, "/0x").length
+               ? rest.data
+               : text;
+}
+
 static enum line_kind kind_of(struct pk_text line)
 {
     struct pk_text rest = pk_text_trim(line);
@@ -17,7 +48,10 @@ static enum line_kind kind_of(struct pk_text line)
     if (has_address && (!pk_take_hex(&rest, &number) || (rest.length && !pk_is_blank(*rest.data))))
         return OTHER;
     rest = pk_text_trim(rest);
-    if (pk_take_prefix(&rest, "0x") && pk_take_hex(&rest, &number) && pk_text_starts(rest, '/'))
+    if (has_address)
+        rest = pk_text_from(
+            rest, (size_t)(pk_skip_names(rest.data, rest.data + rest.length) - rest.data));
+    if (starts_record(rest))
         return BRANCHES;
     return has_address && !rest.length ? ADDRESS : OTHER;
 }
@@ -81,6 +115,7 @@ static struct pk_error *follow_events(struct pk_recording *recording, const stru
     char terminator = ((struct pk_script *)recording->state)->terminator;
     struct pk_text rest = {block->bytes.items, block->bytes.count};
     struct pk_place place = {recording->stream.path, "line", block->first_line};
+    const struct pk_observer *observer = &recording->request.observer;
     struct pk_error *err = NULL;
     for (const char *colon; !err && (colon = memchr(rest.data, ':', rest.length));
          place.position++) {
@@ -95,9 +130,9 @@ static struct pk_error *follow_events(struct pk_recording *recording, const stru
             continue;
         if (pk_parse_mapping(line, &mapping, &id)) {
             mapping.time = block->offset + (uint64_t)(line.data - block->bytes.items);
-            err = pk_note_mapping(&recording->mappings, &mapping, place);
+            err = observer->mapping(observer->context, &mapping, place);
         } else {
-            pk_notef(recording->listener, PK_NOTE_WARNING,
+            pk_notef(recording->request.listener, PK_NOTE_WARNING,
                      "Cannot parse mmap event: %.*s (%s, line %" PRIu64 ")", PK_TEXT_EXCERPT(line),
                      place.path, place.position);
         }

@@ -148,19 +148,26 @@ static void start_sample(struct pk_perf_sample *sample)
     sample->nframes = sample->nbranches = 0;
 }
 
+static void count_for(struct pk_counting_target *target, const struct pk_perf_sample *sample,
+                      enum pk_sample_content content, uint64_t time)
+{
+    const struct pk_placements *placements = &target->placements;
+    const struct pk_change *placement = NULL;
+    bool is_mapped = placements->first && placements->first->time <= time;
+    if (!is_mapped && target->may_guess_placement)
+        target->guessed_placement |= pk_count_sample(target->counter, sample, content, 0);
+    else if (is_mapped && (placement = find_placement(placements, sample, time)))
+        pk_count_sample(target->counter, sample, content, placement->bias);
+    else
+        pk_count_fate(target->counter, PK_OUTSIDE_THE_BINARY, sample->repeat);
+}
+
 static void end_sample(struct parser *p)
 {
     struct pk_sample_reader_thread *thread = p->thread;
-    const struct pk_placements *placements = &thread->placements;
-    enum pk_sample_content content = p->recording->content;
     uint64_t time = thread->block.offset + (uint64_t)(p->line - thread->block.bytes.items);
-    const struct pk_change *placement = NULL;
-    if (!placements->first || placements->first->time > time)
-        thread->guessed_placement |= pk_count_sample(thread->counter, p->sample, content, 0);
-    else if ((placement = find_placement(placements, p->sample, time)))
-        pk_count_sample(thread->counter, p->sample, content, placement->bias);
-    else
-        pk_count_fate(thread->counter, PK_OUTSIDE_THE_BINARY, p->sample->repeat);
+    for (size_t i = 0; i < thread->ntargets; i++)
+        count_for(&thread->targets[i], p->sample, p->recording->content, time);
     start_sample(p->sample);
 }
 
@@ -211,7 +218,7 @@ static const char *parse_odd_line(struct parser *p)
         if (p->sample->nbranches)
             end_sample(p);
         else
-            pk_count_fate(p->thread->counter, PK_UNREADABLE, p->sample->repeat);
+            pk_count_fate_for_all(p->thread, PK_UNREADABLE, p->sample->repeat);
         start_sample(p->sample);
     }
     return line.data + line.length;
@@ -234,6 +241,15 @@ static void parse_address(struct parser *p, const char *start, const char *end, 
     }
 }
 
+/* perf repeats a frame for each function that was inlined there. */
+static bool is_inlined_frame(const struct parser *p, struct pk_text names)
+{
+    const char *mark = "(inlined)";
+    names = pk_text_trim(names);
+    return *p->line == '\t' && names.length >= strlen(mark) &&
+           pk_text_is(pk_text_from(names, names.length - strlen(mark)), mark);
+}
+
 /* Returns the end of the line. */
 static const char *parse_line(struct parser *p)
 {
@@ -253,6 +269,14 @@ static const char *parse_line(struct parser *p)
         if (!end || !is_space(*end))
             return parse_odd_line(p);
         text = skip_blanks(end, p->terminator);
+        if (*text != p->terminator && *text != '0') {
+            struct pk_text line = whole_line(p);
+            const char *names = text;
+            text = pk_skip_names(names, line.data + line.length);
+            if (is_inlined_frame(p, (struct pk_text){names, (size_t)(text - names)}) &&
+                *text == p->terminator)
+                return text;
+        }
         if (*text == p->terminator) {
             parse_address(p, start, end, address);
             return text;

@@ -1,0 +1,160 @@
+#include "gen/job.h"
+
+#include "sample/merge.h"
+
+static void note_with_path(void *context, enum pk_note_kind kind, const char *message)
+{
+    const struct pk_gen_member *member = context;
+    const char *path = member->options.binary.path;
+    struct pk_text rest = pk_text_of(message);
+    bool continues_another = pk_text_starts(rest, ' ');
+    if (continues_another || (pk_take_prefix(&rest, path) && pk_text_starts(rest, ':')))
+        pk_notef(member->job_listener, kind, "%s", message);
+    else
+        pk_notef(member->job_listener, kind, "%s: %s", path, message);
+}
+
+/* Its samples would count twice. A link or a copy is the same binary under another name. */
+static bool repeats_a_member(const struct pk_gen_job *job, const struct pk_elf *elf)
+{
+    for (size_t i = 0; i + 1 < job->count; i++) {
+        const struct pk_elf *other = &job->members[i].gen.binary.elf;
+        if (elf->build_id.length ? pk_same_build(elf->build_id, other->build_id)
+                                 : elf->file.size == other->file.size &&
+                                       !memcmp(elf->file.data, other->file.data, elf->file.size))
+            return true;
+    }
+    return false;
+}
+
+static struct pk_error *add_member(struct pk_gen_job *job, const struct pk_gen_options *options,
+                                   struct pk_binary_paths paths, bool is_alone)
+{
+    struct pk_gen_member *member = &job->members[job->count++];
+    *member = (struct pk_gen_member){.options = *options,
+                                     .job_listener = job->listener,
+                                     .listener = {.note = note_with_path, .context = member}};
+    member->options.binary.path = paths.binary;
+    member->options.binary.debug_path = paths.debug;
+    member->options.binary.dwp_path = paths.dwp;
+    struct pk_error *err =
+        pk_gen_open(&member->gen, &member->options, is_alone ? job->listener : &member->listener);
+    if (!err && repeats_a_member(job, &member->gen.binary.elf)) {
+        pk_gen_free(&member->gen);
+        job->count--;
+    }
+    return err;
+}
+
+static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_counts *counts)
+{
+    bool has_any = false;
+    for (size_t i = 0; i < job->count; i++) {
+        job->members[i].has_samples = counts[i].counter->fates[PK_USED];
+        has_any |= job->members[i].has_samples;
+    }
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < job->count; i++) {
+        struct pk_gen_member *member = &job->members[i];
+        if (has_any && !member->has_samples) {
+            pk_notef(member->gen.listener, PK_NOTE_WARNING, "it is left out of the profile: %s",
+                     counts[i].absence ? counts[i].absence->message : "no sample fell in it");
+            memcpy(member->gen.fates, counts[i].counter->fates, sizeof member->gen.fates);
+        } else if (counts[i].absence) {
+            err = counts[i].absence;
+            counts[i].absence = NULL;
+        } else {
+            member->has_samples = true; /* or building its profile will say why not */
+            err = pk_gen_take_counts(&member->gen, &counts[i]);
+        }
+    }
+    return err;
+}
+
+static struct pk_error *read_recordings(struct pk_gen_job *job,
+                                        const struct pk_gen_options *options)
+{
+    struct pk_binary_counts *counts = calloc(job->count + 1, sizeof *counts);
+    if (!counts)
+        return pk_error_nomem();
+    for (size_t i = 0; i < job->count; i++)
+        counts[i].binary = &job->members[i].gen.binary;
+    struct pk_error *err = pk_count_recordings(counts, job->count, options->paths, options->npaths,
+                                               &options->recording, job->listener);
+    if (!err)
+        err = take_counts(job, counts);
+    for (size_t i = 0; i < job->count; i++)
+        pk_binary_counts_free(&counts[i]);
+    free(counts);
+    return err;
+}
+
+struct pk_error *pk_gen_job_read(struct pk_gen_job *job, const struct pk_gen_options *options,
+                                 const struct pk_binary_paths *binaries, size_t nbinaries,
+                                 const struct pk_listener *listener)
+{
+    *job = (struct pk_gen_job){calloc(nbinaries, sizeof *job->members), .listener = listener};
+    if (!pk_functions_init(&job->functions) || !job->members)
+        return pk_error_nomem();
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < nbinaries; i++)
+        err = add_member(job, options, binaries[i], nbinaries == 1);
+    if (err)
+        return err;
+    if (options->input == PK_GEN_RECORDINGS)
+        return read_recordings(job, options);
+    job->members->has_samples = true;
+    return pk_gen_read_other_input(&job->members->gen);
+}
+
+static struct pk_error *add_up(struct pk_gen_job *job, struct pk_inputs *profiles)
+{
+    const struct pk_input *first = profiles->list.items;
+    for (const struct pk_input *other = first; other < first + profiles->list.count; other++)
+        if (other->samples->kind.is_probe_based != first->samples->kind.is_probe_based)
+            return pk_errorf(PK_ERR_CONFLICT,
+                             "only one of %s and %s has pseudo probes, and a profile goes by those "
+                             "or by lines; make one for each, or give --use-dwarf-correlation",
+                             first->path, other->path);
+    const struct pk_sample_merge_options options = {
+        .reading.discriminator_mask = UINT32_MAX,
+        .failure_mode = PK_FAIL_WITH_THE_FAULT,
+        .nthreads = 1,
+        .listener = &(struct pk_listener){job->listener->note, NULL, job->listener->context}};
+    struct pk_error *err = pk_sample_merge(profiles, &options, &job->functions, &job->sum);
+    job->profile = job->sum;
+    return err;
+}
+
+struct pk_error *pk_gen_job_build(struct pk_gen_job *job)
+{
+    struct pk_inputs profiles = {.kind = PK_KIND_SAMPLE};
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < job->count; i++) {
+        struct pk_gen *gen = &job->members[i].gen;
+        if (!job->members[i].has_samples || (err = pk_gen_build(gen)))
+            continue;
+        job->profile = gen->profile;
+        err = pk_inputs_add_samples(&profiles, gen->binary.options.path, gen->profile,
+                                    (struct pk_ratio){1, 1});
+    }
+    if (!err && profiles.list.count > 1)
+        err = add_up(job, &profiles);
+    pk_inputs_free(&profiles);
+    return err;
+}
+
+void pk_gen_job_summarize(const struct pk_gen_job *job)
+{
+    for (size_t i = 0; i < job->count; i++)
+        pk_gen_summarize(&job->members[i].gen);
+}
+
+void pk_gen_job_free(struct pk_gen_job *job)
+{
+    pk_sample_free(job->sum);
+    pk_functions_free(&job->functions);
+    for (size_t i = 0; i < job->count; i++)
+        pk_gen_free(&job->members[i].gen);
+    free(job->members);
+}

@@ -1,0 +1,129 @@
+/* data_blocks.c - when a block of perf.data's samples may be counted, and counting it. */
+#include <linux/perf_event.h>
+#include <zstd.h>
+
+#include "gen/perf/counting.h"
+#include "gen/perf/data.h"
+
+/* In blocks. A file with no rounds in its first few is likely in order, and can be read again. */
+enum { MAX_WAITING = 1024, MAX_WAITING_FOR_A_ROUND = 32 };
+
+static bool has_all_its_mappings(const struct pk_recording *recording)
+{
+    const struct pk_perf_data *data = recording->state;
+    return data->is_at_end || !(recording->request.pass & PK_READS_MAPPINGS) ||
+           !(data->events.all.items[0]->sample_fields & PERF_SAMPLE_TIME) ||
+           pk_first_block_has_waited(&data->queue);
+}
+
+static bool has_block_ready(const struct pk_recording *recording)
+{
+    const struct pk_perf_data *data = recording->state;
+    size_t nblocks = data->queue.nblocks;
+    if (data->is_at_end || nblocks > MAX_WAITING)
+        return true;
+    if (nblocks < 2 || !data->has_counted_sample)
+        return false;
+    return has_all_its_mappings(recording) ||
+           (recording->request.can_reread && !data->queue.nrounds &&
+            nblocks > MAX_WAITING_FOR_A_ROUND);
+}
+
+static void note_hurry(struct pk_perf_data *data, const struct pk_block *block)
+{
+    for (size_t pos = 0; pos < block->bytes.count;) {
+        struct pk_sample_label label;
+        const char *body = pk_next_sample(block, &pos, &label);
+        data->hurried_until =
+            PK_MAX(data->hurried_until, pk_time_of_sample(label.event, body, label.nbytes));
+    }
+}
+
+/* The best events may have no samples, as that of a decoded trace has none. */
+static void settle_events(struct pk_recording *recording)
+{
+    struct pk_perf_data *data = recording->state;
+    if (!data->has_counted_sample)
+        recording->content = pk_choose_events(&data->events, true);
+    data->has_counted_sample = data->has_handed_out = true;
+    if (recording->content == PK_CONTENT_BRANCHES && !recording->request.ignores_stacks &&
+        pk_stacks_are_left_out(&data->events))
+        pk_notef(recording->request.listener, PK_NOTE_WARNING,
+                 "%s: its call stacks leave out the binary's frames, as with --call-graph dwarf, "
+                 "so the profile has no contexts; record with -g to get them",
+                 recording->request.path);
+}
+
+static struct pk_error *read_block(struct pk_recording *recording, struct pk_block *block)
+{
+    struct pk_perf_data *data = recording->state;
+    struct pk_error *err = data->is_begun ? NULL : pk_read_data_header(recording);
+    data->is_begun = true;
+    while (!err && !has_block_ready(recording))
+        err = pk_read_next_record(recording);
+    if (err || !data->queue.nblocks)
+        return err;
+    if (!data->has_handed_out)
+        settle_events(recording);
+    bool is_hurried = !has_all_its_mappings(recording);
+    pk_dequeue_block(&data->queue, block);
+    if (is_hurried)
+        note_hurry(data, block);
+    return NULL;
+}
+
+static void count_sample(const struct pk_recording *recording,
+                         const struct pk_sample_reader_thread *thread,
+                         struct pk_counting_target *target, struct pk_sample_origin origin)
+{
+    const struct pk_change *placement = pk_placement_of(
+        &target->placements, recording->request.is_for_kernel ? PK_KERNEL_PID : origin.pid,
+        origin.time, &thread->sample);
+    if (placement && (thread->only_pid == PK_EVERY_PROCESS || thread->only_pid == origin.pid))
+        pk_count_sample(target->counter, &thread->sample, recording->content, placement->bias);
+    else
+        pk_count_fate(target->counter, PK_OTHER_PROCESS, 1);
+}
+
+static struct pk_error *count_block(const struct pk_recording *recording,
+                                    struct pk_sample_reader_thread *thread)
+{
+    const struct pk_block *block = &thread->block;
+    if (!recording->content)
+        return pk_errorf(PK_ERR_MALFORMED, "%s: " PK_SAY_BAD_DATA ": its samples have no addresses",
+                         recording->request.path);
+    for (size_t pos = 0; pos < block->bytes.count;) {
+        struct pk_sample_label label;
+        const char *body = pk_next_sample(block, &pos, &label);
+        if (!label.event->is_counted) {
+            pk_count_fate_for_all(thread, PK_OTHER_EVENT, 1);
+            continue;
+        }
+        struct pk_sample_origin origin = {0};
+        struct pk_error *err =
+            pk_parse_queued_sample(block, &label, body, &thread->sample, &origin);
+        if (err)
+            return err;
+        for (size_t i = 0; i < thread->ntargets; i++) {
+            struct pk_counting_target *target = &thread->targets[i];
+            if (!(label.event->sample_fields & PERF_SAMPLE_TID) && target->placements.first)
+                origin.pid = target->placements.first->pid;
+            count_sample(recording, thread, target, origin);
+        }
+    }
+    return NULL;
+}
+
+static void free_state(void *state)
+{
+    struct pk_perf_data *data = state;
+    pk_sample_queue_free(&data->queue);
+    pk_deferred_stacks_free(&data->deferred);
+    free((void *)data->parts.items);
+    free(data->plain.items);
+    ZSTD_freeDCtx(data->decompressor);
+    pk_events_free(&data->events);
+}
+
+const struct pk_recording_format pk_perf_data_format = {sizeof(struct pk_perf_data), read_block,
+                                                        count_block, free_state};

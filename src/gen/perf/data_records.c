@@ -1,0 +1,160 @@
+/* data_records.c - what each kind of record in perf.data says. */
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+
+#include "gen/perf/data.h"
+
+enum {
+    RECORD_DEFERRED_STACK = 22, /* newer than some systems' headers */
+    /* perf adds these to the kernel's: */
+    RECORD_EVENT = 64,
+    RECORD_BUILD_ID = 67,
+    RECORD_ROUND = 68,
+    RECORD_ID_INDEX = 69,
+    RECORD_FEATURE = 80,
+};
+
+enum { MAPPING_HAS_BUILD_ID = 1 << 14 };
+
+static void read_sample(struct pk_recording *recording, struct pk_cursor *c)
+{
+    struct pk_perf_data *data = recording->state;
+    if (!data->has_chosen_events && !data->has_handed_out) {
+        recording->content = pk_choose_events(&data->events, false);
+        data->has_chosen_events = true;
+    }
+    struct pk_event *event = pk_event_of_sample(&data->events, *c);
+    if (!event->has_samples) /* other threads read the event, and a store would slow them */
+        event->has_samples = true;
+    data->has_counted_sample |= event->is_counted;
+    const uint8_t *body = c->file->data + c->pos;
+    struct pk_sample_label label = {event, data->offset + c->pos, data->nrecords,
+                                    (uint16_t)PK_MIN(c->end - c->pos, event->nbytes_of_use)};
+    uint64_t cookie;
+    if (event->defers_stacks && !recording->request.ignores_stacks &&
+        pk_cookie_of_sample(event, *c, &cookie))
+        pk_cursor_allocated(c, pk_defer_sample(&data->deferred, cookie, label, body, &data->queue));
+    else
+        pk_cursor_allocated(c, pk_enqueue_sample(&data->queue, &label, body, NULL));
+}
+
+static void read_deferred_stack(struct pk_recording *recording, struct pk_cursor *c)
+{
+    struct pk_perf_data *data = recording->state;
+    const char *field = "a deferred call stack";
+    uint64_t cookie = pk_cursor_u64(c, field);
+    uint64_t count = pk_cursor_u64(c, field);
+    const uint8_t *frames = pk_cursor_take(c, count, sizeof(uint64_t), field);
+    if (frames && data->events.defer_stacks && !recording->request.ignores_stacks)
+        pk_cursor_allocated(c, pk_add_deferred_stack(&data->deferred, cookie, frames,
+                                                     (uint16_t)count, &data->queue));
+}
+
+/* What perf made up itself has the time 0, and comes before the samples that it is for. */
+static void note_time(struct pk_recording *recording, uint64_t time)
+{
+    const struct pk_perf_data *data = recording->state;
+    recording->has_late_mapping |= time && time <= data->hurried_until;
+}
+
+static void read_mapping(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
+                         uint16_t flags, uint64_t time)
+{
+    const char *field = "a mapping";
+    struct pk_mapping mapping = {(uint32_t)pk_cursor_u64(c, field), time};
+    mapping.start = pk_cursor_u64(c, field);
+    mapping.nbytes = pk_cursor_u64(c, field);
+    mapping.offset = pk_cursor_u64(c, field);
+    mapping.is_executable = !(flags & PERF_RECORD_MISC_MMAP_DATA);
+    if (type == PERF_RECORD_MMAP2) {
+        const uint8_t *identity = pk_cursor_take(c, 1, 24, field);
+        if (identity && flags & MAPPING_HAS_BUILD_ID)
+            mapping.build_id = (struct pk_text){(const char *)identity + 4, PK_MIN(*identity, 20U)};
+        mapping.is_executable = pk_cursor_u64(c, field) & PROT_EXEC;
+    }
+    mapping.is_executable |= mapping.pid == PK_KERNEL_PID; /* perf gives those no protection */
+    mapping.path = pk_text_of(pk_cursor_string(c, "a mapping's path"));
+    if (mapping.is_executable)
+        note_time(recording, time);
+    const struct pk_observer *observer = &recording->request.observer;
+    if (!c->err)
+        c->err = observer->mapping(observer->context, &mapping,
+                                   (struct pk_place){c->file->path, "offset", c->file->origin});
+}
+
+/* A new thread shows as a fork within one process. */
+static void read_process_change(struct pk_recording *recording, struct pk_cursor *c,
+                                enum pk_change_kind kind, uint64_t time)
+{
+    struct pk_change change = {kind, pk_cursor_u32(c, "a process id"), .time = time};
+    change.parent = pk_cursor_u32(c, "a process id");
+    bool is_of_a_thread = kind == PK_EXITED ? pk_cursor_u32(c, "a thread id") != change.pid
+                                            : kind == PK_FORKED && change.parent == change.pid;
+    if (is_of_a_thread)
+        return;
+    if (kind != PK_EXITED)
+        note_time(recording, time);
+    const struct pk_observer *observer = &recording->request.observer;
+    pk_cursor_allocated(c, observer->change(observer->context, change));
+}
+
+static void read_sideband(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
+                          uint16_t flags)
+{
+    struct pk_perf_data *data = recording->state;
+    uint64_t time = data->nrecords;
+    pk_time_of_record(&data->events, *c, &time);
+    if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
+        read_mapping(recording, c, type, flags, time);
+    else if (type == PERF_RECORD_FORK)
+        read_process_change(recording, c, PK_FORKED, time);
+    else if (type == PERF_RECORD_EXIT)
+        read_process_change(recording, c, PK_EXITED, time);
+    else if (type == PERF_RECORD_COMM && flags & PERF_RECORD_MISC_COMM_EXEC)
+        read_process_change(recording, c, PK_EXECUTED, time);
+}
+
+static void read_kernel_record(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
+                               uint16_t flags)
+{
+    struct pk_perf_data *data = recording->state;
+    enum pk_pass pass = recording->request.pass;
+    if (!data->events.all.count) {
+        pk_cursor_malformed(c, 0, "a record comes before any event is described");
+    } else if (type == PERF_RECORD_SAMPLE) {
+        if (pass & PK_READS_SAMPLES)
+            read_sample(recording, c);
+    } else if (type == RECORD_DEFERRED_STACK) {
+        if (pass & PK_READS_SAMPLES)
+            read_deferred_stack(recording, c);
+    } else if (type == PERF_RECORD_LOST) {
+        pk_cursor_u64(c, "an id");
+        data->nlost = pk_saturating_sum(data->nlost, pk_cursor_u64(c, "a number of losses"));
+    } else if (pass & PK_READS_MAPPINGS) {
+        read_sideband(recording, c, type, flags);
+    }
+}
+
+void pk_read_record(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
+                    uint16_t flags)
+{
+    struct pk_perf_data *data = recording->state;
+    data->nrecords++;
+    if (type < RECORD_EVENT) {
+        read_kernel_record(recording, c, type, flags);
+    } else if (type == RECORD_EVENT) {
+        struct pk_event *event = pk_add_event(&data->events, c);
+        pk_add_event_ids(&data->events, event, c, c->end - c->pos);
+        if (!data->has_handed_out)
+            data->has_chosen_events = data->has_counted_sample = false;
+    } else if (type == RECORD_BUILD_ID) {
+        c->pos = 0;
+        pk_read_build_id(recording, c);
+    } else if (type == RECORD_ROUND) {
+        data->queue.nrounds++;
+    } else if (type == RECORD_ID_INDEX) {
+        pk_read_event_cpus(&data->events, c);
+    } else if (type == RECORD_FEATURE && recording->request.names_events) {
+        pk_read_feature(recording, pk_cursor_u64(c, "a feature's number"), c);
+    }
+}

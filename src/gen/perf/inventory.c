@@ -1,0 +1,285 @@
+/* inventory.c - one pass gathers every process's mappings, and a second looks up each sample. */
+#include "gen/perf/inventory.h"
+
+#include <stdio.h>
+
+#include "gen/perf/data.h"
+
+#define NO_MAPPING "[unknown]"
+
+enum { MAX_ANCESTORS = 4096, NCACHED = 1024, PAGE_BITS = 12 };
+
+/* One build at one path. */
+struct binary {
+    struct pk_listed_binary listed;
+    bool is_ambiguous; /* the recording gives its path two build ids */
+};
+
+/* A mapping, a fork or an execution. */
+struct step {
+    struct pk_change change;
+    struct binary *binary;
+    size_t ordinal;
+};
+
+/* What a search from a step found for a page. */
+struct cached {
+    const struct step *step;
+    uint64_t page;
+    struct binary *binary;
+};
+
+struct taker {
+    struct pk_arena *arena;
+    struct pk_map by_identity;
+    PK_VEC(struct binary *) binaries;
+    PK_VEC(struct step) steps; /* by process and time, after the first pass */
+    struct binary *unknown;
+    struct cached cache[NCACHED];
+    struct pk_perf_sample sample;
+};
+
+static bool set_build_id(struct taker *t, struct binary *binary, struct pk_text id)
+{
+    binary->listed.build_id =
+        (struct pk_text){pk_arena_string(t->arena, id.data, id.length), id.length};
+    return binary->listed.build_id.data;
+}
+
+/* Without a build id of its own, it has the one that the recording gives for its path. */
+static struct binary *binary_of(struct taker *t, struct pk_text path, struct pk_text own_id)
+{
+    path = pk_plain_path(path);
+    uint64_t key = pk_hash_bytes(path.data, path.length);
+    if (own_id.length)
+        key += pk_hash_bytes(own_id.data, own_id.length);
+    struct binary *binary = (struct binary *)pk_map_get(&t->by_identity, key);
+    if (binary)
+        return binary;
+    binary = pk_arena_zeros(t->arena, 1, sizeof *binary);
+    if (!binary || !(binary->listed.path = pk_arena_string(t->arena, path.data, path.length)) ||
+        (own_id.length && !set_build_id(t, binary, own_id)))
+        return NULL;
+    return pk_map_add(&t->by_identity, key, binary) && PK_VEC_PUSH(&t->binaries, binary) ? binary
+                                                                                         : NULL;
+}
+
+static bool observe_build_id(void *context, struct pk_text path, struct pk_text build_id)
+{
+    struct binary *binary = binary_of(context, path, pk_text_of(""));
+    if (!binary)
+        return false;
+    struct pk_text *known = &binary->listed.build_id;
+    binary->is_ambiguous |= known->length && !pk_same_build(*known, build_id);
+    return set_build_id(context, binary, binary->is_ambiguous ? pk_text_of("") : build_id);
+}
+
+static bool observe_change(void *context, struct pk_change change)
+{
+    struct taker *t = context;
+    return change.kind == PK_EXITED ||
+           PK_VEC_PUSH(&t->steps, (struct step){change, NULL, t->steps.count});
+}
+
+static struct pk_error *observe_mapping(void *context, const struct pk_mapping *mapping,
+                                        struct pk_place place)
+{
+    (void)place;
+    struct taker *t = context;
+    if (!mapping->is_executable)
+        return NULL;
+    const struct step step = {.change = {.kind = PK_MAPPED,
+                                         .pid = mapping->pid,
+                                         .time = mapping->time,
+                                         .start = mapping->start,
+                                         .end = mapping->start + mapping->nbytes},
+                              .binary = binary_of(t, mapping->path, mapping->build_id),
+                              .ordinal = t->steps.count};
+    return step.binary && PK_VEC_PUSH(&t->steps, step) ? NULL : pk_error_nomem();
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const struct step *a = left;
+    const struct step *b = right;
+    if (a->change.pid != b->change.pid)
+        return PK_COMPARE(a->change.pid, b->change.pid);
+    if (a->change.time != b->change.time)
+        return PK_COMPARE(a->change.time, b->change.time);
+    return PK_COMPARE(a->ordinal, b->ordinal);
+}
+
+/* NULL if the process has none up to that time. */
+static const struct step *last_step(const struct taker *t, uint32_t pid, uint64_t time)
+{
+    size_t low = 0;
+    for (size_t high = t->steps.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        const struct pk_change *change = &t->steps.items[middle].change;
+        if (change->pid < pid || (change->pid == pid && change->time <= time))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && t->steps.items[low - 1].change.pid == pid ? &t->steps.items[low - 1] : NULL;
+}
+
+/* Goes back in time, and on into the parent at a fork. */
+static struct binary *search(const struct taker *t, const struct step *step, uint64_t address)
+{
+    for (int nforks = 0; step && step->change.kind != PK_EXECUTED && nforks < MAX_ANCESTORS;) {
+        const struct pk_change *change = &step->change;
+        if (change->kind == PK_FORKED) {
+            step = last_step(t, change->parent, change->time);
+            nforks++;
+        } else if (address - change->start < change->end - change->start) {
+            return step->binary;
+        } else {
+            step = step > t->steps.items && step[-1].change.pid == change->pid ? step - 1 : NULL;
+        }
+    }
+    return NULL;
+}
+
+static struct binary *binary_at(struct taker *t, uint32_t pid, uint64_t time, uint64_t address)
+{
+    const struct step *step = last_step(t, pid, time);
+    uint64_t page = address >> PAGE_BITS;
+    struct cached *cached = &t->cache[pk_scramble(page + pid) % NCACHED];
+    if (cached->step != step || cached->page != page)
+        *cached = (struct cached){step, page, search(t, step, address)};
+    return cached->binary;
+}
+
+static struct pk_error *tally_block(struct taker *t, const struct pk_block *block)
+{
+    for (size_t pos = 0; pos < block->bytes.count;) {
+        struct pk_sample_label label;
+        const char *body = pk_next_sample(block, &pos, &label);
+        struct pk_sample_origin origin = {t->steps.count ? t->steps.items->change.pid : 0};
+        struct pk_error *err = pk_parse_queued_sample(block, &label, body, &t->sample, &origin);
+        if (err)
+            return err;
+        struct binary *binary = NULL;
+        if (t->sample.nframes || t->sample.nbranches) {
+            uint64_t address = t->sample.nframes ? t->sample.frames[0] : t->sample.branches[1];
+            binary = binary_at(t, address >> 63 ? PK_KERNEL_PID : origin.pid, origin.time, address);
+        }
+        (binary ? binary : t->unknown)->listed.nsamples++;
+        label.event->nsamples++;
+    }
+    return NULL;
+}
+
+/* NULL if memory runs out. */
+static const char *name_of(const struct pk_event *event, struct pk_arena *arena)
+{
+    char numbers[64];
+    (void)snprintf(numbers, sizeof numbers, "type %" PRIu32 ", config 0x%" PRIx64, event->type,
+                   event->config);
+    const char *name = event->name ? event->name : numbers;
+    return pk_arena_string(arena, name, strlen(name));
+}
+
+static bool list_events(struct pk_inventory *inventory, const struct pk_events *events,
+                        struct pk_arena *arena)
+{
+    inventory->events = pk_arena_array(arena, events->all.count, sizeof *inventory->events);
+    for (size_t i = 0; inventory->events && i < events->all.count; i++) {
+        const struct pk_event *event = events->all.items[i];
+        const struct pk_listed_event listed = {.name = name_of(event, arena),
+                                               .nsamples = event->nsamples,
+                                               .has_branches =
+                                                   event->content >= PK_CONTENT_BRANCHES,
+                                               .has_stacks = event->content == PK_CONTENT_STACKS,
+                                               .is_counted = event->is_counted};
+        if (!listed.name)
+            return false;
+        inventory->events[inventory->nevents++] = listed;
+        inventory->nsamples += event->nsamples;
+    }
+    return inventory->events;
+}
+
+static int compare_binaries(const void *left, const void *right)
+{
+    const struct pk_listed_binary *a = left;
+    const struct pk_listed_binary *b = right;
+    if (a->nsamples != b->nsamples)
+        return PK_COMPARE(b->nsamples, a->nsamples);
+    int order = strcmp(a->path, b->path);
+    return order
+               ? order
+               : strcmp(pk_build_id_text(a->build_id).digits, pk_build_id_text(b->build_id).digits);
+}
+
+static bool list_binaries(struct pk_inventory *inventory, const struct taker *t)
+{
+    inventory->binaries = pk_arena_array(t->arena, t->binaries.count, sizeof *inventory->binaries);
+    if (!inventory->binaries)
+        return false;
+    for (size_t i = 0; i < t->binaries.count; i++)
+        if (t->binaries.items[i]->listed.nsamples)
+            inventory->binaries[inventory->nbinaries++] = t->binaries.items[i]->listed;
+    qsort(inventory->binaries, inventory->nbinaries, sizeof *inventory->binaries, compare_binaries);
+    return true;
+}
+
+static struct pk_error *read_samples(struct pk_inventory *inventory, struct taker *t,
+                                     struct pk_recording *recording)
+{
+    if (recording->format != &pk_perf_data_format)
+        return pk_errorf(PK_ERR_MALFORMED, "%s: it is not perf.data", recording->request.path);
+    struct pk_block block = {0};
+    struct pk_error *err;
+    do {
+        block.bytes.count = 0;
+        err = recording->format->read_block(recording, &block);
+    } while (!err && block.bytes.count && !(err = tally_block(t, &block)));
+    free(block.bytes.items);
+    if (err || (err = pk_stream_verify(&recording->stream)))
+        return err;
+    const struct pk_perf_data *data = recording->state;
+    inventory->form = data->is_for_pipes ? "pipe" : "file";
+    if (data->parts.count)
+        inventory->form = "directory";
+    return list_events(inventory, &data->events, t->arena) && list_binaries(inventory, t)
+               ? NULL
+               : pk_error_nomem();
+}
+
+struct pk_error *pk_take_inventory(struct pk_inventory *inventory, const char *path,
+                                   const struct pk_file *held, const struct pk_listener *listener,
+                                   struct pk_arena *arena)
+{
+    *inventory = (struct pk_inventory){0};
+    struct taker *t = calloc(1, sizeof *t);
+    if (!t)
+        return pk_error_nomem();
+    t->arena = arena;
+    const struct pk_recording_request request = {
+        .path = path,
+        .held = held,
+        .observer = {observe_mapping, observe_change, observe_build_id, t},
+        .listener = listener,
+        .pass = PK_READS_SAMPLES,
+        .ignores_stacks = true,
+        .names_events = true};
+    t->unknown = binary_of(t, pk_text_of(NO_MAPPING), pk_text_of(""));
+    struct pk_error *err =
+        t->unknown ? pk_survey_recording(request, PK_READS_BUILD_IDS | PK_READS_MAPPINGS)
+                   : pk_error_nomem();
+    if (!err) {
+        if (t->steps.count)
+            qsort(t->steps.items, t->steps.count, sizeof *t->steps.items, compare_steps);
+        struct pk_recording recording;
+        if (!(err = pk_recording_open(&recording, &request)))
+            err = read_samples(inventory, t, &recording);
+        pk_recording_close(&recording);
+    }
+    pk_map_free(&t->by_identity);
+    free((void *)t->binaries.items);
+    free(t->steps.items);
+    free(t);
+    return err;
+}

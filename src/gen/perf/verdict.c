@@ -1,0 +1,106 @@
+#include "gen/perf/verdict.h"
+
+#include "gen/perf/data.h"
+#include "gen/warnings.h"
+
+static struct pk_error *explain(const struct pk_recording *recording,
+                                const struct pk_mappings *mappings)
+{
+    struct pk_sink why = PK_MEMORY_SINK;
+    pk_explain_unmapped(mappings, &why);
+    struct pk_error *err =
+        why.errnum ? pk_error_nomem()
+                   : pk_errorf(PK_ERR_CONFLICT, "%s %s: %.*s",
+                               recording->request.is_for_kernel
+                                   ? "Kernel is requested, but no kernel is found in mmap events."
+                                   : "No relevant mmap event is found in perf data.",
+                               recording->request.path, (int)why.used, (const char *)why.buffer);
+    pk_sink_free(&why);
+    return err;
+}
+
+/* These are faults only where the recording could not be read again. */
+static struct pk_error *check_order(const struct pk_recording *recording,
+                                    const struct pk_mappings *mappings)
+{
+    if (mappings->misjudged && mappings->misjudged == mappings->namesake)
+        return explain(recording, mappings);
+    if (!mappings->misjudged && !recording->has_late_mapping)
+        return NULL;
+    return pk_errorf(PK_ERR_UNSUPPORTED,
+                     "%s: %s%s came after the samples that need it, and a pipe cannot be read "
+                     "again; give every recording as a file",
+                     recording->request.path, mappings->misjudged ? "the build id of " : "",
+                     mappings->misjudged ? mappings->misjudged : "a mapping");
+}
+
+static struct pk_error *check_samples(const struct pk_recording *recording,
+                                      const struct pk_mappings *mappings, struct pk_yield yield)
+{
+    const char *path = recording->request.path;
+    const char *binary = mappings->binary->options.path;
+    /* The kernel rewrites its own instructions. */
+    bool is_in_doubt = !mappings->has_our_build_id && !recording->request.is_for_kernel;
+    if (is_in_doubt && yield.nmid_instruction >= PK_MIN_EVIDENCE &&
+        yield.nmid_instruction > yield.nused / 3)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: %" PRIu64 " samples fall within instructions of %s, so it cannot be "
+                         "the build that ran; give that one, or record again",
+                         path, yield.nmid_instruction, binary);
+    if (recording->format == &pk_perf_script_format && recording->content == PK_CONTENT_STACKS &&
+        !recording->request.ignores_stacks && yield.nused >= PK_MIN_EVIDENCE &&
+        yield.nleaves_outside == yield.nread)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: no call stack starts in %s; perf 6.1 prints them as offsets in the "
+                         "file, so give perf.data itself, or --ignore-stack-samples",
+                         path, binary);
+    if (recording->format == &pk_perf_data_format && !yield.nread &&
+        ((const struct pk_perf_data *)recording->state)->has_trace)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: it has a hardware trace and no samples; make those with perf inject "
+                         "--itrace=i100usl --strip",
+                         path);
+    return NULL;
+}
+
+struct pk_error *pk_judge_recording(const struct pk_recording *recording,
+                                    const struct pk_mappings *mappings, struct pk_yield yield,
+                                    bool *is_absent)
+{
+    const struct pk_binary *binary = mappings->binary;
+    *is_absent = false;
+    struct pk_error *err = check_order(recording, mappings);
+    if (err)
+        return err;
+    if (mappings->rebuilt)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: two builds of %s ran, and its mappings do not say which is which; "
+                         "record with --buildid-mmap",
+                         recording->request.path, mappings->rebuilt);
+    /* A piece of a recording may rely on the mappings of the one before. */
+    bool is_continued = mappings->samples_name_processes && yield.nused;
+    if (!mappings->nmapped && mappings->misfit_place.path && !is_continued)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: File offset not found: the recording has code at offset 0x%" PRIx64
+                         " of %s, which has none there; is it another build? (%s %" PRIu64 ")",
+                         recording->request.path, mappings->misfit_offset, binary->options.path,
+                         mappings->misfit_place.unit, mappings->misfit_place.position);
+    if (!mappings->nmapped && mappings->namesake)
+        return explain(recording, mappings);
+    if ((err = check_samples(recording, mappings, yield)))
+        return err;
+
+    /* Text need not have mappings if the binary ran at its own addresses. */
+    bool is_mapped = mappings->nmapped && (yield.nused || !mappings->is_in_another_process);
+    if (!is_mapped && (!yield.nused || binary->options.is_kernel)) {
+        *is_absent = !yield.nused;
+        return explain(recording, mappings);
+    }
+    const char *slash = strrchr(binary->options.path, '/');
+    if (yield.guessed_placement)
+        pk_notef(recording->request.listener, PK_NOTE_WARNING,
+                 "No relevant mmap event is matched for %s, will use preferred address "
+                 "(0x%" PRIx64 ") as the base loading address!",
+                 slash ? slash + 1 : binary->options.path, binary->text_address);
+    return NULL;
+}
