@@ -4,12 +4,19 @@
  * All instructions of a basic block run equally often, so a block's samples are pooled and the
  * flow between blocks evens out their counts (flow.h). That gives a count to the lines and probes
  * that no sample fell on, and to direct calls.
+ *
+ * A timer's sample is one instruction, and one with branch records is 31 ranges of any length. So
+ * that neither drowns the other in a merge, the counts are scaled to as many ranges for each
+ * sample.
  */
 #include "gen/count/flow.h"
 #include "gen/count/runs.h"
 
 /* What one sample counts in a block of one instruction. It is large, so that 1 can mean "ran". */
 #define SAMPLE_WEIGHT 256
+
+/* Between the 32 branch records of most processors. */
+#define RANGES_PER_SAMPLE 31
 
 struct estimate {
     const struct pk_binary *binary;
@@ -18,6 +25,7 @@ struct estimate {
     bool *starts_block;       /* for each instruction */
     struct pk_edge_table ranges, branches;
     struct pk_edge_table entries, calls; /* to each instruction, which is their from */
+    double nsamples, ntaken;             /* a range ends at each branch that is taken */
 
     /* Of the current function: */
     const struct pk_binary_function *function;
@@ -180,11 +188,26 @@ static void add_block(struct estimate *e, struct pk_span block, uint64_t count)
     pk_edge_add(&e->ranges, 0, block.first, block.end - 1, count);
     for (uint32_t i = block.first; i < block.end; i++) {
         uint8_t flow = e->code->instructions[i].flow;
+        if (flow != PK_FLOW_ON && flow != PK_FLOW_CONDITIONAL)
+            e->ntaken += (double)count;
         uint32_t target = flow >= PK_FLOW_JUMP ? pk_target_of(e->code, i) : PK_OUTSIDE;
         if (target != PK_OUTSIDE && (flow == PK_FLOW_CALL || !is_ours(e, target))) {
             pk_edge_add(&e->branches, 0, i, target, count);
             pk_edge_add(&e->calls, 0, target, 0, count);
         }
+    }
+}
+
+/* A conditional branch has two arcs in a row, of which the second is taken. */
+static void add_taken_conditionals(struct estimate *e)
+{
+    const struct pk_flow_arc *arcs = e->graph.arcs.items;
+    for (size_t i = e->blocks.count + 1; i < e->graph.arcs.count; i++) {
+        size_t block = arcs[i].from / 2 - (size_t)1;
+        double both = arcs[i - 1].count + arcs[i].count;
+        if (block < e->blocks.count && arcs[i].from == tail_of(block) &&
+            arcs[i - 1].from == arcs[i].from && both > 0)
+            e->ntaken += arcs[block].count * arcs[i].count / both;
     }
 }
 
@@ -196,7 +219,9 @@ static bool add_function(struct estimate *e)
         uint64_t count = whole(e->graph.arcs.items[i].count);
         if (count)
             add_block(e, e->blocks.items[i], count);
+        e->nsamples += e->graph.arcs.items[i].nsamples / SAMPLE_WEIGHT;
     }
+    add_taken_conditionals(e);
     for (size_t i = 0; i < e->graph.arcs.count; i++) {
         const struct pk_flow_arc *arc = &e->graph.arcs.items[i];
         if (!arc->from)
@@ -220,6 +245,16 @@ static bool add_unknown_calls(struct estimate *e)
     return ok && !e->calls.out_of_memory;
 }
 
+/* A count of 1 says only that it ran, and stays. */
+static void scale(pk_edge_list *edges, double factor)
+{
+    for (size_t i = 0; i < edges->count; i++) {
+        uint64_t *count = &edges->items[i].count;
+        if (*count > 1)
+            *count = PK_MAX(whole((double)*count * factor), 1);
+    }
+}
+
 bool pk_estimate_runs(struct pk_runs *runs, const pk_edge_list *hits)
 {
     const struct pk_binary *binary = runs->scopes->binary;
@@ -241,5 +276,11 @@ bool pk_estimate_runs(struct pk_runs *runs, const pk_edge_list *hits)
     free(e.graph.arcs.items);
     pk_edge_table_free(&e.calls);
     ok = pk_edges_finish(&e.ranges, &runs->ranges) && ok;
-    return pk_edges_finish(&e.branches, &runs->branches) && ok;
+    ok = pk_edges_finish(&e.branches, &runs->branches) && ok;
+    /* Code that seems never to branch would have no scale. It may branch once in 1,024 steps. */
+    double ntaken = PK_MAX(e.ntaken, e.nsamples * SAMPLE_WEIGHT / 1024);
+    double factor = RANGES_PER_SAMPLE * e.nsamples / PK_MAX(ntaken, 1);
+    scale(&runs->ranges, factor);
+    scale(&runs->branches, factor);
+    return ok;
 }
