@@ -10,7 +10,8 @@ IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCHES 
 IDENTIFIER = 1 << 16
 ANY_BRANCH, CALLS_ONLY, BRANCH_INDEX = 1 << 3, 1 << 4, 1 << 17
 USUAL = IP | TID | TIME | PERIOD | BRANCHES
-USER_FRAMES = 2**64 - 512
+USER_FRAMES, COOKIE_FOLLOWS = 2**64 - 512, 2**64 - 640
+EXCLUDES_USER, OMITS_USER_FRAMES, DEFERS_STACKS = 1 << 4, 1 << 22, 1 << 38
 
 
 def words(*values):
@@ -36,6 +37,11 @@ def build_id(path, digits):
     return record(67, struct.pack("<i20sB3x", -1, digits, len(digits)) + string(path), 1 << 15 | 2)
 
 
+def id_index(events_and_cpus):
+    entries = [words(event.id, 0, cpu, 100) for event, cpu in events_and_cpus]
+    return record(69, words(len(entries)) + b"".join(entries))
+
+
 @dataclass
 class Event:
     fields: int = USUAL
@@ -43,12 +49,13 @@ class Event:
     config: int = 0
     branch_filter: int = ANY_BRANCH
     kind: int = 0
+    flags: int = 0
 
     def attributes(self):
         group_with_ids, stamps_all = 1 << 3 | 1 << 2, 1 << 18
         return (struct.pack("<II", self.kind, 128)
-                + words(self.config, 1000, self.fields, group_with_ids, stamps_all, 0, 0, 0,
-                        self.branch_filter)
+                + words(self.config, 1000, self.fields, group_with_ids, stamps_all | self.flags,
+                        0, 0, 0, self.branch_filter)
                 ).ljust(128, b"\0")
 
     def chosen(self, *parts):
@@ -58,17 +65,21 @@ class Event:
         return self.chosen((TID, words(pid << 32 | pid)), (TIME, words(time)), (ID, words(self.id)),
                            (STREAM_ID, words(7)), (CPU, words(1)), (IDENTIFIER, words(self.id)))
 
-    def sample(self, sample, time=1000):
+    def sample(self, sample, time=1000, cookie=None):
+        frames = [COOKIE_FOLLOWS, cookie] if cookie else [USER_FRAMES, *sample.frames]
         index = words(5) if self.branch_filter & BRANCH_INDEX else b""
         return record(9, self.chosen(
             (IDENTIFIER, words(self.id)), (IP, words(sample.frames[0])),
             (TID, words((sample.pid + 1) << 32 | sample.pid)), (TIME, words(time)),
             (ADDR, words(0)), (ID, words(self.id)), (STREAM_ID, words(7)), (CPU, words(1)),
             (PERIOD, words(1000)), (READ, words(2, 11, 1, 12, 2)),
-            (CALLCHAIN, words(len(sample.frames) + 1, USER_FRAMES, *sample.frames)),
+            (CALLCHAIN, words(len(frames), *frames)),
             (RAW, struct.pack("<I12s", 12, b"")),
             (BRANCHES, words(len(sample.branches)) + index
              + b"".join(words(a, b, 2) for a, b in sample.branches))), 2)
+
+    def deferred_stack(self, cookie, frames):
+        return record(22, words(cookie, len(frames), *frames) + self.stamp(100, 1001), 2)
 
     def mapping(self, code, bias, pid=100, time=0, path="/opt/app", digits=b""):
         return record(10, words(pid << 32 | pid, code.start + bias, code.size, code.offset)
@@ -91,13 +102,16 @@ def as_pipe(events, records):
             + b"".join(records))
 
 
-def as_file(events, records, build_ids=b""):
+def as_file(events, records, build_ids=b"", is_directory=False):
     body = b"".join(records)
     attributes_at = 104 + 8 * len(events)
     body_at = attributes_at + 144 * len(events)
     features = words(body_at + len(body) + 16, len(build_ids)) + build_ids if build_ids else b""
+    if is_directory:
+        features = words(body_at + len(body) + 16, 8, 1)
+    bits = 1 << 24 if is_directory else 4 if build_ids else 0
     return (b"PERFILE2" + words(104, 144, attributes_at, 144 * len(events), body_at, len(body), 0,
-                                0, 4 if build_ids else 0, 0, 0, 0)
+                                0, bits, 0, 0, 0)
             + words(*(event.id for event in events))
             + b"".join(event.attributes() + words(104 + 8 * i, 8) for i, event in enumerate(events))
             + body + features)

@@ -52,7 +52,7 @@ def test_inputs_are_not_overwritten(code):
 
 def test_forms_of_perf_that_cannot_be_read_get_a_remedy(code):
     os.mkdir("threads")
-    assert "perf inject -i DIRECTORY -o - >FILE" in gen_refusal("app", "threads")
+    assert "not one that perf record wrote" in gen_refusal("app", "threads")
     offsets = code.mapping(1 << 40) + "\t 1140\n\t 1190\n\n\n" * 5
     assert "give perf.data itself" in gen_refusal("app", write("t", offsets))
 
@@ -83,7 +83,7 @@ def test_an_empty_profile_is_explained(code):
 def test_samples_of_another_build_are_pointed_out(workshop):
     script = workshop.trace(build("app", "dwarf"), "t")
     build("app", "dwarf", "-O1")
-    assert "build that ran" in gen("app", script, status=None).err
+    assert "build that ran" in gen_refusal("app", script)
 
 
 @pytest.mark.parametrize("form", [as_file, as_pipe])

@@ -7,7 +7,7 @@ import pytest
 from gen import walks
 from gen.running import build, gen, gen_refusal, heads_in, summary_in
 from support.files import write
-from support.tools import profkit
+from support.tools import profkit, run
 
 
 def executed(code, rng, count):
@@ -41,6 +41,21 @@ def test_fair_samples_give_nearly_the_true_profile(kind):
     write("estimate", gen("app", "t").data)
     report = profkit("overlap", "true", "estimate").out
     assert float(re.search(r"profile similarity: ([\d.]+)%", report)[1]) > 90
+
+
+@pytest.mark.parametrize("steps", [1, 64])
+def test_a_sample_weighs_the_same_with_and_without_branch_records(workshop, steps):
+    """However long the blocks are, so that neither kind drowns the other in a merge."""
+    write("a.c", "int main(int c, char **v) { unsigned long a = c, b = 2;\n"
+                 "  for (long i = 0; i < (c > 1 ? 50000000 / STEPS : 20000); i++) {\n"
+                 + "    a += b ^ a >> 3; b = b * 5 + a;\n" * steps + "  }\n  return a == b; }\n")
+    build("app", "dwarf", f"-DSTEPS={steps}", "-fno-unroll-loops", sources=["a.c"])
+    run("perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-o", "timer", "./app", "long")
+    weights = []
+    for recording in "timer", workshop.trace("app", "t"):
+        result = gen("app", recording)
+        weights.append(int(re.match(r"main:(\d+)", result.out)[1]) / summary_in(result.err)[1])
+    assert 0.8 < weights[0] / weights[1] < 1.25
 
 
 def test_what_leads_to_a_sample_has_run():
