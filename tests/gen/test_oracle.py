@@ -12,7 +12,7 @@ TRACES = ["dwarf", "probe", "cs-dwarf", "cs-probe"]
 PLAIN = " ".join(PLAIN_CONTEXTS)
 FOR_ALL = [
     "", "--skip-symbolization", "--skip-symbolization --use-offset=0",
-    "--skip-symbolization --use-first-loadable-segment-as-base", "--update-total-samples",
+    "--update-total-samples",
     "--fill-zero-for-all-funcs", "--use-dwarf-correlation", "--ignore-stack-samples",
     "--load-function-from-symbol=0", "--trim-cold-profile", "--mark-all-context-preinlined",
     "--trim-cold-profile --profile-summary-cold-count=3000 --profile-summary-hot-count=3000",
@@ -83,8 +83,16 @@ def test_binary_formats(workshop, name, line):
         assert flags[0] == flags[1] != []
 
 
+def test_offsets_from_the_first_segment(workshop):
+    """LLVM passes over a segment at address 0, so this is a fixed program."""
+    flag = "--use-first-loadable-segment-as-base"
+    script = workshop.trace(build("app", "dwarf", "-no-pie"), "t")
+    write("runs", same_as_llvm("app", "--perfscript", script, "--skip-symbolization", flag))
+    same_as_llvm("app", "--unsymbolized-profile=runs", flag)
+
+
 @pytest.mark.parametrize("name", TRACES)
-@pytest.mark.parametrize("line", ["", "--use-offset=0", "--use-first-loadable-segment-as-base"])
+@pytest.mark.parametrize("line", ["", "--use-offset=0"])
 def test_the_middle_stage_reads_back(workshop, name, line):
     binary, script = workshop.usual(name)
     runs = write("runs", gen(binary, script, "--skip-symbolization", *line.split()).data)
