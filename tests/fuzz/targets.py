@@ -84,6 +84,13 @@ def perf_data():
         yield as_file(events, records, note)
         yield as_pipe(events, [note, *records])
         yield as_file(events, perf.compressed(records, fields & perf.ID))
+    event = Event(perf.USUAL | perf.CALLCHAIN, flags=perf.DEFERS_STACKS)
+    sample = walks.walk(code, Random(2), 1)[0]
+    names = perf.record(80, perf.words(12, 1, 8 << 32 | 1) + perf.string("cycles") + perf.words(1))
+    records = [names, perf.id_index([(event, 0)]), event.mapping(code, 0, path="/opt/probe"),
+               event.sample(sample, cookie=7), event.deferred_stack(7, sample.frames)]
+    yield as_pipe([event], [*records, note])
+    yield gzip.compress(as_file([event], records, note))
 
 
 def stages(flag):
@@ -174,7 +181,7 @@ TARGETS = {
     "sample-gcc": Target(SAMPLE, lambda: converted(
         sample_texts(), *(f"--gcc --gcov-version={version}" for version in (1, 2, 3)))),
     "perf-script": Target(f"{GEN} --binary=probe in", scripts),
-    "perf-data": Target(f"{GEN} --binary=probe in", perf_data),
+    "perf-data": Target(f"{GEN} --binary=probe in;check -j1 in", perf_data),
     "partial": Target(f"{GEN} --binary=probe in;{GEN} --binary=dwarf in",
                       lambda: stages("--partial")),
     "unsymbolized": Target(f"{GEN} --binary=probe --up=in;{GEN} --binary=dwarf --up=in",
