@@ -191,7 +191,8 @@ static struct pk_error *attribute(struct pk_gen *gen)
         err = pk_attribute_contexts_by_lines(gen);
     if (!err && gen->options->data_accesses)
         err = pk_attribute_data_accesses(gen);
-    if (!err && (!gen->runs.ranges.count || !has_samples(&gen->profile->root)))
+    gen->is_empty = !err && (!gen->runs.ranges.count || !has_samples(&gen->profile->root));
+    if (gen->is_empty)
         err = explain_emptiness(gen);
     pk_runs_free(&gen->runs);
     return err;
@@ -211,6 +212,7 @@ struct pk_error *pk_gen_build(struct pk_gen *gen)
     gen->profile->kind.is_flow_sensitive |= gen->binary.is_flow_sensitive;
     if (err || (err = pk_finish_profile(gen)) || has_samples(&gen->profile->root))
         return err;
+    gen->is_empty = true;
     return pk_errorf(PK_ERR_CONFLICT, SAY_EMPTY ": all that was sampled in %s %s",
                      gen->binary.options.path,
                      gen->options->finish.trims_cold

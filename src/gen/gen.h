@@ -68,6 +68,7 @@ struct pk_gen {
     struct pk_sample_profile *profile;
     enum pk_sample_content content;
     uint64_t fates[PK_NFATES];
+    bool is_empty; /* which is why building it failed */
 };
 
 /* Reads the binary. It must be freed even if this fails. */

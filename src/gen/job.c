@@ -1,6 +1,9 @@
 #include "gen/job.h"
 
+#include "gen/warnings.h"
 #include "sample/merge.h"
+
+#define SAY_LEFT_OUT "it is left out of the profile: "
 
 static void note_with_path(void *context, enum pk_note_kind kind, const char *message)
 {
@@ -57,7 +60,7 @@ static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_cou
     for (size_t i = 0; !err && i < job->count; i++) {
         struct pk_gen_member *member = &job->members[i];
         if (has_any && !member->has_samples) {
-            pk_notef(member->gen.listener, PK_NOTE_WARNING, "it is left out of the profile: %s",
+            pk_notef(member->gen.listener, PK_NOTE_WARNING, SAY_LEFT_OUT "%s",
                      counts[i].absence ? counts[i].absence->message : "no sample fell in it");
             memcpy(member->gen.fates, counts[i].counter->fates, sizeof member->gen.fates);
         } else if (counts[i].absence) {
@@ -126,18 +129,46 @@ static struct pk_error *add_up(struct pk_gen_job *job, struct pk_inputs *profile
     return err;
 }
 
+/* A library that only started up may have a sample or two, in code that no profile has. */
+static bool has_barely_run(const struct pk_gen *gen)
+{
+    return gen->is_empty && gen->binary.functions.count &&
+           pk_saturating_sum(gen->fates[PK_USED], gen->fates[PK_NO_FUNCTION]) < PK_MIN_EVIDENCE;
+}
+
+static bool has_another_with_samples(const struct pk_gen_job *job, size_t index)
+{
+    for (size_t i = 0; i < job->count; i++)
+        if (i != index && job->members[i].has_samples)
+            return true;
+    return false;
+}
+
+static struct pk_error *build_member(struct pk_gen_job *job, size_t index,
+                                     struct pk_inputs *profiles)
+{
+    struct pk_gen *gen = &job->members[index].gen;
+    struct pk_error *err = pk_gen_build(gen);
+    if (!err) {
+        job->profile = gen->profile;
+        return pk_inputs_add_samples(profiles, gen->binary.options.path, gen->profile,
+                                     (struct pk_ratio){1, 1});
+    }
+    if (!has_barely_run(gen) || !has_another_with_samples(job, index))
+        return err;
+    pk_error_free(err);
+    job->members[index].has_samples = false;
+    pk_notef(gen->listener, PK_NOTE_WARNING, SAY_LEFT_OUT "its few samples are of no use");
+    return NULL;
+}
+
 struct pk_error *pk_gen_job_build(struct pk_gen_job *job)
 {
     struct pk_inputs profiles = {.kind = PK_KIND_SAMPLE};
     struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < job->count; i++) {
-        struct pk_gen *gen = &job->members[i].gen;
-        if (!job->members[i].has_samples || (err = pk_gen_build(gen)))
-            continue;
-        job->profile = gen->profile;
-        err = pk_inputs_add_samples(&profiles, gen->binary.options.path, gen->profile,
-                                    (struct pk_ratio){1, 1});
-    }
+    for (size_t i = 0; !err && i < job->count; i++)
+        if (job->members[i].has_samples)
+            err = build_member(job, i, &profiles);
     if (!err && profiles.list.count > 1)
         err = add_up(job, &profiles);
     pk_inputs_free(&profiles);

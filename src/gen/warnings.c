@@ -59,7 +59,9 @@ static struct pk_error *check_ranges(const struct pk_binary *binary, const pk_ed
         pk_notef(binary->listener, PK_NOTE_WARNING, "No samples in perf script!");
     for (size_t i = 0; i < NFAULTS; i++)
         pk_warn_of_share(binary->listener, counts[i], total, wordings[i].of_all);
-    if (counts[OFF_BOUNDARY] < PK_MIN_EVIDENCE || counts[OFF_BOUNDARY] <= total / 4)
+    /* The kernel rewrites its own instructions. */
+    if (binary->options.is_kernel || counts[OFF_BOUNDARY] < PK_MIN_EVIDENCE ||
+        counts[OFF_BOUNDARY] <= total / 4)
         return NULL;
     return pk_errorf(PK_ERR_CONFLICT,
                      "so many samples miss the instructions of %s that it cannot be the build that "

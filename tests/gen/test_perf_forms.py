@@ -259,6 +259,21 @@ def test_offsets_count_from_a_first_segment_at_zero():
             == gen("app", "t", "--skip-symbolization", "--use-offset=0").out)
 
 
+def test_a_second_binary_that_barely_ran_or_shares_a_name(code, samples):
+    os.mkdir("new")
+    other = walks.Code(build("new/app", "dwarf", "-O1"))
+    event = Event(TIMED)
+    records = [event.mapping(code, BIAS), *taken(event, samples),
+               event.mapping(other, OTHER_BIAS, 200, path="/new/app"),
+               *taken(event, [walks.Sample([other.entries["_start"]], [])], OTHER_BIAS, 200)]
+    write("data", as_file([event], records))
+    assert "no build id to tell app from new/app" in gen_refusal("app", "--binary=new/app", "data")
+    ids = [perf.build_id(path, perf.build_id_of(binary))
+           for path, binary in (("/opt/app", "app"), ("/new/app", "new/app"))]
+    result = gen("new/app", "--binary=app", write("data", as_pipe([event], [*records, *ids])))
+    assert result.out == estimate_of(code, samples) and "new/app: it is left out" in result.err
+
+
 def test_an_empty_profile_is_a_failure(code, samples):
     lone = [replace(sample, branches=sample.branches[:1]) for sample in samples]
     assert "a range takes two branch" in gen_refusal("app", write("t", walks.script(code, lone)))

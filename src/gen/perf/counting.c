@@ -33,6 +33,7 @@ struct reading {
 
     /* Of the current recording: */
     struct pk_recording recording;
+    const struct pk_binary *rivals[2]; /* that both took one mapping for their own; or NULL */
     pthread_mutex_t lock;
     size_t nblocks;
     bool is_done;
@@ -43,10 +44,21 @@ struct reading {
 static struct pk_error *observe_mapping(void *context, const struct pk_mapping *mapping,
                                         struct pk_place place)
 {
-    const struct reading *r = context;
+    struct reading *r = context;
+    const struct pk_binary *owner = NULL;
     struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < r->nbinaries; i++)
-        err = pk_note_mapping(&r->subjects[i].mappings, mapping, place);
+    for (size_t i = 0; !err && i < r->nbinaries; i++) {
+        struct pk_mappings *mappings = &r->subjects[i].mappings;
+        size_t nmapped = mappings->nmapped;
+        err = pk_note_mapping(mappings, mapping, place);
+        if (mappings->nmapped == nmapped)
+            continue;
+        if (owner) {
+            r->rivals[0] = owner;
+            r->rivals[1] = mappings->binary;
+        }
+        owner = mappings->binary;
+    }
     return err;
 }
 
@@ -283,7 +295,15 @@ static struct pk_error *count_opened(struct reading *r)
     for (size_t i = 0; i < r->nbinaries; i++)
         is_too_late |= r->subjects[i].mappings.misjudged != NULL;
     r->needs_survey = is_too_late && recording->request.can_reread && !r->surveys;
-    for (size_t i = 0; !err && !r->needs_survey && i < r->nbinaries; i++)
+    if (r->needs_survey)
+        return NULL;
+    if (r->rivals[0])
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: it has no build id to tell %s from %s, which have one name; record "
+                         "with --buildid-mmap",
+                         recording->request.path, r->rivals[0]->options.path,
+                         r->rivals[1]->options.path);
+    for (size_t i = 0; !err && i < r->nbinaries; i++)
         err = judge(r, i);
     return err;
 }
@@ -308,6 +328,7 @@ static struct pk_error *count_recording(struct reading *r, const char *path, uin
         for (unsigned thread = 0; thread < r->nthreads; thread++)
             r->threads[thread].targets[i].counter->weight = weight;
     }
+    r->rivals[0] = NULL;
     r->has_read_a_pipe |= is_a_pipe(path);
     const struct pk_recording_request request = {
         .path = path,
