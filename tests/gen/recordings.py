@@ -81,10 +81,10 @@ class Event:
     def deferred_stack(self, cookie, frames):
         return record(22, words(cookie, len(frames), *frames) + self.stamp(100, 1001), 2)
 
-    def mapping(self, code, bias, pid=100, time=0, path="/opt/app", digits=b""):
+    def mapping(self, code, bias, pid=100, time=0, path="/opt/app", digits=b"", protection=5):
         return record(10, words(pid << 32 | pid, code.start + bias, code.size, code.offset)
-                      + struct.pack("<B3x20sII", len(digits), digits, 5, 2) + string(path)
-                      + self.stamp(pid, time), 2 | (1 << 14 if digits else 0))
+                      + struct.pack("<B3x20sII", len(digits), digits, protection, 2)
+                      + string(path) + self.stamp(pid, time), 2 | (1 << 14 if digits else 0))
 
     def fork(self, pid, parent, time):
         return record(7, words(*[parent << 32 | pid] * 2, time) + self.stamp(pid, time))

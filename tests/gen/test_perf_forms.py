@@ -108,6 +108,16 @@ def test_a_mapping_may_follow_a_long_first_round(code, samples, has_rounds):
     assert gen("app", write("data", data)).out == gen("app", "-", stdin=data).out == expected
 
 
+def test_the_kernel_is_mapped_without_protection_under_buildid_mmap(code, samples):
+    mapping = Event().mapping(code, BIAS, 2**32 - 1, path="[kernel.kallsyms]_text",
+                              digits=perf.build_id_of("app"), protection=0)
+    write("data", as_file([Event()], [mapping, *taken(Event(), samples)]))
+    text = code.mapping(BIAS, -1, "[kernel.kallsyms]_text").replace("r-xp", "---p")
+    write("t", text + "".join(sample.moved(BIAS).text(False) for sample in samples))
+    for path in "data", "t":
+        assert gen("app", "--kernel", path).out == profile_of(code, samples)
+
+
 def test_the_compressor_need_not_be_flushed(code, samples):
     records = [Event().mapping(code, BIAS), *taken(Event(), samples)]
     data = as_file([Event()], perf.compressed([*records, records[-1][:50]], False))

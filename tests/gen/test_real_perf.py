@@ -69,7 +69,8 @@ def test_check_lists_events_and_build_ids():
     assert f"{perf.build_id_of(LIBRARY).hex()}  {os.path.abspath(LIBRARY)}\n" in result.out
     piped = profkit("check", "-", stdin=gzip.compress(read("perf.data")))
     assert piped.out == result.out.replace("perf.data", "-", 1)
-    [listed] = json.loads(profkit("check", "--json", "-", stdin=record(output="-").data).out)["files"]
+    stream = record(output="-").data
+    [listed] = json.loads(profkit("check", "--json", "-", stdin=stream).out)["files"]
     assert (listed["kind"], listed["format"]) == ("recording", "pipe")
     assert listed["events"] == [{"name": "cpu-clock:u", "samples": listed["samples"], "share": 1,
                                  "branch_records": False, "call_stacks": False, "counted": True}]

@@ -118,7 +118,7 @@ static void read_kernel_record(struct pk_recording *recording, struct pk_cursor 
                                uint16_t flags)
 {
     struct pk_perf_data *data = recording->state;
-    enum pk_pass pass = recording->request.pass;
+    unsigned pass = recording->request.pass;
     if (!data->events.all.count) {
         pk_cursor_malformed(c, 0, "a record comes before any event is described");
     } else if (type == PERF_RECORD_SAMPLE) {

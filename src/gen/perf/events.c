@@ -74,8 +74,8 @@ static void apply_flags(struct pk_event *event, uint64_t flags, bool is_for_kern
                              flags >> (is_for_kernel ? EXCLUDES_KERNEL_BIT : EXCLUDES_USER_BIT) & 1;
     event->defers_stacks =
         event->content == PK_CONTENT_STACKS && !is_for_kernel && flags >> DEFERS_STACKS_BIT & 1;
-    event->nbytes_of_use =
-        event->content < PK_CONTENT_BRANCHES ? size_of_fields(event, ORIGIN_FIELDS) : UINT16_MAX;
+    event->origin_nbytes = size_of_fields(event, ORIGIN_FIELDS);
+    event->nbytes_of_use = event->content < PK_CONTENT_BRANCHES ? event->origin_nbytes : UINT16_MAX;
 }
 
 struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c)
@@ -257,7 +257,9 @@ static struct pk_event *event_at(const struct pk_events *events, struct pk_curso
 
 struct pk_event *pk_event_of_sample(const struct pk_events *events, struct pk_cursor c)
 {
-    const struct pk_event *first = events->all.items[0];
+    struct pk_event *first = events->all.items[0];
+    if (events->all.count == 1)
+        return first;
     return event_at(events, c,
                     first->sample_fields & PERF_SAMPLE_IDENTIFIER
                         ? 0
@@ -329,7 +331,7 @@ static const uint8_t *take_frames(const struct pk_event *event, struct pk_cursor
 
 bool pk_cookie_of_sample(const struct pk_event *event, struct pk_cursor c, uint64_t *cookie)
 {
-    pk_cursor_take(&c, size_of_fields(event, ORIGIN_FIELDS), 1, "a sample");
+    pk_cursor_take(&c, event->origin_nbytes, 1, "a sample");
     uint64_t count;
     const uint8_t *frames = take_frames(event, &c, &count);
     pk_error_free(c.err); /* parsing the sample will tell of it */
@@ -342,7 +344,7 @@ bool pk_cookie_of_sample(const struct pk_event *event, struct pk_cursor c, uint6
 
 uint64_t pk_time_of_sample(const struct pk_event *event, const char *body, size_t nbytes)
 {
-    size_t end = size_of_fields(event, ORIGIN_FIELDS);
+    size_t end = event->origin_nbytes;
     return event->sample_fields & PERF_SAMPLE_TIME && end <= nbytes
                ? pk_load_le64(body + end - sizeof(uint64_t))
                : 0;
@@ -362,32 +364,41 @@ static void parse_branches(const struct pk_event *event, struct pk_cursor *c,
     }
 }
 
-void pk_parse_sample(const struct pk_event *event, struct pk_cursor *c,
-                     struct pk_perf_sample *sample, struct pk_sample_origin *origin,
-                     const char *deferred_frames, size_t ndeferred_frames)
+void pk_parse_origin(const struct pk_event *event, const char *body, struct pk_perf_sample *sample,
+                     struct pk_sample_origin *origin)
 {
-    const char *field = "a sample";
     uint64_t fields = event->sample_fields;
     sample->repeat = 1;
     sample->nframes = sample->nbranches = 0;
-    pk_cursor_take(c, size_of_fields(event, PERF_SAMPLE_IDENTIFIER), 1, field);
-    if (fields & PERF_SAMPLE_IP)
-        sample->frames[sample->nframes++] = pk_cursor_u64(c, field);
-    if (fields & PERF_SAMPLE_TID)
-        origin->pid = (uint32_t)pk_cursor_u64(c, field);
+    if (fields & PERF_SAMPLE_IDENTIFIER)
+        body += sizeof(uint64_t);
+    if (fields & PERF_SAMPLE_IP) {
+        sample->frames[sample->nframes++] = pk_load_le64(body);
+        body += sizeof(uint64_t);
+    }
+    if (fields & PERF_SAMPLE_TID) {
+        origin->pid = (uint32_t)pk_load_le64(body);
+        body += sizeof(uint64_t);
+    }
     if (fields & PERF_SAMPLE_TIME)
-        origin->time = pk_cursor_u64(c, field);
-    if (event->content < PK_CONTENT_BRANCHES)
-        return;
-    uint64_t nwords;
+        origin->time = pk_load_le64(body);
+}
+
+void pk_parse_stack_and_branches(const struct pk_event *event, struct pk_cursor *c,
+                                 struct pk_perf_sample *sample, const char *deferred_frames,
+                                 size_t ndeferred_frames)
+{
+    const char *field = "a sample";
+    pk_cursor_take(c, event->origin_nbytes, 1, field);
+    uint64_t nwords = 0;
     const uint8_t *frames = take_frames(event, c, &nwords);
-    if (frames && event->content == PK_CONTENT_STACKS) {
+    if (!c->err && event->content == PK_CONTENT_STACKS) {
         size_t count = add_frames(sample, 0, frames, nwords);
         count = add_frames(sample, count, deferred_frames,
                            PK_MIN(ndeferred_frames, PK_MAX_FRAMES - count));
         sample->nframes = PK_MAX(sample->nframes, count);
     }
-    if (fields & PERF_SAMPLE_RAW)
+    if (event->sample_fields & PERF_SAMPLE_RAW)
         pk_cursor_take(c, pk_cursor_u32(c, field), 1, "a sample's raw data");
     parse_branches(event, c, sample);
 }

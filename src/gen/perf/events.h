@@ -13,6 +13,7 @@ struct pk_event {
     uint32_t type;
     uint64_t config, sample_fields, read_fields, branch_filter;
     enum pk_sample_content content;
+    size_t origin_nbytes; /* of a sample's first fields: its id, address, process and time */
     size_t nbytes_of_use; /* at the start of a sample's body */
     bool stamps_all;      /* records other than samples end with some of their fields */
     bool excludes_binary; /* it is of the kernel alone for a program, or the reverse */
@@ -73,9 +74,13 @@ struct pk_sample_origin {
 /* 0 if it has none. */
 uint64_t pk_time_of_sample(const struct pk_event *event, const char *body, size_t nbytes);
 
-/* Leaves alone what the sample does not say of its origin. Deferred frames are as in the file. */
-void pk_parse_sample(const struct pk_event *event, struct pk_cursor *c,
-                     struct pk_perf_sample *sample, struct pk_sample_origin *origin,
-                     const char *deferred_frames, size_t ndeferred_frames);
+/* Starts a sample from its first origin_nbytes, and leaves alone what they do not say of it. */
+void pk_parse_origin(const struct pk_event *event, const char *body, struct pk_perf_sample *sample,
+                     struct pk_sample_origin *origin);
+
+/* Adds the rest, from a cursor on the body. Deferred frames are as in the file. */
+void pk_parse_stack_and_branches(const struct pk_event *event, struct pk_cursor *c,
+                                 struct pk_perf_sample *sample, const char *deferred_frames,
+                                 size_t ndeferred_frames);
 
 #endif

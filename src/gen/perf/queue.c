@@ -6,6 +6,8 @@ struct pk_waiting_block {
     struct pk_waiting_block *next;
 };
 
+_Static_assert(PK_BLOCK_NBYTES > 3 * UINT16_MAX, "a label and two records fit in a new block");
+
 /* NULL if memory runs out. */
 static struct pk_waiting_block *block_with_room(struct pk_sample_queue *queue, size_t nbytes)
 {
@@ -33,10 +35,13 @@ bool pk_enqueue_sample(struct pk_sample_queue *queue, const struct pk_sample_lab
     if (!waiting)
         return false;
     waiting->round = queue->nrounds;
-    pk_bytes *bytes = &waiting->block.bytes;
-    return PK_VEC_APPEND(bytes, (const char *)label, sizeof *label) &&
-           PK_VEC_APPEND(bytes, (const char *)body, label->nbytes) &&
-           (!frames_nbytes || PK_VEC_APPEND(bytes, (const char *)deferred_frames, frames_nbytes));
+    char *end = waiting->block.bytes.items + waiting->block.bytes.count;
+    memcpy(end, label, sizeof *label);
+    memcpy(end + sizeof *label, body, label->nbytes);
+    if (frames_nbytes)
+        memcpy(end + sizeof *label + label->nbytes, deferred_frames, frames_nbytes);
+    waiting->block.bytes.count += sizeof *label + label->nbytes + frames_nbytes;
+    return true;
 }
 
 bool pk_first_block_has_waited(const struct pk_sample_queue *queue)
@@ -63,16 +68,14 @@ void pk_sample_queue_free(struct pk_sample_queue *queue)
     free(block.bytes.items);
 }
 
-struct pk_error *pk_parse_queued_sample(const struct pk_block *block,
-                                        const struct pk_sample_label *label, const char *body,
-                                        struct pk_perf_sample *sample,
-                                        struct pk_sample_origin *origin)
+struct pk_error *pk_parse_whole_sample(const struct pk_block *block,
+                                       const struct pk_sample_label *label, const char *body,
+                                       struct pk_perf_sample *sample)
 {
     struct pk_file window;
     struct pk_cursor c = pk_data_cursor(&window, block->path, body, label->nbytes, label->offset);
-    origin->time = label->number;
-    pk_parse_sample(label->event, &c, sample, origin, body + label->nbytes,
-                    label->ndeferred_frames);
+    pk_parse_stack_and_branches(label->event, &c, sample, body + label->nbytes,
+                                label->ndeferred_frames);
     if (label->lacks_stack)
         sample->nframes = 0;
     return c.err;

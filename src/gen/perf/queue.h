@@ -47,10 +47,26 @@ static inline const char *pk_next_sample(const struct pk_block *block, size_t *p
     return start + sizeof *label;
 }
 
+/* The slow half of what follows. */
+struct pk_error *pk_parse_whole_sample(const struct pk_block *block,
+                                       const struct pk_sample_label *label, const char *body,
+                                       struct pk_perf_sample *sample);
+
 /* Leaves origin->pid alone if the sample has none. Without a time, its number serves as one. */
-struct pk_error *pk_parse_queued_sample(const struct pk_block *block,
-                                        const struct pk_sample_label *label, const char *body,
-                                        struct pk_perf_sample *sample,
-                                        struct pk_sample_origin *origin);
+static inline struct pk_error *pk_parse_queued_sample(const struct pk_block *block,
+                                                      const struct pk_sample_label *label,
+                                                      const char *body,
+                                                      struct pk_perf_sample *sample,
+                                                      struct pk_sample_origin *origin)
+{
+    const struct pk_event *event = label->event;
+    bool has_origin = label->nbytes >= event->origin_nbytes;
+    origin->time = label->number;
+    if (has_origin)
+        pk_parse_origin(event, body, sample, origin);
+    if (has_origin && event->content < PK_CONTENT_BRANCHES)
+        return NULL;
+    return pk_parse_whole_sample(block, label, body, sample);
+}
 
 #endif

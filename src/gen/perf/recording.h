@@ -45,7 +45,7 @@ struct pk_recording_request {
     const struct pk_file *held; /* its bytes, if they are in memory; or NULL */
     struct pk_observer observer;
     const struct pk_listener *listener;
-    enum pk_pass pass;
+    unsigned pass; /* of enum pk_pass */
     bool is_for_kernel, ignores_stacks;
     bool names_events;
     bool can_reread;
@@ -81,7 +81,7 @@ struct pk_error *pk_recording_open(struct pk_recording *recording,
 void pk_recording_close(struct pk_recording *recording);
 
 /* Tells the observer what a pass without samples finds in perf.data. Other forms have no need. */
-struct pk_error *pk_survey_recording(struct pk_recording_request request, enum pk_pass pass);
+struct pk_error *pk_survey_recording(struct pk_recording_request request, unsigned pass);
 
 /* Appends up to nbytes of the stream to bytes. *is_at_end if there were fewer. */
 struct pk_error *pk_read_more(struct pk_recording *recording, pk_bytes *bytes, size_t nbytes,

@@ -1,4 +1,4 @@
-/* A program, and with -DLIBRARY the library that it loads. Each works for a thirtieth of a second. */
+/* A program, and with -DLIBRARY the library that it loads. Each works for 1/30 of a second. */
 #include <dlfcn.h>
 #include <sys/personality.h>
 #include <time.h>
