@@ -150,6 +150,13 @@ static struct pk_error *build_member(struct pk_gen_job *job, size_t index,
     struct pk_gen *gen = &job->members[index].gen;
     struct pk_error *err = pk_gen_build(gen);
     if (!err) {
+        const struct pk_binary_options *binary = &gen->binary.options;
+        if (binary->is_for_gcc && profiles->list.items && binary->gcc_version != job->gcc_version)
+            return pk_errorf(PK_ERR_CONFLICT,
+                             "%s and %s were built by releases of GCC that read different versions "
+                             "of profile; make one for each, or choose with --gcov-version",
+                             profiles->list.items->path, binary->path);
+        job->gcc_version = binary->gcc_version;
         job->profile = gen->profile;
         return pk_inputs_add_samples(profiles, gen->binary.options.path, gen->profile,
                                      (struct pk_ratio){1, 1});

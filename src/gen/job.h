@@ -27,6 +27,7 @@ struct pk_gen_job {
     size_t count;
     const struct pk_listener *listener;
     struct pk_sample_profile *profile; /* the result */
+    uint32_t gcc_version;              /* that it is made for, if it is for GCC */
     struct pk_functions functions;     /* of the sum, if there are several */
     struct pk_sample_profile *sum;
 };

@@ -130,6 +130,20 @@ def test_several_binaries_give_the_sum_of_their_profiles():
     assert "another build" in gen_refusal(*both, "perf.data")
 
 
+def test_several_binaries_take_the_version_of_their_gcc():
+    def compile_with(compiler, path, *flags):
+        run(compiler, "-O1", "-g", *flags, PROGRAMS / "spin.c", "-o", path)
+
+    words = ["host", f"--binary={LIBRARY}", "perf.data", "--format=gcc"]
+    compile_with("gcc-11", "host")
+    compile_with("gcc-11", LIBRARY, "-DLIBRARY", "-shared", "-fPIC")
+    record()
+    assert gen(*words).data == gen(*words, "--gcov-version=1").data
+    compile_with("gcc-12", "host")
+    record()
+    assert "choose with --gcov-version" in gen_refusal(*words)
+
+
 def test_binaries_that_cannot_share_a_profile():
     compile_spin("host", "-no-pie", "-fpseudo-probe-for-profiling")
     record()
