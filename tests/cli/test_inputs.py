@@ -48,7 +48,7 @@ def test_profkits_own_files_are_no_inputs():
     result = profkit("merge", "runs")
     assert sum_in(result.data) == 1 and "runs/.profkit-collect-1: " in result.err
     write("runs/run", b"")
-    assert "must be run again" in refusal("merge", "runs")
+    assert all("must be run again" in refusal(command, "runs") for command in ("merge", "check"))
 
 
 @pytest.mark.unsanitized

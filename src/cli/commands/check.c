@@ -54,6 +54,8 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
         err = pk_inputs_add(&inputs, pk_text_of(invocation->operands->items[i]));
     if (!err && pk_if_given(args->input_list))
         err = pk_inputs_add_listed(&inputs, args->input_list);
+    if (!err)
+        err = pk_inputs_report_spool(&inputs, &invocation->console->listener);
     if (!err && !inputs.list.count)
         err = pk_errorf(PK_ERR_USAGE, "no input files specified, or the directory is empty");
     if (!err)
