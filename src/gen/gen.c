@@ -232,6 +232,11 @@ void pk_gen_summarize(const struct pk_gen *gen)
         [PK_FRAMELESS] = "at a function's entry or exit, where the call stack is unreliable",
         [PK_UNREADABLE] = "on lines that could not be read",
     };
+    if (gen->fates[PK_NO_FUNCTION] > gen->fates[PK_USED])
+        pk_notef(gen->listener, PK_NOTE_WARNING,
+                 "%s: most of its samples are in code without debug information, which gets no "
+                 "profile; compile that with -g",
+                 gen->binary.options.path);
     uint64_t ndropped = 0;
     for (size_t fate = PK_USED + 1; fate < PK_NFATES; fate++)
         ndropped = pk_saturating_sum(ndropped, gen->fates[fate]);

@@ -176,6 +176,30 @@ def test_the_lines_of_gcc_s_lambdas_count_from_their_bracket(workshop):
     assert re.search(r"^ 12: operator\(\):.*\n(?:  .*\n)*  2(?:\.\d)?: \d{4}$", text, re.M)
 
 
+SORT = """\
+#include <algorithm>
+unsigned v[2000];
+int main()
+{
+    unsigned x = 1;
+    for (auto &e : v)
+        e = x = x * 1664525 + 1013904223;
+    std::sort(v, v + 2000, [](unsigned a, unsigned b) { return a % 1021 < b % 1021; });
+}
+"""
+
+
+def test_a_loop_that_gcc_inlines_late_stays_hotter_than_its_caller(workshop):
+    run("g++-12", "-O2", "-g", write("app.cpp", SORT), "-o", "app")
+    profkit("gen", "--binary=app", workshop.trace("app", "perf", period=31), "--format=gcc",
+            "-o", "afdo")
+    run("g++-12", "-O2", "-g", "-c", "-fauto-profile=afdo", "app.cpp", "-fdump-tree-optimized=dump")
+    body = re.search(r"^;; Function std::__introsort_loop.*?^}", read("dump").decode(),
+                     re.M | re.S)[0]
+    counts = [int(count) for count in re.findall(r"count: (\d+)", body)]
+    assert max(counts) > 20 * counts[0]
+
+
 @pytest.mark.parametrize("line, cause", [("-g1", "not -g1"), ("-g -Wl,-x", "has no symbol")])
 def test_what_gcc_left_out_is_named(workshop, line, cause):
     run("g++-12", "-O2", *line.split(), write("app.cpp", LAMBDAS), "-o", "app")

@@ -69,6 +69,20 @@ def test_what_leads_to_a_sample_has_run():
     assert list(heads_in(gen("app", "t").out)) == ["descend"]
 
 
+def test_a_short_cut_through_code_without_samples_has_not_run():
+    steps = "".join(f"  if (x > {i}) sink = {i};\n" for i in range(9))
+    write("a.c", "volatile int sink;\n"
+                 "__attribute__((noinline)) void fail(void) { sink = 0; }\n"
+                 "int main(int x, char **v) {\n  if (!x) { fail(); return 1; }\n" + steps + "}\n")
+    code = walks.Code(build("app", "dwarf", "-O0", sources=["a.c"]))
+    last = min(at for at, (flow, *_) in code.flows.items()
+               if flow == "return" and at > code.entries["main"])
+    call = next(at for at, (_, target, _) in code.flows.items() if target == code.entries["fail"])
+    main = [at for at in code.flows if code.entries["main"] <= at <= last]
+    ranges = ranges_of(code, *[at for at in main if not call <= at <= call + 12] * 20)
+    assert ranges and not any(first <= call <= end for first, end, _ in ranges)
+
+
 def test_a_function_called_through_a_pointer_has_an_entry_count():
     code = walks.Code(build("app", "dwarf"))
     start = next(at for name, at in code.entries.items() if "halve" in name)
@@ -81,4 +95,5 @@ def test_samples_in_code_without_debug_information_are_not_called_used():
     bare, described = (f" {code.entries[name]:16x}\n" for name in ("_start", "main"))
     err = gen("app", write("t", code.mapping() + bare * 7 + described * 2)).err
     assert summary_in(err) == (9, 2, 7) and "7 in code without debug information" in err
+    assert "warning: app: most of its samples are in code without debug" in err
     assert "compile all of app with -g" in gen_refusal("app", write("t", code.mapping() + bare))

@@ -191,3 +191,5 @@ def test_a_timer_outranks_incidental_events(code, samples, kind, config):
         *records, *(other.sample(sample.moved(BIAS)) for sample in samples[:30])])))
     assert result.out == gen("app", write("timer", as_file([timer], records))).out
     assert "30 of other events" in result.err
+    alone = write("alone", as_file([other], records_of(other, code, samples)))
+    assert "do not say how often code runs" in gen_refusal("app", alone)

@@ -62,6 +62,15 @@ def test_every_sample_is_found(options):
     assert sum(binary["share"] for binary in listed["binaries"]) == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.parametrize("options", ["", "-z", "-z --buildid-mmap"])
+def test_a_build_that_cannot_be_checked_is_pointed_out(options):
+    record(*options.split())
+    [listed] = json.loads(profkit("check", "--json", "perf.data").out)["files"]
+    has_id = any("build_id" in binary for binary in listed["binaries"]
+                 if binary["path"].endswith("host"))
+    assert ("no build id for host" in gen("host", "perf.data").err) != has_id
+
+
 def test_check_lists_events_and_build_ids():
     record("-e", "page-faults:u")
     result = profkit("check", "perf.data")

@@ -68,22 +68,22 @@ static struct pk_error *take_census(struct census *census, const struct pk_scope
     return pk_for_each(binary->options.nthreads, binary->dwarf.units.count, count_unit, census);
 }
 
-/* New base profiles wait under a root of their own, since an inlinee may lie within its own base.
- */
+/* New base profiles wait under a root of their own, since an inlinee may lie in its own base. */
 struct outlining {
     struct pk_node root;
     struct pk_tally tally;
     struct pk_functions *functions;
 };
 
-static void outline(struct outlining *o, uint64_t function, const struct pk_samples *inlinee)
+static void outline(struct outlining *o, uint64_t function, const struct pk_samples *inlinee,
+                    uint64_t ncalls)
 {
     struct pk_node *base = function ? pk_callee(&o->root, 0, function, o->tally.arena) : NULL;
     o->tally.out_of_memory |= !base;
     if (!base)
         return;
     pk_samples_add(&base->samples, inlinee, &o->tally);
-    pk_tally_add(&o->tally, &base->samples.head, pk_samples_entry_count(inlinee, false));
+    pk_tally_add(&o->tally, &base->samples.head, ncalls);
 }
 
 static bool finish_outlining(struct outlining *o, struct pk_sample_profile *profile)
@@ -116,7 +116,8 @@ static uint64_t move_starts(struct outlining *o, const struct pk_map *starts,
         pk_add_to_line(samples, inlinee->location, PK_THE_LINE_ITSELF,
                        pk_samples_entry_count(&start, false), &o->tally);
         if (start.total)
-            outline(o, pk_functions_enter(o->functions, function->name), &start);
+            outline(o, pk_functions_enter(o->functions, function->name), &start,
+                    pk_samples_entry_count(&start, false));
     }
     if (has_emptied)
         pk_remove_emptied(&samples->inlinees);
@@ -140,6 +141,25 @@ static bool rejoin_split_functions(const struct pk_scopes *scopes,
     return finish_outlining(&o, profile);
 }
 
+/*
+ * GCC scales a function that it inlines late by the call's share of its entry count. The first line
+ * overstates that count if it opens a loop, but no call runs more often than all of its caller.
+ */
+static uint64_t count_calls(const struct pk_scope *scope)
+{
+    uint64_t first_line = pk_samples_entry_count(&scope->node->samples, false);
+    if (!scope->caller)
+        return first_line;
+    uint64_t most = 0;
+    const struct pk_counts *lines = &scope->caller->node->samples.body;
+    for (size_t i = 0; i < lines->count && most < first_line; i++)
+        most = PK_MAX(most, lines->items[i].count);
+    if (most >= first_line)
+        return first_line;
+    uint64_t outer_calls = count_calls(scope->caller);
+    return PK_MIN(first_line, PK_MAX(most, outer_calls));
+}
+
 static bool copy_inlinees(const struct census *census, const struct pk_scopes *scopes,
                           struct pk_sample_profile *profile)
 {
@@ -154,7 +174,7 @@ static bool copy_inlinees(const struct census *census, const struct pk_scopes *s
             *namesakes_of(census, identifier_of(census, scope)) != 1)
             continue;
         o.tally.out_of_memory |= !pk_map_add(&copied, (uintptr_t)inlinee, inlinee);
-        outline(&o, inlinee->function, &inlinee->samples);
+        outline(&o, inlinee->function, &inlinee->samples, count_calls(scope));
     }
     pk_map_free(&copied);
     return finish_outlining(&o, profile);

@@ -41,7 +41,6 @@ static uint32_t other_end(const struct pk_flow_arc *arc, uint32_t node)
 }
 
 /* No count changes by more than a half of the smallest that falls. */
-
 static void improve(const struct step *cycle, size_t length)
 {
     double slope = 0;
@@ -137,7 +136,20 @@ static bool sweep(struct solver *s)
     return true;
 }
 
-/* A breadth-first search from the callers, along the arcs or against them. */
+/* The key is the end of the arc that the search has come to. */
+static void reach(struct node *nodes, const struct pk_keyed *arc, uint32_t *queue, size_t *nqueued)
+{
+    uint32_t reached = other_end(arc->pointer, (uint32_t)arc->key);
+    if (reached && !nodes[reached].up) {
+        nodes[reached].up = arc->pointer;
+        queue[(*nqueued)++] = reached;
+    }
+}
+
+/*
+ * A search from the callers, along the arcs or against them. It takes an arc that seems not to have
+ * run only when it has no other, so that a short cut through idle code is not taken for the way.
+ */
 static bool raise_ways(struct solver *s, bool is_backwards)
 {
     struct node *nodes = s->nodes;
@@ -147,19 +159,24 @@ static bool raise_ways(struct solver *s, bool is_backwards)
         s->order[i] = (struct pk_keyed){is_backwards ? arc->to : arc->from, .pointer = arc};
     }
     uint32_t *queue = calloc(s->graph->nnodes, sizeof *queue);
-    bool ok = queue && pk_sort_keyed(s->order, narcs);
+    size_t *put_off = calloc(narcs + 1, sizeof *put_off); /* indices into order */
+    bool ok = queue && put_off && pk_sort_keyed(s->order, narcs);
     memset(nodes, 0, s->graph->nnodes * sizeof *nodes);
     for (size_t i = narcs; i-- > 0;)
         nodes[s->order[i].key].visit = i; /* its first arc */
     size_t nqueued = ok;
-    for (size_t next = 0; next < nqueued; next++) {
-        uint32_t node = queue[next];
+    size_t nput_off = 0;
+    for (size_t next = 0, next_put_off = 0; next < nqueued || next_put_off < nput_off;) {
+        if (next == nqueued) {
+            reach(nodes, &s->order[put_off[next_put_off++]], queue, &nqueued);
+            continue;
+        }
+        uint32_t node = queue[next++];
         for (size_t i = nodes[node].visit; i < narcs && s->order[i].key == node; i++) {
-            uint32_t reached = other_end(s->order[i].pointer, node);
-            if (reached && !nodes[reached].up) {
-                nodes[reached].up = s->order[i].pointer;
-                queue[nqueued++] = reached;
-            }
+            if (((const struct pk_flow_arc *)s->order[i].pointer)->count < 1)
+                put_off[nput_off++] = i;
+            else
+                reach(nodes, &s->order[i], queue, &nqueued);
         }
     }
     while (nqueued-- > 1) {
@@ -169,6 +186,7 @@ static bool raise_ways(struct solver *s, bool is_backwards)
             nearer->count = PK_MAX(nearer->count, 1);
     }
     free(queue);
+    free(put_off);
     return ok;
 }
 

@@ -28,8 +28,8 @@ struct pk_flow_graph {
 };
 
 /*
- * Sets each arc's count. A block with samples gets at least 1, as do the arcs on the shortest way
- * to it and from it. False if memory runs out.
+ * Sets each arc's count. A block with samples gets at least 1, as do the arcs on one way to it
+ * and from it. False if memory runs out.
  */
 PK_MUST_USE bool pk_find_flow(struct pk_flow_graph *graph);
 

@@ -58,6 +58,7 @@ static void decompress(struct pk_recording *recording, struct pk_cursor *c, uint
 {
     struct pk_perf_data *data = recording->state;
     ZSTD_inBuffer in = {pk_cursor_take(c, nbytes, 1, "compressed records"), (size_t)nbytes};
+    data->is_compressed = true;
     if (!data->decompressor)
         data->decompressor = ZSTD_createDCtx();
     for (bool is_full = true; is_full || in.pos < in.size;) {

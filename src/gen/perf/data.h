@@ -17,7 +17,7 @@ enum { PK_RECORD_HEADER_NBYTES = 8 };
 
 struct pk_perf_data {
     struct pk_events events;
-    bool is_begun, is_at_end, is_for_pipes;
+    bool is_begun, is_at_end, is_for_pipes, is_compressed;
     bool is_unfinished;        /* its header says so, and it may end anywhere */
     uint64_t pending_features; /* a bit for each; a stream brings them after its records */
     pk_part_list parts;

@@ -231,6 +231,16 @@ enum pk_sample_content pk_choose_events(struct pk_events *events, bool needs_sam
     return best->content;
 }
 
+bool pk_counts_incidents(const struct pk_events *events)
+{
+    for (size_t i = 0; i < events->all.count; i++) {
+        const struct pk_event *event = events->all.items[i];
+        if (event->is_counted)
+            return event->content == PK_CONTENT_ADDRESSES && is_incidental(event);
+    }
+    return false;
+}
+
 bool pk_stacks_are_left_out(const struct pk_events *events)
 {
     for (size_t i = 0; i < events->all.count; i++) {

@@ -54,6 +54,9 @@ void pk_read_event_names(struct pk_events *events, struct pk_cursor *c);
  */
 enum pk_sample_content pk_choose_events(struct pk_events *events, bool needs_samples);
 
+/* Whether all that is counted is where faults, misses or tracepoints happened. */
+bool pk_counts_incidents(const struct pk_events *events);
+
 /* Whether a counted event has call stacks, but without the frames of the binary. */
 bool pk_stacks_are_left_out(const struct pk_events *events);
 

@@ -44,7 +44,8 @@ static struct pk_error *check_samples(const struct pk_recording *recording,
     if (is_in_doubt && yield.nmid_instruction >= PK_MIN_EVIDENCE &&
         yield.nmid_instruction > yield.nused / 3)
         return pk_errorf(PK_ERR_CONFLICT,
-                         "%s: %" PRIu64 " samples fall within instructions of %s, so it cannot be "
+                         "%s: %" PRIu64
+                         " samples fall in the middle of an instruction of %s, so it cannot be "
                          "the build that ran; give that one, or record again",
                          path, yield.nmid_instruction, binary);
     if (recording->format == &pk_perf_script_format && recording->content == PK_CONTENT_STACKS &&
@@ -54,12 +55,26 @@ static struct pk_error *check_samples(const struct pk_recording *recording,
                          "%s: no call stack starts in %s; perf 6.1 prints them as offsets in the "
                          "file, so give perf.data itself, or --ignore-stack-samples",
                          path, binary);
-    if (recording->format == &pk_perf_data_format && !yield.nread &&
-        ((const struct pk_perf_data *)recording->state)->has_trace)
+    if (recording->format != &pk_perf_data_format)
+        return NULL;
+    const struct pk_perf_data *data = recording->state;
+    if (!yield.nread && data->has_trace)
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "%s: it has a hardware trace and no samples; make those with perf inject "
                          "--itrace=i100usl --strip",
                          path);
+    if (yield.nused && pk_counts_incidents(&data->events))
+        return pk_errorf(
+            PK_ERR_UNSUPPORTED,
+            "%s: its samples are of faults, misses or tracepoints, which do not say how "
+            "often code runs; record cycles or cpu-clock, or add -b",
+            path);
+    if (yield.nused && is_in_doubt && mappings->binary->elf.build_id.length &&
+        (data->is_for_pipes || data->is_compressed))
+        pk_notef(recording->request.listener, PK_NOTE_WARNING,
+                 "%s: it has no build id for %s, so make sure that this is the build that ran; "
+                 "perf record --buildid-mmap lets gen check that",
+                 path, binary);
     return NULL;
 }
 
