@@ -24,7 +24,9 @@ def replay(prepared, tmp_path):
     def statuses(target, data):
         write(target.file, data)
         results = [profkit(*line.split(), status=None) for line in target.lines.split(";")]
-        assert all(result.status == 0 or result.err for result in results)
+        for line, result in zip(target.lines.split(";"), results):
+            report = result.out if line.startswith("check") else ""
+            assert result.status == 0 or result.err or report
         return [result.status for result in results]
 
     return statuses

@@ -313,7 +313,7 @@ struct pk_error *pk_raw_check_counts(const struct pk_raw_reader *reader, const s
         struct pk_unlikeness unlike =
             pk_compare_meanings(run->part.origin.flags, first->origin.flags);
         if (unlike.ours)
-            pk_cursor_fail(&c, PK_ERR_CONFLICT, PK_SAY_UNLIKE_COUNTS,
+            pk_cursor_fail(&c, PK_ERR_CONFLICT, unlike.wording,
                            (size_t)(run->part.records.data - file->data),
                            "one module in it has %s counts, and an earlier one %s counts; build "
                            "them alike, or give each a file of its own with %%m",
