@@ -2,8 +2,9 @@
 import re
 from pathlib import Path
 
+from gen import walks
 from gen.recursion import with_recursive_calls
-from support.files import read
+from support.files import read, write
 from support.tools import ROOT, profkit, refusal, run
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -89,3 +90,7 @@ def heads_in(text):
 def summary_in(err):
     """The numbers of samples read, used and dropped."""
     return tuple(map(int, re.search(r"(\d+) read, (\d+) used, (\d+) dropped", err).groups()))
+
+
+def profile_of(code, samples, stacks=False):
+    return gen("app", write("text", walks.script(code, samples, stacks))).out

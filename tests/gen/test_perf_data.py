@@ -1,5 +1,4 @@
 """perf.data, from an independent writer and from the tracer."""
-import shutil
 from dataclasses import replace
 from random import Random
 
@@ -8,7 +7,7 @@ import pytest
 from gen import recordings as perf
 from gen import walks
 from gen.recordings import Event, as_file, as_pipe
-from gen.running import gen, gen_refusal, llvm_gen, summary_in
+from gen.running import gen, gen_refusal, llvm_gen, profile_of, summary_in
 from support.files import write
 from support.tools import run
 
@@ -16,17 +15,8 @@ BIAS, OTHER_BIAS = 0x5555_0000_0000, 0x5612_3450_0000
 
 
 @pytest.fixture
-def code(workshop):
-    return walks.Code(shutil.copy(workshop.usual("dwarf")[0], "app"))
-
-
-@pytest.fixture
 def samples(code):
     return walks.walk(code, Random(3), 1500)
-
-
-def profile_of(code, samples, stacks=False):
-    return gen("app", write("text", walks.script(code, samples, stacks))).out
 
 
 def records_of(event, code, samples, **mapping):

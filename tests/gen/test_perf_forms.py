@@ -2,7 +2,6 @@
 import gzip
 import json
 import os
-import shutil
 from dataclasses import replace
 from random import Random
 
@@ -11,7 +10,7 @@ import pytest
 from gen import recordings as perf
 from gen import walks
 from gen.recordings import Event, as_file, as_pipe
-from gen.running import build, gen, gen_refusal, summary_in
+from gen.running import build, gen, gen_refusal, profile_of, summary_in
 from support.files import read, write
 from support.tools import profkit, refusal
 
@@ -21,17 +20,8 @@ STRANGER = b"\x12" * 20
 
 
 @pytest.fixture
-def code(workshop):
-    return walks.Code(shutil.copy(workshop.usual("dwarf")[0], "app"))
-
-
-@pytest.fixture
 def samples(code):
     return walks.walk(code, Random(3), 300)
-
-
-def profile_of(code, samples, stacks=False):
-    return gen("app", write("text", walks.script(code, samples, stacks))).out
 
 
 def estimate_of(code, samples):
