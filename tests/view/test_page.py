@@ -37,8 +37,9 @@ class Page:
         return self.value(f"[...document.querySelectorAll('{selector}')].map(e => e.textContent)")
 
     def find(self, selector, text=""):
-        return next(found for found in self.driver.find_elements("css selector", selector)
-                    if text in found.get_attribute("textContent"))
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])]"
+            ".find(e => e.textContent.includes(arguments[1]))", selector, text)
 
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
@@ -218,3 +219,11 @@ def test_every_kind_at_each_width_and_in_each_theme(page, width, scheme):
 def test_an_empty_profile(page):
     page.open(write("nothing", ""))
     assert page.find("main").text.startswith("The profile is empty: it has no counts.")
+
+
+def test_loading_draws_the_flame_graph_once(page):
+    page.open(contexts())
+    page.value("void(window.first = byId('flame').firstChild)")
+    page.driver.execute_async_script(
+        "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+    assert page.value("first.isConnected && first.width === byId('flame').clientWidth")

@@ -262,7 +262,7 @@ static const char *parse_line(struct parser *p)
         return text;
     }
     if (!has_hex_prefix(text)) {
-        uint64_t address;
+        uint64_t address = 0;
         const char *end = take_hex(text, &address);
         while (end && text == p->line && (unsigned)(*end - '0') <= 9) /* a very large count */
             end++;
