@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/sink.h"
+#include "io/sink.h"
 
 /* How every options struct begins. */
 struct head {

@@ -2,8 +2,8 @@
 #include "api/call.h"
 #include "api/handle.h"
 #include "gen/job.h"
-#include "sample/addition.h"
-#include "sample/write.h"
+#include "sample/format/write.h"
+#include "sample/merge/addition.h"
 
 struct job {
     const char *binary;

@@ -1,6 +1,6 @@
 #include "api/handle.h"
 
-#include "sample/addition.h"
+#include "sample/merge/addition.h"
 
 struct pk_profile *pk_handle_new(void)
 {

@@ -1,10 +1,10 @@
 /* read.c - opening and merging. To open is to merge one input. */
 #include <stdio.h>
 
-#include "analysis/correct/normalize.h"
 #include "api/call.h"
 #include "api/handle.h"
-#include "instr/salvage.h"
+#include "instr/merge/salvage.h"
+#include "profile/normalize.h"
 
 struct job {
     const struct pk_merge_input *given;

@@ -1,5 +1,5 @@
 /* transform.c - new profiles from old ones. */
-#include "analysis/correct/subtract.h"
+#include "analysis/compare/subtract.h"
 #include "api/call.h"
 #include "api/handle.h"
 #include "instr/meaning.h"

@@ -1,10 +1,10 @@
 /* write.c - writing, to a path or to memory. */
-#include "sample/write.h"
+#include "sample/format/write.h"
 
 #include "api/call.h"
 #include "api/handle.h"
-#include "base/file.h"
-#include "base/output.h"
+#include "io/file.h"
+#include "io/output.h"
 #include "memprof/format/yaml_writer.h"
 
 struct job {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/pages.h"
+#include "os/pages.h"
 
 enum { FIRST_BLOCK_NBYTES = 1 << 10, GROWTH_FACTOR = 16 };
 

@@ -9,7 +9,7 @@
 
 #include <sanitizer/asan_interface.h>
 
-#include "base/compiler.h"
+#include "os/compiler.h"
 
 struct pk_arena {
     uint8_t *next; /* the unused part of the current block */

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/compiler.h"
+#include "os/compiler.h"
 
 #define PK_HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 

@@ -7,7 +7,7 @@
 #ifndef PK_BASE_KERNELS_H
 #define PK_BASE_KERNELS_H
 
-#include "base/compiler.h"
+#include "os/compiler.h"
 
 /* A mask repeats after a multiple of this many words. */
 enum { PK_MASK_UNIT_NWORDS = 4 };

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/compiler.h"
+#include "os/compiler.h"
 
 /* Borrowed bytes, with no NUL after them. */
 struct pk_text {

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "base/compiler.h"
+#include "os/compiler.h"
 
 #include "base/error.h"
 

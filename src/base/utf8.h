@@ -2,7 +2,7 @@
 #ifndef PK_BASE_UTF8_H
 #define PK_BASE_UTF8_H
 
-#include "base/compiler.h"
+#include "os/compiler.h"
 
 #define PK_REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/compiler.h"
+#include "os/compiler.h"
 
 #define PK_VEC(type)             \
     struct {                     \

@@ -3,9 +3,9 @@
 #define PK_CLI_COMMAND_H
 
 #include "analysis/compare/pair.h"
-#include "base/output.h"
 #include "cli/console.h"
 #include "cli/guard.h"
+#include "io/output.h"
 
 struct pk_invocation {
     const char *program; /* the last part of the name that it was run by */

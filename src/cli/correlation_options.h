@@ -3,7 +3,7 @@
 #define PK_CLI_CORRELATION_OPTIONS_H
 
 #include "cli/options.h"
-#include "instr/correlate/correlator.h"
+#include "instr/raw/correlator.h"
 
 struct pk_correlation_args {
     pk_word_list debug_infos, binaries, directories;

@@ -7,9 +7,9 @@
 #ifndef PK_CLI_DESTINATION_H
 #define PK_CLI_DESTINATION_H
 
-#include "base/lock.h"
-#include "base/output.h"
-#include "common/inputs.h"
+#include "input/inputs.h"
+#include "io/lock.h"
+#include "io/output.h"
 
 struct pk_destination {
     const char *path;

@@ -4,7 +4,7 @@
 #ifndef PK_CLI_FORMAT_OPTIONS_H
 #define PK_CLI_FORMAT_OPTIONS_H
 
-#include "sample/write.h"
+#include "sample/format/write.h"
 
 // clang-format off
 

@@ -3,7 +3,7 @@
 #define PK_CLI_GUARD_H
 
 #include "cli/options.h"
-#include "common/inputs.h"
+#include "input/inputs.h"
 
 /* Each of these is an error if writing to output would replace what it is given. */
 struct pk_error *pk_guard_paths(const char *const *paths, size_t npaths, const char *output);

@@ -2,7 +2,7 @@
 #ifndef PK_CLI_HEAP_OPTIONS_H
 #define PK_CLI_HEAP_OPTIONS_H
 
-#include "memprof/merge.h"
+#include "memprof/merge/merge.h"
 
 /* Rows for a command's table. ARG is its macro for a member, and its struct has profiled_binaries
  * and a struct pk_heap_options named heap. */

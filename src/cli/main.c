@@ -10,7 +10,7 @@
 #include "cli/describe.h"
 #include "cli/response_files.h"
 #include "cli/stack.h"
-#include "instr/formats.h"
+#include "instr/versions.h"
 
 #define ORACLE_MINOR_AND_PATCH "1.8"
 

@@ -1,7 +1,7 @@
 /* release.c - which LLVM release the user means. */
 #include "base/text.h"
 #include "cli/command.h"
-#include "instr/formats.h"
+#include "instr/versions.h"
 
 struct pk_error *pk_chosen_release(const char *flag, const char *program, unsigned *release)
 {

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/lines.h"
+#include "io/lines.h"
 
 enum { MAX_DEPTH = 32 };
 

@@ -3,7 +3,7 @@
 #define PK_CLI_SAMPLE_OPTIONS_H
 
 #include "cli/options.h"
-#include "sample/read.h"
+#include "sample/format/read.h"
 #include "sample/summarize.h"
 
 enum { PK_LAST_DISCRIMINATOR_PASS = 4 };

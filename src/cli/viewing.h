@@ -2,10 +2,10 @@
 #ifndef PK_CLI_VIEWING_H
 #define PK_CLI_VIEWING_H
 
+#include "analysis/outline/outline.h"
 #include "cli/command.h"
 #include "cli/correlation_options.h"
 #include "cli/format_options.h"
-#include "outline/outline.h"
 #include "view/text/terminal.h"
 
 /* A command's struct starts with this, so that the offsets in the rows below hold for it too. */

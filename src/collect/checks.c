@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "collect/spool.h"
-#include "instr/read.h"
+#include "instr/format/read.h"
 
 static struct pk_error *check_magic(const char *output)
 {

@@ -6,12 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/output.h"
 #include "collect/checks.h"
 #include "collect/count.h"
 #include "collect/journal.h"
 #include "collect/locks.h"
 #include "collect/untag.h"
+#include "io/output.h"
 
 enum {
     BATCH_NBYTES = 48 << 20,

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "collect/journal.h"
+#include "instr/format/read.h"
 #include "instr/merge/layout_sums.h"
-#include "instr/read.h"
 
 struct sum {
     uint8_t *bytes;     /* a copy of the first run */

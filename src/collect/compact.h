@@ -8,7 +8,7 @@
 #define PK_COLLECT_COMPACT_H
 
 #include "collect/intake.h"
-#include "instr/format/raw_reader.h"
+#include "instr/raw/reader.h"
 
 /* It keeps layouts from one round to the next. A zeroed struct is ready. */
 struct pk_compactor {

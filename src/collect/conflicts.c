@@ -1,7 +1,7 @@
 #include "collect/conflicts.h"
 
+#include "instr/format/read.h"
 #include "instr/merge/shapes.h"
-#include "instr/read.h"
 
 /* The size that an input has given a part. It lapses if that input gets a fault. */
 struct claim {

@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/writers.h"
-#include "instr/read.h"
+#include "instr/format/read.h"
+#include "os/writers.h"
 
 enum state { NOT_OURS, EMPTY, INDEXED, FINISHED, MAYBE_MAPPED, BUSY, UNKNOWN };
 

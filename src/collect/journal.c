@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/names.h"
-#include "base/sink.h"
+#include "io/file.h"
+#include "io/sink.h"
 
 #define JOURNAL_NAME "journal"
 #define DRAFT_NAME "draft"

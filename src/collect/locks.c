@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/lock.h"
+#include "io/lock.h"
 
 /* A folder may be both one's directory and another's place for an output. */
 enum byte { DIRECTORY_BYTE, OUTPUT_BYTE };

@@ -19,7 +19,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
-#include "base/walk.h"
+#include "io/walk.h"
 
 #define PK_DAMAGED_NAME "profkit-damaged"
 

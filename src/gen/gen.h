@@ -11,8 +11,8 @@
 
 #include "gen/count/runs.h"
 #include "gen/perf/counting.h"
+#include "sample/format/read.h"
 #include "sample/passes/preinline.h"
-#include "sample/read.h"
 #include "sample/summarize.h"
 
 enum pk_gen_input { PK_GEN_RECORDINGS, PK_GEN_RUNS, PK_GEN_PROFILE };

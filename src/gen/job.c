@@ -1,7 +1,7 @@
 #include "gen/job.h"
 
 #include "gen/warnings.h"
-#include "sample/merge.h"
+#include "sample/merge/merge.h"
 
 #define SAY_LEFT_OUT "it is left out of the profile: "
 

@@ -7,7 +7,7 @@
 #ifndef PK_INSTR_MEANING_H
 #define PK_INSTR_MEANING_H
 
-#include "instr/formats.h"
+#include "instr/versions.h"
 
 /* An else has no counter, but is the count before its if less that of the body. */
 #define PK_WHY_NO_FRACTIONS                                                                       \

@@ -2,12 +2,12 @@
 #ifndef PK_INSTR_PROFILE_H
 #define PK_INSTR_PROFILE_H
 
+#include "base/filter.h"
 #include "base/map.h"
+#include "base/summary.h"
 #include "base/vec.h"
-#include "common/filter.h"
-#include "common/summary.h"
-#include "instr/formats.h"
 #include "instr/record.h"
+#include "instr/versions.h"
 
 enum pk_encoding { PK_ENCODING_TEXT, PK_ENCODING_RAW, PK_ENCODING_INDEXED, PK_NENCODINGS };
 

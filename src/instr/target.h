@@ -9,8 +9,8 @@
 #define PK_INSTR_TARGET_H
 
 #include "instr/profile.h"
-#include "memprof/formats.h"
 #include "memprof/profile.h"
+#include "memprof/versions.h"
 
 /* What the user asked for. */
 struct pk_target {

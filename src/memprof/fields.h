@@ -2,7 +2,7 @@
 #ifndef PK_MEMPROF_FIELDS_H
 #define PK_MEMPROF_FIELDS_H
 
-#include "base/compiler.h"
+#include "os/compiler.h"
 
 /* As files number them. Only those that profkit looks into have names. */
 enum pk_heap_field {

@@ -3,8 +3,8 @@
 #define PK_OBJECT_ELF_H
 
 #include "base/arena.h"
-#include "base/cursor.h"
 #include "base/vec.h"
+#include "io/cursor.h"
 #include "object/fetch.h"
 
 #define PK_SAY_NOT_AN_OBJECT "The file was not recognized as a valid object file"

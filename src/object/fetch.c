@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/loader.h"
-#include "base/sink.h"
+#include "io/sink.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 /* Linking it would load thirty libraries into every process: longer than most merges take. */

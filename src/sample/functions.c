@@ -1,6 +1,6 @@
 #include "sample/functions.h"
 
-#include "base/pages.h"
+#include "os/pages.h"
 #include "sample/counts.h"
 
 bool pk_functions_init(struct pk_functions *functions)

@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 
-#include "base/sink.h"
-#include "common/renames.h"
+#include "input/renames.h"
+#include "io/sink.h"
 
 struct pk_functions {
     struct pk_names *names;

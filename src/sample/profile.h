@@ -2,7 +2,7 @@
 #ifndef PK_SAMPLE_PROFILE_H
 #define PK_SAMPLE_PROFILE_H
 
-#include "common/summary.h"
+#include "base/summary.h"
 #include "sample/functions.h"
 #include "sample/tree.h"
 

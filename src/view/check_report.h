@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_CHECK_REPORT_H
 #define PK_VIEW_CHECK_REPORT_H
 
-#include "analysis/check.h"
-#include "base/sink.h"
+#include "analysis/check/check.h"
+#include "io/sink.h"
 
 struct pk_check_totals {
     size_t nbad, nwith_remarks;

@@ -1,6 +1,6 @@
 #include "sample/contexts.h"
-#include "sample/read.h"
-#include "sample/write.h"
+#include "sample/format/read.h"
+#include "sample/format/write.h"
 #include "unit.h"
 
 struct fixture {

@@ -1,4 +1,4 @@
-#include "base/cursor.h"
+#include "io/cursor.h"
 #include "unit.h"
 
 static const uint8_t counting[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14};

@@ -2,8 +2,8 @@
 
 #include "analysis/compare/partners.h"
 #include "base/threads.h"
+#include "instr/format/read.h"
 #include "instr/meaning.h"
-#include "instr/read.h"
 
 static struct pk_error *find_kind(struct pk_pair *pair)
 {

@@ -2,8 +2,8 @@
 #ifndef PK_ANALYSIS_COMPARE_PAIR_H
 #define PK_ANALYSIS_COMPARE_PAIR_H
 
-#include "analysis/identify.h"
-#include "analysis/profile.h"
+#include "input/identify.h"
+#include "profile/profile.h"
 
 struct pk_pair_options {
     enum pk_profile_kind kind; /* unknown to go by content */

@@ -5,7 +5,7 @@
 #include "cli/sample_options.h"
 #include "gen/job.h"
 #include "gen/perf/directory.h"
-#include "sample/write.h"
+#include "sample/format/write.h"
 
 struct gen_args {
     struct pk_gen_options gen;

@@ -2,8 +2,6 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "analysis/correct/normalize.h"
-#include "analysis/correct/supplement.h"
 #include "cli/command.h"
 #include "cli/correlation_options.h"
 #include "cli/destination.h"
@@ -11,8 +9,10 @@
 #include "cli/heap_options.h"
 #include "cli/sample_options.h"
 #include "instr/merge/merge.h"
-#include "instr/salvage.h"
-#include "sample/merge.h"
+#include "instr/merge/salvage.h"
+#include "profile/normalize.h"
+#include "profile/supplement.h"
+#include "sample/merge/merge.h"
 #include "sample/passes/reshape.h"
 
 struct merge_args {

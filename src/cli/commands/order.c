@@ -1,7 +1,7 @@
 /* order.c - the order command. */
 #include "cli/command.h"
-#include "common/kinds.h"
-#include "instr/read.h"
+#include "input/kinds.h"
+#include "instr/format/read.h"
 #include "instr/wording.h"
 #include "view/llvm/order_listing.h"
 

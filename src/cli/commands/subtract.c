@@ -1,5 +1,5 @@
 /* subtract.c - the subtract command. */
-#include "analysis/correct/subtract.h"
+#include "analysis/compare/subtract.h"
 
 #include "cli/command.h"
 #include "cli/destination.h"

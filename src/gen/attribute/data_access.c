@@ -5,9 +5,9 @@
  */
 #include <elf.h>
 
-#include "base/lines.h"
 #include "gen/attribute/body.h"
 #include "gen/gen.h"
+#include "io/lines.h"
 
 struct reader {
     struct pk_gen *gen;

@@ -3,8 +3,8 @@
 #include <elf.h>
 
 #include "object/source_files.h"
+#include "sample/format/write.h"
 #include "sample/statics.h"
-#include "sample/write.h"
 
 static bool is_made_by(const struct pk_unit *unit, const char *prefix)
 {

@@ -1,7 +1,7 @@
 #include "gen/count/edges.h"
 
-#include "base/pages.h"
 #include "base/threads.h"
+#include "os/pages.h"
 
 enum { FIRST_NSLOTS = 1 << 10, LOOKAHEAD = 16 };
 

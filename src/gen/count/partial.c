@@ -1,6 +1,6 @@
 #include "gen/count/partial.h"
 
-#include "base/cursor.h"
+#include "io/cursor.h"
 
 #define SAY_BAD_PARTIAL "Invalid partial counts"
 

@@ -7,8 +7,8 @@
 #ifndef PK_GEN_COUNT_PARTIAL_H
 #define PK_GEN_COUNT_PARTIAL_H
 
-#include "base/sink.h"
 #include "gen/count/counter.h"
+#include "io/sink.h"
 
 #define PK_PARTIAL_MAGIC "\xffpkcount"
 

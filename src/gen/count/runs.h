@@ -8,9 +8,9 @@
 #ifndef PK_GEN_COUNT_RUNS_H
 #define PK_GEN_COUNT_RUNS_H
 
-#include "base/sink.h"
 #include "gen/binary/scopes.h"
 #include "gen/count/counter.h"
+#include "io/sink.h"
 
 struct pk_runs_options {
     struct pk_depth_limits limits;

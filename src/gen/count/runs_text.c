@@ -7,9 +7,9 @@
  *       1                  the number of branches
  *       7c5->790:11
  */
-#include "base/lines.h"
 #include "gen/count/runs.h"
 #include "gen/warnings.h"
+#include "io/lines.h"
 #include "sample/contexts.h"
 
 #define SAY_BAD_RUNS "Invalid raw profile"

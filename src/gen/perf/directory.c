@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/file.h"
 #include "gen/perf/magic.h"
+#include "io/file.h"
 
 #define HEADER_NAME "data"
 

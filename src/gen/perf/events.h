@@ -2,8 +2,8 @@
 #ifndef PK_GEN_PERF_EVENTS_H
 #define PK_GEN_PERF_EVENTS_H
 
-#include "base/cursor.h"
 #include "gen/count/counter.h"
+#include "io/cursor.h"
 
 #define PK_SAY_BAD_DATA "Invalid perf data"
 

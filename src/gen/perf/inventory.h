@@ -3,7 +3,7 @@
 #define PK_GEN_PERF_INVENTORY_H
 
 #include "base/arena.h"
-#include "base/file.h"
+#include "io/file.h"
 
 struct pk_listed_event {
     const char *name;

@@ -1,6 +1,6 @@
 #include "gen/perf/magic.h"
 
-#include "base/stream.h"
+#include "io/stream.h"
 
 bool pk_starts_perf_data(const void *bytes, size_t nbytes)
 {

@@ -2,9 +2,9 @@
 #ifndef PK_GEN_PERF_MAPPINGS_H
 #define PK_GEN_PERF_MAPPINGS_H
 
-#include "base/sink.h"
 #include "gen/binary/binary.h"
 #include "gen/perf/placements.h"
+#include "io/sink.h"
 
 #define PK_EVERY_PROCESS UINT64_MAX
 

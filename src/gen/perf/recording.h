@@ -7,9 +7,9 @@
 #ifndef PK_GEN_PERF_RECORDING_H
 #define PK_GEN_PERF_RECORDING_H
 
-#include "base/stream.h"
 #include "gen/count/counter.h"
 #include "gen/perf/mappings.h"
+#include "io/stream.h"
 
 enum { PK_BLOCK_NBYTES = 256 << 10 }; /* it stays in a core's own cache */
 

@@ -1,5 +1,5 @@
-#include "base/lines.h"
 #include "gen/perf/script.h"
+#include "io/lines.h"
 
 enum { MAX_SAMPLE_MIB = 16 };
 

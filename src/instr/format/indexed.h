@@ -7,9 +7,9 @@
 #ifndef PK_INSTR_FORMAT_INDEXED_H
 #define PK_INSTR_FORMAT_INDEXED_H
 
-#include "instr/format/name_chunks.h"
-#include "instr/format/sections.h"
-#include "memprof/merge.h"
+#include "instr/raw/name_chunks.h"
+#include "instr/raw/sections.h"
+#include "memprof/merge/merge.h"
 
 enum { PK_SUMMARY_NFIELDS = 6, PK_SUMMARY_CUTOFF_NWORDS = 3 };
 

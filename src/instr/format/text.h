@@ -7,9 +7,9 @@
 #ifndef PK_INSTR_FORMAT_TEXT_H
 #define PK_INSTR_FORMAT_TEXT_H
 
-#include "base/file.h"
-#include "base/sink.h"
 #include "instr/profile.h"
+#include "io/file.h"
+#include "io/sink.h"
 
 /* Stands for a target that has no name in the profile. */
 #define PK_EXTERNAL_SYMBOL "** External Symbol **"

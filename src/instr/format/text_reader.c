@@ -1,8 +1,8 @@
 #include <strings.h>
 
-#include "base/lines.h"
 #include "instr/format/text.h"
 #include "instr/wording.h"
+#include "io/lines.h"
 
 struct reader {
     struct pk_lines lines;

@@ -1,5 +1,5 @@
-#include "base/lines.h"
 #include "instr/format/text.h"
+#include "io/lines.h"
 
 void pk_put_name_of(struct pk_sink *sink, const struct pk_map *by_md5, uint64_t md5,
                     const char *fallback)

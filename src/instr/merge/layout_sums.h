@@ -8,8 +8,8 @@
 #ifndef PK_INSTR_MERGE_LAYOUT_SUMS_H
 #define PK_INSTR_MERGE_LAYOUT_SUMS_H
 
-#include "instr/format/raw_reader.h"
 #include "instr/merge/totals.h"
+#include "instr/raw/reader.h"
 
 enum pk_sum_result { PK_SUM_ADDED, PK_SUM_DECLINED, PK_SUM_OUT_OF_MEMORY };
 

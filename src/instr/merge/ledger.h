@@ -10,11 +10,11 @@
 
 #include <pthread.h>
 
-#include "common/inputs.h"
+#include "input/inputs.h"
 #include "instr/meaning.h"
 #include "instr/merge/reservoir.h"
 #include "instr/target.h"
-#include "memprof/merge.h"
+#include "memprof/merge/merge.h"
 
 struct pk_outcome {
     struct pk_error *fault; /* makes the input count as invalid */

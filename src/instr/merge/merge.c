@@ -1,11 +1,11 @@
 #include "instr/merge/merge.h"
 
-#include "common/schedule.h"
-#include "instr/adapt.h"
+#include "input/schedule.h"
 #include "instr/format/indexed.h"
 #include "instr/format/text.h"
 #include "instr/merge/resolve.h"
 #include "instr/merge/worker.h"
+#include "instr/passes/adapt.h"
 
 struct pk_instr_merge {
     struct pk_names *names;

@@ -7,12 +7,12 @@
 #ifndef PK_INSTR_MERGE_MERGE_H
 #define PK_INSTR_MERGE_MERGE_H
 
-#include "base/sink.h"
-#include "common/inputs.h"
-#include "instr/correlate/correlator.h"
+#include "input/inputs.h"
 #include "instr/pseudo.h"
+#include "instr/raw/correlator.h"
 #include "instr/target.h"
-#include "memprof/merge.h"
+#include "io/sink.h"
+#include "memprof/merge/merge.h"
 
 enum { PK_DEFAULT_MAX_NTRACES = 100, PK_DEFAULT_MAX_TRACE_LENGTH = 10000 };
 

@@ -8,7 +8,7 @@
 #ifndef PK_INSTR_MERGE_SHAPES_H
 #define PK_INSTR_MERGE_SHAPES_H
 
-#include "common/inputs.h"
+#include "input/inputs.h"
 #include "instr/merge/totals.h"
 
 /* The parts of a record that have a shape: each kind of value, and these. */

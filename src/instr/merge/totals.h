@@ -8,7 +8,7 @@
 #define PK_INSTR_MERGE_TOTALS_H
 
 #include "base/threads.h"
-#include "common/renames.h"
+#include "input/renames.h"
 #include "instr/profile.h"
 
 /* Where some records came from. */

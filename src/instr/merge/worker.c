@@ -1,6 +1,6 @@
 #include "instr/merge/worker.h"
 
-#include "instr/read.h"
+#include "instr/format/read.h"
 
 void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer, struct pk_chunk_cache *cache,
                      const struct pk_renames *renames)

@@ -1,7 +1,7 @@
 /*
  * data_access_section.c - names, then the cold literals, then records that refer to names by index.
  */
-#include "base/deflate.h"
+#include "io/deflate.h"
 #include "memprof/format/indexed.h"
 #include "memprof/wording.h"
 

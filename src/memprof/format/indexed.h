@@ -9,9 +9,9 @@
 #ifndef PK_MEMPROF_FORMAT_INDEXED_H
 #define PK_MEMPROF_FORMAT_INDEXED_H
 
-#include "base/cursor.h"
-#include "base/sink.h"
-#include "memprof/read.h"
+#include "io/cursor.h"
+#include "io/sink.h"
+#include "memprof/format/read.h"
 #include "memprof/summary.h"
 
 enum { PK_HEAP_SUMMARY_NFIELDS = sizeof(struct pk_heap_summary) / sizeof(uint64_t) };

@@ -8,8 +8,8 @@
 #ifndef PK_MEMPROF_FORMAT_RAW_DUMPS_H
 #define PK_MEMPROF_FORMAT_RAW_DUMPS_H
 
-#include "base/cursor.h"
-#include "memprof/read.h"
+#include "io/cursor.h"
+#include "memprof/format/read.h"
 
 struct pk_raw_context {
     uint64_t id;

@@ -1,5 +1,5 @@
 /* raw_listing.c - a raw heap profile, with its segments, names and histograms. */
-#include "base/yaml.h"
+#include "io/yaml.h"
 #include "memprof/format/yaml_writer.h"
 #include "object/elf.h"
 

@@ -9,8 +9,8 @@
 
 #include <yaml.h>
 
-#include "base/lines.h"
 #include "base/vec.h"
+#include "io/lines.h"
 
 struct pk_yaml_reader {
     const struct pk_file *file;

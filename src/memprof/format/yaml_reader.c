@@ -1,6 +1,6 @@
 /* yaml_reader.c - the form in which people write heap profiles, and "show" lists them. */
+#include "memprof/format/read.h"
 #include "memprof/format/yaml_events.h"
-#include "memprof/read.h"
 #include "memprof/wording.h"
 
 struct reader {

@@ -1,7 +1,7 @@
 #include "memprof/format/yaml_writer.h"
 
 #include "base/sort.h"
-#include "base/yaml.h"
+#include "io/yaml.h"
 
 static void put_summary(struct pk_sink *sink, const struct pk_heap_summary *summary)
 {

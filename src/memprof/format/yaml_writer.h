@@ -2,7 +2,7 @@
 #ifndef PK_MEMPROF_FORMAT_YAML_WRITER_H
 #define PK_MEMPROF_FORMAT_YAML_WRITER_H
 
-#include "base/sink.h"
+#include "io/sink.h"
 #include "memprof/summary.h"
 
 /* The thresholds serve a profile that has no summary of its own. False if memory runs out. */

@@ -1,4 +1,4 @@
-#include "base/deflate.h"
+#include "io/deflate.h"
 #include "sample/format/binary.h"
 #include "sample/format/search_trees.h"
 #include "sample/format/sections.h"

@@ -1,8 +1,8 @@
 /*
  * extensible_writer.c - builds each section in memory, since the table before them has their sizes.
  */
-#include "base/deflate.h"
 #include "base/threads.h"
+#include "io/deflate.h"
 #include "sample/contexts.h"
 #include "sample/format/binary.h"
 #include "sample/format/search_trees.h"

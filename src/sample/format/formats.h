@@ -2,11 +2,11 @@
 #ifndef PK_SAMPLE_FORMAT_FORMATS_H
 #define PK_SAMPLE_FORMAT_FORMATS_H
 
-#include "base/cursor.h"
+#include "io/cursor.h"
+#include "sample/format/read.h"
+#include "sample/format/write.h"
 #include "sample/order.h"
-#include "sample/read.h"
 #include "sample/wording.h"
-#include "sample/write.h"
 
 /* One file on its way into an empty profile. */
 struct pk_sample_reading {

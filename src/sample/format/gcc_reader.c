@@ -1,4 +1,4 @@
-#include "common/kinds.h"
+#include "input/kinds.h"
 #include "sample/format/binary.h"
 #include "sample/format/gcc.h"
 #include "sample/statics.h"

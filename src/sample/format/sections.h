@@ -2,8 +2,8 @@
 #ifndef PK_SAMPLE_FORMAT_SECTIONS_H
 #define PK_SAMPLE_FORMAT_SECTIONS_H
 
-#include "base/cursor.h"
 #include "base/vec.h"
+#include "io/cursor.h"
 
 enum pk_section_type {
     PK_SECTION_INVALID,

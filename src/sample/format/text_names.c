@@ -1,6 +1,6 @@
 #include "sample/format/text_names.h"
 
-#include "base/lines.h"
+#include "io/lines.h"
 #include "sample/contexts.h"
 #include "sample/wording.h"
 

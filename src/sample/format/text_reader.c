@@ -8,7 +8,7 @@
  *       1: 600
  *      !CFGChecksum: 7      metadata, after the rest
  */
-#include "base/lines.h"
+#include "io/lines.h"
 #include "sample/contexts.h"
 #include "sample/format/formats.h"
 #include "sample/format/text_names.h"

@@ -8,7 +8,7 @@
 #ifndef PK_SAMPLE_PASSES_PASSES_H
 #define PK_SAMPLE_PASSES_PASSES_H
 
-#include "common/filter.h"
+#include "base/filter.h"
 #include "sample/profile.h"
 
 /*

@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_HOT_COLUMNS_H
 #define PK_VIEW_HOT_COLUMNS_H
 
-#include "outline/outline.h"
+#include "analysis/outline/outline.h"
 #include "view/text/json.h"
 #include "view/text/terminal.h"
 

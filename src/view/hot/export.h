@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_HOT_EXPORT_H
 #define PK_VIEW_HOT_EXPORT_H
 
-#include "base/sink.h"
-#include "outline/outline.h"
+#include "analysis/outline/outline.h"
+#include "io/sink.h"
 
 /* A line "OUTER;INNER COUNT" for each stack, as flamegraph.pl, inferno and speedscope read. */
 PK_MUST_USE bool pk_put_folded(struct pk_sink *sink, const struct pk_outline *outline);

@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_HOT_HEADING_H
 #define PK_VIEW_HOT_HEADING_H
 
-#include "outline/outline.h"
+#include "analysis/outline/outline.h"
 #include "view/json/document.h"
 #include "view/text/terminal.h"
 

@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_HOT_NAMES_H
 #define PK_VIEW_HOT_NAMES_H
 
-#include "outline/outline.h"
+#include "analysis/outline/outline.h"
 #include "view/text/demangle.h"
 #include "view/text/terminal.h"
 

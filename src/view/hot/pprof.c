@@ -4,7 +4,7 @@
  * A location is a function and a line in it, counted from its first. A stack's innermost one has
  * line 0, since a function's total is not divided among its lines.
  */
-#include "base/deflate.h"
+#include "io/deflate.h"
 #include "view/hot/export.h"
 #include "view/hot/heading.h"
 #include "view/hot/names.h"

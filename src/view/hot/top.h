@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_HOT_TOP_H
 #define PK_VIEW_HOT_TOP_H
 
-#include "outline/outline.h"
+#include "analysis/outline/outline.h"
 #include "view/text/terminal.h"
 
 struct pk_top_options {

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "outline/calls.h"
+#include "analysis/outline/calls.h"
 #include "view/hot/heading.h"
 
 struct sections {

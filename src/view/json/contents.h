@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_JSON_CONTENTS_H
 #define PK_VIEW_JSON_CONTENTS_H
 
-#include "instr/correlate/binary.h"
 #include "instr/profile.h"
+#include "instr/raw/binary.h"
 #include "memprof/profile.h"
 #include "sample/profile.h"
 #include "view/json/document.h"

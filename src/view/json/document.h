@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_JSON_DOCUMENT_H
 #define PK_VIEW_JSON_DOCUMENT_H
 
-#include "analysis/identify.h"
-#include "analysis/traits.h"
+#include "input/identify.h"
+#include "profile/traits.h"
 #include "view/text/demangle.h"
 #include "view/text/json.h"
 

@@ -1,6 +1,6 @@
 #include "view/llvm/debug_info_listing.h"
 
-#include "base/yaml.h"
+#include "io/yaml.h"
 
 #define INDENT "    "
 

@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_LLVM_DEBUG_INFO_LISTING_H
 #define PK_VIEW_LLVM_DEBUG_INFO_LISTING_H
 
-#include "base/sink.h"
-#include "instr/correlate/binary.h"
+#include "instr/raw/binary.h"
+#include "io/sink.h"
 
 struct pk_debug_info_listing {
     bool as_yaml; /* the binary must have been read with its sources */

@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_LLVM_INSTR_LISTING_H
 #define PK_VIEW_LLVM_INSTR_LISTING_H
 
-#include "base/sink.h"
 #include "instr/profile.h"
+#include "io/sink.h"
 
 struct pk_instr_listing {
     /* Which functions: */

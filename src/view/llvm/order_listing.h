@@ -3,7 +3,7 @@
 #define PK_VIEW_LLVM_ORDER_LISTING_H
 
 #include "analysis/order/order.h"
-#include "base/sink.h"
+#include "io/sink.h"
 
 /* The profile has the names. area is NULL if no traces were kept to test the order. */
 struct pk_error *pk_list_order(struct pk_sink *sink, const struct pk_function_order *order,

@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_LLVM_SAMPLE_LISTING_H
 #define PK_VIEW_LLVM_SAMPLE_LISTING_H
 
-#include "base/file.h"
+#include "io/file.h"
 #include "sample/order.h"
 
 struct pk_sample_listing {

@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_LLVM_SUMMARY_LISTING_H
 #define PK_VIEW_LLVM_SUMMARY_LISTING_H
 
-#include "base/sink.h"
-#include "common/summary.h"
+#include "base/summary.h"
+#include "io/sink.h"
 
 void pk_list_totals(struct pk_sink *sink, const struct pk_summary_totals *totals);
 void pk_list_cutoffs(struct pk_sink *sink, const struct pk_summary_totals *totals,

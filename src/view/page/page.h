@@ -2,7 +2,7 @@
 #ifndef PK_VIEW_PAGE_PAGE_H
 #define PK_VIEW_PAGE_PAGE_H
 
-#include "outline/outline.h"
+#include "analysis/outline/outline.h"
 #include "view/text/json.h"
 
 struct pk_page_side {

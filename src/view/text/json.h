@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_TEXT_JSON_H
 #define PK_VIEW_TEXT_JSON_H
 
-#include "base/sink.h"
 #include "base/text.h"
+#include "io/sink.h"
 
 /* Set sink; the rest starts zero. In every call, key is NULL unless an object is open. */
 struct pk_json {

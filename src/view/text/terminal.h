@@ -2,8 +2,8 @@
 #ifndef PK_VIEW_TEXT_TERMINAL_H
 #define PK_VIEW_TEXT_TERMINAL_H
 
-#include "base/sink.h"
 #include "base/text.h"
+#include "io/sink.h"
 
 struct pk_terminal {
     struct pk_sink *sink;

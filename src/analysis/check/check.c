@@ -1,0 +1,355 @@
+/* check.c - each file is read by itself, and then the sound ones are merged on trial. */
+#include "analysis/check/check.h"
+
+#include "base/threads.h"
+#include "gen/perf/directory.h"
+#include "gen/perf/magic.h"
+#include "input/schedule.h"
+#include "instr/format/read.h"
+#include "instr/merge/merge.h"
+#include "instr/wording.h"
+#include "sample/merge/merge.h"
+
+enum { MAX_REMARKS = 5 }; /* for each file */
+
+struct job {
+    struct pk_check *check;
+    struct pk_inputs *inputs;
+    const struct pk_check_options *options;
+    struct pk_heap_options heap_options;
+    struct pk_heap_merge *heap; /* only for its readers */
+    struct pk_functions functions;
+    struct pk_chunk_cache chunk_cache;
+    atomic_size_t ntaken;
+    atomic_bool out_of_memory;
+    struct pk_map by_path; /* findings, by the hash of that */
+};
+
+struct examiner {
+    struct job *job;
+    struct pk_arena *arena;
+    struct pk_raw_reader raw_reader;
+    struct pk_instr_profile records;
+    struct pk_heap_reader heap_reader;
+    struct pk_sample_reader sample_reader;
+    struct pk_sample_profile *samples;
+};
+
+static void remark(struct job *job, struct pk_arena *arena, struct pk_finding *finding,
+                   enum pk_concern concern, const char *text)
+{
+    struct pk_remark **end = &finding->remarks;
+    for (size_t count = 1; *end; end = &(*end)->next)
+        if (count++ == MAX_REMARKS && concern != PK_CANNOT_MERGE)
+            return;
+    struct pk_remark added = {concern, pk_arena_string(arena, text, strlen(text))};
+    if (!added.text || !(*end = pk_arena_copy(arena, &added, 1, sizeof added)))
+        job->out_of_memory = true;
+}
+
+static void judge_counts(struct examiner *e, struct pk_finding *finding, uint64_t largest,
+                         uint64_t limit)
+{
+    if (!largest)
+        remark(e->job, e->arena, finding, PK_IS_EMPTY,
+               finding->nfunctions ? "every count is 0; did the program run its instrumented code?"
+                                   : "it has no functions");
+    if (largest >= limit)
+        remark(e->job, e->arena, finding, PK_IS_SATURATED,
+               "a count is held at the largest there is; were its weights too high?");
+}
+
+static struct pk_error *examine_heap(struct examiner *e, const struct pk_file *file,
+                                     uint64_t offset, struct pk_finding *finding)
+{
+    struct pk_heap_profile heap = {0};
+    struct pk_error *err = offset ? pk_read_heap_section(&e->heap_reader, file, offset, &heap)
+                                  : pk_read_heap_file(&e->heap_reader, file, &heap);
+    finding->nfunctions += heap.functions.count;
+    if (!err && !offset)
+        judge_counts(e, finding, heap.functions.count, UINT64_MAX);
+    pk_heap_free(&heap);
+    return err;
+}
+
+static struct pk_error *examine_instr(struct examiner *e, const struct pk_file *file,
+                                      struct pk_finding *finding)
+{
+    const struct pk_instr_profile *profile = &e->records;
+    pk_instr_reset(&e->records);
+    struct pk_error *err = pk_instr_read_strictly(&e->raw_reader, file, &e->records);
+    unsigned flags = profile->origin.flags;
+    if (!err && flags & PK_FLAG_MEMPROF)
+        err = examine_heap(e, file, profile->heap_offset, finding);
+    if (err)
+        return err;
+    uint64_t largest = finding->nfunctions > 0;
+    for (size_t i = 0; i < profile->records.count; i++) {
+        const struct pk_record *record = &profile->records.items[i];
+        for (size_t j = 0; j < record->ncounts; j++)
+            largest = PK_MAX(largest, pk_record_is_pseudo(record) ? 1 : record->counts[j]);
+    }
+    finding->nfunctions += profile->records.count;
+    finding->traits = pk_traits_of_instr(profile);
+    judge_counts(e, finding, largest, PK_MAX_COUNT);
+    return NULL;
+}
+
+static void survey(const struct pk_node *node, uint64_t *count, uint64_t *largest)
+{
+    for (size_t i = 0; i < node->callees.count; i++) {
+        const struct pk_node *callee = node->callees.items[i];
+        *count += callee->samples.exist;
+        *largest = PK_MAX(*largest, PK_MAX(callee->samples.total, callee->samples.head));
+        survey(callee, count, largest);
+    }
+}
+
+static struct pk_error *examine_samples(struct examiner *e, const struct pk_file *file,
+                                        struct pk_finding *finding)
+{
+    pk_sample_reset(e->samples);
+    struct pk_error *err = pk_sample_read(&e->sample_reader, file, e->samples);
+    if (err)
+        return err;
+    finding->traits = pk_traits_of_samples(e->samples);
+    uint64_t largest = 0;
+    survey(&e->samples->root, &finding->nfunctions, &largest);
+    judge_counts(e, finding, largest, UINT64_MAX);
+    return NULL;
+}
+
+static struct pk_error *examine(struct examiner *e, const struct pk_file *file,
+                                struct pk_finding *finding)
+{
+    finding->identity = pk_identify_file(file);
+    if (!file->size) {
+        remark(e->job, e->arena, finding, PK_IS_EMPTY,
+               "it has no bytes; is its process still running, or was it killed?");
+        return NULL;
+    }
+    if (finding->identity.family == PK_FAMILY_SAMPLE)
+        return examine_samples(e, file, finding);
+    return finding->identity.family == PK_FAMILY_HEAP ? examine_heap(e, file, 0, finding)
+                                                      : examine_instr(e, file, finding);
+}
+
+struct hearing {
+    struct examiner *examiner;
+    struct pk_finding *finding;
+};
+
+/* A recording's only warnings are of what perf lost, or did not finish. */
+static void hear_of_loss(void *context, enum pk_note_kind kind, const char *message)
+{
+    (void)kind;
+    const struct hearing *hearing = context;
+    struct pk_text text = pk_text_of(message);
+    if (pk_take_prefix(&text, hearing->finding->path))
+        pk_take_prefix(&text, ": ");
+    remark(hearing->examiner->job, hearing->examiner->arena, hearing->finding, PK_IS_INCOMPLETE,
+           text.data);
+}
+
+static struct pk_error *examine_recording(struct examiner *e, const struct pk_input *input,
+                                          struct pk_finding *finding)
+{
+    const struct pk_listener listener = {hear_of_loss, .context = &(struct hearing){e, finding}};
+    struct pk_error *err =
+        pk_take_inventory(&finding->inventory, input->path, input->preloaded, &listener, e->arena);
+    finding->identity.format = finding->inventory.form;
+    if (!err && !finding->inventory.nsamples)
+        remark(e->job, e->arena, finding, PK_IS_EMPTY, "it has no samples");
+    return err;
+}
+
+static void examine_input(struct examiner *e, size_t index)
+{
+    const struct pk_input *input = &e->job->inputs->list.items[index];
+    struct pk_finding *finding = &e->job->check->findings[index];
+    struct pk_file opened = {0};
+    finding->path = input->path;
+    /* A recording may outgrow memory, so it is not opened whole. */
+    finding->is_recording =
+        input->preloaded ? pk_starts_perf_data(input->preloaded->data, input->preloaded->size)
+                         : input->nbytes && pk_is_perf_data(input->path);
+    if (finding->is_recording)
+        finding->fault = examine_recording(e, input, finding);
+    else if (input->preloaded)
+        finding->fault = examine(e, input->preloaded, finding);
+    else if (!(finding->fault = pk_file_open(&opened, input->path)))
+        finding->fault = examine(e, &opened, finding);
+    pk_file_close(&opened);
+    pk_raw_forget_stale(&e->raw_reader);
+    if (finding->fault && finding->fault->kind == PK_ERR_NOMEM)
+        e->job->out_of_memory = true;
+}
+
+static void work(void *context, unsigned thread)
+{
+    struct job *job = context;
+    struct examiner e = {job, &job->check->arenas[thread],
+                         .samples = pk_sample_new(&job->functions)};
+    if (!pk_sample_reader_init(&e.sample_reader, &job->functions, job->options->reading) ||
+        !e.samples)
+        job->out_of_memory = true;
+    pk_raw_reader_init(&e.raw_reader, e.sample_reader.namer, &job->chunk_cache);
+    e.raw_reader.correlator = job->options->correlator;
+    e.heap_reader = pk_heap_merge_reader(job->heap, e.sample_reader.namer);
+    for (size_t index; !job->out_of_memory && (index = job->ntaken++) < job->check->count;)
+        examine_input(&e, index);
+    pk_raw_reader_free(&e.raw_reader);
+    pk_instr_free(&e.records);
+    pk_sample_reader_free(&e.sample_reader);
+    pk_sample_free(e.samples);
+}
+
+/* What a merge says of an input starts with its path. NULL if this does not. */
+static struct pk_finding *subject_of(const struct job *job, const char **message)
+{
+    for (const char *end = *message; (end = strstr(end, ": ")); end++) {
+        struct pk_finding *finding = (struct pk_finding *)pk_map_get(
+            &job->by_path, pk_hash_bytes(*message, (size_t)(end - *message)));
+        if (finding) {
+            *message = end + 2;
+            return finding;
+        }
+    }
+    return NULL;
+}
+
+static void hear(void *context, enum pk_note_kind kind, const char *message)
+{
+    (void)kind;
+    struct job *job = context;
+    struct pk_finding *finding = subject_of(job, &message);
+    enum pk_concern concern = PK_MERGES_WITH_A_WARNING;
+    if (strstr(message, PK_SAY_OVERFLOW))
+        concern = PK_IS_SATURATED;
+    else if (strstr(message, PK_SAY_KINDS_CONFLICT) || strstr(message, PK_SAY_UNLIKE_COUNTS))
+        concern = PK_CANNOT_MERGE;
+    if (finding)
+        remark(job, job->check->arenas, finding, concern, message);
+}
+
+static struct pk_error *merge_on_trial(struct job *job, const struct pk_inputs *inputs)
+{
+    const struct pk_listener listener = {hear, .context = job};
+    struct pk_error *err;
+    if (inputs->kind == PK_KIND_SAMPLE) {
+        const struct pk_sample_merge_options options = {job->options->reading, PK_FAIL_NEVER,
+                                                        job->options->nthreads, &listener};
+        struct pk_functions functions;
+        struct pk_sample_profile *merged = NULL;
+        err = pk_functions_init(&functions) ? pk_sample_merge(inputs, &options, &functions, &merged)
+                                            : pk_error_nomem();
+        pk_sample_free(merged);
+        pk_functions_free(&functions);
+    } else {
+        const struct pk_instr_merge_options options = {.failure_mode = PK_FAIL_NEVER,
+                                                       .nthreads = job->options->nthreads,
+                                                       .correlator = job->options->correlator,
+                                                       .listener = &listener};
+        struct pk_instr_merge *merge;
+        err = pk_instr_merge(inputs, &options, &merge);
+        pk_instr_merge_free(merge);
+    }
+    return err;
+}
+
+/* Heap profiles are lists, which nothing can keep from merging. */
+static bool try_family(struct job *job, enum pk_family family)
+{
+    struct pk_inputs inputs = {.kind = family == PK_FAMILY_SAMPLE ? PK_KIND_SAMPLE : PK_KIND_INSTR};
+    struct pk_finding *last = NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < job->check->count; i++) {
+        struct pk_finding *finding = &job->check->findings[i];
+        if (finding->fault || finding->identity.family != family)
+            continue;
+        last = finding;
+        ok = PK_VEC_PUSH(&inputs.list, job->inputs->list.items[i]) &&
+             pk_map_add(&job->by_path, pk_hash_bytes(last->path, strlen(last->path)), last);
+    }
+    struct pk_error *err = ok && last ? merge_on_trial(job, &inputs) : NULL;
+    if (err && (ok = err->kind != PK_ERR_NOMEM)) {
+        const char *message = err->message;
+        struct pk_finding *subject = subject_of(job, &message);
+        remark(job, job->check->arenas, subject ? subject : last, PK_CANNOT_MERGE, message);
+    }
+    pk_error_free(err);
+    free(inputs.list.items);
+    return ok;
+}
+
+static void compare_families(struct job *job)
+{
+    const struct pk_finding *first = NULL;
+    for (size_t i = 0; i < job->check->count; i++) {
+        struct pk_finding *finding = &job->check->findings[i];
+        if (finding->fault || !finding->identity.family)
+            continue;
+        first = first ? first : finding;
+        if ((first->identity.family == PK_FAMILY_SAMPLE) ==
+            (finding->identity.family == PK_FAMILY_SAMPLE))
+            continue;
+        struct pk_error *text =
+            pk_errorf(PK_ERR_CONFLICT, "only one of it and %s is a sample profile", first->path);
+        remark(job, job->check->arenas, finding, PK_CANNOT_MERGE, text->message);
+        pk_error_free(text);
+    }
+}
+
+/* They are read with the file that has their header. */
+static void drop_parts_of_recordings(struct pk_inputs *inputs)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        struct pk_input input = inputs->list.items[i];
+        if (!input.is_in_directory || !pk_is_part_of_recording(input.path))
+            inputs->list.items[count++] = input;
+    }
+    inputs->list.count = count;
+}
+
+struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
+                          const struct pk_check_options *options)
+{
+    drop_parts_of_recordings(inputs);
+    unsigned nthreads = pk_threads_for(inputs, options->nthreads);
+    *check = (struct pk_check){calloc(inputs->list.count + 1, sizeof *check->findings), 0,
+                               calloc(nthreads, sizeof *check->arenas)};
+    if (!check->findings || !check->arenas)
+        return pk_error_nomem();
+    check->count = inputs->list.count;
+    check->narenas = nthreads;
+    struct pk_error *err = pk_inputs_hold_pipes(inputs);
+    if (err)
+        return err;
+    struct job job = {check, inputs, options, {options->heap_binaries, options->nheap_binaries}};
+    bool ok = pk_functions_init(&job.functions) &&
+              (job.heap = pk_heap_merge_new(&job.heap_options, 0, options->nthreads));
+    if (ok) {
+        pk_chunk_cache_init(&job.chunk_cache);
+        pk_run_threads(nthreads, work, &job);
+        pk_chunk_cache_free(&job.chunk_cache);
+    }
+    pk_heap_merge_free(job.heap);
+    pk_functions_free(&job.functions);
+    ok = ok && !job.out_of_memory && try_family(&job, PK_FAMILY_INSTR) &&
+         try_family(&job, PK_FAMILY_SAMPLE);
+    if (ok)
+        compare_families(&job);
+    pk_map_free(&job.by_path);
+    return ok && !job.out_of_memory ? NULL : pk_error_nomem();
+}
+
+void pk_check_free(struct pk_check *check)
+{
+    for (size_t i = 0; i < check->count; i++)
+        pk_error_free(check->findings[i].fault);
+    for (unsigned i = 0; i < check->narenas; i++)
+        pk_arena_free(&check->arenas[i]);
+    free(check->findings);
+    free(check->arenas);
+}

@@ -1,0 +1,58 @@
+/* check.h - what each of some files is, whether it is sound, and whether they can merge. */
+#ifndef PK_ANALYSIS_CHECK_CHECK_H
+#define PK_ANALYSIS_CHECK_CHECK_H
+
+#include "gen/perf/inventory.h"
+#include "input/identify.h"
+#include "input/inputs.h"
+#include "instr/raw/correlator.h"
+#include "profile/traits.h"
+#include "sample/format/read.h"
+
+enum pk_concern {
+    PK_IS_EMPTY,
+    PK_IS_SATURATED,
+    PK_CANNOT_MERGE,
+    PK_MERGES_WITH_A_WARNING,
+    PK_IS_INCOMPLETE
+};
+
+struct pk_remark {
+    enum pk_concern concern;
+    const char *text;
+    struct pk_remark *next;
+};
+
+struct pk_finding {
+    const char *path;
+    struct pk_identity identity;
+    struct pk_traits traits;
+    uint64_t nfunctions;
+    bool is_recording; /* perf.data, which is no profile and has an inventory */
+    struct pk_inventory inventory;
+
+    struct pk_error *fault; /* unless it is sound */
+    struct pk_remark *remarks;
+};
+
+struct pk_check_options {
+    struct pk_correlator *correlator; /* or NULL */
+    const char *const *heap_binaries;
+    size_t nheap_binaries;
+    struct pk_sample_read_options reading;
+    unsigned nthreads; /* 0 to choose */
+};
+
+struct pk_check {
+    struct pk_finding *findings; /* one for each input, which they borrow from */
+    size_t count;
+    struct pk_arena *arenas;
+    unsigned narenas;
+};
+
+/* Bad files are findings, not failures. It must be freed even if this fails. */
+struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
+                          const struct pk_check_options *options);
+void pk_check_free(struct pk_check *check);
+
+#endif

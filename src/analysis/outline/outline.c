@@ -1,0 +1,129 @@
+#include "analysis/outline/outline.h"
+
+#include "base/sort.h"
+
+struct pk_spot *pk_enter_spot(struct pk_outline *outline, uint64_t md5)
+{
+    struct pk_spot *spot = pk_find_spot(outline, md5);
+    if (spot)
+        return spot;
+    const struct pk_spot fresh = {md5, pk_profile_name(outline->profile, md5),
+                                  .number = (uint32_t)outline->functions.count};
+    spot = pk_arena_copy(&outline->tree.arena, &fresh, 1, sizeof fresh);
+    return spot && PK_VEC_PUSH(&outline->functions, spot) && pk_map_add(&outline->by_md5, md5, spot)
+               ? spot
+               : NULL;
+}
+
+static bool enter_targets(struct pk_outline *outline)
+{
+    for (size_t i = 0; i < outline->functions.count; i++) {
+        const struct pk_counts *lines = &outline->functions.items[i]->lines;
+        for (size_t j = 0; j < lines->count; j++)
+            if (lines->items[j].function != PK_THE_LINE_ITSELF &&
+                !pk_enter_spot(outline, lines->items[j].function))
+                return false;
+    }
+    return true;
+}
+
+/* Depth first, so that it knows which calls of a function lie within another. */
+static bool sum_functions(struct pk_outline *outline)
+{
+    const struct pk_call_tree *tree = &outline->tree;
+    struct link {
+        uint32_t child, sibling;
+    } *links = calloc(tree->branches.count, sizeof *links);
+    uint32_t *nopen = calloc(outline->functions.count + 1, sizeof *nopen);
+    bool ok = links && nopen;
+    for (uint32_t i = 1; ok && i < tree->branches.count; i++) {
+        struct link *parent = &links[tree->branches.items[i]->parent->number];
+        links[i].sibling = parent->child;
+        parent->child = i;
+    }
+    for (uint32_t at = ok ? links[0].child : 0; at;) {
+        const struct pk_branch *branch = tree->branches.items[at];
+        struct pk_spot *function = branch->function;
+        function->nbranches++;
+        pk_cost_add(&function->self, branch->self);
+        if (!nopen[function->number]++)
+            pk_cost_add(&function->total, branch->total);
+        outline->has_tree |= branch->parent->function != NULL;
+        for (at = links[at].child; !at && branch->function; branch = branch->parent) {
+            nopen[branch->function->number]--;
+            at = links[branch->number].sibling;
+        }
+    }
+    free(links);
+    free(nopen);
+    return ok;
+}
+
+struct pk_error *pk_outline_init(struct pk_outline *outline, struct pk_profile *profile,
+                                 struct pk_outline_options options)
+{
+    options.of_heap |= profile->heap && !profile->instr->records.count;
+    *outline = (struct pk_outline){profile, options,
+                                   profile->samples  ? PK_FAMILY_SAMPLE
+                                   : options.of_heap ? PK_FAMILY_HEAP
+                                                     : PK_FAMILY_INSTR};
+    if (options.of_heap && !profile->heap)
+        return pk_errorf(PK_ERR_USAGE, "the profile has no MemProf data; leave out --memory");
+    if (!pk_call_tree_start(&outline->tree) ||
+        !(profile->samples  ? pk_outline_samples
+          : options.of_heap ? pk_outline_heap
+                            : pk_outline_counters)(outline) ||
+        !enter_targets(outline))
+        return pk_error_nomem();
+    if (options.context_sensitive && outline->family == PK_FAMILY_INSTR &&
+        profile->instr->records.count && !outline->reach.nfunctions)
+        return pk_errorf(PK_ERR_USAGE,
+                         "the profile has no context-sensitive records; leave out --cs");
+    pk_map_free(&outline->tree.index);
+    pk_call_tree_sum(&outline->tree);
+    if (!sum_functions(outline))
+        return pk_error_nomem();
+    for (size_t i = 0; i < outline->functions.count; i++)
+        outline->reach.nfunctions_run += outline->functions.items[i]->self.count > 0;
+    return NULL;
+}
+
+void pk_outline_free(struct pk_outline *outline)
+{
+    free((void *)outline->functions.items);
+    pk_map_free(&outline->by_md5);
+    pk_call_tree_free(&outline->tree);
+}
+
+static uint64_t key_of(const struct pk_spot *function, enum pk_ranking ranking)
+{
+    switch (ranking) {
+    case PK_BY_INCLUSIVE:
+        return function->total.count;
+    case PK_BY_ALLOCATIONS:
+        return function->self.nallocations;
+    case PK_BY_LIFETIME:
+        return pk_mean_lifetime(function->self);
+    default:
+        return function->self.count;
+    }
+}
+
+struct pk_keyed *pk_rank_functions(const struct pk_outline *outline, enum pk_ranking ranking)
+{
+    size_t count = outline->functions.count;
+    struct pk_keyed *ranked = calloc(count + 1, sizeof *ranked);
+    const enum pk_ranking passes[] = {ranking == PK_BY_SELF ? PK_BY_INCLUSIVE : PK_BY_SELF,
+                                      ranking};
+    for (size_t i = 0; ranked && i < count; i++)
+        ranked[i].pointer = outline->functions.items[i];
+    for (size_t pass = !outline->has_tree; ranked && pass < PK_COUNT_OF(passes); pass++) {
+        for (size_t i = 0; i < count; i++)
+            ranked[i].key = ~key_of(ranked[i].pointer, passes[pass]);
+        if (!pk_sort_keyed(ranked, count)) {
+            free(ranked);
+            return NULL;
+        }
+    }
+    return ranked;
+}

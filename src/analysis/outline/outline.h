@@ -1,0 +1,69 @@
+/*
+ * outline.h - what is hot in a profile: its functions and its call tree, whatever its kind.
+ *
+ * The terminal's tables, their JSON, the exports and the page are all drawn from this, so they
+ * agree. Every count is in exactly one branch.
+ */
+#ifndef PK_ANALYSIS_OUTLINE_OUTLINE_H
+#define PK_ANALYSIS_OUTLINE_OUTLINE_H
+
+#include "analysis/outline/tree.h"
+#include "input/identify.h"
+#include "profile/profile.h"
+
+/* Stands for the target of an indirect call that left the profiled code. */
+#define PK_UNKNOWN_TARGET UINT64_C(1)
+
+struct pk_outline_options {
+    bool of_heap;           /* the default if there are no counters */
+    bool context_sensitive; /* likewise, if there are no other records */
+    bool with_lines;
+};
+
+/* How much of the program ran. Blocks are counters, and only those are known when they did not. */
+struct pk_reach {
+    uint64_t nfunctions, nfunctions_run;
+    uint64_t nblocks, nblocks_run;
+    uint64_t nmarked; /* functions that are hot or warm, without counts */
+    uint64_t ncontexts;
+};
+
+struct pk_outline {
+    struct pk_profile *profile; /* borrowed */
+    struct pk_outline_options options;
+    enum pk_family family;
+    bool has_tree, has_entries;
+    struct pk_reach reach;
+    PK_VEC(struct pk_spot *) functions;
+    struct pk_map by_md5;
+    struct pk_call_tree tree; /* not yet linked; its arena holds the functions too */
+};
+
+/* Free it even if this fails. */
+struct pk_error *pk_outline_init(struct pk_outline *outline, struct pk_profile *profile,
+                                 struct pk_outline_options options);
+void pk_outline_free(struct pk_outline *outline);
+
+static inline struct pk_cost pk_outline_total(const struct pk_outline *outline)
+{
+    return outline->tree.branches.items[0]->total;
+}
+
+/* Or NULL. */
+static inline struct pk_spot *pk_find_spot(const struct pk_outline *outline, uint64_t md5)
+{
+    return (struct pk_spot *)pk_map_get(&outline->by_md5, md5);
+}
+
+enum pk_ranking { PK_BY_SELF, PK_BY_INCLUSIVE, PK_BY_ALLOCATIONS, PK_BY_LIFETIME };
+
+/* Every function, the largest first. The caller frees the array. NULL if memory runs out. */
+struct pk_keyed *pk_rank_functions(const struct pk_outline *outline, enum pk_ranking ranking);
+
+/* For the file of each kind. All fail only if memory runs out. */
+struct pk_spot *pk_enter_spot(struct pk_outline *outline, uint64_t md5);
+PK_MUST_USE bool pk_outline_counters(struct pk_outline *outline);
+PK_MUST_USE bool pk_outline_samples(struct pk_outline *outline);
+PK_MUST_USE bool pk_outline_heap(struct pk_outline *outline);
+
+#endif

@@ -1,0 +1,160 @@
+#include "analysis/outline/tree.h"
+
+#include "base/sort.h"
+
+struct pk_branch *pk_add_branch(struct pk_call_tree *tree, struct pk_branch like)
+{
+    struct pk_branch *branch = pk_arena_alloc(&tree->arena, sizeof *branch);
+    like.number = (uint32_t)tree->branches.count;
+    if (!branch || like.number == UINT32_MAX || !PK_VEC_PUSH(&tree->branches, branch))
+        return NULL;
+    *branch = like;
+    return branch;
+}
+
+struct pk_branch *pk_call_tree_start(struct pk_call_tree *tree)
+{
+    return pk_add_branch(tree, (struct pk_branch){.site = PK_NO_SITE});
+}
+
+/* A branch whose key another has taken goes under the next free one. */
+struct pk_branch *pk_find_or_add_branch(struct pk_call_tree *tree, struct pk_branch like)
+{
+    uint64_t key = ((uint64_t)like.parent->number << 32 | like.function->number) ^
+                   pk_scramble(like.site * 2 + like.is_inlined);
+    struct pk_branch *branch;
+    for (; (branch = (struct pk_branch *)pk_map_get(&tree->index, key)); key++)
+        if (branch->parent == like.parent && branch->function == like.function &&
+            branch->site == like.site && branch->is_inlined == like.is_inlined)
+            return branch;
+    branch = pk_add_branch(tree, like);
+    return branch && pk_map_add(&tree->index, key, branch) ? branch : NULL;
+}
+
+void pk_call_tree_free(struct pk_call_tree *tree)
+{
+    free((void *)tree->branches.items);
+    free(tree->hottest);
+    pk_map_free(&tree->index);
+    pk_arena_free(&tree->arena);
+}
+
+void pk_call_tree_sum(struct pk_call_tree *tree)
+{
+    for (size_t i = tree->branches.count; i-- > 0;) {
+        struct pk_branch *branch = tree->branches.items[i];
+        pk_cost_add(&branch->total, branch->self);
+        if (branch->parent)
+            pk_cost_add(&branch->parent->total, branch->total);
+    }
+}
+
+bool pk_call_tree_link(struct pk_call_tree *tree)
+{
+    size_t count = tree->branches.count;
+    if (!(tree->hottest = calloc(count, sizeof *tree->hottest)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        tree->hottest[i] = (struct pk_keyed){~tree->branches.items[i]->total.count,
+                                             .pointer = tree->branches.items[i]};
+    if (!pk_sort_keyed(tree->hottest, count))
+        return false;
+    for (size_t i = count; i-- > 1;) {
+        struct pk_branch *branch = tree->hottest[i].pointer;
+        branch->next_sibling = branch->parent->first_child;
+        branch->parent->first_child = branch;
+    }
+    return true;
+}
+
+static struct pk_branch *child_for(struct pk_call_tree *tree, struct pk_branch *parent,
+                                   struct pk_spot *function)
+{
+    return pk_find_or_add_branch(tree, (struct pk_branch){function, parent, .site = PK_NO_SITE});
+}
+
+bool pk_find_callees(const struct pk_call_tree *tree, struct pk_spot *function,
+                     struct pk_call_tree *callees)
+{
+    struct pk_branch **copies = (struct pk_branch **)calloc(tree->branches.count, sizeof(void *));
+    struct pk_branch *root = pk_call_tree_start(callees);
+    bool ok = copies && root && (!function || child_for(callees, root, function));
+    for (size_t i = 1; ok && i < tree->branches.count; i++) {
+        const struct pk_branch *branch = tree->branches.items[i];
+        struct pk_branch *parent = copies[branch->parent->number];
+        if (!parent && function && branch->function != function)
+            continue;
+        copies[i] = child_for(callees, parent ? parent : root, branch->function);
+        ok = copies[i] != NULL;
+        if (ok)
+            pk_cost_add(&copies[i]->self, branch->self);
+    }
+    free((void *)copies);
+    if (ok)
+        pk_call_tree_sum(callees);
+    return ok && pk_call_tree_link(callees);
+}
+
+/*
+ * A cost on its way up from one branch of the function, and where that has led among the callers.
+ */
+struct climber {
+    const struct pk_branch *branch;
+    struct pk_branch *caller;
+    struct pk_cost cost;
+};
+
+typedef PK_VEC(struct climber) climber_list;
+
+/* In a recursion, a cost belongs to the innermost call, so the function shows as its own caller. */
+static bool start_climbers(const struct pk_call_tree *tree, const struct pk_spot *function,
+                           struct pk_branch *root, climber_list *climbers)
+{
+    size_t *nearest = calloc(tree->branches.count, sizeof *nearest); /* a climber, from 1 */
+    bool ok = nearest != NULL;
+    for (size_t i = 1; ok && i < tree->branches.count; i++) {
+        const struct pk_branch *branch = tree->branches.items[i];
+        bool is_start = branch->function == function;
+        ok = !is_start || PK_VEC_PUSH(climbers, (struct climber){branch, root});
+        nearest[i] = is_start ? climbers->count : nearest[branch->parent->number];
+        if (nearest[i] && climbers->items)
+            pk_cost_add(&climbers->items[nearest[i] - 1].cost, branch->self);
+    }
+    free(nearest);
+    return ok;
+}
+
+static bool climb(struct pk_call_tree *callers, climber_list *climbers, uint64_t min_count)
+{
+    for (size_t i = 0; i < climbers->count; i++) {
+        struct climber *climber = &climbers->items[i];
+        if (!(climber->caller = child_for(callers, climber->caller, climber->branch->function)))
+            return false;
+        pk_cost_add(&climber->caller->total, climber->cost);
+        climber->branch = climber->branch->parent;
+        if (!climber->branch->function)
+            pk_cost_add(&climber->caller->self, climber->cost);
+    }
+    size_t nleft = 0;
+    for (size_t i = 0; i < climbers->count; i++)
+        if (climbers->items[i].branch->function &&
+            climbers->items[i].caller->total.count >= min_count)
+            climbers->items[nleft++] = climbers->items[i];
+    climbers->count = nleft;
+    return true;
+}
+
+bool pk_find_callers(const struct pk_call_tree *tree, struct pk_spot *function, size_t max_depth,
+                     uint64_t min_count, struct pk_call_tree *callers)
+{
+    climber_list climbers = {0};
+    struct pk_branch *root = pk_call_tree_start(callers);
+    bool ok = root && child_for(callers, root, function) &&
+              start_climbers(tree, function, root, &climbers);
+    for (size_t depth = 0; ok && climbers.count && depth <= max_depth; depth++)
+        ok = climb(callers, &climbers, depth ? min_count : 0);
+    free(climbers.items);
+    if (ok)
+        root->total = function->total;
+    return ok && pk_call_tree_link(callers);
+}

@@ -1,0 +1,77 @@
+#include "base/summary.h"
+
+#include "base/bytes.h"
+
+const uint32_t pk_default_cutoffs[PK_DEFAULT_NCUTOFFS] = {
+    10000,  100000, 200000, 300000, 400000, 500000, 600000, 700000,
+    800000, 900000, 950000, 990000, 999000, 999900, 999990, 999999,
+};
+
+static int compare_shares(const void *a, const void *b)
+{
+    return PK_COMPARE(((const struct pk_cutoff *)a)->share, ((const struct pk_cutoff *)b)->share);
+}
+
+/* total * share / PK_CUTOFF_SCALE, in parts that do not wrap. */
+static uint64_t share_of(uint64_t total, uint32_t share)
+{
+    return total / PK_CUTOFF_SCALE * share + total % PK_CUTOFF_SCALE * share / PK_CUTOFF_SCALE;
+}
+
+bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares, size_t nshares,
+                        struct pk_cutoff *cutoffs)
+{
+    if (summary->out_of_memory || !pk_sort_keyed(summary->large.items, summary->large.count))
+        return false;
+    for (uint64_t count = PK_COUNT_OF(summary->small); count-- > 0;) {
+        struct pk_keyed run = {.key = ~count, .number = summary->small[count]};
+        if (run.number && !PK_VEC_PUSH(&summary->large, run))
+            return false;
+    }
+    for (size_t i = 0; i < nshares; i++)
+        cutoffs[i].share = shares[i];
+    qsort(cutoffs, nshares, sizeof *cutoffs, compare_shares);
+
+    const struct pk_keyed *falling = summary->large.items;
+    size_t next = 0;
+    struct pk_cutoff reached = {0};
+    uint64_t covered = 0;
+    bool saturated;
+    for (size_t i = 0; i < nshares; i++) {
+        reached.share = cutoffs[i].share;
+        uint64_t wanted = share_of(summary->totals.total, reached.share);
+        /* Equal counts are taken all together or not at all. */
+        for (; next < summary->large.count; next++) {
+            uint64_t count = ~falling[next].key;
+            if (covered >= wanted && !(next && count == reached.min_count))
+                break;
+            reached.min_count = count;
+            reached.ncounts += falling[next].number;
+            covered = pk_add_weighted(covered, count, falling[next].number, UINT64_MAX, &saturated);
+        }
+        cutoffs[i] = reached;
+    }
+    return true;
+}
+
+struct pk_error *pk_find_cutoff(const uint32_t *shares, size_t nshares, uint32_t wanted,
+                                const char *option, size_t *index)
+{
+    uint32_t largest = 0;
+    *index = 0;
+    for (size_t i = 0; i < nshares; i++) {
+        *index += shares[i] < wanted;
+        largest = PK_MAX(largest, shares[i]);
+    }
+    if (*index < nshares)
+        return NULL;
+    return pk_errorf(PK_ERR_USAGE,
+                     "Desired percentile exceeds the maximum cutoff: %s is %" PRIu32
+                     " at most, not %" PRIu32,
+                     option, largest, wanted);
+}
+
+void pk_summary_free(struct pk_summary *summary)
+{
+    free(summary->large.items);
+}

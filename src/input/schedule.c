@@ -1,0 +1,98 @@
+#include "input/schedule.h"
+
+#include <sys/resource.h>
+
+#include "base/threads.h"
+
+enum {
+    NBYTES_WORTH_A_THREAD = 1 << 20,
+    /* An input moves at most this far from its turn, which bounds what waits for in-order steps. */
+    WINDOW = 2048,
+    MAX_BATCH = 16,
+    SIZE_CLASS_BITS =
+        7, /* sizes within about 1% share a class: value data varies from run to run */
+};
+
+static uint64_t size_class(uint64_t nbytes)
+{
+    int spare_bits = 64 - __builtin_clzll(nbytes | 1) - SIZE_CLASS_BITS;
+    return spare_bits > 0 ? nbytes >> spare_bits << spare_bits : nbytes;
+}
+
+static uint64_t nthreads_worth_starting(const struct pk_inputs *inputs)
+{
+    uint64_t nbytes = 0;
+    for (size_t i = 0; i < inputs->list.count; i++)
+        nbytes += inputs->list.items[i].nbytes;
+    return nbytes / NBYTES_WORTH_A_THREAD;
+}
+
+/* Each thread holds a descriptor as it reads, or two when it looks a binary up. */
+static uint64_t nthreads_with_descriptors(void)
+{
+    enum { NRESERVED = 8 }; /* for the standard streams, the output and its lock */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return PK_MAX_THREADS;
+    return (limit.rlim_cur - PK_MIN(limit.rlim_cur, NRESERVED)) / 2;
+}
+
+unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted)
+{
+    uint64_t worthwhile = nthreads_worth_starting(inputs);
+    uint64_t count = wanted ? wanted : PK_MIN(pk_core_count(), worthwhile);
+    count = PK_MIN(PK_MIN(count, inputs->list.count), PK_MAX_THREADS);
+    if (count > 1)
+        count = PK_MIN(count, nthreads_with_descriptors());
+    return (unsigned)PK_MAX(count, 1);
+}
+
+bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inputs,
+                      unsigned nthreads)
+{
+    size_t count = inputs->list.count;
+    *schedule =
+        (struct pk_schedule){.order = calloc(count + 1, sizeof(struct pk_keyed)), .count = count};
+    if (!schedule->order)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        /* Largest first, so that no thread is left with a large file at the end. */
+        schedule->order[i] =
+            (struct pk_keyed){.key = ~size_class(inputs->list.items[i].nbytes), .number = i};
+    }
+    schedule->nthreads = pk_threads_for(inputs, nthreads);
+
+    bool worthwhile = nthreads_worth_starting(inputs) > 0;
+    bool sorted = true;
+    for (size_t start = 0; worthwhile && sorted && start < count; start += WINDOW)
+        sorted = pk_sort_keyed(schedule->order + start, PK_MIN(count - start, WINDOW));
+    return sorted;
+}
+
+void pk_schedule_free(struct pk_schedule *schedule)
+{
+    free(schedule->order);
+}
+
+bool pk_schedule_take(struct pk_schedule *schedule, struct pk_batch *batch, size_t *input)
+{
+    if (batch->next == batch->end) {
+        size_t start = schedule->next;
+        size_t size;
+        do {
+            if (start >= schedule->count)
+                return false;
+            /* Batches shrink towards the end, so that all threads finish together. */
+            size = (schedule->count - start) / ((size_t)schedule->nthreads * 4);
+            size = PK_MIN(size + 1, MAX_BATCH);
+        } while (!atomic_compare_exchange_weak(&schedule->next, &start, start + size));
+        *batch = (struct pk_batch){start, start + size};
+    }
+    *input = (size_t)schedule->order[batch->next++].number;
+    return true;
+}
+
+void pk_schedule_cancel(struct pk_schedule *schedule)
+{
+    schedule->next = schedule->count;
+}

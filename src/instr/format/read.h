@@ -1,0 +1,21 @@
+/* read.h - reading an instrumentation profile of any format, which its content tells. */
+#ifndef PK_INSTR_FORMAT_READ_H
+#define PK_INSTR_FORMAT_READ_H
+
+#include "instr/raw/reader.h"
+
+bool pk_instr_is_raw(const struct pk_file *file);
+
+/* Fills an empty profile, with the records in the file's order. An empty file is an error. */
+struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_file *file,
+                               struct pk_instr_profile *profile);
+
+/* The same, but what a merge would refuse is an error too. */
+struct pk_error *pk_instr_read_strictly(struct pk_raw_reader *reader, const struct pk_file *file,
+                                        struct pk_instr_profile *profile);
+
+/* As the first, with a reader of its own. */
+struct pk_error *pk_instr_read_one(const struct pk_file *file, struct pk_namer *namer,
+                                   struct pk_instr_profile *profile);
+
+#endif

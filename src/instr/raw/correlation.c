@@ -1,0 +1,147 @@
+#include "instr/raw/correlation.h"
+
+#include "instr/wording.h"
+
+/* A function as its binary describes it. */
+struct description {
+    struct pk_text name;
+    uint64_t hash;
+    uint64_t counters_address, ncounters;
+    uint64_t bitmap_address;
+    uint32_t bitmap_nbytes;
+};
+
+struct maker {
+    struct pk_correlation *correlation;
+    struct pk_profiled_binary *binary;
+    const struct pk_raw_part *part;
+    uint32_t *starters; /* for each counter, the last function to start there, plus one; or 0 */
+    uint64_t nclaimed, nbitmap_bytes_claimed;
+};
+
+static struct pk_error *add_function(struct maker *m, struct description function)
+{
+    const struct pk_raw_part *part = m->part;
+    uint64_t offset = function.counters_address - m->binary->counters.address;
+    uint64_t first = offset / part->counter_nbytes;
+    uint64_t first_bitmap_byte =
+        function.bitmap_nbytes ? function.bitmap_address - m->binary->bitmap.address : 0;
+    uint32_t timestamp = pk_raw_timestamp_ncounters(part);
+    if (offset % part->counter_nbytes || function.ncounters <= timestamp ||
+        function.ncounters > UINT32_MAX || first + timestamp >= part->counters.count ||
+        (function.bitmap_nbytes && first_bitmap_byte >= part->bitmap.count))
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "%s gives %.*s %" PRIu64 " counters at byte %" PRIu64 " and %" PRIu32
+                         " bytes of bitmap, which do not fit the profile",
+                         m->binary->path, PK_TEXT_EXCERPT(function.name), function.ncounters,
+                         offset, function.bitmap_nbytes);
+    /* Each unit describes its copy of an inline function. raw_claims.h settles the other cases. */
+    uint32_t starter = m->starters[first];
+    const struct pk_raw_function *earlier = m->correlation->functions.items;
+    if (starter && earlier && earlier[starter - 1].hash == function.hash)
+        return NULL;
+    m->starters[first] = (uint32_t)m->correlation->functions.count + 1;
+    m->nclaimed += function.ncounters;
+    m->nbitmap_bytes_claimed += function.bitmap_nbytes;
+    if (m->nclaimed + m->nbitmap_bytes_claimed > pk_raw_most_claimed(part))
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "the functions of %s claim many times the data that the profile holds",
+                         m->binary->path);
+    struct pk_raw_function placed = {.hash = function.hash,
+                                     .first_counter = (uint32_t)first + timestamp,
+                                     .ncounts = (uint32_t)function.ncounters - timestamp,
+                                     .first_bitmap_byte = (uint32_t)first_bitmap_byte,
+                                     .bitmap_nbytes = function.bitmap_nbytes};
+    bool ok = PK_VEC_PUSH(&m->correlation->functions, placed) &&
+              PK_VEC_PUSH(&m->correlation->names, function.name);
+    return ok ? NULL : pk_error_nomem();
+}
+
+static struct pk_error *add_variables(struct maker *m)
+{
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < m->binary->variables.count; i++) {
+        const struct pk_counter_variable *variable = &m->binary->variables.items[i];
+        err = add_function(m, (struct description){pk_text_of(variable->profile_name),
+                                                   variable->hash.value, variable->address.value,
+                                                   variable->ncounters.value});
+    }
+    return err;
+}
+
+/* Unlike a raw file's, its pointers are the addresses that the linker chose. */
+static void add_record(struct maker *m, struct pk_cursor *c)
+{
+    const struct pk_raw_part *part = m->part;
+    const struct pk_raw_record_shape *shape = &part->shape;
+    size_t start = c->pos;
+    const uint8_t *record = pk_cursor_take(c, 1, shape->nbytes, "a function's record");
+    if (!record)
+        return;
+    uint64_t md5 = pk_load64(record + PK_RAW_NAME_MD5_AT, part->big_endian);
+    const struct pk_name *name = pk_map_get(&m->binary->names_by_md5, md5);
+    if (!name) {
+        pk_cursor_malformed(c, start, "no name in the binary has the MD5 %016" PRIx64, md5);
+        return;
+    }
+    struct description function = {pk_name_text(name),
+                                   pk_load64(record + PK_RAW_HASH_AT, part->big_endian),
+                                   pk_raw_pointer(part, record + shape->counters_at),
+                                   pk_load32(record + shape->ncounters_at, part->big_endian)};
+    if (shape->bitmap_at) {
+        function.bitmap_address = pk_raw_pointer(part, record + shape->bitmap_at);
+        function.bitmap_nbytes = pk_load32(record + shape->bitmap_nbytes_at, part->big_endian);
+    }
+    bool out_of_memory = false;
+    if (pk_check_counters_address(m->binary, name->text, function.counters_address, &out_of_memory))
+        c->err = add_function(m, function);
+    pk_cursor_allocated(c, !out_of_memory);
+}
+
+static struct pk_error *add_records(struct maker *m)
+{
+    struct pk_cursor c = pk_cursor_of(&m->binary->records, PK_SAY_MALFORMED, PK_SAY_MALFORMED);
+    while (pk_cursor_has_more(&c))
+        add_record(m, &c);
+    return c.err;
+}
+
+static bool warn_of_unclaimed(const struct maker *m)
+{
+    const struct pk_raw_part *part = m->part;
+    uint64_t nclaimed = m->nclaimed;
+    for (size_t i = 0; i < part->records.count; i++)
+        nclaimed += pk_load32(pk_raw_record(part, i) + part->shape.ncounters_at, part->big_endian);
+    /* Single bytes are padded to align timestamps, so gaps among them prove nothing. */
+    bool may_have_gaps = part->counter_nbytes == 1 && pk_raw_timestamp_ncounters(part);
+    if (m->binary->kind == PK_BY_BINARY || may_have_gaps || nclaimed >= part->counters.count)
+        return true;
+    return pk_keep_warning(
+        m->binary, false,
+        "%s describes only %" PRIu64 " of its %zu counters; the others are left "
+        "out: their functions have no debug info, or are weak ones that the linker replaced",
+        m->binary->path, nclaimed, part->counters.count);
+}
+
+struct pk_error *pk_correlation_make(struct pk_correlation *correlation,
+                                     struct pk_profiled_binary *binary,
+                                     const struct pk_raw_part *part)
+{
+    *correlation = (struct pk_correlation){.version_word = part->version_word,
+                                           .ncounters = part->counters.count,
+                                           .bitmap_nbytes = part->bitmap.count,
+                                           .kind = binary->kind};
+    struct maker m = {correlation, binary, part,
+                      calloc(part->counters.count + 1, sizeof(uint32_t))};
+    if (!m.starters)
+        return pk_error_nomem();
+    struct pk_error *err = binary->kind == PK_BY_BINARY ? add_records(&m) : add_variables(&m);
+    free(m.starters);
+    return err || warn_of_unclaimed(&m) ? err : pk_error_nomem();
+}
+
+void pk_correlation_free(struct pk_correlation *correlation)
+{
+    free(correlation->functions.items);
+    free(correlation->names.items);
+}

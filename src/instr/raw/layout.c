@@ -1,0 +1,282 @@
+#include "instr/raw/layout.h"
+
+#include "instr/raw/claims.h"
+#include "instr/raw/correlation.h"
+#include "instr/wording.h"
+
+static size_t offset_in_file(const struct pk_cursor *c, const uint8_t *bytes)
+{
+    return (size_t)(bytes - c->file->data);
+}
+
+/*
+ * A linker lays out records and names in the same order, though some names have no record. So a
+ * search walks on from its last hit, and only turns to a hash table if that fails.
+ */
+struct name_search {
+    const struct pk_chunk *chunks;
+    size_t nchunks, chunk, index;
+    struct pk_map by_md5;
+};
+
+static struct pk_name *find_name(struct name_search *search, uint64_t md5, struct pk_cursor *c)
+{
+    for (; search->chunk < search->nchunks; search->chunk++, search->index = 0)
+        for (const struct pk_chunk *chunk = &search->chunks[search->chunk];
+             search->index < chunk->count; search->index++)
+            if (chunk->names[search->index].key == md5)
+                return chunk->names[search->index].pointer;
+    for (size_t i = search->by_md5.count ? search->nchunks : 0; i < search->nchunks; i++)
+        for (size_t j = 0; j < search->chunks[i].count && !c->err; j++)
+            pk_cursor_allocated(c, pk_map_add(&search->by_md5, search->chunks[i].names[j].key,
+                                              search->chunks[i].names[j].pointer));
+    return (struct pk_name *)pk_map_get(&search->by_md5, md5);
+}
+
+/* Where a record says that its items in a section start. */
+struct claim {
+    const struct pk_raw_section *section;
+    const char *what;
+    unsigned pointer_at, item_nbytes;
+};
+
+/* Returns the index of the first item. */
+static uint32_t check_claim(struct pk_cursor *c, const struct pk_raw_part *part, size_t index,
+                            struct claim claim)
+{
+    int64_t offset = pk_raw_offset(part, index, claim.pointer_at, claim.section);
+    size_t at = offset_in_file(c, pk_raw_record(part, index));
+    int64_t nbytes = (int64_t)claim.section->count * claim.item_nbytes;
+    if (offset < 0)
+        pk_cursor_malformed(c, at, "%s offset %" PRId64 " is negative" PK_PERHAPS_MIXED, claim.what,
+                            offset);
+    else if (offset >= nbytes)
+        pk_cursor_malformed(c, at,
+                            "%s offset %" PRId64
+                            " is greater than the maximum %s offset %" PRId64 PK_PERHAPS_MIXED,
+                            claim.what, offset, claim.what, nbytes - 1);
+    else if (offset & (claim.item_nbytes - 1))
+        pk_cursor_malformed(
+            c, at,
+            "%s offset %" PRId64
+            " is not a multiple of %u from that of the first function" PK_PERHAPS_MIXED,
+            claim.what, offset, claim.item_nbytes);
+    return (uint32_t)((uint64_t)offset >> __builtin_ctz(claim.item_nbytes));
+}
+
+static void decode_function(struct pk_raw_function *function, const struct pk_raw_part *part,
+                            size_t index, struct pk_cursor *c, struct name_search *search)
+{
+    const uint8_t *record = pk_raw_record(part, index);
+    const struct pk_raw_record_shape *shape = &part->shape;
+    uint64_t md5 = pk_load64(record + PK_RAW_NAME_MD5_AT, part->big_endian);
+    *function = (struct pk_raw_function){
+        .name = find_name(search, md5, c),
+        .hash = pk_load64(record + PK_RAW_HASH_AT, part->big_endian),
+    };
+    c->function = function->name;
+    if (!function->name)
+        pk_cursor_malformed(
+            c, offset_in_file(c, record),
+            "function name is empty: no name in the file has the MD5 %016" PRIx64 PK_PERHAPS_MIXED,
+            md5);
+
+    uint32_t ncounters = pk_load32(record + shape->ncounters_at, part->big_endian);
+    uint32_t timestamp = pk_raw_timestamp_ncounters(part);
+    if (ncounters <= timestamp)
+        pk_cursor_malformed(c, offset_in_file(c, record),
+                            "number of counters is zero" PK_PERHAPS_MIXED);
+    struct claim counters = {&part->counters, "counter", shape->counters_at, part->counter_nbytes};
+    function->first_counter = check_claim(c, part, index, counters) + timestamp;
+    function->ncounts = ncounters - timestamp;
+    if (function->first_counter >= part->counters.count)
+        pk_cursor_malformed(c, offset_in_file(c, record),
+                            "the timestamp leaves no room for counters");
+
+    struct claim uniform = {&part->uniform, "uniform counter", shape->uniform_at, 8};
+    if (part->uniform.count &&
+        ncounters > part->uniform.count - check_claim(c, part, index, uniform))
+        pk_cursor_malformed(c, offset_in_file(c, record),
+                            "the uniform counters pass the end of their section");
+    if (shape->bitmap_nbytes_at)
+        function->bitmap_nbytes = pk_load32(record + shape->bitmap_nbytes_at, part->big_endian);
+    if (function->bitmap_nbytes)
+        function->first_bitmap_byte = check_claim(
+            c, part, index, (struct claim){&part->bitmap, "bitmap", shape->bitmap_at, 1});
+    for (size_t kind = 0; kind < part->nvalue_kinds; kind++)
+        function->nsites[kind] = pk_load16(record + shape->nsites_at + 2 * kind, part->big_endian);
+}
+
+static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                             struct pk_cursor *c, const struct pk_name_decoder *decoder)
+{
+    struct name_search search = {.chunks = decoder->chunks.items, .nchunks = decoder->chunks.count};
+    uint64_t claimed = 0;
+    uint64_t allowed = pk_raw_most_claimed(part);
+    for (size_t i = 0; i < part->records.count && !c->err; i++) {
+        struct pk_raw_function *function = &layout->functions[i];
+        decode_function(function, part, i, c, &search);
+        size_t nsites = pk_sites_before(function->nsites, PK_NVALUE_KINDS);
+        function->first_site = (uint32_t)layout->nsites;
+        layout->nsites += nsites;
+        claimed += (uint64_t)function->ncounts + function->bitmap_nbytes;
+        if (claimed > allowed || layout->nsites > UINT32_MAX)
+            pk_cursor_fail(
+                c, PK_ERR_MALFORMED, PK_SAY_TOO_LARGE, offset_in_file(c, pk_raw_record(part, i)),
+                "the records claim many times the data that the file holds" PK_PERHAPS_MIXED);
+        if (nsites)
+            pk_cursor_allocated(c, PK_VEC_PUSH(&layout->with_sites, (uint32_t)i));
+    }
+    c->function = NULL;
+    pk_map_free(&search.by_md5);
+}
+
+static bool take_correlated(struct pk_raw_layout *layout, const struct pk_correlation *correlation,
+                            struct pk_namer *namer)
+{
+    struct pk_raw_function *functions = layout->functions + layout->model.records.count;
+    for (size_t start = 0; start < correlation->functions.count; start += PK_NAME_BATCH) {
+        size_t count = PK_MIN(correlation->functions.count - start, PK_NAME_BATCH);
+        struct pk_name *names[PK_NAME_BATCH];
+        if (!pk_intern_batch(namer, correlation->names.items + start, NULL, count, names))
+            return false;
+        for (size_t i = 0; i < count; i++) {
+            functions[start + i] = correlation->functions.items[start + i];
+            functions[start + i].name = names[i];
+        }
+    }
+    return true;
+}
+
+/* Clears the bits of each field that changes from run to run. */
+static void make_record_mask(struct pk_raw_layout *layout)
+{
+    const struct pk_raw_part *part = &layout->model;
+    memset(layout->record_mask, 0xff, sizeof layout->record_mask);
+    for (size_t i = 0; i < PK_MASK_UNIT_NWORDS; i++) {
+        uint8_t *record = (uint8_t *)layout->record_mask + i * part->shape.nbytes;
+        memset(record + part->shape.function_at, 0, part->pointer_nbytes);
+        memset(record + part->shape.values_at, 0, part->pointer_nbytes);
+        if (!part->format->has_relative_pointers)
+            memset(record + part->shape.counters_at, 0, part->pointer_nbytes);
+    }
+}
+
+static bool keep_copy(struct pk_raw_layout *layout, struct pk_raw_section *section, size_t size)
+{
+    section->data = pk_arena_copy(&layout->arena, section->data, section->count, size);
+    layout->footprint_nbytes += section->count * size;
+    return section->data != NULL;
+}
+
+bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                          struct pk_cursor *c, struct pk_name_decoder *decoder)
+{
+    struct pk_raw_part *model = &layout->model;
+    *model = *part;
+    model->counters.data = model->bitmap.data = model->uniform.data = model->vtables.data = NULL;
+    make_record_mask(layout);
+    pk_arena_reset(&layout->arena);
+    layout->with_sites.count = layout->vtable_names.count = layout->nsites = 0;
+    layout->nfunctions =
+        part->records.count + (part->correlation ? part->correlation->functions.count : 0);
+    layout->functions =
+        pk_arena_array(&layout->arena, layout->nfunctions, sizeof *layout->functions);
+    layout->footprint_nbytes = sizeof *layout + layout->nfunctions * sizeof *layout->functions +
+                               part->counters.count * sizeof(uint64_t);
+    if (!pk_cursor_allocated(c, layout->functions &&
+                                    keep_copy(layout, &model->records, part->shape.nbytes) &&
+                                    keep_copy(layout, &model->names, 1) &&
+                                    keep_copy(layout, &model->vtable_names, 1)))
+        return false;
+
+    size_t resume = c->pos;
+    c->pos = offset_in_file(c, part->names.data);
+    if (pk_read_chunks(c, part->names.count, decoder))
+        decode_functions(layout, part, c, decoder);
+    c->pos = offset_in_file(c, part->vtable_names.data);
+    pk_read_names(c, part->vtable_names.count, decoder, &layout->vtable_names);
+    c->pos = resume;
+    if (part->correlation && !c->err)
+        pk_cursor_allocated(c, take_correlated(layout, part->correlation, decoder->namer));
+    if (!c->err)
+        pk_raw_settle_claims(layout, c, offset_in_file(c, part->records.data));
+    return !c->err;
+}
+
+void pk_raw_layout_free(struct pk_raw_layout *layout)
+{
+    free(layout->with_sites.items);
+    free(layout->unclaimed_counters.items);
+    free(layout->unclaimed_bitmap.items);
+    free(layout->vtable_names.items);
+    pk_arena_free(&layout->arena);
+}
+
+static bool same_extent(const struct pk_raw_section *a, const struct pk_raw_section *b,
+                        bool bases_count)
+{
+    return a->count == b->count && (!bases_count || a->base == b->base);
+}
+
+static bool same_header(const struct pk_raw_part *a, const struct pk_raw_part *b)
+{
+    bool relative = a->format->has_relative_pointers;
+    return a->names.count == b->names.count && a->records.count == b->records.count &&
+           a->vtable_names.count == b->vtable_names.count && a->version_word == b->version_word &&
+           a->big_endian == b->big_endian && a->pointer_nbytes == b->pointer_nbytes &&
+           a->nvalue_kinds == b->nvalue_kinds &&
+           same_extent(&a->counters, &b->counters, relative) &&
+           same_extent(&a->bitmap, &b->bitmap, relative) &&
+           same_extent(&a->uniform, &b->uniform, relative);
+}
+
+/* Absolute pointers move with the load address, so the mask leaves them out. */
+static bool same_counter_offsets(const struct pk_raw_part *a, const struct pk_raw_part *b)
+{
+    for (size_t i = 0; i < a->records.count; i++)
+        if (pk_raw_offset(a, i, a->shape.counters_at, &a->counters) !=
+            pk_raw_offset(b, i, b->shape.counters_at, &b->counters))
+            return false;
+    return true;
+}
+
+/* The kernel prefetches across pages, which memcmp() does not. */
+static bool same_bytes(const struct pk_raw_section *a, const struct pk_raw_section *b,
+                       const struct pk_kernels *kernels)
+{
+    uint64_t every_bit[PK_MASK_UNIT_NWORDS * 8];
+    memset(every_bit, 0xff, sizeof every_bit);
+    size_t nwords = a->count / 8;
+    return kernels->equal_masked(a->data, b->data, nwords, every_bit, PK_COUNT_OF(every_bit)) &&
+           memcmp(a->data + nwords * 8, b->data + nwords * 8, a->count % 8) == 0;
+}
+
+bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                           const struct pk_kernels *kernels)
+{
+    const struct pk_raw_part *model = &layout->model;
+    if (part->correlation != model->correlation)
+        return false;
+    if (part->correlation && !part->records.count && !model->records.count)
+        return true;
+    size_t record_nwords = part->shape.nbytes / 8;
+    return same_header(part, model) &&
+           kernels->equal_masked(part->records.data, model->records.data,
+                                 part->records.count * record_nwords, layout->record_mask,
+                                 PK_MASK_UNIT_NWORDS * record_nwords) &&
+           (part->format->has_relative_pointers || same_counter_offsets(part, model)) &&
+           same_bytes(&part->names, &model->names, kernels) &&
+           same_bytes(&part->vtable_names, &model->vtable_names, kernels);
+}
+
+bool pk_raw_counts_init(struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
+                        struct pk_arena *arena)
+{
+    counts->counters = pk_arena_zeros(arena, layout->model.counters.count + layout->nidle_counters,
+                                      sizeof(uint64_t));
+    counts->bitmap =
+        pk_arena_zeros(arena, layout->model.bitmap.count + layout->nidle_bitmap_bytes, 1);
+    counts->sites = pk_arena_zeros(arena, layout->nsites, sizeof(struct pk_site));
+    return counts->counters && counts->bitmap && counts->sites;
+}

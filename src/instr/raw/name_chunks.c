@@ -1,0 +1,184 @@
+#include "instr/raw/name_chunks.h"
+
+#include "base/threads.h"
+#include "instr/wording.h"
+
+enum {
+    NAME_SEPARATOR = 1,
+    MAX_CACHE_NBYTES = 32 << 20, /* once it is full, new chunks are decoded at each use */
+};
+
+enum entry_state { BEING_DECODED, DECODED, UNUSABLE };
+
+struct cache_entry {
+    _Atomic enum entry_state state;
+    struct pk_chunk chunk;
+    size_t nbytes;
+    uint8_t bytes[];
+};
+
+struct pk_stored_chunk {
+    struct pk_deflated blob;
+    struct cache_entry *awaited; /* if another thread has it */
+};
+
+void pk_chunk_cache_init(struct pk_chunk_cache *cache)
+{
+    *cache = (struct pk_chunk_cache){0};
+    pthread_mutex_init(&cache->lock, NULL);
+}
+
+void pk_chunk_cache_free(struct pk_chunk_cache *cache)
+{
+    pthread_mutex_destroy(&cache->lock);
+    pk_map_free(&cache->by_hash);
+    pk_arena_free(&cache->arena);
+}
+
+void pk_name_decoder_free(struct pk_name_decoder *decoder)
+{
+    pk_inflater_free(&decoder->inflater);
+    free(decoder->chunks.items);
+    free(decoder->stored.items);
+
+    free(decoder->names.items);
+    pk_arena_free(&decoder->arena);
+}
+
+static struct pk_chunk decode(struct pk_cursor *c, const struct pk_stored_chunk *stored,
+                              struct pk_name_decoder *decoder)
+{
+    decoder->names.count = 0;
+    for (struct pk_text rest = pk_inflate(&decoder->inflater, c, stored->blob, PK_SAY_BAD_ZLIB);
+         rest.length && !c->err;) {
+        struct pk_text texts[PK_NAME_BATCH];
+        struct pk_name *names[PK_NAME_BATCH];
+        size_t count = 0;
+        for (; rest.length && count < PK_NAME_BATCH; count++) {
+            texts[count] = pk_text_cut(&rest, NAME_SEPARATOR);
+            if (!texts[count].length)
+                pk_cursor_malformed(c, stored->blob.start, "symbol name is empty");
+        }
+        if (!pk_cursor_allocated(c, pk_intern_batch(decoder->namer, texts, NULL, count, names) &&
+                                        PK_VEC_RESERVE(&decoder->names, count)))
+            break;
+        for (size_t i = 0; i < count; i++)
+            decoder->names.items[decoder->names.count++] =
+                (struct pk_keyed){.key = names[i]->md5, .pointer = names[i]};
+    }
+    struct pk_chunk chunk = {pk_arena_copy(&decoder->arena, decoder->names.items,
+                                           decoder->names.count, sizeof *chunk.names),
+                             decoder->names.count};
+    pk_cursor_allocated(c, chunk.names != NULL);
+    return chunk;
+}
+
+/*
+ * The entry for these bytes, or NULL if they cannot be cached. If *is_new, the caller must fill it.
+ */
+static struct cache_entry *look_up(struct pk_chunk_cache *cache, const uint8_t *bytes,
+                                   size_t nbytes, bool *is_new)
+{
+    uint64_t hash = pk_hash_bytes(bytes, nbytes);
+    pthread_mutex_lock(&cache->lock);
+    struct cache_entry *entry = (struct cache_entry *)pk_map_get(&cache->by_hash, hash);
+    *is_new = !entry && cache->nbytes + nbytes < MAX_CACHE_NBYTES;
+    if (*is_new) {
+        cache->nbytes += sizeof *entry + nbytes;
+        entry = pk_arena_alloc(&cache->arena, sizeof *entry + nbytes);
+        if (entry && pk_map_add(&cache->by_hash, hash, entry)) {
+            atomic_init(&entry->state, BEING_DECODED);
+            entry->nbytes = nbytes;
+            memcpy(entry->bytes, bytes, nbytes);
+        } else {
+            entry = NULL;
+        }
+    }
+    pthread_mutex_unlock(&cache->lock);
+    bool is_same =
+        entry && (*is_new || (entry->nbytes == nbytes && memcmp(entry->bytes, bytes, nbytes) == 0));
+    return is_same ? entry : NULL;
+}
+
+/* A damaged chunk is not shared: each file that has it gets its own error. */
+static void fill(struct pk_chunk_cache *cache, struct cache_entry *entry, struct pk_chunk chunk,
+                 bool is_sound)
+{
+    pthread_mutex_lock(&cache->lock);
+    cache->nbytes += chunk.count * sizeof *chunk.names;
+    chunk.names = is_sound
+                      ? pk_arena_copy(&cache->arena, chunk.names, chunk.count, sizeof *chunk.names)
+                      : NULL;
+    pthread_mutex_unlock(&cache->lock);
+    entry->chunk = chunk;
+    entry->state = chunk.names ? DECODED : UNUSABLE;
+}
+
+/* Decodes the next chunk, unless the cache has it or soon will. */
+static void start_chunk(struct pk_cursor *c, struct pk_name_decoder *decoder)
+{
+    struct pk_stored_chunk stored = {.blob = pk_take_deflated(c, "the names")};
+    if (c->err)
+        return;
+
+    bool is_new = false;
+    struct cache_entry *entry = NULL;
+    if (decoder->cache)
+        entry = look_up(decoder->cache, c->file->data + stored.blob.start,
+                        stored.blob.end - stored.blob.start, &is_new);
+    struct pk_chunk chunk = {0};
+    if (entry && !is_new)
+        stored.awaited = entry;
+    else
+        chunk = decode(c, &stored, decoder);
+    if (entry && is_new)
+        fill(decoder->cache, entry, chunk, !c->err);
+    pk_cursor_allocated(c, PK_VEC_PUSH(&decoder->stored, stored) &&
+                               PK_VEC_PUSH(&decoder->chunks, chunk));
+}
+
+bool pk_read_chunks(struct pk_cursor *c, uint64_t nbytes, struct pk_name_decoder *decoder)
+{
+    decoder->chunks.count = decoder->stored.count = 0;
+    pk_arena_reset(&decoder->arena);
+    size_t outer_end = pk_cursor_enter(c, nbytes, "the names");
+    /* A linker may pad before any chunk. */
+    for (pk_cursor_skip_zeros(c); pk_cursor_has_more(c); pk_cursor_skip_zeros(c))
+        start_chunk(c, decoder);
+    pk_cursor_leave(c, outer_end);
+
+    for (size_t i = 0; i < decoder->chunks.count && !c->err; i++) {
+        const struct pk_stored_chunk *stored = &decoder->stored.items[i];
+        if (!stored->awaited)
+            continue;
+        while (stored->awaited->state == BEING_DECODED)
+            pk_yield();
+        decoder->chunks.items[i] =
+            stored->awaited->state == DECODED ? stored->awaited->chunk : decode(c, stored, decoder);
+    }
+    return !c->err;
+}
+
+void pk_read_names(struct pk_cursor *c, uint64_t nbytes, struct pk_name_decoder *decoder,
+                   pk_name_list *names)
+{
+    pk_read_chunks(c, nbytes, decoder);
+    for (size_t i = 0; i < decoder->chunks.count; i++)
+        for (size_t j = 0; j < decoder->chunks.items[i].count && !c->err; j++)
+            pk_cursor_allocated(c, PK_VEC_PUSH(names, decoder->chunks.items[i].names[j].pointer));
+}
+
+bool pk_write_names(struct pk_sink *sink, const pk_name_list *names)
+{
+    if (!names->count)
+        return true;
+    struct pk_sink plain = PK_MEMORY_SINK;
+    for (size_t i = 0; i < names->count; i++) {
+        if (i)
+            pk_put_byte(&plain, NAME_SEPARATOR);
+        pk_put(&plain, names->items[i]->text, names->items[i]->length);
+    }
+    bool ok = !plain.errnum && pk_put_deflated(sink, plain.buffer, plain.used);
+    pk_sink_free(&plain);
+    return ok;
+}

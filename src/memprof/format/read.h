@@ -1,0 +1,44 @@
+/* read.h - reading a heap profile: raw, YAML, or the section of an indexed file. */
+#ifndef PK_MEMPROF_FORMAT_READ_H
+#define PK_MEMPROF_FORMAT_READ_H
+
+#include "io/file.h"
+#include "memprof/format/symbolizer.h"
+#include "memprof/versions.h"
+
+#define PK_RAW_HEAP_MAGIC UINT64_C(0xff6d70726f667281)
+
+/* One per thread, though they may share the first two. */
+struct pk_heap_reader {
+    struct pk_heap_stacks *stacks;
+    struct pk_symbolizer *symbolizer;
+    struct pk_namer *namer;
+    uint32_t raw_schema; /* the fields to keep of a raw file, if its own compiler needs no more */
+    bool keeps_histograms;
+};
+
+bool pk_is_raw_heap(const struct pk_file *file);
+bool pk_is_yaml_heap(const struct pk_file *file);
+
+static inline bool pk_is_heap_file(const struct pk_file *file)
+{
+    return pk_is_raw_heap(file) || pk_is_yaml_heap(file);
+}
+
+/* Each fills an empty profile, which must be freed even if it fails. */
+struct pk_error *pk_read_raw_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
+                                  struct pk_heap_profile *profile);
+struct pk_error *pk_read_yaml_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
+                                   struct pk_heap_profile *profile);
+struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
+                                      const struct pk_file *file, uint64_t offset,
+                                      struct pk_heap_profile *profile);
+
+static inline struct pk_error *pk_read_heap_file(const struct pk_heap_reader *reader,
+                                                 const struct pk_file *file,
+                                                 struct pk_heap_profile *profile)
+{
+    return (pk_is_raw_heap(file) ? pk_read_raw_heap : pk_read_yaml_heap)(reader, file, profile);
+}
+
+#endif

@@ -1,0 +1,363 @@
+#include "memprof/format/symbolizer.h"
+
+#include <elf.h>
+#include <pthread.h>
+
+#include "io/sink.h"
+#include "memprof/versions.h"
+#include "memprof/wording.h"
+#include "object/code_places.h"
+
+enum { PAGE_NBYTES = 4096 }; /* of x86-64, the only target of runtimes without build ids */
+
+struct binary {
+    struct pk_elf elf;
+    bool is_indexed; /* which only one that a profile names becomes */
+    bool has_given_frames;
+    struct pk_error *fault;
+    struct pk_place_finder finder;
+    struct pk_map locations; /* by address in the file */
+};
+
+struct pk_symbolizer {
+    const char *const *paths;
+    size_t nbinaries;
+    struct pk_heap_stacks *stacks;
+    unsigned nthreads;
+
+    pthread_mutex_t lock; /* of all below */
+    size_t nopened;
+    struct pk_arena arena;
+    pk_frame_numbers numbers;
+    struct binary binaries[];
+};
+
+struct pk_symbolizer *pk_symbolizer_new(const char *const *paths, size_t npaths,
+                                        struct pk_heap_stacks *stacks, unsigned nthreads)
+{
+    struct pk_symbolizer *s = calloc(1, sizeof *s + npaths * sizeof *s->binaries);
+    if (!s)
+        return NULL;
+    *s = (struct pk_symbolizer){paths, npaths, stacks, PK_MIN(nthreads, PK_MAX_THREADS)};
+    pthread_mutex_init(&s->lock, NULL);
+    return s;
+}
+
+void pk_symbolizer_free(struct pk_symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    for (size_t i = 0; i < symbolizer->nopened; i++) {
+        struct binary *binary = &symbolizer->binaries[i];
+        pk_place_finder_close(&binary->finder);
+        pk_elf_close(&binary->elf);
+        pk_map_free(&binary->locations);
+        pk_error_free(binary->fault);
+    }
+    free(symbolizer->numbers.items);
+    pk_arena_free(&symbolizer->arena);
+    pthread_mutex_destroy(&symbolizer->lock);
+    free(symbolizer);
+}
+
+static bool is_in_runtime(const char *file)
+{
+    static const char *const names[] = {"memprof_malloc_linux.cpp", "memprof_interceptors.cpp",
+                                        "memprof_new_delete.cpp"};
+    const char *slash = file ? strrchr(file, '/') : NULL;
+    for (size_t i = 0; file && i < PK_COUNT_OF(names); i++)
+        if (strcmp(slash ? slash + 1 : file, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static const struct pk_heap_location *location_of(struct pk_symbolizer *s,
+                                                  const struct pk_code_place *place)
+{
+    static const struct pk_heap_location nowhere;
+    if (!place->scope || !place->scope->name || is_in_runtime(place->file))
+        return &nowhere;
+    size_t depth = 0;
+    for (const struct pk_inline_scope *scope = place->scope; scope; scope = scope->caller)
+        depth++;
+    struct pk_heap_location *location =
+        pk_arena_alloc(&s->arena, sizeof *location + depth * sizeof(void *));
+    if (!location)
+        return NULL;
+    s->numbers.count = 0;
+    uint32_t line = place->line;
+    uint32_t column = place->column;
+    for (const struct pk_inline_scope *scope = place->scope; scope; scope = scope->caller) {
+        /* LLVM hashes its own word for a missing name. */
+        struct pk_text name =
+            pk_heap_function_name(pk_text_of(scope->name ? scope->name : "<invalid>"));
+        const struct pk_heap_frame *frame = location->frames[s->numbers.count] = pk_intern_frame(
+            s->stacks,
+            (struct pk_heap_frame){pk_md5(name), line - scope->first_line, column, scope->caller},
+            name);
+        if (!frame || !PK_VEC_PUSH(&s->numbers, frame->number))
+            return NULL;
+        line = scope->call_line;
+        column = scope->call_column;
+    }
+    location->stack = pk_intern_stack(s->stacks, &s->numbers);
+    return location->stack ? location : NULL;
+}
+
+/* A segment of the process, and the address of its start in the binary. */
+struct mapping {
+    const struct pk_heap_segment *segment;
+    uint64_t file_address;
+};
+
+static bool map_address(struct mapping mapping, uint64_t address, uint64_t *in_file)
+{
+    *in_file = address - mapping.segment->start + mapping.file_address;
+    return address >= mapping.segment->start && address < mapping.segment->end;
+}
+
+static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *binary,
+                                       struct mapping mapping,
+                                       struct pk_heap_address *const *addresses, size_t count)
+{
+    PK_VEC(struct pk_code_place) places = {0};
+    bool ok = true;
+    uint64_t address;
+    for (size_t i = 0; ok && i < count; i++)
+        if (map_address(mapping, addresses[i]->address, &address) &&
+            !pk_map_get(&binary->locations, address))
+            ok = PK_VEC_PUSH(&places, (struct pk_code_place){address});
+    struct pk_error *err =
+        ok && places.count ? pk_find_places(&binary->finder, places.items, places.count) : NULL;
+    for (size_t i = 0; ok && !err && i < places.count; i++) {
+        const struct pk_heap_location *location = location_of(s, &places.items[i]);
+        ok = location && pk_map_add(&binary->locations, places.items[i].address, location);
+        binary->has_given_frames |= ok && location->stack;
+    }
+    free(places.items);
+    for (size_t i = 0; ok && !err && i < count; i++) {
+        if (!map_address(mapping, addresses[i]->address, &address))
+            continue;
+        const struct pk_heap_location *location = pk_map_get(&binary->locations, address);
+        addresses[i]->location = location && location->stack ? location : NULL;
+    }
+    return ok ? err : pk_error_nomem();
+}
+
+static struct pk_error *copy_of(const struct pk_error *fault)
+{
+    return pk_errorf(fault->kind, "%s", fault->message);
+}
+
+static struct pk_error *answer_mapping(struct pk_symbolizer *s, struct binary *binary,
+                                       struct mapping mapping,
+                                       struct pk_heap_address *const *addresses, size_t count)
+{
+    if (!binary->is_indexed)
+        binary->fault = pk_place_finder_open(&binary->finder, &binary->elf,
+                                             s->nthreads ? s->nthreads
+                                                         : PK_MIN(pk_core_count(), PK_MAX_THREADS));
+    binary->is_indexed = true;
+    return binary->fault ? copy_of(binary->fault)
+                         : answer_segment(s, binary, mapping, addresses, count);
+}
+
+/*
+ * The runtime lists a binary's executable segments in the order of its program headers, and again
+ * if the binary was loaded again. NULL if it has none.
+ */
+static const struct pk_segment *next_code(const struct pk_elf *elf, size_t *next)
+{
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const struct pk_segment *segment = &elf->segments.items[(*next)++ % elf->segments.count];
+        if (segment->is_executable)
+            return segment;
+    }
+    return NULL;
+}
+
+static struct pk_error *answer_by_build_id(struct pk_symbolizer *s, struct binary *binary,
+                                           const struct pk_heap_profile *profile,
+                                           struct pk_heap_address *const *addresses, size_t count,
+                                           bool *is_matched)
+{
+    const struct pk_elf *elf = &binary->elf;
+    if (!elf->build_id.length)
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "No build id found in binary %s; link it with -Wl,--build-id",
+                         elf->file.path);
+    size_t next = 0;
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < profile->segments.count; i++) {
+        const struct pk_heap_segment *segment = &profile->segments.items[i];
+        if (!pk_same_build(segment->build_id, elf->build_id))
+            continue;
+        *is_matched = true;
+        const struct pk_segment *code = next_code(elf, &next);
+        if (!code)
+            return pk_errorf(PK_ERR_CONFLICT, "%s has no executable segment", elf->file.path);
+        struct mapping mapping = {.segment = segment, .file_address = code->address};
+        err = answer_mapping(s, binary, mapping, addresses, count);
+    }
+    return err;
+}
+
+/* Whether the kernel would map that code so. */
+static bool has_shape_of(const struct pk_heap_segment *segment, const struct pk_elf *elf,
+                         const struct pk_segment *code)
+{
+    uint64_t lead = code->address % PAGE_NBYTES;
+    uint64_t nbytes = (lead + code->nbytes + PAGE_NBYTES - 1) / PAGE_NBYTES * PAGE_NBYTES;
+    return code->is_executable && segment->bias == code->offset - lead &&
+           segment->end - segment->start == nbytes &&
+           (elf->type != ET_EXEC || segment->start == code->address - lead);
+}
+
+static size_t count_binaries_that_fit(const struct pk_symbolizer *s,
+                                      const struct pk_heap_segment *segment)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < s->nbinaries; i++) {
+        const struct pk_elf *elf = &s->binaries[i].elf;
+        for (size_t j = 0; j < elf->segments.count; j++)
+            count += has_shape_of(segment, elf, &elf->segments.items[j]);
+    }
+    return count;
+}
+
+/* Without build ids, code is known only by the pages that it takes, which need not be unique. */
+static struct pk_error *answer_by_shape(struct pk_symbolizer *s, struct binary *binary,
+                                        const struct pk_heap_profile *profile,
+                                        struct pk_heap_address *const *addresses, size_t count,
+                                        bool *is_matched)
+{
+    const struct pk_elf *elf = &binary->elf;
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < elf->segments.count; i++) {
+        const struct pk_segment *code = &elf->segments.items[i];
+        struct mapping mapping = {.file_address = code->address - code->address % PAGE_NBYTES};
+        for (size_t j = 0; j < profile->segments.count; j++) {
+            const struct pk_heap_segment *segment = &profile->segments.items[j];
+            if (!has_shape_of(segment, elf, code))
+                continue;
+            if (mapping.segment || count_binaries_that_fit(s, segment) > 1)
+                return pk_errorf(PK_ERR_CONFLICT,
+                                 "clang 14 to 16 record no build ids, and the code of %s has the "
+                                 "size of another binary's, so they cannot be told apart",
+                                 elf->file.path);
+            mapping.segment = segment;
+        }
+        if (!mapping.segment)
+            continue;
+        *is_matched = true;
+        err = answer_mapping(s, binary, mapping, addresses, count);
+    }
+    return err;
+}
+
+static struct pk_error *open_binaries(struct pk_symbolizer *s)
+{
+    for (; s->nopened < s->nbinaries; s->nopened++) {
+        struct binary *binary = &s->binaries[s->nopened];
+        binary->fault = pk_elf_open(&binary->elf, s->paths[s->nopened]);
+    }
+    for (size_t i = 0; i < s->nbinaries; i++)
+        if (s->binaries[i].fault && !s->binaries[i].is_indexed)
+            return copy_of(s->binaries[i].fault);
+    return NULL;
+}
+
+static struct pk_error *explain_mismatch(const struct pk_symbolizer *s,
+                                         const struct pk_heap_profile *profile)
+{
+    enum { MAX_LISTED = 100 };
+    struct pk_sink text = PK_MEMORY_SINK;
+    if (s->nbinaries)
+        pk_putf(
+            &text,
+            "No matching executable segments found in binary %s, which has build id %s%s; expected",
+            s->paths[0], pk_build_id_text(s->binaries[0].elf.build_id).digits,
+            s->nbinaries > 1 ? ", or in the others" : "");
+    else
+        pk_put_string(&text, "Path to profiled binary is empty, expected");
+    pk_put_string(&text, " binary with one of the following build ids:");
+    for (size_t i = 0; i < PK_MIN(profile->segments.count, MAX_LISTED); i++) {
+        struct pk_text id = profile->segments.items[i].build_id;
+        pk_putf(&text, " BuildId: %s", id.length ? pk_build_id_text(id).digits : "<None>");
+    }
+    struct pk_error *err =
+        text.errnum
+            ? pk_error_nomem()
+            : pk_errorf(
+                  PK_ERR_CONFLICT,
+                  "%.*s. The first is the program's. Give it to merge or show as --profiled-binary",
+                  (int)text.used, (const char *)text.buffer);
+    pk_sink_free(&text);
+    return err;
+}
+
+static struct pk_error *explain_other_shape(const struct pk_symbolizer *s)
+{
+    if (!s->nbinaries)
+        return pk_errorf(PK_ERR_CONFLICT, "Path to profiled binary is empty; give the program to "
+                                          "merge or show as --profiled-binary");
+    return pk_errorf(
+        PK_ERR_CONFLICT,
+        "No matching executable segments found in binary %s%s: the process had no code "
+        "of that place and size",
+        s->paths[0], s->nbinaries > 1 ? ", or in the others" : "");
+}
+
+struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
+                              const struct pk_heap_profile *profile,
+                              struct pk_heap_address *const *addresses, size_t count)
+{
+    bool has_build_ids = pk_raw_heap_format(profile->version)->has_build_ids;
+    bool is_matched = false;
+    pthread_mutex_lock(&symbolizer->lock);
+    struct pk_error *err = open_binaries(symbolizer);
+    for (size_t i = 0; !err && i < symbolizer->nbinaries; i++)
+        err = (has_build_ids ? answer_by_build_id : answer_by_shape)(
+            symbolizer, &symbolizer->binaries[i], profile, addresses, count, &is_matched);
+    if (!err && !is_matched)
+        err =
+            has_build_ids ? explain_mismatch(symbolizer, profile) : explain_other_shape(symbolizer);
+    pthread_mutex_unlock(&symbolizer->lock);
+    return err;
+}
+
+static const char *missing_split_file(const struct pk_dwarf *dwarf)
+{
+    for (size_t i = 0; i < dwarf->units.count; i++)
+        if (dwarf->units.items[i]->dwo_name)
+            return dwarf->units.items[i]->dwo_name;
+    return NULL;
+}
+
+/* Without a binary's frames, its allocations pass for those of its callers. */
+static void warn_of_binary(const struct binary *binary, const char *path,
+                           const struct pk_listener *listener)
+{
+    const char *split_file = missing_split_file(&binary->finder.dwarf);
+    if (!binary->is_indexed && !binary->elf.build_id.length)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: no raw MemProf file has its code, so it gives no frames", path);
+    else if (!binary->is_indexed)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: no raw MemProf file names its build id, %s, so it gives no frames", path,
+                 pk_build_id_text(binary->elf.build_id).digits);
+    else if (split_file)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: split debug info is missing, such as %s, so stacks lack its frames", path,
+                 split_file);
+    else if (binary->locations.count && !binary->has_given_frames)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s: stacks lack its frames; " PK_SAY_HEAP_NEEDS_DEBUG_INFO, path);
+}
+
+void pk_symbolizer_warn(const struct pk_symbolizer *symbolizer, const struct pk_listener *listener)
+{
+    for (size_t i = 0; i < symbolizer->nopened; i++)
+        if (!symbolizer->binaries[i].fault)
+            warn_of_binary(&symbolizer->binaries[i], symbolizer->paths[i], listener);
+}

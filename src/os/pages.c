@@ -1,0 +1,40 @@
+#include "os/pages.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+size_t pk_pages_round(size_t nbytes)
+{
+    size_t unit = nbytes < PK_HUGE_PAGE_NBYTES ? 8 : PK_HUGE_PAGE_NBYTES;
+    return (nbytes + unit - 1) & ~(unit - 1);
+}
+
+void *pk_pages_alloc(size_t nbytes)
+{
+    if (nbytes > SIZE_MAX / 2)
+        return NULL;
+    nbytes = pk_pages_round(nbytes);
+    if (nbytes < PK_HUGE_PAGE_NBYTES)
+        return calloc(1, PK_MAX(nbytes, 1));
+
+    /* Huge pages need an aligned address: map too much, and give back both ends. */
+    uint8_t *mapped = mmap(NULL, nbytes + PK_HUGE_PAGE_NBYTES, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    size_t skip = -(uintptr_t)mapped & (PK_HUGE_PAGE_NBYTES - 1);
+    if (skip)
+        munmap(mapped, skip);
+    munmap(mapped + skip + nbytes, PK_HUGE_PAGE_NBYTES - skip);
+    madvise(mapped + skip, nbytes, MADV_HUGEPAGE);
+    return mapped + skip;
+}
+
+void pk_pages_free(void *memory, size_t nbytes)
+{
+    nbytes = pk_pages_round(nbytes);
+    if (nbytes < PK_HUGE_PAGE_NBYTES)
+        free(memory);
+    else if (memory)
+        munmap(memory, nbytes);
+}

@@ -1,0 +1,19 @@
+/*
+ * pages.h - large zeroed blocks of memory.
+ *
+ * Touching fresh memory costs a fault per page, which rivals the work of a short merge. Blocks of a
+ * huge page or more therefore ask the kernel for huge pages.
+ */
+#ifndef PK_OS_PAGES_H
+#define PK_OS_PAGES_H
+
+#include "os/compiler.h"
+
+#define PK_HUGE_PAGE_NBYTES ((size_t)2 << 20)
+
+/* The size that a request for nbytes really gets. */
+size_t pk_pages_round(size_t nbytes);
+void *pk_pages_alloc(size_t nbytes);
+void pk_pages_free(void *memory, size_t nbytes);
+
+#endif

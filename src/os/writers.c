@@ -1,0 +1,37 @@
+#include "os/writers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <sys/vfs.h>
+
+#include "os/compiler.h"
+
+/* This kernel knows nothing of the writers on other machines. */
+static bool is_shared(const struct statfs *system)
+{
+    static const uint32_t kinds[] = {NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
+                                     CEPH_SUPER_MAGIC, V9FS_MAGIC,       FUSE_SUPER_MAGIC,
+                                     AFS_FS_MAGIC,     0x0bd00bd0 /* Lustre */};
+    for (size_t i = 0; i < PK_COUNT_OF(kinds); i++)
+        if ((uint32_t)system->f_type == kinds[i])
+            return true;
+    return false;
+}
+
+/*
+ * Linux grants a read lease only if nobody can write. A writer that comes in the instant before it
+ * is given back raises a signal, which by default would kill us; SIGURG is ignored.
+ * On an overlay, as in a container, a mapping holds the file beneath and so prevents no lease.
+ */
+enum pk_writers pk_writers_of(int fd)
+{
+    struct statfs system;
+    if (fstatfs(fd, &system) != 0 || is_shared(&system) || fcntl(fd, F_SETSIG, SIGURG) != 0)
+        return PK_UNKNOWN_WRITERS;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
+        return errno == EAGAIN ? PK_SOME_WRITERS : PK_UNKNOWN_WRITERS;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return system.f_type == OVERLAYFS_SUPER_MAGIC ? PK_ONLY_MAPPERS : PK_NO_WRITERS;
+}

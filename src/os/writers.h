@@ -1,0 +1,15 @@
+/* writers.h - whether some process may still write to a file. */
+#ifndef PK_OS_WRITERS_H
+#define PK_OS_WRITERS_H
+
+enum pk_writers {
+    PK_NO_WRITERS,
+    PK_ONLY_MAPPERS,    /* none has it open, but it is on an overlay, which hides mappings */
+    PK_SOME_WRITERS,    /* have it open or mapped */
+    PK_UNKNOWN_WRITERS, /* it is another user's, or on a network */
+};
+
+/* fd must be open only for reading. */
+enum pk_writers pk_writers_of(int fd);
+
+#endif

@@ -1,0 +1,350 @@
+#include "profile/supplement.h"
+
+#include <stdio.h>
+
+#include "base/sort.h"
+#include "instr/static_names.h"
+#include "instr/wording.h"
+#include "profile/spellings.h"
+#include "sample/summarize.h"
+
+/* A scaled function's largest count ends this many times above the threshold. */
+enum { MARGIN = 3 };
+
+enum { MAX_LISTED = 5 };
+
+struct thresholds {
+    uint64_t hot, cold;
+};
+
+/* What became of a function that is hot or warm in the samples. The first three are changes. */
+enum outcome {
+    MARKED_HOT,
+    MARKED_WARM,
+    SCALED,
+    NOT_COLD,
+    TOO_SMALL,
+    UNMARKED,
+    AMBIGUOUS,
+    SEVERAL_HASHES,
+    ABSENT,
+    NOUTCOMES,
+};
+
+/* A function, and its flattened samples. */
+struct root {
+    const struct pk_record *first; /* of its name; NULL if it is absent or ambiguous */
+    uint64_t function;             /* in the samples */
+    uint64_t entry_count, max_count;
+    enum outcome outcome;
+};
+
+struct job {
+    const struct pk_supplement_options *options;
+    struct pk_instr_profile *profile;
+    struct pk_sample_profile *samples;
+    struct thresholds counted, sampled;
+    struct pk_map matches;
+    struct pk_map roots_by_name; /* that of its records, or else the sampled one */
+    PK_VEC(struct pk_keyed) roots;
+    struct pk_arena arena;
+    bool is_front_end;
+};
+
+/* match is what the sampled function means, or NULL. Returns NULL if memory runs out. */
+static struct root *root_of(struct job *job, uint64_t function, const struct pk_record *match)
+{
+    const struct pk_record *first = match == &pk_ambiguous_function ? NULL : match;
+    /* An ambiguous name may be a global function's too, but then no sample leads to that. */
+    uint64_t key = first ? first->name->md5 : function;
+    struct root *root = (struct root *)pk_map_get(&job->roots_by_name, key);
+    if (root)
+        return root;
+    struct root made = {
+        .first = first, .function = function, .outcome = match ? AMBIGUOUS : ABSENT};
+    root = pk_arena_copy(&job->arena, &made, 1, sizeof made);
+    bool ok = root && pk_map_add(&job->roots_by_name, key, root) &&
+              PK_VEC_PUSH(&job->roots, (struct pk_keyed){key, .pointer = root});
+    return ok ? root : NULL;
+}
+
+static void credit(struct root *root, uint64_t entry_count, uint64_t max_count)
+{
+    if (!root)
+        return;
+    root->entry_count = pk_saturating_sum(root->entry_count, entry_count);
+    root->max_count = PK_MAX(root->max_count, max_count);
+}
+
+/* An inlinee without a record was inlined before instrumentation, so its lines are its caller's. */
+static bool flatten(struct job *job, const struct pk_node *node, struct root *enclosing)
+{
+    const struct pk_samples *samples = &node->samples;
+    const struct pk_record *match = pk_map_get(&job->matches, node->function);
+    struct root *own = NULL;
+    if ((match || node->caller) && !(own = root_of(job, node->function, match)))
+        return false;
+    uint64_t entry_count =
+        own ? pk_samples_entry_count(samples, job->samples->kind.has_contexts) : 0;
+    uint64_t max_count = 0;
+    for (size_t i = 0; i < samples->body.count; i++)
+        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
+            max_count = PK_MAX(max_count, samples->body.items[i].count);
+    credit(own, entry_count, max_count);
+    if (own && own->first)
+        enclosing = own;
+    else
+        credit(enclosing, entry_count, max_count);
+    bool ok = true;
+    for (size_t i = 0; ok && i < samples->inlinees.count; i++)
+        ok = flatten(job, samples->inlinees.items[i], enclosing);
+    for (size_t i = 0; ok && i < node->callees.count; i++)
+        ok = flatten(job, node->callees.items[i], NULL);
+    return ok;
+}
+
+static bool is_cold(const struct job *job, const struct pk_record *record)
+{
+    return pk_record_max_count(record) <= job->counted.cold;
+}
+
+static enum outcome warm_record(const struct job *job, struct pk_record *record, bool is_hot)
+{
+    uint64_t max_count = pk_record_max_count(record);
+    size_t nzeros = 0;
+    for (size_t i = 0; i < record->ncounts; i++)
+        nzeros += !record->counts[i];
+    /* In single precision, as LLVM has it, 7 of 10 is not above 0.7. */
+    bool is_mostly_zero =
+        !max_count || (float)nzeros / (float)record->ncounts > (float)job->options->max_zero_share;
+    if (is_mostly_zero && pk_set_pseudo_count(record, job->options->pseudo_form, is_hot))
+        return is_hot ? MARKED_HOT : MARKED_WARM;
+    if (!max_count)
+        return UNMARKED;
+    struct pk_scaler scaler = {.rounding = PK_ROUND_DOWN};
+    uint64_t wanted = pk_add_weighted(0, is_hot ? job->counted.hot : job->counted.cold, MARGIN,
+                                      UINT64_MAX, &scaler.saturated);
+    scaler.ratio = (struct pk_ratio){PK_MAX(wanted, max_count), max_count};
+    if (job->is_front_end) /* see PK_WHY_NO_FRACTIONS */
+        scaler.ratio = pk_ratio_rounded(scaler.ratio);
+    pk_record_scale(record, &scaler);
+    if (scaler.saturated)
+        pk_notef(job->options->listener, PK_NOTE_WARNING, "%s: " PK_SAY_OVERFLOW,
+                 record->name->text);
+    return SCALED;
+}
+
+static bool is_after_inlining(const struct job *job, const struct pk_record *record)
+{
+    return !job->is_front_end && record->hash & PK_HASH_CONTEXT_SENSITIVE;
+}
+
+/*
+ * Samples cannot tell apart functions that differ only in their hashes. But a context-sensitive
+ * record is the same function after inlining. It follows the other, or the compiler would find the
+ * function cold again.
+ */
+static enum outcome warm_function(const struct job *job, const struct pk_record *first, bool is_hot)
+{
+    struct pk_record *all = job->profile->records.items;
+    struct pk_record *records = all + (first - all);
+    size_t count = pk_namesakes(records, all + job->profile->records.count);
+    size_t nbefore = 0;
+    for (size_t i = 0; i < count; i++)
+        nbefore += !is_after_inlining(job, &records[i]);
+    struct pk_record *chosen = NULL;
+    bool has_cold = false;
+    for (size_t i = 0; i < count; i++) {
+        if ((nbefore && is_after_inlining(job, &records[i])) || !is_cold(job, &records[i]))
+            continue;
+        has_cold = true;
+        if (records[i].ncounts >= job->options->min_ncounts)
+            chosen = &records[i];
+    }
+    if (!chosen)
+        return has_cold ? TOO_SMALL : NOT_COLD;
+    if ((nbefore ? nbefore : count) > 1)
+        return SEVERAL_HASHES;
+    enum outcome outcome = warm_record(job, chosen, is_hot);
+    for (size_t i = 0; i < count && outcome != UNMARKED; i++)
+        if (&records[i] != chosen && is_cold(job, &records[i]))
+            warm_record(job, &records[i], is_hot);
+    return outcome;
+}
+
+static uint64_t heat_of(const struct root *root)
+{
+    return PK_MAX(root->entry_count, root->max_count);
+}
+
+/* Leaves the roots that are hot or warm, with the hottest first. */
+static bool rank_roots(struct job *job)
+{
+    struct pk_keyed *items = job->roots.items;
+    if (!pk_sort_keyed(items, job->roots.count)) /* so that ties go by name, not by thread */
+        return false;
+    size_t nkept = 0;
+    for (size_t i = 0; i < job->roots.count; i++) {
+        uint64_t heat = heat_of(items[i].pointer);
+        if (heat && heat >= job->sampled.cold)
+            items[nkept++] = (struct pk_keyed){~heat, .pointer = items[i].pointer};
+    }
+    job->roots.count = nkept;
+    return pk_sort_keyed(items, nkept);
+}
+
+/* Names the hottest few with that outcome, in place of what names held. */
+static void list_names(const struct job *job, enum outcome outcome, struct pk_sink *names)
+{
+    size_t count = 0;
+    names->used = 0;
+    for (size_t i = 0; i < job->roots.count; i++) {
+        const struct root *root = job->roots.items[i].pointer;
+        if (root->outcome != outcome || ++count > MAX_LISTED)
+            continue;
+        pk_put_string(names, count > 1 ? ", " : "");
+        pk_put_function(names,
+                        root->first ? root->first->name
+                                    : pk_functions_name(job->samples->functions, root->function),
+                        root->function);
+    }
+    if (count > MAX_LISTED)
+        pk_putf(names, ", and %zu more", count - MAX_LISTED);
+    pk_put_byte(names, '\0');
+}
+
+static void warn_of_ambiguous(const struct job *job)
+{
+    for (size_t i = 0; i < job->roots.count; i++) {
+        const struct root *root = job->roots.items[i].pointer;
+        if (root->outcome != AMBIGUOUS)
+            continue;
+        const struct pk_name *name = pk_functions_name(job->samples->functions, root->function);
+        char md5[sizeof "18446744073709551615"];
+        snprintf(md5, sizeof md5, "%" PRIu64, root->function);
+        pk_notef(job->options->listener, PK_NOTE_WARNING,
+                 "Static function %s has multiple promoted names, cannot adjust profile. Several "
+                 "files have one of that name; give the sampled build "
+                 "-funique-internal-linkage-names, and the source paths of the instrumented one",
+                 name ? name->text : md5);
+    }
+}
+
+/* A name's MD5 cannot be taken apart, to find the function behind a spelling that we cannot guess.
+ */
+static void warn_of_md5s(const struct job *job)
+{
+    bool has_unknown = false;
+    for (size_t i = 0; i < job->roots.count; i++) {
+        const struct root *root = job->roots.items[i].pointer;
+        if (root->first && pk_file_prefix_length(pk_name_text(root->first->name)))
+            return;
+        has_unknown |=
+            root->outcome == ABSENT && !pk_functions_name(job->samples->functions, root->function);
+    }
+    bool has_statics = false;
+    for (size_t i = 0; has_unknown && !has_statics && i < job->profile->records.count; i++)
+        has_statics = pk_file_prefix_length(pk_name_text(job->profile->records.items[i].name));
+    if (has_statics)
+        pk_notef(job->options->listener, PK_NOTE_WARNING,
+                 "no static function matches the samples, which have MD5s in place of names; keep "
+                 "their names, or give both builds -funique-internal-linkage-names and the same "
+                 "source paths");
+}
+
+static void warn_of_unmarked(const struct job *job, size_t count)
+{
+    if (count)
+        pk_notef(job->options->listener, PK_NOTE_WARNING,
+                 "%zu of the functions that have samples stay cold, since they never ran in "
+                 "training, and %s",
+                 count,
+                 job->is_front_end
+                     ? "a front-end profile can hold no pseudo count; train with -fprofile-generate"
+                     : "the compiler may not know their pseudo counts; for LLVM 16 or later, name "
+                       "the release with --llvm=N");
+}
+
+static bool report(const struct job *job)
+{
+    static const char *const words[NOUTCOMES] = {
+        [MARKED_HOT] = "marked hot",
+        [MARKED_WARM] = "marked warm",
+        [SCALED] = "scaled",
+        [NOT_COLD] = "not cold in training",
+        [TOO_SMALL] = "with too few counters",
+        [UNMARKED] = "for which the output has no mark",
+        [AMBIGUOUS] = "with an ambiguous name",
+        [SEVERAL_HASHES] = "with several hashes",
+        [ABSENT] = "not in the instrumentation profile",
+    };
+    const struct pk_listener *listener = job->options->listener;
+    size_t counts[NOUTCOMES] = {0};
+    for (size_t i = 0; i < job->roots.count; i++)
+        counts[((const struct root *)job->roots.items[i].pointer)->outcome]++;
+    warn_of_ambiguous(job);
+    warn_of_md5s(job);
+    warn_of_unmarked(job, counts[UNMARKED]);
+    if (counts[SEVERAL_HASHES])
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%zu of the functions that have samples stay cold, since each has records with "
+                 "several hashes; supplement the profile of one build of one program",
+                 counts[SEVERAL_HASHES]);
+    pk_notef(listener, PK_NOTE_REMARK, "supplement: changed %zu of %zu hot or warm functions",
+             counts[MARKED_HOT] + counts[MARKED_WARM] + counts[SCALED], job->roots.count);
+    struct pk_sink names = PK_MEMORY_SINK;
+    for (enum outcome outcome = 0; outcome < NOUTCOMES; outcome++) {
+        list_names(job, outcome, &names);
+        if (counts[outcome] && !names.errnum)
+            pk_notef(listener, PK_NOTE_REMARK, "  %zu %s: %s", counts[outcome], words[outcome],
+                     (const char *)names.buffer);
+    }
+    bool ok = !names.errnum;
+    pk_sink_free(&names);
+    return ok;
+}
+
+static bool find_thresholds(struct job *job)
+{
+    const struct pk_instr_profile *profile = job->profile;
+    static const uint32_t shares[] = {PK_HOT_SHARE, PK_COLD_SHARE};
+    struct pk_summary summary = {0};
+    struct pk_cutoff cutoffs[PK_COUNT_OF(shares)] = {0};
+    for (size_t i = 0; i < profile->records.count; i++)
+        pk_instr_summarize(&summary, &profile->records.items[i]);
+    bool ok = pk_summary_cutoffs(&summary, shares, PK_COUNT_OF(shares), cutoffs);
+    pk_summary_free(&summary);
+    uint32_t given_cold = job->options->cold_count;
+    job->counted =
+        (struct thresholds){cutoffs[0].min_count, given_cold ? given_cold : cutoffs[1].min_count};
+
+    const struct pk_sample_summary *of_samples =
+        ok ? pk_sample_own_summary(job->samples, job->options->merges_contexts) : NULL;
+    if (of_samples)
+        job->sampled = (struct thresholds){pk_count_at(of_samples, PK_HOT_SHARE),
+                                           pk_count_at(of_samples, PK_COLD_SHARE)};
+    return of_samples != NULL;
+}
+
+bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *samples,
+                   const struct pk_supplement_options *options)
+{
+    struct job job = {.options = options,
+                      .profile = profile,
+                      .samples = samples,
+                      .is_front_end = !(profile->origin.flags & PK_FLAG_IR)};
+    bool ok = find_thresholds(&job) &&
+              pk_match_spellings(profile, samples->functions, &job.matches) &&
+              flatten(&job, &samples->root, NULL) && rank_roots(&job);
+    for (size_t i = 0; ok && i < job.roots.count; i++) {
+        struct root *root = job.roots.items[i].pointer;
+        if (root->first)
+            root->outcome = warm_function(&job, root->first, heat_of(root) >= job.sampled.hot);
+    }
+    ok = ok && report(&job);
+    free(job.roots.items);
+    pk_map_free(&job.matches);
+    pk_map_free(&job.roots_by_name);
+    pk_arena_free(&job.arena);
+    return ok;
+}

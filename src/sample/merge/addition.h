@@ -1,0 +1,58 @@
+/*
+ * addition.h - adding one profile to another, in stages that successive inputs can overlap.
+ *
+ * Pairing shapes the trie and touches no samples. Each part then adds the samples of some
+ * functions, and touches nothing else. So while one input is in a part, others may be in any other
+ * stage.
+ */
+#ifndef PK_SAMPLE_MERGE_ADDITION_H
+#define PK_SAMPLE_MERGE_ADDITION_H
+
+#include "sample/profile.h"
+
+enum { PK_MAX_NPARTS = 8 };
+
+struct pk_partners {
+    struct pk_node *to;
+    const struct pk_node *from;
+    size_t ordinal; /* in the walk over the source */
+};
+
+struct pk_trouble {
+    struct pk_partners partners;
+    struct pk_tally tally;
+};
+
+/* Zeroed at first, but for nparts; then good for one input after another. */
+struct pk_addition {
+    size_t nparts; /* each further one makes the walk less friendly to the cache */
+    PK_VEC(struct pk_partners) parts[PK_MAX_NPARTS];
+    size_t npairs;
+    PK_VEC(struct pk_trouble) troubles;
+    const struct pk_node *first_with_rival; /* after the last finish; or NULL. See rivals.h. */
+    bool out_of_memory;
+};
+
+/* Finds or makes a context for each of source's, and adds all that source has beside samples. */
+void pk_addition_pair(struct pk_addition *addition, struct pk_sample_profile *profile,
+                      const struct pk_sample_profile *source);
+
+/* What it allocates in arena becomes part of the profile. */
+void pk_addition_add(struct pk_addition *addition, size_t part, uint64_t weight,
+                     struct pk_arena *arena);
+
+/* Tells of overflows, naming path. False if memory ever ran out. */
+PK_MUST_USE bool pk_addition_finish(struct pk_addition *addition,
+                                    const struct pk_sample_profile *profile, const char *path,
+                                    const struct pk_listener *listener);
+
+void pk_addition_free(struct pk_addition *addition);
+
+/*
+ * Fills an empty profile with source, but for its stored summary. namer is of the profile's own
+ * table of functions, or NULL if the two share one. False if memory runs out.
+ */
+PK_MUST_USE bool pk_sample_copy(struct pk_sample_profile *profile,
+                                const struct pk_sample_profile *source, struct pk_namer *namer);
+
+#endif

@@ -1,0 +1,256 @@
+/* merge.c - threads read inputs freely, and then pass through each stage of adding in input order.
+ */
+#include "sample/merge/merge.h"
+
+#include "base/threads.h"
+#include "input/schedule.h"
+#include "sample/contexts.h"
+#include "sample/merge/addition.h"
+#include "sample/rivals.h"
+#include "sample/statics.h"
+#include "sample/wording.h"
+
+/* Adding is under half of the work. More threads would wait, each with a whole input in memory. */
+enum { THREADS_PER_PART = 2, MAX_USEFUL_THREADS = THREADS_PER_PART * PK_MAX_NPARTS };
+
+enum stage { ADMITTING, FIRST_PART, REPORTING = FIRST_PART + PK_MAX_NPARTS, NSTAGES };
+
+struct job {
+    const struct pk_inputs *inputs;
+    const struct pk_sample_merge_options *options;
+    struct pk_functions *functions;
+    size_t nparts;
+    atomic_size_t ntaken;
+    pthread_mutex_t lock;
+    pthread_cond_t turn_changed;
+    size_t turns[NSTAGES];                      /* the input that may be in each stage */
+    struct pk_arena arenas[MAX_USEFUL_THREADS]; /* what each thread has added to the result */
+    /* Only the thread that is admitting changes these: */
+    struct pk_sample_profile *merged;
+    const char *first_path;
+    /* And only the one that is reporting, these: */
+    size_t ndropped;
+    const struct pk_node *first_with_rival; /* a context, or NULL */
+    const char *rival_path;
+    struct pk_error *err;
+};
+
+/* One thread's input on its way through the stages. */
+struct passage {
+    const struct pk_input *input;
+    struct pk_sample_profile *profile;
+    struct pk_addition addition;
+    struct pk_error *fault;
+    bool is_fatal, was_saturated;
+    const struct pk_sample_profile *added_to;
+};
+
+static struct pk_error *read_unweighted(const struct job *job, const struct pk_input *input,
+                                        struct pk_sample_reader *reader,
+                                        struct pk_sample_profile *profile)
+{
+    pk_sample_reset(profile);
+    if (input->samples)
+        return pk_sample_copy(profile, input->samples, reader->namer) ? NULL : pk_error_nomem();
+    struct pk_file file;
+    struct pk_error *err = pk_input_open(input, &file);
+    if (err)
+        return err;
+    err = pk_inputs_explain(job->inputs, &file, pk_sample_read(reader, &file, profile));
+    pk_file_close(&file);
+    return err;
+}
+
+static struct pk_error *read_input(const struct job *job, const struct pk_input *input,
+                                   struct pk_sample_reader *reader,
+                                   struct pk_sample_profile *profile)
+{
+    struct pk_error *err = read_unweighted(job, input, reader, profile);
+    if (!err && !pk_ratio_is_whole(input->weight)) {
+        struct pk_scaler scaler = {input->weight, PK_ROUND_TO_NEAREST};
+        pk_scale_tree(&profile->root, &scaler);
+        profile->saturated |= scaler.saturated;
+        profile->stored_summary = NULL;
+    }
+    return err;
+}
+
+static struct pk_error *check_kinds(const struct job *job, struct pk_sample_kind kind,
+                                    const char *path)
+{
+    struct pk_sample_kind first = job->merged->kind;
+    if (first.is_probe_based != kind.is_probe_based)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "cannot merge probe-based profile with non-probe-based profile: "
+                         "%s has probes, but %s has lines",
+                         kind.is_probe_based ? path : job->first_path,
+                         kind.is_probe_based ? job->first_path : path);
+    if (first.has_contexts != kind.has_contexts)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "cannot merge CS profile with non-CS profile: %s has contexts, "
+                         "but %s has none; convert the first with --convert-sample-profile-layout",
+                         kind.has_contexts ? path : job->first_path,
+                         kind.has_contexts ? job->first_path : path);
+    return NULL;
+}
+
+static uint64_t whole_weight(const struct pk_input *input)
+{
+    return pk_ratio_is_whole(input->weight) ? input->weight.numerator : 1;
+}
+
+/* The first input may become the result, in exchange for an empty profile. */
+static void admit(struct job *job, struct passage *passage, struct pk_namer *namer)
+{
+    struct pk_sample_profile *read = passage->profile;
+    enum pk_failure_mode mode = job->options->failure_mode;
+    if (passage->fault) {
+        passage->is_fatal = pk_input_stops_merge(passage->input, passage->fault) ||
+                            mode == PK_FAIL_IF_ANY_IS_BAD || mode == PK_FAIL_WITH_THE_FAULT;
+        return;
+    }
+    passage->was_saturated = read->saturated;
+    bool is_first = !job->first_path;
+    if (is_first)
+        job->first_path = passage->input->path;
+    else
+        passage->fault = check_kinds(job, read->kind, passage->input->path);
+    if (!passage->fault && !pk_part_statics(read, job->merged, namer))
+        passage->fault = pk_error_nomem();
+    if (passage->fault) {
+        passage->is_fatal = true;
+    } else if (is_first && whole_weight(passage->input) == 1) {
+        passage->profile = job->merged;
+        job->merged = read;
+        if (job->inputs->list.count > 1)
+            read->stored_summary = NULL;
+    } else {
+        passage->added_to = job->merged;
+        pk_addition_pair(&passage->addition, job->merged, read);
+    }
+}
+
+/* Once the merge has failed, later inputs say nothing. */
+static void report(struct job *job, struct passage *passage, size_t index)
+{
+    const struct pk_listener *listener = job->err ? NULL : job->options->listener;
+    const char *path = passage->input->path;
+    if (passage->was_saturated)
+        pk_notef(listener, PK_NOTE_REMARK,
+                 "%s: " PK_SAY_SAMPLE_OVERFLOW ": a sum within the file is held "
+                 "at the largest count",
+                 path);
+    if (passage->added_to &&
+        !pk_addition_finish(&passage->addition, passage->added_to, path, listener) && !job->err)
+        job->err = pk_error_nomem();
+    if (passage->added_to && !job->first_with_rival) {
+        job->first_with_rival = passage->addition.first_with_rival;
+        job->rival_path = path;
+    }
+    if (passage->is_fatal && !job->err) {
+        job->err = passage->fault;
+    } else if (passage->fault) {
+        pk_notef(listener, PK_NOTE_WARNING, "%s", passage->fault->message);
+        pk_error_free(passage->fault);
+        job->ndropped++;
+    }
+    if (job->err)
+        job->ntaken = job->inputs->list.count;
+    else if (listener && listener->progress)
+        listener->progress(listener->context, index + 1, job->inputs->list.count);
+}
+
+static void await_turn(struct job *job, size_t stage, size_t index)
+{
+    pthread_mutex_lock(&job->lock);
+    while (job->turns[stage] != index)
+        pthread_cond_wait(&job->turn_changed, &job->lock);
+    pthread_mutex_unlock(&job->lock);
+}
+
+static void end_turn(struct job *job, size_t stage)
+{
+    pthread_mutex_lock(&job->lock);
+    job->turns[stage]++;
+    pthread_cond_broadcast(&job->turn_changed);
+    pthread_mutex_unlock(&job->lock);
+}
+
+static void work(void *context, unsigned thread)
+{
+    struct job *job = context;
+    struct pk_sample_reader reader;
+    bool has_reader = pk_sample_reader_init(&reader, job->functions, job->options->reading);
+    struct passage passage = {.profile = pk_sample_new(job->functions), .addition = {job->nparts}};
+    struct pk_arena arena = {0};
+    for (size_t index; (index = job->ntaken++) < job->inputs->list.count;) {
+        const struct pk_input *input = &job->inputs->list.items[index];
+        passage = (struct passage){input, passage.profile, passage.addition};
+        passage.fault = has_reader && passage.profile
+                            ? read_input(job, input, &reader, passage.profile)
+                            : pk_error_nomem();
+        for (size_t stage = 0; stage < NSTAGES; stage++) {
+            await_turn(job, stage, index);
+            if (stage == ADMITTING)
+                admit(job, &passage, reader.namer);
+            else if (stage == REPORTING)
+                report(job, &passage, index);
+            else
+                pk_addition_add(&passage.addition, stage - FIRST_PART, whole_weight(input), &arena);
+            end_turn(job, stage);
+        }
+    }
+    job->arenas[thread] = arena;
+    pk_addition_free(&passage.addition);
+    pk_sample_free(passage.profile);
+    pk_sample_reader_free(&reader);
+}
+
+static struct pk_error *settle_rivals(const struct job *job)
+{
+    size_t nlost = pk_settle_rivals(&job->merged->root);
+    struct pk_sink name = PK_MEMORY_SINK;
+    pk_put_context(&name, job->functions, job->first_with_rival);
+    pk_put_byte(&name, '\0');
+    bool ok = !name.errnum;
+    if (ok)
+        pk_notef(job->options->listener, PK_NOTE_REMARK,
+                 "%s: %s: " PK_SAY_CHECKSUMS_DIFFER ": it or an inlinee has another checksum in "
+                 "an earlier input. For %zu in all, only the checksum with more samples is kept",
+                 job->rival_path, name.buffer, nlost);
+    pk_sink_free(&name);
+    return ok ? NULL : pk_error_nomem();
+}
+
+struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
+                                 const struct pk_sample_merge_options *options,
+                                 struct pk_functions *functions, struct pk_sample_profile **merged)
+{
+    struct job job = {.inputs = inputs,
+                      .options = options,
+                      .functions = functions,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .turn_changed = PTHREAD_COND_INITIALIZER,
+                      .merged = pk_sample_new(functions)};
+    *merged = job.merged;
+    if (!job.merged)
+        return pk_error_nomem();
+    unsigned nthreads = PK_MIN(pk_threads_for(inputs, options->nthreads), MAX_USEFUL_THREADS);
+    job.nparts = (nthreads + THREADS_PER_PART - 1) / THREADS_PER_PART;
+    pk_run_threads(nthreads, work, &job);
+    *merged = job.merged;
+    for (size_t i = 0; i < MAX_USEFUL_THREADS; i++)
+        pk_arena_adopt(&job.merged->arena, &job.arenas[i]);
+    if (!job.err && job.first_with_rival)
+        job.err = settle_rivals(&job);
+    if (!job.err && job.merged->provenance.count) {
+        struct pk_namer *namer = pk_names_namer(functions->names);
+        if (!namer || !pk_settle_statics(job.merged, namer))
+            job.err = pk_error_nomem();
+    }
+    if (!job.err)
+        job.err = pk_functions_check(functions);
+    if (!job.err)
+        job.err = pk_inputs_verdict(inputs, job.ndropped, options->failure_mode, options->listener);
+    return job.err;
+}
