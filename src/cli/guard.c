@@ -1,6 +1,6 @@
 #include "cli/guard.h"
+#include "object/format/open.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -44,8 +44,9 @@ static struct pk_error *guard_binaries(const char *output)
     int fd = id_of_output(output).exists ? open(output, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return NULL;
-    char magic[SELFMAG];
-    bool is_binary = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    char magic[PK_OBJECT_MAGIC_NBYTES];
+    bool is_binary =
+        read(fd, magic, sizeof magic) == sizeof magic && pk_object_format_of(magic, sizeof magic);
     close(fd);
     return is_binary ? pk_errorf(PK_ERR_USAGE, "%s: the output would replace a binary", output)
                      : NULL;

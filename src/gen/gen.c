@@ -130,8 +130,8 @@ static struct pk_error *describe_profiled(struct pk_gen *gen)
     bool needs_sizes =
         has_contexts && options->finish.preinlines && options->finish.costs_by_context;
     struct pk_error *err =
-        !binary->probes_elf || needs_sizes ? pk_read_sources(&gen->scopes) : NULL;
-    return err || !binary->probes_elf ? err : pk_read_probes(&gen->scopes);
+        !binary->probes_object || needs_sizes ? pk_read_sources(&gen->scopes) : NULL;
+    return err || !binary->probes_object ? err : pk_read_probes(&gen->scopes);
 }
 
 static bool has_samples(const struct pk_node *node)
@@ -170,15 +170,15 @@ static struct pk_error *explain_emptiness(const struct pk_gen *gen)
                          path);
     return pk_errorf(PK_ERR_UNSUPPORTED,
                      SAY_EMPTY ": the code that was sampled has no %s; compile all of %s with %s",
-                     binary->probes_elf ? "probes" : "line tables", path,
-                     binary->probes_elf ? "-fpseudo-probe-for-profiling" : "-g");
+                     binary->probes_object ? "probes" : "line tables", path,
+                     binary->probes_object ? "-fpseudo-probe-for-profiling" : "-g");
 }
 
 static struct pk_error *attribute(struct pk_gen *gen)
 {
     struct pk_sample_kind *kind = &gen->profile->kind;
     kind->has_contexts = gen->runs.has_contexts;
-    kind->is_probe_based = gen->binary.probes_elf;
+    kind->is_probe_based = gen->binary.probes_object;
     mark_from_runs(&gen->binary, &gen->runs);
     struct pk_error *err = describe_profiled(gen);
     if (err || (err = pk_check_lines(gen)))

@@ -18,13 +18,14 @@ static void note_with_path(void *context, enum pk_note_kind kind, const char *me
 }
 
 /* Its samples would count twice. A link or a copy is the same binary under another name. */
-static bool repeats_a_member(const struct pk_gen_job *job, const struct pk_elf *elf)
+static bool repeats_a_member(const struct pk_gen_job *job, const struct pk_object *object)
 {
     for (size_t i = 0; i + 1 < job->count; i++) {
-        const struct pk_elf *other = &job->members[i].gen.binary.elf;
-        if (elf->build_id.length ? pk_same_build(elf->build_id, other->build_id)
-                                 : elf->file.size == other->file.size &&
-                                       !memcmp(elf->file.data, other->file.data, elf->file.size))
+        const struct pk_object *other = &job->members[i].gen.binary.object;
+        if (object->build_id.length
+                ? pk_same_build(object->build_id, other->build_id)
+                : object->file.size == other->file.size &&
+                      !memcmp(object->file.data, other->file.data, object->file.size))
             return true;
     }
     return false;
@@ -42,7 +43,7 @@ static struct pk_error *add_member(struct pk_gen_job *job, const struct pk_gen_o
     member->options.binary.dwp_path = paths.dwp;
     struct pk_error *err =
         pk_gen_open(&member->gen, &member->options, is_alone ? job->listener : &member->listener);
-    if (!err && repeats_a_member(job, &member->gen.binary.elf)) {
+    if (!err && repeats_a_member(job, &member->gen.binary.object)) {
         pk_gen_free(&member->gen);
         job->count--;
     }

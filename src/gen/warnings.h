@@ -2,7 +2,7 @@
 #ifndef PK_GEN_WARNINGS_H
 #define PK_GEN_WARNINGS_H
 
-#include "object/code.h"
+#include "object/code/code.h"
 
 /* Fewer faulty samples than this prove nothing about a recording as a whole. */
 enum { PK_MIN_EVIDENCE = 16 };

@@ -1,9 +1,6 @@
 #include "object/probes.h"
 
-#include <elf.h>
-
 #include "base/names.h"
-#include "object/subprograms.h"
 
 #define SAY_BAD_PROBES "Pseudo Probe decoder fail in .pseudo_probe section"
 #define SAY_BAD_FUNCTIONS "Pseudo Probe decoder fail in .pseudo_probe_desc section"
@@ -31,9 +28,10 @@ struct reader {
     bool is_placed, is_wanted, has_absolute_addresses;
 };
 
-bool pk_has_probes(const struct pk_elf *elf)
+bool pk_has_probes(const struct pk_object *object)
 {
-    return pk_elf_section(elf, ".pseudo_probe") && pk_elf_section(elf, ".pseudo_probe_desc");
+    return pk_find_section(object, PK_ROLE_PROBES) &&
+           pk_find_section(object, PK_ROLE_PROBE_DESCRIPTORS);
 }
 
 static struct pk_error *read_functions(struct pk_probes *probes, const struct pk_file *section)
@@ -65,18 +63,18 @@ static bool index_symbol(struct reader *r, uint64_t md5, uint64_t address)
     return true;
 }
 
-static bool index_symbols(struct reader *r, const struct pk_elf *elf)
+static bool index_symbols(struct reader *r, const struct pk_object *object)
 {
-    for (size_t next = 0; next < elf->symbols.count;) {
+    for (size_t next = 0; next < object->symbols.count;) {
         struct pk_text names[PK_NAME_BATCH];
         uint64_t addresses[PK_NAME_BATCH];
         uint64_t md5s[PK_NAME_BATCH];
         size_t count = 0;
-        for (; next < elf->symbols.count && count < PK_NAME_BATCH; next++) {
-            const struct pk_symbol *symbol = &elf->symbols.items[next];
+        for (; next < object->symbols.count && count < PK_NAME_BATCH; next++) {
+            const struct pk_symbol *symbol = &object->symbols.items[next];
             names[count] = pk_text_of(symbol->name);
             addresses[count] = symbol->address;
-            count += !!(symbol->section->flags & SHF_EXECINSTR);
+            count += !!(symbol->section->is_code);
         }
         pk_md5_each(names, count, md5s);
         for (size_t i = 0; i < count; i++)
@@ -148,15 +146,14 @@ static void read_tree(struct reader *r, uint64_t guid, struct pk_probe_owner own
     }
 }
 
-struct pk_error *pk_probes_read(struct pk_probes *probes, struct pk_elf *elf,
-                                const struct pk_elf *symbols, const struct pk_map *wanted)
+struct pk_error *pk_probes_read(struct pk_probes *probes, struct pk_object *object,
+                                const struct pk_object *symbols, const struct pk_map *wanted)
 {
     *probes = (struct pk_probes){0};
     struct pk_file section;
-    struct pk_error *err =
-        pk_elf_contents(elf, pk_elf_section(elf, ".pseudo_probe_desc"), &section);
+    struct pk_error *err = pk_role_contents(object, PK_ROLE_PROBE_DESCRIPTORS, &section);
     if (err || (err = read_functions(probes, &section)) ||
-        (err = pk_elf_contents(elf, pk_elf_section(elf, ".pseudo_probe"), &section)))
+        (err = pk_role_contents(object, PK_ROLE_PROBES, &section)))
         return err;
     struct reader r = {pk_cursor_of(&section, SAY_BAD_PROBES, SAY_BAD_PROBES), probes};
     pk_cursor_allocated(&r.c, index_symbols(&r, symbols));

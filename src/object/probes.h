@@ -9,7 +9,7 @@
 #define PK_OBJECT_PROBES_H
 
 #include "base/map.h"
-#include "object/elf.h"
+#include "object/object.h"
 
 enum { PK_ENTRY_PROBE = 1 };
 
@@ -39,14 +39,14 @@ struct pk_probes {
     struct pk_arena arena;
 };
 
-bool pk_has_probes(const struct pk_elf *elf);
+bool pk_has_probes(const struct pk_object *object);
 
 /*
  * Reads the trees of the functions whose GUIDs are keys of wanted. Their addresses are relative to
  * symbols, which may be another file's. It must be freed even if this fails.
  */
-struct pk_error *pk_probes_read(struct pk_probes *probes, struct pk_elf *elf,
-                                const struct pk_elf *symbols, const struct pk_map *wanted);
+struct pk_error *pk_probes_read(struct pk_probes *probes, struct pk_object *object,
+                                const struct pk_object *symbols, const struct pk_map *wanted);
 void pk_probes_free(struct pk_probes *probes);
 
 /* The probe that a call's discriminator names. */

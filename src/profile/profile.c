@@ -1,8 +1,5 @@
 #include "profile/profile.h"
-
-#include <elf.h>
-
-#include "object/elf.h"
+#include "object/format/open.h"
 
 static bool add_name(struct pk_profile *profile, struct pk_namer *namer, struct pk_text text)
 {
@@ -57,16 +54,18 @@ void pk_profile_unload(struct pk_profile *profile)
 
 struct pk_error *pk_profile_name_from(struct pk_profile *profile, const char *binary)
 {
-    struct pk_elf elf;
-    struct pk_error *err = pk_elf_open(&elf, binary);
+    struct pk_object object;
+    struct pk_error *err = pk_object_open(&object, binary);
+    if (!err)
+        err = pk_object_read_symbols(&object);
     struct pk_namer *namer = pk_names_namer(profile->functions.names);
-    for (size_t i = 0; !err && i < elf.symbols.count; i++) {
-        const struct pk_symbol *symbol = &elf.symbols.items[i];
-        if (symbol->type == STT_FUNC &&
+    for (size_t i = 0; !err && i < object.symbols.count; i++) {
+        const struct pk_symbol *symbol = &object.symbols.items[i];
+        if (symbol->kind == PK_SYMBOL_FUNCTION &&
             !add_name(profile, namer, pk_heap_function_name(pk_text_of(symbol->name))))
             err = pk_error_nomem();
     }
-    pk_elf_close(&elf);
+    pk_object_close(&object);
     return err;
 }
 

@@ -1,6 +1,6 @@
 #include "view/check_report.h"
 
-#include "object/elf.h"
+#include "object/object.h"
 #include "view/json/document.h"
 #include "view/text/terminal.h"
 

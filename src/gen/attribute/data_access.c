@@ -3,7 +3,6 @@
  *
  *     ... PERF_RECORD_SAMPLE(IP, 0x4002): 3446532/3446532: 0x2608a2 period: 233 addr: 0x3b3fb0
  */
-#include <elf.h>
 
 #include "gen/attribute/body.h"
 #include "gen/gen.h"
@@ -21,10 +20,10 @@ struct reader {
 
 static bool list_vtables(struct reader *r)
 {
-    const struct pk_elf *elf = r->gen->binary.symbols_elf;
-    for (size_t i = 0; i < elf->symbols.count; i++) {
-        struct pk_symbol *symbol = &elf->symbols.items[i];
-        if (symbol->type == STT_OBJECT && strncmp(symbol->name, "_ZTV", 4) == 0 &&
+    const struct pk_object *object = r->gen->binary.symbols_object;
+    for (size_t i = 0; i < object->symbols.count; i++) {
+        struct pk_symbol *symbol = &object->symbols.items[i];
+        if (symbol->kind == PK_SYMBOL_VARIABLE && strncmp(symbol->name, "_ZTV", 4) == 0 &&
             !PK_VEC_PUSH(&r->vtables, (struct pk_keyed){symbol->address, .pointer = symbol}))
             return false;
     }
@@ -104,7 +103,7 @@ static bool add_access(struct reader *r, const struct pk_edge *access)
 struct pk_error *pk_attribute_data_accesses(struct pk_gen *gen)
 {
     const char *path = gen->options->data_accesses;
-    if (gen->runs.has_contexts || gen->binary.probes_elf)
+    if (gen->runs.has_contexts || gen->binary.probes_object)
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "Symbolizing vtables from data access profiles is not yet supported for "
                          "context-sensitive perf traces or when pseudo-probe based mapping is "

@@ -81,7 +81,7 @@ struct pk_error *pk_attribute_flat(struct pk_gen *gen)
     struct pk_binary *binary = &gen->binary;
     const struct pk_runs *runs = &gen->runs;
     void (*add)(struct attribution *, struct pk_span, uint64_t) =
-        binary->probes_elf ? add_probes : add_lines;
+        binary->probes_object ? add_probes : add_lines;
     pk_forget_nodes(a.scopes);
 
     /* To a compiler, 0 means cold and no count means unknown. */
@@ -103,8 +103,8 @@ struct pk_error *pk_attribute_flat(struct pk_gen *gen)
         uint64_t callee;
         a.tally.out_of_memory |= !pk_callee_at(binary, runs->branches.items[i].to, &callee);
         if (callee != PK_THE_LINE_ITSELF)
-            (binary->probes_elf ? add_call_by_probes
-                                : add_call_by_lines)(&a, &runs->branches.items[i], callee);
+            (binary->probes_object ? add_call_by_probes
+                                   : add_call_by_lines)(&a, &runs->branches.items[i], callee);
     }
     for (size_t i = 0; i < gen->profile->root.callees.count; i++) {
         struct pk_samples *samples = &gen->profile->root.callees.items[i]->samples;

@@ -13,7 +13,7 @@
 
 #include "base/threads.h"
 #include "gen/attribute/body.h"
-#include "object/declarations.h"
+#include "object/dwarf/declarations.h"
 
 struct census {
     const struct pk_binary *binary;

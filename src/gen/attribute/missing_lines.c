@@ -25,7 +25,7 @@ static const char *remedy(const struct pk_unit *unit)
 struct pk_error *pk_check_lines(const struct pk_gen *gen)
 {
     const struct pk_binary *binary = &gen->binary;
-    if (binary->probes_elf || (!binary->lineless_unit && !gen->scopes.lacks_first_lines))
+    if (binary->probes_object || (!binary->lineless_unit && !gen->scopes.lacks_first_lines))
         return NULL;
     double all = 0;
     double lost = 0;

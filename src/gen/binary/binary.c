@@ -1,10 +1,9 @@
 #include "gen/binary/binary.h"
 
-#include <elf.h>
-
 #include "gen/binary/gcc_names.h"
 #include "gen/warnings.h"
-#include "object/debug_link.h"
+#include "object/dwarf/debug_link.h"
+#include "object/format/open.h"
 #include "object/probes.h"
 
 /* The recording machine's may be larger, which mappings.c allows for. */
@@ -12,29 +11,30 @@
 
 static struct pk_error *check_kind(struct pk_binary *binary)
 {
-    const struct pk_elf *elf = &binary->elf;
-    if (!pk_can_decode(elf->machine) || !elf->is_64 || elf->big_endian)
+    const struct pk_object *object = &binary->object;
+    if (object->architecture == PK_ARCH_OTHER || !object->is_64 || object->big_endian)
         return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "%s: unsupported target: it is for ELF machine %u with %d bits, and "
+                         "%s: unsupported target: it is for %s machine %u with %d bits, and "
                          "profkit reads x86-64 and little-endian AArch64",
-                         elf->file.path, elf->machine, elf->is_64 ? 64 : 32);
-    for (size_t i = 0; i < elf->segments.count; i++) {
-        if (elf->segments.items[i].is_executable) {
-            binary->text_address = elf->segments.items[i].address & PAGE_MASK;
-            binary->first_address = elf->segments.items[0].address & PAGE_MASK;
+                         object->file.path, object->format->name, object->machine,
+                         object->is_64 ? 64 : 32);
+    for (size_t i = 0; i < object->segments.count; i++) {
+        if (object->segments.items[i].is_executable) {
+            binary->text_address = object->segments.items[i].address & PAGE_MASK;
+            binary->first_address = object->segments.items[0].address & PAGE_MASK;
             return NULL;
         }
     }
     return pk_errorf(PK_ERR_UNSUPPORTED,
                      "%s: no executable segment found: give the linked program or library",
-                     elf->file.path);
+                     object->file.path);
 }
 
 static struct pk_error *open_debug_file(struct pk_binary *binary)
 {
-    struct pk_error *err = pk_elf_open(&binary->debug_elf, binary->options.debug_path);
-    struct pk_text own = binary->elf.build_id;
-    struct pk_text other = binary->debug_elf.build_id;
+    struct pk_error *err = pk_object_open(&binary->debug_object, binary->options.debug_path);
+    struct pk_text own = binary->object.build_id;
+    struct pk_text other = binary->debug_object.build_id;
     if (err || !own.length || !other.length || pk_same_build(own, other))
         return err;
     return pk_errorf(PK_ERR_CONFLICT,
@@ -42,6 +42,17 @@ static struct pk_error *open_debug_file(struct pk_binary *binary)
                      "of %s is %s",
                      binary->options.debug_path, pk_build_id_text(other).digits,
                      binary->options.path, pk_build_id_text(own).digits);
+}
+
+/* A stripped binary's symbols are in its debug file. */
+static struct pk_error *read_symbols(struct pk_binary *binary, struct pk_object *debug_object)
+{
+    binary->symbols_object = &binary->object;
+    struct pk_error *err = pk_object_read_symbols(&binary->object);
+    if (err || binary->object.symbols.count)
+        return err;
+    binary->symbols_object = debug_object;
+    return pk_object_read_symbols(debug_object);
 }
 
 static void find_gcc_release(struct pk_binary *binary)
@@ -57,23 +68,23 @@ static void find_gcc_release(struct pk_binary *binary)
 /* Decoding cannot tell code from padding or data, so it starts afresh at each symbol. */
 static struct pk_error *decode(struct pk_binary *binary)
 {
-    const struct pk_elf *elf = binary->symbols_elf;
+    const struct pk_object *object = binary->symbols_object;
     struct pk_code_mark *marks =
-        calloc(elf->symbols.count + binary->ranges.count + 1, sizeof *marks);
+        calloc(object->symbols.count + binary->ranges.count + 1, sizeof *marks);
     size_t nmarks = 0;
     if (!marks)
         return pk_error_nomem();
-    for (size_t i = 0; i < elf->symbols.count; i++) {
-        const struct pk_symbol *symbol = &elf->symbols.items[i];
-        bool is_data = elf->machine == EM_AARCH64 && strncmp(symbol->name, "$d", 2) == 0;
-        if (symbol->section->flags & SHF_EXECINSTR &&
+    for (size_t i = 0; i < object->symbols.count; i++) {
+        const struct pk_symbol *symbol = &object->symbols.items[i];
+        bool is_data = symbol->kind == PK_SYMBOL_DATA_IN_CODE;
+        if (symbol->section->is_code &&
             symbol->address - symbol->section->address < symbol->section->nbytes)
             marks[nmarks++] = (struct pk_code_mark){symbol->address, is_data};
     }
     for (size_t i = 0; i < binary->ranges.count; i++)
         marks[nmarks++] = (struct pk_code_mark){binary->ranges.items[i].key};
     struct pk_error *err =
-        pk_code_decode(&binary->code, &binary->elf, marks, nmarks, binary->options.nthreads);
+        pk_code_decode(&binary->code, &binary->object, marks, nmarks, binary->options.nthreads);
     free(marks);
     return err;
 }
@@ -121,22 +132,27 @@ struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary
     for (unsigned i = 0; i < options->nthreads; i++)
         if (!binary->namers || !(binary->namers[i] = pk_names_namer(names->names)))
             return pk_error_nomem();
-    struct pk_error *err = pk_elf_open(&binary->elf, options->path);
+    struct pk_error *err = pk_object_open(&binary->object, options->path);
     if (err || (err = check_kind(binary)))
         return err;
-    if (!options->debug_path && !pk_elf_section(&binary->elf, ".debug_info"))
-        binary->options.debug_path = pk_find_debug_file(&binary->elf);
+    if (!options->debug_path && !pk_find_section(&binary->object, PK_ROLE_DEBUG_INFO))
+        binary->options.debug_path = pk_find_debug_file(&binary->object);
     if (binary->options.debug_path && (err = open_debug_file(binary)))
         return err;
 
-    struct pk_elf *debug_elf = binary->options.debug_path ? &binary->debug_elf : &binary->elf;
-    binary->symbols_elf = binary->elf.symbols.count ? &binary->elf : debug_elf;
-    binary->probes_elf = pk_has_probes(&binary->elf) ? &binary->elf : debug_elf;
-    if (options->ignores_probes || !pk_has_probes(binary->probes_elf))
-        binary->probes_elf = NULL;
-    binary->is_flow_sensitive = pk_elf_symbol(binary->symbols_elf, "__llvm_fs_discriminator__");
+    struct pk_object *debug_object =
+        binary->options.debug_path ? &binary->debug_object : &binary->object;
+    err = read_symbols(binary, debug_object);
+    if (err)
+        return err;
+    binary->probes_object = pk_has_probes(&binary->object) ? &binary->object : debug_object;
+    if (options->ignores_probes || !pk_has_probes(binary->probes_object))
+        binary->probes_object = NULL;
+    binary->is_flow_sensitive = pk_find_symbol(binary->symbols_object, "__llvm_fs_discriminator__");
 
-    err = pk_dwarf_open(&binary->dwarf, debug_elf, options->dwp_path, options->nthreads);
+    err = pk_dwarf_open(
+        &binary->dwarf, debug_object,
+        (struct pk_dwarf_options){.dwp_path = options->dwp_path, .nthreads = options->nthreads});
     if (err)
         return err;
     find_gcc_release(binary);
@@ -157,7 +173,7 @@ void pk_binary_close(struct pk_binary *binary)
     free(binary->range_numbers);
     pk_code_free(&binary->code);
     pk_dwarf_close(&binary->dwarf);
-    pk_elf_close(&binary->debug_elf);
-    pk_elf_close(&binary->elf);
+    pk_object_close(&binary->debug_object);
+    pk_object_close(&binary->object);
     pk_arena_free(&binary->arena);
 }

@@ -8,7 +8,8 @@
 #define PK_GEN_BINARY_BINARY_H
 
 #include "base/sort.h"
-#include "object/code.h"
+#include "object/code/code.h"
+#include "object/dwarf/dwarf.h"
 #include "sample/functions.h"
 
 struct pk_binary_options {
@@ -70,9 +71,9 @@ struct pk_binary {
     struct pk_namer **namers; /* one for each thread */
     const struct pk_listener *listener;
 
-    struct pk_elf elf, debug_elf;
-    const struct pk_elf *symbols_elf; /* whichever has symbols */
-    struct pk_elf *probes_elf;        /* or NULL */
+    struct pk_object object, debug_object;
+    const struct pk_object *symbols_object; /* whichever has symbols */
+    struct pk_object *probes_object;        /* or NULL */
     struct pk_dwarf dwarf;
     struct pk_code code;
     uint64_t text_address, first_address; /* the pages of its first executable and first segments */

@@ -1,14 +1,13 @@
 /* binary_functions.c - a binary's functions, from DWARF and from symbols, and where each is
  * entered. */
-#include <elf.h>
 
 #include "base/md5.h"
 #include "base/sort.h"
 #include "base/threads.h"
 #include "gen/binary/gcc_names.h"
 #include "gen/warnings.h"
-#include "object/declarations.h"
-#include "object/subprograms.h"
+#include "object/dwarf/declarations.h"
+#include "object/dwarf/subprograms.h"
 #include "sample/counts.h"
 
 /* Each list ends with NULL. A suffix that ends with a dot has a number after it. */
@@ -38,7 +37,7 @@ static struct pk_text without(struct pk_text name, const char *const *suffixes)
 struct pk_text pk_source_name(const struct pk_binary *binary, const char *name)
 {
     /* Probes have their own names, and LLVM's warnings about them count on those of DWARF. */
-    return binary->probes_elf ? pk_text_of(name) : without(pk_text_of(name), coroutine_suffixes);
+    return binary->probes_object ? pk_text_of(name) : without(pk_text_of(name), coroutine_suffixes);
 }
 
 /* One thread's search of one unit. */
@@ -78,7 +77,7 @@ static struct pk_error *search_unit(void *context, unsigned thread, size_t index
     const struct pk_unit *unit = search->binary->dwarf.units.items[index];
     search->namer = search->binary->namers[thread];
     struct pk_error *err =
-        search->binary->probes_elf ? NULL : pk_find_lineless_code(unit, &search->lineless);
+        search->binary->probes_object ? NULL : pk_find_lineless_code(unit, &search->lineless);
     return err || search->lineless.count ? err : pk_visit_functions(unit, note_function, search);
 }
 
@@ -281,9 +280,10 @@ static bool add_from_symbols(struct pk_binary *binary)
     size_t ndescribed = binary->ranges.count;
     struct pk_map added = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < binary->symbols_elf->symbols.count; i++) {
-        const struct pk_symbol *symbol = &binary->symbols_elf->symbols.items[i];
-        if (symbol->type != STT_FUNC || symbol->address + symbol->nbytes <= symbol->address)
+    for (size_t i = 0; ok && i < binary->symbols_object->symbols.count; i++) {
+        const struct pk_symbol *symbol = &binary->symbols_object->symbols.items[i];
+        if (symbol->kind != PK_SYMBOL_FUNCTION ||
+            symbol->address + symbol->nbytes <= symbol->address)
             continue;
         struct pk_text name = without(pk_text_of(symbol->name), symbol_suffixes);
         const struct pk_code_range *range = find_range(binary, ndescribed, symbol->address);
@@ -323,12 +323,11 @@ static bool names_an_entry(const struct pk_binary *binary,
 
 static void find_entries(struct pk_binary *binary)
 {
-    for (size_t i = 0; i < binary->symbols_elf->symbols.count; i++) {
-        const struct pk_symbol *symbol = &binary->symbols_elf->symbols.items[i];
+    for (size_t i = 0; i < binary->symbols_object->symbols.count; i++) {
+        const struct pk_symbol *symbol = &binary->symbols_object->symbols.items[i];
         struct pk_code_range *range =
-            symbol->section->flags & SHF_EXECINSTR
-                ? find_range(binary, binary->ranges.count, symbol->address)
-                : NULL;
+            symbol->section->is_code ? find_range(binary, binary->ranges.count, symbol->address)
+                                     : NULL;
         if (range && names_an_entry(binary, range->function, symbol->name))
             range->is_entry = true;
     }
@@ -336,7 +335,7 @@ static void find_entries(struct pk_binary *binary)
     for (size_t i = 0; i < binary->functions.count; i++) {
         const struct pk_binary_function *function = binary->functions.items[i];
         struct pk_code_range *range = function->ranges;
-        if (function->nranges == 1 && !binary->symbols_elf->symbols.count)
+        if (function->nranges == 1 && !binary->symbols_object->symbols.count)
             range->is_entry = true;
         while (range && !find_range(binary, binary->ranges.count, range->start)->is_entry)
             range = range->next;
@@ -371,10 +370,10 @@ static bool add_lineless(struct pk_binary *binary, pk_address_ranges *code)
 {
     size_t ndescribed = binary->ranges.count;
     qsort(code->items, code->count, sizeof *code->items, compare_ranges);
-    for (size_t i = 0; i < binary->symbols_elf->symbols.count; i++) {
-        const struct pk_symbol *symbol = &binary->symbols_elf->symbols.items[i];
+    for (size_t i = 0; i < binary->symbols_object->symbols.count; i++) {
+        const struct pk_symbol *symbol = &binary->symbols_object->symbols.items[i];
         struct pk_code_range range = {symbol->address, symbol->address + symbol->nbytes};
-        if (symbol->type != STT_FUNC || range.end <= range.start ||
+        if (symbol->kind != PK_SYMBOL_FUNCTION || range.end <= range.start ||
             !bsearch(&range.start, code->items, code->count, sizeof *code->items,
                      compare_to_range) ||
             find_range(binary, ndescribed, range.start))
@@ -393,7 +392,7 @@ struct pk_error *pk_find_functions(struct pk_binary *binary)
 {
     pk_address_ranges lineless = {0};
     struct pk_error *err = add_from_dwarf(binary, &lineless);
-    if (!err && binary->probes_elf && binary->options.adds_symbols && !add_from_symbols(binary))
+    if (!err && binary->probes_object && binary->options.adds_symbols && !add_from_symbols(binary))
         err = pk_error_nomem();
     if (!err)
         find_entries(binary);

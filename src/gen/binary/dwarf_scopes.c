@@ -7,9 +7,9 @@
 #include "base/threads.h"
 #include "gen/binary/gcc_names.h"
 #include "gen/binary/scopes.h"
-#include "object/declarations.h"
-#include "object/line_table.h"
-#include "object/subprograms.h"
+#include "object/dwarf/declarations.h"
+#include "object/dwarf/line_table.h"
+#include "object/dwarf/subprograms.h"
 
 struct job {
     struct pk_scopes *scopes;

@@ -1,8 +1,6 @@
 #include "gen/binary/gcc_names.h"
 
-#include <elf.h>
-
-#include "object/source_files.h"
+#include "object/dwarf/source_files.h"
 #include "sample/format/write.h"
 #include "sample/statics.h"
 
@@ -74,11 +72,11 @@ static struct pk_text looked_up(const struct pk_binary *binary, struct pk_text s
 
 static bool list_symbols(struct pk_gcc_naming *naming)
 {
-    const struct pk_elf *elf = naming->binary->symbols_elf;
+    const struct pk_object *object = naming->binary->symbols_object;
     naming->has_listed = true;
-    for (size_t i = 0; i < elf->symbols.count; i++) {
-        struct pk_symbol *symbol = &elf->symbols.items[i];
-        if (symbol->type == STT_FUNC &&
+    for (size_t i = 0; i < object->symbols.count; i++) {
+        struct pk_symbol *symbol = &object->symbols.items[i];
+        if (symbol->kind == PK_SYMBOL_FUNCTION &&
             !PK_VEC_PUSH(&naming->symbols, (struct pk_keyed){symbol->address, .pointer = symbol}))
             return false;
     }
@@ -156,11 +154,11 @@ static bool note_owner(struct pk_gcc_naming *naming, const struct pk_found_range
 }
 
 /* Discarded functions lie at address 0, which may be in the executable segment. */
-static bool is_code(const struct pk_elf *elf, uint64_t address)
+static bool is_code(const struct pk_object *object, uint64_t address)
 {
-    for (size_t i = 0; i < elf->sections.count; i++) {
-        const struct pk_section *section = &elf->sections.items[i];
-        if (section->flags & SHF_EXECINSTR && address - section->address < section->nbytes)
+    for (size_t i = 0; i < object->sections.count; i++) {
+        const struct pk_object_section *section = &object->sections.items[i];
+        if (section->is_code && address - section->address < section->nbytes)
             return true;
     }
     return false;
@@ -176,12 +174,12 @@ static struct pk_error *name_range(struct pk_gcc_naming *naming, const struct pk
     found->is_part = symbol && strstr(symbol, ".part.");
     found->opens_body = !found->is_part && !(symbol && strstr(symbol, ".cold"));
     if (is_local && !symbol && pk_is_gcc_cxx(unit) && binary->options.is_for_gcc &&
-        is_code(&binary->elf, found->range.start))
+        is_code(&binary->object, found->range.start))
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "%s: the function %s has no symbol, and GCC's debug information lacks the "
                          "name that it will look up; link without --discard-all, and do not strip "
                          "local symbols",
-                         binary->symbols_elf->file.path, found->name->text);
+                         binary->symbols_object->file.path, found->name->text);
     struct pk_text name = needs_symbol && symbol ? pk_text_of(symbol) : pk_name_text(found->name);
     if (!(found->name = pk_intern(binary->namers[0], looked_up(binary, name))) ||
         (needs_symbol && symbol && !pk_map_add(&binary->symbol_names, found->origin, found->name)))

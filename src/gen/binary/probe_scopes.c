@@ -91,10 +91,10 @@ struct pk_error *pk_read_probes(struct pk_scopes *scopes)
 {
     const struct pk_binary *binary = scopes->binary;
     struct pk_map wanted = {0};
-    struct pk_error *err =
-        list_wanted(binary, &wanted)
-            ? pk_probes_read(&scopes->probes, binary->probes_elf, binary->symbols_elf, &wanted)
-            : pk_error_nomem();
+    struct pk_error *err = list_wanted(binary, &wanted)
+                               ? pk_probes_read(&scopes->probes, binary->probes_object,
+                                                binary->symbols_object, &wanted)
+                               : pk_error_nomem();
     pk_map_free(&wanted);
     bool ok = err || (make_scopes(scopes) && place_probes(scopes));
     for (size_t i = 0; ok && !err && i < binary->functions.count; i++) {

@@ -13,7 +13,7 @@ static const struct pk_scope *caller_of(const struct pk_scopes *scopes,
 static struct pk_node *node_for(struct pk_sizes *sizes, const struct pk_scopes *scopes,
                                 const struct pk_scope *scope)
 {
-    bool needs_probe_ids = scopes->binary->probes_elf && !scope->owner;
+    bool needs_probe_ids = scopes->binary->probes_object && !scope->owner;
     struct pk_node *node = pk_callee(&sizes->root, 0, scope->function, &sizes->arena);
     for (; node && scope->is_inlined; scope = caller_of(scopes, scope)) {
         uint32_t probe_id = pk_probe_id_in(pk_discriminator_of(scope->call));

@@ -10,7 +10,7 @@
 
 #include "base/map.h"
 #include "gen/count/stacks.h"
-#include "object/code.h"
+#include "object/code/code.h"
 
 /* Far above what hardware and kernels record. */
 enum { PK_MAX_FRAMES = 8192, PK_MAX_BRANCHES = 4096 };

@@ -110,7 +110,7 @@ struct pk_error *pk_group_edges(struct pk_runs *runs, struct pk_counter *counter
     struct grouping g = {runs, &counter->stacks,
                          .finder = {runs->scopes, runs->profile, runs->options->limits}};
     unsigned nthreads = runs->scopes->binary->options.nthreads;
-    bool has_probes = runs->scopes->binary->probes_elf;
+    bool has_probes = runs->scopes->binary->probes_object;
     if (pk_finder_allocated(
             &g.finder,
             pk_edges_finish_both((struct pk_edge_table *[]){&counter->ranges, &counter->branches},

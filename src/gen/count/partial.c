@@ -31,7 +31,7 @@ static uint32_t take_instruction(struct pk_cursor *c, const struct pk_code *code
     uint32_t instruction = number < 2 ? PK_OUTSIDE : pk_instruction_at(code, origin + number - 2);
     if (!instruction)
         pk_cursor_malformed(c, start, "%s has no such instruction; is it another build?",
-                            code->elf->file.path);
+                            code->object->file.path);
     return instruction;
 }
 
@@ -41,8 +41,8 @@ bool pk_write_partial(struct pk_counter *counter, enum pk_sample_content content
     const struct pk_code *code = counter->code;
     pk_put_string(sink, PK_PARTIAL_MAGIC);
     pk_put_uleb(sink, VERSION);
-    pk_put_uleb(sink, code->elf->build_id.length);
-    pk_put(sink, code->elf->build_id.data, code->elf->build_id.length);
+    pk_put_uleb(sink, code->object->build_id.length);
+    pk_put(sink, code->object->build_id.data, code->object->build_id.length);
     pk_put_uleb(sink, code->lowest_address);
     pk_put_uleb(sink, content);
     pk_put_uleb(sink, PK_NFATES);
@@ -85,7 +85,7 @@ struct reader {
 static void read_identity(struct reader *r)
 {
     struct pk_cursor *c = &r->c;
-    const struct pk_elf *elf = r->counter->code->elf;
+    const struct pk_object *object = r->counter->code->object;
     pk_cursor_take(c, 1, strlen(PK_PARTIAL_MAGIC), "the magic");
     uint64_t version = pk_cursor_uleb(c, "the version");
     if (version != VERSION)
@@ -93,14 +93,14 @@ static void read_identity(struct reader *r)
                        "it has version %" PRIu64 ", and this profkit reads %d", version, VERSION);
     uint64_t length = pk_cursor_uleb(c, "a build id");
     struct pk_text id = {(const char *)pk_cursor_take(c, length, 1, "a build id"), (size_t)length};
-    if (id.data && id.length && elf->build_id.length && !pk_same_build(id, elf->build_id))
+    if (id.data && id.length && object->build_id.length && !pk_same_build(id, object->build_id))
         pk_cursor_fail(c, PK_ERR_CONFLICT, SAY_BAD_PARTIAL, c->pos - id.length,
                        "they are of the build %s, and %s is %s", pk_build_id_text(id).digits,
-                       elf->file.path, pk_build_id_text(elf->build_id).digits);
+                       object->file.path, pk_build_id_text(object->build_id).digits);
     r->origin = pk_cursor_uleb(c, "an address");
 }
 
-bool pk_partial_is_of(const struct pk_file *file, const struct pk_elf *elf)
+bool pk_partial_is_of(const struct pk_file *file, const struct pk_object *object)
 {
     struct pk_cursor c = pk_cursor_of(file, SAY_BAD_PARTIAL, SAY_BAD_PARTIAL);
     pk_cursor_take(&c, 1, strlen(PK_PARTIAL_MAGIC), "the magic");
@@ -108,7 +108,7 @@ bool pk_partial_is_of(const struct pk_file *file, const struct pk_elf *elf)
     uint64_t length = pk_cursor_uleb(&c, "a build id");
     struct pk_text id = {(const char *)pk_cursor_take(&c, length, 1, "a build id"), (size_t)length};
     pk_error_free(c.err);
-    return id.data && id.length && pk_same_build(id, elf->build_id);
+    return id.data && id.length && pk_same_build(id, object->build_id);
 }
 
 static void read_tallies(struct reader *r, uint64_t *tallies, size_t ntallies)
@@ -152,7 +152,7 @@ static void read_table(struct reader *r, size_t index)
         uint32_t to = take_instruction(&r->c, code, r->origin, !index);
         if (table == &r->counter->ranges && !pk_can_fall_through(code, from, to))
             pk_cursor_malformed(&r->c, start, "a range cannot have run in %s; is it another build?",
-                                code->elf->file.path);
+                                code->object->file.path);
         pk_edge_add(table, group, from, to,
                     pk_weighted(r->counter, pk_cursor_uleb(&r->c, "a count")));
     }

@@ -17,7 +17,7 @@ PK_MUST_USE bool pk_write_partial(struct pk_counter *counter, enum pk_sample_con
                                   struct pk_sink *sink);
 
 /* Whether the file gives the binary's build id. */
-bool pk_partial_is_of(const struct pk_file *file, const struct pk_elf *elf);
+bool pk_partial_is_of(const struct pk_file *file, const struct pk_object *object);
 
 /* Adds the file, times the counter's weight. */
 struct pk_error *pk_read_partial(struct pk_counter *counter, const struct pk_file *file,

@@ -157,7 +157,7 @@ static uint32_t read_context(struct reader *r, struct pk_text text)
     text = (struct pk_text){text.data + 1, text.length - 2};
     if (!text.length)
         return 0;
-    bool has_probes = r->runs->scopes->binary->probes_elf;
+    bool has_probes = r->runs->scopes->binary->probes_object;
     if (!has_probes && pk_take_prefix(&(struct pk_text){text.data, text.length}, "0x"))
         fail(r, "contexts of addresses need a binary with probes");
     return has_probes ? read_calls(r, text) : read_frames(r, text);

@@ -1,6 +1,6 @@
 #include "gen/count/stacks.h"
 
-#include "object/code.h"
+#include "object/code/code.h"
 
 bool pk_list_calls(const struct pk_stacks *stacks, uint32_t stack, pk_frame_list *calls)
 {

@@ -1,7 +1,5 @@
 #include "gen/perf/counting.h"
 
-#include <elf.h>
-
 #include "base/threads.h"
 #include "gen/count/partial.h"
 #include "gen/perf/directory.h"
@@ -211,7 +209,7 @@ static struct pk_error *add_partial(struct reading *r)
         return err;
     const struct pk_file file = {recording->stream.path, (uint8_t *)bytes->items, bytes->count};
     size_t owner = 0;
-    while (r->nbinaries > 1 && !pk_partial_is_of(&file, &r->subjects[owner].counts->binary->elf))
+    while (r->nbinaries > 1 && !pk_partial_is_of(&file, &r->subjects[owner].counts->binary->object))
         if (++owner == r->nbinaries)
             return pk_errorf(PK_ERR_CONFLICT,
                              "%s: these partial counts have the build id of none of the binaries",
@@ -225,10 +223,11 @@ static struct pk_error *check_addresses_differ(const struct reading *r)
 {
     for (size_t i = 0; i < r->nbinaries; i++) {
         const struct pk_binary *a = r->subjects[i].counts->binary;
-        for (size_t j = 0; j < i && a->elf.type == ET_EXEC; j++) {
+        for (size_t j = 0; j < i && a->object.has_fixed_address; j++) {
             const struct pk_binary *b = r->subjects[j].counts->binary;
             uint64_t distance = a->code.lowest_address - b->code.lowest_address;
-            if (b->elf.type == ET_EXEC && (distance < b->code.nbytes || -distance < a->code.nbytes))
+            if (b->object.has_fixed_address &&
+                (distance < b->code.nbytes || -distance < a->code.nbytes))
                 return pk_errorf(PK_ERR_CONFLICT,
                                  "%s: %s and %s run at the same addresses, and text does not say "
                                  "which a sample is from; give perf.data itself",
@@ -407,7 +406,7 @@ static bool prepare(struct reading *r, struct pk_binary_counts *counts)
             counter->code = thread->targets[i].placements.code = &counts[i].binary->code;
             /* The addresses that a library has in its file may be where another binary ran. */
             thread->targets[i].may_guess_placement =
-                r->nbinaries == 1 || counts[i].binary->elf.type == ET_EXEC;
+                r->nbinaries == 1 || counts[i].binary->object.has_fixed_address;
             counter->ignores_stacks = r->options->ignores_stacks;
             counter->is_for_gcc = counts[i].binary->options.is_for_gcc;
         }

@@ -79,7 +79,7 @@ static void note_namesake(struct pk_mappings *mappings, const struct known_file 
 
 bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path, struct pk_text build_id)
 {
-    struct pk_text own = mappings->binary->elf.build_id;
+    struct pk_text own = mappings->binary->object.build_id;
     if (!own.length || !build_id.length)
         return true;
     struct known_file *file = file_at(mappings, path);
@@ -109,7 +109,7 @@ static bool match(struct pk_mappings *mappings, const struct pk_mapping *mapping
     struct known_file *file = file_at(mappings, mapping->path);
     if (!file)
         return false;
-    struct pk_text own = mappings->binary->elf.build_id;
+    struct pk_text own = mappings->binary->object.build_id;
     struct pk_text recorded = mapping->build_id.length ? mapping->build_id : file->build_id;
     bool is_kernel = strcmp(file->path, KERNEL_NAME) == 0;
     bool has_ids = own.length && recorded.length;
@@ -135,8 +135,8 @@ static uint64_t kernel_bias(const struct pk_binary *binary, const struct pk_mapp
 {
     struct pk_text symbol_name = mapping->path;
     pk_text_cut(&symbol_name, ']');
-    const struct pk_symbol *symbol =
-        pk_elf_symbol(binary->symbols_elf, pk_text_is(symbol_name, "_stext") ? "_stext" : "_text");
+    const struct pk_symbol *symbol = pk_find_symbol(
+        binary->symbols_object, pk_text_is(symbol_name, "_stext") ? "_stext" : "_text");
     return symbol && mapping->offset ? mapping->offset - symbol->address
                                      : mapping->start - binary->text_address;
 }
@@ -145,10 +145,10 @@ static uint64_t kernel_bias(const struct pk_binary *binary, const struct pk_mapp
 static bool find_bias(const struct pk_mappings *mappings, const struct pk_mapping *mapping,
                       uint64_t *bias)
 {
-    const struct pk_elf *elf = &mappings->binary->elf;
+    const struct pk_object *object = &mappings->binary->object;
     int best = 0;
-    for (const struct pk_segment *segment = elf->segments.items;
-         segment < elf->segments.items + elf->segments.count; segment++) {
+    for (const struct pk_segment *segment = object->segments.items;
+         segment < object->segments.items + object->segments.count; segment++) {
         uint64_t ahead = segment->offset - mapping->offset;
         if (!segment->is_executable || (ahead >= mapping->nbytes && -ahead >= segment->nbytes))
             continue;
@@ -219,7 +219,7 @@ void pk_explain_unmapped(const struct pk_mappings *mappings, struct pk_sink *sin
                 "it recorded another build: %s had the build id %s, and %s has %s; give the binary "
                 "that ran, or record again",
                 mappings->namesake, mappings->namesake_id.digits, binary->options.path,
-                pk_build_id_text(binary->elf.build_id).digits);
+                pk_build_id_text(binary->object.build_id).digits);
     } else if (mappings->is_in_another_process) {
         pk_putf(sink, "other processes mapped %s, but not %" PRIu64 "; check --pid",
                 binary->options.path, mappings->only_pid);

@@ -69,7 +69,7 @@ static struct pk_error *check_samples(const struct pk_recording *recording,
             "%s: its samples are of faults, misses or tracepoints, which do not say how "
             "often code runs; record cycles or cpu-clock, or add -b",
             path);
-    if (yield.nused && is_in_doubt && mappings->binary->elf.build_id.length &&
+    if (yield.nused && is_in_doubt && mappings->binary->object.build_id.length &&
         (data->is_for_pipes || data->is_compressed))
         pk_notef(recording->request.listener, PK_NOTE_WARNING,
                  "%s: it has no build id for %s, so make sure that this is the build that ran; "

@@ -5,12 +5,7 @@
 #include "base/threads.h"
 #include "instr/raw/name_chunks.h"
 #include "instr/wording.h"
-
-#define COUNTERS_SECTION "__llvm_prf_cnts"
-#define BITMAP_SECTION "__llvm_prf_bits"
-#define LOADED_RECORDS_SECTION "__llvm_prf_data"
-#define RECORDS_SECTION "__llvm_covdata"
-#define NAMES_SECTION "__llvm_covnames"
+#include "object/format/open.h"
 
 bool pk_keep_warning(struct pk_profiled_binary *binary, bool is_limited, const char *format, ...)
 {
@@ -63,17 +58,22 @@ static struct pk_error *lacks(const struct pk_profiled_binary *binary, const cha
                                                   : "-g -mllvm -profile-correlate=debug-info");
 }
 
-/* Unlike pk_elf_section(), finds one whose contents a separate debug file leaves out. */
-static bool find_extent(const struct pk_elf *elf, const char *name, struct pk_extent *extent)
+static struct pk_error *lacks_section(const struct pk_profiled_binary *binary,
+                                      const struct pk_object *object, enum pk_section_role role)
 {
-    for (size_t i = 0; i < elf->sections.count; i++) {
-        const struct pk_section *section = &elf->sections.items[i];
-        if (strcmp(section->name, name) == 0) {
-            *extent = (struct pk_extent){section->address, section->nbytes};
-            return true;
-        }
-    }
-    return false;
+    char what[64];
+    snprintf(what, sizeof what, "section (%s)", pk_role_name(object, role));
+    return lacks(binary, what);
+}
+
+/* A separate debug file has the extents of sections, though not their contents. */
+static bool find_extent(const struct pk_object *object, enum pk_section_role role,
+                        struct pk_extent *extent)
+{
+    const struct pk_object_section *section = pk_find_section_header(object, role);
+    if (section)
+        *extent = (struct pk_extent){section->address, section->nbytes};
+    return section != NULL;
 }
 
 static bool keep_text(struct pk_profiled_binary *binary, const char **text)
@@ -136,12 +136,13 @@ static bool keep_usable_variables(struct pk_profiled_binary *binary)
     return !out_of_memory;
 }
 
-static struct pk_error *read_debug_info(struct pk_profiled_binary *binary, struct pk_elf *elf,
+static struct pk_error *read_debug_info(struct pk_profiled_binary *binary, struct pk_object *object,
                                         struct pk_binary_reading how)
 {
     struct pk_dwarf dwarf;
     unsigned nthreads = PK_MIN(how.nthreads ? how.nthreads : pk_core_count(), PK_MAX_THREADS);
-    struct pk_error *err = pk_dwarf_open(&dwarf, elf, NULL, nthreads);
+    struct pk_error *err = pk_dwarf_open(
+        &dwarf, object, (struct pk_dwarf_options){.places = how.places, .nthreads = nthreads});
     for (size_t i = 0; !err && i < dwarf.units.count; i++)
         if (dwarf.units.items[i]->dwo_name &&
             !pk_keep_warning(binary, true, "%s: its split debug info, %s, is missing", binary->path,
@@ -175,44 +176,44 @@ static struct pk_error *read_names(struct pk_profiled_binary *binary, const stru
 }
 
 /* The records stay as bytes, since only a raw file tells which version's shape they have. */
-static struct pk_error *read_sections(struct pk_profiled_binary *binary, struct pk_elf *elf)
+static struct pk_error *read_sections(struct pk_profiled_binary *binary, struct pk_object *object)
 {
-    const struct pk_section *records = pk_elf_section(elf, RECORDS_SECTION);
-    const struct pk_section *names = pk_elf_section(elf, NAMES_SECTION);
+    const struct pk_object_section *records = pk_find_section(object, PK_ROLE_CORRELATION_RECORDS);
+    const struct pk_object_section *names = pk_find_section(object, PK_ROLE_CORRELATION_NAMES);
     if (!records || !names)
-        return lacks(binary,
-                     records ? "section (" NAMES_SECTION ")" : "section (" RECORDS_SECTION ")");
+        return lacks_section(binary, object,
+                             records ? PK_ROLE_CORRELATION_NAMES : PK_ROLE_CORRELATION_RECORDS);
     struct pk_file contents;
-    struct pk_error *err = pk_elf_contents(elf, records, &contents);
+    struct pk_error *err = pk_section_contents(object, records, &contents);
     if (err)
         return err;
     binary->records = contents;
     binary->records.data = pk_arena_copy(&binary->arena, contents.data, contents.size, 1);
     if (!binary->records.data || !keep_text(binary, &binary->records.path))
         return pk_error_nomem();
-    err = pk_elf_contents(elf, names, &contents);
+    err = pk_section_contents(object, names, &contents);
     return err ? err : read_names(binary, &contents);
 }
 
-static struct pk_error *read_elf(struct pk_profiled_binary *binary, struct pk_elf *elf,
-                                 struct pk_binary_reading how)
+static struct pk_error *read_object(struct pk_profiled_binary *binary, struct pk_object *object,
+                                    struct pk_binary_reading how)
 {
-    binary->is_64 = elf->is_64;
-    binary->big_endian = elf->big_endian;
+    binary->is_64 = object->is_64;
+    binary->big_endian = object->big_endian;
     binary->build_id.data =
-        pk_arena_copy(&binary->arena, elf->build_id.data, elf->build_id.length, 1);
+        pk_arena_copy(&binary->arena, object->build_id.data, object->build_id.length, 1);
     if (!binary->build_id.data)
         return pk_error_nomem();
-    binary->build_id.length = elf->build_id.length;
-    if (!find_extent(elf, COUNTERS_SECTION, &binary->counters))
-        return lacks(binary, "section (" COUNTERS_SECTION ")");
-    find_extent(elf, BITMAP_SECTION, &binary->bitmap);
+    binary->build_id.length = object->build_id.length;
+    if (!find_extent(object, PK_ROLE_COUNTERS, &binary->counters))
+        return lacks_section(binary, object, PK_ROLE_COUNTERS);
+    find_extent(object, PK_ROLE_BITMAP, &binary->bitmap);
     struct pk_extent records;
-    binary->has_loaded_records =
-        find_extent(elf, LOADED_RECORDS_SECTION, &records) && records.nbytes;
-    binary->has_unloaded_records = find_extent(elf, RECORDS_SECTION, &records) && records.nbytes;
-    return how.kind == PK_BY_BINARY ? read_sections(binary, elf)
-                                    : read_debug_info(binary, elf, how);
+    binary->has_loaded_records = find_extent(object, PK_ROLE_RECORDS, &records) && records.nbytes;
+    binary->has_unloaded_records =
+        find_extent(object, PK_ROLE_CORRELATION_RECORDS, &records) && records.nbytes;
+    return how.kind == PK_BY_BINARY ? read_sections(binary, object)
+                                    : read_debug_info(binary, object, how);
 }
 
 struct pk_error *pk_read_profiled_binary(struct pk_profiled_binary *binary, const char *path,
@@ -222,12 +223,11 @@ struct pk_error *pk_read_profiled_binary(struct pk_profiled_binary *binary, cons
         (struct pk_profiled_binary){path, .kind = how.kind, .max_nwarnings = how.max_nwarnings};
     if (!keep_text(binary, &binary->path))
         return pk_error_nomem();
-    struct pk_elf elf;
-    struct pk_error *err = pk_elf_open(&elf, path);
-    elf.places = how.places;
+    struct pk_object object;
+    struct pk_error *err = pk_object_open(&object, path);
     if (!err)
-        err = read_elf(binary, &elf, how);
-    pk_elf_close(&elf);
+        err = read_object(binary, &object, how);
+    pk_object_close(&object);
     return err;
 }
 

@@ -8,7 +8,7 @@
 #define PK_INSTR_RAW_BINARY_H
 
 #include "base/map.h"
-#include "object/counter_variables.h"
+#include "object/dwarf/counter_variables.h"
 
 enum pk_correlation_kind { PK_NO_CORRELATION, PK_BY_DEBUG_INFO, PK_BY_BINARY };
 

@@ -1,7 +1,7 @@
 #include "memprof/format/raw_dumps.h"
 
 #include "memprof/wording.h"
-#include "object/elf.h"
+#include "object/object.h"
 
 #define SEGMENTS_DIFFER "memprof raw profile has different segment information in two dumps; "
 

@@ -1,7 +1,7 @@
 /* raw_listing.c - a raw heap profile, with its segments, names and histograms. */
 #include "io/yaml.h"
 #include "memprof/format/yaml_writer.h"
-#include "object/elf.h"
+#include "object/object.h"
 
 static void put_number(struct pk_sink *sink, const char *key, uint64_t number)
 {

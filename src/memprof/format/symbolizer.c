@@ -1,21 +1,21 @@
 #include "memprof/format/symbolizer.h"
 
-#include <elf.h>
 #include <pthread.h>
 
 #include "io/sink.h"
 #include "memprof/versions.h"
 #include "memprof/wording.h"
-#include "object/code_places.h"
+#include "object/dwarf/address_lookup.h"
+#include "object/format/open.h"
 
 enum { PAGE_NBYTES = 4096 }; /* of x86-64, the only target of runtimes without build ids */
 
 struct binary {
-    struct pk_elf elf;
+    struct pk_object object;
     bool is_indexed; /* which only one that a profile names becomes */
     bool has_given_frames;
     struct pk_error *fault;
-    struct pk_place_finder finder;
+    struct pk_address_lookup finder;
     struct pk_map locations; /* by address in the file */
 };
 
@@ -49,8 +49,8 @@ void pk_symbolizer_free(struct pk_symbolizer *symbolizer)
         return;
     for (size_t i = 0; i < symbolizer->nopened; i++) {
         struct binary *binary = &symbolizer->binaries[i];
-        pk_place_finder_close(&binary->finder);
-        pk_elf_close(&binary->elf);
+        pk_address_lookup_close(&binary->finder);
+        pk_object_close(&binary->object);
         pk_map_free(&binary->locations);
         pk_error_free(binary->fault);
     }
@@ -72,7 +72,7 @@ static bool is_in_runtime(const char *file)
 }
 
 static const struct pk_heap_location *location_of(struct pk_symbolizer *s,
-                                                  const struct pk_code_place *place)
+                                                  const struct pk_address_info *place)
 {
     static const struct pk_heap_location nowhere;
     if (!place->scope || !place->scope->name || is_in_runtime(place->file))
@@ -120,15 +120,16 @@ static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *b
                                        struct mapping mapping,
                                        struct pk_heap_address *const *addresses, size_t count)
 {
-    PK_VEC(struct pk_code_place) places = {0};
+    PK_VEC(struct pk_address_info) places = {0};
     bool ok = true;
     uint64_t address;
     for (size_t i = 0; ok && i < count; i++)
         if (map_address(mapping, addresses[i]->address, &address) &&
             !pk_map_get(&binary->locations, address))
-            ok = PK_VEC_PUSH(&places, (struct pk_code_place){address});
-    struct pk_error *err =
-        ok && places.count ? pk_find_places(&binary->finder, places.items, places.count) : NULL;
+            ok = PK_VEC_PUSH(&places, (struct pk_address_info){address});
+    struct pk_error *err = ok && places.count
+                               ? pk_look_up_addresses(&binary->finder, places.items, places.count)
+                               : NULL;
     for (size_t i = 0; ok && !err && i < places.count; i++) {
         const struct pk_heap_location *location = location_of(s, &places.items[i]);
         ok = location && pk_map_add(&binary->locations, places.items[i].address, location);
@@ -154,9 +155,9 @@ static struct pk_error *answer_mapping(struct pk_symbolizer *s, struct binary *b
                                        struct pk_heap_address *const *addresses, size_t count)
 {
     if (!binary->is_indexed)
-        binary->fault = pk_place_finder_open(&binary->finder, &binary->elf,
-                                             s->nthreads ? s->nthreads
-                                                         : PK_MIN(pk_core_count(), PK_MAX_THREADS));
+        binary->fault = pk_address_lookup_open(
+            &binary->finder, &binary->object,
+            s->nthreads ? s->nthreads : PK_MIN(pk_core_count(), PK_MAX_THREADS));
     binary->is_indexed = true;
     return binary->fault ? copy_of(binary->fault)
                          : answer_segment(s, binary, mapping, addresses, count);
@@ -166,10 +167,11 @@ static struct pk_error *answer_mapping(struct pk_symbolizer *s, struct binary *b
  * The runtime lists a binary's executable segments in the order of its program headers, and again
  * if the binary was loaded again. NULL if it has none.
  */
-static const struct pk_segment *next_code(const struct pk_elf *elf, size_t *next)
+static const struct pk_segment *next_code(const struct pk_object *object, size_t *next)
 {
-    for (size_t i = 0; i < elf->segments.count; i++) {
-        const struct pk_segment *segment = &elf->segments.items[(*next)++ % elf->segments.count];
+    for (size_t i = 0; i < object->segments.count; i++) {
+        const struct pk_segment *segment =
+            &object->segments.items[(*next)++ % object->segments.count];
         if (segment->is_executable)
             return segment;
     }
@@ -181,21 +183,21 @@ static struct pk_error *answer_by_build_id(struct pk_symbolizer *s, struct binar
                                            struct pk_heap_address *const *addresses, size_t count,
                                            bool *is_matched)
 {
-    const struct pk_elf *elf = &binary->elf;
-    if (!elf->build_id.length)
+    const struct pk_object *object = &binary->object;
+    if (!object->build_id.length)
         return pk_errorf(PK_ERR_MALFORMED,
                          "No build id found in binary %s; link it with -Wl,--build-id",
-                         elf->file.path);
+                         object->file.path);
     size_t next = 0;
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < profile->segments.count; i++) {
         const struct pk_heap_segment *segment = &profile->segments.items[i];
-        if (!pk_same_build(segment->build_id, elf->build_id))
+        if (!pk_same_build(segment->build_id, object->build_id))
             continue;
         *is_matched = true;
-        const struct pk_segment *code = next_code(elf, &next);
+        const struct pk_segment *code = next_code(object, &next);
         if (!code)
-            return pk_errorf(PK_ERR_CONFLICT, "%s has no executable segment", elf->file.path);
+            return pk_errorf(PK_ERR_CONFLICT, "%s has no executable segment", object->file.path);
         struct mapping mapping = {.segment = segment, .file_address = code->address};
         err = answer_mapping(s, binary, mapping, addresses, count);
     }
@@ -203,14 +205,14 @@ static struct pk_error *answer_by_build_id(struct pk_symbolizer *s, struct binar
 }
 
 /* Whether the kernel would map that code so. */
-static bool has_shape_of(const struct pk_heap_segment *segment, const struct pk_elf *elf,
+static bool has_shape_of(const struct pk_heap_segment *segment, const struct pk_object *object,
                          const struct pk_segment *code)
 {
     uint64_t lead = code->address % PAGE_NBYTES;
     uint64_t nbytes = (lead + code->nbytes + PAGE_NBYTES - 1) / PAGE_NBYTES * PAGE_NBYTES;
     return code->is_executable && segment->bias == code->offset - lead &&
            segment->end - segment->start == nbytes &&
-           (elf->type != ET_EXEC || segment->start == code->address - lead);
+           (!object->has_fixed_address || segment->start == code->address - lead);
 }
 
 static size_t count_binaries_that_fit(const struct pk_symbolizer *s,
@@ -218,9 +220,9 @@ static size_t count_binaries_that_fit(const struct pk_symbolizer *s,
 {
     size_t count = 0;
     for (size_t i = 0; i < s->nbinaries; i++) {
-        const struct pk_elf *elf = &s->binaries[i].elf;
-        for (size_t j = 0; j < elf->segments.count; j++)
-            count += has_shape_of(segment, elf, &elf->segments.items[j]);
+        const struct pk_object *object = &s->binaries[i].object;
+        for (size_t j = 0; j < object->segments.count; j++)
+            count += has_shape_of(segment, object, &object->segments.items[j]);
     }
     return count;
 }
@@ -231,20 +233,20 @@ static struct pk_error *answer_by_shape(struct pk_symbolizer *s, struct binary *
                                         struct pk_heap_address *const *addresses, size_t count,
                                         bool *is_matched)
 {
-    const struct pk_elf *elf = &binary->elf;
+    const struct pk_object *object = &binary->object;
     struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < elf->segments.count; i++) {
-        const struct pk_segment *code = &elf->segments.items[i];
+    for (size_t i = 0; !err && i < object->segments.count; i++) {
+        const struct pk_segment *code = &object->segments.items[i];
         struct mapping mapping = {.file_address = code->address - code->address % PAGE_NBYTES};
         for (size_t j = 0; j < profile->segments.count; j++) {
             const struct pk_heap_segment *segment = &profile->segments.items[j];
-            if (!has_shape_of(segment, elf, code))
+            if (!has_shape_of(segment, object, code))
                 continue;
             if (mapping.segment || count_binaries_that_fit(s, segment) > 1)
                 return pk_errorf(PK_ERR_CONFLICT,
                                  "clang 14 to 16 record no build ids, and the code of %s has the "
                                  "size of another binary's, so they cannot be told apart",
-                                 elf->file.path);
+                                 object->file.path);
             mapping.segment = segment;
         }
         if (!mapping.segment)
@@ -259,7 +261,7 @@ static struct pk_error *open_binaries(struct pk_symbolizer *s)
 {
     for (; s->nopened < s->nbinaries; s->nopened++) {
         struct binary *binary = &s->binaries[s->nopened];
-        binary->fault = pk_elf_open(&binary->elf, s->paths[s->nopened]);
+        binary->fault = pk_object_open(&binary->object, s->paths[s->nopened]);
     }
     for (size_t i = 0; i < s->nbinaries; i++)
         if (s->binaries[i].fault && !s->binaries[i].is_indexed)
@@ -276,7 +278,7 @@ static struct pk_error *explain_mismatch(const struct pk_symbolizer *s,
         pk_putf(
             &text,
             "No matching executable segments found in binary %s, which has build id %s%s; expected",
-            s->paths[0], pk_build_id_text(s->binaries[0].elf.build_id).digits,
+            s->paths[0], pk_build_id_text(s->binaries[0].object.build_id).digits,
             s->nbinaries > 1 ? ", or in the others" : "");
     else
         pk_put_string(&text, "Path to profiled binary is empty, expected");
@@ -339,13 +341,13 @@ static void warn_of_binary(const struct binary *binary, const char *path,
                            const struct pk_listener *listener)
 {
     const char *split_file = missing_split_file(&binary->finder.dwarf);
-    if (!binary->is_indexed && !binary->elf.build_id.length)
+    if (!binary->is_indexed && !binary->object.build_id.length)
         pk_notef(listener, PK_NOTE_WARNING,
                  "%s: no raw MemProf file has its code, so it gives no frames", path);
     else if (!binary->is_indexed)
         pk_notef(listener, PK_NOTE_WARNING,
                  "%s: no raw MemProf file names its build id, %s, so it gives no frames", path,
-                 pk_build_id_text(binary->elf.build_id).digits);
+                 pk_build_id_text(binary->object.build_id).digits);
     else if (split_file)
         pk_notef(listener, PK_NOTE_WARNING,
                  "%s: split debug info is missing, such as %s, so stacks lack its frames", path,

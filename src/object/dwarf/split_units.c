@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "object/entries.h"
+#include "object/dwarf/entries.h"
 
 struct package {
     struct pk_dwarf_sections sections;
@@ -21,22 +21,23 @@ struct package {
 
 /* Replaces the sections that a split unit has of its own. */
 static struct pk_error *open_split_file(struct pk_dwarf *dwarf, const char *path,
-                                        struct pk_dwarf_sections *sections, struct pk_elf **opened)
+                                        struct pk_dwarf_sections *sections,
+                                        struct pk_object **opened)
 {
     const struct {
-        const char *name;
+        enum pk_section_role role;
         struct pk_file *contents;
     } wanted[] = {
-        {".debug_abbrev.dwo", &sections->abbrev},
-        {".debug_str.dwo", &sections->str},
-        {".debug_str_offsets.dwo", &sections->str_offsets},
-        {".debug_rnglists.dwo", &sections->rnglists},
+        {PK_ROLE_DWO_ABBREV, &sections->abbrev},
+        {PK_ROLE_DWO_STR, &sections->str},
+        {PK_ROLE_DWO_STR_OFFSETS, &sections->str_offsets},
+        {PK_ROLE_DWO_RNGLISTS, &sections->rnglists},
     };
     *sections = dwarf->sections;
     struct pk_error *err = pk_dwarf_open_other(dwarf, path, opened);
-    struct pk_elf *elf = *opened;
+    struct pk_object *object = *opened;
     for (size_t i = 0; i < PK_COUNT_OF(wanted) && !err; i++)
-        err = pk_elf_contents(elf, pk_elf_section(elf, wanted[i].name), wanted[i].contents);
+        err = pk_role_contents(object, wanted[i].role, wanted[i].contents);
     return err;
 }
 
@@ -95,14 +96,14 @@ static struct pk_error *load_from_dwo(struct pk_dwarf *dwarf, size_t index)
     if (access(path, R_OK) != 0)
         return NULL;
     struct pk_dwarf_sections sections;
-    struct pk_elf *elf = NULL;
-    struct pk_error *err = open_split_file(dwarf, path, &sections, &elf);
+    struct pk_object *object = NULL;
+    struct pk_error *err = open_split_file(dwarf, path, &sections, &object);
     /* Each unit of types has a section of this name too. */
-    for (size_t i = 0; !err && i < elf->sections.count && dwarf->units.items[index] == skeleton;
+    for (size_t i = 0; !err && i < object->sections.count && dwarf->units.items[index] == skeleton;
          i++) {
-        if (strcmp(elf->sections.items[i].name, ".debug_info.dwo") != 0)
+        if (object->sections.items[i].role != PK_ROLE_DWO_INFO)
             continue;
-        err = pk_elf_contents(elf, &elf->sections.items[i], &sections.info);
+        err = pk_section_contents(object, &object->sections.items[i], &sections.info);
         if (!err)
             err = adopt(dwarf, index, &sections);
     }
@@ -112,12 +113,12 @@ static struct pk_error *load_from_dwo(struct pk_dwarf *dwarf, size_t index)
 static struct pk_error *open_package(struct pk_dwarf *dwarf, const char *path,
                                      struct package *package)
 {
-    struct pk_elf *elf = NULL;
-    struct pk_error *err = open_split_file(dwarf, path, &package->sections, &elf);
+    struct pk_object *object = NULL;
+    struct pk_error *err = open_split_file(dwarf, path, &package->sections, &object);
     if (!err)
-        err = pk_elf_contents(elf, pk_elf_section(elf, ".debug_info.dwo"), &package->sections.info);
+        err = pk_role_contents(object, PK_ROLE_DWO_INFO, &package->sections.info);
     if (!err)
-        err = pk_elf_contents(elf, pk_elf_section(elf, ".debug_cu_index"), &package->index);
+        err = pk_role_contents(object, PK_ROLE_DWP_INDEX, &package->index);
     if (err || !package->index.size)
         return err;
     const char *field = "the package's index";
@@ -187,10 +188,10 @@ static const char *package_beside(struct pk_arena *arena, const char *path)
     return stem ? join(arena, stem, ".", "dwp") : NULL;
 }
 
-struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_elf *elf,
+struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_object *object,
                                      const char *dwp_path)
 {
-    const char *path = dwp_path ? dwp_path : package_beside(dwarf->arenas, elf->file.path);
+    const char *path = dwp_path ? dwp_path : package_beside(dwarf->arenas, object->file.path);
     if (!path)
         return pk_error_nomem();
     struct package package = {0};

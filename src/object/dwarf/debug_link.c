@@ -1,51 +1,52 @@
-#include "object/debug_link.h"
+#include "object/dwarf/debug_link.h"
 
 #include <libdeflate.h>
 #include <limits.h>
 #include <stdio.h>
 
-#include "object/dwarf.h"
+#include "object/dwarf/dwarf.h"
+#include "object/format/open.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
 /* A link may name anything, and reading a pipe or a device may never end. */
-static bool open_candidate(struct pk_elf *elf, const char *path)
+static bool open_candidate(struct pk_object *object, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    struct pk_error *err = pk_elf_open(elf, path);
+    struct pk_error *err = pk_object_open(object, path);
     if (!err)
         return true;
     pk_error_free(err);
-    pk_elf_close(elf);
+    pk_object_close(object);
     return false;
 }
 
 /* Without build ids, the link's checksum of the whole file decides. */
-static bool is_companion(const struct pk_elf *elf, const char *path, const uint8_t *checksum)
+static bool is_companion(const struct pk_object *object, const char *path, const uint8_t *checksum)
 {
-    struct pk_elf other;
+    struct pk_object other;
     if (!open_candidate(&other, path))
         return false;
-    bool fits = pk_elf_section(&other, ".debug_info");
-    if (fits && elf->build_id.length && other.build_id.length)
-        fits = pk_same_build(elf->build_id, other.build_id);
+    bool fits = pk_find_section(&other, PK_ROLE_DEBUG_INFO);
+    if (fits && object->build_id.length && other.build_id.length)
+        fits = pk_same_build(object->build_id, other.build_id);
     else if (fits)
-        fits = checksum && pk_load32(checksum, elf->big_endian) ==
+        fits = checksum && pk_load32(checksum, object->big_endian) ==
                                libdeflate_crc32(0, other.file.data, other.file.size);
-    pk_elf_close(&other);
+    pk_object_close(&other);
     return fits;
 }
 
 /* The section has a name, padded to four bytes, and a checksum. */
-static bool follow_link(const struct pk_elf *elf, char path[PATH_MAX])
+static bool follow_link(const struct pk_object *object, char path[PATH_MAX])
 {
-    const struct pk_section *link = pk_elf_section(elf, ".gnu_debuglink");
+    const struct pk_object_section *link = pk_find_section(object, PK_ROLE_DEBUG_LINK);
     char directory[PATH_MAX];
-    if (!link || link->nbytes < 8 || !realpath(elf->file.path, directory))
+    if (!link || link->nbytes < 8 || !realpath(object->file.path, directory))
         return false;
-    const uint8_t *name = elf->file.data + link->offset;
+    const uint8_t *name = object->file.data + link->offset;
     size_t name_nbytes = (size_t)link->nbytes - sizeof(uint32_t);
     char *slash = strrchr(directory, '/');
     if (!slash || !memchr(name, 0, name_nbytes))
@@ -55,25 +56,25 @@ static bool follow_link(const struct pk_elf *elf, char path[PATH_MAX])
     for (size_t i = 0; i < PK_COUNT_OF(around); i++)
         if (snprintf(path, PATH_MAX, "%s%s%s/%s", around[i][0], directory, around[i][1],
                      (const char *)name) < PATH_MAX &&
-            is_companion(elf, path, name + name_nbytes))
+            is_companion(object, path, name + name_nbytes))
             return true;
     return false;
 }
 
-static bool follow_build_id(const struct pk_elf *elf, char path[PATH_MAX])
+static bool follow_build_id(const struct pk_object *object, char path[PATH_MAX])
 {
-    if (elf->build_id.length < 2)
+    if (object->build_id.length < 2)
         return false;
-    struct pk_build_id_text id = pk_build_id_text(elf->build_id);
+    struct pk_build_id_text id = pk_build_id_text(object->build_id);
     snprintf(path, PATH_MAX, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id.digits, id.digits + 2);
-    return is_companion(elf, path, NULL);
+    return is_companion(object, path, NULL);
 }
 
-const char *pk_find_debug_file(struct pk_elf *elf)
+const char *pk_find_debug_file(struct pk_object *object)
 {
     char path[PATH_MAX];
-    return follow_link(elf, path) || follow_build_id(elf, path)
-               ? pk_arena_string(&elf->arena, path, strlen(path))
+    return follow_link(object, path) || follow_build_id(object, path)
+               ? pk_arena_string(&object->arena, path, strlen(path))
                : NULL;
 }
 
@@ -84,14 +85,14 @@ struct supplement_link {
 };
 
 /* GNU's section has a name and a build id. DWARF 5's is in both files, with the same checksum. */
-static struct pk_error *read_supplement_link(struct pk_elf *elf, struct supplement_link *link)
+static struct pk_error *read_supplement_link(struct pk_object *object, struct supplement_link *link)
 {
     *link = (struct supplement_link){0};
-    const struct pk_section *standard = pk_elf_section(elf, ".debug_sup");
-    const struct pk_section *section =
-        standard ? standard : pk_elf_section(elf, ".gnu_debugaltlink");
+    const struct pk_object_section *standard = pk_find_section(object, PK_ROLE_SUPPLEMENT_LINK);
+    const struct pk_object_section *section =
+        standard ? standard : pk_find_section(object, PK_ROLE_GNU_SUPPLEMENT_LINK);
     struct pk_file contents;
-    struct pk_error *err = section ? pk_elf_contents(elf, section, &contents) : NULL;
+    struct pk_error *err = section ? pk_section_contents(object, section, &contents) : NULL;
     if (err || !section)
         return err;
     const char *field = "the link to a supplementary file";
@@ -107,6 +108,7 @@ static struct pk_error *read_supplement_link(struct pk_elf *elf, struct suppleme
 }
 
 struct search {
+    const struct pk_fetch_places *places;
     struct supplement_link link;
     char path[PATH_MAX];     /* the last that was tried */
     char stranger[PATH_MAX]; /* one that is of another build, or empty */
@@ -114,7 +116,7 @@ struct search {
 
 static bool is_supplement(struct search *search)
 {
-    struct pk_elf other;
+    struct pk_object other;
     if (!open_candidate(&other, search->path))
         return false;
     struct supplement_link own;
@@ -125,7 +127,7 @@ static bool is_supplement(struct search *search)
     if (!fits)
         memcpy(search->stranger, search->path, PATH_MAX);
     pk_error_free(err);
-    pk_elf_close(&other);
+    pk_object_close(&other);
     return fits;
 }
 
@@ -148,31 +150,29 @@ static bool look_under(struct search *search, const char *directory)
  * The name is absolute, or relative to the file that has the link. But packages are often unpacked
  * elsewhere than at the root, so every directory above that file is tried. The id decides.
  */
-static bool look_around(struct search *search, const struct pk_elf *elf)
+static bool look_around(struct search *search, const struct pk_object *object)
 {
     char directory[PATH_MAX];
-    if (!realpath(elf->file.path, directory))
+    if (!realpath(object->file.path, directory))
         strcpy(directory, "/");
     for (char *slash; (slash = strrchr(directory, '/'));) {
         *slash = '\0';
         if (look_under(search, directory))
             return true;
     }
-    for (size_t i = 0; elf->places && i < elf->places->ndirectories; i++)
-        if (look_under(search, elf->places->directories[i]))
+    for (size_t i = 0; i < search->places->ndirectories; i++)
+        if (look_under(search, search->places->directories[i]))
             return true;
     return look_under(search, DEBUG_ROOT);
 }
 
 /* Returns why the search by id failed, or NULL. */
-static struct pk_error *fetch_supplement(struct search *search, const struct pk_elf *elf)
+static struct pk_error *fetch_supplement(struct search *search)
 {
     if (!search->link.id.length)
         return pk_errorf(PK_ERR_IO, "an empty id cannot be looked up");
-    const struct pk_fetch_places usual = {0};
     char *path;
-    struct pk_error *cause =
-        pk_fetch_binary(elf->places ? elf->places : &usual, search->link.id, true, &path);
+    struct pk_error *cause = pk_fetch_binary(search->places, search->link.id, true, &path);
     if (cause)
         return cause;
     snprintf(search->path, PATH_MAX, "%s", path);
@@ -181,26 +181,28 @@ static struct pk_error *fetch_supplement(struct search *search, const struct pk_
                                  : pk_errorf(PK_ERR_CONFLICT, "that id leads to another file");
 }
 
-struct pk_error *pk_find_supplementary_file(struct pk_elf *elf, const char **path)
+struct pk_error *pk_find_supplementary_file(struct pk_object *object,
+                                            const struct pk_fetch_places *places, const char **path)
 {
     *path = NULL;
-    struct search search = {0};
-    struct pk_error *err = read_supplement_link(elf, &search.link);
+    const struct pk_fetch_places usual = {0};
+    struct search search = {.places = places ? places : &usual};
+    struct pk_error *err = read_supplement_link(object, &search.link);
     if (err || !search.link.name || search.link.is_supplementary)
         return err;
     if (strlen(search.link.name) >= PATH_MAX)
         return pk_errorf(PK_ERR_MALFORMED,
                          "%s: " PK_SAY_BAD_DWARF ": the name of its supplementary file is too long",
-                         elf->file.path);
-    struct pk_error *cause = look_around(&search, elf) ? NULL : fetch_supplement(&search, elf);
+                         object->file.path);
+    struct pk_error *cause = look_around(&search, object) ? NULL : fetch_supplement(&search);
     if (!cause) {
-        *path = pk_arena_string(&elf->arena, search.path, strlen(search.path));
+        *path = pk_arena_string(&object->arena, search.path, strlen(search.path));
         return *path ? NULL : pk_error_nomem();
     }
     err = pk_errorf(cause->kind,
                     "%s: dwz moved part of its debug information to %s, which was not found; put "
                     "that file beside this one. Its id is %s, and %s%s",
-                    elf->file.path, search.link.name, pk_build_id_text(search.link.id).digits,
+                    object->file.path, search.link.name, pk_build_id_text(search.link.id).digits,
                     search.stranger[0] ? search.stranger : cause->message,
                     search.stranger[0] ? " has another" : "");
     pk_error_passing(err, cause->may_pass);

@@ -1,11 +1,12 @@
-#include "object/dwarf.h"
+#include "object/dwarf/dwarf.h"
 
 #include <dwarf.h>
 
 #include "base/map.h"
 #include "base/threads.h"
-#include "object/debug_link.h"
-#include "object/entries.h"
+#include "object/dwarf/debug_link.h"
+#include "object/dwarf/entries.h"
+#include "object/format/open.h"
 
 struct pk_cursor pk_dwarf_cursor(const struct pk_dwarf_sections *sections,
                                  const struct pk_file *section, uint64_t offset)
@@ -85,22 +86,26 @@ struct pk_error *pk_read_first_entry(struct pk_unit *unit)
     return c.err;
 }
 
-static struct pk_error *load_sections(struct pk_dwarf_sections *sections, struct pk_elf *elf)
+static struct pk_error *load_sections(struct pk_dwarf_sections *sections, struct pk_object *object)
 {
     const struct {
-        const char *name;
+        enum pk_section_role role;
         struct pk_file *contents;
     } wanted[] = {
-        {".debug_info", &sections->info},         {".debug_abbrev", &sections->abbrev},
-        {".debug_str", &sections->str},           {".debug_str_offsets", &sections->str_offsets},
-        {".debug_rnglists", &sections->rnglists}, {".debug_line_str", &sections->line_str},
-        {".debug_addr", &sections->addr},         {".debug_ranges", &sections->ranges},
-        {".debug_line", &sections->line},
+        {PK_ROLE_DEBUG_INFO, &sections->info},
+        {PK_ROLE_DEBUG_ABBREV, &sections->abbrev},
+        {PK_ROLE_DEBUG_STR, &sections->str},
+        {PK_ROLE_DEBUG_STR_OFFSETS, &sections->str_offsets},
+        {PK_ROLE_DEBUG_RNGLISTS, &sections->rnglists},
+        {PK_ROLE_DEBUG_LINE_STR, &sections->line_str},
+        {PK_ROLE_DEBUG_ADDR, &sections->addr},
+        {PK_ROLE_DEBUG_RANGES, &sections->ranges},
+        {PK_ROLE_DEBUG_LINE, &sections->line},
     };
-    sections->big_endian = elf->big_endian;
+    sections->big_endian = object->big_endian;
     struct pk_error *err = NULL;
     for (size_t i = 0; i < PK_COUNT_OF(wanted) && !err; i++)
-        err = pk_elf_contents(elf, pk_elf_section(elf, wanted[i].name), wanted[i].contents);
+        err = pk_role_contents(object, wanted[i].role, wanted[i].contents);
     return err;
 }
 
@@ -157,9 +162,9 @@ static struct pk_error *prepare_units(struct pk_dwarf *dwarf)
     return err;
 }
 
-static struct pk_error *load_units(struct pk_dwarf *dwarf, struct pk_elf *elf)
+static struct pk_error *load_units(struct pk_dwarf *dwarf, struct pk_object *object)
 {
-    struct pk_error *err = load_sections(&dwarf->sections, elf);
+    struct pk_error *err = load_sections(&dwarf->sections, object);
     if (err)
         return err;
     struct pk_cursor c = pk_dwarf_cursor(&dwarf->sections, &dwarf->sections.info, 0);
@@ -172,12 +177,13 @@ static struct pk_error *load_units(struct pk_dwarf *dwarf, struct pk_elf *elf)
     return c.err ? c.err : prepare_units(dwarf);
 }
 
-struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path, struct pk_elf **elf)
+struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path,
+                                     struct pk_object **object)
 {
-    *elf = pk_arena_alloc(dwarf->arenas, sizeof **elf);
-    if (!*elf || !PK_VEC_PUSH(&dwarf->other_files, *elf))
+    *object = pk_arena_alloc(dwarf->arenas, sizeof **object);
+    if (!*object || !PK_VEC_PUSH(&dwarf->other_files, *object))
         return pk_error_nomem();
-    return pk_elf_open(*elf, path);
+    return pk_object_open(*object, path);
 }
 
 static bool start(struct pk_dwarf *dwarf, unsigned nthreads)
@@ -187,36 +193,38 @@ static bool start(struct pk_dwarf *dwarf, unsigned nthreads)
     return dwarf->arenas != NULL;
 }
 
-static struct pk_error *load_supplement(struct pk_dwarf *dwarf, struct pk_elf *elf)
+static struct pk_error *load_supplement(struct pk_dwarf *dwarf, struct pk_object *object,
+                                        const struct pk_fetch_places *places)
 {
     const char *path;
-    struct pk_error *err = pk_find_supplementary_file(elf, &path);
+    struct pk_error *err = pk_find_supplementary_file(object, places, &path);
     if (err || !path)
         return err;
     dwarf->supplement = pk_arena_alloc(dwarf->arenas, sizeof *dwarf->supplement);
     if (!dwarf->supplement || !start(dwarf->supplement, dwarf->nthreads))
         return pk_error_nomem();
-    struct pk_elf *shared;
+    struct pk_object *shared;
     err = pk_dwarf_open_other(dwarf, path, &shared);
     return err ? err : load_units(dwarf->supplement, shared);
 }
 
-struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_elf *elf, const char *dwp_path,
-                               unsigned nthreads)
+struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_object *object,
+                               struct pk_dwarf_options options)
 {
-    if (!start(dwarf, nthreads))
+    if (!start(dwarf, options.nthreads))
         return pk_error_nomem();
-    struct pk_elf *debug_elf = elf;
-    const char *debug_path = pk_elf_section(elf, ".debug_info") ? NULL : pk_find_debug_file(elf);
-    struct pk_error *err = debug_path ? pk_dwarf_open_other(dwarf, debug_path, &debug_elf) : NULL;
+    struct pk_object *debug_object = object;
+    const char *debug_path =
+        pk_find_section(object, PK_ROLE_DEBUG_INFO) ? NULL : pk_find_debug_file(object);
+    struct pk_error *err =
+        debug_path ? pk_dwarf_open_other(dwarf, debug_path, &debug_object) : NULL;
     if (err)
         return err;
-    debug_elf->places = elf->places;
-    err = load_supplement(dwarf, debug_elf);
+    err = load_supplement(dwarf, debug_object, options.places);
     if (!err)
-        err = load_units(dwarf, debug_elf);
+        err = load_units(dwarf, debug_object);
     if (!err)
-        err = pk_load_split_units(dwarf, elf, dwp_path);
+        err = pk_load_split_units(dwarf, object, options.dwp_path);
     return err ? err : pk_import_partial_units(dwarf);
 }
 
@@ -225,7 +233,7 @@ void pk_dwarf_close(struct pk_dwarf *dwarf)
     if (dwarf->supplement)
         pk_dwarf_close(dwarf->supplement);
     for (size_t i = 0; i < dwarf->other_files.count; i++)
-        pk_elf_close(dwarf->other_files.items[i]);
+        pk_object_close(dwarf->other_files.items[i]);
     for (unsigned i = 0; i < dwarf->nthreads; i++)
         pk_arena_free(&dwarf->arenas[i]);
     free(dwarf->arenas);

@@ -1,8 +1,8 @@
 /* source_files.h - the files that a unit's entries and lines refer to by number. */
-#ifndef PK_OBJECT_SOURCE_FILES_H
-#define PK_OBJECT_SOURCE_FILES_H
+#ifndef PK_OBJECT_DWARF_SOURCE_FILES_H
+#define PK_OBJECT_DWARF_SOURCE_FILES_H
 
-#include "object/dwarf.h"
+#include "object/dwarf/dwarf.h"
 
 struct pk_source_file {
     const char *name;      /* NULL for a number that names no file */

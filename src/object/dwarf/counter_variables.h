@@ -4,10 +4,10 @@
  * With -profile-correlate=debug-info, clang describes them as a static variable of the function,
  * annotated with what a raw file's record would hold.
  */
-#ifndef PK_OBJECT_COUNTER_VARIABLES_H
-#define PK_OBJECT_COUNTER_VARIABLES_H
+#ifndef PK_OBJECT_DWARF_COUNTER_VARIABLES_H
+#define PK_OBJECT_DWARF_COUNTER_VARIABLES_H
 
-#include "object/source_files.h"
+#include "object/dwarf/source_files.h"
 
 struct pk_optional {
     uint64_t value;

@@ -1,9 +1,9 @@
 /* declarations.h - what a unit says of where its functions were declared, and where it says
  * nothing. */
-#ifndef PK_OBJECT_DECLARATIONS_H
-#define PK_OBJECT_DECLARATIONS_H
+#ifndef PK_OBJECT_DWARF_DECLARATIONS_H
+#define PK_OBJECT_DWARF_DECLARATIONS_H
 
-#include "object/entries.h"
+#include "object/dwarf/entries.h"
 
 /* The one entry of a function that has its name in the source. */
 struct pk_declaration {

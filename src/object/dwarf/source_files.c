@@ -1,8 +1,8 @@
-#include "object/source_files.h"
+#include "object/dwarf/source_files.h"
 
 #include <dwarf.h>
 
-#include "object/entries.h"
+#include "object/dwarf/entries.h"
 
 #define FIELD "a line table's files"
 

@@ -1,11 +1,8 @@
 /* subprograms.h - the functions that DWARF describes, and the calls that were inlined into them. */
-#ifndef PK_OBJECT_SUBPROGRAMS_H
-#define PK_OBJECT_SUBPROGRAMS_H
+#ifndef PK_OBJECT_DWARF_SUBPROGRAMS_H
+#define PK_OBJECT_DWARF_SUBPROGRAMS_H
 
-#include "object/entries.h"
-
-/* Far above what compilers make. It bounds recursion over inlined calls. */
-enum { PK_MAX_INLINE_DEPTH = 2000 };
+#include "object/dwarf/entries.h"
 
 struct pk_subprogram {
     size_t offset;    /* of its entry */

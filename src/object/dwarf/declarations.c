@@ -1,8 +1,8 @@
-#include "object/declarations.h"
+#include "object/dwarf/declarations.h"
 
 #include <dwarf.h>
 
-#include "object/subprograms.h"
+#include "object/dwarf/subprograms.h"
 
 struct walk {
     struct pk_cursor c;

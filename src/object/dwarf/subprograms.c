@@ -1,4 +1,4 @@
-#include "object/subprograms.h"
+#include "object/dwarf/subprograms.h"
 
 #include <dwarf.h>
 

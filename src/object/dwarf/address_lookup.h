@@ -1,14 +1,14 @@
 /*
- * code_places.h - where in the source a few addresses lie, through the calls inlined there.
+ * address_lookup.h - where in the source a few addresses lie, through the calls inlined there.
  *
  * Opening indexes only the functions. A search reads the lines of just the units that it touches,
  * and the entries of just the functions.
  */
-#ifndef PK_OBJECT_CODE_PLACES_H
-#define PK_OBJECT_CODE_PLACES_H
+#ifndef PK_OBJECT_DWARF_ADDRESS_LOOKUP_H
+#define PK_OBJECT_DWARF_ADDRESS_LOOKUP_H
 
 #include "base/sort.h"
-#include "object/dwarf.h"
+#include "object/dwarf/dwarf.h"
 
 /* A function, or a call inlined into another scope. */
 struct pk_inline_scope {
@@ -17,27 +17,27 @@ struct pk_inline_scope {
     uint32_t first_line, call_line, call_column;
 };
 
-struct pk_code_place {
+struct pk_address_info {
     uint64_t address;
     const struct pk_inline_scope *scope; /* the innermost; NULL if DWARF knows of none */
     const char *file;                    /* or NULL */
     uint32_t line, column;
 };
 
-struct pk_place_finder {
+struct pk_address_lookup {
     struct pk_dwarf dwarf;
     uint64_t lowest_address;
     PK_VEC(struct pk_keyed) ranges;               /* of functions, by their start */
     struct pk_arena *range_arenas, *scope_arenas; /* one for each thread */
 };
 
-/* It must be closed, before elf, even if this fails. */
-struct pk_error *pk_place_finder_open(struct pk_place_finder *finder, struct pk_elf *elf,
-                                      unsigned nthreads);
-void pk_place_finder_close(struct pk_place_finder *finder);
+/* It must be closed, before object, even if this fails. */
+struct pk_error *pk_address_lookup_open(struct pk_address_lookup *finder, struct pk_object *object,
+                                        unsigned nthreads);
+void pk_address_lookup_close(struct pk_address_lookup *finder);
 
 /* Fills in places that are zero but for their addresses. Their scopes last until the next call. */
-struct pk_error *pk_find_places(struct pk_place_finder *finder, struct pk_code_place *places,
-                                size_t count);
+struct pk_error *pk_look_up_addresses(struct pk_address_lookup *finder,
+                                      struct pk_address_info *places, size_t count);
 
 #endif

@@ -3,10 +3,10 @@
  *
  * Each function that takes a cursor on .debug_info gives it any failure, in whatever section.
  */
-#ifndef PK_OBJECT_ENTRIES_H
-#define PK_OBJECT_ENTRIES_H
+#ifndef PK_OBJECT_DWARF_ENTRIES_H
+#define PK_OBJECT_DWARF_ENTRIES_H
 
-#include "object/dwarf.h"
+#include "object/dwarf/dwarf.h"
 
 enum pk_attribute_slot {
     PK_AT_IGNORED,
@@ -60,12 +60,6 @@ struct pk_entry {
     const struct pk_abbreviation *abbreviation;
     struct pk_form_value values[PK_NATTRIBUTE_SLOTS]; /* valid only where pk_has() */
 };
-
-struct pk_address_range {
-    uint64_t start, end;
-};
-
-typedef PK_VEC(struct pk_address_range) pk_address_ranges;
 
 struct pk_error *pk_read_abbreviations(struct pk_unit *unit, struct pk_arena *arena);
 

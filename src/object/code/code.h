@@ -4,11 +4,10 @@
  * Samples are counted by these numbers. Number 0 stands for any address that is not one of the
  * binary's instructions. The stubs in .plt count as outside it.
  */
-#ifndef PK_OBJECT_CODE_H
-#define PK_OBJECT_CODE_H
+#ifndef PK_OBJECT_CODE_CODE_H
+#define PK_OBJECT_CODE_CODE_H
 
-#include "object/entries.h"
-#include "object/instructions.h"
+#include "object/code/instructions.h"
 
 enum { PK_OUTSIDE = 0, PK_CODE_BLOCK_NBYTES = 128 };
 
@@ -20,7 +19,7 @@ struct pk_instruction {
 };
 
 struct pk_code {
-    const struct pk_elf *elf;
+    const struct pk_object *object;
     struct pk_decoder decoder;
     uint64_t lowest_address, nbytes;
     struct pk_instruction *instructions;
@@ -40,7 +39,7 @@ struct pk_code_mark {
  * Decodes from each mark to the next, or to the end of its section. It must be freed even if this
  * fails.
  */
-struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_elf *elf,
+struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *object,
                                 const struct pk_code_mark *marks, size_t nmarks, unsigned nthreads);
 void pk_code_free(struct pk_code *code);
 

@@ -1,4 +1,4 @@
-#include "object/line_table.h"
+#include "object/dwarf/line_table.h"
 
 #include <dwarf.h>
 

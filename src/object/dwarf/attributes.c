@@ -1,7 +1,7 @@
 /* attributes.c - what the values of entries mean: text, addresses, references and ranges. */
 #include <dwarf.h>
 
-#include "object/entries.h"
+#include "object/dwarf/entries.h"
 
 void pk_inherit_failure(struct pk_cursor *c, struct pk_cursor *other)
 {

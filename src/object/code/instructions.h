@@ -1,8 +1,8 @@
 /* instructions.h - the length of a machine instruction, and what it does to the flow of control. */
-#ifndef PK_OBJECT_INSTRUCTIONS_H
-#define PK_OBJECT_INSTRUCTIONS_H
+#ifndef PK_OBJECT_CODE_INSTRUCTIONS_H
+#define PK_OBJECT_CODE_INSTRUCTIONS_H
 
-#include "base/error.h"
+#include "object/object.h"
 
 enum pk_flow {
     PK_FLOW_ON,
@@ -29,11 +29,8 @@ struct pk_decoder {
     struct pk_zydis *zydis; /* for x86-64 */
 };
 
-/* True for the ELF machine numbers of x86-64 and AArch64. */
-bool pk_can_decode(uint16_t machine);
-
-/* For such a machine. Free the decoder even if this fails. */
-struct pk_error *pk_decoder_open(struct pk_decoder *decoder, uint16_t machine);
+/* For any architecture but PK_ARCH_OTHER. Free the decoder even if this fails. */
+struct pk_error *pk_decoder_open(struct pk_decoder *decoder, enum pk_architecture architecture);
 void pk_decoder_free(struct pk_decoder *decoder);
 
 #endif

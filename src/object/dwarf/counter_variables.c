@@ -1,9 +1,9 @@
-#include "object/counter_variables.h"
+#include "object/dwarf/counter_variables.h"
 
 #include <dwarf.h>
 
 #include "base/threads.h"
-#include "object/subprograms.h"
+#include "object/dwarf/subprograms.h"
 
 #define NAME_PREFIX "__profc_"
 

@@ -1,8 +1,8 @@
 /* line_table.h - which source line each stretch of a unit's code came from. */
-#ifndef PK_OBJECT_LINE_TABLE_H
-#define PK_OBJECT_LINE_TABLE_H
+#ifndef PK_OBJECT_DWARF_LINE_TABLE_H
+#define PK_OBJECT_DWARF_LINE_TABLE_H
 
-#include "object/dwarf.h"
+#include "object/dwarf/dwarf.h"
 
 struct pk_line_row {
     uint64_t start, end; /* addresses; never equal */

@@ -1,4 +1,4 @@
-#include "object/entries.h"
+#include "object/dwarf/entries.h"
 
 #include <dwarf.h>
 

@@ -1,6 +1,4 @@
-#include "object/code.h"
-
-#include <elf.h>
+#include "object/code/code.h"
 
 #include "base/sort.h"
 #include "base/threads.h"
@@ -9,7 +7,7 @@ enum { BATCH_NBYTES = 32 << 10, MAX_SPAN_GIB = 2 };
 
 /* The code from one mark to the next. */
 struct stretch {
-    const struct pk_section *section;
+    const struct pk_object_section *section;
     uint64_t start, end;
 };
 
@@ -27,26 +25,27 @@ struct decoding {
     PK_VEC(struct batch) batches;
 };
 
-static bool holds_code(const struct pk_section *section, uint64_t address)
+static bool holds_code(const struct pk_object_section *section, uint64_t address)
 {
-    return section->flags & SHF_EXECINSTR && section->type == SHT_PROGBITS &&
+    return section->is_code && section->has_contents &&
            address - section->address < section->nbytes &&
-           section->nbytes <= UINT64_MAX - section->address && strcmp(section->name, ".plt") != 0;
+           section->nbytes <= UINT64_MAX - section->address && section->role != PK_ROLE_STUBS;
 }
 
-static const struct pk_section *find_section(const struct pk_elf *elf, uint64_t address)
+static const struct pk_object_section *find_section(const struct pk_object *object,
+                                                    uint64_t address)
 {
-    for (size_t i = 0; i < elf->sections.count; i++)
-        if (holds_code(&elf->sections.items[i], address))
-            return &elf->sections.items[i];
+    for (size_t i = 0; i < object->sections.count; i++)
+        if (holds_code(&object->sections.items[i], address))
+            return &object->sections.items[i];
     return NULL;
 }
 
-static struct pk_decoded decode_at(const struct pk_code *code, const struct pk_section *section,
-                                   uint64_t address)
+static struct pk_decoded decode_at(const struct pk_code *code,
+                                   const struct pk_object_section *section, uint64_t address)
 {
     uint64_t offset = address - section->address;
-    return code->decoder.decode(&code->decoder, code->elf->file.data + section->offset + offset,
+    return code->decoder.decode(&code->decoder, code->object->file.data + section->offset + offset,
                                 (size_t)(section->nbytes - offset));
 }
 
@@ -71,14 +70,14 @@ static bool plan(struct decoding *d, const struct pk_code_mark *marks, size_t nm
         sorted[i] = (struct pk_keyed){marks[i].address, {marks[i].is_data}};
     bool ok = pk_sort_keyed(sorted, nmarks);
     sorted[nmarks].key = UINT64_MAX;
-    const struct pk_section *section = NULL;
+    const struct pk_object_section *section = NULL;
     for (size_t i = 0; ok && i < nmarks;) {
         uint64_t start = sorted[i].key;
         bool is_data = false;
         for (; i < nmarks && sorted[i].key == start; i++)
             is_data |= sorted[i].number != 0;
         if (!section || start - section->address >= section->nbytes)
-            section = find_section(d->code->elf, start);
+            section = find_section(d->code->object, start);
         if (section && !is_data) {
             uint64_t end = PK_MIN(sorted[i].key, section->address + section->nbytes);
             ok = add_stretch(d, (struct stretch){section, start, end});
@@ -165,17 +164,17 @@ static struct pk_error *decode_planned(struct decoding *d, unsigned nthreads)
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "%s: disassembling error: its code spans 0x%" PRIx64 " to 0x%" PRIx64
                          ", and the limit is %d GiB",
-                         code->elf->file.path, code->lowest_address,
+                         code->object->file.path, code->lowest_address,
                          code->lowest_address + code->nbytes, MAX_SPAN_GIB);
     struct pk_error *err = pk_for_each(nthreads, d->batches.count, decode_batch, d);
     return err || gather(d) ? err : pk_error_nomem();
 }
 
-struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_elf *elf,
+struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *object,
                                 const struct pk_code_mark *marks, size_t nmarks, unsigned nthreads)
 {
-    *code = (struct pk_code){elf};
-    struct pk_error *err = pk_decoder_open(&code->decoder, elf->machine);
+    *code = (struct pk_code){object};
+    struct pk_error *err = pk_decoder_open(&code->decoder, object->architecture);
     if (err)
         return err;
     struct decoding d = {code};
@@ -220,7 +219,7 @@ uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction)
     uint64_t address = pk_address_at(code, instruction);
     if (code->instructions[instruction].flow == PK_FLOW_ON)
         return PK_OUTSIDE;
-    struct pk_decoded decoded = decode_at(code, find_section(code->elf, address), address);
+    struct pk_decoded decoded = decode_at(code, find_section(code->object, address), address);
     return decoded.is_direct ? pk_instruction_at(code, address + (uint64_t)decoded.distance)
                              : PK_OUTSIDE;
 }
@@ -228,5 +227,5 @@ uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction)
 bool pk_is_padding(const struct pk_code *code, uint32_t instruction)
 {
     uint64_t address = pk_address_at(code, instruction);
-    return decode_at(code, find_section(code->elf, address), address).is_padding;
+    return decode_at(code, find_section(code->object, address), address).is_padding;
 }

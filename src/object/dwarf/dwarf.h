@@ -5,10 +5,11 @@
  * nothing, so threads may share the result. libdw would do, but Debian 12's cannot read .dwp files,
  * zstd, or the discriminators that pseudo probes and flow-sensitive profiles need.
  */
-#ifndef PK_OBJECT_DWARF_H
-#define PK_OBJECT_DWARF_H
+#ifndef PK_OBJECT_DWARF_DWARF_H
+#define PK_OBJECT_DWARF_DWARF_H
 
-#include "object/elf.h"
+#include "object/fetch.h"
+#include "object/object.h"
 
 #define PK_SAY_BAD_DWARF "invalid debug information"
 
@@ -47,19 +48,24 @@ struct pk_dwarf {
     PK_VEC(struct pk_unit) own_units;     /* those in the file itself, by offset */
     PK_VEC(const struct pk_unit *) units; /* less types; a split unit stands in for its skeleton */
     struct pk_dwarf *supplement; /* what dwz -m moved to a file that binaries share, or NULL */
-    PK_VEC(struct pk_elf *) other_files;
+    PK_VEC(struct pk_object *) other_files;
     struct pk_arena *arenas; /* one for each thread */
+    unsigned nthreads;
+};
+
+struct pk_dwarf_options {
+    const char *dwp_path;                 /* NULL for the package beside the binary, if any */
+    const struct pk_fetch_places *places; /* of a supplementary file; NULL for the system's */
     unsigned nthreads;
 };
 
 /*
  * A stripped file's information comes from its debug file, if that is found. A supplementary file
- * must be found (debug_link.h). Split units come from the package at dwp_path, or beside the file
- * if that is NULL, or else from their .dwo files. It must be closed, before elf, even if this
- * fails.
+ * must be found (debug_link.h). Split units come from a package, or else from their .dwo files. It
+ * must be closed, before the object, even if this fails.
  */
-struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_elf *elf, const char *dwp_path,
-                               unsigned nthreads);
+struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_object *object,
+                               struct pk_dwarf_options options);
 void pk_dwarf_close(struct pk_dwarf *dwarf);
 
 /* The rest is for the readers in this folder. */
@@ -77,9 +83,10 @@ struct pk_unit pk_read_unit_header(struct pk_cursor *c, const struct pk_dwarf_se
 struct pk_error *pk_read_first_entry(struct pk_unit *unit);
 
 /* Opens a file that is closed with dwarf. Path is borrowed. */
-struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path, struct pk_elf **elf);
+struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path,
+                                     struct pk_object **object);
 
-struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_elf *elf,
+struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_object *object,
                                      const char *dwp_path);
 
 /* Gives partial units their producers, and lists those of the supplementary file that are used. */

@@ -7,7 +7,7 @@
 #include <dwarf.h>
 
 #include "base/map.h"
-#include "object/entries.h"
+#include "object/dwarf/entries.h"
 
 struct importing {
     struct pk_dwarf *dwarf;

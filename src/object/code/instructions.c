@@ -1,7 +1,6 @@
-#include "object/instructions.h"
+#include "object/code/instructions.h"
 
 #include <Zydis/Zydis.h>
-#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -126,14 +125,9 @@ static struct pk_error *load_zydis(struct pk_zydis *zydis)
     return NULL;
 }
 
-bool pk_can_decode(uint16_t machine)
+struct pk_error *pk_decoder_open(struct pk_decoder *decoder, enum pk_architecture architecture)
 {
-    return machine == EM_X86_64 || machine == EM_AARCH64;
-}
-
-struct pk_error *pk_decoder_open(struct pk_decoder *decoder, uint16_t machine)
-{
-    if (machine == EM_AARCH64) {
+    if (architecture == PK_ARCH_AARCH64) {
         *decoder = (struct pk_decoder){decode_aarch64};
         return NULL;
     }

@@ -1,11 +1,9 @@
-#include "object/code_places.h"
-
-#include <elf.h>
+#include "object/dwarf/address_lookup.h"
 
 #include "base/threads.h"
-#include "object/line_table.h"
-#include "object/source_files.h"
-#include "object/subprograms.h"
+#include "object/dwarf/line_table.h"
+#include "object/dwarf/source_files.h"
+#include "object/dwarf/subprograms.h"
 
 struct function_range {
     struct pk_address_range range;
@@ -14,7 +12,7 @@ struct function_range {
 };
 
 struct indexing {
-    struct pk_place_finder *finder;
+    struct pk_address_lookup *finder;
     struct function_range **by_unit;
 };
 
@@ -44,7 +42,7 @@ static struct pk_error *index_unit(void *context, unsigned thread, size_t index)
     return pk_visit_functions(job->finder->dwarf.units.items[index], note_function, &u);
 }
 
-static struct pk_error *index_functions(struct pk_place_finder *finder)
+static struct pk_error *index_functions(struct pk_address_lookup *finder)
 {
     size_t nunits = finder->dwarf.units.count;
     struct indexing job = {finder, pk_arena_zeros(finder->range_arenas, nunits, sizeof(void *))};
@@ -67,22 +65,24 @@ static struct pk_error *index_functions(struct pk_place_finder *finder)
     return NULL;
 }
 
-struct pk_error *pk_place_finder_open(struct pk_place_finder *finder, struct pk_elf *elf,
-                                      unsigned nthreads)
+struct pk_error *pk_address_lookup_open(struct pk_address_lookup *finder, struct pk_object *object,
+                                        unsigned nthreads)
 {
-    *finder = (struct pk_place_finder){.lowest_address = UINT64_MAX,
-                                       .range_arenas = calloc(nthreads, sizeof(struct pk_arena)),
-                                       .scope_arenas = calloc(nthreads, sizeof(struct pk_arena))};
+    *finder = (struct pk_address_lookup){.lowest_address = UINT64_MAX,
+                                         .range_arenas = calloc(nthreads, sizeof(struct pk_arena)),
+                                         .scope_arenas = calloc(nthreads, sizeof(struct pk_arena))};
     if (!finder->range_arenas || !finder->scope_arenas)
         return pk_error_nomem();
-    for (size_t i = 0; i < elf->sections.count; i++)
-        if (elf->sections.items[i].flags & SHF_EXECINSTR)
-            finder->lowest_address = PK_MIN(finder->lowest_address, elf->sections.items[i].address);
-    struct pk_error *err = pk_dwarf_open(&finder->dwarf, elf, NULL, nthreads);
+    for (size_t i = 0; i < object->sections.count; i++)
+        if (object->sections.items[i].is_code)
+            finder->lowest_address =
+                PK_MIN(finder->lowest_address, object->sections.items[i].address);
+    struct pk_error *err =
+        pk_dwarf_open(&finder->dwarf, object, (struct pk_dwarf_options){.nthreads = nthreads});
     return err ? err : index_functions(finder);
 }
 
-void pk_place_finder_close(struct pk_place_finder *finder)
+void pk_address_lookup_close(struct pk_address_lookup *finder)
 {
     for (unsigned i = 0; i < finder->dwarf.nthreads; i++) {
         pk_arena_free(&finder->range_arenas[i]);
@@ -108,7 +108,7 @@ static size_t count_below(const struct pk_keyed *items, size_t count, uint64_t k
     return low;
 }
 
-static const struct function_range *function_at(const struct pk_place_finder *finder,
+static const struct function_range *function_at(const struct pk_address_lookup *finder,
                                                 uint64_t address)
 {
     size_t count = count_below(finder->ranges.items, finder->ranges.count, address + 1);
@@ -117,12 +117,12 @@ static const struct function_range *function_at(const struct pk_place_finder *fi
 }
 
 struct wanted {
-    struct pk_code_place *place;
+    struct pk_address_info *place;
     const struct function_range *function;
 };
 
 struct search {
-    struct pk_place_finder *finder;
+    struct pk_address_lookup *finder;
     PK_VEC(struct pk_keyed) wanted; /* by unit, and then by address, which is the key */
     PK_VEC(size_t) starts;          /* of each unit's, and one more */
 };
@@ -141,7 +141,7 @@ static void take_line(void *context, const struct pk_line_row *row)
     const struct unit_search *u = context;
     for (size_t i = count_below(u->wanted, u->count, row->start);
          i < u->count && u->wanted[i].key < row->end; i++) {
-        struct pk_code_place *place = ((struct wanted *)u->wanted[i].pointer)->place;
+        struct pk_address_info *place = ((struct wanted *)u->wanted[i].pointer)->place;
         place->line = row->line;
         place->column = row->column;
         place->file = row->file < u->files.count ? u->files.items[row->file].name : NULL;
@@ -189,7 +189,7 @@ static struct pk_error *search_unit(void *context, unsigned thread, size_t index
     return err;
 }
 
-static bool plan(struct search *job, struct pk_code_place *places, size_t count)
+static bool plan(struct search *job, struct pk_address_info *places, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct wanted wanted = {&places[i], function_at(job->finder, places[i].address)};
@@ -213,8 +213,8 @@ static bool plan(struct search *job, struct pk_code_place *places, size_t count)
     return ok && PK_VEC_PUSH(&job->starts, job->wanted.count);
 }
 
-struct pk_error *pk_find_places(struct pk_place_finder *finder, struct pk_code_place *places,
-                                size_t count)
+struct pk_error *pk_look_up_addresses(struct pk_address_lookup *finder,
+                                      struct pk_address_info *places, size_t count)
 {
     for (unsigned i = 0; i < finder->dwarf.nthreads; i++)
         pk_arena_reset(&finder->scope_arenas[i]);

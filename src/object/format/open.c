@@ -1,0 +1,36 @@
+#include "object/format/open.h"
+
+#include "object/format/elf.h"
+
+static const struct pk_object_format *const formats[] = {&pk_elf_format};
+
+const struct pk_object_format *pk_object_format_of(const void *start, size_t nbytes)
+{
+    for (size_t i = 0; i < PK_COUNT_OF(formats); i++) {
+        struct pk_text magic = formats[i]->magic;
+        if (nbytes >= magic.length && memcmp(start, magic.data, magic.length) == 0)
+            return formats[i];
+    }
+    return NULL;
+}
+
+struct pk_error *pk_object_open(struct pk_object *object, const char *path)
+{
+    *object = (struct pk_object){0};
+    struct pk_error *err = pk_file_open(&object->file, path);
+    if (err)
+        return err;
+    const struct pk_file *file = &object->file;
+    object->format = pk_object_format_of(file->data, file->size);
+    if (object->format)
+        return object->format->read_headers(object);
+    if (file->size >= 2 && memcmp(file->data, "MZ", 2) == 0)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: unsupported object format: this is a Windows binary, and profkit "
+                         "reads only ELF; use LLVM's own tool for it",
+                         file->path);
+    return pk_errorf(PK_ERR_MALFORMED,
+                     "%s: " PK_SAY_NOT_AN_OBJECT
+                     ": it does not start as an ELF file does (offset 0)",
+                     file->path);
+}
