@@ -1,7 +1,7 @@
 /* generate.c - a sample profile from perf's recordings. */
 #include "api/call.h"
 #include "api/handle.h"
-#include "gen/job.h"
+#include "gen/job/job.h"
 #include "sample/format/write.h"
 #include "sample/merge/addition.h"
 

@@ -22,7 +22,4 @@ static inline void pk_warn_of_share(const struct pk_listener *listener, uint64_t
                  (double)part * 100 / (double)whole, part, whole, of_what);
 }
 
-/* For text in which every call stack starts outside the binary. */
-void pk_warn_of_offsets(const struct pk_listener *listener);
-
 #endif

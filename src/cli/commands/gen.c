@@ -3,20 +3,20 @@
 
 #include "cli/command.h"
 #include "cli/sample_options.h"
-#include "gen/job.h"
+#include "gen/job/job.h"
 #include "gen/perf/directory.h"
 #include "sample/format/write.h"
 
 struct gen_args {
     struct pk_gen_options gen;
     pk_word_list binaries, debug_binaries, packages;
-    pk_word_list scripts, data, weighted, runs, profiles;
+    pk_word_list scripts, data, weighted, unsymbolized, profiles;
     const char *output;
     int format;
     struct pk_sample_write_options writing;
     struct pk_sample_args sample;
     struct pk_override merges_cold;
-    bool stops_at_counts, stops_at_runs, lists_mappings, shows_density;
+    bool stops_at_counts, skips_symbolization, lists_mappings, shows_density;
     bool disassembles, shows_sources, ignored;
     const char *ignored_text;
 };
@@ -50,13 +50,13 @@ static const struct pk_option options[] = {
     {"perfscript", "FILE", ARG(scripts), .help = "The same as text, from perf script."},
     {"weighted-input", "WEIGHT,FILE", ARG(weighted),
      .help = "A recording whose samples each count WEIGHT times."},
-    {"unsymbolized-profile", "FILE", ARG(runs),
+    {"unsymbolized-profile", "FILE", ARG(unsymbolized),
      .help = "Start from what --skip-symbolization wrote."},
     {"llvm-sample-profile", "FILE", ARG(profiles),
      .help = "Start from a profile, to pre-inline or trim it."},
     {"pd", "FILE", HIDDEN(data), .help = "The same as --perfdata."},
     {"ps", "FILE", HIDDEN(scripts), .help = "The same as --perfscript."},
-    {"up", "FILE", HIDDEN(runs), .help = "The same as --unsymbolized-profile."},
+    {"up", "FILE", HIDDEN(unsymbolized), .help = "The same as --unsymbolized-profile."},
     {"data-access-perftrace", "FILE", ARG(gen.data_accesses),
      .help = "Count vtables from sampled loads, as perf report -D lists them."},
     {"pid", "N", ARG(gen.recording.only_pid), .help = "Count only this process."},
@@ -77,33 +77,34 @@ static const struct pk_option options[] = {
      .help = "Keep vtable counts in --format=extbinary."},
     {"partial", ARG(stops_at_counts),
      .help = "Only count the samples, into a file that gen reads as a recording."},
-    {"skip-symbolization", ARG(stops_at_runs),
+    {"skip-symbolization", ARG(skips_symbolization),
      .help = "Only write the counts of ranges and branches."},
-    {"use-offset", ARG(gen.runs.uses_offsets),
+    {"use-offset", ARG(gen.unsymbolized.uses_offsets),
      .help = "Their addresses count from the first executable segment (default: true)."},
-    {"use-first-loadable-segment-as-base", ARG(gen.runs.counts_from_first_segment),
+    {"use-first-loadable-segment-as-base", ARG(gen.unsymbolized.counts_from_first_segment),
      .help = "They count from the first segment of any kind."},
 
     {"use-dwarf-correlation", ARG(gen.binary.ignores_probes),
      .help = "Go by lines even if the binary has pseudo probes."},
     {"load-function-from-symbol", ARG(gen.binary.adds_symbols),
      .help = "With probes, take functions from symbols too (default: true)."},
-    {"update-total-samples", ARG(gen.totals_are_sums),
+    {"update-total-samples", ARG(gen.attribute.totals_are_sums),
      .help = "Make each total the sum of its lines."},
-    {"fill-zero-for-all-funcs", HIDDEN(gen.zeros_every_function),
+    {"fill-zero-for-all-funcs", HIDDEN(gen.attribute.zeros_every_function),
      .help = "Give zeros to the functions without samples too."},
     {"trim-cold-profile", ARG(gen.finish.trims_cold),
      .help = "Leave out cold functions and contexts."},
 
-    {"compress-recursion", "N", HIDDEN(gen.runs.limits.longest_cycle),
+    {"compress-recursion", "N", HIDDEN(gen.unsymbolized.limits.longest_cycle),
      .help = "Collapse repeats of up to N frames (default: -1, any)."},
-    {"csprof-max-context-depth", "N", ARG(gen.runs.limits.nframes),
+    {"csprof-max-context-depth", "N", ARG(gen.unsymbolized.limits.nframes),
      .help = "Keep the last N callers of each context (default: -1, all)."},
-    {"csprof-max-unsymbolized-context-depth", "N", ARG(gen.runs.max_ncalls),
+    {"csprof-max-unsymbolized-context-depth", "N", ARG(gen.unsymbolized.max_ncalls),
      .help = "With probes, keep the last N calls that were not inlined (default: -1, all)."},
-    {"infer-missing-frames", ARG(gen.infers_tail_calls),
+    {"infer-missing-frames", ARG(gen.attribute.infers_tail_calls),
      .help = "With probes, restore the frames that tail calls hide (default: true)."},
-    {"max-search-depth", "N", ARG(gen.max_tail_calls), .help = "Restore N in a row at most."},
+    {"max-search-depth", "N", ARG(gen.attribute.max_tail_calls),
+     .help = "Restore N in a row at most."},
     {"csprof-merge-cold-context", ARG(merges_cold),
      .help = "Merge cold contexts (default: only without the pre-inliner)."},
     {"csprof-max-cold-context-depth", "N", ARG(gen.finish.cold_nframes),
@@ -161,9 +162,9 @@ static struct pk_error *usage(const char *message)
 static struct pk_error *check_binaries(const struct gen_args *args)
 {
     size_t count = args->binaries.count;
-    bool needs_one = args->gen.binary.is_kernel || args->stops_at_counts || args->stops_at_runs ||
-                     args->runs.count || args->profiles.count ||
-                     pk_if_given(args->gen.data_accesses);
+    bool needs_one = args->gen.binary.is_kernel || args->stops_at_counts ||
+                     args->skips_symbolization || args->unsymbolized.count ||
+                     args->profiles.count || pk_if_given(args->gen.data_accesses);
     if (count > 1 && needs_one)
         return usage("--kernel, --partial, --skip-symbolization, --unsymbolized-profile, "
                      "--llvm-sample-profile and --data-access-perftrace take one --binary; run gen "
@@ -190,12 +191,12 @@ static struct pk_error *check_args(const struct gen_args *args)
     if (!args->binaries.count || !args->output)
         return pk_errorf(PK_ERR_USAGE, "for the --%s option: must be specified at least once!",
                          args->output ? "binary" : "output");
-    if (args->gen.runs.limits.longest_cycle < -1)
+    if (args->gen.unsymbolized.limits.longest_cycle < -1)
         return usage("Value of --compress-recursion should >= -1");
-    if (args->profiles.count && (args->profiles.count > 1 || args->stops_at_runs))
+    if (args->profiles.count && (args->profiles.count > 1 || args->skips_symbolization))
         return usage("--llvm-sample-profile takes one profile, which has no ranges to write; "
                      "profkit merge joins several");
-    if (args->stops_at_counts && args->runs.count + args->profiles.count)
+    if (args->stops_at_counts && args->unsymbolized.count + args->profiles.count)
         return usage("--partial counts recordings, and takes no other input");
     return check_binaries(args);
 }
@@ -226,7 +227,7 @@ static struct pk_error *list_inputs(const struct gen_args *args, const pk_word_l
                                     enum pk_gen_input *input, pk_word_list *paths,
                                     weight_list *weights)
 {
-    const pk_word_list *const lists[] = {&args->data, &args->scripts, operands, &args->runs,
+    const pk_word_list *const lists[] = {&args->data, &args->scripts, operands, &args->unsymbolized,
                                          &args->profiles};
     for (size_t i = 0; i < PK_COUNT_OF(lists); i++)
         if (!PK_VEC_APPEND(paths, lists[i]->items, lists[i]->count))
@@ -237,10 +238,10 @@ static struct pk_error *list_inputs(const struct gen_args *args, const pk_word_l
     if (!paths->count)
         return usage("Perf input file is missing, please use one of `--perfscript`, `--perfdata` "
                      "and `--unsymbolized-profile` for the input.");
-    if (args->runs.count % paths->count || args->profiles.count % paths->count)
+    if (args->unsymbolized.count % paths->count || args->profiles.count % paths->count)
         return usage("`--perfscript`, `--perfdata` and `--unsymbolized-profile` cannot be used "
                      "together. Only recordings mix, in either form");
-    *input = args->runs.count ? PK_GEN_RUNS : PK_GEN_RECORDINGS;
+    *input = args->unsymbolized.count ? PK_GEN_UNSYMBOLIZED : PK_GEN_RECORDINGS;
     *input = args->profiles.count ? PK_GEN_PROFILE : *input;
     for (size_t i = 0; i < paths->count; i++) {
         if (strcmp(paths->items[i], "-") != 0 && access(paths->items[i], F_OK) != 0)
@@ -310,13 +311,14 @@ static struct pk_error *generate(const struct gen_args *args, const struct pk_ge
     struct pk_error *err = pk_gen_job_read(&job, how, binaries, nbinaries, &console->listener);
     free(binaries);
     bool has_counted = !err && how->input == PK_GEN_RECORDINGS;
-    if (!err && !args->stops_at_runs && !how->partial)
+    if (!err && !args->skips_symbolization && !how->partial)
         err = pk_gen_job_build(&job);
     pk_console_clear_progress(console);
     pk_sink_flush(report);
     if (!err && !how->partial)
-        err = args->stops_at_runs ? pk_runs_write(&job.members->gen.runs, sink)
-                                  : write_profile(args, &job, sink);
+        err = args->skips_symbolization
+                  ? pk_unsymbolized_write(&job.members->gen.unsymbolized, sink)
+                  : write_profile(args, &job, sink);
     pk_sink_flush(sink);
     if (has_counted)
         pk_gen_job_summarize(&job);
@@ -341,7 +343,8 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
         how.npaths = paths.count;
         how.recording.weights = weights.items;
         how.partial = args->stops_at_counts ? &output.sink : NULL;
-        bool is_text = !how.partial && (args->stops_at_runs || args->format == PK_SAMPLE_TEXT);
+        bool is_text =
+            !how.partial && (args->skips_symbolization || args->format == PK_SAMPLE_TEXT);
         if (!(err = pk_open_profile_output(args->output, is_text, &output)))
             err = pk_output_close(
                 &output, generate(args, &how, invocation->console, &report.sink, &output.sink));

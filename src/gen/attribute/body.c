@@ -15,7 +15,7 @@ void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t func
 
 /* What one copy of a line has added to it so far. NULL if memory runs out. */
 static uint64_t *share_of_copy(const struct pk_samples *samples, struct pk_scopes *scopes,
-                               const struct pk_source *source, uint64_t location)
+                               const struct pk_source_line *source, uint64_t location)
 {
     struct pk_arena *arena = &scopes->arenas[0];
     struct pk_counts *maxima = (struct pk_counts *)pk_map_get(&scopes->maxima, (uintptr_t)samples);
@@ -30,7 +30,7 @@ static uint64_t *share_of_copy(const struct pk_samples *samples, struct pk_scope
 }
 
 void pk_raise_line(struct pk_samples *samples, struct pk_scopes *scopes,
-                   const struct pk_source *source, uint64_t count, struct pk_tally *tally)
+                   const struct pk_source_line *source, uint64_t count, struct pk_tally *tally)
 {
     uint64_t location = pk_plain_location(scopes, pk_raw_location(source));
     uint64_t *line = pk_count_of(&samples->body, location, PK_THE_LINE_ITSELF, tally->arena);

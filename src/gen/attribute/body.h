@@ -10,7 +10,7 @@ void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t func
 
 /* A line ran as often as its hottest instruction, in each copy of its code. */
 void pk_raise_line(struct pk_samples *samples, struct pk_scopes *scopes,
-                   const struct pk_source *source, uint64_t count, struct pk_tally *tally);
+                   const struct pk_source_line *source, uint64_t count, struct pk_tally *tally);
 
 /*
  * An inlined call, which no branch shows: it adds to its line, its target and the caller's total.

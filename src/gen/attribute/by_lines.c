@@ -1,34 +1,34 @@
 /* by_lines.c - the samples of each context, from DWARF. */
+#include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
-#include "gen/gen.h"
 
-static void add_ranges(struct pk_gen *gen, struct pk_samples *samples, const pk_edge_list *pieces,
-                       struct pk_tally *tally)
+static void add_ranges(struct pk_scopes *scopes, struct pk_samples *samples,
+                       const pk_edge_list *pieces, struct pk_tally *tally)
 {
     for (size_t p = 0; p < pieces->count; p++) {
         const struct pk_edge *piece = &pieces->items[p];
         for (uint32_t i = piece->from; piece->count && i <= piece->to; i++) {
-            if (!gen->scopes.sources[i].scope)
+            if (!scopes->sources[i].scope)
                 continue;
-            pk_raise_line(samples, &gen->scopes, &gen->scopes.sources[i], piece->count, tally);
+            pk_raise_line(samples, scopes, &scopes->sources[i], piece->count, tally);
             pk_tally_add(tally, &samples->total, piece->count);
         }
     }
 }
 
 /* As in LLVM, the callee is entered at the discriminator that DWARF has, not the plain one. */
-static void add_call(struct pk_gen *gen, struct pk_node *caller, const struct pk_edge *branch,
+static void add_call(struct pk_scopes *scopes, struct pk_node *caller, const struct pk_edge *branch,
                      struct pk_tally *tally)
 {
     uint64_t function;
-    tally->out_of_memory |= !pk_callee_at(&gen->binary, branch->to, &function);
+    tally->out_of_memory |= !pk_callee_at(scopes->binary, branch->to, &function);
     if (function == PK_THE_LINE_ITSELF)
         return;
-    const struct pk_source *source = &gen->scopes.sources[branch->from];
+    const struct pk_source_line *source = &scopes->sources[branch->from];
     uint64_t location = 0;
     if (caller->caller && source->scope) {
         location = pk_raw_location(source);
-        uint64_t plain = pk_plain_location(&gen->scopes, location);
+        uint64_t plain = pk_plain_location(scopes, location);
         pk_add_to_line(&caller->samples, plain, function, branch->count, tally);
     }
     struct pk_node *callee = pk_callee(caller, location, function, tally->arena);
@@ -60,25 +60,27 @@ static void settle(struct pk_node *context, bool totals_are_sums)
         settle(context->callees.items[i], totals_are_sums);
 }
 
-struct pk_error *pk_attribute_contexts_by_lines(struct pk_gen *gen)
+struct pk_error *pk_attribute_contexts_by_lines(const struct pk_unsymbolized *unsymbolized,
+                                                const struct pk_attribute_options *options)
 {
-    const struct pk_runs *runs = &gen->runs;
-    struct pk_node *root = &gen->profile->root;
-    struct pk_tally tally = pk_sample_tally(gen->profile, 1);
+    struct pk_scopes *scopes = unsymbolized->scopes;
+    struct pk_node *root = &unsymbolized->profile->root;
+    struct pk_tally tally = pk_sample_tally(unsymbolized->profile, 1);
     struct pk_sweep sweep = {0};
     size_t next_range = 0;
     size_t next_branch = 0;
-    for (uint32_t group = 0; group < pk_ngroups(runs); group++) {
-        struct pk_node *context = group ? runs->contexts.items[group - 1] : root;
-        tally.out_of_memory |= !pk_sweep(&sweep, pk_edges_in(&runs->ranges, group, &next_range));
+    for (uint32_t group = 0; group < pk_ngroups(unsymbolized); group++) {
+        struct pk_node *context = group ? unsymbolized->contexts.items[group - 1] : root;
+        tally.out_of_memory |=
+            !pk_sweep(&sweep, pk_edges_in(&unsymbolized->ranges, group, &next_range));
         if (group)
-            add_ranges(gen, &context->samples, &sweep.pieces, &tally);
-        struct pk_edge_run branches = pk_edges_in(&runs->branches, group, &next_branch);
+            add_ranges(scopes, &context->samples, &sweep.pieces, &tally);
+        struct pk_edge_slice branches = pk_edges_in(&unsymbolized->branches, group, &next_branch);
         for (size_t i = 0; i < branches.count; i++)
-            add_call(gen, context, &branches.items[i], &tally);
+            add_call(scopes, context, &branches.items[i], &tally);
     }
     pk_sweep_free(&sweep);
     infer_calls(root, &tally);
-    settle(root, gen->options->totals_are_sums);
-    return pk_close_tally(&tally, gen->listener);
+    settle(root, options->totals_are_sums);
+    return pk_close_tally(&tally, scopes->binary->listener);
 }

@@ -1,11 +1,11 @@
 /* by_probes.c - the samples of each context, from pseudo probes. */
+#include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
-#include "gen/attribute/context_finder.h"
-#include "gen/count/tail_calls.h"
-#include "gen/gen.h"
+#include "gen/attribute/tail_calls.h"
+#include "gen/unsymbolized/context_finder.h"
 
 struct attribution {
-    struct pk_gen *gen;
+    const struct pk_attribute_options *options;
     struct pk_scopes *scopes;
     struct pk_tally tally;
     struct pk_context_finder finder;
@@ -31,7 +31,7 @@ static void find_callers(struct attribution *a, uint32_t leaf)
     a->finder.callers.count = 0;
     for (size_t i = 0; i < a->calls.count; i++) {
         add_caller(a, a->calls.items[i]);
-        if (!a->gen->options->infers_tail_calls)
+        if (!a->options->infers_tail_calls)
             continue;
         uint64_t next = i + 1 < a->calls.count ? a->calls.items[i + 1] : leaf;
         const uint64_t *jumps =
@@ -58,7 +58,8 @@ static void add_zeros(struct attribution *a, struct pk_samples *samples, struct 
 
 static struct pk_node *context_of(struct attribution *a, const struct pk_placed_probe *probe)
 {
-    const struct pk_binary_function *function = pk_function_of(&a->gen->binary, probe->instruction);
+    const struct pk_binary_function *function =
+        pk_function_of(a->scopes->binary, probe->instruction);
     if (!a->has_callers || function != a->function) {
         a->has_callers = true;
         a->function = function;
@@ -106,14 +107,14 @@ static void add_call(struct attribution *a, const struct pk_edge *branch)
                    &a->tally);
     pk_tally_add(&a->tally, &samples->total, branch->count);
     uint64_t callee;
-    a->tally.out_of_memory |= !pk_callee_at(&a->gen->binary, branch->to, &callee);
+    a->tally.out_of_memory |= !pk_callee_at(a->scopes->binary, branch->to, &callee);
     if (callee != PK_THE_LINE_ITSELF)
         pk_add_to_line(samples, pk_location(probe->id, probe->discriminator), callee, branch->count,
                        &a->tally);
 }
 
 static void add_stack(struct attribution *a, const pk_edge_list *pieces,
-                      struct pk_edge_run branches)
+                      struct pk_edge_slice branches)
 {
     const uint32_t *firsts = a->scopes->first_probes;
     a->has_callers = false;
@@ -127,21 +128,27 @@ static void add_stack(struct attribution *a, const pk_edge_list *pieces,
         add_call(a, &branches.items[i]);
 }
 
-struct pk_error *pk_attribute_contexts_by_probes(struct pk_gen *gen)
+struct pk_error *pk_attribute_contexts_by_probes(const struct pk_unsymbolized *unsymbolized,
+                                                 const struct pk_attribute_options *options)
 {
-    const struct pk_runs *runs = &gen->runs;
-    struct attribution a = {gen, &gen->scopes, pk_sample_tally(gen->profile, 1),
-                            .finder = {&gen->scopes, gen->profile, runs->options->limits}};
-    pk_finder_allocated(&a.finder, pk_tail_calls_init(&a.tails, &gen->binary, &runs->branches,
-                                                      gen->options->max_tail_calls));
+    struct pk_scopes *scopes = unsymbolized->scopes;
+    struct attribution a = {.options = options,
+                            .scopes = scopes,
+                            .tally = pk_sample_tally(unsymbolized->profile, 1),
+                            .finder = {.scopes = scopes,
+                                       .profile = unsymbolized->profile,
+                                       .limits = unsymbolized->options->limits}};
+    pk_finder_allocated(&a.finder,
+                        pk_tail_calls_init(&a.tails, scopes->binary, &unsymbolized->branches,
+                                           options->max_tail_calls));
     struct pk_sweep sweep = {0};
     size_t next_range = 0;
     size_t next_branch = 0;
-    for (uint32_t stack = 0; !a.finder.err && stack < pk_ngroups(runs); stack++) {
-        struct pk_edge_run ranges = pk_edges_in(&runs->ranges, stack, &next_range);
-        struct pk_edge_run branches = pk_edges_in(&runs->branches, stack, &next_branch);
+    for (uint32_t stack = 0; !a.finder.err && stack < pk_ngroups(unsymbolized); stack++) {
+        struct pk_edge_slice ranges = pk_edges_in(&unsymbolized->ranges, stack, &next_range);
+        struct pk_edge_slice branches = pk_edges_in(&unsymbolized->branches, stack, &next_branch);
         if (ranges.count + branches.count &&
-            pk_finder_allocated(&a.finder, pk_list_calls(&runs->stacks, stack, &a.calls) &&
+            pk_finder_allocated(&a.finder, pk_list_calls(&unsymbolized->stacks, stack, &a.calls) &&
                                                pk_sweep(&sweep, ranges)))
             add_stack(&a, &sweep.pieces, branches);
     }
@@ -150,5 +157,5 @@ struct pk_error *pk_attribute_contexts_by_probes(struct pk_gen *gen)
     free(a.calls.items);
     free(a.zeros.items);
     struct pk_error *err = pk_context_finder_close(&a.finder);
-    return err ? err : pk_close_tally(&a.tally, gen->listener);
+    return err ? err : pk_close_tally(&a.tally, scopes->binary->listener);
 }

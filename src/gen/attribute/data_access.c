@@ -4,14 +4,17 @@
  *     ... PERF_RECORD_SAMPLE(IP, 0x4002): 3446532/3446532: 0x2608a2 period: 233 addr: 0x3b3fb0
  */
 
+#include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
-#include "gen/gen.h"
+#include "gen/perf/mappings.h"
 #include "io/lines.h"
 
 struct reader {
-    struct pk_gen *gen;
+    struct pk_binary *binary;
+    struct pk_scopes *scopes;
+    struct pk_sample_profile *profile;
     struct pk_lines lines;
-    struct pk_mappings mappings;
+    struct pk_binary_mappings mappings;
     struct pk_placements placements;
     size_t nchanges;                 /* that the placements have */
     PK_VEC(struct pk_keyed) vtables; /* symbols, by address */
@@ -20,7 +23,7 @@ struct reader {
 
 static bool list_vtables(struct reader *r)
 {
-    const struct pk_object *object = r->gen->binary.symbols_object;
+    const struct pk_object *object = r->binary->symbols_object;
     for (size_t i = 0; i < object->symbols.count; i++) {
         struct pk_symbol *symbol = &object->symbols.items[i];
         if (symbol->kind == PK_SYMBOL_VARIABLE && strncmp(symbol->name, "_ZTV", 4) == 0 &&
@@ -55,11 +58,11 @@ static void read_sample(struct reader *r, struct pk_text text)
         return;
     const struct pk_change *placement = pk_placement_in(&r->placements, (uint32_t)pid, UINT64_MAX);
     uint64_t bias = placement ? placement->bias : 0;
-    uint32_t instruction = pk_instruction_at(&r->gen->binary.code, code - bias);
+    uint32_t instruction = pk_instruction_at(&r->binary->code, code - bias);
     data -= bias;
     const struct pk_keyed *vtable =
         bsearch(&data, r->vtables.items, r->vtables.count, sizeof *vtable, compare_with_vtable);
-    struct pk_code_range *range = pk_range_of(&r->gen->binary, instruction);
+    struct pk_code_range *range = pk_range_of(r->binary, instruction);
     if (vtable && range) {
         range->is_wanted = true;
         pk_edge_add(&r->accesses, 0, instruction, (uint32_t)(vtable - r->vtables.items), 1);
@@ -82,28 +85,28 @@ static void read_line(struct reader *r, struct pk_text line)
 
 static bool add_access(struct reader *r, const struct pk_edge *access)
 {
-    struct pk_gen *gen = r->gen;
-    const struct pk_source *source = &gen->scopes.sources[access->from];
+    const struct pk_source_line *source = &r->scopes->sources[access->from];
     if (!source->scope)
         return true;
     const struct pk_symbol *symbol = r->vtables.items[access->to].pointer;
-    uint64_t vtable = pk_functions_enter(
-        &gen->functions, pk_intern(gen->binary.namers[0], pk_text_of(symbol->name)));
-    struct pk_node *node = pk_nested_node(&gen->scopes, source->scope, gen->profile);
-    uint64_t *count = node && vtable
-                          ? pk_count_of(&node->samples.vtables,
-                                        pk_plain_location(&gen->scopes, pk_raw_location(source)),
-                                        vtable, &gen->profile->arena)
-                          : NULL;
-    if (count)
-        *count += access->count;
-    return count != NULL;
+    struct pk_name *name = pk_intern(r->binary->namers[0], pk_text_of(symbol->name));
+    uint64_t vtable = pk_functions_enter(r->binary->names, name);
+    struct pk_node *node = pk_nested_node(r->scopes, source->scope, r->profile);
+    if (!node || !vtable)
+        return false;
+    uint64_t location = pk_plain_location(r->scopes, pk_raw_location(source));
+    uint64_t *count = pk_count_of(&node->samples.vtables, location, vtable, &r->profile->arena);
+    if (!count)
+        return false;
+    *count += access->count;
+    return true;
 }
 
-struct pk_error *pk_attribute_data_accesses(struct pk_gen *gen)
+struct pk_error *pk_attribute_data_accesses(const struct pk_unsymbolized *unsymbolized,
+                                            const char *path, uint64_t only_pid)
 {
-    const char *path = gen->options->data_accesses;
-    if (gen->runs.has_contexts || gen->binary.probes_object)
+    struct pk_binary *binary = unsymbolized->scopes->binary;
+    if (unsymbolized->has_contexts || binary->probes_object)
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "Symbolizing vtables from data access profiles is not yet supported for "
                          "context-sensitive perf traces or when pseudo-probe based mapping is "
@@ -112,25 +115,27 @@ struct pk_error *pk_attribute_data_accesses(struct pk_gen *gen)
     struct pk_error *err = pk_file_open(&file, path);
     if (err)
         return err;
-    struct reader r = {gen,
-                       pk_lines_of(&file),
-                       {&gen->binary, gen->options->recording.only_pid},
-                       {&gen->binary.code}};
+    struct reader r = {.binary = binary,
+                       .scopes = unsymbolized->scopes,
+                       .profile = unsymbolized->profile,
+                       .lines = pk_lines_of(&file),
+                       .mappings = {.binary = binary, .only_pid = only_pid},
+                       .placements.code = &binary->code};
     pk_lines_allocated(&r.lines, list_vtables(&r));
     for (; r.lines.line.length; pk_lines_advance(&r.lines))
         read_line(&r, r.lines.line);
     pk_edge_list accesses = {0};
     if (pk_lines_allocated(&r.lines, pk_edges_finish(&r.accesses, &accesses)))
-        r.lines.err = pk_read_sources(&gen->scopes);
+        r.lines.err = pk_read_sources(r.scopes);
     for (size_t i = 0; i < accesses.count && !r.lines.err; i++)
         pk_lines_allocated(&r.lines, add_access(&r, &accesses.items[i]));
     if (!accesses.count && !r.lines.err)
-        pk_notef(gen->listener, PK_NOTE_WARNING, "%s: no sample loads from a vtable of %s", path,
-                 gen->binary.options.path);
+        pk_notef(binary->listener, PK_NOTE_WARNING, "%s: no sample loads from a vtable of %s", path,
+                 binary->options.path);
     free(accesses.items);
     free(r.vtables.items);
     pk_placements_free(&r.placements);
-    pk_mappings_free(&r.mappings);
+    pk_binary_mappings_free(&r.mappings);
     pk_file_close(&file);
     return r.lines.err;
 }

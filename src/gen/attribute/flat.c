@@ -1,10 +1,10 @@
 /* flat.c - a profile without contexts, whose inlinees are those of the binary. */
+#include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
 #include "gen/attribute/for_gcc.h"
-#include "gen/gen.h"
 
 struct attribution {
-    struct pk_gen *gen;
+    struct pk_sample_profile *profile;
     struct pk_scopes *scopes;
     struct pk_tally tally;
 };
@@ -12,7 +12,7 @@ struct attribution {
 /* Adds to the totals of the scope and all around it. */
 static struct pk_samples *enter(struct attribution *a, struct pk_scope *scope, uint64_t total)
 {
-    struct pk_node *node = pk_nested_node(a->scopes, scope, a->gen->profile);
+    struct pk_node *node = pk_nested_node(a->scopes, scope, a->profile);
     a->tally.out_of_memory |= !node;
     for (; node && total && scope; scope = scope->caller)
         pk_tally_add(&a->tally, &scope->node->samples.total, total);
@@ -23,8 +23,8 @@ static struct pk_samples *enter(struct attribution *a, struct pk_scope *scope, u
 static void add_lines(struct attribution *a, struct pk_span span, uint64_t count)
 {
     for (uint32_t i = span.first; i < span.end; i++) {
-        const struct pk_source *source = &a->scopes->sources[i];
-        uint64_t total = pk_add_weighted(0, count, a->gen->binary.code.instructions[i].nbytes,
+        const struct pk_source_line *source = &a->scopes->sources[i];
+        uint64_t total = pk_add_weighted(0, count, a->scopes->binary->code.instructions[i].nbytes,
                                          UINT64_MAX, &a->tally.saturated);
         struct pk_samples *samples = source->scope ? enter(a, source->scope, total) : NULL;
         if (samples)
@@ -49,11 +49,11 @@ static void add_probes(struct attribution *a, struct pk_span span, uint64_t coun
 
 static void add_call_by_lines(struct attribution *a, const struct pk_edge *branch, uint64_t callee)
 {
-    struct pk_sample_profile *profile = a->gen->profile;
-    const struct pk_source *source = &a->scopes->sources[branch->from];
+    struct pk_sample_profile *profile = a->profile;
+    const struct pk_source_line *source = &a->scopes->sources[branch->from];
     struct pk_samples *samples = source->scope ? enter(a, source->scope, 0) : NULL;
     /* A call's own unit tells which of the static functions of one name it means. */
-    struct pk_name *plain_name = pk_function_of(&a->gen->binary, branch->to)->plain_name;
+    struct pk_name *plain_name = pk_function_of(a->scopes->binary, branch->to)->plain_name;
     uint64_t target = plain_name ? pk_functions_enter(profile->functions, plain_name) : callee;
     a->tally.out_of_memory |= !target;
     if (samples)
@@ -75,11 +75,13 @@ static void add_call_by_probes(struct attribution *a, const struct pk_edge *bran
         pk_add_to_line(samples, pk_location(probe->id, 0), callee, branch->count, &a->tally);
 }
 
-struct pk_error *pk_attribute_flat(struct pk_gen *gen)
+struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
+                                   const struct pk_attribute_options *options)
 {
-    struct attribution a = {gen, &gen->scopes, pk_sample_tally(gen->profile, 1)};
-    struct pk_binary *binary = &gen->binary;
-    const struct pk_runs *runs = &gen->runs;
+    struct pk_sample_profile *profile = unsymbolized->profile;
+    struct attribution a = {
+        .profile = profile, .scopes = unsymbolized->scopes, .tally = pk_sample_tally(profile, 1)};
+    struct pk_binary *binary = a.scopes->binary;
     void (*add)(struct attribution *, struct pk_span, uint64_t) =
         binary->probes_object ? add_probes : add_lines;
     pk_forget_nodes(a.scopes);
@@ -87,31 +89,31 @@ struct pk_error *pk_attribute_flat(struct pk_gen *gen)
     /* To a compiler, 0 means cold and no count means unknown. */
     for (size_t i = 0; i < binary->ranges.count; i++) {
         const struct pk_code_range *range = binary->ranges.items[i].pointer;
-        if (range->function->has_run || gen->options->zeros_every_function)
+        if (range->function->has_run || options->zeros_every_function)
             add(&a, pk_span_of(&binary->code, range->start, range->end), 0);
     }
     struct pk_sweep sweep = {0};
-    a.tally.out_of_memory |=
-        !pk_sweep(&sweep, (struct pk_edge_run){runs->ranges.items, runs->ranges.count});
+    a.tally.out_of_memory |= !pk_sweep(
+        &sweep, (struct pk_edge_slice){unsymbolized->ranges.items, unsymbolized->ranges.count});
     for (size_t i = 0; i < sweep.pieces.count; i++) {
         const struct pk_edge *piece = &sweep.pieces.items[i];
         add(&a, (struct pk_span){piece->from, piece->to + 1}, piece->count);
     }
     pk_sweep_free(&sweep);
 
-    for (size_t i = 0; i < runs->branches.count; i++) {
+    for (size_t i = 0; i < unsymbolized->branches.count; i++) {
         uint64_t callee;
-        a.tally.out_of_memory |= !pk_callee_at(binary, runs->branches.items[i].to, &callee);
+        a.tally.out_of_memory |= !pk_callee_at(binary, unsymbolized->branches.items[i].to, &callee);
         if (callee != PK_THE_LINE_ITSELF)
-            (binary->probes_object ? add_call_by_probes
-                                   : add_call_by_lines)(&a, &runs->branches.items[i], callee);
+            (binary->probes_object ? add_call_by_probes : add_call_by_lines)(
+                &a, &unsymbolized->branches.items[i], callee);
     }
-    for (size_t i = 0; i < gen->profile->root.callees.count; i++) {
-        struct pk_samples *samples = &gen->profile->root.callees.items[i]->samples;
+    for (size_t i = 0; i < profile->root.callees.count; i++) {
+        struct pk_samples *samples = &profile->root.callees.items[i]->samples;
         pk_cover_targets(samples);
-        if (gen->options->totals_are_sums)
+        if (options->totals_are_sums)
             pk_sum_totals(samples);
     }
-    struct pk_error *err = pk_close_tally(&a.tally, gen->listener);
-    return err || !binary->options.is_for_gcc ? err : pk_complete_for_gcc(a.scopes, gen->profile);
+    struct pk_error *err = pk_close_tally(&a.tally, binary->listener);
+    return err || !binary->options.is_for_gcc ? err : pk_complete_for_gcc(a.scopes, profile);
 }

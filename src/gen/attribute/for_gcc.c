@@ -15,21 +15,22 @@
 #include "gen/attribute/body.h"
 #include "object/dwarf/declarations.h"
 
-struct census {
+struct identifiers {
     const struct pk_binary *binary;
     struct pk_map namesakes; /* by the hash of an identifier: how many functions have it */
     struct pk_arena arena;
 };
 
-static atomic_uint *namesakes_of(const struct census *census, const char *identifier)
+static atomic_uint *namesakes_of(const struct identifiers *identifiers, const char *identifier)
 {
-    return (atomic_uint *)pk_map_get(&census->namesakes,
+    return (atomic_uint *)pk_map_get(&identifiers->namesakes,
                                      pk_hash_bytes(identifier, strlen(identifier)));
 }
 
-static const char *identifier_of(const struct census *census, const struct pk_scope *scope)
+static const char *identifier_of(const struct identifiers *identifiers,
+                                 const struct pk_scope *scope)
 {
-    return pk_functions_name(census->binary->names, scope->function)->text;
+    return pk_functions_name(identifiers->binary->names, scope->function)->text;
 }
 
 static bool count_declaration(void *context, const struct pk_declaration *declaration)
@@ -43,29 +44,31 @@ static bool count_declaration(void *context, const struct pk_declaration *declar
 static struct pk_error *count_unit(void *context, unsigned thread, size_t index)
 {
     (void)thread;
-    const struct census *census = context;
-    return pk_visit_declarations(census->binary->dwarf.units.items[index], count_declaration,
+    const struct identifiers *identifiers = context;
+    return pk_visit_declarations(identifiers->binary->dwarf.units.items[index], count_declaration,
                                  context);
 }
 
-static struct pk_error *take_census(struct census *census, const struct pk_scopes *scopes)
+static struct pk_error *count_namesakes(struct identifiers *identifiers,
+                                        const struct pk_scopes *scopes)
 {
     for (size_t i = 0; i < scopes->outlined.count; i++) {
         const struct pk_scope *scope = scopes->outlined.items[i];
-        const char *identifier = identifier_of(census, scope);
+        const char *identifier = identifier_of(identifiers, scope);
         if (scope->outlining != PK_OUTLINE_IF_UNIQUE || !scope->node->samples.total ||
-            namesakes_of(census, identifier))
+            namesakes_of(identifiers, identifier))
             continue;
-        atomic_uint *count = pk_arena_array(&census->arena, 1, sizeof *count);
-        if (!count ||
-            !pk_map_add(&census->namesakes, pk_hash_bytes(identifier, strlen(identifier)), count))
+        atomic_uint *count = pk_arena_array(&identifiers->arena, 1, sizeof *count);
+        if (!count || !pk_map_add(&identifiers->namesakes,
+                                  pk_hash_bytes(identifier, strlen(identifier)), count))
             return pk_error_nomem();
         atomic_init(count, 0);
     }
-    if (!census->namesakes.count)
+    if (!identifiers->namesakes.count)
         return NULL;
-    const struct pk_binary *binary = census->binary;
-    return pk_for_each(binary->options.nthreads, binary->dwarf.units.count, count_unit, census);
+    const struct pk_binary *binary = identifiers->binary;
+    return pk_for_each(binary->options.nthreads, binary->dwarf.units.count, count_unit,
+                       identifiers);
 }
 
 /* New base profiles wait under a root of their own, since an inlinee may lie in its own base. */
@@ -160,7 +163,7 @@ static uint64_t count_calls(const struct pk_scope *scope)
     return PK_MIN(first_line, PK_MAX(most, outer_calls));
 }
 
-static bool copy_inlinees(const struct census *census, const struct pk_scopes *scopes,
+static bool copy_inlinees(const struct identifiers *identifiers, const struct pk_scopes *scopes,
                           struct pk_sample_profile *profile)
 {
     struct outlining o = {.tally = pk_sample_tally(profile, 1)};
@@ -171,7 +174,7 @@ static bool copy_inlinees(const struct census *census, const struct pk_scopes *s
         if (!scope->outlining || !inlinee->samples.total || pk_map_get(&copied, (uintptr_t)inlinee))
             continue;
         if (scope->outlining == PK_OUTLINE_IF_UNIQUE &&
-            *namesakes_of(census, identifier_of(census, scope)) != 1)
+            *namesakes_of(identifiers, identifier_of(identifiers, scope)) != 1)
             continue;
         o.tally.out_of_memory |= !pk_map_add(&copied, (uintptr_t)inlinee, inlinee);
         outline(&o, inlinee->function, &inlinee->samples, count_calls(scope));
@@ -228,16 +231,17 @@ static bool add_source_files(const struct pk_binary *binary, struct pk_sample_pr
 struct pk_error *pk_complete_for_gcc(const struct pk_scopes *scopes,
                                      struct pk_sample_profile *profile)
 {
-    struct census census = {.binary = scopes->binary};
-    struct pk_error *err =
-        rejoin_split_functions(scopes, profile) ? take_census(&census, scopes) : pk_error_nomem();
-    if (!err && !copy_inlinees(&census, scopes, profile))
+    struct identifiers identifiers = {.binary = scopes->binary};
+    struct pk_error *err = rejoin_split_functions(scopes, profile)
+                               ? count_namesakes(&identifiers, scopes)
+                               : pk_error_nomem();
+    if (!err && !copy_inlinees(&identifiers, scopes, profile))
         err = pk_error_nomem();
     if (!err && !add_idle_namesakes(scopes->binary, profile))
         err = pk_error_nomem();
     if (!err && !add_source_files(scopes->binary, profile))
         err = pk_error_nomem();
-    pk_map_free(&census.namesakes);
-    pk_arena_free(&census.arena);
+    pk_map_free(&identifiers.namesakes);
+    pk_arena_free(&identifiers.arena);
     return err;
 }

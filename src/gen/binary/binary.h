@@ -27,7 +27,7 @@ struct pk_binary_options {
 enum pk_function_origin {
     PK_FROM_DWARF,
     PK_FROM_SYMBOL,
-    PK_FROM_BOTH_AT_ODDS, /* a symbol has another name for it */
+    PK_FROM_BOTH, /* a symbol has another name for it */
 };
 
 /* All the code of one name. */

@@ -215,7 +215,7 @@ struct pk_error *pk_name_for_gcc(struct pk_gcc_naming *naming, const struct pk_u
     return NULL;
 }
 
-bool pk_part_namesakes(struct pk_gcc_naming *naming, pk_found_ranges *found)
+bool pk_rename_namesakes(struct pk_gcc_naming *naming, pk_found_ranges *found)
 {
     for (size_t i = 0; naming->shared.count && i < found->count; i++) {
         struct pk_found_range *range = &found->items[i];

@@ -44,12 +44,12 @@ struct pk_gcc_naming {
     struct pk_map shared; /* the names that functions of several files have */
 };
 
-/* Call it for each unit, and then pk_part_namesakes() for each. */
+/* Call it for each unit, and then pk_rename_namesakes() for each. */
 struct pk_error *pk_name_for_gcc(struct pk_gcc_naming *naming, const struct pk_unit *unit,
                                  pk_found_ranges *found);
 
 /* Renames the static functions that share a name (sample/statics.h). False if memory runs out. */
-PK_MUST_USE bool pk_part_namesakes(struct pk_gcc_naming *naming, pk_found_ranges *found);
+PK_MUST_USE bool pk_rename_namesakes(struct pk_gcc_naming *naming, pk_found_ranges *found);
 
 void pk_gcc_naming_free(struct pk_gcc_naming *naming);
 

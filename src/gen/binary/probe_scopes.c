@@ -99,7 +99,7 @@ struct pk_error *pk_read_probes(struct pk_scopes *scopes)
     bool ok = err || (make_scopes(scopes) && place_probes(scopes));
     for (size_t i = 0; ok && !err && i < binary->functions.count; i++) {
         struct pk_binary_function *function = binary->functions.items[i];
-        if (function->is_profiled && function->origin == PK_FROM_BOTH_AT_ODDS)
+        if (function->is_profiled && function->origin == PK_FROM_BOTH)
             ok = settle_name(scopes, function);
     }
     return ok ? err : pk_error_nomem();

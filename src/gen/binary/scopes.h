@@ -36,7 +36,7 @@ struct pk_scope {
     struct pk_counts zeros;
 };
 
-struct pk_source {
+struct pk_source_line {
     struct pk_scope *scope; /* NULL if it is unknown */
     uint32_t line, discriminator;
 };
@@ -61,9 +61,9 @@ struct pk_scopes {
     enum pk_discriminator_form form;
     uint32_t stamp;
 
-    struct pk_source *sources; /* for each instruction */
-    struct pk_arena *arenas;   /* one for each thread */
-    struct pk_map maxima;      /* by the address of samples: pk_counts by location and copy */
+    struct pk_source_line *sources; /* for each instruction */
+    struct pk_arena *arenas;        /* one for each thread */
+    struct pk_map maxima;           /* by the address of samples: pk_counts by location and copy */
     PK_VEC(struct pk_scope *) outlined; /* those with a node that ask for it */
     atomic_bool lacks_first_lines;      /* some scope does */
 
@@ -104,7 +104,7 @@ static inline struct pk_node *pk_keep_node(const struct pk_scopes *scopes, struc
 }
 
 /* With the discriminator as DWARF has it. The source must have a scope. */
-static inline uint64_t pk_raw_location(const struct pk_source *source)
+static inline uint64_t pk_raw_location(const struct pk_source_line *source)
 {
     return pk_location((source->line - source->scope->first_line) & PK_MAX_LINE,
                        source->discriminator);

@@ -137,7 +137,7 @@ bool pk_edges_finish_both(struct pk_edge_table *const tables[2], pk_edge_list *c
     return job.ok[0] && job.ok[1];
 }
 
-struct pk_edge_run pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next)
+struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next)
 {
     size_t low = *next;
     for (size_t high = list->count; low < high && list->items[low].group < group;) {
@@ -149,10 +149,10 @@ struct pk_edge_run pk_edges_in(const pk_edge_list *list, uint32_t group, size_t 
     }
     for (*next = low; *next < list->count && list->items[*next].group == group;)
         ++*next;
-    return (struct pk_edge_run){list->items + low, *next - low};
+    return (struct pk_edge_slice){list->items + low, *next - low};
 }
 
-bool pk_sweep(struct pk_sweep *sweep, struct pk_edge_run ranges)
+bool pk_sweep(struct pk_sweep *sweep, struct pk_edge_slice ranges)
 {
     sweep->pieces.count = sweep->ends.count = 0;
     if (!PK_VEC_RESERVE(&sweep->ends, ranges.count) ||

@@ -91,13 +91,13 @@ PK_MUST_USE bool pk_edges_finish_both(struct pk_edge_table *const tables[2],
                                       pk_edge_list *const lists[2], unsigned nthreads);
 
 /* A run of a list's edges. */
-struct pk_edge_run {
+struct pk_edge_slice {
     const struct pk_edge *items;
     size_t count;
 };
 
 /* The edges of a group, which lie at *next or after it. Moves *next past them. */
-struct pk_edge_run pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next);
+struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next);
 
 /* Cuts ranges that overlap into pieces that do not, each with the sum of their counts. */
 struct pk_sweep {
@@ -105,7 +105,7 @@ struct pk_sweep {
     PK_VEC(struct pk_keyed) ends;
 };
 
-PK_MUST_USE bool pk_sweep(struct pk_sweep *sweep, struct pk_edge_run ranges);
+PK_MUST_USE bool pk_sweep(struct pk_sweep *sweep, struct pk_edge_slice ranges);
 void pk_sweep_free(struct pk_sweep *sweep);
 
 #endif

@@ -6,10 +6,10 @@
 
 enum { VERSION = 1, NTABLES = 4 };
 
-static struct pk_edge_table *table_at(struct pk_counter *counter, size_t index)
+static struct pk_edge_table *table_at(struct pk_sample_counts *counts, size_t index)
 {
-    struct pk_edge_table *const tables[NTABLES] = {&counter->steps, &counter->bad_returns,
-                                                   &counter->ranges, &counter->branches};
+    struct pk_edge_table *const tables[NTABLES] = {&counts->steps, &counts->bad_returns,
+                                                   &counts->ranges, &counts->branches};
     return tables[index];
 }
 
@@ -35,31 +35,31 @@ static uint32_t take_instruction(struct pk_cursor *c, const struct pk_code *code
     return instruction;
 }
 
-bool pk_write_partial(struct pk_counter *counter, enum pk_sample_content content,
+bool pk_write_partial(struct pk_sample_counts *counts, enum pk_sample_content content,
                       struct pk_sink *sink)
 {
-    const struct pk_code *code = counter->code;
+    const struct pk_code *code = counts->code;
     pk_put_string(sink, PK_PARTIAL_MAGIC);
     pk_put_uleb(sink, VERSION);
     pk_put_uleb(sink, code->object->build_id.length);
     pk_put(sink, code->object->build_id.data, code->object->build_id.length);
     pk_put_uleb(sink, code->lowest_address);
     pk_put_uleb(sink, content);
-    pk_put_uleb(sink, PK_NFATES);
-    for (size_t i = 0; i < PK_NFATES; i++)
-        pk_put_uleb(sink, counter->fates[i]);
-    pk_put_uleb(sink, PK_NODDITIES);
-    for (size_t i = 0; i < PK_NODDITIES; i++)
-        pk_put_uleb(sink, counter->oddities[i]);
-    pk_put_uleb(sink, counter->stacks.stacks.count);
-    for (size_t i = 0; i < counter->stacks.stacks.count; i++) {
-        pk_put_uleb(sink, counter->stacks.stacks.items[i].caller);
-        put_instruction(sink, code, counter->stacks.stacks.items[i].call);
+    pk_put_uleb(sink, PK_NSTATUSES);
+    for (size_t i = 0; i < PK_NSTATUSES; i++)
+        pk_put_uleb(sink, counts->by_status[i]);
+    pk_put_uleb(sink, PK_NUNWIND_STATS);
+    for (size_t i = 0; i < PK_NUNWIND_STATS; i++)
+        pk_put_uleb(sink, counts->unwind_stats[i]);
+    pk_put_uleb(sink, counts->stacks.stacks.count);
+    for (size_t i = 0; i < counts->stacks.stacks.count; i++) {
+        pk_put_uleb(sink, counts->stacks.stacks.items[i].caller);
+        put_instruction(sink, code, counts->stacks.stacks.items[i].call);
     }
     bool ok = true;
     for (size_t table = 0; ok && table < NTABLES; table++) {
         pk_edge_list edges = {0};
-        ok = pk_edges_finish(table_at(counter, table), &edges);
+        ok = pk_edges_finish(table_at(counts, table), &edges);
         pk_put_uleb(sink, edges.count);
         for (size_t i = 0; i < edges.count; i++) {
             if (table)
@@ -77,7 +77,7 @@ bool pk_write_partial(struct pk_counter *counter, enum pk_sample_content content
 
 struct reader {
     struct pk_cursor c;
-    struct pk_counter *counter;
+    struct pk_sample_counts *counts;
     uint64_t origin;
     PK_VEC(uint32_t) stacks; /* the counter's number for each of the file's */
 };
@@ -85,7 +85,7 @@ struct reader {
 static void read_identity(struct reader *r)
 {
     struct pk_cursor *c = &r->c;
-    const struct pk_object *object = r->counter->code->object;
+    const struct pk_object *object = r->counts->code->object;
     pk_cursor_take(c, 1, strlen(PK_PARTIAL_MAGIC), "the magic");
     uint64_t version = pk_cursor_uleb(c, "the version");
     if (version != VERSION)
@@ -111,14 +111,14 @@ bool pk_partial_is_of(const struct pk_file *file, const struct pk_object *object
     return id.data && id.length && pk_same_build(id, object->build_id);
 }
 
-static void read_tallies(struct reader *r, uint64_t *tallies, size_t ntallies)
+static void read_statistics(struct reader *r, uint64_t *statistics, size_t nstatistics)
 {
     uint64_t count = pk_cursor_uleb(&r->c, "a number of tallies");
-    if (count > ntallies)
+    if (count > nstatistics)
         pk_cursor_malformed(&r->c, r->c.pos, "it has %" PRIu64 " tallies", count);
     for (size_t i = 0; i < count && !r->c.err; i++)
-        tallies[i] = pk_saturating_sum(tallies[i],
-                                       pk_weighted(r->counter, pk_cursor_uleb(&r->c, "a tally")));
+        statistics[i] = pk_saturating_sum(statistics[i],
+                                          pk_weighted(r->counts, pk_cursor_uleb(&r->c, "a tally")));
 }
 
 static uint32_t take_stack(struct reader *r)
@@ -135,42 +135,42 @@ static void read_stacks(struct reader *r)
     for (uint64_t count = pk_cursor_uleb(&r->c, "a number of stacks"); count && !r->c.err;
          count--) {
         uint32_t caller = take_stack(r);
-        uint32_t call = take_instruction(&r->c, r->counter->code, r->origin, true);
+        uint32_t call = take_instruction(&r->c, r->counts->code, r->origin, true);
         pk_cursor_allocated(
-            &r->c, PK_VEC_PUSH(&r->stacks, pk_push_call(&r->counter->stacks, caller, call)));
+            &r->c, PK_VEC_PUSH(&r->stacks, pk_push_call(&r->counts->stacks, caller, call)));
     }
 }
 
 static void read_table(struct reader *r, size_t index)
 {
-    const struct pk_code *code = r->counter->code;
-    struct pk_edge_table *table = table_at(r->counter, index);
+    const struct pk_code *code = r->counts->code;
+    struct pk_edge_table *table = table_at(r->counts, index);
     for (uint64_t count = pk_cursor_uleb(&r->c, "a number of edges"); count && !r->c.err; count--) {
         size_t start = r->c.pos;
         uint32_t group = index ? take_stack(r) : take_instruction(&r->c, code, r->origin, false);
         uint32_t from = take_instruction(&r->c, code, r->origin, false);
         uint32_t to = take_instruction(&r->c, code, r->origin, !index);
-        if (table == &r->counter->ranges && !pk_can_fall_through(code, from, to))
+        if (table == &r->counts->ranges && !pk_can_fall_through(code, from, to))
             pk_cursor_malformed(&r->c, start, "a range cannot have run in %s; is it another build?",
                                 code->object->file.path);
         pk_edge_add(table, group, from, to,
-                    pk_weighted(r->counter, pk_cursor_uleb(&r->c, "a count")));
+                    pk_weighted(r->counts, pk_cursor_uleb(&r->c, "a count")));
     }
     pk_cursor_allocated(&r->c, !table->out_of_memory);
 }
 
-struct pk_error *pk_read_partial(struct pk_counter *counter, const struct pk_file *file,
+struct pk_error *pk_read_partial(struct pk_sample_counts *counts, const struct pk_file *file,
                                  enum pk_sample_content *content)
 {
-    struct reader r = {pk_cursor_of(file, SAY_BAD_PARTIAL, SAY_BAD_PARTIAL), counter};
+    struct reader r = {pk_cursor_of(file, SAY_BAD_PARTIAL, SAY_BAD_PARTIAL), counts};
     read_identity(&r);
     uint64_t kind = pk_cursor_uleb(&r.c, "the kind of samples");
     if (kind > PK_CONTENT_STACKS)
         pk_cursor_malformed(&r.c, r.c.pos, "samples of kind %" PRIu64 " are unknown", kind);
     else
         *content = (enum pk_sample_content)kind;
-    read_tallies(&r, counter->fates, PK_NFATES);
-    read_tallies(&r, counter->oddities, PK_NODDITIES);
+    read_statistics(&r, counts->by_status, PK_NSTATUSES);
+    read_statistics(&r, counts->unwind_stats, PK_NUNWIND_STATS);
     read_stacks(&r);
     for (size_t table = 0; table < NTABLES; table++)
         read_table(&r, table);

@@ -7,20 +7,20 @@
 #ifndef PK_GEN_COUNT_PARTIAL_H
 #define PK_GEN_COUNT_PARTIAL_H
 
-#include "gen/count/counter.h"
+#include "gen/count/sample_counts.h"
 #include "io/sink.h"
 
 #define PK_PARTIAL_MAGIC "\xffpkcount"
 
 /* Takes the edges out of the counter. False if memory runs out. */
-PK_MUST_USE bool pk_write_partial(struct pk_counter *counter, enum pk_sample_content content,
+PK_MUST_USE bool pk_write_partial(struct pk_sample_counts *counts, enum pk_sample_content content,
                                   struct pk_sink *sink);
 
 /* Whether the file gives the binary's build id. */
 bool pk_partial_is_of(const struct pk_file *file, const struct pk_object *object);
 
 /* Adds the file, times the counter's weight. */
-struct pk_error *pk_read_partial(struct pk_counter *counter, const struct pk_file *file,
+struct pk_error *pk_read_partial(struct pk_sample_counts *counts, const struct pk_file *file,
                                  enum pk_sample_content *content);
 
 #endif

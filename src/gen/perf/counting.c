@@ -3,19 +3,19 @@
 #include "base/threads.h"
 #include "gen/count/partial.h"
 #include "gen/perf/directory.h"
-#include "gen/perf/verdict.h"
+#include "gen/perf/validate.h"
 
 /* What the reader keeps for one binary. */
 struct subject {
-    struct pk_binary_counts *counts;
+    struct pk_binary_counts *result;
     /* perf record --switch-output does not repeat the mappings of children in its next file. */
     pk_change_list survivors;
     PK_VEC(struct pk_error *) absences; /* one for each recording that lacks the binary */
     const char *witness;                /* a recording that has the content of the counts */
 
     /* Of the current recording: */
-    struct pk_mappings mappings;
-    struct pk_yield before;
+    struct pk_binary_mappings mappings;
+    struct pk_recording_totals before;
 };
 
 struct reading {
@@ -46,7 +46,7 @@ static struct pk_error *observe_mapping(void *context, const struct pk_mapping *
     const struct pk_binary *owner = NULL;
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < r->nbinaries; i++) {
-        struct pk_mappings *mappings = &r->subjects[i].mappings;
+        struct pk_binary_mappings *mappings = &r->subjects[i].mappings;
         size_t nmapped = mappings->nmapped;
         err = pk_note_mapping(mappings, mapping, place);
         if (mappings->nmapped == nmapped)
@@ -140,16 +140,16 @@ static void pass_on_complaints(struct reading *r)
         size_t *owner = NULL;
         for (unsigned i = 0; i < r->nthreads; i++) {
             const struct pk_sample_reader_thread *thread = &r->threads[i];
-            if (nsaid[i] < thread->complaints.count &&
-                (!next || thread->complaints.items[nsaid[i]].key < next->key)) {
-                next = &thread->complaints.items[nsaid[i]];
+            if (nsaid[i] < thread->bad_lines.count &&
+                (!next || thread->bad_lines.items[nsaid[i]].key < next->key)) {
+                next = &thread->bad_lines.items[nsaid[i]];
                 owner = &nsaid[i];
             }
         }
         if (!next)
             return;
         ++*owner;
-        if (total < PK_MAX_COMPLAINTS && !r->err)
+        if (total < PK_MAX_BAD_LINES && !r->err)
             pk_notef(r->recording.request.listener, PK_NOTE_WARNING, "%s",
                      ((struct pk_error *)next->pointer)->message);
         pk_error_free(next->pointer);
@@ -157,20 +157,21 @@ static void pass_on_complaints(struct reading *r)
 }
 
 /* What the binary's counters have gained since they held before. */
-static struct pk_yield yield_since(const struct reading *r, size_t binary, struct pk_yield before)
+static struct pk_recording_totals yield_since(const struct reading *r, size_t binary,
+                                              struct pk_recording_totals before)
 {
-    struct pk_yield yield = {-before.nread, -before.nused, -before.nleaves_outside,
-                             -before.nmid_instruction};
+    struct pk_recording_totals totals = {-before.nread, -before.nused, -before.nleaves_outside,
+                                         -before.nmid_instruction};
     for (unsigned i = 0; i < r->nthreads; i++) {
         const struct pk_counting_target *target = &r->threads[i].targets[binary];
-        for (size_t fate = 0; fate < PK_NFATES; fate++)
-            yield.nread += target->counter->fates[fate];
-        yield.nused += target->counter->fates[PK_USED];
-        yield.nleaves_outside += target->counter->oddities[PK_LEAF_OUTSIDE];
-        yield.nmid_instruction += target->counter->nmid_instruction;
-        yield.guessed_placement |= target->guessed_placement;
+        for (size_t status = 0; status < PK_NSTATUSES; status++)
+            totals.nread += target->counts->by_status[status];
+        totals.nused += target->counts->by_status[PK_USED];
+        totals.nleaves_outside += target->counts->unwind_stats[PK_LEAF_OUTSIDE];
+        totals.nmid_instruction += target->counts->nmid_instruction;
+        totals.guessed_placement |= target->guessed_placement;
     }
-    return yield;
+    return totals;
 }
 
 static struct pk_error *settle_content(const struct reading *r, struct subject *subject)
@@ -181,7 +182,7 @@ static struct pk_error *settle_content(const struct reading *r, struct subject *
         [PK_CONTENT_STACKS] = "branch records with call stacks",
     };
     const char *path = r->recording.request.path;
-    enum pk_sample_content *content = &subject->counts->content;
+    enum pk_sample_content *content = &subject->result->content;
     enum pk_sample_content found = r->recording.content;
     if (found == PK_CONTENT_STACKS && r->options->ignores_stacks)
         found = PK_CONTENT_BRANCHES;
@@ -209,12 +210,12 @@ static struct pk_error *add_partial(struct reading *r)
         return err;
     const struct pk_file file = {recording->stream.path, (uint8_t *)bytes->items, bytes->count};
     size_t owner = 0;
-    while (r->nbinaries > 1 && !pk_partial_is_of(&file, &r->subjects[owner].counts->binary->object))
+    while (r->nbinaries > 1 && !pk_partial_is_of(&file, &r->subjects[owner].result->binary->object))
         if (++owner == r->nbinaries)
             return pk_errorf(PK_ERR_CONFLICT,
                              "%s: these partial counts have the build id of none of the binaries",
                              file.path);
-    err = pk_read_partial(r->threads->targets[owner].counter, &file, &recording->content);
+    err = pk_read_partial(r->threads->targets[owner].counts, &file, &recording->content);
     return err ? err : settle_content(r, &r->subjects[owner]);
 }
 
@@ -222,9 +223,9 @@ static struct pk_error *add_partial(struct reading *r)
 static struct pk_error *check_addresses_differ(const struct reading *r)
 {
     for (size_t i = 0; i < r->nbinaries; i++) {
-        const struct pk_binary *a = r->subjects[i].counts->binary;
+        const struct pk_binary *a = r->subjects[i].result->binary;
         for (size_t j = 0; j < i && a->object.has_fixed_address; j++) {
-            const struct pk_binary *b = r->subjects[j].counts->binary;
+            const struct pk_binary *b = r->subjects[j].result->binary;
             uint64_t distance = a->code.lowest_address - b->code.lowest_address;
             if (b->object.has_fixed_address &&
                 (distance < b->code.nbytes || -distance < a->code.nbytes))
@@ -242,11 +243,11 @@ static struct pk_error *judge(struct reading *r, size_t binary)
     struct subject *subject = &r->subjects[binary];
     subject->survivors.count = 0;
     if (r->recording.format == &pk_perf_data_format && !r->recording.request.is_for_kernel &&
-        !pk_list_survivors(&r->threads->targets[binary].placements, &subject->survivors))
+        !pk_list_live_mappings(&r->threads->targets[binary].placements, &subject->survivors))
         return pk_error_nomem();
     bool is_absent;
-    struct pk_error *err = pk_judge_recording(&r->recording, &subject->mappings,
-                                              yield_since(r, binary, subject->before), &is_absent);
+    struct pk_error *err = pk_validate_recording(
+        &r->recording, &subject->mappings, yield_since(r, binary, subject->before), &is_absent);
     if (!err)
         return settle_content(r, subject);
     return is_absent && err->kind == PK_ERR_CONFLICT && PK_VEC_PUSH(&subject->absences, err) ? NULL
@@ -268,9 +269,9 @@ static struct pk_error *prepare_for_data(struct reading *r)
     bool surveys = r->surveys && request->can_reread;
     if (!surveys && !(r->recording.stream.nbytes && pk_may_have_parts(request->path)))
         return NULL;
-    struct pk_error *err = surveys ? pk_survey_recording(*request, PK_READS_BUILD_IDS) : NULL;
+    struct pk_error *err = surveys ? pk_prescan_recording(*request, PK_READS_BUILD_IDS) : NULL;
     request->pass = PK_READS_SAMPLES;
-    return err ? err : pk_survey_recording(*request, PK_READS_BUILD_IDS | PK_READS_MAPPINGS);
+    return err ? err : pk_prescan_recording(*request, PK_READS_BUILD_IDS | PK_READS_MAPPINGS);
 }
 
 static struct pk_error *count_opened(struct reading *r)
@@ -292,7 +293,7 @@ static struct pk_error *count_opened(struct reading *r)
         return pk_error_nomem();
     bool is_too_late = recording->has_late_mapping;
     for (size_t i = 0; i < r->nbinaries; i++)
-        is_too_late |= r->subjects[i].mappings.misjudged != NULL;
+        is_too_late |= r->subjects[i].mappings.mismatched != NULL;
     r->needs_survey = is_too_late && recording->request.can_reread && !r->surveys;
     if (r->needs_survey)
         return NULL;
@@ -321,11 +322,11 @@ static struct pk_error *count_recording(struct reading *r, const char *path, uin
     for (size_t i = 0; i < r->nbinaries; i++) {
         struct subject *subject = &r->subjects[i];
         subject->mappings =
-            (struct pk_mappings){subject->counts->binary, options->only_pid,
-                                 i || is_reported ? NULL : options->mapping_listing};
-        subject->before = yield_since(r, i, (struct pk_yield){0});
+            (struct pk_binary_mappings){subject->result->binary, options->only_pid,
+                                        i || is_reported ? NULL : options->mapping_listing};
+        subject->before = yield_since(r, i, (struct pk_recording_totals){0});
         for (unsigned thread = 0; thread < r->nthreads; thread++)
-            r->threads[thread].targets[i].counter->weight = weight;
+            r->threads[thread].targets[i].counts->weight = weight;
     }
     r->rivals[0] = NULL;
     r->has_read_a_pipe |= is_a_pipe(path);
@@ -334,7 +335,7 @@ static struct pk_error *count_recording(struct reading *r, const char *path, uin
         .observer = {observe_mapping, observe_change, observe_build_id, r},
         .listener = is_reported ? NULL : r->listener,
         .pass = PK_READS_ALL,
-        .is_for_kernel = r->subjects->counts->binary->options.is_kernel,
+        .is_for_kernel = r->subjects->result->binary->options.is_kernel,
         .ignores_stacks = options->ignores_stacks,
         .can_reread = !r->has_read_a_pipe};
     struct pk_error *err = pk_recording_open(&r->recording, &request);
@@ -342,11 +343,11 @@ static struct pk_error *count_recording(struct reading *r, const char *path, uin
         err = count_opened(r);
     pk_recording_close(&r->recording);
     for (size_t i = 0; i < r->nbinaries; i++) {
-        pk_mappings_free(&r->subjects[i].mappings);
+        pk_binary_mappings_free(&r->subjects[i].mappings);
         for (unsigned thread = 0; thread < r->nthreads; thread++) {
             struct pk_counting_target *target = &r->threads[thread].targets[i];
             pk_placements_free(&target->placements);
-            target->nchanges = r->threads[thread].complaints.count = 0;
+            target->nchanges = r->threads[thread].bad_lines.count = 0;
             target->guessed_placement = false;
         }
     }
@@ -384,15 +385,15 @@ static struct pk_error *count_each(struct reading *r, const char *const *paths, 
     return err;
 }
 
-static bool prepare(struct reading *r, struct pk_binary_counts *counts)
+static bool prepare(struct reading *r, struct pk_binary_counts *result)
 {
     r->subjects = calloc(r->nbinaries, sizeof *r->subjects);
     r->threads = calloc(r->nthreads, sizeof *r->threads);
     if (!r->subjects || !r->threads)
         return false;
     for (size_t i = 0; i < r->nbinaries; i++) {
-        r->subjects[i].counts = &counts[i];
-        if (!(counts[i].counter = calloc(r->nthreads, sizeof *counts[i].counter)))
+        r->subjects[i].result = &result[i];
+        if (!(result[i].counts = calloc(r->nthreads, sizeof *result[i].counts)))
             return false;
     }
     for (unsigned index = 0; index < r->nthreads; index++) {
@@ -402,13 +403,13 @@ static bool prepare(struct reading *r, struct pk_binary_counts *counts)
         thread->ntargets = r->nbinaries;
         thread->only_pid = r->options->only_pid;
         for (size_t i = 0; i < r->nbinaries; i++) {
-            struct pk_counter *counter = thread->targets[i].counter = &counts[i].counter[index];
-            counter->code = thread->targets[i].placements.code = &counts[i].binary->code;
+            struct pk_sample_counts *counts = thread->targets[i].counts = &result[i].counts[index];
+            counts->code = thread->targets[i].placements.code = &result[i].binary->code;
             /* The addresses that a library has in its file may be where another binary ran. */
             thread->targets[i].may_guess_placement =
-                r->nbinaries == 1 || counts[i].binary->object.has_fixed_address;
-            counter->ignores_stacks = r->options->ignores_stacks;
-            counter->is_for_gcc = counts[i].binary->options.is_for_gcc;
+                r->nbinaries == 1 || result[i].binary->object.has_fixed_address;
+            counts->ignores_stacks = r->options->ignores_stacks;
+            counts->is_for_gcc = result[i].binary->options.is_for_gcc;
         }
     }
     return true;
@@ -422,7 +423,7 @@ static bool finish_subject(const struct reading *r, struct subject *subject, siz
     for (size_t i = 0; i < subject->absences.count; i++) {
         struct pk_error *why = subject->absences.items[i];
         if (is_absent && !i) {
-            subject->counts->absence = why;
+            subject->result->absence = why;
             continue;
         }
         if (is_of_use && !is_absent)
@@ -431,58 +432,58 @@ static bool finish_subject(const struct reading *r, struct subject *subject, siz
     }
     free((void *)subject->absences.items);
     free(subject->survivors.items);
-    struct pk_counter *counters = subject->counts ? subject->counts->counter : NULL;
-    if (!counters)
+    struct pk_sample_counts *counts = subject->result ? subject->result->counts : NULL;
+    if (!counts)
         return false;
-    counters->weight = 1;
+    counts->weight = 1;
     bool ok = true;
     for (unsigned i = 1; i < r->nthreads; i++) {
-        ok = ok && (!is_of_use || pk_counter_absorb(counters, &counters[i]));
-        pk_counter_free(&counters[i]);
+        ok = ok && (!is_of_use || pk_sample_counts_add(counts, &counts[i]));
+        pk_sample_counts_free(&counts[i]);
     }
-    return ok && !counters->stacks.numbers.out_of_memory;
+    return ok && !counts->stacks.numbers.out_of_memory;
 }
 
-static struct pk_error *count_all(struct reading *r, struct pk_binary_counts *counts,
+static struct pk_error *count_all(struct reading *r, struct pk_binary_counts *result,
                                   const char *const *paths, size_t npaths)
 {
-    struct pk_error *err = prepare(r, counts) ? count_each(r, paths, npaths) : pk_error_nomem();
+    struct pk_error *err = prepare(r, result) ? count_each(r, paths, npaths) : pk_error_nomem();
     for (size_t i = 0; r->subjects && i < r->nbinaries; i++)
         if (!finish_subject(r, &r->subjects[i], npaths, !err && !r->needs_survey) && !err)
             err = pk_error_nomem();
     for (unsigned i = 0; r->threads && i < r->nthreads; i++) {
         free(r->threads[i].targets);
         free(r->threads[i].block.bytes.items);
-        free(r->threads[i].complaints.items);
+        free(r->threads[i].bad_lines.items);
     }
     free(r->threads);
     free(r->subjects);
     return err;
 }
 
-struct pk_error *pk_count_recordings(struct pk_binary_counts *counts, size_t nbinaries,
+struct pk_error *pk_count_recordings(struct pk_binary_counts *result, size_t nbinaries,
                                      const char *const *paths, size_t npaths,
                                      const struct pk_recording_options *options,
                                      const struct pk_listener *listener)
 {
     struct reading r = {options, listener, .nbinaries = nbinaries,
-                        .nthreads = counts->binary->options.nthreads,
+                        .nthreads = result->binary->options.nthreads,
                         .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct pk_error *err = count_all(&r, counts, paths, npaths);
+    struct pk_error *err = count_all(&r, result, paths, npaths);
     if (err || !r.needs_survey)
         return err;
     for (size_t i = 0; i < nbinaries; i++)
-        pk_binary_counts_free(&counts[i]);
+        pk_binary_counts_free(&result[i]);
     r.surveys = true;
     r.needs_survey = false;
-    return count_all(&r, counts, paths, npaths);
+    return count_all(&r, result, paths, npaths);
 }
 
-void pk_binary_counts_free(struct pk_binary_counts *counts)
+void pk_binary_counts_free(struct pk_binary_counts *result)
 {
-    if (counts->counter)
-        pk_counter_free(counts->counter);
-    free(counts->counter);
-    pk_error_free(counts->absence);
-    *counts = (struct pk_binary_counts){counts->binary};
+    if (result->counts)
+        pk_sample_counts_free(result->counts);
+    free(result->counts);
+    pk_error_free(result->absence);
+    *result = (struct pk_binary_counts){result->binary};
 }

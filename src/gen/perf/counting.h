@@ -21,7 +21,7 @@ struct pk_recording_options {
 
 /* What one thread keeps for one binary. */
 struct pk_counting_target {
-    struct pk_counter *counter;
+    struct pk_sample_counts *counts;
     struct pk_placements placements;
     size_t nchanges;                             /* that the placements have */
     bool may_guess_placement, guessed_placement; /* at its own addresses, for want of a mapping */
@@ -32,32 +32,32 @@ struct pk_sample_reader_thread {
     size_t ntargets;
     uint64_t only_pid;
     struct pk_block block;
-    PK_VEC(struct pk_keyed) complaints; /* the first few: a line's number, and a warning */
+    PK_VEC(struct pk_keyed) bad_lines; /* the first few: a line's number, and a warning */
     struct pk_perf_sample sample;
 };
 
-enum { PK_MAX_COMPLAINTS = 100 };
+enum { PK_MAX_BAD_LINES = 100 };
 
-static inline void pk_count_fate_for_all(struct pk_sample_reader_thread *thread, enum pk_fate fate,
-                                         uint64_t repeat)
+static inline void pk_count_status_for_all(struct pk_sample_reader_thread *thread,
+                                           enum pk_sample_status status, uint64_t repeat)
 {
     for (size_t i = 0; i < thread->ntargets; i++)
-        pk_count_fate(thread->targets[i].counter, fate, repeat);
+        pk_count_status(thread->targets[i].counts, status, repeat);
 }
 
 /* What the recordings add up to, for one binary. Zeroed at first, but for that. */
 struct pk_binary_counts {
     const struct pk_binary *binary;
-    struct pk_counter *counter;
+    struct pk_sample_counts *counts;
     enum pk_sample_content content;
     struct pk_error *absence; /* why no recording has the binary; or NULL */
 };
 
 /* Fails if a recording has another build of a binary. Free the counts even then. */
-struct pk_error *pk_count_recordings(struct pk_binary_counts *counts, size_t nbinaries,
+struct pk_error *pk_count_recordings(struct pk_binary_counts *result, size_t nbinaries,
                                      const char *const *paths, size_t npaths,
                                      const struct pk_recording_options *options,
                                      const struct pk_listener *listener);
-void pk_binary_counts_free(struct pk_binary_counts *counts);
+void pk_binary_counts_free(struct pk_binary_counts *result);
 
 #endif

@@ -33,7 +33,7 @@ struct pk_perf_data {
     struct pk_sample_queue queue;
     struct pk_deferred_stacks deferred;
     bool has_chosen_events, has_counted_sample, has_handed_out;
-    uint64_t hurried_until; /* the last time in any block that could not wait for its rounds */
+    uint64_t released_until; /* the last time in any block that could not wait for its rounds */
     uint64_t nrecords, nlost;
     bool has_trace; /* from the hardware, which perf inject must decode */
 };

@@ -29,13 +29,13 @@ static bool has_block_ready(const struct pk_recording *recording)
             nblocks > MAX_WAITING_FOR_A_ROUND);
 }
 
-static void note_hurry(struct pk_perf_data *data, const struct pk_block *block)
+static void note_early_release(struct pk_perf_data *data, const struct pk_block *block)
 {
     for (size_t pos = 0; pos < block->bytes.count;) {
         struct pk_sample_label label;
         const char *body = pk_next_sample(block, &pos, &label);
-        data->hurried_until =
-            PK_MAX(data->hurried_until, pk_time_of_sample(label.event, body, label.nbytes));
+        data->released_until =
+            PK_MAX(data->released_until, pk_time_of_sample(label.event, body, label.nbytes));
     }
 }
 
@@ -65,10 +65,10 @@ static struct pk_error *read_block(struct pk_recording *recording, struct pk_blo
         return err;
     if (!data->has_handed_out)
         settle_events(recording);
-    bool is_hurried = !has_all_its_mappings(recording);
+    bool is_early = !has_all_its_mappings(recording);
     pk_dequeue_block(&data->queue, block);
-    if (is_hurried)
-        note_hurry(data, block);
+    if (is_early)
+        note_early_release(data, block);
     return NULL;
 }
 
@@ -80,9 +80,9 @@ static void count_sample(const struct pk_recording *recording,
         &target->placements, recording->request.is_for_kernel ? PK_KERNEL_PID : origin.pid,
         origin.time, &thread->sample);
     if (placement && (thread->only_pid == PK_EVERY_PROCESS || thread->only_pid == origin.pid))
-        pk_count_sample(target->counter, &thread->sample, recording->content, placement->bias);
+        pk_count_sample(target->counts, &thread->sample, recording->content, placement->bias);
     else
-        pk_count_fate(target->counter, PK_OTHER_PROCESS, 1);
+        pk_count_status(target->counts, PK_OTHER_PROCESS, 1);
 }
 
 static struct pk_error *count_block(const struct pk_recording *recording,
@@ -96,7 +96,7 @@ static struct pk_error *count_block(const struct pk_recording *recording,
         struct pk_sample_label label;
         const char *body = pk_next_sample(block, &pos, &label);
         if (!label.event->is_counted) {
-            pk_count_fate_for_all(thread, PK_OTHER_EVENT, 1);
+            pk_count_status_for_all(thread, PK_OTHER_EVENT, 1);
             continue;
         }
         struct pk_sample_origin origin = {0};

@@ -54,7 +54,7 @@ static void read_deferred_stack(struct pk_recording *recording, struct pk_cursor
 static void note_time(struct pk_recording *recording, uint64_t time)
 {
     const struct pk_perf_data *data = recording->state;
-    recording->has_late_mapping |= time && time <= data->hurried_until;
+    recording->has_late_mapping |= time && time <= data->released_until;
 }
 
 static void read_mapping(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,

@@ -165,7 +165,7 @@ static bool is_incidental(const struct pk_event *event)
            event->type == PERF_TYPE_BREAKPOINT;
 }
 
-static unsigned merit_of(const struct pk_event *event)
+static unsigned rank_of(const struct pk_event *event)
 {
     return 4U * event->content + 2U * !event->excludes_binary + !is_incidental(event);
 }
@@ -209,7 +209,7 @@ enum pk_sample_content pk_choose_events(struct pk_events *events, bool needs_sam
     for (size_t i = 0; i < events->all.count; i++) {
         struct pk_event *event = events->all.items[i];
         event->is_counted = false;
-        if ((event->has_samples || !needs_samples) && (!best || merit_of(event) > merit_of(best)))
+        if ((event->has_samples || !needs_samples) && (!best || rank_of(event) > rank_of(best)))
             best = event;
     }
     if (!best || !best->content)
@@ -217,21 +217,21 @@ enum pk_sample_content pk_choose_events(struct pk_events *events, bool needs_sam
     uint64_t cpus[PK_NCPU_WORDS] = {0};
     for (size_t i = 0; i < events->all.count; i++) {
         struct pk_event *event = events->all.items[i];
-        if (merit_of(event) == merit_of(best) &&
+        if (rank_of(event) == rank_of(best) &&
             (best->content != PK_CONTENT_ADDRESSES || is_alike(event, best)))
             count_event(event, cpus);
     }
     /* Each kind of core may have its own number for one event. Then only their CPUs pair them. */
     for (size_t i = 0; shares_cpus(best, best->cpus) && i < events->all.count; i++) {
         struct pk_event *event = events->all.items[i];
-        if (merit_of(event) == merit_of(best) && shares_cpus(event, event->cpus) &&
+        if (rank_of(event) == rank_of(best) && shares_cpus(event, event->cpus) &&
             !shares_cpus(event, cpus))
             count_event(event, cpus);
     }
     return best->content;
 }
 
-bool pk_counts_incidents(const struct pk_events *events)
+bool pk_counts_only_incidental(const struct pk_events *events)
 {
     for (size_t i = 0; i < events->all.count; i++) {
         const struct pk_event *event = events->all.items[i];

@@ -2,7 +2,7 @@
 #ifndef PK_GEN_PERF_EVENTS_H
 #define PK_GEN_PERF_EVENTS_H
 
-#include "gen/count/counter.h"
+#include "gen/count/sample_counts.h"
 #include "io/cursor.h"
 
 #define PK_SAY_BAD_DATA "Invalid perf data"
@@ -55,7 +55,7 @@ void pk_read_event_names(struct pk_events *events, struct pk_cursor *c);
 enum pk_sample_content pk_choose_events(struct pk_events *events, bool needs_samples);
 
 /* Whether all that is counted is where faults, misses or tracepoints happened. */
-bool pk_counts_incidents(const struct pk_events *events);
+bool pk_counts_only_incidental(const struct pk_events *events);
 
 /* Whether a counted event has call stacks, but without the frames of the binary. */
 bool pk_stacks_are_left_out(const struct pk_events *events);

@@ -29,7 +29,7 @@ struct cached {
     struct binary *binary;
 };
 
-struct taker {
+struct scan {
     struct pk_arena *arena;
     struct pk_map by_identity;
     PK_VEC(struct binary *) binaries;
@@ -39,28 +39,28 @@ struct taker {
     struct pk_perf_sample sample;
 };
 
-static bool set_build_id(struct taker *t, struct binary *binary, struct pk_text id)
+static bool set_build_id(struct scan *s, struct binary *binary, struct pk_text id)
 {
     binary->listed.build_id =
-        (struct pk_text){pk_arena_string(t->arena, id.data, id.length), id.length};
+        (struct pk_text){pk_arena_string(s->arena, id.data, id.length), id.length};
     return binary->listed.build_id.data;
 }
 
 /* Without a build id of its own, it has the one that the recording gives for its path. */
-static struct binary *binary_of(struct taker *t, struct pk_text path, struct pk_text own_id)
+static struct binary *binary_of(struct scan *s, struct pk_text path, struct pk_text own_id)
 {
     path = pk_plain_path(path);
     uint64_t key = pk_hash_bytes(path.data, path.length);
     if (own_id.length)
         key += pk_hash_bytes(own_id.data, own_id.length);
-    struct binary *binary = (struct binary *)pk_map_get(&t->by_identity, key);
+    struct binary *binary = (struct binary *)pk_map_get(&s->by_identity, key);
     if (binary)
         return binary;
-    binary = pk_arena_zeros(t->arena, 1, sizeof *binary);
-    if (!binary || !(binary->listed.path = pk_arena_string(t->arena, path.data, path.length)) ||
-        (own_id.length && !set_build_id(t, binary, own_id)))
+    binary = pk_arena_zeros(s->arena, 1, sizeof *binary);
+    if (!binary || !(binary->listed.path = pk_arena_string(s->arena, path.data, path.length)) ||
+        (own_id.length && !set_build_id(s, binary, own_id)))
         return NULL;
-    return pk_map_add(&t->by_identity, key, binary) && PK_VEC_PUSH(&t->binaries, binary) ? binary
+    return pk_map_add(&s->by_identity, key, binary) && PK_VEC_PUSH(&s->binaries, binary) ? binary
                                                                                          : NULL;
 }
 
@@ -76,16 +76,16 @@ static bool observe_build_id(void *context, struct pk_text path, struct pk_text 
 
 static bool observe_change(void *context, struct pk_change change)
 {
-    struct taker *t = context;
+    struct scan *s = context;
     return change.kind == PK_EXITED ||
-           PK_VEC_PUSH(&t->steps, (struct step){change, NULL, t->steps.count});
+           PK_VEC_PUSH(&s->steps, (struct step){change, NULL, s->steps.count});
 }
 
 static struct pk_error *observe_mapping(void *context, const struct pk_mapping *mapping,
                                         struct pk_place place)
 {
     (void)place;
-    struct taker *t = context;
+    struct scan *s = context;
     if (!mapping->is_executable)
         return NULL;
     const struct step step = {.change = {.kind = PK_MAPPED,
@@ -93,9 +93,9 @@ static struct pk_error *observe_mapping(void *context, const struct pk_mapping *
                                          .time = mapping->time,
                                          .start = mapping->start,
                                          .end = mapping->start + mapping->nbytes},
-                              .binary = binary_of(t, mapping->path, mapping->build_id),
-                              .ordinal = t->steps.count};
-    return step.binary && PK_VEC_PUSH(&t->steps, step) ? NULL : pk_error_nomem();
+                              .binary = binary_of(s, mapping->path, mapping->build_id),
+                              .ordinal = s->steps.count};
+    return step.binary && PK_VEC_PUSH(&s->steps, step) ? NULL : pk_error_nomem();
 }
 
 static int compare_steps(const void *left, const void *right)
@@ -110,62 +110,62 @@ static int compare_steps(const void *left, const void *right)
 }
 
 /* NULL if the process has none up to that time. */
-static const struct step *last_step(const struct taker *t, uint32_t pid, uint64_t time)
+static const struct step *last_step(const struct scan *s, uint32_t pid, uint64_t time)
 {
     size_t low = 0;
-    for (size_t high = t->steps.count; low < high;) {
+    for (size_t high = s->steps.count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        const struct pk_change *change = &t->steps.items[middle].change;
+        const struct pk_change *change = &s->steps.items[middle].change;
         if (change->pid < pid || (change->pid == pid && change->time <= time))
             low = middle + 1;
         else
             high = middle;
     }
-    return low && t->steps.items[low - 1].change.pid == pid ? &t->steps.items[low - 1] : NULL;
+    return low && s->steps.items[low - 1].change.pid == pid ? &s->steps.items[low - 1] : NULL;
 }
 
 /* Goes back in time, and on into the parent at a fork. */
-static struct binary *search(const struct taker *t, const struct step *step, uint64_t address)
+static struct binary *search(const struct scan *s, const struct step *step, uint64_t address)
 {
     for (int nforks = 0; step && step->change.kind != PK_EXECUTED && nforks < MAX_ANCESTORS;) {
         const struct pk_change *change = &step->change;
         if (change->kind == PK_FORKED) {
-            step = last_step(t, change->parent, change->time);
+            step = last_step(s, change->parent, change->time);
             nforks++;
         } else if (address - change->start < change->end - change->start) {
             return step->binary;
         } else {
-            step = step > t->steps.items && step[-1].change.pid == change->pid ? step - 1 : NULL;
+            step = step > s->steps.items && step[-1].change.pid == change->pid ? step - 1 : NULL;
         }
     }
     return NULL;
 }
 
-static struct binary *binary_at(struct taker *t, uint32_t pid, uint64_t time, uint64_t address)
+static struct binary *binary_at(struct scan *s, uint32_t pid, uint64_t time, uint64_t address)
 {
-    const struct step *step = last_step(t, pid, time);
+    const struct step *step = last_step(s, pid, time);
     uint64_t page = address >> PAGE_BITS;
-    struct cached *cached = &t->cache[pk_scramble(page + pid) % NCACHED];
+    struct cached *cached = &s->cache[pk_scramble(page + pid) % NCACHED];
     if (cached->step != step || cached->page != page)
-        *cached = (struct cached){step, page, search(t, step, address)};
+        *cached = (struct cached){step, page, search(s, step, address)};
     return cached->binary;
 }
 
-static struct pk_error *tally_block(struct taker *t, const struct pk_block *block)
+static struct pk_error *tally_block(struct scan *s, const struct pk_block *block)
 {
     for (size_t pos = 0; pos < block->bytes.count;) {
         struct pk_sample_label label;
         const char *body = pk_next_sample(block, &pos, &label);
-        struct pk_sample_origin origin = {t->steps.count ? t->steps.items->change.pid : 0};
-        struct pk_error *err = pk_parse_queued_sample(block, &label, body, &t->sample, &origin);
+        struct pk_sample_origin origin = {s->steps.count ? s->steps.items->change.pid : 0};
+        struct pk_error *err = pk_parse_queued_sample(block, &label, body, &s->sample, &origin);
         if (err)
             return err;
         struct binary *binary = NULL;
-        if (t->sample.nframes || t->sample.nbranches) {
-            uint64_t address = t->sample.nframes ? t->sample.frames[0] : t->sample.branches[1];
-            binary = binary_at(t, address >> 63 ? PK_KERNEL_PID : origin.pid, origin.time, address);
+        if (s->sample.nframes || s->sample.nbranches) {
+            uint64_t address = s->sample.nframes ? s->sample.frames[0] : s->sample.branches[1];
+            binary = binary_at(s, address >> 63 ? PK_KERNEL_PID : origin.pid, origin.time, address);
         }
-        (binary ? binary : t->unknown)->listed.nsamples++;
+        (binary ? binary : s->unknown)->listed.nsamples++;
         label.event->nsamples++;
     }
     return NULL;
@@ -213,19 +213,19 @@ static int compare_binaries(const void *left, const void *right)
                : strcmp(pk_build_id_text(a->build_id).digits, pk_build_id_text(b->build_id).digits);
 }
 
-static bool list_binaries(struct pk_inventory *inventory, const struct taker *t)
+static bool list_binaries(struct pk_inventory *inventory, const struct scan *s)
 {
-    inventory->binaries = pk_arena_array(t->arena, t->binaries.count, sizeof *inventory->binaries);
+    inventory->binaries = pk_arena_array(s->arena, s->binaries.count, sizeof *inventory->binaries);
     if (!inventory->binaries)
         return false;
-    for (size_t i = 0; i < t->binaries.count; i++)
-        if (t->binaries.items[i]->listed.nsamples)
-            inventory->binaries[inventory->nbinaries++] = t->binaries.items[i]->listed;
+    for (size_t i = 0; i < s->binaries.count; i++)
+        if (s->binaries.items[i]->listed.nsamples)
+            inventory->binaries[inventory->nbinaries++] = s->binaries.items[i]->listed;
     qsort(inventory->binaries, inventory->nbinaries, sizeof *inventory->binaries, compare_binaries);
     return true;
 }
 
-static struct pk_error *read_samples(struct pk_inventory *inventory, struct taker *t,
+static struct pk_error *read_samples(struct pk_inventory *inventory, struct scan *s,
                                      struct pk_recording *recording)
 {
     if (recording->format != &pk_perf_data_format)
@@ -235,7 +235,7 @@ static struct pk_error *read_samples(struct pk_inventory *inventory, struct take
     do {
         block.bytes.count = 0;
         err = recording->format->read_block(recording, &block);
-    } while (!err && block.bytes.count && !(err = tally_block(t, &block)));
+    } while (!err && block.bytes.count && !(err = tally_block(s, &block)));
     free(block.bytes.items);
     if (err || (err = pk_stream_verify(&recording->stream)))
         return err;
@@ -243,7 +243,7 @@ static struct pk_error *read_samples(struct pk_inventory *inventory, struct take
     inventory->form = data->is_for_pipes ? "pipe" : "file";
     if (data->parts.count)
         inventory->form = "directory";
-    return list_events(inventory, &data->events, t->arena) && list_binaries(inventory, t)
+    return list_events(inventory, &data->events, s->arena) && list_binaries(inventory, s)
                ? NULL
                : pk_error_nomem();
 }
@@ -253,33 +253,33 @@ struct pk_error *pk_take_inventory(struct pk_inventory *inventory, const char *p
                                    struct pk_arena *arena)
 {
     *inventory = (struct pk_inventory){0};
-    struct taker *t = calloc(1, sizeof *t);
-    if (!t)
+    struct scan *s = calloc(1, sizeof *s);
+    if (!s)
         return pk_error_nomem();
-    t->arena = arena;
+    s->arena = arena;
     const struct pk_recording_request request = {
         .path = path,
         .held = held,
-        .observer = {observe_mapping, observe_change, observe_build_id, t},
+        .observer = {observe_mapping, observe_change, observe_build_id, s},
         .listener = listener,
         .pass = PK_READS_SAMPLES,
         .ignores_stacks = true,
         .names_events = true};
-    t->unknown = binary_of(t, pk_text_of(NO_MAPPING), pk_text_of(""));
+    s->unknown = binary_of(s, pk_text_of(NO_MAPPING), pk_text_of(""));
     struct pk_error *err =
-        t->unknown ? pk_survey_recording(request, PK_READS_BUILD_IDS | PK_READS_MAPPINGS)
+        s->unknown ? pk_prescan_recording(request, PK_READS_BUILD_IDS | PK_READS_MAPPINGS)
                    : pk_error_nomem();
     if (!err) {
-        if (t->steps.count)
-            qsort(t->steps.items, t->steps.count, sizeof *t->steps.items, compare_steps);
+        if (s->steps.count)
+            qsort(s->steps.items, s->steps.count, sizeof *s->steps.items, compare_steps);
         struct pk_recording recording;
         if (!(err = pk_recording_open(&recording, &request)))
-            err = read_samples(inventory, t, &recording);
+            err = read_samples(inventory, s, &recording);
         pk_recording_close(&recording);
     }
-    pk_map_free(&t->by_identity);
-    free((void *)t->binaries.items);
-    free(t->steps.items);
-    free(t);
+    pk_map_free(&s->by_identity);
+    free((void *)s->binaries.items);
+    free(s->steps.items);
+    free(s);
     return err;
 }

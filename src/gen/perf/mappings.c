@@ -11,7 +11,7 @@ struct known_file {
     struct pk_text build_id;
     bool has_our_name, is_listed;
     bool has_our_build, has_another_build;
-    bool lacked_own_id, was_judged_by_name; /* some mapping of its code did */
+    bool lacked_own_id, was_matched_by_name; /* some mapping of its code did */
 };
 
 static const char *last_part(const char *path)
@@ -46,7 +46,7 @@ struct pk_text pk_plain_path(struct pk_text path)
     return pk_text_starts(path, '[') ? without_end(without_end(path, "_text"), "_stext") : path;
 }
 
-static struct known_file *file_at(struct pk_mappings *mappings, struct pk_text path)
+static struct known_file *file_at(struct pk_binary_mappings *mappings, struct pk_text path)
 {
     path = pk_plain_path(path);
     uint64_t hash = pk_hash_bytes(path.data, path.length);
@@ -70,14 +70,15 @@ static bool is_our_build(struct pk_text own, struct pk_text recorded)
     return pk_same_build(own, recorded);
 }
 
-static void note_namesake(struct pk_mappings *mappings, const struct known_file *file,
+static void note_namesake(struct pk_binary_mappings *mappings, const struct known_file *file,
                           struct pk_text build_id)
 {
     mappings->namesake = file->path;
     mappings->namesake_id = pk_build_id_text(build_id);
 }
 
-bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path, struct pk_text build_id)
+bool pk_note_build_id(struct pk_binary_mappings *mappings, struct pk_text path,
+                      struct pk_text build_id)
 {
     struct pk_text own = mappings->binary->object.build_id;
     if (!own.length || !build_id.length)
@@ -92,11 +93,11 @@ bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path, struct 
     file->has_another_build |= !is_ours;
     if (file->has_our_build && file->has_another_build && file->lacked_own_id)
         mappings->rebuilt = file->path;
-    if (!file->was_judged_by_name)
+    if (!file->was_matched_by_name)
         return true;
     mappings->has_our_build_id |= is_ours;
     if (is_ours != file->has_our_name) {
-        mappings->misjudged = file->path;
+        mappings->mismatched = file->path;
         if (!is_ours)
             note_namesake(mappings, file, build_id);
     }
@@ -104,7 +105,8 @@ bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path, struct 
 }
 
 /* Sets *is_ours, whether or not the mapping is executable. False if memory runs out. */
-static bool match(struct pk_mappings *mappings, const struct pk_mapping *mapping, bool *is_ours)
+static bool match(struct pk_binary_mappings *mappings, const struct pk_mapping *mapping,
+                  bool *is_ours)
 {
     struct known_file *file = file_at(mappings, mapping->path);
     if (!file)
@@ -120,7 +122,7 @@ static bool match(struct pk_mappings *mappings, const struct pk_mapping *mapping
         note_namesake(mappings, file, recorded);
     if (mapping->is_executable && !mapping->build_id.length) {
         file->lacked_own_id = true;
-        file->was_judged_by_name |= !has_ids;
+        file->was_matched_by_name |= !has_ids;
         if (file->has_our_build && file->has_another_build)
             mappings->rebuilt = file->path;
     }
@@ -142,7 +144,7 @@ static uint64_t kernel_bias(const struct pk_binary *binary, const struct pk_mapp
 }
 
 /* Segments may share a page of the file. Then the process's last mapping says which is meant. */
-static bool find_bias(const struct pk_mappings *mappings, const struct pk_mapping *mapping,
+static bool find_bias(const struct pk_binary_mappings *mappings, const struct pk_mapping *mapping,
                       uint64_t *bias)
 {
     const struct pk_object *object = &mappings->binary->object;
@@ -155,9 +157,9 @@ static bool find_bias(const struct pk_mappings *mappings, const struct pk_mappin
         uint64_t candidate = mapping->start + ahead - segment->address;
         bool continues = mappings->nmapped && mappings->last_mapped.pid == mapping->pid &&
                          mappings->last_mapped.bias == candidate;
-        int merit = continues ? 3 : 1 + (ahead < SMALLEST_PAGE_NBYTES);
-        if (merit > best) {
-            best = merit;
+        int rank = continues ? 3 : 1 + (ahead < SMALLEST_PAGE_NBYTES);
+        if (rank > best) {
+            best = rank;
             *bias = candidate;
         }
     }
@@ -174,8 +176,8 @@ static bool is_a_file(struct pk_text path)
     return pk_text_starts(path, '/');
 }
 
-struct pk_error *pk_note_mapping(struct pk_mappings *mappings, const struct pk_mapping *mapping,
-                                 struct pk_place place)
+struct pk_error *pk_note_mapping(struct pk_binary_mappings *mappings,
+                                 const struct pk_mapping *mapping, struct pk_place place)
 {
     const struct pk_binary *binary = mappings->binary;
     if (mappings->listing)
@@ -195,8 +197,8 @@ struct pk_error *pk_note_mapping(struct pk_mappings *mappings, const struct pk_m
         change.bias = kernel_bias(binary, mapping);
     } else if (is_ours && !find_bias(mappings, mapping, &change.bias)) {
         /* Under READ_IMPLIES_EXEC, its data is executable too. */
-        mappings->misfit_place = place;
-        mappings->misfit_offset = mapping->offset;
+        mappings->codeless_place = place;
+        mappings->codeless_offset = mapping->offset;
         return NULL;
     } else if (is_ours && mappings->only_pid != PK_EVERY_PROCESS &&
                mappings->only_pid != mapping->pid) {
@@ -211,7 +213,7 @@ struct pk_error *pk_note_mapping(struct pk_mappings *mappings, const struct pk_m
     return PK_VEC_PUSH(&mappings->changes, change) ? NULL : pk_error_nomem();
 }
 
-void pk_explain_unmapped(const struct pk_mappings *mappings, struct pk_sink *sink)
+void pk_explain_unmapped(const struct pk_binary_mappings *mappings, struct pk_sink *sink)
 {
     const struct pk_binary *binary = mappings->binary;
     if (mappings->namesake) {
@@ -239,7 +241,7 @@ void pk_explain_unmapped(const struct pk_mappings *mappings, struct pk_sink *sin
     }
 }
 
-void pk_mappings_free(struct pk_mappings *mappings)
+void pk_binary_mappings_free(struct pk_binary_mappings *mappings)
 {
     free(mappings->changes.items);
     free((void *)mappings->paths.items);

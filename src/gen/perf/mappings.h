@@ -18,7 +18,7 @@ struct pk_mapping {
 };
 
 /* Zeroed at first, but for the first three. */
-struct pk_mappings {
+struct pk_binary_mappings {
     const struct pk_binary *binary;
     uint64_t only_pid;
     struct pk_sink *listing; /* for --show-mmap-events; or NULL */
@@ -30,11 +30,12 @@ struct pk_mappings {
     size_t nmapped;
     bool has_our_build_id;
     /* Paths, or NULL: */
-    const char *misjudged; /* its name decided, and then its build id came and said otherwise */
-    const char *rebuilt;   /* it has two build ids, and one is the binary's */
+    const char *mismatched; /* its name decided, and then its build id came and said otherwise */
+    const char *rebuilt;    /* it has two build ids, and one is the binary's */
     /* For saying why there are none: */
-    struct pk_place misfit_place; /* of one that holds none of its code; no path if there is none */
-    uint64_t misfit_offset;
+    struct pk_place
+        codeless_place; /* of one that holds none of its code; no path if there is none */
+    uint64_t codeless_offset;
     PK_VEC(const char *) paths; /* of the files with code */
     const char *namesake;       /* one that is another build */
     struct pk_build_id_text namesake_id;
@@ -46,17 +47,17 @@ struct pk_mappings {
 struct pk_text pk_plain_path(struct pk_text path);
 
 /* What the recording says of a file apart from its mappings. False if memory runs out. */
-PK_MUST_USE bool pk_note_build_id(struct pk_mappings *mappings, struct pk_text path,
+PK_MUST_USE bool pk_note_build_id(struct pk_binary_mappings *mappings, struct pk_text path,
                                   struct pk_text build_id);
 
 /* Appends to the changes, if it makes one. */
-struct pk_error *pk_note_mapping(struct pk_mappings *mappings, const struct pk_mapping *mapping,
-                                 struct pk_place place);
+struct pk_error *pk_note_mapping(struct pk_binary_mappings *mappings,
+                                 const struct pk_mapping *mapping, struct pk_place place);
 
 /* Writes why the recording has no mapping of the binary, and what to do about that. */
-void pk_explain_unmapped(const struct pk_mappings *mappings, struct pk_sink *sink);
+void pk_explain_unmapped(const struct pk_binary_mappings *mappings, struct pk_sink *sink);
 
-void pk_mappings_free(struct pk_mappings *mappings);
+void pk_binary_mappings_free(struct pk_binary_mappings *mappings);
 
 /* Takes apart a line of perf's that has "PERF_RECORD_MMAP". id holds the bytes of its build id. */
 struct pk_build_id {

@@ -9,9 +9,9 @@ struct pk_process {
     uint64_t exit_time;                       /* or 0 */
 };
 
-struct tenant {
+struct region_entry {
     const struct pk_change *mapping;
-    const struct tenant *older;
+    const struct region_entry *older;
 };
 
 /* The number of changes up to that time. */
@@ -119,11 +119,12 @@ static uint64_t region_of(const struct pk_code *code, uint64_t address)
 static bool enter_region(struct pk_placements *placements, uint64_t region,
                          const struct pk_change *mapping)
 {
-    struct tenant tenant = {mapping, pk_map_get(&placements->regions, region)};
+    struct region_entry region_entry = {mapping, pk_map_get(&placements->regions, region)};
     /* Without address randomization, every process has it in the same place. */
-    if (tenant.older && tenant.older->mapping->bias == mapping->bias)
+    if (region_entry.older && region_entry.older->mapping->bias == mapping->bias)
         return true;
-    const struct tenant *kept = pk_arena_copy(&placements->arena, &tenant, 1, sizeof tenant);
+    const struct region_entry *kept =
+        pk_arena_copy(&placements->arena, &region_entry, 1, sizeof region_entry);
     if (!kept || !pk_map_add(&placements->regions, region, kept))
         return false;
     pk_map_slot(&placements->regions, region)->value = kept;
@@ -134,10 +135,10 @@ const struct pk_change *pk_placement_at(const struct pk_placements *placements, 
                                         uint64_t time)
 {
     const struct pk_change *found = NULL;
-    for (const struct tenant *tenant =
+    for (const struct region_entry *region_entry =
              pk_map_get(&placements->regions, region_of(placements->code, address));
-         tenant; tenant = tenant->older) {
-        const struct pk_change *mapping = tenant->mapping;
+         region_entry; region_entry = region_entry->older) {
+        const struct pk_change *mapping = region_entry->mapping;
         if (mapping->time > time || !pk_instruction_at(placements->code, address - mapping->bias))
             continue;
         if (holds(mapping, address))
@@ -195,7 +196,7 @@ bool pk_placements_add(struct pk_placements *placements, struct pk_change change
            enter_region(placements, region_of(placements->code, lowest) + 1, kept);
 }
 
-bool pk_list_survivors(const struct pk_placements *placements, pk_change_list *list)
+bool pk_list_live_mappings(const struct pk_placements *placements, pk_change_list *list)
 {
     for (size_t i = 0; i < placements->all.count; i++) {
         const struct pk_process *process = placements->all.items[i];

@@ -8,7 +8,7 @@
 #define PK_GEN_PERF_PLACEMENTS_H
 
 #include "base/map.h"
-#include "gen/count/counter.h"
+#include "gen/count/sample_counts.h"
 
 /* The kernel is in every process. */
 #define PK_KERNEL_PID UINT32_MAX
@@ -48,7 +48,8 @@ PK_MUST_USE bool pk_placements_add(struct pk_placements *placements, struct pk_c
 void pk_placements_free(struct pk_placements *placements);
 
 /* Appends the mappings of the processes that still run, for a recording that continues this one. */
-PK_MUST_USE bool pk_list_survivors(const struct pk_placements *placements, pk_change_list *list);
+PK_MUST_USE bool pk_list_live_mappings(const struct pk_placements *placements,
+                                       pk_change_list *list);
 
 /* These return the mapping, or NULL. */
 const struct pk_change *pk_placement_in(const struct pk_placements *placements, uint32_t pid,

@@ -50,7 +50,7 @@ void pk_recording_close(struct pk_recording *recording)
     pk_arena_free(&recording->arena);
 }
 
-struct pk_error *pk_survey_recording(struct pk_recording_request request, unsigned pass)
+struct pk_error *pk_prescan_recording(struct pk_recording_request request, unsigned pass)
 {
     request.pass = pass;
     request.listener = NULL; /* the pass over the samples meets the same faults */

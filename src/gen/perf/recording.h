@@ -7,7 +7,7 @@
 #ifndef PK_GEN_PERF_RECORDING_H
 #define PK_GEN_PERF_RECORDING_H
 
-#include "gen/count/counter.h"
+#include "gen/count/sample_counts.h"
 #include "gen/perf/mappings.h"
 #include "io/stream.h"
 
@@ -81,7 +81,7 @@ struct pk_error *pk_recording_open(struct pk_recording *recording,
 void pk_recording_close(struct pk_recording *recording);
 
 /* Tells the observer what a pass without samples finds in perf.data. Other forms have no need. */
-struct pk_error *pk_survey_recording(struct pk_recording_request request, unsigned pass);
+struct pk_error *pk_prescan_recording(struct pk_recording_request request, unsigned pass);
 
 /* Appends up to nbytes of the stream to bytes. *is_at_end if there were fewer. */
 struct pk_error *pk_read_more(struct pk_recording *recording, pk_bytes *bytes, size_t nbytes,

@@ -35,10 +35,10 @@ struct pk_error *pk_count_script_block(const struct pk_recording *recording,
 
 /* Takes up to room branch records, and returns how many. It stops at any that is unusual, and
  * before the last of a line. */
-typedef size_t pk_records_taker(const char **text, char terminator, uint64_t *records, size_t room);
+typedef size_t pk_record_parser(const char **text, char terminator, uint64_t *records, size_t room);
 
 /* NULL if the processor has nothing to beat the plain parser. */
-pk_records_taker *pk_fastest_records_taker(void);
+pk_record_parser *pk_vector_record_parser(void);
 
 /*
  * Skips the symbol and the file that perf may print after an address, up to the line's branch

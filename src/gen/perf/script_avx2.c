@@ -72,14 +72,14 @@ AVX2 static size_t take_records(const char **position, char terminator, uint64_t
     return count;
 }
 
-pk_records_taker *pk_fastest_records_taker(void)
+pk_record_parser *pk_vector_record_parser(void)
 {
     return __builtin_cpu_supports("avx2") ? take_records : NULL;
 }
 
 #else
 
-pk_records_taker *pk_fastest_records_taker(void)
+pk_record_parser *pk_vector_record_parser(void)
 {
     return NULL;
 }

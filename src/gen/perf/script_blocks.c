@@ -95,12 +95,12 @@ static size_t whole_samples(struct pk_text text, char terminator, enum pk_sample
 /* In runs short enough to sum in a byte, which compilers turn into vector code. */
 static uint64_t count_bytes(const char *bytes, size_t nbytes, char wanted)
 {
-    enum { RUN = 128 };
+    enum { CHUNK = 128 };
     uint64_t total = 0;
     size_t i = 0;
-    for (; i + RUN <= nbytes; i += RUN) {
+    for (; i + CHUNK <= nbytes; i += CHUNK) {
         uint8_t count = 0;
-        for (size_t j = 0; j < RUN; j++)
+        for (size_t j = 0; j < CHUNK; j++)
             count = (uint8_t)(count + (bytes[i + j] == wanted));
         total += count;
     }

@@ -9,7 +9,7 @@ struct parser {
     uint64_t line_number;
     unsigned nblanks; /* lines in a row */
     struct pk_error *err;
-    pk_records_taker *take_records;
+    pk_record_parser *take_records;
 };
 
 typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
@@ -115,19 +115,18 @@ static struct pk_text whole_line(const struct parser *p)
     return pk_text_cut(&rest, p->terminator);
 }
 
-static void complain(struct parser *p)
+static void note_bad_line(struct parser *p)
 {
-    if (p->thread->complaints.count == PK_MAX_COMPLAINTS)
+    if (p->thread->bad_lines.count == PK_MAX_BAD_LINES)
         return;
     struct pk_text line = whole_line(p);
     struct pk_text visible = pk_text_trim(line);
     line.length = (size_t)(visible.data - line.data) + visible.length;
-    struct pk_error *complaint = pk_errorf(
+    struct pk_error *warning = pk_errorf(
         PK_ERR_MALFORMED, "Invalid address in LBR record at line %" PRIu64 ": %.*s (in %s)",
         p->line_number, PK_TEXT_EXCERPT(line), p->recording->stream.path);
-    if (!PK_VEC_PUSH(&p->thread->complaints,
-                     (struct pk_keyed){p->line_number, .pointer = complaint}))
-        pk_error_free(complaint);
+    if (!PK_VEC_PUSH(&p->thread->bad_lines, (struct pk_keyed){p->line_number, .pointer = warning}))
+        pk_error_free(warning);
 }
 
 /* The text names no processes, so with several the sample's own addresses must tell. */
@@ -155,11 +154,11 @@ static void count_for(struct pk_counting_target *target, const struct pk_perf_sa
     const struct pk_change *placement = NULL;
     bool is_mapped = placements->first && placements->first->time <= time;
     if (!is_mapped && target->may_guess_placement)
-        target->guessed_placement |= pk_count_sample(target->counter, sample, content, 0);
+        target->guessed_placement |= pk_count_sample(target->counts, sample, content, 0);
     else if (is_mapped && (placement = find_placement(placements, sample, time)))
-        pk_count_sample(target->counter, sample, content, placement->bias);
+        pk_count_sample(target->counts, sample, content, placement->bias);
     else
-        pk_count_fate(target->counter, PK_OUTSIDE_THE_BINARY, sample->repeat);
+        pk_count_status(target->counts, PK_OUTSIDE_THE_BINARY, sample->repeat);
 }
 
 static void end_sample(struct parser *p)
@@ -214,11 +213,11 @@ static const char *parse_odd_line(struct parser *p)
     if (pk_text_after(line, "PERF_RECORD_").length) {
         end_any_sample(p);
     } else if (!pk_text_starts(pk_text_trim(line), '#')) {
-        complain(p);
+        note_bad_line(p);
         if (p->sample->nbranches)
             end_sample(p);
         else
-            pk_count_fate_for_all(p->thread, PK_UNREADABLE, p->sample->repeat);
+            pk_count_status_for_all(p->thread, PK_UNREADABLE, p->sample->repeat);
         start_sample(p->sample);
     }
     return line.data + line.length;
@@ -301,7 +300,7 @@ struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                        ((const struct pk_script *)recording->state)->terminator,
                        block->bytes.items,
                        block->first_line,
-                       .take_records = pk_fastest_records_taker()};
+                       .take_records = pk_vector_record_parser()};
     start_sample(p.sample);
     for (; !p.err && p.line < block->bytes.items + block->bytes.count; p.line_number++)
         p.line = parse_line(&p) + 1;

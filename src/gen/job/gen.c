@@ -1,4 +1,4 @@
-#include "gen/gen.h"
+#include "gen/job/gen.h"
 
 #include "base/threads.h"
 #include "gen/count/partial.h"
@@ -27,15 +27,15 @@ static enum pk_discriminator_form discriminator_form(const struct pk_gen *gen)
     return gen->binary.is_flow_sensitive ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_LLVM;
 }
 
-struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *counts)
+struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *result)
 {
     struct pk_error *err = NULL;
-    gen->content = counts->content;
+    gen->content = result->content;
     if (!gen->options->partial)
-        err = pk_runs_from_counter(&gen->runs, counts->counter, counts->content);
-    else if (!pk_write_partial(counts->counter, counts->content, gen->options->partial))
+        err = pk_unsymbolized_from_counts(&gen->unsymbolized, result->counts, result->content);
+    else if (!pk_write_partial(result->counts, result->content, gen->options->partial))
         err = pk_error_nomem();
-    memcpy(gen->fates, counts->counter->fates, sizeof gen->fates);
+    memcpy(gen->by_status, result->counts->by_status, sizeof gen->by_status);
     return err;
 }
 
@@ -66,15 +66,17 @@ struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *op
     if (err)
         return err;
     gen->scopes.form = discriminator_form(gen);
-    gen->runs = (struct pk_runs){&options->runs, &gen->scopes, gen->profile};
+    gen->unsymbolized =
+        (struct pk_unsymbolized){&options->unsymbolized, &gen->scopes, gen->profile};
     return NULL;
 }
 
 struct pk_error *pk_gen_read_other_input(struct pk_gen *gen)
 {
     const struct pk_gen_options *options = gen->options;
-    return options->input == PK_GEN_RUNS ? pk_runs_read(&gen->runs, options->paths, options->npaths)
-                                         : read_profile(gen);
+    return options->input == PK_GEN_UNSYMBOLIZED
+               ? pk_unsymbolized_read(&gen->unsymbolized, options->paths, options->npaths)
+               : read_profile(gen);
 }
 
 static struct pk_binary_function *mark(const struct pk_binary *binary, uint32_t instruction)
@@ -85,16 +87,17 @@ static struct pk_binary_function *mark(const struct pk_binary *binary, uint32_t 
     return function;
 }
 
-static void mark_from_runs(const struct pk_binary *binary, const struct pk_runs *runs)
+static void mark_from_samples(const struct pk_binary *binary,
+                              const struct pk_unsymbolized *unsymbolized)
 {
-    for (size_t i = 0; i < runs->stacks.stacks.count; i++)
-        mark(binary, runs->stacks.stacks.items[i].call);
-    for (size_t i = 0; i < runs->branches.count; i++) {
-        mark(binary, runs->branches.items[i].from);
-        mark(binary, runs->branches.items[i].to);
+    for (size_t i = 0; i < unsymbolized->stacks.stacks.count; i++)
+        mark(binary, unsymbolized->stacks.stacks.items[i].call);
+    for (size_t i = 0; i < unsymbolized->branches.count; i++) {
+        mark(binary, unsymbolized->branches.items[i].from);
+        mark(binary, unsymbolized->branches.items[i].to);
     }
-    for (size_t i = 0; i < runs->ranges.count; i++) {
-        const struct pk_edge *range = &runs->ranges.items[i];
+    for (size_t i = 0; i < unsymbolized->ranges.count; i++) {
+        const struct pk_edge *range = &unsymbolized->ranges.items[i];
         struct pk_binary_function *function = mark(binary, range->from);
         if (function)
             function->has_run = true;
@@ -119,7 +122,7 @@ static struct pk_error *describe_profiled(struct pk_gen *gen)
     bool has_contexts = gen->profile->kind.has_contexts;
     for (size_t i = 0; i < binary->functions.count; i++) {
         const struct pk_binary_function *function = binary->functions.items[i];
-        if (!function->is_profiled && (has_contexts || !options->zeros_every_function))
+        if (!function->is_profiled && (has_contexts || !options->attribute.zeros_every_function))
             continue;
         /* Where several share a start, it is the first that describes the code. */
         for (const struct pk_code_range *range = function->ranges; range; range = range->next) {
@@ -152,18 +155,18 @@ static struct pk_error *explain_emptiness(const struct pk_gen *gen)
                                    "or name the file that has it with %s",
                          binary->options.debug_path ? binary->options.debug_path : path,
                          binary->dwarf.units.count ? "--dwp" : "--debug-binary");
-    if (gen->fates[PK_NO_FUNCTION] && !gen->fates[PK_USED])
+    if (gen->by_status[PK_NO_FUNCTION] && !gen->by_status[PK_USED])
         return pk_errorf(
             PK_ERR_UNSUPPORTED,
             SAY_EMPTY
             ": the code that was sampled has no debug information; compile all of %s with -g",
             path);
-    if (gen->options->input == PK_GEN_RECORDINGS && !gen->fates[PK_USED])
+    if (gen->options->input == PK_GEN_RECORDINGS && !gen->by_status[PK_USED])
         return pk_errorf(PK_ERR_CONFLICT,
                          SAY_EMPTY ": no sample could be used; record while the code of %s runs, "
                                    "and check that this is the build that ran",
                          path);
-    if (!gen->runs.ranges.count)
+    if (!gen->unsymbolized.ranges.count)
         return pk_errorf(PK_ERR_CONFLICT,
                          SAY_EMPTY ": no range of the samples fits %s; a range takes two branch "
                                    "records in one sample, and the build that ran",
@@ -177,24 +180,25 @@ static struct pk_error *explain_emptiness(const struct pk_gen *gen)
 static struct pk_error *attribute(struct pk_gen *gen)
 {
     struct pk_sample_kind *kind = &gen->profile->kind;
-    kind->has_contexts = gen->runs.has_contexts;
+    kind->has_contexts = gen->unsymbolized.has_contexts;
     kind->is_probe_based = gen->binary.probes_object;
-    mark_from_runs(&gen->binary, &gen->runs);
+    mark_from_samples(&gen->binary, &gen->unsymbolized);
     struct pk_error *err = describe_profiled(gen);
-    if (err || (err = pk_check_lines(gen)))
+    if (err || (err = pk_check_lines(&gen->unsymbolized)))
         return err;
     if (!kind->has_contexts)
-        err = pk_attribute_flat(gen);
+        err = pk_attribute_flat(&gen->unsymbolized, &gen->options->attribute);
     else if (kind->is_probe_based)
-        err = pk_attribute_contexts_by_probes(gen);
+        err = pk_attribute_contexts_by_probes(&gen->unsymbolized, &gen->options->attribute);
     else
-        err = pk_attribute_contexts_by_lines(gen);
+        err = pk_attribute_contexts_by_lines(&gen->unsymbolized, &gen->options->attribute);
     if (!err && gen->options->data_accesses)
-        err = pk_attribute_data_accesses(gen);
-    gen->is_empty = !err && (!gen->runs.ranges.count || !has_samples(&gen->profile->root));
+        err = pk_attribute_data_accesses(&gen->unsymbolized, gen->options->data_accesses,
+                                         gen->options->recording.only_pid);
+    gen->is_empty = !err && (!gen->unsymbolized.ranges.count || !has_samples(&gen->profile->root));
     if (gen->is_empty)
         err = explain_emptiness(gen);
-    pk_runs_free(&gen->runs);
+    pk_unsymbolized_free(&gen->unsymbolized);
     return err;
 }
 
@@ -222,7 +226,7 @@ struct pk_error *pk_gen_build(struct pk_gen *gen)
 
 void pk_gen_summarize(const struct pk_gen *gen)
 {
-    static const char *const reasons[PK_NFATES] = {
+    static const char *const reasons[PK_NSTATUSES] = {
         [PK_OUTSIDE_THE_BINARY] = "outside the binary",
         [PK_NO_FUNCTION] = "in code without debug information",
         [PK_OTHER_PROCESS] = "from other processes",
@@ -232,27 +236,28 @@ void pk_gen_summarize(const struct pk_gen *gen)
         [PK_FRAMELESS] = "at a function's entry or exit, where the call stack is unreliable",
         [PK_UNREADABLE] = "on lines that could not be read",
     };
-    if (gen->fates[PK_NO_FUNCTION] > gen->fates[PK_USED])
+    if (gen->by_status[PK_NO_FUNCTION] > gen->by_status[PK_USED])
         pk_notef(gen->listener, PK_NOTE_WARNING,
                  "%s: most of its samples are in code without debug information, which gets no "
                  "profile; compile that with -g",
                  gen->binary.options.path);
     uint64_t ndropped = 0;
-    for (size_t fate = PK_USED + 1; fate < PK_NFATES; fate++)
-        ndropped = pk_saturating_sum(ndropped, gen->fates[fate]);
+    for (size_t status = PK_USED + 1; status < PK_NSTATUSES; status++)
+        ndropped = pk_saturating_sum(ndropped, gen->by_status[status]);
     pk_notef(gen->listener, PK_NOTE_REMARK,
              "samples%s: %" PRIu64 " read, %" PRIu64 " used, %" PRIu64 " dropped",
              gen->content == PK_CONTENT_ADDRESSES ? " without branch records" : "",
-             pk_saturating_sum(ndropped, gen->fates[PK_USED]), gen->fates[PK_USED], ndropped);
-    for (size_t fate = PK_USED + 1; fate < PK_NFATES; fate++)
-        if (gen->fates[fate])
-            pk_notef(gen->listener, PK_NOTE_REMARK, "  %" PRIu64 " %s", gen->fates[fate],
-                     reasons[fate]);
+             pk_saturating_sum(ndropped, gen->by_status[PK_USED]), gen->by_status[PK_USED],
+             ndropped);
+    for (size_t status = PK_USED + 1; status < PK_NSTATUSES; status++)
+        if (gen->by_status[status])
+            pk_notef(gen->listener, PK_NOTE_REMARK, "  %" PRIu64 " %s", gen->by_status[status],
+                     reasons[status]);
 }
 
 void pk_gen_free(struct pk_gen *gen)
 {
-    pk_runs_free(&gen->runs);
+    pk_unsymbolized_free(&gen->unsymbolized);
     pk_scopes_free(&gen->scopes);
     pk_binary_close(&gen->binary);
     pk_sample_free(gen->profile);

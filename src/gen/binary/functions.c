@@ -1,4 +1,4 @@
-/* binary_functions.c - a binary's functions, from DWARF and from symbols, and where each is
+/* functions.c - a binary's functions, from DWARF and from symbols, and where each is
  * entered. */
 
 #include "base/md5.h"
@@ -197,7 +197,7 @@ static struct pk_error *name_for_gcc(struct pk_binary *binary, struct unit_searc
     for (size_t i = 0; !err && i < nunits; i++)
         err = pk_name_for_gcc(&naming, binary->dwarf.units.items[i], &searches[i].found);
     for (size_t i = 0; !err && i < nunits; i++)
-        err = pk_part_namesakes(&naming, &searches[i].found) ? NULL : pk_error_nomem();
+        err = pk_rename_namesakes(&naming, &searches[i].found) ? NULL : pk_error_nomem();
     pk_gcc_naming_free(&naming);
     return err;
 }
@@ -270,7 +270,7 @@ static bool reconcile(struct pk_binary *binary, const struct pk_code_range *rang
                  range->start, range->end);
     if (!is_renamed)
         return true;
-    range->function->origin = PK_FROM_BOTH_AT_ODDS;
+    range->function->origin = PK_FROM_BOTH;
     return PK_VEC_PUSH(&binary->aliases, (struct pk_function_alias){range->function, pk_md5(name)});
 }
 

@@ -1,8 +1,8 @@
 /* finish.c - what happens to a profile once it has its samples: pre-inlining, trimming, nesting. */
 #include "base/threads.h"
 #include "gen/binary/sizes.h"
-#include "gen/density.h"
-#include "gen/gen.h"
+#include "gen/job/density.h"
+#include "gen/job/gen.h"
 #include "sample/passes/passes.h"
 
 /* The pre-inliner's scale ends at this share, since the very largest count is too noisy. */

@@ -10,8 +10,8 @@
  * that loops seem to run longer than they do. A block's count is therefore the mean of that flow
  * and of what its own samples say.
  */
-#ifndef PK_GEN_COUNT_FLOW_H
-#define PK_GEN_COUNT_FLOW_H
+#ifndef PK_GEN_UNSYMBOLIZED_FLOW_H
+#define PK_GEN_UNSYMBOLIZED_FLOW_H
 
 #include "base/vec.h"
 

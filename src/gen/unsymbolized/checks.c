@@ -1,7 +1,7 @@
-/* warnings.c - what llvm-profgen says of samples that do not fit the binary. */
+/* checks.c - what llvm-profgen says of samples that do not fit the binary. */
 #include "gen/warnings.h"
 
-#include "gen/count/runs.h"
+#include "gen/unsymbolized/unsymbolized.h"
 
 enum range_fault { OFF_BOUNDARY, NO_FUNCTION, FROM_SYMBOLS, CROSSES, IMPOSSIBLE, NFAULTS };
 
@@ -76,27 +76,27 @@ void pk_warn_of_offsets(const struct pk_listener *listener)
              "so give perf.data itself");
 }
 
-static void warn_of_stacks(const struct pk_binary *binary, const struct pk_counter *counter,
+static void warn_of_stacks(const struct pk_binary *binary, const struct pk_sample_counts *counts,
                            const pk_edge_list *bad_returns)
 {
     uint64_t nread = 0;
-    for (size_t i = 0; i < PK_NFATES; i++)
-        nread = pk_saturating_sum(nread, counter->fates[i]);
-    pk_warn_of_share(binary->listener, counter->oddities[PK_LEAF_OUTSIDE], nread,
+    for (size_t i = 0; i < PK_NSTATUSES; i++)
+        nread = pk_saturating_sum(nread, counts->by_status[i]);
+    pk_warn_of_share(binary->listener, counts->unwind_stats[PK_LEAF_OUTSIDE], nread,
                      "of samples have leaf external frame in call stack.");
-    if (counter->oddities[PK_LEAF_OUTSIDE] == nread && counter->fates[PK_USED])
+    if (counts->unwind_stats[PK_LEAF_OUTSIDE] == nread && counts->by_status[PK_USED])
         pk_warn_of_offsets(binary->listener);
     for (size_t i = 0; binary->options.warns_in_detail && i < bad_returns->count; i++)
         pk_notef(binary->listener, PK_NOTE_WARNING,
                  "Truncated stack sample due to invalid return address at 0x%" PRIx64
                  ", likely caused by frame pointer omission",
                  pk_address_at(&binary->code, bad_returns->items[i].from));
-    pk_warn_of_share(binary->listener, bad_returns->count, counter->fates[PK_USED],
+    pk_warn_of_share(binary->listener, bad_returns->count, counts->by_status[PK_USED],
                      "of truncated stack samples due to invalid return address, likely caused by "
                      "frame pointer omission.");
 }
 
-struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_counter *counter,
+struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_sample_counts *counts,
                                   const pk_edge_list *steps)
 {
     struct pk_edge_table table = {0};
@@ -106,55 +106,57 @@ struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_coun
     pk_edge_list ranges = {0};
     pk_edge_list bad_returns = {0};
     bool ok =
-        pk_edges_finish(&table, &ranges) && pk_edges_finish(&counter->bad_returns, &bad_returns);
+        pk_edges_finish(&table, &ranges) && pk_edges_finish(&counts->bad_returns, &bad_returns);
     if (ok)
-        warn_of_stacks(binary, counter, &bad_returns);
+        warn_of_stacks(binary, counts, &bad_returns);
     struct pk_error *err = ok ? check_ranges(binary, &ranges) : pk_error_nomem();
     free(ranges.items);
     free(bad_returns.items);
     return err;
 }
 
-static uint64_t count_groups_in_use(const struct pk_runs *runs)
+static uint64_t count_groups_in_use(const struct pk_unsymbolized *unsymbolized)
 {
     uint64_t count = 0;
     size_t next_range = 0;
     size_t next_branch = 0;
-    for (uint32_t group = 0; group < pk_ngroups(runs); group++) {
-        size_t nranges = pk_edges_in(&runs->ranges, group, &next_range).count;
-        count += nranges + pk_edges_in(&runs->branches, group, &next_branch).count > 0;
+    for (uint32_t group = 0; group < pk_ngroups(unsymbolized); group++) {
+        size_t nranges = pk_edges_in(&unsymbolized->ranges, group, &next_range).count;
+        count += nranges + pk_edges_in(&unsymbolized->branches, group, &next_branch).count > 0;
     }
     return count;
 }
 
-void pk_warn_of_unwinding(const struct pk_runs *runs, const struct pk_counter *counter)
+void pk_warn_of_unwinding(const struct pk_unsymbolized *unsymbolized,
+                          const struct pk_sample_counts *counts)
 {
-    const struct pk_binary *binary = runs->scopes->binary;
+    const struct pk_binary *binary = unsymbolized->scopes->binary;
     /* LLVM counts call sites here, and all that lie outside the binary are one. */
     bool is_cut = false;
-    for (size_t i = 0; i < counter->stacks.stacks.count; i++)
-        is_cut |= counter->stacks.stacks.items[i].call == PK_OUTSIDE;
+    for (size_t i = 0; i < counts->stacks.stacks.count; i++)
+        is_cut |= counts->stacks.stacks.items[i].call == PK_OUTSIDE;
     if (is_cut && binary->options.warns_in_detail)
         pk_notef(binary->listener, PK_NOTE_WARNING,
                  "Profile context truncated due to missing probe for call instruction at 0x1");
-    pk_warn_of_share(binary->listener, is_cut, count_groups_in_use(runs),
+    pk_warn_of_share(binary->listener, is_cut, count_groups_in_use(unsymbolized),
                      "of profiled contexts are truncated due to missing probe for call "
                      "instruction.");
     static const struct {
-        enum pk_oddity oddity;
+        enum pk_unwind_stat stat;
         const char *wording;
     } shares[] = {
-        {PK_STRAY_CALL_FROM_OUTSIDE,
+        {PK_MISMATCHED_CALL_FROM_OUTSIDE,
          "of branches'source is a call instruction but doesn't match call frame stack, likely due "
          "to unwinding error of external frame."},
         {PK_PAIRED_OUTSIDE, "of branches containing paired external address."},
         {PK_UNPAIRED_OUTSIDE,
          "of branches containing external address but doesn't have another external address to "
          "pair, likely due to interrupt jmp or broken perf script."},
-        {PK_STRAY_CALL, "of branches'source is a call instruction but doesn't match call frame "
-                        "stack, likely due to frame in prolog/epilog."},
+        {PK_MISMATCHED_CALL,
+         "of branches'source is a call instruction but doesn't match call frame "
+         "stack, likely due to frame in prolog/epilog."},
     };
     for (size_t i = 0; i < PK_COUNT_OF(shares); i++)
-        pk_warn_of_share(binary->listener, counter->oddities[shares[i].oddity],
-                         counter->oddities[PK_BRANCHES_UNWOUND], shares[i].wording);
+        pk_warn_of_share(binary->listener, counts->unwind_stats[shares[i].stat],
+                         counts->unwind_stats[PK_BRANCHES_UNWOUND], shares[i].wording);
 }

@@ -6,16 +6,16 @@
  * The runs are the middle stage: counts of ranges and branches by context. They have a text form,
  * which llvm-profgen calls an unsymbolized profile.
  */
-#ifndef PK_GEN_GEN_H
-#define PK_GEN_GEN_H
+#ifndef PK_GEN_JOB_GEN_H
+#define PK_GEN_JOB_GEN_H
 
-#include "gen/count/runs.h"
+#include "gen/attribute/attribute.h"
 #include "gen/perf/counting.h"
 #include "sample/format/read.h"
 #include "sample/passes/preinline.h"
 #include "sample/summarize.h"
 
-enum pk_gen_input { PK_GEN_RECORDINGS, PK_GEN_RUNS, PK_GEN_PROFILE };
+enum pk_gen_input { PK_GEN_RECORDINGS, PK_GEN_UNSYMBOLIZED, PK_GEN_PROFILE };
 
 struct pk_finish_options {
     struct pk_summary_settings summary;
@@ -39,17 +39,17 @@ struct pk_gen_options {
     struct pk_recording_options recording;
     struct pk_sink *partial; /* or NULL; takes the recordings' counts, and no runs are made */
     struct pk_sample_read_options reading;
-    struct pk_runs_options runs;
-    bool zeros_every_function, totals_are_sums, infers_tail_calls;
-    uint32_t max_tail_calls;
+    struct pk_unsymbolized_options unsymbolized;
+    struct pk_attribute_options attribute;
     struct pk_finish_options finish;
 };
 
 // clang-format off
 #define PK_DEFAULT_GEN_OPTIONS                                                                     \
     {.binary.adds_symbols = true, .recording.only_pid = PK_EVERY_PROCESS,                          \
-     .runs = {{-1, -1}, -1, .uses_offsets = true},                                                 \
-     .infers_tail_calls = true, .max_tail_calls = UINT32_MAX,                                      \
+     .unsymbolized = {.limits = {.longest_cycle = -1, .nframes = -1}, .max_ncalls = -1,            \
+                      .uses_offsets = true},                                                       \
+     .attribute = {.infers_tail_calls = true, .max_tail_calls = UINT32_MAX},                       \
      .finish = {.preinlines = true, .costs_by_context = true,                                      \
                 .inlining = PK_DEFAULT_INLINE_POLICY, .cold_nframes = 1, .nests = true,            \
                 .density_threshold = 50, .density_cutoff = PK_HOT_SHARE}}
@@ -64,10 +64,10 @@ struct pk_gen {
     struct pk_functions functions;
     struct pk_binary binary;
     struct pk_scopes scopes;
-    struct pk_runs runs;
+    struct pk_unsymbolized unsymbolized;
     struct pk_sample_profile *profile;
     enum pk_sample_content content;
-    uint64_t fates[PK_NFATES];
+    uint64_t by_status[PK_NSTATUSES];
     bool is_empty; /* which is why building it failed */
 };
 
@@ -76,7 +76,7 @@ struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *op
                              const struct pk_listener *listener);
 
 /* One of these follows. The first makes runs, and the second reads runs or a profile. */
-struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *counts);
+struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *result);
 struct pk_error *pk_gen_read_other_input(struct pk_gen *gen);
 
 /* Makes the profile. Fails if it would be empty. */
@@ -87,13 +87,7 @@ void pk_gen_summarize(const struct pk_gen *gen);
 
 void pk_gen_free(struct pk_gen *gen);
 
-/* The stages of pk_gen_build(): */
-
-struct pk_error *pk_check_lines(const struct pk_gen *gen);
-struct pk_error *pk_attribute_flat(struct pk_gen *gen);
-struct pk_error *pk_attribute_contexts_by_lines(struct pk_gen *gen);
-struct pk_error *pk_attribute_contexts_by_probes(struct pk_gen *gen);
-struct pk_error *pk_attribute_data_accesses(struct pk_gen *gen);
+/* The last stage of pk_gen_build(). */
 struct pk_error *pk_finish_profile(struct pk_gen *gen);
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * density.h - whether a profile has enough samples: how many its hot functions have for each line.
  */
-#ifndef PK_GEN_DENSITY_H
-#define PK_GEN_DENSITY_H
+#ifndef PK_GEN_JOB_DENSITY_H
+#define PK_GEN_JOB_DENSITY_H
 
 #include "sample/profile.h"
 

@@ -1,4 +1,4 @@
-#include "gen/job.h"
+#include "gen/job/job.h"
 
 #include "gen/warnings.h"
 #include "sample/merge/merge.h"
@@ -50,11 +50,11 @@ static struct pk_error *add_member(struct pk_gen_job *job, const struct pk_gen_o
     return err;
 }
 
-static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_counts *counts)
+static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_counts *result)
 {
     bool has_any = false;
     for (size_t i = 0; i < job->count; i++) {
-        job->members[i].has_samples = counts[i].counter->fates[PK_USED];
+        job->members[i].has_samples = result[i].counts->by_status[PK_USED];
         has_any |= job->members[i].has_samples;
     }
     struct pk_error *err = NULL;
@@ -62,14 +62,15 @@ static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_cou
         struct pk_gen_member *member = &job->members[i];
         if (has_any && !member->has_samples) {
             pk_notef(member->gen.listener, PK_NOTE_WARNING, SAY_LEFT_OUT "%s",
-                     counts[i].absence ? counts[i].absence->message : "no sample fell in it");
-            memcpy(member->gen.fates, counts[i].counter->fates, sizeof member->gen.fates);
-        } else if (counts[i].absence) {
-            err = counts[i].absence;
-            counts[i].absence = NULL;
+                     result[i].absence ? result[i].absence->message : "no sample fell in it");
+            memcpy(member->gen.by_status, result[i].counts->by_status,
+                   sizeof member->gen.by_status);
+        } else if (result[i].absence) {
+            err = result[i].absence;
+            result[i].absence = NULL;
         } else {
             member->has_samples = true; /* or building its profile will say why not */
-            err = pk_gen_take_counts(&member->gen, &counts[i]);
+            err = pk_gen_take_counts(&member->gen, &result[i]);
         }
     }
     return err;
@@ -78,18 +79,18 @@ static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_cou
 static struct pk_error *read_recordings(struct pk_gen_job *job,
                                         const struct pk_gen_options *options)
 {
-    struct pk_binary_counts *counts = calloc(job->count + 1, sizeof *counts);
-    if (!counts)
+    struct pk_binary_counts *result = calloc(job->count + 1, sizeof *result);
+    if (!result)
         return pk_error_nomem();
     for (size_t i = 0; i < job->count; i++)
-        counts[i].binary = &job->members[i].gen.binary;
-    struct pk_error *err = pk_count_recordings(counts, job->count, options->paths, options->npaths,
+        result[i].binary = &job->members[i].gen.binary;
+    struct pk_error *err = pk_count_recordings(result, job->count, options->paths, options->npaths,
                                                &options->recording, job->listener);
     if (!err)
-        err = take_counts(job, counts);
+        err = take_counts(job, result);
     for (size_t i = 0; i < job->count; i++)
-        pk_binary_counts_free(&counts[i]);
-    free(counts);
+        pk_binary_counts_free(&result[i]);
+    free(result);
     return err;
 }
 
@@ -134,7 +135,8 @@ static struct pk_error *add_up(struct pk_gen_job *job, struct pk_inputs *profile
 static bool has_barely_run(const struct pk_gen *gen)
 {
     return gen->is_empty && gen->binary.functions.count &&
-           pk_saturating_sum(gen->fates[PK_USED], gen->fates[PK_NO_FUNCTION]) < PK_MIN_EVIDENCE;
+           pk_saturating_sum(gen->by_status[PK_USED], gen->by_status[PK_NO_FUNCTION]) <
+               PK_MIN_EVIDENCE;
 }
 
 static bool has_another_with_samples(const struct pk_gen_job *job, size_t index)

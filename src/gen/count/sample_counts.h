@@ -1,12 +1,12 @@
 /*
- * counter.h - from samples to counts of ranges and branches. Each thread has its own counter.
+ * sample_counts.h - from samples to counts of ranges and branches. Each thread has its own counter.
  *
  * A sample's branch records say what ran just before it: each is a taken branch, and from its
  * target the code ran straight to the next one's source. With a call stack too, undoing the
  * branches one by one gives the stack of each. Nothing is kept of a sample but what it adds.
  */
-#ifndef PK_GEN_COUNT_COUNTER_H
-#define PK_GEN_COUNT_COUNTER_H
+#ifndef PK_GEN_COUNT_SAMPLE_COUNTS_H
+#define PK_GEN_COUNT_SAMPLE_COUNTS_H
 
 #include "base/map.h"
 #include "gen/count/stacks.h"
@@ -31,7 +31,7 @@ struct pk_perf_sample {
 };
 
 /* These and the oddities are stored by number (partial.h), so new ones go last. */
-enum pk_fate {
+enum pk_sample_status {
     PK_USED,
     PK_OUTSIDE_THE_BINARY,
 
@@ -42,25 +42,25 @@ enum pk_fate {
     PK_FRAMELESS,
     PK_UNREADABLE,
     PK_NO_FUNCTION,
-    PK_NFATES,
+    PK_NSTATUSES,
 };
 
 /* What llvm-profgen warns of. */
-enum pk_oddity {
+enum pk_unwind_stat {
     PK_LEAF_OUTSIDE,
     PK_BRANCHES_UNWOUND,
     PK_PAIRED_OUTSIDE,
     PK_UNPAIRED_OUTSIDE,
-    PK_STRAY_CALL,
-    PK_STRAY_CALL_FROM_OUTSIDE,
-    PK_NODDITIES,
+    PK_MISMATCHED_CALL,
+    PK_MISMATCHED_CALL_FROM_OUTSIDE,
+    PK_NUNWIND_STATS,
 };
 
 /* In steps, where the newest record of a sample has no range after it. */
 #define PK_NO_RANGE UINT32_MAX
 
 /* Zeroed at first, but for the first four. */
-struct pk_counter {
+struct pk_sample_counts {
     const struct pk_code *code;
     bool ignores_stacks; /* but drops the samples whose stack is unreliable, as LLVM does */
     bool is_for_gcc;     /* then stacks play no part at all */
@@ -72,7 +72,7 @@ struct pk_counter {
     struct pk_stacks stacks;
     struct pk_edge_table ranges, branches; /* by stack */
     struct pk_edge_table bad_returns;      /* to from, which follows no call */
-    uint64_t fates[PK_NFATES], oddities[PK_NODDITIES];
+    uint64_t by_status[PK_NSTATUSES], unwind_stats[PK_NUNWIND_STATS];
     uint64_t nmid_instruction; /* plain addresses in the code, at which no instruction starts */
 
     uint32_t calls[PK_MAX_FRAMES];
@@ -81,23 +81,26 @@ struct pk_counter {
     uint32_t records[2 * PK_MAX_BRANCHES];
 };
 
-static inline uint64_t pk_weighted(const struct pk_counter *counter, uint64_t count)
+static inline uint64_t pk_weighted(const struct pk_sample_counts *counts, uint64_t count)
 {
-    return __builtin_mul_overflow(count, counter->weight, &count) ? UINT64_MAX : count;
+    return __builtin_mul_overflow(count, counts->weight, &count) ? UINT64_MAX : count;
 }
 
-static inline void pk_count_fate(struct pk_counter *counter, enum pk_fate fate, uint64_t repeat)
+static inline void pk_count_status(struct pk_sample_counts *counts, enum pk_sample_status status,
+                                   uint64_t repeat)
 {
-    counter->fates[fate] = pk_saturating_sum(counter->fates[fate], pk_weighted(counter, repeat));
+    counts->by_status[status] =
+        pk_saturating_sum(counts->by_status[status], pk_weighted(counts, repeat));
 }
 
 /* bias is what the process added to the binary's own addresses. Returns whether it was used. */
-bool pk_count_sample(struct pk_counter *counter, const struct pk_perf_sample *sample,
+bool pk_count_sample(struct pk_sample_counts *counts, const struct pk_perf_sample *sample,
                      enum pk_sample_content content, uint64_t bias);
 
 /* Adds all of other, which must still be freed. False if either ever ran out of memory. */
-PK_MUST_USE bool pk_counter_absorb(struct pk_counter *counter, const struct pk_counter *other);
+PK_MUST_USE bool pk_sample_counts_add(struct pk_sample_counts *counts,
+                                      const struct pk_sample_counts *other);
 
-void pk_counter_free(struct pk_counter *counter);
+void pk_sample_counts_free(struct pk_sample_counts *counts);
 
 #endif

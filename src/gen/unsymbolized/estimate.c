@@ -9,8 +9,8 @@
  * that neither drowns the other in a merge, the counts are scaled to as many ranges for each
  * sample.
  */
-#include "gen/count/flow.h"
-#include "gen/count/runs.h"
+#include "gen/unsymbolized/flow.h"
+#include "gen/unsymbolized/unsymbolized.h"
 
 /* What one sample counts in a block of one instruction. It is large, so that 1 can mean "ran". */
 #define SAMPLE_WEIGHT 256
@@ -255,9 +255,9 @@ static void scale(pk_edge_list *edges, double factor)
     }
 }
 
-bool pk_estimate_runs(struct pk_runs *runs, const pk_edge_list *hits)
+bool pk_estimate_ranges(struct pk_unsymbolized *unsymbolized, const pk_edge_list *hits)
 {
-    const struct pk_binary *binary = runs->scopes->binary;
+    const struct pk_binary *binary = unsymbolized->scopes->binary;
     struct estimate e = {binary, &binary->code, hits,
                          calloc(binary->code.count + (size_t)1, sizeof(bool))};
     bool ok = e.starts_block;
@@ -275,12 +275,12 @@ bool pk_estimate_runs(struct pk_runs *runs, const pk_edge_list *hits)
     free(e.is_reached.items);
     free(e.graph.arcs.items);
     pk_edge_table_free(&e.calls);
-    ok = pk_edges_finish(&e.ranges, &runs->ranges) && ok;
-    ok = pk_edges_finish(&e.branches, &runs->branches) && ok;
+    ok = pk_edges_finish(&e.ranges, &unsymbolized->ranges) && ok;
+    ok = pk_edges_finish(&e.branches, &unsymbolized->branches) && ok;
     /* Code that seems never to branch would have no scale. It may branch once in 1,024 steps. */
     double ntaken = PK_MAX(e.ntaken, e.nsamples * SAMPLE_WEIGHT / 1024);
     double factor = RANGES_PER_SAMPLE * e.nsamples / PK_MAX(ntaken, 1);
-    scale(&runs->ranges, factor);
-    scale(&runs->branches, factor);
+    scale(&unsymbolized->ranges, factor);
+    scale(&unsymbolized->branches, factor);
     return ok;
 }

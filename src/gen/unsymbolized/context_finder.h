@@ -4,8 +4,8 @@
  * A frame is a function and the location of its call to the next. Each distinct one is stored once,
  * so that finding recursion compares single words.
  */
-#ifndef PK_GEN_ATTRIBUTE_CONTEXT_FINDER_H
-#define PK_GEN_ATTRIBUTE_CONTEXT_FINDER_H
+#ifndef PK_GEN_UNSYMBOLIZED_CONTEXT_FINDER_H
+#define PK_GEN_UNSYMBOLIZED_CONTEXT_FINDER_H
 
 #include "gen/binary/scopes.h"
 #include "gen/count/stacks.h"

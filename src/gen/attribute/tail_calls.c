@@ -1,12 +1,12 @@
-#include "gen/count/tail_calls.h"
+#include "gen/attribute/tail_calls.h"
 
 #include "sample/tree.h"
 
 /* What one search has found of a function. */
-struct pk_search_note {
+struct pk_search_state {
     uint32_t search;
-    unsigned npaths;           /* from it to the goal; 2 for any more than one */
-    const struct pk_edge *way; /* the first jump of one of them */
+    unsigned npaths;                  /* from it to the goal; 2 for any more than one */
+    const struct pk_edge *first_jump; /* the first jump of one of them */
 };
 
 bool pk_tail_calls_init(struct pk_tail_calls *tails, const struct pk_binary *binary,
@@ -28,9 +28,9 @@ bool pk_tail_calls_init(struct pk_tail_calls *tails, const struct pk_binary *bin
                                       : flow == PK_FLOW_INDIRECT_JUMP && from != to)
             pk_edge_of(&jumps, from->function->number, branch->from, to->function->number);
     }
-    tails->notes = calloc(binary->functions.count + 1, sizeof *tails->notes);
+    tails->states = calloc(binary->functions.count + 1, sizeof *tails->states);
     bool ok = pk_edges_finish(&calls, &tails->calls);
-    return pk_edges_finish(&jumps, &tails->jumps) && ok && tails->notes &&
+    return pk_edges_finish(&jumps, &tails->jumps) && ok && tails->states &&
            PK_VEC_PUSH(&tails->paths, PK_OUTSIDE);
 }
 
@@ -40,35 +40,35 @@ void pk_tail_calls_free(struct pk_tail_calls *tails)
     free(tails->jumps.items);
     pk_edge_table_free(&tails->known);
     free(tails->paths.items);
-    free(tails->notes);
+    free(tails->states);
 }
 
 /* A function that is still being searched has no paths, so going round a cycle adds none. */
 static unsigned count_paths(struct pk_tail_calls *tails, uint32_t function, uint32_t goal,
                             uint32_t length)
 {
-    struct pk_search_note *note = &tails->notes[function];
+    struct pk_search_state *state = &tails->states[function];
     if (function == goal)
         return 1;
-    if (note->search == tails->nsearches)
-        return note->npaths;
+    if (state->search == tails->nsearches)
+        return state->npaths;
     if (length == tails->max_length)
         return 0;
-    *note = (struct pk_search_note){tails->nsearches};
-    struct pk_edge_run jumps = pk_edges_in(&tails->jumps, function, &(size_t){0});
+    *state = (struct pk_search_state){tails->nsearches};
+    struct pk_edge_slice jumps = pk_edges_in(&tails->jumps, function, &(size_t){0});
     unsigned npaths = 0;
     for (size_t i = 0; i < jumps.count && npaths < 2; i++) {
         unsigned more = count_paths(tails, jumps.items[i].to, goal, length + 1);
-        note->way = more ? &jumps.items[i] : note->way;
+        state->first_jump = more ? &jumps.items[i] : state->first_jump;
         npaths += more;
     }
-    return note->npaths = PK_MIN(npaths, 2);
+    return state->npaths = PK_MIN(npaths, 2);
 }
 
 /* Returns where the path starts, or SIZE_MAX if memory runs out. The empty one starts at 0. */
 static size_t find_path(struct pk_tail_calls *tails, uint32_t call, uint32_t goal)
 {
-    struct pk_edge_run callees = pk_edges_in(&tails->calls, call, &(size_t){0});
+    struct pk_edge_slice callees = pk_edges_in(&tails->calls, call, &(size_t){0});
     unsigned npaths = 0;
     uint32_t function = goal;
     tails->nsearches++;
@@ -80,8 +80,8 @@ static size_t find_path(struct pk_tail_calls *tails, uint32_t call, uint32_t goa
     if (npaths != 1 || function == goal)
         return 0;
     size_t start = tails->paths.count;
-    for (; function != goal; function = tails->notes[function].way->to)
-        if (!PK_VEC_PUSH(&tails->paths, tails->notes[function].way->from))
+    for (; function != goal; function = tails->states[function].first_jump->to)
+        if (!PK_VEC_PUSH(&tails->paths, tails->states[function].first_jump->from))
             return SIZE_MAX;
     return PK_VEC_PUSH(&tails->paths, PK_OUTSIDE) ? start : SIZE_MAX;
 }

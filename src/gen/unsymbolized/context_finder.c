@@ -1,4 +1,4 @@
-#include "gen/attribute/context_finder.h"
+#include "gen/unsymbolized/context_finder.h"
 
 static const struct pk_node *frame_at(const pk_frame_list *frames, size_t index)
 {

@@ -4,10 +4,10 @@
  * The recordings are read once for all. Each binary's profile is then finished by itself, since the
  * compiler inlines within one binary only.
  */
-#ifndef PK_GEN_JOB_H
-#define PK_GEN_JOB_H
+#ifndef PK_GEN_JOB_JOB_H
+#define PK_GEN_JOB_JOB_H
 
-#include "gen/gen.h"
+#include "gen/job/gen.h"
 
 struct pk_binary_paths {
     const char *binary;

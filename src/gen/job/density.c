@@ -1,4 +1,4 @@
-#include "gen/density.h"
+#include "gen/job/density.h"
 
 #include "base/ratio.h"
 #include "base/threads.h"

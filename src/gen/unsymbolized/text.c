@@ -1,5 +1,5 @@
 /*
- * runs_text.c - the text form of runs. Without contexts it has one group, and no first line:
+ * text.c - the text form of runs. Without contexts it has one group, and no first line:
  *
  *     [main:3 @ parse]     or, for a binary with probes, the calls: [0x7f4 @ 0x8a2]
  *       1                  the number of ranges
@@ -7,52 +7,55 @@
  *       1                  the number of branches
  *       7c5->790:11
  */
-#include "gen/count/runs.h"
+#include "gen/unsymbolized/unsymbolized.h"
 #include "gen/warnings.h"
 #include "io/lines.h"
 #include "sample/contexts.h"
 
-#define SAY_BAD_RUNS "Invalid raw profile"
+#define SAY_BAD_PROFILE "Invalid raw profile"
 
-static uint64_t origin_of(const struct pk_runs *runs)
+static uint64_t origin_of(const struct pk_unsymbolized *unsymbolized)
 {
-    const struct pk_binary *binary = runs->scopes->binary;
-    if (!runs->options->uses_offsets)
+    const struct pk_binary *binary = unsymbolized->scopes->binary;
+    if (!unsymbolized->options->uses_offsets)
         return 0;
-    return runs->options->counts_from_first_segment ? binary->first_address : binary->text_address;
+    return unsymbolized->options->counts_from_first_segment ? binary->first_address
+                                                            : binary->text_address;
 }
 
-static uint64_t shown(const struct pk_runs *runs, uint64_t instruction)
+static uint64_t shown(const struct pk_unsymbolized *unsymbolized, uint64_t instruction)
 {
-    return pk_shown_address(&runs->scopes->binary->code, (uint32_t)instruction) - origin_of(runs);
+    return pk_shown_address(&unsymbolized->scopes->binary->code, (uint32_t)instruction) -
+           origin_of(unsymbolized);
 }
 
-static void put_edges(const struct pk_runs *runs, struct pk_sink *sink, struct pk_edge_run edges,
-                      const char *arrow)
+static void put_edges(const struct pk_unsymbolized *unsymbolized, struct pk_sink *sink,
+                      struct pk_edge_slice edges, const char *arrow)
 {
-    const char *indent = runs->has_contexts ? "  " : "";
+    const char *indent = unsymbolized->has_contexts ? "  " : "";
     pk_putf(sink, "%s%zu\n", indent, edges.count);
     for (const struct pk_edge *edge = edges.items; edge < edges.items + edges.count; edge++)
-        pk_putf(sink, "%s%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", indent, shown(runs, edge->from),
-                arrow, shown(runs, edge->to), edge->count);
+        pk_putf(sink, "%s%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", indent,
+                shown(unsymbolized, edge->from), arrow, shown(unsymbolized, edge->to), edge->count);
 }
 
 struct titled_group {
     const char *title;
-    struct pk_edge_run ranges, branches;
+    struct pk_edge_slice ranges, branches;
 };
 
-static const char *title_of(const struct pk_runs *runs, uint32_t group, struct pk_sink *text,
-                            struct pk_arena *arena)
+static const char *title_of(const struct pk_unsymbolized *unsymbolized, uint32_t group,
+                            struct pk_sink *text, struct pk_arena *arena)
 {
     text->used = 0;
     pk_frame_list calls = {0};
-    bool ok = runs->contexts.count || pk_list_calls(&runs->stacks, group, &calls);
+    bool ok = unsymbolized->contexts.count || pk_list_calls(&unsymbolized->stacks, group, &calls);
     for (size_t i = 0; i < calls.count; i++)
-        pk_putf(text, "%s0x%" PRIx64, i ? " @ " : "", shown(runs, calls.items[i]));
+        pk_putf(text, "%s0x%" PRIx64, i ? " @ " : "", shown(unsymbolized, calls.items[i]));
     free(calls.items);
-    if (group && runs->contexts.count)
-        pk_put_context(text, runs->profile->functions, runs->contexts.items[group - 1]);
+    if (group && unsymbolized->contexts.count)
+        pk_put_context(text, unsymbolized->profile->functions,
+                       unsymbolized->contexts.items[group - 1]);
     pk_put_byte(text, '\0');
     return ok && !text->errnum ? pk_arena_copy(arena, text->buffer, text->used, 1) : NULL;
 }
@@ -62,7 +65,8 @@ static int compare_titles(const void *a, const void *b)
     return strcmp(((const struct titled_group *)a)->title, ((const struct titled_group *)b)->title);
 }
 
-struct pk_error *pk_runs_write(const struct pk_runs *runs, struct pk_sink *sink)
+struct pk_error *pk_unsymbolized_write(const struct pk_unsymbolized *unsymbolized,
+                                       struct pk_sink *sink)
 {
     PK_VEC(struct titled_group) groups = {0};
     struct pk_sink text = PK_MEMORY_SINK;
@@ -70,20 +74,20 @@ struct pk_error *pk_runs_write(const struct pk_runs *runs, struct pk_sink *sink)
     size_t next_range = 0;
     size_t next_branch = 0;
     bool ok = true;
-    for (uint32_t number = 0; ok && number < pk_ngroups(runs); number++) {
-        struct titled_group group = {NULL, pk_edges_in(&runs->ranges, number, &next_range),
-                                     pk_edges_in(&runs->branches, number, &next_branch)};
-        if (group.ranges.count + group.branches.count || !runs->has_contexts)
-            ok = (group.title = title_of(runs, number, &text, &arena)) &&
+    for (uint32_t number = 0; ok && number < pk_ngroups(unsymbolized); number++) {
+        struct titled_group group = {NULL, pk_edges_in(&unsymbolized->ranges, number, &next_range),
+                                     pk_edges_in(&unsymbolized->branches, number, &next_branch)};
+        if (group.ranges.count + group.branches.count || !unsymbolized->has_contexts)
+            ok = (group.title = title_of(unsymbolized, number, &text, &arena)) &&
                  PK_VEC_PUSH(&groups, group);
     }
     if (ok && groups.count)
         qsort(groups.items, groups.count, sizeof *groups.items, compare_titles);
     for (size_t i = 0; ok && i < groups.count; i++) {
-        if (runs->has_contexts)
+        if (unsymbolized->has_contexts)
             pk_putf(sink, "[%s]\n", groups.items[i].title);
-        put_edges(runs, sink, groups.items[i].ranges, "-");
-        put_edges(runs, sink, groups.items[i].branches, "->");
+        put_edges(unsymbolized, sink, groups.items[i].ranges, "-");
+        put_edges(unsymbolized, sink, groups.items[i].branches, "->");
     }
     free(groups.items);
     pk_sink_free(&text);
@@ -92,7 +96,7 @@ struct pk_error *pk_runs_write(const struct pk_runs *runs, struct pk_sink *sink)
 }
 
 struct reader {
-    struct pk_runs *runs;
+    struct pk_unsymbolized *unsymbolized;
     struct pk_lines lines;
     struct pk_edge_table ranges, branches;
 };
@@ -101,17 +105,17 @@ static void fail(struct reader *r, const char *cause)
 {
     struct pk_lines *lines = &r->lines;
     if (!lines->err && lines->line.length)
-        lines->err = pk_errorf(PK_ERR_MALFORMED, SAY_BAD_RUNS " at line %zu: %.*s (%s: %s)",
+        lines->err = pk_errorf(PK_ERR_MALFORMED, SAY_BAD_PROFILE " at line %zu: %.*s (%s: %s)",
                                lines->number, PK_TEXT_EXCERPT(lines->line), lines->path, cause);
     else if (!lines->err)
-        lines->err = pk_errorf(PK_ERR_TRUNCATED, SAY_BAD_RUNS "! %s ends after line %zu, but %s",
+        lines->err = pk_errorf(PK_ERR_TRUNCATED, SAY_BAD_PROFILE "! %s ends after line %zu, but %s",
                                lines->path, lines->number, cause);
     lines->line.length = 0;
 }
 
 static uint32_t read_frames(struct reader *r, struct pk_text text)
 {
-    struct pk_sample_profile *profile = r->runs->profile;
+    struct pk_sample_profile *profile = r->unsymbolized->profile;
     struct pk_node *node = &profile->root;
     size_t depth = 0;
     for (uint64_t call = 0, next_call; node && text.length; call = next_call) {
@@ -120,11 +124,11 @@ static uint32_t read_frames(struct reader *r, struct pk_text text)
             return 0;
         }
         struct pk_name *name =
-            pk_intern(r->runs->scopes->binary->namers[0], pk_take_frame(&text, &next_call));
+            pk_intern(r->unsymbolized->scopes->binary->namers[0], pk_take_frame(&text, &next_call));
         uint64_t function = pk_functions_enter(profile->functions, name);
         node = function ? pk_callee(node, call, function, &profile->arena) : NULL;
     }
-    uint32_t group = pk_group_of_context(r->runs, node);
+    uint32_t group = pk_group_of_context(r->unsymbolized, node);
     pk_lines_allocated(&r->lines, group);
     return group;
 }
@@ -136,12 +140,13 @@ static uint32_t read_calls(struct reader *r, struct pk_text text)
         uint64_t address;
         if (!pk_take_prefix(&text, "0x") || !pk_take_hex(&text, &address))
             break;
-        uint32_t call =
-            pk_instruction_at(&r->runs->scopes->binary->code, address + origin_of(r->runs));
-        stack = call ? pk_push_call(&r->runs->stacks, stack, call) : 0;
+        uint32_t call = pk_instruction_at(&r->unsymbolized->scopes->binary->code,
+                                          address + origin_of(r->unsymbolized));
+        stack = call ? pk_push_call(&r->unsymbolized->stacks, stack, call) : 0;
         if (!text.length)
-            return pk_lines_allocated(&r->lines, !r->runs->stacks.numbers.out_of_memory) ? stack
-                                                                                         : 0;
+            return pk_lines_allocated(&r->lines, !r->unsymbolized->stacks.numbers.out_of_memory)
+                       ? stack
+                       : 0;
     } while (pk_take_prefix(&text, " @ "));
     fail(r, "a binary with probes needs contexts like [0x7f4 @ 0x8a2]; or give "
             "--use-dwarf-correlation");
@@ -157,7 +162,7 @@ static uint32_t read_context(struct reader *r, struct pk_text text)
     text = (struct pk_text){text.data + 1, text.length - 2};
     if (!text.length)
         return 0;
-    bool has_probes = r->runs->scopes->binary->probes_object;
+    bool has_probes = r->unsymbolized->scopes->binary->probes_object;
     if (!has_probes && pk_take_prefix(&(struct pk_text){text.data, text.length}, "0x"))
         fail(r, "contexts of addresses need a binary with probes");
     return has_probes ? read_calls(r, text) : read_frames(r, text);
@@ -167,7 +172,7 @@ static uint32_t read_context(struct reader *r, struct pk_text text)
 static void add_edge(struct reader *r, uint32_t group, bool is_branch, uint64_t from, uint64_t to,
                      uint64_t count)
 {
-    const struct pk_code *code = &r->runs->scopes->binary->code;
+    const struct pk_code *code = &r->unsymbolized->scopes->binary->code;
     struct pk_span span = pk_span_of(code, from, pk_saturating_sum(to, 1));
     if (is_branch && pk_instruction_at(code, to))
         pk_edge_add(&r->branches, group, pk_instruction_at(code, from), span.end - 1, count);
@@ -189,17 +194,18 @@ static void read_edges(struct reader *r, uint32_t group, bool is_branch)
         uint64_t count;
         if (pk_take_hex(&text, &from) && pk_take_prefix(&text, is_branch ? "->" : "-") &&
             pk_take_hex(&text, &to) && pk_take_char(&text, ':') && pk_parse_decimal(text, &count))
-            add_edge(r, group, is_branch, from + origin_of(r->runs), to + origin_of(r->runs),
-                     count);
+            add_edge(r, group, is_branch, from + origin_of(r->unsymbolized),
+                     to + origin_of(r->unsymbolized), count);
         else
             fail(r,
                  is_branch ? "a branch like 7c5->790:11 is due" : "a range like 790-7c5:12 is due");
     }
 }
 
-struct pk_error *pk_runs_read(struct pk_runs *runs, const char *const *paths, size_t npaths)
+struct pk_error *pk_unsymbolized_read(struct pk_unsymbolized *unsymbolized,
+                                      const char *const *paths, size_t npaths)
 {
-    struct reader r = {runs};
+    struct reader r = {unsymbolized};
     bool is_first = true;
     for (size_t i = 0; i < npaths && !r.lines.err; i++) {
         struct pk_file file;
@@ -207,18 +213,18 @@ struct pk_error *pk_runs_read(struct pk_runs *runs, const char *const *paths, si
             break;
         for (r.lines = pk_lines_of(&file); r.lines.line.length; is_first = false) {
             struct pk_text text = pk_text_trim(r.lines.line);
-            if (!is_first && runs->has_contexts != pk_text_starts(text, '['))
+            if (!is_first && unsymbolized->has_contexts != pk_text_starts(text, '['))
                 fail(&r, "counts with and without contexts do not mix");
-            runs->has_contexts = pk_text_starts(text, '[');
-            uint32_t group = runs->has_contexts ? read_context(&r, text) : 0;
-            if (runs->has_contexts)
+            unsymbolized->has_contexts = pk_text_starts(text, '[');
+            uint32_t group = unsymbolized->has_contexts ? read_context(&r, text) : 0;
+            if (unsymbolized->has_contexts)
                 pk_lines_advance(&r.lines);
             read_edges(&r, group, false);
             read_edges(&r, group, true);
         }
         pk_file_close(&file);
     }
-    pk_lines_allocated(&r.lines, pk_edges_finish(&r.ranges, &runs->ranges));
-    pk_lines_allocated(&r.lines, pk_edges_finish(&r.branches, &runs->branches));
+    pk_lines_allocated(&r.lines, pk_edges_finish(&r.ranges, &unsymbolized->ranges));
+    pk_lines_allocated(&r.lines, pk_edges_finish(&r.branches, &unsymbolized->branches));
     return r.lines.err;
 }

@@ -4,8 +4,8 @@
  * Where a call is followed by a function that it was never seen to call, the sampled jumps between
  * functions may lead from one to the other. If they do in just one way, that is what happened.
  */
-#ifndef PK_GEN_COUNT_TAIL_CALLS_H
-#define PK_GEN_COUNT_TAIL_CALLS_H
+#ifndef PK_GEN_ATTRIBUTE_TAIL_CALLS_H
+#define PK_GEN_ATTRIBUTE_TAIL_CALLS_H
 
 #include "gen/binary/binary.h"
 #include "gen/count/stacks.h"
@@ -17,7 +17,7 @@ struct pk_tail_calls {
     pk_edge_list jumps;         /* by function, from an instruction to another function */
     struct pk_edge_table known; /* by call and function: where its path starts, plus 1 */
     pk_frame_list paths;        /* each ends with PK_OUTSIDE */
-    struct pk_search_note *notes;
+    struct pk_search_state *states;
     uint32_t nsearches;
 };
 

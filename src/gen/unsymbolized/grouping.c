@@ -4,11 +4,11 @@
  * Counting knows only call instructions. Their inlined frames are looked up here, once for each
  * distinct stack, and not once for each sample.
  */
-#include "gen/attribute/context_finder.h"
-#include "gen/count/runs.h"
+#include "gen/unsymbolized/context_finder.h"
+#include "gen/unsymbolized/unsymbolized.h"
 
 struct grouping {
-    struct pk_runs *runs;
+    struct pk_unsymbolized *unsymbolized;
     const struct pk_stacks *stacks;
     pk_edge_list ranges, branches; /* by stack */
     struct pk_edge_table grouped_ranges, grouped_branches;
@@ -20,7 +20,7 @@ struct grouping {
 
 static struct pk_error *read_sources(const struct grouping *g)
 {
-    const struct pk_binary *binary = g->runs->scopes->binary;
+    const struct pk_binary *binary = g->unsymbolized->scopes->binary;
     for (size_t i = 0; i < g->stacks->stacks.count; i++)
         if (g->stacks->stacks.items[i].call != PK_UNKNOWN_CALL)
             pk_want_sources(binary, g->stacks->stacks.items[i].call,
@@ -29,12 +29,12 @@ static struct pk_error *read_sources(const struct grouping *g)
         pk_want_sources(binary, g->ranges.items[i].from, g->ranges.items[i].to);
     for (size_t i = 0; i < g->branches.count; i++)
         pk_want_sources(binary, g->branches.items[i].from, g->branches.items[i].from);
-    return pk_read_sources(g->runs->scopes);
+    return pk_read_sources(g->unsymbolized->scopes);
 }
 
 static uint32_t group_at(struct grouping *g, uint32_t instruction)
 {
-    struct pk_scopes *scopes = g->runs->scopes;
+    struct pk_scopes *scopes = g->unsymbolized->scopes;
     struct pk_scope *scope = scopes->sources[instruction].scope;
     if (!scope || !g->is_described)
         return 0;
@@ -42,7 +42,7 @@ static uint32_t group_at(struct grouping *g, uint32_t instruction)
     if (context)
         return context->rank;
     context = pk_keep_node(scopes, scope, pk_context_for(&g->finder, scope));
-    uint32_t group = pk_group_of_context(g->runs, context);
+    uint32_t group = pk_group_of_context(g->unsymbolized, context);
     if (pk_finder_allocated(&g->finder, group) && context && scope->is_inlined)
         context->samples.attributes |= PK_WAS_INLINED;
     return group;
@@ -54,16 +54,16 @@ static bool share_a_context(struct grouping *g, struct pk_scope *a, struct pk_sc
 }
 
 /* A range is cut wherever it enters or leaves inlined code. */
-static void group_by_lines(struct grouping *g, struct pk_edge_run ranges,
-                           struct pk_edge_run branches)
+static void group_by_lines(struct grouping *g, struct pk_edge_slice ranges,
+                           struct pk_edge_slice branches)
 {
-    struct pk_scopes *scopes = g->runs->scopes;
-    const struct pk_source *sources = scopes->sources;
+    struct pk_scopes *scopes = g->unsymbolized->scopes;
+    const struct pk_source_line *sources = scopes->sources;
     pk_forget_nodes(scopes);
     g->finder.callers.count = 0;
     g->is_described = true;
     for (size_t i = 0; i < g->calls.count && g->is_described; i++) {
-        const struct pk_source *call = &sources[g->calls.items[i]];
+        const struct pk_source_line *call = &sources[g->calls.items[i]];
         g->is_described = call->scope;
         if (call->scope)
             pk_add_caller(&g->finder, call->scope,
@@ -84,18 +84,18 @@ static void group_by_lines(struct grouping *g, struct pk_edge_run ranges,
                     edge->count);
 }
 
-static void group_by_calls(struct grouping *g, struct pk_edge_run ranges,
-                           struct pk_edge_run branches)
+static void group_by_calls(struct grouping *g, struct pk_edge_slice ranges,
+                           struct pk_edge_slice branches)
 {
-    struct pk_depth_limits limits = g->runs->options->limits;
-    int64_t max_ncalls = g->runs->options->max_ncalls;
+    struct pk_depth_limits limits = g->unsymbolized->options->limits;
+    int64_t max_ncalls = g->unsymbolized->options->max_ncalls;
     if (max_ncalls >= 0 && (limits.nframes < 0 || max_ncalls < limits.nframes))
         limits.nframes = max_ncalls;
     pk_shorten_frames(&g->calls, limits);
     uint32_t group = 0;
     for (size_t i = 0; i < g->calls.count; i++)
-        group = pk_push_call(&g->runs->stacks, group, (uint32_t)g->calls.items[i]);
-    pk_finder_allocated(&g->finder, !g->runs->stacks.numbers.out_of_memory);
+        group = pk_push_call(&g->unsymbolized->stacks, group, (uint32_t)g->calls.items[i]);
+    pk_finder_allocated(&g->finder, !g->unsymbolized->stacks.numbers.out_of_memory);
     for (const struct pk_edge *edge = ranges.items; edge < ranges.items + ranges.count; edge++)
         pk_edge_enqueue(&g->grouped_ranges, &g->queues[0], group, edge->from, edge->to,
                         edge->count);
@@ -105,23 +105,25 @@ static void group_by_calls(struct grouping *g, struct pk_edge_run ranges,
                         edge->count);
 }
 
-struct pk_error *pk_group_edges(struct pk_runs *runs, struct pk_counter *counter)
+struct pk_error *pk_group_edges(struct pk_unsymbolized *unsymbolized,
+                                struct pk_sample_counts *counts)
 {
-    struct grouping g = {runs, &counter->stacks,
-                         .finder = {runs->scopes, runs->profile, runs->options->limits}};
-    unsigned nthreads = runs->scopes->binary->options.nthreads;
-    bool has_probes = runs->scopes->binary->probes_object;
+    struct grouping g = {
+        unsymbolized, &counts->stacks,
+        .finder = {unsymbolized->scopes, unsymbolized->profile, unsymbolized->options->limits}};
+    unsigned nthreads = unsymbolized->scopes->binary->options.nthreads;
+    bool has_probes = unsymbolized->scopes->binary->probes_object;
     if (pk_finder_allocated(
             &g.finder,
-            pk_edges_finish_both((struct pk_edge_table *[]){&counter->ranges, &counter->branches},
+            pk_edges_finish_both((struct pk_edge_table *[]){&counts->ranges, &counts->branches},
                                  (pk_edge_list *[]){&g.ranges, &g.branches}, nthreads)) &&
         !has_probes)
         g.finder.err = read_sources(&g);
     size_t next_range = 0;
     size_t next_branch = 0;
     for (uint32_t stack = 0; !g.finder.err && stack <= g.stacks->stacks.count; stack++) {
-        struct pk_edge_run ranges = pk_edges_in(&g.ranges, stack, &next_range);
-        struct pk_edge_run branches = pk_edges_in(&g.branches, stack, &next_branch);
+        struct pk_edge_slice ranges = pk_edges_in(&g.ranges, stack, &next_range);
+        struct pk_edge_slice branches = pk_edges_in(&g.branches, stack, &next_branch);
         if (ranges.count + branches.count &&
             pk_finder_allocated(&g.finder, pk_list_calls(g.stacks, stack, &g.calls)))
             (has_probes ? group_by_calls : group_by_lines)(&g, ranges, branches);
@@ -134,6 +136,7 @@ struct pk_error *pk_group_edges(struct pk_runs *runs, struct pk_counter *counter
     pk_finder_allocated(
         &g.finder,
         pk_edges_finish_both((struct pk_edge_table *[]){&g.grouped_ranges, &g.grouped_branches},
-                             (pk_edge_list *[]){&runs->ranges, &runs->branches}, nthreads));
+                             (pk_edge_list *[]){&unsymbolized->ranges, &unsymbolized->branches},
+                             nthreads));
     return pk_context_finder_close(&g.finder);
 }

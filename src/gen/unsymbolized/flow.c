@@ -5,7 +5,7 @@
  * and from the callers. They give a flow to start from, and take up what the graph lacks:
  * exceptions, calls that never return, and unknown targets of jumps.
  */
-#include "gen/count/flow.h"
+#include "gen/unsymbolized/flow.h"
 
 #include "base/sort.h"
 
@@ -150,7 +150,7 @@ static void reach(struct node *nodes, const struct pk_keyed *arc, uint32_t *queu
  * A search from the callers, along the arcs or against them. It takes an arc that seems not to have
  * run only when it has no other, so that a short cut through idle code is not taken for the way.
  */
-static bool raise_ways(struct solver *s, bool is_backwards)
+static bool raise_paths(struct solver *s, bool is_backwards)
 {
     struct node *nodes = s->nodes;
     size_t narcs = s->graph->arcs.count;
@@ -159,22 +159,22 @@ static bool raise_ways(struct solver *s, bool is_backwards)
         s->order[i] = (struct pk_keyed){is_backwards ? arc->to : arc->from, .pointer = arc};
     }
     uint32_t *queue = calloc(s->graph->nnodes, sizeof *queue);
-    size_t *put_off = calloc(narcs + 1, sizeof *put_off); /* indices into order */
-    bool ok = queue && put_off && pk_sort_keyed(s->order, narcs);
+    size_t *deferred = calloc(narcs + 1, sizeof *deferred); /* indices into order */
+    bool ok = queue && deferred && pk_sort_keyed(s->order, narcs);
     memset(nodes, 0, s->graph->nnodes * sizeof *nodes);
     for (size_t i = narcs; i-- > 0;)
         nodes[s->order[i].key].visit = i; /* its first arc */
     size_t nqueued = ok;
-    size_t nput_off = 0;
-    for (size_t next = 0, next_put_off = 0; next < nqueued || next_put_off < nput_off;) {
+    size_t ndeferred = 0;
+    for (size_t next = 0, next_deferred = 0; next < nqueued || next_deferred < ndeferred;) {
         if (next == nqueued) {
-            reach(nodes, &s->order[put_off[next_put_off++]], queue, &nqueued);
+            reach(nodes, &s->order[deferred[next_deferred++]], queue, &nqueued);
             continue;
         }
         uint32_t node = queue[next++];
         for (size_t i = nodes[node].visit; i < narcs && s->order[i].key == node; i++) {
             if (((const struct pk_flow_arc *)s->order[i].pointer)->count < 1)
-                put_off[nput_off++] = i;
+                deferred[ndeferred++] = i;
             else
                 reach(nodes, &s->order[i], queue, &nqueued);
         }
@@ -186,7 +186,7 @@ static bool raise_ways(struct solver *s, bool is_backwards)
             nearer->count = PK_MAX(nearer->count, 1);
     }
     free(queue);
-    free(put_off);
+    free(deferred);
     return ok;
 }
 
@@ -224,7 +224,7 @@ bool pk_find_flow(struct pk_flow_graph *graph)
             arc->count = (arc->count + arc->nsamples / arc->ninstructions) / 2;
         arc->count = PK_MAX(arc->count, arc->nsamples > 0);
     }
-    ok = ok && raise_ways(&s, false) && raise_ways(&s, true);
+    ok = ok && raise_paths(&s, false) && raise_paths(&s, true);
     free(s.nodes);
     free(s.order);
     return ok;

@@ -1,0 +1,195 @@
+#include "gen/count/sample_counts.h"
+
+/* Fills calls, innermost first, and returns how many. Frames outside the binary become one. */
+static size_t find_calls(struct pk_sample_counts *counts, const struct pk_perf_sample *sample,
+                         uint64_t bias, uint32_t leaf)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < sample->nframes; i++) {
+        uint32_t next = pk_instruction_at(counts->code, sample->frames[i] - bias);
+        uint32_t call = pk_call_before(counts->code, next);
+        if (next && !call) { /* code without a frame pointer has misled the kernel */
+            pk_edge_add(&counts->bad_returns, 0, next, 0, 1);
+            break;
+        }
+        if (call || (count ? counts->calls[count - 1] : leaf))
+            counts->calls[count++] = call;
+    }
+    return count - (count && counts->calls[count - 1] == PK_OUTSIDE);
+}
+
+/* Neighbouring samples share most of their stack. */
+static uint32_t find_stack(struct pk_sample_counts *counts, size_t ncalls)
+{
+    uint32_t stack = 0;
+    for (size_t depth = 0; depth < ncalls; depth++) {
+        uint32_t call = counts->calls[ncalls - 1 - depth];
+        if (depth >= counts->path_length || !counts->path[depth] ||
+            pk_stack_at(&counts->stacks, counts->path[depth]).call != call) {
+            counts->path[depth] = pk_push_call(&counts->stacks, stack, call);
+            counts->path_length = depth + 1;
+        }
+        stack = counts->path[depth];
+    }
+    return stack;
+}
+
+/* The stack before a branch, from the one after it. */
+static uint32_t undo(struct pk_sample_counts *counts, uint32_t stack, uint32_t from, uint32_t to)
+{
+    enum pk_flow flow = counts->code->instructions[from].flow;
+    if (from && flow < PK_FLOW_CALL)
+        return stack;
+    uint32_t call = pk_call_before(counts->code, to);
+    if (flow == PK_FLOW_RETURN || (!from && call))
+        return pk_push_call(&counts->stacks, stack, to && !call ? PK_UNKNOWN_CALL : call);
+    if (!stack)
+        return stack;
+    struct pk_stack top = pk_stack_at(&counts->stacks, stack);
+    if (top.call == from)
+        return top.caller;
+    /* The callee had no frame yet when the stack was taken. */
+    counts->unwind_stats[from ? PK_MISMATCHED_CALL : PK_MISMATCHED_CALL_FROM_OUTSIDE]++;
+    return stack;
+}
+
+/* After a range that cannot have run, the stack is unknown, and the rest counts without one. */
+static void unwind(struct pk_sample_counts *counts, uint32_t stack, size_t nrecords,
+                   uint64_t repeat)
+{
+    bool is_lost = false;
+    struct pk_edge_queue ranges;
+    struct pk_edge_queue branches;
+    ranges.count = branches.count = 0;
+    counts->unwind_stats[PK_BRANCHES_UNWOUND] += nrecords;
+    for (size_t i = 0; i < nrecords; i++) {
+        uint32_t from = counts->records[2 * i];
+        uint32_t to = counts->records[2 * i + 1];
+        if (i) {
+            uint32_t end = counts->records[2 * i - 2];
+            if (pk_can_fall_through(counts->code, to, end)) {
+                pk_edge_enqueue(&counts->ranges, &ranges, stack, to, end, repeat);
+            } else if (!to && !end) {
+                counts->unwind_stats[PK_PAIRED_OUTSIDE] += 2;
+            } else {
+                counts->unwind_stats[PK_UNPAIRED_OUTSIDE] += !to || !end;
+                is_lost = true;
+            }
+        }
+        stack = is_lost ? 0 : undo(counts, stack, from, to);
+        if (to)
+            pk_edge_enqueue(&counts->branches, &branches, from ? stack : 0, from, to, repeat);
+    }
+    pk_edge_flush(&counts->ranges, &ranges);
+    pk_edge_flush(&counts->branches, &branches);
+}
+
+/* Fills records with those that touch the binary, and returns how many. */
+static size_t count_steps(struct pk_sample_counts *counts, const struct pk_perf_sample *sample,
+                          uint64_t bias)
+{
+    const struct pk_code code = *counts->code; /* stores cannot alias a copy */
+    size_t count = 0;
+    for (size_t i = 0; i < sample->nbranches; i++) {
+        uint32_t from = pk_instruction_at(&code, sample->branches[2 * i] - bias);
+        uint32_t to = pk_instruction_at(&code, sample->branches[2 * i + 1] - bias);
+        counts->records[2 * count] = from;
+        counts->records[2 * count + 1] = to;
+        count += (from | to) != PK_OUTSIDE;
+    }
+    struct pk_edge_queue steps;
+    steps.count = 0;
+    for (size_t i = 0; i < count; i++)
+        pk_edge_enqueue(&counts->steps, &steps, counts->records[2 * i], counts->records[2 * i + 1],
+                        i ? counts->records[2 * i - 2] : PK_NO_RANGE,
+                        pk_weighted(counts, sample->repeat));
+    pk_edge_flush(&counts->steps, &steps);
+    return count;
+}
+
+static enum pk_sample_status count(struct pk_sample_counts *counts,
+                                   const struct pk_perf_sample *sample,
+                                   enum pk_sample_content content, uint64_t bias)
+{
+    uint32_t leaf =
+        sample->nframes ? pk_instruction_at(counts->code, sample->frames[0] - bias) : PK_OUTSIDE;
+    if (content == PK_CONTENT_ADDRESSES) {
+        counts->unwind_stats[PK_LEAF_OUTSIDE] += !leaf && sample->nframes > 1;
+        if (leaf)
+            pk_edge_add(&counts->steps, leaf, 0, 0, pk_weighted(counts, sample->repeat));
+        else if (sample->nframes &&
+                 sample->frames[0] - bias - counts->code->lowest_address < counts->code->nbytes)
+            counts->nmid_instruction += pk_weighted(counts, sample->repeat);
+        return leaf ? PK_USED : PK_OUTSIDE_THE_BINARY;
+    }
+    if (!sample->nbranches)
+        return PK_NO_BRANCHES;
+    size_t ncalls = 0;
+    if (content == PK_CONTENT_STACKS && !counts->is_for_gcc) {
+        if (!sample->nframes)
+            return PK_NO_STACK;
+        counts->unwind_stats[PK_LEAF_OUTSIDE] += leaf == PK_OUTSIDE;
+        ncalls = find_calls(counts, sample, bias, leaf);
+        if (counts->code->instructions[leaf].is_frameless)
+            return PK_FRAMELESS;
+    }
+    size_t nrecords = count_steps(counts, sample, bias);
+    if (nrecords && content == PK_CONTENT_STACKS && !counts->ignores_stacks)
+        unwind(counts, find_stack(counts, ncalls), nrecords, pk_weighted(counts, sample->repeat));
+    return nrecords ? PK_USED : PK_OUTSIDE_THE_BINARY;
+}
+
+bool pk_count_sample(struct pk_sample_counts *counts, const struct pk_perf_sample *sample,
+                     enum pk_sample_content content, uint64_t bias)
+{
+    if (!sample->repeat)
+        return false;
+    enum pk_sample_status status = count(counts, sample, content, bias);
+    pk_count_status(counts, status, sample->repeat);
+    return status == PK_USED;
+}
+
+/* groups maps the other table's groups to this one's, unless it is NULL. */
+static bool add_table(struct pk_edge_table *table, const struct pk_edge_table *other,
+                      const uint32_t *groups)
+{
+    pk_edge_reserve(table, PK_MAX(table->count, other->count));
+    struct pk_edge_queue queue = {0};
+    for (size_t i = 0; i < other->nslots; i++) {
+        const struct pk_edge *edge = &other->slots[i];
+        if (edge->is_used)
+            pk_edge_enqueue(table, &queue, groups ? groups[edge->group] : edge->group, edge->from,
+                            edge->to, edge->count);
+    }
+    pk_edge_flush(table, &queue);
+    return !table->out_of_memory && !other->out_of_memory;
+}
+
+bool pk_sample_counts_add(struct pk_sample_counts *counts, const struct pk_sample_counts *other)
+{
+    for (size_t i = 0; i < PK_NSTATUSES; i++)
+        counts->by_status[i] = pk_saturating_sum(counts->by_status[i], other->by_status[i]);
+    for (size_t i = 0; i < PK_NUNWIND_STATS; i++)
+        counts->unwind_stats[i] += other->unwind_stats[i];
+    uint32_t *stacks = calloc(other->stacks.stacks.count + 1, sizeof *stacks);
+    for (uint32_t i = 1; stacks && i <= other->stacks.stacks.count; i++) {
+        struct pk_stack stack = pk_stack_at(&other->stacks, i);
+        stacks[i] = pk_push_call(&counts->stacks, stacks[stack.caller], stack.call);
+    }
+    bool ok = stacks && !other->stacks.numbers.out_of_memory &&
+              add_table(&counts->steps, &other->steps, NULL) &&
+              add_table(&counts->bad_returns, &other->bad_returns, NULL) &&
+              add_table(&counts->ranges, &other->ranges, stacks) &&
+              add_table(&counts->branches, &other->branches, stacks);
+    free(stacks);
+    return ok;
+}
+
+void pk_sample_counts_free(struct pk_sample_counts *counts)
+{
+    pk_edge_table_free(&counts->steps);
+    pk_edge_table_free(&counts->ranges);
+    pk_edge_table_free(&counts->branches);
+    pk_edge_table_free(&counts->bad_returns);
+    pk_stacks_free(&counts->stacks);
+}

@@ -1,0 +1,71 @@
+/*
+ * unsymbolized.h - how often each range of instructions ran and each branch was taken, by context.
+ *
+ * By lines, a group of edges is a node of the profile's trie. By probes it is a call stack, since
+ * frames lost to tail calls can be restored only once all branches are known. Group 0 has no
+ * context.
+ */
+#ifndef PK_GEN_UNSYMBOLIZED_UNSYMBOLIZED_H
+#define PK_GEN_UNSYMBOLIZED_UNSYMBOLIZED_H
+
+#include "gen/binary/scopes.h"
+#include "gen/count/sample_counts.h"
+#include "io/sink.h"
+
+struct pk_unsymbolized_options {
+    struct pk_depth_limits limits;
+    int64_t max_ncalls; /* in a stack of a binary with probes, before inlined calls join it */
+    /* Addresses in the text form count from: */
+    bool uses_offsets, counts_from_first_segment;
+};
+
+/* Zeroed at first, but for the first three. */
+struct pk_unsymbolized {
+    const struct pk_unsymbolized_options *options;
+    struct pk_scopes *scopes;
+    struct pk_sample_profile *profile;
+
+    bool has_contexts;
+    pk_edge_list ranges, branches;
+    pk_node_list contexts;   /* by lines: group 1 is the first, and a node's rank is its group */
+    struct pk_stacks stacks; /* by probes */
+};
+
+/* Each of these fills empty runs. The first takes what it needs out of the counter. */
+struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolized,
+                                             struct pk_sample_counts *counts,
+                                             enum pk_sample_content content);
+struct pk_error *pk_unsymbolized_read(struct pk_unsymbolized *unsymbolized,
+                                      const char *const *paths, size_t npaths);
+
+struct pk_error *pk_unsymbolized_write(const struct pk_unsymbolized *unsymbolized,
+                                       struct pk_sink *sink);
+void pk_unsymbolized_free(struct pk_unsymbolized *unsymbolized);
+
+static inline uint32_t pk_ngroups(const struct pk_unsymbolized *unsymbolized)
+{
+    return (uint32_t)(1 + unsymbolized->contexts.count + unsymbolized->stacks.stacks.count);
+}
+
+/* The rest is for the files that fill runs. */
+
+/* Marks a context as having samples, and returns its group. 0 if memory runs out. */
+uint32_t pk_group_of_context(struct pk_unsymbolized *unsymbolized, struct pk_node *context);
+
+/* Sorts a counter's edges, which go by stack, into groups. */
+struct pk_error *pk_group_edges(struct pk_unsymbolized *unsymbolized,
+                                struct pk_sample_counts *counts);
+
+/* Estimates ranges and calls from the instructions that samples without branch records fell on. */
+PK_MUST_USE bool pk_estimate_ranges(struct pk_unsymbolized *unsymbolized, const pk_edge_list *hits);
+
+/* llvm-profgen's warnings. The first fails if the samples cannot be of this build. */
+struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_sample_counts *counts,
+                                  const pk_edge_list *steps);
+void pk_warn_of_unwinding(const struct pk_unsymbolized *unsymbolized,
+                          const struct pk_sample_counts *counts);
+
+/* For text in which every call stack starts outside the binary. */
+void pk_warn_of_offsets(const struct pk_listener *listener);
+
+#endif
