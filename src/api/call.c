@@ -57,10 +57,9 @@ struct pk_error *pk_take_sized(void *ours, size_t nbytes, const void *theirs)
     return NULL;
 }
 
-static void keep_note(void *context, enum pk_note_kind kind, const char *message)
+static void keep_note(void *context, const struct pk_note *note)
 {
-    (void)kind;
-    pk_put(context, message, strlen(message) + 1);
+    pk_put(context, note->message, strlen(note->message) + 1);
 }
 
 static void give_notes(const struct head *head, const struct pk_sink *notes)

@@ -31,7 +31,7 @@ static struct pk_error *add_bytes(struct job *job, const struct pk_merge_input *
     if (err && (err->kind == PK_ERR_NOMEM || !skips_bad_inputs(job)))
         return err;
     if (err) { /* still packed, it will count among the bad ones */
-        pk_notef(listener, PK_NOTE_WARNING, "%s", err->message);
+        pk_note_error(listener, NULL, err);
         pk_error_free(err);
         file = lent;
     }

@@ -67,6 +67,11 @@ static struct pk_error *write_samples(struct pk_sample_profile *samples,
         .is_partial = options->flags & PK_WRITE_PARTIAL,
         .writes_vtables = options->flags & PK_WRITE_VTABLES,
     };
+    if (writing.encoding != PK_SAMPLE_EXTENSIBLE &&
+        options->flags & (PK_WRITE_COMPRESS | PK_WRITE_MD5 | PK_WRITE_PARTIAL))
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "PK_WRITE_COMPRESS, PK_WRITE_MD5 and PK_WRITE_PARTIAL are ignored, since only "
+                 "PK_FORMAT_BINARY has a place for them");
     return pk_sample_write(samples, &writing, sink, listener);
 }
 

@@ -55,7 +55,7 @@ bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares, size
 }
 
 struct pk_error *pk_find_cutoff(const uint32_t *shares, size_t nshares, uint32_t wanted,
-                                const char *option, size_t *index)
+                                bool is_hot, size_t *index)
 {
     uint32_t largest = 0;
     *index = 0;
@@ -65,10 +65,10 @@ struct pk_error *pk_find_cutoff(const uint32_t *shares, size_t nshares, uint32_t
     }
     if (*index < nshares)
         return NULL;
-    return pk_errorf(PK_ERR_USAGE,
-                     "Desired percentile exceeds the maximum cutoff: %s is %" PRIu32
-                     " at most, not %" PRIu32,
-                     option, largest, wanted);
+    return pk_error_of(PK_ERR_USAGE, is_hot ? PK_CODE_BAD_HOT_CUTOFF : PK_CODE_BAD_COLD_CUTOFF,
+                       "Desired percentile exceeds the maximum cutoff: the %s cutoff is %" PRIu32
+                       " at most, not %" PRIu32,
+                       is_hot ? "hot" : "cold", largest, wanted);
 }
 
 void pk_summary_free(struct pk_summary *summary)

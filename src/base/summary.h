@@ -53,10 +53,9 @@ static inline void pk_summary_add(struct pk_summary *summary, uint64_t count)
 PK_MUST_USE bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares,
                                     size_t nshares, struct pk_cutoff *cutoffs);
 
-/* Finds which of the cutoffs for these shares answers for wanted: the next one up. option is where
- * wanted came from. */
+/* Finds which of the cutoffs for these shares answers for wanted: the next one up. */
 struct pk_error *pk_find_cutoff(const uint32_t *shares, size_t nshares, uint32_t wanted,
-                                const char *option, size_t *index);
+                                bool is_hot, size_t *index);
 
 void pk_summary_free(struct pk_summary *summary);
 

@@ -29,8 +29,8 @@ static struct pk_error *collect(struct pk_collect_job *job, bool must_commit)
     } else if (!job->has_told_of_lock &&
                pk_seconds_now() >= job->locked_since + SILENT_WAIT_SECONDS) {
         job->has_told_of_lock = true;
-        pk_notef(job->listener, PK_NOTE_REMARK, "%s: waiting for another process to unlock it",
-                 job->collector.locked);
+        pk_note_about(job->listener, PK_NOTE_REMARK, PK_NO_CODE, job->collector.locked,
+                      "waiting for another process to unlock it");
     }
     return err;
 }

@@ -30,7 +30,7 @@ static void add_cause(struct verdict *verdict, bool fails, struct pk_error *caus
         verdict->err = cause;
         return;
     }
-    pk_notef(verdict->job->listener, PK_NOTE_WARNING, "%s", cause->message);
+    pk_note_error(verdict->job->listener, NULL, cause);
     pk_error_free(cause);
 }
 

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/advice.h"
 #include "view/text/terminal.h"
 
 #define QUIET_SECONDS 0.3 /* a job that is done by then shows no progress */
@@ -51,10 +52,23 @@ void pk_print_message(const char *prefix, const char *label, struct pk_text mess
     pk_sink_free(&line);
 }
 
-static void show_note(void *context, enum pk_note_kind kind, const char *message)
+static void print_with_advice(const char *prefix, const char *label, const char *message,
+                              enum pk_message_code code)
+{
+    struct pk_sink text = PK_MEMORY_SINK;
+    pk_put_string(&text, message);
+    pk_put_string(&text, pk_advice_for(&pk_option_advice, code));
+    pk_print_message(prefix, label,
+                     text.errnum ? pk_text_of(message)
+                                 : (struct pk_text){(const char *)text.buffer, text.used});
+    pk_sink_free(&text);
+}
+
+static void show_note(void *context, const struct pk_note *note)
 {
     pk_console_clear_progress(context);
-    pk_print_message("", kind == PK_NOTE_WARNING ? "warning: " : "", pk_text_of(message));
+    print_with_advice("", note->level == PK_NOTE_WARNING ? "warning: " : "", note->message,
+                      note->code);
 }
 
 void pk_console_init(struct pk_console *console)
@@ -73,7 +87,7 @@ int pk_console_finish(struct pk_console *console, struct pk_error *err)
     pk_console_clear_progress(console);
     if (!err)
         return EXIT_SUCCESS;
-    pk_print_message(console->error_prefix, "error: ", pk_text_of(err->message));
+    print_with_advice(console->error_prefix, "error: ", err->message, err->code);
     pk_error_free(err);
     return EXIT_FAILURE;
 }

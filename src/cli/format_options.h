@@ -37,11 +37,10 @@
 
 // clang-format on
 
-static inline struct pk_error *pk_check_instr_format(int format)
-{
-    if (format != PK_SAMPLE_GCC)
-        return NULL;
-    return pk_errorf(PK_ERR_USAGE, "unknown format is specified: --gcc is for sample profiles");
-}
+struct pk_error *pk_check_instr_format(int format);
+
+/* Of each option that only the extensible format has a use for, if another is chosen. */
+void pk_warn_of_ignored_options(const struct pk_sample_write_options *writing,
+                                const struct pk_listener *listener);
 
 #endif

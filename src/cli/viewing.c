@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "cli/advice.h"
+
 enum { MIN_WIDTH = 20 };
 
 static struct pk_error *list_inputs(struct pk_viewed *viewed, const struct pk_view_args *args,
@@ -32,7 +34,7 @@ static struct pk_error *load(struct pk_viewed *viewed, const struct pk_view_args
     const struct pk_heap_options heap = {args->binaries.items, pk_count_given(&args->binaries),
                                          .thresholds = PK_DEFAULT_HEAP_THRESHOLDS};
     struct pk_load_options options = PK_LOAD_TO_LOOK;
-    options.kind = (enum pk_profile_kind)args->kind;
+    options.kind = (enum pk_kind)args->kind;
     options.merging.heap = &heap;
     options.merging.nthreads = args->nthreads;
     options.merging.listener = listener;
@@ -52,7 +54,7 @@ static void warn_of_nameless(const struct pk_outline *outline, const struct pk_l
     size_t nnameless = 0;
     for (size_t i = 0; i < outline->functions.count; i++)
         nnameless += !outline->functions.items[i]->name;
-    if (outline->family != PK_FAMILY_INSTR && nnameless > outline->functions.count / 2)
+    if (outline->family != PK_KIND_INSTR && nnameless > outline->functions.count / 2)
         pk_notef(listener, PK_NOTE_WARNING,
                  "the profile has only the MD5s of its functions' names; --profiled-binary finds "
                  "them");
@@ -73,7 +75,7 @@ struct pk_error *pk_view_files(struct pk_viewed *viewed, const struct pk_view_ar
     struct pk_error *fault = pk_outline_init(&viewed->outline, &viewed->profile, args->outlining);
     if (!fault && !args->binaries.count)
         warn_of_nameless(&viewed->outline, &console->listener);
-    err = fault ? pk_errorf(fault->kind, "%s: %s", viewed->title, fault->message) : NULL;
+    err = fault ? pk_error_from(fault, "%s: %s", viewed->title, fault->message) : NULL;
     pk_error_free(fault);
     return err;
 }
@@ -133,5 +135,5 @@ struct pk_terminal pk_terminal_of(struct pk_output *output, uint32_t width)
     return (struct pk_terminal){
         &output->sink, chosen ? (size_t)PK_MAX(chosen, MIN_WIDTH) : SIZE_MAX,
         is_terminal && !pk_if_given(getenv("NO_COLOR")) && !(term && strcmp(term, "dumb") == 0),
-        locale_has_unicode()};
+        locale_has_unicode(), &pk_option_advice};
 }

@@ -14,7 +14,7 @@ static struct pk_error *check_magic(const char *output)
     struct pk_error *err = pk_file_open(&file, output);
     if (err)
         return err;
-    if (file.size && (file.size < 8 || pk_load_le64(file.data) != PK_INDEXED_MAGIC))
+    if (file.size && !pk_is_indexed(&file))
         err =
             pk_errorf(PK_ERR_CONFLICT,
                       "%s: the output exists, and is not an indexed profile; name another", output);

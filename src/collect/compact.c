@@ -77,7 +77,7 @@ static bool add_file(struct pk_compactor *compactor, struct sum *sum, const stru
 {
     struct pk_raw_reader *reader = &compactor->reader;
     const pk_name_list *ids = &compactor->scratch.extras.binary_ids;
-    if (!pk_instr_is_raw(file))
+    if (!pk_is_raw(file))
         return false;
     pk_instr_reset(&compactor->scratch);
     struct pk_error *fault = pk_raw_scan(reader, file, &compactor->scratch);

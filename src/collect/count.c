@@ -43,11 +43,11 @@ struct pk_error *pk_look_for_loss(struct pk_collector *collector)
     return NULL;
 }
 
-static void pass_note(void *context, enum pk_note_kind kind, const char *message)
+static void pass_note(void *context, const struct pk_note *note)
 {
     const struct count *count = context;
-    pk_notef(count->collector->options.merging.listener, kind, "%s",
-             pk_spool_unhide(count->intake->spool, message));
+    pk_note_about(count->collector->options.merging.listener, note->level, note->code, NULL, "%s",
+                  pk_spool_unhide(count->intake->spool, note->message));
 }
 
 static void pass_progress(void *context, size_t done, size_t total)
@@ -108,8 +108,8 @@ static void defer(const struct count *count, const char *path, const struct pk_e
     warn_of_left(count, fault);
     if (!collector->deferral)
         collector->deferral =
-            pk_errorf(fault->kind, "%s was left for later, since it or its binary cannot be read",
-                      as_left(count, path));
+            pk_error_from(fault, "%s was left for later, since it or its binary cannot be read",
+                          as_left(count, path));
 }
 
 /* It takes over the faults that it keeps. */
@@ -117,7 +117,7 @@ static struct pk_error *leave_out_faulty(struct count *count, struct pk_error **
 {
     struct pk_spool *spool = count->intake->spool;
     if (faults[0]) {
-        pk_notef(&count->listener, PK_NOTE_WARNING, "%s", faults[0]->message);
+        pk_note_error(&count->listener, NULL, faults[0]);
         return pk_errorf(faults[0]->kind, "%s cannot be read, so nothing was added",
                          count->output.path);
     }
@@ -135,7 +135,7 @@ static struct pk_error *leave_out_faulty(struct count *count, struct pk_error **
             continue;
         }
         if (pk_error_is_fatal(fault))
-            return pk_errorf(fault->kind, "%s", as_left(count, fault->message));
+            return pk_error_from(fault, "%s", as_left(count, fault->message));
         if (!PK_VEC_PUSH(&count->refused, (struct refused){.path = file.path, .fault = fault}))
             return pk_error_nomem();
         faults[i + 1] = NULL;

@@ -54,7 +54,7 @@ static enum state state_by_content(int fd, const char *path, const struct stat *
     bool has_magic = read(fd, magic, sizeof magic) == sizeof magic;
     if (has_magic && pk_is_raw_magic(magic))
         return FINISHED;
-    if (has_magic && pk_load_le64(magic) == PK_INDEXED_MAGIC)
+    if (has_magic && pk_is_indexed_magic(magic))
         return INDEXED;
     if (!pk_is_named_raw(path))
         return NOT_OURS;
@@ -64,7 +64,7 @@ static enum state state_by_content(int fd, const char *path, const struct stat *
         pk_error_free(err);
         return FINISHED;
     }
-    bool is_other = pk_kind_of(&file) && !pk_instr_is_raw(&file);
+    bool is_other = pk_kind_of(&file) && !pk_is_raw(&file);
     pk_file_close(&file);
     return is_other ? NOT_OURS : FINISHED;
 }

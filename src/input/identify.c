@@ -1,81 +1,129 @@
 #include "input/identify.h"
 
-#include "instr/format/read.h"
-#include "memprof/format/read.h"
+#include "io/cursor.h"
+#include "io/lines.h"
 
-enum { NVERSIONS = PK_NEWEST_INDEXED + 1 };
-
-static const char *const raw_producers[NVERSIONS] = {
-    [4] = "LLVM 3.9 to 9",  [5] = "LLVM 10 to 12", [6] = "a build of LLVM before 13",
-    [7] = "LLVM 13",        [8] = "LLVM 14 to 17", [9] = "LLVM 18",
-    [10] = "LLVM 19 to 22", [11] = "LLVM 23"};
-
-static const char *const indexed_producers[NVERSIONS] = {
-    [1] = "a merge for LLVM 3.5",      [2] = "a merge for LLVM 3.5 to 3.7",
-    [3] = "a merge for LLVM 3.8",      [4] = "a merge for LLVM 3.9 to 5",
-    [5] = "a merge for LLVM 6 to 10",  [6] = "a merge for LLVM 11",
-    [7] = "a merge for LLVM 12 to 14", [8] = "a merge for LLVM 15",
-    [9] = "a merge for LLVM 16",       [10] = "a merge for LLVM 17",
-    [11] = "a merge for LLVM 18",      [12] = "a merge for LLVM 19 to 21",
-    [13] = "a merge for LLVM 22",      [14] = "a merge for LLVM 23"};
-
-static const char *const heap_producers[NVERSIONS] = {[1] = "LLVM 14 or 15",
-                                                      [2] = "LLVM 16",
-                                                      [3] = "LLVM 17 or 18",
-                                                      [4] = "LLVM 19 to 21",
-                                                      [5] = "LLVM 22 or later"};
-
-static const char *const gcc_producers[NVERSIONS] = {[1] = "a converter for GCC 5 to 11",
-                                                     [2] = "a converter for GCC 12 to 15",
-                                                     [3] = "a converter for GCC 16"};
-
-/* The version is the low half of the word at offset. */
-static struct pk_identity by_version(const struct pk_file *file, struct pk_identity identity,
-                                     size_t offset, bool big_endian, const char *const *producers)
+bool pk_is_raw_magic(const uint8_t *bytes)
 {
-    if (file->size >= offset + sizeof(uint32_t))
-        identity.version = pk_load32(file->data + offset, big_endian);
-    identity.producer = identity.version < NVERSIONS ? producers[identity.version] : NULL;
-    return identity;
+    uint64_t magic = pk_load_le64(bytes);
+    uint64_t swapped = __builtin_bswap64(magic);
+    return magic == PK_RAW_MAGIC_64 || magic == PK_RAW_MAGIC_32 || swapped == PK_RAW_MAGIC_64 ||
+           swapped == PK_RAW_MAGIC_32;
 }
 
-static struct pk_identity identify_samples(const struct pk_file *file)
+bool pk_is_raw(const struct pk_file *file)
 {
-    struct pk_identity identity = {PK_FAMILY_SAMPLE, "text"};
-    enum pk_sample_encoding encoding = pk_encoding_of_sample(file);
-    if (encoding == PK_SAMPLE_GCC) {
-        identity.format = "gcc";
-        return by_version(file, identity, 4, pk_load32(file->data, false) != PK_GCC_MAGIC,
-                          gcc_producers);
+    return file->size >= PK_MAGIC_NBYTES && pk_is_raw_magic(file->data);
+}
+
+bool pk_is_indexed_magic(const uint8_t *bytes)
+{
+    return pk_load_le64(bytes) == PK_INDEXED_MAGIC;
+}
+
+bool pk_is_indexed(const struct pk_file *file)
+{
+    return file->size >= PK_MAGIC_NBYTES && pk_is_indexed_magic(file->data);
+}
+
+bool pk_is_raw_heap(const struct pk_file *file)
+{
+    return file->size >= PK_MAGIC_NBYTES && pk_load_le64(file->data) == PK_RAW_HEAP_MAGIC;
+}
+
+static bool is_yaml_heap(const struct pk_file *file)
+{
+    if (!pk_file_is_text(file))
+        return false;
+    struct pk_lines lines = pk_lines_of(file);
+    pk_error_free(lines.err);
+    return pk_take_prefix(&lines.line, "---") ||
+           pk_take_prefix(&lines.line, "HeapProfileRecords:") ||
+           pk_take_prefix(&lines.line, "DataAccessProfiles:");
+}
+
+bool pk_is_heap(const struct pk_file *file)
+{
+    return pk_is_raw_heap(file) || is_yaml_heap(file);
+}
+
+bool pk_ends_inside_magic(const struct pk_file *file)
+{
+    static const uint64_t magics[] = {PK_RAW_MAGIC_64, PK_RAW_MAGIC_32, PK_INDEXED_MAGIC};
+    for (size_t i = 0; file->size < PK_MAGIC_NBYTES && i < PK_COUNT_OF(magics); i++) {
+        uint64_t swapped = __builtin_bswap64(magics[i]);
+        if (memcmp(file->data, &magics[i], file->size) == 0 ||
+            memcmp(file->data, &swapped, file->size) == 0)
+            return true;
     }
-    if (encoding == PK_SAMPLE_TEXT)
-        return identity;
+    return false;
+}
+
+static bool drop_count(struct pk_text *text)
+{
+    struct pk_text digits;
+    uint64_t count;
+    return pk_text_split_last(*text, ':', text, &digits) && pk_parse_decimal(digits, &count);
+}
+
+/*
+ * Text has no magic number. Samples start with NAME:TOTAL:HEAD. Counters start with a header such
+ * as ":ir", or with a name that has a hash on the next line. A file can look like both.
+ */
+static void look_at_text(const struct pk_file *file, bool *is_like_sample, bool *is_like_instr)
+{
+    *is_like_sample = *is_like_instr = false;
+    if (!pk_file_is_text(file))
+        return;
+    struct pk_lines lines = pk_lines_of(file);
+    struct pk_text first = lines.line;
+    pk_lines_advance(&lines);
+    uint64_t hash;
+    bool may_be_header = pk_text_starts(first, ':');
+    bool ends_in_count = !pk_text_starts(first, ' ') && drop_count(&first);
+    *is_like_sample = ends_in_count && drop_count(&first);
+    *is_like_instr =
+        (may_be_header && !*is_like_sample) || pk_parse_integer(pk_text_trim(lines.line), &hash);
+    pk_error_free(lines.err);
+}
+
+enum pk_sample_encoding pk_encoding_of_sample(const struct pk_file *file)
+{
     struct pk_cursor c = pk_cursor_of(file, "", "");
-    pk_cursor_uleb(&c, "");
-    identity.format = encoding == PK_SAMPLE_BINARY ? "binary" : "extbinary";
-    identity.version = pk_cursor_uleb(&c, "");
-    identity.producer = "a converter or a merge for LLVM";
+    uint64_t magic = pk_cursor_uleb(&c, "");
     pk_error_free(c.err);
-    return identity;
+    if (magic == PK_SAMPLE_BINARY_MAGIC)
+        return PK_SAMPLE_BINARY;
+    if (magic == PK_SAMPLE_EXTENSIBLE_MAGIC)
+        return PK_SAMPLE_EXTENSIBLE;
+    bool is_like_sample;
+    bool is_like_instr;
+    look_at_text(file, &is_like_sample, &is_like_instr);
+    if (is_like_sample)
+        return PK_SAMPLE_TEXT;
+    bool is_gcc = !is_like_instr && file->size >= 4 &&
+                  (pk_load32(file->data, false) == PK_GCC_MAGIC ||
+                   pk_load32(file->data, true) == PK_GCC_MAGIC);
+    return is_gcc ? PK_SAMPLE_GCC : PK_NOT_A_SAMPLE_PROFILE;
 }
 
-struct pk_identity pk_identify_file(const struct pk_file *file)
+enum pk_kind pk_kind_of(const struct pk_file *file)
 {
-    if (pk_instr_is_raw(file)) {
-        bool big_endian = file->data[0] == 0xff;
-        return by_version(file, (struct pk_identity){PK_FAMILY_INSTR, "raw"}, big_endian ? 12 : 8,
-                          big_endian, raw_producers);
-    }
-    if (file->size >= 8 && pk_load_le64(file->data) == PK_INDEXED_MAGIC)
-        return by_version(file, (struct pk_identity){PK_FAMILY_INSTR, "indexed"}, 8, false,
-                          indexed_producers);
-    if (pk_is_raw_heap(file))
-        return by_version(file, (struct pk_identity){PK_FAMILY_HEAP, "raw"}, 8, false,
-                          heap_producers);
-    if (pk_is_yaml_heap(file))
-        return (struct pk_identity){PK_FAMILY_HEAP, "yaml"};
-    enum pk_profile_kind kind = pk_kind_of(file);
-    if (kind == PK_KIND_SAMPLE)
-        return identify_samples(file);
-    return kind ? (struct pk_identity){PK_FAMILY_INSTR, "text"} : (struct pk_identity){0};
+    if (pk_is_raw(file) || pk_is_indexed(file))
+        return PK_KIND_INSTR;
+    if (pk_is_heap(file))
+        return PK_KIND_HEAP;
+    bool is_like_sample;
+    bool is_like_instr;
+    look_at_text(file, &is_like_sample, &is_like_instr);
+    if (is_like_instr)
+        return PK_KIND_INSTR;
+    return pk_encoding_of_sample(file) ? PK_KIND_SAMPLE : PK_KIND_UNKNOWN;
+}
+
+const char *pk_kind_name(enum pk_kind kind)
+{
+    if (kind == PK_KIND_HEAP)
+        return "a MemProf profile";
+    return kind == PK_KIND_SAMPLE ? "a sample profile" : "an instrumentation profile";
 }

@@ -127,7 +127,7 @@ struct pk_error *pk_inputs_add_listed(struct pk_inputs *inputs, const char *list
             err = pk_inputs_add(inputs, entry);
         if (err)
             lines.err =
-                pk_errorf(err->kind, "%s (line %zu of %s)", err->message, lines.number, list_path);
+                pk_error_from(err, "%s (line %zu of %s)", err->message, lines.number, list_path);
         pk_error_free(err);
     }
     pk_file_close(&file);
@@ -144,8 +144,7 @@ void pk_inputs_free(struct pk_inputs *inputs)
 }
 
 /* A file that cannot be opened has no kind; the merge will say why. */
-static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input,
-                             enum pk_profile_kind *kind)
+static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input, enum pk_kind *kind)
 {
     if (input->samples || input->preloaded) {
         *kind = input->samples ? PK_KIND_SAMPLE : pk_kind_of(input->preloaded);
@@ -167,19 +166,19 @@ static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input,
     return input->nbytes || input->preloaded ? NULL : pk_error_nomem();
 }
 
-struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_kind wanted)
+struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_kind wanted)
 {
     inputs->kind = wanted;
     /* Pipes must be held in memory, so they are asked last, and only until one answers. */
     for (int asks_pipes = 0; asks_pipes < 2 && !inputs->kind_witness; asks_pipes++) {
         for (size_t i = 0; i < inputs->list.count; i++) {
             struct pk_input *input = &inputs->list.items[i];
-            enum pk_profile_kind kind = PK_KIND_UNKNOWN;
+            enum pk_kind kind = PK_KIND_UNKNOWN;
             struct pk_error *err =
                 (input->nbytes == 0) == asks_pipes ? peek(inputs, input, &kind) : NULL;
             if (err)
                 return err;
-            if (!kind || (wanted && kind != wanted) ||
+            if (!kind || kind == PK_KIND_HEAP || (wanted && kind != wanted) ||
                 (inputs->kind_witness && kind == inputs->kind))
                 continue;
             inputs->kind = kind;
@@ -194,7 +193,7 @@ struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_k
 struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs)
 {
     struct pk_error *err = NULL;
-    enum pk_profile_kind kind;
+    enum pk_kind kind;
     for (size_t i = 0; !err && i < inputs->list.count; i++)
         if (!inputs->list.items[i].nbytes)
             err = peek(inputs, &inputs->list.items[i], &kind);
@@ -216,13 +215,13 @@ struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *fil
 struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct pk_file *file,
                                    struct pk_error *fault)
 {
-    enum pk_profile_kind kind = fault && inputs->kind ? pk_kind_of(file) : PK_KIND_UNKNOWN;
-    if (!kind || kind == inputs->kind)
+    enum pk_kind kind = fault && inputs->kind ? pk_kind_of(file) : PK_KIND_UNKNOWN;
+    if (!kind || pk_kinds_can_merge(kind, inputs->kind))
         return fault;
-    struct pk_error *explained = pk_errorf(
-        fault->kind, "%s; it looks like %s, which cannot merge with %s%s%s", fault->message,
-        pk_kind_name(kind), inputs->kind_witness ? inputs->kind_witness : "",
-        inputs->kind_witness ? ", " : "", pk_kind_name(inputs->kind));
+    struct pk_error *explained =
+        pk_error_from(fault, "%s; it looks like %s, which cannot merge with %s%s%s", fault->message,
+                      pk_kind_name(kind), inputs->kind_witness ? inputs->kind_witness : "",
+                      inputs->kind_witness ? ", " : "", pk_kind_name(inputs->kind));
     pk_error_free(fault);
     return explained;
 }
@@ -285,7 +284,7 @@ struct pk_error *pk_inputs_report_spool(const struct pk_inputs *inputs,
                   inputs->spool);
     for (size_t i = 0; i < inputs->list.count; i++) {
         if (inputs->list.items[i].nbytes || !inputs->list.items[i].is_in_directory) {
-            pk_notef(listener, PK_NOTE_WARNING, "%s", err->message);
+            pk_note_error(listener, NULL, err);
             pk_error_free(err);
             return NULL;
         }
@@ -304,10 +303,9 @@ struct pk_error *pk_inputs_verdict(const struct pk_inputs *inputs, size_t nfault
         return pk_errorf(PK_ERR_MALFORMED, "no profile can be merged: 0 of %zu inputs are valid",
                          ninputs);
     if (nfaulty && (mode == PK_FAIL_IF_ANY_IS_BAD || mode == PK_FAIL_WITH_THE_FAULT))
-        return pk_errorf(PK_ERR_MALFORMED,
-                         "no profile can be merged: only %zu of %zu inputs are valid; "
-                         "--failure-mode=all goes on with those",
-                         ninputs - nfaulty, ninputs);
+        return pk_error_of(PK_ERR_MALFORMED, PK_CODE_SOME_INPUTS_ARE_BAD,
+                           "no profile can be merged: only %zu of %zu inputs are valid",
+                           ninputs - nfaulty, ninputs);
     if (nfaulty)
         pk_notef(listener, PK_NOTE_WARNING, "used %zu of %zu inputs; dropped the %zu named above",
                  ninputs - nfaulty, ninputs, nfaulty);

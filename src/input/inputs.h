@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/ratio.h"
 #include "base/vec.h"
-#include "input/kinds.h"
+#include "input/identify.h"
 
 struct pk_sample_profile;
 
@@ -27,7 +27,7 @@ struct pk_inputs {
     PK_VEC(struct pk_input) list;
     struct pk_arena paths;
     bool has_standard_input;
-    enum pk_profile_kind kind;
+    enum pk_kind kind;
     const char *kind_witness; /* an input of that kind, or NULL */
     const char *spool;        /* a folder of collect's that was passed over, or NULL */
 };
@@ -65,7 +65,7 @@ void pk_inputs_free(struct pk_inputs *inputs);
  * Sets inputs->kind: to wanted if that is known, else by content. One instrumentation profile
  * decides it, since a stray log with a time in its first line can pass for a sample profile.
  */
-struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_profile_kind wanted);
+struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_kind wanted);
 
 /* Preloads every pipe and empty file, so that they can be looked at before they are opened. */
 struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs);

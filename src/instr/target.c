@@ -185,10 +185,10 @@ static unsigned choose_from_inputs(const struct findings *found, unsigned fallba
                      ? version
                      : PK_MAX(version, PK_INDEXED_NEW_BIT_ORDER);
     if (needed > version)
-        pk_notef(
-            listener, PK_NOTE_WARNING,
+        pk_note_about(
+            listener, PK_NOTE_WARNING, PK_CODE_NEEDS_RELEASE, NULL,
             "MC/DC bitmaps need version %u, which the oldest compiler behind the inputs may not "
-            "read; --llvm=N writes for release N instead",
+            "read",
             needed);
     return needed;
 }
@@ -220,11 +220,11 @@ static unsigned fit_to_heap(unsigned version, const struct findings *found,
     if (counters == PK_INDEXED_LOGICAL_COUNTERS)
         counters = PK_INDEXED_TRACES;
     if ((counters && counters < floor) || (evidence->oldest_heap < floor && !target.heap_format))
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "the MemProf data is written for LLVM %u or later, so the oldest compiler behind "
-                 "the inputs will not read the result; merge its profiles apart, or name it with "
-                 "--llvm=N",
-                 pk_first_release_to_read(floor));
+        pk_note_about(
+            listener, PK_NOTE_WARNING, PK_CODE_NEEDS_RELEASE, NULL,
+            "the MemProf data is written for LLVM %u or later, so the oldest compiler behind "
+            "the inputs will not read the result; merge its profiles apart",
+            pk_first_release_to_read(floor));
 
     if (found->has_old_bit_order)
         return version;
@@ -312,11 +312,10 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
     plan->oldest_input = found.lowest_binary;
     bool has_both_orders = found.has_old_bit_order && found.has_new_bit_order;
     if (has_both_orders && !target.release && !target.previous_version)
-        return pk_errorf(
-            PK_ERR_CONFLICT,
+        return pk_error_of(
+            PK_ERR_CONFLICT, PK_CODE_TWO_BIT_ORDERS,
             "no profile can be merged: the inputs have MC/DC bitmaps from clang 18 and "
-            "from clang 19 or later, which order their bits differently; --llvm=N keeps "
-            "those that release N reads");
+            "from clang 19 or later, which order their bits differently");
 
     const struct pk_listener *about_versions = target.is_text ? NULL : listener;
     unsigned version = PK_INDEXED_OLD_BIT_ORDER;
@@ -339,9 +338,9 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
     if (has_both_orders || (holds_bitmaps && !target.previous_version))
         keep_one_bit_order(plan, evidence, version <= PK_INDEXED_OLD_BIT_ORDER, listener);
     else if (holds_bitmaps && found.has_new_bit_order)
-        pk_notef(
-            listener, PK_NOTE_WARNING,
+        pk_note_about(
+            listener, PK_NOTE_WARNING, PK_CODE_PREVIOUS_VERSION, NULL,
             "version 11 implies clang 18's order of MC/DC bits, so llvm-cov will misread these "
-            "bitmaps; leave out --write-prev-version");
+            "bitmaps");
     return NULL;
 }

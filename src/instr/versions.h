@@ -6,7 +6,7 @@
 #ifndef PK_INSTR_VERSIONS_H
 #define PK_INSTR_VERSIONS_H
 
-#include "input/kinds.h"
+#include "input/identify.h"
 
 /* A file's version word holds these from bit PK_FLAG_SHIFT up, above the version number. */
 enum pk_flag {

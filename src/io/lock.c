@@ -43,7 +43,8 @@ struct pk_error *pk_lock_take(struct pk_lock *lock, const char *path,
 {
     if (pk_lock_try(lock, path))
         return NULL;
-    pk_notef(listener, PK_NOTE_REMARK, "%s: waiting for another process that is writing it", path);
+    pk_note_about(listener, PK_NOTE_REMARK, PK_NO_CODE, path,
+                  "waiting for another process that is writing it");
     int errnum = acquire(lock, path, F_OFD_SETLKW);
     return errnum ? pk_error_errno(path, errnum) : NULL;
 }

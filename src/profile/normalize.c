@@ -1,6 +1,5 @@
 #include "profile/normalize.h"
 
-#include "analysis/compare/sample_overlap.h"
 #include "base/threads.h"
 #include "input/schedule.h"
 #include "instr/format/read.h"

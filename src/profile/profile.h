@@ -6,7 +6,7 @@
 #include "sample/merge/merge.h"
 
 struct pk_load_options {
-    enum pk_profile_kind kind; /* unknown to go by content */
+    enum pk_kind kind; /* unknown to go by content */
     struct pk_sample_read_options reading;
     struct pk_instr_merge_options merging; /* samples take its threads, listener and failure mode */
 };

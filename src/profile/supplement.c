@@ -255,14 +255,15 @@ static void warn_of_md5s(const struct job *job)
 static void warn_of_unmarked(const struct job *job, size_t count)
 {
     if (count)
-        pk_notef(job->options->listener, PK_NOTE_WARNING,
-                 "%zu of the functions that have samples stay cold, since they never ran in "
-                 "training, and %s",
-                 count,
-                 job->is_front_end
-                     ? "a front-end profile can hold no pseudo count; train with -fprofile-generate"
-                     : "the compiler may not know their pseudo counts; for LLVM 16 or later, name "
-                       "the release with --llvm=N");
+        pk_note_about(
+            job->options->listener, PK_NOTE_WARNING,
+            job->is_front_end ? PK_NO_CODE : PK_CODE_NEEDS_RELEASE, NULL,
+            "%zu of the functions that have samples stay cold, since they never ran in "
+            "training, and %s",
+            count,
+            job->is_front_end
+                ? "a front-end profile can hold no pseudo count; train with -fprofile-generate"
+                : "the compiler may not know their pseudo counts, as LLVM 16 and later do");
 }
 
 static bool report(const struct job *job)

@@ -54,10 +54,9 @@ struct pk_error *pk_functions_check(struct pk_functions *functions)
     pthread_mutex_unlock(&functions->lock);
     if (!clash[0])
         return NULL;
-    return pk_errorf(
-        PK_ERR_CONFLICT,
-        "the names %s and %s have the same MD5, so a compiler would mix their samples; "
-        "rename one with --remapping-file",
+    return pk_error_of(
+        PK_ERR_CONFLICT, PK_CODE_MD5_CLASH,
+        "the names %s and %s have the same MD5, so a compiler would mix their samples",
         clash[0]->text, clash[1]->text);
 }
 

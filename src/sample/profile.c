@@ -86,15 +86,15 @@ bool pk_sample_report(const struct pk_sample_profile *profile, const struct pk_n
     pk_put_byte(&name, '\0');
     bool ok = !name.errnum && !tally->out_of_memory;
     if (ok && tally->saturated)
-        pk_notef(listener, PK_NOTE_REMARK,
-                 "%s: %s: " PK_SAY_SAMPLE_OVERFLOW ": a sum is held at the largest count", during,
-                 name.buffer);
+        pk_note_about(listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW, during,
+                      "%s: " PK_SAY_SAMPLE_OVERFLOW ": a sum is held at the largest count",
+                      name.buffer);
     if (ok && tally->checksums_differ)
-        pk_notef(listener, PK_NOTE_REMARK,
-                 "%s: %s: " PK_SAY_CHECKSUMS_DIFFER
-                 ": it or an inlinee has another checksum than the "
-                 "samples that came first, so that part is left out",
-                 during, name.buffer);
+        pk_note_about(listener, PK_NOTE_REMARK, PK_NO_CODE, during,
+                      "%s: " PK_SAY_CHECKSUMS_DIFFER
+                      ": it or an inlinee has another checksum than the "
+                      "samples that came first, so that part is left out",
+                      name.buffer);
     tally->saturated = tally->checksums_differ = false;
     pk_sink_free(&name);
     return ok;
@@ -144,4 +144,23 @@ bool pk_sample_adopt_names(struct pk_sample_profile *profile, const struct pk_ma
             return false;
     }
     return true;
+}
+
+static uint64_t sum_of_lines(const struct pk_samples *samples)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < samples->body.count; i++)
+        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
+            sum = pk_saturating_sum(sum, samples->body.items[i].count);
+    for (size_t i = 0; i < samples->inlinees.count; i++)
+        sum = pk_saturating_sum(sum, sum_of_lines(&samples->inlinees.items[i]->samples));
+    return sum;
+}
+
+uint64_t pk_sum_of_blocks(const struct pk_node *top)
+{
+    uint64_t sum = sum_of_lines(&top->samples);
+    for (size_t i = 0; i < top->callees.count; i++)
+        sum = pk_saturating_sum(sum, pk_sum_of_blocks(pk_walk_to(&top->callees, i)));
+    return sum;
 }

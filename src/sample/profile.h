@@ -90,6 +90,9 @@ PK_MUST_USE bool pk_sample_add_traits(struct pk_sample_profile *profile,
 PK_MUST_USE bool pk_sample_adopt_names(struct pk_sample_profile *profile,
                                        const struct pk_map *functions, struct pk_namer *namer);
 
+/* The sum of every block in the tree under top. */
+uint64_t pk_sum_of_blocks(const struct pk_node *top);
+
 /* Tells what went wrong in adding to a context, and clears that. False if memory ran out. */
 PK_MUST_USE bool pk_sample_report(const struct pk_sample_profile *profile,
                                   const struct pk_node *context, struct pk_tally *tally,

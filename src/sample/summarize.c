@@ -78,9 +78,7 @@ struct pk_error *pk_threshold_in(const struct pk_sample_summary *summary,
     *threshold = is_hot ? settings->hot_count : settings->cold_count;
     if (*threshold == PK_COUNT_NOT_GIVEN)
         *threshold = pk_count_at(summary, share);
-    return pk_find_cutoff(pk_default_cutoffs, PK_DEFAULT_NCUTOFFS, share,
-                          is_hot ? "--profile-summary-cutoff-hot" : "--profile-summary-cutoff-cold",
-                          &index);
+    return pk_find_cutoff(pk_default_cutoffs, PK_DEFAULT_NCUTOFFS, share, is_hot, &index);
 }
 
 static struct pk_error *find_threshold(struct pk_sample_profile *profile,

@@ -17,18 +17,10 @@ static const char *status_of(const struct pk_finding *finding)
     case PK_ERR_TRUNCATED:
         return "truncated";
     case PK_ERR_MALFORMED:
-        return finding->identity.family || finding->is_recording ? "damaged" : "unrecognized";
+        return finding->identity.kind || finding->is_recording ? "damaged" : "unrecognized";
     default:
         return "unsupported";
     }
-}
-
-static struct pk_text cause_of(const struct pk_finding *finding)
-{
-    struct pk_text message = pk_text_of(finding->fault->message);
-    if (pk_take_prefix(&message, finding->path) && pk_take_prefix(&message, ": "))
-        return message;
-    return pk_text_of(finding->fault->message);
 }
 
 struct pk_check_totals pk_check_totals_of(const struct pk_check *check)
@@ -88,20 +80,20 @@ static void put_finding(struct pk_sink *sink, const struct pk_finding *finding)
         pk_put_string(sink, ": perf recording");
     if (finding->is_recording && !finding->fault)
         put_inventory(sink, &finding->inventory);
-    if (identity->family)
-        pk_putf(sink, ": %s profile, %s", pk_family_word(identity->family), identity->format);
+    if (identity->kind)
+        pk_putf(sink, ": %s profile, %s", pk_kind_word(identity->kind), identity->format);
     if (identity->version)
         pk_putf(sink, " version %" PRIu64, identity->version);
     for (size_t i = 0; i < finding->traits.count; i++)
         pk_putf(sink, ", %s", finding->traits.words[i]);
-    if (identity->family && !finding->fault)
+    if (identity->kind && !finding->fault)
         pk_putf(sink, ", %" PRIu64 " function%s", finding->nfunctions,
                 finding->nfunctions == 1 ? "" : "s");
     if (identity->producer)
         pk_putf(sink, "; likely from %s", identity->producer);
     if (finding->fault) {
         pk_put_string(sink, "\n  ");
-        pk_put_visibly(sink, cause_of(finding));
+        pk_put_visibly(sink, pk_text_of(finding->cause));
     }
     for (const struct pk_remark *remark = finding->remarks; remark; remark = remark->next) {
         pk_putf(sink, "\n  %s: ", concerns[remark->concern]);
@@ -173,13 +165,13 @@ static void put_finding_as_json(struct pk_json *json, const struct pk_finding *f
     put_if_any(json, "path", finding->path);
     put_if_any(json, "status", status_of(finding));
     put_if_any(json, "kind",
-               finding->is_recording ? "recording" : pk_family_word(finding->identity.family));
+               finding->is_recording ? "recording" : pk_kind_word(finding->identity.kind));
     put_if_any(json, "format", finding->identity.format);
     if (finding->identity.version)
         pk_json_number(json, "version", finding->identity.version);
     put_if_any(json, "producer", finding->identity.producer);
     if (finding->fault) {
-        pk_json_string(json, "cause", cause_of(finding));
+        put_if_any(json, "cause", finding->cause);
         if (finding->fault->unit)
             pk_json_number(json, finding->fault->unit, finding->fault->position);
     } else if (finding->is_recording) {
@@ -201,7 +193,7 @@ static void put_finding_as_json(struct pk_json *json, const struct pk_finding *f
 
 void pk_put_check_as_json(struct pk_sink *sink, const struct pk_check *check, bool is_quiet)
 {
-    struct pk_json json = pk_begin_document(sink, "check", PK_FAMILY_UNKNOWN);
+    struct pk_json json = pk_begin_document(sink, "check", PK_KIND_UNKNOWN);
     pk_json_open(&json, "files", '[');
     for (size_t i = 0; i < check->count; i++)
         if (is_listed(&check->findings[i], is_quiet))

@@ -14,7 +14,7 @@ static const struct {
 };
 
 static void put_list(struct pk_sink *sink, const struct pk_diff *diff, size_t kind,
-                     size_t max_nrows)
+                     size_t max_nrows, pk_advice *advice)
 {
     size_t count = diff->lists[kind].count;
     pk_putf(sink, "\n%s: %zu\n      old      new  function\n", lists[kind].heading, count);
@@ -27,11 +27,12 @@ static void put_list(struct pk_sink *sink, const struct pk_diff *diff, size_t ki
         pk_put_byte(sink, '\n');
     }
     if (count > max_nrows)
-        pk_putf(sink, "  and %zu more; --topn=0 lists all\n", count - max_nrows);
+        pk_putf(sink, "  and %zu more%s\n", count - max_nrows,
+                pk_advice_for(advice, PK_CODE_LIST_IS_CUT));
 }
 
 void pk_put_diff(struct pk_sink *sink, const struct pk_pair *pair, const struct pk_diff *diff,
-                 size_t max_nrows)
+                 size_t max_nrows, pk_advice *advice)
 {
     for (size_t side = 0; side < 2; side++)
         if (!diff->totals[side])
@@ -45,7 +46,7 @@ void pk_put_diff(struct pk_sink *sink, const struct pk_pair *pair, const struct 
     }
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
         if (diff->lists[kind].count)
-            put_list(sink, diff, kind, max_nrows);
+            put_list(sink, diff, kind, max_nrows, advice);
 }
 
 static void put_json_function(struct pk_json *json, const struct pk_changed_function *function)

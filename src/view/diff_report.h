@@ -12,7 +12,7 @@ static inline double pk_similarity_percent(const struct pk_diff *diff)
 
 /* Each list is cut to max_nrows. */
 void pk_put_diff(struct pk_sink *sink, const struct pk_pair *pair, const struct pk_diff *diff,
-                 size_t max_nrows);
+                 size_t max_nrows, pk_advice *advice);
 void pk_put_diff_as_json(struct pk_sink *sink, const struct pk_pair *pair,
                          const struct pk_diff *diff, size_t max_nrows);
 

@@ -7,7 +7,7 @@
 #include "input/schedule.h"
 #include "instr/format/read.h"
 #include "instr/merge/merge.h"
-#include "instr/wording.h"
+
 #include "sample/merge/merge.h"
 
 enum { MAX_REMARKS = 5 }; /* for each file */
@@ -35,27 +35,48 @@ struct examiner {
     struct pk_sample_profile *samples;
 };
 
-static void remark(struct job *job, struct pk_arena *arena, struct pk_finding *finding,
-                   enum pk_concern concern, const char *text)
+/* text, and then what would help. Never NULL. */
+static const char *with_advice(struct job *job, struct pk_arena *arena, const char *text,
+                               enum pk_message_code code)
+{
+    const char *advice = pk_advice_for(job->options->advice, code);
+    size_t length = strlen(text), size = strlen(advice) + 1;
+    char *joined = pk_arena_alloc(arena, length + size);
+    if (!joined) {
+        job->out_of_memory = true;
+        return "";
+    }
+    memcpy(mempcpy(joined, text, length), advice, size);
+    return joined;
+}
+
+static void remark_on(struct job *job, struct pk_arena *arena, struct pk_finding *finding,
+                      enum pk_concern concern, const char *text, enum pk_message_code code)
 {
     struct pk_remark **end = &finding->remarks;
     for (size_t count = 1; *end; end = &(*end)->next)
         if (count++ == MAX_REMARKS && concern != PK_CANNOT_MERGE)
             return;
-    struct pk_remark added = {concern, pk_arena_string(arena, text, strlen(text))};
-    if (!added.text || !(*end = pk_arena_copy(arena, &added, 1, sizeof added)))
+    struct pk_remark added = {concern, with_advice(job, arena, text, code)};
+    if (!(*end = pk_arena_copy(arena, &added, 1, sizeof added)))
         job->out_of_memory = true;
+}
+
+static void remark(struct examiner *e, struct pk_finding *finding, enum pk_concern concern,
+                   const char *text)
+{
+    remark_on(e->job, e->arena, finding, concern, text, PK_NO_CODE);
 }
 
 static void judge_counts(struct examiner *e, struct pk_finding *finding, uint64_t largest,
                          uint64_t limit)
 {
     if (!largest)
-        remark(e->job, e->arena, finding, PK_IS_EMPTY,
+        remark(e, finding, PK_IS_EMPTY,
                finding->nfunctions ? "every count is 0; did the program run its instrumented code?"
                                    : "it has no functions");
     if (largest >= limit)
-        remark(e->job, e->arena, finding, PK_IS_SATURATED,
+        remark(e, finding, PK_IS_SATURATED,
                "a count is held at the largest there is; were its weights too high?");
 }
 
@@ -122,16 +143,16 @@ static struct pk_error *examine_samples(struct examiner *e, const struct pk_file
 static struct pk_error *examine(struct examiner *e, const struct pk_file *file,
                                 struct pk_finding *finding)
 {
-    finding->identity = pk_identify_file(file);
+    finding->identity = pk_identity_of(file);
     if (!file->size) {
-        remark(e->job, e->arena, finding, PK_IS_EMPTY,
+        remark(e, finding, PK_IS_EMPTY,
                "it has no bytes; is its process still running, or was it killed?");
         return NULL;
     }
-    if (finding->identity.family == PK_FAMILY_SAMPLE)
+    if (finding->identity.kind == PK_KIND_SAMPLE)
         return examine_samples(e, file, finding);
-    return finding->identity.family == PK_FAMILY_HEAP ? examine_heap(e, file, 0, finding)
-                                                      : examine_instr(e, file, finding);
+    return finding->identity.kind == PK_KIND_HEAP ? examine_heap(e, file, 0, finding)
+                                                  : examine_instr(e, file, finding);
 }
 
 struct hearing {
@@ -140,15 +161,11 @@ struct hearing {
 };
 
 /* A recording's only warnings are of what perf lost, or did not finish. */
-static void hear_of_loss(void *context, enum pk_note_kind kind, const char *message)
+static void hear_of_loss(void *context, const struct pk_note *note)
 {
-    (void)kind;
     const struct hearing *hearing = context;
-    struct pk_text text = pk_text_of(message);
-    if (pk_take_prefix(&text, hearing->finding->path))
-        pk_take_prefix(&text, ": ");
-    remark(hearing->examiner->job, hearing->examiner->arena, hearing->finding, PK_IS_INCOMPLETE,
-           text.data);
+    remark_on(hearing->examiner->job, hearing->examiner->arena, hearing->finding, PK_IS_INCOMPLETE,
+              note->text, note->code);
 }
 
 static struct pk_error *examine_recording(struct examiner *e, const struct pk_input *input,
@@ -159,7 +176,7 @@ static struct pk_error *examine_recording(struct examiner *e, const struct pk_in
         pk_take_inventory(&finding->inventory, input->path, input->preloaded, &listener, e->arena);
     finding->identity.format = finding->inventory.form;
     if (!err && !finding->inventory.nsamples)
-        remark(e->job, e->arena, finding, PK_IS_EMPTY, "it has no samples");
+        remark(e, finding, PK_IS_EMPTY, "it has no samples");
     return err;
 }
 
@@ -181,7 +198,11 @@ static void examine_input(struct examiner *e, size_t index)
         finding->fault = examine(e, &opened, finding);
     pk_file_close(&opened);
     pk_raw_forget_stale(&e->raw_reader);
-    if (finding->fault && finding->fault->kind == PK_ERR_NOMEM)
+    if (!finding->fault)
+        return;
+    finding->cause = with_advice(e->job, e->arena, pk_error_text(finding->fault, finding->path),
+                                 finding->fault->code);
+    if (finding->fault->kind == PK_ERR_NOMEM)
         e->job->out_of_memory = true;
 }
 
@@ -204,32 +225,31 @@ static void work(void *context, unsigned thread)
     pk_sample_free(e.samples);
 }
 
-/* What a merge says of an input starts with its path. NULL if this does not. */
-static struct pk_finding *subject_of(const struct job *job, const char **message)
+static struct pk_finding *finding_of(const struct job *job, const char *path)
 {
-    for (const char *end = *message; (end = strstr(end, ": ")); end++) {
-        struct pk_finding *finding = (struct pk_finding *)pk_map_get(
-            &job->by_path, pk_hash_bytes(*message, (size_t)(end - *message)));
-        if (finding) {
-            *message = end + 2;
-            return finding;
-        }
-    }
-    return NULL;
+    return path ? (struct pk_finding *)pk_map_get(&job->by_path, pk_hash_bytes(path, strlen(path)))
+                : NULL;
 }
 
-static void hear(void *context, enum pk_note_kind kind, const char *message)
+static void hear(void *context, const struct pk_note *note)
 {
-    (void)kind;
     struct job *job = context;
-    struct pk_finding *finding = subject_of(job, &message);
-    enum pk_concern concern = PK_MERGES_WITH_A_WARNING;
-    if (strstr(message, PK_SAY_OVERFLOW))
-        concern = PK_IS_SATURATED;
-    else if (strstr(message, PK_SAY_KINDS_CONFLICT) || strstr(message, PK_SAY_UNLIKE_COUNTS))
-        concern = PK_CANNOT_MERGE;
+    struct pk_finding *finding = finding_of(job, note->input);
+    enum pk_concern concern = note->code == PK_CODE_OVERFLOW        ? PK_IS_SATURATED
+                              : note->code == PK_CODE_UNLIKE_COUNTS ? PK_CANNOT_MERGE
+                                                                    : PK_MERGES_WITH_A_WARNING;
     if (finding)
-        remark(job, job->check->arenas, finding, concern, message);
+        remark_on(job, job->check->arenas, finding, concern, note->text, note->code);
+}
+
+/* The file that an error of the trial merge names, or else last. */
+static struct pk_finding *subject_of(const struct job *job, const struct pk_error *err,
+                                     struct pk_finding *last)
+{
+    for (struct pk_finding *finding = job->check->findings; finding < last; finding++)
+        if (pk_error_text(err, finding->path) != err->message)
+            return finding;
+    return last;
 }
 
 static struct pk_error *merge_on_trial(struct job *job, const struct pk_inputs *inputs)
@@ -258,14 +278,14 @@ static struct pk_error *merge_on_trial(struct job *job, const struct pk_inputs *
 }
 
 /* Heap profiles are lists, which nothing can keep from merging. */
-static bool try_family(struct job *job, enum pk_family family)
+static bool try_kind(struct job *job, enum pk_kind kind)
 {
-    struct pk_inputs inputs = {.kind = family == PK_FAMILY_SAMPLE ? PK_KIND_SAMPLE : PK_KIND_INSTR};
+    struct pk_inputs inputs = {.kind = kind};
     struct pk_finding *last = NULL;
     bool ok = true;
     for (size_t i = 0; ok && i < job->check->count; i++) {
         struct pk_finding *finding = &job->check->findings[i];
-        if (finding->fault || finding->identity.family != family)
+        if (finding->fault || finding->identity.kind != kind)
             continue;
         last = finding;
         ok = PK_VEC_PUSH(&inputs.list, job->inputs->list.items[i]) &&
@@ -273,29 +293,28 @@ static bool try_family(struct job *job, enum pk_family family)
     }
     struct pk_error *err = ok && last ? merge_on_trial(job, &inputs) : NULL;
     if (err && (ok = err->kind != PK_ERR_NOMEM)) {
-        const char *message = err->message;
-        struct pk_finding *subject = subject_of(job, &message);
-        remark(job, job->check->arenas, subject ? subject : last, PK_CANNOT_MERGE, message);
+        struct pk_finding *subject = subject_of(job, err, last);
+        remark_on(job, job->check->arenas, subject, PK_CANNOT_MERGE,
+                  pk_error_text(err, subject->path), err->code);
     }
     pk_error_free(err);
     free(inputs.list.items);
     return ok;
 }
 
-static void compare_families(struct job *job)
+static void compare_kinds(struct job *job)
 {
     const struct pk_finding *first = NULL;
     for (size_t i = 0; i < job->check->count; i++) {
         struct pk_finding *finding = &job->check->findings[i];
-        if (finding->fault || !finding->identity.family)
+        if (finding->fault || !finding->identity.kind)
             continue;
         first = first ? first : finding;
-        if ((first->identity.family == PK_FAMILY_SAMPLE) ==
-            (finding->identity.family == PK_FAMILY_SAMPLE))
+        if ((first->identity.kind == PK_KIND_SAMPLE) == (finding->identity.kind == PK_KIND_SAMPLE))
             continue;
         struct pk_error *text =
             pk_errorf(PK_ERR_CONFLICT, "only one of it and %s is a sample profile", first->path);
-        remark(job, job->check->arenas, finding, PK_CANNOT_MERGE, text->message);
+        remark_on(job, job->check->arenas, finding, PK_CANNOT_MERGE, text->message, PK_NO_CODE);
         pk_error_free(text);
     }
 }
@@ -336,10 +355,10 @@ struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
     }
     pk_heap_merge_free(job.heap);
     pk_functions_free(&job.functions);
-    ok = ok && !job.out_of_memory && try_family(&job, PK_FAMILY_INSTR) &&
-         try_family(&job, PK_FAMILY_SAMPLE);
+    ok =
+        ok && !job.out_of_memory && try_kind(&job, PK_KIND_INSTR) && try_kind(&job, PK_KIND_SAMPLE);
     if (ok)
-        compare_families(&job);
+        compare_kinds(&job);
     pk_map_free(&job.by_path);
     return ok && !job.out_of_memory ? NULL : pk_error_nomem();
 }

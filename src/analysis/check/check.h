@@ -2,8 +2,8 @@
 #ifndef PK_ANALYSIS_CHECK_CHECK_H
 #define PK_ANALYSIS_CHECK_CHECK_H
 
+#include "analysis/check/identity.h"
 #include "gen/perf/inventory.h"
-#include "input/identify.h"
 #include "input/inputs.h"
 #include "instr/raw/correlator.h"
 #include "profile/traits.h"
@@ -32,6 +32,7 @@ struct pk_finding {
     struct pk_inventory inventory;
 
     struct pk_error *fault; /* unless it is sound */
+    const char *cause;      /* the fault, without the path and with advice */
     struct pk_remark *remarks;
 };
 
@@ -41,6 +42,7 @@ struct pk_check_options {
     size_t nheap_binaries;
     struct pk_sample_read_options reading;
     unsigned nthreads; /* 0 to choose */
+    pk_advice *advice; /* to add to remarks and causes; or NULL */
 };
 
 struct pk_check {

@@ -194,8 +194,8 @@ static struct pk_error *choose_records(const struct pk_pair *pair, bool *context
     *context_sensitive |= pk_pair_lacks(pair, 0, false) || pk_pair_lacks(pair, 1, false);
     for (size_t side = 0; side < 2; side++)
         if (pk_pair_lacks(pair, side, *context_sensitive))
-            return pk_errorf(PK_ERR_CONFLICT, "%s has no context-sensitive records; leave out --cs",
-                             pair->paths[side]);
+            return pk_error_of(PK_ERR_CONFLICT, PK_CODE_NO_CS_RECORDS,
+                               "%s has no context-sensitive records", pair->paths[side]);
     return NULL;
 }
 

@@ -17,8 +17,8 @@ static struct pk_error *find_kind(struct pk_pair *pair)
         if (err)
             return err;
     }
-    enum pk_profile_kind first = pair->inputs[0].kind;
-    enum pk_profile_kind second = pair->inputs[1].kind;
+    enum pk_kind first = pair->inputs[0].kind;
+    enum pk_kind second = pair->inputs[1].kind;
     if (first && second && first != second)
         return pk_errorf(PK_ERR_CONFLICT, "cannot compare %s, %s, with %s, %s", pair->paths[0],
                          pk_kind_name(first), pair->paths[1], pk_kind_name(second));
@@ -71,10 +71,10 @@ static void warn_of_heaps(const struct pk_pair *pair, const struct pk_pair_optio
 {
     for (size_t side = 0; side < 2; side++)
         if (pair->instr[side]->origin.flags & PK_FLAG_MEMPROF)
-            pk_notef(options->listener, PK_NOTE_WARNING,
-                     "%s: only counters are %s; its MemProf data %s", pair->paths[side],
-                     options->first_target ? "subtracted" : "compared",
-                     !side && options->first_target ? "stays as it is" : "plays no part");
+            pk_note_about(options->listener, PK_NOTE_WARNING, PK_NO_CODE, pair->paths[side],
+                          "only counters are %s; its MemProf data %s",
+                          options->first_target ? "subtracted" : "compared",
+                          !side && options->first_target ? "stays as it is" : "plays no part");
 }
 
 struct sample_job {

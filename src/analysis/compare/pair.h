@@ -6,7 +6,7 @@
 #include "profile/profile.h"
 
 struct pk_pair_options {
-    enum pk_profile_kind kind; /* unknown to go by content */
+    enum pk_kind kind; /* unknown to go by content */
     struct pk_sample_read_options reading;
     const struct pk_target *first_target; /* if the first will be written; else NULL */
     bool leaves_second_unmerged;          /* so its records keep their order and repeats */
@@ -15,7 +15,7 @@ struct pk_pair_options {
 
 struct pk_pair {
     const char *paths[2];
-    enum pk_profile_kind kind;
+    enum pk_kind kind;
     struct pk_instr_profile *instr[2];    /* both of these, */
     struct pk_sample_profile *samples[2]; /* or both of these */
     struct pk_instr_merge *merges[2];
@@ -29,9 +29,9 @@ struct pk_error *pk_pair_read(struct pk_pair *pair, const char *first, const cha
                               const struct pk_pair_options *options);
 void pk_pair_free(struct pk_pair *pair);
 
-static inline enum pk_family pk_family_of_pair(const struct pk_pair *pair)
+static inline enum pk_kind pk_family_of_pair(const struct pk_pair *pair)
 {
-    return pair->kind == PK_KIND_SAMPLE ? PK_FAMILY_SAMPLE : PK_FAMILY_INSTR;
+    return pair->kind == PK_KIND_SAMPLE ? PK_KIND_SAMPLE : PK_KIND_INSTR;
 }
 
 /* Whether an instrumentation profile has records, but none of this set; see pk_is_compared(). */

@@ -28,15 +28,6 @@ static void gather(struct blocks *blocks, const struct pk_samples *samples, uint
         gather(blocks, &samples->inlinees.items[i]->samples, hot_count);
 }
 
-uint64_t pk_sum_of_blocks(const struct pk_node *top)
-{
-    struct blocks blocks = {0};
-    gather(&blocks, &top->samples, 0);
-    for (size_t i = 0; i < top->callees.count; i++)
-        blocks.sum = pk_saturating_sum(blocks.sum, pk_sum_of_blocks(pk_walk_to(&top->callees, i)));
-    return blocks.sum;
-}
-
 struct comparison {
     const struct pk_sample_overlap_options *options;
     struct pk_node *roots[2];

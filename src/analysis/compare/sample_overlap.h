@@ -42,9 +42,6 @@ struct pk_sample_overlap pk_sample_overlap(struct pk_sample_profile *base,
                                            struct pk_sample_profile *test,
                                            const struct pk_sample_overlap_options *options);
 
-/* The sum of every block in the profile. */
-uint64_t pk_sum_of_blocks(const struct pk_node *top);
-
 static inline double pk_share(uint64_t part, uint64_t whole)
 {
     return whole ? (double)part / (double)whole : 0;

@@ -145,10 +145,10 @@ static bool warn_of_stale(const struct job *job, const struct pk_pair *pair)
     pk_put_byte(&name, '\0');
     bool ok = !name.errnum;
     if (ok)
-        pk_notef(job->how->listener, PK_NOTE_WARNING,
-                 "%s: nothing was taken from %zu of its functions, such as %s: %s has other code "
-                 "for them, or one side has a pseudo count",
-                 pair->paths[0], job->nstale, name.buffer, pair->paths[1]);
+        pk_note_about(job->how->listener, PK_NOTE_WARNING, PK_NO_CODE, pair->paths[0],
+                      "nothing was taken from %zu of its functions, such as %s: %s has other code "
+                      "for them, or one side has a pseudo count",
+                      job->nstale, name.buffer, pair->paths[1]);
     pk_sink_free(&name);
     return ok;
 }

@@ -64,21 +64,21 @@ struct pk_error *pk_outline_init(struct pk_outline *outline, struct pk_profile *
 {
     options.of_heap |= profile->heap && !profile->instr->records.count;
     *outline = (struct pk_outline){profile, options,
-                                   profile->samples  ? PK_FAMILY_SAMPLE
-                                   : options.of_heap ? PK_FAMILY_HEAP
-                                                     : PK_FAMILY_INSTR};
+                                   profile->samples  ? PK_KIND_SAMPLE
+                                   : options.of_heap ? PK_KIND_HEAP
+                                                     : PK_KIND_INSTR};
     if (options.of_heap && !profile->heap)
-        return pk_errorf(PK_ERR_USAGE, "the profile has no MemProf data; leave out --memory");
+        return pk_error_of(PK_ERR_USAGE, PK_CODE_NO_HEAP, "the profile has no MemProf data");
     if (!pk_call_tree_start(&outline->tree) ||
         !(profile->samples  ? pk_outline_samples
           : options.of_heap ? pk_outline_heap
                             : pk_outline_counters)(outline) ||
         !enter_targets(outline))
         return pk_error_nomem();
-    if (options.context_sensitive && outline->family == PK_FAMILY_INSTR &&
+    if (options.context_sensitive && outline->family == PK_KIND_INSTR &&
         profile->instr->records.count && !outline->reach.nfunctions)
-        return pk_errorf(PK_ERR_USAGE,
-                         "the profile has no context-sensitive records; leave out --cs");
+        return pk_error_of(PK_ERR_USAGE, PK_CODE_NO_CS_RECORDS,
+                           "the profile has no context-sensitive records");
     pk_map_free(&outline->tree.index);
     pk_call_tree_sum(&outline->tree);
     if (!sum_functions(outline))

@@ -1,4 +1,5 @@
 /* check.c - the check command. */
+#include "cli/advice.h"
 #include "cli/command.h"
 #include "cli/correlation_options.h"
 #include "view/check_report.h"
@@ -63,7 +64,8 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_check_options how = {.heap_binaries = args->profiled_binaries.items,
                                    .nheap_binaries = args->profiled_binaries.count,
                                    .reading.discriminator_mask = UINT32_MAX,
-                                   .nthreads = args->nthreads};
+                                   .nthreads = args->nthreads,
+                                   .advice = &pk_option_advice};
     struct pk_check check = {0};
     if (!err && !(err = pk_open_correlator(&args->correlation, args->nthreads, &how.correlator)) &&
         !(err = pk_check(&check, &inputs, &how)))

@@ -1,4 +1,5 @@
 /* diff.c - the diff command. */
+#include "cli/advice.h"
 #include "cli/command.h"
 #include "cli/format_options.h"
 #include "cli/sample_options.h"
@@ -46,8 +47,11 @@ static struct pk_error *report(const struct diff_args *args, const struct pk_pai
     struct pk_error *err = pk_open_pair_report(pair, args->output, &output);
     if (err)
         return err;
-    (args->json ? pk_put_diff_as_json : pk_put_diff)(&output.sink, pair, diff,
-                                                     max_nrows ? max_nrows : SIZE_MAX);
+    max_nrows = max_nrows ? max_nrows : SIZE_MAX;
+    if (args->json)
+        pk_put_diff_as_json(&output.sink, pair, diff, max_nrows);
+    else
+        pk_put_diff(&output.sink, pair, diff, max_nrows, &pk_option_advice);
     return pk_output_close(&output, NULL);
 }
 
@@ -57,7 +61,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (!(args->min_percent >= 0 && args->min_percent <= 100))
         return pk_errorf(PK_ERR_USAGE, "--fail-under takes a percentage from 0 to 100, not %g",
                          args->min_percent);
-    const struct pk_pair_options reading = {.kind = (enum pk_profile_kind)args->kind,
+    const struct pk_pair_options reading = {.kind = (enum pk_kind)args->kind,
                                             .reading = pk_sample_read_options_of(&args->sample),
                                             .listener = &invocation->console->listener};
     struct pk_pair pair;

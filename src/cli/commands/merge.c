@@ -300,6 +300,7 @@ static struct pk_error *write_samples(const struct merge_args *args,
         err = pk_destination_open(destination, args->format == PK_SAMPLE_TEXT);
     if (err)
         return err;
+    pk_warn_of_ignored_options(&writing, listener);
     return pk_destination_close(
         destination, pk_sample_write(profile, &writing, &destination->output.sink, listener));
 }
@@ -342,7 +343,7 @@ static struct pk_error *merge_by_kind(const struct merge_args *args,
                                       struct pk_inputs *inputs, const struct pk_filter *filter,
                                       struct pk_destination *destination)
 {
-    struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_profile_kind)args->kind);
+    struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_kind)args->kind);
     if (!err && pk_if_given(args->supplement_path))
         err = check_supplemented(args, inputs);
     struct pk_correlator *correlator = NULL;

@@ -1,6 +1,6 @@
 /* order.c - the order command. */
 #include "cli/command.h"
-#include "input/kinds.h"
+#include "input/identify.h"
 #include "instr/format/read.h"
 #include "instr/wording.h"
 #include "view/llvm/order_listing.h"

@@ -49,14 +49,14 @@ static void warn_of_other_set(const struct pk_pair *pair, bool context_sensitive
 static struct pk_error *read_pair(const struct overlap_args *args,
                                   const struct pk_invocation *invocation, struct pk_pair *pair)
 {
-    const struct pk_pair_options reading = {.kind = (enum pk_profile_kind)args->kind,
+    const struct pk_pair_options reading = {.kind = (enum pk_kind)args->kind,
                                             .reading = pk_sample_read_options_of(&args->sample),
                                             .leaves_second_unmerged = true,
                                             .listener = &invocation->console->listener};
     struct pk_error *fault = pk_read_operands(invocation, &reading, pair);
     if (fault && fault->kind != PK_ERR_CONFLICT && pair->kind != PK_KIND_SAMPLE) {
         struct pk_error *err =
-            pk_errorf(fault->kind, "error in getting profile count sums: %s", fault->message);
+            pk_error_from(fault, "error in getting profile count sums: %s", fault->message);
         pk_error_free(fault);
         return err;
     }

@@ -19,7 +19,7 @@ static const struct pk_option options[] = {
 /* A base with several sets of data is seen by the set that the profile has. */
 static struct pk_error *see_alike(struct pk_viewed *base, const struct pk_outline *shown)
 {
-    if (base->outline.family != PK_FAMILY_INSTR)
+    if (base->outline.family != PK_KIND_INSTR)
         return NULL;
     struct pk_outline_options alike = base->outline.options;
     alike.of_heap = shown->options.of_heap && base->profile.heap;

@@ -15,8 +15,6 @@
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_YAML };
 
-enum { KIND_HEAP = PK_KIND_SAMPLE + 1 }; /* to merge, these are instrumentation profiles */
-
 struct show_args {
     const char *output, *debug_info;
     uint32_t max_nwarnings;
@@ -58,7 +56,7 @@ static const struct pk_option options[] = {
     {"show-format", "FORMAT", ARG(format), .choices = formats, .help = "The form of the output."},
     {"json", ARG(json), .help = "The same as --show-format=json."},
     PK_KIND_OPTIONS(ARG),
-    {"memory", ARG(kind), .constant = KIND_HEAP,
+    {"memory", ARG(kind), .constant = PK_KIND_HEAP,
      .help = "Show MemProf data (default: if the file is raw MemProf or YAML)."},
     PK_HEAP_OPTIONS(ARG),
     {"counts", ARG(instr.counts), .help = "Give the counters of listed functions."},
@@ -200,9 +198,9 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
 static struct pk_error *read_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
                                   struct pk_heap_profile *heap)
 {
-    if (pk_is_heap_file(file))
+    if (pk_is_heap(file))
         return pk_read_heap_file(reader, file, heap);
-    if (file->size < sizeof(uint64_t) || pk_load_le64(file->data) != PK_INDEXED_MAGIC)
+    if (!pk_is_indexed(file))
         return pk_errorf(PK_ERR_MALFORMED,
                          "%s: " PK_SAY_BAD_MAGIC ": it does not begin as a raw MemProf, "
                          "YAML or indexed profile does (offset 0)",
@@ -273,7 +271,7 @@ static struct pk_error *show_file(const struct show_args *args, const char *path
     struct pk_error *err = pk_file_open(&file, path);
     if (err)
         return err;
-    if (args->kind ? args->kind == KIND_HEAP : pk_is_heap_file(&file))
+    if (args->kind ? args->kind == PK_KIND_HEAP : pk_is_heap(&file))
         err = show_heap(args, &file, sink, listener);
     else if ((args->kind ? args->kind : (int)pk_kind_of(&file)) == PK_KIND_SAMPLE)
         err = show_samples(args, &file, sink, listener);

@@ -49,6 +49,7 @@ static struct pk_error *write_first(const struct subtract_args *args, const stru
     writing.encoding = (enum pk_sample_encoding)args->format;
     writing.path = args->output;
     writing.summary_merges_contexts = args->sample.summary.merges_contexts;
+    pk_warn_of_ignored_options(&writing, how->listener);
     return pk_sample_write(pair->samples[0], &writing, sink, how->listener);
 }
 
@@ -62,7 +63,7 @@ static struct pk_error *subtract(const struct subtract_args *args,
     struct pk_error *err = pk_chosen_release(args->release, invocation->program, &target.release);
     if (err)
         return err;
-    const struct pk_pair_options reading = {.kind = (enum pk_profile_kind)args->kind,
+    const struct pk_pair_options reading = {.kind = (enum pk_kind)args->kind,
                                             .reading = pk_sample_read_options_of(&args->sample),
                                             .first_target = &target,
                                             .listener = how.listener};

@@ -107,10 +107,10 @@ struct pk_error *pk_attribute_data_accesses(const struct pk_unsymbolized *unsymb
 {
     struct pk_binary *binary = unsymbolized->scopes->binary;
     if (unsymbolized->has_contexts || binary->probes_object)
-        return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "Symbolizing vtables from data access profiles is not yet supported for "
-                         "context-sensitive perf traces or when pseudo-probe based mapping is "
-                         "enabled. Give --ignore-stack-samples and --use-dwarf-correlation");
+        return pk_error_of(PK_ERR_UNSUPPORTED, PK_CODE_NEEDS_LINES_AND_NO_STACKS,
+                           "Symbolizing vtables from data access profiles is not yet supported for "
+                           "context-sensitive perf traces or when pseudo-probe based mapping is "
+                           "enabled.");
     struct pk_file file;
     struct pk_error *err = pk_file_open(&file, path);
     if (err)
@@ -130,8 +130,8 @@ struct pk_error *pk_attribute_data_accesses(const struct pk_unsymbolized *unsymb
     for (size_t i = 0; i < accesses.count && !r.lines.err; i++)
         pk_lines_allocated(&r.lines, add_access(&r, &accesses.items[i]));
     if (!accesses.count && !r.lines.err)
-        pk_notef(binary->listener, PK_NOTE_WARNING, "%s: no sample loads from a vtable of %s", path,
-                 binary->options.path);
+        pk_note_about(binary->listener, PK_NOTE_WARNING, PK_NO_CODE, path,
+                      "no sample loads from a vtable of %s", binary->options.path);
     free(accesses.items);
     free(r.vtables.items);
     pk_placements_free(&r.placements);

@@ -129,9 +129,8 @@ static bool report_density(const struct pk_gen *gen)
                             &density))
         return false;
     if (density == 0)
-        pk_notef(gen->listener, PK_NOTE_WARNING,
-                 "The output profile is empty or the --profile-density-cutoff-hot option is set "
-                 "too low. Please check your command.");
+        pk_note_about(gen->listener, PK_NOTE_WARNING, PK_CODE_NO_DENSITY, NULL,
+                      "The output profile is empty");
     else if (density < options->density_threshold)
         pk_notef(gen->listener, PK_NOTE_WARNING,
                  "Sample PGO is estimated to optimize better with %.1fx more samples. Please "

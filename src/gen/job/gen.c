@@ -150,11 +150,12 @@ static struct pk_error *explain_emptiness(const struct pk_gen *gen)
     const struct pk_binary *binary = &gen->binary;
     const char *path = binary->options.path;
     if (!binary->functions.count)
-        return pk_errorf(PK_ERR_UNSUPPORTED,
-                         SAY_EMPTY ": %s has no debug information; compile with -g, "
-                                   "or name the file that has it with %s",
-                         binary->options.debug_path ? binary->options.debug_path : path,
-                         binary->dwarf.units.count ? "--dwp" : "--debug-binary");
+        return pk_error_of(PK_ERR_UNSUPPORTED,
+                           binary->dwarf.units.count ? PK_CODE_NEEDS_DWP
+                                                     : PK_CODE_NEEDS_DEBUG_BINARY,
+                           SAY_EMPTY ": %s has no debug information; compile with -g, "
+                                     "or name the file that has it",
+                           binary->options.debug_path ? binary->options.debug_path : path);
     if (gen->by_status[PK_NO_FUNCTION] && !gen->by_status[PK_USED])
         return pk_errorf(
             PK_ERR_UNSUPPORTED,
@@ -237,10 +238,9 @@ void pk_gen_summarize(const struct pk_gen *gen)
         [PK_UNREADABLE] = "on lines that could not be read",
     };
     if (gen->by_status[PK_NO_FUNCTION] > gen->by_status[PK_USED])
-        pk_notef(gen->listener, PK_NOTE_WARNING,
-                 "%s: most of its samples are in code without debug information, which gets no "
-                 "profile; compile that with -g",
-                 gen->binary.options.path);
+        pk_note_about(gen->listener, PK_NOTE_WARNING, PK_NO_CODE, gen->binary.options.path,
+                      "most of its samples are in code without debug information, which gets no "
+                      "profile; compile that with -g");
     uint64_t ndropped = 0;
     for (size_t status = PK_USED + 1; status < PK_NSTATUSES; status++)
         ndropped = pk_saturating_sum(ndropped, gen->by_status[status]);

@@ -5,16 +5,16 @@
 
 #define SAY_LEFT_OUT "it is left out of the profile: "
 
-static void note_with_path(void *context, enum pk_note_kind kind, const char *message)
+static void note_with_path(void *context, const struct pk_note *note)
 {
     const struct pk_gen_member *member = context;
     const char *path = member->options.binary.path;
-    struct pk_text rest = pk_text_of(message);
+    struct pk_text rest = pk_text_of(note->message);
     bool continues_another = pk_text_starts(rest, ' ');
     if (continues_another || (pk_take_prefix(&rest, path) && pk_text_starts(rest, ':')))
-        pk_notef(member->job_listener, kind, "%s", message);
+        pk_note_pass_on(member->job_listener, note);
     else
-        pk_notef(member->job_listener, kind, "%s: %s", path, message);
+        pk_note_about(member->job_listener, note->level, note->code, path, "%s", note->message);
 }
 
 /* Its samples would count twice. A link or a copy is the same binary under another name. */
@@ -117,10 +117,11 @@ static struct pk_error *add_up(struct pk_gen_job *job, struct pk_inputs *profile
     const struct pk_input *first = profiles->list.items;
     for (const struct pk_input *other = first; other < first + profiles->list.count; other++)
         if (other->samples->kind.is_probe_based != first->samples->kind.is_probe_based)
-            return pk_errorf(PK_ERR_CONFLICT,
-                             "only one of %s and %s has pseudo probes, and a profile goes by those "
-                             "or by lines; make one for each, or give --use-dwarf-correlation",
-                             first->path, other->path);
+            return pk_error_of(
+                PK_ERR_CONFLICT, PK_CODE_NEEDS_LINES,
+                "only one of %s and %s has pseudo probes, and a profile goes by those "
+                "or by lines; make one for each",
+                first->path, other->path);
     const struct pk_sample_merge_options options = {
         .reading.discriminator_mask = UINT32_MAX,
         .failure_mode = PK_FAIL_WITH_THE_FAULT,
@@ -155,10 +156,11 @@ static struct pk_error *build_member(struct pk_gen_job *job, size_t index,
     if (!err) {
         const struct pk_binary_options *binary = &gen->binary.options;
         if (binary->is_for_gcc && profiles->list.items && binary->gcc_version != job->gcc_version)
-            return pk_errorf(PK_ERR_CONFLICT,
-                             "%s and %s were built by releases of GCC that read different versions "
-                             "of profile; make one for each, or choose with --gcov-version",
-                             profiles->list.items->path, binary->path);
+            return pk_error_of(
+                PK_ERR_CONFLICT, PK_CODE_GCC_RELEASES,
+                "%s and %s were built by releases of GCC that read different versions "
+                "of profile; make one for each",
+                profiles->list.items->path, binary->path);
         job->gcc_version = binary->gcc_version;
         job->profile = gen->profile;
         return pk_inputs_add_samples(profiles, gen->binary.options.path, gen->profile,

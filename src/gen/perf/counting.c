@@ -188,12 +188,14 @@ static struct pk_error *settle_content(const struct reading *r, struct subject *
         found = PK_CONTENT_BRANCHES;
     if (!found)
         return NULL;
-    if (*content && found != *content)
-        return pk_errorf(PK_ERR_CONFLICT, "the recordings differ in kind: %s has %s, and %s %s; %s",
-                         subject->witness, has[*content], path, has[found],
-                         PK_MIN(found, *content) == PK_CONTENT_ADDRESSES
-                             ? "make a profile of each kind, and merge those"
-                             : "give --ignore-stack-samples, or make a profile of each");
+    if (*content && found != *content) {
+        bool has_timer = PK_MIN(found, *content) == PK_CONTENT_ADDRESSES;
+        return pk_error_of(
+            PK_ERR_CONFLICT, has_timer ? PK_NO_CODE : PK_CODE_NEEDS_NO_STACKS,
+            "the recordings differ in kind: %s has %s, and %s %s; make a profile of each kind%s",
+            subject->witness, has[*content], path, has[found],
+            has_timer ? ", and merge those" : "");
+    }
     subject->witness = path;
     *content = found;
     return NULL;
@@ -427,7 +429,7 @@ static bool finish_subject(const struct reading *r, struct subject *subject, siz
             continue;
         }
         if (is_of_use && !is_absent)
-            pk_notef(r->listener, PK_NOTE_WARNING, "%s", why->message);
+            pk_note_error(r->listener, NULL, why);
         pk_error_free(why);
     }
     free((void *)subject->absences.items);

@@ -132,9 +132,10 @@ static struct pk_error *end_file(struct pk_recording *recording, bool is_whole)
         return open_next_part(recording);
     data->is_at_end = true;
     if (data->nlost)
-        pk_notef(recording->request.listener, PK_NOTE_WARNING,
-                 "%s: perf lost %" PRIu64 " records as it ran; give it a larger buffer, with -m",
-                 recording->request.path, data->nlost);
+        pk_note_about(recording->request.listener, PK_NOTE_WARNING, PK_NO_CODE,
+                      recording->request.path,
+                      "perf lost %" PRIu64 " records as it ran; give it a larger buffer, with -m",
+                      data->nlost);
     return pk_give_up_deferred_stacks(&data->deferred, &data->queue) ? NULL : pk_error_nomem();
 }
 

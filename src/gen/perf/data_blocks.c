@@ -48,10 +48,10 @@ static void settle_events(struct pk_recording *recording)
     data->has_counted_sample = data->has_handed_out = true;
     if (recording->content == PK_CONTENT_BRANCHES && !recording->request.ignores_stacks &&
         pk_stacks_are_left_out(&data->events))
-        pk_notef(recording->request.listener, PK_NOTE_WARNING,
-                 "%s: its call stacks leave out the binary's frames, as with --call-graph dwarf, "
-                 "so the profile has no contexts; record with -g to get them",
-                 recording->request.path);
+        pk_note_about(recording->request.listener, PK_NOTE_WARNING, PK_NO_CODE,
+                      recording->request.path,
+                      "its call stacks leave out the binary's frames, as with --call-graph dwarf, "
+                      "so the profile has no contexts; record with -g to get them");
 }
 
 static struct pk_error *read_block(struct pk_recording *recording, struct pk_block *block)

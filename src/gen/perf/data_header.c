@@ -211,9 +211,9 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
     data->offset = data->ntaken = (size_t)records.offset;
     if (!records.nbytes) {
         data->is_unfinished = true;
-        pk_notef(recording->request.listener, PK_NOTE_WARNING,
-                 "%s: perf did not finish this file; was it killed? Reading what is there",
-                 recording->stream.path);
+        pk_note_about(recording->request.listener, PK_NOTE_WARNING, PK_NO_CODE,
+                      recording->stream.path,
+                      "perf did not finish this file; was it killed? Reading what is there");
         return NULL;
     }
     data->end = records.offset + records.nbytes;

@@ -213,7 +213,8 @@ struct pk_error *pk_note_mapping(struct pk_binary_mappings *mappings,
     return PK_VEC_PUSH(&mappings->changes, change) ? NULL : pk_error_nomem();
 }
 
-void pk_explain_unmapped(const struct pk_binary_mappings *mappings, struct pk_sink *sink)
+enum pk_message_code pk_explain_unmapped(const struct pk_binary_mappings *mappings,
+                                         struct pk_sink *sink)
 {
     const struct pk_binary *binary = mappings->binary;
     if (mappings->namesake) {
@@ -223,8 +224,9 @@ void pk_explain_unmapped(const struct pk_binary_mappings *mappings, struct pk_si
                 mappings->namesake, mappings->namesake_id.digits, binary->options.path,
                 pk_build_id_text(binary->object.build_id).digits);
     } else if (mappings->is_in_another_process) {
-        pk_putf(sink, "other processes mapped %s, but not %" PRIu64 "; check --pid",
-                binary->options.path, mappings->only_pid);
+        pk_putf(sink, "other processes mapped %s, but not %" PRIu64, binary->options.path,
+                mappings->only_pid);
+        return PK_CODE_OTHER_PROCESS;
     } else if (!mappings->paths.count) {
         pk_put_string(sink, "it has no mappings at all; give perf.data itself, or the output of "
                             "perf script --show-mmap-events");
@@ -235,10 +237,11 @@ void pk_explain_unmapped(const struct pk_binary_mappings *mappings, struct pk_si
             pk_putf(sink, "%s %s", i ? "," : "", mappings->paths.items[i]);
         if (mappings->paths.count > count)
             pk_putf(sink, " and %zu more", mappings->paths.count - count);
-        pk_put_string(sink, binary->options.is_kernel
-                                ? "; record kernel events, as a user who may see kernel addresses"
-                                : "; give one of those as --binary, or --kernel for the kernel");
+        if (!binary->options.is_kernel)
+            return PK_CODE_OTHER_BINARY;
+        pk_put_string(sink, "; record kernel events, as a user who may see kernel addresses");
     }
+    return PK_NO_CODE;
 }
 
 void pk_binary_mappings_free(struct pk_binary_mappings *mappings)

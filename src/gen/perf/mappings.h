@@ -55,7 +55,8 @@ struct pk_error *pk_note_mapping(struct pk_binary_mappings *mappings,
                                  const struct pk_mapping *mapping, struct pk_place place);
 
 /* Writes why the recording has no mapping of the binary, and what to do about that. */
-void pk_explain_unmapped(const struct pk_binary_mappings *mappings, struct pk_sink *sink);
+enum pk_message_code pk_explain_unmapped(const struct pk_binary_mappings *mappings,
+                                         struct pk_sink *sink);
 
 void pk_binary_mappings_free(struct pk_binary_mappings *mappings);
 

@@ -7,14 +7,14 @@ static struct pk_error *explain(const struct pk_recording *recording,
                                 const struct pk_binary_mappings *mappings)
 {
     struct pk_sink why = PK_MEMORY_SINK;
-    pk_explain_unmapped(mappings, &why);
+    enum pk_message_code code = pk_explain_unmapped(mappings, &why);
     struct pk_error *err =
         why.errnum ? pk_error_nomem()
-                   : pk_errorf(PK_ERR_CONFLICT, "%s %s: %.*s",
-                               recording->request.is_for_kernel
-                                   ? "Kernel is requested, but no kernel is found in mmap events."
-                                   : "No relevant mmap event is found in perf data.",
-                               recording->request.path, (int)why.used, (const char *)why.buffer);
+                   : pk_error_of(PK_ERR_CONFLICT, code, "%s %s: %.*s",
+                                 recording->request.is_for_kernel
+                                     ? "Kernel is requested, but no kernel is found in mmap events."
+                                     : "No relevant mmap event is found in perf data.",
+                                 recording->request.path, (int)why.used, (const char *)why.buffer);
     pk_sink_free(&why);
     return err;
 }
@@ -52,10 +52,10 @@ static struct pk_error *check_samples(const struct pk_recording *recording,
     if (recording->format == &pk_perf_script_format && recording->content == PK_CONTENT_STACKS &&
         !recording->request.ignores_stacks && totals.nused >= PK_MIN_EVIDENCE &&
         totals.nleaves_outside == totals.nread)
-        return pk_errorf(PK_ERR_CONFLICT,
-                         "%s: no call stack starts in %s; perf 6.1 prints them as offsets in the "
-                         "file, so give perf.data itself, or --ignore-stack-samples",
-                         path, binary);
+        return pk_error_of(PK_ERR_CONFLICT, PK_CODE_NEEDS_NO_STACKS,
+                           "%s: no call stack starts in %s; perf 6.1 prints them as offsets in the "
+                           "file, so give perf.data itself",
+                           path, binary);
     if (recording->format != &pk_perf_data_format)
         return NULL;
     const struct pk_perf_data *data = recording->state;
@@ -72,10 +72,10 @@ static struct pk_error *check_samples(const struct pk_recording *recording,
             path);
     if (totals.nused && is_in_doubt && mappings->binary->object.build_id.length &&
         (data->is_for_pipes || data->is_compressed))
-        pk_notef(recording->request.listener, PK_NOTE_WARNING,
-                 "%s: it has no build id for %s, so make sure that this is the build that ran; "
-                 "perf record --buildid-mmap lets gen check that",
-                 path, binary);
+        pk_note_about(recording->request.listener, PK_NOTE_WARNING, PK_NO_CODE, path,
+                      "it has no build id for %s, so make sure that this is the build that ran; "
+                      "perf record --buildid-mmap lets gen check that",
+                      binary);
     return NULL;
 }
 

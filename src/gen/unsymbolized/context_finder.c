@@ -72,10 +72,9 @@ struct pk_node *pk_context_for(struct pk_context_finder *finder, struct pk_scope
     add_inlined_calls(finder, frames, scope);
     pk_shorten_frames(frames, finder->limits);
     if (frames->count + 2 > PK_MAX_DEPTH && !finder->err)
-        finder->err = pk_errorf(PK_ERR_UNSUPPORTED,
-                                "a context has %zu frames, and the limit is %d; give "
-                                "--csprof-max-context-depth",
-                                frames->count + 1, PK_MAX_DEPTH - 1);
+        finder->err = pk_error_of(PK_ERR_UNSUPPORTED, PK_CODE_CONTEXT_TOO_DEEP,
+                                  "a context has %zu frames, and the limit is %d",
+                                  frames->count + 1, PK_MAX_DEPTH - 1);
     return finder->err ? NULL : walk_down(finder, scope->function);
 }
 

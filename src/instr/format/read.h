@@ -4,8 +4,6 @@
 
 #include "instr/raw/reader.h"
 
-bool pk_instr_is_raw(const struct pk_file *file);
-
 /* Fills an empty profile, with the records in the file's order. An empty file is an error. */
 struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_file *file,
                                struct pk_instr_profile *profile);

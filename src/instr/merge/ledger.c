@@ -103,10 +103,10 @@ static struct pk_error *check_meaning(const struct pk_ledger *ledger, const char
     if (!unlike.ours)
         return NULL;
     bool is_sentence = unlike.wording[strlen(unlike.wording) - 1] == '.';
-    return pk_errorf(PK_ERR_CONFLICT,
-                     "%s: %s%s has %s counts, but %s has %s counts; merge them apart", path,
-                     unlike.wording, is_sentence ? " It" : ": it", unlike.ours,
-                     ledger->first_with_records, unlike.theirs);
+    return pk_error_of(PK_ERR_CONFLICT, PK_CODE_UNLIKE_COUNTS,
+                       "%s: %s%s has %s counts, but %s has %s counts; merge them apart", path,
+                       unlike.wording, is_sentence ? " It" : ": it", unlike.ours,
+                       ledger->first_with_records, unlike.theirs);
 }
 
 static void enter_fault(struct pk_ledger *ledger, size_t index, struct pk_outcome *outcome)
@@ -124,7 +124,7 @@ static void enter_fault(struct pk_ledger *ledger, size_t index, struct pk_outcom
         ledger->kept_fault = outcome->fault;
         outcome->fault = NULL;
     } else {
-        pk_notef(ledger->listener, PK_NOTE_WARNING, "%s", outcome->fault->message);
+        pk_note_error(ledger->listener, ledger->inputs->list.items[index].path, outcome->fault);
     }
 }
 
@@ -145,9 +145,8 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
     if (!outcome->was_added)
         return;
     if (outcome->saturated)
-        pk_notef(ledger->listener, PK_NOTE_REMARK,
-                 "%s: " PK_SAY_OVERFLOW ": a count is held at the largest; lower the weights",
-                 path);
+        pk_note_about(ledger->listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW, path,
+                      PK_SAY_OVERFLOW ": a count is held at the largest; lower the weights");
 
     pk_flag_sum_add(&ledger->flags, flags, outcome->has_records);
     ledger->admits[flags] |= outcome->has_records;

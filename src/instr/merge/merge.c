@@ -182,15 +182,13 @@ static struct pk_error *finish_heap(struct pk_instr_merge *merge,
     if (!(merge->profile.origin.flags & PK_FLAG_MEMPROF))
         return NULL;
     if (!merge->plan.format)
-        return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "the text format cannot hold MemProf data; write an indexed profile, "
-                         "whose counters show --all-functions --counts --text gives as text, and "
-                         "whose heap profile show --memory gives as YAML");
+        return pk_error_of(PK_ERR_UNSUPPORTED, PK_CODE_HEAP_AS_TEXT,
+                           "the text format cannot hold MemProf data; write an indexed profile");
     if (merge->plan.format->has_memprof)
         return pk_heap_merge_finish(merge->heap, merge->plan.heap, listener);
     merge->profile.origin.flags &= (uint16_t)~PK_FLAG_MEMPROF;
-    pk_notef(listener, PK_NOTE_WARNING, "dropped the MemProf data, which needs --llvm=%d or later",
-             PK_OLDEST_HEAP_RELEASE);
+    pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_NEEDS_RELEASE, NULL,
+                  "dropped the MemProf data, which needs LLVM %d or later", PK_OLDEST_HEAP_RELEASE);
     return NULL;
 }
 

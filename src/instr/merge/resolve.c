@@ -74,10 +74,11 @@ static struct pk_total *resolve_function(struct resolver *r, struct pk_total **t
         for (size_t i = 0; i < pk_record_nsites(&sum->record); i++)
             pk_site_order_by_value(&sum->record.sites[i]);
     if (sum->saturated)
-        pk_notef(r->ledger->listener, PK_NOTE_REMARK,
-                 "%s: %s: " PK_SAY_OVERFLOW
-                 ": a sum is held at the largest count; lower the weights",
-                 r->ledger->inputs->list.items[sum->saturating_input].path, sum->record.name->text);
+        pk_note_about(r->ledger->listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW,
+                      r->ledger->inputs->list.items[sum->saturating_input].path,
+                      "%s: " PK_SAY_OVERFLOW
+                      ": a sum is held at the largest count; lower the weights",
+                      sum->record.name->text);
     sum->record.ordinal = sum->source.first_ordinal;
     return sum;
 }

@@ -165,7 +165,7 @@ static bool examine(struct salvage *s, struct pk_input *input, bool is_first_rou
     struct pk_file lent = input->preloaded ? *input->preloaded : opened;
     bool ok = !err || err->kind != PK_ERR_NOMEM;
     pk_error_free(err);
-    if (pk_instr_is_raw(&lent)) {
+    if (pk_is_raw(&lent)) {
         pk_instr_reset(&s->scratch);
         struct pk_error *fault = pk_raw_scan(&s->reader, &lent, &s->scratch);
         ok = !fault || fault->kind != PK_ERR_NOMEM;
@@ -200,7 +200,7 @@ static void report(const struct patient *p, const struct pk_listener *listener)
                 p->part.records.data ? "no input has the names of that binary"
                                      : "no counter in them is known to be sound");
     if (p->nsound_parts || p->mended.used)
-        pk_notef(listener, PK_NOTE_WARNING, "%s", p->fault->message); /* else the merge will */
+        pk_note_error(listener, p->file.path, p->fault); /* else the merge will */
     pk_notef(listener, PK_NOTE_WARNING, "%.*s", (int)text.used, (const char *)text.buffer);
     pk_sink_free(&text);
 }

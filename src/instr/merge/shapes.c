@@ -173,13 +173,13 @@ void pk_report_shape_losses(const struct pk_shape_losses *losses, const struct p
     if (!losses->nfunctions)
         return;
     struct pk_part_words words = pk_words_for_part(losses->part);
-    pk_notef(listener, PK_NOTE_REMARK,
-             "%s: %s: %s: %" PRIu32 " %s%s here, but %" PRIu32 "%s in %s. For %zu function%s in "
-             "all, only the shape with more counts is kept. " PK_SAY_SAME_BINARY,
-             inputs->list.items[losses->lost_input].path, losses->name->text, words.mismatch,
-             (uint32_t)losses->lost_shape, words.items,
-             losses->lost_shape & PSEUDO_SHAPE ? " (pseudo)" : "", (uint32_t)losses->kept_shape,
-             losses->kept_shape & PSEUDO_SHAPE ? " (pseudo)" : "",
-             inputs->list.items[losses->kept_input].path, losses->nfunctions,
-             losses->nfunctions == 1 ? "" : "s");
+    pk_note_about(listener, PK_NOTE_REMARK, PK_NO_CODE, inputs->list.items[losses->lost_input].path,
+                  "%s: %s: %" PRIu32 " %s%s here, but %" PRIu32 "%s in %s. For %zu function%s in "
+                  "all, only the shape with more counts is kept. " PK_SAY_SAME_BINARY,
+                  losses->name->text, words.mismatch, (uint32_t)losses->lost_shape, words.items,
+                  losses->lost_shape & PSEUDO_SHAPE ? " (pseudo)" : "",
+                  (uint32_t)losses->kept_shape,
+                  losses->kept_shape & PSEUDO_SHAPE ? " (pseudo)" : "",
+                  inputs->list.items[losses->kept_input].path, losses->nfunctions,
+                  losses->nfunctions == 1 ? "" : "s");
 }

@@ -81,7 +81,7 @@ static struct pk_error *read_whole(struct pk_worker *worker, const struct pk_fil
 {
     struct pk_instr_profile *input = &worker->input;
     bool reads_heap = worker->heap_reader.stacks != NULL;
-    bool is_heap = reads_heap && pk_is_heap_file(file);
+    bool is_heap = reads_heap && pk_is_heap(file);
     struct pk_error *err = is_heap ? NULL : pk_instr_read(&worker->reader, file, input);
     if (err || !reads_heap || !(is_heap || input->origin.flags & PK_FLAG_MEMPROF))
         return err;
@@ -110,7 +110,7 @@ static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_
                      const struct pk_input *from, struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
-    bool is_raw = pk_instr_is_raw(file);
+    bool is_raw = pk_is_raw(file);
     pk_instr_reset(input);
     outcome->fault = (is_raw ? scan_raw : read_whole)(worker, file, outcome);
     outcome->has_records |= input->records.count > 0;

@@ -8,10 +8,10 @@ static void warn_dropped(bool dropped, const char *what, unsigned first_release,
                          const struct pk_indexed_format *format, const struct pk_listener *listener)
 {
     if (dropped)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the %s, which indexed version %u cannot hold; that needs inputs and "
-                 "consumers of LLVM %u or later, or --llvm=%u",
-                 what, format->version, first_release, first_release);
+        pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_NEEDS_RELEASE, NULL,
+                      "dropped the %s, which indexed version %u cannot hold; that needs inputs and "
+                      "consumers of LLVM %u or later",
+                      what, format->version, first_release);
 }
 
 static void drop_what_is_too_new(struct pk_instr_profile *profile,

@@ -124,9 +124,8 @@ static struct pk_error *choose_fetched(struct pk_correlator *correlator, struct 
                                        struct entry **entry)
 {
     if (!id.length)
-        return pk_errorf(PK_ERR_CONFLICT,
-                         "the profile has no build id to look up; link with -Wl,--build-id, or "
-                         "name the binary with --debug-info or --binary-file");
+        return pk_error_of(PK_ERR_CONFLICT, PK_CODE_NEEDS_CORRELATION,
+                           "the profile has no build id to look up, which -Wl,--build-id gives it");
     pthread_mutex_lock(&correlator->lock);
     *entry = find_entry(correlator, id);
     bool ok = *entry || ((*entry = new_entry(correlator)) && index_entry(correlator, *entry, id));
@@ -140,8 +139,9 @@ static struct pk_error *fetch(const struct pk_correlator_options *options, struc
     struct pk_error *cause = pk_fetch_binary(&options->places, entry->build_id,
                                              options->reading.kind == PK_BY_DEBUG_INFO, &path);
     if (cause) {
-        struct pk_error *err = pk_errorf(cause->kind, "Missing build ID: %s: %s",
-                                         pk_build_id_text(entry->build_id).digits, cause->message);
+        struct pk_error *err =
+            pk_error_from(cause, "Missing build ID: %s: %s",
+                          pk_build_id_text(entry->build_id).digits, cause->message);
         pk_error_passing(err, cause->may_pass);
         pk_error_free(cause);
         return err;
@@ -222,8 +222,7 @@ static struct pk_error *correlate(struct pk_correlator *correlator, struct pk_ra
         entry->fault = fetch(&correlator->options, entry);
     entry->is_read = true;
     const struct pk_error *fault = entry->fault;
-    err = fault ? pk_error_passing(pk_errorf(fault->kind, "%s", fault->message), fault->may_pass)
-                : find_correlation(entry, part);
+    err = fault ? pk_error_from(fault, "%s", fault->message) : find_correlation(entry, part);
     pthread_mutex_unlock(&entry->lock);
     return err;
 }
@@ -234,18 +233,19 @@ bool pk_correlate(struct pk_correlator *correlator, struct pk_raw_part *part,
     struct pk_text id = build_id ? pk_name_text(build_id) : pk_text_of("");
     if (!correlator) {
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_NEEDS_CORRELATION, start,
-                       "%s; merge it with --debug-info or --binary-file, naming the binary%s%s",
+                       "%s; it needs its binary%s%s",
                        part->records.count
                            ? "some counters belong to no function in the file, as when only some "
                              "objects are built with -profile-correlate"
                            : "the file has counters only",
-                       id.length ? " with build id " : "", pk_build_id_text(id).digits);
+                       id.length ? ", with build id " : "", pk_build_id_text(id).digits);
+        pk_error_coded(c->err, PK_CODE_NEEDS_CORRELATION);
         return false;
     }
     struct pk_error *cause = correlate(correlator, part, id);
     if (cause) {
         pk_cursor_fail(c, cause->kind, PK_SAY_CANNOT_CORRELATE, start, "%s", cause->message);
-        pk_error_passing(c->err, cause->may_pass);
+        pk_error_passing(pk_error_coded(c->err, cause->code), cause->may_pass);
     }
     pk_error_free(cause);
     if (!part->correlation)

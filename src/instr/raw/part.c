@@ -5,16 +5,6 @@
 
 enum { ORACLE_RAW_VERSION = 10 }; /* which its message names */
 
-static bool is_magic(uint64_t word)
-{
-    return word == PK_RAW_MAGIC_64 || word == PK_RAW_MAGIC_32;
-}
-
-bool pk_is_raw_magic(const uint8_t *bytes)
-{
-    return is_magic(pk_load64(bytes, false)) || is_magic(pk_load64(bytes, true));
-}
-
 /* Places a field of count items as a C compiler does, and returns its offset. */
 static uint8_t place_field(unsigned *end, unsigned item_nbytes, unsigned count)
 {
@@ -51,7 +41,7 @@ static bool read_identity(struct pk_cursor *c, struct pk_raw_part *part)
                        "what follows the end of a profile is not another profile");
     if (!magic || c->err)
         return false;
-    part->big_endian = c->big_endian = !is_magic(pk_load_le64(magic));
+    part->big_endian = c->big_endian = pk_is_big_endian_raw(magic);
     part->pointer_nbytes = pk_load64(magic, c->big_endian) == PK_RAW_MAGIC_64 ? 8 : 4;
     part->version_word = pk_cursor_u64(c, "the header");
     uint32_t version = (uint32_t)part->version_word;

@@ -38,8 +38,6 @@ struct pk_raw_part {
 };
 
 /* Whether these 8 bytes begin a part. */
-bool pk_is_raw_magic(const uint8_t *bytes);
-
 /* Reads up to the value data, and leaves the cursor there, in the part's byte order. */
 bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_namer *namer,
                       pk_name_list *binary_ids);

@@ -30,11 +30,6 @@ struct builder {
     pk_frame_numbers frames;
 };
 
-bool pk_is_raw_heap(const struct pk_file *file)
-{
-    return file->size >= sizeof(uint64_t) && pk_load_le64(file->data) == PK_RAW_HEAP_MAGIC;
-}
-
 static const struct pk_raw_context *context_at(const struct builder *b, size_t index)
 {
     const struct pk_raw_context *const *contexts = (const void *)b->dumps.contexts.items;
@@ -77,7 +72,7 @@ static void symbolize(struct builder *b)
     struct pk_error *cause =
         pk_symbolize(b->reader->symbolizer, b->profile, b->queries.items, b->queries.count);
     if (cause)
-        b->c.err = pk_errorf(cause->kind, "%s: %s", b->c.file->path, cause->message);
+        b->c.err = pk_error_from(cause, "%s: %s", b->c.file->path, cause->message);
     pk_error_free(cause);
     for (size_t i = 0; i < b->queries.count; i++) {
         struct address *address = (struct address *)b->queries.items[i];

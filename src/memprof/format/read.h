@@ -2,11 +2,9 @@
 #ifndef PK_MEMPROF_FORMAT_READ_H
 #define PK_MEMPROF_FORMAT_READ_H
 
-#include "io/file.h"
+#include "input/identify.h"
 #include "memprof/format/symbolizer.h"
 #include "memprof/versions.h"
-
-#define PK_RAW_HEAP_MAGIC UINT64_C(0xff6d70726f667281)
 
 /* One per thread, though they may share the first two. */
 struct pk_heap_reader {
@@ -16,14 +14,6 @@ struct pk_heap_reader {
     uint32_t raw_schema; /* the fields to keep of a raw file, if its own compiler needs no more */
     bool keeps_histograms;
 };
-
-bool pk_is_raw_heap(const struct pk_file *file);
-bool pk_is_yaml_heap(const struct pk_file *file);
-
-static inline bool pk_is_heap_file(const struct pk_file *file)
-{
-    return pk_is_raw_heap(file) || pk_is_yaml_heap(file);
-}
 
 /* Each fills an empty profile, which must be freed even if it fails. */
 struct pk_error *pk_read_raw_heap(const struct pk_heap_reader *reader, const struct pk_file *file,

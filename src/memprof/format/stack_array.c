@@ -165,9 +165,10 @@ struct pk_error *pk_encode_stacks(struct pk_stack_array *array, const struct pk_
     if (!ok)
         return pk_error_nomem();
     if (count > INT32_MAX)
-        return pk_errorf(PK_ERR_UNSUPPORTED,
-                         PK_SAY_HEAP_TOO_LARGE ": the stacks pass the format's "
-                                               "limit of 2^31 words; --memprof-version=2 has none");
+        return pk_error_of(PK_ERR_UNSUPPORTED, PK_CODE_HEAP_VERSION,
+                           PK_SAY_HEAP_TOO_LARGE
+                           ": the stacks pass the format's "
+                           "limit of 2^31 words, which version 2 does not have");
     for (size_t i = 0; i < count / 2; i++) {
         uint32_t word = array->words.items[i];
         array->words.items[i] = array->words.items[count - 1 - i];

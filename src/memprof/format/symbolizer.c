@@ -147,7 +147,7 @@ static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *b
 
 static struct pk_error *copy_of(const struct pk_error *fault)
 {
-    return pk_errorf(fault->kind, "%s", fault->message);
+    return pk_error_from(fault, "%s", fault->message);
 }
 
 static struct pk_error *answer_mapping(struct pk_symbolizer *s, struct binary *binary,
@@ -287,13 +287,10 @@ static struct pk_error *explain_mismatch(const struct pk_symbolizer *s,
         struct pk_text id = profile->segments.items[i].build_id;
         pk_putf(&text, " BuildId: %s", id.length ? pk_build_id_text(id).digits : "<None>");
     }
-    struct pk_error *err =
-        text.errnum
-            ? pk_error_nomem()
-            : pk_errorf(
-                  PK_ERR_CONFLICT,
-                  "%.*s. The first is the program's. Give it to merge or show as --profiled-binary",
-                  (int)text.used, (const char *)text.buffer);
+    struct pk_error *err = text.errnum ? pk_error_nomem()
+                                       : pk_error_of(PK_ERR_CONFLICT, PK_CODE_NEEDS_PROFILED_BINARY,
+                                                     "%.*s. The first is the program's",
+                                                     (int)text.used, (const char *)text.buffer);
     pk_sink_free(&text);
     return err;
 }
@@ -301,8 +298,8 @@ static struct pk_error *explain_mismatch(const struct pk_symbolizer *s,
 static struct pk_error *explain_other_shape(const struct pk_symbolizer *s)
 {
     if (!s->nbinaries)
-        return pk_errorf(PK_ERR_CONFLICT, "Path to profiled binary is empty; give the program to "
-                                          "merge or show as --profiled-binary");
+        return pk_error_of(PK_ERR_CONFLICT, PK_CODE_NEEDS_PROFILED_BINARY,
+                           "Path to profiled binary is empty");
     return pk_errorf(
         PK_ERR_CONFLICT,
         "No matching executable segments found in binary %s%s: the process had no code "
@@ -342,19 +339,19 @@ static void warn_of_binary(const struct binary *binary, const char *path,
 {
     const char *split_file = missing_split_file(&binary->finder.dwarf);
     if (!binary->is_indexed && !binary->object.build_id.length)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "%s: no raw MemProf file has its code, so it gives no frames", path);
+        pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, path,
+                      "no raw MemProf file has its code, so it gives no frames");
     else if (!binary->is_indexed)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "%s: no raw MemProf file names its build id, %s, so it gives no frames", path,
-                 pk_build_id_text(binary->object.build_id).digits);
+        pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, path,
+                      "no raw MemProf file names its build id, %s, so it gives no frames",
+                      pk_build_id_text(binary->object.build_id).digits);
     else if (split_file)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "%s: split debug info is missing, such as %s, so stacks lack its frames", path,
-                 split_file);
+        pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, path,
+                      "split debug info is missing, such as %s, so stacks lack its frames",
+                      split_file);
     else if (binary->locations.count && !binary->has_given_frames)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "%s: stacks lack its frames; " PK_SAY_HEAP_NEEDS_DEBUG_INFO, path);
+        pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, path,
+                      "stacks lack its frames; " PK_SAY_HEAP_NEEDS_DEBUG_INFO);
 }
 
 void pk_symbolizer_warn(const struct pk_symbolizer *symbolizer, const struct pk_listener *listener)

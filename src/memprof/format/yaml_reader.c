@@ -11,17 +11,6 @@ struct reader {
     pk_frame_numbers frames;
 };
 
-bool pk_is_yaml_heap(const struct pk_file *file)
-{
-    if (!pk_file_is_text(file))
-        return false;
-    struct pk_lines lines = pk_lines_of(file);
-    pk_error_free(lines.err);
-    return pk_take_prefix(&lines.line, "---") ||
-           pk_take_prefix(&lines.line, "HeapProfileRecords:") ||
-           pk_take_prefix(&lines.line, "DataAccessProfiles:");
-}
-
 /* A function is given by its name, or by its id in hexadecimal. name may be NULL. */
 static uint64_t read_function_id(struct reader *r, struct pk_text *name)
 {

@@ -161,9 +161,8 @@ static void note_input(struct pk_heap_merge *merge, const struct pk_heap_profile
         input->given_weight.numerator == input->given_weight.denominator)
         return;
     merge->has_warned_of_weights = true;
-    pk_notef(listener, PK_NOTE_WARNING,
-             "%s: weights do not apply to MemProf data, which compilers judge by its averages",
-             input->path);
+    pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, input->path,
+                  "weights do not apply to MemProf data, which compilers judge by its averages");
 }
 
 bool pk_heap_merge_add(struct pk_heap_merge *merge, const struct pk_heap_profile *profile,
@@ -194,20 +193,20 @@ static struct pk_error *choose_version(struct pk_heap_merge *merge, struct pk_he
         format = newest;
     unsigned version = format->version;
     if (release && release < format->first_release)
-        return pk_errorf(PK_ERR_USAGE,
-                         "LLVM %u cannot read --memprof-version=%u, which needs LLVM %u or later",
-                         release, version, format->first_release);
+        return pk_error_of(PK_ERR_USAGE, PK_CODE_HEAP_VERSION,
+                           "LLVM %u cannot read MemProf version %u, which needs LLVM %u or later",
+                           release, version, format->first_release);
     if (format->last_release && release > format->last_release)
-        return pk_errorf(PK_ERR_USAGE,
-                         "LLVM %u cannot read --memprof-version=%u, which needs LLVM %u or earlier",
-                         release, version, format->last_release);
+        return pk_error_of(PK_ERR_USAGE, PK_CODE_HEAP_VERSION,
+                           "LLVM %u cannot read MemProf version %u, which needs LLVM %u or earlier",
+                           release, version, format->last_release);
     if (!format->has_extras && (has_callees || has_data))
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the %s%s%s, which MemProf version %u cannot hold; that needs "
-                 "--memprof-version=%u and LLVM %u or later",
-                 has_callees ? "callees of call sites" : "",
-                 has_callees && has_data ? " and the " : "", has_data ? "data accesses" : "",
-                 version, newest->version, newest->first_release);
+        pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_HEAP_VERSION, NULL,
+                      "dropped the %s%s%s, which MemProf version %u cannot hold; that needs "
+                      "version %u and LLVM %u or later",
+                      has_callees ? "callees of call sites" : "",
+                      has_callees && has_data ? " and the " : "", has_data ? "data accesses" : "",
+                      version, newest->version, newest->first_release);
     merge->total.version = version;
     return NULL;
 }
@@ -223,10 +222,10 @@ static struct pk_error *choose_schema(struct pk_heap_merge *merge, unsigned majo
                          "compiler would take all that lives long for cold; merge them apart for "
                          "LLVM 15, or profile again with a later clang");
     if (missing)
-        return pk_errorf(PK_ERR_CONFLICT,
-                         "clang %u needs the MemProf field %s to tell what is cold, and an input "
-                         "lacks it; merge its raw files again with --memprof-full-schema",
-                         major, pk_heap_fields[pk_take_field(&missing)].name);
+        return pk_error_of(PK_ERR_CONFLICT, PK_CODE_HEAP_FIELDS,
+                           "clang %u needs the MemProf field %s to tell what is cold, and an input "
+                           "lacks it; merge its raw files again",
+                           major, pk_heap_fields[pk_take_field(&missing)].name);
 
     uint32_t schema = release->fixed_schema;
     if (!schema)
@@ -238,9 +237,8 @@ static struct pk_error *choose_schema(struct pk_heap_merge *merge, unsigned majo
         pk_notef(listener, PK_NOTE_WARNING, "dropped the MemProf fields that LLVM %u does not know",
                  major);
     else
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the MemProf fields that only some inputs have; --memprof-full-schema "
-                 "keeps them");
+        pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_HEAP_FIELDS, NULL,
+                      "dropped the MemProf fields that only some inputs have");
     return NULL;
 }
 

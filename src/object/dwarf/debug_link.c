@@ -199,12 +199,13 @@ struct pk_error *pk_find_supplementary_file(struct pk_object *object,
         *path = pk_arena_string(&object->arena, search.path, strlen(search.path));
         return *path ? NULL : pk_error_nomem();
     }
-    err = pk_errorf(cause->kind,
-                    "%s: dwz moved part of its debug information to %s, which was not found; put "
-                    "that file beside this one. Its id is %s, and %s%s",
-                    object->file.path, search.link.name, pk_build_id_text(search.link.id).digits,
-                    search.stranger[0] ? search.stranger : cause->message,
-                    search.stranger[0] ? " has another" : "");
+    err =
+        pk_error_from(cause,
+                      "%s: dwz moved part of its debug information to %s, which was not found; put "
+                      "that file beside this one. Its id is %s, and %s%s",
+                      object->file.path, search.link.name, pk_build_id_text(search.link.id).digits,
+                      search.stranger[0] ? search.stranger : cause->message,
+                      search.stranger[0] ? " has another" : "");
     pk_error_passing(err, cause->may_pass);
     pk_error_free(cause);
     return err;

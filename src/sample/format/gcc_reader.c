@@ -1,4 +1,4 @@
-#include "input/kinds.h"
+#include "input/identify.h"
 #include "sample/format/binary.h"
 #include "sample/format/gcc.h"
 #include "sample/statics.h"

@@ -1,6 +1,6 @@
 #include "sample/format/read.h"
 
-#include "input/kinds.h"
+#include "input/identify.h"
 #include "io/lines.h"
 #include "sample/format/formats.h"
 

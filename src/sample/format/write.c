@@ -9,24 +9,24 @@ static struct pk_error *check_options(struct pk_sample_kind kind,
     bool is_gcc = options->encoding == PK_SAMPLE_GCC;
     if ((is_gcc || options->encoding == PK_SAMPLE_BINARY) &&
         (kind.has_contexts || kind.is_probe_based))
-        return pk_errorf(
-            PK_ERR_UNSUPPORTED,
-            "%s: " PK_SAY_CANNOT_WRITE ": %s has no place for %s; use --extbinary or --text%s",
-            options->path, is_gcc ? "--gcc" : "--binary",
-            kind.is_probe_based ? "the checksums of probes" : "contexts",
-            kind.is_probe_based ? "" : ", or merge with --convert-sample-profile-layout=nest");
+        return pk_error_of(PK_ERR_UNSUPPORTED,
+                           kind.is_probe_based ? PK_CODE_FORMAT_LACKS_PROBES
+                                               : PK_CODE_FORMAT_LACKS_CONTEXTS,
+                           "%s: " PK_SAY_CANNOT_WRITE ": %s format has no place for %s",
+                           options->path, is_gcc ? "GCC's" : "the plain binary",
+                           kind.is_probe_based ? "the checksums of probes" : "contexts");
     if (is_gcc && (options->gcc_version < 1 || options->gcc_version > PK_NEWEST_GCC_VERSION))
-        return pk_errorf(PK_ERR_USAGE,
-                         PK_SAY_SAMPLE_VERSION ": --gcov-version is 1 for GCC 5 to 11, 2 for "
-                                               "12 to 15, or 3 for 16, not %" PRIu32,
-                         options->gcc_version);
+        return pk_error_of(PK_ERR_USAGE, PK_CODE_GCC_VERSION,
+                           PK_SAY_SAMPLE_VERSION
+                           ": the version of GCC's format is 1 for GCC 5 to 11, 2 for "
+                           "12 to 15, or 3 for 16, not %" PRIu32,
+                           options->gcc_version);
     if (options->encoding == PK_SAMPLE_EXTENSIBLE && options->version &&
         (options->version < PK_DEFAULT_SAMPLE_VERSION ||
          options->version > PK_NEWEST_SAMPLE_VERSION))
-        return pk_errorf(
-            PK_ERR_USAGE,
-            "%s: " PK_SAY_SAMPLE_VERSION ": --sample-profile-format-version is %" PRIu64
-            "; this profkit writes %d to %d",
+        return pk_error_of(
+            PK_ERR_USAGE, PK_CODE_SAMPLE_VERSION,
+            "%s: " PK_SAY_SAMPLE_VERSION ": it is %" PRIu64 "; this profkit writes %d to %d",
             options->path, options->version, PK_DEFAULT_SAMPLE_VERSION, PK_NEWEST_SAMPLE_VERSION);
     return NULL;
 }
@@ -42,32 +42,22 @@ static void warn_of_losses(const struct pk_sample_order *order,
                            const struct pk_listener *listener)
 {
     if (order->has_vtables && !holds_vtables(options))
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the vtable counts; text keeps them, and so does "
-                 "--extbinary with --extbinary-write-vtable-type-prof");
+        pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_FORMAT_LACKS_VTABLES, NULL,
+                      "dropped the vtable counts");
     if (options->encoding == PK_SAMPLE_EXTENSIBLE) {
         if (options->has_name_trees && !pk_writes_name_trees(order->profile->kind, options))
-            pk_notef(listener, PK_NOTE_WARNING,
-                     "-md5-indexed-tables is ignored. It needs -use-md5, -split-layout and a "
-                     "profile without contexts");
+            pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_NAME_TREES, NULL,
+                          "names are not made searchable, since that needs MD5s, a split layout "
+                          "and a profile without contexts");
         return;
     }
     if (order->profile->symbols.count)
         pk_notef(listener, PK_NOTE_WARNING,
                  "Profile Symbol list is not empty but the output format is not "
                  "ExtBinary format. The list will be lost in the output. ");
-    const char *const ignored[] = {options->compresses ? "-compress-all-section" : NULL,
-                                   options->uses_md5 ? "-use-md5" : NULL,
-                                   options->is_partial ? "-gen-partial-profile" : NULL,
-                                   options->has_symbol_tree ? "-md5-prof-sym-list" : NULL,
-                                   options->has_name_trees ? "-md5-indexed-tables" : NULL};
-    for (size_t i = 0; i < PK_COUNT_OF(ignored); i++)
-        if (ignored[i])
-            pk_notef(listener, PK_NOTE_WARNING, "%s is ignored. Specify -extbinary to enable it",
-                     ignored[i]);
     if (order->nnameless && options->encoding == PK_SAMPLE_BINARY)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "--binary turns MD5s into names that no compiler will match; use --extbinary");
+        pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_FORMAT_LACKS_MD5S, NULL,
+                      "the plain binary format turns MD5s into names that no compiler will match");
 }
 
 /* Leaves the order for the caller to free. */
@@ -118,11 +108,11 @@ static struct pk_error *write_within_limit(struct pk_sample_profile *profile,
         if (!err && trial.errnum)
             err = pk_error_nomem();
         if (!err && !fits && !drop_coldest(&order, trial.used, options->max_nbytes))
-            err = pk_errorf(PK_ERR_USAGE,
-                            PK_SAY_SAMPLE_TOO_LARGE
-                            ": to fit --output-size-limit=%" PRIu64
-                            " no function would be left; the last try took %zu bytes",
-                            options->max_nbytes, trial.used);
+            err = pk_error_of(PK_ERR_USAGE, PK_CODE_SIZE_LIMIT,
+                              PK_SAY_SAMPLE_TOO_LARGE
+                              ": to fit %" PRIu64
+                              " bytes no function would be left; the last try took %zu bytes",
+                              options->max_nbytes, trial.used);
         pk_sample_order_free(&order);
     }
     if (!err)

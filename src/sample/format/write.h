@@ -2,7 +2,7 @@
 #ifndef PK_SAMPLE_FORMAT_WRITE_H
 #define PK_SAMPLE_FORMAT_WRITE_H
 
-#include "input/kinds.h"
+#include "input/identify.h"
 #include "sample/profile.h"
 
 enum { PK_DEFAULT_GCC_VERSION = 2, PK_NEWEST_GCC_VERSION = 3 };

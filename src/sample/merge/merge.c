@@ -86,11 +86,11 @@ static struct pk_error *check_kinds(const struct job *job, struct pk_sample_kind
                          kind.is_probe_based ? path : job->first_path,
                          kind.is_probe_based ? job->first_path : path);
     if (first.has_contexts != kind.has_contexts)
-        return pk_errorf(PK_ERR_CONFLICT,
-                         "cannot merge CS profile with non-CS profile: %s has contexts, "
-                         "but %s has none; convert the first with --convert-sample-profile-layout",
-                         kind.has_contexts ? path : job->first_path,
-                         kind.has_contexts ? job->first_path : path);
+        return pk_error_of(PK_ERR_CONFLICT, PK_CODE_CONTEXTS_AND_NONE,
+                           "cannot merge CS profile with non-CS profile: %s has contexts, "
+                           "but %s has none",
+                           kind.has_contexts ? path : job->first_path,
+                           kind.has_contexts ? job->first_path : path);
     return NULL;
 }
 
@@ -136,10 +136,9 @@ static void report(struct job *job, struct passage *passage, size_t index)
     const struct pk_listener *listener = job->err ? NULL : job->options->listener;
     const char *path = passage->input->path;
     if (passage->was_saturated)
-        pk_notef(listener, PK_NOTE_REMARK,
-                 "%s: " PK_SAY_SAMPLE_OVERFLOW ": a sum within the file is held "
-                 "at the largest count",
-                 path);
+        pk_note_about(listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW, path,
+                      PK_SAY_SAMPLE_OVERFLOW ": a sum within the file is held "
+                                             "at the largest count");
     if (passage->added_to &&
         !pk_addition_finish(&passage->addition, passage->added_to, path, listener) && !job->err)
         job->err = pk_error_nomem();
@@ -150,7 +149,7 @@ static void report(struct job *job, struct passage *passage, size_t index)
     if (passage->is_fatal && !job->err) {
         job->err = passage->fault;
     } else if (passage->fault) {
-        pk_notef(listener, PK_NOTE_WARNING, "%s", passage->fault->message);
+        pk_note_error(listener, path, passage->fault);
         pk_error_free(passage->fault);
         job->ndropped++;
     }
@@ -214,10 +213,11 @@ static struct pk_error *settle_rivals(const struct job *job)
     pk_put_byte(&name, '\0');
     bool ok = !name.errnum;
     if (ok)
-        pk_notef(job->options->listener, PK_NOTE_REMARK,
-                 "%s: %s: " PK_SAY_CHECKSUMS_DIFFER ": it or an inlinee has another checksum in "
-                 "an earlier input. For %zu in all, only the checksum with more samples is kept",
-                 job->rival_path, name.buffer, nlost);
+        pk_note_about(
+            job->options->listener, PK_NOTE_REMARK, PK_NO_CODE, job->rival_path,
+            "%s: " PK_SAY_CHECKSUMS_DIFFER ": it or an inlinee has another checksum in "
+            "an earlier input. For %zu in all, only the checksum with more samples is kept",
+            name.buffer, nlost);
     pk_sink_free(&name);
     return ok ? NULL : pk_error_nomem();
 }

@@ -8,8 +8,8 @@ static struct pk_error *treat_cold_contexts(struct pk_sample_profile *profile,
     if (!profile->kind.has_contexts || !(cold.merges || cold.trims))
         return NULL;
     if (cold.merges && !cold.nframes)
-        return pk_errorf(PK_ERR_USAGE, "--sample-frame-depth-for-cold-context must be 1 or more: a "
-                                       "context needs its own function's frame");
+        return pk_error_of(PK_ERR_USAGE, PK_CODE_NO_COLD_FRAMES,
+                           "a merged cold context needs its own function's frame");
     struct pk_error *err = pk_cold_threshold(profile, how->summary, &cold.threshold);
     return err || pk_merge_and_trim_cold(profile, cold, listener) ? err : pk_error_nomem();
 }

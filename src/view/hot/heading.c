@@ -4,22 +4,22 @@
 
 const char *pk_unit_of(const struct pk_outline *outline)
 {
-    return outline->family == PK_FAMILY_HEAP     ? "bytes"
-           : outline->family == PK_FAMILY_SAMPLE ? "samples"
-                                                 : "counts";
+    return outline->family == PK_KIND_HEAP     ? "bytes"
+           : outline->family == PK_KIND_SAMPLE ? "samples"
+                                               : "counts";
 }
 
 struct pk_figure pk_as_amount(const struct pk_outline *outline, uint64_t count)
 {
-    return outline->family == PK_FAMILY_HEAP ? pk_as_bytes(count) : pk_with_commas(count);
+    return outline->family == PK_KIND_HEAP ? pk_as_bytes(count) : pk_with_commas(count);
 }
 
 static struct pk_traits traits_of(const struct pk_outline *outline)
 {
     const struct pk_profile *profile = outline->profile;
-    return outline->family == PK_FAMILY_HEAP ? (struct pk_traits){0}
-           : profile->samples                ? pk_traits_of_samples(profile->samples)
-                                             : pk_traits_of_instr(profile->instr);
+    return outline->family == PK_KIND_HEAP ? (struct pk_traits){0}
+           : profile->samples              ? pk_traits_of_samples(profile->samples)
+                                           : pk_traits_of_instr(profile->instr);
 }
 
 static void put_number_of(struct pk_sink *sink, uint64_t count, const char *noun)
@@ -27,32 +27,33 @@ static void put_number_of(struct pk_sink *sink, uint64_t count, const char *noun
     pk_putf(sink, "%s %s%s", pk_with_commas(count).text, noun, count == 1 ? "" : "s");
 }
 
-static void describe(struct pk_sink *sink, const struct pk_outline *outline)
+static void describe(struct pk_sink *sink, const struct pk_outline *outline, pk_advice *advice)
 {
     struct pk_traits traits = traits_of(outline);
-    pk_put_string(sink, outline->family == PK_FAMILY_HEAP     ? "Heap profile (MemProf)"
-                        : outline->family == PK_FAMILY_SAMPLE ? "Sample profile"
-                                                              : "Instrumentation profile");
+    pk_put_string(sink, outline->family == PK_KIND_HEAP     ? "Heap profile (MemProf)"
+                        : outline->family == PK_KIND_SAMPLE ? "Sample profile"
+                                                            : "Instrumentation profile");
     for (size_t i = 0; i < traits.count; i++)
         pk_putf(sink, "%s%s%s", i ? ", " : " (", traits.words[i], i + 1 < traits.count ? "" : ")");
     if (outline->profile->ninputs > 1)
         pk_putf(sink, ", the sum of %s files", pk_with_commas(outline->profile->ninputs).text);
     pk_put_byte(sink, '.');
-    if (outline->family != PK_FAMILY_INSTR)
+    if (outline->family != PK_KIND_INSTR)
         return;
     if (outline->options.context_sensitive)
         pk_put_string(sink, " These are its records from after inlining.");
     else if (outline->profile->instr->origin.flags & PK_FLAG_CONTEXT_SENSITIVE)
-        pk_put_string(sink, " These are its records from before inlining; --cs gives the others.");
+        pk_putf(sink, " These are its records from before inlining%s.",
+                pk_advice_for(advice, PK_CODE_HAS_CS_RECORDS_TOO));
     if (outline->profile->heap)
-        pk_put_string(sink, " --memory gives its allocations.");
+        pk_putf(sink, " It has MemProf data too%s.", pk_advice_for(advice, PK_CODE_HAS_HEAP_TOO));
 }
 
 static const char *meaning_of(const struct pk_outline *outline)
 {
-    if (outline->family == PK_FAMILY_HEAP)
+    if (outline->family == PK_KIND_HEAP)
         return "Bytes are all that was ever allocated, not what was live at once.";
-    if (outline->family == PK_FAMILY_SAMPLE)
+    if (outline->family == PK_KIND_SAMPLE)
         return "Samples estimate how much of a function's code ran.";
     unsigned flags = outline->profile->instr->origin.flags;
     if (flags & PK_FLAG_SINGLE_BYTE)
@@ -94,7 +95,7 @@ static void put_part(struct pk_sink *sink, uint64_t part, uint64_t whole, const 
 static void tell_of_code(struct pk_sink *sink, const struct pk_outline *outline)
 {
     const struct pk_reach *reach = &outline->reach;
-    bool is_sampled = outline->family == PK_FAMILY_SAMPLE;
+    bool is_sampled = outline->family == PK_KIND_SAMPLE;
     put_number_of(sink, pk_outline_total(outline).count, is_sampled ? "sample" : "count");
     pk_put_string(sink, " in ");
     if (reach->nfunctions)
@@ -124,9 +125,9 @@ static void tell_reach(struct pk_sink *sink, const struct pk_outline *outline)
         pk_put_byte(sink, '.');
     } else if (!total) {
         pk_putf(sink, "The profile is empty: it has no %s.",
-                outline->family == PK_FAMILY_HEAP ? "allocations" : pk_unit_of(outline));
+                outline->family == PK_KIND_HEAP ? "allocations" : pk_unit_of(outline));
     } else {
-        (outline->family == PK_FAMILY_HEAP ? tell_of_heap : tell_of_code)(sink, outline);
+        (outline->family == PK_KIND_HEAP ? tell_of_heap : tell_of_code)(sink, outline);
     }
     if (reach->nmarked)
         pk_putf(sink, " Marked hot or warm, without counts: %s.",
@@ -134,11 +135,6 @@ static void tell_reach(struct pk_sink *sink, const struct pk_outline *outline)
     if (total == UINT64_MAX)
         pk_put_string(sink, " Sums are held at the largest count, so shares are too high.");
 }
-
-static const struct {
-    const char *key;
-    void (*put)(struct pk_sink *sink, const struct pk_outline *outline);
-} sentences[] = {{"description", describe}, {"reach", tell_reach}, {"meaning", explain}};
 
 /* Passes a failure on, and empties the sink for the next sentence. */
 static struct pk_text take_text(struct pk_sink *text, struct pk_sink *sink)
@@ -158,11 +154,14 @@ bool pk_put_heading(const struct pk_terminal *terminal, const struct pk_outline 
     pk_put_fitted(terminal, pk_text_of(title), terminal->width);
     pk_set_style(terminal, PK_PLAIN);
     pk_put_byte(terminal->sink, '\n');
-    for (size_t i = 0; i < PK_COUNT_OF(sentences); i++) {
-        if (has_counts || sentences[i].put == tell_reach)
-            sentences[i].put(&text, outline);
-        pk_put_wrapped(terminal, take_text(&text, terminal->sink));
-    }
+    if (has_counts)
+        describe(&text, outline, terminal->advice);
+    pk_put_wrapped(terminal, take_text(&text, terminal->sink));
+    tell_reach(&text, outline);
+    pk_put_wrapped(terminal, take_text(&text, terminal->sink));
+    if (has_counts)
+        explain(&text, outline);
+    pk_put_wrapped(terminal, take_text(&text, terminal->sink));
     pk_sink_free(&text);
     return has_counts;
 }
@@ -174,10 +173,12 @@ void pk_json_heading(struct pk_json *json, const char *key, const struct pk_outl
     struct pk_sink text = PK_MEMORY_SINK;
     pk_json_open(json, key, '{');
     pk_json_word(json, "title", title);
-    for (size_t i = 0; i < PK_COUNT_OF(sentences); i++) {
-        sentences[i].put(&text, outline);
-        pk_json_string(json, sentences[i].key, take_text(&text, json->sink));
-    }
+    describe(&text, outline, NULL);
+    pk_json_string(json, "description", take_text(&text, json->sink));
+    tell_reach(&text, outline);
+    pk_json_string(json, "reach", take_text(&text, json->sink));
+    explain(&text, outline);
+    pk_json_string(json, "meaning", take_text(&text, json->sink));
     pk_sink_free(&text);
     pk_json_traits(json, traits_of(outline));
     pk_json_word(json, "unit", pk_unit_of(outline));
@@ -186,13 +187,13 @@ void pk_json_heading(struct pk_json *json, const char *key, const struct pk_outl
     pk_json_number(json, "functions_run", reach->nfunctions_run);
     if (reach->nfunctions)
         pk_json_number(json, "functions", reach->nfunctions);
-    if (outline->family == PK_FAMILY_INSTR) {
+    if (outline->family == PK_KIND_INSTR) {
         pk_json_number(json, "counters_run", reach->nblocks_run);
         pk_json_number(json, "counters", reach->nblocks);
     } else {
         pk_json_number(json, "contexts", reach->ncontexts);
     }
-    if (outline->family == PK_FAMILY_HEAP)
+    if (outline->family == PK_KIND_HEAP)
         pk_json_count(json, "allocations", pk_outline_total(outline).nallocations);
     pk_json_close(json, '}');
 }

@@ -84,8 +84,7 @@ struct pk_error *pk_choose_function(const struct pk_outline *outline, const char
     }
     pk_name_pattern_free(&pattern);
     if (nrivals)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "%zu functions match '%s'; this is the hottest, and top --function lists them all",
-                 nrivals + 1, name);
+        pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_SEVERAL_MATCH, NULL,
+                      "%zu functions match '%s'; this is the hottest", nrivals + 1, name);
     return best ? NULL : pk_errorf(PK_ERR_USAGE, "no function in the profile matches '%s'", name);
 }

@@ -46,7 +46,7 @@ static void add_columns(struct top *top, const struct pk_top_options *options)
     }
     if (outline->has_entries)
         pk_table_add(table, PK_COLUMN_ENTRIES, "calls", 5);
-    if (outline->family == PK_FAMILY_HEAP) {
+    if (outline->family == PK_KIND_HEAP) {
         pk_table_add(table, PK_COLUMN_ALLOCATIONS, "allocs", by == PK_BY_ALLOCATIONS ? 1 : 6);
         pk_table_add(table, PK_COLUMN_LIFETIME, "lifetime", by == PK_BY_LIFETIME ? 1 : 3);
     }
@@ -84,9 +84,10 @@ static void put_rest(const struct top *top)
     for (size_t i = top->nrows; i < top->nchosen; i++)
         rest = pk_saturating_sum(rest, ((struct pk_spot *)top->chosen[i].pointer)->self.count);
     char text[128];
-    (void)snprintf(text, sizeof text, "and %s more (%s); --topn=0 lists all",
+    (void)snprintf(text, sizeof text, "and %s more (%s)%s",
                    pk_with_commas(top->nchosen - top->nrows).text,
-                   pk_as_percent(rest, top->table.whole).text);
+                   pk_as_percent(rest, top->table.whole).text,
+                   pk_advice_for(top->table.terminal->advice, PK_CODE_LIST_IS_CUT));
     pk_put_wrapped(top->table.terminal, pk_text_of(text));
 }
 
@@ -118,10 +119,9 @@ static void put_table(struct top *top)
 bool pk_put_top(const struct pk_terminal *terminal, const struct pk_outline *outline,
                 const struct pk_top_options *options)
 {
-    struct top top = {
-        outline,
-        {terminal, pk_outline_total(outline).count, outline->family == PK_FAMILY_HEAP},
-        pk_rank_functions(outline, options->ranking)};
+    struct top top = {outline,
+                      {terminal, pk_outline_total(outline).count, outline->family == PK_KIND_HEAP},
+                      pk_rank_functions(outline, options->ranking)};
     if (!top.chosen)
         return false;
     choose(&top, options);

@@ -95,7 +95,7 @@ void pk_put_heap_as_json(struct pk_sink *sink, const struct pk_heap_profile *pro
                          const struct pk_heap_stacks *stacks, const struct pk_map *names,
                          const char *name_part)
 {
-    struct pk_json json = pk_begin_document(sink, "show", PK_FAMILY_HEAP);
+    struct pk_json json = pk_begin_document(sink, "show", PK_KIND_HEAP);
     pk_json_traits(&json, (struct pk_traits){0});
     pk_json_open(&json, "frames", '[');
     for (size_t i = 0; i < stacks->frames.count; i++) {

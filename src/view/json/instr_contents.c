@@ -74,7 +74,7 @@ bool pk_put_instr_as_json(struct pk_sink *sink, const struct pk_instr_profile *p
 {
     struct pk_map names = {0};
     bool ok = pk_instr_index_names(profile, &names);
-    struct pk_json json = pk_begin_document(sink, "show", PK_FAMILY_INSTR);
+    struct pk_json json = pk_begin_document(sink, "show", PK_KIND_INSTR);
     pk_json_traits(&json, pk_traits_of_instr(profile));
     pk_json_open(&json, "binary_ids", '[');
     for (size_t i = 0; i < profile->extras.binary_ids.count; i++) {
@@ -96,7 +96,7 @@ bool pk_put_instr_as_json(struct pk_sink *sink, const struct pk_instr_profile *p
 
 void pk_put_counter_variables_as_json(struct pk_sink *sink, const struct pk_profiled_binary *binary)
 {
-    struct pk_json json = pk_begin_document(sink, "show", PK_FAMILY_UNKNOWN);
+    struct pk_json json = pk_begin_document(sink, "show", PK_KIND_UNKNOWN);
     pk_json_word(&json, "kind", "debug-info");
     pk_json_open(&json, "functions", '[');
     for (size_t i = 0; i < binary->variables.count; i++) {

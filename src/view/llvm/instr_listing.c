@@ -277,10 +277,10 @@ struct pk_error *pk_list_instr(struct pk_sink *sink, const struct pk_instr_profi
                        .shares = listing->cutoffs ? listing->cutoffs : pk_default_cutoffs,
                        .nshares = listing->cutoffs ? listing->ncutoffs : PK_DEFAULT_NCUTOFFS};
     bool has_overview = !listing->as_text && !listing->covered_names;
-    struct pk_error *err = has_overview && listing->hot_functions
-                               ? pk_find_cutoff(l.shares, l.nshares, listing->hot_share,
-                                                "--profile-summary-cutoff-hot", &l.hot_index)
-                               : NULL;
+    struct pk_error *err =
+        has_overview && listing->hot_functions
+            ? pk_find_cutoff(l.shares, l.nshares, listing->hot_share, true, &l.hot_index)
+            : NULL;
     if (err)
         return err;
     l.out_of_memory = !pk_instr_index_names(profile, &l.by_md5);

@@ -40,10 +40,11 @@ struct pk_error *pk_list_order(struct pk_sink *sink, const struct pk_function_or
         pk_put_byte(sink, '\n');
     }
     if (nnameless)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "%zu of the %zu traced functions have no record to name them, so their lines are "
-                 "empty; merge without --sparse, --function and --no-function",
-                 nnameless, order->count);
+        pk_note_about(
+            listener, PK_NOTE_WARNING, PK_CODE_FUNCTIONS_LEFT_OUT, NULL,
+            "%zu of the %zu traced functions have no record to name them, so their lines are "
+            "empty",
+            nnameless, order->count);
     pk_map_free(&names);
     return NULL;
 }

@@ -181,7 +181,7 @@ static void put_figures(const struct page *page)
     put_column(page, "inclusive", 0, offsetof(struct pk_spot, total.count));
     if (outline->has_entries)
         put_column(page, "entries", 0, offsetof(struct pk_spot, nentries));
-    if (outline->family == PK_FAMILY_HEAP) {
+    if (outline->family == PK_KIND_HEAP) {
         put_column(page, "allocations", 0, offsetof(struct pk_spot, self.nallocations));
         put_column(page, "lifetimes", 0, offsetof(struct pk_spot, self.lifetime));
     }
@@ -229,9 +229,9 @@ static struct pk_error *put_comparison(struct page *page, struct pk_page_side sh
         return NULL;
     if (base.outline->family != shown.outline->family)
         return pk_errorf(PK_ERR_CONFLICT, "cannot compare %s, of kind %s, with %s, of kind %s",
-                         base.title, pk_family_word(base.outline->family), shown.title,
-                         pk_family_word(shown.outline->family));
-    if (shown.outline->family == PK_FAMILY_HEAP)
+                         base.title, pk_kind_word(base.outline->family), shown.title,
+                         pk_kind_word(shown.outline->family));
+    if (shown.outline->family == PK_KIND_HEAP)
         return NULL;
     const struct pk_pair pair = {{base.title, shown.title},
                                  new->samples ? PK_KIND_SAMPLE : PK_KIND_INSTR,
@@ -251,8 +251,8 @@ static struct pk_error *put_comparison(struct page *page, struct pk_page_side sh
     pk_diff_free(&diff);
     if (!err && !new->samples &&
         base.outline->options.context_sensitive != shown.outline->options.context_sensitive)
-        return pk_errorf(PK_ERR_CONFLICT, "%s has only context-sensitive records; give --cs",
-                         base.title);
+        return pk_error_of(PK_ERR_CONFLICT, PK_CODE_ONLY_CS_RECORDS,
+                           "%s has only context-sensitive records", base.title);
     return err;
 }
 
@@ -261,7 +261,7 @@ struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side show
 {
     struct page page = {json, {shown.outline, base.outline}};
     pk_json_open(json, NULL, '{');
-    pk_json_word(json, "kind", pk_family_word(shown.outline->family));
+    pk_json_word(json, "kind", pk_kind_word(shown.outline->family));
     pk_json_heading(json, "profile", shown.outline, shown.title);
     put_curve(&page, "curve", shown.outline);
     add_hottest(&page, 0);

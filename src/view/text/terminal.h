@@ -2,6 +2,7 @@
 #ifndef PK_VIEW_TEXT_TERMINAL_H
 #define PK_VIEW_TEXT_TERMINAL_H
 
+#include "base/codes.h"
 #include "base/text.h"
 #include "io/sink.h"
 
@@ -9,6 +10,7 @@ struct pk_terminal {
     struct pk_sink *sink;
     size_t width; /* SIZE_MAX if lines may have any length */
     bool has_colour, has_unicode;
+    pk_advice *advice;
 };
 
 /* Control characters, those that reorder text, and bytes that are not UTF-8 become \xNN. */
