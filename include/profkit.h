@@ -284,6 +284,20 @@ struct pk_error *pk_profile_subtract(const struct pk_profile *profile,
                                      const struct pk_subtract_options *options,
                                      struct pk_profile **result);
 
+struct pk_supplement_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+    pk_note_callback *note;
+    void *note_context;
+    uint32_t llvm_release; /* that the result will be written for; 0 goes by the inputs */
+};
+
+/* Warms the functions whose counters are cold but which have samples. A note says what changed. */
+struct pk_error *pk_profile_supplement(const struct pk_profile *profile,
+                                       const struct pk_profile *samples,
+                                       const struct pk_supplement_options *options,
+                                       struct pk_profile **result);
+
 /* ---- Comparing ---- */
 
 struct pk_comparison;

@@ -159,3 +159,11 @@ const char **pk_take_paths(const char *const *paths, size_t count, struct pk_are
         taken[i] = pk_take_path(paths[i]);
     return taken;
 }
+
+struct pk_error *pk_check_release(uint32_t release)
+{
+    if (!release || pk_release(release))
+        return NULL;
+    return pk_errorf(PK_ERR_UNSUPPORTED, "llvm_release is %" PRIu32 "; this profkit knows %d to %d",
+                     release, PK_OLDEST_RELEASE, PK_NEWEST_RELEASE);
+}

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/ratio.h"
 #include "base/threads.h"
+#include "profile/profile.h"
 
 /* Copies a struct that starts with its size, from a caller who may know an older or newer one. */
 struct pk_error *pk_take_sized(void *ours, size_t nbytes, const void *theirs);
@@ -37,6 +38,29 @@ static inline const char *pk_take_path(const char *path)
 
 /* NULL if memory runs out. */
 const char **pk_take_paths(const char *const *paths, size_t count, struct pk_arena *arena);
+
+/* Gives made to the caller or, if there is an error, frees it. Returns err. */
+static inline struct pk_error *pk_deliver(struct pk_error *err, struct pk_profile *made,
+                                          struct pk_profile **result)
+{
+    if (err)
+        pk_profile_free(made);
+    *result = err ? NULL : made;
+    return err;
+}
+
+/* NULL if only the MD5 is known. */
+static inline const char *pk_name_for_caller(const struct pk_profile *profile, uint64_t md5)
+{
+    const struct pk_name *name = pk_profile_name(profile, md5);
+    return name ? name->text : NULL;
+}
+
+/* What messages call the two profiles of a call. */
+#define PK_CALLERS_PAIR {{"the first profile", "the second profile"}}
+
+/* An error unless it is 0 or a release of LLVM that profkit knows. */
+struct pk_error *pk_check_release(uint32_t release);
 
 static inline unsigned pk_take_nthreads(size_t nthreads)
 {

@@ -1,7 +1,6 @@
 /* compare.c - a diff that outlives its profiles. */
 #include "analysis/compare/diff.h"
 #include "api/call.h"
-#include "api/handle.h"
 
 struct pk_comparison {
     double similarity;
@@ -18,8 +17,8 @@ struct job {
 static bool add_difference(const struct job *job, enum pk_difference_kind change,
                            const struct pk_changed_function *function)
 {
-    const char *name = pk_handle_name(job->sources[0], function->md5);
-    name = name ? name : pk_handle_name(job->sources[1], function->md5);
+    const char *name = pk_name_for_caller(job->sources[0], function->md5);
+    name = name ? name : pk_name_for_caller(job->sources[1], function->md5);
     if (name && !(name = pk_arena_string(&job->result->names, name, strlen(name))))
         return false;
     const struct pk_difference difference = {change,
@@ -49,17 +48,15 @@ static bool keep(struct job *job, const struct pk_diff *diff)
 static struct pk_error *compare(void *context, const struct pk_listener *listener)
 {
     struct job *job = context;
-    struct pk_profile *copies[2] = {0};
-    struct pk_pair pair;
+    struct pk_pair pair = PK_CALLERS_PAIR;
     struct pk_diff diff = {0};
-    struct pk_error *err = pk_handle_pair(job->sources, listener, copies, &pair);
+    struct pk_error *err = pk_pair_copy(&pair, job->sources);
     if (!err)
         err = pk_diff(&pair, job->options.flags & PK_COMPARE_IR_CS, listener, &diff);
     if (!err && !keep(job, &diff))
         err = pk_error_nomem();
     pk_diff_free(&diff);
-    pk_profile_free(copies[0]);
-    pk_profile_free(copies[1]);
+    pk_pair_free(&pair);
     return err;
 }
 

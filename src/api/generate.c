@@ -1,6 +1,5 @@
 /* generate.c - a sample profile from perf's recordings. */
 #include "api/call.h"
-#include "api/handle.h"
 #include "gen/job/job.h"
 #include "sample/format/write.h"
 #include "sample/merge/addition.h"
@@ -50,12 +49,10 @@ static struct pk_error *list_recordings(const struct job *job, struct pk_gen_opt
 /* A copy, so that the binary need not stay in memory. */
 static bool keep(struct job *job, const struct pk_sample_profile *samples)
 {
-    struct pk_profile *result = job->result = pk_handle_new();
-    if (!result || !pk_functions_init(&result->functions))
-        return false;
-    struct pk_namer *namer = pk_names_namer(result->functions.names);
-    result->samples = pk_sample_new(&result->functions);
-    return namer && result->samples && pk_sample_copy(result->samples, samples, namer);
+    struct pk_profile *result = job->result = pk_profile_new(NULL);
+    struct pk_namer *namer = result ? pk_names_namer(result->shared->functions.names) : NULL;
+    return namer && pk_profile_add_samples(result) &&
+           pk_sample_copy(result->samples, samples, namer);
 }
 
 static struct pk_error *run(struct job *job, const struct pk_gen_options *how,
@@ -107,5 +104,5 @@ struct pk_error *pk_profile_generate(const char *binary, const char *const *reco
 {
     struct job job = {binary, recordings, nrecordings};
     struct pk_error *err = PK_CALL(generate, &job, options, PK_GENERATE_LIST_SYMBOLS);
-    return pk_handle_deliver(err, job.result, profile);
+    return pk_deliver(err, job.result, profile);
 }

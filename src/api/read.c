@@ -2,9 +2,7 @@
 #include <stdio.h>
 
 #include "api/call.h"
-#include "api/handle.h"
-#include "instr/merge/salvage.h"
-#include "profile/normalize.h"
+#include "profile/load.h"
 
 struct job {
     const struct pk_merge_input *given;
@@ -38,26 +36,6 @@ static struct pk_error *add_bytes(struct job *job, const struct pk_merge_input *
     return pk_inputs_add_loaded(&job->inputs, file, weight);
 }
 
-/* Counters join as the file that they would make, whose version says what they mean. */
-static struct pk_error *add_counters(struct job *job, const struct pk_merge_input *input,
-                                     struct pk_ratio weight, const struct pk_listener *listener)
-{
-    const struct pk_profile *profile = input->profile;
-    bool was_text = profile->instr->records.count && !profile->heap &&
-                    !pk_instr_merge_oldest_input(profile->merge);
-    const struct pk_write_options options = {
-        .flags = PK_WRITE_VTABLES, .format = was_text ? PK_FORMAT_TEXT : PK_FORMAT_BINARY};
-    struct pk_sink sink = PK_MEMORY_SINK;
-    struct pk_error *err = pk_handle_write(profile, &options, input->path, &sink, listener);
-    if (!err && sink.errnum)
-        err = pk_error_nomem();
-    if (!err)
-        return pk_inputs_add_loaded(&job->inputs,
-                                    (struct pk_file){input->path, sink.buffer, sink.used}, weight);
-    pk_sink_free(&sink);
-    return err;
-}
-
 static struct pk_error *add_input(struct job *job, size_t index, const struct pk_listener *listener)
 {
     struct pk_merge_input input;
@@ -75,13 +53,11 @@ static struct pk_error *add_input(struct job *job, size_t index, const struct pk
     input.path = input.path ? input.path : label;
     if (!input.profile)
         return add_bytes(job, &input, weight, listener);
-    if ((input.profile->samples || input.profile->heap) &&
-        !PK_VEC_PUSH(&job->with_md5s, input.profile))
+    const struct pk_profile *open = input.profile;
+    if ((open->samples || open->heap) && !PK_VEC_PUSH(&job->with_md5s, open))
         return pk_error_nomem();
-    if (input.profile->samples)
-        return pk_inputs_add_samples(&job->inputs, input.path, input.profile->samples, weight);
-    return pk_handle_of(input.profile)->is_blank ? NULL
-                                                 : add_counters(job, &input, weight, listener);
+    const struct pk_open_input parts = {open->samples, open->instr, open->heap, open->stacks};
+    return open->is_blank ? NULL : pk_inputs_add_open(&job->inputs, input.path, parts, weight);
 }
 
 static struct pk_error *open_correlator(struct job *job)
@@ -104,27 +80,17 @@ static struct pk_error *open_correlator(struct job *job)
 static struct pk_error *load(struct job *job, const struct pk_listener *listener)
 {
     uint64_t flags = job->options.flags;
-    struct pk_inputs *inputs = &job->inputs;
-    const struct pk_heap_options heap = {job->binaries, job->options.nbinaries,
-                                         .wants_full_schema = flags & PK_READ_ALL_HEAP_FIELDS,
-                                         .thresholds = PK_DEFAULT_HEAP_THRESHOLDS};
-    struct pk_load_options loading = PK_LOAD_TO_LOOK;
-    loading.kind = inputs->kind;
-    loading.merging.nthreads = pk_take_nthreads(job->options.nthreads);
-    loading.merging.correlator = job->correlator;
-    loading.merging.heap = &heap;
-    loading.merging.listener = listener;
-    if (skips_bad_inputs(job))
-        loading.merging.failure_mode = PK_FAIL_IF_ALL_ARE_BAD;
-    struct pk_error *err = flags & PK_READ_SALVAGE && inputs->kind != PK_KIND_SAMPLE
-                               ? pk_salvage(inputs, job->correlator, listener)
-                               : NULL;
-    if (!err && flags & PK_READ_NORMALIZE)
-        err = pk_normalize(inputs, loading.reading, job->correlator, loading.merging.nthreads);
-    if (err)
-        return err;
-    job->result = pk_handle_new();
-    return job->result ? pk_profile_load(job->result, inputs, &loading) : pk_error_nomem();
+    struct pk_load_options loading = PK_DEFAULT_LOAD_OPTIONS;
+    loading.failure_mode = skips_bad_inputs(job) ? PK_FAIL_IF_ALL_ARE_BAD : PK_FAIL_WITH_THE_FAULT;
+    loading.nthreads = pk_take_nthreads(job->options.nthreads);
+    loading.salvages = flags & PK_READ_SALVAGE;
+    loading.normalizes = flags & PK_READ_NORMALIZE;
+    loading.correlator = job->correlator;
+    loading.heap = (struct pk_heap_options){job->binaries, job->options.nbinaries,
+                                            .wants_full_schema = flags & PK_READ_ALL_HEAP_FIELDS};
+    loading.listener = listener;
+    job->result = pk_profile_new(NULL);
+    return pk_profile_load(job->result, &job->inputs, &loading);
 }
 
 /* Indexed heap profiles and some sample profiles have only MD5s. */
@@ -132,12 +98,10 @@ static struct pk_error *learn_names(const struct job *job)
 {
     struct pk_profile *result = job->result;
     for (size_t i = 0; i < job->with_md5s.count; i++)
-        if (!pk_profile_name_like(result, &pk_handle_of(job->with_md5s.items[i])->owner->profile))
+        if (!pk_profile_name_like(result, job->with_md5s.items[i]))
             return pk_error_nomem();
-    struct pk_error *err = NULL;
-    for (size_t i = 0; !err && (result->samples || result->heap) && i < job->options.nbinaries; i++)
-        err = pk_profile_name_from(result, job->binaries[i]);
-    return err;
+    return pk_profile_index_names(result, job->binaries,
+                                  result->samples || result->heap ? job->options.nbinaries : 0);
 }
 
 static struct pk_error *merge(void *context, const struct pk_listener *listener)
@@ -148,15 +112,11 @@ static struct pk_error *merge(void *context, const struct pk_listener *listener)
     struct pk_error *err = job->binaries ? open_correlator(job) : pk_error_nomem();
     for (size_t i = 0; !err && i < job->ngiven; i++)
         err = add_input(job, i, listener);
-    if (!err)
-        err = pk_inputs_find_kind(&job->inputs, PK_KIND_UNKNOWN);
+
     if (!err)
         err = load(job, listener);
     if (!err)
         err = learn_names(job);
-    if (!err)
-        pk_handle_of(job->result)->is_blank =
-            !job->inputs.kind && !job->result->heap && !job->result->instr->records.count;
     pk_correlator_free(job->correlator);
     pk_inputs_free(&job->inputs);
     free((void *)job->with_md5s.items);
@@ -168,7 +128,7 @@ struct pk_error *pk_profile_merge(const struct pk_merge_input *inputs, size_t ni
 {
     struct job job = {inputs, ninputs};
     struct pk_error *err = PK_CALL(merge, &job, options, PK_READ_CORRELATE_BINARY);
-    return pk_handle_deliver(err, job.result, merged);
+    return pk_deliver(err, job.result, merged);
 }
 
 struct pk_error *pk_profile_open(const char *path, const struct pk_read_options *options,

@@ -1,9 +1,10 @@
 /* transform.c - new profiles from old ones. */
 #include "analysis/compare/subtract.h"
 #include "api/call.h"
-#include "api/handle.h"
 #include "instr/meaning.h"
-#include "sample/passes/reshape.h"
+#include "profile/save.h"
+#include "profile/select.h"
+#include "profile/supplement.h"
 
 struct transformation {
     const struct pk_profile *source;
@@ -23,7 +24,7 @@ static void scale(struct pk_profile *profile, struct pk_ratio ratio,
         pk_notef(listener, PK_NOTE_WARNING, "a count is held at the largest; lower the scale");
 }
 
-static struct pk_error *reshape(struct pk_sample_profile *samples,
+static struct pk_error *reshape(struct pk_profile *profile,
                                 const struct pk_transform_options *options,
                                 const struct pk_filter *filter, const struct pk_listener *listener)
 {
@@ -41,7 +42,7 @@ static struct pk_error *reshape(struct pk_sample_profile *samples,
         how.layout = PK_LAYOUT_NEST;
     if (options->flags & PK_TRANSFORM_FLATTEN)
         how.layout = PK_LAYOUT_FLAT;
-    return pk_reshape(samples, &how, listener);
+    return pk_profile_select(profile, &how, options->flags & PK_TRANSFORM_SPARSE, listener);
 }
 
 static struct pk_error *transform(void *context, const struct pk_listener *listener)
@@ -59,16 +60,10 @@ static struct pk_error *transform(void *context, const struct pk_listener *liste
         err = pk_errorf(PK_ERR_USAGE, "the scale is %g, but " PK_WHY_NO_FRACTIONS, options->scale);
     if (err || (err = pk_filter_init(&filter, options->keep, options->drop)))
         return err;
-    err = pk_handle_copy(job->source, NULL, listener, &job->result);
-    if (!err && ratio.numerator != ratio.denominator)
+    job->result = pk_profile_copy(job->source);
+    if (job->result && ratio.numerator != ratio.denominator)
         scale(job->result, ratio, listener);
-    if (!err && job->result->samples) {
-        err = reshape(job->result->samples, options, &filter, listener);
-    } else if (!err) {
-        err = pk_instr_filter(job->result->instr, &filter, listener) ? NULL : pk_error_nomem();
-        if (options->flags & PK_TRANSFORM_SPARSE)
-            pk_instr_drop_unexecuted(job->result->instr);
-    }
+    err = job->result ? reshape(job->result, options, &filter, listener) : pk_error_nomem();
     pk_filter_free(&filter);
     return err;
 }
@@ -79,13 +74,13 @@ struct pk_error *pk_profile_transform(const struct pk_profile *profile,
 {
     struct transformation job = {profile};
     struct pk_error *err = PK_CALL(transform, &job, options, PK_TRANSFORM_SPARSE);
-    return pk_handle_deliver(err, job.result, result);
+    return pk_deliver(err, job.result, result);
 }
 
 struct subtraction {
     const struct pk_profile *sources[2];
     struct pk_subtract_options options;
-    struct pk_profile *copies[2];
+    struct pk_pair pair;
 };
 
 static struct pk_error *subtract(void *context, const struct pk_listener *listener)
@@ -95,13 +90,10 @@ static struct pk_error *subtract(void *context, const struct pk_listener *listen
     const struct pk_subtraction how = {flags & PK_SUBTRACT_ONLY_NEW,
                                        flags & (PK_SUBTRACT_ONLY_NEW | PK_SUBTRACT_SPARSE),
                                        listener};
-    struct pk_pair pair;
-    struct pk_error *err = pk_handle_pair(job->sources, listener, job->copies, &pair);
+    struct pk_error *err = pk_pair_copy(&job->pair, job->sources);
     if (!err)
-        err = pk_subtract(&pair, &how);
-    if (!err && how.is_sparse && pair.instr[0])
-        pk_instr_drop_unexecuted(pair.instr[0]);
-    pk_profile_free(job->copies[1]);
+        err = pk_subtract(&job->pair, &how);
+    pk_profile_free(job->pair.sides[1]);
     return err;
 }
 
@@ -110,7 +102,43 @@ struct pk_error *pk_profile_subtract(const struct pk_profile *profile,
                                      const struct pk_subtract_options *options,
                                      struct pk_profile **result)
 {
-    struct subtraction job = {{profile, taken}};
+    struct subtraction job = {{profile, taken}, .pair = PK_CALLERS_PAIR};
     struct pk_error *err = PK_CALL(subtract, &job, options, PK_SUBTRACT_ONLY_NEW);
-    return pk_handle_deliver(err, job.copies[0], result);
+    return pk_deliver(err, job.pair.sides[0], result);
+}
+
+struct supplementation {
+    const struct pk_profile *counters, *samples;
+    struct pk_supplement_options options;
+    struct pk_profile *result;
+};
+
+static struct pk_error *supplement(void *context, const struct pk_listener *listener)
+{
+    struct supplementation *job = context;
+    uint32_t release = job->options.llvm_release;
+    if (job->counters->samples || !(job->samples->samples || job->samples->is_blank))
+        return pk_errorf(PK_ERR_USAGE,
+                         "the first profile must have counters, and the second samples");
+    struct pk_error *err = pk_check_release(release);
+    if (err)
+        return err;
+    struct pk_supplementing how = PK_DEFAULT_SUPPLEMENTING;
+    how.pseudo_form = pk_pseudo_form_for(job->counters, (struct pk_target){.release = release});
+    how.listener = listener;
+    struct pk_profile *copy = pk_profile_copy(job->samples);
+    bool ok = copy && (job->result = pk_profile_copy(job->counters)) &&
+              (!copy->samples || pk_supplement(job->result->instr, copy->samples, &how));
+    pk_profile_free(copy);
+    return ok ? NULL : pk_error_nomem();
+}
+
+struct pk_error *pk_profile_supplement(const struct pk_profile *profile,
+                                       const struct pk_profile *samples,
+                                       const struct pk_supplement_options *options,
+                                       struct pk_profile **result)
+{
+    struct supplementation job = {profile, samples};
+    struct pk_error *err = PK_CALL(supplement, &job, options, 0);
+    return pk_deliver(err, job.result, result);
 }

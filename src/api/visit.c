@@ -1,5 +1,5 @@
 /* visit.c - looking inside a profile. This runs on the caller's stack, so nothing here recurses. */
-#include "api/handle.h"
+#include "api/call.h"
 
 uint64_t pk_profile_traits(const struct pk_profile *profile)
 {
@@ -14,7 +14,7 @@ uint64_t pk_profile_traits(const struct pk_profile *profile)
         {PK_FLAG_ENTRY_ONLY, PK_TRAIT_ENTRY_ONLY},
         {PK_FLAG_SINGLE_BYTE, PK_TRAIT_SINGLE_BYTE},
     };
-    if (pk_handle_of(profile)->is_blank)
+    if (profile->is_blank)
         return 0;
     if (profile->samples)
         return PK_TRAIT_SAMPLES | (profile->samples->kind.has_contexts ? PK_TRAIT_CONTEXTS : 0U) |
@@ -42,7 +42,7 @@ static bool show_site(const struct pk_profile *profile, const struct pk_site *si
         return false;
     for (size_t i = 0; i < site->count; i++) {
         struct pk_value value = site->values[i];
-        const char *name = kind == PK_MEMOP_SIZES ? NULL : pk_handle_name(profile, value.value);
+        const char *name = kind == PK_MEMOP_SIZES ? NULL : pk_name_for_caller(profile, value.value);
         values[i] = (struct pk_observed){value.value, name, value.count};
     }
     qsort(values, site->count, sizeof *values, compare_observed);
@@ -100,7 +100,7 @@ static size_t show_targets(const struct pk_profile *profile, const struct pk_cou
         struct pk_count item = counts->items[*next];
         if (item.function != PK_THE_LINE_ITSELF)
             targets[count++] = (struct pk_observed){
-                item.function, pk_handle_name(profile, item.function), item.count};
+                item.function, pk_name_for_caller(profile, item.function), item.count};
     }
     qsort(targets, count, sizeof *targets, compare_observed);
     return count;
@@ -164,7 +164,7 @@ static const struct pk_node *walk_on(const struct pk_profile *profile, struct wa
             caller->line = pk_line_of(node->location);
             caller->discriminator = pk_discriminator_of(node->location);
         }
-        const struct pk_frame frame = {pk_handle_name(profile, node->function), node->function,
+        const struct pk_frame frame = {pk_name_for_caller(profile, node->function), node->function,
                                        .is_inlined = is_inlined};
         walk->out_of_memory =
             !PK_VEC_PUSH(&walk->frames, frame) || !PK_VEC_PUSH(&walk->steps, (struct step){node});
@@ -220,7 +220,7 @@ static bool show_allocation(const struct pk_profile *profile,
     for (size_t i = 0; i < stack->depth; i++) {
         const struct pk_heap_frame *frame = profile->stacks->frames.items[stack->frames[i]];
         frames[stack->depth - 1 - i] = (struct pk_frame){
-            pk_handle_name(profile, frame->function), frame->function, frame->line_offset,
+            pk_name_for_caller(profile, frame->function), frame->function, frame->line_offset,
             .column = frame->column, .is_inlined = frame->is_inlined};
     }
     *shown =

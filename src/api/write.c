@@ -1,11 +1,6 @@
 /* write.c - writing, to a path or to memory. */
-#include "sample/format/write.h"
-
 #include "api/call.h"
-#include "api/handle.h"
-#include "io/file.h"
-#include "io/output.h"
-#include "memprof/format/yaml_writer.h"
+#include "profile/save.h"
 
 struct job {
     const struct pk_profile *profile;
@@ -21,10 +16,6 @@ static struct pk_error *check(const struct pk_profile *profile,
     if ((unsigned)format > PK_FORMAT_HEAP_YAML)
         return pk_errorf(PK_ERR_UNSUPPORTED, "the format %u is newer than profkit " PK_VERSION,
                          (unsigned)format);
-    if (options->llvm_release && !pk_release(options->llvm_release))
-        return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "llvm_release is %" PRIu32 "; this profkit knows %d to %d",
-                         options->llvm_release, PK_OLDEST_RELEASE, PK_NEWEST_RELEASE);
     if (!pk_heap_format(options->heap_version))
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "heap_version is %" PRIu32 "; this profkit writes up to %d",
@@ -33,7 +24,7 @@ static struct pk_error *check(const struct pk_profile *profile,
         return pk_errorf(PK_ERR_USAGE, "that format is for heap profiles, and this has none");
     if ((format == PK_FORMAT_GCC || format == PK_FORMAT_PLAIN_BINARY) && !profile->samples)
         return pk_errorf(PK_ERR_USAGE, "that format is for samples, and this profile has none");
-    return NULL;
+    return pk_check_release(options->llvm_release);
 }
 
 static enum pk_sample_encoding encoding_of(enum pk_format format)
@@ -50,13 +41,17 @@ static enum pk_sample_encoding encoding_of(enum pk_format format)
     }
 }
 
-static struct pk_error *write_samples(struct pk_sample_profile *samples,
-                                      const struct pk_write_options *options, const char *path,
-                                      struct pk_sink *sink, const struct pk_listener *listener)
+static struct pk_save_options options_of(const struct pk_write_options *options)
 {
-    const struct pk_sample_write_options writing = {
+    struct pk_save_options saving = PK_DEFAULT_SAVE_OPTIONS;
+    saving.as_heap_yaml = options->format == PK_FORMAT_HEAP_YAML;
+    saving.target = (struct pk_target){
+        .release = options->llvm_release,
+        .heap_format = options->heap_version ? pk_heap_format(options->heap_version) : NULL,
+        .keeps_vtable_names = options->flags & PK_WRITE_VTABLES,
+    };
+    saving.writing = (struct pk_sample_write_options){
         .encoding = encoding_of(options->format),
-        .path = path,
         .max_nbytes = options->max_nbytes,
         .summary_merges_contexts = true,
         .splits_layout = options->flags & PK_WRITE_SPLIT,
@@ -67,78 +62,41 @@ static struct pk_error *write_samples(struct pk_sample_profile *samples,
         .is_partial = options->flags & PK_WRITE_PARTIAL,
         .writes_vtables = options->flags & PK_WRITE_VTABLES,
     };
-    if (writing.encoding != PK_SAMPLE_EXTENSIBLE &&
-        options->flags & (PK_WRITE_COMPRESS | PK_WRITE_MD5 | PK_WRITE_PARTIAL))
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "PK_WRITE_COMPRESS, PK_WRITE_MD5 and PK_WRITE_PARTIAL are ignored, since only "
-                 "PK_FORMAT_BINARY has a place for them");
-    return pk_sample_write(samples, &writing, sink, listener);
+    return saving;
 }
 
-static struct pk_error *write_counters(struct pk_profile *copy,
-                                       const struct pk_write_options *options, struct pk_sink *sink,
-                                       const struct pk_listener *listener)
-{
-    if (!(options->flags & PK_WRITE_VTABLES))
-        copy->instr->extras.vtable_names.count = 0;
-    struct pk_error *err = pk_instr_merge_finish(copy->merge, NULL, false, listener);
-    return err ? err : pk_instr_merge_write(copy->merge, sink);
-}
-
-static struct pk_error *write_yaml(const struct pk_profile *profile, struct pk_sink *sink)
-{
-    const struct pk_heap_thresholds thresholds = PK_DEFAULT_HEAP_THRESHOLDS;
-    return pk_list_heap(sink, profile->heap, profile->stacks, &thresholds) ? NULL
-                                                                           : pk_error_nomem();
-}
-
-struct pk_error *pk_handle_write(const struct pk_profile *profile,
-                                 const struct pk_write_options *options, const char *path,
-                                 struct pk_sink *sink, const struct pk_listener *listener)
-{
-    if (options->format == PK_FORMAT_HEAP_YAML)
-        return write_yaml(profile, sink);
-    const struct pk_target target = {
-        .is_text = options->format == PK_FORMAT_TEXT,
-        .release = options->llvm_release,
-        .heap_format = options->heap_version ? pk_heap_format(options->heap_version) : NULL,
-    };
-    struct pk_profile *copy;
-    struct pk_error *err = pk_handle_copy(profile, &target, listener, &copy);
-    if (!err)
-        err = copy->samples ? write_samples(copy->samples, options, path, sink, listener)
-                            : write_counters(copy, options, sink, listener);
-    pk_profile_free(copy);
-    return err;
-}
-
-static struct pk_error *write_to_memory(void *context, const struct pk_listener *listener)
+static struct pk_error *write_copy(void *context, const struct pk_listener *listener)
 {
     struct job *job = context;
     struct pk_error *err = check(job->profile, &job->options);
-    if (!err)
-        err = pk_handle_write(job->profile, &job->options, "memory", &job->memory, listener);
-    pk_put_byte(&job->memory, '\0');
-    return err || !job->memory.errnum ? err : pk_error_nomem();
-}
-
-static struct pk_error *write_to_path(void *context, const struct pk_listener *listener)
-{
-    const struct job *job = context;
-    struct pk_output output;
-    struct pk_error *err = check(job->profile, &job->options);
-    if (err || (err = pk_output_open(&output, job->path)))
+    if (err)
         return err;
-    output.is_durable = pk_id_of_input(job->path).exists; /* the profile may have come from it */
-    return pk_output_close(
-        &output, pk_handle_write(job->profile, &job->options, job->path, &output.sink, listener));
+    const struct pk_save_options saving = options_of(&job->options);
+    if (job->profile->samples && job->options.format != PK_FORMAT_BINARY &&
+        job->options.flags & (PK_WRITE_COMPRESS | PK_WRITE_MD5 | PK_WRITE_PARTIAL))
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "PK_WRITE_COMPRESS, PK_WRITE_MD5 and PK_WRITE_PARTIAL are ignored, since only "
+                 "PK_FORMAT_BINARY has a place for them");
+    struct pk_profile *copy = pk_profile_copy(job->profile);
+    if (!copy)
+        return pk_error_nomem();
+    if (job->path) {
+        struct pk_destination destination = pk_destination_at(job->path);
+        destination.is_input = pk_id_of_input(job->path).exists; /* for all that is known here */
+        err = pk_profile_save(copy, &saving, &destination, listener);
+    } else {
+        err = pk_profile_encode(copy, &saving, "memory", &job->memory, listener);
+        pk_put_byte(&job->memory, '\0');
+    }
+    pk_profile_free(copy);
+    return err || !job->memory.errnum ? err : pk_error_nomem();
 }
 
 struct pk_error *pk_profile_write(const struct pk_profile *profile, const char *path,
                                   const struct pk_write_options *options)
 {
     struct job job = {profile, pk_take_path(path)};
-    return PK_CALL(write_to_path, &job, options, PK_WRITE_SPLIT);
+    return PK_CALL(write_copy, &job, options, PK_WRITE_SPLIT);
 }
 
 struct pk_error *pk_profile_write_memory(const struct pk_profile *profile,
@@ -146,7 +104,7 @@ struct pk_error *pk_profile_write_memory(const struct pk_profile *profile,
                                          size_t *nbytes)
 {
     struct job job = {profile, .memory = PK_MEMORY_SINK};
-    struct pk_error *err = PK_CALL(write_to_memory, &job, options, PK_WRITE_SPLIT);
+    struct pk_error *err = PK_CALL(write_copy, &job, options, PK_WRITE_SPLIT);
     if (err)
         pk_sink_free(&job.memory);
     *data = job.memory.buffer;

@@ -151,7 +151,7 @@ static struct pk_error *collect_meanwhile(struct pk_collect_job *job)
         err = start_command(job);
     if (err)
         return err;
-    uint32_t *nthreads = &job->collector.options.merging.nthreads;
+    uint32_t *nthreads = &job->collector.options.loading.nthreads;
     uint32_t nasked = *nthreads;
     *nthreads = PK_MAX(nasked, 1);
     err = watch(job);

@@ -2,7 +2,6 @@
 #ifndef PK_CLI_COMMAND_H
 #define PK_CLI_COMMAND_H
 
-#include "analysis/compare/pair.h"
 #include "cli/console.h"
 #include "cli/guard.h"
 #include "io/output.h"
@@ -13,6 +12,8 @@ struct pk_invocation {
     struct pk_console *console;
     int *status;                    /* to exit with; 0 at first, which an error makes 1 */
     size_t noperands_before_dashes; /* "--"; 0 without it */
+    const char *output;             /* the value of -o */
+    const char *command;            /* its name */
 };
 
 struct pk_command {
@@ -30,17 +31,6 @@ struct pk_command {
 extern const struct pk_command pk_merge_command, pk_show_command, pk_overlap_command,
     pk_order_command, pk_diff_command, pk_subtract_command, pk_gen_command, pk_collect_command,
     pk_check_command, pk_top_command, pk_tree_command, pk_export_command, pk_report_command;
-
-/* For a command with two operands. Free the pair even if this fails. */
-struct pk_error *pk_read_operands(const struct pk_invocation *invocation,
-                                  const struct pk_pair_options *options, struct pk_pair *pair);
-
-/* The report must not replace a file of the pair. */
-struct pk_error *pk_open_pair_report(const struct pk_pair *pair, const char *path,
-                                     struct pk_output *output);
-
-/* A binary profile must not go to a terminal. */
-struct pk_error *pk_open_profile_output(const char *path, bool is_text, struct pk_output *output);
 
 /*
  * The LLVM release named by the first of: flag, $PROFKIT_LLVM, and a program name such as

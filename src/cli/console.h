@@ -8,6 +8,7 @@ struct pk_console {
     struct pk_listener listener;
     const char *error_prefix;
     const char *activity, *unit; /* of progress */
+    bool has_standard_input;     /* an input has claimed it, and it can be read only once */
     double next_progress_seconds;
     int progress_width; /* of the line now on the screen; 0 if none */
 };

@@ -128,7 +128,9 @@ static int run_command(const char *program, const struct pk_command *command, bo
         struct pk_console console;
         pk_console_init(&console);
         err = command->run(args, &(struct pk_invocation){program, &common.operands, &console,
-                                                         &status, common.noperands_before_dashes});
+                                                         &status, common.noperands_before_dashes,
+                                                         pk_output_option(command->options, args),
+                                                         command->name});
         if (pk_console_finish(&console, err) != EXIT_SUCCESS && !status)
             status = EXIT_FAILURE;
     }

@@ -243,6 +243,8 @@ struct pk_error *pk_options_parse(const struct pk_option *options, void *args,
         struct pk_error *err = parse_value(&use);
         if (err)
             return err;
+        if (use.option->is_operand && !PK_VEC_PUSH(&common->operands, use.value))
+            return pk_error_nomem();
     }
     return NULL;
 }

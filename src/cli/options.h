@@ -51,7 +51,8 @@ struct pk_option {
     enum pk_option_type type;
     int constant;
     char letter;
-    bool is_hidden; /* listed by --help-hidden only */
+    bool is_hidden;  /* listed by --help-hidden only */
+    bool is_operand; /* its value counts as one too, at its place among them */
 };
 
 /* The member's type picks its parser, so an unsupported type fails to compile. */

@@ -11,42 +11,16 @@
 
 enum { MIN_WIDTH = 20 };
 
-static struct pk_error *list_inputs(struct pk_viewed *viewed, const struct pk_view_args *args,
-                                    const char *const *paths, size_t npaths)
+/* NULL if memory runs out. */
+static char *title_of(const struct pk_input_args *args, const struct pk_invocation *invocation)
 {
-    struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < npaths; i++)
-        err = pk_inputs_add(&viewed->inputs, pk_text_of(paths[i]));
-    if (!err)
-        err = pk_guard_inputs(&viewed->inputs, args->output);
-    if (!err &&
-        asprintf(&viewed->title, npaths > 1 ? "%s and %zu more" : "%s",
-                 strcmp(paths[0], "-") == 0 ? "standard input" : paths[0], npaths - 1) < 0) {
-        viewed->title = NULL;
-        err = pk_error_nomem();
-    }
-    return err;
-}
-
-static struct pk_error *load(struct pk_viewed *viewed, const struct pk_view_args *args,
-                             const struct pk_listener *listener)
-{
-    const struct pk_heap_options heap = {args->binaries.items, pk_count_given(&args->binaries),
-                                         .thresholds = PK_DEFAULT_HEAP_THRESHOLDS};
-    struct pk_load_options options = PK_LOAD_TO_LOOK;
-    options.kind = (enum pk_kind)args->kind;
-    options.merging.heap = &heap;
-    options.merging.nthreads = args->nthreads;
-    options.merging.listener = listener;
-    struct pk_error *err =
-        pk_open_correlator(&args->correlation, args->nthreads, &options.merging.correlator);
-    viewed->is_loaded = !err;
-    if (!err)
-        err = pk_profile_load(&viewed->profile, &viewed->inputs, &options);
-    pk_correlator_free(options.merging.correlator);
-    for (size_t i = 0; !err && i < heap.nbinaries; i++)
-        err = pk_profile_name_from(&viewed->profile, heap.binaries[i]);
-    return err;
+    const char *first = pk_title_of_inputs(args, invocation);
+    size_t count = invocation->operands->count + args->lists.count;
+    char *title;
+    return asprintf(&title, count > 1 ? "%s and %zu more" : "%s",
+                    strcmp(first, "-") == 0 ? "standard input" : first, count - 1) < 0
+               ? NULL
+               : title;
 }
 
 static void warn_of_nameless(const struct pk_outline *outline, const struct pk_listener *listener)
@@ -54,27 +28,28 @@ static void warn_of_nameless(const struct pk_outline *outline, const struct pk_l
     size_t nnameless = 0;
     for (size_t i = 0; i < outline->functions.count; i++)
         nnameless += !outline->functions.items[i]->name;
-    if (outline->family != PK_KIND_INSTR && nnameless > outline->functions.count / 2)
+    if (outline->kind != PK_KIND_INSTR && nnameless > outline->functions.count / 2)
         pk_notef(listener, PK_NOTE_WARNING,
                  "the profile has only the MD5s of its functions' names; --profiled-binary finds "
                  "them");
 }
 
-struct pk_error *pk_view_files(struct pk_viewed *viewed, const struct pk_view_args *args,
-                               const struct pk_invocation *invocation, const char *const *paths,
-                               size_t npaths)
+struct pk_error *pk_view_operands(struct pk_viewed *viewed, const struct pk_view_args *args,
+                                  const struct pk_invocation *invocation)
 {
-    struct pk_console *console = invocation->console;
-    console->activity = "reading";
-    struct pk_error *err = list_inputs(viewed, args, paths, npaths);
-    if (!err)
-        err = load(viewed, args, &console->listener);
-    pk_console_clear_progress(console);
-    if (err)
+    const struct pk_input_args *input = &args->input;
+    size_t nbinaries = pk_count_given(&input->binaries);
+    if (!(viewed->title = title_of(input, invocation)))
+        return pk_error_nomem();
+    struct pk_profile *profile;
+    struct pk_error *err = pk_load_operands(
+        input, invocation, (struct pk_load_options)PK_DEFAULT_LOAD_OPTIONS, &profile);
+    viewed->outline.profile = profile;
+    if (err || (err = pk_profile_index_names(profile, input->binaries.items, nbinaries)))
         return err;
-    struct pk_error *fault = pk_outline_init(&viewed->outline, &viewed->profile, args->outlining);
-    if (!fault && !args->binaries.count)
-        warn_of_nameless(&viewed->outline, &console->listener);
+    struct pk_error *fault = pk_outline_init(&viewed->outline, profile, args->outlining);
+    if (!fault && !nbinaries)
+        warn_of_nameless(&viewed->outline, &invocation->console->listener);
     err = fault ? pk_error_from(fault, "%s: %s", viewed->title, fault->message) : NULL;
     pk_error_free(fault);
     return err;
@@ -82,10 +57,9 @@ struct pk_error *pk_view_files(struct pk_viewed *viewed, const struct pk_view_ar
 
 void pk_viewed_free(struct pk_viewed *viewed)
 {
+    struct pk_profile *profile = viewed->outline.profile;
     pk_outline_free(&viewed->outline);
-    if (viewed->is_loaded)
-        pk_profile_unload(&viewed->profile);
-    pk_inputs_free(&viewed->inputs);
+    pk_profile_free(profile);
     free(viewed->title);
 }
 
@@ -97,8 +71,7 @@ struct pk_error *pk_run_view(const struct pk_view_args *args,
     reading.outlining.with_lines = with_lines;
     struct pk_viewed viewed = {0};
     struct pk_output output;
-    struct pk_error *err = pk_view_files(&viewed, &reading, invocation, invocation->operands->items,
-                                         invocation->operands->count);
+    struct pk_error *err = pk_view_operands(&viewed, &reading, invocation);
     if (!err && !(err = pk_output_open(&output, args->output))) {
         signal(SIGPIPE, SIG_IGN);
         if (!(err = put(args, invocation, &viewed, &output)))

@@ -4,22 +4,18 @@
 
 #include "analysis/outline/outline.h"
 #include "cli/command.h"
-#include "cli/correlation_options.h"
-#include "cli/format_options.h"
+#include "cli/loading.h"
+
 #include "view/text/terminal.h"
 
 /* A command's struct starts with this, so that the offsets in the rows below hold for it too. */
 struct pk_view_args {
     const char *output;
-    pk_word_list binaries;
-    struct pk_correlation_args correlation;
+    struct pk_input_args input;
     struct pk_outline_options outlining;
-    uint32_t nthreads;
-    int kind;
 };
 
-#define PK_DEFAULT_VIEW_ARGS \
-    {.output = "-", .correlation.max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS}
+#define PK_DEFAULT_VIEW_ARGS {.output = "-", .input = PK_DEFAULT_INPUT_ARGS}
 
 #define PK_VIEW_ARG(member) PK_OPT_MEMBER(struct pk_view_args, member)
 
@@ -31,28 +27,19 @@ struct pk_view_args {
      .help = "Show the MemProf data of a profile that has counters too."},                         \
     {"cs", PK_VIEW_ARG(outlining.context_sensitive),                                               \
      .help = "Show the context-sensitive records of an IR profile instead."},                      \
-    {"profiled-binary", "BINARY", PK_VIEW_ARG(binaries),                                           \
-     .help = "The program behind raw MemProf files, or behind a profile that has MD5s for names. " \
-             "It may be repeated."},                                                               \
-    {"num-threads", "N", .letter = 'j', PK_VIEW_ARG(nthreads),                                     \
-     .help = "Read with N threads (default: one for each core)."},                                 \
     PK_KIND_OPTIONS(PK_VIEW_ARG),                                                                  \
-    PK_CORRELATION_OPTIONS(PK_VIEW_ARG)
+    PK_INPUT_OPTIONS(PK_VIEW_ARG)
 // clang-format on
 
-/* It must not move. A zeroed one can be freed. */
+/* A zeroed one can be freed. */
 struct pk_viewed {
-    struct pk_inputs inputs;
-    struct pk_profile profile;
-    struct pk_outline outline;
+    struct pk_outline outline; /* and its profile, which this owns */
     char *title;
-    bool is_loaded;
 };
 
 /* Free it even if this fails. */
-struct pk_error *pk_view_files(struct pk_viewed *viewed, const struct pk_view_args *args,
-                               const struct pk_invocation *invocation, const char *const *paths,
-                               size_t npaths);
+struct pk_error *pk_view_operands(struct pk_viewed *viewed, const struct pk_view_args *args,
+                                  const struct pk_invocation *invocation);
 void pk_viewed_free(struct pk_viewed *viewed);
 
 /* Loads the operands, opens the output, and has put write to it. A closed pipe is no error. */

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "collect/spool.h"
-#include "instr/format/read.h"
+#include "profile/load.h"
 
 static struct pk_error *check_magic(const char *output)
 {
@@ -64,24 +64,27 @@ struct pk_error *pk_check_output(const char *output, const char *folder)
     return err ? err : check_replaceable(output, &folder_status);
 }
 
-/* A missing or empty output has no records. */
-static struct pk_error *load(const char *output, struct pk_namer *namer,
-                             struct pk_instr_profile *profile, size_t *nbytes)
+/* Takes over the file, which may be empty. */
+static struct pk_error *load(struct pk_profile *profile, struct pk_file file)
 {
-    *nbytes = 0;
-    if (!namer)
-        return pk_error_nomem();
-    if (access(output, F_OK) != 0 && errno == ENOENT)
-        return NULL;
-    struct pk_file file;
-    struct pk_error *err = pk_file_open(&file, output);
-    if (err)
-        return err;
-    *nbytes = file.size;
-    if (file.size)
-        err = pk_instr_read_one(&file, namer, profile);
-    pk_file_close(&file);
+    struct pk_inputs inputs = {0};
+    struct pk_load_options options = PK_DEFAULT_LOAD_OPTIONS;
+    options.kind = PK_KIND_INSTR;
+    options.as_stored = true;
+    struct pk_error *err = pk_inputs_add_loaded(&inputs, file, (struct pk_ratio){1, 1});
+    if (!err)
+        err = pk_profile_load(profile, &inputs, &options);
+    pk_inputs_free(&inputs);
     return err;
+}
+
+static struct pk_error *load_output(struct pk_profile *profile, const char *output, size_t *nbytes)
+{
+    struct pk_file file = {output};
+    struct pk_error *err =
+        access(output, F_OK) != 0 && errno == ENOENT ? NULL : pk_file_open(&file, output);
+    *nbytes = err ? 0 : file.size;
+    return err ? err : load(profile, file);
 }
 
 /* The file has no name, so nothing can be left of it. Not every file system has such files. */
@@ -97,12 +100,10 @@ static struct pk_error *check_room(const char *output, const char *folder, size_
 
 struct pk_error *pk_rehearse_output(const char *output, const char *folder)
 {
-    struct pk_names *names = pk_names_new();
-    struct pk_instr_profile profile = {0};
+    struct pk_profile *profile = pk_profile_new(NULL);
     size_t nbytes;
-    struct pk_error *err = load(output, pk_names_namer(names), &profile, &nbytes);
-    pk_instr_free(&profile);
-    pk_names_free(names);
+    struct pk_error *err = load_output(profile, output, &nbytes);
+    pk_profile_free(profile);
     return err ? err : check_room(output, folder, nbytes);
 }
 
@@ -142,19 +143,15 @@ static bool includes(struct pk_instr_profile *whole, const struct pk_instr_profi
 
 struct pk_error *pk_output_has_all(const char *output, struct pk_text earlier, bool *has_all)
 {
-    struct pk_names *names = pk_names_new();
-    struct pk_namer *namer = pk_names_namer(names);
-    struct pk_instr_profile now = {0};
-    struct pk_instr_profile before = {0};
-    const struct pk_file file = {
-        .path = output, .data = (const uint8_t *)earlier.data, .size = earlier.length};
+    struct pk_profile *now = pk_profile_new(NULL);
+    struct pk_profile *before = pk_profile_new(now);
     size_t nbytes;
-    struct pk_error *err = load(output, namer, &now, &nbytes);
+    struct pk_error *err = load_output(now, output, &nbytes);
     if (!err)
-        err = pk_instr_read_one(&file, namer, &before);
-    *has_all = !err && includes(&now, &before);
-    pk_instr_free(&before);
-    pk_instr_free(&now);
-    pk_names_free(names);
+        err = load(before, (struct pk_file){output, (const uint8_t *)earlier.data, earlier.length,
+                                            .is_borrowed = true});
+    *has_all = !err && includes(now->instr, before->instr);
+    pk_profile_free(before);
+    pk_profile_free(now);
     return err;
 }

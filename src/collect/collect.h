@@ -9,11 +9,13 @@
 #define PK_COLLECT_COLLECT_H
 
 #include "collect/compact.h"
-#include "instr/merge/merge.h"
+#include "profile/load.h"
+#include "profile/save.h"
 
 struct pk_collect_options {
     const char *directory, *output;
-    struct pk_instr_merge_options merging;
+    struct pk_load_options loading;
+    struct pk_save_options saving;
     bool is_sparse;
     double idle_seconds;   /* see struct pk_intake */
     uint64_t batch_nbytes; /* that make a commit due, if the disk is large; 0 to choose */

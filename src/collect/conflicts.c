@@ -1,7 +1,7 @@
 #include "collect/conflicts.h"
 
-#include "instr/format/read.h"
 #include "instr/merge/shapes.h"
+#include "profile/reader.h"
 
 /* The size that an input has given a part. It lapses if that input gets a fault. */
 struct claim {
@@ -19,8 +19,7 @@ struct search {
     bool *is_decided; /* by input */
     struct pk_map functions;
     struct pk_arena arena;
-    struct pk_raw_reader reader;
-    struct pk_instr_profile profile; /* of the input in hand */
+    struct pk_file_reader reader; /* has the input in hand */
 };
 
 /* The merge has another table of names. */
@@ -52,8 +51,8 @@ static struct function *function_of(const struct search *search, const struct pk
 
 static bool has_lost(const struct search *search)
 {
-    for (size_t i = 0; i < search->profile.records.count; i++) {
-        const struct pk_record *record = &search->profile.records.items[i];
+    for (size_t i = 0; i < search->reader.counters.records.count; i++) {
+        const struct pk_record *record = &search->reader.counters.records.items[i];
         const struct function *function = function_of(search, record);
         for (unsigned part = 0; function && part < PK_NRECORD_PARTS; part++) {
             uint32_t size = pk_part_size(record, part);
@@ -68,8 +67,8 @@ static bool has_lost(const struct search *search)
 static struct pk_error *claim_shapes(struct search *search, uint32_t input)
 {
     const struct pk_input *inputs = search->inputs->list.items;
-    for (size_t i = 0; i < search->profile.records.count; i++) {
-        const struct pk_record *record = &search->profile.records.items[i];
+    for (size_t i = 0; i < search->reader.counters.records.count; i++) {
+        const struct pk_record *record = &search->reader.counters.records.items[i];
         struct function *function = function_of(search, record);
         for (unsigned part = PK_NRECORD_PARTS; function && part-- > 0;) {
             struct claim *claim = &function->claims[part];
@@ -94,14 +93,14 @@ static struct pk_error *decide(struct search *search, uint32_t input, bool postp
     struct pk_error *err = pk_file_open(&file, search->inputs->list.items[input].path);
     if (err)
         return err;
-    pk_instr_reset(&search->profile);
+    pk_instr_reset(&search->reader.counters);
     if (file.size)
-        err = pk_instr_read(&search->reader, &file, &search->profile);
+        err = pk_read_as(&search->reader, &file, PK_KIND_INSTR);
     search->is_decided[input] = !err && !(postpones_loser && has_lost(search));
     if (search->is_decided[input])
         search->faults[input] = claim_shapes(search, input);
     pk_file_close(&file);
-    pk_raw_forget_stale(&search->reader);
+
     return err;
 }
 
@@ -118,19 +117,21 @@ static struct pk_error *decide_all(struct search *search, bool has_output)
 
 struct pk_error *pk_find_conflicts(const struct pk_inputs *inputs, bool has_output,
                                    const struct pk_instr_profile *merged,
-                                   struct pk_correlator *correlator, struct pk_error **faults)
+                                   const struct pk_load_options *options)
 {
-    struct search search = {.inputs = inputs, .faults = faults};
-    struct pk_names *names = pk_names_new();
-    struct pk_namer *namer = pk_names_namer(names);
-    pk_raw_reader_init(&search.reader, namer, NULL);
-    search.reader.correlator = correlator;
+    struct pk_profile *tables = pk_profile_new(NULL);
+    if (!tables)
+        return pk_error_nomem();
+    struct search search = {.inputs = inputs, .faults = options->faults};
+    struct pk_reading_job job;
+    bool ok = pk_reading_job_init(&job, tables->shared, options);
+    ok = pk_file_reader_init(&search.reader, &job) && ok;
     search.is_decided = pk_arena_zeros(&search.arena, inputs->list.count, sizeof(bool));
-    bool ok = namer && search.is_decided && list_functions(&search, merged);
+    ok = ok && search.is_decided && list_functions(&search, merged);
     struct pk_error *err = ok ? decide_all(&search, has_output) : pk_error_nomem();
-    pk_instr_free(&search.profile);
-    pk_raw_reader_free(&search.reader);
-    pk_names_free(names);
+    pk_file_reader_free(&search.reader);
+    pk_reading_job_free(&job);
+    pk_profile_free(tables);
     pk_map_free(&search.functions);
     pk_arena_free(&search.arena);
     return err;

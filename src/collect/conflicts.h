@@ -8,7 +8,7 @@
 #ifndef PK_COLLECT_CONFLICTS_H
 #define PK_COLLECT_CONFLICTS_H
 
-#include "instr/merge/merge.h"
+#include "profile/load.h"
 
 /*
  * merged is the unfinished merge of the inputs. This sets faults, by input, so that those without
@@ -16,6 +16,6 @@
  */
 struct pk_error *pk_find_conflicts(const struct pk_inputs *inputs, bool has_output,
                                    const struct pk_instr_profile *merged,
-                                   struct pk_correlator *correlator, struct pk_error **faults);
+                                   const struct pk_load_options *options);
 
 #endif

@@ -46,21 +46,21 @@ struct pk_error *pk_look_for_loss(struct pk_collector *collector)
 static void pass_note(void *context, const struct pk_note *note)
 {
     const struct count *count = context;
-    pk_note_about(count->collector->options.merging.listener, note->level, note->code, NULL, "%s",
+    pk_note_about(count->collector->options.loading.listener, note->level, note->code, NULL, "%s",
                   pk_spool_unhide(count->intake->spool, note->message));
 }
 
 static void pass_progress(void *context, size_t done, size_t total)
 {
     const struct count *count = context;
-    const struct pk_listener *listener = count->collector->options.merging.listener;
+    const struct pk_listener *listener = count->collector->options.loading.listener;
     if (listener && listener->progress)
         listener->progress(listener->context, done, total);
 }
 
 /* The first of the faults is the output's, whether or not there is one. */
 static struct pk_error *merge_batch(const struct count *count, struct pk_error **faults,
-                                    struct pk_instr_merge **merge)
+                                    struct pk_profile *sum)
 {
     const struct pk_spool *spool = count->intake->spool;
     bool has_output = count->output.old.st_size > 0;
@@ -71,16 +71,17 @@ static struct pk_error *merge_batch(const struct count *count, struct pk_error *
     for (size_t i = 0; !err && i < spool->finished.count; i++)
         err = pk_inputs_add(&inputs, pk_text_of(spool->finished.items[i].path));
     bool has_lost_counts = false;
-    struct pk_instr_merge_options merging = count->collector->options.merging;
-    merging.failure_mode = PK_FAIL_IF_ANY_IS_BAD;
-    merging.listener = &count->listener;
-    merging.faults = faults + !has_output;
-    merging.has_lost_counts = &has_lost_counts;
+    struct pk_load_options loading = count->collector->options.loading;
+    loading.kind = PK_KIND_INSTR;
+    loading.target = &count->collector->options.saving.target;
+    loading.failure_mode = PK_FAIL_IF_ANY_IS_BAD;
+    loading.listener = &count->listener;
+    loading.faults = faults + !has_output;
+    loading.has_lost_counts = &has_lost_counts;
     if (!err)
-        err = pk_instr_merge(&inputs, &merging, merge);
+        err = pk_profile_load(sum, &inputs, &loading);
     if (!err && has_lost_counts)
-        err = pk_find_conflicts(&inputs, has_output, pk_instr_merge_profile(*merge),
-                                merging.correlator, merging.faults);
+        err = pk_find_conflicts(&inputs, has_output, sum->instr, &loading);
     if (!err && has_lost_counts)
         err = pk_errorf(PK_ERR_CONFLICT, "%s: a function has two shapes, so nothing was added",
                         count->output.path);
@@ -97,7 +98,7 @@ static const char *as_left(const struct count *count, const char *text)
 
 static void warn_of_left(const struct count *count, const struct pk_error *fault)
 {
-    pk_notef(count->collector->options.merging.listener, PK_NOTE_WARNING, "%s",
+    pk_notef(count->collector->options.loading.listener, PK_NOTE_WARNING, "%s",
              as_left(count, fault->message));
 }
 
@@ -144,15 +145,16 @@ static struct pk_error *leave_out_faulty(struct count *count, struct pk_error **
     return NULL;
 }
 
-static struct pk_error *commit(struct count *count, struct pk_instr_merge *merge)
+static struct pk_error *commit(struct count *count, struct pk_profile *sum)
 {
     struct pk_collector *collector = count->collector;
     struct pk_spool *spool = count->intake->spool;
     const struct pk_collect_options *options = &collector->options;
     struct pk_sink profile = PK_MEMORY_SINK;
-    struct pk_error *err = pk_instr_merge_finish(merge, NULL, options->is_sparse, &count->listener);
-    if (!err)
-        err = pk_instr_merge_write(merge, &profile);
+    if (options->is_sparse)
+        pk_instr_drop_unexecuted(sum->instr);
+    struct pk_error *err =
+        pk_profile_encode(sum, &options->saving, count->output.path, &profile, &count->listener);
     if (!err && profile.errnum)
         err = pk_error_nomem();
     count->output.content = (struct pk_text){(const char *)profile.buffer, profile.used};
@@ -187,17 +189,17 @@ static struct pk_error *attempt(struct count *count, bool *goes_on)
     struct pk_error **faults = (struct pk_error **)calloc(nfaults, sizeof *faults);
     if (!faults)
         return pk_error_nomem();
-    struct pk_instr_merge *merge = NULL;
-    struct pk_error *err = merge_batch(count, faults, &merge);
+    struct pk_profile *sum = pk_profile_new(NULL);
+    struct pk_error *err = merge_batch(count, faults, sum);
     *goes_on = false;
     if (!err) {
-        err = commit(count, merge);
+        err = commit(count, sum);
     } else if (has_any(faults, nfaults) && !pk_error_is_fatal(err)) {
         pk_error_free(err);
         *goes_on = pk_intake_is_still(count->intake); /* or it may be a write in progress */
         err = *goes_on ? leave_out_faulty(count, faults) : NULL;
     }
-    pk_instr_merge_free(merge);
+    pk_profile_free(sum);
     for (size_t i = 0; i < nfaults; i++)
         pk_error_free(faults[i]);
     free((void *)faults);
@@ -218,7 +220,7 @@ static struct pk_error *set_aside(const struct count *count, struct refused file
     struct pk_text cause = pk_text_of(file.fault->message);
     if (pk_take_prefix(&cause, file.path))
         (void)pk_take_prefix(&cause, ": ");
-    pk_notef(count->collector->options.merging.listener, PK_NOTE_WARNING,
+    pk_notef(count->collector->options.loading.listener, PK_NOTE_WARNING,
              "%s: %s; set aside, and not counted", moved, pk_spool_unhide(spool, cause.data));
     return NULL;
 }

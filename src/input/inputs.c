@@ -75,14 +75,13 @@ struct pk_error *pk_inputs_add_loaded(struct pk_inputs *inputs, struct pk_file f
     return NULL;
 }
 
-struct pk_error *pk_inputs_add_samples(struct pk_inputs *inputs, const char *path,
-                                       const struct pk_sample_profile *samples,
-                                       struct pk_ratio weight)
+struct pk_error *pk_inputs_add_open(struct pk_inputs *inputs, const char *path,
+                                    struct pk_open_input open, struct pk_ratio weight)
 {
     const struct pk_found_file found = {.path = path, .nbytes = 1};
     struct pk_error *err = add_file(&(struct addition){inputs, weight}, &found);
     if (!err)
-        inputs->list.items[inputs->list.count - 1].samples = samples;
+        inputs->list.items[inputs->list.count - 1].open = open;
     return err;
 }
 
@@ -143,13 +142,19 @@ void pk_inputs_free(struct pk_inputs *inputs)
     pk_arena_free(&inputs->paths);
 }
 
+static enum pk_kind kind_of_open(const struct pk_input *input)
+{
+    if (input->open.samples)
+        return PK_KIND_SAMPLE;
+    return input->open.counters ? PK_KIND_INSTR : PK_KIND_UNKNOWN;
+}
+
 /* A file that cannot be opened has no kind; the merge will say why. */
 static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input, enum pk_kind *kind)
 {
-    if (input->samples || input->preloaded) {
-        *kind = input->samples ? PK_KIND_SAMPLE : pk_kind_of(input->preloaded);
+    *kind = input->preloaded ? pk_kind_of(input->preloaded) : kind_of_open(input);
+    if (*kind || input->preloaded)
         return NULL;
-    }
     struct pk_file file;
     struct pk_error *err = pk_file_open(&file, input->path);
     *kind = err ? PK_KIND_UNKNOWN : pk_kind_of(&file);
@@ -202,9 +207,11 @@ struct pk_error *pk_inputs_hold_pipes(struct pk_inputs *inputs)
 
 struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file)
 {
-    if (input->samples)
+    enum pk_kind kind = kind_of_open(input);
+    if (kind) /* a merge of its own kind would not have asked for a file */
         return pk_errorf(PK_ERR_CONFLICT, "%s: %s cannot merge with %s", input->path,
-                         pk_kind_name(PK_KIND_SAMPLE), pk_kind_name(PK_KIND_INSTR));
+                         pk_kind_name(kind),
+                         pk_kind_name(kind == PK_KIND_SAMPLE ? PK_KIND_INSTR : PK_KIND_SAMPLE));
     if (!input->preloaded)
         return pk_file_open(file, input->path);
     *file = *input->preloaded;

@@ -8,7 +8,13 @@
 #include "base/vec.h"
 #include "input/identify.h"
 
-struct pk_sample_profile;
+/* The parts of a profile that is in memory already, all borrowed. */
+struct pk_open_input {
+    const struct pk_sample_profile *samples; /* this, or else the next */
+    const struct pk_instr_profile *counters; /* the sum of a merge */
+    const struct pk_heap_profile *heap;      /* or NULL */
+    const struct pk_heap_stacks *stacks;
+};
 
 struct pk_input {
     const char *path;
@@ -17,9 +23,9 @@ struct pk_input {
     struct pk_file *preloaded;    /* or NULL; a pipe can be read only once */
     struct pk_ratio given_weight; /* before normalizing, which is for counts and not for traces */
     struct pk_file_id id;
-    bool is_in_directory;                    /* and so not named by the user */
-    bool is_replaced;                        /* by the output, so it must not be dropped */
-    const struct pk_sample_profile *samples; /* or NULL; borrowed, and stands for the file */
+    bool is_in_directory;      /* and so not named by the user */
+    bool is_replaced;          /* by the output, so it must not be dropped */
+    struct pk_open_input open; /* stands for the file, unless it is zeroed */
 };
 
 /* A zeroed struct is an empty list. */
@@ -33,10 +39,11 @@ struct pk_inputs {
 };
 
 enum pk_failure_mode {
+    PK_FAIL_WITH_THE_FAULT, /* as the next, but the first fault is the error, not a warning */
     PK_FAIL_IF_ANY_IS_BAD,
     PK_FAIL_IF_ALL_ARE_BAD,
     PK_FAIL_NEVER,
-    PK_FAIL_WITH_THE_FAULT, /* as for any, but the first fault is the error, not a warning */
+
 };
 
 /* Adds a file, a pipe, "-", or the files below a directory. */
@@ -48,10 +55,9 @@ struct pk_error *pk_inputs_add_path(struct pk_inputs *inputs, struct pk_text pat
 struct pk_error *pk_inputs_add_loaded(struct pk_inputs *inputs, struct pk_file file,
                                       struct pk_ratio weight);
 
-/* Adds samples that have been read already. path only names them in messages. */
-struct pk_error *pk_inputs_add_samples(struct pk_inputs *inputs, const char *path,
-                                       const struct pk_sample_profile *samples,
-                                       struct pk_ratio weight);
+/* path only names it in messages. */
+struct pk_error *pk_inputs_add_open(struct pk_inputs *inputs, const char *path,
+                                    struct pk_open_input open, struct pk_ratio weight);
 
 /* Adds "WEIGHT,PATH". */
 struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry);

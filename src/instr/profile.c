@@ -1,4 +1,5 @@
 #include "instr/profile.h"
+#include "instr/target.h"
 
 void pk_traces_free(struct pk_traces *traces)
 {
@@ -20,6 +21,7 @@ void pk_instr_reset(struct pk_instr_profile *profile)
 {
     profile->origin = (struct pk_origin){0};
     profile->shown_version = profile->heap_offset = 0;
+    profile->evidence = NULL;
     profile->records.count = 0;
     profile->target_names.count = 0;
     pk_extras_free(&profile->extras);
@@ -35,9 +37,15 @@ void pk_instr_free(struct pk_instr_profile *profile)
     *profile = (struct pk_instr_profile){0};
 }
 
-static bool copy_list(pk_name_list *names, const pk_name_list *source)
+static bool copy_list(pk_name_list *to, const pk_name_list *from, struct pk_namer *namer)
 {
-    return PK_VEC_APPEND(names, source->items, source->count);
+    for (size_t i = 0; i < from->count; i++) {
+        struct pk_name *name =
+            namer ? pk_intern(namer, pk_name_text(from->items[i])) : from->items[i];
+        if (!name || !PK_VEC_PUSH(to, name))
+            return false;
+    }
+    return true;
 }
 
 static bool copy_traces(struct pk_traces *traces, const struct pk_traces *source)
@@ -52,16 +60,23 @@ static bool copy_traces(struct pk_traces *traces, const struct pk_traces *source
     return true;
 }
 
-bool pk_instr_copy(struct pk_instr_profile *profile, const struct pk_instr_profile *source)
+bool pk_instr_copy(struct pk_instr_profile *profile, const struct pk_instr_profile *source,
+                   struct pk_namer *namer)
 {
     profile->origin = source->origin;
+    if (source->evidence && !(profile->evidence = pk_arena_copy(&profile->arena, source->evidence,
+                                                                1, sizeof *source->evidence)))
+        return false;
     bool ok = PK_VEC_APPEND(&profile->records, source->records.items, source->records.count);
-    for (size_t i = 0; ok && i < profile->records.count; i++)
-        ok = pk_record_detach(&profile->records.items[i], &profile->arena);
+    for (size_t i = 0; ok && i < profile->records.count; i++) {
+        struct pk_record *record = &profile->records.items[i];
+        ok = pk_record_detach(record, &profile->arena) &&
+             (!namer || (record->name = pk_intern(namer, pk_name_text(record->name))));
+    }
     return ok && copy_traces(&profile->extras.traces, &source->extras.traces) &&
-           copy_list(&profile->extras.binary_ids, &source->extras.binary_ids) &&
-           copy_list(&profile->extras.vtable_names, &source->extras.vtable_names) &&
-           copy_list(&profile->target_names, &source->target_names);
+           copy_list(&profile->extras.binary_ids, &source->extras.binary_ids, namer) &&
+           copy_list(&profile->extras.vtable_names, &source->extras.vtable_names, namer) &&
+           copy_list(&profile->target_names, &source->target_names, namer);
 }
 
 static bool index_list(const pk_name_list *names, struct pk_map *by_md5)

@@ -9,7 +9,14 @@
 #include "instr/record.h"
 #include "instr/versions.h"
 
-enum pk_encoding { PK_ENCODING_TEXT, PK_ENCODING_RAW, PK_ENCODING_INDEXED, PK_NENCODINGS };
+enum pk_encoding {
+    PK_ENCODING_TEXT,
+    PK_ENCODING_RAW,
+    PK_ENCODING_INDEXED,
+    PK_NENCODINGS,
+    PK_ENCODING_SUM =
+        PK_NENCODINGS /* no file, but the result of a merge, which has its own evidence */
+};
 
 /* The kind of file that some counts came from, which tells what compilers can use them. */
 struct pk_origin {
@@ -49,6 +56,7 @@ struct pk_instr_profile {
     PK_VEC(struct pk_record) records;
     struct pk_extras extras;
     pk_name_list target_names; /* of a text file, which may name targets that have no record */
+    const struct pk_evidence *evidence; /* of the inputs (see target.h); NULL unless it is a sum */
     struct pk_arena arena;
 };
 
@@ -59,9 +67,12 @@ void pk_extras_free(struct pk_extras *extras);
 void pk_instr_reset(struct pk_instr_profile *profile);
 void pk_instr_free(struct pk_instr_profile *profile);
 
-/* Fills an empty profile, which then shares only the names. False if memory runs out. */
+/*
+ * Fills an empty profile. It shares the source's names or, if namer is not NULL, has that table's.
+ * False if memory runs out.
+ */
 PK_MUST_USE bool pk_instr_copy(struct pk_instr_profile *profile,
-                               const struct pk_instr_profile *source);
+                               const struct pk_instr_profile *source, struct pk_namer *namer);
 
 /* Maps the MD5 of every name that the profile knows to its struct pk_name. */
 PK_MUST_USE bool pk_instr_index_names(const struct pk_instr_profile *profile,

@@ -10,7 +10,7 @@ enum {
     RAW_OF_10_TO_12 = 5,
 };
 
-static void add_short_hash(struct pk_clues *clues, const struct pk_record *record)
+static void add_short_hash(struct pk_origin_evidence *seen, const struct pk_record *record)
 {
     size_t ncounted = 0;
     bool has_logical_operator = false;
@@ -18,73 +18,79 @@ static void add_short_hash(struct pk_clues *clues, const struct pk_record *recor
         unsigned token = hash & PK_TOKEN_MASK;
         ncounted += token <= LAST_COUNTED_TOKEN;
         has_logical_operator |= token == TOKEN_AND || token == TOKEN_OR;
-        clues->has_v2_token |= token > LAST_COUNTED_TOKEN;
+        seen->has_v2_token |= token > LAST_COUNTED_TOKEN;
     }
-    clues->has_logical_counter |= has_logical_operator && record->ncounts > 1 + ncounted;
+    seen->has_logical_counter |= has_logical_operator && record->ncounts > 1 + ncounted;
 }
 
-static void add_long_hash(struct pk_clues *clues, const struct pk_record *record)
+static void count_long_hash(struct pk_origin_evidence *seen, uint64_t hash)
 {
-    clues->has_top_bits |= record->hash > PK_HASH_V4_BITS;
-    clues->has_unaliased_long_hash |= !(record->marks & PK_MARK_HASH_V4);
-    clues->has_twins |= record->marks & PK_MARK_TWIN;
-    for (size_t i = 0; i < clues->nlong_hashes; i++)
-        if (clues->long_hashes[i] == record->hash)
+    for (size_t i = 0; i < seen->nlong_hashes; i++)
+        if (seen->long_hashes[i] == hash)
             return;
-    if (clues->nlong_hashes < PK_HASHES_THAT_PROVE_V4)
-        clues->long_hashes[clues->nlong_hashes++] = record->hash;
+    if (seen->nlong_hashes < PK_HASHES_THAT_PROVE_V4)
+        seen->long_hashes[seen->nlong_hashes++] = hash;
+}
+
+static void add_long_hash(struct pk_origin_evidence *seen, const struct pk_record *record)
+{
+    seen->has_top_bits |= record->hash > PK_HASH_V4_BITS;
+    seen->has_unaliased_long_hash |= !(record->marks & PK_MARK_HASH_V4);
+    seen->has_twins |= record->marks & PK_MARK_TWIN;
+    count_long_hash(seen, record->hash);
 }
 
 void pk_evidence_add_record(struct pk_evidence *evidence, struct pk_origin origin,
                             const struct pk_record *record)
 {
-    struct pk_clues *clues = &evidence->by_origin[origin.encoding][origin.version];
-    clues->has_records = true;
-    clues->has_bitmaps |= record->bitmap_nbytes > 0;
-    clues->has_vtables |= record->nsites[PK_VTABLES] > 0;
-    clues->flags |= origin.flags;
+    struct pk_origin_evidence *seen = &evidence->by_origin[origin.encoding][origin.version];
+    seen->has_records = true;
+    seen->has_bitmaps |= record->bitmap_nbytes > 0;
+    seen->has_vtables |= record->nsites[PK_VTABLES] > 0;
+    seen->flags |= origin.flags;
     if (origin.flags & PK_FLAG_IR)
         return;
-    clues->has_front_end = true;
+    seen->has_front_end = true;
     if (pk_hash_is_token_list(record->hash))
-        add_short_hash(clues, record);
+        add_short_hash(seen, record);
     else if (pk_hash_is_long(record->hash))
-        add_long_hash(clues, record);
+        add_long_hash(seen, record);
 }
 
-static bool proves_v4(const struct pk_clues *clues)
+static bool proves_v4(const struct pk_origin_evidence *seen)
 {
-    return !clues->has_top_bits && clues->nlong_hashes == PK_HASHES_THAT_PROVE_V4;
+    return !seen->has_top_bits && seen->nlong_hashes == PK_HASHES_THAT_PROVE_V4;
 }
 
-static unsigned version_for_text(const struct pk_clues *clues)
+static unsigned version_for_text(const struct pk_origin_evidence *seen)
 {
-    if (proves_v4(clues))
+    if (proves_v4(seen))
         return PK_INDEXED_HASH_V4;
-    if (clues->has_bitmaps || clues->has_vtables || clues->flags & PK_FLAG_LOOP_ENTRIES)
+    if (seen->has_bitmaps || seen->has_vtables || seen->flags & PK_FLAG_LOOP_ENTRIES)
         return PK_INDEXED_NEW_BIT_ORDER;
-    return clues->flags & PK_FLAG_TEMPORAL ? PK_INDEXED_TRACES : PK_INDEXED_LOGICAL_COUNTERS;
+    return seen->flags & PK_FLAG_TEMPORAL ? PK_INDEXED_TRACES : PK_INDEXED_LOGICAL_COUNTERS;
 }
 
-static unsigned version_for_raw(unsigned raw, const struct pk_clues *clues)
+static unsigned version_for_raw(unsigned raw, const struct pk_origin_evidence *seen)
 {
-    if (raw == PK_OLDEST_RAW && clues->has_v2_token)
+    if (raw == PK_OLDEST_RAW && seen->has_v2_token)
         return PK_INDEXED_HASH_V2;
-    if (raw == RAW_OF_10_TO_12 && clues->has_logical_counter)
+    if (raw == RAW_OF_10_TO_12 && seen->has_logical_counter)
         return PK_INDEXED_LOGICAL_COUNTERS;
-    if (raw == RAW_OF_19_TO_22 && proves_v4(clues))
+    if (raw == RAW_OF_19_TO_22 && proves_v4(seen))
         return PK_INDEXED_HASH_V4;
     unsigned version = pk_raw_format(raw)->indexed_version;
-    return clues->flags & PK_FLAG_TEMPORAL ? PK_MAX(version, PK_INDEXED_TRACES) : version;
+    return seen->flags & PK_FLAG_TEMPORAL ? PK_MAX(version, PK_INDEXED_TRACES) : version;
 }
 
 /* The version that suits such inputs alone. */
-static unsigned version_for(unsigned encoding, unsigned version, const struct pk_clues *clues)
+static unsigned version_for(unsigned encoding, unsigned version,
+                            const struct pk_origin_evidence *seen)
 {
     if (encoding == PK_ENCODING_TEXT && !version)
-        return version_for_text(clues);
+        return version_for_text(seen);
     if (encoding == PK_ENCODING_RAW)
-        return version_for_raw(version, clues);
+        return version_for_raw(version, seen);
     return PK_MAX(version, PK_INDEXED_HASH_V1);
 }
 
@@ -95,9 +101,39 @@ static unsigned lower_of(unsigned version_or_0, unsigned version)
 
 void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin origin)
 {
-    struct pk_clues clues = {.flags = origin.flags};
+    struct pk_origin_evidence seen = {.flags = origin.flags};
     evidence->oldest_without_records = (uint8_t)lower_of(
-        evidence->oldest_without_records, version_for(origin.encoding, origin.version, &clues));
+        evidence->oldest_without_records, version_for(origin.encoding, origin.version, &seen));
+}
+
+static void add_origin(struct pk_origin_evidence *seen, const struct pk_origin_evidence *more)
+{
+    seen->has_records |= more->has_records;
+    seen->has_bitmaps |= more->has_bitmaps;
+    seen->has_vtables |= more->has_vtables;
+    seen->flags |= more->flags;
+    seen->has_front_end |= more->has_front_end;
+    seen->has_top_bits |= more->has_top_bits;
+    seen->has_v2_token |= more->has_v2_token;
+    seen->has_logical_counter |= more->has_logical_counter;
+    seen->has_unaliased_long_hash |= more->has_unaliased_long_hash;
+    seen->has_twins |= more->has_twins;
+    for (size_t i = 0; i < more->nlong_hashes; i++)
+        count_long_hash(seen, more->long_hashes[i]);
+}
+
+void pk_evidence_add_sum(struct pk_evidence *evidence, const struct pk_evidence *more)
+{
+    for (unsigned encoding = 0; encoding < PK_NENCODINGS; encoding++)
+        for (unsigned version = 0; version <= PK_NEWEST_INDEXED; version++)
+            add_origin(&evidence->by_origin[encoding][version],
+                       &more->by_origin[encoding][version]);
+    if (more->oldest_without_records)
+        evidence->oldest_without_records =
+            (uint8_t)lower_of(evidence->oldest_without_records, more->oldest_without_records);
+    if (more->oldest_heap)
+        evidence->oldest_heap = (uint8_t)lower_of(evidence->oldest_heap, more->oldest_heap);
+    evidence->newest_heap = PK_MAX(evidence->newest_heap, more->newest_heap);
 }
 
 struct pk_origin pk_origin_of_heap_file(const struct pk_heap_profile *heap)
@@ -132,29 +168,29 @@ struct findings {
 };
 
 static void weigh(struct findings *found, struct pk_plan *plan, unsigned encoding, unsigned version,
-                  const struct pk_clues *clues)
+                  const struct pk_origin_evidence *seen)
 {
-    unsigned own = version_for(encoding, version, clues);
+    unsigned own = version_for(encoding, version, seen);
     bool is_raw = encoding == PK_ENCODING_RAW;
     bool may_be_v4 =
-        own >= PK_INDEXED_HASH_V4 || (is_raw && version == RAW_OF_19_TO_22 && !clues->has_top_bits);
+        own >= PK_INDEXED_HASH_V4 || (is_raw && version == RAW_OF_19_TO_22 && !seen->has_top_bits);
     plan->may_be_v4[encoding][version] = may_be_v4;
-    found->flags |= clues->flags;
-    found->has_twins |= clues->has_twins;
+    found->flags |= seen->flags;
+    found->has_twins |= seen->has_twins;
     if (encoding == PK_ENCODING_TEXT && !version) {
         found->text = own;
-        found->has_text_bitmaps = clues->has_bitmaps;
-        found->has_v3_hashes |= clues->has_top_bits;
+        found->has_text_bitmaps = seen->has_bitmaps;
+        found->has_v3_hashes |= seen->has_top_bits;
         return;
     }
     found->lowest_binary = lower_of(found->lowest_binary, own);
     found->highest_binary = PK_MAX(found->highest_binary, own);
-    found->has_v3_hashes |= !may_be_v4 && clues->has_unaliased_long_hash;
-    found->has_old_bit_order |= clues->has_bitmaps && own == PK_INDEXED_OLD_BIT_ORDER;
-    found->has_new_bit_order |= clues->has_bitmaps && own > PK_INDEXED_OLD_BIT_ORDER;
-    if (clues->has_front_end && own >= PK_INDEXED_LOGICAL_COUNTERS) {
+    found->has_v3_hashes |= !may_be_v4 && seen->has_unaliased_long_hash;
+    found->has_old_bit_order |= seen->has_bitmaps && own == PK_INDEXED_OLD_BIT_ORDER;
+    found->has_new_bit_order |= seen->has_bitmaps && own > PK_INDEXED_OLD_BIT_ORDER;
+    if (seen->has_front_end && own >= PK_INDEXED_LOGICAL_COUNTERS) {
         found->has_logical_counters = true;
-    } else if (clues->has_front_end) {
+    } else if (seen->has_front_end) {
         found->may_lack_logical_counters = true;
         found->lacks_logical_counters |= !(is_raw && version == RAW_OF_10_TO_12);
     }
@@ -286,9 +322,9 @@ static void keep_one_bit_order(struct pk_plan *plan, const struct pk_evidence *e
     bool dropped_any = false;
     for (unsigned encoding = 0; encoding < PK_NENCODINGS; encoding++) {
         for (unsigned version = 1; version <= PK_NEWEST_INDEXED; version++) {
-            const struct pk_clues *clues = &evidence->by_origin[encoding][version];
-            if (clues->has_bitmaps &&
-                (version_for(encoding, version, clues) == PK_INDEXED_OLD_BIT_ORDER) != keeps_old)
+            const struct pk_origin_evidence *seen = &evidence->by_origin[encoding][version];
+            if (seen->has_bitmaps &&
+                (version_for(encoding, version, seen) == PK_INDEXED_OLD_BIT_ORDER) != keeps_old)
                 dropped_any = plan->drops_bitmaps[encoding][version] = true;
         }
     }
@@ -329,6 +365,7 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
         version = PK_MIN(version, PK_INDEXED_OLD_BIT_ORDER);
     plan->format = target.is_text ? NULL : pk_indexed_format(version);
     plan->version = version;
+    plan->has_both_bit_orders = has_both_orders;
     plan->is_named = target.release;
     plan->has_old_bit_order =
         found.has_old_bit_order && !(has_both_orders && version > PK_INDEXED_OLD_BIT_ORDER);

@@ -18,13 +18,14 @@ struct pk_target {
     unsigned release;                         /* of LLVM; 0 to go by the inputs */
     bool previous_version;                    /* LLVM 22's --write-prev-version */
     const struct pk_heap_format *heap_format; /* NULL to choose */
+    bool keeps_vtable_names;
 };
 
 /* Five long hashes with no top bit set come from V3 once in a million times. */
 enum { PK_HASHES_THAT_PROVE_V4 = 5 };
 
 /* What the records of all inputs of one encoding and version give away. */
-struct pk_clues {
+struct pk_origin_evidence {
     bool has_records, has_bitmaps, has_vtables;
     uint16_t flags;
     /* From front-end records only: */
@@ -35,7 +36,7 @@ struct pk_clues {
 };
 
 struct pk_evidence {
-    struct pk_clues by_origin[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
+    struct pk_origin_evidence by_origin[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
     uint8_t oldest_heap, newest_heap; /* the indexed versions that suit such inputs, or 0 */
     uint8_t oldest_without_records;   /* an indexed version, or 0 */
 };
@@ -43,6 +44,9 @@ struct pk_evidence {
 void pk_evidence_add_record(struct pk_evidence *evidence, struct pk_origin origin,
                             const struct pk_record *record);
 void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin origin);
+
+/* For an input that is itself a sum. */
+void pk_evidence_add_sum(struct pk_evidence *evidence, const struct pk_evidence *more);
 
 /* A raw or YAML heap profile stands for the indexed version of the oldest LLVM that merges it. */
 struct pk_origin pk_origin_of_heap_file(const struct pk_heap_profile *heap);
@@ -55,7 +59,8 @@ struct pk_plan {
     unsigned version;       /* that of format, or the one that it would have if it were not text */
     bool is_named;          /* by the user, who gave a release */
     bool has_old_bit_order; /* in the MC/DC bitmaps that stay */
-    unsigned oldest_input;  /* the version that suits the oldest binary input, or 0 */
+    bool has_both_bit_orders; /* in the inputs, so the merge has dropped one */
+    unsigned oldest_input;    /* the version that suits the oldest binary input, or 0 */
     bool may_be_v4[PK_NENCODINGS][PK_NEWEST_INDEXED + 1];
     bool drops_bitmaps[PK_NENCODINGS][PK_NEWEST_INDEXED + 1]; /* their bit order is another's */
 };

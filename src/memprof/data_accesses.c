@@ -78,13 +78,35 @@ bool pk_add_cold_datum(struct pk_data_accesses *data, struct pk_datum datum)
     return PK_VEC_PUSH(&data->cold_hashes, datum.hash);
 }
 
-bool pk_data_accesses_add(struct pk_data_accesses *data, const struct pk_data_accesses *more)
+/* With a namer, *name becomes that table's. False if memory runs out. */
+static bool adopt(const struct pk_name **name, struct pk_namer *namer)
+{
+    return !namer || !*name || (*name = pk_intern(namer, pk_name_text(*name)));
+}
+
+static bool add_adopted(struct pk_data_accesses *data, struct pk_accessed_datum more,
+                        struct pk_namer *namer)
+{
+    if (namer && more.locations.count &&
+        !(more.locations.items = pk_arena_copy(&data->arena, more.locations.items,
+                                               more.locations.count, sizeof *more.locations.items)))
+        return false;
+    for (size_t i = 0; i < more.locations.count; i++)
+        if (!adopt(&more.locations.items[i].file, namer))
+            return false;
+    return adopt(&more.datum.symbol, namer) && pk_add_accesses(data, &more);
+}
+
+bool pk_data_accesses_add(struct pk_data_accesses *data, const struct pk_data_accesses *more,
+                          struct pk_namer *namer)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < more->sampled.count; i++)
-        ok = pk_add_accesses(data, more->sampled.items[i]);
-    for (size_t i = 0; ok && i < more->cold_symbols.count; i++)
-        ok = pk_add_cold_datum(data, (struct pk_datum){more->cold_symbols.items[i]});
+        ok = add_adopted(data, *more->sampled.items[i], namer);
+    for (size_t i = 0; ok && i < more->cold_symbols.count; i++) {
+        struct pk_datum datum = {more->cold_symbols.items[i]};
+        ok = adopt(&datum.symbol, namer) && pk_add_cold_datum(data, datum);
+    }
     for (size_t i = 0; ok && i < more->cold_hashes.count; i++)
         ok = pk_add_cold_datum(data, (struct pk_datum){.hash = more->cold_hashes.items[i]});
     return ok;

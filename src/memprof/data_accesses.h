@@ -49,7 +49,9 @@ struct pk_text pk_data_symbol_name(struct pk_text symbol);
 PK_MUST_USE bool pk_add_accesses(struct pk_data_accesses *data,
                                  const struct pk_accessed_datum *more);
 PK_MUST_USE bool pk_add_cold_datum(struct pk_data_accesses *data, struct pk_datum datum);
+
+/* namer is that of data, or NULL if more has the same table of names. */
 PK_MUST_USE bool pk_data_accesses_add(struct pk_data_accesses *data,
-                                      const struct pk_data_accesses *more);
+                                      const struct pk_data_accesses *more, struct pk_namer *namer);
 
 #endif

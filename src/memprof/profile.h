@@ -46,11 +46,22 @@ struct pk_heap_summary {
 
 enum pk_heap_encoding { PK_HEAP_YAML, PK_HEAP_RAW, PK_HEAP_INDEXED };
 
+/* What the inputs of a sum had, which decides the version and the fields that it is written with.
+ */
+struct pk_heap_evidence {
+    uint32_t common_schema;   /* the fields that every input has, if none is YAML */
+    uint32_t valued_schema;   /* those whose loss is worth a warning */
+    uint32_t measured_fields; /* those that every allocation has */
+    uint32_t wanted_schema;   /* 0 unless the profile is a sum */
+    bool has_callees, has_extras_input;
+};
+
 /* A zeroed struct is empty. Its stacks and names belong to tables, which must outlive it. */
 struct pk_heap_profile {
     PK_VEC(struct pk_heap_function *) functions;
     struct pk_map functions_by_id;
     struct pk_data_accesses data;
+    struct pk_heap_evidence evidence;
     struct pk_arena arena;
 
     /* Of the file that it came from: */

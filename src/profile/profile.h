@@ -1,53 +1,61 @@
-/* profile.h - a profile of any kind, merged from any inputs. */
+/*
+ * profile.h - a profile of any kind: what load.h makes, passes change, and save.h and the views
+ * take.
+ *
+ * It is also the handle that callers of the library hold. They may share it between threads, so the
+ * library changes only copies.
+ */
 #ifndef PK_PROFILE_PROFILE_H
 #define PK_PROFILE_PROFILE_H
 
-#include "instr/merge/merge.h"
-#include "sample/merge/merge.h"
+#include "input/identify.h"
+#include "instr/profile.h"
+#include "memprof/profile.h"
+#include "sample/profile.h"
 
-struct pk_load_options {
-    enum pk_kind kind; /* unknown to go by content */
-    struct pk_sample_read_options reading;
-    struct pk_instr_merge_options merging; /* samples take its threads, listener and failure mode */
+/* What no pass changes, so that copies need not copy it. */
+struct pk_shared {
+    atomic_size_t nusers;
+    struct pk_functions functions; /* its table of names serves every kind */
+    struct pk_map other_names;     /* by MD5: those that did not come from samples */
+    struct pk_heap_profile heap;
+    struct pk_heap_stacks stacks;
 };
 
-/* For a profile that is only looked at. Text is the target that any mix of versions can become. */
-#define PK_LOAD_TO_LOOK                                        \
-    {                                                          \
-        .reading.discriminator_mask = UINT32_MAX, .merging = { \
-            .target.is_text = true,                            \
-            .failure_mode = PK_FAIL_WITH_THE_FAULT,            \
-            .keeps_vtable_names = true,                        \
-            .max_ntraces = PK_DEFAULT_MAX_NTRACES,             \
-            .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH    \
-        }                                                      \
-    }
-
-/* It has samples, or else counters, and with those perhaps a heap profile. It must not move. */
+/* Once loaded it has samples, or else counters, and with those perhaps a heap profile. */
 struct pk_profile {
     struct pk_sample_profile *samples;
     struct pk_instr_profile *instr;
     const struct pk_heap_profile *heap;
     const struct pk_heap_stacks *stacks;
+    struct pk_shared *shared;
     size_t ninputs;
-
-    struct pk_instr_merge *merge;
-    struct pk_functions functions;
-    struct pk_map other_names; /* by MD5: those that did not come from samples */
+    bool is_blank; /* its inputs were empty, so it passes for any kind */
 };
 
-/* An empty file is an empty profile. Free the profile even if this fails. */
-struct pk_error *pk_profile_load(struct pk_profile *profile, struct pk_inputs *inputs,
-                                 const struct pk_load_options *options);
-void pk_profile_unload(struct pk_profile *profile);
+/*
+ * An empty profile for pk_profile_free(), or NULL if memory runs out. like may be NULL. If it is
+ * not, the two have one table of names, and counters may be merged into only one of them.
+ */
+struct pk_profile *pk_profile_new(const struct pk_profile *like);
 
-/* Learns the names of a binary's functions, for a profile that has only their MD5s. */
-struct pk_error *pk_profile_name_from(struct pk_profile *profile, const char *binary);
+/* Gives an empty profile an empty tree of samples. False if memory runs out. */
+PK_MUST_USE bool pk_profile_add_samples(struct pk_profile *profile);
+
+/* It has counts of its own, and may outlive the source. NULL if memory runs out. */
+struct pk_profile *pk_profile_copy(const struct pk_profile *source);
+
+/*
+ * Prepares pk_profile_name(), with the profile's own names and those of the functions in binaries.
+ * It takes time that a merge does not need to spend.
+ */
+struct pk_error *pk_profile_index_names(struct pk_profile *profile, const char *const *binaries,
+                                        size_t nbinaries);
 
 /* Learns the names that another has beside its samples. False if memory runs out. */
 PK_MUST_USE bool pk_profile_name_like(struct pk_profile *profile, const struct pk_profile *other);
 
 /* NULL if only the MD5 is known. */
-const struct pk_name *pk_profile_name(struct pk_profile *profile, uint64_t md5);
+const struct pk_name *pk_profile_name(const struct pk_profile *profile, uint64_t md5);
 
 #endif

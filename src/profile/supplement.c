@@ -40,7 +40,7 @@ struct root {
 };
 
 struct job {
-    const struct pk_supplement_options *options;
+    const struct pk_supplementing *options;
     struct pk_instr_profile *profile;
     struct pk_sample_profile *samples;
     struct thresholds counted, sampled;
@@ -328,7 +328,7 @@ static bool find_thresholds(struct job *job)
 }
 
 bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *samples,
-                   const struct pk_supplement_options *options)
+                   const struct pk_supplementing *options)
 {
     struct job job = {.options = options,
                       .profile = profile,

@@ -10,7 +10,7 @@
 #include "instr/pseudo.h"
 #include "sample/profile.h"
 
-struct pk_supplement_options {
+struct pk_supplementing {
     double max_zero_share; /* of a function's counters, for it to be scaled */
     uint32_t min_ncounts;  /* a smaller function is left alone */
     uint32_t cold_count;   /* in the instrumentation profile; 0 to take its summary's */
@@ -19,9 +19,11 @@ struct pk_supplement_options {
     const struct pk_listener *listener;
 };
 
+#define PK_DEFAULT_SUPPLEMENTING {.max_zero_share = 0.7, .min_ncounts = 10, .merges_contexts = true}
+
 /* Tells the listener what changed. The records of each name must be adjacent. False if memory runs
  * out. */
 PK_MUST_USE bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *samples,
-                               const struct pk_supplement_options *options);
+                               const struct pk_supplementing *options);
 
 #endif

@@ -63,7 +63,7 @@ static void put_json_function(struct pk_json *json, const struct pk_changed_func
 void pk_put_diff_as_json(struct pk_sink *sink, const struct pk_pair *pair,
                          const struct pk_diff *diff, size_t max_nrows)
 {
-    struct pk_json json = pk_begin_document(sink, "diff", pk_family_of_pair(pair));
+    struct pk_json json = pk_begin_document(sink, "diff", pair->kind);
     pk_json_real(&json, "similarity", diff->similarity);
     for (size_t side = 0; side < 2; side++) {
         pk_json_open(&json, side ? "new" : "old", '{');

@@ -160,7 +160,7 @@ def test_an_output_without_room_says_so():
 
 @pytest.mark.parametrize("release, version", [(20, 4), (18, 1), (17, 3), (20, 0), (22, 1)])
 def test_a_version_that_the_release_cannot_read_is_refused(release, version):
-    assert f"LLVM {release} cannot read --memprof-version={version}" in refusal(
+    assert f"LLVM {release} cannot read MemProf version {version}" in refusal(
         "merge", write("heap", SIMPLE), f"--llvm={release}", f"--memprof-version={version}")
 
 

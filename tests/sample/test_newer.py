@@ -63,8 +63,8 @@ def test_the_version_to_write():
     assert profkit("merge", path, option, 104, "--binary").data[VERSION_AT] == 103
     for version in 102, 105:
         assert refusal("merge", path, option, version, "-o", write("out", "old")) == (
-            f"error: out: Unsupported sample profile format version: {option} is {version}; "
-            "this profkit writes 103 to 104\n")
+            f"error: out: Unsupported sample profile format version: it is {version}; "
+            f"this profkit writes 103 to 104; choose one with {option}\n")
         assert read("out") == b"old"
 
 

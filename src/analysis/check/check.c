@@ -5,10 +5,7 @@
 #include "gen/perf/directory.h"
 #include "gen/perf/magic.h"
 #include "input/schedule.h"
-#include "instr/format/read.h"
-#include "instr/merge/merge.h"
-
-#include "sample/merge/merge.h"
+#include "profile/reader.h"
 
 enum { MAX_REMARKS = 5 }; /* for each file */
 
@@ -16,10 +13,7 @@ struct job {
     struct pk_check *check;
     struct pk_inputs *inputs;
     const struct pk_check_options *options;
-    struct pk_heap_options heap_options;
-    struct pk_heap_merge *heap; /* only for its readers */
-    struct pk_functions functions;
-    struct pk_chunk_cache chunk_cache;
+    struct pk_reading_job reading;
     atomic_size_t ntaken;
     atomic_bool out_of_memory;
     struct pk_map by_path; /* findings, by the hash of that */
@@ -28,11 +22,7 @@ struct job {
 struct examiner {
     struct job *job;
     struct pk_arena *arena;
-    struct pk_raw_reader raw_reader;
-    struct pk_instr_profile records;
-    struct pk_heap_reader heap_reader;
-    struct pk_sample_reader sample_reader;
-    struct pk_sample_profile *samples;
+    struct pk_file_reader reader;
 };
 
 /* text, and then what would help. Never NULL. */
@@ -80,30 +70,10 @@ static void judge_counts(struct examiner *e, struct pk_finding *finding, uint64_
                "a count is held at the largest there is; were its weights too high?");
 }
 
-static struct pk_error *examine_heap(struct examiner *e, const struct pk_file *file,
-                                     uint64_t offset, struct pk_finding *finding)
+static void examine_counters(struct examiner *e, struct pk_finding *finding)
 {
-    struct pk_heap_profile heap = {0};
-    struct pk_error *err = offset ? pk_read_heap_section(&e->heap_reader, file, offset, &heap)
-                                  : pk_read_heap_file(&e->heap_reader, file, &heap);
-    finding->nfunctions += heap.functions.count;
-    if (!err && !offset)
-        judge_counts(e, finding, heap.functions.count, UINT64_MAX);
-    pk_heap_free(&heap);
-    return err;
-}
-
-static struct pk_error *examine_instr(struct examiner *e, const struct pk_file *file,
-                                      struct pk_finding *finding)
-{
-    const struct pk_instr_profile *profile = &e->records;
-    pk_instr_reset(&e->records);
-    struct pk_error *err = pk_instr_read_strictly(&e->raw_reader, file, &e->records);
-    unsigned flags = profile->origin.flags;
-    if (!err && flags & PK_FLAG_MEMPROF)
-        err = examine_heap(e, file, profile->heap_offset, finding);
-    if (err)
-        return err;
+    const struct pk_instr_profile *profile = &e->reader.counters;
+    finding->nfunctions = e->reader.heap.functions.count;
     uint64_t largest = finding->nfunctions > 0;
     for (size_t i = 0; i < profile->records.count; i++) {
         const struct pk_record *record = &profile->records.items[i];
@@ -111,9 +81,9 @@ static struct pk_error *examine_instr(struct examiner *e, const struct pk_file *
             largest = PK_MAX(largest, pk_record_is_pseudo(record) ? 1 : record->counts[j]);
     }
     finding->nfunctions += profile->records.count;
-    finding->traits = pk_traits_of_instr(profile);
+    if (finding->identity.kind != PK_KIND_HEAP)
+        finding->traits = pk_traits_of_instr(profile);
     judge_counts(e, finding, largest, PK_MAX_COUNT);
-    return NULL;
 }
 
 static void survey(const struct pk_node *node, uint64_t *count, uint64_t *largest)
@@ -126,18 +96,12 @@ static void survey(const struct pk_node *node, uint64_t *count, uint64_t *larges
     }
 }
 
-static struct pk_error *examine_samples(struct examiner *e, const struct pk_file *file,
-                                        struct pk_finding *finding)
+static void examine_samples(struct examiner *e, struct pk_finding *finding)
 {
-    pk_sample_reset(e->samples);
-    struct pk_error *err = pk_sample_read(&e->sample_reader, file, e->samples);
-    if (err)
-        return err;
-    finding->traits = pk_traits_of_samples(e->samples);
+    finding->traits = pk_traits_of_samples(e->reader.samples);
     uint64_t largest = 0;
-    survey(&e->samples->root, &finding->nfunctions, &largest);
+    survey(&e->reader.samples->root, &finding->nfunctions, &largest);
     judge_counts(e, finding, largest, UINT64_MAX);
-    return NULL;
 }
 
 static struct pk_error *examine(struct examiner *e, const struct pk_file *file,
@@ -149,10 +113,11 @@ static struct pk_error *examine(struct examiner *e, const struct pk_file *file,
                "it has no bytes; is its process still running, or was it killed?");
         return NULL;
     }
-    if (finding->identity.kind == PK_KIND_SAMPLE)
-        return examine_samples(e, file, finding);
-    return finding->identity.kind == PK_KIND_HEAP ? examine_heap(e, file, 0, finding)
-                                                  : examine_instr(e, file, finding);
+    enum pk_kind kind = pk_is_indexed(file) ? PK_KIND_HEAP : finding->identity.kind;
+    struct pk_error *err = pk_read_strictly_as(&e->reader, file, kind);
+    if (!err)
+        (kind == PK_KIND_SAMPLE ? examine_samples : examine_counters)(e, finding);
+    return err;
 }
 
 struct hearing {
@@ -197,7 +162,7 @@ static void examine_input(struct examiner *e, size_t index)
     else if (!(finding->fault = pk_file_open(&opened, input->path)))
         finding->fault = examine(e, &opened, finding);
     pk_file_close(&opened);
-    pk_raw_forget_stale(&e->raw_reader);
+
     if (!finding->fault)
         return;
     finding->cause = with_advice(e->job, e->arena, pk_error_text(finding->fault, finding->path),
@@ -209,20 +174,12 @@ static void examine_input(struct examiner *e, size_t index)
 static void work(void *context, unsigned thread)
 {
     struct job *job = context;
-    struct examiner e = {job, &job->check->arenas[thread],
-                         .samples = pk_sample_new(&job->functions)};
-    if (!pk_sample_reader_init(&e.sample_reader, &job->functions, job->options->reading) ||
-        !e.samples)
+    struct examiner e = {job, &job->check->arenas[thread]};
+    if (!pk_file_reader_init(&e.reader, &job->reading))
         job->out_of_memory = true;
-    pk_raw_reader_init(&e.raw_reader, e.sample_reader.namer, &job->chunk_cache);
-    e.raw_reader.correlator = job->options->correlator;
-    e.heap_reader = pk_heap_merge_reader(job->heap, e.sample_reader.namer);
     for (size_t index; !job->out_of_memory && (index = job->ntaken++) < job->check->count;)
         examine_input(&e, index);
-    pk_raw_reader_free(&e.raw_reader);
-    pk_instr_free(&e.records);
-    pk_sample_reader_free(&e.sample_reader);
-    pk_sample_free(e.samples);
+    pk_file_reader_free(&e.reader);
 }
 
 static struct pk_finding *finding_of(const struct job *job, const char *path)
@@ -252,28 +209,16 @@ static struct pk_finding *subject_of(const struct job *job, const struct pk_erro
     return last;
 }
 
-static struct pk_error *merge_on_trial(struct job *job, const struct pk_inputs *inputs)
+static struct pk_error *merge_on_trial(struct job *job, struct pk_inputs *inputs)
 {
-    const struct pk_listener listener = {hear, .context = job};
-    struct pk_error *err;
-    if (inputs->kind == PK_KIND_SAMPLE) {
-        const struct pk_sample_merge_options options = {job->options->reading, PK_FAIL_NEVER,
-                                                        job->options->nthreads, &listener};
-        struct pk_functions functions;
-        struct pk_sample_profile *merged = NULL;
-        err = pk_functions_init(&functions) ? pk_sample_merge(inputs, &options, &functions, &merged)
-                                            : pk_error_nomem();
-        pk_sample_free(merged);
-        pk_functions_free(&functions);
-    } else {
-        const struct pk_instr_merge_options options = {.failure_mode = PK_FAIL_NEVER,
-                                                       .nthreads = job->options->nthreads,
-                                                       .correlator = job->options->correlator,
-                                                       .listener = &listener};
-        struct pk_instr_merge *merge;
-        err = pk_instr_merge(inputs, &options, &merge);
-        pk_instr_merge_free(merge);
-    }
+    struct pk_load_options options = job->options->loading;
+    options.kind = inputs->kind;
+    options.failure_mode = PK_FAIL_NEVER;
+    options.ignores_heap = true;
+    options.listener = &(const struct pk_listener){hear, .context = job};
+    struct pk_profile *sum = pk_profile_new(NULL);
+    struct pk_error *err = pk_profile_load(sum, inputs, &options);
+    pk_profile_free(sum);
     return err;
 }
 
@@ -335,7 +280,7 @@ struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
                           const struct pk_check_options *options)
 {
     drop_parts_of_recordings(inputs);
-    unsigned nthreads = pk_threads_for(inputs, options->nthreads);
+    unsigned nthreads = pk_threads_for(inputs, options->loading.nthreads);
     *check = (struct pk_check){calloc(inputs->list.count + 1, sizeof *check->findings), 0,
                                calloc(nthreads, sizeof *check->arenas)};
     if (!check->findings || !check->arenas)
@@ -345,16 +290,15 @@ struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
     struct pk_error *err = pk_inputs_hold_pipes(inputs);
     if (err)
         return err;
-    struct job job = {check, inputs, options, {options->heap_binaries, options->nheap_binaries}};
-    bool ok = pk_functions_init(&job.functions) &&
-              (job.heap = pk_heap_merge_new(&job.heap_options, 0, options->nthreads));
-    if (ok) {
-        pk_chunk_cache_init(&job.chunk_cache);
+    struct job job = {check, inputs, options};
+    struct pk_profile *tables = pk_profile_new(NULL);
+    if (!tables)
+        return pk_error_nomem();
+    bool ok = pk_reading_job_init(&job.reading, tables->shared, &options->loading);
+    if (ok)
         pk_run_threads(nthreads, work, &job);
-        pk_chunk_cache_free(&job.chunk_cache);
-    }
-    pk_heap_merge_free(job.heap);
-    pk_functions_free(&job.functions);
+    pk_reading_job_free(&job.reading);
+    pk_profile_free(tables);
     ok =
         ok && !job.out_of_memory && try_kind(&job, PK_KIND_INSTR) && try_kind(&job, PK_KIND_SAMPLE);
     if (ok)

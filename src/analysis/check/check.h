@@ -5,7 +5,7 @@
 #include "analysis/check/identity.h"
 #include "gen/perf/inventory.h"
 #include "input/inputs.h"
-#include "instr/raw/correlator.h"
+#include "profile/load.h"
 #include "profile/traits.h"
 #include "sample/format/read.h"
 
@@ -37,11 +37,7 @@ struct pk_finding {
 };
 
 struct pk_check_options {
-    struct pk_correlator *correlator; /* or NULL */
-    const char *const *heap_binaries;
-    size_t nheap_binaries;
-    struct pk_sample_read_options reading;
-    unsigned nthreads; /* 0 to choose */
+    struct pk_load_options loading;
     pk_advice *advice; /* to add to remarks and causes; or NULL */
 };
 

@@ -39,9 +39,9 @@ static struct function *enter(struct census *census, uint64_t md5, size_t side, 
 static bool count_records(struct census *census, const struct pk_pair *pair, size_t side,
                           bool context_sensitive)
 {
-    const struct pk_instr_profile *profile = pair->instr[side];
+    const struct pk_instr_profile *profile = pair->sides[side]->instr;
     struct pk_partners others;
-    bool ok = pk_partners_init(&others, pair->instr[!side]);
+    bool ok = pk_partners_init(&others, pair->sides[!side]->instr);
     for (size_t i = 0; ok && i < profile->records.count; i++) {
         const struct pk_record *record = &profile->records.items[i];
         if (!pk_is_compared(profile, record, context_sensitive))
@@ -62,7 +62,7 @@ static bool compare_instr(struct census *census, const struct pk_pair *pair, boo
 {
     const struct pk_instr_overlap_options options = {.context_sensitive = context_sensitive};
     struct pk_instr_overlap overlap;
-    bool ok = pk_instr_overlap(pair->instr[0], pair->instr[1], &options, &overlap);
+    bool ok = pk_instr_overlap(pair->sides[0]->instr, pair->sides[1]->instr, &options, &overlap);
     *similarity = overlap.common.of[PK_EDGES];
     return ok && count_records(census, pair, 0, context_sensitive) &&
            count_records(census, pair, 1, context_sensitive);
@@ -119,7 +119,7 @@ static bool flatten_wholly(struct pk_sample_profile *profile, const struct pk_li
 static bool compare_samples(struct census *census, const struct pk_pair *pair,
                             const struct pk_listener *listener, double *similarity)
 {
-    struct pk_sample_profile *const *profiles = pair->samples;
+    struct pk_sample_profile *const profiles[] = {pair->sides[0]->samples, pair->sides[1]->samples};
     bool flattens = profiles[0]->kind.has_contexts != profiles[1]->kind.has_contexts;
     for (size_t side = 0; side < 2; side++)
         if ((flattens && !flatten_wholly(profiles[side], listener)) ||

@@ -1,38 +1,21 @@
-/* pair.h - reading two profiles of one kind, each a file, a pipe or a directory. */
+/* pair.h - two profiles of one kind, side by side. */
 #ifndef PK_ANALYSIS_COMPARE_PAIR_H
 #define PK_ANALYSIS_COMPARE_PAIR_H
 
-#include "input/identify.h"
-#include "profile/profile.h"
-
-struct pk_pair_options {
-    enum pk_kind kind; /* unknown to go by content */
-    struct pk_sample_read_options reading;
-    const struct pk_target *first_target; /* if the first will be written; else NULL */
-    bool leaves_second_unmerged;          /* so its records keep their order and repeats */
-    const struct pk_listener *listener;
-};
+#include "profile/load.h"
 
 struct pk_pair {
-    const char *paths[2];
+    const char *paths[2]; /* for messages */
     enum pk_kind kind;
-    struct pk_instr_profile *instr[2];    /* both of these, */
-    struct pk_sample_profile *samples[2]; /* or both of these */
-    struct pk_instr_merge *merges[2];
-    struct pk_functions functions;
-    struct pk_instr_profile unmerged;
-    struct pk_inputs inputs[2];
+    struct pk_profile *sides[2];
 };
 
-/* An empty file is an empty profile of the other's kind. Free the pair even if this fails. */
-struct pk_error *pk_pair_read(struct pk_pair *pair, const char *first, const char *second,
-                              const struct pk_pair_options *options);
+/* Each of these needs the paths set. An empty profile takes the other's kind. Free the pair even if
+ * they fail. */
+struct pk_error *pk_pair_load(struct pk_pair *pair, struct pk_inputs inputs[2],
+                              const struct pk_load_options options[2]);
+struct pk_error *pk_pair_copy(struct pk_pair *pair, const struct pk_profile *const sources[2]);
 void pk_pair_free(struct pk_pair *pair);
-
-static inline enum pk_kind pk_family_of_pair(const struct pk_pair *pair)
-{
-    return pair->kind == PK_KIND_SAMPLE ? PK_KIND_SAMPLE : PK_KIND_INSTR;
-}
 
 /* Whether an instrumentation profile has records, but none of this set; see pk_is_compared(). */
 bool pk_pair_lacks(const struct pk_pair *pair, size_t side, bool context_sensitive);

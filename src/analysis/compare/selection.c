@@ -59,15 +59,15 @@ struct pk_error *pk_select_sample_overlap(const struct pk_pair *pair,
                                           struct pk_selected_overlap *overlap)
 {
     *overlap = (struct pk_selected_overlap){0};
-    struct picker picker = {selection, pair->samples[0]->functions, PK_MEMORY_SINK, overlap};
+    struct picker picker = {selection, pair->sides[0]->samples->functions, PK_MEMORY_SINK, overlap};
     struct pk_sample_overlap_options options = {.on_function = consider, .context = &picker};
     for (size_t side = 0; side < 2; side++) {
         struct pk_error *err =
-            pk_hot_threshold(pair->samples[side], settings, &options.hot_counts[side]);
+            pk_hot_threshold(pair->sides[side]->samples, settings, &options.hot_counts[side]);
         if (err)
             return err;
     }
-    overlap->whole = pk_sample_overlap(pair->samples[0], pair->samples[1], &options);
+    overlap->whole = pk_sample_overlap(pair->sides[0]->samples, pair->sides[1]->samples, &options);
     if (overlap->rows.count)
         qsort(overlap->rows.items, overlap->rows.count, sizeof *overlap->rows.items, compare_rows);
     bool ok = !picker.out_of_memory && !picker.name.errnum;

@@ -53,9 +53,9 @@ static void subtract_record(const struct job *job, struct pk_record *record,
 static bool subtract_instr(struct job *job, const struct pk_pair *pair)
 {
     struct pk_partners partners;
-    bool ok = pk_partners_init(&partners, pair->instr[1]);
-    for (size_t i = 0; ok && i < pair->instr[0]->records.count; i++) {
-        struct pk_record *record = &pair->instr[0]->records.items[i];
+    bool ok = pk_partners_init(&partners, pair->sides[1]->instr);
+    for (size_t i = 0; ok && i < pair->sides[0]->instr->records.count; i++) {
+        struct pk_record *record = &pair->sides[0]->instr->records.items[i];
         const struct pk_record *taken = pk_partner_of(&partners, record);
         if (taken && !pk_record_is_pseudo(record) && !pk_record_is_pseudo(taken))
             subtract_record(job, record, taken);
@@ -160,11 +160,14 @@ struct pk_error *pk_subtract(const struct pk_pair *pair, const struct pk_subtrac
         return err;
     struct job job = {.how = how};
     if (pair->kind == PK_KIND_SAMPLE) {
-        subtract_contexts(&job, &pair->samples[0]->root, &pair->samples[1]->root);
-        pair->samples[0]->stored_summary = NULL;
-        job.first_stale_name = pk_functions_name(pair->samples[0]->functions, job.first_stale);
+        subtract_contexts(&job, &pair->sides[0]->samples->root, &pair->sides[1]->samples->root);
+        pair->sides[0]->samples->stored_summary = NULL;
+        job.first_stale_name =
+            pk_functions_name(pair->sides[0]->samples->functions, job.first_stale);
     } else if (!subtract_instr(&job, pair)) {
         return pk_error_nomem();
+    } else if (how->is_sparse) {
+        pk_instr_drop_unexecuted(pair->sides[0]->instr);
     }
     return !job.nstale || warn_of_stale(&job, pair) ? NULL : pk_error_nomem();
 }

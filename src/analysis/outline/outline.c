@@ -75,7 +75,7 @@ struct pk_error *pk_outline_init(struct pk_outline *outline, struct pk_profile *
                             : pk_outline_counters)(outline) ||
         !enter_targets(outline))
         return pk_error_nomem();
-    if (options.context_sensitive && outline->family == PK_KIND_INSTR &&
+    if (options.context_sensitive && outline->kind == PK_KIND_INSTR &&
         profile->instr->records.count && !outline->reach.nfunctions)
         return pk_error_of(PK_ERR_USAGE, PK_CODE_NO_CS_RECORDS,
                            "the profile has no context-sensitive records");

@@ -31,7 +31,7 @@ struct pk_reach {
 struct pk_outline {
     struct pk_profile *profile; /* borrowed */
     struct pk_outline_options options;
-    enum pk_kind family;
+    enum pk_kind kind;
     bool has_tree, has_entries;
     struct pk_reach reach;
     PK_VEC(struct pk_spot *) functions;

@@ -1,14 +1,12 @@
 /* check.c - the check command. */
 #include "cli/advice.h"
 #include "cli/command.h"
-#include "cli/correlation_options.h"
+#include "cli/loading.h"
 #include "view/check_report.h"
 
 struct check_args {
-    const char *output, *input_list;
-    struct pk_correlation_args correlation;
-    pk_word_list profiled_binaries;
-    uint32_t nthreads;
+    const char *output;
+    struct pk_input_args input;
     bool json, is_quiet, is_strict;
 };
 
@@ -19,17 +17,11 @@ static const struct check_args defaults = {.output = "-"};
 static const struct pk_option options[] = {
     {"output", "FILE", .letter = 'o', ARG(output),
      .help = "Write to FILE (default: standard output)."},
-    {"input-files", "LIST", .letter = 'f', ARG(input_list),
-     .help = "Also check the files in LIST, as merge reads it."},
     {"json", ARG(json), .help = "Write JSON."},
     {"quiet", .letter = 'q', ARG(is_quiet), .help = "Leave out files with nothing to remark on."},
     {"strict", ARG(is_strict),
      .help = "Also fail for files that are empty, saturated, incomplete or cannot merge."},
-    {"num-threads", "N", .letter = 'j', ARG(nthreads),
-     .help = "Use N threads (default: one for each core)."},
-    {"profiled-binary", "BINARY", ARG(profiled_binaries),
-     .help = "The program that wrote raw MemProf files. It may be repeated."},
-    PK_CORRELATION_OPTIONS(ARG),
+    PK_INPUT_OPTIONS(ARG),
     {0},
 };
 
@@ -50,28 +42,20 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 {
     const struct check_args *args = parsed;
     struct pk_inputs inputs = {0};
-    struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < invocation->operands->count; i++)
-        err = pk_inputs_add(&inputs, pk_text_of(invocation->operands->items[i]));
-    if (!err && pk_if_given(args->input_list))
-        err = pk_inputs_add_listed(&inputs, args->input_list);
+    struct pk_error *err = pk_list_inputs(&args->input, invocation, &inputs);
     if (!err)
         err = pk_inputs_report_spool(&inputs, &invocation->console->listener);
     if (!err && !inputs.list.count)
         err = pk_errorf(PK_ERR_USAGE, "no input files specified, or the directory is empty");
     if (!err)
         err = pk_guard_inputs(&inputs, args->output);
-    struct pk_check_options how = {.heap_binaries = args->profiled_binaries.items,
-                                   .nheap_binaries = args->profiled_binaries.count,
-                                   .reading.discriminator_mask = UINT32_MAX,
-                                   .nthreads = args->nthreads,
-                                   .advice = &pk_option_advice};
+    struct pk_check_options how = {PK_DEFAULT_LOAD_OPTIONS, &pk_option_advice};
     struct pk_check check = {0};
-    if (!err && !(err = pk_open_correlator(&args->correlation, args->nthreads, &how.correlator)) &&
+    if (!err && !(err = pk_take_input_args(&args->input, invocation, &how.loading)) &&
         !(err = pk_check(&check, &inputs, &how)))
         err = report(args, invocation, &check);
     pk_check_free(&check);
-    pk_correlator_free(how.correlator);
+    pk_correlator_free(how.loading.correlator);
     pk_inputs_free(&inputs);
     return err;
 }

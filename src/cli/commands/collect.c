@@ -3,25 +3,25 @@
 
 #include "cli/collect_job.h"
 #include "cli/command.h"
-#include "cli/correlation_options.h"
+#include "cli/loading.h"
 #include "cli/supervisor.h"
 
 struct collect_args {
     struct pk_collect_options collect;
     const char *release, *pattern;
-    struct pk_correlation_args correlation;
+    struct pk_input_args input;
     uint32_t batch_mib;
     int failure_mode;
     bool watches;
 };
 
 static const struct collect_args defaults = {
-    .collect = {.merging = {.max_ntraces = PK_DEFAULT_MAX_NTRACES,
-                            .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH},
+    .collect = {.loading = PK_DEFAULT_LOAD_OPTIONS,
+                .saving = PK_DEFAULT_SAVE_OPTIONS,
                 .idle_seconds = -1},
     .failure_mode = PK_FAIL_IF_ANY_IS_BAD,
     .pattern = "%p-%m.profraw",
-    .correlation.max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
+    .input = PK_DEFAULT_INPUT_ARGS,
 };
 
 static const struct pk_choice failure_modes[] = {
@@ -47,14 +47,14 @@ static const struct pk_option options[] = {
      .help = "Where writers cannot be seen, take a file once it is this old."},
     {"sparse", ARG(collect.is_sparse), .help = "Leave out functions that never ran."},
     {"llvm", "N", ARG(release), .help = "Write for LLVM release N, as in merge."},
-    {"keep-vtable-symbols", ARG(collect.merging.keeps_vtable_names),
+    {"keep-vtable-symbols", ARG(collect.saving.target.keeps_vtable_names),
      .help = "Keep the names of vtables."},
-    {"temporal-profile-trace-reservoir-size", "N", ARG(collect.merging.max_ntraces),
+    {"temporal-profile-trace-reservoir-size", "N", ARG(collect.loading.max_ntraces),
      .help = "Keep at most N temporal traces (default: 100)."},
-    {"temporal-profile-max-trace-length", "N", ARG(collect.merging.max_trace_length),
+    {"temporal-profile-max-trace-length", "N", ARG(collect.loading.max_trace_length),
      .help = "Keep the first N functions of each trace (default: 10000)."},
     PK_CORRELATION_OPTIONS(ARG),
-    {"num-threads", "N", .letter = 'j', ARG(collect.merging.nthreads),
+    {"num-threads", "N", .letter = 'j', ARG(collect.loading.nthreads),
      .help = "Use N threads (default: one for each core, or just one beside COMMAND)."},
     {0},
 };
@@ -124,16 +124,16 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_collect_options how = args->collect;
     how.directory = operands->items[0];
     how.batch_nbytes = (uint64_t)args->batch_mib << 20;
-    how.merging.listener = &listener;
-    how.merging.heap = &(const struct pk_heap_options){.thresholds = PK_DEFAULT_HEAP_THRESHOLDS};
+    how.loading.listener = &listener;
     struct pk_error *err =
-        pk_chosen_release(args->release, invocation->program, &how.merging.target.release);
+        pk_chosen_release(args->release, invocation->program, &how.saving.target.release);
     if (!err)
-        err = pk_open_correlator(&args->correlation, how.merging.nthreads, &how.merging.correlator);
+        err = pk_open_correlator(&args->input.correlation, how.loading.nthreads,
+                                 &how.loading.correlator);
     if (!err)
         err = run_job(&job, &how);
     pk_collector_free(&job.collector);
-    pk_correlator_free(how.merging.correlator);
+    pk_correlator_free(how.loading.correlator);
     *invocation->status = pk_supervised_status();
     return err;
 }

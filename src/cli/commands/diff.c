@@ -1,7 +1,7 @@
 /* diff.c - the diff command. */
 #include "cli/advice.h"
 #include "cli/command.h"
-#include "cli/format_options.h"
+#include "cli/loading.h"
 #include "cli/sample_options.h"
 #include "view/diff_report.h"
 
@@ -14,12 +14,14 @@ struct diff_args {
     double min_percent;
     uint64_t max_nrows;
     struct pk_sample_args sample;
-    int kind;
+    struct pk_input_args input;
     bool json, context_sensitive;
 };
 
-static const struct diff_args defaults = {
-    .output = "-", .max_nrows = NOT_GIVEN, .sample = PK_DEFAULT_SAMPLE_ARGS};
+static const struct diff_args defaults = {.output = "-",
+                                          .max_nrows = NOT_GIVEN,
+                                          .sample = PK_DEFAULT_SAMPLE_ARGS,
+                                          .input = PK_DEFAULT_INPUT_ARGS};
 
 #define ARG(member) PK_OPT_MEMBER(struct diff_args, member)
 
@@ -33,7 +35,7 @@ static const struct pk_option options[] = {
      .help = "Exit with status 2 if the similarity is below PERCENT."},
     {"cs", ARG(context_sensitive),
      .help = "Compare the context-sensitive records of IR profiles instead."},
-    PK_KIND_OPTIONS(ARG),
+    PK_PAIR_OPTIONS(ARG),
     PK_SAMPLE_OPTIONS(ARG),
     {0},
 };
@@ -44,7 +46,7 @@ static struct pk_error *report(const struct diff_args *args, const struct pk_pai
     uint64_t max_nrows =
         args->max_nrows == NOT_GIVEN && !args->json ? DEFAULT_NROWS : args->max_nrows;
     struct pk_output output;
-    struct pk_error *err = pk_open_pair_report(pair, args->output, &output);
+    struct pk_error *err = pk_output_open(&output, args->output);
     if (err)
         return err;
     max_nrows = max_nrows ? max_nrows : SIZE_MAX;
@@ -61,18 +63,18 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (!(args->min_percent >= 0 && args->min_percent <= 100))
         return pk_errorf(PK_ERR_USAGE, "--fail-under takes a percentage from 0 to 100, not %g",
                          args->min_percent);
-    const struct pk_pair_options reading = {.kind = (enum pk_kind)args->kind,
-                                            .reading = pk_sample_read_options_of(&args->sample),
-                                            .listener = &invocation->console->listener};
+    const struct pk_listener *listener = &invocation->console->listener;
+    struct pk_load_options loading = PK_DEFAULT_LOAD_OPTIONS;
+    loading.reading = pk_sample_read_options_of(&args->sample);
     struct pk_pair pair;
     struct pk_diff diff = {0};
-    struct pk_error *err = pk_read_operands(invocation, &reading, &pair);
+    struct pk_error *err = pk_load_pair(&args->input, invocation, loading, NULL, &pair);
     if (!err)
-        err = pk_diff(&pair, args->context_sensitive, reading.listener, &diff);
+        err = pk_diff(&pair, args->context_sensitive, listener, &diff);
     if (!err)
         err = report(args, &pair, &diff);
     if (!err && pk_similarity_percent(&diff) < args->min_percent) {
-        pk_notef(reading.listener, PK_NOTE_REMARK, "the similarity, %.3f%%, is under %g%%",
+        pk_notef(listener, PK_NOTE_REMARK, "the similarity, %.3f%%, is under %g%%",
                  pk_similarity_percent(&diff), args->min_percent);
         *invocation->status = EXIT_TOO_DIFFERENT;
     }

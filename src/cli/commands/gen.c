@@ -5,6 +5,7 @@
 #include "cli/sample_options.h"
 #include "gen/job/job.h"
 #include "gen/perf/directory.h"
+#include "profile/save.h"
 #include "sample/format/write.h"
 
 struct gen_args {
@@ -276,7 +277,7 @@ static struct pk_error *write_profile(const struct gen_args *args, const struct 
 {
     struct pk_sample_write_options writing = args->writing;
     writing.encoding = (enum pk_sample_encoding)args->format;
-    writing.path = args->output;
+
     writing.gcc_version = job->gcc_version;
     writing.summary_merges_contexts = args->sample.summary.merges_contexts;
     writing.nthreads = job->members->options.binary.nthreads;
@@ -285,7 +286,8 @@ static struct pk_error *write_profile(const struct gen_args *args, const struct 
         pk_notef(job->listener, PK_NOTE_WARNING,
                  "-use-md5 is ignored. Specify --format=extbinary to enable it");
     }
-    return pk_sample_write(job->profile, &writing, sink, job->listener);
+    return pk_profile_encode(&(struct pk_profile){.samples = job->profile},
+                             &(struct pk_save_options){writing}, args->output, sink, job->listener);
 }
 
 static const char *path_at(const pk_word_list *paths, size_t index)
@@ -330,7 +332,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 {
     const struct gen_args *args = parsed;
     struct pk_output report;
-    struct pk_output output;
+    struct pk_destination destination = pk_destination_at(args->output);
     struct pk_gen_options how = options_of(args, &report.sink);
     pk_word_list paths = {0};
     weight_list weights = {0};
@@ -342,12 +344,14 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
         how.paths = paths.items;
         how.npaths = paths.count;
         how.recording.weights = weights.items;
-        how.partial = args->stops_at_counts ? &output.sink : NULL;
+        how.partial = args->stops_at_counts ? &destination.output.sink : NULL;
         bool is_text =
             !how.partial && (args->skips_symbolization || args->format == PK_SAMPLE_TEXT);
-        if (!(err = pk_open_profile_output(args->output, is_text, &output)))
-            err = pk_output_close(
-                &output, generate(args, &how, invocation->console, &report.sink, &output.sink));
+
+        if (!(err = pk_destination_open(&destination, is_text)))
+            err = pk_destination_close(
+                &destination,
+                generate(args, &how, invocation->console, &report.sink, &destination.output.sink));
         err = pk_output_close(&report, err);
     }
     free((void *)paths.items);

@@ -2,35 +2,22 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "cli/command.h"
-#include "cli/correlation_options.h"
-#include "cli/destination.h"
-#include "cli/format_options.h"
 #include "cli/heap_options.h"
-#include "cli/sample_options.h"
-#include "instr/merge/merge.h"
-#include "instr/merge/salvage.h"
-#include "profile/normalize.h"
+#include "cli/loading.h"
+#include "cli/saving.h"
+#include "profile/select.h"
 #include "profile/supplement.h"
-#include "sample/merge/merge.h"
-#include "sample/passes/reshape.h"
 
 struct merge_args {
-    const char *output, *input_list, *remapping, *keep_pattern, *drop_pattern, *release;
-    pk_word_list weighted_inputs;
-    int format, failure_mode, kind;
-    uint32_t nthreads;
-    uint64_t max_ntraces, max_trace_length;
-    bool sparse, lists_inputs, keeps_vtable_names, previous_version, normalizes, salvages;
-    const char *supplement_path;
-    struct pk_supplement_options supplement;
-    struct pk_correlation_args correlation;
-    pk_word_list profiled_binaries;
-    struct pk_heap_options heap;
-    int heap_version;
+    const char *output, *keep_pattern, *drop_pattern, *supplement_path;
+    struct pk_input_args input;
+    struct pk_load_options loading;
+    struct pk_format_args format;
+    struct pk_supplementing supplement;
+    int failure_mode, heap_version;
+    bool sparse, lists_inputs;
     /* For sample profiles: */
     struct pk_sample_args sample;
-    struct pk_sample_write_options writing;
     struct pk_cold_policy cold;
     const char *symbol_list;
     int layout;
@@ -39,16 +26,13 @@ struct merge_args {
 
 static const struct merge_args defaults = {
     .output = "-",
-    .format = PK_SAMPLE_EXTENSIBLE,
+    .input = PK_DEFAULT_INPUT_ARGS,
+    .loading = PK_DEFAULT_LOAD_OPTIONS,
+    .format = PK_DEFAULT_FORMAT_ARGS,
+    .supplement = PK_DEFAULT_SUPPLEMENTING,
     .failure_mode = PK_FAIL_IF_ANY_IS_BAD,
-    .max_ntraces = PK_DEFAULT_MAX_NTRACES,
-    .max_trace_length = PK_DEFAULT_MAX_TRACE_LENGTH,
-    .supplement = {.max_zero_share = 0.7, .min_ncounts = 10},
-    .correlation.max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
-    .heap.thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
     .heap_version = -1, /* which has no format */
     .sample = PK_DEFAULT_SAMPLE_ARGS,
-    .writing.gcc_version = PK_DEFAULT_GCC_VERSION,
     .cold.nframes = 1,
 };
 
@@ -75,47 +59,40 @@ static const struct pk_choice heap_versions[] = {
 };
 
 #define ARG(member) PK_OPT_MEMBER(struct merge_args, member)
+#define THRESHOLD(member) ARG(format.save.thresholds.member)
 
 static const struct pk_option options[] = {
     {"output", "FILE", .letter = 'o', ARG(output),
      .help = "Write the merged profile to FILE (default: standard output)."},
-    {"input-files", "LIST", .letter = 'f', ARG(input_list),
-     .help = "Also merge the files in LIST, which has FILE or WEIGHT,FILE on each line."},
-    {"weighted-input", "WEIGHT,FILE", ARG(weighted_inputs),
+    {"weighted-input", "WEIGHT,FILE", ARG(input.weighted),
      .help = "Also merge FILE, with its counts multiplied by WEIGHT, such as 10 or 0.25."},
-    {"normalize", ARG(normalizes),
+    {"normalize", ARG(loading.normalizes),
      .help = "Give every input the same total, before its weight. Front-end counts get the nearest "
              "whole factor."},
     {"failure-mode", "MODE", ARG(failure_mode), .choices = failure_modes,
      .help = "What bad inputs do. One that is dropped adds nothing."},
-    {"salvage", ARG(salvages),
+    {"salvage", ARG(loading.salvages),
      .help = "Count what is provably whole in damaged raw files, and drop other bad inputs."},
-    {"num-threads", "N", .letter = 'j', ARG(nthreads),
-     .help = "Use N threads (default: one for each core). The result is the same."},
     {"function", "REGEX", ARG(keep_pattern), .help = "Keep only functions that match REGEX."},
     {"no-function", "REGEX", ARG(drop_pattern), .help = "Leave out functions that match REGEX."},
-    {"remapping-file", "FILE", .letter = 'r', ARG(remapping),
+    {"remapping-file", "FILE", .letter = 'r', ARG(loading.remapping_path),
      .help = "Rename functions by FILE, which has OLD NEW on each line."},
     PK_FORMAT_OPTIONS(ARG),
     PK_KIND_OPTIONS(ARG),
-    {"llvm", "N", ARG(release),
-     .help = "Write for LLVM release N, as PROFKIT_LLVM=N also does (default: for the oldest "
-             "compiler that could have written the inputs)."},
     {"sparse", ARG(sparse), .help = "Leave out functions that never ran."},
-    {"keep-vtable-symbols", ARG(keeps_vtable_names), .help = "Keep the names of vtables."},
-    {"temporal-profile-trace-reservoir-size", "N", ARG(max_ntraces),
+    {"temporal-profile-trace-reservoir-size", "N", ARG(loading.max_ntraces),
      .help = "Keep at most N temporal traces (default: 100)."},
-    {"temporal-profile-max-trace-length", "N", ARG(max_trace_length),
+    {"temporal-profile-max-trace-length", "N", ARG(loading.max_trace_length),
      .help = "Keep the first N functions of each trace (default: 10000)."},
-    PK_CORRELATION_OPTIONS(ARG),
-    PK_HEAP_OPTIONS(ARG),
+    PK_INPUT_OPTIONS(ARG),
+    PK_HEAP_OPTIONS(THRESHOLD),
     {"memprof-version", "N", ARG(heap_version), .choices = heap_versions,
      .help = "The version of the MemProf section."},
-    {"memprof-full-schema", ARG(heap.wants_full_schema), .is_hidden = true,
+    {"memprof-full-schema", ARG(loading.heap.wants_full_schema), .is_hidden = true,
      .help = "Keep every MemProf field, not just the four that compilers use."},
-    {"memprof-random-hotness", ARG(heap.invents_hotness), .is_hidden = true,
+    {"memprof-random-hotness", ARG(loading.heap.invents_hotness), .is_hidden = true,
      .help = "Make each allocation cold or not at random, to test a compiler."},
-    {"memprof-random-hotness-seed", "N", ARG(heap.seed), .is_hidden = true,
+    {"memprof-random-hotness-seed", "N", ARG(loading.heap.seed), .is_hidden = true,
      .help = "The seed for that (default: 0, for the time of day)."},
     {"supplement-instr-with-sample", "FILE", ARG(supplement_path),
      .help = "Warm the cold functions that ran in the sample profile FILE."},
@@ -125,7 +102,7 @@ static const struct pk_option options[] = {
      .help = "Supplement no function with fewer than N counters (default: 10)."},
     {"instr-prof-cold-threshold", "N", ARG(supplement.cold_count), .is_hidden = true,
      .help = "Supplement only functions with no count above N (default: by the summary)."},
-    {"write-prev-version", ARG(previous_version), .is_hidden = true,
+    {"write-prev-version", ARG(format.save.target.previous_version), .is_hidden = true,
      .help = "Write indexed version 11."},
     {"dump-input-file-list", ARG(lists_inputs), .is_hidden = true,
      .help = "List the inputs with their weights, and stop."},
@@ -138,13 +115,15 @@ static const struct pk_option options[] = {
     {"sample-frame-depth-for-cold-context", "N", ARG(cold.nframes),
      .help = "The frames that a merged cold context keeps (default: 1)."},
     {"sample-trim-cold-context", ARG(cold.trims), .help = "Leave out cold contexts."},
-    {"output-size-limit", "BYTES", ARG(writing.max_nbytes),
+    {"output-size-limit", "BYTES", ARG(format.save.writing.max_nbytes),
      .help = "Leave out the coldest functions until a sample profile fits."},
-    {"use-md5", ARG(writing.uses_md5), .help = "In --extbinary samples, store the MD5s of names."},
-    {"compress-all-sections", ARG(writing.compresses), .help = "Compress --extbinary samples."},
-    {"gen-partial-profile", ARG(writing.is_partial), .is_hidden = true,
+    {"use-md5", ARG(format.save.writing.uses_md5),
+     .help = "In --extbinary samples, store the MD5s of names."},
+    {"compress-all-sections", ARG(format.save.writing.compresses),
+     .help = "Compress --extbinary samples."},
+    {"gen-partial-profile", ARG(format.save.writing.is_partial), .is_hidden = true,
      .help = "Tell the compiler that functions without samples need not be cold."},
-    {"split-layout", ARG(writing.splits_layout), .is_hidden = true,
+    {"split-layout", ARG(format.save.writing.splits_layout), .is_hidden = true,
      .help = "Store the functions that have no inlinees apart from the others."},
     {"prof-sym-list", "FILE", ARG(symbol_list), .is_hidden = true,
      .help = "Add the names in FILE to the list of functions that the profiled binary has."},
@@ -154,33 +133,9 @@ static const struct pk_option options[] = {
     {0},
 };
 
-static enum pk_failure_mode failure_mode_of(const struct merge_args *args)
+static struct pk_error *check_supplemented(const struct pk_inputs *inputs)
 {
-    bool is_relaxed = args->salvages && args->failure_mode == PK_FAIL_IF_ANY_IS_BAD;
-    return is_relaxed ? PK_FAIL_IF_ALL_ARE_BAD : (enum pk_failure_mode)args->failure_mode;
-}
-
-static struct pk_error *collect_inputs(const struct merge_args *args,
-                                       const struct pk_invocation *invocation,
-                                       struct pk_inputs *inputs)
-{
-    struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < invocation->operands->count; i++)
-        err = pk_inputs_add(inputs, pk_text_of(invocation->operands->items[i]));
-    for (size_t i = 0; !err && i < args->weighted_inputs.count; i++)
-        err = pk_inputs_add_weighted(inputs, pk_text_of(args->weighted_inputs.items[i]));
-    if (!err && pk_if_given(args->input_list))
-        err = pk_inputs_add_listed(inputs, args->input_list);
-    if (!err && !inputs->list.count)
-        err = pk_errorf(PK_ERR_USAGE, "no input files specified. See %s merge -help",
-                        invocation->program);
-    return err;
-}
-
-static struct pk_error *check_supplemented(const struct merge_args *args,
-                                           const struct pk_inputs *inputs)
-{
-    if (args->kind == PK_KIND_SAMPLE || inputs->kind == PK_KIND_SAMPLE)
+    if (inputs->kind == PK_KIND_SAMPLE)
         return pk_errorf(PK_ERR_USAGE,
                          "-supplement-instr-with-sample can only work with -instr. The sample "
                          "profile is the option's value, and the other is the input");
@@ -195,170 +150,97 @@ static struct pk_error *check_supplemented(const struct merge_args *args,
     return NULL;
 }
 
-static struct pk_error *supplement(const struct merge_args *args, struct pk_instr_merge *merge,
-                                   const struct pk_listener *listener)
+static struct pk_error *supplement(const struct merge_args *args, struct pk_profile *profile,
+                                   struct pk_target target, const struct pk_listener *listener)
 {
-    struct pk_supplement_options settings = args->supplement;
-    settings.merges_contexts = args->sample.summary.merges_contexts;
-    settings.pseudo_form = pk_instr_merge_pseudo_form(merge);
-    settings.listener = listener;
-    const struct pk_sample_merge_options reading = {
+    struct pk_supplementing how = args->supplement;
+    how.merges_contexts = args->sample.summary.merges_contexts;
+    how.pseudo_form = pk_pseudo_form_for(profile, target);
+    how.listener = listener;
+    const struct pk_load_options loading = {
+        PK_KIND_SAMPLE, PK_FAIL_IF_ANY_IS_BAD, .refuses_empty = true,
         .reading = pk_sample_read_options_of(&args->sample), .listener = listener};
     struct pk_inputs inputs = {0};
-    struct pk_functions functions;
-    struct pk_sample_profile *samples = NULL;
-    struct pk_error *err = pk_functions_init(&functions)
-                               ? pk_inputs_add(&inputs, pk_text_of(args->supplement_path))
-                               : pk_error_nomem();
+    struct pk_profile *samples = pk_profile_new(NULL);
+    struct pk_error *err = pk_inputs_add(&inputs, pk_text_of(args->supplement_path));
     if (!err && !inputs.list.count)
         err = pk_errorf(PK_ERR_USAGE, "%s: the directory holds no sample profile",
                         args->supplement_path);
     if (!err)
         err = pk_guard_inputs(&inputs, args->output);
     if (!err)
-        err = pk_sample_merge(&inputs, &reading, &functions, &samples);
-    if (!err && !pk_supplement(pk_instr_merge_profile(merge), samples, &settings))
+        err = pk_profile_load(samples, &inputs, &loading);
+    if (!err && !pk_supplement(profile->instr, samples->samples, &how))
         err = pk_error_nomem();
-    pk_sample_free(samples);
-    pk_functions_free(&functions);
+    pk_profile_free(samples);
     pk_inputs_free(&inputs);
     return err;
 }
 
-static struct pk_heap_options heap_options_of(const struct merge_args *args,
+static struct pk_load_options load_options_of(const struct merge_args *args, enum pk_kind kind,
                                               const struct pk_listener *listener)
 {
-    struct pk_heap_options heap = args->heap;
-    heap.binaries = args->profiled_binaries.items;
-    heap.nbinaries = pk_count_given(&args->profiled_binaries);
-    if (heap.invents_hotness) {
-        heap.seed = heap.seed ? heap.seed : (unsigned)time(NULL);
-        pk_notef(listener, PK_NOTE_REMARK, "random hotness seed = %u", heap.seed);
-    }
-    return heap;
-}
-
-static struct pk_error *merge_instr(const struct merge_args *args,
-                                    const struct pk_invocation *invocation,
-                                    const struct pk_inputs *inputs, const struct pk_filter *filter,
-                                    struct pk_correlator *correlator,
-                                    struct pk_destination *destination)
-{
-    const struct pk_heap_options heap = heap_options_of(args, &invocation->console->listener);
-    struct pk_instr_merge_options settings = {
-        .target = {.is_text = args->format == PK_SAMPLE_TEXT,
-                   .previous_version = args->previous_version,
-                   .heap_format = pk_heap_format((uint64_t)args->heap_version)},
-        .failure_mode = failure_mode_of(args),
-        .nthreads = args->nthreads,
-        .remapping_path = pk_if_given(args->remapping),
-        .correlator = correlator,
-        .heap = &heap,
-        .keeps_vtable_names = args->keeps_vtable_names,
-        .max_ntraces = args->max_ntraces,
-        .max_trace_length = args->max_trace_length,
-        .listener = &invocation->console->listener,
-    };
+    struct pk_load_options loading = args->loading;
+    loading.kind = kind;
+    loading.refuses_empty = true;
+    loading.remapping_path = pk_if_given(loading.remapping_path);
+    loading.reading = pk_sample_read_options_of(&args->sample);
+    loading.failure_mode = (enum pk_failure_mode)args->failure_mode;
+    if (loading.salvages && loading.failure_mode == PK_FAIL_IF_ANY_IS_BAD)
+        loading.failure_mode = PK_FAIL_IF_ALL_ARE_BAD;
     if (pk_if_given(args->supplement_path))
-        settings.failure_mode = PK_FAIL_WITH_THE_FAULT;
-    struct pk_instr_merge *merge = NULL;
-    struct pk_error *err = pk_check_instr_format(args->format);
-    if (!err)
-        err = pk_chosen_release(args->release, invocation->program, &settings.target.release);
-    if (!err)
-        err = pk_instr_merge(inputs, &settings, &merge);
-    if (!err && pk_if_given(args->supplement_path))
-        err = supplement(args, merge, settings.listener);
-    pk_console_clear_progress(invocation->console);
-    if (!err)
-        err = pk_instr_merge_finish(merge, filter, args->sparse, settings.listener);
-    if (!err)
-        err = pk_destination_open(destination, args->format == PK_SAMPLE_TEXT);
-    if (!err)
-        err = pk_destination_close(destination,
-                                   pk_instr_merge_write(merge, &destination->output.sink));
-    pk_instr_merge_free(merge);
-    return err;
+        loading.failure_mode = PK_FAIL_WITH_THE_FAULT;
+    if (loading.heap.invents_hotness && kind != PK_KIND_SAMPLE) {
+        loading.heap.seed = loading.heap.seed ? loading.heap.seed : (unsigned)time(NULL);
+        pk_notef(listener, PK_NOTE_REMARK, "random hotness seed = %u", loading.heap.seed);
+    }
+    return loading;
 }
 
-static struct pk_error *write_samples(const struct merge_args *args,
-                                      struct pk_sample_profile *profile, struct pk_namer *namer,
-                                      struct pk_destination *destination,
-                                      const struct pk_listener *listener)
+static struct pk_error *change_symbols(const struct merge_args *args,
+                                       struct pk_sample_profile *samples)
 {
-    struct pk_sample_write_options writing = args->writing;
-    writing.encoding = (enum pk_sample_encoding)args->format;
-    writing.path = args->output;
-    writing.nthreads = args->nthreads;
-    writing.summary_merges_contexts = args->sample.summary.merges_contexts;
     if (args->drops_symbols)
-        pk_map_free(&profile->symbols);
-    struct pk_error *err = pk_if_given(args->symbol_list)
-                               ? pk_sample_read_symbols(args->symbol_list, namer, profile)
-                               : NULL;
-    if (!err)
-        err = pk_destination_open(destination, args->format == PK_SAMPLE_TEXT);
-    if (err)
-        return err;
-    pk_warn_of_ignored_options(&writing, listener);
-    return pk_destination_close(
-        destination, pk_sample_write(profile, &writing, &destination->output.sink, listener));
+        pk_map_free(&samples->symbols);
+    if (!pk_if_given(args->symbol_list))
+        return NULL;
+    struct pk_namer *namer = pk_names_namer(samples->functions->names);
+    return namer ? pk_sample_read_symbols(args->symbol_list, namer, samples) : pk_error_nomem();
 }
 
-static struct pk_error *merge_samples(const struct merge_args *args,
-                                      const struct pk_invocation *invocation,
-                                      const struct pk_inputs *inputs,
-                                      const struct pk_filter *filter,
-                                      struct pk_destination *destination)
+static struct pk_error *merge(const struct merge_args *args, const struct pk_invocation *invocation,
+                              struct pk_inputs *inputs, const struct pk_filter *filter,
+                              struct pk_destination *destination)
 {
-    const struct pk_sample_merge_options settings = {
-        .reading = pk_sample_read_options_of(&args->sample),
-        .failure_mode = failure_mode_of(args),
-        .nthreads = args->nthreads,
-        .listener = &invocation->console->listener,
-    };
-    struct pk_functions functions;
-    struct pk_sample_profile *profile = NULL;
-    struct pk_namer *namer = pk_functions_init(&functions) ? pk_names_namer(functions.names) : NULL;
-    struct pk_error *err = namer ? NULL : pk_error_nomem();
-    if (!err && pk_if_given(args->remapping))
-        err = pk_renames_read(&functions.renames, args->remapping, namer);
-    if (!err)
-        err = pk_sample_merge(inputs, &settings, &functions, &profile);
-    pk_console_clear_progress(invocation->console);
+    const struct pk_listener *listener = &invocation->console->listener;
+    bool supplements = pk_if_given(args->supplement_path);
+    struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_kind)args->input.kind);
+    if (err || (supplements && (err = check_supplemented(inputs))))
+        return err;
+    enum pk_kind kind = inputs->kind == PK_KIND_SAMPLE ? PK_KIND_SAMPLE : PK_KIND_INSTR;
+    struct pk_save_options saving;
+    if ((err = pk_take_format_args(&args->format, &args->sample, invocation, kind, &saving)))
+        return err;
+    saving.target.heap_format = pk_heap_format((uint64_t)args->heap_version);
+    saving.writing.nthreads = args->input.nthreads;
+    struct pk_load_options loading = load_options_of(args, inputs->kind, listener);
+    loading.target = &saving.target;
     const struct pk_reshaping reshaping = {args->cold, &args->sample.summary,
                                            (enum pk_sample_layout)args->layout,
                                            args->copies_to_base, filter};
-    if (!err)
-        err = pk_reshape(profile, &reshaping, settings.listener);
-    if (!err)
-        err = write_samples(args, profile, namer, destination, settings.listener);
-    pk_sample_free(profile);
-    pk_functions_free(&functions);
-    return err;
-}
 
-static struct pk_error *merge_by_kind(const struct merge_args *args,
-                                      const struct pk_invocation *invocation,
-                                      struct pk_inputs *inputs, const struct pk_filter *filter,
-                                      struct pk_destination *destination)
-{
-    struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_kind)args->kind);
-    if (!err && pk_if_given(args->supplement_path))
-        err = check_supplemented(args, inputs);
-    struct pk_correlator *correlator = NULL;
-    if (!err && inputs->kind != PK_KIND_SAMPLE)
-        err = pk_open_correlator(&args->correlation, args->nthreads, &correlator);
-    if (!err && args->salvages && inputs->kind != PK_KIND_SAMPLE)
-        err = pk_salvage(inputs, correlator, &invocation->console->listener);
-    if (!err && args->normalizes)
-        err = pk_normalize(inputs, pk_sample_read_options_of(&args->sample), correlator,
-                           args->nthreads);
+    struct pk_profile *profile;
+    err = pk_load_inputs(&args->input, invocation, inputs, loading, &profile);
+    if (!err && supplements)
+        err = supplement(args, profile, saving.target, listener);
+    pk_console_clear_progress(invocation->console);
     if (!err)
-        err = inputs->kind == PK_KIND_SAMPLE
-                  ? merge_samples(args, invocation, inputs, filter, destination)
-                  : merge_instr(args, invocation, inputs, filter, correlator, destination);
-    pk_correlator_free(correlator);
+        err = pk_profile_select(profile, &reshaping, args->sparse, listener);
+    if (!err && profile->samples)
+        err = change_symbols(args, profile->samples);
+    if (!err)
+        err = pk_save_result(profile, &saving, destination, listener);
+    pk_profile_free(profile);
     return err;
 }
 
@@ -384,13 +266,15 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_destination destination;
     err = pk_destination_take(&destination, args->output, &invocation->console->listener);
     if (!err)
-        err = collect_inputs(args, invocation, &inputs);
+        err = pk_list_inputs(&args->input, invocation, &inputs);
+    if (!err && !inputs.list.count)
+        err = pk_refuse_no_inputs(invocation);
     if (!err)
         err = pk_destination_find(&destination, &inputs);
     for (size_t i = 0; !err && args->lists_inputs && i < inputs.list.count; i++)
         print_input(&inputs.list.items[i]);
     if (!err && !args->lists_inputs)
-        err = merge_by_kind(args, invocation, &inputs, &filter, &destination);
+        err = merge(args, invocation, &inputs, &filter, &destination);
     pk_destination_release(&destination);
     pk_inputs_free(&inputs);
     pk_filter_free(&filter);

@@ -1,16 +1,15 @@
 /* order.c - the order command. */
-#include "cli/command.h"
-#include "input/identify.h"
-#include "instr/format/read.h"
+#include "cli/loading.h"
 #include "instr/wording.h"
 #include "view/llvm/order_listing.h"
 
 struct order_args {
     const char *output;
-    uint32_t ntest_traces, nthreads;
+    struct pk_input_args input;
+    uint32_t ntest_traces;
 };
 
-static const struct order_args defaults = {.output = "-"};
+static const struct order_args defaults = {"-", PK_DEFAULT_INPUT_ARGS};
 
 #define ARG(member) PK_OPT_MEMBER(struct order_args, member)
 
@@ -19,8 +18,7 @@ static const struct pk_option options[] = {
      .help = "Write to FILE (default: standard output)."},
     {"num-test-traces", "N", ARG(ntest_traces),
      .help = "Leave out the last N traces, and measure the order's page faults on them."},
-    {"num-threads", "N", .letter = 'j', ARG(nthreads),
-     .help = "Use N threads (default: one for each core). The result is the same."},
+    PK_INPUT_OPTIONS(ARG),
     {0},
 };
 
@@ -32,7 +30,7 @@ static struct pk_error *write_order(const struct order_args *args,
     size_t ntraining = profile->extras.traces.list.count - args->ntest_traces;
     struct pk_function_order order = {0};
     uint64_t area = 0;
-    struct pk_error *err = pk_order_functions(&order, traces, ntraining, args->nthreads);
+    struct pk_error *err = pk_order_functions(&order, traces, ntraining, args->input.nthreads);
     if (!err && args->ntest_traces &&
         !pk_page_fault_area(&order, traces + ntraining, args->ntest_traces, &area))
         err = pk_error_nomem();
@@ -57,54 +55,39 @@ static struct pk_error *check_traces(const struct order_args *args, const char *
     return NULL;
 }
 
-static struct pk_error *read_profile(const char *path, struct pk_namer *namer,
-                                     struct pk_instr_profile *profile)
-{
-    struct pk_file file;
-    struct pk_error *err = pk_file_open(&file, path);
-    if (err)
-        return err;
-    err = pk_instr_read_one(&file, namer, profile);
-    if (err && pk_kind_of(&file) == PK_KIND_SAMPLE) {
-        pk_error_free(err);
-        err = pk_errorf(PK_ERR_USAGE,
-                        "%s: " PK_SAY_UNRECOGNIZED
-                        ": it is a sample profile, and only instrumentation records traces",
-                        path);
-    }
-    pk_file_close(&file);
-    return err;
-}
-
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
 {
     const struct order_args *args = parsed;
     const struct pk_listener *listener = &invocation->console->listener;
-    const char *path = invocation->operands->items[0];
-    struct pk_names *names = pk_names_new();
-    struct pk_namer *namer = pk_names_namer(names);
-    struct pk_instr_profile profile = {0};
+    const char *title = pk_title_of_inputs(&args->input, invocation);
+    struct pk_load_options loading = PK_DEFAULT_LOAD_OPTIONS;
+    loading.as_stored = loading.refuses_empty = loading.ignores_heap = true;
+    struct pk_profile *profile;
     struct pk_output output;
-    struct pk_error *err = namer ? read_profile(path, namer, &profile) : pk_error_nomem();
+    struct pk_error *err = pk_load_operands(&args->input, invocation, loading, &profile);
+    if (!err && profile->samples)
+        err = pk_errorf(PK_ERR_USAGE,
+                        "%s: " PK_SAY_UNRECOGNIZED
+                        ": it is a sample profile, and only instrumentation records traces",
+                        title);
     if (!err)
-        err = check_traces(args, path, profile.extras.traces.list.count, listener);
+        err = check_traces(args, title, profile->instr->extras.traces.list.count, listener);
     if (!err)
         err = pk_output_open(&output, args->output);
     if (!err)
-        err = pk_output_close(&output, write_order(args, &profile, &output.sink, listener));
-    pk_instr_free(&profile);
-    pk_names_free(names);
+        err = pk_output_close(&output, write_order(args, profile->instr, &output.sink, listener));
+    pk_profile_free(profile);
     return err;
 }
 
 const struct pk_command pk_order_command = {
     .name = "order",
-    .operands = "FILE",
+    .operands = "FILE|DIRECTORY",
     .summary = "Order functions for the linker, so that starting up touches few pages.",
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,
-    .min_noperands = 1,
+
     .max_noperands = 1,
     .run = run,
 };

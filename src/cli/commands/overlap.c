@@ -1,7 +1,7 @@
 /* overlap.c - the overlap command. */
 #include "view/json/overlap.h"
 #include "cli/command.h"
-#include "cli/format_options.h"
+#include "cli/loading.h"
 #include "cli/sample_options.h"
 #include "view/llvm/overlap_report.h"
 
@@ -9,12 +9,14 @@ struct overlap_args {
     const char *output;
     struct pk_overlap_selection selection;
     struct pk_sample_args sample;
-    int kind;
+    struct pk_input_args input;
     bool context_sensitive, json;
 };
 
-static const struct overlap_args defaults = {
-    .output = "-", .selection.min_count = UINT64_MAX, .sample = PK_DEFAULT_SAMPLE_ARGS};
+static const struct overlap_args defaults = {.output = "-",
+                                             .selection.min_count = UINT64_MAX,
+                                             .sample = PK_DEFAULT_SAMPLE_ARGS,
+                                             .input = PK_DEFAULT_INPUT_ARGS};
 
 #define ARG(member) PK_OPT_MEMBER(struct overlap_args, member)
 
@@ -30,7 +32,7 @@ static const struct pk_option options[] = {
     {"cs", ARG(context_sensitive),
      .help = "Compare the context-sensitive records of IR profiles instead."},
     {"json", ARG(json), .help = "Write JSON."},
-    PK_KIND_OPTIONS(ARG),
+    PK_PAIR_OPTIONS(ARG),
     PK_SAMPLE_OPTIONS(ARG),
     {0},
 };
@@ -49,25 +51,26 @@ static void warn_of_other_set(const struct pk_pair *pair, bool context_sensitive
 static struct pk_error *read_pair(const struct overlap_args *args,
                                   const struct pk_invocation *invocation, struct pk_pair *pair)
 {
-    const struct pk_pair_options reading = {.kind = (enum pk_kind)args->kind,
-                                            .reading = pk_sample_read_options_of(&args->sample),
-                                            .leaves_second_unmerged = true,
-                                            .listener = &invocation->console->listener};
-    struct pk_error *fault = pk_read_operands(invocation, &reading, pair);
+    const struct pk_listener *listener = &invocation->console->listener;
+    struct pk_load_options loading = PK_DEFAULT_LOAD_OPTIONS;
+    loading.reading = pk_sample_read_options_of(&args->sample);
+    loading.as_stored = true; /* LLVM reports in the order of the second file, repeats and all */
+    struct pk_error *fault = pk_load_pair(&args->input, invocation, loading, NULL, pair);
     if (fault && fault->kind != PK_ERR_CONFLICT && pair->kind != PK_KIND_SAMPLE) {
         struct pk_error *err =
             pk_error_from(fault, "error in getting profile count sums: %s", fault->message);
         pk_error_free(fault);
         return err;
     }
-    if (!fault)
-        fault = pk_pair_check(pair, PK_SAME_COUNTERS | PK_SAME_LAYOUT);
+    if (fault)
+        return fault;
+    fault = pk_pair_check(pair, PK_SAME_COUNTERS | PK_SAME_LAYOUT);
     if (!fault && pair->kind == PK_KIND_INSTR)
-        warn_of_other_set(pair, args->context_sensitive, reading.listener);
-    if (!fault || !pair->instr[1])
+        warn_of_other_set(pair, args->context_sensitive, listener);
+    if (!fault || !pair->sides[1]->instr)
         return fault;
     /* LLVM gives figures for any two kinds of instrumentation. */
-    pk_notef(reading.listener, PK_NOTE_WARNING, "%s; these figures mean little", fault->message);
+    pk_notef(listener, PK_NOTE_WARNING, "%s; these figures mean little", fault->message);
     pk_error_free(fault);
     return NULL;
 }
@@ -98,7 +101,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_output output;
     struct pk_error *err = read_pair(args, invocation, &pair);
     if (!err)
-        err = pk_open_pair_report(&pair, args->output, &output);
+        err = pk_output_open(&output, args->output);
     if (!err)
         err = pk_output_close(&output, report(args, &pair, &output.sink));
     pk_pair_free(&pair);

@@ -19,16 +19,18 @@ static const struct pk_option options[] = {
 /* A base with several sets of data is seen by the set that the profile has. */
 static struct pk_error *see_alike(struct pk_viewed *base, const struct pk_outline *shown)
 {
-    if (base->outline.family != PK_KIND_INSTR)
+    if (base->outline.kind != PK_KIND_INSTR)
         return NULL;
     struct pk_outline_options alike = base->outline.options;
-    alike.of_heap = shown->options.of_heap && base->profile.heap;
-    alike.context_sensitive |= shown->options.context_sensitive &&
-                               base->profile.instr->origin.flags & PK_FLAG_CONTEXT_SENSITIVE;
+    alike.of_heap = shown->options.of_heap && base->outline.profile->heap;
+    alike.context_sensitive |=
+        shown->options.context_sensitive &&
+        base->outline.profile->instr->origin.flags & PK_FLAG_CONTEXT_SENSITIVE;
     if (!alike.of_heap && alike.context_sensitive == base->outline.options.context_sensitive)
         return NULL;
+    struct pk_profile *profile = base->outline.profile;
     pk_outline_free(&base->outline);
-    return pk_outline_init(&base->outline, &base->profile, alike);
+    return pk_outline_init(&base->outline, profile, alike);
 }
 
 static struct pk_error *put(const void *parsed, const struct pk_invocation *invocation,
@@ -43,8 +45,10 @@ static struct pk_error *put(const void *parsed, const struct pk_invocation *invo
     if (pk_if_given(args->base)) {
         struct pk_view_args reading = args->view;
         reading.outlining.with_lines = false;
-        base.inputs.has_standard_input = viewed->inputs.has_standard_input;
-        if (!(err = pk_view_files(&base, &reading, invocation, &args->base, 1)))
+        reading.input.lists.count = 0;
+        struct pk_invocation of_base = *invocation;
+        of_base.operands = &(const pk_word_list){(const char **)&args->base, 1};
+        if (!(err = pk_view_operands(&base, &reading, &of_base)))
             err = see_alike(&base, &viewed->outline);
         sides[1] = (struct pk_page_side){base.title, &base.outline};
     }
@@ -66,7 +70,6 @@ const struct pk_command pk_report_command = {
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,
-    .min_noperands = 1,
     .max_noperands = SIZE_MAX,
     .run = run,
 };

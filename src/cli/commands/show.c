@@ -1,12 +1,7 @@
 /* show.c - the show command. */
-#include "cli/command.h"
-#include "cli/format_options.h"
 #include "cli/heap_options.h"
+#include "cli/loading.h"
 #include "cli/sample_options.h"
-#include "instr/format/read.h"
-#include "instr/wording.h"
-#include "io/output.h"
-#include "memprof/format/read.h"
 #include "memprof/format/yaml_writer.h"
 #include "view/json/contents.h"
 #include "view/llvm/debug_info_listing.h"
@@ -16,20 +11,19 @@
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_YAML };
 
 struct show_args {
-    const char *output, *debug_info;
-    uint32_t max_nwarnings;
+    const char *output;
+    struct pk_input_args input;
     struct pk_instr_listing instr;
     struct pk_number_list cutoffs;
-    pk_word_list profiled_binaries;
-    struct pk_heap_options heap;
-    int format, kind;
+    struct pk_heap_thresholds thresholds;
+    int format;
     struct pk_sample_args sample;
     bool json, hot_functions, symbols, sections, composite_types;
 };
 
 static const struct show_args defaults = {.output = "-",
-                                          .max_nwarnings = PK_DEFAULT_MAX_CORRELATION_WARNINGS,
-                                          .heap.thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
+                                          .input = PK_DEFAULT_INPUT_ARGS,
+                                          .thresholds = PK_DEFAULT_HEAP_THRESHOLDS,
                                           .sample = PK_DEFAULT_SAMPLE_ARGS};
 
 static const struct pk_choice formats[] = {
@@ -40,6 +34,7 @@ static const struct pk_choice formats[] = {
 };
 
 #define ARG(member) PK_OPT_MEMBER(struct show_args, member)
+#define THRESHOLD(member) ARG(thresholds.member)
 
 static const struct pk_option options[] = {
     {"output", "FILE", .letter = 'o', ARG(output),
@@ -56,9 +51,10 @@ static const struct pk_option options[] = {
     {"show-format", "FORMAT", ARG(format), .choices = formats, .help = "The form of the output."},
     {"json", ARG(json), .help = "The same as --show-format=json."},
     PK_KIND_OPTIONS(ARG),
-    {"memory", ARG(kind), .constant = PK_KIND_HEAP,
+    {"memory", ARG(input.kind), .constant = PK_KIND_HEAP,
      .help = "Show MemProf data (default: if the file is raw MemProf or YAML)."},
-    PK_HEAP_OPTIONS(ARG),
+    PK_INPUT_OPTIONS(ARG),
+    PK_HEAP_OPTIONS(THRESHOLD),
     {"counts", ARG(instr.counts), .help = "Give the counters of listed functions."},
     {"ic-targets", ARG(instr.values[PK_CALL_TARGETS]), .help = "Give their indirect-call targets."},
     {"memop-sizes", ARG(instr.values[PK_MEMOP_SIZES]),
@@ -73,10 +69,6 @@ static const struct pk_option options[] = {
     {"binary-ids", ARG(instr.binary_ids), .help = "List the build ids of the profiled binaries."},
     {"profile-version", ARG(instr.version), .help = "Give the version of the file's format."},
     {"temporal-profile-traces", ARG(instr.traces), .help = "List the temporal traces."},
-    {"debug-info", "BINARY", ARG(debug_info),
-     .help = "Instead of a profile, show the counters that the DWARF of BINARY describes."},
-    {"max-debug-info-correlation-warnings", "N", ARG(max_nwarnings),
-     .help = "Warn of at most N of its functions, or of all for 0 (default: 5)."},
     {"hot-func-list", ARG(hot_functions), .help = "List the hot functions."},
     {"show-prof-sym-list", ARG(symbols), .help = "List the functions that its binary has."},
     {"show-sec-info-only", ARG(sections),
@@ -97,8 +89,8 @@ static const char *chosen_name(const struct show_args *args)
     return args->instr.all_functions ? NULL : pk_if_given(args->instr.name_part);
 }
 
-static struct pk_error *show_instr(const struct show_args *args, const struct pk_file *file,
-                                   struct pk_sink *sink)
+static struct pk_error *show_instr(const struct show_args *args,
+                                   const struct pk_instr_profile *profile, struct pk_sink *sink)
 {
     if (!wants_json(args) && args->format == FORMAT_YAML)
         return pk_errorf(PK_ERR_USAGE, "YAML output is not supported for instr profiles");
@@ -110,64 +102,23 @@ static struct pk_error *show_instr(const struct show_args *args, const struct pk
     listing.hot_functions = args->hot_functions;
     listing.hot_share = summary->hot_cutoff;
     listing.hot_count = summary->hot_count == PK_COUNT_NOT_GIVEN ? NULL : &summary->hot_count;
-    struct pk_names *names = pk_names_new();
-    struct pk_namer *namer = pk_names_namer(names);
-    struct pk_instr_profile profile = {0};
-    struct pk_error *err = namer ? pk_instr_read_one(file, namer, &profile) : pk_error_nomem();
-    if (!err && !wants_json(args))
-        err = pk_list_instr(sink, &profile, &listing);
-    else if (!err && !pk_put_instr_as_json(sink, &profile, chosen_name(args)))
-        err = pk_error_nomem();
-    pk_instr_free(&profile);
-    pk_names_free(names);
-    return err;
+    if (!wants_json(args))
+        return pk_list_instr(sink, profile, &listing);
+    return pk_put_instr_as_json(sink, profile, chosen_name(args)) ? NULL : pk_error_nomem();
 }
 
-/* With no listing, only reads the file. */
-static struct pk_error *list_samples(const struct show_args *args, const struct pk_file *file,
-                                     const struct pk_sample_listing *listing, struct pk_sink *sink)
+static bool wants_llvms_json(const struct show_args *args)
 {
-    struct pk_functions functions;
-    struct pk_sample_reader reader = {0};
-    struct pk_sample_profile *profile = pk_sample_new(&functions);
-    bool ok = pk_functions_init(&functions) && profile &&
-              pk_sample_reader_init(&reader, &functions, pk_sample_read_options_of(&args->sample));
-    struct pk_error *err = ok ? pk_sample_read(&reader, file, profile) : pk_error_nomem();
-    pk_sample_reader_free(&reader);
-    if (!err)
-        err = pk_functions_check(&functions);
-    if (!err && listing && listing->as_json == wants_json(args))
-        err = pk_list_samples(sink, profile, listing);
-    else if (!err && listing && !pk_put_samples_as_json(sink, profile, listing->function))
-        err = pk_error_nomem();
-    pk_sample_free(profile);
-    pk_functions_free(&functions);
-    return err;
+    return wants_json(args) && args->input.kind == PK_KIND_SAMPLE;
 }
 
-/*
- * Every format that profkit reads is older than composite sections, so this only checks the file.
- */
-static struct pk_error *show_composite_types(const struct show_args *args,
-                                             const struct pk_file *file,
-                                             const struct pk_listener *listener)
-{
-    if (args->sections)
-        return pk_errorf(
-            PK_ERR_USAGE,
-            "-show-sec-info-only and -show-composite-info-only cannot be used together");
-    struct pk_error *err = list_samples(args, file, NULL, NULL);
-    if (!err)
-        pk_notef(listener, PK_NOTE_WARNING, "no composite profile section; nothing to show");
-    return err;
-}
-
-static struct pk_error *show_samples(const struct show_args *args, const struct pk_file *file,
-                                     struct pk_sink *sink, const struct pk_listener *listener)
+static struct pk_error *show_samples(const struct show_args *args,
+                                     struct pk_sample_profile *profile, struct pk_sink *sink,
+                                     const struct pk_listener *listener)
 {
     const struct pk_sample_listing listing = {
         .function = chosen_name(args),
-        .as_json = wants_json(args) && args->kind == PK_KIND_SAMPLE,
+        .as_json = wants_llvms_json(args),
         .symbols = args->symbols,
         .detailed_summary = args->instr.detailed_summary,
         .hot_functions = args->hot_functions,
@@ -177,13 +128,16 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
     if (!wants_json(args) && args->format == FORMAT_YAML)
         return pk_errorf(PK_ERR_USAGE, "YAML output is not supported for sample profiles");
     if (wants_json(args) && !listing.as_json)
-        return list_samples(args, file, &listing, sink);
-    if (args->composite_types)
-        return show_composite_types(args, file, listener);
-    enum pk_sample_encoding encoding = pk_encoding_of_sample(file);
-    if (args->sections && encoding == PK_SAMPLE_EXTENSIBLE)
-        return pk_list_sections(sink, file);
-    if (args->sections && encoding != PK_NOT_A_SAMPLE_PROFILE) {
+        return pk_put_samples_as_json(sink, profile, listing.function) ? NULL : pk_error_nomem();
+    if (args->composite_types && args->sections)
+        return pk_errorf(
+            PK_ERR_USAGE,
+            "-show-sec-info-only and -show-composite-info-only cannot be used together");
+    if (args->composite_types) { /* every format that profkit reads is older than those */
+        pk_notef(listener, PK_NOTE_WARNING, "no composite profile section; nothing to show");
+        return NULL;
+    }
+    if (args->sections) {
         pk_notef(listener, PK_NOTE_WARNING,
                  "-show-sec-info-only is only supported for sample profile in "
                  "extbinary format and is ignored for other formats.");
@@ -192,58 +146,23 @@ static struct pk_error *show_samples(const struct show_args *args, const struct 
     if (listing.as_json && listing.function)
         return pk_errorf(PK_ERR_USAGE,
                          "the JSON format is supported only when all functions are to be printed");
-    return list_samples(args, file, &listing, sink);
+    return pk_list_samples(sink, profile, &listing);
 }
 
-static struct pk_error *read_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
-                                  struct pk_heap_profile *heap)
+static struct pk_error *show_heap(const struct show_args *args, struct pk_profile *profile,
+                                  struct pk_sink *sink)
 {
-    if (pk_is_heap(file))
-        return pk_read_heap_file(reader, file, heap);
-    if (!pk_is_indexed(file))
-        return pk_errorf(PK_ERR_MALFORMED,
-                         "%s: " PK_SAY_BAD_MAGIC ": it does not begin as a raw MemProf, "
-                         "YAML or indexed profile does (offset 0)",
-                         file->path);
-    struct pk_instr_profile counters = {0};
-    struct pk_error *err = pk_instr_read_one(file, reader->namer, &counters);
-    if (!err)
-        err =
-            counters.origin.flags & PK_FLAG_MEMPROF
-                ? pk_read_heap_section(reader, file, counters.heap_offset, heap)
-                : pk_errorf(PK_ERR_USAGE, "%s: the profile has no MemProf data; leave out --memory",
-                            file->path);
-    pk_instr_free(&counters);
-    return err;
-}
-
-static struct pk_error *show_heap(const struct show_args *args, const struct pk_file *file,
-                                  struct pk_sink *sink, const struct pk_listener *listener)
-{
-    struct pk_heap_stacks stacks = {0};
-    struct pk_heap_profile heap = {0};
-    struct pk_names *names = pk_names_new();
-    const struct pk_heap_reader reader = {
-        &stacks,
-        pk_symbolizer_new(args->profiled_binaries.items, pk_count_given(&args->profiled_binaries),
-                          &stacks, 0),
-        pk_names_namer(names), PK_FULL_SCHEMA, .keeps_histograms = true};
-    struct pk_error *err =
-        reader.symbolizer && reader.namer ? read_heap(&reader, file, &heap) : pk_error_nomem();
-    if (!err)
-        pk_symbolizer_warn(reader.symbolizer, listener);
-    struct pk_map named = {0};
-    if (!err && !(wants_json(args) ? pk_name_frames(&stacks, reader.namer, &named)
-                                   : pk_list_heap(sink, &heap, &stacks, &args->heap.thresholds)))
-        err = pk_error_nomem();
-    if (!err && wants_json(args))
-        pk_put_heap_as_json(sink, &heap, &stacks, &named, chosen_name(args));
-    pk_map_free(&named);
-    pk_heap_free(&heap);
-    pk_symbolizer_free(reader.symbolizer);
-    pk_heap_stacks_free(&stacks);
-    pk_names_free(names);
-    return err;
+    if (!wants_json(args))
+        return pk_list_heap(sink, profile->heap, profile->stacks, &args->thresholds)
+                   ? NULL
+                   : pk_error_nomem();
+    struct pk_map names = {0};
+    bool ok =
+        pk_name_frames(profile->stacks, pk_names_namer(profile->shared->functions.names), &names);
+    if (ok)
+        pk_put_heap_as_json(sink, profile->heap, profile->stacks, &names, chosen_name(args));
+    pk_map_free(&names);
+    return ok ? NULL : pk_error_nomem();
 }
 
 static struct pk_error *show_debug_info(const struct show_args *args, const char *path,
@@ -251,7 +170,7 @@ static struct pk_error *show_debug_info(const struct show_args *args, const char
 {
     const struct pk_debug_info_listing listing = {args->format == FORMAT_YAML, args->symbols,
                                                   args->instr.detailed_summary};
-    const struct pk_binary_reading how = {PK_BY_DEBUG_INFO, args->max_nwarnings,
+    const struct pk_binary_reading how = {PK_BY_DEBUG_INFO, args->input.correlation.max_nwarnings,
                                           .wants_sources = listing.as_yaml || wants_json(args)};
     struct pk_profiled_binary binary;
     struct pk_error *err = pk_read_profiled_binary(&binary, path, how);
@@ -264,47 +183,91 @@ static struct pk_error *show_debug_info(const struct show_args *args, const char
     return err;
 }
 
-static struct pk_error *show_file(const struct show_args *args, const char *path,
-                                  struct pk_sink *sink, const struct pk_listener *listener)
+/* They are a matter of the file, and are listed even if they cannot be read. False if it has none.
+ */
+static bool show_sections(const struct show_args *args, struct pk_inputs *inputs,
+                          struct pk_sink *sink, struct pk_error **err)
 {
-    struct pk_file file;
-    struct pk_error *err = pk_file_open(&file, path);
-    if (err)
-        return err;
-    if (args->kind ? args->kind == PK_KIND_HEAP : pk_is_heap(&file))
-        err = show_heap(args, &file, sink, listener);
-    else if ((args->kind ? args->kind : (int)pk_kind_of(&file)) == PK_KIND_SAMPLE)
-        err = show_samples(args, &file, sink, listener);
-    else
-        err = show_instr(args, &file, sink);
-    pk_file_close(&file);
+    if (!args->sections || args->composite_types || inputs->list.count != 1 ||
+        args->format == FORMAT_YAML || wants_json(args) != wants_llvms_json(args) ||
+        (args->input.kind && args->input.kind != PK_KIND_SAMPLE))
+        return false;
+    const struct pk_input *input = inputs->list.items;
+    struct pk_file opened = {0};
+    if (!(*err = pk_inputs_hold_pipes(inputs)) && !input->preloaded)
+        *err = pk_file_open(&opened, input->path);
+    const struct pk_file *file = input->preloaded ? input->preloaded : &opened;
+    bool has_sections = !*err && pk_encoding_of_sample(file) == PK_SAMPLE_EXTENSIBLE;
+    if (has_sections)
+        *err = pk_list_sections(sink, file);
+    pk_file_close(&opened);
+    return has_sections || *err;
+}
+
+static struct pk_error *show_profile(const struct show_args *args,
+                                     const struct pk_invocation *invocation,
+                                     struct pk_inputs *inputs, struct pk_sink *sink)
+{
+    struct pk_load_options loading = PK_DEFAULT_LOAD_OPTIONS;
+    loading.as_stored = loading.refuses_empty = loading.heap.wants_full_schema = true;
+    loading.reading = pk_sample_read_options_of(&args->sample);
+    struct pk_profile *profile;
+    struct pk_error *err = pk_load_inputs(&args->input, invocation, inputs, loading, &profile);
+    if (!err && profile->samples)
+        err = show_samples(args, profile->samples, sink, &invocation->console->listener);
+    else if (!err && profile->heap &&
+             (args->input.kind ? args->input.kind == PK_KIND_HEAP : !profile->instr->records.count))
+        err = show_heap(args, profile, sink);
+    else if (!err)
+        err = show_instr(args, profile->instr, sink);
+    pk_profile_free(profile);
+    return err;
+}
+
+static struct pk_error *show_inputs(const struct show_args *args,
+                                    const struct pk_invocation *invocation, struct pk_sink *sink)
+{
+    struct pk_inputs inputs = {0};
+    struct pk_error *err = pk_list_inputs(&args->input, invocation, &inputs);
+    if (!err && !inputs.list.count && !inputs.spool)
+        err = pk_refuse_no_inputs(invocation);
+    if (!err && !(err = pk_guard_inputs(&inputs, args->output)) &&
+        !show_sections(args, &inputs, sink, &err))
+        err = show_profile(args, invocation, &inputs, sink);
+    pk_inputs_free(&inputs);
     return err;
 }
 
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
 {
     const struct show_args *args = parsed;
-    const char *binary = pk_if_given(args->debug_info);
-    if (!binary && !invocation->operands->count)
+    const pk_word_list *binaries = &args->input.correlation.debug_infos;
+    bool has_inputs = invocation->operands->count || pk_count_given(&args->input.lists);
+    if (!has_inputs && !pk_count_given(binaries))
         return pk_errorf(PK_ERR_USAGE,
                          "the positional argument '<profdata-file>' is required unless "
                          "'--debug-info' is provided");
-    const char *path = binary ? binary : invocation->operands->items[0];
+    if (!has_inputs && binaries->count > 1)
+        return pk_errorf(PK_ERR_USAGE, "without a profile, --debug-info shows one binary, not %zu",
+                         binaries->count);
     if (args->instr.all_functions && pk_if_given(args->instr.name_part))
         pk_notef(&invocation->console->listener, PK_NOTE_WARNING,
                  "-function argument ignored: showing all functions");
 
     struct pk_output output;
     struct pk_error *err = pk_output_open(&output, args->output);
-    return err ? err
-               : pk_output_close(&output,
-                                 (binary ? show_debug_info : show_file)(
-                                     args, path, &output.sink, &invocation->console->listener));
+    if (err)
+        return err;
+    invocation->console->activity = "reading";
+    return pk_output_close(&output, has_inputs
+                                        ? show_inputs(args, invocation, &output.sink)
+                                        : show_debug_info(args, binaries->items[0], &output.sink,
+                                                          &invocation->console->listener));
 }
 
 const struct pk_command pk_show_command = {
     .name = "show",
-    .operands = "FILE",
+    .operands = "FILE|DIRECTORY",
     .summary = "List what a profile holds.",
     .options = options,
     .defaults = &defaults,

@@ -44,7 +44,7 @@ static struct pk_error *put(const void *parsed, const struct pk_invocation *invo
 {
     (void)invocation;
     const struct top_args *args = parsed;
-    if (args->ranking >= PK_BY_ALLOCATIONS && viewed->outline.family != PK_KIND_HEAP)
+    if (args->ranking >= PK_BY_ALLOCATIONS && viewed->outline.kind != PK_KIND_HEAP)
         return pk_errorf(PK_ERR_USAGE, "%s: --sort=%s is for MemProf data", viewed->title,
                          rankings[args->ranking].name);
     const struct pk_terminal terminal = pk_terminal_of(output, args->width);
@@ -70,7 +70,6 @@ const struct pk_command pk_top_command = {
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,
-    .min_noperands = 1,
     .max_noperands = SIZE_MAX,
     .run = run,
 };

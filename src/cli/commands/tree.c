@@ -76,7 +76,6 @@ const struct pk_command pk_tree_command = {
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,
-    .min_noperands = 1,
     .max_noperands = SIZE_MAX,
     .run = run,
 };

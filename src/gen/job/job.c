@@ -116,7 +116,7 @@ static struct pk_error *add_up(struct pk_gen_job *job, struct pk_inputs *profile
 {
     const struct pk_input *first = profiles->list.items;
     for (const struct pk_input *other = first; other < first + profiles->list.count; other++)
-        if (other->samples->kind.is_probe_based != first->samples->kind.is_probe_based)
+        if (other->open.samples->kind.is_probe_based != first->open.samples->kind.is_probe_based)
             return pk_error_of(
                 PK_ERR_CONFLICT, PK_CODE_NEEDS_LINES,
                 "only one of %s and %s has pseudo probes, and a profile goes by those "
@@ -163,8 +163,8 @@ static struct pk_error *build_member(struct pk_gen_job *job, size_t index,
                 profiles->list.items->path, binary->path);
         job->gcc_version = binary->gcc_version;
         job->profile = gen->profile;
-        return pk_inputs_add_samples(profiles, gen->binary.options.path, gen->profile,
-                                     (struct pk_ratio){1, 1});
+        return pk_inputs_add_open(profiles, gen->binary.options.path,
+                                  (struct pk_open_input){gen->profile}, (struct pk_ratio){1, 1});
     }
     if (!has_barely_run(gen) || !has_another_with_samples(job, index))
         return err;

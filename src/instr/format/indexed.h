@@ -9,7 +9,7 @@
 
 #include "instr/raw/name_chunks.h"
 #include "instr/raw/sections.h"
-#include "memprof/merge/merge.h"
+#include "memprof/format/indexed.h"
 
 enum { PK_SUMMARY_NFIELDS = 6, PK_SUMMARY_CUTOFF_NWORDS = 3 };
 
@@ -23,6 +23,7 @@ struct pk_error *pk_indexed_read(const struct pk_file *file, struct pk_name_deco
  * say that there is a MemProf section.
  */
 struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
-                                  const struct pk_heap_merge *heap, struct pk_sink *sink);
+                                  const struct pk_heap_profile *heap,
+                                  const struct pk_heap_stacks *stacks, struct pk_sink *sink);
 
 #endif

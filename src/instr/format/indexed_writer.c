@@ -267,7 +267,8 @@ static void write_extras(const struct writer *w)
 }
 
 struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
-                                  const struct pk_heap_merge *heap, struct pk_sink *sink)
+                                  const struct pk_heap_profile *heap,
+                                  const struct pk_heap_stacks *stacks, struct pk_sink *sink)
 {
     struct writer w = {
         .profile = profile,
@@ -279,7 +280,7 @@ struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
     };
     struct pk_error *err = measure(&w);
     if (!err && profile->origin.flags & PK_FLAG_MEMPROF)
-        err = pk_heap_merge_write(heap, table_end(&w), &w.heap_section);
+        err = pk_write_heap_section(heap, stacks, table_end(&w), &w.heap_section);
     if (!err) {
         write_header(&w);
         for (size_t i = 0; i < w.nsummaries; i++)

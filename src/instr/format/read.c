@@ -54,20 +54,3 @@ struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_fil
                               : profile->origin.version < PK_INDEXED_HASH_V4;
     return pk_fold_aliases(profile, may_have_twins) ? NULL : pk_error_nomem();
 }
-
-struct pk_error *pk_instr_read_strictly(struct pk_raw_reader *reader, const struct pk_file *file,
-                                        struct pk_instr_profile *profile)
-{
-    struct pk_error *err = pk_instr_read(reader, file, profile);
-    return err || !pk_is_raw(file) ? err : pk_raw_check_counts(reader, file);
-}
-
-struct pk_error *pk_instr_read_one(const struct pk_file *file, struct pk_namer *namer,
-                                   struct pk_instr_profile *profile)
-{
-    struct pk_raw_reader reader;
-    pk_raw_reader_init(&reader, namer, NULL);
-    struct pk_error *err = pk_instr_read(&reader, file, profile);
-    pk_raw_reader_free(&reader);
-    return err;
-}

@@ -8,12 +8,4 @@
 struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_file *file,
                                struct pk_instr_profile *profile);
 
-/* The same, but what a merge would refuse is an error too. */
-struct pk_error *pk_instr_read_strictly(struct pk_raw_reader *reader, const struct pk_file *file,
-                                        struct pk_instr_profile *profile);
-
-/* As the first, with a reader of its own. */
-struct pk_error *pk_instr_read_one(const struct pk_file *file, struct pk_namer *namer,
-                                   struct pk_instr_profile *profile);
-
 #endif

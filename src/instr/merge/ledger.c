@@ -128,6 +128,20 @@ static void enter_fault(struct pk_ledger *ledger, size_t index, struct pk_outcom
     }
 }
 
+/* That of a file's records is taken later, from their totals. */
+static void add_evidence(struct pk_evidence *evidence, const struct pk_input *input,
+                         const struct pk_outcome *outcome)
+{
+    if (input->open.counters) {
+        pk_evidence_add_sum(evidence, input->open.counters->evidence);
+        return;
+    }
+    if (!outcome->has_records)
+        pk_evidence_add_empty_input(evidence, outcome->origin);
+    if (outcome->heap)
+        pk_evidence_add_heap(evidence, outcome->origin, outcome->heap);
+}
+
 static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
 {
     size_t index = ledger->nentered++;
@@ -150,12 +164,9 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
 
     pk_flag_sum_add(&ledger->flags, flags, outcome->has_records);
     ledger->admits[flags] |= outcome->has_records;
-    if (!outcome->has_records)
-        pk_evidence_add_empty_input(&ledger->evidence, outcome->origin);
-    else if (!ledger->first_with_records)
+    if (outcome->has_records && !ledger->first_with_records)
         ledger->first_with_records = path;
-    if (outcome->heap)
-        pk_evidence_add_heap(&ledger->evidence, outcome->origin, outcome->heap);
+    add_evidence(&ledger->evidence, input, outcome);
     if ((outcome->heap &&
          !pk_heap_merge_add(ledger->heap, outcome->heap, input, ledger->listener)) ||
         !pk_reservoir_offer(&ledger->reservoir, &outcome->extras.traces) ||

@@ -40,7 +40,8 @@ static bool gather(total_list *list, const struct pk_name *name, struct pk_ledge
         struct pk_total *total = list->items[i];
         if (!ledger->admits[total->origin.flags])
             continue;
-        pk_evidence_add_record(&ledger->evidence, total->origin, &total->record);
+        if (total->origin.encoding != PK_ENCODING_SUM)
+            pk_evidence_add_record(&ledger->evidence, total->origin, &total->record);
         list->items[end++] = total;
     }
     list->count = end;
@@ -61,7 +62,10 @@ static struct pk_total *resolve_function(struct resolver *r, struct pk_total **t
 {
     for (size_t i = 0; i < count; i++) {
         struct pk_total *total = totals[i];
-        if (r->plan->drops_bitmaps[total->origin.encoding][total->origin.version])
+        if (total->origin.encoding == PK_ENCODING_SUM)
+            continue;
+        if (r->plan->has_both_bit_orders &&
+            r->plan->drops_bitmaps[total->origin.encoding][total->origin.version])
             total->record.bitmap_nbytes = 0;
         if (needs_aliases(r, total))
             total->record.marks |= PK_MARK_HASH_V4;
@@ -109,8 +113,9 @@ static bool resolve_all(const total_list *list, const struct pk_ledger *ledger,
 }
 
 struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struct pk_target target,
-                            struct pk_plan *plan, struct pk_instr_profile *profile)
+                            struct pk_instr_profile *profile)
 {
+    struct pk_plan plan = {0};
     total_list list = {0};
     bool ok = pk_sort_names(names->items, names->count);
     for (size_t i = 0; ok && i < names->count; i++) {
@@ -120,9 +125,10 @@ struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struc
         ok = gather(&list, names->items[i], ledger);
     }
     struct pk_error *err =
-        ok ? pk_make_plan(plan, &ledger->evidence, target, ledger->listener) : pk_error_nomem();
-    if (!err && !resolve_all(&list, ledger, plan, profile))
+        ok ? pk_make_plan(&plan, &ledger->evidence, target, NULL) : pk_error_nomem();
+    if (!err && !resolve_all(&list, ledger, &plan, profile))
         err = pk_error_nomem();
+    profile->shown_version = plan.version;
     free((void *)list.items);
     return err;
 }

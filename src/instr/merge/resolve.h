@@ -6,11 +6,11 @@
 #include "instr/merge/totals.h"
 
 /*
- * Chooses the plan for target, and appends the records of the given names to the profile, sorted by
- * name and hash. They borrow from the totals. Reports overflows and conflicts to the ledger's
- * listener.
+ * Appends the records of the given names to the profile, sorted by name and hash. They borrow from
+ * the totals. target decides which MC/DC bitmaps stay, if the inputs have both orders of bits.
+ * Reports overflows and conflicts to the ledger's listener.
  */
 struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struct pk_target target,
-                            struct pk_plan *plan, struct pk_instr_profile *profile);
+                            struct pk_instr_profile *profile);
 
 #endif

@@ -1,6 +1,7 @@
 #include "instr/merge/worker.h"
 
 #include "instr/format/read.h"
+#include "memprof/copy.h"
 
 void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer, struct pk_chunk_cache *cache,
                      const struct pk_renames *renames)
@@ -106,13 +107,22 @@ static struct pk_error *scan_raw(struct pk_worker *worker, const struct pk_file 
     return pk_raw_check_counts(&worker->reader, file);
 }
 
-static bool add_file(struct pk_worker *worker, const struct pk_file *file, size_t index,
-                     const struct pk_input *from, struct pk_outcome *outcome)
+static bool copy_open(struct pk_worker *worker, const struct pk_open_input *open,
+                      struct pk_outcome *outcome)
+{
+    const struct pk_heap_reader *tables = &worker->heap_reader;
+    if (!pk_instr_copy(&worker->input, open->counters, tables->namer))
+        return false;
+    return !open->heap || !tables->stacks ||
+           ((outcome->heap = calloc(1, sizeof *outcome->heap)) &&
+            pk_heap_copy(outcome->heap, tables->stacks, tables->namer, open->heap, open->stacks));
+}
+
+/* Adds what has just been read, unless it is bad. */
+static bool add_input(struct pk_worker *worker, bool is_raw, size_t index,
+                      const struct pk_input *from, struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
-    bool is_raw = pk_is_raw(file);
-    pk_instr_reset(input);
-    outcome->fault = (is_raw ? scan_raw : read_whole)(worker, file, outcome);
     outcome->has_records |= input->records.count > 0;
     if (!outcome->fault && outcome->has_records && !(input->origin.flags & PK_FLAG_IR) &&
         !pk_ratio_is_whole(from->given_weight))
@@ -145,11 +155,19 @@ bool pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs, siz
 {
     const struct pk_input *input = &inputs->list.items[index];
     struct pk_file file;
-    *outcome = (struct pk_outcome){.fault = pk_input_open(input, &file)};
+    *outcome = (struct pk_outcome){0};
+    pk_instr_reset(&worker->input);
     bool ok = true;
-    if (!outcome->fault) {
+    if (input->open.counters) {
+        ok = copy_open(worker, &input->open, outcome) &&
+             add_input(worker, false, index, input, outcome);
+    } else if (!(outcome->fault = pk_input_open(input, &file))) {
         /* A process that was killed at once leaves an empty file, which is no fault. */
-        ok = !file.size || add_file(worker, &file, index, input, outcome);
+        if (file.size) {
+            bool is_raw = pk_is_raw(&file);
+            outcome->fault = (is_raw ? scan_raw : read_whole)(worker, &file, outcome);
+            ok = add_input(worker, is_raw, index, input, outcome);
+        }
         outcome->fault = pk_inputs_explain(inputs, &file, outcome->fault);
         pk_file_close(&file);
     }

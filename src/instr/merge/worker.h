@@ -9,7 +9,7 @@
 
 struct pk_worker {
     struct pk_raw_reader reader;
-    struct pk_heap_reader heap_reader; /* zero at first, which leaves MemProf sections unread */
+    struct pk_heap_reader heap_reader; /* without stacks, MemProf sections stay unread */
     struct pk_instr_profile input;
     struct pk_totals totals;
     char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];

@@ -9,7 +9,7 @@
 #define PK_MEMPROF_MERGE_MERGE_H
 
 #include "input/inputs.h"
-#include "memprof/format/indexed.h"
+#include "memprof/format/read.h"
 
 struct pk_heap_options {
     const char *const *binaries; /* for raw files */
@@ -17,42 +17,32 @@ struct pk_heap_options {
     bool wants_full_schema;
     bool invents_hotness; /* to test compilers: each allocation becomes cold or not, at random */
     unsigned seed;
-    struct pk_heap_thresholds thresholds;
 };
 
-struct pk_heap_merge;
+static inline uint32_t pk_wanted_heap_fields(const struct pk_heap_options *options)
+{
+    return options->wants_full_schema ? PK_FULL_SCHEMA : PK_HOT_COLD_SCHEMA;
+}
 
-/*
- * Borrows the binaries' paths. release is the LLVM that will read the result, or 0; it decides
- * which fields of raw files are kept. nthreads is 0 to choose. NULL if memory runs out.
- */
-struct pk_heap_merge *pk_heap_merge_new(const struct pk_heap_options *options, unsigned release,
-                                        unsigned nthreads);
+/* It must not move. */
+struct pk_heap_merge {
+    struct pk_heap_profile *total;
+    struct pk_map call_sites; /* by the numbers of function and stack */
+    struct pk_map callees;    /* by a hash of call site and callee */
+    bool invents_hotness, has_warned_of_weights;
+    struct random_data random;
+    uint32_t random_state[32]; /* as rand() has, so that a seed gives LLVM's choices */
+};
+
+/* total must be empty, and outlives the merge. */
+void pk_heap_merge_init(struct pk_heap_merge *merge, const struct pk_heap_options *options,
+                        struct pk_heap_profile *total);
 void pk_heap_merge_free(struct pk_heap_merge *merge);
 
-/* One that shares the sum, and can only be finished and written. NULL if memory runs out. */
-struct pk_heap_merge *pk_heap_merge_borrow(const struct pk_heap_merge *merge);
-
-/* For one thread's use. */
-struct pk_heap_reader pk_heap_merge_reader(struct pk_heap_merge *merge, struct pk_namer *namer);
-
-/* Copies what one of those readers read from an input. False if memory runs out. */
+/* Copies a profile that has the total's tables of stacks and names. False if memory runs out. */
 PK_MUST_USE bool pk_heap_merge_add(struct pk_heap_merge *merge,
                                    const struct pk_heap_profile *profile,
                                    const struct pk_input *input,
                                    const struct pk_listener *listener);
-
-/* The sum, once every input is in it. Tells of debug information that was missing. */
-const struct pk_heap_profile *pk_heap_merge_peek(struct pk_heap_merge *merge,
-                                                 const struct pk_heap_stacks **stacks,
-                                                 const struct pk_listener *listener);
-
-/* Chooses the version and the schema, and tells what they drop. */
-struct pk_error *pk_heap_merge_finish(struct pk_heap_merge *merge, struct pk_heap_target target,
-                                      const struct pk_listener *listener);
-
-/* As pk_write_heap_section(). */
-struct pk_error *pk_heap_merge_write(const struct pk_heap_merge *merge, uint64_t offset,
-                                     struct pk_sink *sink);
 
 #endif

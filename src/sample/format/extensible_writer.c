@@ -352,9 +352,9 @@ struct pk_error *pk_sample_write_extensible(struct pk_sample_order *order,
     for (size_t i = 0; i < NPARTS; i++)
         pk_sink_free(&w.sections[i].bytes);
     if (w.has_long_offset)
-        return pk_error_of(PK_ERR_UNSUPPORTED, PK_CODE_NAME_TREES,
-                           "%s: " PK_SAY_SAMPLE_TOO_LARGE
-                           ": searchable names cannot reach past 4 GiB of samples",
-                           options->path);
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: " PK_SAY_SAMPLE_TOO_LARGE
+                         ": searchable names cannot reach past 4 GiB of samples",
+                         options->path);
     return ok ? NULL : pk_error_nomem();
 }

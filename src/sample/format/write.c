@@ -44,13 +44,8 @@ static void warn_of_losses(const struct pk_sample_order *order,
     if (order->has_vtables && !holds_vtables(options))
         pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_FORMAT_LACKS_VTABLES, NULL,
                       "dropped the vtable counts");
-    if (options->encoding == PK_SAMPLE_EXTENSIBLE) {
-        if (options->has_name_trees && !pk_writes_name_trees(order->profile->kind, options))
-            pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_NAME_TREES, NULL,
-                          "names are not made searchable, since that needs MD5s, a split layout "
-                          "and a profile without contexts");
+    if (options->encoding == PK_SAMPLE_EXTENSIBLE)
         return;
-    }
     if (order->profile->symbols.count)
         pk_notef(listener, PK_NOTE_WARNING,
                  "Profile Symbol list is not empty but the output format is not "

@@ -50,8 +50,9 @@ static struct pk_error *read_unweighted(const struct job *job, const struct pk_i
                                         struct pk_sample_profile *profile)
 {
     pk_sample_reset(profile);
-    if (input->samples)
-        return pk_sample_copy(profile, input->samples, reader->namer) ? NULL : pk_error_nomem();
+    if (input->open.samples)
+        return pk_sample_copy(profile, input->open.samples, reader->namer) ? NULL
+                                                                           : pk_error_nomem();
     struct pk_file file;
     struct pk_error *err = pk_input_open(input, &file);
     if (err)

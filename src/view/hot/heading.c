@@ -4,22 +4,22 @@
 
 const char *pk_unit_of(const struct pk_outline *outline)
 {
-    return outline->family == PK_KIND_HEAP     ? "bytes"
-           : outline->family == PK_KIND_SAMPLE ? "samples"
-                                               : "counts";
+    return outline->kind == PK_KIND_HEAP     ? "bytes"
+           : outline->kind == PK_KIND_SAMPLE ? "samples"
+                                             : "counts";
 }
 
 struct pk_figure pk_as_amount(const struct pk_outline *outline, uint64_t count)
 {
-    return outline->family == PK_KIND_HEAP ? pk_as_bytes(count) : pk_with_commas(count);
+    return outline->kind == PK_KIND_HEAP ? pk_as_bytes(count) : pk_with_commas(count);
 }
 
 static struct pk_traits traits_of(const struct pk_outline *outline)
 {
     const struct pk_profile *profile = outline->profile;
-    return outline->family == PK_KIND_HEAP ? (struct pk_traits){0}
-           : profile->samples              ? pk_traits_of_samples(profile->samples)
-                                           : pk_traits_of_instr(profile->instr);
+    return outline->kind == PK_KIND_HEAP ? (struct pk_traits){0}
+           : profile->samples            ? pk_traits_of_samples(profile->samples)
+                                         : pk_traits_of_instr(profile->instr);
 }
 
 static void put_number_of(struct pk_sink *sink, uint64_t count, const char *noun)
@@ -30,15 +30,15 @@ static void put_number_of(struct pk_sink *sink, uint64_t count, const char *noun
 static void describe(struct pk_sink *sink, const struct pk_outline *outline, pk_advice *advice)
 {
     struct pk_traits traits = traits_of(outline);
-    pk_put_string(sink, outline->family == PK_KIND_HEAP     ? "Heap profile (MemProf)"
-                        : outline->family == PK_KIND_SAMPLE ? "Sample profile"
-                                                            : "Instrumentation profile");
+    pk_put_string(sink, outline->kind == PK_KIND_HEAP     ? "Heap profile (MemProf)"
+                        : outline->kind == PK_KIND_SAMPLE ? "Sample profile"
+                                                          : "Instrumentation profile");
     for (size_t i = 0; i < traits.count; i++)
         pk_putf(sink, "%s%s%s", i ? ", " : " (", traits.words[i], i + 1 < traits.count ? "" : ")");
     if (outline->profile->ninputs > 1)
         pk_putf(sink, ", the sum of %s files", pk_with_commas(outline->profile->ninputs).text);
     pk_put_byte(sink, '.');
-    if (outline->family != PK_KIND_INSTR)
+    if (outline->kind != PK_KIND_INSTR)
         return;
     if (outline->options.context_sensitive)
         pk_put_string(sink, " These are its records from after inlining.");
@@ -51,9 +51,9 @@ static void describe(struct pk_sink *sink, const struct pk_outline *outline, pk_
 
 static const char *meaning_of(const struct pk_outline *outline)
 {
-    if (outline->family == PK_KIND_HEAP)
+    if (outline->kind == PK_KIND_HEAP)
         return "Bytes are all that was ever allocated, not what was live at once.";
-    if (outline->family == PK_KIND_SAMPLE)
+    if (outline->kind == PK_KIND_SAMPLE)
         return "Samples estimate how much of a function's code ran.";
     unsigned flags = outline->profile->instr->origin.flags;
     if (flags & PK_FLAG_SINGLE_BYTE)
@@ -95,7 +95,7 @@ static void put_part(struct pk_sink *sink, uint64_t part, uint64_t whole, const 
 static void tell_of_code(struct pk_sink *sink, const struct pk_outline *outline)
 {
     const struct pk_reach *reach = &outline->reach;
-    bool is_sampled = outline->family == PK_KIND_SAMPLE;
+    bool is_sampled = outline->kind == PK_KIND_SAMPLE;
     put_number_of(sink, pk_outline_total(outline).count, is_sampled ? "sample" : "count");
     pk_put_string(sink, " in ");
     if (reach->nfunctions)
@@ -125,9 +125,9 @@ static void tell_reach(struct pk_sink *sink, const struct pk_outline *outline)
         pk_put_byte(sink, '.');
     } else if (!total) {
         pk_putf(sink, "The profile is empty: it has no %s.",
-                outline->family == PK_KIND_HEAP ? "allocations" : pk_unit_of(outline));
+                outline->kind == PK_KIND_HEAP ? "allocations" : pk_unit_of(outline));
     } else {
-        (outline->family == PK_KIND_HEAP ? tell_of_heap : tell_of_code)(sink, outline);
+        (outline->kind == PK_KIND_HEAP ? tell_of_heap : tell_of_code)(sink, outline);
     }
     if (reach->nmarked)
         pk_putf(sink, " Marked hot or warm, without counts: %s.",
@@ -187,13 +187,13 @@ void pk_json_heading(struct pk_json *json, const char *key, const struct pk_outl
     pk_json_number(json, "functions_run", reach->nfunctions_run);
     if (reach->nfunctions)
         pk_json_number(json, "functions", reach->nfunctions);
-    if (outline->family == PK_KIND_INSTR) {
+    if (outline->kind == PK_KIND_INSTR) {
         pk_json_number(json, "counters_run", reach->nblocks_run);
         pk_json_number(json, "counters", reach->nblocks);
     } else {
         pk_json_number(json, "contexts", reach->ncontexts);
     }
-    if (outline->family == PK_KIND_HEAP)
+    if (outline->kind == PK_KIND_HEAP)
         pk_json_count(json, "allocations", pk_outline_total(outline).nallocations);
     pk_json_close(json, '}');
 }

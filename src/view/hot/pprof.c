@@ -125,7 +125,7 @@ static void add_sample(struct writer *w, const struct pk_branch *leaf, const uin
 static void add_preamble(struct writer *w, const struct pk_outline *outline)
 {
     add_string(w, pk_text_of(""));
-    if (outline->family == PK_KIND_HEAP) {
+    if (outline->kind == PK_KIND_HEAP) {
         add_type(w, "alloc_objects", "count");
         add_type(w, "lifetime", "milliseconds");
         add_type(w, "alloc_space", "bytes");
@@ -150,7 +150,7 @@ bool pk_put_pprof(struct pk_sink *sink, const struct pk_outline *outline)
         if (branch->parent->function)
             callers[i] = location_of(&w, branch->parent->function, pk_line_of(branch->site));
         if (branch->self.count || branch->self.nallocations)
-            add_sample(&w, branch, callers, outline->family == PK_KIND_HEAP);
+            add_sample(&w, branch, callers, outline->kind == PK_KIND_HEAP);
     }
     ok = ok && !w.out_of_memory && !w.profile.errnum && !w.message.errnum && !w.inner.errnum &&
          pk_put_gzipped(sink, w.profile.buffer, w.profile.used);

@@ -46,7 +46,7 @@ static void add_columns(struct top *top, const struct pk_top_options *options)
     }
     if (outline->has_entries)
         pk_table_add(table, PK_COLUMN_ENTRIES, "calls", 5);
-    if (outline->family == PK_KIND_HEAP) {
+    if (outline->kind == PK_KIND_HEAP) {
         pk_table_add(table, PK_COLUMN_ALLOCATIONS, "allocs", by == PK_BY_ALLOCATIONS ? 1 : 6);
         pk_table_add(table, PK_COLUMN_LIFETIME, "lifetime", by == PK_BY_LIFETIME ? 1 : 3);
     }
@@ -61,7 +61,7 @@ static void move_to(struct pk_row *row, const struct pk_spot *function)
 
 static void put_json(const struct top *top, const char *title)
 {
-    struct pk_json json = pk_begin_document(top->table.terminal->sink, "top", top->outline->family);
+    struct pk_json json = pk_begin_document(top->table.terminal->sink, "top", top->outline->kind);
     pk_json_heading(&json, "profile", top->outline, title);
     pk_json_open(&json, "functions", '[');
     struct pk_row row = {0};
@@ -120,7 +120,7 @@ bool pk_put_top(const struct pk_terminal *terminal, const struct pk_outline *out
                 const struct pk_top_options *options)
 {
     struct top top = {outline,
-                      {terminal, pk_outline_total(outline).count, outline->family == PK_KIND_HEAP},
+                      {terminal, pk_outline_total(outline).count, outline->kind == PK_KIND_HEAP},
                       pk_rank_functions(outline, options->ranking)};
     if (!top.chosen)
         return false;

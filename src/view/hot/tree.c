@@ -12,8 +12,8 @@ struct sections {
 
 static enum pk_site_kind site_kind_of(const struct pk_outline *outline)
 {
-    if (outline->family != PK_KIND_SAMPLE)
-        return outline->family == PK_KIND_HEAP ? PK_SITE_IS_COLUMN : PK_SITE_IS_NUMBER;
+    if (outline->kind != PK_KIND_SAMPLE)
+        return outline->kind == PK_KIND_HEAP ? PK_SITE_IS_COLUMN : PK_SITE_IS_NUMBER;
     return outline->profile->samples->kind.is_probe_based ? PK_SITE_IS_PROBE : PK_SITE_IS_LINE;
 }
 
@@ -23,7 +23,7 @@ static bool find_costs(struct sections *sections, struct pk_outline *outline,
     struct pk_branch_view *view = &sections->of_costs;
     struct pk_table *table = &view->table;
     table->whole = pk_outline_total(outline).count;
-    table->has_bytes = table->counts_inclusively = outline->family == PK_KIND_HEAP;
+    table->has_bytes = table->counts_inclusively = outline->kind == PK_KIND_HEAP;
     pk_table_add(table, PK_COLUMN_INCLUSIVE, "inclusive", 1);
     pk_table_add(table, PK_COLUMN_INCLUSIVE_SHARE, "share", 0);
     if (!options->shows_callers)
@@ -82,7 +82,7 @@ static void put_calls(struct pk_branch_view *view, const struct pk_outline *outl
                       const struct pk_tree_options *options)
 {
     const struct pk_terminal *terminal = view->table.terminal;
-    if (outline->family == PK_KIND_SAMPLE && view->table.whole)
+    if (outline->kind == PK_KIND_SAMPLE && view->table.whole)
         put_caption(terminal, options->shows_callers ? "The calls to it that lines recorded:"
                                                      : "The calls that its lines recorded:");
     else if (view->table.whole)
@@ -90,7 +90,7 @@ static void put_calls(struct pk_branch_view *view, const struct pk_outline *outl
                     options->shows_callers
                         ? "Indirect calls to it. Direct calls are not recorded."
                         : "The targets of indirect calls. Direct calls are not recorded.");
-    else if (outline->family == PK_KIND_INSTR)
+    else if (outline->kind == PK_KIND_INSTR)
         put_caption(terminal, "There is no tree to show: instrumentation records only the targets "
                               "of indirect calls, and here it has none.");
     if (view->table.whole)
@@ -101,7 +101,7 @@ static void put_json(const struct sections *sections, const struct pk_outline *o
                      const struct pk_tree_options *options)
 {
     struct pk_json json =
-        pk_begin_document(sections->of_costs.table.terminal->sink, "tree", outline->family);
+        pk_begin_document(sections->of_costs.table.terminal->sink, "tree", outline->kind);
     pk_json_heading(&json, "profile", outline, options->title);
     pk_json_word(&json, "direction", options->shows_callers ? "callers" : "callees");
     if (sections->of_costs.tree)
@@ -118,8 +118,8 @@ bool pk_put_tree(const struct pk_terminal *terminal, struct pk_outline *outline,
                                          .sites = site_kind_of(outline),
                                          .is_focused = options->function};
     struct sections sections = {.of_costs = blank, .of_calls = blank};
-    bool is_instr = outline->family == PK_KIND_INSTR;
-    bool has_calls = is_instr || (options->function && outline->family == PK_KIND_SAMPLE);
+    bool is_instr = outline->kind == PK_KIND_INSTR;
+    bool has_calls = is_instr || (options->function && outline->kind == PK_KIND_SAMPLE);
     bool ok = ((is_instr && !options->function) || find_costs(&sections, outline, options)) &&
               (!has_calls || find_calls(&sections, outline, options));
     if (ok && options->as_json) {

@@ -6,19 +6,19 @@ enum {
     MAX_INDENTED_DEPTH = 40
 }; /* or a deep tree's size would grow with the square of its depth */
 
-const char *pk_kind_word(enum pk_kind family)
+const char *pk_kind_word(enum pk_kind kind)
 {
-    return (const char *[]){"unknown", "instrumentation", "memprof", "sample"}[family];
+    return (const char *[]){"unknown", "instrumentation", "memprof", "sample"}[kind];
 }
 
-struct pk_json pk_begin_document(struct pk_sink *sink, const char *command, enum pk_kind family)
+struct pk_json pk_begin_document(struct pk_sink *sink, const char *command, enum pk_kind kind)
 {
     struct pk_json json = {.sink = sink, .max_depth = MAX_INDENTED_DEPTH};
     pk_json_open(&json, NULL, '{');
     pk_json_number(&json, "version", PK_JSON_VERSION);
     pk_json_word(&json, "command", command);
-    if (family)
-        pk_json_word(&json, "kind", pk_kind_word(family));
+    if (kind)
+        pk_json_word(&json, "kind", pk_kind_word(kind));
     return json;
 }
 

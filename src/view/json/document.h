@@ -9,10 +9,10 @@
 
 enum { PK_JSON_VERSION = 1 };
 
-const char *pk_kind_word(enum pk_kind family);
+const char *pk_kind_word(enum pk_kind kind);
 
 /* Opens the outermost object. It gets no kind if that is unknown. */
-struct pk_json pk_begin_document(struct pk_sink *sink, const char *command, enum pk_kind family);
+struct pk_json pk_begin_document(struct pk_sink *sink, const char *command, enum pk_kind kind);
 void pk_end_document(struct pk_json *json);
 
 /* Writes "name", "demangled" and "md5". The first two are null if name is NULL. */

@@ -7,7 +7,7 @@
 
 static struct pk_json begin(struct pk_sink *sink, const struct pk_pair *pair)
 {
-    struct pk_json json = pk_begin_document(sink, "overlap", pk_family_of_pair(pair));
+    struct pk_json json = pk_begin_document(sink, "overlap", pair->kind);
     pk_json_word(&json, "base", pair->paths[0]);
     pk_json_word(&json, "test", pair->paths[1]);
     return json;
@@ -64,7 +64,7 @@ struct pk_error *pk_put_instr_overlap_as_json(struct pk_sink *sink, const struct
     const struct pk_instr_overlap_options options = {context_sensitive, put_function, &listing};
     struct pk_instr_overlap overlap;
     pk_json_open(&listing.json, "functions", '[');
-    if (!pk_instr_overlap(pair->instr[0], pair->instr[1], &options, &overlap))
+    if (!pk_instr_overlap(pair->sides[0]->instr, pair->sides[1]->instr, &options, &overlap))
         return pk_error_nomem();
     pk_json_close(&listing.json, ']');
     pk_json_open(&listing.json, "program", '{');
@@ -97,7 +97,7 @@ struct pk_error *pk_put_sample_overlap_as_json(struct pk_sink *sink, const struc
                                                const struct pk_selected_overlap *overlap)
 {
     struct pk_json json = begin(sink, pair);
-    struct pk_functions *functions = pair->samples[1]->functions;
+    struct pk_functions *functions = pair->sides[1]->samples->functions;
     pk_json_open(&json, "functions", '[');
     for (size_t i = 0; i < overlap->rows.count; i++) {
         const struct pk_function_overlap *row = &overlap->rows.items[i];

@@ -57,7 +57,7 @@ struct pk_error *pk_report_instr_overlap(struct pk_sink *sink, const struct pk_p
     const struct pk_instr_overlap_options options = {context_sensitive, put_function,
                                                      &(struct report){sink, selection}};
     struct pk_instr_overlap overlap;
-    if (!pk_instr_overlap(pair->instr[0], pair->instr[1], &options, &overlap))
+    if (!pk_instr_overlap(pair->sides[0]->instr, pair->sides[1]->instr, &options, &overlap))
         return pk_error_nomem();
     if (overlap.base.of[PK_EDGES] == 0 || overlap.test.of[PK_EDGES] == 0) {
         pk_put_path(sink, "Sum of edge counts for profile ",

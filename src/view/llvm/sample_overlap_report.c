@@ -85,5 +85,5 @@ void pk_report_sample_overlap(struct pk_sink *sink, const struct pk_pair *pair,
     pk_put_overlap_heading(sink, pair);
     put_program(sink, &overlap->whole);
     if (overlap->rows.count)
-        put_table(sink, pair->samples[0]->functions, overlap);
+        put_table(sink, pair->sides[0]->samples->functions, overlap);
 }

@@ -181,7 +181,7 @@ static void put_figures(const struct page *page)
     put_column(page, "inclusive", 0, offsetof(struct pk_spot, total.count));
     if (outline->has_entries)
         put_column(page, "entries", 0, offsetof(struct pk_spot, nentries));
-    if (outline->family == PK_KIND_HEAP) {
+    if (outline->kind == PK_KIND_HEAP) {
         put_column(page, "allocations", 0, offsetof(struct pk_spot, self.nallocations));
         put_column(page, "lifetimes", 0, offsetof(struct pk_spot, self.lifetime));
     }
@@ -227,16 +227,14 @@ static struct pk_error *put_comparison(struct page *page, struct pk_page_side sh
     struct pk_profile *new = shown.outline->profile;
     if (!pk_outline_total(base.outline).count || !pk_outline_total(shown.outline).count)
         return NULL;
-    if (base.outline->family != shown.outline->family)
+    if (base.outline->kind != shown.outline->kind)
         return pk_errorf(PK_ERR_CONFLICT, "cannot compare %s, of kind %s, with %s, of kind %s",
-                         base.title, pk_kind_word(base.outline->family), shown.title,
-                         pk_kind_word(shown.outline->family));
-    if (shown.outline->family == PK_KIND_HEAP)
+                         base.title, pk_kind_word(base.outline->kind), shown.title,
+                         pk_kind_word(shown.outline->kind));
+    if (shown.outline->kind == PK_KIND_HEAP)
         return NULL;
-    const struct pk_pair pair = {{base.title, shown.title},
-                                 new->samples ? PK_KIND_SAMPLE : PK_KIND_INSTR,
-                                 {old->instr, new->instr},
-                                 {old->samples, new->samples}};
+    const struct pk_pair pair = {
+        {base.title, shown.title}, new->samples ? PK_KIND_SAMPLE : PK_KIND_INSTR, {old, new}};
     struct pk_diff diff;
     struct pk_error *err = pk_diff(&pair, shown.outline->options.context_sensitive, NULL, &diff);
     pk_json_real(page->json, "similarity", diff.similarity);
@@ -261,7 +259,7 @@ struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side show
 {
     struct page page = {json, {shown.outline, base.outline}};
     pk_json_open(json, NULL, '{');
-    pk_json_word(json, "kind", pk_kind_word(shown.outline->family));
+    pk_json_word(json, "kind", pk_kind_word(shown.outline->kind));
     pk_json_heading(json, "profile", shown.outline, shown.title);
     put_curve(&page, "curve", shown.outline);
     add_hottest(&page, 0);

@@ -1,11 +1,11 @@
 /*
- * destination.h - the output of merge and subtract, which may be one of their own inputs.
+ * destination.h - where a profile is saved, which may be one of its own inputs.
  *
  * Such an output is the only record of earlier runs. So it is locked before it is read, never
  * dropped as a bad input, and on the disk before it takes the old one's place.
  */
-#ifndef PK_CLI_DESTINATION_H
-#define PK_CLI_DESTINATION_H
+#ifndef PK_PROFILE_DESTINATION_H
+#define PK_PROFILE_DESTINATION_H
 
 #include "input/inputs.h"
 #include "io/lock.h"
@@ -17,6 +17,12 @@ struct pk_destination {
     bool is_input;
     struct pk_output output;
 };
+
+/* One that is not locked, and needs no release. */
+static inline struct pk_destination pk_destination_at(const char *path)
+{
+    return (struct pk_destination){.path = path, .lock.fd = -1};
+}
 
 /* Call it before the inputs are listed, and pk_destination_release() even if it fails. */
 struct pk_error *pk_destination_take(struct pk_destination *destination, const char *path,

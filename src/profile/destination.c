@@ -1,11 +1,9 @@
-#include "cli/destination.h"
-
-#include "cli/command.h"
+#include "profile/destination.h"
 
 struct pk_error *pk_destination_take(struct pk_destination *destination, const char *path,
                                      const struct pk_listener *listener)
 {
-    *destination = (struct pk_destination){.path = path, .lock.fd = -1};
+    *destination = pk_destination_at(path);
     return strcmp(path, "-") == 0 ? NULL : pk_lock_take(&destination->lock, path, listener);
 }
 
@@ -40,14 +38,19 @@ struct pk_error *pk_destination_find(struct pk_destination *destination, struct 
 
 struct pk_error *pk_destination_open(struct pk_destination *destination, bool is_text)
 {
-    struct pk_error *err = pk_open_profile_output(destination->path, is_text, &destination->output);
-    destination->output.is_durable = destination->is_input;
+    struct pk_output *output = &destination->output;
+    struct pk_error *err = pk_output_open(output, destination->path);
+    if (!err && !is_text && pk_output_is_terminal(output))
+        return pk_output_close(
+            output, pk_error_of(PK_ERR_USAGE, PK_CODE_BINARY_TO_TERMINAL,
+                                "cannot write a non-text format profile to the terminal"));
+    output->is_durable = destination->is_input;
     return err;
 }
 
 struct pk_error *pk_destination_close(struct pk_destination *destination, struct pk_error *err)
 {
-    if (!err && destination->is_input && destination->output.target)
+    if (!err && destination->is_input && destination->lock.fd >= 0 && destination->output.target)
         err = pk_lock_check(&destination->lock, destination->path);
     return pk_output_close(&destination->output, err);
 }
