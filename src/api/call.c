@@ -117,10 +117,10 @@ struct pk_error *pk_call(pk_call_work *work, void *job, void *ours, size_t nbyte
         return err;
     struct head head;
     memcpy(&head, ours, sizeof head);
-    if (head.flags >= 2 * last_flag)
+    uint64_t unknown = head.flags & ~(last_flag ? 2 * last_flag - 1 : 0);
+    if (unknown)
         return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "the flags %#" PRIx64 " are newer than profkit " PK_VERSION,
-                         head.flags & -(2 * last_flag));
+                         "the flags %#" PRIx64 " are newer than profkit " PK_VERSION, unknown);
 
     struct call call = {work, job, head.note != NULL, PK_MEMORY_SINK};
     pthread_t thread;

@@ -19,7 +19,8 @@ struct pk_error *pk_take_sized(void *ours, size_t nbytes, const void *theirs);
 
 typedef struct pk_error *pk_call_work(void *job, const struct pk_listener *listener);
 
-/* Fills ours from the caller's options, which may be NULL, and does the work. */
+/* Fills ours from the caller's options, which may be NULL, and does the work. last_flag is 0 if
+ * there is none. */
 struct pk_error *pk_call(pk_call_work *work, void *job, void *ours, size_t nbytes,
                          const void *theirs, uint64_t last_flag);
 

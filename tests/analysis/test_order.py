@@ -170,7 +170,7 @@ def test_refusals_begin_as_llvms_and_leave_the_output_alone(words):
 def test_mistaken_operands():
     path = traced([["a"]])
     assert "would replace traced" in refusal("order", path, "-o", path)
-    assert "takes FILE" in refusal("order")
+    assert "no input files" in refusal("order")
     assert "Too many positional" in refusal("order", path, path)
     assert "is a sample profile" in refusal("order", write("samples", "f:1:1\n 1: 1\n"))
 

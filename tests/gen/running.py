@@ -1,5 +1,6 @@
 """Building programs, tracing them, and running both generators."""
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 from gen import walks
@@ -13,6 +14,9 @@ FRAMES = ["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"]
 KINDS = {"dwarf": ["-g", "-fdebug-info-for-profiling"],
          "probe": ["-g", "-fpseudo-probe-for-profiling"]}
 UNIQUE = "-funique-internal-linkage-names"
+AS_LLVM = ["--generate-merged-base-profiles=0"]
+ZERO = re.compile(r"^ +[\d.]+: 0\n|^Total number of blocks: .*\n| \(\d+\.\d+%\)(?= with count)|"
+                  r", \d+ sampled lines", re.MULTILINE)
 PLAIN_CONTEXTS = ["--csspgo-preinliner=0", "--gen-cs-nested-profile=0",
                   "--csprof-merge-cold-context=0"]
 
@@ -71,15 +75,42 @@ def warnings_in(err):
             for line in err.splitlines() if line.startswith("warning: ")]
 
 
+def has_contexts_by_lines(binary, *words):
+    text = gen(binary, *words, *PLAIN_CONTEXTS).out
+    return text.startswith("[") and "!CFGChecksum" not in text
+
+
+@contextmanager
+def as_llvm_can_judge(binary, *words):
+    """Yields what turns our text into LLVM's.
+
+    LLVM's contexts by lines have no zeros, and go wrong where a discriminator has to be decoded.
+    So the binary is marked, for a while, as one whose discriminators are taken whole.
+    test_consumers.py checks the zeros and the decoding."""
+    if not has_contexts_by_lines(binary, *words):
+        yield str
+        return
+    original = read(binary)
+    is_x86 = original[18] == 62  # llvm-objcopy refuses static programs for it
+    objcopy = "objcopy" if is_x86 else "llvm-objcopy-22"
+    run(objcopy, "--add-symbol=__llvm_fs_discriminator__=.eh_frame:0,object", binary)
+    try:
+        yield lambda text: ZERO.sub("", text)
+    finally:
+        Path(binary).write_bytes(original)
+
+
 def same_as_llvm(binary, *words, warnings=True):
-    """Returns the text, which must be LLVM's, as the start of each warning must."""
-    ours, theirs = gen(binary, *words), llvm_gen(binary, *words)
-    assert ours.out == with_recursive_calls(theirs.out, ours.out) != ""
+    """Returns our text, which must agree with LLVM's, as the start of each warning must."""
+    with as_llvm_can_judge(binary, *words) as adapted:
+        ours, theirs = gen(binary, *AS_LLVM, *words), llvm_gen(binary, *words)
+    text = adapted(ours.out)
+    assert text == with_recursive_calls(adapted(theirs.out), text) != ""
     if warnings:
         said, expected = warnings_in(ours.err), warnings_in(theirs.err)
         assert len(said) == len(expected) and all(map(str.startswith, said, expected)), (
             f"{ours.err}\nLLVM:\n{theirs.err}")
-    return ours.out
+    return gen(binary, *words).out
 
 
 def heads_in(text):

@@ -56,8 +56,7 @@ def assert_weights(weights, truth, but=(), least=0.9, most=1.1):
     ("dwarf", "", True), ("probe", "", False), ("probe", "-gline-tables-only", True)])
 def test_clang(workshop, kind, line, stacks):
     flags = [*CXX, *FRAMES, *KINDS[kind], UNIQUE, *line.split(), "-fuse-ld=lld"]
-    truth = train(workshop, "clang++-22", flags, stacks,
-                  ["--generate-merged-base-profiles"] if stacks else [])
+    truth = train(workshop, "clang++-22", flags, stacks)
     profkit("merge", "app.prof", "libapp.so.prof", "-o", "all.prof")
     # With LTO, a call to another unit is inlined, and gets its weights, only in the linker.
     show = [f"-Wl,-mllvm,{SHOW_WEIGHTS},--threads=1"] if "lto" in line else ["-mllvm", SHOW_WEIGHTS]
@@ -67,8 +66,7 @@ def test_clang(workshop, kind, line, stacks):
         assert_weights(weights, truth)
         return
     # Samples at a function's entry or exit are dropped, and an inlinee's base has its weights too.
-    # Contexts by lines have no zeros, as in LLVM, so clang guesses at untaken branches.
-    assert_weights(weights, truth, UNTAKEN if kind == "dwarf" else (), least=0.45, most=3.3)
+    assert_weights(weights, truth, least=0.45, most=3.3)
 
 
 @pytest.mark.parametrize("version", GXX)

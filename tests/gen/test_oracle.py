@@ -4,7 +4,8 @@ import re
 import pytest
 
 from gen.recursion import with_recursive_calls
-from gen.running import PLAIN_CONTEXTS, PROGRAMS, build, gen, heads_in, llvm_gen, same_as_llvm
+from gen.running import (AS_LLVM, PLAIN_CONTEXTS, PROGRAMS, as_llvm_can_judge, build, gen, heads_in,
+                         llvm_gen, same_as_llvm)
 from support.files import read, write
 from support.tools import llvm, options_in, profkit, run
 
@@ -64,8 +65,9 @@ def test_binary_formats(workshop, name, line):
     binary, script = workshop.usual(name)
     words = [f"--binary={binary}", f"--perfscript={script}", *line.split()]
     status = int("binary" in line and "probe" in name)  # it has no place for checksums
-    profkit("gen", *words, "-o", "ours", status=status)
-    run("llvm-profgen-22", *words, "-o", "theirs", status=status)
+    with as_llvm_can_judge(binary, words[1]) as adapted:
+        profkit("gen", *AS_LLVM, *words, "-o", "ours", status=status)
+        run("llvm-profgen-22", *words, "-o", "theirs", status=status)
     if status:
         return
     views = [["merge", "--sample", "--text"]]
@@ -74,7 +76,7 @@ def test_binary_formats(workshop, name, line):
     if "list" in line:
         views.append(["show", "--sample", "--show-prof-sym-list", "--function=main"])
     for view in views:
-        ours, theirs = llvm(*view, "ours").out, llvm(*view, "theirs").out
+        ours, theirs = (adapted(llvm(*view, path).out) for path in ("ours", "theirs"))
         assert ours == with_recursive_calls(theirs, ours) != ""
     if "binary" not in line:
         flags = [re.findall(r"(\w+) - .*(\{.*\})",
@@ -117,8 +119,9 @@ def test_contexts_of_depth_0(workshop, name):
     """LLVM takes "was inlined" from whichever of the merged contexts it meets first."""
     binary, script = workshop.usual(name)
     words = ["--ps", script, *PLAIN_CONTEXTS, "--csprof-max-context-depth=0"]
-    ours, theirs = (tool(binary, *words).out.replace(" !Attributes: 1\n", "")
-                    for tool in (gen, llvm_gen))
+    with as_llvm_can_judge(binary, "--ps", script) as adapted:
+        ours, theirs = (adapted(tool(binary, *words).out).replace(" !Attributes: 1\n", "")
+                        for tool in (gen, llvm_gen))
     assert ours == theirs != ""
 
 

@@ -306,12 +306,15 @@ static struct pk_error *transform(struct machine *m, struct pk_profile **made)
     return err;
 }
 
-static struct pk_error *use_two(struct machine *m, bool subtracts, struct pk_profile **made)
+static struct pk_error *use_two(struct machine *m, const char *verb, struct pk_profile **made)
 {
     struct pk_profile **two = &m->stack[m->depth -= 2];
     struct pk_comparison *comparison = NULL;
     struct pk_error *err;
-    if (subtracts) {
+    if (strcmp(verb, "supplement") == 0) {
+        const struct pk_supplement_options options = {HEAD};
+        err = pk_profile_supplement(two[0], two[1], &options, made);
+    } else if (strcmp(verb, "subtract") == 0) {
         const struct pk_subtract_options options = {HEAD};
         err = pk_profile_subtract(two[0], two[1], &options, made);
     } else {
@@ -358,8 +361,9 @@ static struct pk_error *obey(struct machine *m, const char *verb)
         err = generate(m, &made);
     else if (strcmp(verb, "transform") == 0)
         err = transform(m, &made);
-    else if (strcmp(verb, "subtract") == 0 || strcmp(verb, "compare") == 0)
-        err = use_two(m, verb[0] == 's', &made);
+    else if (strcmp(verb, "subtract") == 0 || strcmp(verb, "compare") == 0 ||
+             strcmp(verb, "supplement") == 0)
+        err = use_two(m, verb, &made);
     else if (strcmp(verb, "write") == 0)
         err = write_top(m);
     else if (strcmp(verb, "dump") == 0)

@@ -72,8 +72,8 @@ def test_the_libraries_export_the_headers_functions_and_nothing_else(prefix):
     functions = {name for line in declarations() if not line.startswith("typedef")
                  for name in re.findall(r"(pk_\w+)\(", line)}
     assert exported(prefix / "lib/libprofkit.a") == functions
-    assert exported("-D", prefix / "lib/libprofkit.so") == {f"{name}@@PROFKIT_1"
-                                                            for name in functions}
+    assert exported("-D", prefix / "lib/libprofkit.so") == {
+        f"{name}@@PROFKIT_{2 if name == 'pk_profile_supplement' else 1}" for name in functions}
 
 
 def test_the_library_has_no_way_to_print_or_exit(prefix):

@@ -71,10 +71,33 @@ def test_one_open_profile_is_written_for_every_reader(folder):
     ("path=heap merge heap=2", "merge heap --memprof-version=2"),
     ("path=heap READ_ALL_HEAP_FIELDS merge llvm=19", "merge heap --memprof-full-schema --llvm=19"),
     ("path=heap merge opened bytes=heap merge", "merge heap heap"),
+    ("path=heap READ_ALL_HEAP_FIELDS merge opened READ_ALL_HEAP_FIELDS merge",
+     "merge heap --memprof-full-schema"),
+    ("path=cold merge path=nested merge supplement",
+     "merge cold --supplement-instr-with-sample=nested"),
+    ("path=cold merge path=empty merge supplement", "merge cold"),
 ])
 def test_the_same_bytes_as_the_command(script, line):
     ours = drive(f"{script} write").data
     assert ours == command(line) != b""
+
+
+@pytest.mark.parametrize("release", sorted(path.name for path in CORPUS.glob("clang-*")))
+def test_an_open_profile_merges_as_its_files_would(release):
+    """Whatever the result is written for: no version is chosen on the way."""
+    for path in sorted((CORPUS / release).glob("*.profraw")):
+        if not profkit("merge", path, "-o", "out", status=None).status:
+            for how in "", "format=1", "llvm=14", "llvm=23 WRITE_VTABLES":
+                direct, reopened = (drive(f"path={path} {step} path={path} merge {how} write",
+                                          status=None) for step in ("", "merge opened"))
+                assert (reopened.status, reopened.data) == (direct.status, direct.data)
+
+
+def test_supplementing_changes_a_cold_function_and_needs_one_of_each_kind():
+    plain = drive("path=cold merge write").data
+    assert drive("path=cold merge path=nested merge supplement write").data != plain
+    assert "must have counters" in drive("path=nested merge path=cold merge supplement",
+                                         status=None).err
 
 
 @pytest.mark.threaded

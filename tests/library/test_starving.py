@@ -22,7 +22,8 @@ def starve(script):
     f"path={CORPUS}/clang-22/mcdc.profraw path={CORPUS}/clang-19/mcdc.profdata merge llvm=19 write",
     "path=few merge weight=0.5 opened path=more READ_NORMALIZE merge to=out write path=out merge "
     "TRANSFORM_SPARSE drop=old scale=3 transform write",
-    "path=few merge path=more merge subtract write path=more merge compare",
+    "path=few merge path=more merge subtract write path=more merge compare "
+    "path=cold merge path=nested merge supplement write",
     "path=nested merge write format=1 write format=2 write format=3 gcc=3 write dump",
     "path=nested merge opened bytes=nested READ_NORMALIZE threads=2 merge "
     "TRANSFORM_FLATTEN keep=a transform WRITE_COMPRESS|WRITE_MD5|WRITE_SPLIT write",

@@ -113,7 +113,7 @@ static const struct pk_option options[] = {
     {"gen-cs-nested-profile", HIDDEN(gen.finish.nests),
      .help = "Write contexts as inlinees (default: true)."},
     {"generate-merged-base-profiles", HIDDEN(gen.finish.copies_to_base),
-     .help = "Also add each of those inlinees to its base profile."},
+     .help = "Also add each of those inlinees to its base profile (default: true)."},
 
     {"csspgo-preinliner", HIDDEN(gen.finish.preinlines),
      .help = "Decide which contexts to inline, and merge the rest (default: true)."},

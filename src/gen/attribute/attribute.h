@@ -24,6 +24,10 @@ struct pk_error *pk_attribute_contexts_by_lines(const struct pk_unsymbolized *un
 struct pk_error *pk_attribute_contexts_by_probes(const struct pk_unsymbolized *unsymbolized,
                                                  const struct pk_attribute_options *options);
 
+/* For contexts by lines, once they have their last shape. False if memory runs out. */
+PK_MUST_USE bool pk_add_zeros_to_contexts(struct pk_scopes *scopes,
+                                          struct pk_sample_profile *profile);
+
 /* Adds the vtables that the sampled loads in a file fell on. only_pid may be PK_EVERY_PROCESS. */
 struct pk_error *pk_attribute_data_accesses(const struct pk_unsymbolized *unsymbolized,
                                             const char *path, uint64_t only_pid);

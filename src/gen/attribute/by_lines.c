@@ -10,13 +10,13 @@ static void add_ranges(struct pk_scopes *scopes, struct pk_samples *samples,
         for (uint32_t i = piece->from; piece->count && i <= piece->to; i++) {
             if (!scopes->sources[i].scope)
                 continue;
+            scopes->sources[i].scope->has_run = true;
             pk_raise_line(samples, scopes, &scopes->sources[i], piece->count, tally);
             pk_tally_add(tally, &samples->total, piece->count);
         }
     }
 }
 
-/* As in LLVM, the callee is entered at the discriminator that DWARF has, not the plain one. */
 static void add_call(struct pk_scopes *scopes, struct pk_node *caller, const struct pk_edge *branch,
                      struct pk_tally *tally)
 {
@@ -27,9 +27,8 @@ static void add_call(struct pk_scopes *scopes, struct pk_node *caller, const str
     const struct pk_source_line *source = &scopes->sources[branch->from];
     uint64_t location = 0;
     if (caller->caller && source->scope) {
-        location = pk_raw_location(source);
-        uint64_t plain = pk_plain_location(scopes, location);
-        pk_add_to_line(&caller->samples, plain, function, branch->count, tally);
+        location = pk_plain_location(scopes, pk_raw_location(source));
+        pk_add_to_line(&caller->samples, location, function, branch->count, tally);
     }
     struct pk_node *callee = pk_callee(caller, location, function, tally->arena);
     tally->out_of_memory |= !callee;

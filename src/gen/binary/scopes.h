@@ -33,6 +33,7 @@ struct pk_scope {
     uint32_t stamp; /* node is valid while this is the current one */
     struct pk_node *node;
     const struct pk_node *frame, *site;
+    bool has_run; /* for contexts by lines */
     struct pk_counts zeros;
 };
 

@@ -1,5 +1,6 @@
 /* finish.c - what happens to a profile once it has its samples: pre-inlining, trimming, nesting. */
 #include "base/threads.h"
+#include "gen/attribute/attribute.h"
 #include "gen/binary/sizes.h"
 #include "gen/job/density.h"
 #include "gen/job/gen.h"
@@ -148,6 +149,8 @@ struct pk_error *pk_finish_profile(struct pk_gen *gen)
 {
     const struct pk_finish_options *options = &gen->options->finish;
     struct survey survey = {gen};
+    bool lacks_zeros = gen->profile->kind.has_contexts && !gen->profile->kind.is_probe_based &&
+                       gen->scopes.sources;
     bool needs_sizes =
         gen->profile->kind.has_contexts && options->preinlines && options->costs_by_context;
     struct pk_error *err =
@@ -159,7 +162,8 @@ struct pk_error *pk_finish_profile(struct pk_gen *gen)
         return err;
 
     gen->profile->kind.is_preinlined |= options->marks_all_inlined;
-    bool ok = tidy(gen) && report_density(gen);
+    bool ok = tidy(gen) && report_density(gen) &&
+              (!lacks_zeros || pk_add_zeros_to_contexts(&gen->scopes, gen->profile));
     for (size_t i = 0; ok && options->lists_symbols && i < gen->binary.ranges.count; i++) {
         const struct pk_code_range *range = gen->binary.ranges.items[i].pointer;
         ok = range->lacks_lines || pk_sample_add_symbol(gen->profile, range->function->name);

@@ -52,7 +52,7 @@ struct pk_gen_options {
      .attribute = {.infers_tail_calls = true, .max_tail_calls = UINT32_MAX},                       \
      .finish = {.preinlines = true, .costs_by_context = true,                                      \
                 .inlining = PK_DEFAULT_INLINE_POLICY, .cold_nframes = 1, .nests = true,            \
-                .density_threshold = 50, .density_cutoff = PK_HOT_SHARE}}
+                .copies_to_base = true, .density_threshold = 50, .density_cutoff = PK_HOT_SHARE}}
 // clang-format on
 
 /* Chooses the number of threads if it is 0, and turns off what GCC has no use for. */

@@ -1,0 +1,104 @@
+/*
+ * zeros.c - the lines that did not run, for contexts by lines.
+ *
+ * A compiler guesses at a line that a profile lacks, so one that never ran must be there with 0.
+ * But a line may also lack samples because this copy of the function has no code for it. So a
+ * context gets a 0 only for the lines that have code in every copy that ran.
+ */
+#include "gen/attribute/attribute.h"
+
+struct zeroing {
+    struct pk_scopes *scopes;
+    struct pk_map lines; /* by function: its first scope, whose zeros are those that all have */
+    struct pk_map resumed_lines; /* for a coroutine, those that any of its later parts has */
+    PK_VEC(struct pk_count) candidates;
+    struct pk_tally tally;
+};
+
+static bool has_line(const struct pk_counts *counts, uint64_t location)
+{
+    size_t index = pk_counts_seek(counts, location, PK_THE_LINE_ITSELF);
+    return index < counts->count && counts->items[index].location == location;
+}
+
+static void intersect(struct pk_counts *counts, const struct pk_counts *other)
+{
+    uint32_t nkept = 0;
+    for (size_t i = 0; i < counts->count; i++)
+        if (has_line(other, counts->items[i].location))
+            counts->items[nkept++] = counts->items[i];
+    counts->count = nkept;
+}
+
+static bool find_lines(struct zeroing *z)
+{
+    PK_VEC(struct pk_scope *) ran = {0};
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < z->scopes->binary->code.count; i++) {
+        const struct pk_source_line *source = &z->scopes->sources[i];
+        struct pk_scope *scope = source->scope;
+        if (scope && scope->has_run)
+            ok = (scope->zeros.count || PK_VEC_PUSH(&ran, scope)) &&
+                 pk_count_of(&scope->zeros, pk_plain_location(z->scopes, pk_raw_location(source)),
+                             PK_THE_LINE_ITSELF, z->tally.arena);
+    }
+    for (size_t i = 0; ok && i < ran.count; i++) {
+        struct pk_scope *scope = ran.items[i];
+        struct pk_map *lines = scope->is_resumed ? &z->resumed_lines : &z->lines;
+        struct pk_scope *first = (struct pk_scope *)pk_map_get(lines, scope->function);
+        if (first && scope->is_resumed)
+            pk_counts_add(&first->zeros, &scope->zeros, &z->tally);
+        else if (first)
+            intersect(&first->zeros, &scope->zeros);
+        else
+            ok = pk_map_add(lines, scope->function, scope);
+    }
+    free((void *)ran.items);
+    return ok;
+}
+
+/* The first line stands for the entry count, so no 0 goes before it, or beside an inlinee. */
+static void add_lines(struct zeroing *z, struct pk_samples *samples, const struct pk_scope *scope)
+{
+    z->candidates.count = 0;
+    if (!scope || !PK_VEC_APPEND(&z->candidates, scope->zeros.items, scope->zeros.count)) {
+        z->tally.out_of_memory |= scope != NULL;
+        return;
+    }
+    struct pk_counts zeros = {z->candidates.items};
+    uint64_t first = samples->body.count ? samples->body.items[0].location : UINT64_MAX;
+    for (size_t i = 0; i < samples->inlinees.count; i++) {
+        uint64_t location = samples->inlinees.items[i]->location;
+        first = PK_MIN(first, location);
+        if (has_line(&scope->zeros, location))
+            zeros.items[pk_counts_seek(&scope->zeros, location, PK_THE_LINE_ITSELF)].location = 0;
+    }
+    for (size_t i = 0; i < z->candidates.count; i++)
+        if (zeros.items[i].location > first)
+            zeros.items[zeros.count++] = zeros.items[i];
+    pk_counts_add(&samples->body, &zeros, &z->tally);
+}
+
+static void add_to_tree(struct zeroing *z, struct pk_node *node)
+{
+    add_lines(z, &node->samples, pk_map_get(&z->lines, node->function));
+    for (size_t i = 0; i < node->samples.inlinees.count; i++)
+        add_to_tree(z, node->samples.inlinees.items[i]);
+    for (size_t i = 0; i < node->callees.count; i++)
+        add_to_tree(z, node->callees.items[i]);
+}
+
+bool pk_add_zeros_to_contexts(struct pk_scopes *scopes, struct pk_sample_profile *profile)
+{
+    struct zeroing z = {scopes, .tally = pk_sample_tally(profile, 1)};
+    bool ok = find_lines(&z);
+    for (size_t i = 0; ok && i < profile->root.callees.count; i++) {
+        struct pk_node *base = profile->root.callees.items[i];
+        add_to_tree(&z, base);
+        add_lines(&z, &base->samples, pk_map_get(&z.resumed_lines, base->function));
+    }
+    free(z.candidates.items);
+    pk_map_free(&z.lines);
+    pk_map_free(&z.resumed_lines);
+    return ok && !z.tally.out_of_memory;
+}
