@@ -5,6 +5,7 @@ pk_advice pk_option_advice = {
     [PK_CODE_MD5_CLASH] = "; rename one with --remapping-file",
     [PK_CODE_CONTEXTS_AND_NONE] = "; convert the first with --convert-sample-profile-layout",
     [PK_CODE_NEEDS_CORRELATION] = "; name the binary with --debug-info or --binary-file",
+    [PK_CODE_WARNINGS_SUPPRESSED] = "; --max-debug-info-correlation-warnings=0 gives all",
     [PK_CODE_NEEDS_PROFILED_BINARY] = "; give the program as --profiled-binary",
     [PK_CODE_HEAP_HAS_NO_COUNTERS] = "; merge, top and show --memory read it",
     [PK_CODE_NO_HEAP] = "; leave out --memory",

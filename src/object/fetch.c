@@ -163,7 +163,7 @@ static struct pk_error *ask_servers(struct pk_text id, bool needs_dwarf, char **
     struct client_library library;
     struct pk_error *err = pk_load_library(CLIENT_LIBRARY, &loaded);
     if (err || !find_functions(loaded, &library))
-        return pk_error_not_loaded("--debuginfod", CLIENT_LIBRARY, err);
+        return pk_error_not_loaded("asking debuginfod", CLIENT_LIBRARY, err);
     struct query query = {
         .library = &library, .id = id, .kind = "debuginfo", .find = library.find_debuginfo};
     err = ask(&query, path);

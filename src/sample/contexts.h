@@ -70,4 +70,8 @@ uint64_t pk_call_count(const struct pk_node *context);
 struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,
                                    struct pk_node **holders, const struct pk_listener *listener);
 
+/* Adds each context below top to its function's base profile in sums. False if memory runs out. */
+PK_MUST_USE bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
+                                 const struct pk_listener *listener);
+
 #endif

@@ -1,7 +1,6 @@
 #include "sample/summarize.h"
 
 #include "sample/contexts.h"
-#include "sample/passes/passes.h"
 
 static void add_lines(struct pk_summary *summary, const struct pk_samples *samples)
 {

@@ -5,10 +5,17 @@ from support.tools import ROOT, run
 
 def test_breaches_are_named():
     write("ARCHITECTURE.md", "| `src/low/` | x | |\n| `src/mid/` | x | `low`, `cli` |\n"
-          "| `src/cli/` | x | `mid` |\n")
+          "| `src/cli/` | x | `mid` |\n- `mid/`: `.`, `first/`, `second/`\n")
     write("src/low/a.c", '#include "mid/b.h"\n/* exit(0) */ int f(void) { return puts("x"); }\n')
-    write("src/cli/main.c", '#include "low/a.h"\nint main(void) { puts("x"); }\n')
+    write("src/low/b.c", '/* --sparse */ const char *a = "give --sparse", *b = "perf --threads";\n')
+    write("src/mid/first/a.c", '#include "mid/b.h"\n#include "mid/second/b.h"\n')
+    write("src/mid/second/b.h", '#include "mid/first/a.h"\n')
+    write("src/mid/third/c.h", "")
+    write("src/cli/main.c", '#include "low/a.h"\n    {"sparse", ARG(x)},\nint f() { puts("x"); }\n')
     assert run(ROOT / "scripts/check-layers", ".", status=1).err.splitlines() == [
         "ARCHITECTURE.md: mid uses cli, which is not above it in the table",
         "src/low/a.c: by ARCHITECTURE.md, low may not use mid",
-        "src/low/a.c: only cli may use puts"]
+        "src/low/a.c: only cli may use puts",
+        "src/low/b.c: only cli may name --sparse; see base/codes.h",
+        "src/mid/first/a.c: by ARCHITECTURE.md, mid/first may not use mid/second",
+        "src/mid/third/c.h: ARCHITECTURE.md has no place for mid/third"]

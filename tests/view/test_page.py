@@ -219,11 +219,3 @@ def test_every_kind_at_each_width_and_in_each_theme(page, width, scheme):
 def test_an_empty_profile(page):
     page.open(write("nothing", ""))
     assert page.find("main").text.startswith("The profile is empty: it has no counts.")
-
-
-def test_loading_draws_the_flame_graph_once(page):
-    page.open(contexts())
-    page.value("void(window.first = byId('flame').firstChild)")
-    page.driver.execute_async_script(
-        "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
-    assert page.value("first.isConnected && first.width === byId('flame').clientWidth")

@@ -148,8 +148,8 @@ static uint32_t read_calls(struct reader *r, struct pk_text text)
                        ? stack
                        : 0;
     } while (pk_take_prefix(&text, " @ "));
-    fail(r, "a binary with probes needs contexts like [0x7f4 @ 0x8a2]; or give "
-            "--use-dwarf-correlation");
+    fail(r, "a binary with probes needs contexts like [0x7f4 @ 0x8a2]");
+    pk_error_coded(r->lines.err, PK_CODE_NEEDS_LINES);
     return 0;
 }
 

@@ -27,10 +27,9 @@ void pk_tell_warnings(struct pk_profiled_binary *binary, const struct pk_listene
     for (size_t i = 0; i < binary->warnings.count; i++)
         pk_notef(listener, PK_NOTE_WARNING, "%s", binary->warnings.items[i]);
     if (binary->nsuppressed)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "Suppressed %zu additional warnings about %s; "
-                 "--max-debug-info-correlation-warnings=0 gives all",
-                 binary->nsuppressed, binary->path);
+        pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_WARNINGS_SUPPRESSED, NULL,
+                      "Suppressed %zu additional warnings about %s", binary->nsuppressed,
+                      binary->path);
     binary->warnings.count = binary->nsuppressed = 0;
 }
 

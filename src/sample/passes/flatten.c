@@ -1,26 +1,6 @@
+#include "sample/contexts.h"
 #include "sample/order.h"
 #include "sample/passes/passes.h"
-
-bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
-                     const struct pk_listener *listener)
-{
-    for (size_t i = 0; i < top->callees.count; i++) {
-        const struct pk_node *context = pk_walk_to(&top->callees, i);
-        if (context->samples.exist) {
-            struct pk_tally tally = pk_sample_tally(sums, 1);
-            struct pk_node *base = pk_callee(&sums->root, 0, context->function, tally.arena);
-            if (!base)
-                return false;
-            base->samples.exist = true; /* attributes describe one context, not the sum */
-            pk_samples_add(&base->samples, &context->samples, &tally);
-            if (!pk_sample_report(sums, context, &tally, "flattening", listener))
-                return false;
-        }
-        if (!pk_sum_contexts(sums, context, listener))
-            return false;
-    }
-    return true;
-}
 
 struct outlining {
     struct pk_sample_profile *profile;

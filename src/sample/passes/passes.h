@@ -22,10 +22,6 @@ PK_MUST_USE bool pk_nest(struct pk_sample_profile *profile, bool copies_to_base,
  * inlinees. */
 PK_MUST_USE bool pk_flatten(struct pk_sample_profile *profile, const struct pk_listener *listener);
 
-/* Adds each context below top to its function's base profile in sums. */
-PK_MUST_USE bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
-                                 const struct pk_listener *listener);
-
 struct pk_cold_policy {
     uint64_t threshold; /* a context whose total is below it is cold */
     bool merges;        /* cold contexts into their last nframes frames */
