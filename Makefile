@@ -7,6 +7,7 @@ MAKEFLAGS += --no-print-directory
 TESTED = -DPROFKIT_WERROR=ON -DPROFKIT_UNIT_TESTS=ON
 SANITIZED = $(TESTED) -DCMAKE_C_COMPILER=clang-22 -DCMAKE_BUILD_TYPE=RelWithDebInfo
 FLAGS_tested = $(TESTED) -DCMAKE_C_COMPILER=gcc
+FLAGS_quick = $(TESTED) -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O0 -g" -DPROFKIT_LIBRARY=OFF
 FLAGS_asan = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined
 FLAGS_fuzz = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined,fuzzer-no-link -DPROFKIT_FUZZER=ON \
              -DPROFKIT_LIBRARY=OFF
@@ -16,7 +17,7 @@ CROSS = $(TESTED) --toolchain cmake/cross.cmake --no-warn-unused-cli -DCMAKE_BUI
 FLAGS_aarch64 = $(CROSS) -DPROFKIT_PROCESSOR=aarch64
 FLAGS_s390x = $(CROSS) -DPROFKIT_PROCESSOR=s390x
 
-.PHONY: all install package demo test test-cluster fuzz lint format bench clean
+.PHONY: all install package demo check test test-cluster fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -40,25 +41,31 @@ demo:
 	@$(MAKE) all
 	@examples/demo/run build/release/profkit build/demo
 
+check:
+	@scripts/packages install build quick
+	@$(MAKE) build-quick
+	@scripts/quick-tests build/quick
+
 test:
-	@scripts/packages install build oracle test package shells
+	@scripts/packages install build quick oracle test package shells
 	@command -v cargo >/dev/null || scripts/packages install rust
+	@scripts/conda-tools
 	@scripts/sysroots build/sysroots
 	@$(MAKE) build-tested build-asan build-tsan build-aarch64 build-s390x
 	@scripts/run-tests
 
 test-cluster:
-	@scripts/packages install build oracle test cluster
+	@scripts/packages install build quick oracle test cluster
 	@$(MAKE) all
 	@scripts/test-cluster
 
 fuzz:
-	@scripts/packages install build oracle test
+	@scripts/packages install build quick oracle test
 	@$(MAKE) all build-fuzz
 	@cd tests && /usr/bin/python3 -m fuzz.run ../build/fuzz $(ONLY)
 
 lint:
-	@scripts/packages install build oracle test lint
+	@scripts/packages install build quick oracle test lint
 	@$(MAKE) build-asan
 	scripts/lint
 

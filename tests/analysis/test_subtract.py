@@ -56,6 +56,7 @@ def test_taking_nothing_is_a_merge(release):
     assert profkit("subtract", path, write("empty", "")).data == profkit("merge", path).data
 
 
+@pytest.mark.external
 def test_the_output_may_be_an_input():
     profkit("subtract", counted("a", IR, f=[5]), counted("b", IR, f=[2]), "-o", "a")
     assert "Total count: 3" in llvm("show", "a").out
@@ -127,6 +128,7 @@ int main(int argc, char **argv) {
 
 
 @pytest.mark.unsanitized
+@pytest.mark.external
 def test_llvm_cov_shows_what_only_one_suite_covers():
     run("clang-22", "-fprofile-instr-generate", "-fcoverage-mapping", write("a.c", SOURCE))
     run("./a.out", "a", env={"LLVM_PROFILE_FILE": "a"})

@@ -10,15 +10,14 @@ from callers.calling import (COVERAGE, DEMO, LLVM_TOOLS, both, record, same_prof
                              stand_ins)
 from instr.generators.indexed import parse
 from support.files import CORPUS, read, write
-from support.tools import run
+from support.tools import CONDA, run
 
 pytestmark = pytest.mark.unsanitized
 
 RUST = CORPUS / "demo.rs"
 RUNS = [f"inputs/{name}.profraw" for name in "abc"]
 
-# Only conda-forge has cargo-llvm-cov; see scripts/run-tests.
-CARGO_LLVM_COV = os.environ.get("PROFKIT_CARGO_LLVM_COV")
+CARGO_LLVM_COV = CONDA / "cargo-llvm-cov/bin/cargo-llvm-cov"
 
 
 def same_text(line):
@@ -55,19 +54,18 @@ def test_rust_coverage_through_llvm_cov_and_grcov():
     shell(grcov, LLVM_TOOLS, cwd="ours", status=1)
 
 
-if CARGO_LLVM_COV:
-    def test_cargo_llvm_cov():
-        write("inputs/Cargo.toml",
-              '[package]\nname = "demo"\nversion = "0.1.0"\nedition = "2021"\n')
-        source = write("inputs/src/main.rs", read(RUST) + b"#[test]\nfn steps() {\n"
-                       b"    assert_eq!(collatz(6) + collatz(7), 24);\n}\n")
-        lcov = same_text('LLVM_PROFDATA="$TOOLS/llvm-profdata" LLVM_COV="$TOOLS/llvm-cov" '
-                         f"{CARGO_LLVM_COV} llvm-cov --offline --lcov --output-path report >log "
-                         "2>&1 || cat log >&2; grep -v ^SF: report | grep -v ^FN")
-        assert line_counts(lcov, source)["steps += 1;"] == 24
-        versions = [parse(read(next(Path(place).rglob("*.profdata")))).version
-                    for place in ("ours", "theirs")]
-        assert versions == [12, 13]  # so each was merged by its own tool
+def test_cargo_llvm_cov():
+    write("inputs/Cargo.toml",
+          '[package]\nname = "demo"\nversion = "0.1.0"\nedition = "2021"\n')
+    source = write("inputs/src/main.rs", read(RUST) + b"#[test]\nfn steps() {\n"
+                   b"    assert_eq!(collatz(6) + collatz(7), 24);\n}\n")
+    lcov = same_text('LLVM_PROFDATA="$TOOLS/llvm-profdata" LLVM_COV="$TOOLS/llvm-cov" '
+                     f"{CARGO_LLVM_COV} llvm-cov --offline --lcov --output-path report >log "
+                     "2>&1 || cat log >&2; grep -v ^SF: report | grep -v ^FN")
+    assert line_counts(lcov, source)["steps += 1;"] == 24
+    versions = [parse(read(next(Path(place).rglob("*.profdata")))).version
+                for place in ("ours", "theirs")]
+    assert versions == [12, 13]  # so each was merged by its own tool
 
 
 def test_rust_pgo():

@@ -36,6 +36,7 @@ def test_the_spellings_of_callers(line):
 
 @pytest.mark.parametrize("line", ["-topn 1000", "--all-functions --value-cutoff=10", "--binary-ids",
                                   "--instr --show-format=text -function=call -counts=1"])
+@pytest.mark.external
 def test_show_as_callers_run_it(line):
     words = ["show", *line.split(), corpus("clang-22/ir")]
     ours, theirs = profkit(*words), llvm(*words)
@@ -56,6 +57,7 @@ def test_two_dashes_end_the_options():
 
 
 @pytest.mark.parametrize("command", ["merge", "show"])
+@pytest.mark.external
 def test_help_has_every_option_of_llvm(command):
     theirs = options_in(llvm(command, "--help-hidden").out)
     hidden = profkit(command, "--help-hidden").out

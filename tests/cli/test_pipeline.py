@@ -45,6 +45,7 @@ def test_a_directory_a_list_and_a_compressed_file(line):
 
 
 @pytest.mark.parametrize("kind", ["debug-info", "binary"])
+@pytest.mark.external
 def test_correlation(kind):
     program = demo(kind)
     write("other", read(program.runs[0]))

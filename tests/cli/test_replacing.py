@@ -49,6 +49,7 @@ def test_nor_a_binary_that_another_may_lead_to():
     assert "would replace a binary" in refusal("merge", "a", "-o", write("app.dwo", b"\x7fELF\2"))
 
 
+@pytest.mark.external
 def test_the_refusal_begins_as_llvms():
     os.symlink(PROFKIT, "llvm-profdata-22")
     ours = run("./llvm-profdata-22", "show", "a", "-o", "a", status=1).err
@@ -125,6 +126,7 @@ def test_a_wrapper_that_locks_the_sum_is_not_waited_for():
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("inputs, calls",
                          [("c b", ["fsync", "rename", "fsync"]), ("b", ["rename"])])
+@pytest.mark.external
 def test_only_a_sum_that_is_added_to_is_synced_before_the_rename(inputs, calls):
     run("strace", "-o", "calls", "--trace=fsync,/^rename", PROFKIT, "merge", *inputs.split(),
         "-o", "c")

@@ -26,6 +26,7 @@ def contents(*inputs):
 
 
 @pytest.mark.parametrize("is_correlated", [False, True])
+@pytest.mark.external
 def test_a_new_build_is_set_aside_and_not_dropped(is_correlated):
     flags = ["-mllvm", "-profile-correlate=binary", "-Wl,--build-id"] * is_correlated
     words = []

@@ -104,6 +104,7 @@ def test_hashes_with_top_bits_stay_at_12_for_release_22():
     assert merged("--llvm=22", write("in", raw(long_hashes(1, TOP)))).version == 12
 
 
+@pytest.mark.external
 def test_a_hash_that_may_be_v4_gets_sixteen_aliases_that_count_once():
     path = write("in", raw(long_hashes(1)))
     data = profkit("merge", path).data
@@ -126,6 +127,7 @@ def test_twins_are_summed_under_both_hashes():
     assert merged(*paths).counts() == {("f0", LONG): [20, 6], ("f0", LONG | TOP): [20, 6]}
 
 
+@pytest.mark.external
 def test_text_keeps_twins_apart_as_llvm_does():
     paths = write_each([raw(long_hashes(1)), raw(long_hashes(1, TOP))])
     ours = profkit("merge", "--text", *paths).out

@@ -1,6 +1,5 @@
 """Programs built with clang's heap profiler, once for all tests, and their raw files."""
 import functools
-import os
 import re
 import struct
 import tempfile
@@ -8,16 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.files import read
-from support.tools import run
+from support.tools import CONDA, run
 
 SOURCE = Path(__file__).with_name("app.cpp")
 FLAGS = ["-O1", "-gmlt", "-fdebug-info-for-profiling", "-fno-omit-frame-pointer",
          "-fno-optimize-sibling-calls", "-fno-exceptions"]
 HISTOGRAMS = ("-mllvm", "-memprof-histogram")
 
-# Debian has neither 17 nor 18. scripts/run-tests installs them from conda-forge.
-CONDA = {release: Path(os.environ[f"PROFKIT_CLANG_{release}"])
-         for release in (17, 18) if f"PROFKIT_CLANG_{release}" in os.environ}
+FROM_CONDA = {release: CONDA / f"clang-{release}/bin" for release in (17, 18)}
 SYSTEM_LIBRARIES = ["--no-default-config", "--target=x86_64-linux-gnu", "--gcc-toolchain=/usr",
                     "--sysroot=/"]
 
@@ -40,15 +37,15 @@ class Program:
 
 
 def clang(release, *words, **options):
-    if release in CONDA:
-        return run(CONDA[release] / "clang++", *SYSTEM_LIBRARIES, *words, **options)
+    if release in FROM_CONDA:
+        return run(FROM_CONDA[release] / "clang++", *SYSTEM_LIBRARIES, *words, **options)
     return run(f"clang++-{release}", *words, **options)
 
 
 def profdata(release, *words):
     """LLVM 14 writes heap profiles, but 15 is the first to merge them."""
-    if release in CONDA:
-        return run(CONDA[release] / "llvm-profdata", *words)
+    if release in FROM_CONDA:
+        return run(FROM_CONDA[release] / "llvm-profdata", *words)
     return run(f"llvm-profdata-{max(release, 15)}", *words)
 
 

@@ -11,7 +11,7 @@ from sample.commands import as_text, llvm_file, llvm_text
 from sample.builders import OLDEST_GCC, gcc
 from sample.invent import Shape, profile
 from support.files import read, write
-from support.tools import ROOT, profkit, refusal, run
+from support.tools import CONDA, ROOT, profkit, refusal, run
 
 NAMES = ["", "bar", "main", "quux"]
 MAIN = (3, 77, "main", [(1 << 16, 5, []), (2 << 16 | 4, 2**33, [("bar", 6), ("quux", 1)])],
@@ -20,10 +20,8 @@ TEXT = (f"main:{2**33 + 16}:3\n 1: 5\n 2.4: {2**33} bar:6 quux:1\n 3: bar:11\n  
         "  1.1: quux:2\n   0: 2\n")
 OLD_FILES = sorted((ROOT.parent / "shared/corpus/llvm").glob("*.gcov"))
 
-# GCC 16 comes from conda-forge; see scripts/run-tests.
-COMPILERS = [("gcc-11", 1), ("gcc-12", 2)]
-if "PROFKIT_GCC_16" in os.environ:
-    COMPILERS.append((os.environ["PROFKIT_GCC_16"], 3))
+GCC_16 = CONDA / f"gcc-16/bin/{os.uname().machine}-conda-linux-gnu-gcc"
+COMPILERS = [("gcc-11", 1), ("gcc-12", 2), (str(GCC_16), 3)]
 
 SOURCE = """\
 void often(void), seldom(void);

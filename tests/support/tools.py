@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PROFKIT_BUILD", ROOT / "build/release")).resolve()
 PROFKIT = BUILD / "profkit"
 ORACLE = "llvm-profdata-22"
+CONDA = ROOT / "build/conda"  # what Debian lacks; scripts/conda-tools installs it
 
 # Sanitizers exit with 1 by default, which would pass for an ordinary refusal.
 SANITIZER_STATUS = 99

@@ -99,6 +99,7 @@ def test_heap(seed):
     assert len(found["data_accesses"]) == sum(map(len, (accesses or {}).values()))
 
 
+@pytest.mark.external
 def test_debug_info():
     path = demo("debug-info").path
     listing = llvm("show", f"--debug-info={path}", "--show-format=yaml").out

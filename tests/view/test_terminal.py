@@ -133,6 +133,7 @@ def columns_of(line):
 
 
 @pytest.mark.parametrize("width", [20, 33, 47, 80])
+@pytest.mark.external
 def test_every_line_fits(width):
     deep = write("deep", "[" + "a_long_function_name:12345.678 @ " * 200 + f"f]:{2**62}:1\n 1: 1\n")
     for words in [hostile()], [deep, "-n0"], [app().long, app().option]:

@@ -174,13 +174,15 @@ static struct pk_recording_totals yield_since(const struct reading *r, size_t bi
     return totals;
 }
 
+static const char *words_for(enum pk_sample_content content)
+{
+    if (content == PK_CONTENT_ADDRESSES)
+        return "no branch records";
+    return content == PK_CONTENT_BRANCHES ? "branch records" : "branch records with call stacks";
+}
+
 static struct pk_error *settle_content(const struct reading *r, struct subject *subject)
 {
-    static const char *const has[] = {
-        [PK_CONTENT_ADDRESSES] = "no branch records",
-        [PK_CONTENT_BRANCHES] = "branch records",
-        [PK_CONTENT_STACKS] = "branch records with call stacks",
-    };
     const char *path = r->recording.request.path;
     enum pk_sample_content *content = &subject->result->content;
     enum pk_sample_content found = r->recording.content;
@@ -193,7 +195,7 @@ static struct pk_error *settle_content(const struct reading *r, struct subject *
         return pk_error_of(
             PK_ERR_CONFLICT, has_timer ? PK_NO_CODE : PK_CODE_NEEDS_NO_STACKS,
             "the recordings differ in kind: %s has %s, and %s %s; make a profile of each kind%s",
-            subject->witness, has[*content], path, has[found],
+            subject->witness, words_for(*content), path, words_for(found),
             has_timer ? ", and merge those" : "");
     }
     subject->witness = path;
