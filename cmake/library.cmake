@@ -30,7 +30,8 @@ add_custom_command(
 add_custom_target(profkit_public DEPENDS ${object})
 
 # A distribution's static archives need not be position-independent, so the shared ones come first.
-foreach(path ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY} ${ZSTD_LIBRARY} ${YAML_LIBRARY})
+foreach(path ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY} ${ZSTD_LIBRARY} ${YAML_LIBRARY}
+             ${UTF8PROC_LIBRARY})
   string(REGEX REPLACE "\\.a$" .so shared ${path})
   if(EXISTS ${shared})
     set(path ${shared})

@@ -87,11 +87,11 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* With SIGPIPE and SIGXFSZ blocked, a write just fails, and the signal ends with the thread. */
+/* With SIGPIPE and SIGXFSZ blocked, a write just fails, and the signal ends with the thread. With
+ * SIGBUS blocked, no file is mapped (io/file.c). */
 static int start(pthread_t *thread, struct call *call)
 {
-    static const int for_this_thread[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL,
-                                          SIGTRAP, SIGSYS, SIGPROF};
+    static const int for_this_thread[] = {SIGSEGV, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);

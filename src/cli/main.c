@@ -195,11 +195,6 @@ static void on_vanished_input(int signal_number)
     _exit(EXIT_FAILURE);
 }
 
-bool pk_handles_sigbus(void)
-{
-    return true;
-}
-
 static void set_up_process(void)
 {
     signal(SIGBUS, on_vanished_input);

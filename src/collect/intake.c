@@ -126,7 +126,7 @@ static void use_quota(struct pk_intake *intake, const struct stat *status)
         intake->quota_nbytes = UINT64_MAX;
 }
 
-static struct pk_error *take(struct pk_intake *intake, struct pk_entry file,
+static struct pk_error *take(struct pk_intake *intake, struct pk_folder_entry file,
                              const struct stat *status)
 {
     int errnum = pk_spool_take(intake->spool, file.path, file.name);
@@ -151,7 +151,7 @@ static struct pk_error *after_probe(struct pk_intake *intake, const char *path, 
 }
 
 /* Where the disk is too full to find out, a file is like any whose writers cannot be seen. */
-static struct pk_error *take_if_unmapped(struct pk_intake *intake, struct pk_entry file,
+static struct pk_error *take_if_unmapped(struct pk_intake *intake, struct pk_folder_entry file,
                                          const struct stat *status)
 {
     int errnum = pk_take_if_unmapped(intake->prober, intake->spool, file.path, file.name);
@@ -172,7 +172,7 @@ static bool is_merge_list(const char *name)
     return end && strcmp(end, "-profraw-list") == 0;
 }
 
-static struct pk_error *notice_merge(struct pk_intake *intake, struct pk_entry file,
+static struct pk_error *notice_merge(struct pk_intake *intake, struct pk_folder_entry file,
                                      const struct stat *status)
 {
     bool is_at_top = file.name == file.path + strlen(intake->spool->directory) + 1;
@@ -184,7 +184,7 @@ static struct pk_error *notice_merge(struct pk_intake *intake, struct pk_entry f
 }
 
 /* file.name is the one that it first had. */
-static struct pk_error *take_if_finished(struct pk_intake *intake, struct pk_entry file,
+static struct pk_error *take_if_finished(struct pk_intake *intake, struct pk_folder_entry file,
                                          bool is_spooled)
 {
     struct stat status = {0};
@@ -204,7 +204,7 @@ static struct pk_error *take_if_finished(struct pk_intake *intake, struct pk_ent
 static struct pk_error *take_below(struct pk_intake *intake, const char *folder);
 
 /* It follows no link and enters no other file system, since what it finds will be deleted. */
-static struct pk_error *visit(struct pk_intake *intake, struct pk_entry entry)
+static struct pk_error *visit(struct pk_intake *intake, struct pk_folder_entry entry)
 {
     if (strncmp(entry.name, PK_PRIVATE_PREFIX, strlen(PK_PRIVATE_PREFIX)) == 0 ||
         strcmp(entry.name, PK_DAMAGED_NAME) == 0 || strcmp(entry.name, "lost+found") == 0)
@@ -222,7 +222,7 @@ static struct pk_error *visit(struct pk_intake *intake, struct pk_entry entry)
 /* The length of a path bounds the recursion. */
 static struct pk_error *take_below(struct pk_intake *intake, const char *folder)
 {
-    pk_entry_list entries = {0};
+    pk_folder_entry_list entries = {0};
     struct pk_error *err =
         pass_over(intake, folder, pk_spool_list(intake->spool, folder, &entries));
     for (size_t i = 0; !err && i < entries.count; i++) {
@@ -236,7 +236,7 @@ static struct pk_error *take_below(struct pk_intake *intake, const char *folder)
     return err;
 }
 
-typedef struct pk_error *spooled_visitor(struct pk_intake *intake, struct pk_entry entry);
+typedef struct pk_error *spooled_visitor(struct pk_intake *intake, struct pk_folder_entry entry);
 
 /* Visits the files with the tag, or those in the folder, with the names that they first had. */
 static struct pk_error *visit_spooled(struct pk_intake *intake, bool are_tagged,
@@ -246,11 +246,11 @@ static struct pk_error *visit_spooled(struct pk_intake *intake, bool are_tagged,
     if (are_tagged && !spool->has_annex)
         return NULL;
     const char *folder = are_tagged ? spool->directory : spool->path;
-    pk_entry_list entries = {0};
+    pk_folder_entry_list entries = {0};
     int errnum = pk_spool_list(spool, folder, &entries);
     struct pk_error *err = errnum ? pk_error_errno(folder, errnum) : NULL;
     for (size_t i = 0; !err && i < entries.count; i++) {
-        struct pk_entry entry = entries.items[i];
+        struct pk_folder_entry entry = entries.items[i];
         entry.name = are_tagged ? pk_name_before_tagging(spool, entry.name)
                                 : pk_name_before_spooling(entry.name);
         if (entry.name)
@@ -260,12 +260,12 @@ static struct pk_error *visit_spooled(struct pk_intake *intake, bool are_tagged,
     return err;
 }
 
-static struct pk_error *take_spooled(struct pk_intake *intake, struct pk_entry entry)
+static struct pk_error *take_spooled(struct pk_intake *intake, struct pk_folder_entry entry)
 {
     return take_if_finished(intake, entry, true);
 }
 
-static struct pk_error *list_if_finished(struct pk_intake *intake, struct pk_entry entry)
+static struct pk_error *list_if_finished(struct pk_intake *intake, struct pk_folder_entry entry)
 {
     struct pk_spooled file = {.path = entry.path};
     enum state state = state_of(intake, file.path, true, &file.status);
@@ -285,11 +285,11 @@ static struct pk_error *list_if_finished(struct pk_intake *intake, struct pk_ent
 static struct pk_error *revisit_cells(struct pk_intake *intake)
 {
     struct pk_spool *spool = intake->spool;
-    pk_entry_list entries = {0};
+    pk_folder_entry_list entries = {0};
     int errnum = pk_spool_list(spool, spool->path, &entries);
     struct pk_error *err = errnum ? pk_error_errno(spool->path, errnum) : NULL;
     for (size_t i = 0; !err && i < entries.count; i++) {
-        struct pk_entry entry = entries.items[i];
+        struct pk_folder_entry entry = entries.items[i];
         if (pk_is_cell(entry.name))
             err = after_probe(intake, entry.path, pk_revisit_cell(intake->prober, spool, entry));
     }

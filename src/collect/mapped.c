@@ -146,7 +146,7 @@ static bool is_kept(struct pk_prober *prober, const struct cell *cell)
     return false;
 }
 
-int pk_revisit_cell(struct pk_prober *prober, struct pk_spool *spool, struct pk_entry entry)
+int pk_revisit_cell(struct pk_prober *prober, struct pk_spool *spool, struct pk_folder_entry entry)
 {
     if (rmdir(entry.path) == 0)
         return 0;

@@ -38,6 +38,6 @@ bool pk_is_cell(const char *name);
 /* Each returns 0 if the spool has taken the file, EBUSY if it stays in a cell, or another errno. */
 int pk_take_if_unmapped(struct pk_prober *prober, struct pk_spool *spool, const char *path,
                         const char *name);
-int pk_revisit_cell(struct pk_prober *prober, struct pk_spool *spool, struct pk_entry cell);
+int pk_revisit_cell(struct pk_prober *prober, struct pk_spool *spool, struct pk_folder_entry cell);
 
 #endif

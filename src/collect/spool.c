@@ -58,7 +58,7 @@ static int is_no_dot(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-int pk_spool_list(struct pk_spool *spool, const char *folder, pk_entry_list *entries)
+int pk_spool_list(struct pk_spool *spool, const char *folder, pk_folder_entry_list *entries)
 {
     struct dirent **found;
     int count = scandir(folder, &found, is_no_dot, alphasort);
@@ -67,8 +67,8 @@ int pk_spool_list(struct pk_spool *spool, const char *folder, pk_entry_list *ent
     bool ok = true;
     for (int i = 0; i < count; i++) {
         const char *path = pk_spool_printf(spool, "%s/%s", folder, found[i]->d_name);
-        if (!path ||
-            !PK_VEC_PUSH(entries, (struct pk_entry){.path = path, .name = strrchr(path, '/') + 1}))
+        if (!path || !PK_VEC_PUSH(entries, (struct pk_folder_entry){
+                                               .path = path, .name = strrchr(path, '/') + 1}))
             ok = false;
         free(found[i]);
     }
@@ -80,7 +80,7 @@ int pk_spool_list(struct pk_spool *spool, const char *folder, pk_entry_list *ent
 static struct pk_error *find_tagged(struct pk_spool *spool, const char **tagged)
 {
     *tagged = NULL;
-    pk_entry_list entries = {0};
+    pk_folder_entry_list entries = {0};
     int errnum = pk_spool_list(spool, spool->directory, &entries);
     struct pk_error *err = errnum ? pk_error_errno(spool->directory, errnum) : NULL;
     for (size_t i = 0; !err && i < entries.count; i++) {

@@ -56,13 +56,13 @@ struct pk_error *pk_spool_failure(struct pk_spool *spool, const char *path, int 
 struct pk_error *pk_sync_folder(const char *path);
 
 /* A folder's entries in the order of their names, with paths that last as long as the spool. */
-struct pk_entry {
+struct pk_folder_entry {
     const char *path, *name;
 };
-typedef PK_VEC(struct pk_entry) pk_entry_list;
+typedef PK_VEC(struct pk_folder_entry) pk_folder_entry_list;
 
 /* Returns 0 or an errno. A folder that does not exist has no entries. */
-int pk_spool_list(struct pk_spool *spool, const char *folder, pk_entry_list *entries);
+int pk_spool_list(struct pk_spool *spool, const char *folder, pk_folder_entry_list *entries);
 
 struct pk_error *pk_spool_open(struct pk_spool *spool);
 

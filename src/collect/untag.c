@@ -31,7 +31,7 @@ void pk_untag(struct pk_spool *spool)
 {
     if (!spool->has_annex || pk_annex_has_journal(spool))
         return;
-    pk_entry_list entries = {0};
+    pk_folder_entry_list entries = {0};
     (void)pk_spool_list(spool, spool->directory, &entries);
     for (size_t i = 0; i < entries.count; i++) {
         const char *name = pk_name_before_tagging(spool, entries.items[i].name);

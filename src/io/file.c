@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -17,9 +18,15 @@ enum {
     MAX_STREAM_GIB = 8,
 };
 
-__attribute__((weak)) bool pk_handles_sigbus(void)
+/*
+ * A mapped file that shrinks raises SIGBUS, so a thread that blocks the signal maps none. The
+ * command handles it. The library's threads block it, since they cannot know what their caller
+ * would do.
+ */
+static bool may_map(void)
 {
-    return false;
+    sigset_t blocked;
+    return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGBUS);
 }
 
 static struct pk_error *read_stream(struct pk_file *file, int fd, const struct stat *status)
@@ -58,8 +65,8 @@ static struct pk_error *load(struct pk_file *file, int fd, bool at_start)
     struct stat status;
     if (fstat(fd, &status) != 0)
         return pk_error_errno(file->path, errno);
-    if (pk_handles_sigbus() && at_start && S_ISREG(status.st_mode) &&
-        status.st_size >= SMALLEST_MAPPED_NBYTES) {
+    if (at_start && S_ISREG(status.st_mode) && status.st_size >= SMALLEST_MAPPED_NBYTES &&
+        may_map()) {
         size_t size = (size_t)status.st_size;
         void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
         if (data != MAP_FAILED) {

@@ -22,12 +22,6 @@ struct pk_file {
 struct pk_error *pk_file_open(struct pk_file *file, const char *path);
 void pk_file_close(struct pk_file *file);
 
-/*
- * A mapped file that shrinks raises SIGBUS, so large files are mapped instead of read only if this
- * is true. It is a weak symbol, which a program that handles the signal defines again.
- */
-bool pk_handles_sigbus(void);
-
 /* If the bytes are compressed, replaces them with what they hold. A failure closes the file. */
 struct pk_error *pk_file_unpack(struct pk_file *file);
 

@@ -1,8 +1,8 @@
 #include "io/yaml.h"
 
-#include <strings.h>
+#include <utf8proc.h>
 
-#include "base/utf8.h"
+#include <strings.h>
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
 
@@ -60,11 +60,8 @@ static bool is_printable_ascii(struct pk_text text)
     return true;
 }
 
-static void put_character(struct pk_sink *sink, const uint8_t *bytes, size_t length)
+static void put_character(struct pk_sink *sink, unsigned code, const uint8_t *bytes, size_t length)
 {
-    unsigned code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++)
-        code = code << 6 | (bytes[i] & 0x3fU);
     /* Controls, line separators, the byte-order mark and non-characters. */
     if (code < 0xa0 || code == 0x2028 || code == 0x2029 || code == 0xfeff || (code | 1) == 0xffff)
         pk_putf(sink, "\\u%04X", code);
@@ -78,7 +75,12 @@ static void put_escaped(struct pk_sink *sink, struct pk_text text)
     pk_put_byte(sink, '"');
     for (size_t i = 0, length; i < text.length; i += length) {
         uint8_t byte = bytes[i];
-        length = 1;
+        utf8proc_int32_t character = byte;
+        utf8proc_ssize_t taken =
+            byte < 0x80
+                ? 1
+                : utf8proc_iterate(bytes + i, (utf8proc_ssize_t)(text.length - i), &character);
+        length = taken > 0 ? (size_t)taken : 1;
         if (byte == '"' || byte == '\\')
             pk_putf(sink, "\\%c", byte);
         else if (byte >= '\a' && byte <= '\r')
@@ -87,10 +89,10 @@ static void put_escaped(struct pk_sink *sink, struct pk_text text)
             pk_putf(sink, "\\x%02X", byte);
         else if (byte < 0x80)
             pk_put_byte(sink, byte);
-        else if (pk_starts_with_utf8(bytes + i, text.length - i, &length))
-            put_character(sink, bytes + i, length);
+        else if (taken > 0)
+            put_character(sink, (unsigned)character, bytes + i, length);
         else
-            pk_put_string(sink, PK_REPLACEMENT_CHARACTER);
+            pk_put_string(sink, "\ufffd");
     }
     pk_put_byte(sink, '"');
 }

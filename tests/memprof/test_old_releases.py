@@ -7,7 +7,8 @@ import pytest
 from instr.generators.model import md5
 from instr.merging import corpus
 from memprof.invent import contents, listing, versions_of
-from memprof.programs import CONDA, FLAGS, app, as_version_3, clang, optimized, profdata, record
+from memprof.programs import (FLAGS, FROM_CONDA, app, as_version_3, clang, optimized, profdata,
+                              record)
 from support.files import read, write
 from support.tools import llvm, profkit, refusal
 
@@ -38,7 +39,7 @@ def sorted_contents(data):
 
 
 @pytest.mark.parametrize("release, versions, nfields", [
-    (14, (8, 0), 19), (16, (9, 0), 25), *((release, (10, 0), 25) for release in CONDA)])
+    (14, (8, 0), 19), (16, (9, 0), 25), *((release, (10, 0), 25) for release in FROM_CONDA)])
 def test_a_raw_file_gives_what_its_own_llvm_merges(release, versions, nfields):
     ours = merged(old_app(release).option, old_app(release).long)
     assert versions_of(ours) == versions
@@ -67,9 +68,9 @@ def marks(release, profile):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("release", [16, *CONDA])
+@pytest.mark.parametrize("release", [16, *FROM_CONDA])
 def test_the_clang_that_made_a_profile_uses_it(release):
-    program = app(release=release) if release in CONDA else old_app(release)
+    program = app(release=release) if release in FROM_CONDA else old_app(release)
     profdata(release, "merge", program.option, program.long, "-o", "theirs")
     expected = marks(release, "theirs")
     assert optimized(release, write("ours", merged(program.option, program.long))) == expected
@@ -77,7 +78,7 @@ def test_the_clang_that_made_a_profile_uses_it(release):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("release", [16, *CONDA])
+@pytest.mark.parametrize("release", [16, *FROM_CONDA])
 def test_an_old_clang_uses_a_new_profile(release):
     program = app()
     marks(release, write("ours", merged(program.option, program.long, f"--llvm={release}")))

@@ -9,9 +9,11 @@
  * out. The first has targets below their caller, or below every caller for NULL. The second has
  * callers below their target.
  */
-PK_MUST_USE bool pk_find_calls_from(const struct pk_outline *outline, const struct pk_spot *caller,
+PK_MUST_USE bool pk_find_calls_from(const struct pk_outline *outline,
+                                    const struct pk_outline_function *caller,
                                     struct pk_call_tree *calls);
-PK_MUST_USE bool pk_find_calls_to(const struct pk_outline *outline, const struct pk_spot *target,
+PK_MUST_USE bool pk_find_calls_to(const struct pk_outline *outline,
+                                  const struct pk_outline_function *target,
                                   struct pk_call_tree *calls);
 
 #endif

@@ -5,7 +5,7 @@
 typedef PK_VEC(struct pk_count) count_list;
 
 /* Records of one name with different hashes are told apart by the discriminator. */
-static bool add_lines(struct pk_outline *outline, struct pk_spot *function,
+static bool add_lines(struct pk_outline *outline, struct pk_outline_function *function,
                       const struct pk_record *record, uint32_t variant, count_list *items)
 {
     bool ok = true;
@@ -34,7 +34,7 @@ static bool add_record(struct pk_outline *outline, struct pk_branch *branch,
         reach->nmarked++;
         return true;
     }
-    struct pk_spot *function = branch->function;
+    struct pk_outline_function *function = branch->function;
     uint64_t sum = pk_record_sum(record);
     pk_cost_add(&branch->self, (struct pk_cost){sum});
     function->nentries = pk_saturating_sum(function->nentries, record->counts[0]);
@@ -70,7 +70,7 @@ bool pk_outline_counters(struct pk_outline *outline)
             record->marks & PK_MARK_COPY)
             continue;
         if (!branch || branch->function->md5 != record->name->md5) {
-            struct pk_spot *function = pk_enter_spot(outline, record->name->md5);
+            struct pk_outline_function *function = pk_outline_enter(outline, record->name->md5);
             branch = function
                          ? pk_add_branch(&outline->tree,
                                          (struct pk_branch){function, root, .site = PK_NO_SITE})

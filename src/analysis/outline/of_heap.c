@@ -30,7 +30,7 @@ static bool add_stack(struct pk_outline *outline, const struct pk_heap_stack *st
     for (size_t i = PK_MAX(stack->depth, 1); i-- > 0;) {
         const struct pk_heap_frame unknown = {listing->owner->id};
         const struct pk_heap_frame *frame = stack->depth ? frames[stack->frames[i]] : &unknown;
-        like.function = pk_enter_spot(outline, frame->function);
+        like.function = pk_outline_enter(outline, frame->function);
         like.is_inlined = frame->is_inlined;
         if (!like.function || !(like.parent = pk_find_or_add_branch(&outline->tree, like)))
             return false;

@@ -30,7 +30,7 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
                      bool is_repeat)
 {
     const struct pk_samples *samples = &node->samples;
-    struct pk_spot *function = pk_enter_spot(outline, node->function);
+    struct pk_outline_function *function = pk_outline_enter(outline, node->function);
     bool is_inlined = !node->caller || (parent->function && samples->attributes & PK_WAS_INLINED);
     struct pk_branch *branch =
         function ? pk_add_branch(&outline->tree,

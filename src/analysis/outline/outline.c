@@ -2,16 +2,17 @@
 
 #include "base/sort.h"
 
-struct pk_spot *pk_enter_spot(struct pk_outline *outline, uint64_t md5)
+struct pk_outline_function *pk_outline_enter(struct pk_outline *outline, uint64_t md5)
 {
-    struct pk_spot *spot = pk_find_spot(outline, md5);
-    if (spot)
-        return spot;
-    const struct pk_spot fresh = {md5, pk_profile_name(outline->profile, md5),
-                                  .number = (uint32_t)outline->functions.count};
-    spot = pk_arena_copy(&outline->tree.arena, &fresh, 1, sizeof fresh);
-    return spot && PK_VEC_PUSH(&outline->functions, spot) && pk_map_add(&outline->by_md5, md5, spot)
-               ? spot
+    struct pk_outline_function *function = pk_outline_find(outline, md5);
+    if (function)
+        return function;
+    const struct pk_outline_function fresh = {md5, pk_profile_name(outline->profile, md5),
+                                              .number = (uint32_t)outline->functions.count};
+    function = pk_arena_copy(&outline->tree.arena, &fresh, 1, sizeof fresh);
+    return function && PK_VEC_PUSH(&outline->functions, function) &&
+                   pk_map_add(&outline->by_md5, md5, function)
+               ? function
                : NULL;
 }
 
@@ -21,7 +22,7 @@ static bool enter_targets(struct pk_outline *outline)
         const struct pk_counts *lines = &outline->functions.items[i]->lines;
         for (size_t j = 0; j < lines->count; j++)
             if (lines->items[j].function != PK_THE_LINE_ITSELF &&
-                !pk_enter_spot(outline, lines->items[j].function))
+                !pk_outline_enter(outline, lines->items[j].function))
                 return false;
     }
     return true;
@@ -43,7 +44,7 @@ static bool sum_functions(struct pk_outline *outline)
     }
     for (uint32_t at = ok ? links[0].child : 0; at;) {
         const struct pk_branch *branch = tree->branches.items[at];
-        struct pk_spot *function = branch->function;
+        struct pk_outline_function *function = branch->function;
         function->nbranches++;
         pk_cost_add(&function->self, branch->self);
         if (!nopen[function->number]++)
@@ -95,7 +96,7 @@ void pk_outline_free(struct pk_outline *outline)
     pk_call_tree_free(&outline->tree);
 }
 
-static uint64_t key_of(const struct pk_spot *function, enum pk_ranking ranking)
+static uint64_t key_of(const struct pk_outline_function *function, enum pk_ranking ranking)
 {
     switch (ranking) {
     case PK_BY_INCLUSIVE:

@@ -34,7 +34,7 @@ struct pk_outline {
     enum pk_kind kind;
     bool has_tree, has_entries;
     struct pk_reach reach;
-    PK_VEC(struct pk_spot *) functions;
+    PK_VEC(struct pk_outline_function *) functions;
     struct pk_map by_md5;
     struct pk_call_tree tree; /* not yet linked; its arena holds the functions too */
 };
@@ -50,9 +50,10 @@ static inline struct pk_cost pk_outline_total(const struct pk_outline *outline)
 }
 
 /* Or NULL. */
-static inline struct pk_spot *pk_find_spot(const struct pk_outline *outline, uint64_t md5)
+static inline struct pk_outline_function *pk_outline_find(const struct pk_outline *outline,
+                                                          uint64_t md5)
 {
-    return (struct pk_spot *)pk_map_get(&outline->by_md5, md5);
+    return (struct pk_outline_function *)pk_map_get(&outline->by_md5, md5);
 }
 
 enum pk_ranking { PK_BY_SELF, PK_BY_INCLUSIVE, PK_BY_ALLOCATIONS, PK_BY_LIFETIME };
@@ -61,7 +62,7 @@ enum pk_ranking { PK_BY_SELF, PK_BY_INCLUSIVE, PK_BY_ALLOCATIONS, PK_BY_LIFETIME
 struct pk_keyed *pk_rank_functions(const struct pk_outline *outline, enum pk_ranking ranking);
 
 /* For the file of each kind. All fail only if memory runs out. */
-struct pk_spot *pk_enter_spot(struct pk_outline *outline, uint64_t md5);
+struct pk_outline_function *pk_outline_enter(struct pk_outline *outline, uint64_t md5);
 PK_MUST_USE bool pk_outline_counters(struct pk_outline *outline);
 PK_MUST_USE bool pk_outline_samples(struct pk_outline *outline);
 PK_MUST_USE bool pk_outline_heap(struct pk_outline *outline);

@@ -68,12 +68,12 @@ bool pk_call_tree_link(struct pk_call_tree *tree)
 }
 
 static struct pk_branch *child_for(struct pk_call_tree *tree, struct pk_branch *parent,
-                                   struct pk_spot *function)
+                                   struct pk_outline_function *function)
 {
     return pk_find_or_add_branch(tree, (struct pk_branch){function, parent, .site = PK_NO_SITE});
 }
 
-bool pk_find_callees(const struct pk_call_tree *tree, struct pk_spot *function,
+bool pk_find_callees(const struct pk_call_tree *tree, struct pk_outline_function *function,
                      struct pk_call_tree *callees)
 {
     struct pk_branch **copies = (struct pk_branch **)calloc(tree->branches.count, sizeof(void *));
@@ -107,8 +107,9 @@ struct climber {
 typedef PK_VEC(struct climber) climber_list;
 
 /* In a recursion, a cost belongs to the innermost call, so the function shows as its own caller. */
-static bool start_climbers(const struct pk_call_tree *tree, const struct pk_spot *function,
-                           struct pk_branch *root, climber_list *climbers)
+static bool start_climbers(const struct pk_call_tree *tree,
+                           const struct pk_outline_function *function, struct pk_branch *root,
+                           climber_list *climbers)
 {
     size_t *nearest = calloc(tree->branches.count, sizeof *nearest); /* a climber, from 1 */
     bool ok = nearest != NULL;
@@ -144,8 +145,8 @@ static bool climb(struct pk_call_tree *callers, climber_list *climbers, uint64_t
     return true;
 }
 
-bool pk_find_callers(const struct pk_call_tree *tree, struct pk_spot *function, size_t max_depth,
-                     uint64_t min_count, struct pk_call_tree *callers)
+bool pk_find_callers(const struct pk_call_tree *tree, struct pk_outline_function *function,
+                     size_t max_depth, uint64_t min_count, struct pk_call_tree *callers)
 {
     climber_list climbers = {0};
     struct pk_branch *root = pk_call_tree_start(callers);

@@ -30,7 +30,7 @@ static inline uint64_t pk_mean_lifetime(struct pk_cost cost)
 }
 
 /* A function, with its costs over all of its branches. */
-struct pk_spot {
+struct pk_outline_function {
     uint64_t md5;
     const struct pk_name *name; /* or NULL */
     struct pk_cost self;
@@ -42,7 +42,7 @@ struct pk_spot {
 };
 
 struct pk_branch {
-    struct pk_spot *function; /* NULL for the root */
+    struct pk_outline_function *function; /* NULL for the root */
     struct pk_branch *parent, *first_child, *next_sibling;
     uint64_t site; /* the location of the call in the parent, or PK_NO_SITE */
     struct pk_cost self, total;
@@ -84,10 +84,11 @@ PK_MUST_USE bool pk_call_tree_link(struct pk_call_tree *tree);
  * With NULL for the function, the first copies the whole tree.
  * Callers are followed up to max_depth, and only while they have min_count.
  */
-PK_MUST_USE bool pk_find_callees(const struct pk_call_tree *tree, struct pk_spot *function,
+PK_MUST_USE bool pk_find_callees(const struct pk_call_tree *tree,
+                                 struct pk_outline_function *function,
                                  struct pk_call_tree *callees);
-PK_MUST_USE bool pk_find_callers(const struct pk_call_tree *tree, struct pk_spot *function,
-                                 size_t max_depth, uint64_t min_count,
-                                 struct pk_call_tree *callers);
+PK_MUST_USE bool pk_find_callers(const struct pk_call_tree *tree,
+                                 struct pk_outline_function *function, size_t max_depth,
+                                 uint64_t min_count, struct pk_call_tree *callers);
 
 #endif

@@ -30,7 +30,8 @@ struct pk_perf_sample {
     uint64_t branches[2 * PK_MAX_BRANCHES]; /* source and target, newest first */
 };
 
-/* These and the oddities are stored by number (partial.h), so new ones go last. */
+/* These, and the values of the enums below, are stored by number (partial.h), so new ones go last.
+ */
 enum pk_sample_status {
     PK_USED,
     PK_OUTSIDE_THE_BINARY,

@@ -2,7 +2,7 @@
 
 #include "instr/format/read.h"
 
-struct patient {
+struct damaged_file {
     struct pk_input *input;
     struct pk_error *fault;
     struct pk_file file;
@@ -18,7 +18,7 @@ struct salvage {
     struct pk_inputs *inputs;
     struct pk_raw_reader reader;
     struct pk_instr_profile scratch;
-    PK_VEC(struct patient) patients;
+    PK_VEC(struct damaged_file) damaged;
     size_t nwaiting; /* for a layout */
 };
 
@@ -44,7 +44,7 @@ static bool clear_if_cut(const struct pk_raw_section *section, size_t offset, si
     return is_cut;
 }
 
-static void clear_lost_counts(struct patient *p, const struct pk_raw_part *part,
+static void clear_lost_counts(struct damaged_file *p, const struct pk_raw_part *part,
                               const struct pk_raw_layout *layout)
 {
     const uint8_t *end = p->mended.buffer + p->file.size;
@@ -91,7 +91,7 @@ static void put_empty_values(struct pk_sink *sink, const struct pk_raw_function 
     }
 }
 
-static void mend_values(struct patient *p, size_t start, const struct pk_raw_layout *layout)
+static void mend_values(struct damaged_file *p, size_t start, const struct pk_raw_layout *layout)
 {
     struct pk_cursor c = pk_cursor_of(&p->file, "", "");
     c.big_endian = p->part.big_endian;
@@ -108,7 +108,7 @@ static void mend_values(struct patient *p, size_t start, const struct pk_raw_lay
 }
 
 /* Goes on with the other run's bytes from the cut, and sees whether that makes the same layout. */
-static void try_run(struct salvage *s, struct patient *p, const struct pk_raw_run *run)
+static void try_run(struct salvage *s, struct damaged_file *p, const struct pk_raw_run *run)
 {
     const struct pk_raw_part *other = &run->part;
     if (!p->part.records.data || p->mended.used || p->part.version_word != other->version_word ||
@@ -135,20 +135,20 @@ static void try_run(struct salvage *s, struct patient *p, const struct pk_raw_ru
 }
 
 /* Takes over the fault, and the file. */
-static bool admit(struct salvage *s, struct pk_input *input, struct pk_file *file,
-                  struct pk_error *fault)
+static bool add_damaged(struct salvage *s, struct pk_input *input, struct pk_file *file,
+                        struct pk_error *fault)
 {
-    struct patient p = {input,
-                        fault,
-                        *file,
-                        s->reader.sound_nbytes,
-                        s->reader.nsound_parts,
-                        .mended = PK_MEMORY_SINK};
+    struct damaged_file p = {input,
+                             fault,
+                             *file,
+                             s->reader.sound_nbytes,
+                             s->reader.nsound_parts,
+                             .mended = PK_MEMORY_SINK};
     if (fault->kind == PK_ERR_TRUNCATED)
         read_part(s, file, p.sound_nbytes, &p.part);
     if (pk_raw_lacks_records(&p.part) || !p.part.records.count)
         p.part.records.data = NULL;
-    if (!PK_VEC_PUSH(&s->patients, p)) {
+    if (!PK_VEC_PUSH(&s->damaged, p)) {
         pk_error_free(fault);
         return false;
     }
@@ -170,10 +170,10 @@ static bool examine(struct salvage *s, struct pk_input *input, bool is_first_rou
         struct pk_error *fault = pk_raw_scan(&s->reader, &lent, &s->scratch);
         ok = !fault || fault->kind != PK_ERR_NOMEM;
         for (size_t r = 0; !is_first_round && r < s->reader.runs.count; r++)
-            for (size_t i = 0; i < s->patients.count; i++)
-                try_run(s, &s->patients.items[i], &s->reader.runs.items[r]);
+            for (size_t i = 0; i < s->damaged.count; i++)
+                try_run(s, &s->damaged.items[i], &s->reader.runs.items[r]);
         if (ok && fault && is_first_round)
-            ok = admit(s, input, input->preloaded ? &lent : &opened, fault);
+            ok = add_damaged(s, input, input->preloaded ? &lent : &opened, fault);
         else
             pk_error_free(fault);
     }
@@ -182,7 +182,7 @@ static bool examine(struct salvage *s, struct pk_input *input, bool is_first_rou
     return ok;
 }
 
-static void report(const struct patient *p, const struct pk_listener *listener)
+static void report(const struct damaged_file *p, const struct pk_listener *listener)
 {
     struct pk_sink text = PK_MEMORY_SINK;
     pk_putf(&text, "%s: %s", p->file.path, p->nsound_parts || p->mended.used ? "salvaged" : "lost");
@@ -205,7 +205,7 @@ static void report(const struct patient *p, const struct pk_listener *listener)
     pk_sink_free(&text);
 }
 
-static bool discharge(struct salvage *s, struct patient *p)
+static bool use_what_is_whole(struct salvage *s, struct damaged_file *p)
 {
     if (!p->mended.used)
         pk_put(&p->mended, p->file.data, p->sound_nbytes);
@@ -237,16 +237,16 @@ struct pk_error *pk_salvage(struct pk_inputs *inputs, struct pk_correlator *corr
         ok = examine(&s, &inputs->list.items[i], true);
     for (size_t i = 0; ok && s.nwaiting && i < inputs->list.count; i++)
         ok = examine(&s, &inputs->list.items[i], false);
-    for (struct patient *p = s.patients.items; p < s.patients.items + s.patients.count; p++) {
+    for (struct damaged_file *p = s.damaged.items; p < s.damaged.items + s.damaged.count; p++) {
         if (ok)
             report(p, listener);
-        ok = ok && discharge(&s, p);
+        ok = ok && use_what_is_whole(&s, p);
         if (!p->input->preloaded)
             pk_file_close(&p->file);
         pk_sink_free(&p->mended);
         pk_error_free(p->fault);
     }
-    free(s.patients.items);
+    free(s.damaged.items);
     pk_instr_free(&s.scratch);
     pk_raw_reader_free(&s.reader);
     pk_names_free(names);

@@ -127,9 +127,9 @@ static void mark_claims(const struct pk_raw_layout *layout, bool *counters, bool
 }
 
 static bool list_unclaimed(const bool *is_claimed, size_t nitems, uint32_t shortest,
-                           pk_span_list *spans)
+                           pk_counter_span_list *spans)
 {
-    for (struct pk_span span = {0}; span.end < nitems; span.start = span.end) {
+    for (struct pk_counter_span span = {0}; span.end < nitems; span.start = span.end) {
         while (span.end < nitems && is_claimed[span.end] == is_claimed[span.start])
             span.end++;
         if (!is_claimed[span.start] && span.end - span.start >= shortest &&

@@ -26,11 +26,11 @@ struct pk_raw_function {
     uint32_t nsites[PK_NVALUE_KINDS];
 };
 
-struct pk_span {
+struct pk_counter_span {
     uint32_t start, end;
 };
 
-typedef PK_VEC(struct pk_span) pk_span_list;
+typedef PK_VEC(struct pk_counter_span) pk_counter_span_list;
 
 struct pk_raw_layout {
     struct pk_raw_part model; /* its records, names and vtable names point at our copies */
@@ -38,7 +38,7 @@ struct pk_raw_layout {
     struct pk_raw_function *functions; /* one for each record, and then the correlated ones */
     size_t nfunctions;
     uint32_t nidle_counters, nidle_bitmap_bytes; /* zeros after those of a run */
-    pk_span_list unclaimed_counters, unclaimed_bitmap;
+    pk_counter_span_list unclaimed_counters, unclaimed_bitmap;
     PK_VEC(uint32_t) with_sites; /* indices into functions */
     size_t nsites;
     pk_name_list vtable_names;

@@ -109,7 +109,7 @@ static uint64_t bound_of(const struct pk_raw_run *run, const struct pk_kernels *
     return bits;
 }
 
-static bool any_ran(const pk_span_list *spans, const uint8_t *items, size_t item_nbytes)
+static bool any_ran(const pk_counter_span_list *spans, const uint8_t *items, size_t item_nbytes)
 {
     for (size_t i = 0; i < spans->count; i++)
         for (size_t at = spans->items[i].start * item_nbytes;

@@ -13,7 +13,7 @@ static bool pair_callees(struct pk_addition *addition, struct pk_node *caller,
         if (!to ||
             (from->samples.exist &&
              !PK_VEC_PUSH(&addition->parts[part],
-                          (struct pk_partners){to, from, addition->npairs++})) ||
+                          (struct pk_node_pair){to, from, addition->npairs++})) ||
             !pair_callees(addition, to, from, arena))
             return false;
     }
@@ -38,7 +38,7 @@ static void prefetch_samples(const struct pk_node *far, const struct pk_node *ne
 void pk_addition_add(struct pk_addition *addition, size_t part, uint64_t weight,
                      struct pk_arena *arena)
 {
-    struct pk_partners *pairs = addition->parts[part].items;
+    struct pk_node_pair *pairs = addition->parts[part].items;
     size_t count = addition->parts[part].count;
     for (size_t i = 0; i < count && !addition->out_of_memory; i++) {
         if (i + 2 * lookahead < count) {

@@ -12,21 +12,21 @@
 
 enum { PK_MAX_NPARTS = 8 };
 
-struct pk_partners {
+struct pk_node_pair {
     struct pk_node *to;
     const struct pk_node *from;
     size_t ordinal; /* in the walk over the source */
 };
 
 struct pk_trouble {
-    struct pk_partners partners;
+    struct pk_node_pair partners;
     struct pk_tally tally;
 };
 
 /* Zeroed at first, but for nparts; then good for one input after another. */
 struct pk_addition {
     size_t nparts; /* each further one makes the walk less friendly to the cache */
-    PK_VEC(struct pk_partners) parts[PK_MAX_NPARTS];
+    PK_VEC(struct pk_node_pair) parts[PK_MAX_NPARTS];
     size_t npairs;
     PK_VEC(struct pk_trouble) troubles;
     const struct pk_node *first_with_rival; /* after the last finish; or NULL. See rivals.h. */

@@ -3,7 +3,7 @@
 #include "view/hot/names.h"
 
 /* The format has no escapes. Its readers' own converters turn a semicolon into a colon too. */
-static const char *frame_text(struct pk_sink *scratch, const struct pk_spot *function,
+static const char *frame_text(struct pk_sink *scratch, const struct pk_outline_function *function,
                               struct pk_arena *arena)
 {
     struct pk_demangler demangler;

@@ -2,20 +2,23 @@
 
 #define UNKNOWN_LABEL "(outside the profiled code)"
 
-struct pk_text pk_label_of(struct pk_demangler *demangler, const struct pk_spot *function)
+struct pk_text pk_label_of(struct pk_demangler *demangler,
+                           const struct pk_outline_function *function)
 {
     return function->md5 == PK_UNKNOWN_TARGET
                ? pk_text_of(UNKNOWN_LABEL)
                : pk_demangle(demangler, function->name, function->md5);
 }
 
-struct pk_text pk_brief_label_of(struct pk_demangler *demangler, const struct pk_spot *function)
+struct pk_text pk_brief_label_of(struct pk_demangler *demangler,
+                                 const struct pk_outline_function *function)
 {
     return function->name ? pk_demangle_briefly(demangler, function->name, function->md5, false)
                           : pk_label_of(demangler, function);
 }
 
-void pk_put_label(const struct pk_terminal *terminal, const struct pk_spot *function, size_t width)
+void pk_put_label(const struct pk_terminal *terminal, const struct pk_outline_function *function,
+                  size_t width)
 {
     struct pk_demangler demangler;
     struct pk_text label = pk_label_of(&demangler, function);
@@ -45,7 +48,8 @@ static bool holds(const struct pk_name_pattern *pattern, const char *name)
            (pattern->is_regex && regexec(&pattern->regex, name, 0, NULL, 0) == 0);
 }
 
-bool pk_name_matches(const struct pk_name_pattern *pattern, const struct pk_spot *function)
+bool pk_name_matches(const struct pk_name_pattern *pattern,
+                     const struct pk_outline_function *function)
 {
     struct pk_demangler demangler;
     return (function->name && holds(pattern, function->name->text)) ||
@@ -54,7 +58,8 @@ bool pk_name_matches(const struct pk_name_pattern *pattern, const struct pk_spot
 
 enum fit { NO_FIT, MATCHES, IS_BRIEF_NAME, IS_NAME };
 
-static enum fit fit_of(const struct pk_name_pattern *pattern, const struct pk_spot *function)
+static enum fit fit_of(const struct pk_name_pattern *pattern,
+                       const struct pk_outline_function *function)
 {
     struct pk_demangler demangler;
     if ((function->name && pk_text_is(pk_name_text(function->name), pattern->text)) ||
@@ -66,14 +71,15 @@ static enum fit fit_of(const struct pk_name_pattern *pattern, const struct pk_sp
 }
 
 struct pk_error *pk_choose_function(const struct pk_outline *outline, const char *name,
-                                    const struct pk_listener *listener, struct pk_spot **chosen)
+                                    const struct pk_listener *listener,
+                                    struct pk_outline_function **chosen)
 {
     struct pk_name_pattern pattern;
     pk_name_pattern_init(&pattern, name);
     enum fit best = NO_FIT;
     size_t nrivals = 0;
     for (size_t i = 0; i < outline->functions.count; i++) {
-        struct pk_spot *function = outline->functions.items[i];
+        struct pk_outline_function *function = outline->functions.items[i];
         enum fit fit = fit_of(&pattern, function);
         if (!fit || fit < best)
             continue;

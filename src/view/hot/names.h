@@ -7,11 +7,14 @@
 #include "view/text/terminal.h"
 
 /* As pk_demangle() and pk_demangle_briefly(). */
-struct pk_text pk_label_of(struct pk_demangler *demangler, const struct pk_spot *function);
-struct pk_text pk_brief_label_of(struct pk_demangler *demangler, const struct pk_spot *function);
+struct pk_text pk_label_of(struct pk_demangler *demangler,
+                           const struct pk_outline_function *function);
+struct pk_text pk_brief_label_of(struct pk_demangler *demangler,
+                                 const struct pk_outline_function *function);
 
 /* With as much detail as fits. */
-void pk_put_label(const struct pk_terminal *terminal, const struct pk_spot *function, size_t width);
+void pk_put_label(const struct pk_terminal *terminal, const struct pk_outline_function *function,
+                  size_t width);
 
 /* Text that a name holds, or a regular expression: "operator[]" and "f(int)" are meant as text. */
 struct pk_name_pattern {
@@ -24,10 +27,12 @@ void pk_name_pattern_init(struct pk_name_pattern *pattern, const char *text);
 void pk_name_pattern_free(struct pk_name_pattern *pattern);
 
 /* Tries the mangled and the demangled name. */
-bool pk_name_matches(const struct pk_name_pattern *pattern, const struct pk_spot *function);
+bool pk_name_matches(const struct pk_name_pattern *pattern,
+                     const struct pk_outline_function *function);
 
 /* The hottest function with just that name in any form, or else the hottest match. */
 struct pk_error *pk_choose_function(const struct pk_outline *outline, const char *name,
-                                    const struct pk_listener *listener, struct pk_spot **chosen);
+                                    const struct pk_listener *listener,
+                                    struct pk_outline_function **chosen);
 
 #endif

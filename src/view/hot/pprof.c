@@ -72,7 +72,7 @@ static void add_type(struct writer *w, const char *name, const char *unit)
     put_part(&w->profile, PROFILE_SAMPLE_TYPE, &w->message);
 }
 
-static void add_function(struct writer *w, const struct pk_spot *function)
+static void add_function(struct writer *w, const struct pk_outline_function *function)
 {
     struct pk_demangler demangler;
     put_number(&w->message, ANY_ID, function->number + 1);
@@ -83,7 +83,8 @@ static void add_function(struct writer *w, const struct pk_spot *function)
     w->is_written[function->number] = true;
 }
 
-static uint64_t location_of(struct writer *w, const struct pk_spot *function, uint32_t line)
+static uint64_t location_of(struct writer *w, const struct pk_outline_function *function,
+                            uint32_t line)
 {
     uint64_t key = (uint64_t)function->number << 32 | line;
     const uint64_t *known = pk_map_get(&w->locations, key);

@@ -21,7 +21,7 @@ static void choose(struct top *top, const struct pk_top_options *options)
     pk_name_pattern_init(&keep, options->keep);
     pk_name_pattern_init(&drop, options->drop);
     for (size_t i = 0; i < top->outline->functions.count; i++) {
-        const struct pk_spot *function = top->chosen[i].pointer;
+        const struct pk_outline_function *function = top->chosen[i].pointer;
         if ((keep.text ? pk_name_matches(&keep, function) : function->total.count > 0) &&
             !(drop.text && pk_name_matches(&drop, function)))
             top->chosen[top->nchosen++] = top->chosen[i];
@@ -52,7 +52,7 @@ static void add_columns(struct top *top, const struct pk_top_options *options)
     }
 }
 
-static void move_to(struct pk_row *row, const struct pk_spot *function)
+static void move_to(struct pk_row *row, const struct pk_outline_function *function)
 {
     *row = (struct pk_row){function->self, function->total,
                            pk_saturating_sum(row->cumulative, function->self.count),
@@ -66,7 +66,7 @@ static void put_json(const struct top *top, const char *title)
     pk_json_open(&json, "functions", '[');
     struct pk_row row = {0};
     for (size_t i = 0; i < top->nrows; i++) {
-        const struct pk_spot *function = top->chosen[i].pointer;
+        const struct pk_outline_function *function = top->chosen[i].pointer;
         move_to(&row, function);
         pk_json_open(&json, NULL, '{');
         pk_json_function(&json, function->name, function->md5);
@@ -82,7 +82,8 @@ static void put_rest(const struct top *top)
 {
     uint64_t rest = 0;
     for (size_t i = top->nrows; i < top->nchosen; i++)
-        rest = pk_saturating_sum(rest, ((struct pk_spot *)top->chosen[i].pointer)->self.count);
+        rest = pk_saturating_sum(
+            rest, ((struct pk_outline_function *)top->chosen[i].pointer)->self.count);
     char text[128];
     (void)snprintf(text, sizeof text, "and %s more (%s)%s",
                    pk_with_commas(top->nchosen - top->nrows).text,

@@ -6,8 +6,8 @@
 
 struct pk_tree_options {
     const char *title;
-    struct pk_spot *function; /* or NULL for the whole tree */
-    bool shows_callers;       /* of that, and not its callees */
+    struct pk_outline_function *function; /* or NULL for the whole tree */
+    bool shows_callers;                   /* of that, and not its callees */
     struct pk_tree_limits limits;
     bool as_json;
 };

@@ -12,7 +12,7 @@
 enum { MAX_NFUNCTIONS = 50000, MAX_NBRANCHES = 300000, MAX_NLINES = 600000, NSIDES = 2 };
 
 struct row {
-    const struct pk_spot *sides[NSIDES]; /* the base comes second; either may be NULL */
+    const struct pk_outline_function *sides[NSIDES]; /* the base comes second; either may be NULL */
     uint32_t number;
     bool is_stale;
 };
@@ -39,7 +39,7 @@ static struct row *row_for(struct page *page, uint64_t md5)
         return row;
     struct row fresh = {.number = (uint32_t)page->rows.count};
     for (size_t side = 0; side < NSIDES && page->outlines[side]; side++)
-        fresh.sides[side] = pk_find_spot(page->outlines[side], md5);
+        fresh.sides[side] = pk_outline_find(page->outlines[side], md5);
     row = pk_arena_copy(&page->arena, &fresh, 1, sizeof fresh);
     if (row && PK_VEC_PUSH(&page->rows, row) && pk_map_add(&page->rows_by_md5, md5, row))
         return row;
@@ -53,7 +53,7 @@ static void add_hottest(struct page *page, size_t side)
     struct pk_keyed *ranked = pk_rank_functions(outline, PK_BY_INCLUSIVE);
     page->out_of_memory |= !ranked;
     for (size_t i = 0; ranked && i < outline->functions.count; i++) {
-        const struct pk_spot *function = ranked[i].pointer;
+        const struct pk_outline_function *function = ranked[i].pointer;
         if (function->total.count && i < MAX_NFUNCTIONS)
             row_for(page, function->md5);
         else if (function->total.count && !side)
@@ -69,7 +69,7 @@ static void put_lines(struct page *page)
     size_t nlines = 0;
     pk_json_open(json, "lines", '[');
     for (size_t i = 0, nrows = page->rows.count; i < nrows && nlines < MAX_NLINES; i++) {
-        const struct pk_spot *function = page->rows.items[i]->sides[0];
+        const struct pk_outline_function *function = page->rows.items[i]->sides[0];
         pk_json_open(json, NULL, '[');
         for (size_t j = 0; function && j < function->lines.count; j++, nlines++) {
             struct pk_count line = function->lines.items[j];
@@ -121,13 +121,14 @@ static void put_tree(struct page *page, const char *key, struct pk_call_tree *tr
     pk_json_close(json, '}');
 }
 
-static const struct pk_spot *any_side(const struct row *row)
+static const struct pk_outline_function *any_side(const struct row *row)
 {
     return row->sides[0] && (row->sides[0]->name || !row->sides[1]) ? row->sides[0] : row->sides[1];
 }
 
 /* It keeps short template arguments of the function's own, which tell instances apart. */
-static struct pk_text brief_of(struct pk_demangler demanglers[2], const struct pk_spot *function)
+static struct pk_text brief_of(struct pk_demangler demanglers[2],
+                               const struct pk_outline_function *function)
 {
     enum { MAX_ARGUMENTS_NBYTES = 24 };
     struct pk_text brief = pk_brief_label_of(&demanglers[0], function);
@@ -147,7 +148,7 @@ static void put_names(const struct page *page)
     struct pk_demangler demanglers[3];
     pk_json_open(json, "names", '[');
     for (size_t i = 0; i < page->rows.count; i++) {
-        const struct pk_spot *function = any_side(page->rows.items[i]);
+        const struct pk_outline_function *function = any_side(page->rows.items[i]);
         struct pk_text label = pk_label_of(&demanglers[0], function);
         const struct pk_text others[] = {brief_of(&demanglers[1], function),
                                          function->name ? pk_name_text(function->name) : label};
@@ -177,17 +178,17 @@ static void put_column(const struct page *page, const char *key, size_t side, si
 static void put_figures(const struct page *page)
 {
     const struct pk_outline *outline = page->outlines[0];
-    put_column(page, "self", 0, offsetof(struct pk_spot, self.count));
-    put_column(page, "inclusive", 0, offsetof(struct pk_spot, total.count));
+    put_column(page, "self", 0, offsetof(struct pk_outline_function, self.count));
+    put_column(page, "inclusive", 0, offsetof(struct pk_outline_function, total.count));
     if (outline->has_entries)
-        put_column(page, "entries", 0, offsetof(struct pk_spot, nentries));
+        put_column(page, "entries", 0, offsetof(struct pk_outline_function, nentries));
     if (outline->kind == PK_KIND_HEAP) {
-        put_column(page, "allocations", 0, offsetof(struct pk_spot, self.nallocations));
-        put_column(page, "lifetimes", 0, offsetof(struct pk_spot, self.lifetime));
+        put_column(page, "allocations", 0, offsetof(struct pk_outline_function, self.nallocations));
+        put_column(page, "lifetimes", 0, offsetof(struct pk_outline_function, self.lifetime));
     }
     if (page->outlines[1]) {
-        put_column(page, "base_self", 1, offsetof(struct pk_spot, self.count));
-        put_column(page, "base_inclusive", 1, offsetof(struct pk_spot, total.count));
+        put_column(page, "base_self", 1, offsetof(struct pk_outline_function, self.count));
+        put_column(page, "base_inclusive", 1, offsetof(struct pk_outline_function, total.count));
     }
 }
 
@@ -241,7 +242,7 @@ static struct pk_error *put_comparison(struct page *page, struct pk_page_side sh
     pk_json_open(page->json, "stale", '[');
     for (size_t i = 0; i < PK_MIN(diff.lists[PK_STALE].count, MAX_NFUNCTIONS); i++) {
         uint64_t md5 = diff.lists[PK_STALE].items[i].md5;
-        const struct row *row = pk_find_spot(shown.outline, md5) ? row_for(page, md5) : NULL;
+        const struct row *row = pk_outline_find(shown.outline, md5) ? row_for(page, md5) : NULL;
         if (row)
             pk_json_number(page->json, NULL, row->number);
     }

@@ -1,6 +1,6 @@
 #include "view/text/json.h"
 
-#include "base/utf8.h"
+#include <utf8proc.h>
 
 static void start_line(struct pk_json *json)
 {
@@ -104,17 +104,22 @@ void pk_json_string(struct pk_json *json, const char *key, struct pk_text text)
     pk_put_byte(sink, '"');
     for (size_t i = 0, length; i < text.length; i += length) {
         uint8_t byte = bytes[i];
-        length = 1;
+        utf8proc_int32_t character = byte;
+        utf8proc_ssize_t taken =
+            byte < 0x80
+                ? 1
+                : utf8proc_iterate(bytes + i, (utf8proc_ssize_t)(text.length - i), &character);
+        length = taken > 0 ? (size_t)taken : 1;
         if (byte == '"' || byte == '\\')
             pk_putf(sink, "\\%c", byte);
         else if (byte == '\t' || byte == '\n' || byte == '\r')
             pk_putf(sink, "\\%c", "tn..r"[byte - '\t']);
         else if (byte < ' ' || (byte == '<' && json->is_in_page))
             pk_putf(sink, "\\u%04x", byte);
-        else if (byte < 0x80 || pk_starts_with_utf8(bytes + i, text.length - i, &length))
+        else if (taken > 0)
             pk_put(sink, bytes + i, length);
         else
-            pk_put_string(sink, PK_REPLACEMENT_CHARACTER);
+            pk_put_string(sink, "\ufffd");
     }
     pk_put_byte(sink, '"');
 }
