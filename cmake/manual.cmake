@@ -1,5 +1,6 @@
 # Installs the docs, and the man pages and completions that are made from the option tables.
-install(FILES README.md ARCHITECTURE.md CHANGELOG.md LICENSE DESTINATION share/doc/profkit)
+install(FILES README.md ARCHITECTURE.md CHANGELOG.md CONTRIBUTING.md LICENSE
+        DESTINATION share/doc/profkit)
 install(DIRECTORY docs DESTINATION share/doc/profkit)
 install(DIRECTORY examples/library DESTINATION share/doc/profkit/examples)
 

@@ -110,10 +110,7 @@ struct pk_merge_input {
     const char *path; /* with either of the others, only a name for messages */
 };
 
-/*
- * Paths are the fastest inputs, and memory then follows the result and not their number. An open
- * profile of counters or a heap adds only what it would write with just PK_WRITE_VTABLES set.
- */
+/* Paths are the fastest inputs, and memory then follows the result and not their number. */
 struct pk_error *pk_profile_merge(const struct pk_merge_input *inputs, size_t ninputs,
                                   const struct pk_read_options *options,
                                   struct pk_profile **merged);
