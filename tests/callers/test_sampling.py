@@ -29,7 +29,8 @@ def test_llvms_own_context_sensitive_build(tmp_path):
             "llvm-profdata merge -o clang.profdata --sample *.profraw")
     # LLVM would run perf script, which in perf 6.1 misprints call stacks. It gets the true text.
     for place, tools, flag in (("ours", stand_ins(), "--perfdata=../$n.data"),
-                               ("theirs", LLVM_TOOLS, "--perfscript=../$n.script")):
+                               ("theirs", LLVM_TOOLS, "--perfscript=../$n.script "
+                                                      "--generate-merged-base-profiles")):
         os.mkdir(place)
         shell(line.format(flag), tools, cwd=place)
     assert "!CFGChecksum" in same_profile("clang.profdata", "--sample")
