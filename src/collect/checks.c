@@ -80,7 +80,7 @@ static struct pk_error *load(struct pk_profile *profile, struct pk_file file)
 
 static struct pk_error *load_output(struct pk_profile *profile, const char *output, size_t *nbytes)
 {
-    struct pk_file file = {output};
+    struct pk_file file = {output, (const uint8_t *)"", .is_borrowed = true};
     struct pk_error *err =
         access(output, F_OK) != 0 && errno == ENOENT ? NULL : pk_file_open(&file, output);
     *nbytes = err ? 0 : file.size;
