@@ -10,7 +10,7 @@ from cli.sums import sum_in
 from instr.generators.raw import raw
 from instr.merging import single
 from support.files import read, write
-from support.tools import HANG_SECONDS, PROFKIT, llvm, profkit, refusal, run, start
+from support.tools import HANG_SECONDS, PROFKIT, environment, llvm, profkit, refusal, run, start
 
 SAMPLES = "f:9:1\n 1: 9\n"
 
@@ -131,3 +131,18 @@ def test_only_a_sum_that_is_added_to_is_synced_before_the_rename(inputs, calls):
     run("strace", "-o", "calls", "--trace=fsync,/^rename", PROFKIT, "merge", *inputs.split(),
         "-o", "c")
     assert re.findall("^(fsync|rename)", read("calls").decode(), re.MULTILINE) == calls
+
+
+@pytest.mark.parametrize("errors", [[], ["--inject=fcntl:error=ENOLCK"]], ids=["locks", "no locks"])
+@pytest.mark.external
+def test_a_sum_that_another_program_changes_meanwhile_is_kept(errors):
+    write("sum", "f\n1\n1\n5\n")
+    os.mkfifo("pipe")
+    with subprocess.Popen(["strace", "-fo", "calls", *errors, PROFKIT, "merge", "sum", "pipe", "-o",
+                           "sum"], stderr=subprocess.PIPE, text=True,
+                          env=environment({"LSAN_OPTIONS": "detect_leaks=0"})) as merge:
+        with open("pipe", "w") as pipe:  # which waits until the merge has looked at its output
+            write("sum", "f\n1\n1\n500\n")
+            pipe.write("f\n1\n1\n1\n")
+        assert "another program changed it meanwhile" in merge.stderr.read()
+    assert (merge.returncode, read("sum")) == (1, b"f\n1\n1\n500\n")
