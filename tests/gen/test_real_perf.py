@@ -23,7 +23,9 @@ def record(*words, output="perf.data", command=("./host", LIBRARY)):
 
 
 def compile_spin(path, *flags):
-    run("clang-22", "-O1", "-g", "-Wl,--build-id", *flags, PROGRAMS / "spin.c", "-o", path)
+    """Without stubs, whose samples perf gives to the binary and gen does not."""
+    run("clang-22", "-O1", "-g", "-fno-plt", "-Wl,--build-id", *flags, PROGRAMS / "spin.c",
+        "-o", path)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +47,7 @@ def samples_by_file(path="perf.data"):
 
 
 def nused(binary, path="perf.data"):
-    """With the few that fall in the stubs and start-up code, which have no debug information."""
+    """With the few that fall in the start-up code, which has no debug information."""
     err = gen(binary, path).err
     return summary_in(err)[1] + sum(map(int, re.findall(r"(\d+) in code without", err)))
 
