@@ -10,6 +10,7 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,9 +25,7 @@ import view_checks
 
 ORACLE, GEN_ORACLE = "llvm-profdata-22", "llvm-profgen-22"
 MIN_ROUNDS, MAX_ROUNDS = 5, 15
-# Its names and lines are not those that GCC looks up, and it misplaces calls in contexts by lines.
-WHERE_LLVM_ERRS = {"gen-gcc", "gen-cs-dwarf"}
-MIN_SIMILARITY = 85
+MIN_GCC_SIMILARITY = 85
 SECONDS_PER_JOB = 15  # of LLVM's time; a slower job gets one run of LLVM
 
 
@@ -134,7 +133,10 @@ def digest_of_text(job: Job, profile: Path) -> bytes:
                           stdout=subprocess.PIPE) as process:
         digest = hashlib.sha256()
         while process.stdout and (lines := process.stdout.readlines(1 << 20)):
-            digest.update(b"".join(lines))
+            block = b"".join(lines)
+            if job.name == "gen-cs-dwarf":  # LLVM's lacks zeros, and some recursive calls
+                block = re.sub(rb"(?m)^(\S.*):\d+$|^ +[\d.]+: 0\n", rb"\1", block)
+            digest.update(block)
     if process.returncode:
         sys.exit(f"{ORACLE} cannot read {profile}")
     return digest.digest()
@@ -147,11 +149,25 @@ def similarity(ours: Path, theirs: Path) -> float:
 
 
 def results_agree(job: Job, ours: Path, theirs: Path) -> bool:
-    if job.name in WHERE_LLVM_ERRS:
-        return similarity(ours, theirs) > MIN_SIMILARITY
+    if job.name == "gen-gcc":  # where LLVM's names and lines are not those that GCC looks up
+        return similarity(ours, theirs) > MIN_GCC_SIMILARITY
     return (ours.read_bytes() == theirs.read_bytes()
             or job.command != "overlap" and job.workload != "heap"  # which have no text form
             and digest_of_text(job, ours) == digest_of_text(job, theirs))
+
+
+def run_without_decoding(job: Job, trace: Path, *tools: Tool) -> None:
+    """LLVM misplaces a call in a context if it must decode its discriminator. So this replaces the
+    outputs with those for a copy of the binary that is marked as having none to decode."""
+    binary, script = gen_checks.words_for(trace)
+    original = Path(binary.removeprefix("--binary="))
+    with tempfile.TemporaryDirectory() as folder:
+        marked = Path(folder, original.name)
+        gen_checks.run("objcopy", "--add-symbol=__llvm_fs_discriminator__=.eh_frame:0,object",
+                       original, marked)
+        for tool in tools:
+            gen_checks.run(*tool.command, *job.flags, f"--binary={marked}", script,
+                           "-o", tool.output)
 
 
 def measure(job: Job, profkit: str, directory: Path) -> bool:
@@ -168,11 +184,13 @@ def measure(job: Job, profkit: str, directory: Path) -> bool:
         if has_time:
             theirs.run(job, inputs)
 
+    if job.name == "gen-cs-dwarf":
+        run_without_decoding(job, inputs[0], ours, theirs)
     agree = results_agree(job, ours.output, theirs.output)
     our_time, their_time = statistics.median(ours.seconds), statistics.median(theirs.seconds)
     speedup, share = their_time / our_time, ours.peak_mib / theirs.peak_mib
     is_met = speedup >= job.min_speedup and share <= job.max_memory_share
-    verdict = "DIFFERENT" if not agree else "similar" if job.name in WHERE_LLVM_ERRS else "equal"
+    verdict = "DIFFERENT" if not agree else "similar" if job.name == "gen-gcc" else "equal"
     reading = statistics.median(seconds_to_read(inputs) for _ in range(3))
     print(f"{job.name:18} {their_time:7.2f} {our_time:8.3f} {reading:7.3f} {speedup:7.1f}x "
           f"{job.min_speedup:4.0f}x {statistics.median(ours.serial_shares):7.0%} "

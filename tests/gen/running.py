@@ -15,6 +15,7 @@ KINDS = {"dwarf": ["-g", "-fdebug-info-for-profiling"],
          "probe": ["-g", "-fpseudo-probe-for-profiling"]}
 UNIQUE = "-funique-internal-linkage-names"
 AS_LLVM = ["--generate-merged-base-profiles=0"]
+# Lines with no samples, and the figures in a listing that count lines.
 ZERO = re.compile(r"^ +[\d.]+: 0\n|^Total number of blocks: .*\n| \(\d+\.\d+%\)(?= with count)|"
                   r", \d+ sampled lines", re.MULTILINE)
 PLAIN_CONTEXTS = ["--csspgo-preinliner=0", "--gen-cs-nested-profile=0",

@@ -13,7 +13,8 @@ from instr.merging import corpus, merge, merged, single
 from support.files import corrupt, read, with_word, write, write_each
 from support.tools import profkit, refusal
 
-PLACE = re.compile(r"\((offset|line) \d+(, function .*)?\)(; [^()]*)?$", re.DOTALL)
+PLACE = re.compile(r"\((offset|line) \d+(, function .*)?\)"
+                   r"(; name the binary with --debug-info or --binary-file)?$", re.DOTALL)
 
 
 def sample(version, bits=64, order="<"):

@@ -116,7 +116,7 @@ def test_the_static_program_alone_merges_and_says_what_gen_lacks(packages, work)
 def test_the_static_program_refuses_to_load_the_debuginfod_client(packages):
     err = run(unpack(packages, "unpacked") / "bin/profkit", "merge", "--correlate=binary",
               "--debuginfod", *demo("binary").runs, env={"DEBUGINFOD_URLS": ""}, status=1).err
-    assert "debuginfod needs libdebuginfod.so.1: this static profkit" in err
+    assert "asking debuginfod needs libdebuginfod.so.1: this static profkit" in err
 
 
 def test_the_deb_works_with_only_what_it_depends_on_and_leaves_nothing(packages, work):

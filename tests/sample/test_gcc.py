@@ -74,7 +74,8 @@ def test_version_1_is_the_oldest_version_with_another_number():
 
 def test_the_default_version_is_2():
     assert profkit("merge", "--gcc", write("text", TEXT)).data[4] == 2
-    assert "format is 1 for" in refusal("merge", "--gcc", "--gcov-version=4", "text")
+    message = refusal("merge", "--gcc", "--gcov-version=4", "text")
+    assert "format is 1 for" in message and message.endswith("with --gcov-version\n")
 
 
 def test_source_files_and_timestamps_survive_a_merge():
