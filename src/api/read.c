@@ -112,7 +112,6 @@ static struct pk_error *merge(void *context, const struct pk_listener *listener)
     struct pk_error *err = job->binaries ? open_correlator(job) : pk_error_nomem();
     for (size_t i = 0; !err && i < job->ngiven; i++)
         err = add_input(job, i, listener);
-
     if (!err)
         err = load(job, listener);
     if (!err)

@@ -41,7 +41,6 @@ enum pk_message_code {
     PK_CODE_GCC_VERSION,
     PK_CODE_SAMPLE_VERSION,
     PK_CODE_SIZE_LIMIT,
-
     PK_CODE_BINARY_TO_TERMINAL,
 
     /* Generating */

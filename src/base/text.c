@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <utf8proc.h>
 
 bool pk_text_is(struct pk_text text, const char *string)
 {
@@ -87,4 +88,11 @@ bool pk_parse_integer(struct pk_text text, uint64_t *value)
     default:
         return parse_digits(text, 8, value);
     }
+}
+
+size_t pk_first_character(struct pk_text text, int32_t *code)
+{
+    utf8proc_ssize_t length =
+        utf8proc_iterate((const uint8_t *)text.data, (utf8proc_ssize_t)text.length, code);
+    return length > 0 ? (size_t)length : 0;
 }

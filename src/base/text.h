@@ -81,6 +81,9 @@ bool pk_take_hex(struct pk_text *text, uint64_t *value);
 /* What follows the first occurrence of mark; empty if there is none. */
 struct pk_text pk_text_after(struct pk_text text, const char *mark);
 
+/* The length of the UTF-8 character that starts the text, which is not empty; 0 if none does. */
+size_t pk_first_character(struct pk_text text, int32_t *code);
+
 /* Each of these needs the whole text to be a number that fits. */
 bool pk_parse_decimal(struct pk_text text, uint64_t *value);
 /* Also takes the prefixes 0x, 0b, 0o and 0 (octal), as LLVM does in options and hashes. */

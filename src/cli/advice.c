@@ -31,7 +31,6 @@ pk_advice pk_option_advice = {
     [PK_CODE_GCC_VERSION] = "; choose one with --gcov-version",
     [PK_CODE_SAMPLE_VERSION] = "; choose one with --sample-profile-format-version",
     [PK_CODE_SIZE_LIMIT] = "; raise --output-size-limit",
-
     [PK_CODE_BINARY_TO_TERMINAL] = "; give -o FILE or --text",
 
     [PK_CODE_NO_DENSITY] = " or the --profile-density-cutoff-hot option is set too low. Please "

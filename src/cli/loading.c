@@ -98,17 +98,25 @@ struct pk_error *pk_load_inputs(const struct pk_input_args *args,
     return err;
 }
 
+struct pk_error *pk_list_operands(const struct pk_input_args *args,
+                                  const struct pk_invocation *invocation, bool refuses_none,
+                                  struct pk_inputs *inputs)
+{
+    invocation->console->activity = "reading";
+    struct pk_error *err = pk_list_inputs(args, invocation, inputs);
+    if (!err && refuses_none && !inputs->list.count && !inputs->spool)
+        return pk_refuse_no_inputs(invocation);
+    return err ? err : pk_guard_inputs(inputs, invocation->output);
+}
+
 struct pk_error *pk_load_operands(const struct pk_input_args *args,
                                   const struct pk_invocation *invocation,
                                   struct pk_load_options options, struct pk_profile **profile)
 {
     struct pk_inputs inputs = {0};
     *profile = NULL;
-    invocation->console->activity = "reading";
-    struct pk_error *err = pk_list_inputs(args, invocation, &inputs);
-    if (!err && options.refuses_empty && !inputs.list.count && !inputs.spool)
-        err = pk_refuse_no_inputs(invocation);
-    if (!err && !(err = pk_guard_inputs(&inputs, invocation->output)))
+    struct pk_error *err = pk_list_operands(args, invocation, options.refuses_empty, &inputs);
+    if (!err)
         err = pk_load_inputs(args, invocation, &inputs, options, profile);
     pk_inputs_free(&inputs);
     return err;

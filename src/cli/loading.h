@@ -78,6 +78,11 @@ struct pk_error *pk_list_inputs(const struct pk_input_args *args,
                                 const struct pk_invocation *invocation, struct pk_inputs *inputs);
 struct pk_error *pk_refuse_no_inputs(const struct pk_invocation *invocation);
 
+/* The same, for a command whose output must not replace any of them. */
+struct pk_error *pk_list_operands(const struct pk_input_args *args,
+                                  const struct pk_invocation *invocation, bool refuses_none,
+                                  struct pk_inputs *inputs);
+
 /* The first operand or list, for messages. */
 static inline const char *pk_title_of_inputs(const struct pk_input_args *args,
                                              const struct pk_invocation *invocation)
@@ -96,13 +101,13 @@ struct pk_error *pk_load_inputs(const struct pk_input_args *args,
                                 const struct pk_invocation *invocation, struct pk_inputs *inputs,
                                 struct pk_load_options options, struct pk_profile **profile);
 
-/* The same, but it lists them first. The output must not replace any. */
+/* The same, after pk_list_operands(). */
 struct pk_error *pk_load_operands(const struct pk_input_args *args,
                                   const struct pk_invocation *invocation,
                                   struct pk_load_options options, struct pk_profile **profile);
 
 /*
- * Fills a zeroed pair from two operands; free it even if this fails. The output may replace the
+ * Fills a pair from two operands; free it even if this fails. The output may replace the
  * first only if there is a destination. The options' target is for the first, and as_stored for the
  * second.
  */

@@ -5,7 +5,6 @@
 #include "analysis/outline/outline.h"
 #include "cli/command.h"
 #include "cli/loading.h"
-
 #include "view/text/terminal.h"
 
 /* A command's struct starts with this, so that the offsets in the rows below hold for it too. */

@@ -119,19 +119,18 @@ struct pk_error *pk_find_conflicts(const struct pk_inputs *inputs, bool has_outp
                                    const struct pk_instr_profile *merged,
                                    const struct pk_load_options *options)
 {
-    struct pk_profile *tables = pk_profile_new(NULL);
-    if (!tables)
-        return pk_error_nomem();
     struct search search = {.inputs = inputs, .faults = options->faults};
     struct pk_reading_job job;
-    bool ok = pk_reading_job_init(&job, tables->shared, options);
-    ok = pk_file_reader_init(&search.reader, &job) && ok;
+    if (!pk_reading_job_init(&job, NULL, options)) {
+        pk_reading_job_free(&job);
+        return pk_error_nomem();
+    }
+    bool ok = pk_file_reader_init(&search.reader, &job);
     search.is_decided = pk_arena_zeros(&search.arena, inputs->list.count, sizeof(bool));
     ok = ok && search.is_decided && list_functions(&search, merged);
     struct pk_error *err = ok ? decide_all(&search, has_output) : pk_error_nomem();
     pk_file_reader_free(&search.reader);
     pk_reading_job_free(&job);
-    pk_profile_free(tables);
     pk_map_free(&search.functions);
     pk_arena_free(&search.arena);
     return err;

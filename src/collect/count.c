@@ -217,11 +217,9 @@ static struct pk_error *set_aside(const struct count *count, struct refused file
         return err;
     }
     count->collector->ndamaged++;
-    struct pk_text cause = pk_text_of(file.fault->message);
-    if (pk_take_prefix(&cause, file.path))
-        (void)pk_take_prefix(&cause, ": ");
+    const char *cause = pk_error_text(file.fault, file.path);
     pk_notef(count->collector->options.loading.listener, PK_NOTE_WARNING,
-             "%s: %s; set aside, and not counted", moved, pk_spool_unhide(spool, cause.data));
+             "%s: %s; set aside, and not counted", moved, pk_spool_unhide(spool, cause));
     return NULL;
 }
 

@@ -1,7 +1,5 @@
 #include "io/yaml.h"
 
-#include <utf8proc.h>
-
 #include <strings.h>
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
@@ -75,12 +73,9 @@ static void put_escaped(struct pk_sink *sink, struct pk_text text)
     pk_put_byte(sink, '"');
     for (size_t i = 0, length; i < text.length; i += length) {
         uint8_t byte = bytes[i];
-        utf8proc_int32_t character = byte;
-        utf8proc_ssize_t taken =
-            byte < 0x80
-                ? 1
-                : utf8proc_iterate(bytes + i, (utf8proc_ssize_t)(text.length - i), &character);
-        length = taken > 0 ? (size_t)taken : 1;
+        int32_t code = byte;
+        size_t taken = byte < 0x80 ? 1 : pk_first_character(pk_text_from(text, i), &code);
+        length = PK_MAX(taken, 1);
         if (byte == '"' || byte == '\\')
             pk_putf(sink, "\\%c", byte);
         else if (byte >= '\a' && byte <= '\r')
@@ -89,8 +84,8 @@ static void put_escaped(struct pk_sink *sink, struct pk_text text)
             pk_putf(sink, "\\x%02X", byte);
         else if (byte < 0x80)
             pk_put_byte(sink, byte);
-        else if (taken > 0)
-            put_character(sink, (unsigned)character, bytes + i, length);
+        else if (taken)
+            put_character(sink, (unsigned)code, bytes + i, length);
         else
             pk_put_string(sink, "\ufffd");
     }

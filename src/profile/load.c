@@ -6,7 +6,7 @@
 #include "profile/reader.h"
 #include "sample/merge/merge.h"
 
-static void show_heap(struct pk_profile *profile, const struct pk_reading_job *job)
+static void attach_heap(struct pk_profile *profile, const struct pk_reading_job *job)
 {
     profile->heap = &profile->shared->heap;
     profile->stacks = &profile->shared->stacks;
@@ -37,7 +37,7 @@ static struct pk_error *take_file(struct pk_profile *profile, struct pk_reading_
         (pk_is_heap(file) || profile->instr->origin.flags & PK_FLAG_MEMPROF)) {
         profile->shared->heap = reader->heap;
         reader->heap = (struct pk_heap_profile){0};
-        show_heap(profile, job);
+        attach_heap(profile, job);
     }
     return NULL;
 }
@@ -85,7 +85,7 @@ static struct pk_error *merge_counters(struct pk_profile *profile, struct pk_rea
     struct pk_error *err = pk_instr_merge(inputs, &merging, profile->instr);
     pk_heap_merge_free(&heap);
     if (!err && merging.heap && profile->instr->origin.flags & PK_FLAG_MEMPROF)
-        show_heap(profile, job);
+        attach_heap(profile, job);
     profile->is_blank = !inputs->kind && !profile->heap && !profile->instr->records.count;
     return err;
 }
@@ -95,8 +95,10 @@ static struct pk_error *merge(struct pk_profile *profile, struct pk_reading_job 
 {
     const struct pk_load_options *options = job->options;
     struct pk_functions *functions = &profile->shared->functions;
-    struct pk_error *err = pk_inputs_find_kind(
-        inputs, options->kind == PK_KIND_HEAP ? PK_KIND_UNKNOWN : options->kind);
+    enum pk_kind wanted = options->kind == PK_KIND_HEAP ? PK_KIND_UNKNOWN : options->kind;
+    /* Finding it may open every file, so that is not done twice. */
+    struct pk_error *err =
+        wanted && wanted == inputs->kind ? NULL : pk_inputs_find_kind(inputs, wanted);
     bool has_samples = inputs->kind == PK_KIND_SAMPLE;
     if (!err && options->salvages && !has_samples)
         err = pk_salvage(inputs, options->correlator, options->listener);
@@ -133,8 +135,7 @@ struct pk_error *pk_profile_load(struct pk_profile *profile, struct pk_inputs *i
         return pk_error_nomem();
     profile->ninputs = inputs->list.count;
     struct pk_reading_job job;
-    struct pk_error *err =
-        pk_reading_job_init(&job, profile->shared, options) ? NULL : pk_error_nomem();
+    struct pk_error *err = pk_reading_job_init(&job, profile, options) ? NULL : pk_error_nomem();
     if (!err && inputs->list.count == 1)
         err = pk_inputs_hold_pipes(inputs);
     if (!err)

@@ -82,17 +82,15 @@ static void reweigh(struct pk_inputs *inputs, const struct size *sizes)
 struct pk_error *pk_normalize(struct pk_inputs *inputs, const struct pk_load_options *options)
 {
     struct pk_error *err = pk_inputs_hold_pipes(inputs);
-    struct pk_profile *tables = err ? NULL : pk_profile_new(NULL);
-    if (!tables)
-        return err ? err : pk_error_nomem();
+    if (err)
+        return err;
     struct job job = {inputs, .sizes = calloc(inputs->list.count + 1, sizeof *job.sizes)};
-    bool ok = pk_reading_job_init(&job.reading, tables->shared, options) && job.sizes;
+    bool ok = pk_reading_job_init(&job.reading, NULL, options) && job.sizes;
     if (ok) {
         pk_run_threads(pk_threads_for(inputs, options->nthreads), work, &job);
         reweigh(inputs, job.sizes);
     }
     pk_reading_job_free(&job.reading);
-    pk_profile_free(tables);
     free(job.sizes);
     return ok ? job.err : pk_error_nomem();
 }

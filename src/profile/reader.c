@@ -3,18 +3,18 @@
 #include "instr/format/read.h"
 #include "instr/wording.h"
 
-bool pk_reading_job_init(struct pk_reading_job *job, struct pk_shared *shared,
+bool pk_reading_job_init(struct pk_reading_job *job, const struct pk_profile *like,
                          const struct pk_load_options *options)
 {
-    *job = (struct pk_reading_job){options, shared};
+    *job = (struct pk_reading_job){options, pk_profile_new(like)};
     pk_chunk_cache_init(&job->chunk_cache);
-    if (options->ignores_heap)
-        return true;
+    if (!job->tables || options->ignores_heap)
+        return job->tables != NULL;
+    struct pk_heap_stacks *stacks = &job->tables->shared->stacks;
     const struct pk_heap_options *heap = &options->heap;
     unsigned release = options->target ? options->target->release : 0;
     job->heap_reader = (struct pk_heap_reader){
-        &shared->stacks,
-        pk_symbolizer_new(heap->binaries, heap->nbinaries, &shared->stacks, options->nthreads),
+        stacks, pk_symbolizer_new(heap->binaries, heap->nbinaries, stacks, options->nthreads),
         .raw_schema = pk_wanted_heap_fields(heap) | pk_heap_release(release)->fixed_schema};
     return job->heap_reader.symbolizer != NULL;
 }
@@ -23,11 +23,12 @@ void pk_reading_job_free(struct pk_reading_job *job)
 {
     pk_symbolizer_free(job->heap_reader.symbolizer);
     pk_chunk_cache_free(&job->chunk_cache);
+    pk_profile_free(job->tables);
 }
 
 bool pk_file_reader_init(struct pk_file_reader *reader, struct pk_reading_job *job)
 {
-    struct pk_functions *functions = &job->shared->functions;
+    struct pk_functions *functions = &job->tables->shared->functions;
     *reader = (struct pk_file_reader){.heap_reader = job->heap_reader,
                                       .samples = pk_sample_new(functions)};
     bool ok = pk_sample_reader_init(&reader->sample, functions, job->options->reading);

@@ -8,13 +8,14 @@
 /* What the readers of one job share. It must not move. */
 struct pk_reading_job {
     const struct pk_load_options *options;
-    struct pk_shared *shared;
+    struct pk_profile *tables;         /* empty, but for its names and stacks */
     struct pk_heap_reader heap_reader; /* but for a namer; zeroed if heap profiles are ignored */
     struct pk_chunk_cache chunk_cache;
 };
 
-/* Free it even if this fails, as it does if memory runs out. */
-PK_MUST_USE bool pk_reading_job_init(struct pk_reading_job *job, struct pk_shared *shared,
+/* like is as for pk_profile_new(). Free the job even if this fails, as it does if memory runs out.
+ */
+PK_MUST_USE bool pk_reading_job_init(struct pk_reading_job *job, const struct pk_profile *like,
                                      const struct pk_load_options *options);
 void pk_reading_job_free(struct pk_reading_job *job);
 
@@ -28,11 +29,11 @@ struct pk_file_reader {
     struct pk_heap_profile heap;
 };
 
-/* As for the job. */
+/* The job must be sound. Free the reader even if this fails. */
 PK_MUST_USE bool pk_file_reader_init(struct pk_file_reader *reader, struct pk_reading_job *job);
 void pk_file_reader_free(struct pk_file_reader *reader);
 
-/* As PK_KIND_HEAP, an indexed file gives its counters too.  */
+/* As PK_KIND_HEAP, an indexed file gives its counters too. */
 struct pk_error *pk_read_as(struct pk_file_reader *reader, const struct pk_file *file,
                             enum pk_kind kind);
 

@@ -146,20 +146,26 @@ bool pk_sample_adopt_names(struct pk_sample_profile *profile, const struct pk_ma
     return true;
 }
 
-static uint64_t sum_of_lines(const struct pk_samples *samples)
+void pk_gather_blocks(struct pk_blocks *blocks, const struct pk_samples *samples,
+                      uint64_t hot_count)
 {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < samples->body.count; i++)
-        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
-            sum = pk_saturating_sum(sum, samples->body.items[i].count);
+    for (size_t i = 0; i < samples->body.count; i++) {
+        const struct pk_count *item = &samples->body.items[i];
+        if (item->function != PK_THE_LINE_ITSELF)
+            continue;
+        blocks->sum = pk_saturating_sum(blocks->sum, item->count);
+        blocks->max_count = PK_MAX(blocks->max_count, item->count);
+        blocks->nhot += item->count >= hot_count;
+    }
     for (size_t i = 0; i < samples->inlinees.count; i++)
-        sum = pk_saturating_sum(sum, sum_of_lines(&samples->inlinees.items[i]->samples));
-    return sum;
+        pk_gather_blocks(blocks, &samples->inlinees.items[i]->samples, hot_count);
 }
 
 uint64_t pk_sum_of_blocks(const struct pk_node *top)
 {
-    uint64_t sum = sum_of_lines(&top->samples);
+    struct pk_blocks blocks = {0};
+    pk_gather_blocks(&blocks, &top->samples, 0);
+    uint64_t sum = blocks.sum;
     for (size_t i = 0; i < top->callees.count; i++)
         sum = pk_saturating_sum(sum, pk_sum_of_blocks(pk_walk_to(&top->callees, i)));
     return sum;

@@ -90,6 +90,15 @@ PK_MUST_USE bool pk_sample_add_traits(struct pk_sample_profile *profile,
 PK_MUST_USE bool pk_sample_adopt_names(struct pk_sample_profile *profile,
                                        const struct pk_map *functions, struct pk_namer *namer);
 
+/* Some blocks of one profile, taken as one. */
+struct pk_blocks {
+    uint64_t sum, max_count, nhot;
+};
+
+/* Adds the lines of the samples, and of their inlinees. */
+void pk_gather_blocks(struct pk_blocks *blocks, const struct pk_samples *samples,
+                      uint64_t hot_count);
+
 /* The sum of every block in the tree under top. */
 uint64_t pk_sum_of_blocks(const struct pk_node *top);
 

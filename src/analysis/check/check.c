@@ -255,7 +255,7 @@ static void compare_kinds(struct job *job)
         if (finding->fault || !finding->identity.kind)
             continue;
         first = first ? first : finding;
-        if ((first->identity.kind == PK_KIND_SAMPLE) == (finding->identity.kind == PK_KIND_SAMPLE))
+        if (pk_kinds_can_merge(first->identity.kind, finding->identity.kind))
             continue;
         struct pk_error *text =
             pk_errorf(PK_ERR_CONFLICT, "only one of it and %s is a sample profile", first->path);
@@ -291,14 +291,10 @@ struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
     if (err)
         return err;
     struct job job = {check, inputs, options};
-    struct pk_profile *tables = pk_profile_new(NULL);
-    if (!tables)
-        return pk_error_nomem();
-    bool ok = pk_reading_job_init(&job.reading, tables->shared, &options->loading);
+    bool ok = pk_reading_job_init(&job.reading, NULL, &options->loading);
     if (ok)
         pk_run_threads(nthreads, work, &job);
     pk_reading_job_free(&job.reading);
-    pk_profile_free(tables);
     ok =
         ok && !job.out_of_memory && try_kind(&job, PK_KIND_INSTR) && try_kind(&job, PK_KIND_SAMPLE);
     if (ok)

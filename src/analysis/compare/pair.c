@@ -2,7 +2,6 @@
 
 #include "analysis/compare/partners.h"
 #include "base/threads.h"
-
 #include "instr/meaning.h"
 
 static struct pk_error *find_kind(struct pk_pair *pair, struct pk_inputs inputs[2])

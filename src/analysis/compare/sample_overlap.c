@@ -9,25 +9,6 @@
 /* Rounding errors below this would show in the last printed digit. */
 #define NOISE 0.000005
 
-/* Some blocks of one profile, taken as one. */
-struct blocks {
-    uint64_t sum, max_count, nhot;
-};
-
-static void gather(struct blocks *blocks, const struct pk_samples *samples, uint64_t hot_count)
-{
-    for (size_t i = 0; i < samples->body.count; i++) {
-        const struct pk_count *item = &samples->body.items[i];
-        if (item->function != PK_THE_LINE_ITSELF)
-            continue;
-        blocks->sum = pk_saturating_sum(blocks->sum, item->count);
-        blocks->max_count = PK_MAX(blocks->max_count, item->count);
-        blocks->nhot += item->count >= hot_count;
-    }
-    for (size_t i = 0; i < samples->inlinees.count; i++)
-        gather(blocks, &samples->inlinees.items[i]->samples, hot_count);
-}
-
 struct comparison {
     const struct pk_sample_overlap_options *options;
     struct pk_node *roots[2];
@@ -69,8 +50,8 @@ static void compare_unmatched(struct comparison *c, const struct pk_node *node, 
 {
     if (!node)
         return;
-    struct blocks blocks = {0};
-    gather(&blocks, &node->samples, c->options->hot_counts[side]);
+    struct pk_blocks blocks = {0};
+    pk_gather_blocks(&blocks, &node->samples, c->options->hot_counts[side]);
     compare_block(c, side ? 0 : blocks.sum, side ? blocks.sum : 0, false, blocks.nhot);
 }
 
@@ -109,9 +90,9 @@ PK_NEVER_INLINE static void compare_function(struct comparison *c, struct pk_nod
     double weights[2];
     bool is_hot[2];
     for (size_t side = 0; side < 2; side++) {
-        struct blocks blocks = {0};
+        struct pk_blocks blocks = {0};
         if (function->contexts[side])
-            gather(&blocks, &function->contexts[side]->samples, 0);
+            pk_gather_blocks(&blocks, &function->contexts[side]->samples, 0);
         function->sums[side] = blocks.sum;
         function->max_counts[side] = blocks.max_count;
         weights[side] = pk_share(blocks.sum, c->whole.sums[side]);

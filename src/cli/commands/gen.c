@@ -277,7 +277,6 @@ static struct pk_error *write_profile(const struct gen_args *args, const struct 
 {
     struct pk_sample_write_options writing = args->writing;
     writing.encoding = (enum pk_sample_encoding)args->format;
-
     writing.gcc_version = job->gcc_version;
     writing.summary_merges_contexts = args->sample.summary.merges_contexts;
     writing.nthreads = job->members->options.binary.nthreads;

@@ -217,9 +217,11 @@ static struct pk_error *merge(const struct merge_args *args, const struct pk_inv
     struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_kind)args->input.kind);
     if (err || (supplements && (err = check_supplemented(inputs))))
         return err;
-    enum pk_kind kind = inputs->kind == PK_KIND_SAMPLE ? PK_KIND_SAMPLE : PK_KIND_INSTR;
+    if (!inputs->kind) /* they are heap profiles, or empty, or bad */
+        inputs->kind = PK_KIND_INSTR;
     struct pk_save_options saving;
-    if ((err = pk_take_format_args(&args->format, &args->sample, invocation, kind, &saving)))
+    if ((err =
+             pk_take_format_args(&args->format, &args->sample, invocation, inputs->kind, &saving)))
         return err;
     saving.target.heap_format = pk_heap_format((uint64_t)args->heap_version);
     saving.writing.nthreads = args->input.nthreads;

@@ -87,7 +87,6 @@ const struct pk_command pk_order_command = {
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,
-
     .max_noperands = 1,
     .run = run,
 };

@@ -228,11 +228,8 @@ static struct pk_error *show_inputs(const struct show_args *args,
                                     const struct pk_invocation *invocation, struct pk_sink *sink)
 {
     struct pk_inputs inputs = {0};
-    struct pk_error *err = pk_list_inputs(&args->input, invocation, &inputs);
-    if (!err && !inputs.list.count && !inputs.spool)
-        err = pk_refuse_no_inputs(invocation);
-    if (!err && !(err = pk_guard_inputs(&inputs, args->output)) &&
-        !show_sections(args, &inputs, sink, &err))
+    struct pk_error *err = pk_list_operands(&args->input, invocation, true, &inputs);
+    if (!err && !show_sections(args, &inputs, sink, &err))
         err = show_profile(args, invocation, &inputs, sink);
     pk_inputs_free(&inputs);
     return err;
@@ -258,7 +255,6 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_error *err = pk_output_open(&output, args->output);
     if (err)
         return err;
-    invocation->console->activity = "reading";
     return pk_output_close(&output, has_inputs
                                         ? show_inputs(args, invocation, &output.sink)
                                         : show_debug_info(args, binaries->items[0], &output.sink,
@@ -268,7 +264,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 const struct pk_command pk_show_command = {
     .name = "show",
     .operands = "FILE|DIRECTORY",
-    .summary = "List what a profile holds.",
+    .summary = "List what a profile holds, or with --debug-info alone a binary's counters.",
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,

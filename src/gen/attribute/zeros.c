@@ -60,9 +60,11 @@ static bool find_lines(struct zeroing *z)
 /* The first line stands for the entry count, so no 0 goes before it, or beside an inlinee. */
 static void add_lines(struct zeroing *z, struct pk_samples *samples, const struct pk_scope *scope)
 {
+    if (!scope)
+        return;
     z->candidates.count = 0;
-    if (!scope || !PK_VEC_APPEND(&z->candidates, scope->zeros.items, scope->zeros.count)) {
-        z->tally.out_of_memory |= scope != NULL;
+    if (!PK_VEC_APPEND(&z->candidates, scope->zeros.items, scope->zeros.count)) {
+        z->tally.out_of_memory = true;
         return;
     }
     struct pk_counts zeros = {z->candidates.items};
@@ -70,7 +72,7 @@ static void add_lines(struct zeroing *z, struct pk_samples *samples, const struc
     for (size_t i = 0; i < samples->inlinees.count; i++) {
         uint64_t location = samples->inlinees.items[i]->location;
         first = PK_MIN(first, location);
-        if (has_line(&scope->zeros, location))
+        if (has_line(&scope->zeros, location)) /* location 0 is never after the first */
             zeros.items[pk_counts_seek(&scope->zeros, location, PK_THE_LINE_ITSELF)].location = 0;
     }
     for (size_t i = 0; i < z->candidates.count; i++)

@@ -1,7 +1,5 @@
 #include "view/text/json.h"
 
-#include <utf8proc.h>
-
 static void start_line(struct pk_json *json)
 {
     pk_put_byte(json->sink, '\n');
@@ -104,19 +102,16 @@ void pk_json_string(struct pk_json *json, const char *key, struct pk_text text)
     pk_put_byte(sink, '"');
     for (size_t i = 0, length; i < text.length; i += length) {
         uint8_t byte = bytes[i];
-        utf8proc_int32_t character = byte;
-        utf8proc_ssize_t taken =
-            byte < 0x80
-                ? 1
-                : utf8proc_iterate(bytes + i, (utf8proc_ssize_t)(text.length - i), &character);
-        length = taken > 0 ? (size_t)taken : 1;
+        int32_t code;
+        size_t taken = byte < 0x80 ? 1 : pk_first_character(pk_text_from(text, i), &code);
+        length = PK_MAX(taken, 1);
         if (byte == '"' || byte == '\\')
             pk_putf(sink, "\\%c", byte);
         else if (byte == '\t' || byte == '\n' || byte == '\r')
             pk_putf(sink, "\\%c", "tn..r"[byte - '\t']);
         else if (byte < ' ' || (byte == '<' && json->is_in_page))
             pk_putf(sink, "\\u%04x", byte);
-        else if (taken > 0)
+        else if (taken)
             pk_put(sink, bytes + i, length);
         else
             pk_put_string(sink, "\ufffd");

@@ -12,16 +12,15 @@ struct glyph {
 
 static struct glyph first_glyph(struct pk_text text)
 {
-    utf8proc_int32_t code;
-    utf8proc_ssize_t length =
-        utf8proc_iterate((const uint8_t *)text.data, (utf8proc_ssize_t)text.length, &code);
-    if (length < 0)
+    int32_t code;
+    size_t length = pk_first_character(text, &code);
+    if (!length)
         return (struct glyph){1, ESCAPE_WIDTH, true};
     utf8proc_category_t category = utf8proc_category(code);
     if (category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF ||
         category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP)
-        return (struct glyph){(size_t)length, (size_t)length * ESCAPE_WIDTH, true};
-    return (struct glyph){(size_t)length, (size_t)utf8proc_charwidth(code)};
+        return (struct glyph){length, length * ESCAPE_WIDTH, true};
+    return (struct glyph){length, (size_t)utf8proc_charwidth(code)};
 }
 
 void pk_put_visibly(struct pk_sink *sink, struct pk_text text)
