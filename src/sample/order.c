@@ -23,11 +23,17 @@ static uint32_t mention(struct pk_sample_order *order, uint64_t md5)
     return function->rank;
 }
 
-static void mention_targets(struct pk_sample_order *order, const struct pk_counts *counts)
+/* Returns whether there are any. */
+static bool mention_targets(struct pk_sample_order *order, const struct pk_counts *counts)
 {
-    for (size_t i = 0; i < counts->count; i++)
-        if (counts->items[i].function != PK_THE_LINE_ITSELF)
+    bool found = false;
+    for (size_t i = 0; i < counts->count; i++) {
+        if (counts->items[i].function != PK_THE_LINE_ITSELF) {
             mention(order, counts->items[i].function);
+            found = true;
+        }
+    }
+    return found;
 }
 
 /* Returns whether the node or any below it has samples. Only then does its name appear. */
@@ -35,7 +41,7 @@ static bool mention_all(struct pk_sample_order *order, struct pk_node *node, boo
 {
     const struct pk_samples *samples = &node->samples;
     order->out_of_memory |= !PK_VEC_PUSH(&order->nodes, node);
-    mention_targets(order, &samples->body);
+    order->has_call_targets |= mention_targets(order, &samples->body);
     order->has_vtables |= samples->vtables.count > 0;
     if (with_vtables)
         mention_targets(order, &samples->vtables);

@@ -27,7 +27,7 @@ struct pk_sample_order {
     size_t nnameless;                              /* the first so many */
     pk_node_list contexts;                         /* those with samples, frame by frame */
     struct pk_keyed *hottest;                      /* indices into contexts, by falling total */
-    bool has_vtables;
+    bool has_call_targets, has_vtables;
     bool out_of_memory;
     unsigned nthreads;
     pk_node_list nodes; /* every one */

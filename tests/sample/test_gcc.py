@@ -53,6 +53,10 @@ def test_the_oldest_version_as_llvm_reads_it(path):
     assert as_text(path) == llvm_text(path) != ""
 
 
+def without_targets(text):
+    return re.sub(r"^( +[\d.]+: \d+) .*", r"\1", text, flags=re.M)
+
+
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_writing_keeps_all_but_the_totals(version):
     path = write("text", profile(Random(version), Shape(locations=("0", "2", "2.300", "65535"))))
@@ -64,12 +68,24 @@ def test_writing_keeps_all_but_the_totals(version):
         return sorted(re.sub(r"^([^\s:]+| +[\d.]+: \D[^:]*):\d+", r"\1", f, flags=re.M)
                       for f in functions)
 
-    assert lines(as_text(write("gcov", data))) == lines(as_text(path))
+    expected = without_targets(as_text(path)) if version == 1 else as_text(path)
+    assert lines(as_text(write("gcov", data))) == lines(expected)
 
 
 def test_version_1_is_the_oldest_version_with_another_number():
     data = profkit("merge", "--gcc", "--gcov-version=1", write("text", TEXT)).data
-    assert llvm_text(write("old", data[:4] + struct.pack("<I", OLDEST_GCC) + data[8:])) == TEXT
+    old = write("old", data[:4] + struct.pack("<I", OLDEST_GCC) + data[8:])
+    assert llvm_text(old) == without_targets(TEXT)
+
+
+@pytest.mark.parametrize("compiler, version", COMPILERS)
+def test_gcc_survives_a_hot_indirect_call(compiler, version):
+    """GCC 11 reads as far past a histogram as the target's count says."""
+    source = "void often(void) {}\nvoid work(void (*f)(void))\n{\n    f();\n}\n"
+    text = "work:900000000:900000000\n 2: 900000000 often:900000000\noften:900:900\n 0: 900\n"
+    result = profkit("merge", "--gcc", f"--gcov-version={version}", "-o=afdo", write("text", text))
+    assert ("dropped the call targets" in result.err) == (version == 1)
+    assert run(compiler, "-O2", "-g", "-S", "-fauto-profile=afdo", write("a.c", source)).err == ""
 
 
 def test_the_default_version_is_2():

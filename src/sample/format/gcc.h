@@ -26,6 +26,11 @@ struct pk_gcc_format {
     bool counts_string_words; /* else bytes, with no padding */
     bool has_provenance;      /* a summary, source files and timestamps */
     bool repeats_aliases;     /* a function comes again for each alias, with the same samples */
+    /*
+     * GCC 11 and older promote no call by its targets. They store the hottest in a histogram of the
+     * wrong shape, where GCC 11 takes its count for a length, and crashes.
+     */
+    bool omits_call_targets;
 };
 
 /* NULL for a version that profkit does not know. */

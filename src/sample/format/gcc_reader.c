@@ -7,7 +7,7 @@ const struct pk_gcc_format *pk_gcc_format(uint32_t version)
 {
     static const struct pk_gcc_format formats[] = {
         {0x3430372a, .counts_string_words = true, .repeats_aliases = true}, /* "407*", of GCC 4.7 */
-        {1, .counts_string_words = true},
+        {1, .counts_string_words = true, .omits_call_targets = true},
         {2},
         {3, .has_provenance = true},
     };

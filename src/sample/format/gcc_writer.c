@@ -104,6 +104,8 @@ PK_NEVER_INLINE static void put_lines(struct writer *w, const struct pk_counts *
     struct pk_sink *sink = &w->section;
     for (size_t next = 0; next < body->count;) {
         struct pk_ranked_site site = pk_next_site(w->order, body, &next);
+        if (w->format->omits_call_targets)
+            site.ntargets = 0;
         put_location(sink, site.location);
         put_word(sink, site.ntargets);
         pk_put_le64(sink, site.count);

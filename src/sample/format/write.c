@@ -1,6 +1,7 @@
 #include "sample/format/write.h"
 
 #include "sample/format/formats.h"
+#include "sample/format/gcc.h"
 #include "sample/statics.h"
 
 static struct pk_error *check_options(struct pk_sample_kind kind,
@@ -44,6 +45,10 @@ static void warn_of_losses(const struct pk_sample_order *order,
     if (order->has_vtables && !holds_vtables(options))
         pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_FORMAT_LACKS_VTABLES, NULL,
                       "dropped the vtable counts");
+    if (order->has_call_targets && options->encoding == PK_SAMPLE_GCC &&
+        pk_gcc_format(options->gcc_version)->omits_call_targets)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "dropped the call targets, which GCC 11 and older cannot use");
     if (options->encoding == PK_SAMPLE_EXTENSIBLE)
         return;
     if (order->profile->symbols.count)
