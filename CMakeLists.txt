@@ -42,7 +42,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c src/os/program/*.c)
 file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.c)
 list(REMOVE_ITEM library_sources ${command_sources} ${api_sources})
 

@@ -1,12 +1,11 @@
 #include "api/call.h"
 
 #include <float.h>
-#include <locale.h>
-#include <pthread.h>
-#include <signal.h>
+
 #include <stdio.h>
 
 #include "io/sink.h"
+#include "os/threads.h"
 
 /* How every options struct begins. */
 struct head {
@@ -21,7 +20,7 @@ enum { LARGEST_PLAUSIBLE_NBYTES = 4096 };
 struct call {
     pk_call_work *work;
     void *job;
-    bool wants_notes;
+    struct head head;
     struct pk_sink notes; /* each ends in a NUL */
     struct pk_error *err;
 };
@@ -62,51 +61,23 @@ static void keep_note(void *context, const struct pk_note *note)
     pk_put(context, note->message, strlen(note->message) + 1);
 }
 
-static void give_notes(const struct head *head, const struct pk_sink *notes)
+static void give_notes(void *context)
 {
-    const char *text = (const char *)notes->buffer;
-    for (size_t at = 0; at < notes->used; at += strlen(text + at) + 1)
+    const struct call *call = context;
+    const struct head *head = &call->head;
+    const char *text = (const char *)call->notes.buffer;
+    for (size_t at = 0; at < call->notes.used; at += strlen(text + at) + 1)
         head->note(head->note_context, text + at);
-    if (notes->errnum)
+    if (call->notes.errnum)
         head->note(head->note_context, "out of memory; further notes are lost");
 }
 
-static void *run(void *argument)
+static void run(void *context)
 {
-    struct call *call = argument;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) {
-        call->err = pk_error_nomem();
-        return NULL;
-    }
-    const struct pk_listener listener = {call->wants_notes ? keep_note : NULL, NULL, &call->notes};
-    locale_t before = uselocale(plain);
+    struct call *call = context;
+    const struct pk_listener listener = {.note = call->head.note ? keep_note : NULL,
+                                         .context = &call->notes};
     call->err = call->work(call->job, &listener);
-    uselocale(before);
-    freelocale(plain);
-    return NULL;
-}
-
-/* With SIGPIPE and SIGXFSZ blocked, a write just fails, and the signal ends with the thread. With
- * SIGBUS blocked, no file is mapped (io/file.c). */
-static int start(pthread_t *thread, struct call *call)
-{
-    static const int for_this_thread[] = {SIGSEGV, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < PK_COUNT_OF(for_this_thread); i++)
-        sigdelset(&blocked, for_this_thread[i]);
-    pthread_attr_t attributes;
-    int errnum = pthread_attr_init(&attributes);
-    if (errnum)
-        return errnum;
-    pthread_attr_setstacksize(&attributes, PK_STACK_NBYTES);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    errnum = pthread_create(thread, &attributes, run, call);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return errnum;
 }
 
 struct pk_error *pk_call(pk_call_work *work, void *job, void *ours, size_t nbytes,
@@ -122,18 +93,10 @@ struct pk_error *pk_call(pk_call_work *work, void *job, void *ours, size_t nbyte
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "the flags %#" PRIx64 " are newer than profkit " PK_VERSION, unknown);
 
-    struct call call = {work, job, head.note != NULL, PK_MEMORY_SINK};
-    pthread_t thread;
-    int cancelability; /* the new thread uses this one's stack, so this one must stay */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelability);
-    if (start(&thread, &call) == 0)
-        pthread_join(thread, NULL);
-    else
+    struct call call = {.work = work, .job = job, .head = head, .notes = PK_MEMORY_SINK};
+    if (pk_run_shielded(run, give_notes, &call) != 0)
         call.err = pk_errorf(PK_ERR_NOMEM, "the system refused a thread");
-    if (head.note)
-        give_notes(&head, &call.notes);
     pk_sink_free(&call.notes);
-    pthread_setcancelstate(cancelability, &cancelability);
     return call.err;
 }
 

@@ -55,6 +55,10 @@ enum pk_message_code {
     PK_CODE_OTHER_BINARY,
     PK_CODE_GCC_RELEASES,
 
+    /* Collecting */
+    PK_CODE_UNSEEN_WRITERS,
+    PK_CODE_FILES_SET_ASIDE,
+
     /* Viewing */
     PK_CODE_FUNCTIONS_LEFT_OUT,
     PK_CODE_SEVERAL_MATCH,

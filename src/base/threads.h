@@ -1,27 +1,11 @@
-/* threads.h - running one function on several cores, and a lock for very short work. */
+/* threads.h - a loop on several cores, and a lock for very short work. */
 #ifndef PK_BASE_THREADS_H
 #define PK_BASE_THREADS_H
 
 #include <stdatomic.h>
 
-#include "os/compiler.h"
-
 #include "base/error.h"
-
-enum {
-    PK_MAX_THREADS = 256,
-    PK_STACK_NBYTES = 8 << 20, /* as the main thread has, whatever the C library prefers */
-};
-
-/* The cores that this process may use. */
-unsigned pk_core_count(void);
-
-/*
- * Calls work(context, index) for each index below nthreads, and returns when all are done. If the
- * system refuses a thread, the caller's thread does that share, so shares must not wait on each
- * other.
- */
-void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned index), void *context);
+#include "os/threads.h"
 
 /*
  * Calls work(context, thread, item) for each item below count, until one fails. Returns the error
@@ -35,8 +19,6 @@ struct pk_error *pk_for_each(unsigned nthreads, size_t count,
 struct pk_spinlock {
     atomic_bool is_held;
 };
-
-void pk_yield(void);
 
 static inline void pk_spin_lock(struct pk_spinlock *lock)
 {

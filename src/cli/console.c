@@ -2,21 +2,14 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "cli/advice.h"
+#include "os/clock.h"
+#include "os/descriptors.h"
 #include "view/text/terminal.h"
 
 #define QUIET_SECONDS 0.3 /* a job that is done by then shows no progress */
 #define REDRAW_SECONDS 0.1
-
-double pk_seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 void pk_console_clear_progress(struct pk_console *console)
 {
@@ -74,7 +67,7 @@ static void show_note(void *context, const struct pk_note *note)
 void pk_console_init(struct pk_console *console)
 {
     *console = (struct pk_console){
-        .listener = {show_note, isatty(STDERR_FILENO) ? show_progress : NULL, console},
+        .listener = {show_note, pk_is_terminal(PK_STANDARD_ERROR) ? show_progress : NULL, console},
         .error_prefix = "",
         .activity = "merging",
         .unit = "inputs",

@@ -13,8 +13,6 @@ struct pk_console {
     int progress_width; /* of the line now on the screen; 0 if none */
 };
 
-double pk_seconds_now(void);
-
 /* Prints one line. Paths and names are users' text, so what a terminal would obey is escaped. */
 void pk_print_message(const char *prefix, const char *label, struct pk_text message);
 

@@ -1,16 +1,13 @@
 /* main.c - finds the command, parses its options, and runs it. */
 #include <errno.h>
-#include <malloc.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/describe.h"
 #include "cli/response_files.h"
-#include "cli/stack.h"
 #include "instr/versions.h"
+#include "os/program/process.h"
 
 #define ORACLE_MINOR_AND_PATCH "1.8"
 
@@ -184,32 +181,8 @@ static int dispatch(const char *program, struct pk_command_line *line)
                                   name, program, suggestion.best));
 }
 
-static void on_vanished_input(int signal_number)
+static int run_program(const char *program, int argc, char **argv)
 {
-    static const char message[] =
-        "error: truncated profile data: an input shrank or became "
-        "unreadable while it was being read; is a process still writing it?\n";
-    (void)signal_number;
-    ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
-    (void)written;
-    _exit(EXIT_FAILURE);
-}
-
-static void set_up_process(void)
-{
-    signal(SIGBUS, on_vanished_input);
-    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an ordinary failed write */
-#ifdef M_TOP_PAD
-    /* Memory handed back to the kernel would only be faulted in again for the next input. */
-    mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
-    mallopt(M_TOP_PAD, 4 << 20);
-#endif
-}
-
-static int run_program(int argc, char **argv)
-{
-    const char *program = program_invocation_short_name;
     struct pk_command_line line = {0};
     struct pk_error *err = NULL;
     bool is_passed_on = false; /* to the command that collect runs, which has its own use for @ */
@@ -229,6 +202,5 @@ static int run_program(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    set_up_process();
-    return pk_run_on_large_stack(run_program, argc, argv);
+    return pk_run_program(run_program, argc, argv);
 }

@@ -1,7 +1,5 @@
 #include "cli/response_files.h"
 
-#include <unistd.h>
-
 #include "io/lines.h"
 
 enum { MAX_DEPTH = 32 };
@@ -27,7 +25,7 @@ static void take_word(struct pk_text *rest, char **out)
 static struct pk_error *expand(const char *word, struct pk_command_line *line, unsigned depth)
 {
     const char *path = word + 1;
-    if (word[0] != '@' || access(path, F_OK) != 0)
+    if (word[0] != '@' || pk_check_access(path, PK_EXISTS) != 0)
         return PK_VEC_PUSH(&line->words, word) ? NULL : pk_error_nomem();
     if (depth == MAX_DEPTH)
         return pk_errorf(PK_ERR_USAGE,

@@ -1,13 +1,10 @@
 #include "cli/viewing.h"
 
 #include <errno.h>
-#include <langinfo.h>
-#include <locale.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 
 #include "cli/advice.h"
+#include "os/program/process.h"
 
 enum { MIN_WIDTH = 20 };
 
@@ -73,7 +70,7 @@ struct pk_error *pk_run_view(const struct pk_view_args *args,
     struct pk_output output;
     struct pk_error *err = pk_view_operands(&viewed, &reading, invocation);
     if (!err && !(err = pk_output_open(&output, args->output))) {
-        signal(SIGPIPE, SIG_IGN);
+        pk_survive_closed_pipes();
         if (!(err = put(args, invocation, &viewed, &output)))
             pk_sink_flush(&output.sink);
         bool has_no_reader = !err && output.sink.errnum == EPIPE;
@@ -87,26 +84,17 @@ struct pk_error *pk_run_view(const struct pk_view_args *args,
     return err;
 }
 
-static bool locale_has_unicode(void)
-{
-    locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
-    bool has_unicode = locale && strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
-    if (locale)
-        freelocale(locale);
-    return has_unicode;
-}
-
 struct pk_terminal pk_terminal_of(struct pk_output *output, uint32_t width)
 {
     bool is_terminal = pk_output_is_terminal(output);
     const char *columns = getenv("COLUMNS");
     const char *term = getenv("TERM");
     uint64_t chosen = width;
-    struct winsize size;
+
     if (!chosen && !(columns && pk_parse_decimal(pk_text_of(columns), &chosen)))
-        chosen = ioctl(output->sink.fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+        chosen = pk_terminal_width(output->sink.fd);
     return (struct pk_terminal){
         &output->sink, chosen ? (size_t)PK_MAX(chosen, MIN_WIDTH) : SIZE_MAX,
         is_terminal && !pk_if_given(getenv("NO_COLOR")) && !(term && strcmp(term, "dumb") == 0),
-        locale_has_unicode(), &pk_option_advice};
+        pk_locale_has_unicode(), &pk_option_advice};
 }

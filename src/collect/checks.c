@@ -1,11 +1,9 @@
 #include "collect/checks.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "collect/spool.h"
+#include "os/draft.h"
 #include "profile/load.h"
 
 static struct pk_error *check_magic(const char *output)
@@ -23,45 +21,44 @@ static struct pk_error *check_magic(const char *output)
 }
 
 /* Writing in place instead would leave half a profile after a kill, and lose all that it had. */
-static struct pk_error *check_replaceable(const char *output, const struct stat *folder)
+static struct pk_error *check_replaceable(const char *output, const struct pk_status *status,
+                                          const struct pk_status *folder)
 {
-    struct statx status;
-    if (statx(AT_FDCWD, output, 0, STATX_UID, &status) != 0)
-        return pk_error_errno(output, errno);
-    if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+    if (pk_is_mounted_file(output))
         return pk_errorf(PK_ERR_IO,
                          "%s: the output is a mounted file, which cannot be replaced safely; mount "
                          "its folder instead",
                          output);
-    uid_t user = geteuid();
-    if (folder->st_mode & S_ISVTX && user != 0 && user != folder->st_uid && user != status.stx_uid)
+    if (pk_is_anothers_to_replace(status, folder))
         return pk_errorf(PK_ERR_IO, "%s: in this folder, only its owner may replace the output",
                          output);
-    int fd = open(output, O_RDWR | O_CLOEXEC);
-    if (fd < 0)
-        return pk_error_errno(output, errno);
-    close(fd);
-    return NULL;
+    int fd;
+    int errnum = pk_open(output, PK_TO_UPDATE, &fd);
+    pk_close(fd);
+    return errnum ? pk_error_errno(output, errnum) : NULL;
 }
 
 struct pk_error *pk_check_output(const char *output, const char *folder)
 {
-    struct stat folder_status;
-    if (stat(folder, &folder_status) != 0 ||
-        faccessat(AT_FDCWD, folder, R_OK | W_OK | X_OK, AT_EACCESS) != 0) {
-        struct pk_error *cause = pk_error_errno(folder, errno);
+    struct pk_status folder_status;
+    int errnum = pk_status_of(folder, &folder_status);
+    if (!errnum)
+        errnum = pk_check_access(folder, PK_WRITABLE_DIRECTORY);
+    if (errnum) {
+        struct pk_error *cause = pk_error_errno(folder, errnum);
         struct pk_error *err = pk_errorf(
             PK_ERR_IO, "%s: its replacement cannot be made beside it: %s", output, cause->message);
         pk_error_free(cause);
         return err;
     }
-    struct stat status;
-    if (stat(output, &status) != 0)
-        return errno == ENOENT ? NULL : pk_error_errno(output, errno);
-    if (!S_ISREG(status.st_mode))
+    struct pk_status status;
+    errnum = pk_status_of(output, &status);
+    if (errnum)
+        return errnum == ENOENT ? NULL : pk_error_errno(output, errnum);
+    if (status.type != PK_REGULAR_FILE)
         return pk_errorf(PK_ERR_USAGE, "%s: the output must be a regular file", output);
     struct pk_error *err = check_magic(output);
-    return err ? err : check_replaceable(output, &folder_status);
+    return err ? err : check_replaceable(output, &status, &folder_status);
 }
 
 /* Takes over the file, which may be empty. */
@@ -82,20 +79,15 @@ static struct pk_error *load_output(struct pk_profile *profile, const char *outp
 {
     struct pk_file file = {output, (const uint8_t *)"", .is_borrowed = true};
     struct pk_error *err =
-        access(output, F_OK) != 0 && errno == ENOENT ? NULL : pk_file_open(&file, output);
+        pk_check_access(output, PK_EXISTS) == ENOENT ? NULL : pk_file_open(&file, output);
     *nbytes = err ? 0 : file.size;
     return err ? err : load(profile, file);
 }
 
-/* The file has no name, so nothing can be left of it. Not every file system has such files. */
 static struct pk_error *check_room(const char *output, const char *folder, size_t nbytes)
 {
-    int fd = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    int errnum = fd < 0 || fallocate(fd, 0, 0, (off_t)nbytes + 1) != 0 ? errno : 0;
-    if (fd >= 0)
-        close(fd);
-    bool is_refused = pk_is_no_room(errnum) || errnum == EFBIG;
-    return is_refused ? pk_error_errno(output, errnum) : NULL;
+    int errnum = pk_try_room(folder, nbytes + 1);
+    return pk_is_no_room(errnum) || errnum == EFBIG ? pk_error_errno(output, errnum) : NULL;
 }
 
 struct pk_error *pk_rehearse_output(const char *output, const char *folder)

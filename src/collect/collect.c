@@ -1,17 +1,14 @@
 #include "collect/collect.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/statvfs.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "collect/checks.h"
 #include "collect/count.h"
 #include "collect/journal.h"
 #include "collect/locks.h"
 #include "collect/untag.h"
-#include "io/output.h"
+#include "os/clock.h"
+#include "os/descriptors.h"
 
 enum {
     BATCH_NBYTES = 48 << 20,
@@ -24,9 +21,9 @@ struct pk_error *pk_collector_init(struct pk_collector *collector,
                                    const struct pk_collect_options *options)
 {
     *collector = (struct pk_collector){.options = *options, .written = PK_MEMORY_SINK};
-    clock_gettime(CLOCK_REALTIME, &collector->since);
+    collector->since = pk_wall_time();
     collector->options.output = NULL;
-    collector->options.directory = realpath(options->directory, NULL);
+    collector->options.directory = pk_real_path(options->directory);
     if (!collector->options.directory)
         return pk_error_errno(options->directory, errno);
     const char *output = pk_absolute_target(options->output);
@@ -52,26 +49,10 @@ void pk_collector_free(struct pk_collector *collector)
     free(collector->output_folder);
 }
 
-/* A file system gives a total of 0 for what it does not limit. */
-static struct pk_room room_in(const char *directory)
-{
-    enum { UNLIMITED_LOG2 = 60 };
-    struct pk_room room = {.nbytes = UINT64_C(1) << UNLIMITED_LOG2,
-                           .nfiles = UINT64_C(1) << UNLIMITED_LOG2};
-    struct statvfs disk;
-    if (statvfs(directory, &disk) != 0)
-        return room;
-    if (disk.f_blocks)
-        room.nbytes = (uint64_t)disk.f_bavail * disk.f_frsize;
-    if (disk.f_files)
-        room.nfiles = disk.f_favail;
-    return room;
-}
-
 bool pk_collector_is_pressed(const struct pk_collector *collector)
 {
     struct pk_room then = collector->room;
-    struct pk_room now = room_in(collector->options.directory);
+    struct pk_room now = pk_room_in(collector->options.directory);
     return now.nbytes + PK_MIN(collector->batch_nbytes, then.nbytes / BATCHES_PER_DISK) <
                then.nbytes ||
            now.nfiles + then.nfiles / BATCHES_PER_DISK < then.nfiles;
@@ -79,12 +60,12 @@ bool pk_collector_is_pressed(const struct pk_collector *collector)
 
 /* Whether the spool has a whole batch, or its share of the room that is left for raw profiles. */
 static bool is_due(const struct pk_collector *collector, const struct pk_spool *spool,
-                   const struct stat *output)
+                   const struct pk_status *output)
 {
-    struct pk_room room = room_in(spool->directory);
+    struct pk_room room = pk_room_in(spool->directory);
     uint64_t nbytes = room.nbytes + spool->nbytes;
-    if (output->st_dev == spool->device) /* its second copy must always fit */
-        nbytes -= PK_MIN(nbytes, (uint64_t)output->st_size);
+    if (output->device == spool->device) /* its second copy must always fit */
+        nbytes -= PK_MIN(nbytes, output->nbytes);
     return spool->nbytes >= PK_MIN(collector->batch_nbytes, nbytes / BATCHES_PER_DISK) ||
            spool->finished.count >= (room.nfiles + spool->finished.count) / BATCHES_PER_DISK;
 }
@@ -116,7 +97,7 @@ static struct pk_error *count(struct pk_collector *collector, const struct pk_in
     }
     bool lacks_room = false;
     err = pk_count_spool(collector, intake, &lacks_room);
-    close(lock);
+    pk_close(lock);
     bool is_compacted = false;
     if (lacks_room)
         pk_error_free(compact(collector, intake, &is_compacted));
@@ -130,12 +111,13 @@ static struct pk_error *collect_into(struct pk_collector *collector, struct pk_s
                                      bool must_commit)
 {
     const struct pk_collect_options *options = &collector->options;
-    struct stat output = {0};
-    if (stat(options->output, &output) != 0 && errno != ENOENT)
-        return pk_error_errno(options->output, errno);
+    struct pk_status output;
+    struct pk_error *err = pk_look_at(options->output, &output);
+    if (err)
+        return err;
     collector->batch_nbytes = options->batch_nbytes;
     if (!options->batch_nbytes)
-        collector->batch_nbytes = PK_MAX(BATCH_NBYTES, BATCH_PER_OUTPUT * (uint64_t)output.st_size);
+        collector->batch_nbytes = PK_MAX(BATCH_NBYTES, BATCH_PER_OUTPUT * output.nbytes);
     struct pk_intake intake = {.spool = spool,
                                .prober = &collector->prober,
                                .output = options->output,
@@ -143,7 +125,7 @@ static struct pk_error *collect_into(struct pk_collector *collector, struct pk_s
                                .since = collector->since,
                                .quota_nbytes = PK_MAX(QUOTA_NBYTES, collector->batch_nbytes),
                                .left = &collector->left};
-    struct pk_error *err = pk_spool_open(spool);
+    err = pk_spool_open(spool);
     if (!err)
         err = pk_recover(spool);
     if (!err)
@@ -183,7 +165,7 @@ static struct pk_error *run_round(struct pk_collector *collector, bool is_crampe
 
 struct pk_error *pk_collect(struct pk_collector *collector, bool must_commit)
 {
-    struct pk_room room = room_in(collector->options.directory);
+    struct pk_room room = pk_room_in(collector->options.directory);
     collector->was_full |= !room.nbytes || !room.nfiles;
     int lock;
     struct pk_error *err = pk_try_directory_lock(collector->options.directory, &lock);
@@ -195,8 +177,8 @@ struct pk_error *pk_collect(struct pk_collector *collector, bool must_commit)
             pk_error_free(err);
             err = run_round(collector, true, true, &is_full);
         }
-        close(lock);
+        pk_close(lock);
     }
-    collector->room = room_in(collector->options.directory);
+    collector->room = pk_room_in(collector->options.directory);
     return err;
 }

@@ -21,11 +21,6 @@ struct pk_collect_options {
     uint64_t batch_nbytes; /* that make a commit due, if the disk is large; 0 to choose */
 };
 
-/* What is free on a disk. */
-struct pk_room {
-    uint64_t nbytes, nfiles;
-};
-
 struct pk_collector {
     struct pk_collect_options options; /* with absolute paths, which it owns */
     char *output_folder;
@@ -34,7 +29,7 @@ struct pk_collector {
 
     struct timespec since;  /* see struct pk_intake */
     struct pk_sink written; /* the output, as the last commit left it */
-    struct stat written_status;
+    struct pk_status written_status;
     struct pk_error *loss; /* set for good once the output is found to lack some of that */
     uint64_t ncommits, ncounted, ncounted_bytes, ndamaged;
     uint64_t nempty_deleted;

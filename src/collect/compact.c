@@ -1,7 +1,5 @@
 #include "collect/compact.h"
 
-#include <fcntl.h>
-
 #include "collect/journal.h"
 #include "instr/format/read.h"
 #include "instr/merge/layout_sums.h"
@@ -17,17 +15,17 @@ struct sum {
 };
 
 /* Such runs of one binary have one size. This finds the size that most files have, if any does. */
-static off_t usual_size(const struct pk_spool *spool, size_t *count)
+static uint64_t usual_size(const struct pk_spool *spool, size_t *count)
 {
     const struct pk_spooled *files = spool->finished.items;
-    off_t size = 0;
+    uint64_t size = 0;
     for (size_t i = 0, lead = 0; i < spool->finished.count; i++) {
-        size = lead ? size : files[i].status.st_size;
-        lead = files[i].status.st_size == size ? lead + 1 : lead - 1;
+        size = lead ? size : files[i].status.nbytes;
+        lead = files[i].status.nbytes == size ? lead + 1 : lead - 1;
     }
     *count = 0;
     for (size_t i = 0; i < spool->finished.count; i++)
-        *count += files[i].status.st_size == size;
+        *count += files[i].status.nbytes == size;
     return size;
 }
 
@@ -102,7 +100,7 @@ static bool add_file(struct pk_compactor *compactor, struct sum *sum, const stru
 }
 
 /* Moves the files that were added to the front of the list, and returns how many. */
-static size_t add_files(struct pk_compactor *compactor, struct pk_spool *spool, off_t size,
+static size_t add_files(struct pk_compactor *compactor, struct pk_spool *spool, uint64_t size,
                         struct sum *sum)
 {
     struct pk_spooled *files = spool->finished.items;
@@ -110,8 +108,8 @@ static size_t add_files(struct pk_compactor *compactor, struct pk_spool *spool, 
     for (size_t i = 0; i < spool->finished.count; i++) {
         struct pk_spooled spooled = files[i];
         struct pk_file file = {0};
-        pk_error_free(spooled.status.st_size == size ? pk_file_open(&file, spooled.path) : NULL);
-        if (file.size == (size_t)size && add_file(compactor, sum, &file)) {
+        pk_error_free(spooled.status.nbytes == size ? pk_file_open(&file, spooled.path) : NULL);
+        if (file.size == size && add_file(compactor, sum, &file)) {
             memmove(&files[nadded + 1], &files[nadded], (i - nadded) * sizeof *files);
             files[nadded++] = spooled;
         }
@@ -120,15 +118,9 @@ static size_t add_files(struct pk_compactor *compactor, struct pk_spool *spool, 
     return nadded;
 }
 
-static bool halves(const struct pk_spool *spool, size_t count, off_t size)
+static bool halves(const struct pk_spool *spool, size_t count, uint64_t size)
 {
-    return count > 1 && (count - 1) * (uint64_t)size >= spool->nbytes / 2;
-}
-
-/* Where only its age shows that a file is finished, a sum that looked new would be passed over. */
-static void backdate(const char *path, const struct stat *model)
-{
-    (void)utimensat(AT_FDCWD, path, (struct timespec[]){model->st_atim, model->st_mtim}, 0);
+    return count > 1 && (count - 1) * size >= spool->nbytes / 2;
 }
 
 /* Replaces the listed files. */
@@ -142,8 +134,10 @@ static struct pk_error *commit_sum(struct pk_spool *spool, struct sum *sum, bool
     struct pk_error *err = pk_commit(spool, &replacement);
     spool->is_full |= replacement.lacks_room;
     *is_done = replacement.is_done;
+    /* Where only its age shows that a file is finished, a sum that looked new would be passed over.
+     */
     if (*is_done)
-        backdate(replacement.path, &spool->finished.items[0].status);
+        pk_set_modified(replacement.path, spool->finished.items[0].status.modified);
     return err;
 }
 
@@ -153,7 +147,7 @@ struct pk_error *pk_compact(struct pk_compactor *compactor, const struct pk_inta
     struct pk_spool *spool = intake->spool;
     *nfewer = 0;
     size_t count;
-    off_t size = usual_size(spool, &count);
+    uint64_t size = usual_size(spool, &count);
     if (spool->is_cramped || !halves(spool, count, size))
         return NULL;
     if (!compactor->names) {

@@ -24,14 +24,13 @@ struct pk_error *pk_look_for_loss(struct pk_collector *collector)
     const char *output = collector->options.output;
     if (!collector->written.used || collector->loss)
         return NULL;
-    struct stat status = {0};
-    if (stat(output, &status) != 0 && errno != ENOENT)
-        return pk_error_errno(output, errno);
-    if (pk_is_unchanged(&collector->written_status, &status))
-        return NULL;
+    struct pk_status status;
+    struct pk_error *err = pk_look_at(output, &status);
+    if (err || pk_is_unchanged(&collector->written_status, &status))
+        return err;
     struct pk_text written = {(const char *)collector->written.buffer, collector->written.used};
     bool has_all;
-    struct pk_error *err = pk_output_has_all(output, written, &has_all);
+    err = pk_output_has_all(output, written, &has_all);
     if (err)
         return err;
     collector->written_status = status;
@@ -63,7 +62,7 @@ static struct pk_error *merge_batch(const struct count *count, struct pk_error *
                                     struct pk_profile *sum)
 {
     const struct pk_spool *spool = count->intake->spool;
-    bool has_output = count->output.old.st_size > 0;
+    bool has_output = count->output.old.nbytes > 0;
     struct pk_inputs inputs = {.kind = PK_KIND_INSTR};
     struct pk_error *err = NULL;
     if (has_output)
@@ -130,7 +129,7 @@ static struct pk_error *leave_out_faulty(struct count *count, struct pk_error **
             spool->finished.items[nkept++] = file;
             continue;
         }
-        spool->nbytes -= (uint64_t)file.status.st_size;
+        spool->nbytes -= file.status.nbytes;
         if (fault->kind == PK_ERR_IO) {
             defer(count, file.path, fault);
             continue;
@@ -231,9 +230,9 @@ struct pk_error *pk_count_spool(struct pk_collector *collector, const struct pk_
         .collector = collector, .intake = intake, .output.path = collector->options.output};
     count.listener =
         (struct pk_listener){.note = pass_note, .progress = pass_progress, .context = &count};
-    if (stat(count.output.path, &count.output.old) != 0 && errno != ENOENT)
-        return pk_error_errno(count.output.path, errno);
-    struct pk_error *err = pk_look_for_loss(collector);
+    struct pk_error *err = pk_look_at(count.output.path, &count.output.old);
+    if (!err)
+        err = pk_look_for_loss(collector);
     for (bool goes_on = true; !err && goes_on && spool->finished.count;)
         err = attempt(&count, &goes_on);
     /* Only now may a full disk have room for the folder that these go to. */

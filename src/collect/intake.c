@@ -1,11 +1,10 @@
 #include "collect/intake.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "instr/format/read.h"
+#include "os/clock.h"
+#include "os/descriptors.h"
 #include "os/writers.h"
 
 enum state { NOT_OURS, EMPTY, INDEXED, FINISHED, MAYBE_MAPPED, BUSY, UNKNOWN };
@@ -23,13 +22,13 @@ static double seconds_between(struct timespec start, struct timespec end)
 }
 
 /* For a file whose writers cannot be seen. */
-static enum state state_by_age(const struct pk_intake *intake, const struct stat *status)
+static enum state state_by_age(const struct pk_intake *intake, const struct pk_status *status)
 {
     if (intake->idle_seconds < 0)
         return UNKNOWN;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return seconds_between(status->st_mtim, now) >= intake->idle_seconds ? FINISHED : BUSY;
+
+    return seconds_between(status->modified, pk_wall_time()) >= intake->idle_seconds ? FINISHED
+                                                                                     : BUSY;
 }
 
 bool pk_is_named_raw(const char *path)
@@ -46,12 +45,14 @@ bool pk_is_named_raw(const char *path)
  * FINISHED stands for a raw profile. A name alone marks one that is compressed or damaged, unless
  * it is another kind. A process makes an empty file as it starts, and opens it again as it ends.
  */
-static enum state state_by_content(int fd, const char *path, const struct stat *status)
+static enum state state_by_content(int fd, const char *path, const struct pk_status *status)
 {
-    if (!status->st_size)
+    if (!status->nbytes)
         return pk_is_named_raw(path) ? EMPTY : NOT_OURS;
     uint8_t magic[8];
-    bool has_magic = read(fd, magic, sizeof magic) == sizeof magic;
+    size_t got;
+    pk_read_fully(fd, NULL, magic, sizeof magic, &got);
+    bool has_magic = got == sizeof magic;
     if (has_magic && pk_is_raw_magic(magic))
         return FINISHED;
     if (has_magic && pk_is_indexed_magic(magic))
@@ -71,16 +72,17 @@ static enum state state_by_content(int fd, const char *path, const struct stat *
 
 /* A spooled file is known to be a raw profile, and to have had no mapping when it came in. */
 static enum state state_of(const struct pk_intake *intake, const char *path, bool is_spooled,
-                           struct stat *status)
+                           struct pk_status *status)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd < 0)
-        return errno != ENOENT && (is_spooled || pk_is_named_raw(path)) ? UNKNOWN : NOT_OURS;
+    int fd;
+    int errnum = pk_open(path, PK_TO_PEEK, &fd);
+    if (errnum)
+        return errnum != ENOENT && (is_spooled || pk_is_named_raw(path)) ? UNKNOWN : NOT_OURS;
     enum pk_writers writers = pk_writers_of(fd);
-    enum state state = fstat(fd, status) == 0 ? FINISHED : UNKNOWN;
+    enum state state = pk_status_of_open(fd, status) == 0 ? FINISHED : UNKNOWN;
     if (!is_spooled && state == FINISHED)
         state = state_by_content(fd, path, status);
-    close(fd);
+    pk_close(fd);
     if (state == EMPTY && writers == PK_SOME_WRITERS)
         return NOT_OURS;
     if (state != FINISHED || writers == PK_NO_WRITERS)
@@ -90,7 +92,7 @@ static enum state state_of(const struct pk_intake *intake, const char *path, boo
     if (writers == PK_ONLY_MAPPERS && is_spooled)
         return FINISHED;
     /* A mapping that was made through another hard link would go unnoticed. */
-    if (writers == PK_ONLY_MAPPERS && status->st_nlink == 1)
+    if (writers == PK_ONLY_MAPPERS && status->nlinks == 1)
         return MAYBE_MAPPED;
     return state_by_age(intake, status);
 }
@@ -118,16 +120,16 @@ static struct pk_error *pass_over(struct pk_intake *intake, const char *path, in
 }
 
 /* All the names of a file must come in one batch, or it would count in each. */
-static void use_quota(struct pk_intake *intake, const struct stat *status)
+static void use_quota(struct pk_intake *intake, const struct pk_status *status)
 {
     intake->has_taken = true;
-    intake->quota_nbytes -= PK_MIN(intake->quota_nbytes, (uint64_t)status->st_size);
-    if (status->st_nlink > 1)
+    intake->quota_nbytes -= PK_MIN(intake->quota_nbytes, status->nbytes);
+    if (status->nlinks > 1)
         intake->quota_nbytes = UINT64_MAX;
 }
 
 static struct pk_error *take(struct pk_intake *intake, struct pk_folder_entry file,
-                             const struct stat *status)
+                             const struct pk_status *status)
 {
     int errnum = pk_spool_take(intake->spool, file.path, file.name);
     if (!errnum)
@@ -152,7 +154,7 @@ static struct pk_error *after_probe(struct pk_intake *intake, const char *path, 
 
 /* Where the disk is too full to find out, a file is like any whose writers cannot be seen. */
 static struct pk_error *take_if_unmapped(struct pk_intake *intake, struct pk_folder_entry file,
-                                         const struct stat *status)
+                                         const struct pk_status *status)
 {
     int errnum = pk_take_if_unmapped(intake->prober, intake->spool, file.path, file.name);
     if (!errnum)
@@ -173,11 +175,11 @@ static bool is_merge_list(const char *name)
 }
 
 static struct pk_error *notice_merge(struct pk_intake *intake, struct pk_folder_entry file,
-                                     const struct stat *status)
+                                     const struct pk_status *status)
 {
     bool is_at_top = file.name == file.path + strlen(intake->spool->directory) + 1;
     if (!is_at_top || intake->left->other_merge || strcmp(file.path, intake->output) == 0 ||
-        seconds_between(intake->since, status->st_ctim) <= 0)
+        seconds_between(intake->since, status->changed) <= 0)
         return NULL;
     intake->left->other_merge = strdup(file.path);
     return intake->left->other_merge ? NULL : pk_error_nomem();
@@ -187,9 +189,9 @@ static struct pk_error *notice_merge(struct pk_intake *intake, struct pk_folder_
 static struct pk_error *take_if_finished(struct pk_intake *intake, struct pk_folder_entry file,
                                          bool is_spooled)
 {
-    struct stat status = {0};
+    struct pk_status status = {0};
     enum state state = state_of(intake, file.path, is_spooled, &status);
-    if (state == EMPTY && intake->deletes_empty && unlink(file.path) == 0) {
+    if (state == EMPTY && intake->deletes_empty && pk_remove_file(file.path) == 0) {
         intake->ndeleted++;
         return NULL;
     }
@@ -209,12 +211,13 @@ static struct pk_error *visit(struct pk_intake *intake, struct pk_folder_entry e
     if (strncmp(entry.name, PK_PRIVATE_PREFIX, strlen(PK_PRIVATE_PREFIX)) == 0 ||
         strcmp(entry.name, PK_DAMAGED_NAME) == 0 || strcmp(entry.name, "lost+found") == 0)
         return NULL;
-    struct stat status;
-    if (lstat(entry.path, &status) != 0)
-        return pass_over(intake, entry.path, errno);
-    if (S_ISREG(status.st_mode))
+    struct pk_status status;
+    int errnum = pk_status_of_entry(entry.path, &status);
+    if (errnum)
+        return pass_over(intake, entry.path, errnum);
+    if (status.type == PK_REGULAR_FILE)
         return take_if_finished(intake, entry, false);
-    if (S_ISDIR(status.st_mode) && status.st_dev == intake->spool->device)
+    if (status.type == PK_DIRECTORY && status.device == intake->spool->device)
         return take_below(intake, entry.path);
     return NULL;
 }
@@ -273,12 +276,12 @@ static struct pk_error *list_if_finished(struct pk_intake *intake, struct pk_fol
     if (state != FINISHED)
         return NULL;
     /* A file counts once, as in a merge of the directory, so a second name can go at once. */
-    uint64_t key = pk_scramble(file.status.st_dev) ^ file.status.st_ino;
-    if (file.status.st_nlink > 1 && pk_map_get(&intake->linked, key))
-        return unlink(file.path) == 0 ? NULL : pk_error_errno(file.path, errno);
-    if (file.status.st_nlink > 1 && !pk_map_add(&intake->linked, key, intake))
+    uint64_t key = pk_scramble(file.status.device) ^ file.status.inode;
+    if (file.status.nlinks > 1 && pk_map_get(&intake->linked, key))
+        return pk_discard(file.path);
+    if (file.status.nlinks > 1 && !pk_map_add(&intake->linked, key, intake))
         return pk_error_nomem();
-    intake->spool->nbytes += (uint64_t)file.status.st_size;
+    intake->spool->nbytes += file.status.nbytes;
     return PK_VEC_PUSH(&intake->spool->finished, file) ? NULL : pk_error_nomem();
 }
 
@@ -330,11 +333,10 @@ bool pk_intake_is_still(const struct pk_intake *intake)
 {
     const struct pk_spool *spool = intake->spool;
     for (size_t i = 0; i < spool->finished.count; i++) {
-        const struct stat *before = &spool->finished.items[i].status;
-        struct stat after;
+        const struct pk_status *before = &spool->finished.items[i].status;
+        struct pk_status after;
         if (state_of(intake, spool->finished.items[i].path, true, &after) != FINISHED ||
-            after.st_size != before->st_size || after.st_mtim.tv_sec != before->st_mtim.tv_sec ||
-            after.st_mtim.tv_nsec != before->st_mtim.tv_nsec)
+            !pk_is_unchanged(before, &after))
             return false;
     }
     return true;

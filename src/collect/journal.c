@@ -1,21 +1,18 @@
 #include "collect/journal.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/names.h"
 #include "io/file.h"
 #include "io/sink.h"
+#include "os/draft.h"
+#include "os/threads.h"
 
 #define JOURNAL_NAME "journal"
 #define DRAFT_NAME "draft"
 #define STAGED_PREFIX "/" PK_PRIVATE_PREFIX "staged-"
 #define HEADING "profkit collect journal 1"
-
-enum { FILE_MODE = 0666 };
 
 /* In the file, each of these ends with a zero byte. The inputs' names follow, and an empty one. */
 enum field { TITLE, OUTPUT, STAGED, OLD_IDENTITY, NFIELDS };
@@ -42,80 +39,29 @@ static struct pk_error *sync_folder_of(struct pk_spool *spool, const char *path)
     return folder ? pk_sync_folder(folder) : pk_error_nomem();
 }
 
-static struct pk_error *remove_file(const char *path)
-{
-    return unlink(path) == 0 || errno == ENOENT ? NULL : pk_error_errno(path, errno);
-}
-
-static int fill(int fd, struct pk_text content, const struct stat *model)
-{
-    if (model) {
-        /* Only root may keep another user's ownership; for the others, the file becomes theirs. */
-        bool kept_owner = fchown(fd, model->st_uid, model->st_gid) == 0;
-        if (fchmod(fd, model->st_mode & (kept_owner ? ALLPERMS : ACCESSPERMS)) != 0)
-            return errno;
-    }
-    struct pk_sink sink = {.fd = fd};
-    pk_put(&sink, content.data, content.length);
-    pk_sink_flush(&sink);
-    int errnum = sink.errnum;
-    pk_sink_free(&sink);
-    if (errnum)
-        return errnum;
-    return fsync(fd) == 0 ? 0 : errno;
-}
-
-/* model is a file whose mode it takes, or NULL. Returns 0, or an errno and leaves nothing. */
-static int write_durably(const char *path, struct pk_text content, const struct stat *model)
-{
-    unlink(path);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
-    if (fd < 0)
-        return errno;
-    int errnum = fill(fd, content, model);
-    if (close(fd) != 0 && !errnum)
-        errnum = errno;
-    if (errnum)
-        unlink(path);
-    return errnum;
-}
-
-bool pk_is_unchanged(const struct stat *before, const struct stat *after)
-{
-    return before->st_ino == after->st_ino && before->st_size == after->st_size &&
-           before->st_mtim.tv_sec == after->st_mtim.tv_sec &&
-           before->st_mtim.tv_nsec == after->st_mtim.tv_nsec;
-}
-
-/* Zeroes *status if there is no such file. */
-static struct pk_error *look_at(const char *path, struct stat *status)
-{
-    *status = (struct stat){0};
-    return stat(path, status) == 0 || errno == ENOENT ? NULL : pk_error_errno(path, errno);
-}
-
 /* Text that differs once the file has been replaced. NULL if memory runs out. */
-static const char *identify(struct pk_spool *spool, const struct stat *status)
+static const char *identify(struct pk_spool *spool, const struct pk_status *status)
 {
-    if (!status->st_mode)
+    if (!status->type)
         return "none";
-    return pk_spool_printf(spool, "%ju %jd %jd.%09ld", (uintmax_t)status->st_ino,
-                           (intmax_t)status->st_size, (intmax_t)status->st_mtim.tv_sec,
-                           status->st_mtim.tv_nsec);
+    return pk_spool_printf(spool, "%ju %jd %jd.%09ld", (uintmax_t)status->inode,
+                           (intmax_t)status->nbytes, (intmax_t)status->modified.tv_sec,
+                           status->modified.tv_nsec);
 }
 
 /* The staged file may also have vanished because somebody removed it. */
 static struct pk_error *find_whether_committed(struct pk_spool *spool, const char *journal,
                                                const char *const *fields, bool *is_committed)
 {
-    struct stat status;
-    *is_committed = lstat(fields[STAGED], &status) != 0;
-    if (!*is_committed || errno != ENOENT)
-        return *is_committed ? pk_error_errno(fields[STAGED], errno) : NULL;
-    struct pk_error *err = look_at(fields[OUTPUT], &status);
+    struct pk_status status;
+    *is_committed = false;
+    int errnum = pk_status_of_entry(fields[STAGED], &status);
+    if (errnum != ENOENT)
+        return errnum ? pk_error_errno(fields[STAGED], errnum) : NULL;
+    struct pk_error *err = pk_look_at(fields[OUTPUT], &status);
     if (err)
         return err;
-    if (!status.st_mode)
+    if (!status.type)
         return pk_errorf(PK_ERR_CONFLICT,
                          "%s: an interrupted collect was adding to %s, which is gone; put it back, "
                          "or delete this journal to count the files beside it afresh",
@@ -136,20 +82,20 @@ static struct pk_error *clean_up(struct pk_spool *spool, const struct place *pla
         if (place->folder == spool->annex && !pk_name_before_tagging(spool, name))
             continue; /* the journal is damaged, and the file is the user's */
         const char *path = pk_spool_printf(spool, "%s/%s", place->inputs_folder, name);
-        err = path ? remove_file(path) : pk_error_nomem();
+        err = path ? pk_discard(path) : pk_error_nomem();
     }
     if (!err)
         err = pk_sync_folder(place->inputs_folder);
-    return err ? err : remove_file(place->journal);
+    return err ? err : pk_discard(place->journal);
 }
 
 /* A journal without its staged file would look committed, so it goes first. */
 static struct pk_error *undo(const struct place *place, const char *staged)
 {
-    struct pk_error *err = remove_file(place->journal);
+    struct pk_error *err = pk_discard(place->journal);
     if (!err)
         err = pk_sync_folder(place->folder);
-    return err ? err : remove_file(staged);
+    return err ? err : pk_discard(staged);
 }
 
 /* Returns the inputs' names, or NULL if it is not a whole journal. */
@@ -219,14 +165,15 @@ static const char *staged_path(struct pk_spool *spool, const char *output)
 
 static struct pk_error *recover_at(struct pk_spool *spool, const struct place *place)
 {
-    if (access(place->journal, F_OK) != 0) {
-        if (errno != ENOENT)
-            return pk_error_errno(place->journal, errno);
+    int errnum = pk_check_access(place->journal, PK_EXISTS);
+    if (errnum) {
+        if (errnum != ENOENT)
+            return pk_error_errno(place->journal, errnum);
         const char *stray = staged_path(spool, place->journal); /* of a sum that got no journal */
         if (!stray)
             return pk_error_nomem();
-        struct pk_error *err = remove_file(stray);
-        return err ? err : remove_file(place->draft);
+        struct pk_error *err = pk_discard(stray);
+        return err ? err : pk_discard(place->draft);
     }
     struct pk_file journal;
     struct pk_error *err = pk_file_open(&journal, place->journal);
@@ -252,7 +199,7 @@ struct pk_error *pk_recover(struct pk_spool *spool)
 bool pk_annex_has_journal(struct pk_spool *spool)
 {
     const char *journal = pk_spool_printf(spool, "%s/" JOURNAL_NAME, spool->annex);
-    return !journal || access(journal, F_OK) == 0 || errno != ENOENT;
+    return !journal || pk_check_access(journal, PK_EXISTS) != ENOENT;
 }
 
 static struct pk_error *write_journal(struct pk_spool *spool, const struct place *place,
@@ -261,7 +208,7 @@ static struct pk_error *write_journal(struct pk_spool *spool, const struct place
     struct pk_sink text = PK_MEMORY_SINK;
     for (size_t i = 0; i < NFIELDS + spool->finished.count; i++) {
         const char *field =
-            i < NFIELDS ? fields[i] : strrchr(spool->finished.items[i - NFIELDS].path, '/') + 1;
+            i < NFIELDS ? fields[i] : pk_base_name(spool->finished.items[i - NFIELDS].path);
         if (name_in_spool(spool, field))
             pk_putf(&text, "./%s", name_in_spool(spool, field));
         else
@@ -271,23 +218,23 @@ static struct pk_error *write_journal(struct pk_spool *spool, const struct place
     pk_put_byte(&text, '\0');
     int errnum = text.errnum;
     if (!errnum)
-        errnum = write_durably(place->draft, (struct pk_text){(const char *)text.buffer, text.used},
-                               NULL);
+        errnum = pk_write_durably(place->draft, text.buffer, text.used, NULL);
     pk_sink_free(&text);
-    if (!errnum && rename(place->draft, place->journal) != 0) {
-        errnum = errno;
-        unlink(place->draft);
-    }
+    if (!errnum)
+        errnum = pk_move(place->draft, place->journal);
+    if (errnum)
+        pk_remove_file(place->draft);
     return errnum ? pk_spool_failure(spool, place->journal, errnum) : NULL;
 }
 
 static struct pk_error *stage(struct pk_spool *spool, struct pk_replacement *replacement,
                               const char *staged)
 {
-    const struct stat *model = replacement->old.st_mode ? &replacement->old : NULL;
-    int errnum = write_durably(staged, replacement->content, model);
-    if (!errnum && stat(staged, &replacement->made) != 0)
-        errnum = errno;
+    const struct pk_status *model = replacement->old.type ? &replacement->old : NULL;
+    int errnum =
+        pk_write_durably(staged, replacement->content.data, replacement->content.length, model);
+    if (!errnum)
+        errnum = pk_status_of(staged, &replacement->made);
     replacement->lacks_room = pk_is_no_room(errnum);
     return errnum ? pk_error_errno(replacement->path, errnum) : sync_folder_of(spool, staged);
 }
@@ -299,13 +246,14 @@ static struct pk_error *publish(struct pk_spool *spool, const struct place *plac
     struct pk_error *err = pk_sync_folder(place->folder);
     if (!err)
         err = pk_sync_folder(spool->directory);
-    struct stat current;
+    struct pk_status current;
     if (!err)
-        err = look_at(replacement->path, &current);
+        err = pk_look_at(replacement->path, &current);
     if (err || !pk_is_unchanged(&replacement->old, &current))
         return err;
-    replacement->is_done = rename(staged, replacement->path) == 0;
-    return replacement->is_done ? NULL : pk_error_errno(replacement->path, errno);
+    int errnum = pk_move(staged, replacement->path);
+    replacement->is_done = !errnum;
+    return errnum ? pk_error_errno(replacement->path, errnum) : NULL;
 }
 
 static struct pk_error *commit(struct pk_spool *spool, struct pk_replacement *replacement)
@@ -323,7 +271,7 @@ static struct pk_error *commit(struct pk_spool *spool, struct pk_replacement *re
     if (!err)
         err = write_journal(spool, &place, fields);
     if (err) {
-        unlink(fields[STAGED]);
+        pk_remove_file(fields[STAGED]);
         return err;
     }
     err = publish(spool, &place, replacement, fields[STAGED]);
@@ -336,11 +284,8 @@ static struct pk_error *commit(struct pk_spool *spool, struct pk_replacement *re
 
 struct pk_error *pk_commit(struct pk_spool *spool, struct pk_replacement *replacement)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    struct pk_signal_mask before = pk_block_signals();
     struct pk_error *err = commit(spool, replacement);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pk_restore_signals(&before);
     return err;
 }

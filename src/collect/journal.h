@@ -17,15 +17,12 @@
 struct pk_replacement {
     const char *path; /* absolute */
     struct pk_text content;
-    struct stat old; /* of the file that the content includes; zeroed if there was none */
+    struct pk_status old; /* of the file that the content includes; zeroed if there was none */
 
     bool is_done; /* perhaps even on failure; without one, false if another file took old's place */
     bool lacks_room;
-    struct stat made;
+    struct pk_status made;
 };
-
-/* Whether both describe one file with one content, or no file. */
-bool pk_is_unchanged(const struct stat *before, const struct stat *after);
 
 /* Finishes or undoes what journals describe, if there are any. */
 struct pk_error *pk_recover(struct pk_spool *spool);

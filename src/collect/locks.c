@@ -1,40 +1,19 @@
 #include "collect/locks.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "io/lock.h"
 
 /* A folder may be both one's directory and another's place for an output. */
-enum byte { DIRECTORY_BYTE, OUTPUT_BYTE };
+enum use { FOR_RUNS, FOR_OUTPUT };
 
-static struct pk_error *give_up(const char *path, int errnum, int *fd)
+static struct pk_error *try_folder(const char *path, enum use use, int *fd)
 {
-    close(*fd);
-    *fd = -1;
-    return errnum ? pk_error_errno(path, errnum) : NULL;
-}
-
-/*
- * A folder cannot be opened for writing, so it takes only shared locks. Whoever has one and then
- * sees no other is alone. Two that come together may both withdraw.
- */
-static struct pk_error *try_folder(const char *path, enum byte byte, int *fd)
-{
-    *fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (*fd < 0)
-        return pk_error_errno(path, errno);
-    struct flock ours = {.l_type = F_RDLCK, .l_start = byte, .l_len = 1};
-    struct flock other = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-    if (fcntl(*fd, F_OFD_SETLK, &ours) != 0 || fcntl(*fd, F_OFD_GETLK, &other) != 0)
-        return give_up(path, errno, fd);
-    return other.l_type == F_UNLCK ? NULL : give_up(path, 0, fd);
+    int errnum = pk_lock_directory(path, (int)use, fd);
+    return errnum && errnum != EBUSY ? pk_error_errno(path, errnum) : NULL;
 }
 
 struct pk_error *pk_try_directory_lock(const char *directory, int *fd)
 {
-    return try_folder(directory, DIRECTORY_BYTE, fd);
+    return try_folder(directory, FOR_RUNS, fd);
 }
 
 /* The folder stands in for an output that does not exist yet, or whose file system has no locks. */
@@ -45,7 +24,11 @@ struct pk_error *pk_try_output_lock(const char *output, const char *folder, int 
     *fd = lock.fd;
     if (!is_free || lock.fd >= 0)
         return NULL;
-    struct pk_error *err = try_folder(folder, OUTPUT_BYTE, fd);
-    bool has_appeared = !lock.status.st_mode && access(output, F_OK) == 0;
-    return *fd >= 0 && has_appeared ? give_up(output, 0, fd) : err;
+    struct pk_error *err = try_folder(folder, FOR_OUTPUT, fd);
+    bool has_appeared = lock.status.type == PK_NO_FILE && pk_check_access(output, PK_EXISTS) == 0;
+    if (has_appeared) {
+        pk_close(*fd);
+        *fd = -1;
+    }
+    return err;
 }

@@ -1,9 +1,4 @@
-/*
- * locks.h - how collectors take turns. Nothing here waits, so the caller can watch for signals.
- *
- * These are open file description locks. They need no room on the disk, end with their process, and
- * never conflict with flock(), which scripts take on folders for reasons of their own.
- */
+/* locks.h - how collectors take turns. Nothing here waits, so the caller can watch for signals. */
 #ifndef PK_COLLECT_LOCKS_H
 #define PK_COLLECT_LOCKS_H
 

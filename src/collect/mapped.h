@@ -21,7 +21,7 @@
 /* A folder that is kept in memory keeps its room on the disk, so ask only when it has gone. */
 struct pk_kept_folder {
     int watch;
-    ino_t cell;
+    uint64_t cell;
 };
 
 /* It lasts from one round to the next. A zeroed struct is ready. */

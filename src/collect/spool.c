@@ -1,13 +1,10 @@
 #include "collect/spool.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/names.h"
+#include "os/clock.h"
 
 /* The number is the version of all that has such a name, or lies in such a folder. */
 #define SPOOL_NAME PK_SPOOL_PREFIX "1"
@@ -33,11 +30,6 @@ const char *pk_spool_printf(struct pk_spool *spool, const char *format, ...)
     return kept;
 }
 
-bool pk_is_no_room(int errnum)
-{
-    return errnum == ENOSPC || errnum == EDQUOT;
-}
-
 struct pk_error *pk_spool_failure(struct pk_spool *spool, const char *path, int errnum)
 {
     spool->is_full |= pk_is_no_room(errnum);
@@ -46,34 +38,34 @@ struct pk_error *pk_spool_failure(struct pk_spool *spool, const char *path, int 
 
 struct pk_error *pk_sync_folder(const char *path)
 {
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int errnum = fd < 0 || fsync(fd) != 0 ? errno : 0;
-    if (fd >= 0)
-        close(fd);
-    return errnum && errnum != EINVAL ? pk_error_errno(path, errnum) : NULL;
+    int errnum = pk_sync_directory(path);
+    return errnum ? pk_error_errno(path, errnum) : NULL;
 }
 
-static int is_no_dot(const struct dirent *entry)
+struct pk_error *pk_look_at(const char *path, struct pk_status *status)
 {
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+    int errnum = pk_status_of(path, status);
+    return errnum && errnum != ENOENT ? pk_error_errno(path, errnum) : NULL;
+}
+
+struct pk_error *pk_discard(const char *path)
+{
+    int errnum = pk_remove_file(path);
+    return errnum && errnum != ENOENT ? pk_error_errno(path, errnum) : NULL;
 }
 
 int pk_spool_list(struct pk_spool *spool, const char *folder, pk_folder_entry_list *entries)
 {
-    struct dirent **found;
-    int count = scandir(folder, &found, is_no_dot, alphasort);
-    if (count < 0)
-        return errno == ENOENT ? 0 : errno;
-    bool ok = true;
-    for (int i = 0; i < count; i++) {
-        const char *path = pk_spool_printf(spool, "%s/%s", folder, found[i]->d_name);
-        if (!path || !PK_VEC_PUSH(entries, (struct pk_folder_entry){
-                                               .path = path, .name = strrchr(path, '/') + 1}))
-            ok = false;
-        free(found[i]);
+    struct pk_listing listing;
+    int errnum = pk_list_directory(folder, &listing);
+    for (size_t i = 0; !errnum && i < listing.count; i++) {
+        const char *path = pk_spool_printf(spool, "%s/%s", folder, pk_listed_name(&listing, i));
+        if (!path || !PK_VEC_PUSH(entries, (struct pk_folder_entry){.path = path,
+                                                                    .name = pk_base_name(path)}))
+            errnum = ENOMEM;
     }
-    free((void *)found);
-    return ok ? 0 : ENOMEM;
+    pk_listing_free(&listing);
+    return errnum == ENOENT ? 0 : errnum;
 }
 
 /* Sets *tagged to the path of some file with a tag, or to NULL. */
@@ -103,7 +95,7 @@ static struct pk_error *find_tagged(struct pk_spool *spool, const char **tagged)
 static const char *choose_tag(struct pk_spool *spool, const char *tagged)
 {
     if (tagged)
-        return pk_spool_printf(spool, "%.*s", TAG_LENGTH, strrchr(tagged, '/') + 1);
+        return pk_spool_printf(spool, "%.*s", TAG_LENGTH, pk_base_name(tagged));
     const uint64_t owner[] = {pk_hash_bytes(spool->directory, strlen(spool->directory)),
                               spool->device, spool->inode};
     return pk_spool_printf(spool, TAG_PREFIX "%08" PRIx32,
@@ -112,9 +104,10 @@ static const char *choose_tag(struct pk_spool *spool, const char *tagged)
 
 static struct pk_error *open_annex(struct pk_spool *spool, const char *tagged)
 {
-    spool->has_annex = access(spool->annex, F_OK) == 0;
-    if (!spool->has_annex && errno != ENOENT)
-        return pk_error_errno(spool->annex, errno);
+    int errnum = pk_check_access(spool->annex, PK_EXISTS);
+    spool->has_annex = !errnum;
+    if (errnum && errnum != ENOENT)
+        return pk_error_errno(spool->annex, errnum);
     if (!spool->has_annex && tagged)
         return pk_errorf(PK_ERR_CONFLICT,
                          "%s: an interrupted collect was adding this to an output in another "
@@ -124,19 +117,21 @@ static struct pk_error *open_annex(struct pk_spool *spool, const char *tagged)
                          tagged, spool->tag, spool->tag, spool->annex);
     if (!spool->is_cramped)
         return NULL;
-    if (!spool->has_annex && mkdir(spool->annex, ACCESSPERMS) != 0)
-        return pk_error_errno(spool->output_folder, errno);
+    errnum = spool->has_annex ? 0 : pk_make_directory(spool->annex);
+    if (errnum)
+        return pk_error_errno(spool->output_folder, errnum);
     spool->has_annex = true;
     return pk_sync_folder(spool->output_folder);
 }
 
 struct pk_error *pk_spool_open(struct pk_spool *spool)
 {
-    struct stat status;
-    if (stat(spool->directory, &status) != 0)
-        return pk_error_errno(spool->directory, errno);
-    spool->device = status.st_dev;
-    spool->inode = status.st_ino;
+    struct pk_status status;
+    int errnum = pk_status_of(spool->directory, &status);
+    if (errnum)
+        return pk_error_errno(spool->directory, errnum);
+    spool->device = status.device;
+    spool->inode = status.inode;
     const char *tagged;
     struct pk_error *err = find_tagged(spool, &tagged);
     if (err)
@@ -155,14 +150,14 @@ static void close_annex(struct pk_spool *spool)
     if (!err && !tagged)
         err = pk_sync_folder(spool->directory);
     if (!err && !tagged)
-        rmdir(spool->annex);
+        pk_remove_directory(spool->annex);
     pk_error_free(err);
 }
 
 void pk_spool_close(struct pk_spool *spool)
 {
     if (spool->path)
-        rmdir(spool->path);
+        pk_remove_directory(spool->path);
     if (spool->has_annex)
         close_annex(spool);
     free(spool->finished.items);
@@ -185,21 +180,21 @@ const char *pk_name_before_tagging(const struct pk_spool *spool, const char *nam
 static int make_unused(struct pk_spool *spool, const char *wanted, const char **path)
 {
     *path = wanted;
-    struct stat status;
-    for (unsigned copy = 2; *path && lstat(*path, &status) == 0; copy++)
+    for (unsigned copy = 2; *path; copy++) {
+        struct pk_status status;
+        int errnum = pk_status_of_entry(*path, &status);
+        if (errnum)
+            return errnum == ENOENT ? 0 : errnum;
         *path = pk_spool_printf(spool, "%s.%u", wanted, copy);
-    if (!*path)
-        return ENOMEM;
-    return errno == ENOENT ? 0 : errno;
+    }
+    return ENOMEM;
 }
 
 static int move_to_unused(struct pk_spool *spool, const char *path, const char *wanted,
                           const char **moved)
 {
     int errnum = make_unused(spool, wanted, moved);
-    if (errnum)
-        return errnum;
-    return rename(path, *moved) == 0 ? 0 : errno;
+    return errnum ? errnum : pk_move(path, *moved);
 }
 
 static const char *end_of(const char *name)
@@ -209,10 +204,10 @@ static const char *end_of(const char *name)
 
 int pk_spool_new_path(struct pk_spool *spool, const char *name, const char **path)
 {
-    if (mkdir(spool->path, ACCESSPERMS) != 0 && errno != EEXIST)
-        return errno;
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
+    int errnum = pk_make_directory(spool->path);
+    if (errnum && errnum != EEXIST)
+        return errnum;
+    struct timespec time = pk_wall_time();
     uint64_t stamp = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
     return make_unused(
         spool, pk_spool_printf(spool, "%s/%016" PRIx64 "-%s", spool->path, stamp, end_of(name)),
@@ -238,21 +233,20 @@ int pk_spool_take(struct pk_spool *spool, const char *path, const char *name)
         return add_tag(spool, path, name);
     const char *moved = "";
     int errnum = pk_spool_new_path(spool, name, &moved);
-    if (errnum)
-        return errnum;
-    return rename(path, moved) == 0 ? 0 : errno;
+    return errnum ? errnum : pk_move(path, moved);
 }
 
 struct pk_error *pk_spool_set_aside(struct pk_spool *spool, const char *path, const char **moved)
 {
-    const char *name = strrchr(path, '/') + 1;
+    const char *name = pk_base_name(path);
     name = spool->is_cramped ? pk_name_before_tagging(spool, name) : pk_name_before_spooling(name);
     const char *folder = pk_spool_printf(spool, "%s/" PK_DAMAGED_NAME, spool->directory);
     if (!folder)
         return pk_error_nomem();
-    if (mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
-        return pk_error_errno(folder, errno);
-    int errnum = move_to_unused(spool, path, pk_spool_printf(spool, "%s/%s", folder, name), moved);
+    int errnum = pk_make_directory(folder);
+    if (errnum && errnum != EEXIST)
+        return pk_error_errno(folder, errnum);
+    errnum = move_to_unused(spool, path, pk_spool_printf(spool, "%s/%s", folder, name), moved);
     return errnum ? pk_error_errno(path, errnum) : NULL;
 }
 

@@ -14,8 +14,6 @@
 #ifndef PK_COLLECT_SPOOL_H
 #define PK_COLLECT_SPOOL_H
 
-#include <sys/stat.h>
-
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
@@ -25,7 +23,7 @@
 
 struct pk_spooled {
     const char *path;
-    struct stat status; /* when it was last found finished */
+    struct pk_status status; /* when it was last found finished */
 };
 
 /* It lasts for one round. Zeroed at first, but for the first three. */
@@ -34,8 +32,7 @@ struct pk_spool {
     const char *output_folder;
     bool is_cramped;
 
-    dev_t device; /* of the directory */
-    ino_t inode;
+    uint64_t device, inode; /* of the directory */
     const char *path, *annex;
     const char *tag; /* the name of the annex, which tagged names start with */
     bool has_annex;
@@ -48,12 +45,14 @@ struct pk_spool {
 /* NULL if memory runs out. It lasts as long as the spool. */
 const char *pk_spool_printf(struct pk_spool *spool, const char *format, ...) PK_PRINTF(2, 3);
 
-bool pk_is_no_room(int errnum);
-
 /* The error for a failed step in the directory. It sets is_full if that is the cause. */
 struct pk_error *pk_spool_failure(struct pk_spool *spool, const char *path, int errnum);
 
 struct pk_error *pk_sync_folder(const char *path);
+
+/* Neither minds a missing file. The first then zeroes *status. */
+struct pk_error *pk_look_at(const char *path, struct pk_status *status);
+struct pk_error *pk_discard(const char *path);
 
 /* A folder's entries in the order of their names, with paths that last as long as the spool. */
 struct pk_folder_entry {

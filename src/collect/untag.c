@@ -1,29 +1,17 @@
 #include "collect/untag.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "collect/intake.h"
 #include "collect/journal.h"
-
-/* A process may take the name at any time. NFS has no such rename, but a link replaces nothing. */
-static int rename_if_unused(const char *path, const char *wanted)
-{
-    if (renameat2(AT_FDCWD, path, AT_FDCWD, wanted, RENAME_NOREPLACE) == 0)
-        return 0;
-    if (errno != EINVAL || link(path, wanted) != 0)
-        return errno;
-    return unlink(path) == 0 ? 0 : errno;
-}
 
 /* Tagging may have changed the name, and without the ending a compressed file would be ignored. */
 static void untag(struct pk_spool *spool, const char *path, const char *name)
 {
     const char *ending = pk_is_named_raw(name) ? "" : ".profraw";
     const char *wanted = pk_spool_printf(spool, "%s/%s%s", spool->directory, name, ending);
-    for (unsigned copy = 2; wanted && rename_if_unused(path, wanted) == EEXIST; copy++)
+    for (unsigned copy = 2; wanted && pk_move_if_unused(path, wanted) == EEXIST; copy++)
         wanted = pk_spool_printf(spool, "%s/%u-%s%s", spool->directory, copy, name, ending);
 }
 

@@ -1,8 +1,7 @@
 #include "input/schedule.h"
 
-#include <sys/resource.h>
-
 #include "base/threads.h"
+#include "os/descriptors.h"
 
 enum {
     NBYTES_WORTH_A_THREAD = 1 << 20,
@@ -31,10 +30,8 @@ static uint64_t nthreads_worth_starting(const struct pk_inputs *inputs)
 static uint64_t nthreads_with_descriptors(void)
 {
     enum { NRESERVED = 8 }; /* for the standard streams, the output and its lock */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return PK_MAX_THREADS;
-    return (limit.rlim_cur - PK_MIN(limit.rlim_cur, NRESERVED)) / 2;
+    uint64_t limit = pk_max_ndescriptors();
+    return (limit - PK_MIN(limit, NRESERVED)) / 2;
 }
 
 unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted)

@@ -1,15 +1,8 @@
 #include "io/file.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/vec.h"
 #include "io/unpack.h"
+#include "os/descriptors.h"
 
 enum {
     SMALLEST_MAPPED_NBYTES = 1 << 20, /* a smaller copy stays in the cache, and beats a mapping */
@@ -18,36 +11,23 @@ enum {
     MAX_STREAM_GIB = 8,
 };
 
-/*
- * A mapped file that shrinks raises SIGBUS, so a thread that blocks the signal maps none. The
- * command handles it. The library's threads block it, since they cannot know what their caller
- * would do.
- */
-static bool may_map(void)
-{
-    sigset_t blocked;
-    return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGBUS);
-}
-
-static struct pk_error *read_stream(struct pk_file *file, int fd, const struct stat *status)
+static struct pk_error *read_stream(struct pk_file *file, int fd, const struct pk_status *status)
 {
     PK_VEC(uint8_t) bytes = {0};
-    size_t chunk = S_ISREG(status->st_mode) ? (size_t)status->st_size + 1 : STREAM_CHUNK_NBYTES;
+    bool is_regular = status->type == PK_REGULAR_FILE;
+    size_t chunk = is_regular ? (size_t)status->nbytes + 1 : STREAM_CHUNK_NBYTES;
     struct pk_error *err = NULL;
-    for (ssize_t got = 1; got != 0 && !err;) {
-        if (bytes.count == bytes.capacity && !PK_VEC_RESERVE(&bytes, chunk)) {
-            err = pk_error_errno(file->path, ENOMEM);
-            break;
-        }
-        got = read(fd, bytes.items + bytes.count, bytes.capacity - bytes.count);
-        if (got < 0 && errno != EINTR)
-            err = pk_error_errno(file->path, errno);
-        if (got <= 0)
-            continue;
-        bytes.count += (size_t)got;
-        if (S_ISCHR(status->st_mode) && !isatty(fd))
+    for (size_t got = 1; got && !err;) {
+        int errnum = ENOMEM;
+        if (bytes.count < bytes.capacity || PK_VEC_RESERVE(&bytes, chunk))
+            errnum =
+                pk_read_some(fd, bytes.items + bytes.count, bytes.capacity - bytes.count, &got);
+        bytes.count += got;
+        if (errnum)
+            err = pk_error_errno(file->path, errnum);
+        else if (got && status->type == PK_DEVICE && !pk_is_terminal(fd))
             err = pk_errorf(PK_ERR_IO, "%s: is a device, not a file or a pipe", file->path);
-        else if (!S_ISREG(status->st_mode) && (uint64_t)bytes.count >> 30 >= MAX_STREAM_GIB)
+        else if (!is_regular && (uint64_t)bytes.count >> 30 >= MAX_STREAM_GIB)
             err = pk_errorf(PK_ERR_UNSUPPORTED, "%s: a pipe may carry %d GiB at most; use a file",
                             file->path, MAX_STREAM_GIB);
     }
@@ -60,21 +40,20 @@ static struct pk_error *read_stream(struct pk_file *file, int fd, const struct s
     return NULL;
 }
 
-static struct pk_error *load(struct pk_file *file, int fd, bool at_start)
+static struct pk_error *load(struct pk_file *file, int fd)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return pk_error_errno(file->path, errno);
-    if (at_start && S_ISREG(status.st_mode) && status.st_size >= SMALLEST_MAPPED_NBYTES &&
-        may_map()) {
-        size_t size = (size_t)status.st_size;
-        void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-        if (data != MAP_FAILED) {
-            *file = (struct pk_file){file->path, data, size, .is_mapped = true};
-            return NULL;
-        }
-    }
-    return read_stream(file, fd, &status);
+    struct pk_status status;
+    int errnum = pk_status_of_open(fd, &status);
+    if (errnum)
+        return pk_error_errno(file->path, errnum);
+    bool is_at_start = strcmp(file->path, "-") != 0;
+    if (is_at_start && status.type == PK_REGULAR_FILE && status.nbytes >= SMALLEST_MAPPED_NBYTES)
+        file->data = pk_map_file(fd, (size_t)status.nbytes);
+    if (!file->data)
+        return read_stream(file, fd, &status);
+    file->size = (size_t)status.nbytes;
+    file->is_mapped = true;
+    return NULL;
 }
 
 struct pk_error *pk_file_unpack(struct pk_file *file)
@@ -109,20 +88,19 @@ struct pk_error *pk_file_unpack(struct pk_file *file)
 struct pk_error *pk_file_open(struct pk_file *file, const char *path)
 {
     *file = (struct pk_file){.path = path};
-    bool is_standard = strcmp(path, "-") == 0;
-    int fd = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return pk_error_errno(path, errno);
-    struct pk_error *err = load(file, fd, !is_standard);
-    if (!is_standard)
-        close(fd);
+    int fd;
+    int errnum = pk_open(path, PK_TO_READ, &fd);
+    if (errnum)
+        return pk_error_errno(path, errnum);
+    struct pk_error *err = load(file, fd);
+    pk_close(fd);
     return err ? err : pk_file_unpack(file);
 }
 
 void pk_file_close(struct pk_file *file)
 {
     if (file->is_mapped)
-        munmap((void *)file->data, file->size);
+        pk_unmap_file(file->data, file->size);
     else if (!file->is_borrowed)
         free((void *)file->data);
     *file = (struct pk_file){0};
@@ -134,22 +112,25 @@ void pk_file_release(const struct pk_file *file, size_t *released, size_t offset
     size_t end = offset & -(size_t)RELEASE_NBYTES;
     if (!file->is_mapped || end <= start)
         return;
-    madvise((void *)(file->data + start), end - start, MADV_DONTNEED);
+    pk_release_pages(file->data + start, end - start);
     *released = end;
 }
 
-struct pk_file_id pk_file_id_of(const struct stat *status)
+struct pk_file_id pk_file_id_of(const struct pk_status *status)
 {
-    if (!S_ISREG(status->st_mode))
+    if (status->type != PK_REGULAR_FILE)
         return (struct pk_file_id){0};
-    return (struct pk_file_id){.device = status->st_dev, .inode = status->st_ino, .exists = true};
+    return (struct pk_file_id){.device = status->device, .inode = status->inode, .exists = true};
 }
 
 struct pk_file_id pk_id_of_input(const char *path)
 {
-    struct stat status;
-    int result = strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(path, &status);
-    return result == 0 ? pk_file_id_of(&status) : (struct pk_file_id){0};
+    struct pk_status status;
+    if (strcmp(path, "-") == 0)
+        pk_status_of_open(PK_STANDARD_INPUT, &status);
+    else
+        pk_status_of(path, &status);
+    return pk_file_id_of(&status);
 }
 
 bool pk_same_file(const char *input, const char *other)

@@ -2,9 +2,8 @@
 #ifndef PK_IO_FILE_H
 #define PK_IO_FILE_H
 
-#include <sys/stat.h>
-
 #include "base/error.h"
+#include "os/files.h"
 
 struct pk_file {
     const char *path;    /* borrowed */
@@ -36,7 +35,7 @@ struct pk_file_id {
     bool exists;
 };
 
-struct pk_file_id pk_file_id_of(const struct stat *status);
+struct pk_file_id pk_file_id_of(const struct pk_status *status);
 
 /* "-" is the file behind standard input, if there is one. */
 struct pk_file_id pk_id_of_input(const char *path);

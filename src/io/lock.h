@@ -2,19 +2,17 @@
  * lock.h - taking turns at a file that is replaced by renaming.
  *
  * Two jobs that each read a profile, add to it and replace it would lose one's counts. So each
- * locks the file before it reads. The lock is a record lock, which on a local disk does not meet
- * the flock() of a wrapper such as "flock FILE make".
+ * locks the file before it reads.
  */
 #ifndef PK_IO_LOCK_H
 #define PK_IO_LOCK_H
 
-#include <sys/stat.h>
-
 #include "base/error.h"
+#include "os/locks.h"
 
 struct pk_lock {
-    int fd;             /* -1 if nothing is held */
-    struct stat status; /* of the file when the turn began; zeros if there was none */
+    int fd;                  /* -1 if nothing is held */
+    struct pk_status status; /* of the file when the turn began; zeros if there was none */
 };
 
 /*

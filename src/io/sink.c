@@ -1,29 +1,19 @@
 #include "io/sink.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/vec.h"
+#include "os/descriptors.h"
 
 enum { BUFFER_NBYTES = 256 << 10 };
 
 static void write_all(struct pk_sink *sink, const uint8_t *bytes, size_t nbytes)
 {
     sink->flushed += nbytes;
-    while (nbytes && !sink->errnum) {
-        ssize_t written = write(sink->fd, bytes, nbytes);
-        if (written >= 0) {
-            bytes += written;
-            nbytes -= (size_t)written;
-        } else if (errno == EAGAIN) { /* some CI runners hand out non-blocking pipes */
-            poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            sink->errnum = errno;
-        }
-    }
+    if (!sink->errnum)
+        sink->errnum = pk_write_fully(sink->fd, bytes, nbytes);
 }
 
 void pk_sink_flush(struct pk_sink *sink)

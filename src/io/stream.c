@@ -1,11 +1,10 @@
 #include "io/stream.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#include "os/descriptors.h"
 
 enum { PACKED_NBYTES = 64 << 10 };
 
@@ -13,17 +12,9 @@ enum { PACKED_NBYTES = 64 << 10 };
 static struct pk_error *fill(const struct pk_stream *stream, const uint64_t *offset, char *buffer,
                              size_t nbytes, size_t *got)
 {
-    for (*got = 0; *got < nbytes && stream->fd >= 0;) {
-        ssize_t more =
-            offset ? pread(stream->fd, buffer + *got, nbytes - *got, (off_t)(*offset + *got))
-                   : read(stream->fd, buffer + *got, nbytes - *got);
-        if (more == 0)
-            break;
-        if (more < 0 && errno != EINTR)
-            return pk_error_errno(stream->path, errno);
-        *got += (size_t)PK_MAX(more, 0);
-    }
-    return NULL;
+    *got = 0;
+    int errnum = stream->fd < 0 ? 0 : pk_read_fully(stream->fd, offset, buffer, nbytes, got);
+    return errnum ? pk_error_errno(stream->path, errnum) : NULL;
 }
 
 static struct pk_error *look_ahead(struct pk_stream *stream, size_t nbytes)
@@ -34,15 +25,14 @@ static struct pk_error *look_ahead(struct pk_stream *stream, size_t nbytes)
 
 struct pk_error *pk_stream_open(struct pk_stream *stream, const char *path)
 {
-    bool is_standard = strcmp(path, "-") == 0;
-    *stream = (struct pk_stream){path, is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                                   : open(path, O_RDONLY | O_CLOEXEC)};
-    if (stream->fd < 0)
-        return pk_error_errno(path, errno);
-    struct stat status;
-    if (fstat(stream->fd, &status) == 0 && S_ISREG(status.st_mode) &&
-        lseek(stream->fd, 0, SEEK_CUR) == 0)
-        stream->nbytes = (uint64_t)status.st_size;
+    *stream = (struct pk_stream){.path = path};
+    int errnum = pk_open(path, PK_TO_READ, &stream->fd);
+    if (errnum)
+        return pk_error_errno(path, errnum);
+    struct pk_status status;
+    pk_status_of_open(stream->fd, &status);
+    if (status.type == PK_REGULAR_FILE && pk_is_at_start(stream->fd))
+        stream->nbytes = status.nbytes;
     stream->buffer = malloc(PACKED_NBYTES);
     struct pk_error *err =
         stream->buffer ? look_ahead(stream, PK_PACKED_MAGIC_NBYTES) : pk_error_nomem();
@@ -60,8 +50,7 @@ void pk_stream_close(struct pk_stream *stream)
 {
     pk_unpacker_free(stream->unpacker);
     free(stream->buffer);
-    if (stream->fd >= 0)
-        close(stream->fd);
+    pk_close(stream->fd);
     *stream = pk_stream_of(stream->path, NULL, 0);
 }
 

@@ -4,9 +4,7 @@
 
 #include "io/file.h"
 
-/* Every file and folder that profkit makes for its own use has a name that starts so. */
-#define PK_PRIVATE_PREFIX ".profkit-"
-/* Of those, the ones in which collect keeps runs that it has yet to count. */
+/* Starts the names under which collect keeps runs that it has yet to count. */
 #define PK_SPOOL_PREFIX PK_PRIVATE_PREFIX "collect-"
 
 struct pk_found_file {

@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/loader.h"
 #include "io/sink.h"
+#include "os/descriptors.h"
+#include "os/libraries.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 /* Linking it would load thirty libraries into every process: longer than most merges take. */
@@ -29,7 +27,7 @@ static bool look_in(const char *directory, struct pk_text id, char **path)
     put_hex(&name, id, "/");
     pk_put(&name, ".debug", sizeof ".debug");
     bool ok = !name.errnum;
-    if (ok && access((const char *)name.buffer, F_OK) == 0)
+    if (ok && pk_check_access((const char *)name.buffer, PK_EXISTS) == 0)
         ok = (*path = strdup((const char *)name.buffer)) != NULL;
     pk_sink_free(&name);
     return ok;
@@ -44,16 +42,19 @@ struct client_library {
     finder *find_debuginfo, *find_executable;
 };
 
-static bool find_functions(void *library, struct client_library *client)
+static struct pk_error *load_client(struct client_library *client)
 {
-    return pk_load_function(library, "debuginfod_begin", (void *)&client->begin) &&
-           pk_load_function(library, "debuginfod_end", (void *)&client->end) &&
-           pk_load_function(library, "debuginfod_set_verbose_fd",
-                            (void *)&client->set_verbose_fd) &&
-           pk_load_function(library, "debuginfod_find_debuginfo",
-                            (void *)&client->find_debuginfo) &&
-           pk_load_function(library, "debuginfod_find_executable",
-                            (void *)&client->find_executable);
+    const struct pk_import imports[] = {
+        {"debuginfod_begin", (void *)&client->begin},
+        {"debuginfod_end", (void *)&client->end},
+        {"debuginfod_set_verbose_fd", (void *)&client->set_verbose_fd},
+        {"debuginfod_find_debuginfo", (void *)&client->find_debuginfo},
+        {"debuginfod_find_executable", (void *)&client->find_executable},
+    };
+    const char *cause = pk_load_library(CLIENT_LIBRARY, imports, PK_COUNT_OF(imports));
+    return cause ? pk_errorf(PK_ERR_UNSUPPORTED, "asking debuginfod needs " CLIENT_LIBRARY ": %s",
+                             cause)
+                 : NULL;
 }
 
 /*
@@ -73,9 +74,10 @@ struct query {
 static int ask_once(struct query *query, char **path)
 {
     query->log_nbytes = 0;
-    int log = memfd_create("debuginfod", MFD_CLOEXEC);
-    if (log < 0)
-        return -errno;
+    int log;
+    int errnum = pk_open_in_memory(&log);
+    if (errnum)
+        return -errnum;
     int result = -ENOMEM;
     void *client = query->library->begin();
     if (client) {
@@ -84,9 +86,8 @@ static int ask_once(struct query *query, char **path)
             query->find(client, (const unsigned char *)query->id.data, (int)query->id.length, path);
         query->library->end(client);
     }
-    ssize_t nbytes = pread(log, query->log, sizeof query->log, 0);
-    query->log_nbytes = (size_t)PK_MAX(nbytes, 0);
-    close(log);
+    pk_read_fully(log, &(uint64_t){0}, query->log, sizeof query->log, &query->log_nbytes);
+    pk_close(log);
     return result;
 }
 
@@ -105,10 +106,10 @@ static void forget_miss(const struct query *query)
     pk_put_byte(&name, '/');
     put_hex(&name, query->id, "");
     pk_putf(&name, "/%s%c", query->kind, '\0');
-    struct stat status;
+    struct pk_status status;
     const char *path = (const char *)name.buffer;
-    if (cache.length && !name.errnum && stat(path, &status) == 0 && !status.st_size)
-        unlink(path);
+    if (cache.length && !name.errnum && pk_status_of(path, &status) == 0 && !status.nbytes)
+        pk_remove_file(path);
     pk_sink_free(&name);
 }
 
@@ -140,7 +141,7 @@ static struct pk_error *ask(struct query *query, char **path)
         fd = ask_once(query, path);
     }
     if (fd >= 0) {
-        close(fd);
+        pk_close(fd);
         return NULL;
     }
     *path = NULL;
@@ -159,11 +160,10 @@ static struct pk_error *ask(struct query *query, char **path)
 
 static struct pk_error *ask_servers(struct pk_text id, bool needs_dwarf, char **path)
 {
-    void *loaded;
     struct client_library library;
-    struct pk_error *err = pk_load_library(CLIENT_LIBRARY, &loaded);
-    if (err || !find_functions(loaded, &library))
-        return pk_error_not_loaded("asking debuginfod", CLIENT_LIBRARY, err);
+    struct pk_error *err = load_client(&library);
+    if (err)
+        return err;
     struct query query = {
         .library = &library, .id = id, .kind = "debuginfo", .find = library.find_debuginfo};
     err = ask(&query, path);

@@ -50,7 +50,7 @@ struct pk_error *pk_destination_open(struct pk_destination *destination, bool is
 
 struct pk_error *pk_destination_close(struct pk_destination *destination, struct pk_error *err)
 {
-    if (!err && destination->is_input && destination->output.target)
+    if (!err && destination->is_input && destination->output.draft.target)
         err = pk_lock_check(&destination->lock, destination->path);
     return pk_output_close(&destination->output, err);
 }

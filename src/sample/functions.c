@@ -6,13 +6,13 @@
 bool pk_functions_init(struct pk_functions *functions)
 {
     *functions = (struct pk_functions){.names = pk_names_new()};
-    pthread_mutex_init(&functions->lock, NULL);
+    pk_mutex_init(&functions->lock);
     return functions->names != NULL;
 }
 
 void pk_functions_free(struct pk_functions *functions)
 {
-    pthread_mutex_destroy(&functions->lock);
+    pk_mutex_free(&functions->lock);
     pk_map_free(&functions->by_md5);
     pk_renames_free(&functions->renames);
     pk_names_free(functions->names);
@@ -25,14 +25,14 @@ uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name
     name = pk_rename(&functions->renames, name);
     if (name->attachment) /* marks a name that is in the map */
         return name->md5;
-    pthread_mutex_lock(&functions->lock);
+    pk_mutex_lock(&functions->lock);
     const struct pk_name *holder = pk_map_get(&functions->by_md5, name->md5);
     if (holder && holder != name) {
         functions->clash[0] = holder;
         functions->clash[1] = name;
     }
     bool added = pk_map_add(&functions->by_md5, name->md5, name);
-    pthread_mutex_unlock(&functions->lock);
+    pk_mutex_unlock(&functions->lock);
     if (!added)
         return PK_THE_LINE_ITSELF;
     name->attachment = functions;
@@ -41,17 +41,17 @@ uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name
 
 const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t md5)
 {
-    pthread_mutex_lock(&functions->lock);
+    pk_mutex_lock(&functions->lock);
     const struct pk_name *name = pk_map_get(&functions->by_md5, md5);
-    pthread_mutex_unlock(&functions->lock);
+    pk_mutex_unlock(&functions->lock);
     return name;
 }
 
 struct pk_error *pk_functions_check(struct pk_functions *functions)
 {
-    pthread_mutex_lock(&functions->lock);
+    pk_mutex_lock(&functions->lock);
     const struct pk_name *clash[] = {functions->clash[0], functions->clash[1]};
-    pthread_mutex_unlock(&functions->lock);
+    pk_mutex_unlock(&functions->lock);
     if (!clash[0])
         return NULL;
     return pk_error_of(

@@ -7,15 +7,14 @@
 #ifndef PK_SAMPLE_FUNCTIONS_H
 #define PK_SAMPLE_FUNCTIONS_H
 
-#include <pthread.h>
-
 #include "input/renames.h"
 #include "io/sink.h"
+#include "os/threads.h"
 
 struct pk_functions {
     struct pk_names *names;
     struct pk_renames renames; /* applied as files are read */
-    pthread_mutex_t lock;
+    struct pk_mutex lock;
     struct pk_map by_md5;
     const struct pk_name *clash[2]; /* two names with one MD5, if any have been met */
 };

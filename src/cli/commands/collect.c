@@ -1,10 +1,10 @@
 /* collect.c - the collect command: once, until a signal, or while another command runs. */
 #include <errno.h>
 
-#include "cli/collect_job.h"
 #include "cli/command.h"
 #include "cli/loading.h"
-#include "cli/supervisor.h"
+#include "collect/job.h"
+#include "os/program/supervisor.h"
 
 struct collect_args {
     struct pk_collect_options collect;
@@ -62,7 +62,7 @@ static const struct pk_option options[] = {
 /* It would report on whichever raw profiles had not yet been collected, and succeed. */
 static struct pk_error *refuse_cargo_report(const struct pk_collect_job *job)
 {
-    const char *program = basename(job->command[0]);
+    const char *program = pk_base_name(job->command[0]);
     bool is_cargo = strcmp(program, "cargo") == 0 || strcmp(program, "cargo-llvm-cov") == 0;
     bool reports = false;
     for (size_t i = 1; is_cargo && i < job->ncommand_words; i++) {
@@ -79,29 +79,24 @@ static struct pk_error *refuse_cargo_report(const struct pk_collect_job *job)
         "report', where $D is target/llvm-cov-target and NAME is the workspace's folder");
 }
 
-static struct pk_error *make_directories(const char *path)
-{
-    char *prefix = strdup(path);
-    if (!prefix)
-        return pk_error_nomem();
-    for (char *slash = strchr(prefix, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        (void)mkdir(prefix, ACCESSPERMS);
-        *slash = '/';
-    }
-    free(prefix);
-    return mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST ? NULL : pk_error_errno(path, errno);
-}
-
 static struct pk_error *run_job(struct pk_collect_job *job, const struct pk_collect_options *how)
 {
     bool goes_on = job->watches || job->command;
     struct pk_error *err = job->command ? refuse_cargo_report(job) : NULL;
-    if (!err && goes_on)
-        err = make_directories(how->directory);
+    int errnum = !err && goes_on ? pk_make_directories(how->directory) : 0;
+    if (errnum)
+        err = pk_error_errno(how->directory, errnum);
     if (!err)
         err = pk_collector_init(&job->collector, how);
-    return err ? err : pk_judge_collect_job(job, pk_run_collect_job(job));
+    if (err)
+        return err;
+    pk_supervise(job->watches && !job->command);
+    job->supervision = (struct pk_supervision){.start_command = pk_start_command,
+                                               .pause = pk_pause,
+                                               .goes_on = pk_goes_on,
+                                               .is_overdue = pk_is_overdue,
+                                               .must_stop = pk_must_stop};
+    return pk_judge_collect_job(job, pk_run_collect_job(job));
 }
 
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)

@@ -1,5 +1,4 @@
 /* gen.c - the gen command, which is also llvm-profgen. */
-#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/sample_options.h"
@@ -176,7 +175,7 @@ static struct pk_error *check_binaries(const struct gen_args *args)
         return usage("--debug-binary and --dwp go with each --binary in order, so give none or as "
                      "many; an empty one stands for the default");
     for (size_t i = 0; i < count; i++)
-        if (access(args->binaries.items[i], F_OK) != 0)
+        if (pk_check_access(args->binaries.items[i], PK_EXISTS) != 0)
             return pk_errorf(PK_ERR_IO, "Input binary(%s) doesn't exist.", args->binaries.items[i]);
     return NULL;
 }
@@ -245,7 +244,7 @@ static struct pk_error *list_inputs(const struct gen_args *args, const pk_word_l
     *input = args->unsymbolized.count ? PK_GEN_UNSYMBOLIZED : PK_GEN_RECORDINGS;
     *input = args->profiles.count ? PK_GEN_PROFILE : *input;
     for (size_t i = 0; i < paths->count; i++) {
-        if (strcmp(paths->items[i], "-") != 0 && access(paths->items[i], F_OK) != 0)
+        if (strcmp(paths->items[i], "-") != 0 && pk_check_access(paths->items[i], PK_EXISTS) != 0)
             return pk_errorf(PK_ERR_IO, "Input perf file(%s) doesn't exist.", paths->items[i]);
     }
     for (size_t i = 0; i < paths->count; i++)

@@ -1,10 +1,10 @@
 /* merge.c - the merge command. */
 #include <stdio.h>
-#include <time.h>
 
 #include "cli/heap_options.h"
 #include "cli/loading.h"
 #include "cli/saving.h"
+#include "os/clock.h"
 #include "profile/select.h"
 #include "profile/supplement.h"
 
@@ -191,7 +191,7 @@ static struct pk_load_options load_options_of(const struct merge_args *args, enu
     if (pk_if_given(args->supplement_path))
         loading.failure_mode = PK_FAIL_WITH_THE_FAULT;
     if (loading.heap.invents_hotness && kind != PK_KIND_SAMPLE) {
-        loading.heap.seed = loading.heap.seed ? loading.heap.seed : (unsigned)time(NULL);
+        loading.heap.seed = loading.heap.seed ? loading.heap.seed : (unsigned)pk_wall_time().tv_sec;
         pk_notef(listener, PK_NOTE_REMARK, "random hotness seed = %u", loading.heap.seed);
     }
     return loading;

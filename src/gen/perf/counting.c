@@ -32,7 +32,7 @@ struct reading {
     /* Of the current recording: */
     struct pk_recording recording;
     const struct pk_binary *rivals[2]; /* that both took one mapping for their own; or NULL */
-    pthread_mutex_t lock;
+    struct pk_mutex lock;
     size_t nblocks;
     bool is_done;
     struct pk_error *err;
@@ -109,15 +109,15 @@ static void count_blocks(void *context, unsigned index)
 {
     struct reading *r = context;
     struct pk_sample_reader_thread *thread = &r->threads[index];
-    pthread_mutex_lock(&r->lock);
+    pk_mutex_lock(&r->lock);
     while (!r->is_done) {
         size_t number = r->nblocks++;
         struct pk_error *err = take_block(r, thread);
         r->is_done = err || !thread->block.bytes.count;
         if (!r->is_done) {
-            pthread_mutex_unlock(&r->lock);
+            pk_mutex_unlock(&r->lock);
             err = r->recording.format->count_block(&r->recording, thread);
-            pthread_mutex_lock(&r->lock);
+            pk_mutex_lock(&r->lock);
         }
         if (err && (!r->err || number < r->failed_block)) {
             pk_error_free(r->err);
@@ -128,7 +128,7 @@ static void count_blocks(void *context, unsigned index)
             pk_error_free(err);
         }
     }
-    pthread_mutex_unlock(&r->lock);
+    pk_mutex_unlock(&r->lock);
 }
 
 /* Each thread has its own in order, so the least of their next ones is the next of all. */
@@ -314,9 +314,8 @@ static struct pk_error *count_opened(struct reading *r)
 
 static bool is_a_pipe(const char *path)
 {
-    struct stat status;
-    return strcmp(path, "-") == 0 || stat(path, &status) != 0 ||
-           !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+    enum pk_file_type type = strcmp(path, "-") == 0 ? PK_OTHER_FILE : pk_type_of(path);
+    return type != PK_REGULAR_FILE && type != PK_DIRECTORY;
 }
 
 static struct pk_error *count_recording(struct reading *r, const char *path, uint64_t weight,
@@ -470,17 +469,21 @@ struct pk_error *pk_count_recordings(struct pk_binary_counts *result, size_t nbi
                                      const struct pk_recording_options *options,
                                      const struct pk_listener *listener)
 {
-    struct reading r = {options, listener, .nbinaries = nbinaries,
-                        .nthreads = result->binary->options.nthreads,
-                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct reading r = {.options = options,
+                        .listener = listener,
+                        .nbinaries = nbinaries,
+                        .nthreads = result->binary->options.nthreads};
+    pk_mutex_init(&r.lock);
     struct pk_error *err = count_all(&r, result, paths, npaths);
-    if (err || !r.needs_survey)
-        return err;
-    for (size_t i = 0; i < nbinaries; i++)
-        pk_binary_counts_free(&result[i]);
-    r.surveys = true;
-    r.needs_survey = false;
-    return count_all(&r, result, paths, npaths);
+    if (!err && r.needs_survey) {
+        for (size_t i = 0; i < nbinaries; i++)
+            pk_binary_counts_free(&result[i]);
+        r.surveys = true;
+        r.needs_survey = false;
+        err = count_all(&r, result, paths, npaths);
+    }
+    pk_mutex_free(&r.lock);
+    return err;
 }
 
 void pk_binary_counts_free(struct pk_binary_counts *result)

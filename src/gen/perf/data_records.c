@@ -1,8 +1,9 @@
 /* data_records.c - what each kind of record in perf.data says. */
 #include <linux/perf_event.h>
-#include <sys/mman.h>
 
 #include "gen/perf/data.h"
+
+enum { LINUX_PROT_EXEC = 4 };
 
 enum {
     RECORD_DEFERRED_STACK = 22, /* newer than some systems' headers */
@@ -70,7 +71,7 @@ static void read_mapping(struct pk_recording *recording, struct pk_cursor *c, ui
         const uint8_t *identity = pk_cursor_take(c, 1, 24, field);
         if (identity && flags & MAPPING_HAS_BUILD_ID)
             mapping.build_id = (struct pk_text){(const char *)identity + 4, PK_MIN(*identity, 20U)};
-        mapping.is_executable = pk_cursor_u64(c, field) & PROT_EXEC;
+        mapping.is_executable = pk_cursor_u64(c, field) & LINUX_PROT_EXEC;
     }
     mapping.is_executable |= mapping.pid == PK_KERNEL_PID; /* perf gives those no protection */
     mapping.path = pk_text_of(pk_cursor_string(c, "a mapping's path"));

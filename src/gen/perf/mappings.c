@@ -14,22 +14,18 @@ struct known_file {
     bool lacked_own_id, was_matched_by_name; /* some mapping of its code did */
 };
 
-static const char *last_part(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* The kernel reports a path with its links followed, and the user may give one without. */
 static bool names_the_binary(const struct pk_binary *binary, const char *path)
 {
     if (binary->options.is_kernel)
         return strncmp(path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0;
-    char real[PATH_MAX];
-    return strcmp(last_part(path), last_part(binary->options.path)) == 0 ||
-           (realpath(binary->options.path, real) &&
-            strcmp(last_part(path), last_part(real)) == 0) ||
-           (path[0] == '/' && pk_same_file(path, binary->options.path));
+    const char *name = pk_base_name(path);
+    if (strcmp(name, pk_base_name(binary->options.path)) == 0)
+        return true;
+    char *real = pk_real_path(binary->options.path);
+    bool has_real_name = real && strcmp(name, pk_base_name(real)) == 0;
+    free(real);
+    return has_real_name || (path[0] == '/' && pk_same_file(path, binary->options.path));
 }
 
 static struct pk_text without_end(struct pk_text text, const char *end)

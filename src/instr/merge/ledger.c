@@ -6,7 +6,7 @@ bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,
                     const struct pk_listener *listener)
 {
     *ledger = (struct pk_ledger){.inputs = inputs, .listener = listener};
-    pthread_mutex_init(&ledger->lock, NULL);
+    pk_mutex_init(&ledger->lock);
     ledger->waiting = (struct pk_outcome **)calloc(inputs->list.count + 1, sizeof(void *));
     return ledger->waiting != NULL;
 }
@@ -38,7 +38,7 @@ void pk_ledger_free(struct pk_ledger *ledger)
     pk_traces_free(&ledger->reservoir.kept);
     free_set(&ledger->binary_ids);
     free_set(&ledger->vtable_names);
-    pthread_mutex_destroy(&ledger->lock);
+    pk_mutex_free(&ledger->lock);
 }
 
 static bool add_to_set(struct pk_name_set *set, const pk_name_list *names)
@@ -183,7 +183,7 @@ void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome ou
     else
         pk_outcome_free(&outcome);
 
-    pthread_mutex_lock(&ledger->lock);
+    pk_mutex_lock(&ledger->lock);
     ledger->out_of_memory |= !held;
     ledger->waiting[input] = held;
     for (struct pk_outcome *due; (due = ledger->waiting[ledger->nentered]);) {
@@ -195,5 +195,5 @@ void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome ou
     ledger->nposted++;
     if (listener && listener->progress)
         listener->progress(listener->context, ledger->nposted, ledger->inputs->list.count);
-    pthread_mutex_unlock(&ledger->lock);
+    pk_mutex_unlock(&ledger->lock);
 }

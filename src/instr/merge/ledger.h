@@ -8,13 +8,12 @@
 #ifndef PK_INSTR_MERGE_LEDGER_H
 #define PK_INSTR_MERGE_LEDGER_H
 
-#include <pthread.h>
-
 #include "input/inputs.h"
 #include "instr/meaning.h"
 #include "instr/merge/reservoir.h"
 #include "instr/target.h"
 #include "memprof/merge/merge.h"
+#include "os/threads.h"
 
 struct pk_outcome {
     struct pk_error *fault; /* makes the input count as invalid */
@@ -38,7 +37,7 @@ struct pk_name_set {
 struct pk_ledger {
     const struct pk_inputs *inputs;
     const struct pk_listener *listener;
-    pthread_mutex_t lock;
+    struct pk_mutex lock;
     struct pk_outcome **waiting; /* by input */
     size_t nposted, nentered, nfaulty;
     bool out_of_memory;

@@ -1,13 +1,12 @@
 #include "instr/raw/correlator.h"
 
-#include <pthread.h>
-
 #include "instr/raw/correlation.h"
 #include "instr/wording.h"
+#include "os/threads.h"
 
 struct entry {
     struct pk_text build_id;
-    pthread_mutex_t lock; /* of all below, so that one download holds up no other */
+    struct pk_mutex lock; /* of all below, so that one download holds up no other */
     bool is_read;
     struct pk_error *fault;
     struct pk_profiled_binary binary;
@@ -16,7 +15,7 @@ struct entry {
 
 struct pk_correlator {
     struct pk_correlator_options options;
-    pthread_mutex_t lock; /* of all below, which change only if binaries are fetched */
+    struct pk_mutex lock; /* of all below, which change only if binaries are fetched */
     PK_VEC(struct entry *) entries;
     struct pk_map by_hash;
     struct pk_arena arena;
@@ -27,7 +26,7 @@ static struct entry *new_entry(struct pk_correlator *correlator)
     struct entry *entry = pk_arena_zeros(&correlator->arena, 1, sizeof *entry);
     if (!entry || !PK_VEC_PUSH(&correlator->entries, entry))
         return NULL;
-    pthread_mutex_init(&entry->lock, NULL);
+    pk_mutex_init(&entry->lock);
     return entry;
 }
 
@@ -61,7 +60,7 @@ struct pk_error *pk_correlator_new(const struct pk_correlator_options *options,
         return pk_error_nomem();
     made->options = *options;
     made->options.reading.places = &made->options.places;
-    pthread_mutex_init(&made->lock, NULL);
+    pk_mutex_init(&made->lock);
     for (size_t i = 0; i < options->npaths; i++) {
         struct entry *entry = new_entry(made);
         if (!entry)
@@ -88,12 +87,12 @@ void pk_correlator_free(struct pk_correlator *correlator)
         free((void *)entry->correlations.items);
         pk_profiled_binary_free(&entry->binary);
         pk_error_free(entry->fault);
-        pthread_mutex_destroy(&entry->lock);
+        pk_mutex_free(&entry->lock);
     }
     free((void *)correlator->entries.items);
     pk_map_free(&correlator->by_hash);
     pk_arena_free(&correlator->arena);
-    pthread_mutex_destroy(&correlator->lock);
+    pk_mutex_free(&correlator->lock);
     free(correlator);
 }
 
@@ -126,10 +125,10 @@ static struct pk_error *choose_fetched(struct pk_correlator *correlator, struct 
     if (!id.length)
         return pk_error_of(PK_ERR_CONFLICT, PK_CODE_NEEDS_CORRELATION,
                            "the profile has no build id to look up, which -Wl,--build-id gives it");
-    pthread_mutex_lock(&correlator->lock);
+    pk_mutex_lock(&correlator->lock);
     *entry = find_entry(correlator, id);
     bool ok = *entry || ((*entry = new_entry(correlator)) && index_entry(correlator, *entry, id));
-    pthread_mutex_unlock(&correlator->lock);
+    pk_mutex_unlock(&correlator->lock);
     return ok ? NULL : pk_error_nomem();
 }
 
@@ -217,13 +216,13 @@ static struct pk_error *correlate(struct pk_correlator *correlator, struct pk_ra
                                                       : choose_fetched(correlator, id, &entry);
     if (err || !entry)
         return err;
-    pthread_mutex_lock(&entry->lock);
+    pk_mutex_lock(&entry->lock);
     if (!entry->is_read)
         entry->fault = fetch(&correlator->options, entry);
     entry->is_read = true;
     const struct pk_error *fault = entry->fault;
     err = fault ? pk_error_from(fault, "%s", fault->message) : find_correlation(entry, part);
-    pthread_mutex_unlock(&entry->lock);
+    pk_mutex_unlock(&entry->lock);
     return err;
 }
 

@@ -25,12 +25,12 @@ struct pk_stored_chunk {
 void pk_chunk_cache_init(struct pk_chunk_cache *cache)
 {
     *cache = (struct pk_chunk_cache){0};
-    pthread_mutex_init(&cache->lock, NULL);
+    pk_mutex_init(&cache->lock);
 }
 
 void pk_chunk_cache_free(struct pk_chunk_cache *cache)
 {
-    pthread_mutex_destroy(&cache->lock);
+    pk_mutex_free(&cache->lock);
     pk_map_free(&cache->by_hash);
     pk_arena_free(&cache->arena);
 }
@@ -80,7 +80,7 @@ static struct cache_entry *look_up(struct pk_chunk_cache *cache, const uint8_t *
                                    size_t nbytes, bool *is_new)
 {
     uint64_t hash = pk_hash_bytes(bytes, nbytes);
-    pthread_mutex_lock(&cache->lock);
+    pk_mutex_lock(&cache->lock);
     struct cache_entry *entry = (struct cache_entry *)pk_map_get(&cache->by_hash, hash);
     *is_new = !entry && cache->nbytes + nbytes < MAX_CACHE_NBYTES;
     if (*is_new) {
@@ -94,7 +94,7 @@ static struct cache_entry *look_up(struct pk_chunk_cache *cache, const uint8_t *
             entry = NULL;
         }
     }
-    pthread_mutex_unlock(&cache->lock);
+    pk_mutex_unlock(&cache->lock);
     bool is_same =
         entry && (*is_new || (entry->nbytes == nbytes && memcmp(entry->bytes, bytes, nbytes) == 0));
     return is_same ? entry : NULL;
@@ -104,12 +104,12 @@ static struct cache_entry *look_up(struct pk_chunk_cache *cache, const uint8_t *
 static void fill(struct pk_chunk_cache *cache, struct cache_entry *entry, struct pk_chunk chunk,
                  bool is_sound)
 {
-    pthread_mutex_lock(&cache->lock);
+    pk_mutex_lock(&cache->lock);
     cache->nbytes += chunk.count * sizeof *chunk.names;
     chunk.names = is_sound
                       ? pk_arena_copy(&cache->arena, chunk.names, chunk.count, sizeof *chunk.names)
                       : NULL;
-    pthread_mutex_unlock(&cache->lock);
+    pk_mutex_unlock(&cache->lock);
     entry->chunk = chunk;
     entry->state = chunk.names ? DECODED : UNUSABLE;
 }

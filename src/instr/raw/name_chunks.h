@@ -8,10 +8,9 @@
 #ifndef PK_INSTR_RAW_NAME_CHUNKS_H
 #define PK_INSTR_RAW_NAME_CHUNKS_H
 
-#include <pthread.h>
-
 #include "instr/profile.h"
 #include "io/deflate.h"
+#include "os/threads.h"
 
 struct pk_chunk {
     struct pk_keyed *names; /* the key is the MD5, so that a search need not follow the pointer */
@@ -20,7 +19,7 @@ struct pk_chunk {
 
 /* Shared by threads whose namers have one table. */
 struct pk_chunk_cache {
-    pthread_mutex_t lock;
+    struct pk_mutex lock;
     struct pk_map by_hash;
     struct pk_arena arena;
     size_t nbytes;

@@ -1,12 +1,11 @@
 #include "memprof/format/symbolizer.h"
 
-#include <pthread.h>
-
 #include "io/sink.h"
 #include "memprof/versions.h"
 #include "memprof/wording.h"
 #include "object/dwarf/address_lookup.h"
 #include "object/format/open.h"
+#include "os/threads.h"
 
 enum { PAGE_NBYTES = 4096 }; /* of x86-64, the only target of runtimes without build ids */
 
@@ -25,7 +24,7 @@ struct pk_symbolizer {
     struct pk_heap_stacks *stacks;
     unsigned nthreads;
 
-    pthread_mutex_t lock; /* of all below */
+    struct pk_mutex lock; /* of all below */
     size_t nopened;
     struct pk_arena arena;
     pk_frame_numbers numbers;
@@ -39,7 +38,7 @@ struct pk_symbolizer *pk_symbolizer_new(const char *const *paths, size_t npaths,
     if (!s)
         return NULL;
     *s = (struct pk_symbolizer){paths, npaths, stacks, PK_MIN(nthreads, PK_MAX_THREADS)};
-    pthread_mutex_init(&s->lock, NULL);
+    pk_mutex_init(&s->lock);
     return s;
 }
 
@@ -56,7 +55,7 @@ void pk_symbolizer_free(struct pk_symbolizer *symbolizer)
     }
     free(symbolizer->numbers.items);
     pk_arena_free(&symbolizer->arena);
-    pthread_mutex_destroy(&symbolizer->lock);
+    pk_mutex_free(&symbolizer->lock);
     free(symbolizer);
 }
 
@@ -313,7 +312,7 @@ struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
 {
     bool has_build_ids = pk_raw_heap_format(profile->version)->has_build_ids;
     bool is_matched = false;
-    pthread_mutex_lock(&symbolizer->lock);
+    pk_mutex_lock(&symbolizer->lock);
     struct pk_error *err = open_binaries(symbolizer);
     for (size_t i = 0; !err && i < symbolizer->nbinaries; i++)
         err = (has_build_ids ? answer_by_build_id : answer_by_shape)(
@@ -321,7 +320,7 @@ struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
     if (!err && !is_matched)
         err =
             has_build_ids ? explain_mismatch(symbolizer, profile) : explain_other_shape(symbolizer);
-    pthread_mutex_unlock(&symbolizer->lock);
+    pk_mutex_unlock(&symbolizer->lock);
     return err;
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/bytes.h"
-#include "base/loader.h"
+#include "os/libraries.h"
 
 struct pk_zydis {
     ZydisDecoder settings;
@@ -114,12 +114,14 @@ static struct pk_error *load_zydis(struct pk_zydis *zydis)
              ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
     __typeof__(ZydisDecoderInit) *init;
     __typeof__(ZydisDecoderEnableMode) *enable_mode;
-    void *library;
-    struct pk_error *err = pk_load_library(soname, &library);
-    if (err || !pk_load_function(library, "ZydisDecoderInit", (void *)&init) ||
-        !pk_load_function(library, "ZydisDecoderEnableMode", (void *)&enable_mode) ||
-        !pk_load_function(library, "ZydisDecoderDecodeInstruction", (void *)&zydis->decode))
-        return pk_error_not_loaded("decoding x86-64", soname, err);
+    const struct pk_import imports[] = {{"ZydisDecoderInit", (void *)&init},
+                                        {"ZydisDecoderEnableMode", (void *)&enable_mode},
+                                        {"ZydisDecoderDecodeInstruction", (void *)&zydis->decode}};
+    const char *cause = pk_load_library(soname, imports, PK_COUNT_OF(imports));
+    if (cause)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "decoding x86-64 needs %s: install the package that has it (%s)", soname,
+                         cause);
     init(&zydis->settings, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     enable_mode(&zydis->settings, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     return NULL;

@@ -12,8 +12,7 @@
 /* A link may name anything, and reading a pipe or a device may never end. */
 static bool open_candidate(struct pk_object *object, const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (pk_type_of(path) != PK_REGULAR_FILE)
         return false;
     struct pk_error *err = pk_object_open(object, path);
     if (!err)
@@ -39,12 +38,20 @@ static bool is_companion(const struct pk_object *object, const char *path, const
     return fits;
 }
 
+static bool find_real_path(const struct pk_object *object, char path[PATH_MAX])
+{
+    char *real = pk_real_path(object->file.path);
+    bool fits = real && snprintf(path, PATH_MAX, "%s", real) < PATH_MAX;
+    free(real);
+    return fits;
+}
+
 /* The section has a name, padded to four bytes, and a checksum. */
 static bool follow_link(const struct pk_object *object, char path[PATH_MAX])
 {
     const struct pk_object_section *link = pk_find_section(object, PK_ROLE_DEBUG_LINK);
     char directory[PATH_MAX];
-    if (!link || link->nbytes < 8 || !realpath(object->file.path, directory))
+    if (!link || link->nbytes < 8 || !find_real_path(object, directory))
         return false;
     const uint8_t *name = object->file.data + link->offset;
     size_t name_nbytes = (size_t)link->nbytes - sizeof(uint32_t);
@@ -153,7 +160,7 @@ static bool look_under(struct search *search, const char *directory)
 static bool look_around(struct search *search, const struct pk_object *object)
 {
     char directory[PATH_MAX];
-    if (!realpath(object->file.path, directory))
+    if (!find_real_path(object, directory))
         strcpy(directory, "/");
     for (char *slash; (slash = strrchr(directory, '/'));) {
         *slash = '\0';

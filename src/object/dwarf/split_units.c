@@ -6,7 +6,6 @@
  */
 #include <dwarf.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/map.h"
 #include "object/dwarf/entries.h"
@@ -93,7 +92,7 @@ static struct pk_error *load_from_dwo(struct pk_dwarf *dwarf, size_t index)
                            : join(dwarf->arenas, skeleton->directory, "/", skeleton->dwo_name);
     if (!path)
         return pk_error_nomem();
-    if (access(path, R_OK) != 0)
+    if (pk_check_access(path, PK_READABLE) != 0)
         return NULL;
     struct pk_dwarf_sections sections;
     struct pk_object *object = NULL;
@@ -182,7 +181,8 @@ static const char *package_beside(struct pk_arena *arena, const char *path)
 {
     const char *own = join(arena, path, ".", "dwp");
     const char *extension = strrchr(path, '.');
-    if (!own || access(own, R_OK) == 0 || !extension || strcmp(extension, ".debug") != 0)
+    if (!own || pk_check_access(own, PK_READABLE) == 0 || !extension ||
+        strcmp(extension, ".debug") != 0)
         return own;
     const char *stem = pk_arena_string(arena, path, (size_t)(extension - path));
     return stem ? join(arena, stem, ".", "dwp") : NULL;
@@ -195,8 +195,9 @@ struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_obj
     if (!path)
         return pk_error_nomem();
     struct package package = {0};
-    struct pk_error *err =
-        dwp_path || access(path, R_OK) == 0 ? open_package(dwarf, path, &package) : NULL;
+    struct pk_error *err = dwp_path || pk_check_access(path, PK_READABLE) == 0
+                               ? open_package(dwarf, path, &package)
+                               : NULL;
     for (size_t i = 0; i < dwarf->units.count && !err; i++) {
         if (dwarf->units.items[i]->dwo_name)
             err = load_from_package(dwarf, i, &package);

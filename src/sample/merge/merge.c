@@ -21,8 +21,8 @@ struct job {
     struct pk_functions *functions;
     size_t nparts;
     atomic_size_t ntaken;
-    pthread_mutex_t lock;
-    pthread_cond_t turn_changed;
+    struct pk_mutex lock;
+
     size_t turns[NSTAGES];                      /* the input that may be in each stage */
     struct pk_arena arenas[MAX_USEFUL_THREADS]; /* what each thread has added to the result */
     /* Only the thread that is admitting changes these: */
@@ -162,18 +162,18 @@ static void report(struct job *job, struct passage *passage, size_t index)
 
 static void await_turn(struct job *job, size_t stage, size_t index)
 {
-    pthread_mutex_lock(&job->lock);
+    pk_mutex_lock(&job->lock);
     while (job->turns[stage] != index)
-        pthread_cond_wait(&job->turn_changed, &job->lock);
-    pthread_mutex_unlock(&job->lock);
+        pk_mutex_wait(&job->lock);
+    pk_mutex_unlock(&job->lock);
 }
 
 static void end_turn(struct job *job, size_t stage)
 {
-    pthread_mutex_lock(&job->lock);
+    pk_mutex_lock(&job->lock);
     job->turns[stage]++;
-    pthread_cond_broadcast(&job->turn_changed);
-    pthread_mutex_unlock(&job->lock);
+    pk_mutex_announce(&job->lock);
+    pk_mutex_unlock(&job->lock);
 }
 
 static void work(void *context, unsigned thread)
@@ -230,15 +230,16 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
     struct job job = {.inputs = inputs,
                       .options = options,
                       .functions = functions,
-                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .turn_changed = PTHREAD_COND_INITIALIZER,
+
                       .merged = pk_sample_new(functions)};
     *merged = job.merged;
     if (!job.merged)
         return pk_error_nomem();
     unsigned nthreads = PK_MIN(pk_threads_for(inputs, options->nthreads), MAX_USEFUL_THREADS);
     job.nparts = (nthreads + THREADS_PER_PART - 1) / THREADS_PER_PART;
+    pk_mutex_init(&job.lock);
     pk_run_threads(nthreads, work, &job);
+    pk_mutex_free(&job.lock);
     *merged = job.merged;
     for (size_t i = 0; i < MAX_USEFUL_THREADS; i++)
         pk_arena_adopt(&job.merged->arena, &job.arenas[i]);

@@ -1,12 +1,12 @@
-/* collect_verdict.c - a collect succeeds only if no count is known to be missing. */
-#include "cli/collect_job.h"
+/* verdict.c - a collect succeeds only if no count is known to be missing. */
 #include "collect/count.h"
+#include "collect/job.h"
 #include "collect/journal.h"
 
-static bool has_changed(const char *path, const struct stat *before)
+static bool has_changed(const char *path, const struct pk_status *before)
 {
-    struct stat now;
-    return stat(path, &now) == 0 && !pk_is_unchanged(before, &now);
+    struct pk_status now;
+    return pk_status_of(path, &now) == 0 && !pk_is_unchanged(before, &now);
 }
 
 /* Another collector of this directory and output may have been the one to add the files. */
@@ -48,11 +48,10 @@ static void judge_failures(struct verdict *verdict)
                   pk_errorf(PK_ERR_IO, "%s, so it was left", left->refusal->message));
     if (left->nunknown)
         add_cause(verdict, true,
-                  pk_errorf(PK_ERR_IO,
-                            "%s: %zu raw profiles were left, since they cannot be read or their "
-                            "writers cannot be seen; for another user's files, those on a network, "
-                            "hard links on an overlay or a full overlay, give --idle",
-                            collector->options.directory, left->nunknown));
+                  pk_error_of(PK_ERR_IO, PK_CODE_UNSEEN_WRITERS,
+                              "%s: %zu raw profiles were left, since they cannot be read or their "
+                              "writers cannot be seen",
+                              collector->options.directory, left->nunknown));
 }
 
 static void judge_bad_files(struct verdict *verdict)
@@ -63,15 +62,14 @@ static void judge_bad_files(struct verdict *verdict)
     bool has_added = job->command ? command_added_something(job) : collector->ncommits > 0;
     bool fails = job->failure_mode == PK_FAIL_IF_ANY_IS_BAD ||
                  (job->failure_mode == PK_FAIL_IF_ALL_ARE_BAD && !has_added);
-    const char *hint =
-        fails && has_added && !verdict->err ? "; --failure-mode=all accepts that" : "";
+    bool could_pass = fails && has_added && !verdict->err;
     if (collector->ndamaged)
         add_cause(verdict, fails,
-                  pk_errorf(PK_ERR_MALFORMED,
-                            "%s/" PK_DAMAGED_NAME ": %" PRIu64
-                            " raw profiles were set aside, so the "
-                            "output lacks their counts%s",
-                            directory, collector->ndamaged, hint));
+                  pk_error_of(PK_ERR_MALFORMED, could_pass ? PK_CODE_FILES_SET_ASIDE : PK_NO_CODE,
+                              "%s/" PK_DAMAGED_NAME ": %" PRIu64
+                              " raw profiles were set aside, so the "
+                              "output lacks their counts",
+                              directory, collector->ndamaged));
     uint64_t nemptied = pk_collector_nemptied(collector);
     if (nemptied)
         add_cause(verdict, fails,

@@ -5,16 +5,16 @@
  * order to finish. Any other signal stops collect: after the batch in hand or, if that takes more
  * than a moment, wherever it is. Only a commit, which blocks signals, is never cut short.
  */
-#ifndef PK_CLI_SUPERVISOR_H
-#define PK_CLI_SUPERVISOR_H
+#ifndef PK_OS_PROGRAM_SUPERVISOR_H
+#define PK_OS_PROGRAM_SUPERVISOR_H
 
-#include "base/error.h"
+#include "os/compiler.h"
 
 /* Takes over SIGINT, SIGTERM, SIGHUP and SIGQUIT for the rest of the process's life. */
 void pk_supervise(bool is_watch);
 
-/* words ends with NULL. It starts nothing if collect is to stop. */
-struct pk_error *pk_start_command(char *const *words);
+/* It starts nothing if collect is to stop. */
+int pk_start_command(const char *const *words, size_t nwords, const char *profile_file);
 
 /* Sleeps for that long, or until a signal. */
 void pk_pause(double seconds);

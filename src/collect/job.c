@@ -1,13 +1,9 @@
-#include "cli/collect_job.h"
+#include "collect/job.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 
-#include "cli/console.h"
-#include "cli/supervisor.h"
 #include "collect/checks.h"
+#include "os/clock.h"
 
 /* Looking, and adding small batches, each aim to take at most this share of the time. */
 #define DUTY 0.05
@@ -40,12 +36,17 @@ static bool rest(const struct pk_collect_job *job, double seconds)
 {
     double end = pk_seconds_now() + seconds;
     do
-        pk_pause(PK_MIN(seconds, MIN_PAUSE_SECONDS));
-    while (pk_goes_on() && pk_seconds_now() < end && !pk_collector_is_pressed(&job->collector));
-    return pk_goes_on();
+        job->supervision.pause(PK_MIN(seconds, MIN_PAUSE_SECONDS));
+    while (job->supervision.goes_on() && pk_seconds_now() < end &&
+           !pk_collector_is_pressed(&job->collector));
+    return job->supervision.goes_on();
 }
 
-/* A command outlasts a failure, such as a full disk, which may well have passed by the next try. */
+/*
+ * Rounds are paced by what they cost: after one that took t, the next comes after t / DUTY, and so
+ * does the next commit of a small batch. A command outlasts a failure, such as a full disk, which
+ * may well have passed by the next try.
+ */
 static struct pk_error *watch(struct pk_collect_job *job)
 {
     const struct pk_collector *collector = &job->collector;
@@ -85,17 +86,17 @@ static struct pk_error *drain(struct pk_collect_job *job, bool waits)
     enum { MAX_IDLE_ROUNDS = 4 };
     const struct pk_collector *collector = &job->collector;
     for (int nidle = 0; nidle < MAX_IDLE_ROUNDS;) {
-        if (pk_must_stop())
+        if (job->supervision.must_stop())
             return pk_errorf(PK_ERR_IO, "stopped by a signal; collect again to finish");
         uint64_t ndone = collector->ncounted + collector->ndamaged;
         struct pk_error *err = collect(job, true);
         if (err || (collector->locked && !waits))
             return err;
-        if (collector->locked && pk_is_overdue())
+        if (collector->locked && job->supervision.is_overdue())
             return pk_errorf(PK_ERR_IO, "%s is still locked; collect again to finish",
                              collector->locked);
         if (collector->locked)
-            pk_pause(MIN_PAUSE_SECONDS);
+            job->supervision.pause(MIN_PAUSE_SECONDS);
         else if (!collector->nwaiting && !collector->left.has_more)
             break;
         else
@@ -109,17 +110,9 @@ static struct pk_error *start_command(struct pk_collect_job *job)
     char *value = NULL;
     if (asprintf(&value, "%s/%s", job->collector.options.directory, job->pattern) < 0)
         return pk_error_nomem();
-    char **words = (char **)calloc(job->ncommand_words + 1, sizeof *words);
-    struct pk_error *err = NULL;
-    if (words && setenv("LLVM_PROFILE_FILE", value, true) == 0) {
-        memcpy((void *)words, (const void *)job->command, job->ncommand_words * sizeof *words);
-        err = pk_start_command(words);
-    } else {
-        err = pk_error_nomem();
-    }
-    free((void *)words);
+    int errnum = job->supervision.start_command(job->command, job->ncommand_words, value);
     free(value);
-    return err;
+    return errnum ? pk_error_errno(job->command[0], errnum) : NULL;
 }
 
 /* Earlier files go first: that makes room, and what is collected afterwards is the command's. */
@@ -129,16 +122,17 @@ static struct pk_error *prepare_for_command(struct pk_collect_job *job)
     const char *directory = collector->options.directory;
     if (strchr(directory, '%'))
         return pk_errorf(PK_ERR_USAGE, "%s: programs would take its %% for a pattern", directory);
-    if (faccessat(AT_FDCWD, directory, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
-        return pk_error_errno(directory, errno);
+    int errnum = pk_check_access(directory, PK_WRITABLE_DIRECTORY);
+    if (errnum)
+        return pk_error_errno(directory, errnum);
     struct pk_error *err = drain(job, false);
     if (!err)
         err = pk_rehearse_output(collector->options.output, collector->output_folder);
     collector->was_full = pk_collector_nemptied(collector) > 0;
     job->ndamaged = collector->ndamaged;
     job->ncommits = collector->ncommits;
-    (void)stat(directory, &job->directory);
-    (void)stat(collector->options.output, &job->output);
+    pk_status_of(directory, &job->directory);
+    pk_status_of(collector->options.output, &job->output);
     return err;
 }
 
@@ -161,7 +155,7 @@ static struct pk_error *collect_meanwhile(struct pk_collect_job *job)
 
 struct pk_error *pk_run_collect_job(struct pk_collect_job *job)
 {
-    pk_supervise(job->watches && !job->command);
+
     struct pk_error *err = job->watches || job->command ? collect_meanwhile(job) : NULL;
     return err ? err : drain(job, true);
 }

@@ -1,10 +1,12 @@
-#include "cli/supervisor.h"
+#include "os/program/supervisor.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -156,11 +158,17 @@ static int spawn(char *const *words, pid_t *id)
     return errnum;
 }
 
-struct pk_error *pk_start_command(char *const *words)
+int pk_start_command(const char *const *words, size_t nwords, const char *profile_file)
 {
+    if (setenv("LLVM_PROFILE_FILE", profile_file, true) != 0)
+        return errno;
+    char **arguments = (char **)calloc(nwords + 1, sizeof *arguments);
+    if (!arguments)
+        return ENOMEM;
+    memcpy((void *)arguments, (const void *)words, nwords * sizeof *arguments);
     sigprocmask(SIG_BLOCK, &handled, NULL);
     pid_t id = 0;
-    int errnum = pk_must_stop() ? 0 : spawn(words, &id);
+    int errnum = pk_must_stop() ? 0 : spawn(arguments, &id);
     if (errnum) {
         command_status = errnum == ENOENT ? NOT_FOUND_STATUS : NOT_RUNNABLE_STATUS;
     } else if (id) {
@@ -168,7 +176,8 @@ struct pk_error *pk_start_command(char *const *words)
         phase = RUNNING;
     }
     sigprocmask(SIG_UNBLOCK, &handled, NULL);
-    return errnum ? pk_error_errno(words[0], errnum) : NULL;
+    free((void *)arguments);
+    return errnum;
 }
 
 void pk_pause(double seconds)

@@ -1,0 +1,86 @@
+/*
+ * files.h - files and directories, by their paths.
+ *
+ * Throughout os/, a function that returns an int returns 0 or an errno.
+ */
+#ifndef PK_OS_FILES_H
+#define PK_OS_FILES_H
+
+#include <errno.h>
+#include <time.h>
+
+#include "os/compiler.h"
+
+/* Every file and folder that profkit makes for its own use has a name that starts so. */
+#define PK_PRIVATE_PREFIX ".profkit-"
+
+enum pk_file_type { PK_NO_FILE, PK_REGULAR_FILE, PK_DIRECTORY, PK_DEVICE, PK_OTHER_FILE };
+
+struct pk_status {
+    enum pk_file_type type;
+    uint64_t device, inode, nbytes, nlinks;
+    struct timespec modified, changed; /* its content; that or its name or mode */
+    uint32_t mode, owner, group;
+};
+
+/* Each zeroes *status if it fails. The second follows no link at the end of the path. */
+int pk_status_of(const char *path, struct pk_status *status);
+int pk_status_of_entry(const char *path, struct pk_status *status);
+int pk_status_of_open(int fd, struct pk_status *status);
+
+/* PK_NO_FILE if it cannot be told. */
+enum pk_file_type pk_type_of(const char *path);
+
+/* Whether both describe one file with one content, or no file. */
+bool pk_is_unchanged(const struct pk_status *before, const struct pk_status *after);
+
+enum pk_right { PK_EXISTS, PK_READABLE, PK_WRITABLE_DIRECTORY };
+int pk_check_access(const char *path, enum pk_right right);
+
+/* Two reasons why a rename cannot replace a file in a directory that is writable. */
+bool pk_is_mounted_file(const char *path);
+bool pk_is_anothers_to_replace(const struct pk_status *file, const struct pk_status *directory);
+
+int pk_move(const char *path, const char *new_path);
+int pk_move_if_unused(const char *path, const char *new_path); /* or else EEXIST */
+int pk_link(const char *path, const char *new_path);
+int pk_remove_file(const char *path);
+int pk_set_modified(const char *path, struct timespec time);
+
+int pk_make_directory(const char *path);
+int pk_make_directories(const char *path); /* with those above it; it may exist */
+int pk_remove_directory(const char *path);
+int pk_sync_directory(const char *path);
+
+/* The names in a directory but "." and "..", in the order of their bytes. Free it in any case. */
+struct pk_listing {
+    struct dirent **entries;
+    size_t count;
+};
+
+int pk_list_directory(const char *path, struct pk_listing *listing);
+const char *pk_listed_name(const struct pk_listing *listing, size_t index);
+void pk_listing_free(struct pk_listing *listing);
+
+/* What is free on a disk. It is huge where the file system has no limit, or does not say. */
+struct pk_room {
+    uint64_t nbytes, nfiles;
+};
+
+struct pk_room pk_room_in(const char *directory);
+
+static inline bool pk_is_no_room(int errnum)
+{
+    return errnum == ENOSPC || errnum == EDQUOT;
+}
+
+/* What follows the last separator. */
+const char *pk_base_name(const char *path);
+
+/* The caller frees each of these paths. With NULL, they set errno. */
+char *pk_sibling(const char *path, const char *name); /* in path's directory, unless absolute */
+char *pk_real_path(const char *path);                 /* absolute, and without links */
+char *pk_follow_links(const char *path);              /* even to a file that does not exist yet */
+char *pk_absolute_target(const char *path);           /* both: the file that writing makes */
+
+#endif

@@ -1,0 +1,187 @@
+#include "os/threads.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <sched.h>
+#include <unistd.h>
+
+struct share {
+    void (*work)(void *context, unsigned index);
+    void *context;
+    const cpu_set_t *allowed; /* NULL if unknown */
+    locale_t locale;          /* of the thread that starts it */
+    pthread_t thread;
+    unsigned index;
+    bool has_thread;
+};
+
+unsigned pk_core_count(void)
+{
+    cpu_set_t allowed;
+    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+    return (unsigned)PK_MIN(PK_MAX(count, 1), PK_MAX_THREADS);
+}
+
+static void *run_share(void *argument)
+{
+    const struct share *share = argument;
+    if (share->allowed)
+        sched_setaffinity(0, sizeof *share->allowed, share->allowed);
+    uselocale(share->locale);
+    share->work(share->context, share->index);
+    return NULL;
+}
+
+/*
+ * Linux may queue a new thread behind its busy parent for over 10 ms, a tenth of a short merge. So
+ * a thread starts on another core, and is then free to move.
+ */
+static bool start_thread(struct share *share, pthread_t *thread)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_attr_setstacksize(&attributes, PK_STACK_NBYTES);
+    int own_core = sched_getcpu();
+    if (share->allowed && CPU_COUNT(share->allowed) > 1 && own_core >= 0) {
+        cpu_set_t others = *share->allowed;
+        CPU_CLR((size_t)own_core, &others);
+        pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
+    }
+    bool started = pthread_create(thread, &attributes, run_share, share) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned index), void *context)
+{
+    cpu_set_t allowed;
+    bool knows_cores = nthreads > 1 && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    struct share shares[PK_MAX_THREADS];
+    for (unsigned i = 0; i < nthreads; i++) {
+        struct share *share = &shares[i];
+        *share = (struct share){.work = work,
+                                .context = context,
+                                .allowed = knows_cores ? &allowed : NULL,
+                                .locale = uselocale((locale_t)0),
+                                .index = i};
+        share->has_thread = i > 0 && start_thread(share, &share->thread);
+    }
+    for (unsigned i = 0; i < nthreads; i++) {
+        if (shares[i].has_thread)
+            pthread_join(shares[i].thread, NULL);
+        else
+            work(context, i);
+    }
+}
+
+/* A thread inherits its mask, so the caller takes it on for that moment. */
+int pk_run_on_new_thread(void *(*work)(void *context), void *context,
+                         const struct pk_signal_mask *mask)
+{
+    pthread_attr_t attributes;
+    int errnum = pthread_attr_init(&attributes);
+    if (errnum)
+        return errnum;
+    pthread_attr_setstacksize(&attributes, PK_STACK_NBYTES);
+    pthread_t thread;
+    sigset_t own;
+    pthread_sigmask(SIG_SETMASK, &mask->blocked, &own);
+    errnum = pthread_create(&thread, &attributes, work, context);
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+    pthread_attr_destroy(&attributes);
+    return errnum ? errnum : pthread_join(thread, NULL);
+}
+
+struct shielded {
+    void (*work)(void *context);
+    void *context;
+    locale_t locale;
+};
+
+static void *run_in_locale(void *argument)
+{
+    const struct shielded *call = argument;
+    locale_t before = uselocale(call->locale);
+    call->work(call->context);
+    uselocale(before);
+    return NULL;
+}
+
+/*
+ * With SIGPIPE and SIGXFSZ blocked, a write just fails, and the signal ends with the thread. With
+ * SIGBUS blocked, no file is mapped (descriptors.c).
+ */
+int pk_run_shielded(void (*work)(void *context), void (*conclude)(void *context), void *context)
+{
+    static const int for_one_thread[] = {SIGSEGV, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
+    struct pk_signal_mask mask;
+    sigfillset(&mask.blocked);
+    for (size_t i = 0; i < PK_COUNT_OF(for_one_thread); i++)
+        sigdelset(&mask.blocked, for_one_thread[i]);
+    struct shielded call = {
+        .work = work, .context = context, .locale = newlocale(LC_ALL_MASK, "C", (locale_t)0)};
+    if (!call.locale)
+        return ENOMEM;
+    int cancelability; /* the new thread uses this one's stack, so this one must stay */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelability);
+    int errnum = pk_run_on_new_thread(run_in_locale, &call, &mask);
+    freelocale(call.locale);
+    if (!errnum)
+        conclude(context);
+    pthread_setcancelstate(cancelability, &cancelability);
+    return errnum;
+}
+
+void pk_yield(void)
+{
+    sched_yield();
+}
+
+struct pk_signal_mask pk_block_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    struct pk_signal_mask before;
+    pthread_sigmask(SIG_BLOCK, &all, &before.blocked);
+    return before;
+}
+
+void pk_restore_signals(const struct pk_signal_mask *mask)
+{
+    pthread_sigmask(SIG_SETMASK, &mask->blocked, NULL);
+}
+
+void pk_mutex_init(struct pk_mutex *mutex)
+{
+    pthread_mutex_init(&mutex->lock, NULL);
+    pthread_cond_init(&mutex->changed, NULL);
+}
+
+void pk_mutex_free(struct pk_mutex *mutex)
+{
+    pthread_cond_destroy(&mutex->changed);
+    pthread_mutex_destroy(&mutex->lock);
+}
+
+void pk_mutex_lock(struct pk_mutex *mutex)
+{
+    pthread_mutex_lock(&mutex->lock);
+}
+
+void pk_mutex_unlock(struct pk_mutex *mutex)
+{
+    pthread_mutex_unlock(&mutex->lock);
+}
+
+void pk_mutex_wait(struct pk_mutex *mutex)
+{
+    pthread_cond_wait(&mutex->changed, &mutex->lock);
+}
+
+void pk_mutex_announce(struct pk_mutex *mutex)
+{
+    pthread_cond_broadcast(&mutex->changed);
+}

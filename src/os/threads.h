@@ -1,0 +1,59 @@
+/* threads.h - starting threads, making them wait, and shielding them from signals. */
+#ifndef PK_OS_THREADS_H
+#define PK_OS_THREADS_H
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "os/compiler.h"
+
+enum {
+    PK_MAX_THREADS = 256,
+    PK_STACK_NBYTES = 8 << 20, /* as the main thread has, whatever the C library prefers */
+};
+
+/* The cores that this process may use. */
+unsigned pk_core_count(void);
+
+/*
+ * Calls work(context, index) for each index below nthreads, and returns when all are done. If the
+ * system refuses a thread, the caller's thread does that share, so shares must not wait on each
+ * other.
+ */
+void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned index), void *context);
+
+/*
+ * For a call into the library, which can assume nothing of its caller. work runs on a new thread,
+ * in the C locale and out of the reach of signals, and then conclude runs on this one. Neither can
+ * be cancelled. If it fails, neither has run.
+ */
+int pk_run_shielded(void (*work)(void *context), void (*conclude)(void *context), void *context);
+
+void pk_yield(void);
+
+struct pk_signal_mask {
+    sigset_t blocked;
+};
+
+/* Makes every signal wait, on this thread. Returns the mask to restore. */
+struct pk_signal_mask pk_block_signals(void);
+void pk_restore_signals(const struct pk_signal_mask *mask);
+
+/* Runs work on a new thread with a full stack and this mask, and waits for it. */
+int pk_run_on_new_thread(void *(*work)(void *context), void *context,
+                         const struct pk_signal_mask *mask);
+
+/* A thread that holds the mutex can also wait for another to announce a change under it. */
+struct pk_mutex {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+};
+
+void pk_mutex_init(struct pk_mutex *mutex);
+void pk_mutex_free(struct pk_mutex *mutex);
+void pk_mutex_lock(struct pk_mutex *mutex);
+void pk_mutex_unlock(struct pk_mutex *mutex);
+void pk_mutex_wait(struct pk_mutex *mutex);
+void pk_mutex_announce(struct pk_mutex *mutex);
+
+#endif
