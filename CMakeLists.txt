@@ -36,7 +36,6 @@ find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED) # loaded on demand, and not linked
 find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED)
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 find_path(DWARF_INCLUDE_DIR dwarf.h REQUIRED) # only for the names of constants
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(Threads REQUIRED)
@@ -49,9 +48,9 @@ list(REMOVE_ITEM library_sources ${command_sources} ${api_sources})
 file(GLOB page_files CONFIGURE_DEPENDS src/view/page/*.css src/view/page/*.html src/view/page/*.js)
 add_custom_command(
   OUTPUT page_text.c
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/view/page -DCHART_JS=${CHART_JS}
-          -DOUTPUT=page_text.c -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
-  DEPENDS ${page_files} ${CHART_JS} cmake/page.cmake)
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/view/page -DOUTPUT=page_text.c
+          -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
+  DEPENDS ${page_files} cmake/page.cmake)
 
 add_library(profkit_library STATIC ${library_sources} page_text.c)
 set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit_internal)

@@ -17,7 +17,7 @@ add_custom_target(
   COMMAND ${PROJECT_SOURCE_DIR}/packaging/make-packages --build=${PROJECT_BINARY_DIR}
           --version=${PROJECT_VERSION} --cmake=${CMAKE_COMMAND} --compiler=${CMAKE_C_COMPILER}
           --static-program=$<TARGET_FILE:profkit-static> --linked-files=${linked_files}
-          --loaded=${ZYDIS_LIBRARY} --embedded ${CHART_JS} ${XXHASH_INCLUDE_DIR}/xxhash.h
+          --loaded=${ZYDIS_LIBRARY} --embedded ${XXHASH_INCLUDE_DIR}/xxhash.h
           ${ZYCORE_HEADER}
   DEPENDS profkit-static manual
   VERBATIM)

@@ -1,14 +1,13 @@
 # Joins the web report's files into C arrays: the page before its data, and after.
-#   cmake -DFOLDER=src/view/page -DCHART_JS=chart.min.js -DOUTPUT=page_text.c -P page.cmake
+#   cmake -DFOLDER=src/view/page -DOUTPUT=page_text.c -P page.cmake
 file(READ ${FOLDER}/page.css STYLE)
-file(READ ${CHART_JS} CHART)
 set(SCRIPT "")
-foreach(name data elements summary frames flame table detail main)
+foreach(name data elements curve summary frames flame table detail main)
   file(READ ${FOLDER}/${name}.js text)
   string(APPEND SCRIPT "${text}")
 endforeach()
 file(READ ${FOLDER}/page.html page)
-foreach(part STYLE SCRIPT CHART)
+foreach(part STYLE SCRIPT)
   string(REPLACE "@${part}@" "${${part}}" page "${page}")
 endforeach()
 

@@ -18,8 +18,8 @@ pytestmark = pytest.mark.unsanitized
 JOBS = [["merge", "-j2", "runs", "-o", "merged"],
         ["gen", "-j2", "--binary=app", "samples", "-o", "generated"],
         ["report", "generated", "-o", "page"]]
-EVERYWHERE = {"libdeflate", "libiberty", "libmd", "libyaml", "libzstd", "node-chart.js", "utf8proc",
-              "xxhash", "zlib", "zycore-c"}
+EVERYWHERE = {"libdeflate", "libiberty", "libmd", "libyaml", "libzstd", "utf8proc", "xxhash",
+              "zlib", "zycore-c"}
 
 
 @pytest.fixture(scope="session")
@@ -164,7 +164,6 @@ def test_each_package_has_the_licences_of_what_is_in_it(packages):
         listed = set(re.findall(r"^  (\S+)=\d", (doc / "copyright").read_text(), re.MULTILINE))
         assert {name for name in listed if not name.startswith("gcc-")} == EVERYWHERE | more
         assert all(b"opyright" in read(doc / f"licenses/{name}.txt") for name in listed)
-        assert b"Jukka Kurkela" in read(doc / "licenses/chart.min.js.txt")  # bundled in Chart.js
         assert b"Apache License" in read(doc / "LICENSE")
         assert b"LESSER GENERAL PUBLIC" in read(doc / "licenses/common/LGPL-2.1")
         assert b"Version 3" in read(doc / "licenses/common/GPL-3")

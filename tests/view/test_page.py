@@ -73,7 +73,8 @@ def page(driver):
 def test_summary_search_and_sort(page):
     page.open(contexts())
     assert page.texts("#tiles dd") == ["1K", "1", "2", "3"]
-    assert page.value("curveChart.data.datasets[0].data.map(point => point.y)") == [60, 90, 100]
+    assert page.texts("#curve circle") == [
+        "1 function: 60.0%", "2 functions: 90.0%", "3 functions: 100.0%"]
     assert page.listed() == ["leaf", "parse", "main"]
     page.find("#functions th button", "Inclusive").click()
     assert page.listed() == ["main", "parse", "leaf"]
@@ -198,7 +199,7 @@ def test_names_stay_text(page):
     page.open("<b>&amp;", "--base=<b>&amp;")
     assert page.driver.title == "<b>&amp; – profkit" and not page.texts("img, b")
     assert {name.decode() for name in HOSTILE[:3]} | {"rtl\\u{202e}gpj"} < set(page.listed())
-    assert len(re.findall("</script", read("page.html").decode())) == 3
+    assert len(re.findall("</script", read("page.html").decode())) == 2
 
 
 @pytest.mark.parametrize("width, scheme", [(360, "dark"), (1280, "light")])

@@ -4,7 +4,6 @@ function setTheme(isDark) {
     document.documentElement.dataset.theme = isDark ? 'dark' : 'light';
     byId('theme').textContent = isDark ? 'Light' : 'Dark';
     byId('theme').onclick = () => setTheme(!isDark);
-    if (total) drawCurve();
 }
 
 function onKey(event) {

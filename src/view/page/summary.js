@@ -1,7 +1,6 @@
 // summary.js - the sentences, the tiles, the curve, and the lists of changes.
 
 const NCHANGES_LISTED = 8;
-let curveChart = null;
 
 function tile(value, label) {
     return element('div', {}, element('dt', {}, label), element('dd', {}, value));
@@ -21,58 +20,7 @@ function showSummary() {
         byId('tiles').append(tile(withCommas(count),
                                   `${count === 1 ? 'function makes' : 'functions make'} ${mark}%`));
     }
-    byId('curve-caption').textContent =
-        `Share of the ${data.profile.unit} in the hottest functions`;
-}
-
-function drawCurve() {
-    const colour = name => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
-    const series = (label, points, borderColor) => ({
-        label,
-        borderColor,
-        backgroundColor: borderColor,
-        data: points.map(([x, share]) => ({x, y: share * 100})),
-        showLine: true,
-        clip: 4,
-        borderWidth: 2,
-        pointRadius: points.length < 12 ? 3 : 0,
-    });
-    const datasets = [series('now', data.curve, colour('--accent'))];
-    if (isComparing)
-        datasets.push({...series('base', data.base_curve, colour('--faint')), borderDash: [5, 4]});
-    const grid = {color: colour('--line'), borderColor: colour('--line')};
-    const keepRound = axis => axis.ticks =
-        axis.ticks.filter(({value}) => (axis.max > 100 ? /^10*$/ : /^[125]0*$/).test(value));
-    const describe = ({raw, dataset}) => `${isComparing ? `${dataset.label}: ` : ''}${
-        plural(raw.x, 'function')}: ${raw.y.toFixed(1)}%`;
-    Chart.defaults.color = colour('--faint');
-    curveChart?.destroy();
-    curveChart = new Chart(byId('curve'), {
-        type: 'scatter',
-        data: {datasets},
-        options: {
-            animation: false,
-            maintainAspectRatio: false,
-            interaction: {mode: 'nearest', axis: 'x', intersect: false},
-            plugins: {
-                legend:
-                    {display: isComparing, position: 'right', labels: {boxWidth: 14, boxHeight: 1}},
-                tooltip: {displayColors: false, callbacks: {label: describe}},
-            },
-            scales: {
-                x: {
-                    type: 'logarithmic',
-                    min: 1,
-                    max: Math.max(2, ...datasets.map(set => set.data.at(-1).x)),
-                    grid,
-                    afterBuildTicks: keepRound,
-                    ticks: {callback: value => withCommas(value), maxRotation: 0},
-                    title: {display: true, text: 'functions', padding: 0},
-                },
-                y: {min: 0, max: 100, grid, ticks: {stepSize: 25, callback: value => `${value}%`}},
-            },
-        },
-    });
+    drawCurve();
 }
 
 function changeList(id, title, changed, weight) {
