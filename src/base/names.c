@@ -149,11 +149,13 @@ static struct pk_name *insert(struct pk_namer *namer, size_t shard, uint64_t has
             return NULL;
         names->slots[shard] = slots;
     }
-    name = pk_arena_alloc(&namer->arena, sizeof *name + text.length + 1);
+    name = pk_arena_alloc(&namer->arena,
+                          PK_MAX(offsetof(struct pk_name, text) + text.length + 1, sizeof *name));
     if (!name)
         return NULL;
     name->md5 = md5;
-    atomic_init(&name->attachment, NULL);
+    atomic_init(&name->totals, NULL);
+    atomic_init(&name->is_sampled, false);
     name->length = text.length;
     memcpy(name->text, text.data, text.length);
     name->text[text.length] = '\0';

@@ -11,11 +11,13 @@
 #include "base/md5.h"
 #include "base/vec.h"
 
+/* A merge looks every name up, so what it needs next is kept here, to save a second lookup. */
 struct pk_name {
-    uint64_t md5;             /* how profiles refer to the name */
-    void *_Atomic attachment; /* NULL at first; for the table's owner, to save a second lookup */
+    uint64_t md5;                    /* how profiles refer to the name */
+    struct pk_total *_Atomic totals; /* its counters so far; see instr/merge/totals.h */
     size_t length;
-    char text[]; /* with a NUL after it */
+    atomic_bool is_sampled; /* whether sample/functions.h has entered it */
+    char text[];            /* with a NUL after it */
 };
 
 typedef PK_VEC(struct pk_name *) pk_name_list;

@@ -104,7 +104,8 @@ static bool is_within(const struct pk_record *record, const struct pk_record *na
                       size_t count)
 {
     uint64_t largest_sum = 0;
-    for (const struct pk_record *other = namesakes; other < namesakes + count; other++) {
+    for (size_t n = 0; n < count; n++) {
+        const struct pk_record *other = &namesakes[n];
         largest_sum = PK_MAX(largest_sum, pk_record_sum(other));
         if (other->hash != record->hash || other->ncounts != record->ncounts)
             continue;
@@ -117,20 +118,23 @@ static bool is_within(const struct pk_record *record, const struct pk_record *na
 }
 
 /* They share a table of names. An indexed file keeps the records of a name together. */
-static bool includes(struct pk_instr_profile *whole, const struct pk_instr_profile *part)
+static struct pk_error *check_includes(const struct pk_instr_profile *whole,
+                                       const struct pk_instr_profile *part, bool *has_all)
 {
-    struct pk_record *records = whole->records.items;
-    for (size_t i = whole->records.count; i-- > 0;)
-        records[i].name->attachment = &records[i];
-    for (size_t i = 0; i < part->records.count; i++) {
+    const struct pk_record *records = whole->records.items;
+    struct pk_map firsts = {0}; /* by the address of the name */
+    bool ok = true;
+    for (size_t i = 0; ok && i < whole->records.count; i++)
+        ok = pk_map_add(&firsts, (uintptr_t)records[i].name, &records[i]);
+    *has_all = ok;
+    for (size_t i = 0; *has_all && i < part->records.count; i++) {
         const struct pk_record *record = &part->records.items[i];
-        const struct pk_record *first = record->name->attachment;
+        const struct pk_record *first = pk_map_get(&firsts, (uintptr_t)record->name);
         size_t count = first ? pk_namesakes(first, records + whole->records.count) : 0;
-        bool has_counts = pk_record_sum(record) > 0;
-        if (has_counts && !(first && is_within(record, first, count)))
-            return false;
+        *has_all = is_within(record, first, count);
     }
-    return true;
+    pk_map_free(&firsts);
+    return ok ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_output_has_all(const char *output, struct pk_text earlier, bool *has_all)
@@ -142,7 +146,8 @@ struct pk_error *pk_output_has_all(const char *output, struct pk_text earlier, b
     if (!err)
         err = load(before, (struct pk_file){output, (const uint8_t *)earlier.data, earlier.length,
                                             .is_borrowed = true});
-    *has_all = !err && includes(now->instr, before->instr);
+    if (!err)
+        err = check_includes(now->instr, before->instr, has_all);
     pk_profile_free(before);
     pk_profile_free(now);
     return err;

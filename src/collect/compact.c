@@ -4,14 +4,12 @@
 #include "instr/format/read.h"
 #include "instr/merge/layout_sums.h"
 
+/* The layout has the sums, until they are drained into the copy. */
 struct sum {
-    uint8_t *bytes;     /* a copy of the first run */
-    uint64_t *counters; /* apart from it, since a file from Windows does not align them */
-    size_t nbytes, counters_at, ncounters, bitmap_at;
-    bool big_endian;
-    const struct pk_known_layout *known;
+    uint8_t *bytes; /* a copy of the first run */
+    size_t nbytes, counters_at, bitmap_at;
+    struct pk_known_layout *known; /* NULL until a run has been added */
     const struct pk_name *binary_id;
-    uint64_t bound; /* on every counter */
 };
 
 /* Such runs of one binary have one size. This finds the size that most files have, if any does. */
@@ -33,41 +31,7 @@ static bool can_be_summed(const struct pk_raw_run *run)
 {
     const struct pk_raw_part *part = &run->part;
     return part->counters.count && part->counter_nbytes == sizeof(uint64_t) &&
-           !run->known->layout.nsites && !part->uniform.count &&
-           !(part->origin.flags & PK_FLAG_TEMPORAL);
-}
-
-static void store_counters(struct sum *sum)
-{
-    for (size_t i = 0; i < sum->ncounters; i++) {
-        uint64_t ordered = pk_load64(&sum->counters[i], sum->big_endian);
-        memcpy(sum->bytes + sum->counters_at + i * sizeof ordered, &ordered, sizeof ordered);
-    }
-}
-
-static bool start_sum(struct sum *sum, const struct pk_file *file, const struct pk_raw_run *run,
-                      const struct pk_name *binary_id, uint64_t bound)
-{
-    const struct pk_raw_part *part = &run->part;
-    size_t counters_nbytes = part->counters.count * sizeof(uint64_t);
-    uint8_t *copy = malloc(file->size);
-    uint64_t *counters = malloc(counters_nbytes);
-    if (!copy || !counters) {
-        free(copy);
-        free(counters);
-        return false;
-    }
-    *sum = (struct sum){.bytes = memcpy(copy, file->data, file->size),
-                        .counters = memcpy(counters, run->counters, counters_nbytes),
-                        .nbytes = file->size,
-                        .counters_at = (size_t)(part->counters.data - file->data),
-                        .ncounters = part->counters.count,
-                        .bitmap_at = (size_t)(part->bitmap.data - file->data),
-                        .big_endian = part->big_endian,
-                        .known = run->known,
-                        .binary_id = binary_id,
-                        .bound = bound};
-    return true;
+           !run->known->layout.nsites && !(part->origin.flags & PK_FLAG_TEMPORAL);
 }
 
 /* Returns whether the file is now in the sum. A bad one is left for the merge to report. */
@@ -85,31 +49,32 @@ static bool add_file(struct pk_compactor *compactor, struct sum *sum, const stru
         return false;
     const struct pk_raw_part *part = &run->part;
     const struct pk_name *id = ids->count ? ids->items[0] : NULL;
-    uint64_t bound = reader->kernels->or_all(run->counters, part->counters.count);
-    if (bound > PK_LARGEST_PLAUSIBLE_COUNT - sum->bound)
+    if (sum->known && (run->known != sum->known || id != sum->binary_id))
         return false;
-    if (!sum->bytes)
-        return start_sum(sum, file, run, id, bound);
-    if (run->known != sum->known || id != sum->binary_id)
+    if (pk_layout_sums_add(run, (struct pk_source){0}, 1, PK_LARGEST_PLAUSIBLE_COUNT,
+                           reader->kernels) != PK_SUM_ADDED)
         return false;
-    sum->bound += bound;
-    reader->kernels->add_weighted(sum->counters, run->counters, part->counters.count, 1);
-    for (size_t i = 0; i < part->bitmap.count; i++)
-        sum->bytes[sum->bitmap_at + i] |= part->bitmap.data[i];
+    if (!sum->known) {
+        memcpy(sum->bytes, file->data, sum->nbytes);
+        sum->counters_at = (size_t)(part->counters.data - file->data);
+        sum->bitmap_at = (size_t)(part->bitmap.data - file->data);
+        sum->known = run->known;
+        sum->binary_id = id;
+    }
     return true;
 }
 
 /* Moves the files that were added to the front of the list, and returns how many. */
-static size_t add_files(struct pk_compactor *compactor, struct pk_spool *spool, uint64_t size,
-                        struct sum *sum)
+static size_t add_files(struct pk_compactor *compactor, struct pk_spool *spool, struct sum *sum)
 {
     struct pk_spooled *files = spool->finished.items;
     size_t nadded = 0;
     for (size_t i = 0; i < spool->finished.count; i++) {
         struct pk_spooled spooled = files[i];
         struct pk_file file = {0};
-        pk_error_free(spooled.status.nbytes == size ? pk_file_open(&file, spooled.path) : NULL);
-        if (file.size == size && add_file(compactor, sum, &file)) {
+        pk_error_free(spooled.status.nbytes == sum->nbytes ? pk_file_open(&file, spooled.path)
+                                                           : NULL);
+        if (file.size == sum->nbytes && add_file(compactor, sum, &file)) {
             memmove(&files[nadded + 1], &files[nadded], (i - nadded) * sizeof *files);
             files[nadded++] = spooled;
         }
@@ -126,7 +91,7 @@ static bool halves(const struct pk_spool *spool, size_t count, uint64_t size)
 /* Replaces the listed files. */
 static struct pk_error *commit_sum(struct pk_spool *spool, struct sum *sum, bool *is_done)
 {
-    store_counters(sum);
+
     struct pk_replacement replacement = {.content = {(const char *)sum->bytes, sum->nbytes}};
     int errnum = pk_spool_new_path(spool, "sum.profraw", &replacement.path);
     if (errnum)
@@ -156,8 +121,12 @@ struct pk_error *pk_compact(struct pk_compactor *compactor, const struct pk_inta
     }
     if (!compactor->reader.decoder.namer)
         return pk_error_nomem();
-    struct sum sum = {0};
-    count = add_files(compactor, spool, size, &sum);
+    struct sum sum = {.bytes = malloc(size), .nbytes = size};
+    if (!sum.bytes)
+        return pk_error_nomem();
+    count = add_files(compactor, spool, &sum);
+    if (sum.known)
+        pk_layout_sums_drain(sum.known, sum.bytes + sum.counters_at, sum.bytes + sum.bitmap_at);
     pk_raw_forget_stale(&compactor->reader);
     struct pk_error *err = NULL;
     bool is_done = false;
@@ -167,7 +136,7 @@ struct pk_error *pk_compact(struct pk_compactor *compactor, const struct pk_inta
     }
     *nfewer = is_done ? count - 1 : 0;
     *file_nbytes = sum.nbytes;
-    free(sum.counters);
+
     free(sum.bytes);
     return err;
 }

@@ -134,8 +134,8 @@ static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node 
     struct pk_children callees = from->callees;
     from->callees = (struct pk_children){0};
     if (p->holders && samples.exist) {
-        p->holders[from->rank] = to->samples.exist ? NULL : to;
-        to->rank = to->samples.exist ? to->rank : from->rank;
+        p->holders[from->index] = to->samples.exist ? NULL : to;
+        to->index = to->samples.exist ? to->index : from->index;
     }
     __builtin_prefetch((const void *)to->callees.items);
     __builtin_prefetch((const void *)callees.items);

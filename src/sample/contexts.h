@@ -64,7 +64,7 @@ uint64_t pk_call_count(const struct pk_node *context);
  * below that, merging where they meet. Nodes that are left behind stay valid, and empty, so a
  * second promotion moves nothing. Returns the base, or NULL if memory runs out.
  *
- * holders may be NULL. Otherwise holders[rank] is each node that has samples, and it follows them:
+ * holders may be NULL. Otherwise holders[index] is each node that has samples, and it follows them:
  * to their new node, or to NULL once they have been added to others.
  */
 struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,

@@ -23,7 +23,7 @@ uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name
     if (!name)
         return PK_THE_LINE_ITSELF;
     name = pk_rename(&functions->renames, name);
-    if (name->attachment) /* marks a name that is in the map */
+    if (name->is_sampled)
         return name->md5;
     pk_mutex_lock(&functions->lock);
     const struct pk_name *holder = pk_map_get(&functions->by_md5, name->md5);
@@ -35,7 +35,7 @@ uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name
     pk_mutex_unlock(&functions->lock);
     if (!added)
         return PK_THE_LINE_ITSELF;
-    name->attachment = functions;
+    name->is_sampled = true;
     return name->md5;
 }
 

@@ -45,7 +45,8 @@ struct pk_node {
     struct pk_node *caller; /* of a context; NULL for the root and for inlinees */
     struct pk_children callees;
     struct pk_samples samples;
-    uint32_t rank; /* of the function's name (order.h); until then, for a pass to use */
+    uint32_t rank;  /* of the function's name; see order.h */
+    uint32_t index; /* into the array of nodes that a pass keeps */
 };
 
 /* For a loop over all children, which lie all over memory: it starts loading those that follow. */

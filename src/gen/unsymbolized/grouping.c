@@ -40,7 +40,7 @@ static uint32_t group_at(struct grouping *g, uint32_t instruction)
         return 0;
     struct pk_node *context = pk_known_node(scopes, scope);
     if (context)
-        return context->rank;
+        return context->index;
     context = pk_keep_node(scopes, scope, pk_context_for(&g->finder, scope));
     uint32_t group = pk_group_of_context(g->unsymbolized, context);
     if (pk_finder_allocated(&g->finder, group) && context && scope->is_inlined)

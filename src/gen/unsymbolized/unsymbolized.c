@@ -60,11 +60,11 @@ struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolize
 
 uint32_t pk_group_of_context(struct pk_unsymbolized *unsymbolized, struct pk_node *context)
 {
-    if (context && !context->rank && PK_VEC_PUSH(&unsymbolized->contexts, context)) {
-        context->rank = (uint32_t)unsymbolized->contexts.count;
+    if (context && !context->index && PK_VEC_PUSH(&unsymbolized->contexts, context)) {
+        context->index = (uint32_t)unsymbolized->contexts.count;
         context->samples.exist = true;
     }
-    return context ? context->rank : 0;
+    return context ? context->index : 0;
 }
 
 void pk_unsymbolized_free(struct pk_unsymbolized *unsymbolized)

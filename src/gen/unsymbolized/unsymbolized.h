@@ -27,7 +27,7 @@ struct pk_unsymbolized {
 
     bool has_contexts;
     pk_edge_list ranges, branches;
-    pk_node_list contexts;   /* by lines: group 1 is the first, and a node's rank is its group */
+    pk_node_list contexts;   /* by lines: group 1 is the first, and a node's index is its group */
     struct pk_stacks stacks; /* by probes */
 };
 

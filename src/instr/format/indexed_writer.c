@@ -1,5 +1,5 @@
 /* indexed_writer.c - measures everything first, so that the file can stream into a pipe. */
-#include "base/chains.h"
+#include "base/llvm/chains.h"
 #include "instr/format/indexed.h"
 #include "instr/format/llvm_order.h"
 #include "instr/wording.h"

@@ -1,31 +1,32 @@
 #include "instr/merge/layout_sums.h"
 
-struct layout_sums {
+struct pk_layout_sums {
     struct pk_raw_counts counts;
     struct pk_source source;
     uint64_t bound; /* no sum is larger */
 };
 
-static struct layout_sums *sums_of(struct pk_known_layout *known)
+static struct pk_layout_sums *sums_of(struct pk_known_layout *known)
 {
-    if (known->attachment)
-        return known->attachment;
+    if (known->sums)
+        return known->sums;
     struct pk_arena *arena = &known->layout.arena;
-    struct layout_sums *sums = pk_arena_zeros(arena, 1, sizeof *sums);
+    struct pk_layout_sums *sums = pk_arena_zeros(arena, 1, sizeof *sums);
     if (sums && pk_raw_counts_init(&sums->counts, &known->layout, arena))
-        known->attachment = sums;
-    return known->attachment;
+        known->sums = sums;
+    return known->sums;
 }
 
 enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_source source,
-                                      uint64_t weight, const struct pk_kernels *kernels)
+                                      uint64_t weight, uint64_t limit,
+                                      const struct pk_kernels *kernels)
 {
     const struct pk_raw_part *part = &run->part;
-    struct layout_sums *sums = sums_of(run->known);
+    struct pk_layout_sums *sums = sums_of(run->known);
     if (!sums)
         return PK_SUM_OUT_OF_MEMORY;
     bool may_saturate = false;
-    uint64_t bound = pk_add_weighted(sums->bound, run->bound, weight, PK_MAX_COUNT, &may_saturate);
+    uint64_t bound = pk_add_weighted(sums->bound, run->bound, weight, limit, &may_saturate);
     if (may_saturate || part->uniform.count)
         return PK_SUM_DECLINED;
 
@@ -40,11 +41,25 @@ enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_so
     return adder.out_of_memory ? PK_SUM_OUT_OF_MEMORY : PK_SUM_ADDED;
 }
 
+void pk_layout_sums_drain(struct pk_known_layout *known, uint8_t *counters, uint8_t *bitmap)
+{
+    struct pk_layout_sums *sums = known->sums;
+    const struct pk_raw_part *model = &known->layout.model;
+    for (size_t i = 0; i < model->counters.count; i++) {
+        uint64_t ordered = pk_load64(&sums->counts.counters[i], model->big_endian);
+        memcpy(counters + i * sizeof ordered, &ordered, sizeof ordered);
+        sums->counts.counters[i] = 0;
+    }
+    memcpy(bitmap, sums->counts.bitmap, model->bitmap.count);
+    memset(sums->counts.bitmap, 0, model->bitmap.count);
+    *sums = (struct pk_layout_sums){.counts = sums->counts};
+}
+
 bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals)
 {
-    const struct layout_sums *sums = known->attachment;
+    const struct pk_layout_sums *sums = known->sums;
     const struct pk_raw_layout *layout = &known->layout;
-    known->attachment = NULL;
+    known->sums = NULL;
     size_t count = sums && sums->source.count ? layout->nfunctions : 0;
     for (size_t i = 0; i < count; i++) {
         if (i + 2 * PK_TOTALS_LOOKAHEAD < count)

@@ -13,9 +13,14 @@
 
 enum pk_sum_result { PK_SUM_ADDED, PK_SUM_DECLINED, PK_SUM_OUT_OF_MEMORY };
 
-/* Declines, having added nothing, a run that could saturate or has uniform counters. */
+/* Declines, having added nothing, a run that could take a sum past limit, or has uniform counters.
+ */
 enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_source source,
-                                      uint64_t weight, const struct pk_kernels *kernels);
+                                      uint64_t weight, uint64_t limit,
+                                      const struct pk_kernels *kernels);
+
+/* Moves the sums of a layout without value sites into the counters and bitmap of a raw file. */
+void pk_layout_sums_drain(struct pk_known_layout *known, uint8_t *counters, uint8_t *bitmap);
 
 /* Moves a layout's sums, if it has any, into the totals. False if memory runs out. */
 PK_MUST_USE bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals);

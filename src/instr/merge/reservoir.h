@@ -7,16 +7,14 @@
 #ifndef PK_INSTR_MERGE_RESERVOIR_H
 #define PK_INSTR_MERGE_RESERVOIR_H
 
+#include "base/llvm/random.h"
 #include "instr/profile.h"
-
-enum { PK_TWISTER_NWORDS = 624 };
 
 /* Set the two limits; the rest starts zero. */
 struct pk_reservoir {
     uint64_t capacity, max_trace_length;
     struct pk_traces kept;
-    uint32_t twister[PK_TWISTER_NWORDS];
-    uint64_t ndraws;
+    struct pk_twister twister;
 };
 
 /* Takes the traces that it wants out of offered. False if memory runs out. */

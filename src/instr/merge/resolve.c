@@ -26,7 +26,7 @@ static int compare_totals(const void *left, const void *right)
 static bool gather(total_list *list, const struct pk_name *name, struct pk_ledger *ledger)
 {
     size_t start = list->count;
-    if (!PK_VEC_PUSH(list, name->attachment))
+    if (!PK_VEC_PUSH(list, name->totals))
         return false;
     for (size_t i = start; i < list->count; i++) {
         for (size_t side = 0; side < 2; side++) {

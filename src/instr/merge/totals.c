@@ -63,12 +63,12 @@ PK_NEVER_INLINE static struct pk_total *find_or_insert(struct pk_totals *totals,
                                                        struct pk_name *name, struct key key)
 {
     struct pk_total *fresh = NULL;
-    void *root = name->attachment;
+    struct pk_total *root = name->totals;
     if (!root) {
         fresh = new_total(&totals->arena, name, key);
         if (!fresh)
             return NULL;
-        if (atomic_compare_exchange_strong(&name->attachment, &root, fresh))
+        if (atomic_compare_exchange_strong(&name->totals, &root, fresh))
             return PK_VEC_PUSH(&totals->names, name) ? fresh : NULL;
     }
     struct pk_total *total = root;
@@ -104,7 +104,7 @@ bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
 {
     struct key key = {record, origin, pk_record_is_pseudo(record)};
     struct pk_name *name = pk_rename(totals->renames, record->name);
-    struct pk_total *total = name->attachment;
+    struct pk_total *total = name->totals;
     if (!total || !has_key(total, key))
         total = find_or_insert(totals, name, key);
     if (!total)

@@ -42,7 +42,7 @@ static inline void pk_source_add(struct pk_source *sum, struct pk_source source)
     sum->count += PK_MIN(source.count, UINT32_MAX - sum->count);
 }
 
-/* The totals of one name form a tree, whose root is the name's attachment. */
+/* The totals of one name form a tree, whose root the name holds. */
 struct pk_total {
     struct pk_total *_Atomic children[2];
     struct pk_record record;
@@ -73,7 +73,7 @@ PK_MUST_USE bool pk_totals_add(struct pk_totals *totals, const struct pk_record 
 static inline void pk_totals_prefetch(const struct pk_name *near, const struct pk_name *far)
 {
     __builtin_prefetch(far);
-    const char *total = atomic_load_explicit(&near->attachment, memory_order_relaxed);
+    const char *total = (const char *)atomic_load_explicit(&near->totals, memory_order_relaxed);
     for (size_t line = 0; total && line < 3; line++) /* enough for its first counters too */
         __builtin_prefetch(total + line * PK_CACHE_LINE_NBYTES, 1);
 }

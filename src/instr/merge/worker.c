@@ -60,7 +60,8 @@ static bool add_runs(struct pk_worker *worker, size_t index, const struct pk_inp
         /* Sums carry their layout's origin, which a file of unlike parts does not share. */
         enum pk_sum_result result =
             pk_origins_equal(run->part.origin, input->origin) && pk_ratio_is_whole(weight)
-                ? pk_layout_sums_add(run, source, weight.numerator, worker->reader.kernels)
+                ? pk_layout_sums_add(run, source, weight.numerator, PK_MAX_COUNT,
+                                     worker->reader.kernels)
                 : PK_SUM_DECLINED;
         if (result == PK_SUM_ADDED)
             continue;

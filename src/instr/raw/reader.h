@@ -15,8 +15,8 @@
 
 struct pk_known_layout {
     struct pk_raw_layout layout;
-    uint64_t last_scan; /* the number of the last scan that met it */
-    void *attachment;   /* for the reader's owner, who clears it before the layout is forgotten */
+    uint64_t last_scan;          /* the number of the last scan that met it */
+    struct pk_layout_sums *sums; /* of its runs, if any have been added; see merge/layout_sums.h */
 };
 
 /* One part of a file. It borrows from the file, and from the profile that was scanned into. */
@@ -62,7 +62,7 @@ PK_MUST_USE bool pk_raw_expand(const struct pk_raw_run *run, struct pk_instr_pro
 struct pk_known_layout *pk_raw_stalest(const struct pk_raw_reader *reader);
 void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known);
 
-/* Forgets all such, for an owner that attaches nothing. */
+/* Forgets all such, for an owner that has no sums to fold. */
 void pk_raw_forget_stale(struct pk_raw_reader *reader);
 
 #endif

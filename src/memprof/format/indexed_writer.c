@@ -1,4 +1,4 @@
-#include "base/chains.h"
+#include "base/llvm/chains.h"
 #include "memprof/format/indexed.h"
 #include "memprof/format/stack_array.h"
 #include "memprof/wording.h"

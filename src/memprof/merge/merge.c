@@ -7,8 +7,7 @@ void pk_heap_merge_init(struct pk_heap_merge *merge, const struct pk_heap_option
     total->evidence = (struct pk_heap_evidence){.common_schema = PK_FULL_SCHEMA,
                                                 .measured_fields = PK_FULL_SCHEMA,
                                                 .wanted_schema = pk_wanted_heap_fields(options)};
-    initstate_r(options->seed, (char *)merge->random_state, sizeof merge->random_state,
-                &merge->random);
+    pk_rand_seed(&merge->random, options->seed);
 }
 
 void pk_heap_merge_free(struct pk_heap_merge *merge)
@@ -20,9 +19,7 @@ void pk_heap_merge_free(struct pk_heap_merge *merge)
 static struct pk_allocation *with_random_hotness(struct pk_heap_merge *merge,
                                                  const struct pk_allocation *from)
 {
-    int32_t number;
-    random_r(&merge->random, &number);
-    bool is_cold = number % 2;
+    bool is_cold = pk_rand_draw(&merge->random) % 2;
     struct pk_heap_values values = pk_values_of(from);
     values.of[PK_HEAP_LIFETIME_DENSITY] = is_cold ? 0 : UINT64_MAX;
     values.of[PK_HEAP_TOTAL_LIFETIME] = is_cold ? UINT64_MAX : 0;

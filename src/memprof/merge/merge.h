@@ -8,6 +8,7 @@
 #ifndef PK_MEMPROF_MERGE_MERGE_H
 #define PK_MEMPROF_MERGE_MERGE_H
 
+#include "base/llvm/random.h"
 #include "input/inputs.h"
 #include "memprof/format/read.h"
 
@@ -30,8 +31,7 @@ struct pk_heap_merge {
     struct pk_map call_sites; /* by the numbers of function and stack */
     struct pk_map callees;    /* by a hash of call site and callee */
     bool invents_hotness, has_warned_of_weights;
-    struct random_data random;
-    uint32_t random_state[32]; /* as rand() has, so that a seed gives LLVM's choices */
+    struct pk_rand random;
 };
 
 /* total must be empty, and outlives the merge. */

@@ -103,7 +103,7 @@ static bool inline_calls(struct preinliner *p, struct pk_node *base)
         if (!is_worth_inlining(p->how, &best))
             continue;
         best.context->samples.attributes |= PK_SHOULD_BE_INLINED;
-        p->holders.items[best.context->rank] = NULL;
+        p->holders.items[best.context->index] = NULL;
         size += best.size;
         ok = offer_callees(p, best.context);
     }
@@ -154,7 +154,7 @@ static bool number_samples(struct preinliner *p)
         struct pk_node *node = nodes->items[i];
         if (!node->samples.exist)
             continue;
-        node->rank = count;
+        node->index = count;
         p->numbers[count] = (struct pk_keyed){node->function, {count}};
         nodes->items[count++] = node;
     }

@@ -1,4 +1,4 @@
-#include "base/chains.h"
+#include "base/llvm/chains.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
  *
  * No reader depends on the order within a chain, but listings follow it, and so do a file's bytes.
  */
-#ifndef PK_BASE_CHAINS_H
-#define PK_BASE_CHAINS_H
+#ifndef PK_BASE_LLVM_CHAINS_H
+#define PK_BASE_LLVM_CHAINS_H
 
 #include "base/arena.h"
 
