@@ -34,9 +34,9 @@ find_library(ZLIB_LIBRARY NAMES libz.a z REQUIRED)
 find_library(IBERTY_LIBRARY NAMES libiberty.a iberty REQUIRED)
 find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED) # loaded on demand, and not linked
 find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED)
 find_path(DWARF_INCLUDE_DIR dwarf.h REQUIRED) # only for the names of constants
+find_path(ZYDIS_INCLUDE_DIR Zydis/Zydis.h REQUIRED) # it is loaded on demand, and not linked
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -55,7 +55,8 @@ add_custom_command(
 add_library(profkit_library STATIC ${library_sources} page_text.c)
 set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit_internal)
 target_include_directories(profkit_library PUBLIC src include)
-target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${DWARF_INCLUDE_DIR})
+target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${DWARF_INCLUDE_DIR}
+                           ${ZYDIS_INCLUDE_DIR})
 target_link_libraries(profkit_library PUBLIC ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY}
                                              ${IBERTY_LIBRARY} ${ZSTD_LIBRARY}
                                              ${YAML_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads)

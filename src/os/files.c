@@ -85,9 +85,9 @@ int pk_check_access(const char *path, enum pk_right right)
 
 bool pk_is_mounted_file(const char *path)
 {
+    enum { MOUNT_ROOT = 0x2000 }; /* headers before Linux 5.8 have no name for it */
     struct statx status;
-    return statx(AT_FDCWD, path, 0, 0, &status) == 0 &&
-           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+    return statx(AT_FDCWD, path, 0, 0, &status) == 0 && status.stx_attributes & MOUNT_ROOT;
 }
 
 bool pk_is_anothers_to_replace(const struct pk_status *file, const struct pk_status *directory)

@@ -2,18 +2,27 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <signal.h>
 #include <sys/vfs.h>
 
 #include "os/compiler.h"
 
+/* The numbers of file systems are written out here, since older kernel headers lack some. */
+enum { OVERLAY = 0x794c7630 };
+
 /* This kernel knows nothing of the writers on other machines. */
 static bool is_shared(const struct statfs *system)
 {
-    static const uint32_t kinds[] = {NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
-                                     CEPH_SUPER_MAGIC, V9FS_MAGIC,       FUSE_SUPER_MAGIC,
-                                     AFS_FS_MAGIC,     0x0bd00bd0 /* Lustre */};
+    static const uint32_t kinds[] = {
+        0x6969,     /* NFS */
+        0xff534d42, /* CIFS */
+        0xfe534d42, /* SMB2 */
+        0x00c36400, /* Ceph */
+        0x01021997, /* 9P */
+        0x65735546, /* FUSE */
+        0x6b414653, /* AFS */
+        0x0bd00bd0, /* Lustre */
+    };
     for (size_t i = 0; i < PK_COUNT_OF(kinds); i++)
         if ((uint32_t)system->f_type == kinds[i])
             return true;
@@ -33,5 +42,5 @@ enum pk_writers pk_writers_of(int fd)
     if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
         return errno == EAGAIN ? PK_SOME_WRITERS : PK_UNKNOWN_WRITERS;
     fcntl(fd, F_SETLEASE, F_UNLCK);
-    return system.f_type == OVERLAYFS_SUPER_MAGIC ? PK_ONLY_MAPPERS : PK_NO_WRITERS;
+    return system.f_type == OVERLAY ? PK_ONLY_MAPPERS : PK_NO_WRITERS;
 }

@@ -95,22 +95,12 @@ def test_the_tarball_works_in_an_empty_root(packages, work):
     assert read("root/work/by-link") == read(work / "expected/generated")
 
 
-def test_the_tarball_takes_nothing_from_a_system_that_has_it(packages, work):
-    program = unpack(packages, "unpacked") / "bin/profkit"
-    os.symlink(program, "link")
-    trace = Path("trace").absolute()
-    does_the_jobs(work, "strace", "-fAo", trace, "-e", "trace=openat", Path("link").absolute())
-    opened = set(re.findall(r'"([^"]*\.so\b[^"]*)"', trace.read_text()))
-    assert len(opened) == 3 and all(path.startswith(str(program.parent)) for path in opened)
-
-
-def test_the_static_program_alone_merges_and_says_what_gen_lacks(packages, work):
-    shutil.copytree(work, "root/work")
+def test_the_static_program_works_on_its_own(packages, work):
+    os.mkdir("root")
     shutil.copy(unpack(packages, "unpacked") / "bin/profkit", "root")
-    run(*within_root(), "/profkit", *JOBS[0])
-    assert read("root/work/merged") == read(work / "expected/merged")
-    assert re.search("x86-64 needs libZydis.*lib/profkit, and it is not there",
-                     run(*within_root(), "/profkit", *JOBS[1], status=1).err)
+    does_the_jobs(work, *within_root(), "/profkit")
+    assert [path.name for path in Path("unpacked").rglob("*.so*")
+            if not path.name.startswith("libprofkit")] == []
 
 
 def test_the_static_program_refuses_to_load_the_debuginfod_client(packages):
