@@ -61,6 +61,7 @@ void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known)
     reader->footprint_nbytes -= known->layout.footprint_nbytes;
     free_known(reader->spare);
     reader->spare = known;
+    known->sums = NULL; /* they lie in the layout's arena, which the next layout will reuse */
 }
 
 void pk_raw_forget_stale(struct pk_raw_reader *reader)
