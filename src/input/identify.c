@@ -59,6 +59,7 @@ bool pk_ends_inside_magic(const struct pk_file *file)
     return false;
 }
 
+/* Takes ":NUMBER" off the end of text. */
 static bool drop_count(struct pk_text *text)
 {
     struct pk_text digits;
@@ -66,25 +67,29 @@ static bool drop_count(struct pk_text *text)
     return pk_text_split_last(*text, ':', text, &digits) && pk_parse_decimal(digits, &count);
 }
 
+struct resemblance {
+    bool to_sample, to_instr;
+};
+
 /*
  * Text has no magic number. Samples start with NAME:TOTAL:HEAD. Counters start with a header such
  * as ":ir", or with a name that has a hash on the next line. A file can look like both.
  */
-static void look_at_text(const struct pk_file *file, bool *is_like_sample, bool *is_like_instr)
+static struct resemblance look_at_text(const struct pk_file *file)
 {
-    *is_like_sample = *is_like_instr = false;
     if (!pk_file_is_text(file))
-        return;
+        return (struct resemblance){0};
     struct pk_lines lines = pk_lines_of(file);
     struct pk_text first = lines.line;
     pk_lines_advance(&lines);
+    pk_error_free(lines.err);
     uint64_t hash;
+    bool has_hash = pk_parse_integer(pk_text_trim(lines.line), &hash);
     bool may_be_header = pk_text_starts(first, ':');
     bool ends_in_count = !pk_text_starts(first, ' ') && drop_count(&first);
-    *is_like_sample = ends_in_count && drop_count(&first);
-    *is_like_instr =
-        (may_be_header && !*is_like_sample) || pk_parse_integer(pk_text_trim(lines.line), &hash);
-    pk_error_free(lines.err);
+    bool has_two_counts = ends_in_count && drop_count(&first);
+    return (struct resemblance){.to_sample = has_two_counts,
+                                .to_instr = has_hash || (may_be_header && !has_two_counts)};
 }
 
 enum pk_sample_encoding pk_encoding_of_sample(const struct pk_file *file)
@@ -96,12 +101,10 @@ enum pk_sample_encoding pk_encoding_of_sample(const struct pk_file *file)
         return PK_SAMPLE_BINARY;
     if (magic == PK_SAMPLE_EXTENSIBLE_MAGIC)
         return PK_SAMPLE_EXTENSIBLE;
-    bool is_like_sample;
-    bool is_like_instr;
-    look_at_text(file, &is_like_sample, &is_like_instr);
-    if (is_like_sample)
+    struct resemblance text = look_at_text(file);
+    if (text.to_sample)
         return PK_SAMPLE_TEXT;
-    bool is_gcc = !is_like_instr && file->size >= 4 &&
+    bool is_gcc = !text.to_instr && file->size >= 4 &&
                   (pk_load32(file->data, false) == PK_GCC_MAGIC ||
                    pk_load32(file->data, true) == PK_GCC_MAGIC);
     return is_gcc ? PK_SAMPLE_GCC : PK_NOT_A_SAMPLE_PROFILE;
@@ -113,10 +116,7 @@ enum pk_kind pk_kind_of(const struct pk_file *file)
         return PK_KIND_INSTR;
     if (pk_is_heap(file))
         return PK_KIND_HEAP;
-    bool is_like_sample;
-    bool is_like_instr;
-    look_at_text(file, &is_like_sample, &is_like_instr);
-    if (is_like_instr)
+    if (look_at_text(file).to_instr)
         return PK_KIND_INSTR;
     return pk_encoding_of_sample(file) ? PK_KIND_SAMPLE : PK_KIND_UNKNOWN;
 }

@@ -9,19 +9,23 @@ struct addition {
     struct pk_ratio weight;
 };
 
+/* Copies the input's path. */
+static struct pk_error *add_input(struct pk_inputs *inputs, struct pk_input input,
+                                  struct pk_ratio weight)
+{
+    input.path = pk_arena_string(&inputs->paths, input.path, strlen(input.path));
+    input.weight = input.given_weight = weight;
+    return input.path && PK_VEC_PUSH(&inputs->list, input) ? NULL : pk_error_nomem();
+}
+
 static struct pk_error *add_file(void *context, const struct pk_found_file *file)
 {
     const struct addition *addition = context;
-    struct pk_inputs *inputs = addition->inputs;
-    struct pk_input input = {
-        .path = pk_arena_string(&inputs->paths, file->path, strlen(file->path)),
-        .weight = addition->weight,
-        .given_weight = addition->weight,
-        .nbytes = file->nbytes,
-        .id = file->id,
-        .is_in_directory = file->is_in_directory,
-    };
-    return input.path && PK_VEC_PUSH(&inputs->list, input) ? NULL : pk_error_nomem();
+    struct pk_input input = {.path = file->path,
+                             .nbytes = file->nbytes,
+                             .id = file->id,
+                             .is_in_directory = file->is_in_directory};
+    return add_input(addition->inputs, input, addition->weight);
 }
 
 static void note_spool(void *context, const char *path)
@@ -64,25 +68,20 @@ struct pk_error *pk_inputs_add_loaded(struct pk_inputs *inputs, struct pk_file f
                                       struct pk_ratio weight)
 {
     struct pk_file *held = pk_arena_copy(&inputs->paths, &file, 1, sizeof file);
-    const struct pk_found_file found = {.path = file.path, .nbytes = file.size};
-    if (!held || add_file(&(struct addition){inputs, weight}, &found)) {
+    struct pk_input input = {.path = file.path, .nbytes = file.size, .preloaded = held};
+    struct pk_error *err = held ? add_input(inputs, input, weight) : pk_error_nomem();
+    if (held && !err)
+        held->path = inputs->list.items[inputs->list.count - 1].path;
+    else
         pk_file_close(&file);
-        return pk_error_nomem();
-    }
-    struct pk_input *input = &inputs->list.items[inputs->list.count - 1];
-    held->path = input->path;
-    input->preloaded = held;
-    return NULL;
+    return err;
 }
 
 struct pk_error *pk_inputs_add_open(struct pk_inputs *inputs, const char *path,
                                     struct pk_open_input open, struct pk_ratio weight)
 {
-    const struct pk_found_file found = {.path = path, .nbytes = 1};
-    struct pk_error *err = add_file(&(struct addition){inputs, weight}, &found);
-    if (!err)
-        inputs->list.items[inputs->list.count - 1].open = open;
-    return err;
+    /* A size of 0 would make it a pipe. */
+    return add_input(inputs, (struct pk_input){.path = path, .nbytes = 1, .open = open}, weight);
 }
 
 struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text entry)
@@ -90,13 +89,12 @@ struct pk_error *pk_inputs_add_weighted(struct pk_inputs *inputs, struct pk_text
     struct pk_text path = entry;
     struct pk_ratio weight;
     if (!pk_parse_ratio(pk_text_cut(&path, ','), &weight))
-        return pk_errorf(PK_ERR_USAGE,
-                         "input weight must be a positive integer or decimal fraction, with no "
-                         "exponent: '%.*s' is not WEIGHT,FILE%s",
-                         PK_TEXT_EXCERPT(entry),
-                         entry.length && entry.data[0] == '0'
-                             ? ""
-                             : "; put '1,' before a file name that has a comma");
+        return pk_errorf(
+            PK_ERR_USAGE,
+            "input weight must be a positive integer or decimal fraction, with no "
+            "exponent: '%.*s' is not WEIGHT,FILE%s",
+            PK_TEXT_EXCERPT(entry),
+            pk_text_starts(entry, '0') ? "" : "; put '1,' before a file name that has a comma");
     if (!path.length)
         return pk_errorf(PK_ERR_USAGE, "No such file or directory: '%.*s' is not WEIGHT,FILE",
                          PK_TEXT_EXCERPT(entry));
@@ -149,7 +147,10 @@ static enum pk_kind kind_of_open(const struct pk_input *input)
     return input->open.counters ? PK_KIND_INSTR : PK_KIND_UNKNOWN;
 }
 
-/* A file that cannot be opened has no kind; the merge will say why. */
+/*
+ * Finds an input's kind. A pipe cannot be read again, so what it gave is kept as preloaded. A file
+ * that cannot be opened has no kind; the merge will say why.
+ */
 static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input, enum pk_kind *kind)
 {
     *kind = input->preloaded ? pk_kind_of(input->preloaded) : kind_of_open(input);
@@ -157,7 +158,6 @@ static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input, e
         return NULL;
     struct pk_file file;
     struct pk_error *err = pk_file_open(&file, input->path);
-    *kind = err ? PK_KIND_UNKNOWN : pk_kind_of(&file);
     if (err) {
         /* If part of a pipe is gone, the rest must not pass for the whole. */
         if (pk_error_is_fatal(err) || (!input->nbytes && err->kind != PK_ERR_IO))
@@ -165,7 +165,9 @@ static struct pk_error *peek(struct pk_inputs *inputs, struct pk_input *input, e
         pk_error_free(err);
         return NULL;
     }
-    input->preloaded = input->nbytes ? NULL : pk_arena_copy(&inputs->paths, &file, 1, sizeof file);
+    *kind = pk_kind_of(&file);
+    if (!input->nbytes)
+        input->preloaded = pk_arena_copy(&inputs->paths, &file, 1, sizeof file);
     if (!input->preloaded)
         pk_file_close(&file);
     return input->nbytes || input->preloaded ? NULL : pk_error_nomem();
@@ -175,19 +177,21 @@ struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_kind want
 {
     inputs->kind = wanted;
     /* Pipes must be held in memory, so they are asked last, and only until one answers. */
-    for (int asks_pipes = 0; asks_pipes < 2 && !inputs->kind_witness; asks_pipes++) {
+    for (int asks_pipes = 0; asks_pipes < 2 && !inputs->example_of_kind; asks_pipes++) {
         for (size_t i = 0; i < inputs->list.count; i++) {
             struct pk_input *input = &inputs->list.items[i];
-            enum pk_kind kind = PK_KIND_UNKNOWN;
-            struct pk_error *err =
-                (input->nbytes == 0) == asks_pipes ? peek(inputs, input, &kind) : NULL;
+            bool is_pipe = !input->nbytes;
+            if (is_pipe != asks_pipes)
+                continue;
+            enum pk_kind kind;
+            struct pk_error *err = peek(inputs, input, &kind);
             if (err)
                 return err;
             if (!kind || kind == PK_KIND_HEAP || (wanted && kind != wanted) ||
-                (inputs->kind_witness && kind == inputs->kind))
+                (inputs->example_of_kind && kind == inputs->kind))
                 continue;
             inputs->kind = kind;
-            inputs->kind_witness = input->path;
+            inputs->example_of_kind = input->path;
             if (wanted || asks_pipes || kind == PK_KIND_INSTR)
                 return NULL;
         }
@@ -219,6 +223,16 @@ struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *fil
     return NULL;
 }
 
+struct pk_error *pk_input_borrow(const struct pk_input *input, struct pk_file *file)
+{
+    if (!input->preloaded)
+        return pk_input_open(input, file);
+    *file = *input->preloaded;
+    file->is_mapped = false;
+    file->is_borrowed = true;
+    return NULL;
+}
+
 struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct pk_file *file,
                                    struct pk_error *fault)
 {
@@ -227,15 +241,18 @@ struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct 
         return fault;
     struct pk_error *explained =
         pk_error_from(fault, "%s; it looks like %s, which cannot merge with %s%s%s", fault->message,
-                      pk_kind_name(kind), inputs->kind_witness ? inputs->kind_witness : "",
-                      inputs->kind_witness ? ", " : "", pk_kind_name(inputs->kind));
+                      pk_kind_name(kind), inputs->example_of_kind ? inputs->example_of_kind : "",
+                      inputs->example_of_kind ? ", " : "", pk_kind_name(inputs->kind));
     pk_error_free(fault);
     return explained;
 }
 
 enum { MAX_LISTED_WEIGHTS = 10 };
 
-/* Lists each distinct weight once, with its first input. False if they do not fit 64 bits. */
+/*
+ * Multiplies the weights by the least common multiple of their denominators, and lists each
+ * distinct one with its first input. False if they do not fit 64 bits.
+ */
 static bool put_whole_weights(struct pk_sink *text, const struct pk_inputs *inputs)
 {
     const struct pk_input *items = inputs->list.items;

@@ -31,11 +31,11 @@ struct pk_input {
 /* A zeroed struct is an empty list. */
 struct pk_inputs {
     PK_VEC(struct pk_input) list;
-    struct pk_arena paths;
+    struct pk_arena paths; /* and the structs of preloaded files */
     bool has_standard_input;
     enum pk_kind kind;
-    const char *kind_witness; /* an input of that kind, or NULL */
-    const char *spool;        /* a folder of collect's that was passed over, or NULL */
+    const char *example_of_kind; /* an input of that kind, or NULL */
+    const char *spool;           /* a folder of collect's that was passed over, or NULL */
 };
 
 enum pk_failure_mode {
@@ -43,7 +43,6 @@ enum pk_failure_mode {
     PK_FAIL_IF_ANY_IS_BAD,
     PK_FAIL_IF_ALL_ARE_BAD,
     PK_FAIL_NEVER,
-
 };
 
 /* Adds a file, a pipe, "-", or the files below a directory. */
@@ -87,7 +86,10 @@ static inline bool pk_inputs_are_empty(const struct pk_inputs *inputs)
 /* Each input may be opened once. */
 struct pk_error *pk_input_open(const struct pk_input *input, struct pk_file *file);
 
-/* Adds to a fault, if there is one, that its file is of another kind than the inputs, if it is. */
+/* The same, for a look before the merge: closing the file leaves a preloaded one in place. */
+struct pk_error *pk_input_borrow(const struct pk_input *input, struct pk_file *file);
+
+/* If the file is of another kind than the inputs, adds that to its fault. fault may be NULL. */
 struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct pk_file *file,
                                    struct pk_error *fault);
 

@@ -8,10 +8,10 @@ enum {
     /* An input moves at most this far from its turn, which bounds what waits for in-order steps. */
     WINDOW = 2048,
     MAX_BATCH = 16,
-    SIZE_CLASS_BITS =
-        7, /* sizes within about 1% share a class: value data varies from run to run */
+    SIZE_CLASS_BITS = 7,
 };
 
+/* Sizes within about 1% share a class, since value data varies from run to run. */
 static uint64_t size_class(uint64_t nbytes)
 {
     int spare_bits = 64 - __builtin_clzll(nbytes | 1) - SIZE_CLASS_BITS;
@@ -59,6 +59,7 @@ bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inpu
     }
     schedule->nthreads = pk_threads_for(inputs, nthreads);
 
+    /* Inputs too small to be worth a thread are not worth sorting either. */
     bool worthwhile = nthreads_worth_starting(inputs) > 0;
     bool sorted = true;
     for (size_t start = 0; worthwhile && sorted && start < count; start += WINDOW)
