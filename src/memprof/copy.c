@@ -31,9 +31,8 @@ static bool copy_function(struct copying *c, const struct pk_heap_function *from
     for (size_t i = 0; i < from->allocations.count; i++) {
         const struct pk_allocation *allocation = from->allocations.items[i];
         struct pk_heap_values values = pk_values_of(allocation);
-        struct pk_allocation *made = pk_new_allocation(c->profile, allocation->schema, &values, 0);
-        if (!made || !(made->stack = copy_stack(c, allocation->stack)) ||
-            !PK_VEC_PUSH(&to->allocations, made))
+        const struct pk_heap_stack *stack = copy_stack(c, allocation->stack);
+        if (!stack || !pk_add_allocation(c->profile, to, stack, allocation->schema, &values))
             return false;
     }
     for (size_t i = 0; i < from->call_sites.count; i++) {
@@ -51,13 +50,12 @@ bool pk_heap_copy(struct pk_heap_profile *profile, struct pk_heap_stacks *stacks
                   struct pk_namer *namer, const struct pk_heap_profile *source,
                   const struct pk_heap_stacks *source_stacks)
 {
-    struct copying c = {
-        profile, stacks, source_stacks,
-        (const struct pk_heap_stack **)calloc((size_t)source_stacks->nstacks + 1, sizeof(void *))};
+    struct copying c = {.profile = profile, .stacks = stacks, .source_stacks = source_stacks};
+    c.copies = calloc((size_t)source_stacks->nstacks + 1, sizeof *c.copies);
     bool ok = c.copies != NULL;
     for (size_t i = 0; ok && i < source->functions.count; i++)
         ok = copy_function(&c, source->functions.items[i]);
-    free((void *)c.copies);
+    free(c.copies);
     free(c.frames.items);
     profile->evidence = source->evidence;
     return ok && pk_data_accesses_add(&profile->data, &source->data, namer);

@@ -1,11 +1,13 @@
 #include "memprof/data_accesses.h"
 
+#include "base/ratio.h"
+
 void pk_data_accesses_free(struct pk_data_accesses *data)
 {
     for (size_t i = 0; i < data->sampled.count; i++)
         free(data->sampled.items[i]->locations.items);
-    free((void *)data->sampled.items);
-    free((void *)data->cold_symbols.items);
+    free(data->sampled.items);
+    free(data->cold_symbols.items);
     free(data->cold_hashes.items);
     for (size_t i = 0; i < 2; i++) {
         pk_map_free(&data->sampled_index[i]);
@@ -15,7 +17,7 @@ void pk_data_accesses_free(struct pk_data_accesses *data)
     pk_arena_free(&data->arena);
 }
 
-/* Up to its first dot, unless that starts it or the suffix that tells static variables apart. */
+/* It ends at the first dot, or the first after ".__uniq.", unless that dot starts the symbol. */
 struct pk_text pk_data_symbol_name(struct pk_text symbol)
 {
     static const char unique_mark[] = ".__uniq.";
@@ -49,20 +51,33 @@ static bool add_location(struct pk_data_accesses *data, struct pk_accessed_datum
 {
     const uint64_t identity[] = {(uintptr_t)to, (uintptr_t)location.file, location.line};
     uint64_t key = pk_hash_bytes(identity, sizeof identity);
-    return pk_map_get(&data->location_index, key) ||
-           (pk_map_add(&data->location_index, key, to) && PK_VEC_PUSH(&to->locations, location));
+    if (pk_map_get(&data->location_index, key))
+        return true;
+    return pk_map_add(&data->location_index, key, to) && PK_VEC_PUSH(&to->locations, location);
 }
 
-bool pk_add_accesses(struct pk_data_accesses *data, const struct pk_accessed_datum *more)
+/* With a namer, *name becomes that table's. False if memory runs out. */
+static bool adopt(const struct pk_name **name, struct pk_namer *namer)
 {
-    struct pk_accessed_datum *record = record_for(data, more->datum);
+    if (!namer || !*name)
+        return true;
+    *name = pk_intern(namer, pk_name_text(*name));
+    return *name != NULL;
+}
+
+bool pk_add_accesses(struct pk_data_accesses *data, const struct pk_accessed_datum *more,
+                     struct pk_namer *namer)
+{
+    struct pk_datum datum = more->datum;
+    struct pk_accessed_datum *record = adopt(&datum.symbol, namer) ? record_for(data, datum) : NULL;
     if (!record)
         return false;
-    bool saturated;
-    record->count = pk_add_weighted(record->count, more->count, 1, UINT64_MAX, &saturated);
-    for (size_t i = 0; i < more->locations.count; i++)
-        if (!add_location(data, record, more->locations.items[i]))
+    record->count = pk_saturating_sum(record->count, more->count);
+    for (size_t i = 0; i < more->locations.count; i++) {
+        struct pk_data_location location = more->locations.items[i];
+        if (!adopt(&location.file, namer) || !add_location(data, record, location))
             return false;
+    }
     return true;
 }
 
@@ -78,33 +93,14 @@ bool pk_add_cold_datum(struct pk_data_accesses *data, struct pk_datum datum)
     return PK_VEC_PUSH(&data->cold_hashes, datum.hash);
 }
 
-/* With a namer, *name becomes that table's. False if memory runs out. */
-static bool adopt(const struct pk_name **name, struct pk_namer *namer)
-{
-    return !namer || !*name || (*name = pk_intern(namer, pk_name_text(*name)));
-}
-
-static bool add_adopted(struct pk_data_accesses *data, struct pk_accessed_datum more,
-                        struct pk_namer *namer)
-{
-    if (namer && more.locations.count &&
-        !(more.locations.items = pk_arena_copy(&data->arena, more.locations.items,
-                                               more.locations.count, sizeof *more.locations.items)))
-        return false;
-    for (size_t i = 0; i < more.locations.count; i++)
-        if (!adopt(&more.locations.items[i].file, namer))
-            return false;
-    return adopt(&more.datum.symbol, namer) && pk_add_accesses(data, &more);
-}
-
 bool pk_data_accesses_add(struct pk_data_accesses *data, const struct pk_data_accesses *more,
                           struct pk_namer *namer)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < more->sampled.count; i++)
-        ok = add_adopted(data, *more->sampled.items[i], namer);
+        ok = pk_add_accesses(data, more->sampled.items[i], namer);
     for (size_t i = 0; ok && i < more->cold_symbols.count; i++) {
-        struct pk_datum datum = {more->cold_symbols.items[i]};
+        struct pk_datum datum = {.symbol = more->cold_symbols.items[i]};
         ok = adopt(&datum.symbol, namer) && pk_add_cold_datum(data, datum);
     }
     for (size_t i = 0; ok && i < more->cold_hashes.count; i++)

@@ -45,12 +45,13 @@ static inline bool pk_has_data_accesses(const struct pk_data_accesses *data)
 /* The part of a symbol that compilers look up. */
 struct pk_text pk_data_symbol_name(struct pk_text symbol);
 
-/* Each of these fails only if memory runs out. */
+/*
+ * Each of these fails only if memory runs out. namer is that of data, or NULL if more has the same
+ * table of names.
+ */
 PK_MUST_USE bool pk_add_accesses(struct pk_data_accesses *data,
-                                 const struct pk_accessed_datum *more);
+                                 const struct pk_accessed_datum *more, struct pk_namer *namer);
 PK_MUST_USE bool pk_add_cold_datum(struct pk_data_accesses *data, struct pk_datum datum);
-
-/* namer is that of data, or NULL if more has the same table of names. */
 PK_MUST_USE bool pk_data_accesses_add(struct pk_data_accesses *data,
                                       const struct pk_data_accesses *more, struct pk_namer *namer);
 

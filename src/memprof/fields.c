@@ -43,6 +43,7 @@ void pk_heap_values_add(struct pk_heap_values *values, const struct pk_heap_valu
 {
     uint64_t *ours = values->of;
     const uint64_t *theirs = later->of;
+    /* These three compare the two measurements, so they come before either changes. */
     add_to(values, PK_HEAP_NOVERLAPS, theirs[PK_HEAP_ALLOC_TIME] < ours[PK_HEAP_DEALLOC_TIME]);
     add_to(values, PK_HEAP_NSAME_ALLOC_CPU, theirs[PK_HEAP_ALLOC_CPU] == ours[PK_HEAP_ALLOC_CPU]);
     add_to(values, PK_HEAP_NSAME_DEALLOC_CPU,

@@ -4,15 +4,15 @@ void pk_heap_function_free(struct pk_heap_function *function)
 {
     for (size_t i = 0; i < function->call_sites.count; i++)
         free(function->call_sites.items[i]->callees.items);
-    free((void *)function->allocations.items);
-    free((void *)function->call_sites.items);
+    free(function->allocations.items);
+    free(function->call_sites.items);
 }
 
 void pk_heap_free(struct pk_heap_profile *profile)
 {
     for (size_t i = 0; i < profile->functions.count; i++)
         pk_heap_function_free(profile->functions.items[i]);
-    free((void *)profile->functions.items);
+    free(profile->functions.items);
     free(profile->segments.items);
     pk_map_free(&profile->functions_by_id);
     pk_data_accesses_free(&profile->data);
@@ -26,9 +26,8 @@ struct pk_heap_function *pk_heap_function(struct pk_heap_profile *profile, uint6
         (struct pk_heap_function *)pk_map_get(&profile->functions_by_id, id);
     if (function)
         return function;
-    function = pk_arena_copy(&profile->arena,
-                             &(struct pk_heap_function){id, (uint32_t)profile->functions.count}, 1,
-                             sizeof *function);
+    struct pk_heap_function fresh = {.id = id, .number = (uint32_t)profile->functions.count};
+    function = pk_arena_copy(&profile->arena, &fresh, 1, sizeof fresh);
     bool ok = function && PK_VEC_PUSH(&profile->functions, function) &&
               pk_map_add(&profile->functions_by_id, id, function);
     return ok ? function : NULL;
@@ -51,10 +50,21 @@ struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile, uint32_
         pk_arena_alloc(&profile->arena, sizeof *allocation + nwords * sizeof(uint64_t));
     if (!allocation)
         return NULL;
-    *allocation = (struct pk_allocation){NULL, schema, nbuckets};
+    *allocation = (struct pk_allocation){.schema = schema, .nbuckets = nbuckets};
     pk_set_values(allocation, values);
     memset(pk_histogram_of(allocation), 0, nbuckets * sizeof(uint64_t));
     return allocation;
+}
+
+bool pk_add_allocation(struct pk_heap_profile *profile, struct pk_heap_function *function,
+                       const struct pk_heap_stack *stack, uint32_t schema,
+                       const struct pk_heap_values *values)
+{
+    struct pk_allocation *allocation = pk_new_allocation(profile, schema, values, 0);
+    if (!allocation)
+        return false;
+    allocation->stack = stack;
+    return PK_VEC_PUSH(&function->allocations, allocation);
 }
 
 void pk_set_values(struct pk_allocation *allocation, const struct pk_heap_values *values)

@@ -46,8 +46,7 @@ struct pk_heap_summary {
 
 enum pk_heap_encoding { PK_HEAP_YAML, PK_HEAP_RAW, PK_HEAP_INDEXED };
 
-/* What the inputs of a sum had, which decides the version and the fields that it is written with.
- */
+/* What the inputs of a sum had, which decides the version and fields that it is written with. */
 struct pk_heap_evidence {
     uint32_t common_schema;   /* the fields that every input has, if none is YAML */
     uint32_t valued_schema;   /* those whose loss is worth a warning */
@@ -83,6 +82,12 @@ struct pk_heap_call_site *pk_add_heap_call_site(struct pk_heap_profile *profile,
                                                 struct pk_heap_function *function,
                                                 const struct pk_heap_stack *stack);
 
+/* Gives a function an allocation without a histogram. False if memory runs out. */
+PK_MUST_USE bool pk_add_allocation(struct pk_heap_profile *profile,
+                                   struct pk_heap_function *function,
+                                   const struct pk_heap_stack *stack, uint32_t schema,
+                                   const struct pk_heap_values *values);
+
 /* Its stack is NULL, its histogram is zero, and it belongs to no function yet. */
 struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile, uint32_t schema,
                                         const struct pk_heap_values *values, uint32_t nbuckets);
@@ -92,6 +97,7 @@ void pk_set_values(struct pk_allocation *allocation, const struct pk_heap_values
 /* 0 for each field that it lacks. */
 struct pk_heap_values pk_values_of(const struct pk_allocation *allocation);
 
+/* A field's index among the values is the number of lower bits in the schema. */
 static inline uint64_t pk_value_of(const struct pk_allocation *allocation, unsigned field)
 {
     uint32_t bit = 1U << field;

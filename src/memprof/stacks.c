@@ -5,7 +5,7 @@ void pk_heap_stacks_free(struct pk_heap_stacks *stacks)
     for (size_t i = 0; i < PK_NSTACK_SHARDS; i++)
         pk_map_free(&stacks->shards[i].by_hash);
     pk_map_free(&stacks->frames_by_hash);
-    free((void *)stacks->frames.items);
+    free(stacks->frames.items);
     pk_arena_free(&stacks->arena);
 }
 
@@ -32,8 +32,10 @@ void pk_encode_frame(const struct pk_heap_frame *frame, uint8_t bytes[PK_FRAME_N
 
 struct pk_heap_frame pk_decode_frame(const uint8_t bytes[PK_FRAME_NBYTES])
 {
-    return (struct pk_heap_frame){pk_load_le64(bytes), pk_load32(bytes + 8, false),
-                                  pk_load32(bytes + 12, false), bytes[16]};
+    return (struct pk_heap_frame){.function = pk_load_le64(bytes),
+                                  .line_offset = pk_load32(bytes + 8, false),
+                                  .column = pk_load32(bytes + 12, false),
+                                  .is_inlined = bytes[16]};
 }
 
 static bool frames_equal(const struct pk_heap_frame *a, const struct pk_heap_frame *b)
@@ -82,11 +84,15 @@ static const struct pk_heap_stack *new_stack(struct pk_heap_stacks *stacks, cons
     pk_spin_unlock(&stacks->lock);
     if (!stack)
         return NULL;
-    *stack = (struct pk_heap_stack){number, (uint32_t)depth};
+    *stack = (struct pk_heap_stack){.number = number, .depth = (uint32_t)depth};
     memcpy(stack->frames, frames, nbytes);
     return stack;
 }
 
+/*
+ * All threads look their stacks up here, so the table is split by hash into shards that have their
+ * own locks. Only a new stack takes the common lock, for its number and its memory.
+ */
 const struct pk_heap_stack *pk_intern_stack(struct pk_heap_stacks *stacks,
                                             const pk_frame_numbers *frames)
 {
@@ -100,9 +106,11 @@ const struct pk_heap_stack *pk_intern_stack(struct pk_heap_stacks *stacks,
     while ((found = pk_map_get(&shard->by_hash, key)) &&
            (found->depth != frames->count || memcmp(found->frames, numbers, nbytes) != 0))
         key++;
-    if (!found && (found = new_stack(stacks, numbers, frames->count)) &&
-        !pk_map_add(&shard->by_hash, key, found))
-        found = NULL;
+    if (!found) {
+        found = new_stack(stacks, numbers, frames->count);
+        if (found && !pk_map_add(&shard->by_hash, key, found))
+            found = NULL;
+    }
     pk_spin_unlock(&shard->lock);
     return found;
 }
@@ -113,10 +121,10 @@ static struct pk_text without_suffix(struct pk_text symbol, const char *suffix)
     struct pk_text rest;
     struct pk_text word;
     struct pk_text stem;
-    return pk_text_split_last(symbol, '.', &rest, &word) &&
-                   pk_text_split_last(rest, '.', &stem, &word) && pk_text_is(word, suffix)
-               ? stem
-               : symbol;
+    if (!pk_text_split_last(symbol, '.', &rest, &word) ||
+        !pk_text_split_last(rest, '.', &stem, &word))
+        return symbol;
+    return pk_text_is(word, suffix) ? stem : symbol;
 }
 
 struct pk_text pk_heap_function_name(struct pk_text symbol)

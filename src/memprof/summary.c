@@ -28,6 +28,7 @@ static void add_context(struct pk_heap_summary *summary, const struct pk_allocat
     *max_nbytes = PK_MAX(*max_nbytes, pk_value_of(allocation, PK_HEAP_TOTAL_SIZE));
 }
 
+/* Of the places in the source, and not of whether each was inlined. */
 static uint64_t hash_of_sources(const struct pk_heap_stacks *stacks,
                                 const struct pk_heap_stack *stack)
 {

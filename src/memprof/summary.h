@@ -12,7 +12,7 @@ struct pk_heap_thresholds {
     bool finds_hot;
 };
 
-#define PK_DEFAULT_HEAP_THRESHOLDS {0.05, 200, 1000, false}
+#define PK_DEFAULT_HEAP_THRESHOLDS {.cold_density = 0.05, .cold_seconds = 200, .hot_density = 1000}
 
 /*
  * Each context is judged by its first allocation. Given the table of stacks, those that differ only

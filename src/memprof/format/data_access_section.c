@@ -18,7 +18,7 @@ static void read_names(struct pk_cursor *c, struct pk_namer *namer, name_list *n
     struct pk_inflater inflater = {0};
     for (; pk_cursor_has_more(c); pk_cursor_skip_zeros(c)) {
         struct pk_text rest =
-            pk_inflate(&inflater, c, pk_take_deflated(c, FIELD), PK_SAY_HEAP_MALFORMED);
+            pk_inflate(&inflater, c, pk_take_deflated(c, FIELD), PK_SAY_MALFORMED);
         for (bool has_more = true; has_more && !c->err;) {
             size_t nleft = rest.length;
             struct pk_text text = pk_text_cut(&rest, NAME_SEPARATOR);
@@ -44,8 +44,8 @@ static const struct pk_name *name_at(struct pk_cursor *c, const name_list *names
 static void read_record(struct pk_cursor *c, const name_list *names, struct pk_data_accesses *data)
 {
     struct pk_accessed_datum read = {.datum.hash = pk_cursor_u64(c, FIELD)};
-    if (!pk_cursor_u8(c, FIELD))
-        read.datum = (struct pk_datum){name_at(c, names, read.datum.hash)};
+    if (!pk_cursor_u8(c, FIELD)) /* it is no literal, so that number was a symbol's index */
+        read.datum = (struct pk_datum){.symbol = name_at(c, names, read.datum.hash)};
     read.count = pk_cursor_u64(c, FIELD);
     for (uint64_t left = pk_cursor_u64(c, FIELD); left && !c->err; left--) {
         struct pk_data_location location = {name_at(c, names, pk_cursor_u64(c, FIELD))};
@@ -53,7 +53,7 @@ static void read_record(struct pk_cursor *c, const name_list *names, struct pk_d
         pk_cursor_allocated(c, PK_VEC_PUSH(&read.locations, location));
     }
     if (!c->err)
-        pk_cursor_allocated(c, pk_add_accesses(data, &read));
+        pk_cursor_allocated(c, pk_add_accesses(data, &read, NULL));
     free(read.locations.items);
 }
 
@@ -65,13 +65,14 @@ void pk_read_data_accesses(struct pk_cursor *c, struct pk_namer *namer,
     name_list names = {0};
     read_names(c, namer, &names);
     for (uint64_t i = nindexed; i < names.count && !c->err; i++)
-        pk_cursor_allocated(c, pk_add_cold_datum(data, (struct pk_datum){names.items[i]}));
+        pk_cursor_allocated(c,
+                            pk_add_cold_datum(data, (struct pk_datum){.symbol = names.items[i]}));
     for (uint64_t left = pk_cursor_u64(c, FIELD); left && !c->err; left--)
         pk_cursor_allocated(
             c, pk_add_cold_datum(data, (struct pk_datum){.hash = pk_cursor_u64(c, FIELD)}));
     for (uint64_t left = pk_cursor_u64(c, FIELD); left && !c->err; left--)
         read_record(c, &names, data);
-    free((void *)names.items);
+    free(names.items);
 }
 
 struct name_table {

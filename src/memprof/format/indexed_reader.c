@@ -1,3 +1,8 @@
+/*
+ * Start from read_with_tables() and read_with_arrays(), one for each family of versions. Both read
+ * the frames first, so that a function's stacks can be interned as soon as they are met. All hash
+ * tables have one form, which read_table() walks with a callback for the data of an entry.
+ */
 #include "memprof/format/indexed.h"
 #include "memprof/wording.h"
 
@@ -13,8 +18,9 @@ struct reader {
     const struct pk_heap_format *format;
     uint8_t fields[PK_HEAP_END_OF_FIELDS]; /* in the file's order; 0 ends them */
     struct pk_map frames_by_id, stacks_by_id;
-    pk_frame_numbers frame_array, frames;
-    const uint8_t *words;
+    pk_frame_numbers frame_array; /* our number for each of the file's frames */
+    pk_frame_numbers frames;      /* of the stack being read */
+    const uint8_t *words;         /* the array of stacks */
     size_t nwords;
     uint64_t nframes_expanded;
 };
@@ -51,7 +57,7 @@ static void read_summary(struct reader *r)
 
 struct table {
     uint64_t chains_at, buckets_at;
-    bool states_key_size;
+    bool omits_key_size;
     void (*read_data)(struct reader *r, uint64_t key);
 };
 
@@ -61,7 +67,7 @@ static void read_entry(struct reader *r, const struct table *table)
     const char *field = "an entry of a MemProf table";
     size_t start = c->pos;
     uint64_t hash = pk_cursor_u64(c, field);
-    uint64_t key_nbytes = table->states_key_size ? pk_cursor_u64(c, field) : sizeof hash;
+    uint64_t key_nbytes = table->omits_key_size ? sizeof hash : pk_cursor_u64(c, field);
     uint64_t nbytes = pk_cursor_u64(c, field);
     if (pk_cursor_u64(c, field) != hash || key_nbytes != sizeof hash)
         pk_cursor_malformed(c, start, "an entry's key does not match its hash");
@@ -127,10 +133,10 @@ static bool start_stack(struct reader *r, uint64_t depth)
     r->frames.count = 0;
     r->nframes_expanded += depth;
     if (depth > PK_MAX_STACK_DEPTH)
-        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_HEAP_TOO_LARGE, c->pos,
+        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, c->pos,
                        "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
     if (r->nframes_expanded / MAX_FRAMES_PER_BYTE > c->file->size)
-        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_HEAP_TOO_LARGE, c->pos,
+        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, c->pos,
                        "the stacks pass the limit of %d frames for each byte of the file",
                        MAX_FRAMES_PER_BYTE);
     return !c->err && pk_cursor_allocated(c, PK_VEC_RESERVE(&r->frames, depth));
@@ -188,7 +194,7 @@ static const struct pk_heap_stack *expand_stack(struct reader *r, uint64_t id)
     if (depth > r->nwords || !start_stack(r, depth))
         return NULL;
     for (uint64_t at = id + 1; r->frames.count < depth; at++) {
-        if (word_at(r, at) > INT32_MAX)
+        if (word_at(r, at) > INT32_MAX) /* negative, so a jump */
             at += 0U - word_at(r, at);
         if (word_at(r, at) >= r->frame_array.count)
             return NULL;
@@ -197,6 +203,7 @@ static const struct pk_heap_stack *expand_stack(struct reader *r, uint64_t id)
     return end_stack(r);
 }
 
+/* A stack in the array is expanded when it is first referred to, and then kept by its id. */
 static const struct pk_heap_stack *read_stack_reference(struct reader *r)
 {
     if (r->format->stacks == PK_STACKS_IN_RECORDS)
@@ -224,11 +231,8 @@ static void read_allocation(struct reader *r, struct pk_heap_function *function)
     for (const uint8_t *field = r->fields; *field; field++)
         values.of[*field] = pk_heap_fields[*field].nbytes == 8 ? pk_cursor_u64(c, "an allocation")
                                                                : pk_cursor_u32(c, "an allocation");
-    struct pk_allocation *allocation =
-        pk_new_allocation(r->profile, r->profile->schema, &values, 0);
-    pk_cursor_allocated(c, allocation && PK_VEC_PUSH(&function->allocations, allocation));
-    if (allocation)
-        allocation->stack = stack;
+    pk_cursor_allocated(
+        c, pk_add_allocation(r->profile, function, stack, r->profile->schema, &values));
 }
 
 static void read_call_site(struct reader *r, struct pk_heap_function *function)
@@ -260,11 +264,13 @@ static void read_function(struct reader *r, uint64_t id)
 static void read_with_tables(struct reader *r)
 {
     struct pk_cursor *c = &r->c;
-    struct table functions = {0, pk_cursor_u64(c, HEADER), true, read_function};
-    struct table frames = {pk_cursor_u64(c, HEADER), 0, true, read_keyed_frame};
+    struct table functions = {.read_data = read_function};
+    struct table frames = {.read_data = read_keyed_frame};
+    functions.buckets_at = pk_cursor_u64(c, HEADER);
+    frames.chains_at = pk_cursor_u64(c, HEADER);
     frames.buckets_at = pk_cursor_u64(c, HEADER);
     bool has_stacks = r->format->stacks == PK_STACKS_IN_TABLE;
-    struct table stacks = {.read_data = read_keyed_stack};
+    struct table stacks = {.read_data = read_keyed_stack, .omits_key_size = true};
     if (has_stacks) {
         stacks.chains_at = pk_cursor_u64(c, HEADER);
         stacks.buckets_at = pk_cursor_u64(c, HEADER);
@@ -281,7 +287,8 @@ static void read_with_arrays(struct reader *r)
 {
     struct pk_cursor *c = &r->c;
     uint64_t stacks_at = pk_cursor_u64(c, HEADER);
-    struct table functions = {pk_cursor_u64(c, HEADER), 0, true, read_function};
+    struct table functions = {.read_data = read_function};
+    functions.chains_at = pk_cursor_u64(c, HEADER);
     functions.buckets_at = pk_cursor_u64(c, HEADER);
     uint64_t data_accesses_at = r->format->has_extras ? pk_cursor_u64(c, HEADER) : 0;
     if (r->format->has_extras)
@@ -311,8 +318,9 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
                                       const struct pk_file *file, uint64_t offset,
                                       struct pk_heap_profile *profile)
 {
-    struct reader r = {pk_cursor_of(file, PK_SAY_HEAP_MALFORMED, PK_SAY_HEAP_TRUNCATED), reader,
-                       profile};
+    struct reader r = {.c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED),
+                       .tables = reader,
+                       .profile = profile};
     if (!offset)
         pk_cursor_malformed(&r.c, 8,
                             "the flags promise a MemProf section, but the header has none");
@@ -328,7 +336,7 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
         profile->version = r.format->version;
         (r.format->stacks == PK_STACKS_IN_ARRAY ? read_with_arrays : read_with_tables)(&r);
     } else {
-        pk_cursor_fail(&r.c, PK_ERR_UNSUPPORTED, PK_SAY_HEAP_VERSION, (size_t)offset,
+        pk_cursor_fail(&r.c, PK_ERR_UNSUPPORTED, PK_SAY_INDEXED_VERSION, (size_t)offset,
                        "MemProf version %" PRIu64 " not supported; requires version between 1 and "
                        "%d, inclusive, or a section that states none",
                        version, PK_NEWEST_INDEXED_HEAP);

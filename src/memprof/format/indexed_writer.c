@@ -1,3 +1,4 @@
+/* The section is built in memory, so sizes and offsets are written as zeros and patched later. */
 #include "base/llvm/chains.h"
 #include "memprof/format/indexed.h"
 #include "memprof/format/stack_array.h"
@@ -26,17 +27,18 @@ static void patch(const struct writer *w, uint64_t offset, uint64_t value)
         pk_store_le64(w->sink->buffer + (offset - w->start), value);
 }
 
+/* The items of a hash table, by their index. */
 struct table {
     size_t count;
-    bool states_key_size;
     uint64_t (*key_of)(const struct writer *w, size_t index);
     void (*put_data)(const struct writer *w, size_t index);
+    bool omits_key_size;
 };
 
 static void put_entry(const struct writer *w, const struct table *table, uint64_t key, size_t index)
 {
     pk_put_le64(w->sink, key); /* as its own hash */
-    if (table->states_key_size)
+    if (!table->omits_key_size)
         pk_put_le64(w->sink, sizeof key);
     uint64_t size_at = here(w);
     pk_put_le64(w->sink, 0);
@@ -65,8 +67,8 @@ static uint64_t put_table(struct writer *w, struct table table)
         for (uint32_t i = chains.heads[bucket]; i != PK_END_OF_CHAIN; i = chains.next[i])
             length++;
         if (length > UINT16_MAX && !w->err)
-            w->err = pk_errorf(PK_ERR_UNSUPPORTED,
-                               PK_SAY_HEAP_TOO_LARGE ": %zu ids share a hash chain", length);
+            w->err = pk_errorf(PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE ": %zu ids share a hash chain",
+                               length);
         if (!length)
             continue;
         offsets[bucket] = here(w);
@@ -98,21 +100,21 @@ static void put_frame_ids(const struct writer *w, const struct pk_heap_stack *st
 
 static void put_stack_reference(const struct writer *w, const struct pk_heap_stack *stack)
 {
-    uint32_t place = w->array.places[stack->number];
     switch (w->format->stacks) {
     case PK_STACKS_IN_RECORDS:
         pk_put_le64(w->sink, stack->depth);
         put_frame_ids(w, stack);
         break;
     case PK_STACKS_IN_TABLE:
-        pk_put_le64(w->sink, stack_key(w, place - 1));
+        pk_put_le64(w->sink, stack_key(w, w->array.places[stack->number] - 1));
         break;
     case PK_STACKS_IN_ARRAY:
-        pk_put_le(w->sink, place, 4);
+        pk_put_le(w->sink, w->array.words.count - 1 - w->array.starts[stack->number], 4);
         break;
     }
 }
 
+/* The section's schema may lack fields that the allocation has, or have others, which are 0. */
 static void put_allocation(const struct writer *w, const struct pk_allocation *allocation)
 {
     put_stack_reference(w, allocation->stack);
@@ -156,8 +158,7 @@ static void put_function(const struct writer *w, size_t index)
 
 static uint64_t put_functions(struct writer *w)
 {
-    return put_table(w,
-                     (struct table){w->profile->functions.count, true, function_key, put_function});
+    return put_table(w, (struct table){w->profile->functions.count, function_key, put_function});
 }
 
 static uint64_t frame_key(const struct writer *w, size_t index)
@@ -183,11 +184,12 @@ static void put_with_tables(struct writer *w, uint64_t *offsets)
 {
     *offsets++ = put_functions(w);
     *offsets++ = here(w);
-    *offsets++ = put_table(w, (struct table){w->array.frames.count, true, frame_key, put_frame});
+    *offsets++ = put_table(w, (struct table){w->array.frames.count, frame_key, put_frame});
     if (w->format->stacks != PK_STACKS_IN_TABLE)
         return;
     *offsets++ = here(w);
-    *offsets = put_table(w, (struct table){w->array.stacks.count, false, stack_key, put_stack});
+    *offsets = put_table(
+        w, (struct table){w->array.stacks.count, stack_key, put_stack, .omits_key_size = true});
 }
 
 static void put_with_arrays(struct writer *w, uint64_t *offsets)
@@ -195,7 +197,7 @@ static void put_with_arrays(struct writer *w, uint64_t *offsets)
     for (size_t i = 0; i < w->array.frames.count; i++)
         put_frame(w, i);
     *offsets++ = here(w);
-    for (size_t i = 0; i < w->array.words.count; i++)
+    for (size_t i = w->array.words.count; i-- > 0;)
         pk_put_le(w->sink, w->array.words.items[i], 4);
     *offsets++ = here(w);
     *offsets++ = put_functions(w);
@@ -234,7 +236,10 @@ struct pk_error *pk_write_heap_section(const struct pk_heap_profile *profile,
                                        const struct pk_heap_stacks *stacks, uint64_t offset,
                                        struct pk_sink *sink)
 {
-    struct writer w = {profile, pk_heap_format(profile->version), sink, offset};
+    struct writer w = {.profile = profile,
+                       .format = pk_heap_format(profile->version),
+                       .sink = sink,
+                       .start = offset};
     if (!pk_gather_stacks(&w.array, profile, stacks))
         w.err = pk_error_nomem();
     else if (w.format->stacks == PK_STACKS_IN_ARRAY)

@@ -46,9 +46,7 @@ static bool add_segment(struct parser *p, struct pk_heap_segment segment)
         pk_arena_copy(&p->profile->arena, segment.build_id.data, segment.build_id.length, 1);
     const struct pk_heap_segment *kept =
         pk_arena_copy(&p->dumps->arena, &segment, 1, sizeof segment);
-    if (!kept || !segment.build_id.data)
-        return false;
-    if (!pk_map_add(&p->segments_by_start, segment.start, kept))
+    if (!kept || !segment.build_id.data || !pk_map_add(&p->segments_by_start, segment.start, kept))
         return false;
     return PK_VEC_PUSH(&p->profile->segments, segment);
 }
@@ -108,18 +106,19 @@ static struct pk_raw_context *read_context_id(struct parser *p)
     if (context)
         return context;
     context = pk_arena_copy(&dumps->arena, &fresh, 1, sizeof fresh);
+    bool ok = context && PK_VEC_PUSH(&dumps->contexts, context);
     if (is_small)
         dumps->by_small_id[fresh.id] = context;
-    return pk_cursor_allocated(p->c, context && PK_VEC_PUSH(&dumps->contexts, context) &&
-                                         (is_small || pk_map_add(&dumps->by_id, fresh.id, context)))
-               ? context
-               : NULL;
+    else if (ok)
+        ok = pk_map_add(&dumps->by_id, fresh.id, context);
+    return pk_cursor_allocated(p->c, ok) ? context : NULL;
 }
 
+/* 0 for a field that the version lacks, and for an address in a process that is gone. */
 static uint64_t load_field(const struct parser *p, const uint8_t *block, unsigned field)
 {
     if (field >= p->format->end_of_fields || field == PK_HEAP_HISTOGRAM_ADDRESS)
-        return 0; /* an address in a process that is gone */
+        return 0;
     const uint8_t *bytes = block + p->field_offsets[field];
     return pk_heap_fields[field].nbytes == 8 ? pk_load_le64(bytes) : pk_load32(bytes, false);
 }
@@ -133,6 +132,10 @@ static uint64_t load_bucket(const struct parser *p, const uint8_t *buckets, size
     return (uint64_t)(packed & 0xfff) << (packed >> 12);
 }
 
+/*
+ * Reads one MemInfoBlock, and adds it to that of an earlier dump with the same id. The histogram
+ * lies inside the allocation, so a longer one needs a new allocation.
+ */
 static void read_block(struct parser *p)
 {
     struct pk_cursor *c = p->c;
@@ -198,7 +201,7 @@ static bool read_identity(struct parser *p)
     uint64_t version = pk_cursor_u64(c, "the header");
     p->format = pk_raw_heap_format(version);
     if (!p->format) {
-        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_HEAP_VERSION, start + 8,
+        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_INDEXED_VERSION, start + 8,
                        "the file has raw MemProf version %" PRIu64 "; this profkit reads %d to %d",
                        version, PK_OLDEST_RAW_HEAP, PK_NEWEST_RAW_HEAP);
         return false;
@@ -245,11 +248,11 @@ static void read_dump(struct parser *p)
 void pk_read_raw_dumps(struct pk_cursor *c, const struct pk_heap_reader *reader,
                        struct pk_heap_profile *profile, struct pk_raw_dumps *dumps)
 {
-    struct parser p = {c, reader, profile, dumps};
+    struct parser p = {.c = c, .reader = reader, .profile = profile, .dumps = dumps};
     for (unsigned field = PK_HEAP_FIRST_FIELD; field < PK_HEAP_END_OF_FIELDS; field++)
         p.field_offsets[field + 1] = p.field_offsets[field] + pk_heap_fields[field].nbytes;
     dumps->nsmall_ids = c->file->size / SMALLEST_BLOCK_NBYTES;
-    dumps->by_small_id = (struct pk_raw_context **)calloc(dumps->nsmall_ids + 1, sizeof(void *));
+    dumps->by_small_id = calloc(dumps->nsmall_ids + 1, sizeof(void *));
     pk_cursor_allocated(c, dumps->by_small_id != NULL);
     while (pk_cursor_has_more(c))
         read_dump(&p);
@@ -260,8 +263,8 @@ void pk_read_raw_dumps(struct pk_cursor *c, const struct pk_heap_reader *reader,
 
 void pk_raw_dumps_free(struct pk_raw_dumps *dumps)
 {
-    free((void *)dumps->contexts.items);
-    free((void *)dumps->by_small_id);
+    free(dumps->contexts.items);
+    free(dumps->by_small_id);
     pk_map_free(&dumps->by_id);
     pk_arena_free(&dumps->arena);
 }

@@ -1,20 +1,26 @@
-/* raw_reader.c - from stacks of addresses to functions with allocations and call sites. */
+/*
+ * raw_reader.c - from stacks of addresses to functions with allocations and call sites.
+ *
+ * A file has many stacks but few distinct addresses. So symbolize() gathers those and asks for them
+ * all at once. Then build() replaces each address of each stack with its frames, which are several
+ * where calls were inlined. That loop is hot, so what it needs of an address is in one small
+ * struct.
+ */
 #include "memprof/format/raw_dumps.h"
 #include "memprof/wording.h"
 
 enum { NCOPIED_FRAMES = 4, LOOKAHEAD = 4, SPARSENESS = 8, MAX_SPARSE_NADDRESSES = 1 << 14 };
 
 struct address {
-    struct pk_heap_address query;
+    struct pk_heap_address query; /* first, so that a pointer to it is one to the whole */
     uint32_t number;
-    /* Its location's depth and first frames, which one copy of a fixed size then nearly always
-     * takes. */
+    /* From its location. Few have more frames, so nearly all take one copy of a fixed size. */
     uint32_t depth, frames[NCOPIED_FRAMES];
     bool was_innermost, was_outer; /* in some stack */
 };
 
 /* The first time that an address is found innermost in a stack, or further out. */
-struct sighting {
+struct first_use {
     const struct address *address;
     bool is_innermost;
 };
@@ -26,13 +32,13 @@ struct builder {
     struct pk_raw_dumps dumps;
     struct pk_map by_address;
     PK_VEC(struct pk_heap_address *) queries;
-    PK_VEC(struct sighting) sightings;
+    PK_VEC(struct first_use) first_uses;
     pk_frame_numbers frames;
 };
 
 static const struct pk_raw_context *context_at(const struct builder *b, size_t index)
 {
-    const struct pk_raw_context *const *contexts = (const void *)b->dumps.contexts.items;
+    struct pk_raw_context *const *contexts = b->dumps.contexts.items;
     if (index + LOOKAHEAD < b->dumps.contexts.count)
         pk_prefetch(contexts[index + LOOKAHEAD]->addresses,
                     contexts[index + LOOKAHEAD]->naddresses * 8);
@@ -45,7 +51,7 @@ static bool gather_addresses(struct builder *b, const struct pk_raw_context *con
         uint64_t value = pk_load_le64(context->addresses + i * 8);
         if (pk_map_get(&b->by_address, value))
             continue;
-        struct address fresh = {{value}, (uint32_t)b->queries.count};
+        struct address fresh = {.query.address = value, .number = (uint32_t)b->queries.count};
         struct address *kept = pk_arena_copy(&b->dumps.arena, &fresh, 1, sizeof fresh);
         /* Every frame is looked up, and in a sparse table the first probe nearly always hits. */
         size_t room = PK_MIN(b->queries.count, MAX_SPARSE_NADDRESSES) * SPARSENESS / 2;
@@ -90,7 +96,7 @@ static const struct pk_heap_location *expand(struct builder *b,
                                              const struct pk_raw_context *context)
 {
     const struct pk_heap_location *innermost = NULL;
-    const struct pk_map by_address = b->by_address;
+    const struct pk_map by_address = b->by_address; /* a copy can stay in registers */
     size_t depth = 0;
     for (size_t i = 0; i < context->naddresses; i++) {
         struct address *address =
@@ -101,11 +107,11 @@ static const struct pk_heap_location *expand(struct builder *b,
         bool *was_seen = innermost ? &address->was_outer : &address->was_innermost;
         if (!*was_seen && context->allocation) {
             *was_seen = true;
-            pk_cursor_allocated(&b->c,
-                                PK_VEC_PUSH(&b->sightings, (struct sighting){address, !innermost}));
+            pk_cursor_allocated(
+                &b->c, PK_VEC_PUSH(&b->first_uses, (struct first_use){address, !innermost}));
         }
         if (depth + address->depth > PK_MAX_STACK_DEPTH) {
-            pk_cursor_fail(&b->c, PK_ERR_UNSUPPORTED, PK_SAY_HEAP_TOO_LARGE, context->offset,
+            pk_cursor_fail(&b->c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, context->offset,
                            "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
             return NULL;
         }
@@ -134,30 +140,32 @@ static bool add_allocation(struct builder *b, struct pk_allocation *allocation,
     return allocation->stack != NULL;
 }
 
-/* An address is a call site of each function inlined there, but for one that allocates there. */
-static bool add_call_sites(struct builder *b)
+/*
+ * An address is a call site of every function that has a frame there. The exception is the
+ * innermost frame of a stack, which is the allocation itself. listed keeps a function from getting
+ * one twice.
+ */
+static bool add_call_sites(struct builder *b, struct first_use use, struct pk_map *listed)
 {
-    struct pk_map listed = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < b->sightings.count; i++) {
-        const struct address *address = b->sightings.items[i].address;
-        const struct pk_heap_location *location = address->query.location;
-        for (size_t j = b->sightings.items[i].is_innermost; ok && j < location->stack->depth; j++) {
-            struct pk_heap_function *function =
-                pk_heap_function(b->profile, location->frames[j]->function);
-            size_t nlisted = listed.count;
-            ok = function &&
-                 pk_map_add(&listed, (uint64_t)function->number << 32 | address->number, address) &&
-                 (listed.count == nlisted ||
-                  pk_add_heap_call_site(b->profile, function, location->stack));
-        }
+    const struct pk_heap_location *location = use.address->query.location;
+    for (size_t i = use.is_innermost ? 1 : 0; i < location->stack->depth; i++) {
+        struct pk_heap_function *function =
+            pk_heap_function(b->profile, location->frames[i]->function);
+        if (!function)
+            return false;
+        uint64_t key = (uint64_t)function->number << 32 | use.address->number;
+        if (pk_map_get(listed, key))
+            continue;
+        if (!pk_map_add(listed, key, function) ||
+            !pk_add_heap_call_site(b->profile, function, location->stack))
+            return false;
     }
-    pk_map_free(&listed);
-    return ok;
+    return true;
 }
 
 static void build(struct builder *b)
 {
+    /* The spare frames take the overrun of a fixed-size copy. */
     if (!pk_cursor_allocated(&b->c,
                              PK_VEC_RESERVE(&b->frames, PK_MAX_STACK_DEPTH + NCOPIED_FRAMES)))
         return;
@@ -171,23 +179,26 @@ static void build(struct builder *b)
     if (!b->profile->nraw_stacks && b->dumps.contexts.count)
         pk_cursor_malformed(&b->c, 0, "no entries in callstack map after symbolization; %s",
                             PK_SAY_HEAP_NEEDS_DEBUG_INFO);
-    if (!b->c.err)
-        pk_cursor_allocated(&b->c, add_call_sites(b));
+    struct pk_map listed = {0};
+    for (size_t i = 0; i < b->first_uses.count && !b->c.err; i++)
+        pk_cursor_allocated(&b->c, add_call_sites(b, b->first_uses.items[i], &listed));
+    pk_map_free(&listed);
 }
 
 struct pk_error *pk_read_raw_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
                                   struct pk_heap_profile *profile)
 {
-    struct builder b = {pk_cursor_of(file, PK_SAY_HEAP_MALFORMED, PK_SAY_HEAP_TRUNCATED), reader,
-                        profile};
+    struct builder b = {.c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED),
+                        .reader = reader,
+                        .profile = profile};
     profile->encoding = PK_HEAP_RAW;
     pk_read_raw_dumps(&b.c, reader, profile, &b.dumps);
     symbolize(&b);
     build(&b);
     pk_raw_dumps_free(&b.dumps);
     pk_map_free(&b.by_address);
-    free((void *)b.queries.items);
-    free(b.sightings.items);
+    free(b.queries.items);
+    free(b.first_uses.items);
     free(b.frames.items);
     return b.c.err;
 }

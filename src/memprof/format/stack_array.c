@@ -1,3 +1,9 @@
+/*
+ * pk_gather_stacks() finds the distinct stacks and frames, and numbers the frames with the most
+ * used first. pk_encode_stacks() then sorts the stacks like words in a dictionary, with the
+ * outermost frame as the first letter, and stores of each only the frames that differ from its
+ * neighbour's.
+ */
 #include "memprof/format/stack_array.h"
 
 #include "memprof/format/frame_id.h"
@@ -67,6 +73,7 @@ struct ranking {
     unsigned nbits;  /* of the highest */
 };
 
+/* The alphabet of that dictionary: rare frames come first. */
 static bool rank_frames(const struct pk_stack_array *array, struct ranking *ranking)
 {
     PK_VEC(struct pk_keyed) order = {0};
@@ -82,8 +89,10 @@ static bool rank_frames(const struct pk_stack_array *array, struct ranking *rank
 }
 
 /*
- * Sorts distinct stacks that agree in their nshared outermost frames, by as many more as fit in a
- * key. A key holds two at least, so the recursion is at most half as deep as a stack.
+ * Sorts distinct stacks that agree in their nshared outermost frames. Comparing stacks frame by
+ * frame would miss the cache at each step. So the ranks of as many further frames as fit are packed
+ * into a key for a radix sort, and only stacks with equal keys are looked at again. A key holds two
+ * frames at least, so the recursion is at most half as deep as a stack.
  */
 static bool sort_stacks(struct pk_keyed *stacks, size_t count, size_t nshared,
                         const struct ranking *ranking)
@@ -122,8 +131,8 @@ static size_t count_shared(const struct pk_heap_stack *a, const struct pk_heap_s
 /* The array is built backwards, so that what a stack shares is already there. */
 static bool append_stacks(struct pk_stack_array *array)
 {
-    uint32_t *level_at =
-        calloc(PK_MAX_STACK_DEPTH, sizeof *level_at); /* of the last stack's frames */
+    /* The word that holds each frame of the last stack, from the outermost. */
+    uint32_t *level_at = calloc(PK_MAX_STACK_DEPTH, sizeof *level_at);
     bool ok = level_at != NULL;
     const struct pk_heap_stack *last = NULL;
     for (size_t i = array->stacks.count; ok && i-- > 0;) {
@@ -145,7 +154,7 @@ static bool append_stacks(struct pk_stack_array *array)
             level_at[level] = (uint32_t)next;
             words[next++] = array->uses[stack->frames[stack->depth - 1 - level]].index;
         }
-        array->stacks.items[i] = (struct pk_keyed){next, .number = stack->number};
+        array->starts[stack->number] = (uint32_t)next;
         words[next] = stack->depth;
         array->words.count = next + 1;
         last = stack;
@@ -156,28 +165,18 @@ static bool append_stacks(struct pk_stack_array *array)
 
 struct pk_error *pk_encode_stacks(struct pk_stack_array *array, const struct pk_heap_stacks *table)
 {
-    struct ranking ranking = {calloc(table->frames.count + 1, sizeof *ranking.ranks)};
-    bool ok = ranking.ranks && rank_frames(array, &ranking) &&
+    struct ranking ranking = {.ranks = calloc(table->frames.count + 1, sizeof *ranking.ranks)};
+    array->starts = calloc((size_t)table->nstacks + 1, sizeof *array->starts);
+    bool ok = ranking.ranks && array->starts && rank_frames(array, &ranking) &&
               sort_stacks(array->stacks.items, array->stacks.count, 0, &ranking) &&
               append_stacks(array);
     free(ranking.ranks);
-    size_t count = array->words.count;
     if (!ok)
         return pk_error_nomem();
-    if (count > INT32_MAX)
+    if (array->words.count > INT32_MAX)
         return pk_error_of(PK_ERR_UNSUPPORTED, PK_CODE_HEAP_VERSION,
-                           PK_SAY_HEAP_TOO_LARGE
-                           ": the stacks pass the format's "
-                           "limit of 2^31 words, which version 2 does not have");
-    for (size_t i = 0; i < count / 2; i++) {
-        uint32_t word = array->words.items[i];
-        array->words.items[i] = array->words.items[count - 1 - i];
-        array->words.items[count - 1 - i] = word;
-    }
-    for (size_t i = 0; i < array->stacks.count; i++)
-        array->places[array->stacks.items[i].number] =
-            (uint32_t)(count - 1 - array->stacks.items[i].key);
-    array->stacks.count = 0;
+                           PK_SAY_TOO_LARGE ": the stacks pass the format's "
+                                            "limit of 2^31 words, which version 2 does not have");
     return NULL;
 }
 
@@ -187,5 +186,6 @@ void pk_stack_array_free(struct pk_stack_array *array)
     free(array->frames.items);
     free(array->stacks.items);
     free(array->places);
+    free(array->starts);
     free(array->words.items);
 }

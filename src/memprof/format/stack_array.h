@@ -22,12 +22,13 @@ struct pk_frame_use {
 struct pk_stack_array {
     struct pk_frame_use *uses;      /* by frame number */
     PK_VEC(struct pk_keyed) frames; /* the uses that count, in the order of the file */
-    PK_VEC(struct pk_keyed) stacks; /* in the order of first use, until they are encoded */
-    uint32_t *places;               /* by stack number: 1 + its place in stacks; then, in words */
-    PK_VEC(uint32_t) words;
+    PK_VEC(struct pk_keyed) stacks; /* in the order of first use; encoding sorts them */
+    uint32_t *places;               /* by stack number: 1 + its place in the order of first use */
+    PK_VEC(uint32_t) words;         /* the array, from its last word to its first */
+    uint32_t *starts;               /* by stack number: the index in words of its depth */
 };
 
-/* Each fails if memory runs out. The first fills all but the words. */
+/* Each fails if memory runs out. The first fills all but the words and the starts. */
 PK_MUST_USE bool pk_gather_stacks(struct pk_stack_array *array,
                                   const struct pk_heap_profile *profile,
                                   const struct pk_heap_stacks *table);

@@ -1,3 +1,9 @@
+/*
+ * A raw file lists the segments of code that its process had. Each binary is matched with some of
+ * them: by build id or, for older runtimes, by size and place. A match is a mapping, which turns
+ * the addresses of the process into those of the binary. answer_segment() looks those up in DWARF,
+ * and keeps the answers, since the next file has much the same ones.
+ */
 #include "memprof/format/symbolizer.h"
 
 #include "io/sink.h"
@@ -11,10 +17,10 @@ enum { PAGE_NBYTES = 4096 }; /* of x86-64, the only target of runtimes without b
 
 struct binary {
     struct pk_object object;
-    bool is_indexed; /* which only one that a profile names becomes */
+    bool is_indexed; /* lookup is open, which waits until a profile has its code */
     bool has_given_frames;
     struct pk_error *fault;
-    struct pk_address_lookup finder;
+    struct pk_address_lookup lookup;
     struct pk_map locations; /* by address in the file */
 };
 
@@ -37,7 +43,10 @@ struct pk_symbolizer *pk_symbolizer_new(const char *const *paths, size_t npaths,
     struct pk_symbolizer *s = calloc(1, sizeof *s + npaths * sizeof *s->binaries);
     if (!s)
         return NULL;
-    *s = (struct pk_symbolizer){paths, npaths, stacks, PK_MIN(nthreads, PK_MAX_THREADS)};
+    *s = (struct pk_symbolizer){.paths = paths,
+                                .nbinaries = npaths,
+                                .stacks = stacks,
+                                .nthreads = PK_MIN(nthreads, PK_MAX_THREADS)};
     pk_mutex_init(&s->lock);
     return s;
 }
@@ -48,7 +57,7 @@ void pk_symbolizer_free(struct pk_symbolizer *symbolizer)
         return;
     for (size_t i = 0; i < symbolizer->nopened; i++) {
         struct binary *binary = &symbolizer->binaries[i];
-        pk_address_lookup_close(&binary->finder);
+        pk_address_lookup_close(&binary->lookup);
         pk_object_close(&binary->object);
         pk_map_free(&binary->locations);
         pk_error_free(binary->fault);
@@ -70,6 +79,10 @@ static bool is_in_runtime(const char *file)
     return false;
 }
 
+/*
+ * A frame for each scope, from the innermost. Each outer one has the line of the call that was
+ * inlined into it. NULL if memory runs out.
+ */
 static const struct pk_heap_location *location_of(struct pk_symbolizer *s,
                                                   const struct pk_address_info *place)
 {
@@ -90,10 +103,12 @@ static const struct pk_heap_location *location_of(struct pk_symbolizer *s,
         /* LLVM hashes its own word for a missing name. */
         struct pk_text name =
             pk_heap_function_name(pk_text_of(scope->name ? scope->name : "<invalid>"));
-        const struct pk_heap_frame *frame = location->frames[s->numbers.count] = pk_intern_frame(
-            s->stacks,
-            (struct pk_heap_frame){pk_md5(name), line - scope->first_line, column, scope->caller},
-            name);
+        struct pk_heap_frame wanted = {.function = pk_md5(name),
+                                       .line_offset = line - scope->first_line,
+                                       .column = column,
+                                       .is_inlined = scope->caller};
+        const struct pk_heap_frame *frame = pk_intern_frame(s->stacks, wanted, name);
+        location->frames[s->numbers.count] = frame;
         if (!frame || !PK_VEC_PUSH(&s->numbers, frame->number))
             return NULL;
         line = scope->call_line;
@@ -102,6 +117,14 @@ static const struct pk_heap_location *location_of(struct pk_symbolizer *s,
     location->stack = pk_intern_stack(s->stacks, &s->numbers);
     return location->stack ? location : NULL;
 }
+
+/* One call of pk_symbolize(). */
+struct request {
+    const struct pk_heap_profile *profile;
+    struct pk_heap_address *const *addresses;
+    size_t count;
+    bool is_matched; /* with some binary */
+};
 
 /* A segment of the process, and the address of its start in the binary. */
 struct mapping {
@@ -116,50 +139,41 @@ static bool map_address(struct mapping mapping, uint64_t address, uint64_t *in_f
 }
 
 static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *binary,
-                                       struct mapping mapping,
-                                       struct pk_heap_address *const *addresses, size_t count)
+                                       struct mapping mapping, struct request *request)
 {
+    request->is_matched = true;
+    if (!binary->is_indexed)
+        binary->fault = pk_address_lookup_open(
+            &binary->lookup, &binary->object,
+            s->nthreads ? s->nthreads : PK_MIN(pk_core_count(), PK_MAX_THREADS));
+    binary->is_indexed = true;
+    if (binary->fault)
+        return pk_error_from(binary->fault, "%s", binary->fault->message);
+
+    struct pk_heap_address *const *addresses = request->addresses;
     PK_VEC(struct pk_address_info) places = {0};
     bool ok = true;
     uint64_t address;
-    for (size_t i = 0; ok && i < count; i++)
+    for (size_t i = 0; ok && i < request->count; i++)
         if (map_address(mapping, addresses[i]->address, &address) &&
             !pk_map_get(&binary->locations, address))
-            ok = PK_VEC_PUSH(&places, (struct pk_address_info){address});
-    struct pk_error *err = ok && places.count
-                               ? pk_look_up_addresses(&binary->finder, places.items, places.count)
-                               : NULL;
+            ok = PK_VEC_PUSH(&places, (struct pk_address_info){.address = address});
+    struct pk_error *err = NULL;
+    if (ok && places.count)
+        err = pk_look_up_addresses(&binary->lookup, places.items, places.count);
     for (size_t i = 0; ok && !err && i < places.count; i++) {
         const struct pk_heap_location *location = location_of(s, &places.items[i]);
         ok = location && pk_map_add(&binary->locations, places.items[i].address, location);
         binary->has_given_frames |= ok && location->stack;
     }
     free(places.items);
-    for (size_t i = 0; ok && !err && i < count; i++) {
+    for (size_t i = 0; ok && !err && i < request->count; i++) {
         if (!map_address(mapping, addresses[i]->address, &address))
             continue;
         const struct pk_heap_location *location = pk_map_get(&binary->locations, address);
         addresses[i]->location = location && location->stack ? location : NULL;
     }
     return ok ? err : pk_error_nomem();
-}
-
-static struct pk_error *copy_of(const struct pk_error *fault)
-{
-    return pk_error_from(fault, "%s", fault->message);
-}
-
-static struct pk_error *answer_mapping(struct pk_symbolizer *s, struct binary *binary,
-                                       struct mapping mapping,
-                                       struct pk_heap_address *const *addresses, size_t count)
-{
-    if (!binary->is_indexed)
-        binary->fault = pk_address_lookup_open(
-            &binary->finder, &binary->object,
-            s->nthreads ? s->nthreads : PK_MIN(pk_core_count(), PK_MAX_THREADS));
-    binary->is_indexed = true;
-    return binary->fault ? copy_of(binary->fault)
-                         : answer_segment(s, binary, mapping, addresses, count);
 }
 
 /*
@@ -178,10 +192,9 @@ static const struct pk_segment *next_code(const struct pk_object *object, size_t
 }
 
 static struct pk_error *answer_by_build_id(struct pk_symbolizer *s, struct binary *binary,
-                                           const struct pk_heap_profile *profile,
-                                           struct pk_heap_address *const *addresses, size_t count,
-                                           bool *is_matched)
+                                           struct request *request)
 {
+    const struct pk_heap_profile *profile = request->profile;
     const struct pk_object *object = &binary->object;
     if (!object->build_id.length)
         return pk_errorf(PK_ERR_MALFORMED,
@@ -193,12 +206,11 @@ static struct pk_error *answer_by_build_id(struct pk_symbolizer *s, struct binar
         const struct pk_heap_segment *segment = &profile->segments.items[i];
         if (!pk_same_build(segment->build_id, object->build_id))
             continue;
-        *is_matched = true;
         const struct pk_segment *code = next_code(object, &next);
         if (!code)
             return pk_errorf(PK_ERR_CONFLICT, "%s has no executable segment", object->file.path);
         struct mapping mapping = {.segment = segment, .file_address = code->address};
-        err = answer_mapping(s, binary, mapping, addresses, count);
+        err = answer_segment(s, binary, mapping, request);
     }
     return err;
 }
@@ -228,10 +240,9 @@ static size_t count_binaries_that_fit(const struct pk_symbolizer *s,
 
 /* Without build ids, code is known only by the pages that it takes, which need not be unique. */
 static struct pk_error *answer_by_shape(struct pk_symbolizer *s, struct binary *binary,
-                                        const struct pk_heap_profile *profile,
-                                        struct pk_heap_address *const *addresses, size_t count,
-                                        bool *is_matched)
+                                        struct request *request)
 {
+    const struct pk_heap_profile *profile = request->profile;
     const struct pk_object *object = &binary->object;
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < object->segments.count; i++) {
@@ -248,10 +259,8 @@ static struct pk_error *answer_by_shape(struct pk_symbolizer *s, struct binary *
                                  object->file.path);
             mapping.segment = segment;
         }
-        if (!mapping.segment)
-            continue;
-        *is_matched = true;
-        err = answer_mapping(s, binary, mapping, addresses, count);
+        if (mapping.segment)
+            err = answer_segment(s, binary, mapping, request);
     }
     return err;
 }
@@ -264,7 +273,7 @@ static struct pk_error *open_binaries(struct pk_symbolizer *s)
     }
     for (size_t i = 0; i < s->nbinaries; i++)
         if (s->binaries[i].fault && !s->binaries[i].is_indexed)
-            return copy_of(s->binaries[i].fault);
+            return pk_error_from(s->binaries[i].fault, "%s", s->binaries[i].fault->message);
     return NULL;
 }
 
@@ -311,13 +320,13 @@ struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
                               struct pk_heap_address *const *addresses, size_t count)
 {
     bool has_build_ids = pk_raw_heap_format(profile->version)->has_build_ids;
-    bool is_matched = false;
+    struct request request = {.profile = profile, .addresses = addresses, .count = count};
     pk_mutex_lock(&symbolizer->lock);
     struct pk_error *err = open_binaries(symbolizer);
     for (size_t i = 0; !err && i < symbolizer->nbinaries; i++)
-        err = (has_build_ids ? answer_by_build_id : answer_by_shape)(
-            symbolizer, &symbolizer->binaries[i], profile, addresses, count, &is_matched);
-    if (!err && !is_matched)
+        err = (has_build_ids ? answer_by_build_id
+                             : answer_by_shape)(symbolizer, &symbolizer->binaries[i], &request);
+    if (!err && !request.is_matched)
         err =
             has_build_ids ? explain_mismatch(symbolizer, profile) : explain_other_shape(symbolizer);
     pk_mutex_unlock(&symbolizer->lock);
@@ -336,7 +345,7 @@ static const char *missing_split_file(const struct pk_dwarf *dwarf)
 static void warn_of_binary(const struct binary *binary, const char *path,
                            const struct pk_listener *listener)
 {
-    const char *split_file = missing_split_file(&binary->finder.dwarf);
+    const char *split_file = missing_split_file(&binary->lookup.dwarf);
     if (!binary->is_indexed && !binary->object.build_id.length)
         pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, path,
                       "no raw MemProf file has its code, so it gives no frames");

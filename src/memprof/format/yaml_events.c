@@ -26,27 +26,14 @@ static int feed(void *context, unsigned char *buffer, size_t capacity, size_t *n
     return 1;
 }
 
-static PK_PRINTF(3, 0) void fail_with(struct pk_yaml_reader *y, size_t line, const char *format,
-                                      va_list args)
+void pk_yaml_fail_at(struct pk_yaml_reader *y, size_t line, const char *cause_format, ...)
 {
-    if (!y->err)
-        y->err = pk_verror_at(PK_ERR_MALFORMED, (struct pk_place){y->lines.path, "line", line},
-                              PK_SAY_HEAP_MALFORMED, format, args);
-}
-
-static PK_PRINTF(3, 4) void fail_at(struct pk_yaml_reader *y, size_t line, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    fail_with(y, line, format, args);
-    va_end(args);
-}
-
-void pk_yaml_fail(struct pk_yaml_reader *y, const char *cause_format, ...)
-{
+    if (y->err)
+        return;
+    struct pk_place place = {.path = y->lines.path, .unit = "line", .position = line};
     va_list args;
     va_start(args, cause_format);
-    fail_with(y, y->last_scalar.start_mark.line + 1, cause_format, args);
+    y->err = pk_verror_at(PK_ERR_MALFORMED, place, PK_SAY_MALFORMED, cause_format, args);
     va_end(args);
 }
 
@@ -65,18 +52,17 @@ static size_t line_of_bad_byte(const struct pk_yaml_reader *y)
 static void advance(struct pk_yaml_reader *y)
 {
     yaml_event_delete(&y->event);
-    if (y->err || yaml_parser_parse(&y->parser, &y->event) ||
-        !pk_yaml_allocated(y, y->parser.error != YAML_MEMORY_ERROR))
+    if (y->err || yaml_parser_parse(&y->parser, &y->event))
         return;
-    fail_at(y,
-            y->parser.error == YAML_READER_ERROR ? line_of_bad_byte(y)
-                                                 : y->parser.problem_mark.line + 1,
-            "the YAML is not sound: %s", y->parser.problem);
+    pk_yaml_allocated(y, y->parser.error != YAML_MEMORY_ERROR);
+    bool is_bad_byte = y->parser.error == YAML_READER_ERROR;
+    pk_yaml_fail_at(y, is_bad_byte ? line_of_bad_byte(y) : y->parser.problem_mark.line + 1,
+                    "the YAML is not sound: %s", y->parser.problem);
 }
 
 void pk_yaml_start(struct pk_yaml_reader *y, const struct pk_file *file)
 {
-    *y = (struct pk_yaml_reader){file, pk_lines_of(file)};
+    *y = (struct pk_yaml_reader){.file = file, .lines = pk_lines_of(file)};
     y->err = y->lines.err;
     if (!pk_yaml_allocated(y, yaml_parser_initialize(&y->parser)))
         return;
@@ -108,8 +94,8 @@ bool pk_yaml_next_document(struct pk_yaml_reader *y)
 
 static void fail_expecting(struct pk_yaml_reader *y, const char *what)
 {
-    fail_at(y, y->event.start_mark.line + 1, "expected %s%s", what,
-            y->event.type == YAML_ALIAS_EVENT ? ", and aliases are not supported" : "");
+    pk_yaml_fail_at(y, y->event.start_mark.line + 1, "expected %s%s", what,
+                    y->event.type == YAML_ALIAS_EVENT ? ", and aliases are not supported" : "");
 }
 
 static struct pk_text text_of(const yaml_event_t *scalar)
@@ -130,8 +116,8 @@ static bool end_map(struct pk_yaml_reader *y, const struct pk_yaml_map *map)
 {
     uint32_t missing = map->required & ~map->seen;
     if (missing)
-        fail_at(y, map->line, "missing required key '%s' in %s", map->keys[__builtin_ctz(missing)],
-                map->what);
+        pk_yaml_fail_at(y, map->line, "missing required key '%s' in %s",
+                        map->keys[__builtin_ctz(missing)], map->what);
     return false;
 }
 

@@ -9,7 +9,6 @@
 
 #include <yaml.h>
 
-#include "base/vec.h"
 #include "io/lines.h"
 
 struct pk_yaml_reader {
@@ -25,8 +24,11 @@ struct pk_yaml_reader {
 void pk_yaml_start(struct pk_yaml_reader *y, const struct pk_file *file);
 struct pk_error *pk_yaml_close(struct pk_yaml_reader *y);
 
+void pk_yaml_fail_at(struct pk_yaml_reader *y, size_t line, const char *cause_format, ...)
+    PK_PRINTF(3, 4);
+
 /* Blames the line of the scalar last taken. */
-void pk_yaml_fail(struct pk_yaml_reader *y, const char *cause_format, ...) PK_PRINTF(2, 3);
+#define pk_yaml_fail(y, ...) pk_yaml_fail_at(y, (y)->last_scalar.start_mark.line + 1, __VA_ARGS__)
 
 /* Fails for want of memory if ok is false. Returns whether reading may go on. */
 static inline bool pk_yaml_allocated(struct pk_yaml_reader *y, bool ok)

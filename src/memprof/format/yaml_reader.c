@@ -1,4 +1,9 @@
-/* yaml_reader.c - the form in which people write heap profiles, and "show" lists them. */
+/*
+ * yaml_reader.c - the form in which people write heap profiles, and "show" lists them.
+ *
+ * A function reads each kind of map, from read_document() down. It lists the map's keys, with an
+ * enum in the same order, and loops over them as they come.
+ */
 #include "memprof/format/read.h"
 #include "memprof/format/yaml_events.h"
 #include "memprof/wording.h"
@@ -22,6 +27,7 @@ static uint64_t read_function_id(struct reader *r, struct pk_text *name)
             pk_yaml_fail(&r->y, "invalid hex64 number '%.*s'", PK_TEXT_EXCERPT(text));
         return id;
     }
+    /* A decimal id would pass for a name, and be hashed. */
     while (pk_take_digits(&digits, &id))
         continue;
     if (!digits.length)
@@ -36,18 +42,19 @@ static uint64_t read_function_id(struct reader *r, struct pk_text *name)
 
 static void read_frame(struct reader *r)
 {
-    enum { FUNCTION, LINE_OFFSET, COLUMN, IS_INLINED };
+    enum { FUNCTION, LINE_OFFSET, COLUMN, IS_INLINED, ALL_KEYS = 0xf };
     static const char *const keys[] = {"Function", "LineOffset", "Column", "IsInlineFrame", NULL};
     struct pk_heap_frame frame = {0};
     struct pk_text name = {""};
-    for (struct pk_yaml_map map = {keys, 0xf, "a frame"}; pk_yaml_next_key(&r->y, &map);) {
+    for (struct pk_yaml_map map = {keys, ALL_KEYS, "a frame"}; pk_yaml_next_key(&r->y, &map);) {
         if (map.key == FUNCTION)
             frame.function = read_function_id(r, &name);
         else if (map.key == IS_INLINED)
             frame.is_inlined = pk_yaml_take_truth(&r->y);
+        else if (map.key == COLUMN)
+            frame.column = (uint32_t)pk_yaml_take_number(&r->y, UINT32_MAX);
         else
-            *(map.key == COLUMN ? &frame.column : &frame.line_offset) =
-                (uint32_t)pk_yaml_take_number(&r->y, UINT32_MAX);
+            frame.line_offset = (uint32_t)pk_yaml_take_number(&r->y, UINT32_MAX);
     }
     if (r->frames.count == PK_MAX_STACK_DEPTH)
         pk_yaml_fail(&r->y, "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
@@ -83,17 +90,14 @@ static void read_allocation(struct reader *r, struct pk_heap_function *function)
     const struct pk_heap_stack *stack = NULL;
     struct pk_heap_values values = {{0}};
     uint32_t schema = 0;
-    for (struct pk_yaml_map map = {keys, 0x3, "an allocation site"};
+    for (struct pk_yaml_map map = {keys, 1 << STACK | 1 << VALUES, "an allocation site"};
          pk_yaml_next_key(&r->y, &map);) {
         if (map.key == STACK)
             stack = read_stack(r);
         else
             schema = read_values(r, &values);
     }
-    struct pk_allocation *allocation = pk_new_allocation(r->profile, schema, &values, 0);
-    pk_yaml_allocated(&r->y, allocation && PK_VEC_PUSH(&function->allocations, allocation));
-    if (allocation)
-        allocation->stack = stack;
+    pk_yaml_allocated(&r->y, pk_add_allocation(r->profile, function, stack, schema, &values));
     r->profile->schema |= schema;
 }
 
@@ -174,9 +178,10 @@ static void read_sampled_datum(struct reader *r)
          pk_yaml_next_key(&r->y, &map);) {
         if (map.key == SYMBOL)
             read.datum.symbol = read_name(r, true);
-        else if (map.key != LOCATIONS)
-            *(map.key == HASH ? &read.datum.hash : &read.count) =
-                pk_yaml_take_number(&r->y, UINT64_MAX);
+        else if (map.key == HASH)
+            read.datum.hash = pk_yaml_take_number(&r->y, UINT64_MAX);
+        else if (map.key == COUNT)
+            read.count = pk_yaml_take_number(&r->y, UINT64_MAX);
         for (bool in_list = false; map.key == LOCATIONS && pk_yaml_next_item(&r->y, &in_list);) {
             struct pk_data_location location = read_location(r);
             pk_yaml_allocated(&r->y, PK_VEC_PUSH(&read.locations, location));
@@ -185,7 +190,7 @@ static void read_sampled_datum(struct reader *r)
     if (read.datum.symbol && !read.datum.symbol->length)
         read.datum.symbol = NULL;
     if (!r->y.err)
-        pk_yaml_allocated(&r->y, pk_add_accesses(&r->profile->data, &read));
+        pk_yaml_allocated(&r->y, pk_add_accesses(&r->profile->data, &read, NULL));
     free(read.locations.items);
 }
 

@@ -17,6 +17,7 @@ static void put_summary(struct pk_sink *sink, const struct pk_heap_summary *summ
             summary->max_warm_nbytes, summary->max_hot_nbytes);
 }
 
+/* By hand, since every frame has one and printf() is slow. */
 static void put_id(struct pk_sink *sink, uint64_t id)
 {
     char digits[sizeof id * 2];
@@ -132,8 +133,8 @@ static bool put_sampled(struct pk_sink *sink, const struct pk_data_accesses *dat
 {
     struct pk_keyed *by_count = pk_arena_array(arena, data->sampled.count, sizeof *by_count);
     for (size_t i = 0; by_count && i < data->sampled.count; i++)
-        by_count[i] =
-            (struct pk_keyed){~data->sampled.items[i]->count, .pointer = data->sampled.items[i]};
+        by_count[i] = (struct pk_keyed){.key = ~data->sampled.items[i]->count,
+                                        .pointer = data->sampled.items[i]};
     if (!by_count || !pk_sort_keyed(by_count, data->sampled.count))
         return false;
     if (data->sampled.count)
@@ -169,15 +170,6 @@ static bool put_cold(struct pk_sink *sink, const struct pk_data_accesses *data,
     return true;
 }
 
-static bool put_data_accesses(struct pk_sink *sink, const struct pk_data_accesses *data)
-{
-    struct pk_arena arena = {0};
-    pk_put_string(sink, "DataAccessProfiles:\n");
-    bool ok = put_sampled(sink, data, &arena) && put_cold(sink, data, &arena);
-    pk_arena_free(&arena);
-    return ok;
-}
-
 bool pk_list_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
                   const struct pk_heap_stacks *stacks, const struct pk_heap_thresholds *thresholds)
 {
@@ -199,13 +191,18 @@ bool pk_list_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
                 "#   Num known cold string literals: %zu\n",
                 profile->data.sampled.count, profile->data.cold_symbols.count,
                 profile->data.cold_hashes.count);
-    pk_put_string(sink, profile->functions.count ? "---\nHeapProfileRecords:\n"
-                        : has_data               ? "---\n"
-                                                 : "---\n{}\n");
+    pk_put_string(sink, "---\n");
+    if (profile->functions.count)
+        pk_put_string(sink, "HeapProfileRecords:\n");
+    else if (!has_data)
+        pk_put_string(sink, "{}\n");
     for (size_t i = 0; i < profile->functions.count; i++)
         put_function(sink, profile->functions.items[i], stacks);
-    if (has_data && !put_data_accesses(sink, &profile->data))
-        return false;
+    if (has_data)
+        pk_put_string(sink, "DataAccessProfiles:\n");
+    struct pk_arena arena = {0};
+    bool ok = put_sampled(sink, &profile->data, &arena) && put_cold(sink, &profile->data, &arena);
+    pk_arena_free(&arena);
     pk_put_string(sink, "...\n");
-    return true;
+    return ok;
 }

@@ -60,9 +60,10 @@ static bool add_callees(struct pk_heap_merge *merge, struct pk_heap_call_site *t
     for (size_t i = 0; i < from->callees.count; i++) {
         const uint64_t identity[] = {(uintptr_t)to, from->callees.items[i]};
         uint64_t key = pk_hash_bytes(identity, sizeof identity);
-        if (!pk_map_get(&merge->callees, key) &&
-            !(pk_map_add(&merge->callees, key, to) &&
-              PK_VEC_PUSH(&to->callees, from->callees.items[i])))
+        if (pk_map_get(&merge->callees, key))
+            continue;
+        if (!pk_map_add(&merge->callees, key, to) ||
+            !PK_VEC_PUSH(&to->callees, from->callees.items[i]))
             return false;
     }
     return true;
@@ -91,7 +92,7 @@ static void add_evidence(struct pk_heap_evidence *sum, const struct pk_heap_prof
 {
     const struct pk_heap_evidence *own = &profile->evidence;
     bool is_indexed = profile->encoding == PK_HEAP_INDEXED;
-    if (own->wanted_schema) {
+    if (own->wanted_schema) { /* it is itself a sum */
         sum->common_schema &= own->common_schema;
         sum->valued_schema |= own->valued_schema;
         sum->has_extras_input |= own->has_extras_input;
