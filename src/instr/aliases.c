@@ -14,6 +14,7 @@ bool pk_hash_is_token_list(uint64_t hash)
     return true;
 }
 
+/* An MD5 is hardly ever below 2^40, so such a hash came from somewhere else. */
 bool pk_hash_is_long(uint64_t hash)
 {
     return hash >> 40 && !pk_hash_is_token_list(hash);
@@ -37,41 +38,48 @@ static bool starts_with_v4(struct family family)
 
 typedef void family_visitor(struct family family, void *context);
 
-/* Visits families of two or more. A visitor removes a record by setting its ncounts to 0. */
+/*
+ * Visits families of two or more. A visitor removes a record by setting its ncounts to 0.
+ *
+ * The records of a name are sorted by their hashes with the top four bits rotated to the bottom.
+ * That makes each family adjacent, with its V4 hash first if it has one.
+ */
 static bool visit_families(struct pk_instr_profile *profile, family_visitor *visit, void *context)
 {
     struct pk_record *records = profile->records.items;
     PK_VEC(struct pk_keyed) namesakes = {0};
     bool ok = true;
-    size_t nkept = 0; /* most profiles have no namesakes at all, so skip to the first */
-    while (nkept + 1 < profile->records.count && records[nkept].name != records[nkept + 1].name)
-        nkept++;
-    for (size_t first = nkept, count; ok && first < profile->records.count; first += count) {
+    bool has_families = false;
+    for (size_t first = 0, count; ok && first < profile->records.count; first += count) {
         count = pk_namesakes(&records[first], records + profile->records.count);
+        if (count == 1)
+            continue;
         namesakes.count = 0;
-        for (size_t i = first; ok && count > 1 && i < first + count; i++) {
+        for (size_t i = first; ok && i < first + count; i++) {
             uint64_t rotated = records[i].hash << (64 - V4_NBITS) | records[i].hash >> V4_NBITS;
             if (pk_hash_is_long(records[i].hash & PK_HASH_V4_BITS))
                 ok = PK_VEC_PUSH(&namesakes,
                                  (struct pk_keyed){.key = rotated, .pointer = &records[i]});
         }
-        ok = ok && (namesakes.count < 2 || pk_sort_keyed(namesakes.items, namesakes.count));
+        if (ok && namesakes.count > 1)
+            ok = pk_sort_keyed(namesakes.items, namesakes.count);
         for (size_t start = 0, end = 0; ok && start < namesakes.count; start = end) {
             while (end < namesakes.count &&
                    (namesakes.items[end].key ^ namesakes.items[start].key) < NALIASES)
                 end++;
-            if (end - start > 1)
+            if (end - start > 1) {
                 visit((struct family){&namesakes.items[start], end - start}, context);
+                has_families = true;
+            }
         }
-        for (size_t i = first; i < first + count; i++)
-            if (records[i].ncounts && nkept++ != i)
-                records[nkept - 1] = records[i];
     }
-    profile->records.count = nkept;
+    if (has_families)
+        pk_instr_remove_emptied(profile);
     free(namesakes.items);
     return ok;
 }
 
+/* Equal data under all 16 hashes are aliases, and under two are twins. One record then stays. */
 static void fold_family(struct family family, void *context)
 {
     bool may_be_twins = family.count == 2 && *(const bool *)context;
@@ -81,7 +89,7 @@ static void fold_family(struct family family, void *context)
         if (member(family, i)->hash == member(family, i - 1)->hash ||
             !pk_record_data_equal(member(family, 0), member(family, i)))
             return;
-    size_t kept = may_be_twins ? 1 : 0;
+    size_t kept = may_be_twins ? 1 : 0; /* of twins the V3 hash, from which the other follows */
     member(family, kept)->marks |= may_be_twins ? PK_MARK_TWIN : PK_MARK_HASH_V4;
     for (size_t i = 0; i < family.count; i++)
         if (i != kept)
@@ -90,12 +98,12 @@ static void fold_family(struct family family, void *context)
 
 bool pk_fold_aliases(struct pk_instr_profile *profile, bool may_have_twins)
 {
-    return profile->origin.flags & PK_FLAG_IR ||
-           visit_families(profile, fold_family, &may_have_twins);
+    if (profile->origin.flags & PK_FLAG_IR)
+        return true;
+    return visit_families(profile, fold_family, &may_have_twins);
 }
 
 struct joining {
-
     struct pk_adder adder;
     const struct pk_listener *listener;
 };
@@ -136,7 +144,8 @@ static void join_family(struct family family, void *context)
 
 bool pk_join_twins(struct pk_instr_profile *profile, const struct pk_listener *listener)
 {
-    struct joining joining = {{.arena = &profile->arena, .weight = 1}, listener};
+    struct joining joining = {.adder = {.arena = &profile->arena, .weight = 1},
+                              .listener = listener};
     return visit_families(profile, join_family, &joining) && !joining.adder.out_of_memory;
 }
 
@@ -163,6 +172,7 @@ bool pk_add_aliases(struct pk_instr_profile *profile, bool all_sixteen)
     if (!PK_VEC_RESERVE(&profile->records, ncopies))
         return false;
 
+    /* The array spreads out in place from its end, so no record is overwritten before it moves. */
     struct pk_record *records = profile->records.items;
     size_t total = profile->records.count += ncopies;
     for (size_t to = total; count--;) {
@@ -170,7 +180,8 @@ bool pk_add_aliases(struct pk_instr_profile *profile, bool all_sixteen)
         size_t own_ncopies = count_copies(&record, all_sixteen);
         for (uint64_t top = 1; top <= own_ncopies; top++) {
             records[--to] = record;
-            records[to].hash |= record.marks & PK_MARK_TWIN ? 0 : top << V4_NBITS;
+            if (!(record.marks & PK_MARK_TWIN))
+                records[to].hash |= top << V4_NBITS;
             records[to].marks |= PK_MARK_COPY;
         }
         if (own_ncopies)

@@ -9,7 +9,10 @@
 
 #include "instr/versions.h"
 
-/* An else has no counter, but is the count before its if less that of the body. */
+/*
+ * clang gives an else branch no counter: it subtracts the count of the then branch from that of the
+ * whole if. Rounding those two could make them equal.
+ */
 #define PK_WHY_NO_FRACTIONS                                                                       \
     "front-end counts take only whole weights, since rounding could turn a branch that ran into " \
     "one that did not"
@@ -34,7 +37,7 @@ static inline void pk_flag_sum_add(struct pk_flag_sum *sum, uint16_t flags, bool
     *(has_records ? &sum->with_records : &sum->without_records) |= flags;
 }
 
-/* A profile without records has no say in what those of another mean. */
+/* Flags that say what counts mean come only from profiles that have records, if any has. */
 uint16_t pk_flags_of_sum(struct pk_flag_sum sum);
 
 #endif

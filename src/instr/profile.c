@@ -53,7 +53,7 @@ static bool copy_traces(struct pk_traces *traces, const struct pk_traces *source
     traces->nseen = source->nseen;
     for (size_t i = 0; i < source->list.count; i++) {
         const struct pk_trace *from = &source->list.items[i];
-        if (!PK_VEC_PUSH(&traces->list, (struct pk_trace){from->weight}) ||
+        if (!PK_VEC_PUSH(&traces->list, (struct pk_trace){.weight = from->weight}) ||
             !PK_VEC_APPEND(&traces->list.items[i].md5s, from->md5s.items, from->md5s.count))
             return false;
     }
@@ -64,14 +64,18 @@ bool pk_instr_copy(struct pk_instr_profile *profile, const struct pk_instr_profi
                    struct pk_namer *namer)
 {
     profile->origin = source->origin;
-    if (source->evidence && !(profile->evidence = pk_arena_copy(&profile->arena, source->evidence,
-                                                                1, sizeof *source->evidence)))
-        return false;
+    if (source->evidence) {
+        profile->evidence =
+            pk_arena_copy(&profile->arena, source->evidence, 1, sizeof *source->evidence);
+        if (!profile->evidence)
+            return false;
+    }
     bool ok = PK_VEC_APPEND(&profile->records, source->records.items, source->records.count);
     for (size_t i = 0; ok && i < profile->records.count; i++) {
         struct pk_record *record = &profile->records.items[i];
-        ok = pk_record_detach(record, &profile->arena) &&
-             (!namer || (record->name = pk_intern(namer, pk_name_text(record->name))));
+        if (namer)
+            record->name = pk_intern(namer, pk_name_text(record->name));
+        ok = record->name && pk_record_detach(record, &profile->arena);
     }
     return ok && copy_traces(&profile->extras.traces, &source->extras.traces) &&
            copy_list(&profile->extras.binary_ids, &source->extras.binary_ids, namer) &&
@@ -121,40 +125,14 @@ void pk_instr_summarize(struct pk_summary *summary, const struct pk_record *reco
     }
 }
 
-struct tally {
-    size_t nnames, ndropped;
-};
-
-typedef bool name_test(const struct pk_record *namesakes, size_t count, void *context);
-
-static struct tally keep_names(struct pk_instr_profile *profile, name_test *keeps, void *context)
+void pk_instr_remove_emptied(struct pk_instr_profile *profile)
 {
     struct pk_record *records = profile->records.items;
-    struct tally tally = {0};
     size_t nkept = 0;
-    for (size_t i = 0, count; i < profile->records.count; i += count, tally.nnames++) {
-        count = pk_namesakes(&records[i], records + profile->records.count);
-        if (!keeps(&records[i], count, context)) {
-            tally.ndropped++;
-            continue;
-        }
-        memmove(&records[nkept], &records[i], count * sizeof *records);
-        nkept += count;
-    }
+    for (size_t i = 0; i < profile->records.count; i++)
+        if (records[i].ncounts)
+            records[nkept++] = records[i];
     profile->records.count = nkept;
-    return tally;
-}
-
-struct filtering {
-    const struct pk_filter *filter;
-    bool out_of_memory;
-};
-
-static bool passes_filter(const struct pk_record *namesakes, size_t count, void *context)
-{
-    (void)count;
-    struct filtering *filtering = context;
-    return pk_filter_keeps(filtering->filter, namesakes->name->text, &filtering->out_of_memory);
 }
 
 bool pk_instr_filter(struct pk_instr_profile *profile, const struct pk_filter *filter,
@@ -162,16 +140,28 @@ bool pk_instr_filter(struct pk_instr_profile *profile, const struct pk_filter *f
 {
     if (!pk_filter_is_active(filter))
         return true;
-    struct filtering filtering = {filter};
-    struct tally tally = keep_names(profile, passes_filter, &filtering);
-    pk_filter_report(listener, tally.ndropped, tally.nnames);
-    return !filtering.out_of_memory;
+    struct pk_record *records = profile->records.items;
+    size_t nnames = 0;
+    size_t ndropped = 0;
+    bool is_kept = true;
+    bool out_of_memory = false;
+    for (size_t i = 0; i < profile->records.count; i++) {
+        if (!i || records[i].name != records[i - 1].name) {
+            is_kept = pk_filter_keeps(filter, records[i].name->text, &out_of_memory);
+            nnames++;
+            ndropped += !is_kept;
+        }
+        if (!is_kept)
+            records[i].ncounts = 0;
+    }
+    pk_instr_remove_emptied(profile);
+    pk_filter_report(listener, ndropped, nnames);
+    return !out_of_memory;
 }
 
-static bool any_ran(const struct pk_record *namesakes, size_t count, void *context)
+static bool any_ran(const struct pk_record *records, size_t count)
 {
-    (void)context;
-    for (const struct pk_record *record = namesakes; record < namesakes + count; record++) {
+    for (const struct pk_record *record = records; record < records + count; record++) {
         for (size_t i = 0; i < record->ncounts; i++)
             if (record->counts[i])
                 return true;
@@ -184,5 +174,12 @@ static bool any_ran(const struct pk_record *namesakes, size_t count, void *conte
 
 void pk_instr_drop_unexecuted(struct pk_instr_profile *profile)
 {
-    keep_names(profile, any_ran, NULL);
+    struct pk_record *records = profile->records.items;
+    for (size_t first = 0, count; first < profile->records.count; first += count) {
+        count = pk_namesakes(&records[first], records + profile->records.count);
+        if (!any_ran(&records[first], count))
+            for (size_t i = first; i < first + count; i++)
+                records[i].ncounts = 0;
+    }
+    pk_instr_remove_emptied(profile);
 }

@@ -14,8 +14,8 @@ enum pk_encoding {
     PK_ENCODING_RAW,
     PK_ENCODING_INDEXED,
     PK_NENCODINGS,
-    PK_ENCODING_SUM =
-        PK_NENCODINGS /* no file, but the result of a merge, which has its own evidence */
+    /* No file, but the result of a merge, which has its own evidence. */
+    PK_ENCODING_SUM = PK_NENCODINGS,
 };
 
 /* The kind of file that some counts came from, which tells what compilers can use them. */
@@ -77,6 +77,9 @@ PK_MUST_USE bool pk_instr_copy(struct pk_instr_profile *profile,
 /* Maps the MD5 of every name that the profile knows to its struct pk_name. */
 PK_MUST_USE bool pk_instr_index_names(const struct pk_instr_profile *profile,
                                       struct pk_map *by_md5);
+
+/* A pass removes records by setting their ncounts to 0, and then calling this. */
+void pk_instr_remove_emptied(struct pk_instr_profile *profile);
 
 bool pk_instr_has_twins(const struct pk_instr_profile *profile);
 

@@ -39,23 +39,23 @@ void pk_convert_pseudo_counts(struct pk_instr_profile *profile, enum pk_pseudo_f
 {
     if (form == PK_IN_FIRST_COUNTER)
         return;
-    struct pk_record *records = profile->records.items;
     const struct pk_name *example = NULL;
-    size_t nkept = 0;
-    for (size_t i = 0; i < profile->records.count; i++) {
-        struct pk_record *record = &records[i];
+    size_t count = profile->records.count;
+    for (size_t i = 0; i < count; i++) {
+        struct pk_record *record = &profile->records.items[i];
         if (pk_record_is_pseudo(record) &&
-            !pk_set_pseudo_count(record, form, record->counts[0] == PK_PSEUDO_HOT))
+            !pk_set_pseudo_count(record, form, record->counts[0] == PK_PSEUDO_HOT)) {
             example = record->name;
-        else if (nkept++ != i)
-            records[nkept - 1] = *record;
+            record->ncounts = 0;
+        }
     }
-    if (example)
-        pk_notef(listener, PK_NOTE_WARNING,
-                 "dropped the pseudo counts of %zu of the functions, such as %s: %s would take "
-                 "them for huge counts",
-                 profile->records.count - nkept, example->text,
-                 profile->origin.flags & PK_FLAG_IR ? "the chosen release"
-                                                    : "in a front-end profile, clang");
-    profile->records.count = nkept;
+    if (!example)
+        return;
+    pk_instr_remove_emptied(profile);
+    pk_notef(listener, PK_NOTE_WARNING,
+             "dropped the pseudo counts of %zu of the functions, such as %s: %s would take "
+             "them for huge counts",
+             count - profile->records.count, example->text,
+             profile->origin.flags & PK_FLAG_IR ? "the chosen release"
+                                                : "in a front-end profile, clang");
 }

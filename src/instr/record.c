@@ -63,7 +63,7 @@ static bool open_gap(struct pk_site *site, size_t gap, struct pk_arena *arena)
         values = capacity <= UINT32_MAX ? pk_arena_array(arena, capacity, sizeof *values) : NULL;
         if (!values)
             return false;
-        site->capacity = site->count ? (uint32_t)capacity : 0;
+        site->capacity = site->count ? (uint32_t)capacity : 0; /* the first source is not sorted */
     }
     if (site->count)
         memmove(values + gap, site->values, site->count * sizeof *values);
@@ -72,6 +72,11 @@ static bool open_gap(struct pk_site *site, size_t gap, struct pk_arena *arena)
     return true;
 }
 
+/*
+ * Merges two lists that are sorted by value, in place. A first pass counts the values that are new,
+ * and the old ones move up by that many. Runs of one program mostly see the same values, and then
+ * nothing moves and nothing is allocated.
+ */
 void pk_site_add(struct pk_site *site, struct pk_site *source, struct pk_adder *adder)
 {
     if (!source->count)

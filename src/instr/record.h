@@ -33,7 +33,7 @@ struct pk_value {
 struct pk_site {
     struct pk_value *values;
     uint32_t count;
-    uint32_t capacity; /* 0 while the values are as read, and not yet ordered for adding */
+    uint32_t capacity; /* 0 while the values are in their file's order, and not sorted by value */
 };
 
 /* How a front-end record relates to the hash versions of clang; see aliases.h. */

@@ -20,6 +20,7 @@ size_t pk_file_prefix_length(struct pk_text name)
     return 0;
 }
 
+/* It is the whole 128-bit MD5 of the file's name, in decimal. */
 struct pk_text pk_unique_number(struct pk_text file, char digits[PK_MAX_UNIQUE_NDIGITS])
 {
     MD5_CTX context;

@@ -1,5 +1,8 @@
-/* static_names.h - a static function is named "FILE;NAME" in a profile, or before LLVM 18,
- * "FILE:NAME". */
+/*
+ * static_names.h - the names of static functions, which must differ from file to file.
+ *
+ * In a profile such a function is "FILE;NAME", or before LLVM 18 "FILE:NAME".
+ */
 #ifndef PK_INSTR_STATIC_NAMES_H
 #define PK_INSTR_STATIC_NAMES_H
 

@@ -1,3 +1,10 @@
+/*
+ * The first half of this file gathers evidence. A file's version does not name one compiler, since
+ * several releases share it, but front-end hashes narrow that down: see version_for().
+ *
+ * The second half, from struct findings on, makes the plan. It sums up the evidence, chooses a
+ * version from the release or from the inputs, and then changes it if a heap profile needs that.
+ */
 #include "instr/target.h"
 
 #include "instr/aliases.h"
@@ -10,6 +17,10 @@ enum {
     RAW_OF_10_TO_12 = 5,
 };
 
+/*
+ * A short hash lists the function's control flow, which tells how many counters it should have: one
+ * for its entry, and one for each counted token. From clang 12 on, && and || each have another.
+ */
 static void add_short_hash(struct pk_origin_evidence *seen, const struct pk_record *record)
 {
     size_t ncounted = 0;
@@ -23,6 +34,7 @@ static void add_short_hash(struct pk_origin_evidence *seen, const struct pk_reco
     seen->has_logical_counter |= has_logical_operator && record->ncounts > 1 + ncounted;
 }
 
+/* Only distinct hashes count, since one function may be in many inputs. */
 static void count_long_hash(struct pk_origin_evidence *seen, uint64_t hash)
 {
     for (size_t i = 0; i < seen->nlong_hashes; i++)
@@ -94,15 +106,16 @@ static unsigned version_for(unsigned encoding, unsigned version,
     return PK_MAX(version, PK_INDEXED_HASH_V1);
 }
 
-static unsigned lower_of(unsigned version_or_0, unsigned version)
+/* The lower of two versions, where 0 stands for none. */
+static uint8_t lower_of(unsigned a, unsigned b)
 {
-    return version_or_0 ? PK_MIN(version_or_0, version) : version;
+    return (uint8_t)(a && b ? PK_MIN(a, b) : PK_MAX(a, b));
 }
 
 void pk_evidence_add_empty_input(struct pk_evidence *evidence, struct pk_origin origin)
 {
     struct pk_origin_evidence seen = {.flags = origin.flags};
-    evidence->oldest_without_records = (uint8_t)lower_of(
+    evidence->oldest_without_records = lower_of(
         evidence->oldest_without_records, version_for(origin.encoding, origin.version, &seen));
 }
 
@@ -128,11 +141,9 @@ void pk_evidence_add_sum(struct pk_evidence *evidence, const struct pk_evidence 
         for (unsigned version = 0; version <= PK_NEWEST_INDEXED; version++)
             add_origin(&evidence->by_origin[encoding][version],
                        &more->by_origin[encoding][version]);
-    if (more->oldest_without_records)
-        evidence->oldest_without_records =
-            (uint8_t)lower_of(evidence->oldest_without_records, more->oldest_without_records);
-    if (more->oldest_heap)
-        evidence->oldest_heap = (uint8_t)lower_of(evidence->oldest_heap, more->oldest_heap);
+    evidence->oldest_without_records =
+        lower_of(evidence->oldest_without_records, more->oldest_without_records);
+    evidence->oldest_heap = lower_of(evidence->oldest_heap, more->oldest_heap);
     evidence->newest_heap = PK_MAX(evidence->newest_heap, more->newest_heap);
 }
 
@@ -154,7 +165,7 @@ void pk_evidence_add_heap(struct pk_evidence *evidence, struct pk_origin origin,
     /* --write-prev-version puts a new section in an old file. */
     if (heap->encoding == PK_HEAP_INDEXED && pk_heap_format(heap->version)->states_version)
         version = PK_MAX(version, PK_INDEXED_HEAP_OF_19);
-    evidence->oldest_heap = (uint8_t)lower_of(evidence->oldest_heap, version);
+    evidence->oldest_heap = lower_of(evidence->oldest_heap, version);
     evidence->newest_heap = (uint8_t)PK_MAX(evidence->newest_heap, version);
 }
 
@@ -162,13 +173,13 @@ void pk_evidence_add_heap(struct pk_evidence *evidence, struct pk_origin origin,
 struct findings {
     unsigned lowest_binary, highest_binary, text; /* versions; 0 if there is no such input */
     bool has_v3_hashes, has_twins;
-    bool has_logical_counters, may_lack_logical_counters, lacks_logical_counters;
+    bool has_logical_counters, lacks_logical_counters; /* each only if some input surely does */
     bool has_old_bit_order, has_new_bit_order, has_text_bitmaps;
     uint16_t flags;
 };
 
-static void weigh(struct findings *found, struct pk_plan *plan, unsigned encoding, unsigned version,
-                  const struct pk_origin_evidence *seen)
+static void add_to_findings(struct findings *found, struct pk_plan *plan, unsigned encoding,
+                            unsigned version, const struct pk_origin_evidence *seen)
 {
     unsigned own = version_for(encoding, version, seen);
     bool is_raw = encoding == PK_ENCODING_RAW;
@@ -188,12 +199,10 @@ static void weigh(struct findings *found, struct pk_plan *plan, unsigned encodin
     found->has_v3_hashes |= !may_be_v4 && seen->has_unaliased_long_hash;
     found->has_old_bit_order |= seen->has_bitmaps && own == PK_INDEXED_OLD_BIT_ORDER;
     found->has_new_bit_order |= seen->has_bitmaps && own > PK_INDEXED_OLD_BIT_ORDER;
-    if (seen->has_front_end && own >= PK_INDEXED_LOGICAL_COUNTERS) {
+    if (seen->has_front_end && own >= PK_INDEXED_LOGICAL_COUNTERS)
         found->has_logical_counters = true;
-    } else if (seen->has_front_end) {
-        found->may_lack_logical_counters = true;
-        found->lacks_logical_counters |= !(is_raw && version == RAW_OF_10_TO_12);
-    }
+    else if (seen->has_front_end && !(is_raw && version == RAW_OF_10_TO_12))
+        found->lacks_logical_counters = true;
 }
 
 static unsigned choose_from_inputs(const struct findings *found, unsigned fallback,
@@ -213,13 +222,13 @@ static unsigned choose_from_inputs(const struct findings *found, unsigned fallba
             "refuses. Merge each compiler's profiles apart",
             version);
     }
+    /* The version tells the order of MC/DC bits. Bitmaps from text may have either. */
     unsigned needed = version;
     if (found->has_old_bit_order)
         needed = PK_INDEXED_OLD_BIT_ORDER;
-    else if (found->has_new_bit_order || found->has_text_bitmaps)
-        needed = version == PK_INDEXED_OLD_BIT_ORDER && !found->has_new_bit_order
-                     ? version
-                     : PK_MAX(version, PK_INDEXED_NEW_BIT_ORDER);
+    else if (found->has_new_bit_order ||
+             (found->has_text_bitmaps && version != PK_INDEXED_OLD_BIT_ORDER))
+        needed = PK_MAX(version, PK_INDEXED_NEW_BIT_ORDER);
     if (needed > version)
         pk_note_about(
             listener, PK_NOTE_WARNING, PK_CODE_NEEDS_RELEASE, NULL,
@@ -249,7 +258,7 @@ static unsigned fit_to_heap(unsigned version, const struct findings *found,
                             const struct pk_listener *listener)
 {
     unsigned floor = floor_for_heap(found, evidence, target);
-    if (version >= PK_INDEXED_HEAP_OF_19) /* text may need it, which has no other say */
+    if (version >= PK_INDEXED_HEAP_OF_19) /* text may need this, though it sets no floor */
         floor = PK_INDEXED_HEAP_OF_19;
     /* Counters get version 7 from releases up to 17, so they may be the heap profile's own. */
     unsigned counters = found->lowest_binary;
@@ -344,7 +353,8 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
     for (unsigned encoding = 0; encoding < PK_NENCODINGS; encoding++)
         for (unsigned version = 0; version <= PK_NEWEST_INDEXED; version++)
             if (evidence->by_origin[encoding][version].has_records)
-                weigh(&found, plan, encoding, version, &evidence->by_origin[encoding][version]);
+                add_to_findings(&found, plan, encoding, version,
+                                &evidence->by_origin[encoding][version]);
     plan->oldest_input = found.lowest_binary;
     bool has_both_orders = found.has_old_bit_order && found.has_new_bit_order;
     if (has_both_orders && !target.release && !target.previous_version)
@@ -355,18 +365,18 @@ struct pk_error *pk_make_plan(struct pk_plan *plan, const struct pk_evidence *ev
 
     const struct pk_listener *about_versions = target.is_text ? NULL : listener;
     unsigned version = PK_INDEXED_OLD_BIT_ORDER;
-    if (target.release)
+    if (target.release) {
         version = choose_for_release(&found, target.release, about_versions);
-    else if (!target.previous_version)
+    } else if (!target.previous_version) {
         version = choose_from_inputs(&found, evidence->oldest_without_records, about_versions);
-    if (evidence->newest_heap && !target.release && !target.previous_version)
-        version = fit_to_heap(version, &found, evidence, target, about_versions);
+        if (evidence->newest_heap)
+            version = fit_to_heap(version, &found, evidence, target, about_versions);
+    }
     if (target.previous_version)
         version = PK_MIN(version, PK_INDEXED_OLD_BIT_ORDER);
     plan->format = target.is_text ? NULL : pk_indexed_format(version);
     plan->version = version;
     plan->has_both_bit_orders = has_both_orders;
-    plan->is_named = target.release;
     plan->has_old_bit_order =
         found.has_old_bit_order && !(has_both_orders && version > PK_INDEXED_OLD_BIT_ORDER);
     plan->heap = target_for_heap(version, &found, evidence, target);

@@ -29,8 +29,11 @@ struct pk_origin_evidence {
     bool has_records, has_bitmaps, has_vtables;
     uint16_t flags;
     /* From front-end records only: */
-    bool has_front_end, has_top_bits, has_v2_token, has_logical_counter;
-    bool has_unaliased_long_hash, has_twins;
+    bool has_front_end, has_twins;
+    bool has_top_bits;            /* in a long hash, so it is not V4 */
+    bool has_v2_token;            /* in a short hash, so clang 6 or later wrote it */
+    bool has_logical_counter;     /* for && or ||, so clang 12 or later wrote it */
+    bool has_unaliased_long_hash; /* one that was not read as 16 aliases */
     uint8_t nlong_hashes;
     uint64_t long_hashes[PK_HASHES_THAT_PROVE_V4];
 };
@@ -53,11 +56,11 @@ struct pk_origin pk_origin_of_heap_file(const struct pk_heap_profile *heap);
 void pk_evidence_add_heap(struct pk_evidence *evidence, struct pk_origin origin,
                           const struct pk_heap_profile *heap);
 
+/* The arrays are indexed by the encoding and version of an input. */
 struct pk_plan {
     const struct pk_indexed_format *format; /* NULL for text */
     struct pk_heap_target heap;
     unsigned version;       /* that of format, or the one that it would have if it were not text */
-    bool is_named;          /* by the user, who gave a release */
     bool has_old_bit_order; /* in the MC/DC bitmaps that stay */
     bool has_both_bit_orders; /* in the inputs, so the merge has dropped one */
     unsigned oldest_input;    /* the version that suits the oldest binary input, or 0 */

@@ -23,6 +23,7 @@ enum pk_flag {
 
 enum { PK_FLAG_SHIFT = 55, PK_NFLAG_SETS = 1 << 9 };
 
+/* A base is an address, or a distance, from which the pointers into that section count. */
 enum pk_raw_field {
     PK_RAW_END_OF_HEADER,
     PK_RAW_BINARY_IDS_NBYTES,

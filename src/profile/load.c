@@ -13,6 +13,7 @@ static void attach_heap(struct pk_profile *profile, const struct pk_reading_job 
     pk_symbolizer_warn(job->heap_reader.symbolizer, job->options->listener);
 }
 
+/* Reads a file, and moves what it holds from the reader to the profile. */
 static struct pk_error *take_file(struct pk_profile *profile, struct pk_reading_job *job,
                                   struct pk_file_reader *reader, const struct pk_file *file)
 {
@@ -29,7 +30,8 @@ static struct pk_error *take_file(struct pk_profile *profile, struct pk_reading_
         reader->samples = NULL;
         return pk_functions_check(&profile->shared->functions);
     }
-    if (!(profile->instr = malloc(sizeof *profile->instr)))
+    profile->instr = malloc(sizeof *profile->instr);
+    if (!profile->instr)
         return pk_error_nomem();
     *profile->instr = reader->counters;
     reader->counters = (struct pk_instr_profile){0};
@@ -62,7 +64,8 @@ static struct pk_error *merge_counters(struct pk_profile *profile, struct pk_rea
 {
     const struct pk_load_options *options = job->options;
     struct pk_shared *shared = profile->shared;
-    if (!(profile->instr = calloc(1, sizeof *profile->instr)))
+    profile->instr = calloc(1, sizeof *profile->instr);
+    if (!profile->instr)
         return pk_error_nomem();
     struct pk_heap_merge heap;
     pk_heap_merge_init(&heap, &options->heap, &shared->heap);
@@ -115,8 +118,10 @@ static struct pk_error *merge(struct pk_profile *profile, struct pk_reading_job 
         return merge_counters(profile, job, inputs);
     if (!options->refuses_empty && pk_inputs_are_empty(inputs))
         return pk_profile_add_samples(profile) ? NULL : pk_error_nomem();
-    const struct pk_sample_merge_options merging = {options->reading, options->failure_mode,
-                                                    options->nthreads, options->listener};
+    const struct pk_sample_merge_options merging = {.reading = options->reading,
+                                                    .failure_mode = options->failure_mode,
+                                                    .nthreads = options->nthreads,
+                                                    .listener = options->listener};
     return pk_sample_merge(inputs, &merging, functions, &profile->samples);
 }
 
@@ -136,7 +141,7 @@ struct pk_error *pk_profile_load(struct pk_profile *profile, struct pk_inputs *i
     profile->ninputs = inputs->list.count;
     struct pk_reading_job job;
     struct pk_error *err = pk_reading_job_init(&job, profile, options) ? NULL : pk_error_nomem();
-    if (!err && inputs->list.count == 1)
+    if (!err && inputs->list.count == 1) /* to see whether it is empty */
         err = pk_inputs_hold_pipes(inputs);
     if (!err)
         err = is_read_as_stored(inputs, options) ? read_as_stored(profile, &job, inputs->list.items)

@@ -22,8 +22,7 @@ struct pk_load_options {
     bool salvages, normalizes;
     bool ignores_heap;  /* which is then left unread */
     bool refuses_empty; /* a lone file of no bytes, which is otherwise an empty profile */
-    /* A lone file is not merged, so it keeps its order, repeats and histograms. It cannot be saved.
-     */
+    /* Leaves a lone file unmerged, with its order, repeats and histograms. It cannot be saved. */
     bool as_stored;
     const char *remapping_path; /* or NULL */
     struct pk_sample_read_options reading;

@@ -1,6 +1,5 @@
 #include "profile/normalize.h"
 
-#include "base/threads.h"
 #include "input/schedule.h"
 #include "profile/reader.h"
 
@@ -21,8 +20,8 @@ static struct size size_of(enum pk_kind kind, const struct pk_instr_profile *cou
                            const struct pk_sample_profile *samples)
 {
     if (kind == PK_KIND_SAMPLE)
-        return (struct size){samples ? pk_sum_of_blocks(&samples->root) : 0};
-    struct size size = {0, counters && !(counters->origin.flags & PK_FLAG_IR)};
+        return (struct size){.total = samples ? pk_sum_of_blocks(&samples->root) : 0};
+    struct size size = {.needs_whole_weight = counters && !(counters->origin.flags & PK_FLAG_IR)};
     for (size_t i = 0; counters && i < counters->records.count; i++)
         size.total = pk_saturating_sum(size.total, pk_record_sum(&counters->records.items[i]));
     return size;
@@ -36,13 +35,14 @@ static struct pk_error *measure(struct pk_file_reader *reader, const struct job 
         job->sizes[index] = size_of(kind, input->open.counters, input->open.samples);
         return NULL;
     }
-    struct pk_file opened = {0};
-    struct pk_error *err = input->preloaded ? NULL : pk_file_open(&opened, input->path);
+    struct pk_file file;
+    struct pk_error *err = pk_input_borrow(input, &file);
     if (err)
         return err;
-    if (!(err = pk_read_strictly_as(reader, input->preloaded ? input->preloaded : &opened, kind)))
+    err = pk_read_strictly_as(reader, &file, kind);
+    if (!err)
         job->sizes[index] = size_of(kind, &reader->counters, reader->samples);
-    pk_file_close(&opened);
+    pk_file_close(&file);
     return err;
 }
 
@@ -84,7 +84,7 @@ struct pk_error *pk_normalize(struct pk_inputs *inputs, const struct pk_load_opt
     struct pk_error *err = pk_inputs_hold_pipes(inputs);
     if (err)
         return err;
-    struct job job = {inputs, .sizes = calloc(inputs->list.count + 1, sizeof *job.sizes)};
+    struct job job = {.inputs = inputs, .sizes = calloc(inputs->list.count + 1, sizeof *job.sizes)};
     bool ok = pk_reading_job_init(&job.reading, NULL, options) && job.sizes;
     if (ok) {
         pk_run_threads(pk_threads_for(inputs, options->nthreads), work, &job);

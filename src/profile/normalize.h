@@ -5,9 +5,9 @@
 #include "profile/load.h"
 
 /*
- * Multiplies each weight by the largest total over the input's own, so no count loses precision.
- * That factor is rounded for front-end counts. The inputs' kind must be known. One that is bad or
- * has no counts keeps its weight.
+ * Reads every input to find its total, and multiplies its weight by the largest total over its own.
+ * Counts then only grow, so none loses precision. That factor is rounded for front-end counts. An
+ * input that is bad or has no counts keeps its weight. The inputs' kind must be known.
  */
 struct pk_error *pk_normalize(struct pk_inputs *inputs, const struct pk_load_options *options);
 

@@ -5,7 +5,9 @@
 struct pk_profile *pk_profile_new(const struct pk_profile *like)
 {
     struct pk_profile *profile = calloc(1, sizeof *profile);
-    if (!profile || !(profile->shared = like ? like->shared : calloc(1, sizeof *profile->shared))) {
+    if (profile)
+        profile->shared = like ? like->shared : calloc(1, sizeof *profile->shared);
+    if (!profile || !profile->shared) {
         free(profile);
         return NULL;
     }
@@ -49,10 +51,14 @@ struct pk_profile *pk_profile_copy(const struct pk_profile *source)
     copy->stacks = source->stacks;
     copy->ninputs = source->ninputs;
     copy->is_blank = source->is_blank;
-    if (source->samples
-            ? pk_profile_add_samples(copy) && pk_sample_copy(copy->samples, source->samples, NULL)
-            : (copy->instr = calloc(1, sizeof *copy->instr)) &&
-                  pk_instr_copy(copy->instr, source->instr, NULL))
+    bool ok;
+    if (source->samples) {
+        ok = pk_profile_add_samples(copy) && pk_sample_copy(copy->samples, source->samples, NULL);
+    } else {
+        copy->instr = calloc(1, sizeof *copy->instr);
+        ok = copy->instr && pk_instr_copy(copy->instr, source->instr, NULL);
+    }
+    if (ok)
         return copy;
     pk_profile_free(copy);
     return NULL;

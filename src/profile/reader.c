@@ -6,7 +6,7 @@
 bool pk_reading_job_init(struct pk_reading_job *job, const struct pk_profile *like,
                          const struct pk_load_options *options)
 {
-    *job = (struct pk_reading_job){options, pk_profile_new(like)};
+    *job = (struct pk_reading_job){.options = options, .tables = pk_profile_new(like)};
     pk_chunk_cache_init(&job->chunk_cache);
     if (!job->tables || options->ignores_heap)
         return job->tables != NULL;
@@ -14,7 +14,8 @@ bool pk_reading_job_init(struct pk_reading_job *job, const struct pk_profile *li
     const struct pk_heap_options *heap = &options->heap;
     unsigned release = options->target ? options->target->release : 0;
     job->heap_reader = (struct pk_heap_reader){
-        stacks, pk_symbolizer_new(heap->binaries, heap->nbinaries, stacks, options->nthreads),
+        .stacks = stacks,
+        .symbolizer = pk_symbolizer_new(heap->binaries, heap->nbinaries, stacks, options->nthreads),
         .raw_schema = pk_wanted_heap_fields(heap) | pk_heap_release(release)->fixed_schema};
     return job->heap_reader.symbolizer != NULL;
 }
@@ -47,22 +48,6 @@ void pk_file_reader_free(struct pk_file_reader *reader)
     pk_heap_free(&reader->heap);
 }
 
-static struct pk_error *read_heap(struct pk_file_reader *reader, const struct pk_file *file)
-{
-    if (pk_is_heap(file))
-        return pk_read_heap_file(&reader->heap_reader, file, &reader->heap);
-    if (!pk_is_indexed(file))
-        return pk_errorf(PK_ERR_MALFORMED,
-                         "%s: " PK_SAY_BAD_MAGIC ": it does not begin as a raw MemProf, "
-                         "YAML or indexed profile does (offset 0)",
-                         file->path);
-    struct pk_error *err = pk_instr_read(&reader->raw, file, &reader->counters);
-    if (err || !(reader->counters.origin.flags & PK_FLAG_MEMPROF))
-        return err;
-    return pk_read_heap_section(&reader->heap_reader, file, reader->counters.heap_offset,
-                                &reader->heap);
-}
-
 struct pk_error *pk_read_as(struct pk_file_reader *reader, const struct pk_file *file,
                             enum pk_kind kind)
 {
@@ -70,11 +55,17 @@ struct pk_error *pk_read_as(struct pk_file_reader *reader, const struct pk_file 
     pk_instr_reset(&reader->counters);
     pk_sample_reset(reader->samples);
     pk_heap_free(&reader->heap);
-    reader->heap = (struct pk_heap_profile){0};
     if (kind == PK_KIND_SAMPLE)
         return pk_sample_read(&reader->sample, file, reader->samples);
-    return kind == PK_KIND_HEAP ? read_heap(reader, file)
-                                : pk_instr_read(&reader->raw, file, &reader->counters);
+    if (kind != PK_KIND_HEAP)
+        return pk_instr_read(&reader->raw, file, &reader->counters);
+    if (!pk_is_heap(file) && !pk_is_indexed(file))
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "%s: " PK_SAY_BAD_MAGIC ": it does not begin as a raw MemProf, "
+                         "YAML or indexed profile does (offset 0)",
+                         file->path);
+    return pk_instr_read_with_heap(&reader->raw, &reader->heap_reader, file, &reader->counters,
+                                   &reader->heap);
 }
 
 struct pk_error *pk_read_strictly_as(struct pk_file_reader *reader, const struct pk_file *file,

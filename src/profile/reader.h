@@ -13,8 +13,7 @@ struct pk_reading_job {
     struct pk_chunk_cache chunk_cache;
 };
 
-/* like is as for pk_profile_new(). Free the job even if this fails, as it does if memory runs out.
- */
+/* like is as for pk_profile_new(). False if memory runs out; free the job even then. */
 PK_MUST_USE bool pk_reading_job_init(struct pk_reading_job *job, const struct pk_profile *like,
                                      const struct pk_load_options *options);
 void pk_reading_job_free(struct pk_reading_job *job);

@@ -11,7 +11,7 @@ enum pk_pseudo_form pk_pseudo_form_for(const struct pk_profile *profile, struct 
     struct pk_plan plan;
     pk_error_free(pk_make_plan(&plan, profile->instr->evidence, target, NULL));
     /* Text says nothing of its compiler, so there the version will follow the form. */
-    bool is_settled = plan.is_named || plan.oldest_input;
+    bool is_settled = target.release || plan.oldest_input;
     return pk_pseudo_form_of(profile->instr->origin.flags,
                              is_settled ? plan.version : PK_NEWEST_INDEXED);
 }
@@ -33,16 +33,16 @@ static struct pk_error *adapt_heap(struct pk_instr_profile *counters, struct pk_
 }
 
 static bool adapt_counters(struct pk_instr_profile *counters, const struct pk_plan *plan,
-                           const struct pk_listener *listener)
+                           unsigned release, const struct pk_listener *listener)
 {
     /* The bitmaps that a merge leaves have one order of bits, so all stay or all go. */
     if (!plan->has_both_bit_orders && memchr(plan->drops_bitmaps, true, sizeof plan->drops_bitmaps))
         for (size_t i = 0; i < counters->records.count; i++)
             counters->records.items[i].bitmap_nbytes = 0;
-    /* Pseudo counts show which compilers they were made for. A heap section fixes the version. */
+    /* The version rises to hold pseudo counts, unless a release or a heap profile has fixed it. */
     const struct pk_indexed_format *format = plan->format;
     unsigned version_for_pseudo = pk_version_for_pseudo_counts(counters);
-    if (format && !plan->is_named && !(counters->origin.flags & PK_FLAG_MEMPROF))
+    if (format && !release && !(counters->origin.flags & PK_FLAG_MEMPROF))
         format = pk_indexed_format(PK_MAX(format->version, version_for_pseudo));
     return pk_instr_adapt(counters, format, listener);
 }
@@ -52,7 +52,7 @@ static struct pk_error *encode_counters(struct pk_profile *profile,
                                         const struct pk_listener *listener)
 {
     struct pk_instr_profile *counters = profile->instr;
-    struct pk_heap_profile heap = profile->shared->heap;
+    struct pk_heap_profile heap = profile->shared->heap; /* a shallow copy, to adapt */
     struct pk_target target = options->target;
     target.is_text = options->writing.encoding == PK_SAMPLE_TEXT;
     struct pk_plan plan;
@@ -63,7 +63,7 @@ static struct pk_error *encode_counters(struct pk_profile *profile,
         return err;
     if (!target.keeps_vtable_names)
         counters->extras.vtable_names.count = 0;
-    if (!adapt_counters(counters, &plan, listener))
+    if (!adapt_counters(counters, &plan, target.release, listener))
         return pk_error_nomem();
     return target.is_text ? pk_text_write(counters, plan.has_old_bit_order, sink)
                           : pk_indexed_write(counters, &heap, profile->stacks, sink);
@@ -73,10 +73,10 @@ struct pk_error *pk_profile_encode(struct pk_profile *profile,
                                    const struct pk_save_options *options, const char *path,
                                    struct pk_sink *sink, const struct pk_listener *listener)
 {
-    if (options->as_heap_yaml)
-        return pk_list_heap(sink, profile->heap, profile->stacks, &options->thresholds)
-                   ? NULL
-                   : pk_error_nomem();
+    if (options->as_heap_yaml) {
+        bool ok = pk_list_heap(sink, profile->heap, profile->stacks, &options->thresholds);
+        return ok ? NULL : pk_error_nomem();
+    }
     if (!profile->samples)
         return encode_counters(profile, options, sink, listener);
     struct pk_sample_write_options writing = options->writing;
@@ -90,8 +90,9 @@ struct pk_error *pk_profile_save(struct pk_profile *profile, const struct pk_sav
 {
     struct pk_error *err = pk_destination_open(
         destination, options->as_heap_yaml || options->writing.encoding == PK_SAMPLE_TEXT);
-    return err ? err
-               : pk_destination_close(destination,
-                                      pk_profile_encode(profile, options, destination->path,
-                                                        &destination->output.sink, listener));
+    if (err)
+        return err;
+    err =
+        pk_profile_encode(profile, options, destination->path, &destination->output.sink, listener);
+    return pk_destination_close(destination, err);
 }

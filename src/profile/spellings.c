@@ -10,13 +10,15 @@
 const struct pk_record pk_ambiguous_function = {0};
 
 struct matching {
+    const struct pk_functions *sampled;
     struct pk_map *matches;
     struct pk_map sampled_numbers, own_numbers; /* sets, by the MD5 of the digits */
-    struct pk_map unplaced; /* by symbol, the static functions whose number no sample has */
-    bool has_names;
+    struct pk_map unsampled; /* by symbol, the static functions whose number no sample has */
+
     struct pk_sink spelling;
 };
 
+/* Of "SYMBOL.__uniq.NUMBER". */
 static uint64_t md5_of(struct matching *m, struct pk_text symbol, struct pk_text number)
 {
     m->spelling.used = 0;
@@ -28,10 +30,11 @@ static uint64_t md5_of(struct matching *m, struct pk_text symbol, struct pk_text
     return pk_md5((struct pk_text){(const char *)m->spelling.buffer, m->spelling.used});
 }
 
+/* A spelling that two functions claim is ambiguous. */
 static bool claim(struct pk_map *map, uint64_t md5, const struct pk_record *record)
 {
-    const struct pk_record *rival = pk_map_get(map, md5);
-    if (rival && rival != record)
+    const struct pk_record *other = pk_map_get(map, md5);
+    if (other && other != record)
         pk_map_slot(map, md5)->value = &pk_ambiguous_function;
     return pk_map_add(map, md5, record);
 }
@@ -39,10 +42,10 @@ static bool claim(struct pk_map *map, uint64_t md5, const struct pk_record *reco
 static bool add_symbol(struct matching *m, const struct pk_record *record, struct pk_text symbol,
                        struct pk_text number)
 {
-    bool is_placed = pk_map_get(&m->sampled_numbers, pk_md5(number));
+    bool is_sampled = pk_map_get(&m->sampled_numbers, pk_md5(number));
     return claim(m->matches, pk_md5(symbol), record) &&
            claim(m->matches, md5_of(m, symbol, number), record) &&
-           (is_placed || claim(&m->unplaced, pk_md5(symbol), record));
+           (is_sampled || claim(&m->unsampled, pk_md5(symbol), record));
 }
 
 static bool add_static(struct matching *m, const struct pk_record *record, size_t prefix_length)
@@ -63,12 +66,13 @@ static bool add_static(struct matching *m, const struct pk_record *record, size_
 static bool add_global(struct matching *m, const struct pk_record *record)
 {
     uint64_t md5 = record->name->md5;
-    const struct pk_record *rival = pk_map_get(m->matches, md5);
-    if (!rival)
+    const struct pk_record *other = pk_map_get(m->matches, md5);
+    if (!other)
         return pk_map_add(m->matches, md5, record);
     bool has_numbers = m->sampled_numbers.count;
-    if (!m->has_names && rival != &pk_ambiguous_function) /* then the other build is our guide */
-        has_numbers = pk_split_unique_name(pk_name_text(rival->name)).number.length;
+    /* MD5s do not show whether the sampled build has numbers, so assume it is like the other. */
+    if (!m->sampled->by_md5.count && other != &pk_ambiguous_function)
+        has_numbers = pk_split_unique_name(pk_name_text(other->name)).number.length;
     pk_map_slot(m->matches, md5)->value = has_numbers ? record : &pk_ambiguous_function;
     return true;
 }
@@ -95,14 +99,13 @@ static const struct pk_record *meaning_of(struct matching *m, struct pk_unique_n
     /* If its file is known and lacks it, it was inlined before instrumentation. */
     if (found || pk_map_get(&m->own_numbers, pk_md5(name.number)))
         return found;
-    found = pk_map_get(&m->unplaced, pk_md5(name.symbol));
-    return found ? found : pk_map_get(&m->unplaced, pk_md5(identifier));
+    found = pk_map_get(&m->unsampled, pk_md5(name.symbol));
+    return found ? found : pk_map_get(&m->unsampled, pk_md5(identifier));
 }
 
 static bool note_number(struct matching *m, const struct pk_name *name)
 {
     struct pk_text number = pk_split_unique_name(pk_name_text(name)).number;
-    m->has_names = true;
     return !number.length || pk_map_add(&m->sampled_numbers, pk_md5(number), name);
 }
 
@@ -115,11 +118,11 @@ static bool add_sampled_name(struct matching *m, const struct pk_name *name)
     return !record || pk_map_add(m->matches, name->md5, record);
 }
 
-static bool for_each_name(struct matching *m, const struct pk_functions *sampled,
+static bool for_each_name(struct matching *m,
                           bool (*take)(struct matching *m, const struct pk_name *name))
 {
-    for (size_t i = 0; i < sampled->by_md5.nslots; i++) {
-        const struct pk_name *name = sampled->by_md5.slots[i].value;
+    for (size_t i = 0; i < m->sampled->by_md5.nslots; i++) {
+        const struct pk_name *name = m->sampled->by_md5.slots[i].value;
         if (name && !take(m, name))
             return false;
     }
@@ -131,12 +134,12 @@ bool pk_match_spellings(const struct pk_instr_profile *profile, const struct pk_
 {
     if (!profile->records.count)
         return true;
-    struct matching m = {.matches = matches, .spelling = PK_MEMORY_SINK};
-    bool ok = for_each_name(&m, sampled, note_number) && add_records(&m, profile) &&
-              for_each_name(&m, sampled, add_sampled_name) && !m.spelling.errnum;
+    struct matching m = {.sampled = sampled, .matches = matches, .spelling = PK_MEMORY_SINK};
+    bool ok = for_each_name(&m, note_number) && add_records(&m, profile) &&
+              for_each_name(&m, add_sampled_name) && !m.spelling.errnum;
     pk_map_free(&m.sampled_numbers);
     pk_map_free(&m.own_numbers);
-    pk_map_free(&m.unplaced);
+    pk_map_free(&m.unsampled);
     pk_sink_free(&m.spelling);
     return ok;
 }

@@ -1,8 +1,13 @@
+/*
+ * pk_supplement() has these steps. It finds what is hot and cold in each profile, and which record
+ * each sampled name means. flatten() sums up each function's samples from wherever it was inlined
+ * or called. Those that are at least warm are sorted, warm_function() changes the ones that
+ * training left cold, and the rest of the file reports what became of each.
+ */
 #include "profile/supplement.h"
 
 #include <stdio.h>
 
-#include "base/sort.h"
 #include "instr/static_names.h"
 #include "instr/wording.h"
 #include "profile/spellings.h"
@@ -32,7 +37,7 @@ enum outcome {
 };
 
 /* A function, and its flattened samples. */
-struct root {
+struct candidate {
     const struct pk_record *first; /* of its name; NULL if it is absent or ambiguous */
     uint64_t function;             /* in the samples */
     uint64_t entry_count, max_count;
@@ -43,47 +48,51 @@ struct job {
     const struct pk_supplementing *options;
     struct pk_instr_profile *profile;
     struct pk_sample_profile *samples;
-    struct thresholds counted, sampled;
+    struct thresholds counted, sampled; /* of the instrumentation profile, and of the samples */
     struct pk_map matches;
-    struct pk_map roots_by_name; /* that of its records, or else the sampled one */
-    PK_VEC(struct pk_keyed) roots;
+    struct pk_map candidates_by_name; /* that of its records, or else the sampled one */
+    PK_VEC(struct pk_keyed) candidates;
     struct pk_arena arena;
     bool is_front_end;
 };
 
 /* match is what the sampled function means, or NULL. Returns NULL if memory runs out. */
-static struct root *root_of(struct job *job, uint64_t function, const struct pk_record *match)
+static struct candidate *candidate_of(struct job *job, uint64_t function,
+                                      const struct pk_record *match)
 {
     const struct pk_record *first = match == &pk_ambiguous_function ? NULL : match;
     /* An ambiguous name may be a global function's too, but then no sample leads to that. */
     uint64_t key = first ? first->name->md5 : function;
-    struct root *root = (struct root *)pk_map_get(&job->roots_by_name, key);
-    if (root)
-        return root;
-    struct root made = {
+    struct candidate *candidate = (struct candidate *)pk_map_get(&job->candidates_by_name, key);
+    if (candidate)
+        return candidate;
+    struct candidate made = {
         .first = first, .function = function, .outcome = match ? AMBIGUOUS : ABSENT};
-    root = pk_arena_copy(&job->arena, &made, 1, sizeof made);
-    bool ok = root && pk_map_add(&job->roots_by_name, key, root) &&
-              PK_VEC_PUSH(&job->roots, (struct pk_keyed){key, .pointer = root});
-    return ok ? root : NULL;
+    candidate = pk_arena_copy(&job->arena, &made, 1, sizeof made);
+    bool ok = candidate && pk_map_add(&job->candidates_by_name, key, candidate) &&
+              PK_VEC_PUSH(&job->candidates, (struct pk_keyed){.key = key, .pointer = candidate});
+    return ok ? candidate : NULL;
 }
 
-static void credit(struct root *root, uint64_t entry_count, uint64_t max_count)
+static void credit(struct candidate *candidate, uint64_t entry_count, uint64_t max_count)
 {
-    if (!root)
+    if (!candidate)
         return;
-    root->entry_count = pk_saturating_sum(root->entry_count, entry_count);
-    root->max_count = PK_MAX(root->max_count, max_count);
+    candidate->entry_count = pk_saturating_sum(candidate->entry_count, entry_count);
+    candidate->max_count = PK_MAX(candidate->max_count, max_count);
 }
 
 /* An inlinee without a record was inlined before instrumentation, so its lines are its caller's. */
-static bool flatten(struct job *job, const struct pk_node *node, struct root *enclosing)
+static bool flatten(struct job *job, const struct pk_node *node, struct candidate *enclosing)
 {
     const struct pk_samples *samples = &node->samples;
     const struct pk_record *match = pk_map_get(&job->matches, node->function);
-    struct root *own = NULL;
-    if ((match || node->caller) && !(own = root_of(job, node->function, match)))
-        return false;
+    struct candidate *own = NULL;
+    if (match || node->caller) {
+        own = candidate_of(job, node->function, match);
+        if (!own)
+            return false;
+    }
     uint64_t entry_count =
         own ? pk_samples_entry_count(samples, job->samples->kind.has_contexts) : 0;
     uint64_t max_count = 0;
@@ -172,24 +181,24 @@ static enum outcome warm_function(const struct job *job, const struct pk_record 
     return outcome;
 }
 
-static uint64_t heat_of(const struct root *root)
+static uint64_t hotness_of(const struct candidate *candidate)
 {
-    return PK_MAX(root->entry_count, root->max_count);
+    return PK_MAX(candidate->entry_count, candidate->max_count);
 }
 
-/* Leaves the roots that are hot or warm, with the hottest first. */
-static bool rank_roots(struct job *job)
+/* Leaves the candidates that are hot or warm, with the hottest first. */
+static bool rank_candidates(struct job *job)
 {
-    struct pk_keyed *items = job->roots.items;
-    if (!pk_sort_keyed(items, job->roots.count)) /* so that ties go by name, not by thread */
+    struct pk_keyed *items = job->candidates.items;
+    if (!pk_sort_keyed(items, job->candidates.count)) /* so that ties go by name, not by thread */
         return false;
     size_t nkept = 0;
-    for (size_t i = 0; i < job->roots.count; i++) {
-        uint64_t heat = heat_of(items[i].pointer);
-        if (heat && heat >= job->sampled.cold)
-            items[nkept++] = (struct pk_keyed){~heat, .pointer = items[i].pointer};
+    for (size_t i = 0; i < job->candidates.count; i++) {
+        uint64_t hotness = hotness_of(items[i].pointer);
+        if (hotness && hotness >= job->sampled.cold)
+            items[nkept++] = (struct pk_keyed){.key = ~hotness, .pointer = items[i].pointer};
     }
-    job->roots.count = nkept;
+    job->candidates.count = nkept;
     return pk_sort_keyed(items, nkept);
 }
 
@@ -198,15 +207,16 @@ static void list_names(const struct job *job, enum outcome outcome, struct pk_si
 {
     size_t count = 0;
     names->used = 0;
-    for (size_t i = 0; i < job->roots.count; i++) {
-        const struct root *root = job->roots.items[i].pointer;
-        if (root->outcome != outcome || ++count > MAX_LISTED)
+    for (size_t i = 0; i < job->candidates.count; i++) {
+        const struct candidate *candidate = job->candidates.items[i].pointer;
+        if (candidate->outcome != outcome || ++count > MAX_LISTED)
             continue;
         pk_put_string(names, count > 1 ? ", " : "");
         pk_put_function(names,
-                        root->first ? root->first->name
-                                    : pk_functions_name(job->samples->functions, root->function),
-                        root->function);
+                        candidate->first
+                            ? candidate->first->name
+                            : pk_functions_name(job->samples->functions, candidate->function),
+                        candidate->function);
     }
     if (count > MAX_LISTED)
         pk_putf(names, ", and %zu more", count - MAX_LISTED);
@@ -215,13 +225,14 @@ static void list_names(const struct job *job, enum outcome outcome, struct pk_si
 
 static void warn_of_ambiguous(const struct job *job)
 {
-    for (size_t i = 0; i < job->roots.count; i++) {
-        const struct root *root = job->roots.items[i].pointer;
-        if (root->outcome != AMBIGUOUS)
+    for (size_t i = 0; i < job->candidates.count; i++) {
+        const struct candidate *candidate = job->candidates.items[i].pointer;
+        if (candidate->outcome != AMBIGUOUS)
             continue;
-        const struct pk_name *name = pk_functions_name(job->samples->functions, root->function);
+        const struct pk_name *name =
+            pk_functions_name(job->samples->functions, candidate->function);
         char md5[sizeof "18446744073709551615"];
-        snprintf(md5, sizeof md5, "%" PRIu64, root->function);
+        snprintf(md5, sizeof md5, "%" PRIu64, candidate->function);
         pk_notef(job->options->listener, PK_NOTE_WARNING,
                  "Static function %s has multiple promoted names, cannot adjust profile. Several "
                  "files have one of that name; give the sampled build "
@@ -230,17 +241,16 @@ static void warn_of_ambiguous(const struct job *job)
     }
 }
 
-/* A name's MD5 cannot be taken apart, to find the function behind a spelling that we cannot guess.
- */
+/* A static function in samples without names is found only if its whole spelling can be guessed. */
 static void warn_of_md5s(const struct job *job)
 {
     bool has_unknown = false;
-    for (size_t i = 0; i < job->roots.count; i++) {
-        const struct root *root = job->roots.items[i].pointer;
-        if (root->first && pk_file_prefix_length(pk_name_text(root->first->name)))
+    for (size_t i = 0; i < job->candidates.count; i++) {
+        const struct candidate *candidate = job->candidates.items[i].pointer;
+        if (candidate->first && pk_file_prefix_length(pk_name_text(candidate->first->name)))
             return;
-        has_unknown |=
-            root->outcome == ABSENT && !pk_functions_name(job->samples->functions, root->function);
+        has_unknown |= candidate->outcome == ABSENT &&
+                       !pk_functions_name(job->samples->functions, candidate->function);
     }
     bool has_statics = false;
     for (size_t i = 0; has_unknown && !has_statics && i < job->profile->records.count; i++)
@@ -281,8 +291,8 @@ static bool report(const struct job *job)
     };
     const struct pk_listener *listener = job->options->listener;
     size_t counts[NOUTCOMES] = {0};
-    for (size_t i = 0; i < job->roots.count; i++)
-        counts[((const struct root *)job->roots.items[i].pointer)->outcome]++;
+    for (size_t i = 0; i < job->candidates.count; i++)
+        counts[((const struct candidate *)job->candidates.items[i].pointer)->outcome]++;
     warn_of_ambiguous(job);
     warn_of_md5s(job);
     warn_of_unmarked(job, counts[UNMARKED]);
@@ -292,7 +302,7 @@ static bool report(const struct job *job)
                  "several hashes; supplement the profile of one build of one program",
                  counts[SEVERAL_HASHES]);
     pk_notef(listener, PK_NOTE_REMARK, "supplement: changed %zu of %zu hot or warm functions",
-             counts[MARKED_HOT] + counts[MARKED_WARM] + counts[SCALED], job->roots.count);
+             counts[MARKED_HOT] + counts[MARKED_WARM] + counts[SCALED], job->candidates.count);
     struct pk_sink names = PK_MEMORY_SINK;
     for (enum outcome outcome = 0; outcome < NOUTCOMES; outcome++) {
         list_names(job, outcome, &names);
@@ -316,14 +326,14 @@ static bool find_thresholds(struct job *job)
     bool ok = pk_summary_cutoffs(&summary, shares, PK_COUNT_OF(shares), cutoffs);
     pk_summary_free(&summary);
     uint32_t given_cold = job->options->cold_count;
-    job->counted =
-        (struct thresholds){cutoffs[0].min_count, given_cold ? given_cold : cutoffs[1].min_count};
+    job->counted = (struct thresholds){.hot = cutoffs[0].min_count,
+                                       .cold = given_cold ? given_cold : cutoffs[1].min_count};
 
     const struct pk_sample_summary *of_samples =
         ok ? pk_sample_own_summary(job->samples, job->options->merges_contexts) : NULL;
     if (of_samples)
-        job->sampled = (struct thresholds){pk_count_at(of_samples, PK_HOT_SHARE),
-                                           pk_count_at(of_samples, PK_COLD_SHARE)};
+        job->sampled = (struct thresholds){.hot = pk_count_at(of_samples, PK_HOT_SHARE),
+                                           .cold = pk_count_at(of_samples, PK_COLD_SHARE)};
     return of_samples != NULL;
 }
 
@@ -336,16 +346,17 @@ bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *s
                       .is_front_end = !(profile->origin.flags & PK_FLAG_IR)};
     bool ok = find_thresholds(&job) &&
               pk_match_spellings(profile, samples->functions, &job.matches) &&
-              flatten(&job, &samples->root, NULL) && rank_roots(&job);
-    for (size_t i = 0; ok && i < job.roots.count; i++) {
-        struct root *root = job.roots.items[i].pointer;
-        if (root->first)
-            root->outcome = warm_function(&job, root->first, heat_of(root) >= job.sampled.hot);
+              flatten(&job, &samples->root, NULL) && rank_candidates(&job);
+    for (size_t i = 0; ok && i < job.candidates.count; i++) {
+        struct candidate *candidate = job.candidates.items[i].pointer;
+        if (candidate->first)
+            candidate->outcome =
+                warm_function(&job, candidate->first, hotness_of(candidate) >= job.sampled.hot);
     }
     ok = ok && report(&job);
-    free(job.roots.items);
+    free(job.candidates.items);
     pk_map_free(&job.matches);
-    pk_map_free(&job.roots_by_name);
+    pk_map_free(&job.candidates_by_name);
     pk_arena_free(&job.arena);
     return ok;
 }

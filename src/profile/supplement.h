@@ -21,8 +21,10 @@ struct pk_supplementing {
 
 #define PK_DEFAULT_SUPPLEMENTING {.max_zero_share = 0.7, .min_ncounts = 10, .merges_contexts = true}
 
-/* Tells the listener what changed. The records of each name must be adjacent. False if memory runs
- * out. */
+/*
+ * Tells the listener what changed. The records of each name must be adjacent. False if memory runs
+ * out.
+ */
 PK_MUST_USE bool pk_supplement(struct pk_instr_profile *profile, struct pk_sample_profile *samples,
                                const struct pk_supplementing *options);
 

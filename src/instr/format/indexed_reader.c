@@ -1,12 +1,18 @@
+/*
+ * A compiler looks functions up in the hash table. We want them all, so we read its chains from
+ * start to end: see read_functions(). An entry of a chain is a name and the records that have it.
+ *
+ * Two things make that fast. Entries wait in batches, so that the cache misses of looking their
+ * names up overlap. And the commonest kind of entry skips the cursor: see read_if_plain().
+ */
 #include "instr/format/indexed.h"
-#include "instr/wording.h"
 
 struct reader {
     struct pk_cursor c;
     const struct pk_indexed_format *format;
     struct pk_name_decoder *decoder;
     struct pk_instr_profile *profile;
-    size_t nbit_sizes; /* in a record: that of its bitmap, and of its uniformity bits */
+    size_t nbit_sizes; /* how many a record has of these two: size of bitmap, of uniformity bits */
     uint64_t table_at, binary_ids_at, traces_at, vtable_names_at;
 };
 
@@ -21,7 +27,7 @@ static void skip_summary(struct pk_cursor *c)
 static bool read_header(struct reader *r)
 {
     struct pk_cursor *c = &r->c;
-    pk_cursor_u64(c, "the header");
+    pk_cursor_u64(c, "the header"); /* the magic number */
     uint64_t version_word = pk_cursor_u64(c, "the header");
     const struct pk_indexed_format *format = r->format = pk_indexed_format((uint32_t)version_word);
     if (!format) {
@@ -35,7 +41,7 @@ static bool read_header(struct reader *r)
     r->profile->shown_version = format->version;
     r->nbit_sizes = (size_t)(format->bitmaps != PK_NO_BITMAPS) + format->has_uniformity;
 
-    pk_cursor_u64(c, "the header");
+    pk_cursor_u64(c, "the header"); /* unused */
     uint64_t hash_type = pk_cursor_u64(c, "the header");
     if (hash_type)
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_HASH_TYPE, c->pos - 8,
@@ -50,17 +56,6 @@ static bool read_header(struct reader *r)
     if (format->has_summary && flags & PK_FLAG_CONTEXT_SENSITIVE)
         skip_summary(c);
     return !c->err;
-}
-
-/* Takes count words. Never more than UINT32_MAX, which is what a record can hold. */
-static const uint8_t *take_items(struct pk_cursor *c, uint64_t count, size_t size,
-                                 const char *field)
-{
-    const uint8_t *bytes = pk_cursor_take(c, count, size, field);
-    if (count > UINT32_MAX)
-        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, c->pos,
-                       "%s pass the limit of 2^32 items", field);
-    return c->err ? NULL : bytes;
 }
 
 static inline void load_counts(struct reader *r, struct pk_record *record, const uint8_t *bytes,
@@ -83,7 +78,7 @@ static void read_counts(struct reader *r, struct pk_record *record)
                                                   : (c->end - c->pos) / 8;
     if (!count)
         pk_cursor_malformed(c, c->pos, "number of counters is zero");
-    const uint8_t *bytes = take_items(c, count, 8, "the counters");
+    const uint8_t *bytes = pk_take_items(c, count, 8, "the counters");
     if (bytes)
         load_counts(r, record, bytes, (size_t)count);
 }
@@ -94,7 +89,7 @@ static inline uint8_t *read_bytes(struct reader *r, size_t stride, uint32_t *nby
 {
     struct pk_cursor *c = &r->c;
     uint64_t count = pk_cursor_u64(c, field);
-    const uint8_t *stored = count ? take_items(c, count, stride, field) : NULL;
+    const uint8_t *stored = count ? pk_take_items(c, count, stride, field) : NULL;
     if (!stored)
         return NULL;
     pk_cursor_take(c, pk_padding8(count * stride), 1, field);

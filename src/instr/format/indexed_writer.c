@@ -1,4 +1,8 @@
-/* indexed_writer.c - measures everything first, so that the file can stream into a pipe. */
+/*
+ * The header holds the offsets of all that follows, and the file may go into a pipe, where nothing
+ * can be patched later. So measure() first groups the records by name, puts them in the order of
+ * the hash table and works out every size. The write_ functions then emit the file in one pass.
+ */
 #include "base/llvm/chains.h"
 #include "instr/format/indexed.h"
 #include "instr/format/llvm_order.h"
@@ -15,8 +19,8 @@ struct function {
     const struct pk_name *name;
     const struct pk_record **records;
     size_t nrecords;
-    uint64_t name_nbytes, data_nbytes;
-    size_t chain_length; /* for the first of a chain; else 0 */
+    uint64_t name_nbytes, data_nbytes; /* here, so that laying out follows no pointer */
+    size_t chain_length;               /* for the first of a chain; else 0 */
 };
 
 struct writer {
@@ -147,6 +151,13 @@ static uint64_t table_end(const struct writer *w)
     return padded(w->chains_end) + (2 + w->chains.nbuckets) * 8;
 }
 
+static inline void write_words(struct pk_sink *sink, const uint64_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pk_put_le64(sink, words[i]);
+}
+
+/* Each version's header is a prefix of the newest one's. */
 static void write_header(const struct writer *w)
 {
     uint64_t table_at = padded(w->chains_end);
@@ -166,8 +177,7 @@ static void write_header(const struct writer *w)
         has_traces(w) ? traces_at : 0,
         vtable_names_at,
     };
-    for (size_t i = 0; i < header_nbytes(w->format) / 8; i++)
-        pk_put_le64(w->sink, words[i]);
+    write_words(w->sink, words, header_nbytes(w->format) / 8);
 }
 
 static void write_summary(struct pk_sink *sink, const struct pk_summary_totals *totals,
@@ -179,8 +189,7 @@ static void write_summary(struct pk_sink *sink, const struct pk_summary_totals *
         totals->max_function_count, totals->max_count,
         totals->max_internal_count, totals->total,
     };
-    for (size_t i = 0; i < PK_COUNT_OF(words); i++)
-        pk_put_le64(sink, words[i]);
+    write_words(sink, words, PK_COUNT_OF(words));
     for (size_t i = 0; i < PK_DEFAULT_NCUTOFFS; i++) {
         pk_put_le64(sink, cutoffs[i].share);
         pk_put_le64(sink, cutoffs[i].min_count);
@@ -200,8 +209,7 @@ static void write_record(const struct writer *w, const struct pk_record *record)
 {
     pk_put_le64(w->sink, record->hash);
     pk_put_le64(w->sink, record->ncounts);
-    for (size_t i = 0; i < record->ncounts; i++)
-        pk_put_le64(w->sink, record->counts[i]);
+    write_words(w->sink, record->counts, record->ncounts);
     if (w->format->bitmaps != PK_NO_BITMAPS)
         write_bytes(w->sink, record->bitmap, record->bitmap_nbytes,
                     w->format->bitmaps == PK_BITMAP_PACKED ? 1 : 8);
@@ -210,7 +218,10 @@ static void write_record(const struct writer *w, const struct pk_record *record)
     pk_write_value_block(w->sink, record);
 }
 
-/* Hash order jumps all over memory, and a function's counts are three loads away. */
+/*
+ * Hash order jumps all over memory, and a function's counts are three dependent loads away: its
+ * list of records, the record, the counts. So each load starts LOOKAHEAD functions before the next.
+ */
 static void prefetch_ahead(const struct function *function, size_t nleft)
 {
     if (nleft <= (size_t)3 * LOOKAHEAD)
@@ -239,8 +250,7 @@ static void write_table(const struct writer *w)
     pk_put_padding8(w->sink, w->chains_end);
     pk_put_le64(w->sink, w->chains.nbuckets);
     pk_put_le64(w->sink, w->nfunctions);
-    for (size_t bucket = 0; bucket < w->chains.nbuckets; bucket++)
-        pk_put_le64(w->sink, w->chain_offsets[bucket]);
+    write_words(w->sink, w->chain_offsets, w->chains.nbuckets);
 }
 
 static void write_extras(const struct writer *w)
@@ -261,8 +271,7 @@ static void write_extras(const struct writer *w)
         const struct pk_trace *trace = &extras->traces.list.items[i];
         pk_put_le64(w->sink, trace->weight);
         pk_put_le64(w->sink, trace->md5s.count);
-        for (size_t j = 0; j < trace->md5s.count; j++)
-            pk_put_le64(w->sink, trace->md5s.items[j]);
+        write_words(w->sink, trace->md5s.items, trace->md5s.count);
     }
 }
 

@@ -6,6 +6,7 @@
  */
 enum { MAX_REORDERED_RECORDS = 512 };
 
+/* LLVM keeps them in a DenseMap by hash, whose order also depends on which came first. */
 bool pk_llvm_order_records(const struct pk_record **records, size_t count, struct pk_arena *arena)
 {
     if (count < 2 || count > MAX_REORDERED_RECORDS)

@@ -54,3 +54,19 @@ struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_fil
                               : profile->origin.version < PK_INDEXED_HASH_V4;
     return pk_fold_aliases(profile, may_have_twins) ? NULL : pk_error_nomem();
 }
+
+struct pk_error *pk_instr_read_with_heap(struct pk_raw_reader *reader,
+                                         const struct pk_heap_reader *heap_reader,
+                                         const struct pk_file *file,
+                                         struct pk_instr_profile *profile,
+                                         struct pk_heap_profile *heap)
+{
+    if (pk_is_raw_heap(file))
+        return pk_read_raw_heap(heap_reader, file, heap);
+    if (pk_is_heap(file))
+        return pk_read_yaml_heap(heap_reader, file, heap);
+    struct pk_error *err = pk_instr_read(reader, file, profile);
+    if (err || !(profile->origin.flags & PK_FLAG_MEMPROF))
+        return err;
+    return pk_read_heap_section(heap_reader, file, profile->heap_offset, heap);
+}

@@ -11,6 +11,9 @@ struct reader {
     PK_VEC(struct pk_site) sites[PK_NVALUE_KINDS]; /* of the record being read */
 };
 
+#define malformed(r, ...) \
+    pk_lines_fail(&(r)->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED, __VA_ARGS__)
+
 /* A kind of line that holds a number. */
 struct field {
     const char *name;
@@ -37,10 +40,10 @@ static uint64_t take_from_note(struct reader *r, struct pk_text *note, uint64_t 
     struct pk_text word = pk_text_cut(note, ' ');
     uint64_t number = 0;
     if (word.length && (!pk_parse_decimal(word, &number) || number > max))
-        pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
-                      "the comment before this line should have whole numbers up to %" PRIu64
-                      ", but has '%.*s'",
-                      max, PK_TEXT_EXCERPT(word));
+        malformed(r,
+                  "the comment before this line should have whole numbers up to %" PRIu64
+                  ", but has '%.*s'",
+                  max, PK_TEXT_EXCERPT(word));
     return number;
 }
 
@@ -57,10 +60,9 @@ static uint64_t parse_number(struct reader *r, struct pk_text text, const struct
     uint64_t value;
     if (field->parse(pk_text_trim(text), &value) && value <= field->max)
         return value;
-    pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
-                  "%s%sexpected %s, a whole number from 0 to %" PRIu64 ", but found '%.*s'",
-                  field->complaint, field->complaint[0] ? ": " : "", field->name, field->max,
-                  PK_TEXT_EXCERPT(text));
+    malformed(r, "%s%sexpected %s, a whole number from 0 to %" PRIu64 ", but found '%.*s'",
+              field->complaint, field->complaint[0] ? ": " : "", field->name, field->max,
+              PK_TEXT_EXCERPT(text));
     return 0;
 }
 
@@ -71,7 +73,10 @@ static uint64_t read_number(struct reader *r, const struct field *field)
     return value;
 }
 
-/* Room for count items that take a line each, or for as many as the rest of the file can hold. */
+/*
+ * Room for count items that take a line each. A damaged count must not take much memory, so there
+ * is room only for as many lines as the file has left, and reading fails before it needs more.
+ */
 static void *allocate_lines(struct reader *r, uint64_t count, size_t size)
 {
     size_t most = r->lines.rest.length / 2 + 3;
@@ -154,7 +159,7 @@ static void read_counts(struct reader *r, struct pk_record *record)
     if (expect_line(r, size.name))
         record->ncounts = (uint32_t)parse_number(r, r->lines.line, &size);
     if (!record->ncounts)
-        pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED, "number of counters is zero");
+        malformed(r, "number of counters is zero");
     pk_lines_advance(&r->lines);
     record->counts = allocate_lines(r, record->ncounts, sizeof *record->counts);
     for (size_t i = 0; record->counts && i < record->ncounts && !r->lines.err; i++)
@@ -175,7 +180,7 @@ static void read_bitmap(struct reader *r, struct pk_record *record)
         record->bitmap[i] = (uint8_t)read_number(r, &byte);
 }
 
-static uint64_t note_target(struct reader *r, struct pk_text text, unsigned kind)
+static uint64_t read_target(struct reader *r, struct pk_text text, unsigned kind)
 {
     if (pk_text_is(text, PK_EXTERNAL_SYMBOL)) {
         struct pk_text unnamed = note_before(r, PK_MD5_NOTE);
@@ -197,12 +202,11 @@ static struct pk_value read_value(struct reader *r, unsigned kind)
     if (!expect_line(r, "a value"))
         return value;
     if (!pk_text_split_last(r->lines.line, ':', &before, &after) || !before.length) {
-        pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
-                      "expected VALUE:COUNT, but found '%.*s'", PK_TEXT_EXCERPT(r->lines.line));
+        malformed(r, "expected VALUE:COUNT, but found '%.*s'", PK_TEXT_EXCERPT(r->lines.line));
         return value;
     }
     value.value =
-        kind == PK_MEMOP_SIZES ? parse_number(r, before, &size) : note_target(r, before, kind);
+        kind == PK_MEMOP_SIZES ? parse_number(r, before, &size) : read_target(r, before, kind);
     value.count = parse_number(r, after, &count);
     pk_lines_advance(&r->lines);
     return value;
@@ -217,8 +221,7 @@ static void read_value_kind(struct reader *r)
     static const struct field values = {"the number of values", "", UINT32_MAX, pk_parse_decimal};
     unsigned kind = (unsigned)read_number(r, &kinds);
     if (r->sites[kind].count)
-        pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
-                      "value kind is invalid: %u is listed twice", kind);
+        malformed(r, "value kind is invalid: %u is listed twice", kind);
     for (uint64_t left = read_number(r, &sites); left && !r->lines.err; left--) {
         struct pk_site site = {.count = (uint32_t)read_number(r, &values)};
         site.values = allocate_lines(r, site.count, sizeof *site.values);
@@ -247,10 +250,10 @@ static void read_values(struct reader *r, struct pk_record *record)
     if (!pk_text_starts_values(r->lines.line, &nkinds))
         return;
     if (!nkinds || nkinds > PK_NVALUE_KINDS)
-        pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
-                      "number of value kinds is invalid: %" PRIu64
-                      "; does the function have more counters than it declares?",
-                      nkinds);
+        malformed(r,
+                  "number of value kinds is invalid: %" PRIu64
+                  "; does the function have more counters than it declares?",
+                  nkinds);
     pk_lines_advance(&r->lines);
     for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++)
         r->sites[kind].count = 0;
@@ -274,8 +277,8 @@ static void read_uniformity(struct reader *r, struct pk_record *record)
     if (!note.length)
         return;
     record->uniformity = pk_arena_alloc(&r->profile->arena, note.length);
-    while (pk_lines_allocated(&r->lines, record->uniformity != NULL) && record->uniformity &&
-           note.length)
+    pk_lines_allocated(&r->lines, record->uniformity != NULL);
+    while (record->uniformity && note.length && !r->lines.err)
         record->uniformity[record->uniformity_nbytes++] =
             (uint8_t)take_from_note(r, &note, UINT8_MAX);
 }
@@ -292,10 +295,10 @@ static void expect_profile(struct reader *r)
     r->lines.function = r->lines.line;
     r->lines.number = next.number;
     if (next.line.length)
-        pk_lines_fail(&r->lines, PK_ERR_MALFORMED, PK_SAY_MALFORMED,
-                      "function hash is not a valid integer: it is not a profile, or its first "
-                      "function has the hash '%.*s'",
-                      PK_TEXT_EXCERPT(next.line));
+        malformed(r,
+                  "function hash is not a valid integer: it is not a profile, or its first "
+                  "function has the hash '%.*s'",
+                  PK_TEXT_EXCERPT(next.line));
     else
         pk_lines_fail(&r->lines, PK_ERR_TRUNCATED, PK_SAY_TRUNCATED,
                       "it is not a profile, or it is truncated after its first line");

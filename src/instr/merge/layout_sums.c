@@ -25,6 +25,7 @@ enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_so
     struct pk_layout_sums *sums = sums_of(run->known);
     if (!sums)
         return PK_SUM_OUT_OF_MEMORY;
+    /* One checked addition, of the bounds, spares the vector loop a check for each counter. */
     bool may_saturate = false;
     uint64_t bound = pk_add_weighted(sums->bound, run->bound, weight, limit, &may_saturate);
     if (may_saturate || part->uniform.count)
@@ -46,6 +47,7 @@ void pk_layout_sums_drain(struct pk_known_layout *known, uint8_t *counters, uint
     struct pk_layout_sums *sums = known->sums;
     const struct pk_raw_part *model = &known->layout.model;
     for (size_t i = 0; i < model->counters.count; i++) {
+        /* Loading in the file's byte order swaps the bytes just as storing in it would. */
         uint64_t ordered = pk_load64(&sums->counts.counters[i], model->big_endian);
         memcpy(counters + i * sizeof ordered, &ordered, sizeof ordered);
         sums->counts.counters[i] = 0;

@@ -3,7 +3,7 @@
  *
  * Each thread keeps sums for each layout that it knows, and folds them into the per-function totals
  * when it forgets the layout. A bound on the largest sum proves that no addition can saturate; a
- * run that could takes the general path, which knows whom to blame.
+ * run that could is added record by record, which can name the function that overflows.
  */
 #ifndef PK_INSTR_MERGE_LAYOUT_SUMS_H
 #define PK_INSTR_MERGE_LAYOUT_SUMS_H
@@ -13,8 +13,7 @@
 
 enum pk_sum_result { PK_SUM_ADDED, PK_SUM_DECLINED, PK_SUM_OUT_OF_MEMORY };
 
-/* Declines, having added nothing, a run that could take a sum past limit, or has uniform counters.
- */
+/* Declines a run, and adds nothing, if a sum could pass limit or the run has uniform counters. */
 enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_source source,
                                       uint64_t weight, uint64_t limit,
                                       const struct pk_kernels *kernels);

@@ -3,21 +3,25 @@
 #include "instr/wording.h"
 
 bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,
-                    const struct pk_listener *listener)
+                    const struct pk_instr_merge_options *options)
 {
-    *ledger = (struct pk_ledger){.inputs = inputs, .listener = listener};
+    *ledger = (struct pk_ledger){.inputs = inputs,
+                                 .options = options,
+                                 .reservoir = {.capacity = options->max_ntraces,
+                                               .max_trace_length = options->max_trace_length}};
     pk_mutex_init(&ledger->lock);
-    ledger->waiting = (struct pk_outcome **)calloc(inputs->list.count + 1, sizeof(void *));
+    ledger->waiting = calloc(inputs->list.count + 1, sizeof(void *));
     return ledger->waiting != NULL;
 }
 
 void pk_outcome_free(struct pk_outcome *outcome)
 {
+    if (!outcome)
+        return;
     pk_error_free(outcome->fault);
     pk_extras_free(&outcome->extras);
-    if (outcome->heap)
-        pk_heap_free(outcome->heap);
-    free(outcome->heap);
+    pk_heap_free(&outcome->heap);
+    free(outcome);
 }
 
 static void free_set(struct pk_name_set *set)
@@ -28,12 +32,9 @@ static void free_set(struct pk_name_set *set)
 
 void pk_ledger_free(struct pk_ledger *ledger)
 {
-    for (size_t i = ledger->nentered; ledger->waiting && i < ledger->inputs->list.count; i++) {
-        if (ledger->waiting[i])
-            pk_outcome_free(ledger->waiting[i]);
-        free(ledger->waiting[i]);
-    }
-    free((void *)ledger->waiting);
+    for (size_t i = ledger->nentered; ledger->waiting && i < ledger->inputs->list.count; i++)
+        pk_outcome_free(ledger->waiting[i]);
+    free(ledger->waiting);
     pk_error_free(ledger->kept_fault);
     pk_traces_free(&ledger->reservoir.kept);
     free_set(&ledger->binary_ids);
@@ -91,8 +92,9 @@ bool pk_ledger_take_extras(struct pk_ledger *ledger, struct pk_extras *extras)
 }
 
 /*
- * Totals are kept apart by their flags, and the verdict depends on those alone. So an input that a
- * thread has added already still adds nothing if it is refused here.
+ * The first input with records decides what counts mean, and a later one that differs is refused.
+ * A thread has added its counts by now, but they need not be taken back: totals are kept apart by
+ * their flags, and resolve.c uses only those whose flags were admitted.
  */
 static struct pk_error *check_meaning(const struct pk_ledger *ledger, const char *path,
                                       unsigned flags)
@@ -111,24 +113,26 @@ static struct pk_error *check_meaning(const struct pk_ledger *ledger, const char
 
 static void enter_fault(struct pk_ledger *ledger, size_t index, struct pk_outcome *outcome)
 {
+    const struct pk_instr_merge_options *options = ledger->options;
+    const struct pk_input *input = &ledger->inputs->list.items[index];
     ledger->nfaulty++;
-    if (ledger->faults) {
-        ledger->faults[index] = outcome->fault;
+    if (options->faults) {
+        options->faults[index] = outcome->fault;
         outcome->fault = NULL;
         return;
     }
     if (ledger->kept_fault)
         return;
-    if (ledger->keeps_fault ||
-        pk_input_stops_merge(&ledger->inputs->list.items[index], outcome->fault)) {
+    if (options->failure_mode == PK_FAIL_WITH_THE_FAULT ||
+        pk_input_stops_merge(input, outcome->fault)) {
         ledger->kept_fault = outcome->fault;
         outcome->fault = NULL;
     } else {
-        pk_note_error(ledger->listener, ledger->inputs->list.items[index].path, outcome->fault);
+        pk_note_error(options->listener, input->path, outcome->fault);
     }
 }
 
-/* That of a file's records is taken later, from their totals. */
+/* The evidence in a file's records is taken later, from their totals. */
 static void add_evidence(struct pk_evidence *evidence, const struct pk_input *input,
                          const struct pk_outcome *outcome)
 {
@@ -138,14 +142,15 @@ static void add_evidence(struct pk_evidence *evidence, const struct pk_input *in
     }
     if (!outcome->has_records)
         pk_evidence_add_empty_input(evidence, outcome->origin);
-    if (outcome->heap)
-        pk_evidence_add_heap(evidence, outcome->origin, outcome->heap);
+    if (outcome->has_heap)
+        pk_evidence_add_heap(evidence, outcome->origin, &outcome->heap);
 }
 
 static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
 {
     size_t index = ledger->nentered++;
     const struct pk_input *input = &ledger->inputs->list.items[index];
+    const struct pk_listener *listener = ledger->options->listener;
     const char *path = input->path;
     uint16_t flags = outcome->origin.flags;
     if (outcome->refuses_weight && !ledger->kept_fault)
@@ -159,7 +164,7 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
     if (!outcome->was_added)
         return;
     if (outcome->saturated)
-        pk_note_about(ledger->listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW, path,
+        pk_note_about(listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW, path,
                       PK_SAY_OVERFLOW ": a count is held at the largest; lower the weights");
 
     pk_flag_sum_add(&ledger->flags, flags, outcome->has_records);
@@ -167,31 +172,24 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
     if (outcome->has_records && !ledger->first_with_records)
         ledger->first_with_records = path;
     add_evidence(&ledger->evidence, input, outcome);
-    if ((outcome->heap &&
-         !pk_heap_merge_add(ledger->heap, outcome->heap, input, ledger->listener)) ||
-        !pk_reservoir_offer(&ledger->reservoir, &outcome->extras.traces) ||
+    if (outcome->has_heap &&
+        !pk_heap_merge_add(ledger->options->heap, &outcome->heap, input, listener))
+        ledger->out_of_memory = true;
+    if (!pk_reservoir_offer(&ledger->reservoir, &outcome->extras.traces) ||
         !add_to_set(&ledger->binary_ids, &outcome->extras.binary_ids) ||
         !add_to_set(&ledger->vtable_names, &outcome->extras.vtable_names))
         ledger->out_of_memory = true;
 }
 
-void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome outcome)
+void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome *outcome)
 {
-    struct pk_outcome *held = malloc(sizeof *held);
-    if (held)
-        *held = outcome;
-    else
-        pk_outcome_free(&outcome);
-
     pk_mutex_lock(&ledger->lock);
-    ledger->out_of_memory |= !held;
-    ledger->waiting[input] = held;
+    ledger->waiting[input] = outcome;
     for (struct pk_outcome *due; (due = ledger->waiting[ledger->nentered]);) {
         enter(ledger, due);
         pk_outcome_free(due);
-        free(due);
     }
-    const struct pk_listener *listener = ledger->listener;
+    const struct pk_listener *listener = ledger->options->listener;
     ledger->nposted++;
     if (listener && listener->progress)
         listener->progress(listener->context, ledger->nposted, ledger->inputs->list.count);

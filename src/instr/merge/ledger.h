@@ -8,13 +8,12 @@
 #ifndef PK_INSTR_MERGE_LEDGER_H
 #define PK_INSTR_MERGE_LEDGER_H
 
-#include "input/inputs.h"
 #include "instr/meaning.h"
+#include "instr/merge/merge.h"
 #include "instr/merge/reservoir.h"
-#include "instr/target.h"
-#include "memprof/merge/merge.h"
 #include "os/threads.h"
 
+/* What became of one input, and all that it has beside its counts. It is allocated by itself. */
 struct pk_outcome {
     struct pk_error *fault; /* makes the input count as invalid */
     bool refuses_weight;    /* it has front-end counts, and its weight is a fraction */
@@ -23,12 +22,14 @@ struct pk_outcome {
     bool saturated; /* as it was scaled by a fraction */
     struct pk_origin origin;
     struct pk_extras extras;
-    struct pk_heap_profile *heap; /* or NULL */
+    bool has_heap;
+    struct pk_heap_profile heap;
 };
 
+/* outcome may be NULL. */
 void pk_outcome_free(struct pk_outcome *outcome);
 
-/* Distinct names, each with the lowest place that it had in any input. */
+/* Distinct names, each with the lowest index that it had in any input's list. */
 struct pk_name_set {
     struct pk_map members; /* from name to struct pk_keyed */
     struct pk_arena arena;
@@ -36,15 +37,12 @@ struct pk_name_set {
 
 struct pk_ledger {
     const struct pk_inputs *inputs;
-    const struct pk_listener *listener;
+    const struct pk_instr_merge_options *options;
     struct pk_mutex lock;
-    struct pk_outcome **waiting; /* by input */
+    struct pk_outcome **waiting; /* by input, with a NULL after the last */
     size_t nposted, nentered, nfaulty;
     bool out_of_memory;
-    bool keeps_fault;            /* any is as fatal as one that stops every merge */
-    struct pk_error *kept_fault; /* the first fatal one; no fault is told after it */
-    struct pk_error **faults;    /* this and the next are those of the merge's options */
-    bool *has_lost_counts;
+    struct pk_error *kept_fault; /* the first that stops the merge; no fault is told after it */
 
     struct pk_flag_sum flags;
     const char *first_with_records; /* the input that decided what counts mean */
@@ -52,15 +50,14 @@ struct pk_ledger {
     struct pk_evidence evidence;
     struct pk_reservoir reservoir;
     struct pk_name_set binary_ids, vtable_names;
-    struct pk_heap_merge *heap; /* borrowed; NULL if no outcome will have a heap profile */
 };
 
 PK_MUST_USE bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,
-                                const struct pk_listener *listener);
+                                const struct pk_instr_merge_options *options);
 void pk_ledger_free(struct pk_ledger *ledger);
 
-/* Takes over what the outcome owns. Any thread may call it. */
-void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome outcome);
+/* Takes over the outcome. Any thread may call it. */
+void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome *outcome);
 
 /* Moves out what was gathered, once every input is posted. */
 PK_MUST_USE bool pk_ledger_take_extras(struct pk_ledger *ledger, struct pk_extras *extras);

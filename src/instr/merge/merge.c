@@ -1,3 +1,8 @@
+/*
+ * A merge has two phases. In add_inputs(), threads take inputs from the schedule, add their counts
+ * to the totals in any order, and post all else to the ledger. In make_profile(), one thread turns
+ * the totals into records.
+ */
 #include "instr/merge/merge.h"
 
 #include "input/schedule.h"
@@ -19,18 +24,11 @@ static void work(void *context, unsigned index)
 {
     struct job *job = context;
     struct pk_worker *worker = &job->workers[index];
-    struct pk_namer *namer = pk_names_namer(job->options->names);
-    pk_worker_start(worker, namer, &job->chunk_cache, job->options->renames);
-    worker->reader.correlator = job->options->correlator;
-    worker->heap_reader = job->options->heap_reader;
-    worker->heap_reader.namer = namer;
-    bool ok = namer != NULL;
+    bool ok = pk_worker_start(worker, job->options, &job->chunk_cache);
     struct pk_batch batch = {0};
     for (size_t input; ok && pk_schedule_take(&job->schedule, &batch, &input);) {
-        struct pk_outcome outcome;
-        ok = pk_worker_add(worker, job->inputs, input, &outcome);
-        if (!job->options->target.keeps_vtable_names)
-            outcome.extras.vtable_names.count = 0;
+        struct pk_outcome *outcome = pk_worker_add(worker, job->inputs, input);
+        ok = outcome != NULL;
         if (ok)
             pk_ledger_post(&job->ledger, input, outcome);
     }
@@ -42,18 +40,12 @@ static void work(void *context, unsigned index)
 
 static struct pk_error *add_inputs(struct job *job)
 {
-
     if (!pk_schedule_init(&job->schedule, job->inputs, job->options->nthreads))
         return pk_error_nomem();
     job->workers = calloc(job->schedule.nthreads, sizeof *job->workers);
     if (!job->workers)
         return pk_error_nomem();
     job->nworkers = job->schedule.nthreads;
-    job->ledger.reservoir.capacity = job->options->max_ntraces;
-    job->ledger.reservoir.max_trace_length = job->options->max_trace_length;
-    job->ledger.faults = job->options->faults;
-    job->ledger.has_lost_counts = job->options->has_lost_counts;
-    job->ledger.keeps_fault = job->options->failure_mode == PK_FAIL_WITH_THE_FAULT;
     pk_chunk_cache_init(&job->chunk_cache);
     pk_run_threads(job->nworkers, work, job);
     pk_chunk_cache_free(&job->chunk_cache);
@@ -76,31 +68,29 @@ static struct pk_error *make_profile(struct job *job, struct pk_instr_profile *p
         if (!PK_VEC_APPEND(names, more->items, more->count))
             return pk_error_nomem();
     }
-    struct pk_error *err = pk_resolve(names, &job->ledger, job->options->target, profile);
+    struct pk_error *err = pk_resolve(names, &job->ledger, profile);
     if (err)
         return err;
-    profile->origin =
-        (struct pk_origin){PK_ENCODING_SUM, .flags = pk_flags_of_sum(job->ledger.flags)};
+    profile->origin = (struct pk_origin){.encoding = PK_ENCODING_SUM,
+                                         .flags = pk_flags_of_sum(job->ledger.flags)};
     profile->evidence =
         pk_arena_copy(&profile->arena, &job->ledger.evidence, 1, sizeof *profile->evidence);
-    return profile->evidence && pk_ledger_take_extras(&job->ledger, &profile->extras)
-               ? NULL
-               : pk_error_nomem();
+    bool ok = profile->evidence && pk_ledger_take_extras(&job->ledger, &profile->extras);
+    return ok ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
                                 const struct pk_instr_merge_options *options,
                                 struct pk_instr_profile *sum)
 {
-    struct job job = {inputs, options};
-    bool ok = pk_ledger_init(&job.ledger, inputs, options->listener);
-    job.ledger.heap = options->heap;
+    struct job job = {.inputs = inputs, .options = options};
+    bool ok = pk_ledger_init(&job.ledger, inputs, options);
     struct pk_error *err = ok ? add_inputs(&job) : pk_error_nomem();
     if (!err)
         err = make_profile(&job, sum);
     for (unsigned i = 0; i < job.nworkers; i++) {
         pk_arena_adopt(&sum->arena, &job.workers[i].totals.arena); /* the counts are there */
-        pk_totals_free(&job.workers[i].totals);
+        free(job.workers[i].totals.names.items);
     }
     free(job.workers);
     pk_schedule_free(&job.schedule);

@@ -49,7 +49,6 @@ bool pk_reservoir_offer(struct pk_reservoir *reservoir, struct pk_traces *offere
         if (slot < kept->list.count)
             swap(&kept->list.items[slot], &traces[next++]);
     }
-    bool saturated;
-    kept->nseen = pk_add_weighted(kept->nseen, offered->nseen, 1, UINT64_MAX, &saturated);
+    kept->nseen = pk_saturating_sum(kept->nseen, offered->nseen);
     return true;
 }

@@ -1,3 +1,8 @@
+/*
+ * There are two passes, because what becomes of a record depends on the plan, and the plan depends
+ * on the evidence of all records. The first lists the totals in order and takes their evidence. The
+ * second adds up each stretch of that list that has one name and hash.
+ */
 #include "instr/merge/resolve.h"
 
 #include "instr/aliases.h"
@@ -28,6 +33,7 @@ static bool gather(total_list *list, const struct pk_name *name, struct pk_ledge
     size_t start = list->count;
     if (!PK_VEC_PUSH(list, name->totals))
         return false;
+    /* The list is also the queue of a walk down the tree. */
     for (size_t i = start; i < list->count; i++) {
         for (size_t side = 0; side < 2; side++) {
             struct pk_total *child = list->items[i]->children[side];
@@ -46,7 +52,7 @@ static bool gather(total_list *list, const struct pk_name *name, struct pk_ledge
     }
     list->count = end;
     if (end - start > 1)
-        qsort((void *)&list->items[start], end - start, sizeof(void *), compare_totals);
+        qsort(&list->items[start], end - start, sizeof(void *), compare_totals);
     return true;
 }
 
@@ -62,7 +68,7 @@ static struct pk_total *resolve_function(struct resolver *r, struct pk_total **t
 {
     for (size_t i = 0; i < count; i++) {
         struct pk_total *total = totals[i];
-        if (total->origin.encoding == PK_ENCODING_SUM)
+        if (total->origin.encoding == PK_ENCODING_SUM) /* an earlier merge has done this */
             continue;
         if (r->plan->has_both_bit_orders &&
             r->plan->drops_bitmaps[total->origin.encoding][total->origin.version])
@@ -78,7 +84,7 @@ static struct pk_total *resolve_function(struct resolver *r, struct pk_total **t
         for (size_t i = 0; i < pk_record_nsites(&sum->record); i++)
             pk_site_order_by_value(&sum->record.sites[i]);
     if (sum->saturated)
-        pk_note_about(r->ledger->listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW,
+        pk_note_about(r->ledger->options->listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW,
                       r->ledger->inputs->list.items[sum->saturating_input].path,
                       "%s: " PK_SAY_OVERFLOW
                       ": a sum is held at the largest count; lower the weights",
@@ -105,14 +111,14 @@ static bool resolve_all(const total_list *list, const struct pk_ledger *ledger,
             return false;
         profile->records.items[profile->records.count++] = sum->record;
     }
-    if (ledger->has_lost_counts && r.losses.has_counts)
-        *ledger->has_lost_counts = true;
+    if (ledger->options->has_lost_counts && r.losses.has_counts)
+        *ledger->options->has_lost_counts = true;
     else
-        pk_report_shape_losses(&r.losses, ledger->inputs, ledger->listener);
+        pk_report_shape_losses(&r.losses, ledger->inputs, ledger->options->listener);
     return true;
 }
 
-struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struct pk_target target,
+struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger,
                             struct pk_instr_profile *profile)
 {
     struct pk_plan plan = {0};
@@ -125,10 +131,11 @@ struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struc
         ok = gather(&list, names->items[i], ledger);
     }
     struct pk_error *err =
-        ok ? pk_make_plan(&plan, &ledger->evidence, target, NULL) : pk_error_nomem();
+        ok ? pk_make_plan(&plan, &ledger->evidence, ledger->options->target, NULL)
+           : pk_error_nomem();
     if (!err && !resolve_all(&list, ledger, &plan, profile))
         err = pk_error_nomem();
     profile->shown_version = plan.version;
-    free((void *)list.items);
+    free(list.items);
     return err;
 }

@@ -7,10 +7,10 @@
 
 /*
  * Appends the records of the given names to the profile, sorted by name and hash. They borrow from
- * the totals. target decides which MC/DC bitmaps stay, if the inputs have both orders of bits.
- * Reports overflows and conflicts to the ledger's listener.
+ * the totals. The merge's target decides which MC/DC bitmaps stay, if the inputs have both orders
+ * of bits. Its listener is told of overflows and conflicts.
  */
-struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger, struct pk_target target,
+struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger,
                             struct pk_instr_profile *profile);
 
 #endif

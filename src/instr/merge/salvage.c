@@ -1,3 +1,11 @@
+/*
+ * The inputs are read twice. The first round finds the damaged files. The second offers the layout
+ * of each sound part to those that were cut after their records.
+ *
+ * To try a layout, try_run() completes the cut file with the other run's bytes, and compares the
+ * result with that layout. If it matches, the counters that came from the other run are cleared,
+ * and missing values are replaced with empty ones. That gives an ordinary raw file for the merge.
+ */
 #include "instr/merge/salvage.h"
 
 #include "instr/format/read.h"
@@ -57,7 +65,7 @@ static void clear_lost_counts(struct damaged_file *p, const struct pk_raw_part *
         p->nlost_counters +=
             clear_if_cut(&part->counters, (function->first_counter - ntimes) * part->counter_nbytes,
                          (function->ncounts + ntimes) * part->counter_nbytes, end,
-                         part->counter_nbytes == 1 ? 0xff : 0);
+                         part->counter_nbytes == 1 ? 0xff : 0); /* a byte is 0xff until it runs */
         p->nlost_bitmaps += clear_if_cut(&part->bitmap, function->first_bitmap_byte,
                                          function->bitmap_nbytes, end, 0);
     }
@@ -91,6 +99,7 @@ static void put_empty_values(struct pk_sink *sink, const struct pk_raw_function 
     }
 }
 
+/* Keeps the value blocks that are whole, and gives each later function an empty one. */
 static void mend_values(struct damaged_file *p, size_t start, const struct pk_raw_layout *layout)
 {
     struct pk_cursor c = pk_cursor_of(&p->file, "", "");
@@ -122,7 +131,8 @@ static void try_run(struct salvage *s, struct damaged_file *p, const struct pk_r
     pk_put(&p->mended, p->file.data, p->file.size);
     if (nown < nothers)
         pk_put(&p->mended, other->records.data + nown, nothers - nown);
-    const struct pk_file joined = {p->file.path, p->mended.buffer, p->mended.used};
+    const struct pk_file joined = {
+        .path = p->file.path, .data = p->mended.buffer, .size = p->mended.used};
     struct pk_raw_part part;
     size_t values = p->mended.errnum ? 0 : read_part(s, &joined, p->sound_nbytes, &part);
     if (!values || !pk_raw_layout_matches(&run->known->layout, &part, s->reader.kernels)) {
@@ -138,11 +148,11 @@ static void try_run(struct salvage *s, struct damaged_file *p, const struct pk_r
 static bool add_damaged(struct salvage *s, struct pk_input *input, struct pk_file *file,
                         struct pk_error *fault)
 {
-    struct damaged_file p = {input,
-                             fault,
-                             *file,
-                             s->reader.sound_nbytes,
-                             s->reader.nsound_parts,
+    struct damaged_file p = {.input = input,
+                             .fault = fault,
+                             .file = *file,
+                             .sound_nbytes = s->reader.sound_nbytes,
+                             .nsound_parts = s->reader.runs.count,
                              .mended = PK_MEMORY_SINK};
     if (fault->kind == PK_ERR_TRUNCATED)
         read_part(s, file, p.sound_nbytes, &p.part);
@@ -157,28 +167,27 @@ static bool add_damaged(struct salvage *s, struct pk_input *input, struct pk_fil
     return true;
 }
 
-/* The first round finds the damaged files. The second offers each layout to them. */
+/* False if memory runs out. An input that cannot be opened is left for the merge to report. */
 static bool examine(struct salvage *s, struct pk_input *input, bool is_first_round)
 {
-    struct pk_file opened = {0};
-    struct pk_error *err = input->preloaded ? NULL : pk_input_open(input, &opened);
-    struct pk_file lent = input->preloaded ? *input->preloaded : opened;
+    struct pk_file file = {0};
+    struct pk_error *err = pk_input_borrow(input, &file);
     bool ok = !err || err->kind != PK_ERR_NOMEM;
     pk_error_free(err);
-    if (pk_is_raw(&lent)) {
+    if (pk_is_raw(&file)) {
         pk_instr_reset(&s->scratch);
-        struct pk_error *fault = pk_raw_scan(&s->reader, &lent, &s->scratch);
+        struct pk_error *fault = pk_raw_scan(&s->reader, &file, &s->scratch);
         ok = !fault || fault->kind != PK_ERR_NOMEM;
         for (size_t r = 0; !is_first_round && r < s->reader.runs.count; r++)
             for (size_t i = 0; i < s->damaged.count; i++)
                 try_run(s, &s->damaged.items[i], &s->reader.runs.items[r]);
         if (ok && fault && is_first_round)
-            ok = add_damaged(s, input, input->preloaded ? &lent : &opened, fault);
+            ok = add_damaged(s, input, &file, fault);
         else
             pk_error_free(fault);
     }
     pk_raw_forget_stale(&s->reader);
-    pk_file_close(&opened);
+    pk_file_close(&file);
     return ok;
 }
 
@@ -211,12 +220,14 @@ static bool use_what_is_whole(struct salvage *s, struct damaged_file *p)
         pk_put(&p->mended, p->file.data, p->sound_nbytes);
     if (p->mended.errnum || !p->mended.used)
         return !p->mended.errnum;
-    const struct pk_file mended = {p->file.path, p->mended.buffer, p->mended.used};
+    const struct pk_file mended = {
+        .path = p->file.path, .data = p->mended.buffer, .size = p->mended.used};
     struct pk_file *kept = pk_arena_copy(&s->inputs->paths, &mended, 1, sizeof mended);
     if (!kept)
         return false;
     p->mended = PK_MEMORY_SINK;
-    pk_file_close(p->input->preloaded ? p->input->preloaded : &p->file);
+    if (p->input->preloaded)
+        pk_file_close(p->input->preloaded);
     p->input->preloaded = kept;
     return true;
 }
@@ -227,7 +238,7 @@ struct pk_error *pk_salvage(struct pk_inputs *inputs, struct pk_correlator *corr
     struct pk_error *err = pk_inputs_hold_pipes(inputs);
     if (err)
         return err;
-    struct salvage s = {inputs};
+    struct salvage s = {.inputs = inputs};
     struct pk_names *names = pk_names_new();
     struct pk_namer *namer = pk_names_namer(names);
     pk_raw_reader_init(&s.reader, namer, NULL);
@@ -238,11 +249,11 @@ struct pk_error *pk_salvage(struct pk_inputs *inputs, struct pk_correlator *corr
     for (size_t i = 0; ok && s.nwaiting && i < inputs->list.count; i++)
         ok = examine(&s, &inputs->list.items[i], false);
     for (struct damaged_file *p = s.damaged.items; p < s.damaged.items + s.damaged.count; p++) {
-        if (ok)
+        if (ok) {
             report(p, listener);
-        ok = ok && use_what_is_whole(&s, p);
-        if (!p->input->preloaded)
-            pk_file_close(&p->file);
+            ok = use_what_is_whole(&s, p);
+        }
+        pk_file_close(&p->file);
         pk_sink_free(&p->mended);
         pk_error_free(p->fault);
     }

@@ -29,56 +29,52 @@ static uint64_t shape_of(const struct pk_total *total, unsigned part)
 }
 
 /* The totals that agree in one part's shape. */
-struct party {
+struct group {
     uint64_t shape, sum;
     uint32_t first_input;
 };
-
-static int compare_positions(const struct pk_total *a, const struct pk_total *b)
-{
-    return PK_COMPARE(a->source.first_position, b->source.first_position);
-}
 
 static int compare_shapes(const void *left, const void *right, void *part)
 {
     const struct pk_total *a = *(const struct pk_total *const *)left;
     const struct pk_total *b = *(const struct pk_total *const *)right;
     int order = PK_COMPARE(shape_of(a, *(unsigned *)part), shape_of(b, *(unsigned *)part));
-    return order ? order : compare_positions(a, b);
+    return order ? order : PK_COMPARE(a->source.first_position, b->source.first_position);
 }
 
-/* The totals must be sorted by shape. Moves *next past the party that starts there. */
-static struct party take_party(struct pk_total **totals, size_t count, unsigned part, size_t *next)
+/* The totals must be sorted by shape. Moves *next past the group that starts there. */
+static struct group take_group(struct pk_total **totals, size_t count, unsigned part, size_t *next)
 {
-    struct party party = {.shape = shape_of(totals[*next], part),
+    struct group group = {.shape = shape_of(totals[*next], part),
                           .first_input = pk_source_first_input(totals[*next]->source)};
-    for (; *next < count && shape_of(totals[*next], part) == party.shape; ++*next)
-        party.sum = pk_saturating_sum(party.sum, pk_record_sum(&totals[*next]->record));
-    return party;
+    for (; *next < count && shape_of(totals[*next], part) == group.shape; ++*next)
+        group.sum = pk_saturating_sum(group.sum, pk_record_sum(&totals[*next]->record));
+    return group;
 }
 
-struct vote {
-    struct party winner, runner_up; /* a shape of 0 if there is none */
+struct choice {
+    struct group winner, runner_up; /* a shape of 0 if there is none */
 };
 
-static struct vote hold_vote(struct pk_total **totals, size_t count, unsigned part)
+/* Nearly always all shapes agree, and then nothing is sorted or summed. */
+static struct choice choose_shape(struct pk_total **totals, size_t count, unsigned part)
 {
-    struct vote vote = {.winner.shape = shape_of(totals[0], part)};
+    struct choice choice = {.winner.shape = shape_of(totals[0], part)};
     size_t nalike = 1;
-    while (nalike < count && shape_of(totals[nalike], part) == vote.winner.shape)
+    while (nalike < count && shape_of(totals[nalike], part) == choice.winner.shape)
         nalike++;
     if (nalike == count)
-        return vote;
-    qsort_r((void *)totals, count, sizeof(void *), compare_shapes, &part);
-    vote = (struct vote){0};
+        return choice;
+    qsort_r(totals, count, sizeof(void *), compare_shapes, &part);
+    choice = (struct choice){0};
     for (size_t next = 0; next < count;) { /* by rising shape, so a tie goes to the larger */
-        struct party party = take_party(totals, count, part, &next);
-        if (party.shape && party.sum >= vote.winner.sum)
-            vote = (struct vote){.winner = party, .runner_up = vote.winner};
-        else if (party.shape && party.sum >= vote.runner_up.sum)
-            vote.runner_up = party;
+        struct group group = take_group(totals, count, part, &next);
+        if (group.shape && group.sum >= choice.winner.sum)
+            choice = (struct choice){.winner = group, .runner_up = choice.winner};
+        else if (group.shape && group.sum >= choice.runner_up.sum)
+            choice.runner_up = group;
     }
-    return vote;
+    return choice;
 }
 
 static size_t keep_shape(struct pk_total **totals, size_t count, uint64_t shape)
@@ -90,40 +86,41 @@ static size_t keep_shape(struct pk_total **totals, size_t count, uint64_t shape)
     return nkept;
 }
 
+/* A function counts once, by the first part in which it lost: counters, bitmap, and then values. */
 static void note_losses(struct pk_shape_losses *losses, const struct pk_name *name,
-                        const struct vote *votes)
+                        const struct choice *choices)
 {
     for (unsigned part = 0; part < PK_NRECORD_PARTS; part++)
-        losses->has_counts |= votes[part].runner_up.sum > 0;
+        losses->has_counts |= choices[part].runner_up.sum > 0;
     for (unsigned part = PK_NRECORD_PARTS; part-- > 0;) {
-        const struct vote *vote = &votes[part];
-        if (!vote->runner_up.shape)
+        const struct choice *choice = &choices[part];
+        if (!choice->runner_up.shape)
             continue;
-        if (!losses->nfunctions++ || vote->runner_up.sum > losses->sum)
+        if (!losses->nfunctions++ || choice->runner_up.sum > losses->sum)
             *losses = (struct pk_shape_losses){
                 .nfunctions = losses->nfunctions,
                 .has_counts = losses->has_counts,
                 .name = name,
                 .part = part,
-                .sum = vote->runner_up.sum,
-                .lost_shape = vote->runner_up.shape,
-                .kept_shape = vote->winner.shape,
-                .lost_input = vote->runner_up.first_input,
-                .kept_input = vote->winner.first_input,
+                .sum = choice->runner_up.sum,
+                .lost_shape = choice->runner_up.shape,
+                .kept_shape = choice->winner.shape,
+                .lost_input = choice->runner_up.first_input,
+                .kept_input = choice->winner.first_input,
             };
         return;
     }
 }
 
 /* Gives a record the winning shapes. A part that it had in another shape starts empty. */
-static bool reshape(struct pk_record *record, const struct vote *votes, struct pk_arena *arena)
+static bool reshape(struct pk_record *record, const struct choice *choices, struct pk_arena *arena)
 {
     const struct pk_record old = *record;
-    record->bitmap_nbytes = (uint32_t)votes[PK_BITMAP_PART].winner.shape;
+    record->bitmap_nbytes = (uint32_t)choices[PK_BITMAP_PART].winner.shape;
     if (record->bitmap_nbytes != old.bitmap_nbytes)
         record->bitmap = pk_arena_zeros(arena, record->bitmap_nbytes, 1);
     for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++)
-        record->nsites[kind] = (uint32_t)votes[kind].winner.shape;
+        record->nsites[kind] = (uint32_t)choices[kind].winner.shape;
     if (memcmp(record->nsites, old.nsites, sizeof old.nsites) != 0) {
         record->sites = pk_arena_zeros(arena, pk_record_nsites(record), sizeof *record->sites);
         for (unsigned kind = 0; record->sites && kind < PK_NVALUE_KINDS; kind++)
@@ -151,14 +148,15 @@ static void absorb(struct pk_total *sum, const struct pk_total *other, struct pk
 struct pk_total *pk_add_totals(struct pk_total **totals, size_t count, struct pk_arena *arena,
                                struct pk_shape_losses *losses)
 {
-    struct vote votes[PK_NRECORD_PARTS];
-    votes[PK_COUNTERS_PART] = hold_vote(totals, count, PK_COUNTERS_PART);
-    count = keep_shape(totals, count, votes[PK_COUNTERS_PART].winner.shape);
+    /* Totals with the wrong counters are dropped whole, and have no say in the other parts. */
+    struct choice choices[PK_NRECORD_PARTS];
+    choices[PK_COUNTERS_PART] = choose_shape(totals, count, PK_COUNTERS_PART);
+    count = keep_shape(totals, count, choices[PK_COUNTERS_PART].winner.shape);
     struct pk_total *sum = totals[0];
     for (unsigned part = 0; part < PK_COUNTERS_PART; part++)
-        votes[part] = hold_vote(totals, count, part);
-    note_losses(losses, sum->record.name, votes);
-    if (!reshape(&sum->record, votes, arena))
+        choices[part] = choose_shape(totals, count, part);
+    note_losses(losses, sum->record.name, choices);
+    if (!reshape(&sum->record, choices, arena))
         return NULL;
     struct pk_adder adder = {.arena = arena, .weight = 1};
     for (size_t i = 0; i < count; i++)

@@ -1,3 +1,10 @@
+/*
+ * There is no table of functions: a record's interned name points straight at its total. Nearly
+ * every name has just one. The others of a name hang below that in a binary tree.
+ *
+ * Nothing ever leaves a tree, so a search takes no lock, and an insertion is one compare-and-swap
+ * on an empty link. Only the addition locks the total, which two threads seldom want at once.
+ */
 #include "instr/merge/totals.h"
 
 struct key {
@@ -17,7 +24,7 @@ static inline bool has_key(const struct pk_total *total, struct key key)
            pk_origins_equal(total->origin, key.origin) && total->is_pseudo == key.is_pseudo;
 }
 
-/* Its bits are the turns down a tree, which so stays shallow without ever being rebalanced. */
+/* A hash of the key, whose bits are the turns down a tree. That keeps the tree shallow. */
 static uint64_t path_of(struct key key)
 {
     const struct pk_record *record = key.record;
@@ -59,6 +66,7 @@ static struct pk_total *new_total(struct pk_arena *arena, struct pk_name *name, 
     return total;
 }
 
+/* If another thread fills a link first, the search goes on from there, and ours may go unused. */
 PK_NEVER_INLINE static struct pk_total *find_or_insert(struct pk_totals *totals,
                                                        struct pk_name *name, struct key key)
 {
@@ -102,7 +110,7 @@ PK_NEVER_INLINE static void add_pseudo(struct pk_total *total, const struct pk_r
 bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
                    struct pk_origin origin, struct pk_source source, uint64_t weight)
 {
-    struct key key = {record, origin, pk_record_is_pseudo(record)};
+    struct key key = {.record = record, .origin = origin, .is_pseudo = pk_record_is_pseudo(record)};
     struct pk_name *name = pk_rename(totals->renames, record->name);
     struct pk_total *total = name->totals;
     if (!total || !has_key(total, key))
@@ -114,8 +122,8 @@ bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
     struct pk_adder adder = {.arena = &totals->arena, .weight = key.is_pseudo ? 1 : weight};
 
     pk_spin_lock(&total->lock);
-    uint64_t limit =
-        total->source.count || weight > 1 ? PK_MAX_COUNT : UINT64_MAX; /* a copy is exact */
+    /* A sum must not pass for a pseudo count, but a lone record is copied as it is. */
+    uint64_t limit = total->source.count || weight > 1 ? PK_MAX_COUNT : UINT64_MAX;
     if (key.is_pseudo)
         add_pseudo(total, record, source, &adder);
     else if (pk_record_is_plain(record))
@@ -129,10 +137,4 @@ bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
     }
     pk_spin_unlock(&total->lock);
     return !adder.out_of_memory;
-}
-
-void pk_totals_free(struct pk_totals *totals)
-{
-    free(totals->names.items);
-    pk_arena_free(&totals->arena);
 }

@@ -11,18 +11,24 @@
 #include "input/renames.h"
 #include "instr/profile.h"
 
-/* Where some records came from. */
+/*
+ * Where some records came from. Sums of these commute, so a total knows its first and last input
+ * whatever order the threads came in.
+ */
 struct pk_source {
     uint64_t first_position; /* the first input in the high half, its record in the low half */
     uint32_t last_input;
-    uint32_t count;         /* of records added, if several are summed already; stops growing */
-    uint32_t first_ordinal; /* to add to a record's own */
+    uint32_t count;         /* of the records that were added; it stops at the largest number */
+    uint32_t first_ordinal; /* the lowest place of any of them in its file */
 };
 
+/* For an input's records from first_ordinal on. pk_totals_add() adds each one's own ordinal. */
 static inline struct pk_source pk_source_of(size_t input, uint32_t first_ordinal)
 {
-    return (struct pk_source){(uint64_t)input << 32 | first_ordinal, (uint32_t)input, 1,
-                              first_ordinal};
+    return (struct pk_source){.first_position = (uint64_t)input << 32 | first_ordinal,
+                              .last_input = (uint32_t)input,
+                              .count = 1,
+                              .first_ordinal = first_ordinal};
 }
 
 static inline uint32_t pk_source_first_input(struct pk_source source)
@@ -68,8 +74,10 @@ PK_MUST_USE bool pk_totals_add(struct pk_totals *totals, const struct pk_record 
 /* How many records ahead a loop should call pk_totals_prefetch(). */
 #define PK_TOTALS_LOOKAHEAD ((size_t)8)
 
-/* Finding a total takes two loads, one after the other: start the first for far, the second for
- * near. */
+/*
+ * Reaching a total takes two dependent loads: the name, and then the total that it points to. This
+ * starts the first for a name far ahead, and the second for a nearer one, whose first is done.
+ */
 static inline void pk_totals_prefetch(const struct pk_name *near, const struct pk_name *far)
 {
     __builtin_prefetch(far);
@@ -77,8 +85,5 @@ static inline void pk_totals_prefetch(const struct pk_name *near, const struct p
     for (size_t line = 0; total && line < 3; line++) /* enough for its first counters too */
         __builtin_prefetch(total + line * PK_CACHE_LINE_NBYTES, 1);
 }
-
-/* Ends the totals that this thread made, so only after the merged profile is done with. */
-void pk_totals_free(struct pk_totals *totals);
 
 #endif

@@ -3,17 +3,23 @@
 #include "instr/format/read.h"
 #include "memprof/copy.h"
 
-void pk_worker_start(struct pk_worker *worker, struct pk_namer *namer, struct pk_chunk_cache *cache,
-                     const struct pk_renames *renames)
+bool pk_worker_start(struct pk_worker *worker, const struct pk_instr_merge_options *options,
+                     struct pk_chunk_cache *cache)
 {
-    *worker = (struct pk_worker){.totals.renames = renames};
+    struct pk_namer *namer = pk_names_namer(options->names);
+    *worker = (struct pk_worker){.options = options,
+                                 .heap_reader = options->heap_reader,
+                                 .totals.renames = options->renames};
+    worker->heap_reader.namer = namer;
     pk_raw_reader_init(&worker->reader, namer, cache);
+    worker->reader.correlator = options->correlator;
+    return namer != NULL;
 }
 
 static bool scale_records(struct pk_instr_profile *input, struct pk_ratio ratio,
                           struct pk_outcome *outcome)
 {
-    struct pk_scaler scaler = {ratio, PK_ROUND_TO_NEAREST};
+    struct pk_scaler scaler = {.ratio = ratio, .rounding = PK_ROUND_TO_NEAREST};
     for (size_t i = 0; i < input->records.count; i++) {
         /* Records of a raw file can share counters, which must not be scaled twice. */
         struct pk_record *record = &input->records.items[i];
@@ -27,6 +33,7 @@ static bool scale_records(struct pk_instr_profile *input, struct pk_ratio ratio,
     return true;
 }
 
+/* A whole weight multiplies counts as they are added. A fraction scales and rounds them first. */
 static bool add_records(struct pk_worker *worker, struct pk_source source,
                         const struct pk_input *from, struct pk_outcome *outcome)
 {
@@ -58,11 +65,10 @@ static bool add_runs(struct pk_worker *worker, size_t index, const struct pk_inp
         struct pk_source source = pk_source_of(index, ordinal);
         ordinal += (uint32_t)run->known->layout.nfunctions;
         /* Sums carry their layout's origin, which a file of unlike parts does not share. */
-        enum pk_sum_result result =
-            pk_origins_equal(run->part.origin, input->origin) && pk_ratio_is_whole(weight)
-                ? pk_layout_sums_add(run, source, weight.numerator, PK_MAX_COUNT,
-                                     worker->reader.kernels)
-                : PK_SUM_DECLINED;
+        enum pk_sum_result result = PK_SUM_DECLINED;
+        if (pk_origins_equal(run->part.origin, input->origin) && pk_ratio_is_whole(weight))
+            result = pk_layout_sums_add(run, source, weight.numerator, PK_MAX_COUNT,
+                                        worker->reader.kernels);
         if (result == PK_SUM_ADDED)
             continue;
         input->records.count = 0;
@@ -82,18 +88,13 @@ static struct pk_error *read_whole(struct pk_worker *worker, const struct pk_fil
                                    struct pk_outcome *outcome)
 {
     struct pk_instr_profile *input = &worker->input;
-    bool reads_heap = worker->heap_reader.stacks != NULL;
-    bool is_heap = reads_heap && pk_is_heap(file);
-    struct pk_error *err = is_heap ? NULL : pk_instr_read(&worker->reader, file, input);
-    if (err || !reads_heap || !(is_heap || input->origin.flags & PK_FLAG_MEMPROF))
-        return err;
-    outcome->heap = calloc(1, sizeof *outcome->heap);
-    if (!outcome->heap)
-        return pk_error_nomem();
-    if (!is_heap)
-        return pk_read_heap_section(&worker->heap_reader, file, input->heap_offset, outcome->heap);
-    err = pk_read_heap_file(&worker->heap_reader, file, outcome->heap);
-    input->origin = pk_origin_of_heap_file(outcome->heap);
+    if (!worker->options->heap)
+        return pk_instr_read(&worker->reader, file, input);
+    struct pk_error *err =
+        pk_instr_read_with_heap(&worker->reader, &worker->heap_reader, file, input, &outcome->heap);
+    if (pk_is_heap(file))
+        input->origin = pk_origin_of_heap_file(&outcome->heap);
+    outcome->has_heap = input->origin.flags & PK_FLAG_MEMPROF;
     return err;
 }
 
@@ -114,9 +115,9 @@ static bool copy_open(struct pk_worker *worker, const struct pk_open_input *open
     const struct pk_heap_reader *tables = &worker->heap_reader;
     if (!pk_instr_copy(&worker->input, open->counters, tables->namer))
         return false;
-    return !open->heap || !tables->stacks ||
-           ((outcome->heap = calloc(1, sizeof *outcome->heap)) &&
-            pk_heap_copy(outcome->heap, tables->stacks, tables->namer, open->heap, open->stacks));
+    outcome->has_heap = open->heap && worker->options->heap;
+    return !outcome->has_heap ||
+           pk_heap_copy(&outcome->heap, tables->stacks, tables->namer, open->heap, open->stacks);
 }
 
 /* Adds what has just been read, unless it is bad. */
@@ -125,20 +126,22 @@ static bool add_input(struct pk_worker *worker, bool is_raw, size_t index,
 {
     struct pk_instr_profile *input = &worker->input;
     outcome->has_records |= input->records.count > 0;
-    if (!outcome->fault && outcome->has_records && !(input->origin.flags & PK_FLAG_IR) &&
-        !pk_ratio_is_whole(from->given_weight))
-        outcome->refuses_weight = true;
-    if (outcome->fault || outcome->refuses_weight)
+    if (outcome->fault)
+        return true;
+    outcome->refuses_weight = outcome->has_records && !(input->origin.flags & PK_FLAG_IR) &&
+                              !pk_ratio_is_whole(from->given_weight);
+    if (outcome->refuses_weight)
         return true;
 
-    if (is_raw ? !add_runs(worker, index, from, outcome)
-               : !add_records(worker, pk_source_of(index, 0), from, outcome))
-        return false;
+    bool ok = is_raw ? add_runs(worker, index, from, outcome)
+                     : add_records(worker, pk_source_of(index, 0), from, outcome);
+    if (!worker->options->target.keeps_vtable_names)
+        input->extras.vtable_names.count = 0;
     outcome->was_added = true;
     outcome->origin = input->origin;
     outcome->extras = input->extras;
     input->extras = (struct pk_extras){0};
-    return true;
+    return ok;
 }
 
 static bool forget_stale_layouts(struct pk_worker *worker)
@@ -151,34 +154,47 @@ static bool forget_stale_layouts(struct pk_worker *worker)
     return true;
 }
 
-bool pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs, size_t index,
-                   struct pk_outcome *outcome)
+/* A fault of the file goes to the outcome. False if memory runs out in adding it. */
+static bool add_file(struct pk_worker *worker, const struct pk_inputs *inputs, size_t index,
+                     struct pk_outcome *outcome)
 {
     const struct pk_input *input = &inputs->list.items[index];
     struct pk_file file;
-    *outcome = (struct pk_outcome){0};
-    pk_instr_reset(&worker->input);
+    outcome->fault = pk_input_open(input, &file);
+    if (outcome->fault)
+        return true;
     bool ok = true;
-    if (input->open.counters) {
+    if (file.size) { /* a process that was killed at once leaves an empty file, which is no fault */
+        bool is_raw = pk_is_raw(&file);
+        outcome->fault =
+            is_raw ? scan_raw(worker, &file, outcome) : read_whole(worker, &file, outcome);
+        ok = add_input(worker, is_raw, index, input, outcome);
+    }
+    outcome->fault = pk_inputs_explain(inputs, &file, outcome->fault);
+    pk_file_close(&file);
+    return ok;
+}
+
+struct pk_outcome *pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs,
+                                 size_t index)
+{
+    const struct pk_input *input = &inputs->list.items[index];
+    struct pk_outcome *outcome = calloc(1, sizeof *outcome);
+    if (!outcome)
+        return NULL;
+    pk_instr_reset(&worker->input);
+    bool ok;
+    if (input->open.counters)
         ok = copy_open(worker, &input->open, outcome) &&
              add_input(worker, false, index, input, outcome);
-    } else if (!(outcome->fault = pk_input_open(input, &file))) {
-        /* A process that was killed at once leaves an empty file, which is no fault. */
-        if (file.size) {
-            bool is_raw = pk_is_raw(&file);
-            outcome->fault = (is_raw ? scan_raw : read_whole)(worker, &file, outcome);
-            ok = add_input(worker, is_raw, index, input, outcome);
-        }
-        outcome->fault = pk_inputs_explain(inputs, &file, outcome->fault);
-        pk_file_close(&file);
-    }
+    else
+        ok = add_file(worker, inputs, index, outcome);
     /* Dropping a sound input for want of memory would lose its counts. */
-    if (ok && forget_stale_layouts(worker) &&
-        !(outcome->fault && outcome->fault->kind == PK_ERR_NOMEM))
-        return true;
+    bool lacked_memory = outcome->fault && outcome->fault->kind == PK_ERR_NOMEM;
+    if (ok && !lacked_memory && forget_stale_layouts(worker))
+        return outcome;
     pk_outcome_free(outcome);
-    *outcome = (struct pk_outcome){0};
-    return false;
+    return NULL;
 }
 
 bool pk_worker_finish(struct pk_worker *worker)

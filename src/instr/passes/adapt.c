@@ -89,7 +89,9 @@ bool pk_instr_adapt(struct pk_instr_profile *profile, const struct pk_indexed_fo
     bool is_front_end = !(profile->origin.flags & PK_FLAG_IR);
     bool predates_v4 = format && format->version < PK_INDEXED_HASH_V4;
     bool joins_twins = predates_v4 || (!format && pk_instr_has_twins(profile));
-    return (!is_front_end || !joins_twins || pk_join_twins(profile, listener)) &&
-           order_values(profile, listener) &&
-           (!is_front_end || pk_add_aliases(profile, predates_v4));
+    if (is_front_end && joins_twins && !pk_join_twins(profile, listener))
+        return false;
+    if (!order_values(profile, listener)) /* before the aliases, which share their values */
+        return false;
+    return !is_front_end || pk_add_aliases(profile, predates_v4);
 }

@@ -2,24 +2,32 @@
 
 #include <stdio.h>
 
-#include "base/threads.h"
 #include "instr/raw/name_chunks.h"
 #include "instr/wording.h"
 #include "object/format/open.h"
 
-bool pk_keep_warning(struct pk_profiled_binary *binary, bool is_limited, const char *format, ...)
+/* Copies a text that would not outlive the file. It may be NULL. */
+static const char *keep_text(struct pk_profiled_binary *binary, const char *text)
+{
+    const char *kept = text ? pk_arena_string(&binary->arena, text, strlen(text)) : NULL;
+    binary->out_of_memory |= text && !kept;
+    return kept;
+}
+
+void pk_keep_warning(struct pk_profiled_binary *binary, bool is_limited, const char *format, ...)
 {
     if (is_limited && binary->max_nwarnings && binary->nwarnings++ >= binary->max_nwarnings) {
         binary->nsuppressed++;
-        return true;
+        return;
     }
     va_list args;
     va_start(args, format);
     struct pk_error *text = pk_verrorf(PK_ERR_MALFORMED, format, args);
     va_end(args);
-    const char *kept = pk_arena_string(&binary->arena, text->message, strlen(text->message));
+    const char *kept = keep_text(binary, text->message);
     pk_error_free(text);
-    return kept && PK_VEC_PUSH(&binary->warnings, kept);
+    if (kept && !PK_VEC_PUSH(&binary->warnings, kept))
+        binary->out_of_memory = true;
 }
 
 void pk_tell_warnings(struct pk_profiled_binary *binary, const struct pk_listener *listener)
@@ -34,12 +42,12 @@ void pk_tell_warnings(struct pk_profiled_binary *binary, const struct pk_listene
 }
 
 bool pk_check_counters_address(struct pk_profiled_binary *binary, const char *function,
-                               uint64_t address, bool *out_of_memory)
+                               uint64_t address)
 {
     struct pk_extent section = binary->counters;
     if (address - section.address < section.nbytes)
         return true;
-    *out_of_memory |= !pk_keep_warning(
+    pk_keep_warning(
         binary, true,
         "CounterPtr out of range for function %s: Actual=0x%" PRIx64 " Expected=[0x%" PRIx64
         ", 0x%" PRIx64 ") in %s; the linker may have removed the function",
@@ -75,11 +83,6 @@ static bool find_extent(const struct pk_object *object, enum pk_section_role rol
     return section != NULL;
 }
 
-static bool keep_text(struct pk_profiled_binary *binary, const char **text)
-{
-    return !*text || (*text = pk_arena_string(&binary->arena, *text, strlen(*text)));
-}
-
 struct number_text {
     char text[sizeof "18446744073709551615"];
 };
@@ -92,47 +95,44 @@ static struct number_text text_of(struct pk_optional number)
     return result;
 }
 
-static bool is_usable(struct pk_profiled_binary *binary, const struct pk_counter_variable *variable,
-                      bool *out_of_memory)
+static bool is_usable(struct pk_profiled_binary *binary, const struct pk_counter_variable *variable)
 {
     const char *name = variable->profile_name;
     if (!variable->has_code && !variable->address.is_known) /* the compiler removed it */
         return false;
     if (!name || !variable->hash.is_known || !variable->address.is_known ||
         !variable->ncounters.is_known) {
-        *out_of_memory |= !pk_keep_warning(
+        pk_keep_warning(
             binary, true,
             "Incomplete DIE for function %s: CFGHash=%s  CounterPtr=%s  NumCounters=%s in %s",
             name ? name : "None", text_of(variable->hash).text, text_of(variable->address).text,
             text_of(variable->ncounters).text, binary->path);
         return false;
     }
-    if (!pk_check_counters_address(binary, name, variable->address.value, out_of_memory))
+    if (!pk_check_counters_address(binary, name, variable->address.value))
         return false;
     if (!variable->has_code)
-        *out_of_memory |= !pk_keep_warning(
-            binary, true, "Could not find address of function %s in %s; its counts are kept", name,
-            binary->path);
+        pk_keep_warning(binary, true,
+                        "Could not find address of function %s in %s; its counts are kept", name,
+                        binary->path);
     return true;
 }
 
-static bool keep_usable_variables(struct pk_profiled_binary *binary)
+static void keep_usable_variables(struct pk_profiled_binary *binary)
 {
     pk_counter_variables *variables = &binary->variables;
-    bool out_of_memory = false;
     size_t nkept = 0;
-    for (size_t i = 0; i < variables->count && !out_of_memory; i++) {
+    for (size_t i = 0; i < variables->count; i++) {
         struct pk_counter_variable variable = variables->items[i];
-        if (!is_usable(binary, &variable, &out_of_memory))
+        if (!is_usable(binary, &variable))
             continue;
-        out_of_memory |= !keep_text(binary, &variable.profile_name) ||
-                         !keep_text(binary, &variable.linkage_name) ||
-                         !keep_text(binary, &variable.file.name) ||
-                         !keep_text(binary, &variable.file.directory);
+        variable.profile_name = keep_text(binary, variable.profile_name);
+        variable.linkage_name = keep_text(binary, variable.linkage_name);
+        variable.file.name = keep_text(binary, variable.file.name);
+        variable.file.directory = keep_text(binary, variable.file.directory);
         variables->items[nkept++] = variable;
     }
     variables->count = nkept;
-    return !out_of_memory;
 }
 
 static struct pk_error *read_debug_info(struct pk_profiled_binary *binary, struct pk_object *object,
@@ -143,14 +143,13 @@ static struct pk_error *read_debug_info(struct pk_profiled_binary *binary, struc
     struct pk_error *err = pk_dwarf_open(
         &dwarf, object, (struct pk_dwarf_options){.places = how.places, .nthreads = nthreads});
     for (size_t i = 0; !err && i < dwarf.units.count; i++)
-        if (dwarf.units.items[i]->dwo_name &&
-            !pk_keep_warning(binary, true, "%s: its split debug info, %s, is missing", binary->path,
-                             dwarf.units.items[i]->dwo_name))
-            err = pk_error_nomem();
+        if (dwarf.units.items[i]->dwo_name)
+            pk_keep_warning(binary, true, "%s: its split debug info, %s, is missing", binary->path,
+                            dwarf.units.items[i]->dwo_name);
     if (!err)
         err = pk_read_counter_variables(&dwarf, how.wants_sources, &binary->variables);
-    if (!err && !keep_usable_variables(binary))
-        err = pk_error_nomem();
+    if (!err)
+        keep_usable_variables(binary);
     pk_dwarf_close(&dwarf);
     if (err || binary->variables.count)
         return err;
@@ -169,7 +168,7 @@ static struct pk_error *read_names(struct pk_profiled_binary *binary, const stru
     for (size_t i = 0; i < names.count && !c.err; i++)
         pk_cursor_allocated(&c,
                             pk_map_add(&binary->names_by_md5, names.items[i]->md5, names.items[i]));
-    free((void *)names.items);
+    free(names.items);
     pk_name_decoder_free(&decoder);
     return c.err;
 }
@@ -188,7 +187,8 @@ static struct pk_error *read_sections(struct pk_profiled_binary *binary, struct 
         return err;
     binary->records = contents;
     binary->records.data = pk_arena_copy(&binary->arena, contents.data, contents.size, 1);
-    if (!binary->records.data || !keep_text(binary, &binary->records.path))
+    binary->records.path = keep_text(binary, contents.path);
+    if (!binary->records.data)
         return pk_error_nomem();
     err = pk_section_contents(object, names, &contents);
     return err ? err : read_names(binary, &contents);
@@ -218,22 +218,22 @@ static struct pk_error *read_object(struct pk_profiled_binary *binary, struct pk
 struct pk_error *pk_read_profiled_binary(struct pk_profiled_binary *binary, const char *path,
                                          struct pk_binary_reading how)
 {
-    *binary =
-        (struct pk_profiled_binary){path, .kind = how.kind, .max_nwarnings = how.max_nwarnings};
-    if (!keep_text(binary, &binary->path))
+    *binary = (struct pk_profiled_binary){.kind = how.kind, .max_nwarnings = how.max_nwarnings};
+    binary->path = keep_text(binary, path);
+    if (!binary->path)
         return pk_error_nomem();
     struct pk_object object;
     struct pk_error *err = pk_object_open(&object, path);
     if (!err)
         err = read_object(binary, &object, how);
     pk_object_close(&object);
-    return err;
+    return !err && binary->out_of_memory ? pk_error_nomem() : err;
 }
 
 void pk_profiled_binary_free(struct pk_profiled_binary *binary)
 {
     free(binary->variables.items);
-    free((void *)binary->warnings.items);
+    free(binary->warnings.items);
     pk_map_free(&binary->names_by_md5);
     pk_names_free(binary->names);
     pk_arena_free(&binary->arena);

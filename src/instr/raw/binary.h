@@ -41,6 +41,7 @@ struct pk_profiled_binary {
 
     PK_VEC(const char *) warnings; /* not yet told */
     size_t nwarnings, nsuppressed, max_nwarnings;
+    bool out_of_memory; /* in keeping a warning or a text */
     struct pk_arena arena;
 };
 
@@ -51,14 +52,14 @@ void pk_profiled_binary_free(struct pk_profiled_binary *binary);
 
 /*
  * Keeps a warning for later, since any thread may come to read a binary. Those about one function
- * count against the limit. False if memory runs out.
+ * count against the limit.
  */
-PK_MUST_USE bool pk_keep_warning(struct pk_profiled_binary *binary, bool is_limited,
-                                 const char *format, ...) PK_PRINTF(3, 4);
+void pk_keep_warning(struct pk_profiled_binary *binary, bool is_limited, const char *format, ...)
+    PK_PRINTF(3, 4);
 void pk_tell_warnings(struct pk_profiled_binary *binary, const struct pk_listener *listener);
 
 /* Whether a function's counters are in the section. Keeps a warning if not. */
 bool pk_check_counters_address(struct pk_profiled_binary *binary, const char *function,
-                               uint64_t address, bool *out_of_memory);
+                               uint64_t address);
 
 #endif

@@ -4,7 +4,7 @@
 struct start {
     uint32_t winner; /* its index plus one; 0 if none starts here */
     uint32_t room;   /* the counters up to the next start */
-    uint8_t merit;   /* of the winner */
+    uint8_t score;   /* of the winner */
     bool is_shared;
 };
 
@@ -25,37 +25,49 @@ static bool tiles_in_order(const struct pk_raw_layout *layout)
     return counters_end == layout->model.counters.count && bitmap_end == layout->model.bitmap.count;
 }
 
-static void make_idle(struct pk_raw_layout *layout, struct pk_raw_function *loser,
-                      const struct pk_raw_function *winner)
+/* Points a loser past the end of the sections, where pk_raw_counts_init() leaves zeros. */
+static void demote(struct pk_raw_layout *layout, struct pk_raw_function *loser,
+                   const struct pk_raw_function *winner)
 {
     if (loser->hash == winner->hash)
         loser->ncounts = loser->bitmap_nbytes = 0;
     loser->first_counter = (uint32_t)layout->model.counters.count;
     loser->first_bitmap_byte = (uint32_t)layout->model.bitmap.count;
-    layout->nidle_counters = PK_MAX(layout->nidle_counters, loser->ncounts);
-    layout->nidle_bitmap_bytes = PK_MAX(layout->nidle_bitmap_bytes, loser->bitmap_nbytes);
+    layout->nzero_counters = PK_MAX(layout->nzero_counters, loser->ncounts);
+    layout->nzero_bitmap_bytes = PK_MAX(layout->nzero_bitmap_bytes, loser->bitmap_nbytes);
 }
 
-/*
- * Records and counters are laid out in one order, which under LTO is not the order in which the
- * linker chose. So the winner is the record whose own place the shared counters have. Failing that,
- * it is one that fills them exactly, and then the first.
- */
-static void find_winners(struct pk_raw_layout *layout, struct start *starts)
+/* Makes the first function at each counter its winner for now, and measures the room there. */
+static void find_starts(const struct pk_raw_layout *layout, struct start *starts)
 {
     uint32_t timestamp = pk_raw_timestamp_ncounters(&layout->model);
-    size_t ncounters = layout->model.counters.count;
     for (size_t i = layout->nfunctions; i > 0; i--) {
         struct start *start = &starts[layout->functions[i - 1].first_counter - timestamp];
         start->is_shared = start->winner != 0;
         start->winner = (uint32_t)i;
     }
     uint32_t room = 0;
-    for (size_t i = ncounters; i-- > 0;) {
+    for (size_t i = layout->model.counters.count; i-- > 0;) {
         starts[i].room = ++room;
         if (starts[i].winner)
             room = 0;
     }
+}
+
+/*
+ * Finds which of the records that share counters the linker kept.
+ *
+ * It is usually the first, but not under LTO. However, a linker lays out records and counters in
+ * the same order. So a walk through the records can tell where each one's own counters would be,
+ * and the winner is the record for which that is where the shared counters are.
+ *
+ * A score ranks them. Most important is that a record's counters fit in the room, then that they
+ * are in its own place, and then that they fill the room exactly. A tie goes to the first.
+ */
+static void find_winners(struct pk_raw_layout *layout, struct start *starts)
+{
+    uint32_t timestamp = pk_raw_timestamp_ncounters(&layout->model);
+    size_t ncounters = layout->model.counters.count;
     uint64_t next = 0;            /* where the next record's own counters would be */
     uint64_t placed = UINT64_MAX; /* the last record's start, if that was its own place */
     for (size_t i = 0; i < layout->nfunctions; i++) {
@@ -69,24 +81,24 @@ static void find_winners(struct pk_raw_layout *layout, struct start *starts)
         if (!start->is_shared || first == next)
             next = first + count;
         else if (next < ncounters && !starts[next].winner)
-            next += count;
+            next += count; /* past a loser's counters, which the linker left in */
 
-        uint8_t merit =
+        uint8_t score =
             (uint8_t)((count <= start->room) * 4 + is_in_place * 2 + (count == start->room));
         struct pk_raw_function *winner = &layout->functions[start->winner - 1];
         if (winner == function) {
-            start->merit = merit;
-        } else if (winner->name == function->name && merit > start->merit) {
-            make_idle(layout, winner, function);
+            start->score = score;
+        } else if (winner->name == function->name && score > start->score) {
+            demote(layout, winner, function);
             start->winner = (uint32_t)i + 1;
-            start->merit = merit;
+            start->score = score;
         } else if (winner->name == function->name) {
-            make_idle(layout, function, winner);
+            demote(layout, function, winner);
         }
     }
 }
 
-/* Returns whether the items fit. */
+/* Marks count items as claimed. False if they pass the end of the section. */
 static bool mark(bool *is_claimed, size_t nitems, uint32_t first, uint32_t count)
 {
     if (count > nitems - first)
@@ -141,7 +153,7 @@ static bool list_unclaimed(const bool *is_claimed, size_t nitems, uint32_t short
 
 void pk_raw_settle_claims(struct pk_raw_layout *layout, struct pk_cursor *c, size_t records_at)
 {
-    layout->nidle_counters = layout->nidle_bitmap_bytes = 0;
+    layout->nzero_counters = layout->nzero_bitmap_bytes = 0;
     layout->unclaimed_counters.count = layout->unclaimed_bitmap.count = 0;
     if (tiles_in_order(layout))
         return;
@@ -150,6 +162,7 @@ void pk_raw_settle_claims(struct pk_raw_layout *layout, struct pk_cursor *c, siz
     bool *counters = calloc(part->counters.count + part->bitmap.count + 1, sizeof *counters);
     if (pk_cursor_allocated(c, starts && counters) && starts && counters) {
         bool *bitmap = counters + part->counters.count;
+        find_starts(layout, starts);
         find_winners(layout, starts);
         mark_claims(layout, counters, bitmap, c, records_at);
         /* Single bytes are padded to align timestamps, with what looks like bytes that ran. */

@@ -19,8 +19,8 @@
     "; unless it is damaged, its binary mixes objects or a runtime from different LLVM releases"
 
 /*
- * Each function must start inside its sections. Sets the layout's idle and unclaimed items, or
- * gives the cursor an error. records_at is the offset of the first record, for that.
+ * Each function must start inside its sections. Moves the losers and lists the unclaimed items, or
+ * gives the cursor an error. records_at is the offset of the first record, for its message.
  */
 void pk_raw_settle_claims(struct pk_raw_layout *layout, struct pk_cursor *c, size_t records_at);
 

@@ -1,3 +1,7 @@
+/*
+ * A binary gives the address of each function's counters. A raw file is a dump of that section, so
+ * the address less that of the section is their place in the file.
+ */
 #include "instr/raw/correlation.h"
 
 #include "instr/wording.h"
@@ -15,7 +19,7 @@ struct maker {
     struct pk_correlation *correlation;
     struct pk_profiled_binary *binary;
     const struct pk_raw_part *part;
-    uint32_t *starters; /* for each counter, the last function to start there, plus one; or 0 */
+    uint32_t *function_at; /* for each counter, the last function to start there, plus one; or 0 */
     uint64_t nclaimed, nbitmap_bytes_claimed;
 };
 
@@ -35,12 +39,12 @@ static struct pk_error *add_function(struct maker *m, struct description functio
                          " bytes of bitmap, which do not fit the profile",
                          m->binary->path, PK_TEXT_EXCERPT(function.name), function.ncounters,
                          offset, function.bitmap_nbytes);
-    /* Each unit describes its copy of an inline function. raw_claims.h settles the other cases. */
-    uint32_t starter = m->starters[first];
-    const struct pk_raw_function *earlier = m->correlation->functions.items;
-    if (starter && earlier && earlier[starter - 1].hash == function.hash)
+    /* Each unit describes its copy of an inline function. claims.h settles the other cases. */
+    uint32_t previous = m->function_at[first];
+    const struct pk_raw_function *functions = m->correlation->functions.items;
+    if (previous && functions && functions[previous - 1].hash == function.hash)
         return NULL;
-    m->starters[first] = (uint32_t)m->correlation->functions.count + 1;
+    m->function_at[first] = (uint32_t)m->correlation->functions.count + 1;
     m->nclaimed += function.ncounters;
     m->nbitmap_bytes_claimed += function.bitmap_nbytes;
     if (m->nclaimed + m->nbitmap_bytes_claimed > pk_raw_most_claimed(part))
@@ -62,9 +66,10 @@ static struct pk_error *add_variables(struct maker *m)
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < m->binary->variables.count; i++) {
         const struct pk_counter_variable *variable = &m->binary->variables.items[i];
-        err = add_function(m, (struct description){pk_text_of(variable->profile_name),
-                                                   variable->hash.value, variable->address.value,
-                                                   variable->ncounters.value});
+        err = add_function(m, (struct description){.name = pk_text_of(variable->profile_name),
+                                                   .hash = variable->hash.value,
+                                                   .counters_address = variable->address.value,
+                                                   .ncounters = variable->ncounters.value});
     }
     return err;
 }
@@ -84,18 +89,17 @@ static void add_record(struct maker *m, struct pk_cursor *c)
         pk_cursor_malformed(c, start, "no name in the binary has the MD5 %016" PRIx64, md5);
         return;
     }
-    struct description function = {pk_name_text(name),
-                                   pk_load64(record + PK_RAW_HASH_AT, part->big_endian),
-                                   pk_raw_pointer(part, record + shape->counters_at),
-                                   pk_load32(record + shape->ncounters_at, part->big_endian)};
+    struct description function = {
+        .name = pk_name_text(name),
+        .hash = pk_load64(record + PK_RAW_HASH_AT, part->big_endian),
+        .counters_address = pk_raw_pointer(part, record + shape->counters_at),
+        .ncounters = pk_load32(record + shape->ncounters_at, part->big_endian)};
     if (shape->bitmap_at) {
         function.bitmap_address = pk_raw_pointer(part, record + shape->bitmap_at);
         function.bitmap_nbytes = pk_load32(record + shape->bitmap_nbytes_at, part->big_endian);
     }
-    bool out_of_memory = false;
-    if (pk_check_counters_address(m->binary, name->text, function.counters_address, &out_of_memory))
+    if (pk_check_counters_address(m->binary, name->text, function.counters_address))
         c->err = add_function(m, function);
-    pk_cursor_allocated(c, !out_of_memory);
 }
 
 static struct pk_error *add_records(struct maker *m)
@@ -106,7 +110,7 @@ static struct pk_error *add_records(struct maker *m)
     return c.err;
 }
 
-static bool warn_of_unclaimed(const struct maker *m)
+static void warn_of_unclaimed(const struct maker *m)
 {
     const struct pk_raw_part *part = m->part;
     uint64_t nclaimed = m->nclaimed;
@@ -115,8 +119,8 @@ static bool warn_of_unclaimed(const struct maker *m)
     /* Single bytes are padded to align timestamps, so gaps among them prove nothing. */
     bool may_have_gaps = part->counter_nbytes == 1 && pk_raw_timestamp_ncounters(part);
     if (m->binary->kind == PK_BY_BINARY || may_have_gaps || nclaimed >= part->counters.count)
-        return true;
-    return pk_keep_warning(
+        return;
+    pk_keep_warning(
         m->binary, false,
         "%s describes only %" PRIu64 " of its %zu counters; the others are left "
         "out: their functions have no debug info, or are weak ones that the linker replaced",
@@ -131,13 +135,16 @@ struct pk_error *pk_correlation_make(struct pk_correlation *correlation,
                                            .ncounters = part->counters.count,
                                            .bitmap_nbytes = part->bitmap.count,
                                            .kind = binary->kind};
-    struct maker m = {correlation, binary, part,
-                      calloc(part->counters.count + 1, sizeof(uint32_t))};
-    if (!m.starters)
+    struct maker m = {.correlation = correlation, .binary = binary, .part = part};
+    m.function_at = calloc(part->counters.count + 1, sizeof *m.function_at);
+    if (!m.function_at)
         return pk_error_nomem();
     struct pk_error *err = binary->kind == PK_BY_BINARY ? add_records(&m) : add_variables(&m);
-    free(m.starters);
-    return err || warn_of_unclaimed(&m) ? err : pk_error_nomem();
+    free(m.function_at);
+    if (err)
+        return err;
+    warn_of_unclaimed(&m);
+    return binary->out_of_memory ? pk_error_nomem() : NULL;
 }
 
 void pk_correlation_free(struct pk_correlation *correlation)

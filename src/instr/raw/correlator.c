@@ -1,3 +1,8 @@
+/*
+ * There is an entry for each build id. Binaries that the user names are read at the start. Any
+ * other is fetched by the first thread that needs it, while others that do wait at its entry's
+ * lock. A failure is kept in the entry, so a missing binary is looked for once in a merge.
+ */
 #include "instr/raw/correlator.h"
 
 #include "instr/raw/correlation.h"
@@ -84,18 +89,19 @@ void pk_correlator_free(struct pk_correlator *correlator)
         struct entry *entry = correlator->entries.items[i];
         for (size_t j = 0; j < entry->correlations.count; j++)
             pk_correlation_free(entry->correlations.items[j]);
-        free((void *)entry->correlations.items);
+        free(entry->correlations.items);
         pk_profiled_binary_free(&entry->binary);
         pk_error_free(entry->fault);
         pk_mutex_free(&entry->lock);
     }
-    free((void *)correlator->entries.items);
+    free(correlator->entries.items);
     pk_map_free(&correlator->by_hash);
     pk_arena_free(&correlator->arena);
     pk_mutex_free(&correlator->lock);
     free(correlator);
 }
 
+/* A lone binary is taken on trust if it or the profile has no build id. */
 static struct pk_error *choose_named(const struct pk_correlator *correlator, struct pk_text id,
                                      struct entry **entry)
 {
@@ -127,7 +133,11 @@ static struct pk_error *choose_fetched(struct pk_correlator *correlator, struct 
                            "the profile has no build id to look up, which -Wl,--build-id gives it");
     pk_mutex_lock(&correlator->lock);
     *entry = find_entry(correlator, id);
-    bool ok = *entry || ((*entry = new_entry(correlator)) && index_entry(correlator, *entry, id));
+    bool ok = true;
+    if (!*entry) {
+        *entry = new_entry(correlator);
+        ok = *entry && index_entry(correlator, *entry, id);
+    }
     pk_mutex_unlock(&correlator->lock);
     return ok ? NULL : pk_error_nomem();
 }
@@ -141,7 +151,6 @@ static struct pk_error *fetch(const struct pk_correlator_options *options, struc
         struct pk_error *err =
             pk_error_from(cause, "Missing build ID: %s: %s",
                           pk_build_id_text(entry->build_id).digits, cause->message);
-        pk_error_passing(err, cause->may_pass);
         pk_error_free(cause);
         return err;
     }
@@ -274,8 +283,7 @@ void pk_correlator_end_merge(struct pk_correlator *correlator, const struct pk_l
     if (!correlator || !correlator->entries.count)
         return;
     if (!correlator->options.npaths) /* they are in the order in which threads came upon them */
-        qsort((void *)correlator->entries.items, correlator->entries.count, sizeof(void *),
-              compare_ids);
+        qsort(correlator->entries.items, correlator->entries.count, sizeof(void *), compare_ids);
     for (size_t i = 0; i < correlator->entries.count; i++) {
         struct entry *entry = correlator->entries.items[i];
         pk_tell_warnings(&entry->binary, listener);

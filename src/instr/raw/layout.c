@@ -1,3 +1,7 @@
+/*
+ * The first part of this file decodes and checks a layout, which happens once for a binary. The
+ * part from same_extent() on recognizes a layout again, which happens for every file of a merge.
+ */
 #include "instr/raw/layout.h"
 
 #include "instr/raw/claims.h"
@@ -26,7 +30,8 @@ static struct pk_name *find_name(struct name_search *search, uint64_t md5, struc
              search->index < chunk->count; search->index++)
             if (chunk->names[search->index].key == md5)
                 return chunk->names[search->index].pointer;
-    for (size_t i = search->by_md5.count ? search->nchunks : 0; i < search->nchunks; i++)
+    bool is_filled = search->by_md5.count;
+    for (size_t i = 0; !is_filled && i < search->nchunks; i++)
         for (size_t j = 0; j < search->chunks[i].count && !c->err; j++)
             pk_cursor_allocated(c, pk_map_add(&search->by_md5, search->chunks[i].names[j].key,
                                               search->chunks[i].names[j].pointer));
@@ -40,7 +45,7 @@ struct claim {
     unsigned pointer_at, item_nbytes;
 };
 
-/* Returns the index of the first item. */
+/* Returns the index of the first item. An item has 1 or 8 bytes, so masks and shifts divide. */
 static uint32_t check_claim(struct pk_cursor *c, const struct pk_raw_part *part, size_t index,
                             struct claim claim)
 {
@@ -69,6 +74,7 @@ static void decode_function(struct pk_raw_function *function, const struct pk_ra
 {
     const uint8_t *record = pk_raw_record(part, index);
     const struct pk_raw_record_shape *shape = &part->shape;
+    size_t at = offset_in_file(c, record);
     uint64_t md5 = pk_load64(record + PK_RAW_NAME_MD5_AT, part->big_endian);
     *function = (struct pk_raw_function){
         .name = find_name(search, md5, c),
@@ -77,27 +83,24 @@ static void decode_function(struct pk_raw_function *function, const struct pk_ra
     c->function = function->name;
     if (!function->name)
         pk_cursor_malformed(
-            c, offset_in_file(c, record),
+            c, at,
             "function name is empty: no name in the file has the MD5 %016" PRIx64 PK_PERHAPS_MIXED,
             md5);
 
     uint32_t ncounters = pk_load32(record + shape->ncounters_at, part->big_endian);
     uint32_t timestamp = pk_raw_timestamp_ncounters(part);
     if (ncounters <= timestamp)
-        pk_cursor_malformed(c, offset_in_file(c, record),
-                            "number of counters is zero" PK_PERHAPS_MIXED);
+        pk_cursor_malformed(c, at, "number of counters is zero" PK_PERHAPS_MIXED);
     struct claim counters = {&part->counters, "counter", shape->counters_at, part->counter_nbytes};
     function->first_counter = check_claim(c, part, index, counters) + timestamp;
     function->ncounts = ncounters - timestamp;
     if (function->first_counter >= part->counters.count)
-        pk_cursor_malformed(c, offset_in_file(c, record),
-                            "the timestamp leaves no room for counters");
+        pk_cursor_malformed(c, at, "the timestamp leaves no room for counters");
 
     struct claim uniform = {&part->uniform, "uniform counter", shape->uniform_at, 8};
     if (part->uniform.count &&
         ncounters > part->uniform.count - check_claim(c, part, index, uniform))
-        pk_cursor_malformed(c, offset_in_file(c, record),
-                            "the uniform counters pass the end of their section");
+        pk_cursor_malformed(c, at, "the uniform counters pass the end of their section");
     if (shape->bitmap_nbytes_at)
         function->bitmap_nbytes = pk_load32(record + shape->bitmap_nbytes_at, part->big_endian);
     if (function->bitmap_nbytes)
@@ -148,7 +151,10 @@ static bool take_correlated(struct pk_raw_layout *layout, const struct pk_correl
     return true;
 }
 
-/* Clears the bits of each field that changes from run to run. */
+/*
+ * Clears the bits of each field that changes from run to run, so that one vector loop can compare
+ * all the records. A record is whole words, so four of them are whole vectors too.
+ */
 static void make_record_mask(struct pk_raw_layout *layout)
 {
     const struct pk_raw_part *part = &layout->model;
@@ -184,10 +190,9 @@ bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part
         pk_arena_array(&layout->arena, layout->nfunctions, sizeof *layout->functions);
     layout->footprint_nbytes = sizeof *layout + layout->nfunctions * sizeof *layout->functions +
                                part->counters.count * sizeof(uint64_t);
-    if (!pk_cursor_allocated(c, layout->functions &&
-                                    keep_copy(layout, &model->records, part->shape.nbytes) &&
-                                    keep_copy(layout, &model->names, 1) &&
-                                    keep_copy(layout, &model->vtable_names, 1)))
+    bool ok = layout->functions && keep_copy(layout, &model->records, part->shape.nbytes) &&
+              keep_copy(layout, &model->names, 1) && keep_copy(layout, &model->vtable_names, 1);
+    if (!pk_cursor_allocated(c, ok))
         return false;
 
     size_t resume = c->pos;
@@ -214,9 +219,9 @@ void pk_raw_layout_free(struct pk_raw_layout *layout)
 }
 
 static bool same_extent(const struct pk_raw_section *a, const struct pk_raw_section *b,
-                        bool bases_count)
+                        bool compares_bases)
 {
-    return a->count == b->count && (!bases_count || a->base == b->base);
+    return a->count == b->count && (!compares_bases || a->base == b->base);
 }
 
 static bool same_header(const struct pk_raw_part *a, const struct pk_raw_part *b)
@@ -241,7 +246,7 @@ static bool same_counter_offsets(const struct pk_raw_part *a, const struct pk_ra
     return true;
 }
 
-/* The kernel prefetches across pages, which memcmp() does not. */
+/* The vector loop prefetches across pages, which memcmp() does not. Names stay compressed. */
 static bool same_bytes(const struct pk_raw_section *a, const struct pk_raw_section *b,
                        const struct pk_kernels *kernels)
 {
@@ -258,6 +263,7 @@ bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_r
     const struct pk_raw_part *model = &layout->model;
     if (part->correlation != model->correlation)
         return false;
+    /* One correlation serves one shape of file, so without records there is nothing else to see. */
     if (part->correlation && !part->records.count && !model->records.count)
         return true;
     size_t record_nwords = part->shape.nbytes / 8;
@@ -273,10 +279,10 @@ bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_r
 bool pk_raw_counts_init(struct pk_raw_counts *counts, const struct pk_raw_layout *layout,
                         struct pk_arena *arena)
 {
-    counts->counters = pk_arena_zeros(arena, layout->model.counters.count + layout->nidle_counters,
+    counts->counters = pk_arena_zeros(arena, layout->model.counters.count + layout->nzero_counters,
                                       sizeof(uint64_t));
     counts->bitmap =
-        pk_arena_zeros(arena, layout->model.bitmap.count + layout->nidle_bitmap_bytes, 1);
+        pk_arena_zeros(arena, layout->model.bitmap.count + layout->nzero_bitmap_bytes, 1);
     counts->sites = pk_arena_zeros(arena, layout->nsites, sizeof(struct pk_site));
     return counts->counters && counts->bitmap && counts->sites;
 }

@@ -15,7 +15,8 @@
 
 /*
  * Each "first" is an index into the items of a whole run. A weak definition that lost to another
- * (see raw_claims.h) has no counts if it only repeats the winner, and else has idle ones.
+ * (see claims.h) has no counts if it only repeats the winner. Otherwise its counts are zeros, which
+ * lie after those of the file.
  */
 struct pk_raw_function {
     struct pk_name *name;
@@ -34,15 +35,17 @@ typedef PK_VEC(struct pk_counter_span) pk_counter_span_list;
 
 struct pk_raw_layout {
     struct pk_raw_part model; /* its records, names and vtable names point at our copies */
+
+    /* The bits of four records that are the same in every run. */
     uint64_t record_mask[PK_MASK_UNIT_NWORDS * PK_RAW_MAX_RECORD_NBYTES / 8];
     struct pk_raw_function *functions; /* one for each record, and then the correlated ones */
     size_t nfunctions;
-    uint32_t nidle_counters, nidle_bitmap_bytes; /* zeros after those of a run */
+    uint32_t nzero_counters, nzero_bitmap_bytes; /* zeros after those of a run */
     pk_counter_span_list unclaimed_counters, unclaimed_bitmap;
     PK_VEC(uint32_t) with_sites; /* indices into functions */
     size_t nsites;
     pk_name_list vtable_names;
-    size_t footprint_nbytes;
+    size_t footprint_nbytes; /* roughly, the memory that it and its sums take */
     struct pk_arena arena;
 };
 

@@ -1,6 +1,5 @@
 #include "instr/raw/name_chunks.h"
 
-#include "base/threads.h"
 #include "instr/wording.h"
 
 enum {
@@ -40,11 +39,11 @@ void pk_name_decoder_free(struct pk_name_decoder *decoder)
     pk_inflater_free(&decoder->inflater);
     free(decoder->chunks.items);
     free(decoder->stored.items);
-
     free(decoder->names.items);
     pk_arena_free(&decoder->arena);
 }
 
+/* Names are interned in batches, so that their cache misses overlap. */
 static struct pk_chunk decode(struct pk_cursor *c, const struct pk_stored_chunk *stored,
                               struct pk_name_decoder *decoder)
 {
@@ -66,9 +65,9 @@ static struct pk_chunk decode(struct pk_cursor *c, const struct pk_stored_chunk 
             decoder->names.items[decoder->names.count++] =
                 (struct pk_keyed){.key = names[i]->md5, .pointer = names[i]};
     }
-    struct pk_chunk chunk = {pk_arena_copy(&decoder->arena, decoder->names.items,
-                                           decoder->names.count, sizeof *chunk.names),
-                             decoder->names.count};
+    struct pk_chunk chunk = {.count = decoder->names.count};
+    chunk.names =
+        pk_arena_copy(&decoder->arena, decoder->names.items, chunk.count, sizeof *chunk.names);
     pk_cursor_allocated(c, chunk.names != NULL);
     return chunk;
 }
@@ -137,6 +136,10 @@ static void start_chunk(struct pk_cursor *c, struct pk_name_decoder *decoder)
                                PK_VEC_PUSH(&decoder->chunks, chunk));
 }
 
+/*
+ * The first loop decodes the chunks that no other thread has taken, and only the second waits for
+ * the rest. So threads with the same chunks share the work, and none waits while it holds one.
+ */
 bool pk_read_chunks(struct pk_cursor *c, uint64_t nbytes, struct pk_name_decoder *decoder)
 {
     decoder->chunks.count = decoder->stored.count = 0;

@@ -3,7 +3,7 @@
 #include "instr/raw/sections.h"
 #include "instr/wording.h"
 
-enum { ORACLE_RAW_VERSION = 10 }; /* which its message names */
+enum { ORACLE_RAW_VERSION = 10 }; /* LLVM 22's, which its wording names */
 
 /* Places a field of count items as a C compiler does, and returns its offset. */
 static uint8_t place_field(unsigned *end, unsigned item_nbytes, unsigned count)
@@ -54,14 +54,16 @@ static bool read_identity(struct pk_cursor *c, struct pk_raw_part *part)
     if (!part->format || c->err)
         return false;
     part->origin = (struct pk_origin){
-        PK_ENCODING_RAW, part->format->version,
-        (uint16_t)(part->version_word >> PK_FLAG_SHIFT & ~(unsigned)PK_FLAG_MEMPROF)};
+        .encoding = PK_ENCODING_RAW,
+        .version = part->format->version,
+        .flags = (uint16_t)(part->version_word >> PK_FLAG_SHIFT & ~(unsigned)PK_FLAG_MEMPROF)};
     part->counter_nbytes = part->origin.flags & PK_FLAG_SINGLE_BYTE ? 1 : 8;
     part->vtable_nbytes = part->pointer_nbytes == 8 ? 24 : 16;
     part->shape = record_shape(part->format, part->pointer_nbytes);
     return true;
 }
 
+/* A row for each section, in the file's order. Fields that a version lacks are 0. */
 struct section_plan {
     struct pk_raw_section *section;
     const char *name;
@@ -89,10 +91,7 @@ static void read_sections(struct pk_cursor *c, struct pk_raw_part *part, const u
     };
     for (const struct section_plan *plan = plans; plan < plans + PK_COUNT_OF(plans); plan++) {
         uint64_t count = field[plan->count];
-        const uint8_t *data = pk_cursor_take(c, count, plan->item_nbytes, plan->name);
-        if (count > UINT32_MAX)
-            pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, c->pos,
-                           "%s pass the limit of 2^32 items", plan->name);
+        const uint8_t *data = pk_take_items(c, count, plan->item_nbytes, plan->name);
         /* The base of an empty section is a stray address that differs from run to run. */
         *plan->section = (struct pk_raw_section){data, (size_t)count, count ? plan->base : 0};
         pk_cursor_take(c, plan->padding, 1, "the padding after a section");

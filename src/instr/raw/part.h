@@ -37,7 +37,6 @@ struct pk_raw_part {
     const struct pk_correlation *correlation; /* the functions that only its binary has; or NULL */
 };
 
-/* Whether these 8 bytes begin a part. */
 /* Reads up to the value data, and leaves the cursor there, in the part's byte order. */
 bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_namer *namer,
                       pk_name_list *binary_ids);
@@ -60,7 +59,10 @@ static inline uint64_t pk_raw_pointer(const struct pk_raw_part *part, const uint
                                      : pk_load32(bytes, part->big_endian);
 }
 
-/* The byte of a section that a pointer in a record leads to. Damage can make it negative. */
+/*
+ * The byte of a section that a pointer in a record leads to. Damage can make it negative. A
+ * relative pointer counts from its own record, and the section's base from the first record.
+ */
 static inline int64_t pk_raw_offset(const struct pk_raw_part *part, size_t index,
                                     unsigned pointer_at, const struct pk_raw_section *section)
 {

@@ -1,3 +1,7 @@
+/*
+ * This file has four parts: the layouts that a thread remembers, scanning a file (start from
+ * pk_raw_scan() and scan_part()), the checks that only a merge makes, and expanding a run.
+ */
 #include "instr/raw/reader.h"
 
 #include "instr/meaning.h"
@@ -32,12 +36,10 @@ void pk_raw_reader_free(struct pk_raw_reader *reader)
     pk_name_decoder_free(&reader->decoder);
 }
 
-/* Looks at the newest only, so that a file of a million parts does not take a million squared. */
-static size_t search_start(const struct pk_raw_reader *reader)
-{
-    return reader->known.count - PK_MIN(reader->known.count, MAX_KNOWN);
-}
-
+/*
+ * With too many layouts the last in the list goes, which takes no search. With too many bytes, the
+ * one that was used longest ago goes, but none that the latest file used.
+ */
 struct pk_known_layout *pk_raw_stalest(const struct pk_raw_reader *reader)
 {
     if (reader->known.count > MAX_KNOWN)
@@ -73,7 +75,9 @@ void pk_raw_forget_stale(struct pk_raw_reader *reader)
 static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
                                          const struct pk_raw_part *part, struct pk_cursor *c)
 {
-    for (size_t i = reader->known.count; i > search_start(reader); i--)
+    /* Only the newest are tried, or a file of many parts would take quadratic time. */
+    size_t oldest = reader->known.count - PK_MIN(reader->known.count, MAX_KNOWN);
+    for (size_t i = reader->known.count; i > oldest; i--)
         if (pk_raw_layout_matches(&reader->known.items[i - 1]->layout, part, reader->kernels))
             return reader->known.items[i - 1];
 
@@ -89,6 +93,7 @@ static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
     return known;
 }
 
+/* Counters that are such words already, as nearly all are, stay in the file and are not copied. */
 static const uint8_t *counters_as_words(const struct pk_raw_part *part, struct pk_arena *arena)
 {
     const uint8_t *bytes = part->counters.data;
@@ -101,6 +106,7 @@ static const uint8_t *counters_as_words(const struct pk_raw_part *part, struct p
     return (const uint8_t *)words;
 }
 
+/* The OR of all counts is no less than the largest, and is cheaper to find with vectors. */
 static uint64_t bound_of(const struct pk_raw_run *run, const struct pk_kernels *kernels)
 {
     uint64_t bits = kernels->or_all(run->counters, run->part.counters.count);
@@ -135,8 +141,10 @@ static bool correlate_unclaimed(struct pk_raw_reader *reader, struct pk_raw_run 
     if (!run->known->layout.unclaimed_counters.count)
         return true;
     struct pk_cursor trial = *c;
-    if (pk_correlate(reader->correlator, &run->part, build_id, &trial, start))
-        return (run->known = layout_of(reader, &run->part, c)) != NULL;
+    if (pk_correlate(reader->correlator, &run->part, build_id, &trial, start)) {
+        run->known = layout_of(reader, &run->part, c);
+        return run->known != NULL;
+    }
     if (unclaimed_counters_ran(run) || trial.err->kind == PK_ERR_NOMEM)
         c->err = trial.err;
     else
@@ -144,7 +152,10 @@ static bool correlate_unclaimed(struct pk_raw_reader *reader, struct pk_raw_run 
     return !c->err;
 }
 
-/* DWARF never describes the few functions that the compiler invents, so those draw a warning. */
+/*
+ * After correlation, whatever ran should have a function. But DWARF never describes the few
+ * functions that the compiler invents, so with it unclaimed counters draw only a warning.
+ */
 static void refuse_unclaimed(const struct pk_raw_run *run, struct pk_cursor *c, size_t start)
 {
     const struct pk_correlation *correlation = run->part.correlation;
@@ -189,10 +200,10 @@ static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
     if (c->err)
         return false;
     run.bound = bound_of(&run, reader->kernels);
-    bool ok = PK_VEC_PUSH(&reader->runs, run);
-    for (size_t i = 0; ok && i < layout->vtable_names.count; i++)
-        ok = PK_VEC_PUSH(&extras->vtable_names, layout->vtable_names.items[i]);
-    return pk_cursor_allocated(c, ok);
+    const pk_name_list *vtables = &layout->vtable_names;
+    return pk_cursor_allocated(
+        c, PK_VEC_PUSH(&reader->runs, run) &&
+               PK_VEC_APPEND(&extras->vtable_names, vtables->items, vtables->count));
 }
 
 /* What follows a part must be another, and LLVM has its own words for one that is too short. */
@@ -234,16 +245,13 @@ static bool add_trace(const struct pk_raw_reader *reader, struct pk_traces *trac
                                  (struct pk_keyed){.key = time, .number = function->name->md5});
         }
     }
-    struct pk_trace trace = {.weight = 1};
     if (ok && calls.count) {
         qsort(calls.items, calls.count, sizeof *calls.items, compare_calls);
-        for (size_t i = 0; ok && i < calls.count; i++)
-            ok = PK_VEC_PUSH(&trace.md5s, calls.items[i].number);
-        ok = ok && PK_VEC_PUSH(&traces->list, trace);
         traces->nseen = 1;
+        ok = PK_VEC_PUSH(&traces->list, (struct pk_trace){.weight = 1});
+        for (size_t i = 0; ok && i < calls.count; i++)
+            ok = PK_VEC_PUSH(&traces->list.items[0].md5s, calls.items[i].number);
     }
-    if (!ok)
-        free(trace.md5s.items);
     free(calls.items);
     return ok;
 }
@@ -254,10 +262,9 @@ struct pk_error *pk_raw_scan(struct pk_raw_reader *reader, const struct pk_file 
     struct pk_cursor c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_BAD_HEADER);
     reader->runs.count = 0;
     reader->nscans++;
-    reader->nsound_parts = reader->sound_nbytes = 0;
+    reader->sound_nbytes = 0;
     while (pk_cursor_has_more(&c) && scan_part(reader, &c, profile)) {
         pk_cursor_skip_zeros(&c);
-        reader->nsound_parts++;
         reader->sound_nbytes = c.pos;
         expect_header(&c, &reader->runs.items[reader->runs.count - 1].part);
     }
@@ -265,7 +272,7 @@ struct pk_error *pk_raw_scan(struct pk_raw_reader *reader, const struct pk_file 
         return c.err;
 
     /* Modules from different compilers may share a file. It then counts as from the oldest. */
-    profile->origin = (struct pk_origin){PK_ENCODING_RAW, PK_NEWEST_RAW, 0};
+    profile->origin = (struct pk_origin){.encoding = PK_ENCODING_RAW, .version = PK_NEWEST_RAW};
     struct pk_flag_sum flags = {0};
     for (size_t i = 0; i < reader->runs.count; i++) {
         const struct pk_raw_part *part = &reader->runs.items[i].part;
@@ -286,7 +293,7 @@ static void find_impossible_count(const struct pk_raw_run *run, struct pk_cursor
         c->function = function->name;
         for (size_t j = 0; pk_raw_has_counters(layout, function) && j < function->ncounts; j++) {
             size_t at = (function->first_counter + j) * sizeof(uint64_t);
-            uint64_t count = pk_load64(run->counters + at, PK_HOST_IS_BIG_ENDIAN);
+            uint64_t count = pk_load_host64(run->counters + at);
             if (count > PK_LARGEST_PLAUSIBLE_COUNT)
                 pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_OVERSIZED_COUNT, counters_at + at,
                                "%" PRIu64, count);
@@ -319,7 +326,7 @@ struct pk_error *pk_raw_check_counts(const struct pk_raw_reader *reader, const s
                            "one module in it has %s counts, and an earlier one %s counts; build "
                            "them alike, or give each a file of its own with %%m",
                            unlike.ours, unlike.theirs);
-        if (run->bound > PK_LARGEST_PLAUSIBLE_COUNT)
+        if (run->bound > PK_LARGEST_PLAUSIBLE_COUNT) /* or else no count need be looked at */
             find_impossible_count(run, &c);
     }
     return c.err;

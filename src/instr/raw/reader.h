@@ -33,13 +33,13 @@ struct pk_raw_reader {
     const struct pk_kernels *kernels;
     struct pk_name_decoder decoder;
     struct pk_correlator *correlator; /* NULL at first; its owner may lend one */
-    struct pk_map addresses;
+    struct pk_map addresses;          /* scratch space for values.h */
     PK_VEC(struct pk_known_layout *) known;
     struct pk_known_layout *spare; /* forgotten, and kept for its memory */
     size_t footprint_nbytes;
     uint64_t nscans;
-    PK_VEC(struct pk_raw_run) runs;    /* of the last scan */
-    size_t nsound_parts, sound_nbytes; /* of its file, before any fault */
+    PK_VEC(struct pk_raw_run) runs; /* of the last scan */
+    size_t sound_nbytes;            /* what those take of its file, before any fault */
 };
 
 /* cache may be NULL. */
@@ -62,7 +62,7 @@ PK_MUST_USE bool pk_raw_expand(const struct pk_raw_run *run, struct pk_instr_pro
 struct pk_known_layout *pk_raw_stalest(const struct pk_raw_reader *reader);
 void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known);
 
-/* Forgets all such, for an owner that has no sums to fold. */
+/* Forgets all such, with any sums that they have. */
 void pk_raw_forget_stale(struct pk_raw_reader *reader);
 
 #endif

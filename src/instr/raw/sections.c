@@ -1,7 +1,5 @@
 #include "instr/raw/sections.h"
 
-#include "instr/wording.h"
-
 enum {
     BLOCK_HEADER_NBYTES = 8, /* its size, and the number of kinds */
     KIND_HEADER_NBYTES = 8,  /* the kind, and the number of sites */
@@ -33,7 +31,7 @@ static void read_value_kind(struct pk_cursor *c, struct pk_value_block *block)
 bool pk_read_value_block(struct pk_cursor *c, struct pk_value_block *block)
 {
     *block = (struct pk_value_block){0};
-    const char *usual_wording = c->truncated;
+    const char *usual_wording = c->truncated; /* LLVM has its own for a short value block */
     size_t start = c->pos;
     c->truncated = PK_SAY_TRUNCATED;
     uint32_t nbytes = pk_cursor_u32(c, "the value data");
@@ -57,7 +55,8 @@ bool pk_read_value_block(struct pk_cursor *c, struct pk_value_block *block)
 bool pk_load_site(struct pk_site *site, const uint8_t **pairs, uint32_t count, bool big_endian,
                   struct pk_arena *arena)
 {
-    *site = (struct pk_site){pk_arena_array(arena, count, sizeof *site->values), count, 0};
+    *site = (struct pk_site){.values = pk_arena_array(arena, count, sizeof *site->values),
+                             .count = count};
     for (size_t i = 0; site->values && i < count; i++, *pairs += PAIR_NBYTES)
         site->values[i] =
             (struct pk_value){pk_load64(*pairs, big_endian), pk_load64(*pairs + 8, big_endian)};

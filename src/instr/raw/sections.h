@@ -3,10 +3,25 @@
 #define PK_INSTR_RAW_SECTIONS_H
 
 #include "instr/profile.h"
+#include "instr/wording.h"
 #include "io/cursor.h"
 #include "io/sink.h"
 
-/* One record's values, checked but still in the file. */
+/* Like pk_cursor_take(), for items that are counted in 32 bits from here on. */
+static inline const uint8_t *pk_take_items(struct pk_cursor *c, uint64_t count, size_t size,
+                                           const char *field)
+{
+    const uint8_t *bytes = pk_cursor_take(c, count, size, field);
+    if (count > UINT32_MAX)
+        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, c->pos,
+                       "%s pass the limit of 2^32 items", field);
+    return c->err ? NULL : bytes;
+}
+
+/*
+ * One record's values, checked but still in the file. There a block is its size and the number of
+ * kinds, and for each kind its number, its number of sites, a byte for each site, and the pairs.
+ */
 struct pk_value_block {
     uint32_t nsites[PK_NVALUE_KINDS];
     const uint8_t *site_sizes[PK_NVALUE_KINDS]; /* a byte per site */

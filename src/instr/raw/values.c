@@ -1,7 +1,5 @@
 #include "instr/raw/values.h"
 
-#include "base/sort.h"
-
 enum { VTABLE_MD5_AT = 0, VTABLE_ADDRESS_AT = 8, SIEVE_NBYTES = 8192 };
 
 static void read_function_values(struct pk_cursor *c, const struct pk_raw_layout *layout,
@@ -12,7 +10,6 @@ static void read_function_values(struct pk_cursor *c, const struct pk_raw_layout
     struct pk_value_block block;
     if (!pk_read_value_block(c, &block))
         return;
-
     if (memcmp(block.nsites, function->nsites, sizeof block.nsites) != 0) {
         pk_cursor_malformed(c, start, "the value data has other sites than the function's record");
         return;
@@ -43,7 +40,13 @@ static size_t sieve_index(uint64_t address)
     return address / 16 % SIEVE_NBYTES;
 }
 
-/* Few functions are called through pointers, so the map holds those, and the records stream by. */
+/*
+ * A call target is an address in the process, and each record has its function's address. Those
+ * change from run to run, so this is paid for every file, and a map of all functions would cost too
+ * much. But few functions are called through pointers. So the map holds only the targets, and one
+ * pass over the records finds their MD5s. A small sieve of bytes spares most records the look-up.
+ * A target that no record has gets the MD5 0.
+ */
 static bool name_call_targets(struct pk_raw_site *sites, const struct pk_raw_part *part,
                               struct pk_map *addresses)
 {

@@ -24,11 +24,4 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
                                       const struct pk_file *file, uint64_t offset,
                                       struct pk_heap_profile *profile);
 
-static inline struct pk_error *pk_read_heap_file(const struct pk_heap_reader *reader,
-                                                 const struct pk_file *file,
-                                                 struct pk_heap_profile *profile)
-{
-    return (pk_is_raw_heap(file) ? pk_read_raw_heap : pk_read_yaml_heap)(reader, file, profile);
-}
-
 #endif
