@@ -52,9 +52,8 @@ struct pk_error *pk_inputs_add_path(struct pk_inputs *inputs, struct pk_text pat
     if (!terminated)
         return pk_error_nomem();
     struct addition addition = {inputs, weight};
-    err = pk_walk(
-        terminated,
-        &(struct pk_walk){.visit = add_file, .pass_over = note_spool, .context = &addition});
+    struct pk_walk walk = {.visit = add_file, .pass_over = note_spool, .context = &addition};
+    err = pk_walk(terminated, &walk);
     free(terminated);
     return err;
 }
@@ -177,7 +176,7 @@ struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_kind want
 {
     inputs->kind = wanted;
     /* Pipes must be held in memory, so they are asked last, and only until one answers. */
-    for (int asks_pipes = 0; asks_pipes < 2 && !inputs->example_of_kind; asks_pipes++) {
+    for (int asks_pipes = 0; asks_pipes < 2 && !inputs->kind_source; asks_pipes++) {
         for (size_t i = 0; i < inputs->list.count; i++) {
             struct pk_input *input = &inputs->list.items[i];
             bool is_pipe = !input->nbytes;
@@ -188,10 +187,10 @@ struct pk_error *pk_inputs_find_kind(struct pk_inputs *inputs, enum pk_kind want
             if (err)
                 return err;
             if (!kind || kind == PK_KIND_HEAP || (wanted && kind != wanted) ||
-                (inputs->example_of_kind && kind == inputs->kind))
+                (inputs->kind_source && kind == inputs->kind))
                 continue;
             inputs->kind = kind;
-            inputs->example_of_kind = input->path;
+            inputs->kind_source = input->path;
             if (wanted || asks_pipes || kind == PK_KIND_INSTR)
                 return NULL;
         }
@@ -241,8 +240,8 @@ struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct 
         return fault;
     struct pk_error *explained =
         pk_error_from(fault, "%s; it looks like %s, which cannot merge with %s%s%s", fault->message,
-                      pk_kind_name(kind), inputs->example_of_kind ? inputs->example_of_kind : "",
-                      inputs->example_of_kind ? ", " : "", pk_kind_name(inputs->kind));
+                      pk_kind_name(kind), inputs->kind_source ? inputs->kind_source : "",
+                      inputs->kind_source ? ", " : "", pk_kind_name(inputs->kind));
     pk_error_free(fault);
     return explained;
 }

@@ -34,8 +34,8 @@ struct pk_inputs {
     struct pk_arena paths; /* and the structs of preloaded files */
     bool has_standard_input;
     enum pk_kind kind;
-    const char *example_of_kind; /* an input of that kind, or NULL */
-    const char *spool;           /* a folder of collect's that was passed over, or NULL */
+    const char *kind_source; /* the input that showed the kind, or NULL */
+    const char *spool;       /* a folder of collect's that was passed over, or NULL */
 };
 
 enum pk_failure_mode {

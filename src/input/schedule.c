@@ -89,8 +89,3 @@ bool pk_schedule_take(struct pk_schedule *schedule, struct pk_batch *batch, size
     *input = (size_t)schedule->order[batch->next++].number;
     return true;
 }
-
-void pk_schedule_cancel(struct pk_schedule *schedule)
-{
-    schedule->next = schedule->count;
-}

@@ -35,7 +35,4 @@ void pk_schedule_free(struct pk_schedule *schedule);
 /* Gives the calling thread its next input. False when none is left. */
 bool pk_schedule_take(struct pk_schedule *schedule, struct pk_batch *batch, size_t *input);
 
-/* Hands out no more batches. */
-void pk_schedule_cancel(struct pk_schedule *schedule);
-
 #endif

@@ -1,4 +1,5 @@
-#include "memprof/copy.h"
+/* copy.c - bringing a heap profile over to other tables of stacks and names. */
+#include "memprof/profile.h"
 
 struct copying {
     struct pk_heap_profile *profile;
@@ -32,7 +33,9 @@ static bool copy_function(struct copying *c, const struct pk_heap_function *from
         const struct pk_allocation *allocation = from->allocations.items[i];
         struct pk_heap_values values = pk_values_of(allocation);
         const struct pk_heap_stack *stack = copy_stack(c, allocation->stack);
-        if (!stack || !pk_add_allocation(c->profile, to, stack, allocation->schema, &values))
+        struct pk_allocation *made =
+            pk_new_allocation(c->profile, stack, allocation->schema, &values, 0);
+        if (!stack || !made || !PK_VEC_PUSH(&to->allocations, made))
             return false;
     }
     for (size_t i = 0; i < from->call_sites.count; i++) {

@@ -42,7 +42,8 @@ struct pk_heap_call_site *pk_add_heap_call_site(struct pk_heap_profile *profile,
     return site && PK_VEC_PUSH(&function->call_sites, site) ? site : NULL;
 }
 
-struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile, uint32_t schema,
+struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile,
+                                        const struct pk_heap_stack *stack, uint32_t schema,
                                         const struct pk_heap_values *values, uint32_t nbuckets)
 {
     size_t nwords = (size_t)__builtin_popcount(schema) + nbuckets;
@@ -50,21 +51,10 @@ struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile, uint32_
         pk_arena_alloc(&profile->arena, sizeof *allocation + nwords * sizeof(uint64_t));
     if (!allocation)
         return NULL;
-    *allocation = (struct pk_allocation){.schema = schema, .nbuckets = nbuckets};
+    *allocation = (struct pk_allocation){.stack = stack, .schema = schema, .nbuckets = nbuckets};
     pk_set_values(allocation, values);
     memset(pk_histogram_of(allocation), 0, nbuckets * sizeof(uint64_t));
     return allocation;
-}
-
-bool pk_add_allocation(struct pk_heap_profile *profile, struct pk_heap_function *function,
-                       const struct pk_heap_stack *stack, uint32_t schema,
-                       const struct pk_heap_values *values)
-{
-    struct pk_allocation *allocation = pk_new_allocation(profile, schema, values, 0);
-    if (!allocation)
-        return false;
-    allocation->stack = stack;
-    return PK_VEC_PUSH(&function->allocations, allocation);
 }
 
 void pk_set_values(struct pk_allocation *allocation, const struct pk_heap_values *values)

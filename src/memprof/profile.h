@@ -76,20 +76,23 @@ struct pk_heap_profile {
 void pk_heap_function_free(struct pk_heap_function *function);
 void pk_heap_free(struct pk_heap_profile *profile);
 
+/*
+ * Fills an empty profile from a sum, which has no histograms, and gives it other tables of stacks
+ * and names. False if memory runs out.
+ */
+PK_MUST_USE bool pk_heap_copy(struct pk_heap_profile *profile, struct pk_heap_stacks *stacks,
+                              struct pk_namer *namer, const struct pk_heap_profile *source,
+                              const struct pk_heap_stacks *source_stacks);
+
 /* Each of these is NULL only if memory runs out. The first finds a function or adds it. */
 struct pk_heap_function *pk_heap_function(struct pk_heap_profile *profile, uint64_t id);
 struct pk_heap_call_site *pk_add_heap_call_site(struct pk_heap_profile *profile,
                                                 struct pk_heap_function *function,
                                                 const struct pk_heap_stack *stack);
 
-/* Gives a function an allocation without a histogram. False if memory runs out. */
-PK_MUST_USE bool pk_add_allocation(struct pk_heap_profile *profile,
-                                   struct pk_heap_function *function,
-                                   const struct pk_heap_stack *stack, uint32_t schema,
-                                   const struct pk_heap_values *values);
-
-/* Its stack is NULL, its histogram is zero, and it belongs to no function yet. */
-struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile, uint32_t schema,
+/* Its histogram is zero, and it belongs to no function yet. */
+struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile,
+                                        const struct pk_heap_stack *stack, uint32_t schema,
                                         const struct pk_heap_values *values, uint32_t nbuckets);
 
 void pk_set_values(struct pk_allocation *allocation, const struct pk_heap_values *values);

@@ -1,7 +1,6 @@
 #include "profile/reader.h"
 
 #include "instr/format/read.h"
-#include "instr/wording.h"
 
 bool pk_reading_job_init(struct pk_reading_job *job, const struct pk_profile *like,
                          const struct pk_load_options *options)
@@ -64,8 +63,8 @@ struct pk_error *pk_read_as(struct pk_file_reader *reader, const struct pk_file 
                          "%s: " PK_SAY_BAD_MAGIC ": it does not begin as a raw MemProf, "
                          "YAML or indexed profile does (offset 0)",
                          file->path);
-    return pk_instr_read_with_heap(&reader->raw, &reader->heap_reader, file, &reader->counters,
-                                   &reader->heap);
+    return pk_read_with_heap(&reader->raw, &reader->heap_reader, file, &reader->counters,
+                             &reader->heap);
 }
 
 struct pk_error *pk_read_strictly_as(struct pk_file_reader *reader, const struct pk_file *file,

@@ -40,6 +40,7 @@ enum outcome {
 struct candidate {
     const struct pk_record *first; /* of its name; NULL if it is absent or ambiguous */
     uint64_t function;             /* in the samples */
+    const struct pk_name *name;    /* there; NULL if they have only its MD5 */
     uint64_t entry_count, max_count;
     enum outcome outcome;
 };
@@ -68,6 +69,7 @@ static struct candidate *candidate_of(struct job *job, uint64_t function,
         return candidate;
     struct candidate made = {
         .first = first, .function = function, .outcome = match ? AMBIGUOUS : ABSENT};
+    made.name = pk_functions_name(job->samples->functions, function);
     candidate = pk_arena_copy(&job->arena, &made, 1, sizeof made);
     bool ok = candidate && pk_map_add(&job->candidates_by_name, key, candidate) &&
               PK_VEC_PUSH(&job->candidates, (struct pk_keyed){.key = key, .pointer = candidate});
@@ -212,11 +214,8 @@ static void list_names(const struct job *job, enum outcome outcome, struct pk_si
         if (candidate->outcome != outcome || ++count > MAX_LISTED)
             continue;
         pk_put_string(names, count > 1 ? ", " : "");
-        pk_put_function(names,
-                        candidate->first
-                            ? candidate->first->name
-                            : pk_functions_name(job->samples->functions, candidate->function),
-                        candidate->function);
+        const struct pk_name *name = candidate->first ? candidate->first->name : candidate->name;
+        pk_put_function(names, name, candidate->function);
     }
     if (count > MAX_LISTED)
         pk_putf(names, ", and %zu more", count - MAX_LISTED);
@@ -229,15 +228,13 @@ static void warn_of_ambiguous(const struct job *job)
         const struct candidate *candidate = job->candidates.items[i].pointer;
         if (candidate->outcome != AMBIGUOUS)
             continue;
-        const struct pk_name *name =
-            pk_functions_name(job->samples->functions, candidate->function);
         char md5[sizeof "18446744073709551615"];
         snprintf(md5, sizeof md5, "%" PRIu64, candidate->function);
         pk_notef(job->options->listener, PK_NOTE_WARNING,
                  "Static function %s has multiple promoted names, cannot adjust profile. Several "
                  "files have one of that name; give the sampled build "
                  "-funique-internal-linkage-names, and the source paths of the instrumented one",
-                 name ? name->text : md5);
+                 candidate->name ? candidate->name->text : md5);
     }
 }
 
@@ -249,8 +246,7 @@ static void warn_of_md5s(const struct job *job)
         const struct candidate *candidate = job->candidates.items[i].pointer;
         if (candidate->first && pk_file_prefix_length(pk_name_text(candidate->first->name)))
             return;
-        has_unknown |= candidate->outcome == ABSENT &&
-                       !pk_functions_name(job->samples->functions, candidate->function);
+        has_unknown |= candidate->outcome == ABSENT && !candidate->name;
     }
     bool has_statics = false;
     for (size_t i = 0; has_unknown && !has_statics && i < job->profile->records.count; i++)
@@ -260,20 +256,6 @@ static void warn_of_md5s(const struct job *job)
                  "no static function matches the samples, which have MD5s in place of names; keep "
                  "their names, or give both builds -funique-internal-linkage-names and the same "
                  "source paths");
-}
-
-static void warn_of_unmarked(const struct job *job, size_t count)
-{
-    if (count)
-        pk_note_about(
-            job->options->listener, PK_NOTE_WARNING,
-            job->is_front_end ? PK_NO_CODE : PK_CODE_NEEDS_RELEASE, NULL,
-            "%zu of the functions that have samples stay cold, since they never ran in "
-            "training, and %s",
-            count,
-            job->is_front_end
-                ? "a front-end profile can hold no pseudo count; train with -fprofile-generate"
-                : "the compiler may not know their pseudo counts, as LLVM 16 and later do");
 }
 
 static bool report(const struct job *job)
@@ -295,7 +277,15 @@ static bool report(const struct job *job)
         counts[((const struct candidate *)job->candidates.items[i].pointer)->outcome]++;
     warn_of_ambiguous(job);
     warn_of_md5s(job);
-    warn_of_unmarked(job, counts[UNMARKED]);
+    if (counts[UNMARKED])
+        pk_note_about(
+            listener, PK_NOTE_WARNING, job->is_front_end ? PK_NO_CODE : PK_CODE_NEEDS_RELEASE, NULL,
+            "%zu of the functions that have samples stay cold, since they never ran in "
+            "training, and %s",
+            counts[UNMARKED],
+            job->is_front_end
+                ? "a front-end profile can hold no pseudo count; train with -fprofile-generate"
+                : "the compiler may not know their pseudo counts, as LLVM 16 and later do");
     if (counts[SEVERAL_HASHES])
         pk_notef(listener, PK_NOTE_WARNING,
                  "%zu of the functions that have samples stay cold, since each has records with "

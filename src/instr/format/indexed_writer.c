@@ -6,7 +6,6 @@
 #include "base/llvm/chains.h"
 #include "instr/format/indexed.h"
 #include "instr/format/llvm_order.h"
-#include "instr/wording.h"
 
 enum {
     ENTRY_HEADER_NBYTES = 24, /* MD5, name size, data size */
@@ -215,7 +214,7 @@ static void write_record(const struct writer *w, const struct pk_record *record)
                     w->format->bitmaps == PK_BITMAP_PACKED ? 1 : 8);
     if (w->format->has_uniformity)
         write_bytes(w->sink, record->uniformity, record->uniformity_nbytes, 1);
-    pk_write_value_block(w->sink, record);
+    pk_write_value_block(w->sink, record, false);
 }
 
 /*

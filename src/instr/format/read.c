@@ -3,7 +3,6 @@
 #include "instr/aliases.h"
 #include "instr/format/indexed.h"
 #include "instr/format/text.h"
-#include "instr/wording.h"
 #include "io/lines.h"
 
 static struct pk_error *read_raw(struct pk_raw_reader *reader, const struct pk_file *file,
@@ -55,11 +54,10 @@ struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_fil
     return pk_fold_aliases(profile, may_have_twins) ? NULL : pk_error_nomem();
 }
 
-struct pk_error *pk_instr_read_with_heap(struct pk_raw_reader *reader,
-                                         const struct pk_heap_reader *heap_reader,
-                                         const struct pk_file *file,
-                                         struct pk_instr_profile *profile,
-                                         struct pk_heap_profile *heap)
+struct pk_error *pk_read_with_heap(struct pk_raw_reader *reader,
+                                   const struct pk_heap_reader *heap_reader,
+                                   const struct pk_file *file, struct pk_instr_profile *profile,
+                                   struct pk_heap_profile *heap)
 {
     if (pk_is_raw_heap(file))
         return pk_read_raw_heap(heap_reader, file, heap);

@@ -13,10 +13,9 @@ struct pk_error *pk_instr_read(struct pk_raw_reader *reader, const struct pk_fil
  * The same, but it also fills an empty heap profile: from a raw or YAML one, which leaves the
  * counters empty, or from an indexed file's MemProf section.
  */
-struct pk_error *pk_instr_read_with_heap(struct pk_raw_reader *reader,
-                                         const struct pk_heap_reader *heap_reader,
-                                         const struct pk_file *file,
-                                         struct pk_instr_profile *profile,
-                                         struct pk_heap_profile *heap);
+struct pk_error *pk_read_with_heap(struct pk_raw_reader *reader,
+                                   const struct pk_heap_reader *heap_reader,
+                                   const struct pk_file *file, struct pk_instr_profile *profile,
+                                   struct pk_heap_profile *heap);
 
 #endif

@@ -5,10 +5,9 @@
 bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,
                     const struct pk_instr_merge_options *options)
 {
-    *ledger = (struct pk_ledger){.inputs = inputs,
-                                 .options = options,
-                                 .reservoir = {.capacity = options->max_ntraces,
-                                               .max_trace_length = options->max_trace_length}};
+    *ledger = (struct pk_ledger){.inputs = inputs, .options = options};
+    ledger->reservoir.capacity = options->max_ntraces;
+    ledger->reservoir.max_trace_length = options->max_trace_length;
     pk_mutex_init(&ledger->lock);
     ledger->waiting = calloc(inputs->list.count + 1, sizeof(void *));
     return ledger->waiting != NULL;
@@ -83,12 +82,15 @@ static bool list_set(struct pk_name_set *set, bool by_place, pk_name_list *names
     return true;
 }
 
-bool pk_ledger_take_extras(struct pk_ledger *ledger, struct pk_extras *extras)
+bool pk_ledger_finish(struct pk_ledger *ledger, struct pk_instr_profile *sum)
 {
-    extras->traces = ledger->reservoir.kept;
+    sum->origin.encoding = PK_ENCODING_SUM;
+    sum->origin.flags = pk_flags_of_sum(ledger->flags);
+    sum->evidence = pk_arena_copy(&sum->arena, &ledger->evidence, 1, sizeof *sum->evidence);
+    sum->extras.traces = ledger->reservoir.kept;
     ledger->reservoir.kept = (struct pk_traces){0};
-    return list_set(&ledger->binary_ids, false, &extras->binary_ids) &&
-           list_set(&ledger->vtable_names, true, &extras->vtable_names);
+    return sum->evidence && list_set(&ledger->binary_ids, false, &sum->extras.binary_ids) &&
+           list_set(&ledger->vtable_names, true, &sum->extras.vtable_names);
 }
 
 /*

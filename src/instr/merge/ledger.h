@@ -59,7 +59,7 @@ void pk_ledger_free(struct pk_ledger *ledger);
 /* Takes over the outcome. Any thread may call it. */
 void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome *outcome);
 
-/* Moves out what was gathered, once every input is posted. */
-PK_MUST_USE bool pk_ledger_take_extras(struct pk_ledger *ledger, struct pk_extras *extras);
+/* Gives the merged profile all but its records. False if memory runs out. */
+PK_MUST_USE bool pk_ledger_finish(struct pk_ledger *ledger, struct pk_instr_profile *sum);
 
 #endif

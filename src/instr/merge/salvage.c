@@ -8,7 +8,9 @@
  */
 #include "instr/merge/salvage.h"
 
-#include "instr/format/read.h"
+#include <errno.h>
+
+#include "instr/raw/reader.h"
 
 struct damaged_file {
     struct pk_input *input;
@@ -72,33 +74,6 @@ static void clear_lost_counts(struct damaged_file *p, const struct pk_raw_part *
     clear_if_cut(&part->uniform, 0, part->uniform.count * sizeof(uint64_t), end, 0);
 }
 
-static void put_u32(struct pk_sink *sink, uint32_t value, bool big_endian)
-{
-    pk_put_le(sink, big_endian ? __builtin_bswap32(value) : value, sizeof value);
-}
-
-static void put_empty_values(struct pk_sink *sink, const struct pk_raw_function *function,
-                             bool big_endian)
-{
-    uint32_t nbytes = 8;
-    uint32_t nkinds = 0;
-    for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++) {
-        uint32_t nsites = function->nsites[kind];
-        nbytes += nsites ? 8 + nsites + (uint32_t)pk_padding8(nsites) : 0;
-        nkinds += nsites > 0;
-    }
-    put_u32(sink, nbytes, big_endian);
-    put_u32(sink, nkinds, big_endian);
-    for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++) {
-        if (!function->nsites[kind])
-            continue;
-        put_u32(sink, kind, big_endian);
-        put_u32(sink, function->nsites[kind], big_endian);
-        for (uint32_t i = 0; i < function->nsites[kind]; i += 8)
-            pk_put_le64(sink, 0);
-    }
-}
-
 /* Keeps the value blocks that are whole, and gives each later function an empty one. */
 static void mend_values(struct damaged_file *p, size_t start, const struct pk_raw_layout *layout)
 {
@@ -112,8 +87,15 @@ static void mend_values(struct damaged_file *p, size_t start, const struct pk_ra
         p->mended.used = c.pos;
     pk_error_free(c.err);
     p->nlost_values = layout->with_sites.count - nkept;
-    for (size_t i = nkept; i < layout->with_sites.count; i++)
-        put_empty_values(&p->mended, &layout->functions[layout->with_sites.items[i]], c.big_endian);
+    struct pk_arena arena = {0};
+    struct pk_raw_counts zeros;
+    if (!pk_raw_counts_init(&zeros, layout, &arena))
+        p->mended.errnum = ENOMEM;
+    for (size_t i = nkept; i < layout->with_sites.count && !p->mended.errnum; i++) {
+        struct pk_record empty = pk_raw_layout_record(layout, layout->with_sites.items[i], &zeros);
+        pk_write_value_block(&p->mended, &empty, c.big_endian);
+    }
+    pk_arena_free(&arena);
 }
 
 /* Goes on with the other run's bytes from the cut, and sees whether that makes the same layout. */
@@ -131,8 +113,7 @@ static void try_run(struct salvage *s, struct damaged_file *p, const struct pk_r
     pk_put(&p->mended, p->file.data, p->file.size);
     if (nown < nothers)
         pk_put(&p->mended, other->records.data + nown, nothers - nown);
-    const struct pk_file joined = {
-        .path = p->file.path, .data = p->mended.buffer, .size = p->mended.used};
+    const struct pk_file joined = {p->file.path, .data = p->mended.buffer, .size = p->mended.used};
     struct pk_raw_part part;
     size_t values = p->mended.errnum ? 0 : read_part(s, &joined, p->sound_nbytes, &part);
     if (!values || !pk_raw_layout_matches(&run->known->layout, &part, s->reader.kernels)) {
@@ -220,8 +201,7 @@ static bool use_what_is_whole(struct salvage *s, struct damaged_file *p)
         pk_put(&p->mended, p->file.data, p->sound_nbytes);
     if (p->mended.errnum || !p->mended.used)
         return !p->mended.errnum;
-    const struct pk_file mended = {
-        .path = p->file.path, .data = p->mended.buffer, .size = p->mended.used};
+    const struct pk_file mended = {p->file.path, .data = p->mended.buffer, .size = p->mended.used};
     struct pk_file *kept = pk_arena_copy(&s->inputs->paths, &mended, 1, sizeof mended);
     if (!kept)
         return false;

@@ -28,12 +28,6 @@ static uint64_t shape_of(const struct pk_total *total, unsigned part)
     return pk_part_size(&total->record, part) | (is_pseudo ? PSEUDO_SHAPE : 0);
 }
 
-/* The totals that agree in one part's shape. */
-struct group {
-    uint64_t shape, sum;
-    uint32_t first_input;
-};
-
 static int compare_shapes(const void *left, const void *right, void *part)
 {
     const struct pk_total *a = *(const struct pk_total *const *)left;
@@ -42,35 +36,24 @@ static int compare_shapes(const void *left, const void *right, void *part)
     return order ? order : PK_COMPARE(a->source.first_position, b->source.first_position);
 }
 
-/* The totals must be sorted by shape. Moves *next past the group that starts there. */
-static struct group take_group(struct pk_total **totals, size_t count, unsigned part, size_t *next)
-{
-    struct group group = {.shape = shape_of(totals[*next], part),
-                          .first_input = pk_source_first_input(totals[*next]->source)};
-    for (; *next < count && shape_of(totals[*next], part) == group.shape; ++*next)
-        group.sum = pk_saturating_sum(group.sum, pk_record_sum(&totals[*next]->record));
-    return group;
-}
-
-struct choice {
-    struct group winner, runner_up; /* a shape of 0 if there is none */
-};
-
 /* Nearly always all shapes agree, and then nothing is sorted or summed. */
-static struct choice choose_shape(struct pk_total **totals, size_t count, unsigned part)
+static struct pk_shape_choice choose_shape(struct pk_total **totals, size_t count, unsigned part)
 {
-    struct choice choice = {.winner.shape = shape_of(totals[0], part)};
+    struct pk_shape_choice choice = {.winner.shape = shape_of(totals[0], part)};
     size_t nalike = 1;
     while (nalike < count && shape_of(totals[nalike], part) == choice.winner.shape)
         nalike++;
     if (nalike == count)
         return choice;
     qsort_r(totals, count, sizeof(void *), compare_shapes, &part);
-    choice = (struct choice){0};
+    choice = (struct pk_shape_choice){0};
     for (size_t next = 0; next < count;) { /* by rising shape, so a tie goes to the larger */
-        struct group group = take_group(totals, count, part, &next);
+        struct pk_shape_group group = {.shape = shape_of(totals[next], part),
+                                       .first_input = pk_source_first_input(totals[next]->source)};
+        for (; next < count && shape_of(totals[next], part) == group.shape; next++)
+            group.sum = pk_saturating_sum(group.sum, pk_record_sum(&totals[next]->record));
         if (group.shape && group.sum >= choice.winner.sum)
-            choice = (struct choice){.winner = group, .runner_up = choice.winner};
+            choice = (struct pk_shape_choice){.winner = group, .runner_up = choice.winner};
         else if (group.shape && group.sum >= choice.runner_up.sum)
             choice.runner_up = group;
     }
@@ -88,32 +71,25 @@ static size_t keep_shape(struct pk_total **totals, size_t count, uint64_t shape)
 
 /* A function counts once, by the first part in which it lost: counters, bitmap, and then values. */
 static void note_losses(struct pk_shape_losses *losses, const struct pk_name *name,
-                        const struct choice *choices)
+                        const struct pk_shape_choice *choices)
 {
     for (unsigned part = 0; part < PK_NRECORD_PARTS; part++)
         losses->has_counts |= choices[part].runner_up.sum > 0;
     for (unsigned part = PK_NRECORD_PARTS; part-- > 0;) {
-        const struct choice *choice = &choices[part];
-        if (!choice->runner_up.shape)
+        if (!choices[part].runner_up.shape)
             continue;
-        if (!losses->nfunctions++ || choice->runner_up.sum > losses->sum)
-            *losses = (struct pk_shape_losses){
-                .nfunctions = losses->nfunctions,
-                .has_counts = losses->has_counts,
-                .name = name,
-                .part = part,
-                .sum = choice->runner_up.sum,
-                .lost_shape = choice->runner_up.shape,
-                .kept_shape = choice->winner.shape,
-                .lost_input = choice->runner_up.first_input,
-                .kept_input = choice->winner.first_input,
-            };
+        if (!losses->nfunctions++ || choices[part].runner_up.sum > losses->choice.runner_up.sum) {
+            losses->name = name;
+            losses->part = part;
+            losses->choice = choices[part];
+        }
         return;
     }
 }
 
 /* Gives a record the winning shapes. A part that it had in another shape starts empty. */
-static bool reshape(struct pk_record *record, const struct choice *choices, struct pk_arena *arena)
+static bool reshape(struct pk_record *record, const struct pk_shape_choice *choices,
+                    struct pk_arena *arena)
 {
     const struct pk_record old = *record;
     record->bitmap_nbytes = (uint32_t)choices[PK_BITMAP_PART].winner.shape;
@@ -149,7 +125,7 @@ struct pk_total *pk_add_totals(struct pk_total **totals, size_t count, struct pk
                                struct pk_shape_losses *losses)
 {
     /* Totals with the wrong counters are dropped whole, and have no say in the other parts. */
-    struct choice choices[PK_NRECORD_PARTS];
+    struct pk_shape_choice choices[PK_NRECORD_PARTS];
     choices[PK_COUNTERS_PART] = choose_shape(totals, count, PK_COUNTERS_PART);
     count = keep_shape(totals, count, choices[PK_COUNTERS_PART].winner.shape);
     struct pk_total *sum = totals[0];
@@ -171,13 +147,14 @@ void pk_report_shape_losses(const struct pk_shape_losses *losses, const struct p
     if (!losses->nfunctions)
         return;
     struct pk_part_words words = pk_words_for_part(losses->part);
-    pk_note_about(listener, PK_NOTE_REMARK, PK_NO_CODE, inputs->list.items[losses->lost_input].path,
+    struct pk_shape_group lost = losses->choice.runner_up;
+    struct pk_shape_group kept = losses->choice.winner;
+    pk_note_about(listener, PK_NOTE_REMARK, PK_NO_CODE, inputs->list.items[lost.first_input].path,
                   "%s: %s: %" PRIu32 " %s%s here, but %" PRIu32 "%s in %s. For %zu function%s in "
                   "all, only the shape with more counts is kept. " PK_SAY_SAME_BINARY,
-                  losses->name->text, words.mismatch, (uint32_t)losses->lost_shape, words.items,
-                  losses->lost_shape & PSEUDO_SHAPE ? " (pseudo)" : "",
-                  (uint32_t)losses->kept_shape,
-                  losses->kept_shape & PSEUDO_SHAPE ? " (pseudo)" : "",
-                  inputs->list.items[losses->kept_input].path, losses->nfunctions,
+                  losses->name->text, words.mismatch, (uint32_t)lost.shape, words.items,
+                  lost.shape & PSEUDO_SHAPE ? " (pseudo)" : "", (uint32_t)kept.shape,
+                  kept.shape & PSEUDO_SHAPE ? " (pseudo)" : "",
+                  inputs->list.items[kept.first_input].path, losses->nfunctions,
                   losses->nfunctions == 1 ? "" : "s");
 }

@@ -24,6 +24,17 @@ struct pk_part_words {
 
 struct pk_part_words pk_words_for_part(unsigned part);
 
+/* The totals that agree in one part's shape. */
+struct pk_shape_group {
+    uint64_t shape; /* 0 if there are none */
+    uint64_t sum;
+    uint32_t first_input;
+};
+
+struct pk_shape_choice {
+    struct pk_shape_group winner, runner_up;
+};
+
 /* What has been left out so far. A zeroed struct says nothing has. */
 struct pk_shape_losses {
     size_t nfunctions;
@@ -31,8 +42,7 @@ struct pk_shape_losses {
     /* The example that lost the most: */
     const struct pk_name *name;
     unsigned part;
-    uint64_t sum, lost_shape, kept_shape;
-    uint32_t lost_input, kept_input;
+    struct pk_shape_choice choice;
 };
 
 /*

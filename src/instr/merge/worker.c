@@ -1,208 +1,197 @@
 #include "instr/merge/worker.h"
 
 #include "instr/format/read.h"
-#include "memprof/copy.h"
 
-bool pk_worker_start(struct pk_worker *worker, const struct pk_instr_merge_options *options,
-                     struct pk_chunk_cache *cache)
-{
-    struct pk_namer *namer = pk_names_namer(options->names);
-    *worker = (struct pk_worker){.options = options,
-                                 .heap_reader = options->heap_reader,
-                                 .totals.renames = options->renames};
-    worker->heap_reader.namer = namer;
-    pk_raw_reader_init(&worker->reader, namer, cache);
-    worker->reader.correlator = options->correlator;
-    return namer != NULL;
-}
+struct worker {
+    const struct pk_inputs *inputs;
+    const struct pk_instr_merge_options *options;
+    struct pk_raw_reader reader;
+    struct pk_heap_reader heap_reader;
+    struct pk_totals totals;
 
-static bool scale_records(struct pk_instr_profile *input, struct pk_ratio ratio,
-                          struct pk_outcome *outcome)
+    /* The current input. The next one reuses the memory of its profile. */
+    size_t index;
+    const struct pk_input *input;
+    struct pk_instr_profile profile;
+    struct pk_outcome *outcome;
+};
+
+static bool scale_records(struct worker *w)
 {
-    struct pk_scaler scaler = {.ratio = ratio, .rounding = PK_ROUND_TO_NEAREST};
-    for (size_t i = 0; i < input->records.count; i++) {
+    struct pk_scaler scaler = {.ratio = w->input->weight, .rounding = PK_ROUND_TO_NEAREST};
+    struct pk_arena *arena = &w->profile.arena;
+    for (size_t i = 0; i < w->profile.records.count; i++) {
         /* Records of a raw file can share counters, which must not be scaled twice. */
-        struct pk_record *record = &input->records.items[i];
-        record->counts =
-            pk_arena_copy(&input->arena, record->counts, record->ncounts, sizeof *record->counts);
+        struct pk_record *record = &w->profile.records.items[i];
+        record->counts = pk_arena_copy(arena, record->counts, record->ncounts, sizeof(uint64_t));
         if (!record->counts)
             return false;
         pk_record_scale(record, &scaler);
     }
-    outcome->saturated |= scaler.saturated;
+    w->outcome->saturated |= scaler.saturated;
     return true;
 }
 
 /* A whole weight multiplies counts as they are added. A fraction scales and rounds them first. */
-static bool add_records(struct pk_worker *worker, struct pk_source source,
-                        const struct pk_input *from, struct pk_outcome *outcome)
+static bool add_records(struct worker *w, struct pk_source source)
 {
-    const struct pk_instr_profile *input = &worker->input;
-    const struct pk_record *records = input->records.items;
-    struct pk_ratio ratio = from->weight;
-    bool scales = !pk_ratio_is_whole(ratio);
-    uint64_t weight = scales ? 1 : ratio.numerator;
-    if (scales && !scale_records(&worker->input, ratio, outcome))
+    const struct pk_record *records = w->profile.records.items;
+    size_t count = w->profile.records.count;
+    bool is_whole = pk_ratio_is_whole(w->input->weight);
+    uint64_t weight = is_whole ? w->input->weight.numerator : 1;
+    if (!is_whole && !scale_records(w))
         return false;
-    for (size_t i = 0; i < input->records.count; i++) {
-        if (i + 2 * PK_TOTALS_LOOKAHEAD < input->records.count)
+    for (size_t i = 0; i < count; i++) {
+        if (i + 2 * PK_TOTALS_LOOKAHEAD < count)
             pk_totals_prefetch(records[i + PK_TOTALS_LOOKAHEAD].name,
                                records[i + 2 * PK_TOTALS_LOOKAHEAD].name);
-        if (!pk_totals_add(&worker->totals, &records[i], input->origin, source, weight))
+        if (!pk_totals_add(&w->totals, &records[i], w->profile.origin, source, weight))
             return false;
     }
     return true;
 }
 
-static bool add_runs(struct pk_worker *worker, size_t index, const struct pk_input *from,
-                     struct pk_outcome *outcome)
+static bool add_runs(struct worker *w)
 {
-    struct pk_instr_profile *input = &worker->input;
-    struct pk_ratio weight = from->weight;
+    struct pk_ratio weight = w->input->weight;
+    const struct pk_kernels *kernels = w->reader.kernels;
     uint32_t ordinal = 0;
-    for (size_t i = 0; i < worker->reader.runs.count; i++) {
-        const struct pk_raw_run *run = &worker->reader.runs.items[i];
-        struct pk_source source = pk_source_of(index, ordinal);
+    for (size_t i = 0; i < w->reader.runs.count; i++) {
+        const struct pk_raw_run *run = &w->reader.runs.items[i];
+        struct pk_source source = pk_source_of(w->index, ordinal);
         ordinal += (uint32_t)run->known->layout.nfunctions;
         /* Sums carry their layout's origin, which a file of unlike parts does not share. */
         enum pk_sum_result result = PK_SUM_DECLINED;
-        if (pk_origins_equal(run->part.origin, input->origin) && pk_ratio_is_whole(weight))
-            result = pk_layout_sums_add(run, source, weight.numerator, PK_MAX_COUNT,
-                                        worker->reader.kernels);
+        if (pk_origins_equal(run->part.origin, w->profile.origin) && pk_ratio_is_whole(weight))
+            result = pk_layout_sums_add(run, source, weight.numerator, PK_MAX_COUNT, kernels);
         if (result == PK_SUM_ADDED)
             continue;
-        input->records.count = 0;
-        if (result == PK_SUM_OUT_OF_MEMORY || !pk_raw_expand(run, input))
+        w->profile.records.count = 0;
+        if (result == PK_SUM_OUT_OF_MEMORY || !pk_raw_expand(run, &w->profile))
             return false;
-        if (!add_records(worker, source, from, outcome))
+        if (!add_records(w, source))
             return false;
     }
     /* A stored trace keeps the weight that it has; a new one takes its input's. */
-    uint64_t trace_weight = pk_ratio_rounded(from->given_weight).numerator;
-    for (size_t i = 0; i < input->extras.traces.list.count; i++)
-        input->extras.traces.list.items[i].weight = trace_weight;
+    const struct pk_traces *traces = &w->profile.extras.traces;
+    for (size_t i = 0; i < traces->list.count; i++)
+        traces->list.items[i].weight = pk_ratio_rounded(w->input->given_weight).numerator;
     return true;
 }
 
-static struct pk_error *read_whole(struct pk_worker *worker, const struct pk_file *file,
-                                   struct pk_outcome *outcome)
+/* Adds what has just been read, which is sound. False if memory runs out. */
+static bool add_counts(struct worker *w, bool is_raw)
 {
-    struct pk_instr_profile *input = &worker->input;
-    if (!worker->options->heap)
-        return pk_instr_read(&worker->reader, file, input);
-    struct pk_error *err =
-        pk_instr_read_with_heap(&worker->reader, &worker->heap_reader, file, input, &outcome->heap);
-    if (pk_is_heap(file))
-        input->origin = pk_origin_of_heap_file(&outcome->heap);
-    outcome->has_heap = input->origin.flags & PK_FLAG_MEMPROF;
-    return err;
-}
-
-static struct pk_error *scan_raw(struct pk_worker *worker, const struct pk_file *file,
-                                 struct pk_outcome *outcome)
-{
-    struct pk_error *err = pk_raw_scan(&worker->reader, file, &worker->input);
-    if (err)
-        return err;
-    for (size_t i = 0; i < worker->reader.runs.count; i++)
-        outcome->has_records |= worker->reader.runs.items[i].known->layout.nfunctions > 0;
-    return pk_raw_check_counts(&worker->reader, file);
-}
-
-static bool copy_open(struct pk_worker *worker, const struct pk_open_input *open,
-                      struct pk_outcome *outcome)
-{
-    const struct pk_heap_reader *tables = &worker->heap_reader;
-    if (!pk_instr_copy(&worker->input, open->counters, tables->namer))
-        return false;
-    outcome->has_heap = open->heap && worker->options->heap;
-    return !outcome->has_heap ||
-           pk_heap_copy(&outcome->heap, tables->stacks, tables->namer, open->heap, open->stacks);
-}
-
-/* Adds what has just been read, unless it is bad. */
-static bool add_input(struct pk_worker *worker, bool is_raw, size_t index,
-                      const struct pk_input *from, struct pk_outcome *outcome)
-{
-    struct pk_instr_profile *input = &worker->input;
-    outcome->has_records |= input->records.count > 0;
-    if (outcome->fault)
-        return true;
-    outcome->refuses_weight = outcome->has_records && !(input->origin.flags & PK_FLAG_IR) &&
-                              !pk_ratio_is_whole(from->given_weight);
+    struct pk_outcome *outcome = w->outcome;
+    outcome->has_records |= w->profile.records.count > 0;
+    outcome->refuses_weight = outcome->has_records && !(w->profile.origin.flags & PK_FLAG_IR) &&
+                              !pk_ratio_is_whole(w->input->given_weight);
     if (outcome->refuses_weight)
         return true;
 
-    bool ok = is_raw ? add_runs(worker, index, from, outcome)
-                     : add_records(worker, pk_source_of(index, 0), from, outcome);
-    if (!worker->options->target.keeps_vtable_names)
-        input->extras.vtable_names.count = 0;
+    bool ok = is_raw ? add_runs(w) : add_records(w, pk_source_of(w->index, 0));
+    if (!w->options->target.keeps_vtable_names)
+        w->profile.extras.vtable_names.count = 0;
     outcome->was_added = true;
-    outcome->origin = input->origin;
-    outcome->extras = input->extras;
-    input->extras = (struct pk_extras){0};
+    outcome->origin = w->profile.origin;
+    outcome->extras = w->profile.extras;
+    w->profile.extras = (struct pk_extras){0};
     return ok;
 }
 
-static bool forget_stale_layouts(struct pk_worker *worker)
+static struct pk_error *read_whole(struct worker *w, const struct pk_file *file)
 {
-    for (struct pk_known_layout *known; (known = pk_raw_stalest(&worker->reader));) {
-        if (!pk_layout_sums_fold(known, &worker->totals))
-            return false;
-        pk_raw_forget(&worker->reader, known);
+    if (!w->options->heap)
+        return pk_instr_read(&w->reader, file, &w->profile);
+    struct pk_heap_profile *heap = &w->outcome->heap;
+    struct pk_error *err = pk_read_with_heap(&w->reader, &w->heap_reader, file, &w->profile, heap);
+    if (pk_is_heap(file))
+        w->profile.origin = pk_origin_of_heap_file(heap);
+    w->outcome->has_heap = w->profile.origin.flags & PK_FLAG_MEMPROF;
+    return err;
+}
+
+static struct pk_error *scan_raw(struct worker *w, const struct pk_file *file)
+{
+    struct pk_error *err = pk_raw_scan(&w->reader, file, &w->profile);
+    for (size_t i = 0; i < w->reader.runs.count; i++)
+        w->outcome->has_records |= w->reader.runs.items[i].known->layout.nfunctions > 0;
+    return err ? err : pk_raw_check_counts(&w->reader, file);
+}
+
+/* Returns the file's fault, if it has one. */
+static struct pk_error *add_file(struct worker *w)
+{
+    struct pk_file file;
+    struct pk_error *err = pk_input_open(w->input, &file);
+    if (err)
+        return err;
+    if (file.size) { /* a process that was killed at once leaves an empty file, which is no fault */
+        bool is_raw = pk_is_raw(&file);
+        err = is_raw ? scan_raw(w, &file) : read_whole(w, &file);
+        if (!err && !add_counts(w, is_raw))
+            err = pk_error_nomem();
     }
+    err = pk_inputs_explain(w->inputs, &file, err);
+    pk_file_close(&file);
+    return err;
+}
+
+/* Its names and stacks belong to other tables, so it is copied first. */
+static struct pk_error *add_open(struct worker *w, const struct pk_open_input *open)
+{
+    const struct pk_heap_reader *to = &w->heap_reader;
+    bool ok = pk_instr_copy(&w->profile, open->counters, to->namer);
+    w->outcome->has_heap = open->heap && w->options->heap;
+    if (ok && w->outcome->has_heap)
+        ok = pk_heap_copy(&w->outcome->heap, to->stacks, to->namer, open->heap, open->stacks);
+    return ok && add_counts(w, false) ? NULL : pk_error_nomem();
+}
+
+/* A bad input is no failure, but an outcome. False if memory runs out. */
+static bool add_input(struct worker *w, struct pk_ledger *ledger)
+{
+    w->input = &w->inputs->list.items[w->index];
+    w->outcome = calloc(1, sizeof *w->outcome);
+    if (!w->outcome)
+        return false;
+    pk_instr_reset(&w->profile);
+    struct pk_error *fault = w->input->open.counters ? add_open(w, &w->input->open) : add_file(w);
+    w->outcome->fault = fault;
+    /* Dropping a sound input for want of memory would lose its counts. */
+    if (fault && fault->kind == PK_ERR_NOMEM) {
+        pk_outcome_free(w->outcome);
+        return false;
+    }
+    pk_ledger_post(ledger, w->index, w->outcome);
     return true;
 }
 
-/* A fault of the file goes to the outcome. False if memory runs out in adding it. */
-static bool add_file(struct pk_worker *worker, const struct pk_inputs *inputs, size_t index,
-                     struct pk_outcome *outcome)
+void pk_merge_work(void *context, unsigned thread)
 {
-    const struct pk_input *input = &inputs->list.items[index];
-    struct pk_file file;
-    outcome->fault = pk_input_open(input, &file);
-    if (outcome->fault)
-        return true;
-    bool ok = true;
-    if (file.size) { /* a process that was killed at once leaves an empty file, which is no fault */
-        bool is_raw = pk_is_raw(&file);
-        outcome->fault =
-            is_raw ? scan_raw(worker, &file, outcome) : read_whole(worker, &file, outcome);
-        ok = add_input(worker, is_raw, index, input, outcome);
+    struct pk_merge_job *job = context;
+    const struct pk_instr_merge_options *options = job->ledger.options;
+    struct worker w = {.inputs = job->ledger.inputs, .options = options};
+    w.totals.renames = options->renames;
+    w.heap_reader = options->heap_reader;
+    w.heap_reader.namer = pk_names_namer(options->names);
+    pk_raw_reader_init(&w.reader, w.heap_reader.namer, &job->chunk_cache);
+    w.reader.correlator = options->correlator;
+
+    bool ok = w.heap_reader.namer != NULL;
+    struct pk_batch batch = {0};
+    while (ok && !job->out_of_memory && pk_schedule_take(&job->schedule, &batch, &w.index)) {
+        ok = add_input(&w, &job->ledger);
+        for (struct pk_known_layout *stale; ok && (stale = pk_raw_stalest(&w.reader));) {
+            ok = pk_layout_sums_fold(stale, &w.totals);
+            pk_raw_forget(&w.reader, stale);
+        }
     }
-    outcome->fault = pk_inputs_explain(inputs, &file, outcome->fault);
-    pk_file_close(&file);
-    return ok;
-}
-
-struct pk_outcome *pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs,
-                                 size_t index)
-{
-    const struct pk_input *input = &inputs->list.items[index];
-    struct pk_outcome *outcome = calloc(1, sizeof *outcome);
-    if (!outcome)
-        return NULL;
-    pk_instr_reset(&worker->input);
-    bool ok;
-    if (input->open.counters)
-        ok = copy_open(worker, &input->open, outcome) &&
-             add_input(worker, false, index, input, outcome);
-    else
-        ok = add_file(worker, inputs, index, outcome);
-    /* Dropping a sound input for want of memory would lose its counts. */
-    bool lacked_memory = outcome->fault && outcome->fault->kind == PK_ERR_NOMEM;
-    if (ok && !lacked_memory && forget_stale_layouts(worker))
-        return outcome;
-    pk_outcome_free(outcome);
-    return NULL;
-}
-
-bool pk_worker_finish(struct pk_worker *worker)
-{
-    bool ok = true;
-    for (size_t i = 0; ok && i < worker->reader.known.count; i++)
-        ok = pk_layout_sums_fold(worker->reader.known.items[i], &worker->totals);
-    pk_raw_reader_free(&worker->reader);
-    pk_instr_free(&worker->input);
-    return ok;
+    for (size_t i = 0; ok && i < w.reader.known.count; i++)
+        ok = pk_layout_sums_fold(w.reader.known.items[i], &w.totals);
+    if (!ok)
+        job->out_of_memory = true;
+    job->totals[thread] = w.totals;
+    pk_raw_reader_free(&w.reader);
+    pk_instr_free(&w.profile);
 }

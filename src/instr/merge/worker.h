@@ -7,28 +7,20 @@
 #ifndef PK_INSTR_MERGE_WORKER_H
 #define PK_INSTR_MERGE_WORKER_H
 
+#include "input/schedule.h"
 #include "instr/merge/layout_sums.h"
 #include "instr/merge/ledger.h"
 
-struct pk_worker {
-    const struct pk_instr_merge_options *options;
-    struct pk_raw_reader reader;
-    struct pk_heap_reader heap_reader;
-    struct pk_instr_profile input; /* the current one; the next reuses its memory */
-    struct pk_totals totals;
-    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES]; /* so that threads share no cache line */
+/* What the threads of a merge share. */
+struct pk_merge_job {
+    struct pk_ledger ledger; /* which has the inputs and the options too */
+    struct pk_schedule schedule;
+    struct pk_chunk_cache chunk_cache;
+    struct pk_totals totals[PK_MAX_THREADS]; /* each thread leaves its own here as it ends */
+    atomic_bool out_of_memory;
 };
 
-/* False if memory runs out. The worker must be finished even then. */
-PK_MUST_USE bool pk_worker_start(struct pk_worker *worker,
-                                 const struct pk_instr_merge_options *options,
-                                 struct pk_chunk_cache *cache);
-
-/* A bad input is no failure, but an outcome. NULL if memory runs out. */
-struct pk_outcome *pk_worker_add(struct pk_worker *worker, const struct pk_inputs *inputs,
-                                 size_t index);
-
-/* Folds what is left into the totals, and frees all else. False if memory runs out. */
-PK_MUST_USE bool pk_worker_finish(struct pk_worker *worker);
+/* For pk_run_threads(), with a struct pk_merge_job. */
+void pk_merge_work(void *context, unsigned thread);
 
 #endif

@@ -74,13 +74,10 @@ static struct pk_error *lacks_section(const struct pk_profiled_binary *binary,
 }
 
 /* A separate debug file has the extents of sections, though not their contents. */
-static bool find_extent(const struct pk_object *object, enum pk_section_role role,
-                        struct pk_extent *extent)
+static struct pk_extent extent_of(const struct pk_object *object, enum pk_section_role role)
 {
     const struct pk_object_section *section = pk_find_section_header(object, role);
-    if (section)
-        *extent = (struct pk_extent){section->address, section->nbytes};
-    return section != NULL;
+    return section ? (struct pk_extent){section->address, section->nbytes} : (struct pk_extent){0};
 }
 
 struct number_text {
@@ -204,13 +201,12 @@ static struct pk_error *read_object(struct pk_profiled_binary *binary, struct pk
     if (!binary->build_id.data)
         return pk_error_nomem();
     binary->build_id.length = object->build_id.length;
-    if (!find_extent(object, PK_ROLE_COUNTERS, &binary->counters))
+    if (!pk_find_section_header(object, PK_ROLE_COUNTERS))
         return lacks_section(binary, object, PK_ROLE_COUNTERS);
-    find_extent(object, PK_ROLE_BITMAP, &binary->bitmap);
-    struct pk_extent records;
-    binary->has_loaded_records = find_extent(object, PK_ROLE_RECORDS, &records) && records.nbytes;
-    binary->has_unloaded_records =
-        find_extent(object, PK_ROLE_CORRELATION_RECORDS, &records) && records.nbytes;
+    binary->counters = extent_of(object, PK_ROLE_COUNTERS);
+    binary->bitmap = extent_of(object, PK_ROLE_BITMAP);
+    binary->has_loaded_records = extent_of(object, PK_ROLE_RECORDS).nbytes > 0;
+    binary->has_unloaded_records = extent_of(object, PK_ROLE_CORRELATION_RECORDS).nbytes > 0;
     return how.kind == PK_BY_BINARY ? read_sections(binary, object)
                                     : read_debug_info(binary, object, how);
 }

@@ -4,8 +4,6 @@
  */
 #include "instr/raw/correlation.h"
 
-#include "instr/wording.h"
-
 /* A function as its binary describes it. */
 struct description {
     struct pk_text name;

@@ -6,7 +6,6 @@
 #include "instr/raw/correlator.h"
 
 #include "instr/raw/correlation.h"
-#include "instr/wording.h"
 #include "os/threads.h"
 
 struct entry {

@@ -6,7 +6,6 @@
 
 #include "instr/raw/claims.h"
 #include "instr/raw/correlation.h"
-#include "instr/wording.h"
 
 static size_t offset_in_file(const struct pk_cursor *c, const uint8_t *bytes)
 {

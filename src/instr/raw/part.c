@@ -1,7 +1,6 @@
 #include "instr/raw/part.h"
 
 #include "instr/raw/sections.h"
-#include "instr/wording.h"
 
 enum { ORACLE_RAW_VERSION = 10 }; /* LLVM 22's, which its wording names */
 

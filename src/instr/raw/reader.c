@@ -6,7 +6,6 @@
 
 #include "instr/meaning.h"
 #include "instr/raw/correlation.h"
-#include "instr/wording.h"
 
 /* Beyond those of the latest file, a thread keeps this much of layouts. */
 enum { MAX_KNOWN = 512, MAX_KNOWN_NBYTES = 8 << 20 };

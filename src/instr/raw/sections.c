@@ -75,17 +75,22 @@ size_t pk_value_block_nbytes(const struct pk_record *record)
     return nbytes;
 }
 
-void pk_write_value_block(struct pk_sink *sink, const struct pk_record *record)
+static inline void put_u32(struct pk_sink *sink, size_t value, bool big_endian)
 {
-    pk_put_le(sink, pk_value_block_nbytes(record), 4);
-    pk_put_le(sink, pk_record_nvalue_kinds(record), 4);
+    pk_put_le(sink, big_endian ? __builtin_bswap32((uint32_t)value) : value, 4);
+}
+
+void pk_write_value_block(struct pk_sink *sink, const struct pk_record *record, bool big_endian)
+{
+    put_u32(sink, pk_value_block_nbytes(record), big_endian);
+    put_u32(sink, pk_record_nvalue_kinds(record), big_endian);
     for (unsigned kind = 0; kind < PK_NVALUE_KINDS; kind++) {
         size_t nsites = record->nsites[kind];
         if (!nsites)
             continue;
         const struct pk_site *sites = pk_record_sites(record, kind);
-        pk_put_le(sink, kind, 4);
-        pk_put_le(sink, nsites, 4);
+        put_u32(sink, kind, big_endian);
+        put_u32(sink, nsites, big_endian);
         for (size_t i = 0; i < nsites; i++)
             pk_put_byte(sink, (uint8_t)sites[i].count);
         pk_put_padding8(sink, nsites);

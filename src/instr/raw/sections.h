@@ -35,7 +35,9 @@ PK_MUST_USE bool pk_load_site(struct pk_site *site, const uint8_t **pairs, uint3
                               bool big_endian, struct pk_arena *arena);
 
 size_t pk_value_block_nbytes(const struct pk_record *record);
-void pk_write_value_block(struct pk_sink *sink, const struct pk_record *record);
+
+/* Only a record whose sites are all empty may be written big-endian. */
+void pk_write_value_block(struct pk_sink *sink, const struct pk_record *record, bool big_endian);
 
 void pk_read_binary_ids(struct pk_cursor *c, uint64_t nbytes, bool are_padded,
                         struct pk_namer *namer, pk_name_list *ids);

@@ -170,15 +170,11 @@ static const struct pk_heap_stack *read_frame_ids(struct reader *r, uint64_t dep
     return end_stack(r);
 }
 
-static void name_stack(struct reader *r, uint64_t id, const struct pk_heap_stack *stack)
-{
-    if (stack)
-        pk_cursor_allocated(&r->c, pk_map_add(&r->stacks_by_id, id, stack));
-}
-
 static void read_keyed_stack(struct reader *r, uint64_t id)
 {
-    name_stack(r, id, read_frame_ids(r, (r->c.end - r->c.pos) / 8));
+    const struct pk_heap_stack *stack = read_frame_ids(r, (r->c.end - r->c.pos) / 8);
+    if (stack)
+        pk_cursor_allocated(&r->c, pk_map_add(&r->stacks_by_id, id, stack));
 }
 
 /* Past the end, a word that is neither a depth, a jump nor a frame. */
@@ -215,7 +211,8 @@ static const struct pk_heap_stack *read_stack_reference(struct reader *r)
     const struct pk_heap_stack *stack = pk_map_get(&r->stacks_by_id, id);
     if (!stack && has_array) {
         stack = expand_stack(r, id);
-        name_stack(r, id, stack);
+        if (stack)
+            pk_cursor_allocated(&r->c, pk_map_add(&r->stacks_by_id, id, stack));
     }
     if (!stack)
         pk_cursor_malformed(&r->c, start, "memprof call stack not found for call stack id %" PRIu64,
@@ -231,8 +228,9 @@ static void read_allocation(struct reader *r, struct pk_heap_function *function)
     for (const uint8_t *field = r->fields; *field; field++)
         values.of[*field] = pk_heap_fields[*field].nbytes == 8 ? pk_cursor_u64(c, "an allocation")
                                                                : pk_cursor_u32(c, "an allocation");
-    pk_cursor_allocated(
-        c, pk_add_allocation(r->profile, function, stack, r->profile->schema, &values));
+    struct pk_allocation *made =
+        pk_new_allocation(r->profile, stack, r->profile->schema, &values, 0);
+    pk_cursor_allocated(c, made && PK_VEC_PUSH(&function->allocations, made));
 }
 
 static void read_call_site(struct reader *r, struct pk_heap_function *function)

@@ -164,7 +164,8 @@ static void read_block(struct parser *p)
     if (earlier && earlier->nbuckets >= nbuckets) {
         pk_set_values(earlier, &values);
     } else {
-        context->allocation = pk_new_allocation(p->profile, p->profile->schema, &values, nbuckets);
+        context->allocation =
+            pk_new_allocation(p->profile, NULL, p->profile->schema, &values, nbuckets);
         if (!pk_cursor_allocated(c, context->allocation != NULL))
             return;
         if (earlier)

@@ -6,7 +6,6 @@
  */
 #include "memprof/format/stack_array.h"
 
-#include "memprof/format/frame_id.h"
 #include "memprof/wording.h"
 
 enum { LOOKAHEAD = 8 };

@@ -11,6 +11,12 @@
 #include "base/sort.h"
 #include "memprof/profile.h"
 
+/*
+ * LLVM's id for a frame, which breaks its ties and so decides the bytes of a file: the first 8
+ * bytes of the BLAKE3 hash of the encoded frame.
+ */
+uint64_t pk_frame_id(const struct pk_heap_frame *frame);
+
 struct pk_frame_use {
     uint64_t count, position_sum; /* over the distinct stacks */
     uint64_t id;

@@ -333,19 +333,13 @@ struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
     return err;
 }
 
-static const char *missing_split_file(const struct pk_dwarf *dwarf)
-{
-    for (size_t i = 0; i < dwarf->units.count; i++)
-        if (dwarf->units.items[i]->dwo_name)
-            return dwarf->units.items[i]->dwo_name;
-    return NULL;
-}
-
 /* Without a binary's frames, its allocations pass for those of its callers. */
 static void warn_of_binary(const struct binary *binary, const char *path,
                            const struct pk_listener *listener)
 {
-    const char *split_file = missing_split_file(&binary->lookup.dwarf);
+    const char *split_file = NULL;
+    for (size_t i = 0; !split_file && i < binary->lookup.dwarf.units.count; i++)
+        split_file = binary->lookup.dwarf.units.items[i]->dwo_name;
     if (!binary->is_indexed && !binary->object.build_id.length)
         pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, path,
                       "no raw MemProf file has its code, so it gives no frames");

@@ -97,7 +97,8 @@ static void read_allocation(struct reader *r, struct pk_heap_function *function)
         else
             schema = read_values(r, &values);
     }
-    pk_yaml_allocated(&r->y, pk_add_allocation(r->profile, function, stack, schema, &values));
+    struct pk_allocation *made = pk_new_allocation(r->profile, stack, schema, &values, 0);
+    pk_yaml_allocated(&r->y, made && PK_VEC_PUSH(&function->allocations, made));
     r->profile->schema |= schema;
 }
 

@@ -23,11 +23,8 @@ static struct pk_allocation *with_random_hotness(struct pk_heap_merge *merge,
     struct pk_heap_values values = pk_values_of(from);
     values.of[PK_HEAP_LIFETIME_DENSITY] = is_cold ? 0 : UINT64_MAX;
     values.of[PK_HEAP_TOTAL_LIFETIME] = is_cold ? UINT64_MAX : 0;
-    struct pk_allocation *made =
-        pk_new_allocation(merge->total, from->schema | PK_HOT_COLD_SCHEMA, &values, 0);
-    if (made)
-        made->stack = from->stack;
-    return made;
+    return pk_new_allocation(merge->total, from->stack, from->schema | PK_HOT_COLD_SCHEMA, &values,
+                             0);
 }
 
 /* To LLVM, YAML that leaves out a count or a density says that it is 0. */
