@@ -55,6 +55,15 @@ void pk_put_context(struct pk_sink *sink, struct pk_functions *functions,
     pk_put_function(sink, pk_functions_name(functions, context->function), context->function);
 }
 
+const char *pk_context_string(struct pk_sink *text, struct pk_functions *functions,
+                              const struct pk_node *context)
+{
+    text->used = 0;
+    pk_put_context(text, functions, context);
+    pk_put_byte(text, '\0');
+    return text->errnum ? NULL : (const char *)text->buffer;
+}
+
 struct pk_node *pk_find_context(struct pk_sample_profile *profile, struct pk_text text)
 {
     struct pk_node *node = text.length ? &profile->root : NULL;
@@ -63,25 +72,16 @@ struct pk_node *pk_find_context(struct pk_sample_profile *profile, struct pk_tex
     return node;
 }
 
-bool pk_list_contexts(const struct pk_node *top, uint64_t function, pk_node_list *contexts)
+bool pk_list_contexts(const struct pk_node *top, pk_node_list *contexts)
 {
     for (size_t i = 0; i < top->callees.count; i++) {
         struct pk_node *callee = pk_walk_to(&top->callees, i);
-        bool is_wanted = callee->samples.exist &&
-                         (function == PK_EVERY_FUNCTION || callee->function == function);
-        if ((is_wanted && !PK_VEC_PUSH(contexts, callee)) ||
-            !pk_list_contexts(callee, function, contexts))
+        if (callee->samples.exist && !PK_VEC_PUSH(contexts, callee))
+            return false;
+        if (!pk_list_contexts(callee, contexts))
             return false;
     }
     return true;
-}
-
-size_t pk_context_depth(const struct pk_node *context)
-{
-    size_t depth = 0;
-    for (; context->caller; context = context->caller)
-        depth++;
-    return depth;
 }
 
 struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *context, size_t nframes,
@@ -93,6 +93,7 @@ struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *cont
     return caller ? pk_callee(caller, context->location, context->function, arena) : NULL;
 }
 
+/* LLVM keeps callees in a map that is ordered by this hash of the function and its call site. */
 static uint64_t visiting_key(const struct pk_node *node)
 {
     uint64_t swapped =
@@ -113,12 +114,10 @@ void pk_sort_for_visits(struct pk_children *callees)
 
 uint64_t pk_call_count(const struct pk_node *context)
 {
-    const struct pk_counts *body = &context->caller->samples.body;
-    size_t index = pk_counts_seek(body, context->location, context->function);
-    bool is_target = index < body->count && body->items[index].location == context->location &&
-                     body->items[index].function == context->function;
+    const struct pk_count *target =
+        pk_counts_find(&context->caller->samples.body, context->location, context->function);
     uint64_t entries = pk_samples_entry_count(&context->samples, true);
-    return is_target ? PK_MAX(entries, body->items[index].count) : entries;
+    return target ? PK_MAX(entries, target->count) : entries;
 }
 
 struct promotion {
@@ -127,7 +126,11 @@ struct promotion {
     const struct pk_listener *listener;
 };
 
-/* With recursion the old and new places overlap, so everything leaves before anything arrives. */
+/*
+ * Moves all that lies under from to the same places under to. A callee that to lacks moves whole,
+ * by one pointer. In a recursive function the old and new places can overlap, so from is emptied
+ * before anything is added.
+ */
 static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node *from)
 {
     struct pk_samples samples = pk_samples_take(from);
@@ -145,8 +148,8 @@ static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node 
     bool ok = pk_sample_report(p->profile, to, &tally, "promoting", p->listener);
     for (size_t i = 0; ok && i < callees.count; i++) {
         struct pk_node *callee = pk_walk_to(&callees, i);
-        struct pk_node *twin = pk_find_child(&to->callees, callee->location, callee->function);
-        ok = twin ? graft(p, twin, callee) : pk_adopt_callee(to, callee, tally.arena);
+        struct pk_node *existing = pk_find_child(&to->callees, callee->location, callee->function);
+        ok = existing ? graft(p, existing, callee) : pk_adopt_callee(to, callee, tally.arena);
     }
     return ok;
 }
@@ -154,7 +157,7 @@ static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node 
 struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,
                                    struct pk_node **holders, const struct pk_listener *listener)
 {
-    struct pk_node *base = pk_callee(&profile->root, 0, context->function, &profile->arena);
+    struct pk_node *base = pk_base_profile(profile, context->function);
     if (!base || base == context)
         return base;
     return graft(&(struct promotion){profile, holders, listener}, base, context) ? base : NULL;
@@ -167,7 +170,7 @@ bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
         const struct pk_node *context = pk_walk_to(&top->callees, i);
         if (context->samples.exist) {
             struct pk_tally tally = pk_sample_tally(sums, 1);
-            struct pk_node *base = pk_callee(&sums->root, 0, context->function, tally.arena);
+            struct pk_node *base = pk_base_profile(sums, context->function);
             if (!base)
                 return false;
             base->samples.exist = true; /* attributes describe one context, not the sum */

@@ -30,19 +30,15 @@ struct pk_text pk_take_frame(struct pk_text *context, uint64_t *location);
 void pk_put_context(struct pk_sink *sink, struct pk_functions *functions,
                     const struct pk_node *context);
 
+/* The same as a string, which replaces what a memory sink holds. NULL if memory runs out. */
+const char *pk_context_string(struct pk_sink *text, struct pk_functions *functions,
+                              const struct pk_node *context);
+
 /* The context of that text, or NULL. It may be one without samples. */
 struct pk_node *pk_find_context(struct pk_sample_profile *profile, struct pk_text text);
 
-/*
- * Appends the contexts below top that have samples, callers before their callees: those of
- * function, or all of them for PK_EVERY_FUNCTION. False if memory runs out.
- */
-#define PK_EVERY_FUNCTION PK_THE_LINE_ITSELF
-PK_MUST_USE bool pk_list_contexts(const struct pk_node *top, uint64_t function,
-                                  pk_node_list *contexts);
-
-/* The number of frames. */
-size_t pk_context_depth(const struct pk_node *context);
+/* Appends the contexts below top that have samples, callers first. False if memory runs out. */
+PK_MUST_USE bool pk_list_contexts(const struct pk_node *top, pk_node_list *contexts);
 
 /*
  * Finds or makes, below root, the context that has just the last nframes frames of this one. root
@@ -51,7 +47,10 @@ size_t pk_context_depth(const struct pk_node *context);
 struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *context, size_t nframes,
                                 struct pk_arena *arena);
 
-/* Where counts disagree or attributes differ, the order of visits shows. This one is LLVM's. */
+/*
+ * Sorts callees into the order in which LLVM visits them. A pass needs that to get LLVM's result
+ * where the first samples to arrive decide, as for attributes and checksums.
+ */
 void pk_sort_for_visits(struct pk_children *callees);
 
 /*

@@ -7,7 +7,7 @@ enum { MAX_INSERTION_DISTANCE = 16 };
 
 static inline bool precedes(const struct pk_count *a, const struct pk_count *b)
 {
-    /* Without a branch, which calls and plain lines in no pattern would defeat. */
+    /* No branch: lines with and without calls follow no pattern that could be predicted. */
     return (a->location < b->location) |
            ((a->location == b->location) & (a->function < b->function));
 }
@@ -35,7 +35,10 @@ size_t pk_counts_seek(const struct pk_counts *counts, uint64_t location, uint64_
     return seek_between(counts->items, 0, counts->count, &(struct pk_count){location, function, 0});
 }
 
-/* Adds the items that have a partner already, and returns the number of the others. */
+/*
+ * Adds the items whose key counts has already, and returns the number of the others. Profiles of
+ * one program mostly have the same lines, so it tries the next item before it searches.
+ */
 static size_t add_matching(struct pk_counts *counts, const struct pk_counts *source,
                            struct pk_tally *tally)
 {
@@ -54,6 +57,10 @@ static size_t add_matching(struct pk_counts *counts, const struct pk_counts *sou
     return nmissing;
 }
 
+/*
+ * An arena cannot take the old array back. So a body's first array is exact, since many never grow,
+ * and later ones have room to spare.
+ */
 static bool reserve(struct pk_counts *counts, size_t total, struct pk_arena *arena)
 {
     if (total <= counts->capacity)
@@ -85,6 +92,10 @@ uint64_t *pk_count_of(struct pk_counts *counts, uint64_t location, uint64_t func
     return &counts->items[place].count;
 }
 
+/*
+ * Merges two sorted arrays in place. The first pass adds the items that both have, which is often
+ * all of them. The second inserts the rest from the back, so that no item moves twice.
+ */
 void pk_counts_add(struct pk_counts *counts, const struct pk_counts *source, struct pk_tally *tally)
 {
     size_t end = counts->count; /* of the items that have not moved yet */
@@ -118,7 +129,10 @@ static int compare_counts(const void *a, const void *b)
     return precedes(b, a) - precedes(a, b);
 }
 
-/* Returns whether two items may have the same key. */
+/*
+ * An insertion sort, which gives way to qsort() at the first item that is far from its place.
+ * Returns whether two items may have the same key.
+ */
 static bool sort_nearly_sorted(struct pk_count *items, size_t nitems)
 {
     bool has_repeats = false;
@@ -171,40 +185,40 @@ size_t pk_counts_nlocations(const struct pk_counts *counts)
     return nlocations;
 }
 
-/* The item's index, or counts->count if there is none. */
-static size_t find(const struct pk_counts *counts, uint64_t location, uint64_t function)
+struct pk_count *pk_counts_find(const struct pk_counts *counts, uint64_t location,
+                                uint64_t function)
 {
-    size_t index = pk_counts_seek(counts, location, function);
-    bool found = index < counts->count &&
-                 same_key(&counts->items[index], &(struct pk_count){location, function, 0});
-    return found ? index : counts->count;
+    const struct pk_count key = {location, function, 0};
+    size_t index = seek_between(counts->items, 0, counts->count, &key);
+    return index < counts->count && same_key(&counts->items[index], &key) ? &counts->items[index]
+                                                                          : NULL;
 }
 
-static void remove_between(struct pk_counts *counts, size_t start, size_t end)
+static void remove_items(struct pk_counts *counts, struct pk_count *first, size_t nitems)
 {
-    memmove(&counts->items[start], &counts->items[end],
-            (counts->count - end) * sizeof *counts->items);
-    counts->count -= (uint32_t)(end - start);
+    counts->count -= (uint32_t)nitems;
+    memmove(first, first + nitems, (size_t)(counts->items + counts->count - first) * sizeof *first);
 }
 
 uint64_t pk_counts_remove_target(struct pk_counts *counts, uint64_t location, uint64_t function)
 {
-    size_t index = find(counts, location, function);
-    if (index == counts->count)
+    struct pk_count *target = pk_counts_find(counts, location, function);
+    if (!target)
         return 0;
-    uint64_t count = counts->items[index].count;
-    remove_between(counts, index, index + 1);
+    uint64_t count = target->count;
+    remove_items(counts, target, 1);
     return count;
 }
 
 uint64_t pk_counts_lower_line(struct pk_counts *counts, uint64_t location, uint64_t amount)
 {
-    size_t index = find(counts, location, PK_THE_LINE_ITSELF);
-    if (index == counts->count)
+    struct pk_count *line = pk_counts_find(counts, location, PK_THE_LINE_ITSELF);
+    if (!line)
         return 0;
-    amount = PK_MIN(amount, counts->items[index].count);
-    counts->items[index].count -= amount;
-    if (!counts->items[index].count)
-        remove_between(counts, index, pk_counts_end_of(counts, index, location));
+    amount = PK_MIN(amount, line->count);
+    line->count -= amount;
+    size_t index = (size_t)(line - counts->items);
+    if (!line->count)
+        remove_items(counts, line, pk_counts_end_of(counts, index, location) - index);
     return amount;
 }

@@ -30,7 +30,8 @@ static inline uint32_t pk_discriminator_of(uint64_t location)
 enum { PK_MAX_LINE = 0xffff };
 
 /*
- * A function is known by the MD5 of its name, which is all that some profiles keep. None has this.
+ * A function is known by the MD5 of its name, which is all that some profiles keep. No function has
+ * the MD5 0, so that marks the count of the line itself, and sorts it before the line's targets.
  */
 #define PK_THE_LINE_ITSELF UINT64_C(0)
 
@@ -71,6 +72,10 @@ void pk_counts_add_unsorted(struct pk_counts *counts, struct pk_count *items, si
 /* The index of the first item that does not come before this one. */
 size_t pk_counts_seek(const struct pk_counts *counts, uint64_t location, uint64_t function);
 
+/* NULL if there is no such item. */
+struct pk_count *pk_counts_find(const struct pk_counts *counts, uint64_t location,
+                                uint64_t function);
+
 /* The count with this key, which is added as 0 if it is new. NULL if memory runs out. */
 uint64_t *pk_count_of(struct pk_counts *counts, uint64_t location, uint64_t function,
                       struct pk_arena *arena);
@@ -89,8 +94,10 @@ size_t pk_counts_nlocations(const struct pk_counts *counts);
 /* Removes a call target, and leaves its line's count alone. Returns the target's count, or 0. */
 uint64_t pk_counts_remove_target(struct pk_counts *counts, uint64_t location, uint64_t function);
 
-/* Lowers a line's count by at most amount, and returns by how much. A line left at 0 goes, targets
- * too. */
+/*
+ * Lowers a line's count by at most amount, and returns by how much. If that leaves 0, it removes
+ * the line and its targets.
+ */
 uint64_t pk_counts_lower_line(struct pk_counts *counts, uint64_t location, uint64_t amount);
 
 #endif

@@ -23,7 +23,7 @@ uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name
     if (!name)
         return PK_THE_LINE_ITSELF;
     name = pk_rename(&functions->renames, name);
-    if (name->is_sampled)
+    if (name->is_sampled) /* so only the first use of a name takes the lock */
         return name->md5;
     pk_mutex_lock(&functions->lock);
     const struct pk_name *holder = pk_map_get(&functions->by_md5, name->md5);
@@ -85,6 +85,10 @@ bool pk_function_cache_fit(struct pk_function_cache *cache, size_t text_nbytes)
     return cache->slots != NULL;
 }
 
+/*
+ * A set-associative cache. The low half of the hash picks a set of NWAYS slots, which fill one
+ * cache line, and the high half stands for the name. A miss pushes out the set's oldest.
+ */
 uint64_t pk_functions_enter_cached(struct pk_functions *functions, struct pk_function_cache *cache,
                                    struct pk_namer *namer, struct pk_text name)
 {

@@ -35,9 +35,9 @@ const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t
 struct pk_error *pk_functions_check(struct pk_functions *functions);
 
 /*
- * Text repeats each name many times. A thread's cache finds its function with one load where the
- * table takes several, and tells names apart by more bits of hash than their MD5s have. Starts
- * zeroed.
+ * Text profiles repeat each name many times. A thread's cache finds the function with one load from
+ * memory, where the shared table takes several. It compares no text, but more bits of hash than the
+ * MD5 itself has. A zeroed struct is empty.
  */
 struct pk_function_cache {
     struct pk_cached_function *slots;

@@ -1,3 +1,9 @@
+/*
+ * order.c - ranking the functions, so that sorting and writing compare numbers and not names.
+ *
+ * One walk numbers the functions as it meets them, and gives each node its function's number. The
+ * names are then sorted once, and a table from old numbers to new turns each node's into its rank.
+ */
 #include "sample/order.h"
 
 #include "base/threads.h"
@@ -17,8 +23,10 @@ static uint32_t mention(struct pk_sample_order *order, uint64_t md5)
         order->out_of_memory = true;
         return 0;
     }
-    *function = (struct pk_ranked_function){md5, pk_functions_name(order->profile->functions, md5),
-                                            (uint32_t)order->functions.count - 1};
+    *function =
+        (struct pk_ranked_function){.md5 = md5,
+                                    .name = pk_functions_name(order->profile->functions, md5),
+                                    .rank = (uint32_t)order->functions.count - 1};
     order->nnameless += !function->name;
     return function->rank;
 }
@@ -60,6 +68,7 @@ static int compare_md5s(const void *a, const void *b)
                       (*(struct pk_ranked_function *const *)b)->md5);
 }
 
+/* Those without a name move to the front, by MD5. The rest follow in the order of their names. */
 static bool sort_functions(struct pk_sample_order *order)
 {
     struct pk_ranked_function **functions = order->functions.items;
@@ -94,7 +103,7 @@ static int compare_children(const void *left, const void *right)
 
 struct renumbering {
     const pk_node_list *nodes;
-    const uint32_t *ranks; /* by the old rank; NULL once every node has its new one */
+    const uint32_t *ranks; /* by the old rank */
 };
 
 static struct pk_error *renumber_some(void *context, unsigned thread, size_t task)
@@ -104,16 +113,23 @@ static struct pk_error *renumber_some(void *context, unsigned thread, size_t tas
     struct pk_node *const *nodes = job->nodes->items;
     size_t end = PK_MIN((task + 1) * NODES_PER_TASK, job->nodes->count);
     for (size_t i = task * NODES_PER_TASK; i < end; i++) {
-        if (!job->ranks)
-            pk_prefetch_listed(job->nodes, i, true);
-        else if (i + LOOKAHEAD < end)
+        if (i + LOOKAHEAD < end)
             __builtin_prefetch(&nodes[i + LOOKAHEAD]->rank, 1);
-        if (job->ranks) {
-            nodes[i]->rank = job->ranks[nodes[i]->rank];
-        } else {
-            pk_sort_children(&nodes[i]->samples.inlinees, compare_children);
-            pk_sort_children(&nodes[i]->callees, compare_children);
-        }
+        nodes[i]->rank = job->ranks[nodes[i]->rank];
+    }
+    return NULL;
+}
+
+/* Every node must have its new rank, since a child may belong to another task. */
+static struct pk_error *sort_some(void *context, unsigned thread, size_t task)
+{
+    (void)thread;
+    const pk_node_list *nodes = context;
+    for (size_t i = task * NODES_PER_TASK; i < PK_MIN((task + 1) * NODES_PER_TASK, nodes->count);
+         i++) {
+        pk_prefetch_listed(nodes, i, true);
+        pk_sort_children(&nodes->items[i]->samples.inlinees, compare_children);
+        pk_sort_children(&nodes->items[i]->callees, compare_children);
     }
     return NULL;
 }
@@ -130,9 +146,9 @@ bool pk_sample_order_renumber(struct pk_sample_order *order)
     size_t ntasks = order->nodes.count / NODES_PER_TASK + 1;
     pk_for_each(order->nthreads, ntasks, renumber_some,
                 &(struct renumbering){&order->nodes, ranks});
-    pk_for_each(order->nthreads, ntasks, renumber_some, &(struct renumbering){&order->nodes});
+    pk_for_each(order->nthreads, ntasks, sort_some, &order->nodes);
     order->contexts.count = 0;
-    if (!pk_list_contexts(&order->profile->root, PK_EVERY_FUNCTION, &order->contexts))
+    if (!pk_list_contexts(&order->profile->root, &order->contexts))
         return false;
     order->hottest = pk_arena_array(&order->arena, order->contexts.count, sizeof *order->hottest);
     for (size_t i = 0; order->hottest && i < order->contexts.count; i++)

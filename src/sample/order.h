@@ -85,8 +85,10 @@ struct pk_ranked_site {
     size_t ntargets;
 };
 
-/* Reads the location at *next and moves past it. Call targets go by falling count; vtables, by
- * name. */
+/*
+ * Reads the location at *next and moves past it. Call targets go by falling count, and vtables by
+ * name.
+ */
 struct pk_ranked_site pk_next_site(struct pk_sample_order *order, const struct pk_counts *counts,
                                    size_t *next);
 

@@ -28,6 +28,7 @@ void pk_sample_free(struct pk_sample_profile *profile)
     free(profile);
 }
 
+/* Stands for a symbol of which only the MD5 is known, since a map cannot hold NULL. */
 static const struct pk_name unknown_name;
 
 static bool add_symbol(struct pk_sample_profile *profile, uint64_t md5, const struct pk_name *name)
@@ -81,22 +82,20 @@ bool pk_sample_report(const struct pk_sample_profile *profile, const struct pk_n
 {
     if (!listener || !(tally->saturated || tally->checksums_differ))
         return !tally->out_of_memory;
-    struct pk_sink name = PK_MEMORY_SINK;
-    pk_put_context(&name, profile->functions, context);
-    pk_put_byte(&name, '\0');
-    bool ok = !name.errnum && !tally->out_of_memory;
+    struct pk_sink text = PK_MEMORY_SINK;
+    const char *name = pk_context_string(&text, profile->functions, context);
+    bool ok = name && !tally->out_of_memory;
     if (ok && tally->saturated)
         pk_note_about(listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW, during,
-                      "%s: " PK_SAY_SAMPLE_OVERFLOW ": a sum is held at the largest count",
-                      name.buffer);
+                      "%s: " PK_SAY_SAMPLE_OVERFLOW ": a sum is held at the largest count", name);
     if (ok && tally->checksums_differ)
         pk_note_about(listener, PK_NOTE_REMARK, PK_NO_CODE, during,
                       "%s: " PK_SAY_CHECKSUMS_DIFFER
                       ": it or an inlinee has another checksum than the "
                       "samples that came first, so that part is left out",
-                      name.buffer);
+                      name);
     tally->saturated = tally->checksums_differ = false;
-    pk_sink_free(&name);
+    pk_sink_free(&text);
     return ok;
 }
 
@@ -159,6 +158,13 @@ void pk_gather_blocks(struct pk_blocks *blocks, const struct pk_samples *samples
     }
     for (size_t i = 0; i < samples->inlinees.count; i++)
         pk_gather_blocks(blocks, &samples->inlinees.items[i]->samples, hot_count);
+}
+
+uint64_t pk_samples_max_count(const struct pk_samples *samples)
+{
+    struct pk_blocks blocks = {0};
+    pk_gather_blocks(&blocks, samples, 0);
+    return blocks.max_count;
 }
 
 uint64_t pk_sum_of_blocks(const struct pk_node *top)

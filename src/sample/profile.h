@@ -28,8 +28,11 @@ struct pk_provenance {
 
 typedef PK_VEC(struct pk_node *) pk_node_list;
 
-/* Call it at each step of a loop over a list. It starts loading later nodes, and then their
- * children or their lines. */
+/*
+ * Call it at each step of a loop over a list. An address is known only once the memory that holds
+ * it has arrived, so this prefetches in stages: the farthest node itself, then the array of
+ * children or lines of a nearer one, and then the children of the nearest.
+ */
 static inline void pk_prefetch_listed(const pk_node_list *nodes, size_t index, bool wants_children)
 {
     const size_t lookahead = 6;
@@ -73,6 +76,12 @@ static inline struct pk_tally pk_sample_tally(struct pk_sample_profile *profile,
     return (struct pk_tally){.arena = &profile->arena, .weight = weight};
 }
 
+/* Finds or makes the node of a function with no callers. NULL if memory runs out. */
+static inline struct pk_node *pk_base_profile(struct pk_sample_profile *profile, uint64_t function)
+{
+    return pk_callee(&profile->root, 0, function, &profile->arena);
+}
+
 /* These are false if memory runs out. */
 PK_MUST_USE bool pk_sample_add_symbol(struct pk_sample_profile *profile,
                                       const struct pk_name *name);
@@ -99,10 +108,16 @@ struct pk_blocks {
 void pk_gather_blocks(struct pk_blocks *blocks, const struct pk_samples *samples,
                       uint64_t hot_count);
 
+/* The largest count of a line, in the inlinees too. */
+uint64_t pk_samples_max_count(const struct pk_samples *samples);
+
 /* The sum of every block in the tree under top. */
 uint64_t pk_sum_of_blocks(const struct pk_node *top);
 
-/* Tells what went wrong in adding to a context, and clears that. False if memory ran out. */
+/*
+ * Warns if the tally saturated or met another checksum while it added to this context, and clears
+ * those two flags. during starts the warning. False if memory ran out.
+ */
 PK_MUST_USE bool pk_sample_report(const struct pk_sample_profile *profile,
                                   const struct pk_node *context, struct pk_tally *tally,
                                   const char *during, const struct pk_listener *listener);

@@ -14,7 +14,10 @@ static bool is_rival(const struct pk_node *node)
     return node->location == NO_LOCATION && node->function == node->samples.checksum;
 }
 
-/* No compiler can use samples that lack a checksum where others have one. */
+/*
+ * More samples win, and a tie goes to the greater checksum. But samples without a checksum always
+ * lose, since no compiler could use them.
+ */
 static bool beats(const struct pk_samples *a, const struct pk_samples *b)
 {
     if (a->total == b->total || !a->checksum || !b->checksum)
@@ -22,21 +25,22 @@ static bool beats(const struct pk_samples *a, const struct pk_samples *b)
     return a->total > b->total;
 }
 
+/* The best rival either replaces the samples, with all their inlinees, or is dropped. */
 static size_t settle(struct pk_samples *samples)
 {
-    struct pk_samples challenger = {0};
+    struct pk_samples best = {0};
     for (size_t i = 0; i < samples->inlinees.count; i++) {
         if (!is_rival(samples->inlinees.items[i]))
             continue;
         struct pk_samples rival = pk_samples_take(samples->inlinees.items[i]);
-        if (!challenger.exist || beats(&rival, &challenger))
-            challenger = rival;
+        if (!best.exist || beats(&rival, &best))
+            best = rival;
     }
-    if (challenger.exist && beats(&challenger, samples))
-        *samples = challenger;
-    else if (challenger.exist)
+    if (best.exist && beats(&best, samples))
+        *samples = best;
+    else if (best.exist)
         pk_remove_emptied(&samples->inlinees);
-    size_t nlost = challenger.exist;
+    size_t nlost = best.exist;
     for (size_t i = 0; i < samples->inlinees.count; i++)
         nlost += settle(&samples->inlinees.items[i]->samples);
     return nlost;

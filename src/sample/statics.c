@@ -1,21 +1,16 @@
 #include "sample/statics.h"
+#include "os/files.h"
 
 #define SUFFIX ".lto_priv"
 
 typedef PK_VEC(struct pk_provenance *) provenance_list;
 
-struct pk_text pk_file_name_in(struct pk_text path)
-{
-    struct pk_text directory;
-    struct pk_text name;
-    return pk_text_split_last(path, '/', &directory, &name) ? name : path;
-}
-
 static uint64_t number_of(const struct pk_name *file)
 {
-    return pk_md5(pk_file_name_in(pk_name_text(file)));
+    return pk_md5(pk_text_of(pk_base_name(file->text)));
 }
 
+/* The name without its ".lto_priv.NUMBER", if it has one. */
 static struct pk_text plain_part(const struct pk_name *name)
 {
     struct pk_text stem;
@@ -73,7 +68,7 @@ static bool move_base(struct pk_sample_profile *profile, uint64_t from, uint64_t
     struct pk_node *source = pk_find_child(&profile->root.callees, 0, from);
     if (!source || !source->samples.exist)
         return true;
-    struct pk_node *node = pk_callee(&profile->root, 0, to, &profile->arena);
+    struct pk_node *node = pk_base_profile(profile, to);
     if (!node)
         return false;
     struct pk_samples taken = pk_samples_take(source);
@@ -84,12 +79,17 @@ static bool move_base(struct pk_sample_profile *profile, uint64_t from, uint64_t
     return !tally.out_of_memory;
 }
 
-/* Frees the list. */
+/*
+ * Gives each listed function its file's suffix, if ok, and frees the list. This adds to the table
+ * of provenance, so callers cannot do it as they walk that table.
+ */
 static bool set_apart(struct pk_sample_profile *profile, provenance_list *list, bool ok,
                       struct pk_namer *namer)
 {
     for (size_t i = 0; ok && i < list->count; i++) {
         struct pk_provenance moved = *list->items[i];
+        if (!moved.source_file) /* it was listed twice */
+            continue;
         uint64_t plain = moved.function;
         *list->items[i] = (struct pk_provenance){.function = plain};
         moved.function = function_apart(profile, plain, moved.source_file, namer);
@@ -134,16 +134,14 @@ static struct pk_text plain_name_at(const struct pk_sample_profile *profile, siz
 bool pk_settle_statics(struct pk_sample_profile *profile, struct pk_namer *namer)
 {
     provenance_list firsts = {0};
-    struct pk_map listed = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < profile->provenance.nslots; i++) {
         struct pk_text plain = plain_name_at(profile, i);
         struct pk_provenance *first =
             plain.length ? (void *)pk_map_get(&profile->provenance, pk_md5(plain)) : NULL;
-        if (first && first->source_file && !pk_map_get(&listed, first->function))
-            ok = pk_map_add(&listed, first->function, first) && PK_VEC_PUSH(&firsts, first);
+        if (first && first->source_file)
+            ok = PK_VEC_PUSH(&firsts, first);
     }
-    pk_map_free(&listed);
     return set_apart(profile, &firsts, ok, namer);
 }
 

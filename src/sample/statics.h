@@ -13,17 +13,21 @@
 
 #include "sample/profile.h"
 
-struct pk_text pk_file_name_in(struct pk_text path);
-
 /* The name that sets the function in this file apart. */
 struct pk_name *pk_static_name(struct pk_namer *namer, const struct pk_name *name,
                                const struct pk_name *file);
 
-/* Notes a function's file. Returns it, or one set apart if its name belongs to another file. */
+/*
+ * Records a function's file, and returns the function. If a function of another file has that name
+ * already, it returns the one with this file's suffix instead.
+ */
 uint64_t pk_enter_static(struct pk_sample_profile *profile, uint64_t function,
                          const struct pk_name *file, struct pk_namer *namer);
 
-/* Before source is added to profile: sets apart its functions that are other files' in profile. */
+/*
+ * Call it before adding source to profile. It gives a suffix to each function of source whose name
+ * belongs to another file in profile.
+ */
 PK_MUST_USE bool pk_part_statics(struct pk_sample_profile *source,
                                  const struct pk_sample_profile *profile, struct pk_namer *namer);
 

@@ -2,6 +2,7 @@
 
 #include "sample/contexts.h"
 
+/* An inlinee that was copied to its base profile is counted there, and not here. */
 static void add_lines(struct pk_summary *summary, const struct pk_samples *samples)
 {
     for (size_t i = 0; i < samples->body.count; i++)
@@ -80,6 +81,7 @@ struct pk_error *pk_threshold_in(const struct pk_sample_summary *summary,
     return pk_find_cutoff(pk_default_cutoffs, PK_DEFAULT_NCUTOFFS, share, is_hot, &index);
 }
 
+/* A count that the user gave needs no summary, and making one walks the whole profile. */
 static struct pk_error *find_threshold(struct pk_sample_profile *profile,
                                        const struct pk_summary_settings *settings, bool is_hot,
                                        uint64_t *threshold)

@@ -14,8 +14,12 @@ struct pk_summary_settings {
     uint64_t hot_count, cold_count; /* these override the cutoffs, unless PK_COUNT_NOT_GIVEN */
 };
 
-#define PK_DEFAULT_SUMMARY_SETTINGS \
-    {true, PK_HOT_SHARE, PK_COLD_SHARE, PK_COUNT_NOT_GIVEN, PK_COUNT_NOT_GIVEN}
+#define PK_DEFAULT_SUMMARY_SETTINGS   \
+    {.merges_contexts = true,         \
+     .hot_cutoff = PK_HOT_SHARE,      \
+     .cold_cutoff = PK_COLD_SHARE,    \
+     .hot_count = PK_COUNT_NOT_GIVEN, \
+     .cold_count = PK_COUNT_NOT_GIVEN}
 
 /* For any shares of the total. The result lives in the profile's arena; NULL if memory runs out. */
 struct pk_sample_summary *pk_sample_summarize_at(struct pk_sample_profile *profile,

@@ -1,3 +1,10 @@
+/*
+ * tree.c - finding a node's children, and adding one tree of samples to another.
+ *
+ * Most nodes have a few children, which a scan of the array finds fastest. The root has one for
+ * each function. So an array with room for more than MAX_SCANNED is followed, in the same
+ * allocation, by a hash table with linear probing that is at most half full.
+ */
 #include "sample/tree.h"
 
 #include <stdlib.h>
@@ -12,7 +19,9 @@ static bool is_hashed(const struct pk_children *children)
 }
 
 /*
- * A slot is 0, or has an index into the items plus one in its low bits, and hash bits above those.
+ * A slot is 0 if it is free. Otherwise its low bits are an index into the items, plus one, and the
+ * rest are bits of the hash. Those rule out most wrong nodes without the cache miss of reading
+ * them.
  */
 static uint32_t *slots_of(const struct pk_children *children)
 {
@@ -40,7 +49,7 @@ static void enter_in_table(struct pk_children *children, uint32_t index)
     slots_of(children)[place & mask] = (hash & ~mask) | (index + 1);
 }
 
-/* Probes on from *place, without touching any node. */
+/* Probes on from *place to the next node whose slot has these hash bits. NULL at a free slot. */
 static struct pk_node *next_candidate(const struct pk_children *children, uint32_t hash,
                                       uint32_t *place)
 {
@@ -96,20 +105,20 @@ bool pk_reserve_children(struct pk_children *children, size_t count, struct pk_a
     return true;
 }
 
-static void append(struct pk_children *children, struct pk_node *node)
+static bool append(struct pk_children *children, struct pk_node *node, struct pk_arena *arena)
 {
+    if (!pk_reserve_children(children, children->count + (size_t)1, arena))
+        return false;
     children->items[children->count++] = node;
     if (is_hashed(children))
         enter_in_table(children, children->count - 1);
+    return true;
 }
 
 bool pk_adopt_callee(struct pk_node *caller, struct pk_node *callee, struct pk_arena *arena)
 {
-    if (!pk_reserve_children(&caller->callees, caller->callees.count + (size_t)1, arena))
-        return false;
     callee->caller = caller;
-    append(&caller->callees, callee);
-    return true;
+    return append(&caller->callees, callee, arena);
 }
 
 static struct pk_node *child(struct pk_children *children, uint64_t location, uint64_t function,
@@ -118,21 +127,19 @@ static struct pk_node *child(struct pk_children *children, uint64_t location, ui
     struct pk_node *node = pk_find_child(children, location, function);
     if (node)
         return node;
-    node = pk_reserve_children(children, children->count + (size_t)1, arena)
-               ? pk_arena_alloc(arena, sizeof *node)
-               : NULL;
+    node = pk_arena_alloc(arena, sizeof *node);
     if (!node)
         return NULL;
-    static const struct pk_node
-        empty; /* a copy is quicker than what compilers make of an initializer */
+    /* A copy is quicker than what compilers make of an initializer. */
+    static const struct pk_node empty;
     *node = empty;
     node->location = location;
     node->function = function;
     node->caller = caller;
-    append(children, node);
-    return node;
+    return append(children, node, arena) ? node : NULL;
 }
 
+/* As in pk_prefetch_listed(), each stage reads only what an earlier call has prefetched. */
 void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
                           size_t next, bool wants_samples)
 {
@@ -167,6 +174,7 @@ struct pk_node *pk_callee(struct pk_node *caller, uint64_t location, uint64_t fu
     return child(&caller->callees, location, function, caller, arena);
 }
 
+/* Children are often in order already. Sorting moves them, and so costs a new hash table too. */
 void pk_sort_children(struct pk_children *children, int (*compare)(const void *, const void *))
 {
     for (size_t i = 1; i < children->count; i++) {
@@ -233,29 +241,14 @@ uint64_t pk_samples_entry_count(const struct pk_samples *samples, bool trusts_he
         first_call = PK_MIN(first_call, inlinees->items[i]->location);
 
     uint64_t count = 0;
-    bool saturated;
     if (samples->body.count && (!inlinees->count || samples->body.items[0].location < first_call))
         count = samples->body.items[0].count;
     else /* an indirect call may have several targets inlined */
         for (size_t i = 0; i < inlinees->count; i++)
             if (inlinees->items[i]->location == first_call)
-                count = pk_add_weighted(
-                    count, pk_samples_entry_count(&inlinees->items[i]->samples, trusts_head), 1,
-                    UINT64_MAX, &saturated);
+                count = pk_saturating_sum(
+                    count, pk_samples_entry_count(&inlinees->items[i]->samples, trusts_head));
     return count ? count : samples->total > 0;
-}
-
-uint64_t pk_samples_max_count(const struct pk_samples *samples)
-{
-    uint64_t max = 0;
-    for (size_t i = 0; i < samples->body.count; i++)
-        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
-            max = PK_MAX(max, samples->body.items[i].count);
-    for (size_t i = 0; i < samples->inlinees.count; i++) {
-        uint64_t inner = pk_samples_max_count(&samples->inlinees.items[i]->samples);
-        max = PK_MAX(max, inner);
-    }
-    return max;
 }
 
 void pk_remove_emptied(struct pk_children *inlinees)

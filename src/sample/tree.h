@@ -49,7 +49,10 @@ struct pk_node {
     uint32_t index; /* into the array of nodes that a pass keeps */
 };
 
-/* For a loop over all children, which lie all over memory: it starts loading those that follow. */
+/*
+ * Returns children->items[index], in a loop over all of them. Nodes lie all over memory, so it
+ * prefetches those a few steps ahead, and the arrays of the next one. Step 0 fills that pipeline.
+ */
 static inline struct pk_node *pk_walk_to(const struct pk_children *children, size_t index)
 {
     enum { LOOKAHEAD = 4 };
@@ -85,7 +88,8 @@ PK_MUST_USE bool pk_reserve_children(struct pk_children *children, size_t count,
                                      struct pk_arena *arena);
 
 /*
- * In a loop that is about to find the partner of sources->items[next], starts loading later ones.
+ * For a loop that looks up each of sources among children, and has come to sources->items[next]. It
+ * prefetches the children that later sources will match, and then their samples or callees.
  */
 void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
                           size_t next, bool wants_samples);
@@ -112,12 +116,11 @@ static inline struct pk_samples pk_samples_take(struct pk_node *node)
 void pk_samples_give(struct pk_samples *samples, const struct pk_samples *taken,
                      struct pk_tally *tally);
 
-/* How often the function was entered: by its first line or inlinees, unless trusts_head and that is
- * known. */
+/*
+ * How often the function was entered. That is its head count if trusts_head and there is one.
+ * Otherwise it is estimated from its first line, or from the calls inlined there.
+ */
 uint64_t pk_samples_entry_count(const struct pk_samples *samples, bool trusts_head);
-
-/* The largest count of a line, in the inlinees too. */
-uint64_t pk_samples_max_count(const struct pk_samples *samples);
 
 static inline bool pk_checksums_differ(const struct pk_samples *a, const struct pk_samples *b)
 {

@@ -52,16 +52,16 @@ TEST(finds_and_lists_contexts)
     struct fixture f;
     load(&f, "[a]:1:0\n[a:1 @ b:2.3 @ c]:2:0\n[a:2 @ c]:4:0\n[c]:8:0\n");
     assert_int_equal(find(&f, "a:1 @ b:2.3 @ c")->samples.total, 2);
-    assert_int_equal(pk_context_depth(find(&f, "a:1 @ b:2.3 @ c")), 3);
+    assert_ptr_equal(find(&f, "a:1 @ b:2.3 @ c")->caller->caller, find(&f, "a"));
     assert_false(find(&f, "a:1 @ b")->samples.exist);
     assert_null(find(&f, "a:1 @ b:2 @ c"));
     assert_null(find(&f, ""));
 
     pk_node_list found = {0};
-    assert_true(pk_list_contexts(&f.profile->root, pk_md5(pk_text_of("c")), &found));
-    assert_int_equal(found.count, 3);
+    assert_true(pk_list_contexts(&f.profile->root, &found));
+    assert_int_equal(found.count, 4);
     for (size_t i = 0; i < found.count; i++)
-        assert_int_equal(found.items[i]->samples.total, 2 << i);
+        assert_int_equal(found.items[i]->samples.total, 1 << i);
     free(found.items);
     unload(&f);
 }
@@ -118,10 +118,11 @@ static void expect_sums(struct fixture *f, const uint64_t sums[NFUNCTIONS])
     for (unsigned i = 0; i < NFUNCTIONS; i++) {
         const char name[] = {'f', (char)('0' + i)};
         pk_node_list found = {0};
-        assert_true(pk_list_contexts(&f->profile->root, pk_md5((struct pk_text){name, sizeof name}),
-                                     &found));
+        assert_true(pk_list_contexts(&f->profile->root, &found));
         uint64_t sum = 0;
         for (size_t j = 0; j < found.count; j++) {
+            if (found.items[j]->function != pk_md5((struct pk_text){name, sizeof name}))
+                continue;
             const struct pk_samples *samples = &found.items[j]->samples;
             assert_int_equal(samples->head, samples->total);
             assert_int_equal(samples->body.items[0].count, samples->total);
@@ -141,13 +142,13 @@ static char *promote_all(const char *text, const uint64_t sums[NFUNCTIONS])
     load(&f, text);
     for (size_t ndeep = 1; ndeep;) {
         pk_node_list contexts = {0};
-        assert_true(pk_list_contexts(&f.profile->root, PK_EVERY_FUNCTION, &contexts));
+        assert_true(pk_list_contexts(&f.profile->root, &contexts));
         ndeep = 0;
         for (size_t i = 0; i < contexts.count; i++)
-            ndeep += pk_context_depth(contexts.items[i]) > 1;
+            ndeep += contexts.items[i]->caller != &f.profile->root;
         for (size_t n = 0; n < 8; n++) { /* later picks may have been emptied by earlier ones */
             struct pk_node *context = contexts.items[random_below(contexts.count)];
-            if (pk_context_depth(context) > 1 && random_below(2))
+            if (context->caller != &f.profile->root && random_below(2))
                 context = context->caller;
             assert_non_null(pk_promote_context(f.profile, context, NULL, NULL));
             expect_sums(&f, sums);

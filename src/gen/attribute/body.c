@@ -88,7 +88,7 @@ struct pk_node *pk_nested_node(struct pk_scopes *scopes, struct pk_scope *scope,
     if (node)
         return node;
     if (!scope->caller)
-        node = pk_callee(&profile->root, 0, scope->function, &profile->arena);
+        node = pk_base_profile(profile, scope->function);
     else if ((node = pk_nested_node(scopes, scope->caller, profile)))
         node = pk_inlinee(&node->samples, pk_plain_location(scopes, scope->call), scope->function,
                           &profile->arena);

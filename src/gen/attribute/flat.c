@@ -59,7 +59,7 @@ static void add_call_by_lines(struct attribution *a, const struct pk_edge *branc
     if (samples)
         pk_add_to_line(samples, pk_plain_location(a->scopes, pk_raw_location(source)), target,
                        branch->count, &a->tally);
-    struct pk_node *base = pk_callee(&profile->root, 0, callee, &profile->arena);
+    struct pk_node *base = pk_base_profile(profile, callee);
     a->tally.out_of_memory |= !base;
     if (base) {
         base->samples.exist = true;

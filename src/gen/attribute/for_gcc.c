@@ -206,7 +206,7 @@ static bool add_idle_namesakes(const struct pk_binary *binary, struct pk_sample_
         if (!function->ranges || !pk_map_get(&sampled, name->md5))
             continue;
         uint64_t idle = pk_functions_enter(profile->functions, function->name);
-        struct pk_node *base = idle ? pk_callee(&profile->root, 0, idle, &profile->arena) : NULL;
+        struct pk_node *base = idle ? pk_base_profile(profile, idle) : NULL;
         ok = base;
         if (base)
             base->samples.exist = true;

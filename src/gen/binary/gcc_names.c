@@ -140,7 +140,7 @@ static struct pk_error *find_source_file(struct pk_gcc_naming *naming, struct pk
     const char *path = found->file < files->count ? files->items[found->file].name : NULL;
     if (!path)
         return NULL;
-    found->source_file = pk_intern(binary->namers[0], pk_file_name_in(pk_text_of(path)));
+    found->source_file = pk_intern(binary->namers[0], pk_text_of(pk_base_name(path)));
     return found->source_file ? NULL : pk_error_nomem();
 }
 

@@ -46,7 +46,7 @@ bool pk_profile_density(const struct pk_sample_profile *profile, int64_t cutoff,
     pk_node_list contexts = {0};
     PK_VEC(struct pk_keyed) densest = {0};
     uint64_t total = 0;
-    bool ok = pk_list_contexts(&profile->root, PK_EVERY_FUNCTION, &contexts);
+    bool ok = pk_list_contexts(&profile->root, &contexts);
     struct measure *measures = calloc(contexts.count + 1, sizeof *measures);
     ok = ok && measures;
     if (ok)

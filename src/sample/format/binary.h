@@ -37,7 +37,7 @@ struct pk_text pk_binary_read_string(struct pk_cursor *c, const char *field);
 
 enum { PK_CONTEXT_BATCH = 32 };
 
-/* The item of contexts that the next index refers to, which it starts to load. NULL on failure. */
+/* Reads an index into the contexts, and prefetches that item. NULL on failure. */
 const struct pk_keyed *pk_binary_read_context(struct pk_binary_reader *r);
 
 bool pk_binary_within_depth(struct pk_cursor *c, size_t depth);

@@ -1,6 +1,15 @@
+/*
+ * binary_reader.c - the parts that both binary formats have. A profile is, all in ULEB128:
+ *
+ *     HEAD INDEX SAMPLES
+ *     SAMPLES = TOTAL, N x (LOCATION COUNT, N x (INDEX COUNT)), N x (LOCATION INDEX SAMPLES)
+ *
+ * That is, its lines with their call targets, and then its inlinees. An INDEX is into the table of
+ * names, or for the first, of contexts if the profile has those. Vtables may follow the inlinees.
+ */
 #include "sample/format/binary.h"
 
-/* Room for this many is made on the file's word; more must show themselves. */
+/* Room for more is made only as they are read, so that a false count cannot waste memory. */
 enum { MAX_TRUSTED_NINLINEES = 64 };
 
 struct pk_cursor pk_binary_start(const struct pk_file *file)
@@ -135,8 +144,8 @@ static inline void read_targets(struct pk_binary_reader *r, uint64_t location)
     }
 }
 
-/* The caller has checked that 9 bytes can be read. Sets *is_odd for a number that has more. */
-static inline uint64_t take_uleb(const uint8_t **bytes, bool *is_odd)
+/* The caller has checked that 9 bytes can be read. Sets *is_too_long for a number that has more. */
+static inline uint64_t take_uleb(const uint8_t **bytes, bool *is_too_long)
 {
     uint64_t value = *(*bytes)++;
     if (value < 0x80)
@@ -148,11 +157,11 @@ static inline uint64_t take_uleb(const uint8_t **bytes, bool *is_odd)
         if (byte < 0x80)
             return value;
     }
-    *is_odd = true;
+    *is_too_long = true;
     return 0;
 }
 
-/* Sorts a target in among those of its line. False if it is there already. */
+/* One step of an insertion sort, among the targets of one line. False if it is a repeat. */
 static inline bool insert_target(struct pk_count *place, struct pk_count target)
 {
     for (; place[-1].function > target.function; place--) /* the line itself stops it */
@@ -179,29 +188,29 @@ PK_NEVER_INLINE static bool read_usual_lines(struct pk_binary_reader *r, struct 
     const struct pk_count *last_free = next + reading->counts.capacity - MAX_NTARGETS - 1;
     uint64_t mask = pk_mask_location(reading, UINT64_MAX);
     uint64_t lowest_location = 0;
-    bool is_odd = false;
-    for (uint64_t left = take_uleb(&bytes, &is_odd); left; left--) {
+    bool is_too_long = false;
+    for (uint64_t left = take_uleb(&bytes, &is_too_long); left; left--) {
         if (bytes > last_safe || next > last_free)
             return false;
-        uint64_t line = take_uleb(&bytes, &is_odd);
-        uint64_t discriminator = take_uleb(&bytes, &is_odd);
+        uint64_t line = take_uleb(&bytes, &is_too_long);
+        uint64_t discriminator = take_uleb(&bytes, &is_too_long);
         uint64_t location = (line << 32 | discriminator) & mask;
-        *next++ = (struct pk_count){location, PK_THE_LINE_ITSELF, take_uleb(&bytes, &is_odd)};
+        *next++ = (struct pk_count){location, PK_THE_LINE_ITSELF, take_uleb(&bytes, &is_too_long)};
         uint64_t ntargets = *bytes++;
         if (line > PK_MAX_LINE || discriminator > UINT32_MAX || location < lowest_location ||
             ntargets > MAX_NTARGETS)
             return false;
         lowest_location = location + 1;
         for (; ntargets; ntargets--) {
-            uint64_t index = take_uleb(&bytes, &is_odd);
+            uint64_t index = take_uleb(&bytes, &is_too_long);
             if (index >= r->functions.count ||
                 !insert_target(next++, (struct pk_count){location, r->functions.items[index],
-                                                         take_uleb(&bytes, &is_odd)}))
+                                                         take_uleb(&bytes, &is_too_long)}))
                 return false;
         }
     }
     size_t count = (size_t)(next - reading->counts.items);
-    if (is_odd || count > UINT32_MAX)
+    if (is_too_long || count > UINT32_MAX)
         return false;
     pk_counts_add(body, &(struct pk_counts){reading->counts.items, (uint32_t)count, 0},
                   &reading->tally);
@@ -209,6 +218,7 @@ PK_NEVER_INLINE static bool read_usual_lines(struct pk_binary_reader *r, struct 
     return true;
 }
 
+/* The careful reader, for lines or for vtables. It takes them in any order, and with repeats. */
 PK_NEVER_INLINE static void read_counts(struct pk_binary_reader *r, struct pk_counts *counts,
                                         bool are_lines)
 {
@@ -216,7 +226,6 @@ PK_NEVER_INLINE static void read_counts(struct pk_binary_reader *r, struct pk_co
     struct pk_sample_reading *reading = r->reading;
     reading->counts.count = 0;
     for (uint64_t left = pk_cursor_uleb(c, "the lines"); left && !c->err; left--) {
-
         size_t start = c->pos;
         uint64_t location = pk_mask_location(reading, pk_binary_read_location(c));
         if (are_lines && pk_line_of(location) > PK_MAX_LINE)
@@ -255,7 +264,10 @@ static void read_samples(struct pk_binary_reader *r, struct pk_samples *samples,
         read_counts(r, &samples->vtables, false);
 }
 
-/* Contexts come in no order, so their samples are read apart while their nodes are on the way. */
+/*
+ * Profiles are stored by falling total, so each one's node is a cache miss. A batch of them is
+ * therefore parsed first, while their nodes are prefetched, and only then moved into the nodes.
+ */
 static void read_some_contexts(struct pk_binary_reader *r)
 {
     struct {
@@ -277,8 +289,8 @@ static void read_some_contexts(struct pk_binary_reader *r)
     }
     for (size_t i = 0; i < count && !r->c.err; i++, r->nprofiles++) {
         struct pk_node *node = batch[i].context->pointer;
-        batch[i].samples.checksum =
-            node->samples.checksum; /* if the metadata came between repeats */
+        /* A context may come again after its metadata, and must not then seem another build's. */
+        batch[i].samples.checksum = node->samples.checksum;
         if (pk_binary_within_depth(&r->c, (size_t)batch[i].context->key + batch[i].depth))
             pk_samples_give(&node->samples, &batch[i].samples, &r->reading->tally);
     }
@@ -288,8 +300,7 @@ static void read_base(struct pk_binary_reader *r)
 {
     struct pk_sample_profile *profile = r->reading->profile;
     uint64_t head = pk_cursor_uleb(&r->c, "a function's head count");
-    struct pk_node *base =
-        pk_callee(&profile->root, 0, pk_binary_read_function(r), &profile->arena);
+    struct pk_node *base = pk_base_profile(profile, pk_binary_read_function(r));
     if (!pk_cursor_allocated(&r->c, base != NULL))
         return;
     pk_tally_add(&r->reading->tally, &base->samples.head, head);
@@ -299,8 +310,12 @@ static void read_base(struct pk_binary_reader *r)
 
 void pk_binary_read_profiles(struct pk_binary_reader *r)
 {
-    while (pk_cursor_has_more(&r->c))
-        (r->reading->profile->kind.has_contexts ? read_some_contexts : read_base)(r);
+    while (pk_cursor_has_more(&r->c)) {
+        if (r->reading->profile->kind.has_contexts)
+            read_some_contexts(r);
+        else
+            read_base(r);
+    }
 }
 
 struct pk_error *pk_sample_read_binary(struct pk_sample_reading *reading)

@@ -1,3 +1,4 @@
+/* binary_writer.c - the parts that both binary formats have. binary_reader.c shows the layout. */
 #include "input/identify.h"
 #include "sample/format/binary.h"
 #include "sample/summarize.h"
@@ -42,6 +43,7 @@ PK_NEVER_INLINE static void put_counts(struct pk_sink *sink, struct pk_sample_or
     pk_put_uleb(sink, pk_counts_nlocations(counts));
     for (size_t next = 0; next < counts->count;) {
         const struct pk_count *line = &counts->items[next];
+        /* Most lines have no call targets, and so need no sorting and only one write. */
         if (are_lines && (next + 1 == counts->count || line[1].location != line->location)) {
             pk_put_ulebs(sink,
                          (const uint64_t[]){pk_line_of(line->location),

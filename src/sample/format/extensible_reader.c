@@ -1,3 +1,7 @@
+/*
+ * extensible_reader.c - reads the sections in the order of their table, which puts the summary and
+ * the names before what needs them. Checksums and attributes come last, in the metadata.
+ */
 #include "io/deflate.h"
 #include "sample/format/binary.h"
 #include "sample/format/search_trees.h"
@@ -26,9 +30,11 @@ struct pk_error *pk_read_sections(const struct pk_file *file, pk_section_list *s
         pk_cursor_take(&c, count, PK_SECTION_ENTRY_NBYTES, "the table of sections");
     uint64_t total_nbytes = 0;
     for (size_t i = 0; entry && i < count && !c.err; i++, entry += PK_SECTION_ENTRY_NBYTES) {
-        struct pk_section section = {pk_load_le64(entry), pk_load32(entry + 8, false),
-                                     pk_load32(entry + 12, false), pk_load_le64(entry + 16),
-                                     pk_load_le64(entry + 24)};
+        struct pk_section section = {.type = pk_load_le64(entry),
+                                     .common_flags = pk_load32(entry + 8, false),
+                                     .own_flags = pk_load32(entry + 12, false),
+                                     .offset = pk_load_le64(entry + 16),
+                                     .nbytes = pk_load_le64(entry + 24)};
         pk_cursor_seek(&c, section.offset, pk_section_name(section.type));
         pk_cursor_take(&c, section.nbytes, 1, pk_section_name(section.type));
         total_nbytes += section.nbytes;
@@ -69,7 +75,8 @@ static void read_md5s(struct pk_binary_reader *r, uint32_t flags)
 }
 
 /*
- * The table is sorted, so a context mostly starts as the last one did. path holds that one's nodes.
+ * The table is sorted, so a context mostly starts with the frames of the one before. path holds
+ * that one's nodes, which spares looking them up again.
  */
 static void read_context(struct pk_binary_reader *r, pk_node_list *path)
 {
@@ -115,9 +122,12 @@ struct metadata {
 
 static struct metadata read_own_metadata(struct pk_cursor *c, uint32_t flags)
 {
-    uint64_t checksum = flags & PK_METADATA_HAS_CHECKSUMS ? pk_cursor_uleb(c, "a checksum") : 0;
-    return (struct metadata){
-        checksum, flags & PK_METADATA_HAS_ATTRIBUTES ? pk_cursor_uleb(c, "the attributes") : 0};
+    struct metadata metadata = {0};
+    if (flags & PK_METADATA_HAS_CHECKSUMS)
+        metadata.checksum = pk_cursor_uleb(c, "a checksum");
+    if (flags & PK_METADATA_HAS_ATTRIBUTES)
+        metadata.attributes = pk_cursor_uleb(c, "the attributes");
+    return metadata;
 }
 
 /* node is NULL for a function that has metadata but no samples. */
@@ -144,6 +154,9 @@ static void read_metadata_of(struct pk_binary_reader *r, struct pk_node *node, u
     }
 }
 
+/*
+ * In batches, so that the cache misses on the table of contexts, and then on their nodes, overlap.
+ */
 static void read_metadata_of_contexts(struct pk_binary_reader *r, uint32_t flags)
 {
     const struct pk_keyed *contexts[PK_CONTEXT_BATCH];
@@ -215,9 +228,7 @@ static void read_content(struct pk_binary_reader *r, const struct pk_section *se
                             pk_section_name(section->type));
 }
 
-/*
- * Offsets in errors then count within the inflated bytes, so the file's name says which those are.
- */
+/* Offsets in its errors count within the inflated bytes, so their messages say so. */
 static void read_compressed(struct pk_binary_reader *r, const struct pk_section *section,
                             struct pk_inflater *inflater)
 {
@@ -226,8 +237,8 @@ static void read_compressed(struct pk_binary_reader *r, const struct pk_section 
     if (r->c.err)
         return;
     struct pk_cursor outer = r->c;
-    const struct pk_file inflated = {outer.file->path, (const uint8_t *)plain.data, plain.length,
-                                     false};
+    const struct pk_file inflated = {
+        .path = outer.file->path, .data = (const uint8_t *)plain.data, .size = plain.length};
     r->c = pk_cursor_of(&inflated, PK_SAY_SAMPLE_MALFORMED, PK_SAY_SAMPLE_TRUNCATED);
     read_content(r, section);
     if (r->c.err)

@@ -1,5 +1,8 @@
 /*
  * extensible_writer.c - builds each section in memory, since the table before them has their sizes.
+ *
+ * Each write_ function fills one section between start() and finish(), which compresses it if
+ * asked. build_sections() shares them between two threads, and write_file() puts them together.
  */
 #include "base/threads.h"
 #include "io/deflate.h"
@@ -29,7 +32,7 @@ struct built_section {
     struct pk_section entry; /* of no type if the file lacks it */
     struct pk_sink bytes;
     bool out_of_memory;
-    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
+    char padding[PK_CACHE_LINE_NBYTES]; /* so that two threads write to no cache line in common */
 };
 
 struct writer {
@@ -48,7 +51,8 @@ static struct pk_sink *start(struct writer *w, enum part part, enum pk_section_t
 {
     struct built_section *section = &w->sections[part];
     bool is_flat = part == FLAT_OFFSETS || part == FLAT_PROFILES;
-    section->entry = (struct pk_section){type, is_flat ? PK_SECTION_IS_FLAT : 0, flags, 0, 0};
+    section->entry = (struct pk_section){
+        .type = type, .common_flags = is_flat ? PK_SECTION_IS_FLAT : 0, .own_flags = flags};
     section->bytes = PK_MEMORY_SINK;
     return &section->bytes;
 }
@@ -88,8 +92,10 @@ static void write_summary(struct writer *w)
     finish(w, SUMMARY);
 }
 
-/* One function without a name makes the table one of MD5s: its number as a name would match
- * nothing. */
+/*
+ * If any function has no name, the whole table has MD5s. Written as a name, its number would match
+ * no function.
+ */
 static void write_names(struct writer *w)
 {
     static const char unique_suffix[] = ".__uniq.";
@@ -152,6 +158,9 @@ static size_t index_of(const struct writer *w, size_t context)
     return w->kind.has_contexts ? context : w->order->contexts.items[context]->rank;
 }
 
+/*
+ * Whether a context belongs to this section. In the split layout, those without inlinees are flat.
+ */
 static bool is_in(const struct writer *w, enum part profiles, size_t context)
 {
     return !w->options->splits_layout ||
@@ -177,7 +186,8 @@ static void write_offsets(struct writer *w, enum part profiles, enum part offset
 }
 
 /*
- * One offset for each item of the tree with these functions' names, whose order is the contexts'.
+ * With search trees, offsets need no indices: the nth belongs to the nth name of the tree. The
+ * contexts are in that order already, since they follow the ranks.
  */
 static void write_tree_offsets(struct writer *w, enum part profiles, enum part offsets)
 {

@@ -8,6 +8,8 @@
 #include "sample/order.h"
 #include "sample/wording.h"
 
+typedef PK_VEC(struct pk_count) pk_count_list;
+
 /* One file on its way into an empty profile. */
 struct pk_sample_reading {
     const struct pk_file *file;
@@ -16,7 +18,7 @@ struct pk_sample_reading {
     struct pk_function_cache *recent;
     struct pk_sample_profile *profile;
     struct pk_tally tally;
-    PK_VEC(struct pk_count) counts; /* scratch space, until they are sorted into a node */
+    pk_count_list counts; /* scratch space, until they are sorted into a node */
 };
 
 #define PK_SAY_TOO_DEEP "contexts and inlinees nest more than %d deep, which is the limit"

@@ -6,10 +6,11 @@
 const struct pk_gcc_format *pk_gcc_format(uint32_t version)
 {
     static const struct pk_gcc_format formats[] = {
-        {0x3430372a, .counts_string_words = true, .repeats_aliases = true}, /* "407*", of GCC 4.7 */
-        {1, .counts_string_words = true, .omits_call_targets = true},
-        {2},
-        {3, .has_provenance = true},
+        /* "407*", of GCC 4.7 */
+        {.version = 0x3430372a, .counts_string_words = true, .repeats_aliases = true},
+        {.version = 1, .counts_string_words = true, .omits_call_targets = true},
+        {.version = 2},
+        {.version = 3, .has_provenance = true},
     };
     for (size_t i = 0; i < PK_COUNT_OF(formats); i++)
         if (formats[i].version == version)
@@ -20,7 +21,7 @@ const struct pk_gcc_format *pk_gcc_format(uint32_t version)
 /* An entry in the table of names. */
 struct symbol {
     uint64_t function;
-    uint64_t base; /* another, if the table has the name for several source files */
+    uint64_t base; /* for its base profile, which may have a file's suffix; see statics.h */
 };
 
 struct reader {
@@ -114,6 +115,7 @@ PK_NEVER_INLINE static uint64_t read_lines(struct reader *r, struct pk_samples *
         uint32_t ntargets = pk_cursor_u32(c, "a line");
         item.count = read_counter(c, "a line");
         pk_tally_add(&reading->tally, &sum, item.count);
+        /* The line itself is pushed first, and then each of its targets. */
         while (pk_cursor_allocated(c, PK_VEC_PUSH(&reading->counts, item)) && ntargets--) {
             pk_cursor_u32(c, "a call target"); /* its kind, which GCC has renumbered and ignores */
             item.function = symbol_at(r, read_counter(c, "a call target")).function;
@@ -152,15 +154,14 @@ static void read_function(struct reader *r)
     uint64_t head = read_counter(c, "a function");
     uint64_t timestamp = r->format->has_provenance ? read_counter(c, "a function") : 0;
     uint64_t function = symbol_at(r, pk_cursor_u32(c, "a function")).base;
-    struct pk_node *node = pk_callee(&profile->root, 0, function, &profile->arena);
-    if (!pk_cursor_allocated(
-            c, node && (!timestamp ||
-                        pk_sample_add_provenance(
-                            profile, (struct pk_provenance){function, NULL, timestamp}))) ||
-        !node)
+    struct pk_node *node = pk_base_profile(profile, function);
+    if (!pk_cursor_allocated(c, node != NULL))
         return;
+    struct pk_provenance provenance = {.function = function, .timestamp = timestamp};
+    if (timestamp)
+        pk_cursor_allocated(c, pk_sample_add_provenance(profile, provenance));
     pk_tally_add(&r->reading->tally, &node->samples.head, head);
-    struct pk_samples repeated = {0};
+    struct pk_samples repeated = {0}; /* an alias's copy is read into this, and dropped */
     read_samples(r, r->format->repeats_aliases && node->samples.total ? &repeated : &node->samples,
                  1);
 }

@@ -8,7 +8,7 @@ struct writer {
     struct pk_sample_order *order;
     const struct pk_gcc_format *format;
     struct pk_sink *sink;
-    struct pk_sink section;
+    struct pk_sink section; /* the current one, whose length must be written before it */
 };
 
 static void put_word(struct pk_sink *sink, uint64_t word)
@@ -43,6 +43,10 @@ static int compare_names(const void *a, const void *b)
     return pk_name_compare(*(struct pk_name *const *)a, *(struct pk_name *const *)b);
 }
 
+/*
+ * Writes each source file once, and leaves them sorted in files, where put_name() finds their
+ * numbers.
+ */
 static bool put_source_files(struct writer *w, pk_name_list *files)
 {
     for (size_t i = 0; i < w->order->functions.count; i++) {
@@ -215,12 +219,16 @@ struct pk_error *pk_sample_write_gcc(struct pk_sample_order *order,
                                      const struct pk_sample_write_options *options,
                                      struct pk_sink *sink)
 {
-    struct writer w = {order, pk_gcc_format(options->gcc_version), sink, PK_MEMORY_SINK};
+    struct writer w = {.order = order,
+                       .format = pk_gcc_format(options->gcc_version),
+                       .sink = sink,
+                       .section = PK_MEMORY_SINK};
     struct pk_error *err = check_fit(order, options->path);
-    const struct pk_sample_summary *summary =
-        err ? NULL : pk_sample_summarize(order->profile, false);
+    if (err)
+        return err;
+    const struct pk_sample_summary *summary = pk_sample_summarize(order->profile, false);
     if (!summary)
-        return err ? err : pk_error_nomem();
+        return pk_error_nomem();
     put_word(sink, PK_GCC_MAGIC);
     put_word(sink, w.format->version);
     put_word(sink, 0);

@@ -49,13 +49,12 @@ void pk_sample_reader_free(struct pk_sample_reader *reader)
 struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk_file *file,
                                 struct pk_sample_profile *profile)
 {
-    struct pk_sample_reading reading = {file,
-                                        &reader->options,
-                                        reader->namer,
-                                        &reader->recent,
-                                        profile,
-                                        pk_sample_tally(profile, 1),
-                                        {0}};
+    struct pk_sample_reading reading = {.file = file,
+                                        .options = &reader->options,
+                                        .namer = reader->namer,
+                                        .recent = &reader->recent,
+                                        .profile = profile,
+                                        .tally = pk_sample_tally(profile, 1)};
     struct pk_error *err = read_by_content(&reading);
     free(reading.counts.items);
     profile->saturated = reading.tally.saturated;

@@ -1,6 +1,9 @@
 #include "sample/format/search_trees.h"
 
-/* Returns the first sorted item that it did not place. It recurses as deep as the tree is. */
+/*
+ * A walk of the tree in order meets its items sorted, so it hands them out as it goes. Returns the
+ * first that it did not place.
+ */
 static const struct pk_keyed *fill_subtree(struct pk_keyed *tree, size_t count, size_t root,
                                            const struct pk_keyed *sorted)
 {

@@ -18,7 +18,8 @@
 #define EXPECTED_VTABLES "Expected 'vtables [mangled_vtable:NUM]+', found "
 
 /*
- * A function whose lines are being read. Its counts wait in the scratch space, above its parent's.
+ * A function whose lines are being read. Its counts pile up in the scratch space, above its
+ * parent's, and are sorted into its node all at once when it is closed.
  */
 struct open_function {
     struct pk_node *node;
@@ -27,10 +28,9 @@ struct open_function {
 
 struct reader {
     struct pk_sample_reading *reading;
-
     struct pk_lines lines;
-    PK_VEC(struct open_function) open;
-    PK_VEC(struct pk_count) vtables;
+    PK_VEC(struct open_function) open; /* a stack, with one for each space of indentation */
+    pk_count_list vtables;
     size_t context_depth;
     size_t metadata_indent; /* 0 until the current function has metadata */
 };
@@ -135,8 +135,7 @@ static void read_head(struct reader *r)
     struct pk_sample_profile *profile = r->reading->profile;
     r->context_depth = 1;
     if (name.data[0] != '[')
-        open_function(r, pk_callee(&profile->root, 0, function_named(r, name), &profile->arena),
-                      total, head);
+        open_function(r, pk_base_profile(profile, function_named(r, name)), total, head);
     else if (name.data[name.length - 1] == ']')
         open_function(r, read_context(r, (struct pk_text){name.data + 1, name.length - 2}), total,
                       head);
@@ -185,34 +184,28 @@ static bool take_target(struct reader *r, struct pk_text *text, struct pk_count 
     return false;
 }
 
-static void read_vtables(struct reader *r, struct pk_text text, uint64_t location)
+/* Appends each "NAME:COUNT" in text to the list. False if there is anything else. */
+static bool read_targets(struct reader *r, struct pk_text text, uint64_t location,
+                         pk_count_list *list)
 {
-    for (struct pk_count vtable = {.location = location}; text.length && !r->lines.err;) {
-        if (take_target(r, &text, &vtable))
-            pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->vtables, vtable));
-        else
-            fail(r, EXPECTED_VTABLES, "each vtable needs ':' and a whole number below 2^64");
+    for (struct pk_count target = {.location = location}; text.length && !r->lines.err;) {
+        if (!take_target(r, &text, &target))
+            return false;
+        pk_lines_allocated(&r->lines, PK_VEC_PUSH(list, target));
     }
+    return true;
 }
 
-static void read_line_count(struct reader *r, struct pk_text targets, struct pk_count item)
-{
-    pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->reading->counts, item));
-    while (targets.length && !r->lines.err) {
-        if (take_target(r, &targets, &item))
-            pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->reading->counts, item));
-        else
-            fail(r, EXPECTED_BODY, "each call target needs ':' and a whole number below 2^64");
-    }
-}
-
-/* What starts with a digit is an MD5, or else a count with a slip in it. */
+/* A name that starts with a digit must be an MD5. Anything else is a mistyped count. */
 static bool can_be_inlinee(struct pk_text name)
 {
     uint64_t md5;
     return (unsigned)(name.data[0] - '0') > 9 || pk_parse_decimal(name, &md5);
 }
 
+/*
+ * Reads a line that starts with a location: a count with its call targets, vtables, or an inlinee.
+ */
 static void read_located(struct reader *r, struct pk_text text, struct pk_samples *samples)
 {
     uint64_t location;
@@ -233,20 +226,24 @@ static void read_located(struct reader *r, struct pk_text text, struct pk_sample
         targets = text;
         is_count = pk_parse_decimal(pk_text_cut(&targets, ' '), &count);
     }
-    if (!is_in_range && (is_count || !has_discriminator))
+    if (!is_in_range && (is_count || !has_discriminator)) {
         fail(r, EXPECTED_BODY, "a line offset is 65535 at most");
-    else if (is_count)
-        read_line_count(r, pk_text_trim(targets),
-                        (struct pk_count){location, PK_THE_LINE_ITSELF, count});
-    else if (take_prefix(&text, "vtables "))
-        read_vtables(r, text, location);
-    else if (!split_count(text, &name, &count) || !can_be_inlinee(name))
+    } else if (is_count) {
+        struct pk_count line = {location, PK_THE_LINE_ITSELF, count};
+        pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->reading->counts, line));
+        if (!read_targets(r, pk_text_trim(targets), location, &r->reading->counts))
+            fail(r, EXPECTED_BODY, "each call target needs ':' and a whole number below 2^64");
+    } else if (take_prefix(&text, "vtables ")) {
+        if (!read_targets(r, text, location, &r->vtables))
+            fail(r, EXPECTED_VTABLES, "each vtable needs ':' and a whole number below 2^64");
+    } else if (!split_count(text, &name, &count) || !can_be_inlinee(name)) {
         fail(r, EXPECTED_BODY,
              "after the location comes a count or NAME:TOTAL, in whole numbers below 2^64");
-    else if (within_depth(r, r->context_depth + r->open.count))
-        open_function(
-            r, pk_inlinee(samples, location, function_named(r, name), r->reading->tally.arena),
-            count, 0);
+    } else if (within_depth(r, r->context_depth + r->open.count)) {
+        uint64_t function = function_named(r, name);
+        open_function(r, pk_inlinee(samples, location, function, r->reading->tally.arena), count,
+                      0);
+    }
 }
 
 static void read_indented(struct reader *r)

@@ -24,13 +24,10 @@ static void write_vtables(const struct writer *w, struct pk_ranked_site site, si
     pk_put_byte(w->sink, '\n');
 }
 
-static bool has_line(const struct pk_samples *samples, uint64_t location)
-{
-    size_t index = pk_counts_seek(&samples->body, location, PK_THE_LINE_ITSELF);
-    return index < samples->body.count && samples->body.items[index].location == location;
-}
-
-/* Vtables follow their line, else their inlinees. Those with neither come after all the lines. */
+/*
+ * The vtables of a location follow its line or, if it has none, its inlinees. Those of a location
+ * with neither come after all the lines.
+ */
 PK_NEVER_INLINE static void write_lines(const struct writer *w, const struct pk_samples *samples,
                                         size_t indent)
 {
@@ -48,13 +45,13 @@ PK_NEVER_INLINE static void write_lines(const struct writer *w, const struct pk_
         struct pk_ranked_site site = pk_next_site(w->order, &samples->vtables, &next);
         while (i < inlinees->count && inlinees->items[i]->location < site.location)
             i++;
-        if (!has_line(samples, site.location) &&
+        if (!pk_counts_find(&samples->body, site.location, PK_THE_LINE_ITSELF) &&
             (i == inlinees->count || inlinees->items[i]->location != site.location))
             write_vtables(w, site, indent);
     }
 }
 
-static void write_metadata(struct pk_sink *sink, size_t indent, const char *label, uint64_t value)
+static void end_line_with(struct pk_sink *sink, size_t indent, const char *label, uint64_t value)
 {
     pk_put_spaces(sink, indent);
     pk_put_string(sink, label);
@@ -70,16 +67,16 @@ static void write_samples(const struct writer *w, const struct pk_samples *sampl
         const struct pk_node *inlinee = inlinees->items[i];
         start_line(w->sink, indent, inlinee->location);
         pk_put_ranked(w->sink, w->order->functions.items[inlinee->rank]);
-        write_metadata(w->sink, 0, ":", inlinee->samples.total);
+        end_line_with(w->sink, 0, ":", inlinee->samples.total);
         write_samples(w, &inlinee->samples, indent + 1);
         if (samples->vtables.count && pk_is_last_at_location(inlinees, i) &&
-            !has_line(samples, inlinee->location))
+            !pk_counts_find(&samples->body, inlinee->location, PK_THE_LINE_ITSELF))
             write_vtables(w, pk_vtables_at(w->order, samples, inlinee->location), indent);
     }
     if (w->order->profile->kind.is_probe_based)
-        write_metadata(w->sink, indent, "!CFGChecksum: ", samples->checksum);
+        end_line_with(w->sink, indent, "!CFGChecksum: ", samples->checksum);
     if (samples->attributes)
-        write_metadata(w->sink, indent, "!Attributes: ", samples->attributes);
+        end_line_with(w->sink, indent, "!Attributes: ", samples->attributes);
 }
 
 struct pk_error *pk_sample_write_text(struct pk_sample_order *order,
@@ -97,7 +94,7 @@ struct pk_error *pk_sample_write_text(struct pk_sample_order *order,
         pk_put_context(sink, order->profile->functions, context);
         pk_put_string(sink, has_contexts ? "]:" : ":");
         pk_put_decimal(sink, context->samples.total);
-        write_metadata(sink, 0, ":", context->samples.head);
+        end_line_with(sink, 0, ":", context->samples.head);
         write_samples(&w, &context->samples, 1);
         if (options->splits_layout && !context->samples.inlinees.count)
             pk_put_string(sink, " !Flat\n");

@@ -94,6 +94,7 @@ static size_t drop_coldest(const struct pk_sample_order *order, uint64_t nbytes,
     return nkept;
 }
 
+/* Writes to memory, and drops contexts, until the result fits. Only the first try warns. */
 static struct pk_error *write_within_limit(struct pk_sample_profile *profile,
                                            const struct pk_sample_write_options *options,
                                            struct pk_sink *sink, const struct pk_listener *listener)

@@ -24,8 +24,10 @@ struct pk_sample_write_options {
     bool has_symbol_tree, has_name_trees; /* see format/search_trees.h */
 };
 
-/* Sorts the profile, and to meet max_nbytes removes its coldest contexts. Warns of all else that is
- * lost. */
+/*
+ * Sorts the profile, and removes its coldest contexts to meet max_nbytes. Warns of anything else
+ * that the format cannot hold.
+ */
 struct pk_error *pk_sample_write(struct pk_sample_profile *profile,
                                  const struct pk_sample_write_options *options,
                                  struct pk_sink *sink, const struct pk_listener *listener);

@@ -9,12 +9,16 @@ static bool pair_callees(struct pk_addition *addition, struct pk_node *caller,
         pk_prefetch_partners(&caller->callees, &source->callees, i, false);
         const struct pk_node *from = source->callees.items[i];
         struct pk_node *to = pk_callee(caller, from->location, from->function, arena);
+        if (!to)
+            return false;
+        /* A function is an MD5, so scaling its low half spreads the parts evenly, with no division.
+         */
         size_t part = (size_t)((uint32_t)from->function * (uint64_t)addition->nparts >> 32);
-        if (!to ||
-            (from->samples.exist &&
-             !PK_VEC_PUSH(&addition->parts[part],
-                          (struct pk_node_pair){to, from, addition->npairs++})) ||
-            !pair_callees(addition, to, from, arena))
+        if (from->samples.exist &&
+            !PK_VEC_PUSH(&addition->parts[part],
+                         (struct pk_node_pair){to, from, addition->npairs++}))
+            return false;
+        if (!pair_callees(addition, to, from, arena))
             return false;
     }
     return true;
@@ -49,33 +53,34 @@ void pk_addition_add(struct pk_addition *addition, size_t part, uint64_t weight,
         pk_samples_add(&pairs[i].to->samples, &pairs[i].from->samples, &tally);
         if (tally.saturated || tally.checksums_differ)
             tally.out_of_memory |=
-                !PK_VEC_PUSH(&addition->troubles, (struct pk_trouble){pairs[i], tally});
+                !PK_VEC_PUSH(&addition->faults, (struct pk_faulty_pair){pairs[i], tally});
         addition->out_of_memory |= tally.out_of_memory;
     }
     addition->parts[part].count = 0;
 }
 
-static int compare_troubles(const void *a, const void *b)
+static int compare_faults(const void *a, const void *b)
 {
-    return PK_COMPARE(((const struct pk_trouble *)a)->partners.ordinal,
-                      ((const struct pk_trouble *)b)->partners.ordinal);
+    return PK_COMPARE(((const struct pk_faulty_pair *)a)->pair.ordinal,
+                      ((const struct pk_faulty_pair *)b)->pair.ordinal);
 }
 
+/* Faults are told in the order of the source, so that the number of parts does not show. */
 bool pk_addition_finish(struct pk_addition *addition, const struct pk_sample_profile *profile,
                         const char *path, const struct pk_listener *listener)
 {
-    struct pk_trouble *troubles = addition->troubles.items;
-    if (troubles)
-        qsort(troubles, addition->troubles.count, sizeof *troubles, compare_troubles);
+    struct pk_faulty_pair *faults = addition->faults.items;
+    if (faults)
+        qsort(faults, addition->faults.count, sizeof *faults, compare_faults);
     addition->first_with_rival = NULL;
-    for (size_t i = 0; troubles && i < addition->troubles.count; i++) {
-        if (troubles[i].tally.checksums_differ && !addition->first_with_rival)
-            addition->first_with_rival = troubles[i].partners.to;
-        troubles[i].tally.checksums_differ = false;
+    for (size_t i = 0; faults && i < addition->faults.count; i++) {
+        if (faults[i].tally.checksums_differ && !addition->first_with_rival)
+            addition->first_with_rival = faults[i].pair.to;
+        faults[i].tally.checksums_differ = false;
         addition->out_of_memory |=
-            !pk_sample_report(profile, troubles[i].partners.to, &troubles[i].tally, path, listener);
+            !pk_sample_report(profile, faults[i].pair.to, &faults[i].tally, path, listener);
     }
-    addition->troubles.count = 0;
+    addition->faults.count = 0;
     return !addition->out_of_memory;
 }
 
@@ -83,7 +88,7 @@ void pk_addition_free(struct pk_addition *addition)
 {
     for (size_t part = 0; part < addition->nparts; part++)
         free(addition->parts[part].items);
-    free(addition->troubles.items);
+    free(addition->faults.items);
 }
 
 bool pk_sample_copy(struct pk_sample_profile *profile, const struct pk_sample_profile *source,

@@ -1,9 +1,9 @@
 /*
  * addition.h - adding one profile to another, in stages that successive inputs can overlap.
  *
- * Pairing shapes the trie and touches no samples. Each part then adds the samples of some
- * functions, and touches nothing else. So while one input is in a part, others may be in any other
- * stage.
+ * The first stage pairs each context of the input with its node in the result. It changes the trie,
+ * but no samples. The pairs are dealt into parts by their functions, and each later stage adds the
+ * samples of one part. No two stages touch the same data, so each can serve another input.
  */
 #ifndef PK_SAMPLE_MERGE_ADDITION_H
 #define PK_SAMPLE_MERGE_ADDITION_H
@@ -18,8 +18,9 @@ struct pk_node_pair {
     size_t ordinal; /* in the walk over the source */
 };
 
-struct pk_trouble {
-    struct pk_node_pair partners;
+/* A pair whose sum saturated, or whose checksums differ. */
+struct pk_faulty_pair {
+    struct pk_node_pair pair;
     struct pk_tally tally;
 };
 
@@ -28,7 +29,7 @@ struct pk_addition {
     size_t nparts; /* each further one makes the walk less friendly to the cache */
     PK_VEC(struct pk_node_pair) parts[PK_MAX_NPARTS];
     size_t npairs;
-    PK_VEC(struct pk_trouble) troubles;
+    PK_VEC(struct pk_faulty_pair) faults;
     const struct pk_node *first_with_rival; /* after the last finish; or NULL. See rivals.h. */
     bool out_of_memory;
 };

@@ -1,4 +1,9 @@
-/* merge.c - threads read inputs freely, and then pass through each stage of adding in input order.
+/*
+ * merge.c - a pipeline, through which each thread takes one input at a time.
+ *
+ * A thread reads its input whenever it likes. Then it goes through the stages: admit(), each part
+ * of the addition (addition.h), and report(). A stage takes one input at a time, in the order of
+ * the inputs, so the result and the messages are the same for any number of threads.
  */
 #include "sample/merge/merge.h"
 
@@ -36,7 +41,7 @@ struct job {
 };
 
 /* One thread's input on its way through the stages. */
-struct passage {
+struct pending_input {
     const struct pk_input *input;
     struct pk_sample_profile *profile;
     struct pk_addition addition;
@@ -62,13 +67,14 @@ static struct pk_error *read_unweighted(const struct job *job, const struct pk_i
     return err;
 }
 
+/* A weight with a fraction is applied here. A whole one is applied as the samples are added. */
 static struct pk_error *read_input(const struct job *job, const struct pk_input *input,
                                    struct pk_sample_reader *reader,
                                    struct pk_sample_profile *profile)
 {
     struct pk_error *err = read_unweighted(job, input, reader, profile);
     if (!err && !pk_ratio_is_whole(input->weight)) {
-        struct pk_scaler scaler = {input->weight, PK_ROUND_TO_NEAREST};
+        struct pk_scaler scaler = {.ratio = input->weight, .rounding = PK_ROUND_TO_NEAREST};
         pk_scale_tree(&profile->root, &scaler);
         profile->saturated |= scaler.saturated;
         profile->stored_summary = NULL;
@@ -100,58 +106,61 @@ static uint64_t whole_weight(const struct pk_input *input)
     return pk_ratio_is_whole(input->weight) ? input->weight.numerator : 1;
 }
 
-/* The first input may become the result, in exchange for an empty profile. */
-static void admit(struct job *job, struct passage *passage, struct pk_namer *namer)
+/*
+ * Decides whether the input can join the result, and pairs their nodes. The first input needs no
+ * adding if it has no weight: it becomes the result, and its thread gets the empty profile.
+ */
+static void admit(struct job *job, struct pending_input *pending, struct pk_namer *namer)
 {
-    struct pk_sample_profile *read = passage->profile;
+    struct pk_sample_profile *read = pending->profile;
     enum pk_failure_mode mode = job->options->failure_mode;
-    if (passage->fault) {
-        passage->is_fatal = pk_input_stops_merge(passage->input, passage->fault) ||
+    if (pending->fault) {
+        pending->is_fatal = pk_input_stops_merge(pending->input, pending->fault) ||
                             mode == PK_FAIL_IF_ANY_IS_BAD || mode == PK_FAIL_WITH_THE_FAULT;
         return;
     }
-    passage->was_saturated = read->saturated;
+    pending->was_saturated = read->saturated;
     bool is_first = !job->first_path;
     if (is_first)
-        job->first_path = passage->input->path;
+        job->first_path = pending->input->path;
     else
-        passage->fault = check_kinds(job, read->kind, passage->input->path);
-    if (!passage->fault && !pk_part_statics(read, job->merged, namer))
-        passage->fault = pk_error_nomem();
-    if (passage->fault) {
-        passage->is_fatal = true;
-    } else if (is_first && whole_weight(passage->input) == 1) {
-        passage->profile = job->merged;
+        pending->fault = check_kinds(job, read->kind, pending->input->path);
+    if (!pending->fault && !pk_part_statics(read, job->merged, namer))
+        pending->fault = pk_error_nomem();
+    if (pending->fault) {
+        pending->is_fatal = true;
+    } else if (is_first && whole_weight(pending->input) == 1) {
+        pending->profile = job->merged;
         job->merged = read;
         if (job->inputs->list.count > 1)
             read->stored_summary = NULL;
     } else {
-        passage->added_to = job->merged;
-        pk_addition_pair(&passage->addition, job->merged, read);
+        pending->added_to = job->merged;
+        pk_addition_pair(&pending->addition, job->merged, read);
     }
 }
 
 /* Once the merge has failed, later inputs say nothing. */
-static void report(struct job *job, struct passage *passage, size_t index)
+static void report(struct job *job, struct pending_input *pending, size_t index)
 {
     const struct pk_listener *listener = job->err ? NULL : job->options->listener;
-    const char *path = passage->input->path;
-    if (passage->was_saturated)
+    const char *path = pending->input->path;
+    if (pending->was_saturated)
         pk_note_about(listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW, path,
                       PK_SAY_SAMPLE_OVERFLOW ": a sum within the file is held "
                                              "at the largest count");
-    if (passage->added_to &&
-        !pk_addition_finish(&passage->addition, passage->added_to, path, listener) && !job->err)
+    if (pending->added_to &&
+        !pk_addition_finish(&pending->addition, pending->added_to, path, listener) && !job->err)
         job->err = pk_error_nomem();
-    if (passage->added_to && !job->first_with_rival) {
-        job->first_with_rival = passage->addition.first_with_rival;
+    if (pending->added_to && !job->first_with_rival) {
+        job->first_with_rival = pending->addition.first_with_rival;
         job->rival_path = path;
     }
-    if (passage->is_fatal && !job->err) {
-        job->err = passage->fault;
-    } else if (passage->fault) {
-        pk_note_error(listener, path, passage->fault);
-        pk_error_free(passage->fault);
+    if (pending->is_fatal && !job->err) {
+        job->err = pending->fault;
+    } else if (pending->fault) {
+        pk_note_error(listener, path, pending->fault);
+        pk_error_free(pending->fault);
         job->ndropped++;
     }
     if (job->err)
@@ -181,46 +190,46 @@ static void work(void *context, unsigned thread)
     struct job *job = context;
     struct pk_sample_reader reader;
     bool has_reader = pk_sample_reader_init(&reader, job->functions, job->options->reading);
-    struct passage passage = {.profile = pk_sample_new(job->functions), .addition = {job->nparts}};
+    struct pending_input pending = {.profile = pk_sample_new(job->functions),
+                                    .addition.nparts = job->nparts};
     struct pk_arena arena = {0};
     for (size_t index; (index = job->ntaken++) < job->inputs->list.count;) {
         const struct pk_input *input = &job->inputs->list.items[index];
-        passage = (struct passage){input, passage.profile, passage.addition};
-        passage.fault = has_reader && passage.profile
-                            ? read_input(job, input, &reader, passage.profile)
+        pending = (struct pending_input){
+            .input = input, .profile = pending.profile, .addition = pending.addition};
+        pending.fault = has_reader && pending.profile
+                            ? read_input(job, input, &reader, pending.profile)
                             : pk_error_nomem();
         for (size_t stage = 0; stage < NSTAGES; stage++) {
             await_turn(job, stage, index);
             if (stage == ADMITTING)
-                admit(job, &passage, reader.namer);
+                admit(job, &pending, reader.namer);
             else if (stage == REPORTING)
-                report(job, &passage, index);
+                report(job, &pending, index);
             else
-                pk_addition_add(&passage.addition, stage - FIRST_PART, whole_weight(input), &arena);
+                pk_addition_add(&pending.addition, stage - FIRST_PART, whole_weight(input), &arena);
             end_turn(job, stage);
         }
     }
     job->arenas[thread] = arena;
-    pk_addition_free(&passage.addition);
-    pk_sample_free(passage.profile);
+    pk_addition_free(&pending.addition);
+    pk_sample_free(pending.profile);
     pk_sample_reader_free(&reader);
 }
 
 static struct pk_error *settle_rivals(const struct job *job)
 {
     size_t nlost = pk_settle_rivals(&job->merged->root);
-    struct pk_sink name = PK_MEMORY_SINK;
-    pk_put_context(&name, job->functions, job->first_with_rival);
-    pk_put_byte(&name, '\0');
-    bool ok = !name.errnum;
-    if (ok)
+    struct pk_sink text = PK_MEMORY_SINK;
+    const char *name = pk_context_string(&text, job->functions, job->first_with_rival);
+    if (name)
         pk_note_about(
             job->options->listener, PK_NOTE_REMARK, PK_NO_CODE, job->rival_path,
             "%s: " PK_SAY_CHECKSUMS_DIFFER ": it or an inlinee has another checksum in "
             "an earlier input. For %zu in all, only the checksum with more samples is kept",
-            name.buffer, nlost);
-    pk_sink_free(&name);
-    return ok ? NULL : pk_error_nomem();
+            name, nlost);
+    pk_sink_free(&text);
+    return name ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
@@ -230,7 +239,6 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
     struct job job = {.inputs = inputs,
                       .options = options,
                       .functions = functions,
-
                       .merged = pk_sample_new(functions)};
     *merged = job.merged;
     if (!job.merged)

@@ -1,5 +1,10 @@
 /*
- * call_order.c - Tarjan's components of the call graph, each ordered by its maximum spanning tree.
+ * call_order.c - ordering a call graph that has cycles.
+ *
+ * search() is Tarjan's algorithm. It finds the strongly connected components, the sets of functions
+ * that all reach each other, with callees before callers. Within a component no order can put every
+ * caller first. So span() keeps its hottest calls that form no cycle, a maximum spanning tree, and
+ * order_component() sorts the functions topologically by those.
  *
  * Any such order would serve, but each gives a slightly different profile. Ties therefore break as
  * they do in LLVM: by name, and by the order in which the search leaves functions.
@@ -19,19 +24,19 @@ struct vertex {
     uint64_t function;
     const struct pk_name *name;
     struct call *calls, *calls_end, *next_call; /* by the callee's name */
-    struct vertex *searcher;                    /* the vertex that the search came from */
+    struct vertex *parent;                      /* the vertex that the search came from */
     struct vertex *component;                   /* its first vertex, once it is complete */
     struct vertex *leader;                      /* in the spanning tree's union-find */
-    size_t arrival, earliest;                   /* from 1; and the earliest that it can reach */
-    size_t nwaiting;                            /* tree calls from callers not yet in the order */
+    size_t index, lowlink; /* in the search, from 1; and the lowest that it can reach */
+    size_t nwaiting;       /* tree calls from callers not yet in the order */
     bool is_ordered;
 };
 
 struct graph {
     PK_VEC(struct vertex) vertices; /* by name */
     PK_VEC(struct call) calls;
-    struct vertex **open; /* reached, and in no complete component yet */
-    size_t nopen, narrivals;
+    struct vertex **stack; /* reached, and in no complete component yet */
+    size_t nstacked, nreached;
     struct vertex **order; /* fills from the end */
     size_t nunordered;
     PK_VEC(struct pk_keyed) hottest;
@@ -53,10 +58,11 @@ static bool add_vertices(struct graph *g, struct pk_functions *functions,
     for (size_t i = 0; i < contexts->count; i++) {
         pk_prefetch_listed(contexts, i, false);
         uint64_t function = contexts->items[i]->function;
-        if (!pk_map_get(by_function, function) &&
-            !(pk_map_add(by_function, function, g) &&
-              PK_VEC_PUSH(&g->vertices,
-                          (struct vertex){function, pk_functions_name(functions, function)})))
+        if (pk_map_get(by_function, function))
+            continue;
+        /* The map's value is a placeholder until the vertices are sorted. */
+        struct vertex v = {.function = function, .name = pk_functions_name(functions, function)};
+        if (!pk_map_add(by_function, function, g) || !PK_VEC_PUSH(&g->vertices, v))
             return false;
     }
     qsort(g->vertices.items, g->vertices.count, sizeof *g->vertices.items, compare_names);
@@ -65,6 +71,10 @@ static bool add_vertices(struct graph *g, struct pk_functions *functions,
     return true;
 }
 
+/*
+ * Each context is a call. Sorting them by caller and callee brings the repeats together, to be
+ * summed, and leaves each vertex's calls in a row.
+ */
 static bool add_calls(struct graph *g, const pk_node_list *contexts,
                       const struct pk_map *by_function, uint64_t cold_count)
 {
@@ -101,6 +111,7 @@ static bool add_calls(struct graph *g, const pk_node_list *contexts,
     return ok;
 }
 
+/* Union-find, with path halving. */
 static struct vertex *leader_of(struct vertex *v)
 {
     while (v->leader != v)
@@ -128,7 +139,11 @@ static bool span(struct graph *g, struct vertex **members, size_t count)
     return true;
 }
 
-/* Components are found callees first, so each goes before those found so far. */
+/*
+ * Components are found callees first, so each goes before those found so far. Its place in the
+ * order serves as the queue of Kahn's algorithm: a function joins once all its callers in the tree
+ * have.
+ */
 static bool order_component(struct graph *g, struct vertex **members, size_t count)
 {
     g->nunordered -= count;
@@ -153,34 +168,36 @@ static bool order_component(struct graph *g, struct vertex **members, size_t cou
     return true;
 }
 
-/* A loop, since a chain of calls may be as long as there are functions. */
+/*
+ * It is a loop, and not a recursion, since a chain of calls may be as long as there are functions.
+ */
 static bool search(struct graph *g, struct vertex *v)
 {
     while (v) {
-        if (!v->arrival) {
-            v->arrival = v->earliest = ++g->narrivals;
-            g->open[g->nopen++] = v;
+        if (!v->index) {
+            v->index = v->lowlink = ++g->nreached;
+            g->stack[g->nstacked++] = v;
         }
         if (v->next_call != v->calls_end) {
             struct vertex *callee = v->next_call->callee;
-            if (!callee->arrival) {
-                callee->searcher = v;
+            if (!callee->index) {
+                callee->parent = v;
                 v = callee;
                 continue;
             }
             if (!callee->component)
-                v->earliest = PK_MIN(v->earliest, callee->earliest);
+                v->lowlink = PK_MIN(v->lowlink, callee->lowlink);
             v->next_call++;
             continue;
         }
-        if (v->earliest == v->arrival) {
-            size_t end = g->nopen;
-            while (g->open[--g->nopen] != v)
+        if (v->lowlink == v->index) {
+            size_t end = g->nstacked;
+            while (g->stack[--g->nstacked] != v)
                 continue;
-            if (!order_component(g, g->open + g->nopen, end - g->nopen))
+            if (!order_component(g, g->stack + g->nstacked, end - g->nstacked))
                 return false;
         }
-        v = v->searcher;
+        v = v->parent;
     }
     return true;
 }
@@ -195,14 +212,14 @@ bool pk_order_top_down(struct pk_sample_profile *profile, const pk_node_list *co
     bool ok = add_vertices(&g, profile->functions, contexts, &by_function) &&
               add_calls(&g, contexts, &by_function, cold_count);
     size_t count = g.nunordered = g.vertices.count;
-    g.open = (struct vertex **)calloc(count + 1, sizeof *g.open);
+    g.stack = (struct vertex **)calloc(count + 1, sizeof *g.stack);
     g.order = (struct vertex **)calloc(count + 1, sizeof *g.order);
-    ok = ok && g.open && g.order;
+    ok = ok && g.stack && g.order;
     for (size_t i = 0; ok && i < count; i++)
-        ok = g.vertices.items[i].arrival || search(&g, &g.vertices.items[i]);
+        ok = g.vertices.items[i].index || search(&g, &g.vertices.items[i]);
     for (size_t i = g.nunordered; ok && i < count; i++)
         ok = PK_VEC_PUSH(order, g.order[i]->function);
-    free((void *)g.open);
+    free((void *)g.stack);
     free((void *)g.order);
     free(g.vertices.items);
     free(g.calls.items);

@@ -11,7 +11,7 @@ struct outlining {
 /* The first samples of a function to be met give its checksum and attributes. */
 static struct pk_node *base_for(struct pk_sample_profile *profile, const struct pk_node *node)
 {
-    struct pk_node *base = pk_callee(&profile->root, 0, node->function, &profile->arena);
+    struct pk_node *base = pk_base_profile(profile, node->function);
     if (base && !base->samples.exist)
         base->samples = (struct pk_samples){.checksum = node->samples.checksum,
                                             .attributes = node->samples.attributes,
@@ -58,7 +58,7 @@ static bool outline(struct outlining *outlining, const struct pk_node *node)
 
 bool pk_flatten(struct pk_sample_profile *profile, const struct pk_listener *listener)
 {
-    /* A total smaller than its inlinees' stops at zero, so their order matters: it is LLVM's. */
+    /* Taking inlinees off a total stops at zero, so their order matters. This one is LLVM's. */
     struct pk_sample_order order = {0};
     bool had_contexts = profile->kind.has_contexts;
     bool ok = had_contexts || pk_sample_order_init(&order, profile, false, 1);

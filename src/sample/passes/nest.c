@@ -1,3 +1,4 @@
+/* nest.c - turns contexts into inlinees from the leaves up, so that each takes its own along. */
 #include "sample/contexts.h"
 #include "sample/passes/passes.h"
 
@@ -29,8 +30,7 @@ static bool place(struct nesting *nesting, struct pk_node *caller, struct pk_nod
 {
     struct pk_tally *tally = &nesting->tally;
     if (!caller->samples.exist || nesting->copies_to_base) {
-        struct pk_node *base =
-            pk_callee(&nesting->profile->root, 0, callee->function, tally->arena);
+        struct pk_node *base = pk_base_profile(nesting->profile, callee->function);
         if (!base)
             return false;
         if (caller->samples.exist)
@@ -52,8 +52,9 @@ static bool nest_callees(struct nesting *nesting, struct pk_node *caller)
     pk_sort_for_visits(&caller->callees);
     for (size_t i = 0; i < caller->callees.count; i++) {
         struct pk_node *callee = pk_walk_to(&caller->callees, i);
-        if (!nest_callees(nesting, callee) ||
-            (callee->samples.exist && !place(nesting, caller, callee)))
+        if (!nest_callees(nesting, callee))
+            return false;
+        if (callee->samples.exist && !place(nesting, caller, callee))
             return false;
     }
     return true;

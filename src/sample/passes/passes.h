@@ -18,8 +18,10 @@
 PK_MUST_USE bool pk_nest(struct pk_sample_profile *profile, bool copies_to_base,
                          const struct pk_listener *listener);
 
-/* Leaves one profile for each function: the sum of its contexts or, without contexts, of its
- * inlinees. */
+/*
+ * Leaves one profile for each function: the sum of its contexts or, without contexts, of its
+ * inlinees.
+ */
 PK_MUST_USE bool pk_flatten(struct pk_sample_profile *profile, const struct pk_listener *listener);
 
 struct pk_cold_policy {

@@ -1,3 +1,11 @@
+/*
+ * preinline.c - visit_function() is the heart of it, and runs once for each function, callers
+ * first.
+ *
+ * By then its callers have chosen which of its contexts to inline. All the others are promoted into
+ * its base profile, with their callees. It then chooses among those callees, best first, from a
+ * heap.
+ */
 #include "sample/passes/preinline.h"
 
 #include "base/ratio.h"
@@ -11,7 +19,10 @@ struct candidate {
     uint64_t count, size;
 };
 
-/* The samples of each context have a number, their node's rank, which follows them as they move. */
+/*
+ * Promotion moves samples from node to node, so a list of each function's nodes would go stale. The
+ * samples of each context therefore get a number, their node's index, which moves with them.
+ */
 struct preinliner {
     struct pk_sample_profile *profile;
     const struct pk_preinlining *how;
@@ -39,7 +50,7 @@ static void sift_up(struct candidate *heap, size_t hole, struct candidate candid
     heap[hole] = candidate;
 }
 
-/* Sinking the hole to the bottom first breaks ties as LLVM's queue does. */
+/* Pops the heap. Sinking the hole to the bottom first breaks ties as LLVM's queue does. */
 static struct candidate take_best(struct preinliner *p)
 {
     struct candidate *heap = p->heap.items;
@@ -74,6 +85,7 @@ static bool offer_callees(struct preinliner *p, struct pk_node *caller)
     return true;
 }
 
+/* The size that a callee may have grows in a straight line, from the cold count to the hottest. */
 static bool is_worth_inlining(const struct pk_preinlining *how, const struct candidate *candidate)
 {
     const struct pk_inline_policy *policy = &how->policy;
@@ -121,7 +133,8 @@ static bool visit_function(struct preinliner *p, uint64_t function)
         struct pk_node *context = p->holders.items[item->number];
         if (!context)
             continue;
-        if (!(base = pk_promote_context(p->profile, context, p->holders.items, p->listener)))
+        base = pk_promote_context(p->profile, context, p->holders.items, p->listener);
+        if (!base)
             return false;
     }
     return !base || inline_calls(p, base);
@@ -142,6 +155,7 @@ static bool list_by_level(struct pk_node *root, pk_node_list *nodes)
     }
 }
 
+/* Keeps in holders only the nodes that have samples, and indexes them by function. */
 static bool number_samples(struct preinliner *p)
 {
     pk_node_list *nodes = &p->holders;
@@ -155,7 +169,7 @@ static bool number_samples(struct preinliner *p)
         if (!node->samples.exist)
             continue;
         node->index = count;
-        p->numbers[count] = (struct pk_keyed){node->function, {count}};
+        p->numbers[count] = (struct pk_keyed){.key = node->function, .number = count};
         nodes->items[count++] = node;
     }
     nodes->count = count;
@@ -168,7 +182,7 @@ static bool number_samples(struct preinliner *p)
 bool pk_preinline(struct pk_sample_profile *profile, const struct pk_preinlining *how,
                   const struct pk_listener *listener)
 {
-    struct preinliner p = {profile, how, listener};
+    struct preinliner p = {.profile = profile, .how = how, .listener = listener};
     pk_function_list order = {0};
     bool ok = list_by_level(&profile->root, &p.holders) &&
               pk_order_top_down(profile, &p.holders, how->cold_count, &order) && number_samples(&p);

@@ -12,15 +12,20 @@
 #include "sample/profile.h"
 
 struct pk_inline_policy {
-    /* The sizes that the hottest and the cold calls may have; the first is in hundreds. */
+    /* The largest callee that is inlined: at the hottest calls, in hundreds, and at cold ones. */
     uint32_t hot_threshold, cold_threshold;
-    uint32_t was_inlined_factor;
+    uint32_t was_inlined_factor; /* multiplies the first, where the binary had inlined the call */
     /* A function grows to so many times its size, but within these bounds. */
     uint32_t growth_limit, min_size_limit, max_size_limit;
     bool replays; /* inlines just what the profiled binary did */
 };
 
-#define PK_DEFAULT_INLINE_POLICY {1500, 0, 100, 12, 100, 50000, false}
+#define PK_DEFAULT_INLINE_POLICY \
+    {.hot_threshold = 1500,      \
+     .was_inlined_factor = 100,  \
+     .growth_limit = 12,         \
+     .min_size_limit = 100,      \
+     .max_size_limit = 50000}
 
 struct pk_preinlining {
     struct pk_inline_policy policy;

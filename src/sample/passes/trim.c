@@ -2,7 +2,10 @@
 #include "sample/contexts.h"
 #include "sample/passes/passes.h"
 
-/* Empties the cold contexts and, if the policy merges, adds them to the tails in another tree. */
+/*
+ * Empties the cold contexts. If the policy merges, each is added to its tail, the context of just
+ * its last few frames. The tails wait in another tree, or one could be taken for cold in its turn.
+ */
 static bool take_cold(const pk_node_list *contexts, struct pk_cold_policy policy,
                       struct pk_sample_profile *tails, const struct pk_listener *listener)
 {
@@ -50,10 +53,10 @@ bool pk_merge_and_trim_cold(struct pk_sample_profile *profile, struct pk_cold_po
         return true;
     struct pk_sample_profile *tails = pk_sample_new(profile->functions);
     pk_node_list contexts = {0};
-    bool ok = tails && pk_list_contexts(&profile->root, PK_EVERY_FUNCTION, &contexts) &&
+    bool ok = tails && pk_list_contexts(&profile->root, &contexts) &&
               take_cold(&contexts, policy, tails, listener);
     contexts.count = 0;
-    ok = ok && pk_list_contexts(&tails->root, PK_EVERY_FUNCTION, &contexts) &&
+    ok = ok && pk_list_contexts(&tails->root, &contexts) &&
          return_tails(profile, &contexts, policy, listener);
     free(contexts.items);
     pk_sample_free(tails);
@@ -79,14 +82,11 @@ bool pk_sample_filter(struct pk_sample_profile *profile, const struct pk_filter 
     struct pk_sink name = PK_MEMORY_SINK;
     size_t nremoved = 0;
     bool out_of_memory = false;
-    bool ok = pk_list_contexts(&profile->root, PK_EVERY_FUNCTION, &contexts);
+    bool ok = pk_list_contexts(&profile->root, &contexts);
     for (size_t i = 0; ok && i < contexts.count; i++) {
         struct pk_node *context = contexts.items[i];
-        name.used = 0;
-        pk_put_context(&name, profile->functions, context);
-        pk_put_byte(&name, '\0');
-        ok = !name.errnum;
-        const char *text = (const char *)name.buffer;
+        const char *text = pk_context_string(&name, profile->functions, context);
+        ok = text != NULL;
         if (ok &&
             ((filter->drop.source && matches(&filter->drop, context, text, &out_of_memory)) ||
              (filter->keep.source && !matches(&filter->keep, context, text, &out_of_memory)))) {
