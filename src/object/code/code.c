@@ -1,3 +1,10 @@
+/*
+ * code.c - decoding on several threads.
+ *
+ * x86 can be decoded only from a place where an instruction is known to start. plan() cuts the code
+ * at each such mark, and deals the stretches into batches. Threads decode the batches, and gather()
+ * joins them and numbers the instructions.
+ */
 #include "object/code/code.h"
 
 #include "base/sort.h"
@@ -56,7 +63,9 @@ static bool add_stretch(struct decoding *d, struct stretch stretch)
         return false;
     size_t nbatches = d->batches.count;
     if (!nbatches || stretch.start - d->batches.items[nbatches - 1].address >= BATCH_NBYTES)
-        return PK_VEC_PUSH(&d->batches, (struct batch){stretch.start, index, index + 1});
+        return PK_VEC_PUSH(
+            &d->batches,
+            (struct batch){.address = stretch.start, .first = index, .end = index + 1});
     d->batches.items[nbatches - 1].end++;
     return true;
 }
@@ -67,7 +76,7 @@ static bool plan(struct decoding *d, const struct pk_code_mark *marks, size_t nm
     if (!sorted)
         return false;
     for (size_t i = 0; i < nmarks; i++)
-        sorted[i] = (struct pk_keyed){marks[i].address, {marks[i].is_data}};
+        sorted[i] = (struct pk_keyed){.key = marks[i].address, .number = marks[i].is_data};
     bool ok = pk_sort_keyed(sorted, nmarks);
     sorted[nmarks].key = UINT64_MAX;
     const struct pk_object_section *section = NULL;
@@ -124,8 +133,8 @@ static bool gather(struct decoding *d)
         count += d->batches.items[i].instructions.count;
     code->instructions = calloc(count, sizeof *code->instructions);
     code->block_numbers = calloc((size_t)code->nbytes / PK_CODE_BLOCK_NBYTES + 1, sizeof(uint32_t));
-    code->steps = calloc((size_t)code->nbytes + 1, 1);
-    if (!code->instructions || !code->block_numbers || !code->steps)
+    code->within_block = calloc((size_t)code->nbytes + 1, 1);
+    if (!code->instructions || !code->block_numbers || !code->within_block)
         return false;
     code->count = 1;
     size_t block = SIZE_MAX;
@@ -136,7 +145,7 @@ static bool gather(struct decoding *d)
                 block = offset / PK_CODE_BLOCK_NBYTES;
                 code->block_numbers[block] = code->count - 1;
             }
-            code->steps[offset] = (uint8_t)(code->count - code->block_numbers[block]);
+            code->within_block[offset] = (uint8_t)(code->count - code->block_numbers[block]);
             code->instructions[code->count] = batch->instructions.items[i];
         }
         free(batch->instructions.items);
@@ -193,7 +202,7 @@ void pk_code_free(struct pk_code *code)
     pk_decoder_free(&code->decoder);
     free(code->instructions);
     free(code->block_numbers);
-    free(code->steps);
+    free(code->within_block);
     free(code->faults.items);
     *code = (struct pk_code){0};
 }
@@ -214,6 +223,7 @@ uint32_t pk_instruction_from(const struct pk_code *code, uint64_t address)
     return low;
 }
 
+/* Decodes the instruction again, since few need their target and keeping all would cost memory. */
 uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction)
 {
     uint64_t address = pk_address_at(code, instruction);

@@ -23,9 +23,13 @@ struct pk_code {
     struct pk_decoder decoder;
     uint64_t lowest_address, nbytes;
     struct pk_instruction *instructions;
-    uint32_t count;           /* number 0 included */
-    uint32_t *block_numbers;  /* for each block of bytes, the number before its first instruction */
-    uint8_t *steps;           /* for each byte, what to add to that; 0 if nothing starts there */
+    uint32_t count; /* number 0 included */
+    /*
+     * From an address to its instruction in two loads, and in little more than a byte for each byte
+     * of code. A block is so short that counting its instructions fits in a byte.
+     */
+    uint32_t *block_numbers;  /* for each block, the number before its first instruction */
+    uint8_t *within_block;    /* for each byte, what to add to that; 0 if nothing starts there */
     pk_address_ranges faults; /* bytes that are not instructions */
 };
 
@@ -47,9 +51,9 @@ void pk_code_free(struct pk_code *code);
 static inline uint32_t pk_instruction_at(const struct pk_code *code, uint64_t address)
 {
     uint64_t offset = address - code->lowest_address;
-    if (offset >= code->nbytes || !code->steps[offset])
+    if (offset >= code->nbytes || !code->within_block[offset])
         return PK_OUTSIDE;
-    return code->block_numbers[offset / PK_CODE_BLOCK_NBYTES] + code->steps[offset];
+    return code->block_numbers[offset / PK_CODE_BLOCK_NBYTES] + code->within_block[offset];
 }
 
 /* The first instruction at or after an address; code->count if there is none. */
@@ -60,7 +64,7 @@ static inline uint64_t pk_address_at(const struct pk_code *code, uint32_t instru
     return code->lowest_address + code->instructions[instruction].offset;
 }
 
-/* Whether control can have run straight from first to last. */
+/* Whether control can have run straight from first to last. With next_stop, that takes no walk. */
 static inline bool pk_can_fall_through(const struct pk_code *code, uint32_t first, uint32_t last)
 {
     return first != PK_OUTSIDE && first <= last && last <= code->instructions[first].next_stop;

@@ -62,18 +62,22 @@ static struct pk_decoded decode_x86_64(const struct pk_decoder *decoder, const u
                                        size_t nbytes)
 {
     if (is_lone_prefix(bytes, nbytes))
-        return (struct pk_decoded){1};
+        return (struct pk_decoded){.nbytes = 1};
     const struct pk_zydis *zydis = decoder->zydis;
     ZydisDecodedInstruction instruction;
     if (ZYAN_FAILED(zydis->decode(&zydis->settings, NULL, bytes, nbytes, &instruction)))
         return (struct pk_decoded){0};
     bool is_direct = instruction.raw.imm[0].is_relative;
     return (struct pk_decoded){
-        instruction.length, (uint8_t)x86_flow(instruction.mnemonic, is_direct), is_direct,
-        is_direct ? instruction.length + first_immediate(&instruction, bytes) : 0,
-        instruction.mnemonic == ZYDIS_MNEMONIC_NOP || instruction.mnemonic == ZYDIS_MNEMONIC_INT3};
+        .nbytes = instruction.length,
+        .flow = (uint8_t)x86_flow(instruction.mnemonic, is_direct),
+        .is_direct = is_direct,
+        .distance = is_direct ? instruction.length + first_immediate(&instruction, bytes) : 0,
+        .is_padding = instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
+                      instruction.mnemonic == ZYDIS_MNEMONIC_INT3};
 }
 
+/* Every instruction has four bytes and only branches matter, so a table of their bits is enough. */
 static struct pk_decoded decode_aarch64(const struct pk_decoder *decoder, const uint8_t *bytes,
                                         size_t nbytes)
 {
@@ -100,11 +104,13 @@ static struct pk_decoded decode_aarch64(const struct pk_decoder *decoder, const 
         if ((word & branches[i].mask) != branches[i].bits)
             continue;
         int64_t span = INT64_C(1) << branches[i].nbits;
-        int64_t field = (word >> branches[i].lowest_bit) % span;
-        return (struct pk_decoded){4, branches[i].flow, span > 1,
-                                   4 * (2 * field >= span ? field - span : field)};
+        int64_t field = (word >> branches[i].lowest_bit) % span; /* in two's complement */
+        return (struct pk_decoded){.nbytes = 4,
+                                   .flow = branches[i].flow,
+                                   .is_direct = span > 1,
+                                   .distance = 4 * (2 * field >= span ? field - span : field)};
     }
-    return (struct pk_decoded){4, .is_padding = word == 0xd503201f /* NOP */};
+    return (struct pk_decoded){.nbytes = 4, .is_padding = word == 0xd503201f /* NOP */};
 }
 
 static struct pk_error *load_zydis(struct pk_zydis *zydis)

@@ -5,10 +5,10 @@
 #include "object/object.h"
 
 enum pk_flow {
-    PK_FLOW_ON,
+    PK_FLOW_ON, /* to the next instruction */
     PK_FLOW_CONDITIONAL,
     PK_FLOW_INDIRECT_JUMP,
-    /* A range of samples that runs past any of the rest is false. */
+    /* A sampled range cannot run past any of the rest. */
     PK_FLOW_JUMP,
     PK_FLOW_CALL,
     PK_FLOW_RETURN,

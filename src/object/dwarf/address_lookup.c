@@ -7,56 +7,53 @@
 
 struct function_range {
     struct pk_address_range range;
-    size_t unit_index, entry_offset;
-    struct function_range *next; /* in its unit */
+    size_t entry_offset;
+    struct pk_unit_lookup *unit;
 };
 
-struct indexing {
-    struct pk_address_lookup *finder;
-    struct function_range **by_unit;
-};
-
-struct unit_indexing {
-    struct pk_arena *arena;
-    size_t unit_index;
-    struct function_range **tail;
+struct pk_unit_lookup {
+    PK_VEC(struct function_range) functions;
+    PK_VEC(struct pk_keyed) wanted; /* in the current search: each address, and its struct wanted */
 };
 
 static bool note_function(void *context, const struct pk_subprogram *function)
 {
-    struct unit_indexing *u = context;
-    for (size_t i = 0; i < function->nranges; i++) {
-        struct function_range range = {function->ranges[i], u->unit_index, function->offset};
-        *u->tail = pk_arena_copy(u->arena, &range, 1, sizeof range);
-        if (!*u->tail)
+    struct pk_unit_lookup *unit = context;
+    for (size_t i = 0; i < function->nranges; i++)
+        if (!PK_VEC_PUSH(&unit->functions,
+                         (struct function_range){function->ranges[i], function->offset, unit}))
             return false;
-        u->tail = &(*u->tail)->next;
-    }
     return true;
 }
 
 static struct pk_error *index_unit(void *context, unsigned thread, size_t index)
 {
-    const struct indexing *job = context;
-    struct unit_indexing u = {&job->finder->range_arenas[thread], index, &job->by_unit[index]};
-    return pk_visit_functions(job->finder->dwarf.units.items[index], note_function, &u);
+    (void)thread;
+    const struct pk_address_lookup *finder = context;
+    return pk_visit_functions(finder->dwarf.units.items[index], note_function,
+                              &finder->units[index]);
 }
 
 static struct pk_error *index_functions(struct pk_address_lookup *finder)
 {
     size_t nunits = finder->dwarf.units.count;
-    struct indexing job = {finder, pk_arena_zeros(finder->range_arenas, nunits, sizeof(void *))};
-    if (!job.by_unit)
+    finder->units = calloc(nunits + 1, sizeof *finder->units);
+    if (!finder->units)
         return pk_error_nomem();
-    struct pk_error *err = pk_for_each(finder->dwarf.nthreads, nunits, index_unit, &job);
-    for (size_t i = 0; i < nunits && !err; i++)
-        for (struct function_range *f = job.by_unit[i]; f && !err; f = f->next)
+    struct pk_error *err = pk_for_each(finder->dwarf.nthreads, nunits, index_unit, finder);
+    if (err)
+        return err;
+    for (size_t i = 0; i < nunits; i++) {
+        for (size_t j = 0; j < finder->units[i].functions.count; j++) {
+            struct function_range *f = &finder->units[i].functions.items[j];
             if (f->range.start >= finder->lowest_address &&
                 !PK_VEC_PUSH(&finder->ranges, (struct pk_keyed){f->range.start, .pointer = f}))
-                err = pk_error_nomem();
-    if (err || !pk_sort_keyed(finder->ranges.items, finder->ranges.count))
-        return err ? err : pk_error_nomem();
-    /* Every unit with a copy of an inline function may claim its address. The first one's is it. */
+                return pk_error_nomem();
+        }
+    }
+    if (!pk_sort_keyed(finder->ranges.items, finder->ranges.count))
+        return pk_error_nomem();
+    /* Every unit with a copy of an inline function may claim its address. The first one wins. */
     size_t nkept = 0;
     for (size_t i = 0; i < finder->ranges.count; i++)
         if (!nkept || finder->ranges.items[i].key != finder->ranges.items[nkept - 1].key)
@@ -69,9 +66,8 @@ struct pk_error *pk_address_lookup_open(struct pk_address_lookup *finder, struct
                                         unsigned nthreads)
 {
     *finder = (struct pk_address_lookup){.lowest_address = UINT64_MAX,
-                                         .range_arenas = calloc(nthreads, sizeof(struct pk_arena)),
-                                         .scope_arenas = calloc(nthreads, sizeof(struct pk_arena))};
-    if (!finder->range_arenas || !finder->scope_arenas)
+                                         .arenas = calloc(nthreads, sizeof *finder->arenas)};
+    if (!finder->arenas)
         return pk_error_nomem();
     for (size_t i = 0; i < object->sections.count; i++)
         if (object->sections.items[i].is_code)
@@ -84,23 +80,24 @@ struct pk_error *pk_address_lookup_open(struct pk_address_lookup *finder, struct
 
 void pk_address_lookup_close(struct pk_address_lookup *finder)
 {
-    for (unsigned i = 0; i < finder->dwarf.nthreads; i++) {
-        pk_arena_free(&finder->range_arenas[i]);
-        pk_arena_free(&finder->scope_arenas[i]);
+    for (unsigned i = 0; i < finder->dwarf.nthreads; i++)
+        pk_arena_free(&finder->arenas[i]);
+    for (size_t i = 0; finder->units && i < finder->dwarf.units.count; i++) {
+        free(finder->units[i].functions.items);
+        free(finder->units[i].wanted.items);
     }
-    free(finder->range_arenas);
-    free(finder->scope_arenas);
+    free(finder->arenas);
+    free(finder->units);
     free(finder->ranges.items);
     pk_dwarf_close(&finder->dwarf);
 }
 
-/* The number of items, which are sorted, whose key is below the given one. */
-static size_t count_below(const struct pk_keyed *items, size_t count, uint64_t key)
+size_t pk_count_below(const struct pk_keyed *items, size_t count, uint64_t address)
 {
     size_t low = 0;
     while (low < count) {
         size_t middle = low + (count - low) / 2;
-        if (items[middle].key < key)
+        if (items[middle].key < address)
             low = middle + 1;
         else
             count = middle;
@@ -111,7 +108,7 @@ static size_t count_below(const struct pk_keyed *items, size_t count, uint64_t k
 static const struct function_range *function_at(const struct pk_address_lookup *finder,
                                                 uint64_t address)
 {
-    size_t count = count_below(finder->ranges.items, finder->ranges.count, address + 1);
+    size_t count = pk_count_below(finder->ranges.items, finder->ranges.count, address + 1);
     const struct function_range *function = count ? finder->ranges.items[count - 1].pointer : NULL;
     return function && address < function->range.end ? function : NULL;
 }
@@ -119,12 +116,6 @@ static const struct function_range *function_at(const struct pk_address_lookup *
 struct wanted {
     struct pk_address_info *place;
     const struct function_range *function;
-};
-
-struct search {
-    struct pk_address_lookup *finder;
-    PK_VEC(struct pk_keyed) wanted; /* by unit, and then by address, which is the key */
-    PK_VEC(size_t) starts;          /* of each unit's, and one more */
 };
 
 struct unit_search {
@@ -139,7 +130,7 @@ struct unit_search {
 static void take_line(void *context, const struct pk_line_row *row)
 {
     const struct unit_search *u = context;
-    for (size_t i = count_below(u->wanted, u->count, row->start);
+    for (size_t i = pk_count_below(u->wanted, u->count, row->start);
          i < u->count && u->wanted[i].key < row->end; i++) {
         struct pk_address_info *place = ((struct wanted *)u->wanted[i].pointer)->place;
         place->line = row->line;
@@ -152,13 +143,16 @@ static void take_line(void *context, const struct pk_line_row *row)
 static bool take_scope(void *context, const struct pk_subprogram *subprogram)
 {
     struct unit_search *u = context;
-    struct pk_inline_scope scope = {subprogram->depth ? u->open[subprogram->depth - 1] : NULL,
-                                    subprogram->name, subprogram->first_line, subprogram->call_line,
-                                    subprogram->call_column};
+    struct pk_inline_scope scope = {.caller =
+                                        subprogram->depth ? u->open[subprogram->depth - 1] : NULL,
+                                    .name = subprogram->name,
+                                    .first_line = subprogram->first_line,
+                                    .call_line = subprogram->call_line,
+                                    .call_column = subprogram->call_column};
     const struct pk_inline_scope *kept = u->open[subprogram->depth] =
         pk_arena_copy(u->arena, &scope, 1, sizeof scope);
     for (size_t r = 0; r < subprogram->nranges; r++) {
-        for (size_t i = count_below(u->wanted, u->count, subprogram->ranges[r].start);
+        for (size_t i = pk_count_below(u->wanted, u->count, subprogram->ranges[r].start);
              i < u->count && u->wanted[i].key < subprogram->ranges[r].end; i++) {
             const struct wanted *wanted = u->wanted[i].pointer;
             if (wanted->function->entry_offset == u->entry_offset)
@@ -170,60 +164,45 @@ static bool take_scope(void *context, const struct pk_subprogram *subprogram)
 
 static struct pk_error *search_unit(void *context, unsigned thread, size_t index)
 {
-    const struct search *job = context;
-    size_t start = job->starts.items[index];
-    struct unit_search u = {job->wanted.items + start, job->starts.items[index + 1] - start,
-                            &job->finder->scope_arenas[thread]};
-    const struct wanted *first = u.wanted->pointer;
-    const struct pk_unit *unit = job->finder->dwarf.units.items[first->function->unit_index];
+    const struct pk_address_lookup *finder = context;
+    struct pk_unit_lookup *lookup = &finder->units[index];
+    if (!lookup->wanted.count)
+        return NULL;
+    if (!pk_sort_keyed(lookup->wanted.items, lookup->wanted.count))
+        return pk_error_nomem();
+    struct unit_search u = {.wanted = lookup->wanted.items,
+                            .count = lookup->wanted.count,
+                            .arena = &finder->arenas[thread]};
+    const struct pk_unit *unit = finder->dwarf.units.items[index];
     struct pk_error *err = pk_read_source_files(unit, &u.files);
     if (!err)
-        err = pk_visit_lines(unit, job->finder->lowest_address, take_line, &u);
+        err = pk_visit_lines(unit, finder->lowest_address, take_line, &u);
     for (size_t i = 0; !err && i < u.count; i++) {
         const struct wanted *wanted = u.wanted[i].pointer;
         u.entry_offset = wanted->function->entry_offset;
-        if (!wanted->place->scope)
+        if (!wanted->place->scope) /* or an earlier address had the same function */
             err = pk_visit_inlined(unit, u.entry_offset, take_scope, &u);
     }
     free(u.files.items);
     return err;
 }
 
-static bool plan(struct search *job, struct pk_address_info *places, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        struct wanted wanted = {&places[i], function_at(job->finder, places[i].address)};
-        if (!wanted.function)
-            continue;
-        void *kept = pk_arena_copy(job->finder->scope_arenas, &wanted, 1, sizeof wanted);
-        if (!kept ||
-            !PK_VEC_PUSH(&job->wanted, (struct pk_keyed){places[i].address, .pointer = kept}))
-            return false;
-    }
-    struct pk_keyed *items = job->wanted.items;
-    bool ok = pk_sort_keyed(items, job->wanted.count);
-    for (size_t i = 0; i < job->wanted.count; i++)
-        items[i].key = ((struct wanted *)items[i].pointer)->function->unit_index;
-    ok = ok && pk_sort_keyed(items, job->wanted.count);
-    for (size_t i = 0, last_unit = SIZE_MAX; ok && i < job->wanted.count; i++) {
-        ok = items[i].key == last_unit || PK_VEC_PUSH(&job->starts, i);
-        last_unit = (size_t)items[i].key;
-        items[i].key = ((struct wanted *)items[i].pointer)->place->address;
-    }
-    return ok && PK_VEC_PUSH(&job->starts, job->wanted.count);
-}
-
+/* Deals the addresses to their units, so that each unit is read once, and by one thread. */
 struct pk_error *pk_look_up_addresses(struct pk_address_lookup *finder,
                                       struct pk_address_info *places, size_t count)
 {
     for (unsigned i = 0; i < finder->dwarf.nthreads; i++)
-        pk_arena_reset(&finder->scope_arenas[i]);
-    struct search job = {finder};
-    struct pk_error *err =
-        plan(&job, places, count)
-            ? pk_for_each(finder->dwarf.nthreads, job.starts.count - 1, search_unit, &job)
-            : pk_error_nomem();
-    free(job.wanted.items);
-    free(job.starts.items);
-    return err;
+        pk_arena_reset(&finder->arenas[i]);
+    for (size_t i = 0; i < finder->dwarf.units.count; i++)
+        finder->units[i].wanted.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct wanted wanted = {&places[i], function_at(finder, places[i].address)};
+        if (!wanted.function)
+            continue;
+        struct pk_keyed item = {
+            places[i].address, .pointer = pk_arena_copy(finder->arenas, &wanted, 1, sizeof wanted)};
+        if (!item.pointer || !PK_VEC_PUSH(&wanted.function->unit->wanted, item))
+            return pk_error_nomem();
+    }
+    return pk_for_each(finder->dwarf.nthreads, finder->dwarf.units.count, search_unit, finder);
 }

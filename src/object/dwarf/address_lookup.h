@@ -27,8 +27,9 @@ struct pk_address_info {
 struct pk_address_lookup {
     struct pk_dwarf dwarf;
     uint64_t lowest_address;
-    PK_VEC(struct pk_keyed) ranges;               /* of functions, by their start */
-    struct pk_arena *range_arenas, *scope_arenas; /* one for each thread */
+    PK_VEC(struct pk_keyed) ranges; /* of functions, by their start */
+    struct pk_unit_lookup *units;   /* one for each of the DWARF's */
+    struct pk_arena *arenas;        /* one for each thread, for the scopes of the last search */
 };
 
 /* It must be closed, before object, even if this fails. */
@@ -39,5 +40,8 @@ void pk_address_lookup_close(struct pk_address_lookup *finder);
 /* Fills in places that are zero but for their addresses. Their scopes last until the next call. */
 struct pk_error *pk_look_up_addresses(struct pk_address_lookup *finder,
                                       struct pk_address_info *places, size_t count);
+
+/* The number of items, which are sorted by address, that lie below this one. */
+size_t pk_count_below(const struct pk_keyed *items, size_t count, uint64_t address);
 
 #endif

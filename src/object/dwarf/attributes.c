@@ -11,6 +11,9 @@ void pk_inherit_failure(struct pk_cursor *c, struct pk_cursor *other)
         c->err = other->err;
 }
 
+/*
+ * Reads an item of one of the tables through which DWARF 5 refers to strings, addresses and ranges.
+ */
 static uint64_t look_up(struct pk_cursor *c, const struct pk_unit *unit,
                         const struct pk_file *table, uint64_t base, uint64_t index, size_t nbytes)
 {
@@ -148,6 +151,10 @@ static const struct pk_unit *unit_at(const struct pk_dwarf *dwarf, uint64_t offs
                    compare_with_unit);
 }
 
+/*
+ * A reference counts from its own unit, from the start of the section, or from that of the
+ * supplementary file.
+ */
 const struct pk_unit *pk_follow(const struct pk_unit *unit, struct pk_form_value reference,
                                 size_t *offset)
 {
@@ -184,6 +191,10 @@ static void add_range(struct pk_cursor *c, const struct pk_unit *unit, pk_addres
         pk_cursor_allocated(c, PK_VEC_PUSH(ranges, range));
 }
 
+/*
+ * The list before DWARF 5: pairs of offsets from a base, which a pair that starts with the largest
+ * address changes.
+ */
 static void read_pairs(struct pk_cursor *c, const struct pk_unit *unit, pk_address_ranges *ranges)
 {
     uint64_t base = unit->base_address;
@@ -205,6 +216,7 @@ static uint64_t read_bound(struct pk_cursor *c, const struct pk_unit *unit, bool
                       : pk_cursor_sized(c, unit->address_nbytes, "a range");
 }
 
+/* The list from DWARF 5 on, in which a byte gives the form of each item. */
 static void read_range_list(struct pk_cursor *c, const struct pk_unit *unit,
                             pk_address_ranges *ranges)
 {

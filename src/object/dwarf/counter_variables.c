@@ -7,7 +7,7 @@
 
 #define NAME_PREFIX "__profc_"
 
-enum { TAG_LLVM_ANNOTATION = 0x6000, MAX_HOPS = 16 };
+enum { TAG_LLVM_ANNOTATION = 0x6000 };
 
 struct open_entry {
     size_t offset;
@@ -37,8 +37,8 @@ static struct pk_optional fixed_address(struct walk *w, const struct pk_entry *e
 static struct pk_source_file file_of(struct walk *w, struct pk_entry entry)
 {
     const struct pk_unit *unit = w->unit;
-    for (int hop = 0; unit && hop < MAX_HOPS && !pk_has(&entry, PK_AT_DECL_FILE); hop++)
-        unit = pk_go_to_origin(&w->c, unit, &entry);
+    for (int hop = 0; unit && hop < PK_MAX_HOPS && !pk_has(&entry, PK_AT_DECL_FILE); hop++)
+        unit = pk_go_to_origin(&w->c, unit, &entry, &(size_t){0});
     if (!unit || w->c.err || !pk_has(&entry, PK_AT_DECL_FILE))
         return (struct pk_source_file){0};
     if (unit != w->files_unit)
@@ -100,7 +100,7 @@ static void read_annotation(struct walk *w, const struct pk_abbreviation *abbrev
 
 static void walk_entry(struct walk *w)
 {
-    struct open_entry entry = {w->c.pos};
+    struct open_entry entry = {.offset = w->c.pos};
     const struct pk_abbreviation *abbreviation = entry.abbreviation =
         pk_start_entry(&w->c, w->unit);
     if (!abbreviation) {
@@ -130,8 +130,10 @@ static struct pk_error *walk_unit(void *context, unsigned thread, size_t index)
     (void)thread;
     const struct job *job = context;
     const struct pk_unit *unit = job->dwarf->units.items[index];
-    struct walk w = {pk_unit_cursor(unit, unit->first_entry), unit, job->wants_sources,
-                     &job->by_unit[index]};
+    struct walk w = {.c = pk_unit_cursor(unit, unit->first_entry),
+                     .unit = unit,
+                     .wants_sources = job->wants_sources,
+                     .found = &job->by_unit[index]};
     while (pk_cursor_has_more(&w.c))
         walk_entry(&w);
     free(w.open.items);

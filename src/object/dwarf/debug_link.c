@@ -23,7 +23,8 @@ static bool open_candidate(struct pk_object *object, const char *path)
 }
 
 /* Without build ids, the link's checksum of the whole file decides. */
-static bool is_companion(const struct pk_object *object, const char *path, const uint8_t *checksum)
+static bool is_debug_file_of(const struct pk_object *object, const char *path,
+                             const uint8_t *checksum)
 {
     struct pk_object other;
     if (!open_candidate(&other, path))
@@ -63,7 +64,7 @@ static bool follow_link(const struct pk_object *object, char path[PATH_MAX])
     for (size_t i = 0; i < PK_COUNT_OF(around); i++)
         if (snprintf(path, PATH_MAX, "%s%s%s/%s", around[i][0], directory, around[i][1],
                      (const char *)name) < PATH_MAX &&
-            is_companion(object, path, name + name_nbytes))
+            is_debug_file_of(object, path, name + name_nbytes))
             return true;
     return false;
 }
@@ -74,7 +75,7 @@ static bool follow_build_id(const struct pk_object *object, char path[PATH_MAX])
         return false;
     struct pk_build_id_text id = pk_build_id_text(object->build_id);
     snprintf(path, PATH_MAX, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id.digits, id.digits + 2);
-    return is_companion(object, path, NULL);
+    return is_debug_file_of(object, path, NULL);
 }
 
 const char *pk_find_debug_file(struct pk_object *object)
@@ -117,8 +118,8 @@ static struct pk_error *read_supplement_link(struct pk_object *object, struct su
 struct search {
     const struct pk_fetch_places *places;
     struct supplement_link link;
-    char path[PATH_MAX];     /* the last that was tried */
-    char stranger[PATH_MAX]; /* one that is of another build, or empty */
+    char path[PATH_MAX];        /* the last that was tried */
+    char other_build[PATH_MAX]; /* a file that was tried and has another id; or empty */
 };
 
 static bool is_supplement(struct search *search)
@@ -132,7 +133,7 @@ static bool is_supplement(struct search *search)
                     ? pk_same_build(own.id, search->link.id)
                     : other.build_id.length && pk_same_build(other.build_id, search->link.id);
     if (!fits)
-        memcpy(search->stranger, search->path, PATH_MAX);
+        memcpy(search->other_build, search->path, PATH_MAX);
     pk_error_free(err);
     pk_object_close(&other);
     return fits;
@@ -211,8 +212,8 @@ struct pk_error *pk_find_supplementary_file(struct pk_object *object,
                       "%s: dwz moved part of its debug information to %s, which was not found; put "
                       "that file beside this one. Its id is %s, and %s%s",
                       object->file.path, search.link.name, pk_build_id_text(search.link.id).digits,
-                      search.stranger[0] ? search.stranger : cause->message,
-                      search.stranger[0] ? " has another" : "");
+                      search.other_build[0] ? search.other_build : cause->message,
+                      search.other_build[0] ? " has another" : "");
     pk_error_passing(err, cause->may_pass);
     pk_error_free(cause);
     return err;

@@ -29,8 +29,9 @@ static uint32_t read_line_and_name(struct walk *w, const struct pk_abbreviation 
 }
 
 /*
- * Walks a list of entries with all below them. The class of a lambda has the line where its
- * captures end, so the first capture is nearer to the start.
+ * Walks a list of entries with all below them. DWARF gives the class of a lambda the line where its
+ * captures end, so the line of its first capture is nearer to the start. That may come after the
+ * functions, so they wait for the end of the list.
  */
 static void walk_list(struct walk *w, size_t nesting, uint32_t class_line, bool is_unnamed_class)
 {
@@ -81,8 +82,9 @@ struct pk_error *pk_visit_declarations(const struct pk_unit *unit, pk_declaratio
 }
 
 /*
- * Types and variables mean full information. Otherwise only a function with code can tell, since
- * with LTO, units share their abbreviations and inline each other's functions.
+ * Whether a unit has more than line tables. Types and variables show that it has. Otherwise only a
+ * function with code can tell, since with LTO, units share their abbreviations and inline each
+ * other's functions.
  */
 static bool declares_lines(struct pk_cursor *c, const struct pk_unit *unit)
 {

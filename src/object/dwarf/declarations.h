@@ -1,5 +1,4 @@
-/* declarations.h - what a unit says of where its functions were declared, and where it says
- * nothing. */
+/* declarations.h - where a unit's functions were declared, and whether it says so at all. */
 #ifndef PK_OBJECT_DWARF_DECLARATIONS_H
 #define PK_OBJECT_DWARF_DECLARATIONS_H
 

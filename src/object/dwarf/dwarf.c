@@ -109,7 +109,10 @@ static struct pk_error *load_sections(struct pk_dwarf_sections *sections, struct
     return err;
 }
 
-/* After dwz, thousands of small units share one long table of abbreviations, so it is read once. */
+/*
+ * After dwz, thousands of small units share one long table of abbreviations. So one pass reads each
+ * table for its first user, and a second lets the others point to it.
+ */
 struct preparation {
     struct pk_dwarf *dwarf;
     struct pk_map first_users; /* of each table, by table_key() */

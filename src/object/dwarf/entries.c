@@ -84,6 +84,10 @@ static uint8_t size_of_form(const struct pk_unit *unit, uint64_t form)
     // clang-format on
 }
 
+/*
+ * Works out each attribute's slot and size here, once, and not for each entry. Most entries are of
+ * no interest, and one whose sizes are all fixed can then be skipped in one step.
+ */
 static void read_attribute_forms(struct pk_cursor *c, const struct pk_unit *unit,
                                  struct pk_abbreviation *abbreviation, struct pk_arena *arena)
 {
@@ -98,9 +102,11 @@ static void read_attribute_forms(struct pk_cursor *c, const struct pk_unit *unit
             pk_cursor_malformed(c, c->pos, "an abbreviation's list of attributes does not end");
             return;
         }
-        forms[count] = (struct pk_attribute_form){
-            form == DW_FORM_implicit_const ? pk_cursor_sleb(c, "an attribute's value") : 0,
-            (uint16_t)form, slot_for(attribute), size_of_form(unit, form)};
+        forms[count] = (struct pk_attribute_form){.form = (uint16_t)form,
+                                                  .slot = slot_for(attribute),
+                                                  .nbytes = size_of_form(unit, form)};
+        if (form == DW_FORM_implicit_const)
+            forms[count].constant = pk_cursor_sleb(c, "an attribute's value");
         abbreviation->slots |= 1U << forms[count].slot;
         bool varies = forms[count].nbytes == VARIES || abbreviation->nbytes == SIZE_MAX;
         abbreviation->nbytes = varies ? SIZE_MAX : abbreviation->nbytes + forms[count].nbytes;
@@ -122,7 +128,8 @@ struct pk_error *pk_read_abbreviations(struct pk_unit *unit, struct pk_arena *ar
         pk_dwarf_cursor(unit->sections, &unit->sections->abbrev, unit->abbreviations_offset);
     PK_VEC(struct pk_abbreviation) list = {0};
     for (uint64_t code; pk_cursor_has_more(&c) && (code = pk_cursor_uleb(&c, "an abbreviation"));) {
-        struct pk_abbreviation abbreviation = {code, pk_cursor_uleb(&c, "an abbreviation's tag")};
+        struct pk_abbreviation abbreviation = {code,
+                                               .tag = pk_cursor_uleb(&c, "an abbreviation's tag")};
         abbreviation.has_children = pk_cursor_u8(&c, "an abbreviation");
         read_attribute_forms(&c, unit, &abbreviation, arena);
         pk_cursor_allocated(&c, PK_VEC_PUSH(&list, abbreviation));
@@ -150,7 +157,7 @@ const struct pk_abbreviation *pk_start_entry(struct pk_cursor *c, const struct p
     uint64_t code = pk_cursor_uleb(c, "an entry");
     if (!code)
         return NULL;
-    /* Compilers number them from 1, with no gaps. */
+    /* Compilers number them from 1 with no gaps, so this rarely needs the search. */
     if (code <= unit->nabbreviations && unit->abbreviations[code - 1].code == code)
         return &unit->abbreviations[code - 1];
     const struct pk_abbreviation *found =

@@ -1,6 +1,10 @@
 /*
  * entries.h - the entries of a DWARF unit, and the few attributes that profiles need.
  *
+ * A unit is a tree of entries, stored in a row: each entry, then its children, then a 0. An entry
+ * is the number of an abbreviation, and then bare values. The abbreviation gives its tag, and the
+ * meaning and form of each value. Reading an entry puts each value of interest in a fixed slot.
+ *
  * Each function that takes a cursor on .debug_info gives it any failure, in whatever section.
  */
 #ifndef PK_OBJECT_DWARF_ENTRIES_H

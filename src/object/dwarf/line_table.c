@@ -2,7 +2,12 @@
 
 #include <dwarf.h>
 
-/* A line table is a program for this machine. */
+/*
+ * A line table is a program for this machine. Opcodes change its address, line and so on, and some
+ * then emit them as a row. A row holds up to the next one's address, and a sequence of rows covers
+ * one stretch of code. Most opcodes are special: one byte that advances both address and line, and
+ * emits a row.
+ */
 struct machine {
     uint8_t address_step, line_range, first_special;
     int8_t line_base;
@@ -39,6 +44,7 @@ static void read_header(struct pk_cursor *c, struct machine *m)
     pk_cursor_leave(c, table_end);
 }
 
+/* Ends the last row here, and visits it unless it is empty or the linker discarded its sequence. */
 static void start_row(struct machine *m)
 {
     uint32_t opening_line =
@@ -49,8 +55,12 @@ static void start_row(struct machine *m)
         m->row.end = m->address;
         m->visit(m->context, &m->row);
     }
-    m->row = (struct pk_line_row){m->address, 0,       m->line,     m->discriminator,
-                                  m->column,  m->file, opening_line};
+    m->row = (struct pk_line_row){.start = m->address,
+                                  .line = m->line,
+                                  .discriminator = m->discriminator,
+                                  .column = m->column,
+                                  .file = m->file,
+                                  .opening_line = opening_line};
     m->is_in_sequence = true;
     m->discriminator = 0;
 }

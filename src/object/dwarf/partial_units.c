@@ -42,6 +42,7 @@ static struct pk_error *follow_imports(struct importing *job, const struct pk_un
     return c.err;
 }
 
+/* A breadth-first search along imports, from the units that name their compiler. */
 struct pk_error *pk_import_partial_units(struct pk_dwarf *dwarf)
 {
     struct importing job = {.dwarf = dwarf};

@@ -109,6 +109,7 @@ static struct pk_error *load_from_dwo(struct pk_dwarf *dwarf, size_t index)
     return err;
 }
 
+/* The index is a hash table from a unit's id to a row number, and then a table; see cell(). */
 static struct pk_error *open_package(struct pk_dwarf *dwarf, const char *path,
                                      struct package *package)
 {
@@ -171,7 +172,7 @@ static struct pk_error *load_from_package(struct pk_dwarf *dwarf, size_t index,
         const uint8_t *bytes = pk_cursor_take(&c, nbytes, 1, "a unit's slice");
         if (!bytes)
             return c.err;
-        *section = (struct pk_file){section->path, bytes, nbytes};
+        *section = (struct pk_file){.path = section->path, .data = bytes, .size = nbytes};
     }
     return adopt(dwarf, index, &sections);
 }

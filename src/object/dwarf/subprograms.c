@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-enum { MAX_HOPS = 16 }; /* compilers need two; a damaged file may go round in circles */
-
 struct walk {
     struct pk_cursor c;
     const struct pk_unit *unit;
@@ -12,8 +10,8 @@ struct walk {
     void *context;
 };
 
-static const struct pk_unit *go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
-                                          struct pk_entry *entry, size_t *offset)
+const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
+                                      struct pk_entry *entry, size_t *offset)
 {
     enum pk_attribute_slot link = pk_has(entry, PK_AT_ORIGIN) ? PK_AT_ORIGIN : PK_AT_SPECIFICATION;
     unit = pk_has(entry, link) ? pk_follow(unit, entry->values[link], offset) : NULL;
@@ -25,20 +23,17 @@ static const struct pk_unit *go_to_origin(struct pk_cursor *c, const struct pk_u
     return is_read ? unit : NULL;
 }
 
-const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
-                                      struct pk_entry *entry)
-{
-    size_t offset;
-    return go_to_origin(c, unit, entry, &offset);
-}
-
+/*
+ * An entry with code often has only a link to the entry that names it. Each fact comes from the
+ * first entry along those links that has it.
+ */
 void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry,
                  struct pk_subprogram *subprogram)
 {
     const char *plain_name = NULL;
     bool has_line = false;
     size_t offset = subprogram->offset;
-    for (int hop = 0; unit && hop < MAX_HOPS; hop++) {
+    for (int hop = 0; unit && hop < PK_MAX_HOPS; hop++) {
         subprogram->origin_unit = unit;
         subprogram->origin_offset = offset;
         subprogram->is_external |= pk_has(entry, PK_AT_EXTERNAL);
@@ -54,7 +49,7 @@ void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entr
             subprogram->first_line = (uint32_t)entry->values[PK_AT_DECL_LINE].number;
             has_line = true;
         }
-        unit = subprogram->name && has_line ? NULL : go_to_origin(c, unit, entry, &offset);
+        unit = subprogram->name && has_line ? NULL : pk_go_to_origin(c, unit, entry, &offset);
     }
     subprogram->has_linkage_name = subprogram->name;
     if (!subprogram->name)
@@ -89,7 +84,8 @@ static void report(struct walk *w, const struct pk_abbreviation *abbreviation, s
 struct pk_error *pk_visit_functions(const struct pk_unit *unit, pk_subprogram_visitor *visit,
                                     void *context)
 {
-    struct walk w = {pk_unit_cursor(unit, unit->first_entry), unit, {0}, visit, context};
+    struct walk w = {pk_unit_cursor(unit, unit->first_entry), unit, .visit = visit,
+                     .context = context};
     while (pk_cursor_has_more(&w.c)) {
         size_t offset = w.c.pos;
         const struct pk_abbreviation *abbreviation = pk_start_entry(&w.c, unit);
@@ -104,7 +100,10 @@ struct pk_error *pk_visit_functions(const struct pk_unit *unit, pk_subprogram_vi
     return w.c.err;
 }
 
-/* Walks one entry with all below it. False if the entry only ends a list of children. */
+/*
+ * Walks one entry with all below it. nesting counts every entry above it, and depth only the
+ * function and its inlined calls. False if the entry only ends a list of children.
+ */
 static bool walk_entry(struct walk *w, size_t nesting, size_t depth, bool is_wanted)
 {
     size_t offset = w->c.pos;
@@ -128,7 +127,7 @@ static bool walk_entry(struct walk *w, size_t nesting, size_t depth, bool is_wan
 struct pk_error *pk_visit_inlined(const struct pk_unit *unit, size_t offset,
                                   pk_subprogram_visitor *visit, void *context)
 {
-    struct walk w = {pk_unit_cursor(unit, offset), unit, {0}, visit, context};
+    struct walk w = {pk_unit_cursor(unit, offset), unit, .visit = visit, .context = context};
     walk_entry(&w, 0, 0, true);
     free(w.ranges.items);
     return w.c.err;

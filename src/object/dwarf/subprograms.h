@@ -42,9 +42,14 @@ struct pk_error *pk_visit_inlined(const struct pk_unit *unit, size_t offset,
 
 /* The rest is for the readers in this folder. Both overwrite entry. */
 
-/* Moves from a concrete entry to the abstract one, or from a definition to its declaration. */
+/*
+ * Moves from a concrete entry to the abstract one, or from a definition to its declaration. Returns
+ * that one's unit and sets its offset; NULL if there is none.
+ */
 const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
-                                      struct pk_entry *entry);
+                                      struct pk_entry *entry, size_t *offset);
+
+enum { PK_MAX_HOPS = 16 }; /* compilers need two; a damaged file may go round in circles */
 
 /* Fills in the name, the first line and the origin. The entry is at subprogram->offset. */
 void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry,
