@@ -7,7 +7,7 @@
 /* Fewer faulty samples than this prove nothing about a recording as a whole. */
 enum { PK_MIN_EVIDENCE = 16 };
 
-/* It gives all that is outside the binary the address 1. */
+/* llvm-profgen shows every address outside the binary as 1. */
 static inline uint64_t pk_shown_address(const struct pk_code *code, uint32_t instruction)
 {
     return instruction == PK_OUTSIDE ? 1 : pk_address_at(code, instruction);

@@ -24,6 +24,10 @@ struct pk_error *pk_attribute_contexts_by_lines(const struct pk_unsymbolized *un
 struct pk_error *pk_attribute_contexts_by_probes(const struct pk_unsymbolized *unsymbolized,
                                                  const struct pk_attribute_options *options);
 
+/* The last step of pk_attribute_flat(), if the profile is for GCC. */
+struct pk_error *pk_complete_for_gcc(const struct pk_scopes *scopes,
+                                     struct pk_sample_profile *profile);
+
 /* For contexts by lines, once they have their last shape. False if memory runs out. */
 PK_MUST_USE bool pk_add_zeros_to_contexts(struct pk_scopes *scopes,
                                           struct pk_sample_profile *profile);

@@ -13,7 +13,11 @@ void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t func
     tally->out_of_memory |= !sum;
 }
 
-/* What one copy of a line has added to it so far. NULL if memory runs out. */
+/*
+ * What one copy of a line has added to it so far. NULL if memory runs out. The maxima are kept like
+ * counts, with the copy in place of a function: its scope's address, and above that the unrolled
+ * copy's number.
+ */
 static uint64_t *share_of_copy(const struct pk_samples *samples, struct pk_scopes *scopes,
                                const struct pk_source_line *source, uint64_t location)
 {
@@ -29,10 +33,13 @@ static uint64_t *share_of_copy(const struct pk_samples *samples, struct pk_scope
     return pk_count_of(maxima, location, copy, arena);
 }
 
+/*
+ * The line is the sum of each copy's maximum, so a new maximum adds only what it has over the last.
+ */
 void pk_raise_line(struct pk_samples *samples, struct pk_scopes *scopes,
                    const struct pk_source_line *source, uint64_t count, struct pk_tally *tally)
 {
-    uint64_t location = pk_plain_location(scopes, pk_raw_location(source));
+    uint64_t location = pk_location_of(scopes, source);
     uint64_t *line = pk_count_of(&samples->body, location, PK_THE_LINE_ITSELF, tally->arena);
     count = pk_add_weighted(0, count, pk_copy_count(scopes, source->discriminator), UINT64_MAX,
                             &tally->saturated);
@@ -54,6 +61,17 @@ void pk_add_inlined_call(const struct pk_node *context, uint64_t count, struct p
     pk_add_to_line(caller, context->location, PK_THE_LINE_ITSELF, count, tally);
     pk_add_to_line(caller, context->location, context->function, count, tally);
     pk_tally_add(tally, &caller->total, count);
+}
+
+void pk_add_entries(struct pk_node *caller, uint64_t location, uint64_t function, uint64_t count,
+                    struct pk_tally *tally)
+{
+    struct pk_node *callee = pk_callee(caller, location, function, tally->arena);
+    tally->out_of_memory |= !callee;
+    if (callee) {
+        callee->samples.exist = true;
+        pk_tally_add(tally, &callee->samples.head, count);
+    }
 }
 
 void pk_cover_targets(struct pk_samples *samples)

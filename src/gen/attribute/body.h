@@ -17,6 +17,10 @@ void pk_raise_line(struct pk_samples *samples, struct pk_scopes *scopes,
  */
 void pk_add_inlined_call(const struct pk_node *context, uint64_t count, struct pk_tally *tally);
 
+/* Adds to how often a function was entered from a call in caller, which may be the root. */
+void pk_add_entries(struct pk_node *caller, uint64_t location, uint64_t function, uint64_t count,
+                    struct pk_tally *tally);
+
 /* Raises each line to the sum of its targets. */
 void pk_cover_targets(struct pk_samples *samples);
 

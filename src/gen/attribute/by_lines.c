@@ -27,15 +27,10 @@ static void add_call(struct pk_scopes *scopes, struct pk_node *caller, const str
     const struct pk_source_line *source = &scopes->sources[branch->from];
     uint64_t location = 0;
     if (caller->caller && source->scope) {
-        location = pk_plain_location(scopes, pk_raw_location(source));
+        location = pk_location_of(scopes, source);
         pk_add_to_line(&caller->samples, location, function, branch->count, tally);
     }
-    struct pk_node *callee = pk_callee(caller, location, function, tally->arena);
-    tally->out_of_memory |= !callee;
-    if (callee) {
-        callee->samples.exist = true;
-        pk_tally_add(tally, &callee->samples.head, branch->count);
-    }
+    pk_add_entries(caller, location, function, branch->count, tally);
 }
 
 /* A context that no branch entered was inlined. Its first line tells how often it was called. */
@@ -50,13 +45,13 @@ static void infer_calls(struct pk_node *context, struct pk_tally *tally)
     }
 }
 
-static void settle(struct pk_node *context, bool totals_are_sums)
+static void finish_counts(struct pk_node *context, bool totals_are_sums)
 {
     if (totals_are_sums)
         pk_sum_totals(&context->samples);
     pk_cover_targets(&context->samples);
     for (size_t i = 0; i < context->callees.count; i++)
-        settle(context->callees.items[i], totals_are_sums);
+        finish_counts(context->callees.items[i], totals_are_sums);
 }
 
 struct pk_error *pk_attribute_contexts_by_lines(const struct pk_unsymbolized *unsymbolized,
@@ -66,20 +61,18 @@ struct pk_error *pk_attribute_contexts_by_lines(const struct pk_unsymbolized *un
     struct pk_node *root = &unsymbolized->profile->root;
     struct pk_tally tally = pk_sample_tally(unsymbolized->profile, 1);
     struct pk_sweep sweep = {0};
-    size_t next_range = 0;
-    size_t next_branch = 0;
-    for (uint32_t group = 0; group < pk_ngroups(unsymbolized); group++) {
-        struct pk_node *context = group ? unsymbolized->contexts.items[group - 1] : root;
-        tally.out_of_memory |=
-            !pk_sweep(&sweep, pk_edges_in(&unsymbolized->ranges, group, &next_range));
-        if (group)
+    for (struct pk_edge_group group = {0};
+         pk_next_group(&unsymbolized->ranges, &unsymbolized->branches, &group);) {
+        struct pk_node *context =
+            group.number ? unsymbolized->contexts.items[group.number - 1] : root;
+        tally.out_of_memory |= !pk_sweep(&sweep, group.ranges);
+        if (group.number)
             add_ranges(scopes, &context->samples, &sweep.pieces, &tally);
-        struct pk_edge_slice branches = pk_edges_in(&unsymbolized->branches, group, &next_branch);
-        for (size_t i = 0; i < branches.count; i++)
-            add_call(scopes, context, &branches.items[i], &tally);
+        for (size_t i = 0; i < group.branches.count; i++)
+            add_call(scopes, context, &group.branches.items[i], &tally);
     }
     pk_sweep_free(&sweep);
     infer_calls(root, &tally);
-    settle(root, options->totals_are_sums);
+    finish_counts(root, options->totals_are_sums);
     return pk_close_tally(&tally, scopes->binary->listener);
 }

@@ -1,4 +1,10 @@
-/* by_probes.c - the samples of each context, from pseudo probes. */
+/*
+ * by_probes.c - the samples of each context, from pseudo probes.
+ *
+ * It takes one call stack at a time. A range counts for each probe of a block that lies in it, and
+ * a branch for the probe of its call. A probe's context is the stack's calls, with any tail calls
+ * restored, and then the inlined calls that lead to the probe.
+ */
 #include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
 #include "gen/attribute/tail_calls.h"
@@ -36,7 +42,8 @@ static void find_callers(struct attribution *a, uint32_t leaf)
         uint64_t next = i + 1 < a->calls.count ? a->calls.items[i + 1] : leaf;
         const uint64_t *jumps =
             pk_jumps_between(&a->tails, (uint32_t)a->calls.items[i], (uint32_t)next);
-        for (pk_finder_allocated(&a->finder, jumps); jumps && *jumps != PK_OUTSIDE; jumps++)
+        pk_finder_allocated(&a->finder, jumps);
+        for (; jumps && *jumps != PK_OUTSIDE; jumps++)
             add_caller(a, *jumps);
     }
 }
@@ -56,6 +63,10 @@ static void add_zeros(struct attribution *a, struct pk_samples *samples, struct 
     pk_counts_add(&samples->body, &scope->zeros, &a->tally);
 }
 
+/*
+ * Tail calls depend on the function that the stack leads to, so the callers are found again only
+ * when that changes. Until then, each scope remembers its context.
+ */
 static struct pk_node *context_of(struct attribution *a, const struct pk_placed_probe *probe)
 {
     const struct pk_binary_function *function =
@@ -68,8 +79,11 @@ static struct pk_node *context_of(struct attribution *a, const struct pk_placed_
     }
     struct pk_scope *scope = probe->scope;
     struct pk_node *context = pk_known_node(a->scopes, scope);
-    if (context || !(context = pk_context_for(&a->finder, scope)))
+    if (context)
         return context;
+    context = pk_context_for(&a->finder, scope);
+    if (!context)
+        return NULL;
     context->samples.exist = true;
     context->samples.checksum = scope->checksum;
     context->samples.attributes |= scope->is_inlined ? PK_WAS_INLINED : 0;
@@ -142,15 +156,13 @@ struct pk_error *pk_attribute_contexts_by_probes(const struct pk_unsymbolized *u
                         pk_tail_calls_init(&a.tails, scopes->binary, &unsymbolized->branches,
                                            options->max_tail_calls));
     struct pk_sweep sweep = {0};
-    size_t next_range = 0;
-    size_t next_branch = 0;
-    for (uint32_t stack = 0; !a.finder.err && stack < pk_ngroups(unsymbolized); stack++) {
-        struct pk_edge_slice ranges = pk_edges_in(&unsymbolized->ranges, stack, &next_range);
-        struct pk_edge_slice branches = pk_edges_in(&unsymbolized->branches, stack, &next_branch);
-        if (ranges.count + branches.count &&
-            pk_finder_allocated(&a.finder, pk_list_calls(&unsymbolized->stacks, stack, &a.calls) &&
-                                               pk_sweep(&sweep, ranges)))
-            add_stack(&a, &sweep.pieces, branches);
+    for (struct pk_edge_group stack = {0};
+         pk_next_group(&unsymbolized->ranges, &unsymbolized->branches, &stack);) {
+        bool ok = pk_list_calls(&unsymbolized->stacks, stack.number, &a.calls) &&
+                  pk_sweep(&sweep, stack.ranges);
+        if (!pk_finder_allocated(&a.finder, ok))
+            break;
+        add_stack(&a, &sweep.pieces, stack.branches);
     }
     pk_sweep_free(&sweep);
     pk_tail_calls_free(&a.tails);

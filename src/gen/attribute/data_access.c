@@ -3,7 +3,6 @@
  *
  *     ... PERF_RECORD_SAMPLE(IP, 0x4002): 3446532/3446532: 0x2608a2 period: 233 addr: 0x3b3fb0
  */
-
 #include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
 #include "gen/perf/mappings.h"
@@ -16,22 +15,9 @@ struct reader {
     struct pk_lines lines;
     struct pk_binary_mappings mappings;
     struct pk_placements placements;
-    size_t nchanges;                 /* that the placements have */
-    PK_VEC(struct pk_keyed) vtables; /* symbols, by address */
-    struct pk_edge_table accesses;   /* from an instruction to an index of vtables */
+    pk_symbol_list vtables;
+    struct pk_edge_table accesses; /* from an instruction to an index of vtables */
 };
-
-static bool list_vtables(struct reader *r)
-{
-    const struct pk_object *object = r->binary->symbols_object;
-    for (size_t i = 0; i < object->symbols.count; i++) {
-        struct pk_symbol *symbol = &object->symbols.items[i];
-        if (symbol->kind == PK_SYMBOL_VARIABLE && strncmp(symbol->name, "_ZTV", 4) == 0 &&
-            !PK_VEC_PUSH(&r->vtables, (struct pk_keyed){symbol->address, .pointer = symbol}))
-            return false;
-    }
-    return pk_sort_keyed(r->vtables.items, r->vtables.count);
-}
 
 static int compare_with_vtable(const void *key, const void *item)
 {
@@ -78,9 +64,7 @@ static void read_line(struct reader *r, struct pk_text line)
                                        (struct pk_place){r->lines.path, "line", r->lines.number});
     else
         read_sample(r, pk_text_after(line, "PERF_RECORD_SAMPLE("));
-    while (r->nchanges < r->mappings.changes.count)
-        pk_lines_allocated(
-            &r->lines, pk_placements_add(&r->placements, r->mappings.changes.items[r->nchanges++]));
+    pk_lines_allocated(&r->lines, pk_placements_catch_up(&r->placements, &r->mappings.changes));
 }
 
 static bool add_access(struct reader *r, const struct pk_edge *access)
@@ -94,7 +78,7 @@ static bool add_access(struct reader *r, const struct pk_edge *access)
     struct pk_node *node = pk_nested_node(r->scopes, source->scope, r->profile);
     if (!node || !vtable)
         return false;
-    uint64_t location = pk_plain_location(r->scopes, pk_raw_location(source));
+    uint64_t location = pk_location_of(r->scopes, source);
     uint64_t *count = pk_count_of(&node->samples.vtables, location, vtable, &r->profile->arena);
     if (!count)
         return false;
@@ -121,7 +105,7 @@ struct pk_error *pk_attribute_data_accesses(const struct pk_unsymbolized *unsymb
                        .lines = pk_lines_of(&file),
                        .mappings = {.binary = binary, .only_pid = only_pid},
                        .placements.code = &binary->code};
-    pk_lines_allocated(&r.lines, list_vtables(&r));
+    pk_lines_allocated(&r.lines, pk_list_symbols(binary, PK_SYMBOL_VARIABLE, "_ZTV", &r.vtables));
     for (; r.lines.line.length; pk_lines_advance(&r.lines))
         read_line(&r, r.lines.line);
     pk_edge_list accesses = {0};

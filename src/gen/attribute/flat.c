@@ -1,7 +1,6 @@
 /* flat.c - a profile without contexts, whose inlinees are those of the binary. */
 #include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
-#include "gen/attribute/for_gcc.h"
 
 struct attribution {
     struct pk_sample_profile *profile;
@@ -57,14 +56,9 @@ static void add_call_by_lines(struct attribution *a, const struct pk_edge *branc
     uint64_t target = plain_name ? pk_functions_enter(profile->functions, plain_name) : callee;
     a->tally.out_of_memory |= !target;
     if (samples)
-        pk_add_to_line(samples, pk_plain_location(a->scopes, pk_raw_location(source)), target,
-                       branch->count, &a->tally);
-    struct pk_node *base = pk_base_profile(profile, callee);
-    a->tally.out_of_memory |= !base;
-    if (base) {
-        base->samples.exist = true;
-        pk_tally_add(&a->tally, &base->samples.head, branch->count);
-    }
+        pk_add_to_line(samples, pk_location_of(a->scopes, source), target, branch->count,
+                       &a->tally);
+    pk_add_entries(&profile->root, 0, callee, branch->count, &a->tally);
 }
 
 static void add_call_by_probes(struct attribution *a, const struct pk_edge *branch, uint64_t callee)
@@ -84,9 +78,11 @@ struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
     struct pk_binary *binary = a.scopes->binary;
     void (*add)(struct attribution *, struct pk_span, uint64_t) =
         binary->probes_object ? add_probes : add_lines;
+    void (*add_call)(struct attribution *, const struct pk_edge *, uint64_t) =
+        binary->probes_object ? add_call_by_probes : add_call_by_lines;
     pk_forget_nodes(a.scopes);
 
-    /* To a compiler, 0 means cold and no count means unknown. */
+    /* Every line first gets a 0. To a compiler that means cold, and no count means unknown. */
     for (size_t i = 0; i < binary->ranges.count; i++) {
         const struct pk_code_range *range = binary->ranges.items[i].pointer;
         if (range->function->has_run || options->zeros_every_function)
@@ -102,11 +98,11 @@ struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
     pk_sweep_free(&sweep);
 
     for (size_t i = 0; i < unsymbolized->branches.count; i++) {
+        const struct pk_edge *branch = &unsymbolized->branches.items[i];
         uint64_t callee;
-        a.tally.out_of_memory |= !pk_callee_at(binary, unsymbolized->branches.items[i].to, &callee);
+        a.tally.out_of_memory |= !pk_callee_at(binary, branch->to, &callee);
         if (callee != PK_THE_LINE_ITSELF)
-            (binary->probes_object ? add_call_by_probes : add_call_by_lines)(
-                &a, &unsymbolized->branches.items[i], callee);
+            add_call(&a, branch, callee);
     }
     for (size_t i = 0; i < profile->root.callees.count; i++) {
         struct pk_samples *samples = &profile->root.callees.items[i]->samples;

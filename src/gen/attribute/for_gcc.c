@@ -9,9 +9,8 @@
  * inlinee is copied to a base profile. GCC gives one that has a bare C++ identifier for its name to
  * every function with that identifier, so there must be only one.
  */
-#include "gen/attribute/for_gcc.h"
-
 #include "base/threads.h"
+#include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
 #include "object/dwarf/declarations.h"
 
@@ -49,6 +48,10 @@ static struct pk_error *count_unit(void *context, unsigned thread, size_t index)
                                  context);
 }
 
+/*
+ * Counts the functions that have each identifier in doubt. The table is filled first, so that
+ * threads change only its counts.
+ */
 static struct pk_error *count_namesakes(struct identifiers *identifiers,
                                         const struct pk_scopes *scopes)
 {
@@ -93,7 +96,7 @@ static bool finish_outlining(struct outlining *o, struct pk_sample_profile *prof
 {
     for (size_t i = 0; i < o->root.callees.count && !o->tally.out_of_memory; i++) {
         const struct pk_node *added = o->root.callees.items[i];
-        struct pk_node *base = pk_callee(&profile->root, 0, added->function, o->tally.arena);
+        struct pk_node *base = pk_base_profile(profile, added->function);
         if (!base)
             return false;
         pk_samples_give(&base->samples, &added->samples, &o->tally);
@@ -101,7 +104,10 @@ static bool finish_outlining(struct outlining *o, struct pk_sample_profile *prof
     return !o->tally.out_of_memory;
 }
 
-/* starts has the function for each node that is to go. Returns what that took from the total. */
+/*
+ * Outlines each inlinee that is only the start of a split function, which starts gives for its
+ * node. Returns what that took from the total.
+ */
 static uint64_t move_starts(struct outlining *o, const struct pk_map *starts,
                             struct pk_samples *samples)
 {
@@ -116,11 +122,10 @@ static uint64_t move_starts(struct outlining *o, const struct pk_map *starts,
         struct pk_samples start = pk_samples_take(inlinee);
         has_emptied = true;
         moved = pk_saturating_sum(moved, start.total);
-        pk_add_to_line(samples, inlinee->location, PK_THE_LINE_ITSELF,
-                       pk_samples_entry_count(&start, false), &o->tally);
+        uint64_t ncalls = pk_samples_entry_count(&start, false);
+        pk_add_to_line(samples, inlinee->location, PK_THE_LINE_ITSELF, ncalls, &o->tally);
         if (start.total)
-            outline(o, pk_functions_enter(o->functions, function->name), &start,
-                    pk_samples_entry_count(&start, false));
+            outline(o, pk_functions_enter(o->functions, function->name), &start, ncalls);
     }
     if (has_emptied)
         pk_remove_emptied(&samples->inlinees);
@@ -189,8 +194,10 @@ static bool has_base(const struct pk_sample_profile *profile,
     return pk_find_child(&profile->root.callees, 0, function->name->md5);
 }
 
-/* GCC 16 gives a function without a profile that of a namesake in any file, so each gets an empty
- * one. */
+/*
+ * GCC 16 gives a function without a profile that of any function with its name, in whatever file.
+ * So those that did not run get an empty profile of their own.
+ */
 static bool add_idle_namesakes(const struct pk_binary *binary, struct pk_sample_profile *profile)
 {
     struct pk_map sampled = {0}; /* plain names */

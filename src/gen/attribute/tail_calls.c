@@ -2,7 +2,7 @@
 
 #include "sample/tree.h"
 
-/* What one search has found of a function. */
+/* What a search has found of a function. Its number spares clearing them all for the next. */
 struct pk_search_state {
     uint32_t search;
     unsigned npaths;                  /* from it to the goal; 2 for any more than one */
@@ -12,7 +12,8 @@ struct pk_search_state {
 bool pk_tail_calls_init(struct pk_tail_calls *tails, const struct pk_binary *binary,
                         const pk_edge_list *branches, uint32_t max_length)
 {
-    *tails = (struct pk_tail_calls){binary, PK_MIN(max_length, PK_MAX_DEPTH)};
+    *tails =
+        (struct pk_tail_calls){.binary = binary, .max_length = PK_MIN(max_length, PK_MAX_DEPTH)};
     struct pk_edge_table calls = {0};
     struct pk_edge_table jumps = {0};
     for (size_t i = 0; i < branches->count; i++) {
@@ -22,6 +23,7 @@ bool pk_tail_calls_init(struct pk_tail_calls *tails, const struct pk_binary *bin
         uint8_t flow = binary->code.instructions[branch->from].flow;
         if (!from || !to)
             continue;
+        /* The tables serve as sets, so finding an edge is enough to add it. */
         if (flow == PK_FLOW_CALL)
             pk_edge_of(&calls, branch->from, to->function->number, 0);
         else if (flow == PK_FLOW_JUMP ? from->function != to->function
@@ -43,7 +45,11 @@ void pk_tail_calls_free(struct pk_tail_calls *tails)
     free(tails->states);
 }
 
-/* A function that is still being searched has no paths, so going round a cycle adds none. */
+/*
+ * A depth-first search that counts the ways from a function to the goal, and stops at two. Each
+ * function's answer is kept for the rest of the search. One that is still being searched has no
+ * paths yet, so going round a cycle adds none.
+ */
 static unsigned count_paths(struct pk_tail_calls *tails, uint32_t function, uint32_t goal,
                             uint32_t length)
 {
@@ -54,7 +60,7 @@ static unsigned count_paths(struct pk_tail_calls *tails, uint32_t function, uint
         return state->npaths;
     if (length == tails->max_length)
         return 0;
-    *state = (struct pk_search_state){tails->nsearches};
+    *state = (struct pk_search_state){.search = tails->nsearches};
     struct pk_edge_slice jumps = pk_edges_in(&tails->jumps, function, &(size_t){0});
     unsigned npaths = 0;
     for (size_t i = 0; i < jumps.count && npaths < 2; i++) {

@@ -15,21 +15,19 @@ struct zeroing {
     struct pk_tally tally;
 };
 
-static bool has_line(const struct pk_counts *counts, uint64_t location)
-{
-    size_t index = pk_counts_seek(counts, location, PK_THE_LINE_ITSELF);
-    return index < counts->count && counts->items[index].location == location;
-}
-
 static void intersect(struct pk_counts *counts, const struct pk_counts *other)
 {
     uint32_t nkept = 0;
     for (size_t i = 0; i < counts->count; i++)
-        if (has_line(other, counts->items[i].location))
+        if (pk_counts_find(other, counts->items[i].location, PK_THE_LINE_ITSELF))
             counts->items[nkept++] = counts->items[i];
     counts->count = nkept;
 }
 
+/*
+ * Lists the locations that have code in each scope that ran, and then combines those of each
+ * function.
+ */
 static bool find_lines(struct zeroing *z)
 {
     PK_VEC(struct pk_scope *) ran = {0};
@@ -39,8 +37,8 @@ static bool find_lines(struct zeroing *z)
         struct pk_scope *scope = source->scope;
         if (scope && scope->has_run)
             ok = (scope->zeros.count || PK_VEC_PUSH(&ran, scope)) &&
-                 pk_count_of(&scope->zeros, pk_plain_location(z->scopes, pk_raw_location(source)),
-                             PK_THE_LINE_ITSELF, z->tally.arena);
+                 pk_count_of(&scope->zeros, pk_location_of(z->scopes, source), PK_THE_LINE_ITSELF,
+                             z->tally.arena);
     }
     for (size_t i = 0; ok && i < ran.count; i++) {
         struct pk_scope *scope = ran.items[i];
@@ -57,7 +55,10 @@ static bool find_lines(struct zeroing *z)
     return ok;
 }
 
-/* The first line stands for the entry count, so no 0 goes before it, or beside an inlinee. */
+/*
+ * A function's first line stands for its entry count, so no 0 goes before it. Nor does one go where
+ * a call is inlined.
+ */
 static void add_lines(struct zeroing *z, struct pk_samples *samples, const struct pk_scope *scope)
 {
     if (!scope)
@@ -72,8 +73,9 @@ static void add_lines(struct zeroing *z, struct pk_samples *samples, const struc
     for (size_t i = 0; i < samples->inlinees.count; i++) {
         uint64_t location = samples->inlinees.items[i]->location;
         first = PK_MIN(first, location);
-        if (has_line(&scope->zeros, location)) /* location 0 is never after the first */
-            zeros.items[pk_counts_seek(&scope->zeros, location, PK_THE_LINE_ITSELF)].location = 0;
+        const struct pk_count *zero = pk_counts_find(&scope->zeros, location, PK_THE_LINE_ITSELF);
+        if (zero) /* location 0 is never after the first, so the next loop drops it */
+            zeros.items[zero - scope->zeros.items].location = 0;
     }
     for (size_t i = 0; i < z->candidates.count; i++)
         if (zeros.items[i].location > first)

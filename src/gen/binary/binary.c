@@ -6,7 +6,7 @@
 #include "object/format/open.h"
 #include "object/probes.h"
 
-/* The recording machine's may be larger, which mappings.c allows for. */
+/* Pages may be larger on the machine that recorded, which perf/mappings.c allows for. */
 #define PAGE_MASK (~UINT64_C(0xfff))
 
 static struct pk_error *check_kind(struct pk_binary *binary)
@@ -79,10 +79,10 @@ static struct pk_error *decode(struct pk_binary *binary)
         bool is_data = symbol->kind == PK_SYMBOL_DATA_IN_CODE;
         if (symbol->section->is_code &&
             symbol->address - symbol->section->address < symbol->section->nbytes)
-            marks[nmarks++] = (struct pk_code_mark){symbol->address, is_data};
+            marks[nmarks++] = (struct pk_code_mark){.address = symbol->address, .is_data = is_data};
     }
     for (size_t i = 0; i < binary->ranges.count; i++)
-        marks[nmarks++] = (struct pk_code_mark){binary->ranges.items[i].key};
+        marks[nmarks++] = (struct pk_code_mark){.address = binary->ranges.items[i].key};
     struct pk_error *err =
         pk_code_decode(&binary->code, &binary->object, marks, nmarks, binary->options.nthreads);
     free(marks);
@@ -101,6 +101,11 @@ static void warn_of_faults(const struct pk_binary *binary)
                  faults->count);
 }
 
+/*
+ * Gives each instruction its range, so that finding its function takes no search. Also marks the
+ * first two instructions of each range, and each return with the one before it. As in LLVM, those
+ * are taken for the prologue and the epilogue, where a walk of frame pointers misses the caller.
+ */
 static bool mark_instructions(struct pk_binary *binary)
 {
     struct pk_code *code = &binary->code;
@@ -126,14 +131,16 @@ static bool mark_instructions(struct pk_binary *binary)
 struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary_options *options,
                                 struct pk_functions *names, const struct pk_listener *listener)
 {
-    *binary = (struct pk_binary){*options, names, .listener = listener};
+    *binary = (struct pk_binary){.options = *options, .names = names, .listener = listener};
     binary->namers =
         (struct pk_namer **)pk_arena_array(&binary->arena, options->nthreads, sizeof(void *));
     for (unsigned i = 0; i < options->nthreads; i++)
         if (!binary->namers || !(binary->namers[i] = pk_names_namer(names->names)))
             return pk_error_nomem();
     struct pk_error *err = pk_object_open(&binary->object, options->path);
-    if (err || (err = check_kind(binary)))
+    if (!err)
+        err = check_kind(binary);
+    if (err)
         return err;
     if (!options->debug_path && !pk_find_section(&binary->object, PK_ROLE_DEBUG_INFO))
         binary->options.debug_path = pk_find_debug_file(&binary->object);
@@ -156,10 +163,25 @@ struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary
     if (err)
         return err;
     find_gcc_release(binary);
-    if ((err = pk_find_functions(binary)) || (err = decode(binary)))
+    err = pk_find_functions(binary);
+    if (!err)
+        err = decode(binary);
+    if (err)
         return err;
     warn_of_faults(binary);
     return mark_instructions(binary) ? NULL : pk_error_nomem();
+}
+
+bool pk_list_symbols(const struct pk_binary *binary, enum pk_symbol_kind kind, const char *prefix,
+                     pk_symbol_list *list)
+{
+    for (size_t i = 0; i < binary->symbols_object->symbols.count; i++) {
+        struct pk_symbol *symbol = &binary->symbols_object->symbols.items[i];
+        if (symbol->kind == kind && strncmp(symbol->name, prefix, strlen(prefix)) == 0 &&
+            !PK_VEC_PUSH(list, (struct pk_keyed){symbol->address, .pointer = symbol}))
+            return false;
+    }
+    return pk_sort_keyed(list->items, list->count);
 }
 
 void pk_binary_close(struct pk_binary *binary)

@@ -53,11 +53,11 @@ struct pk_code_range {
     size_t entry_offset;
     uint64_t origin; /* the pk_entry_key() that all its copies lead to */
     uint32_t first_line;
-    bool is_entry;    /* as a cold part that was split off is not */
+    bool is_entry;    /* calls enter the function here, and not at a cold part */
     bool opens_body;  /* for GCC: it is where a whole function starts, and no part of one */
     bool is_part;     /* GCC split it off, and calls to it do not enter the function */
     bool lacks_lines; /* its unit has only line tables */
-    bool is_wanted, is_described;
+    bool is_wanted, is_described; /* its lines and scopes are to be read; they have been */
 };
 
 struct pk_function_alias {
@@ -126,6 +126,13 @@ static inline struct pk_span pk_span_of(const struct pk_code *code, uint64_t sta
  * if it enters none. False if memory runs out.
  */
 PK_MUST_USE bool pk_callee_at(struct pk_binary *binary, uint32_t instruction, uint64_t *callee);
+
+typedef PK_VEC(struct pk_keyed) pk_symbol_list; /* each symbol's address, and the symbol */
+
+/* Lists by address the symbols of a kind whose names start with prefix. False if memory runs out.
+ */
+PK_MUST_USE bool pk_list_symbols(const struct pk_binary *binary, enum pk_symbol_kind kind,
+                                 const char *prefix, pk_symbol_list *list);
 
 /* The name in DWARF, less what clang appends to the parts that it splits a coroutine into. */
 struct pk_text pk_source_name(const struct pk_binary *binary, const char *name);

@@ -1,7 +1,11 @@
 /*
- * dwarf_scopes.c - painting instructions with their lines and scopes.
+ * dwarf_scopes.c - giving instructions their lines and scopes.
  *
- * Each instruction belongs to one range and so to one unit, which lets threads paint side by side.
+ * read_unit() takes two passes. The unit's line table gives each wanted instruction a line. Then
+ * the entries of each wanted function give it a scope: callers come before the calls inlined into
+ * them, so the innermost scope is the last to be written.
+ *
+ * Each instruction belongs to one range, and so to one unit. Threads therefore need no lock.
  */
 #include "base/sort.h"
 #include "base/threads.h"
@@ -22,7 +26,7 @@ struct unit_reader {
     struct pk_source_line *sources;
     const struct pk_unit *unit;
     struct pk_scopes *scopes;
-    const struct pk_code_range *range; /* of the function being painted */
+    const struct pk_code_range *range; /* of the function being read */
     struct pk_arena *arena;
     struct pk_namer *namer;
     const struct pk_code_range *folded; /* for which these rows are another function's */
@@ -32,10 +36,10 @@ struct unit_reader {
     /* For a unit from GCC: */
     bool is_gcc, out_of_memory;
     struct pk_error *err;
-    struct pk_map first_lines; /* by origin, where DWARF has none */
-    struct pk_map searched;    /* the units whose classes have given theirs */
-    uint64_t origins[PK_MAX_INLINE_DEPTH + 1];
-    const struct pk_unit *homes[PK_MAX_INLINE_DEPTH + 1]; /* their units */
+    struct pk_map first_lines;                 /* by origin, where DWARF has none */
+    struct pk_map searched;                    /* the units whose classes have given theirs */
+    uint64_t origins[PK_MAX_INLINE_DEPTH + 1]; /* of the open scopes */
+    const struct pk_unit *origin_units[PK_MAX_INLINE_DEPTH + 1];
 };
 
 static bool note_first_line(struct unit_reader *r, uint64_t origin, uint32_t line)
@@ -50,8 +54,8 @@ static bool is_ours(const struct unit_reader *r, const struct pk_code_range *ran
 }
 
 /*
- * Identical functions that a linker folded each keep their rows at the one address. Those that
- * start nearest below the declaration are the survivor's.
+ * When a linker folds identical functions into one, each keeps its rows, all at the same addresses.
+ * The survivor's are those whose first line comes soonest after its declaration.
  */
 static void assign_line(void *context, const struct pk_line_row *row)
 {
@@ -121,8 +125,10 @@ static bool find_first_line(struct unit_reader *r, const struct pk_unit *unit, u
     return true;
 }
 
-/* GCC before 16 inlines a hot call again only if the profile has the callee's symbol, and its unit
- * the body. */
+/*
+ * GCC before 16 inlines a hot call again only if the profile has the callee's symbol, and the
+ * caller's unit has its body. Otherwise the callee needs a profile of its own.
+ */
 static enum pk_outlining outlining_of(const struct unit_reader *r,
                                       const struct pk_subprogram *callee, uint64_t origin)
 {
@@ -131,7 +137,7 @@ static enum pk_outlining outlining_of(const struct unit_reader *r,
     if (!callee->has_linkage_name && !callee->is_external && pk_is_gcc_cxx(callee->origin_unit) &&
         !pk_map_get(&r->binary->symbol_names, origin))
         return PK_OUTLINE_IF_UNIQUE;
-    bool is_from_elsewhere = callee->origin_unit != r->homes[callee->depth - 1];
+    bool is_from_elsewhere = callee->origin_unit != r->origin_units[callee->depth - 1];
     return is_from_elsewhere && pk_is_gcc_lto(r->unit) ? PK_OUTLINE_ALWAYS : PK_OUTLINE_NEVER;
 }
 
@@ -140,13 +146,15 @@ static struct pk_scope *new_scope(struct unit_reader *r, const struct pk_subprog
 {
     uint64_t origin = pk_entry_key(subprogram->origin_unit, subprogram->origin_offset);
     struct pk_source_line call = {caller, subprogram->call_line, subprogram->call_discriminator};
-    struct pk_scope made = {caller, function_of(r, subprogram, origin),
-                            caller ? pk_raw_location(&call) : 0,
-                            .first_line = subprogram->first_line, .is_inlined = caller};
+    struct pk_scope made = {.caller = caller,
+                            .function = function_of(r, subprogram, origin),
+                            .call = caller ? pk_raw_location(&call) : 0,
+                            .first_line = subprogram->first_line,
+                            .is_inlined = caller};
     if (!made.function)
         return NULL;
     if (r->is_gcc) {
-        r->homes[subprogram->depth] = subprogram->origin_unit;
+        r->origin_units[subprogram->depth] = subprogram->origin_unit;
         r->origins[subprogram->depth] = origin;
         if (!made.first_line && !find_first_line(r, subprogram->origin_unit, origin, &made))
             return NULL;
@@ -178,9 +186,11 @@ static bool assign_scope(void *context, const struct pk_subprogram *subprogram)
     struct pk_scope *scope = r->open[subprogram->depth] = NULL;
     if (subprogram->depth && !caller)
         return true;
-    if (subprogram->name && subprogram->name[0] &&
-        !(scope = r->open[subprogram->depth] = new_scope(r, subprogram, caller)))
-        return false;
+    if (subprogram->name && subprogram->name[0]) {
+        scope = r->open[subprogram->depth] = new_scope(r, subprogram, caller);
+        if (!scope)
+            return false;
+    }
     const struct pk_code *code = &r->binary->code;
     for (size_t n = 0; n < subprogram->nranges; n++) {
         for (uint32_t i = pk_instruction_from(code, subprogram->ranges[n].start);
@@ -229,6 +239,7 @@ static struct pk_error *read_unit(void *context, unsigned thread, size_t index)
     return err || !r.out_of_memory ? err : pk_error_nomem();
 }
 
+/* Makes one task of each unit's wanted ranges. The second sort is stable, so they stay by entry. */
 static bool plan(struct job *job)
 {
     const struct pk_binary *binary = job->scopes->binary;
@@ -251,6 +262,7 @@ static bool plan(struct job *job)
 
 void pk_want_sources(const struct pk_binary *binary, uint32_t first, uint32_t last)
 {
+    /* Mostly they all lie in one range. */
     if (binary->range_numbers[first] && binary->range_numbers[first] == binary->range_numbers[last])
         first = last;
     for (uint32_t i = first; i <= last; i++)

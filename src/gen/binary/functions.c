@@ -1,17 +1,21 @@
-/* functions.c - a binary's functions, from DWARF and from symbols, and where each is
- * entered. */
-
+/*
+ * functions.c - a binary's functions, from DWARF and from symbols, and where each is entered.
+ *
+ * Start at pk_find_functions(). Threads list the ranges of code in each unit of DWARF, and the
+ * ranges of one name make a function. Symbols add the functions that DWARF lacks. They also tell
+ * which of a function's ranges is its entry, which DWARF does not.
+ */
 #include "base/md5.h"
 #include "base/sort.h"
 #include "base/threads.h"
 #include "gen/binary/gcc_names.h"
 #include "gen/warnings.h"
+#include "object/dwarf/address_lookup.h"
 #include "object/dwarf/declarations.h"
 #include "object/dwarf/subprograms.h"
 #include "sample/counts.h"
 
 /* Each list ends with NULL. A suffix that ends with a dot has a number after it. */
-
 static const char *const copy_suffixes[] = {".llvm.", ".part.", NULL};
 static const char *const clone_suffixes[] = {".llvm.", ".part.", ".specialized.", NULL};
 static const char *const coroutine_suffixes[] = {".cleanup", ".destroy", ".resume", ".noalloc",
@@ -20,6 +24,7 @@ static const char *const symbol_suffixes[] = {".cleanup",    ".destroy",   ".res
                                               ".warm",       ".llvm.",     ".part.",  ".isra.",
                                               ".constprop.", ".lto_priv.", NULL};
 
+/* Takes off each of the suffixes in turn, if it is the name's last part by then. */
 static struct pk_text without(struct pk_text name, const char *const *suffixes)
 {
     struct pk_text stem;
@@ -40,31 +45,25 @@ struct pk_text pk_source_name(const struct pk_binary *binary, const char *name)
     return binary->probes_object ? pk_text_of(name) : without(pk_text_of(name), coroutine_suffixes);
 }
 
-/* One thread's search of one unit. */
-struct unit_search {
-    const struct pk_binary *binary;
-    struct pk_namer *namer;
-    pk_found_ranges found;
-    pk_address_ranges lineless; /* its code, if it has only line tables */
-};
-
 static bool note_function(void *context, const struct pk_subprogram *function)
 {
-    struct unit_search *search = context;
+    struct pk_unit_search *search = context;
     if (!function->name || !function->nranges)
         return true;
     struct pk_found_range found = {
+        .range = {.unit = search->unit,
+                  .entry_offset = function->offset,
+                  .origin = pk_entry_key(function->origin_unit, function->origin_offset),
+                  .first_line = function->first_line},
         .name = pk_intern(search->namer, pk_source_name(search->binary, function->name)),
-        .entry_offset = function->offset,
-        .origin = pk_entry_key(function->origin_unit, function->origin_offset),
         .file_unit = function->file_unit,
         .file = function->file,
-        .first_line = function->first_line,
         .has_linkage_name = function->has_linkage_name,
         .is_external = function->is_external,
     };
     for (size_t i = 0; found.name && i < function->nranges; i++) {
-        found.range = function->ranges[i];
+        found.range.start = function->ranges[i].start;
+        found.range.end = function->ranges[i].end;
         if (!PK_VEC_PUSH(&search->found, found))
             return false;
     }
@@ -73,29 +72,35 @@ static bool note_function(void *context, const struct pk_subprogram *function)
 
 static struct pk_error *search_unit(void *context, unsigned thread, size_t index)
 {
-    struct unit_search *search = (struct unit_search *)context + index;
-    const struct pk_unit *unit = search->binary->dwarf.units.items[index];
+    struct pk_unit_search *search = (struct pk_unit_search *)context + index;
     search->namer = search->binary->namers[thread];
-    struct pk_error *err =
-        search->binary->probes_object ? NULL : pk_find_lineless_code(unit, &search->lineless);
-    return err || search->lineless.count ? err : pk_visit_functions(unit, note_function, search);
+    struct pk_error *err = search->binary->probes_object
+                               ? NULL
+                               : pk_find_lineless_code(search->unit, &search->lineless);
+    if (err || search->lineless.count)
+        return err;
+    return pk_visit_functions(search->unit, note_function, search);
 }
 
+/* Finds or adds it. NULL if memory runs out, or has already and name is NULL. */
 static struct pk_binary_function *function_named(struct pk_binary *binary, struct pk_name *name)
 {
-    struct pk_binary_function *function =
-        name ? (void *)pk_map_get(&binary->functions_by_md5, name->md5) : NULL;
-    if (function || !name)
+    if (!name)
+        return NULL;
+    struct pk_binary_function *function = (void *)pk_map_get(&binary->functions_by_md5, name->md5);
+    if (function)
         return function;
     const struct pk_binary_function added = {name, .number = (uint32_t)binary->functions.count};
     function = pk_arena_copy(&binary->arena, &added, 1, sizeof added);
-    return function && pk_map_add(&binary->functions_by_md5, name->md5, function) &&
-                   PK_VEC_PUSH(&binary->functions, function)
-               ? function
-               : NULL;
+    if (!function || !PK_VEC_PUSH(&binary->functions, function))
+        return NULL;
+    return pk_map_add(&binary->functions_by_md5, name->md5, function) ? function : NULL;
 }
 
-/* Functions that only share a name are not, except to GCC, whose profiles sum them. */
+/*
+ * Whether two ranges of one name are separate bodies of one function, whose counts add up.
+ * Functions that only share a name are not, except to GCC, whose profiles sum them.
+ */
 static bool are_copies(const struct pk_binary *binary, const struct pk_code_range *a,
                        const struct pk_code_range *b)
 {
@@ -116,25 +121,16 @@ static struct pk_code_range *add_range(struct pk_binary *binary, struct pk_code_
     return range;
 }
 
-static bool add_found(struct pk_binary *binary, const struct unit_search *search,
-                      const struct pk_unit *unit)
+static bool add_found(struct pk_binary *binary, const struct pk_unit_search *search)
 {
     for (size_t i = 0; i < search->found.count; i++) {
         const struct pk_found_range *found = &search->found.items[i];
-        struct pk_code_range range = {found->range.start,
-                                      found->range.end,
-                                      function_named(binary, found->name),
-                                      .unit = unit,
-                                      .entry_offset = found->entry_offset,
-                                      .origin = found->origin,
-                                      .first_line = found->first_line,
-                                      .opens_body = found->opens_body,
-                                      .is_part = found->is_part && binary->options.is_for_gcc};
+        struct pk_code_range range = found->range;
+        range.function = function_named(binary, found->name);
         /* Linkers move what they discard to address 0. */
         if (!range.function || (range.start >= binary->text_address && !add_range(binary, range)))
             return false;
-        if (found->is_part && binary->options.is_for_gcc &&
-            !pk_map_add(&binary->split_functions, found->origin, range.function))
+        if (range.is_part && !pk_map_add(&binary->split_functions, range.origin, range.function))
             return false;
         if (!range.function->source_file) {
             range.function->source_file = found->source_file;
@@ -144,7 +140,7 @@ static bool add_found(struct pk_binary *binary, const struct unit_search *search
     return true;
 }
 
-/* Counts the addresses where several start. */
+/* Keeps only the first of the ranges that start at one address, and counts such addresses. */
 static bool sort_ranges(struct pk_binary *binary, size_t *nshared)
 {
     struct pk_keyed *ranges = binary->ranges.items;
@@ -189,39 +185,26 @@ static void warn_of_missing_units(const struct pk_binary *binary)
                  nmissing, name);
 }
 
-static struct pk_error *name_for_gcc(struct pk_binary *binary, struct unit_search *searches)
-{
-    size_t nunits = binary->dwarf.units.count;
-    struct pk_gcc_naming naming = {binary};
-    struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < nunits; i++)
-        err = pk_name_for_gcc(&naming, binary->dwarf.units.items[i], &searches[i].found);
-    for (size_t i = 0; !err && i < nunits; i++)
-        err = pk_rename_namesakes(&naming, &searches[i].found) ? NULL : pk_error_nomem();
-    pk_gcc_naming_free(&naming);
-    return err;
-}
-
 /* Adds to lineless the code of the units that have only line tables. */
 static struct pk_error *add_from_dwarf(struct pk_binary *binary, pk_address_ranges *lineless)
 {
     size_t nunits = binary->dwarf.units.count;
-    struct unit_search *searches = calloc(nunits + 1, sizeof *searches);
+    struct pk_unit_search *searches = calloc(nunits + 1, sizeof *searches);
     if (!searches)
         return pk_error_nomem();
     for (size_t i = 0; i < nunits; i++)
-        searches[i].binary = binary;
+        searches[i] = (struct pk_unit_search){binary, binary->dwarf.units.items[i]};
     struct pk_error *err = pk_for_each(binary->options.nthreads, nunits, search_unit, searches);
     if (!err && binary->gcc_release)
-        err = name_for_gcc(binary, searches);
+        err = pk_name_for_gcc(binary, searches);
     for (size_t i = 0; i < nunits; i++) {
-        if (!err && !add_found(binary, &searches[i], binary->dwarf.units.items[i]))
+        if (!err && !add_found(binary, &searches[i]))
             err = pk_error_nomem();
         if (!err &&
             !PK_VEC_APPEND(lineless, searches[i].lineless.items, searches[i].lineless.count))
             err = pk_error_nomem();
         if (searches[i].lineless.count && !binary->lineless_unit)
-            binary->lineless_unit = binary->dwarf.units.items[i];
+            binary->lineless_unit = searches[i].unit;
         free(searches[i].found.items);
         free(searches[i].lineless.items);
     }
@@ -243,18 +226,15 @@ static struct pk_error *add_from_dwarf(struct pk_binary *binary, pk_address_rang
 static struct pk_code_range *find_range(const struct pk_binary *binary, size_t count,
                                         uint64_t address)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (binary->ranges.items[middle].key <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
+    size_t low = pk_count_below(binary->ranges.items, count, address + 1);
     struct pk_code_range *range = low ? binary->ranges.items[low - 1].pointer : NULL;
     return range && address < range->end ? range : NULL;
 }
 
+/*
+ * For a symbol that lies in a known range. If it has another name, probes may use that one, so it
+ * becomes an alias. False if memory runs out.
+ */
 static bool reconcile(struct pk_binary *binary, const struct pk_code_range *range,
                       const struct pk_symbol *symbol, struct pk_text name)
 {
@@ -287,22 +267,28 @@ static bool add_from_symbols(struct pk_binary *binary)
             continue;
         struct pk_text name = without(pk_text_of(symbol->name), symbol_suffixes);
         const struct pk_code_range *range = find_range(binary, ndescribed, symbol->address);
-        if (range || (range = pk_map_get(&added, symbol->address))) {
+        if (!range)
+            range = pk_map_get(&added, symbol->address);
+        if (range) {
             ok = reconcile(binary, range, symbol, name);
             continue;
         }
-        struct pk_code_range fresh = {symbol->address, symbol->address + symbol->nbytes,
-                                      function_named(binary, pk_intern(binary->namers[0], name))};
-        ok = fresh.function && (range = add_range(binary, fresh)) &&
-             pk_map_add(&added, fresh.start, range);
+        struct pk_code_range fresh = {
+            .start = symbol->address,
+            .end = symbol->address + symbol->nbytes,
+            .function = function_named(binary, pk_intern(binary->namers[0], name))};
+        range = fresh.function ? add_range(binary, fresh) : NULL;
+        ok = range && pk_map_add(&added, fresh.start, range);
         if (ok)
             fresh.function->origin = PK_FROM_SYMBOL;
     }
     pk_map_free(&added);
-    size_t nshared = 0;
-    return ok && sort_ranges(binary, &nshared);
+    return ok && sort_ranges(binary, &(size_t){0});
 }
 
+/*
+ * Whether a symbol in one of the function's ranges marks a way in, and not a part such as f.cold.
+ */
 static bool names_an_entry(const struct pk_binary *binary,
                            const struct pk_binary_function *function, const char *symbol)
 {
@@ -365,7 +351,10 @@ static int compare_ranges(const void *a, const void *b)
                       ((const struct pk_address_range *)b)->start);
 }
 
-/* These get no profile. They are functions only so that their samples can be counted. */
+/*
+ * Makes functions of the symbols in code that has only line tables. They get no profile, but their
+ * samples can then be counted, to say how much is lost.
+ */
 static bool add_lineless(struct pk_binary *binary, pk_address_ranges *code)
 {
     size_t ndescribed = binary->ranges.count;
@@ -384,8 +373,7 @@ static bool add_lineless(struct pk_binary *binary, pk_address_ranges *code)
         if (!range.function || !add_range(binary, range))
             return false;
     }
-    size_t nshared = 0;
-    return sort_ranges(binary, &nshared);
+    return sort_ranges(binary, &(size_t){0});
 }
 
 struct pk_error *pk_find_functions(struct pk_binary *binary)

@@ -1,8 +1,17 @@
 #include "gen/binary/gcc_names.h"
 
+#include "object/dwarf/address_lookup.h"
 #include "object/dwarf/source_files.h"
 #include "sample/format/write.h"
 #include "sample/statics.h"
+
+struct naming {
+    struct pk_binary *binary;
+    pk_symbol_list symbols; /* of functions */
+    struct pk_map files;    /* by unit: its pk_source_files */
+    struct pk_map owners;   /* by name: the source file of the first function that has it */
+    struct pk_map shared;   /* the names that functions of several files have */
+};
 
 static bool is_made_by(const struct pk_unit *unit, const char *prefix)
 {
@@ -59,8 +68,10 @@ static bool take_clone_suffix(struct pk_text *name)
     return false;
 }
 
-/* Before version 3, GCC cuts every name at its first dot, and keeps one profile of those that then
- * agree. */
+/*
+ * The name that GCC looks up for a symbol. Before version 3 it cuts every name at its first dot,
+ * and keeps one profile for those that then agree.
+ */
 static struct pk_text looked_up(const struct pk_binary *binary, struct pk_text symbol)
 {
     if (binary->options.is_for_gcc && binary->options.gcc_version < 3)
@@ -70,21 +81,10 @@ static struct pk_text looked_up(const struct pk_binary *binary, struct pk_text s
     return symbol;
 }
 
-static bool list_symbols(struct pk_gcc_naming *naming)
-{
-    const struct pk_object *object = naming->binary->symbols_object;
-    naming->has_listed = true;
-    for (size_t i = 0; i < object->symbols.count; i++) {
-        struct pk_symbol *symbol = &object->symbols.items[i];
-        if (symbol->kind == PK_SYMBOL_FUNCTION &&
-            !PK_VEC_PUSH(&naming->symbols, (struct pk_keyed){symbol->address, .pointer = symbol}))
-            return false;
-    }
-    return pk_sort_keyed(naming->symbols.items, naming->symbols.count);
-}
-
-/* Aliases and folded functions share an address. The higher this is, the likelier the symbol is the
- * function's own. */
+/*
+ * Aliases and folded functions share an address. This is 2 for the function's own name, 1 for a
+ * symbol that contains its identifier, as a mangled name does, and otherwise 0.
+ */
 static int likeness(const struct pk_binary *binary, const char *symbol, const struct pk_name *name)
 {
     if (pk_text_is(looked_up(binary, pk_text_of(symbol)), name->text))
@@ -97,19 +97,14 @@ static int likeness(const struct pk_binary *binary, const char *symbol, const st
     return 0;
 }
 
-/* NULL if there is none. Of a constructor's or destructor's two, the greater has the body: C2 or
- * D2. */
-static const char *symbol_of(const struct pk_gcc_naming *naming, const struct pk_found_range *found)
+/*
+ * The likeliest symbol at the range's start, or NULL. A constructor or destructor has two, and the
+ * greater, C2 or D2, has the body.
+ */
+static const char *symbol_of(const struct naming *naming, const struct pk_found_range *found)
 {
     const struct pk_keyed *symbols = naming->symbols.items;
-    size_t low = 0;
-    for (size_t high = naming->symbols.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols[middle].key < found->range.start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = pk_count_below(symbols, naming->symbols.count, found->range.start);
     const char *best = NULL;
     int best_likeness = -1;
     for (; low < naming->symbols.count && symbols[low].key == found->range.start; low++) {
@@ -124,7 +119,7 @@ static const char *symbol_of(const struct pk_gcc_naming *naming, const struct pk
     return best;
 }
 
-static struct pk_error *find_source_file(struct pk_gcc_naming *naming, struct pk_found_range *found)
+static struct pk_error *find_source_file(struct naming *naming, struct pk_found_range *found)
 {
     struct pk_binary *binary = naming->binary;
     pk_source_files *files =
@@ -144,8 +139,11 @@ static struct pk_error *find_source_file(struct pk_gcc_naming *naming, struct pk
     return found->source_file ? NULL : pk_error_nomem();
 }
 
-/* An external function has no file, but its name is taken all the same. */
-static bool note_owner(struct pk_gcc_naming *naming, const struct pk_found_range *found)
+/*
+ * Notes whether functions of several files have this name. An external function has no file, but it
+ * owns its name too, so any other pointer stands in for one.
+ */
+static bool note_owner(struct naming *naming, const struct pk_found_range *found)
 {
     uint64_t name = found->name->md5;
     const void *owner = found->source_file ? (const void *)found->source_file : naming;
@@ -164,16 +162,16 @@ static bool is_code(const struct pk_object *object, uint64_t address)
     return false;
 }
 
-static struct pk_error *name_range(struct pk_gcc_naming *naming, const struct pk_unit *unit,
-                                   struct pk_found_range *found)
+static struct pk_error *name_range(struct naming *naming, struct pk_found_range *found)
 {
     struct pk_binary *binary = naming->binary;
     bool needs_symbol = !found->has_linkage_name;
     bool is_local = needs_symbol && !found->is_external;
     const char *symbol = symbol_of(naming, found);
-    found->is_part = symbol && strstr(symbol, ".part.");
-    found->opens_body = !found->is_part && !(symbol && strstr(symbol, ".cold"));
-    if (is_local && !symbol && pk_is_gcc_cxx(unit) && binary->options.is_for_gcc &&
+    bool is_part = symbol && strstr(symbol, ".part.");
+    found->range.is_part = is_part && binary->options.is_for_gcc;
+    found->range.opens_body = !is_part && !(symbol && strstr(symbol, ".cold"));
+    if (is_local && !symbol && pk_is_gcc_cxx(found->range.unit) && binary->options.is_for_gcc &&
         is_code(&binary->object, found->range.start))
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "%s: the function %s has no symbol, and GCC's debug information lacks the "
@@ -181,61 +179,69 @@ static struct pk_error *name_range(struct pk_gcc_naming *naming, const struct pk
                          "local symbols",
                          binary->symbols_object->file.path, found->name->text);
     struct pk_text name = needs_symbol && symbol ? pk_text_of(symbol) : pk_name_text(found->name);
-    if (!(found->name = pk_intern(binary->namers[0], looked_up(binary, name))) ||
-        (needs_symbol && symbol && !pk_map_add(&binary->symbol_names, found->origin, found->name)))
+    found->name = pk_intern(binary->namers[0], looked_up(binary, name));
+    if (!found->name || (needs_symbol && symbol &&
+                         !pk_map_add(&binary->symbol_names, found->range.origin, found->name)))
         return pk_error_nomem();
     if (!binary->options.is_for_gcc || binary->options.gcc_version < 3)
         return NULL;
     struct pk_error *err = is_local && found->file_unit ? find_source_file(naming, found) : NULL;
-    return err || note_owner(naming, found) ? err : pk_error_nomem();
+    if (err)
+        return err;
+    return note_owner(naming, found) ? NULL : pk_error_nomem();
 }
 
-struct pk_error *pk_name_for_gcc(struct pk_gcc_naming *naming, const struct pk_unit *unit,
-                                 pk_found_ranges *found)
+/* A function's first range decides its name, and its others follow. */
+static struct pk_error *name_unit(struct naming *naming, struct pk_unit_search *search)
 {
-    if (!pk_gcc_release_of(unit))
-        return NULL;
-    if (!naming->has_listed && !list_symbols(naming))
-        return pk_error_nomem();
     const struct pk_found_range *named = NULL;
-    for (size_t i = 0; i < found->count; i++) {
-        struct pk_found_range *range = &found->items[i];
-        if (range->range.start < naming->binary->text_address)
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < search->found.count; i++) {
+        struct pk_found_range *found = &search->found.items[i];
+        if (found->range.start < naming->binary->text_address)
             continue; /* the linker discarded it */
-        if (named && named->entry_offset == range->entry_offset) {
-            range->name = named->name;
-            range->source_file = named->source_file;
-            continue;
+        if (named && named->range.entry_offset == found->range.entry_offset) {
+            found->name = named->name;
+            found->source_file = named->source_file;
+        } else {
+            err = name_range(naming, found);
+            named = found;
         }
-        struct pk_error *err = name_range(naming, unit, range);
-        if (err)
-            return err;
-        named = range;
+    }
+    return err;
+}
+
+/* Gives the static functions that share a name their file's suffix; see sample/statics.h. */
+static struct pk_error *rename_namesakes(const struct naming *naming, struct pk_unit_search *search)
+{
+    for (size_t i = 0; i < search->found.count; i++) {
+        struct pk_found_range *found = &search->found.items[i];
+        if (!found->source_file || !pk_map_get(&naming->shared, found->name->md5))
+            continue;
+        found->plain_name = found->name;
+        found->name = pk_static_name(naming->binary->namers[0], found->name, found->source_file);
+        if (!found->name)
+            return pk_error_nomem();
     }
     return NULL;
 }
 
-bool pk_rename_namesakes(struct pk_gcc_naming *naming, pk_found_ranges *found)
+struct pk_error *pk_name_for_gcc(struct pk_binary *binary, struct pk_unit_search *searches)
 {
-    for (size_t i = 0; naming->shared.count && i < found->count; i++) {
-        struct pk_found_range *range = &found->items[i];
-        if (!range->source_file || !pk_map_get(&naming->shared, range->name->md5))
-            continue;
-        range->plain_name = range->name;
-        range->name = pk_static_name(naming->binary->namers[0], range->name, range->source_file);
-        if (!range->name)
-            return false;
-    }
-    return true;
-}
-
-void pk_gcc_naming_free(struct pk_gcc_naming *naming)
-{
-    for (size_t i = 0; i < naming->files.nslots; i++)
-        if (naming->files.slots[i].value)
-            free(((const pk_source_files *)naming->files.slots[i].value)->items);
-    free(naming->symbols.items);
-    pk_map_free(&naming->files);
-    pk_map_free(&naming->owners);
-    pk_map_free(&naming->shared);
+    struct naming naming = {.binary = binary};
+    struct pk_error *err =
+        pk_list_symbols(binary, PK_SYMBOL_FUNCTION, "", &naming.symbols) ? NULL : pk_error_nomem();
+    for (size_t i = 0; !err && i < binary->dwarf.units.count; i++)
+        if (pk_gcc_release_of(searches[i].unit))
+            err = name_unit(&naming, &searches[i]);
+    for (size_t i = 0; !err && naming.shared.count && i < binary->dwarf.units.count; i++)
+        err = rename_namesakes(&naming, &searches[i]);
+    for (size_t i = 0; i < naming.files.nslots; i++)
+        if (naming.files.slots[i].value)
+            free(((const pk_source_files *)naming.files.slots[i].value)->items);
+    free(naming.symbols.items);
+    pk_map_free(&naming.files);
+    pk_map_free(&naming.owners);
+    pk_map_free(&naming.shared);
+    return err;
 }

@@ -29,19 +29,23 @@ static bool make_scopes(struct pk_scopes *scopes)
                  pk_map_add(&names, owner->function->guid, name);
         }
         if (ok)
-            scopes->probe_scopes[i] =
-                (struct pk_scope){owner->call_id ? &scopes->probe_scopes[owner->caller] : NULL,
-                                  name->md5,
-                                  pk_location(owner->call_id, 0),
-                                  owner->function->checksum,
-                                  owner,
-                                  .is_inlined = owner->caller != i};
+            scopes->probe_scopes[i] = (struct pk_scope){
+                .caller = owner->call_id ? &scopes->probe_scopes[owner->caller] : NULL,
+                .function = name->md5,
+                .call = pk_location(owner->call_id, 0),
+                .checksum = owner->function->checksum,
+                .owner = owner,
+                .is_inlined = owner->caller != i};
     }
     pk_map_free(&names);
     return ok;
 }
 
-/* A counting sort, in which the probes of one instruction keep their order. */
+/*
+ * A counting sort by instruction, which keeps the order of each one's probes. Counts start two
+ * places on, so after the running sum firsts[i + 1] is where the probes of i begin. Placing them
+ * moves it to where those of i + 1 begin, as it should be.
+ */
 static bool place_probes(struct pk_scopes *scopes)
 {
     const struct pk_code *code = &scopes->binary->code;
@@ -96,11 +100,13 @@ struct pk_error *pk_read_probes(struct pk_scopes *scopes)
                                                 binary->symbols_object, &wanted)
                                : pk_error_nomem();
     pk_map_free(&wanted);
-    bool ok = err || (make_scopes(scopes) && place_probes(scopes));
-    for (size_t i = 0; ok && !err && i < binary->functions.count; i++) {
+    if (err)
+        return err;
+    bool ok = make_scopes(scopes) && place_probes(scopes);
+    for (size_t i = 0; ok && i < binary->functions.count; i++) {
         struct pk_binary_function *function = binary->functions.items[i];
         if (function->is_profiled && function->origin == PK_FROM_BOTH)
             ok = settle_name(scopes, function);
     }
-    return ok ? err : pk_error_nomem();
+    return ok ? NULL : pk_error_nomem();
 }

@@ -14,7 +14,11 @@ void pk_scopes_free(struct pk_scopes *scopes)
     free(scopes->first_probes);
 }
 
-/* LLVM packs numbers from the low end: one set bit for 0, or 7 bits if it is below 32, or 14. */
+/*
+ * LLVM packs three numbers into a discriminator, from the low end: the block, the duplication
+ * factor and a copy's id. A 0 takes one set bit, a number below 32 takes 7 bits, and any other
+ * takes 14.
+ */
 static uint32_t take_component(uint32_t *bits)
 {
     uint32_t low = *bits >> 1 & 0x1f;
@@ -26,6 +30,10 @@ static uint32_t take_component(uint32_t *bits)
     return nbits == 7 ? low : high << 5 | low;
 }
 
+/*
+ * Three set bits at the low end mark a probe's discriminator. Bit 28 says that it has the block's
+ * too.
+ */
 static uint32_t llvm_block(uint32_t discriminator)
 {
     bool is_probe = discriminator > 7 && (discriminator & 7) == 7;

@@ -25,16 +25,17 @@ struct pk_scope {
     bool is_resumed; /* a part of a coroutine, whose samples belong to no calling context */
     bool lacks_first_line;
     enum pk_outlining outlining;
-    const struct pk_binary_function
-        *split;                  /* if this is only the start of it, and calls the rest */
+    /* If GCC split the function, and this is only its start, which calls the rest: */
+    const struct pk_binary_function *split;
     const struct pk_scope *copy; /* the counts of copies add up; NULL if there can be no other */
 
-    /* What has been worked out for it, and would be needed again: */
+    /* What later stages have worked out for it, so that they need not do so for each instruction:
+     */
     uint32_t stamp; /* node is valid while this is the current one */
     struct pk_node *node;
-    const struct pk_node *frame, *site;
-    bool has_run; /* for contexts by lines */
-    struct pk_counts zeros;
+    const struct pk_node *frame, *site; /* see context_finder.h */
+    bool has_run;                       /* for contexts by lines */
+    struct pk_counts zeros;             /* its locations, each with a count of 0 */
 };
 
 struct pk_source_line {
@@ -74,7 +75,7 @@ struct pk_scopes {
     uint32_t *first_probes;                /* for each instruction, and one more */
 };
 
-/* Wants the ranges that hold any of the instructions from first to last. */
+/* Marks the ranges that hold any instruction from first to last, for pk_read_sources(). */
 void pk_want_sources(const struct pk_binary *binary, uint32_t first, uint32_t last);
 
 /* Reads the sources of each range that is wanted, unless that is done already. */
@@ -85,7 +86,10 @@ struct pk_error *pk_read_probes(struct pk_scopes *scopes);
 
 void pk_scopes_free(struct pk_scopes *scopes);
 
-/* Makes every scope forget its node. */
+/*
+ * Makes every scope forget its node, without visiting any. A scope's node depends on the call
+ * stack, so this happens for each stack.
+ */
 static inline void pk_forget_nodes(struct pk_scopes *scopes)
 {
     scopes->stamp++;
@@ -113,6 +117,12 @@ static inline uint64_t pk_raw_location(const struct pk_source_line *source)
 
 /* The location that a compiler will look up. */
 uint64_t pk_plain_location(const struct pk_scopes *scopes, uint64_t raw);
+
+static inline uint64_t pk_location_of(const struct pk_scopes *scopes,
+                                      const struct pk_source_line *source)
+{
+    return pk_plain_location(scopes, pk_raw_location(source));
+}
 
 /* For how many runs of the source one run of an unrolled or vectorized instruction stands. */
 uint32_t pk_copy_count(const struct pk_scopes *scopes, uint32_t discriminator);

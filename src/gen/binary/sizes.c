@@ -2,7 +2,7 @@
 
 #include "sample/contexts.h"
 
-/* Even where the call has no probe. */
+/* Unlike scope->caller, this is known even where the call has no probe. */
 static const struct pk_scope *caller_of(const struct pk_scopes *scopes,
                                         const struct pk_scope *scope)
 {
@@ -35,7 +35,9 @@ static bool measure_range(struct pk_sizes *sizes, struct pk_scopes *scopes,
         if (!scope)
             continue;
         struct pk_node *node = pk_known_node(scopes, scope);
-        if (!node && !(node = pk_keep_node(scopes, scope, node_for(sizes, scopes, scope))))
+        if (!node)
+            node = pk_keep_node(scopes, scope, node_for(sizes, scopes, scope));
+        if (!node)
             return false;
         node->samples.total += code->instructions[i].nbytes;
     }
@@ -43,7 +45,9 @@ static bool measure_range(struct pk_sizes *sizes, struct pk_scopes *scopes,
 }
 
 /*
- * An inlinee that has probes and no code is known to cost nothing. A function's last tree counts.
+ * An inlinee that has probes and no code was optimized away, so it gets a node with a size of 0.
+ * The owners of probes come tree by tree, and where a function has several trees only its last
+ * counts.
  */
 static bool note_vanished_inlinees(struct pk_sizes *sizes, const struct pk_scopes *scopes)
 {

@@ -1,6 +1,5 @@
 #include "gen/count/edges.h"
 
-#include "base/threads.h"
 #include "os/pages.h"
 
 enum { FIRST_NSLOTS = 1 << 10, LOOKAHEAD = 16 };
@@ -13,12 +12,6 @@ static struct pk_edge *place_edge(struct pk_edge_table *table, struct pk_edge ed
     struct pk_edge *slot = &table->slots[place & (table->nslots - 1)];
     *slot = edge;
     return slot;
-}
-
-static void free_slots(struct pk_edge *slots, size_t nslots)
-{
-    if (slots)
-        pk_pages_free(slots, nslots * sizeof *slots);
 }
 
 static bool grow(struct pk_edge_table *table)
@@ -34,7 +27,7 @@ static bool grow(struct pk_edge_table *table)
     for (size_t i = 0; i < nold; i++)
         if (old[i].is_used)
             place_edge(table, old[i]);
-    free_slots(old, nold);
+    pk_pages_free(old, nold * sizeof *old);
     return true;
 }
 
@@ -53,14 +46,18 @@ struct pk_edge *pk_edge_insert(struct pk_edge_table *table, uint32_t group, uint
         return &table->spare;
     }
     table->count++;
-    return place_edge(table, (struct pk_edge){group, from, to, true});
+    return place_edge(table, (struct pk_edge){group, from, to, .is_used = true});
 }
 
+/*
+ * Most edges are in the first slot that they hash to, but which ones cannot be predicted. So the
+ * first loop has no branch: it adds each count or else 0, and copies each edge to a list that grows
+ * only at a miss. The second loop searches for those.
+ */
 void pk_edge_flush(struct pk_edge_table *table, struct pk_edge_queue *queue)
 {
     const struct pk_queued_edge *end = queue->items + queue->count;
     struct pk_queued_edge *missed = queue->items;
-    /* Most edges are in their first slot. Setting the others aside takes no branch. */
     struct pk_edge *slots = table->slots;
     size_t mask = table->nslots - 1;
     for (const struct pk_queued_edge *edge = queue->items; table->nslots && edge < end; edge++) {
@@ -79,11 +76,14 @@ void pk_edge_flush(struct pk_edge_table *table, struct pk_edge_queue *queue)
 
 void pk_edge_table_free(struct pk_edge_table *table)
 {
-    free_slots(table->slots, table->nslots);
+    pk_pages_free(table->slots, table->nslots * sizeof *table->slots);
     *table = (struct pk_edge_table){0};
 }
 
-/* Two stable sorts. The group waits for the second in the number, above the slot's index. */
+/*
+ * Two stable sorts: by from and to, and then by group. Until then the group is kept in the number,
+ * above the slot's index.
+ */
 static bool sort_slots(const struct pk_edge_table *table, struct pk_keyed *order)
 {
     size_t count = 0;
@@ -115,28 +115,6 @@ bool pk_edges_finish(struct pk_edge_table *table, pk_edge_list *list)
     return ok;
 }
 
-struct finishing {
-    struct pk_edge_table *const *tables;
-    pk_edge_list *const *lists;
-    bool ok[2];
-};
-
-static struct pk_error *finish_one(void *context, unsigned thread, size_t index)
-{
-    (void)thread;
-    struct finishing *job = context;
-    job->ok[index] = pk_edges_finish(job->tables[index], job->lists[index]);
-    return NULL;
-}
-
-bool pk_edges_finish_both(struct pk_edge_table *const tables[2], pk_edge_list *const lists[2],
-                          unsigned nthreads)
-{
-    struct finishing job = {tables, lists};
-    pk_for_each(nthreads, 2, finish_one, &job);
-    return job.ok[0] && job.ok[1];
-}
-
 struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next)
 {
     size_t low = *next;
@@ -152,6 +130,23 @@ struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_
     return (struct pk_edge_slice){list->items + low, *next - low};
 }
 
+bool pk_next_group(const pk_edge_list *ranges, const pk_edge_list *branches,
+                   struct pk_edge_group *group)
+{
+    group->number = UINT32_MAX;
+    if (group->next_range < ranges->count)
+        group->number = ranges->items[group->next_range].group;
+    if (group->next_branch < branches->count)
+        group->number = PK_MIN(group->number, branches->items[group->next_branch].group);
+    group->ranges = pk_edges_in(ranges, group->number, &group->next_range);
+    group->branches = pk_edges_in(branches, group->number, &group->next_branch);
+    return group->ranges.count || group->branches.count;
+}
+
+/*
+ * A sweep line. The ranges are sorted by their starts already, so it sorts their ends and walks the
+ * two lists in step. Between two neighbouring points, the sum of the open ranges is constant.
+ */
 bool pk_sweep(struct pk_sweep *sweep, struct pk_edge_slice ranges)
 {
     sweep->pieces.count = sweep->ends.count = 0;
@@ -169,10 +164,13 @@ bool pk_sweep(struct pk_sweep *sweep, struct pk_edge_slice ranges)
         bool begins = nbegun < ranges.count && ranges.items[nbegun].from < ends[nended].key;
         uint32_t next = begins ? ranges.items[nbegun].from : (uint32_t)ends[nended].key;
         if (nbegun > nended && next > at)
-            sweep->pieces.items[sweep->pieces.count++] =
-                (struct pk_edge){0, at, next - 1, .count = (uint64_t)PK_MIN(sum, UINT64_MAX)};
+            sweep->pieces.items[sweep->pieces.count++] = (struct pk_edge){
+                .from = at, .to = next - 1, .count = (uint64_t)PK_MIN(sum, UINT64_MAX)};
         at = next;
-        sum = begins ? sum + ranges.items[nbegun++].count : sum - ends[nended++].number;
+        if (begins)
+            sum += ranges.items[nbegun++].count;
+        else
+            sum -= ends[nended++].number;
     }
     return true;
 }

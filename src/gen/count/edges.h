@@ -21,7 +21,7 @@ struct pk_edge_table {
     struct pk_edge *slots;
     size_t nslots, count;
     bool out_of_memory;
-    struct pk_edge spare; /* takes what is added after that */
+    struct pk_edge spare; /* takes what is added after that, so that callers need not check */
 };
 
 typedef PK_VEC(struct pk_edge) pk_edge_list;
@@ -56,7 +56,10 @@ static inline void pk_edge_add(struct pk_edge_table *table, uint32_t group, uint
     edge->count = pk_saturating_sum(edge->count, count);
 }
 
-/* Edges on their way into a table. Their slots are fetched meanwhile, all at once. */
+/*
+ * Edges on their way into a table. In a large table each is a cache miss. So its slot is prefetched
+ * as it joins the queue, and the misses of the whole queue overlap.
+ */
 struct pk_edge_queue {
     struct pk_queued_edge {
         uint32_t group, from, to, hash;
@@ -86,11 +89,7 @@ void pk_edge_table_free(struct pk_edge_table *table);
 /* Moves a table's edges to an empty list, by group, from and to. False if memory ever ran out. */
 PK_MUST_USE bool pk_edges_finish(struct pk_edge_table *table, pk_edge_list *list);
 
-/* The same for a table of ranges and one of branches, side by side. */
-PK_MUST_USE bool pk_edges_finish_both(struct pk_edge_table *const tables[2],
-                                      pk_edge_list *const lists[2], unsigned nthreads);
-
-/* A run of a list's edges. */
+/* Some edges in a row of a list. */
 struct pk_edge_slice {
     const struct pk_edge *items;
     size_t count;
@@ -98,6 +97,18 @@ struct pk_edge_slice {
 
 /* The edges of a group, which lie at *next or after it. Moves *next past them. */
 struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next);
+
+/* One step of a walk over the groups that have any edges. A zeroed struct stands before the first.
+ */
+struct pk_edge_group {
+    uint32_t number;
+    struct pk_edge_slice ranges, branches;
+    size_t next_range, next_branch;
+};
+
+/* False after the last. */
+bool pk_next_group(const pk_edge_list *ranges, const pk_edge_list *branches,
+                   struct pk_edge_group *group);
 
 /* Cuts ranges that overlap into pieces that do not, each with the sum of their counts. */
 struct pk_sweep {

@@ -6,6 +6,10 @@
 
 enum { VERSION = 1, NTABLES = 4 };
 
+/*
+ * In the order of the file. The groups of the first table are instructions, and those of the rest
+ * are stacks.
+ */
 static struct pk_edge_table *table_at(struct pk_sample_counts *counts, size_t index)
 {
     struct pk_edge_table *const tables[NTABLES] = {&counts->steps, &counts->bad_returns,
@@ -13,7 +17,10 @@ static struct pk_edge_table *table_at(struct pk_sample_counts *counts, size_t in
     return tables[index];
 }
 
-/* The file has addresses, since another release may number the instructions differently. */
+/*
+ * The file has addresses, since another release may number the instructions differently. It has 0
+ * for PK_OUTSIDE, 1 for no instruction at all, and otherwise the offset plus 2.
+ */
 static void put_instruction(struct pk_sink *sink, const struct pk_code *code, uint32_t instruction)
 {
     bool is_real = instruction != PK_OUTSIDE && instruction != UINT32_MAX;
@@ -79,7 +86,7 @@ struct reader {
     struct pk_cursor c;
     struct pk_sample_counts *counts;
     uint64_t origin;
-    PK_VEC(uint32_t) stacks; /* the counter's number for each of the file's */
+    PK_VEC(uint32_t) stacks; /* for each of the file's numbers, that in the counts */
 };
 
 static void read_identity(struct reader *r)
@@ -162,7 +169,7 @@ static void read_table(struct reader *r, size_t index)
 struct pk_error *pk_read_partial(struct pk_sample_counts *counts, const struct pk_file *file,
                                  enum pk_sample_content *content)
 {
-    struct reader r = {pk_cursor_of(file, SAY_BAD_PARTIAL, SAY_BAD_PARTIAL), counts};
+    struct reader r = {.c = pk_cursor_of(file, SAY_BAD_PARTIAL, SAY_BAD_PARTIAL), .counts = counts};
     read_identity(&r);
     uint64_t kind = pk_cursor_uleb(&r.c, "the kind of samples");
     if (kind > PK_CONTENT_STACKS)

@@ -1,5 +1,5 @@
 /*
- * partial.h - a counter as a file, so that machines can each count some recordings.
+ * partial.h - sample counts as a file, so that machines can each count some recordings.
  *
  * Nothing has been looked up or estimated yet, so the sum of such files gives the very profile that
  * all their recordings would. docs/clusters.md has the layout.
@@ -12,14 +12,14 @@
 
 #define PK_PARTIAL_MAGIC "\xffpkcount"
 
-/* Takes the edges out of the counter. False if memory runs out. */
+/* Takes the edges out of the counts. False if memory runs out. */
 PK_MUST_USE bool pk_write_partial(struct pk_sample_counts *counts, enum pk_sample_content content,
                                   struct pk_sink *sink);
 
 /* Whether the file gives the binary's build id. */
 bool pk_partial_is_of(const struct pk_file *file, const struct pk_object *object);
 
-/* Adds the file, times the counter's weight. */
+/* Adds the file, times counts->weight. */
 struct pk_error *pk_read_partial(struct pk_sample_counts *counts, const struct pk_file *file,
                                  enum pk_sample_content *content);
 

@@ -1,6 +1,17 @@
+/*
+ * sample_counts.c - counting one sample. Start at count().
+ *
+ * Its addresses become the numbers of instructions, and its branch records are counted as steps. If
+ * it has a call stack, that is the stack after its newest branch. unwind() goes back through the
+ * records from there, popping a frame at each call and pushing one at each return. LLVM calls this
+ * virtual unwinding.
+ */
 #include "gen/count/sample_counts.h"
 
-/* Fills calls, innermost first, and returns how many. Frames outside the binary become one. */
+/*
+ * Turns a stack's return addresses into the calls before them, innermost first, and returns how
+ * many. Frames in a row that are outside the binary become one.
+ */
 static size_t find_calls(struct pk_sample_counts *counts, const struct pk_perf_sample *sample,
                          uint64_t bias, uint32_t leaf)
 {
@@ -18,7 +29,10 @@ static size_t find_calls(struct pk_sample_counts *counts, const struct pk_perf_s
     return count - (count && counts->calls[count - 1] == PK_OUTSIDE);
 }
 
-/* Neighbouring samples share most of their stack. */
+/*
+ * Neighbouring samples share most of their stack, so this follows the last one's path through the
+ * trie as far as it can, with no hashing.
+ */
 static uint32_t find_stack(struct pk_sample_counts *counts, size_t ncalls)
 {
     uint32_t stack = 0;
@@ -88,17 +102,18 @@ static void unwind(struct pk_sample_counts *counts, uint32_t stack, size_t nreco
 static size_t count_steps(struct pk_sample_counts *counts, const struct pk_perf_sample *sample,
                           uint64_t bias)
 {
-    const struct pk_code code = *counts->code; /* stores cannot alias a copy */
+    const struct pk_code code =
+        *counts->code; /* no store can alias a copy, so it stays in registers */
     size_t count = 0;
     for (size_t i = 0; i < sample->nbranches; i++) {
         uint32_t from = pk_instruction_at(&code, sample->branches[2 * i] - bias);
         uint32_t to = pk_instruction_at(&code, sample->branches[2 * i + 1] - bias);
         counts->records[2 * count] = from;
         counts->records[2 * count + 1] = to;
-        count += (from | to) != PK_OUTSIDE;
+        count += (from | to) != PK_OUTSIDE; /* or the next overwrites it, with no branch */
     }
     struct pk_edge_queue steps;
-    steps.count = 0;
+    steps.count = 0; /* an initializer would clear every item */
     for (size_t i = 0; i < count; i++)
         pk_edge_enqueue(&counts->steps, &steps, counts->records[2 * i], counts->records[2 * i + 1],
                         i ? counts->records[2 * i - 2] : PK_NO_RANGE,

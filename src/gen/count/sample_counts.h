@@ -1,5 +1,5 @@
 /*
- * sample_counts.h - from samples to counts of ranges and branches. Each thread has its own counter.
+ * sample_counts.h - from samples to counts of ranges and branches. Each thread has its own.
  *
  * A sample's branch records say what ran just before it: each is a taken branch, and from its
  * target the code ran straight to the next one's source. With a call stack too, undoing the
@@ -30,12 +30,10 @@ struct pk_perf_sample {
     uint64_t branches[2 * PK_MAX_BRANCHES]; /* source and target, newest first */
 };
 
-/* These, and the values of the enums below, are stored by number (partial.h), so new ones go last.
- */
+/* Partial counts store this enum and the next by number (partial.h), so new values go last. */
 enum pk_sample_status {
     PK_USED,
     PK_OUTSIDE_THE_BINARY,
-
     PK_OTHER_PROCESS,
     PK_OTHER_EVENT,
     PK_NO_BRANCHES,
@@ -67,8 +65,11 @@ struct pk_sample_counts {
     bool is_for_gcc;     /* then stacks play no part at all */
     uint64_t weight;     /* of the current recording */
 
-    /* A branch from group to from, and the range from there to to. Or only an instruction, the
-     * group. */
+    /*
+     * A step is a branch record with the range that follows it, so one look-up counts both. The
+     * branch goes from group to from, and the range from there to to. A sample without branch
+     * records has only a group, which is its instruction.
+     */
     struct pk_edge_table steps;
     struct pk_stacks stacks;
     struct pk_edge_table ranges, branches; /* by stack */
@@ -76,6 +77,7 @@ struct pk_sample_counts {
     uint64_t by_status[PK_NSTATUSES], unwind_stats[PK_NUNWIND_STATS];
     uint64_t nmid_instruction; /* plain addresses in the code, at which no instruction starts */
 
+    /* Scratch space for one sample: */
     uint32_t calls[PK_MAX_FRAMES];
     uint32_t path[PK_MAX_FRAMES]; /* the stacks that the last sample's frames made */
     size_t path_length;

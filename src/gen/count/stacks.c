@@ -27,7 +27,10 @@ void pk_stacks_free(struct pk_stacks *stacks)
     *stacks = (struct pk_stacks){0};
 }
 
-/* A repeat covers some multiple of its length, so most lengths are ruled out in a few steps. */
+/*
+ * A repeat of this length must cover an index that is a multiple of it. Testing only those rules
+ * out most lengths in a few steps.
+ */
 static bool may_repeat(const uint64_t *frames, size_t count, size_t length)
 {
     for (size_t i = length; i < count; i += length)
@@ -36,7 +39,10 @@ static bool may_repeat(const uint64_t *frames, size_t count, size_t length)
     return false;
 }
 
-/* Returns the new count. What it writes lies a whole length behind, where it has read already. */
+/*
+ * Drops each repeat of this length, in place, and returns the new count. Once it has dropped one,
+ * it writes a whole length behind, where it has no more to read.
+ */
 static size_t collapse(uint64_t *frames, size_t count, size_t length)
 {
     size_t nkept = length;

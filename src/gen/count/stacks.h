@@ -15,7 +15,7 @@ struct pk_stack {
 /* A zeroed struct is empty. Running out of memory shows in the table. */
 struct pk_stacks {
     PK_VEC(struct pk_stack) stacks; /* stack 1 is the first */
-    struct pk_edge_table numbers;
+    struct pk_edge_table numbers;   /* by caller and call, with the stack for a count */
 };
 
 typedef PK_VEC(uint64_t) pk_frame_list;
@@ -52,7 +52,10 @@ struct pk_depth_limits {
     int64_t nframes;       /* that are kept after that, from the innermost */
 };
 
-/* Collapses each run of frames that repeats the one before it, shortest first, and then trims. */
+/*
+ * Compresses recursion, so that "a b b c b c d" becomes "a b c d". Each sequence that repeats the
+ * one before it is dropped, shortest first. Then the outermost frames are trimmed.
+ */
 void pk_shorten_frames(pk_frame_list *frames, struct pk_depth_limits limits);
 
 #endif

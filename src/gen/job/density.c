@@ -44,30 +44,28 @@ bool pk_profile_density(const struct pk_sample_profile *profile, int64_t cutoff,
                         double *density)
 {
     pk_node_list contexts = {0};
-    PK_VEC(struct pk_keyed) densest = {0};
     uint64_t total = 0;
     bool ok = pk_list_contexts(&profile->root, &contexts);
     struct measure *measures = calloc(contexts.count + 1, sizeof *measures);
-    ok = ok && measures;
+    struct pk_keyed *densest = calloc(contexts.count + 1, sizeof *densest);
+    ok = ok && measures && densest;
     if (ok)
         pk_for_each(nthreads, contexts.count, measure_context,
                     &(struct measuring){&contexts, measures});
     for (size_t i = 0; ok && i < contexts.count; i++) {
-
-        ok = PK_VEC_PUSH(&densest,
-                         (struct pk_keyed){pk_largest_first(density_of(measures[i])), {i}});
+        densest[i] = (struct pk_keyed){pk_largest_first(density_of(measures[i])), .number = i};
         total = pk_saturating_sum(total, measures[i].nsamples);
     }
-    ok = ok && pk_sort_keyed(densest.items, densest.count);
+    ok = ok && pk_sort_keyed(densest, contexts.count);
     *density = 0;
     float wanted = (float)total * (float)cutoff / (float)PK_CUTOFF_SCALE; /* rounded as in LLVM */
     uint64_t sum = 0;
-    for (size_t i = 0; ok && i < densest.count && (float)sum < wanted; i++) {
-        sum = pk_saturating_sum(sum, measures[densest.items[i].number].nsamples);
-        *density = density_of(measures[densest.items[i].number]);
+    for (size_t i = 0; ok && i < contexts.count && (float)sum < wanted; i++) {
+        sum = pk_saturating_sum(sum, measures[densest[i].number].nsamples);
+        *density = density_of(measures[densest[i].number]);
     }
     free(measures);
     free((void *)contexts.items);
-    free(densest.items);
+    free(densest);
     return ok;
 }

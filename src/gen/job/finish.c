@@ -9,61 +9,54 @@
 /* The pre-inliner's scale ends at this share, since the very largest count is too noisy. */
 enum { HOTTEST_SHARE = 100000 };
 
-struct thresholds {
-    uint64_t cold, hot, hottest;
-};
-
-/* What the passes need to know first. The two halves have nothing in common. */
-struct survey {
+/* What the passes need to know first. */
+struct prerequisites {
     struct pk_gen *gen;
-    struct thresholds thresholds;
+    uint64_t cold_count, hot_count, hottest_count;
     struct pk_sizes sizes;
 };
 
-static struct pk_error *find_thresholds(const struct pk_gen *gen, struct thresholds *thresholds)
-{
-    const struct pk_summary_settings *settings = &gen->options->finish.summary;
-    const struct pk_sample_summary *summary = pk_sample_summarize(gen->profile, true);
-    if (!summary)
-        return pk_error_nomem();
-    thresholds->hottest = pk_count_at(summary, HOTTEST_SHARE);
-    struct pk_error *err = pk_threshold_in(summary, settings, true, &thresholds->hot);
-    return err ? err : pk_threshold_in(summary, settings, false, &thresholds->cold);
-}
-
-static struct pk_error *survey_half(void *context, unsigned thread, size_t half)
+/* Task 0 finds the thresholds, and task 1 the sizes. They share nothing, so they run side by side.
+ */
+static struct pk_error *find_prerequisite(void *context, unsigned thread, size_t task)
 {
     (void)thread;
-    struct survey *survey = context;
-    if (!half)
-        return find_thresholds(survey->gen, &survey->thresholds);
-    return pk_measure_sizes(&survey->sizes, &survey->gen->scopes) ? NULL : pk_error_nomem();
+    struct prerequisites *found = context;
+    if (task == 1)
+        return pk_measure_sizes(&found->sizes, &found->gen->scopes) ? NULL : pk_error_nomem();
+    const struct pk_summary_settings *settings = &found->gen->options->finish.summary;
+    const struct pk_sample_summary *summary = pk_sample_summarize(found->gen->profile, true);
+    if (!summary)
+        return pk_error_nomem();
+    found->hottest_count = pk_count_at(summary, HOTTEST_SHARE);
+    struct pk_error *err = pk_threshold_in(summary, settings, true, &found->hot_count);
+    return err ? err : pk_threshold_in(summary, settings, false, &found->cold_count);
 }
 
-static bool preinline(struct pk_gen *gen, const struct survey *survey)
+static bool reshape(struct pk_gen *gen, struct prerequisites *found)
 {
     const struct pk_finish_options *options = &gen->options->finish;
-    const struct pk_preinlining how = {
-        options->inlining, survey->thresholds.cold, survey->thresholds.hottest,
-        options->costs_by_context ? pk_size_in_context : NULL, &survey->sizes};
-    return pk_preinline(gen->profile, &how, gen->listener);
-}
-
-/* For contexts, all that is not hot is cold. */
-static bool reshape(struct pk_gen *gen, struct survey *survey)
-{
-    struct thresholds thresholds = survey->thresholds;
-    const struct pk_finish_options *options = &gen->options->finish;
-    struct pk_cold_policy cold = {thresholds.cold, .trims = options->trims_cold};
+    struct pk_cold_policy cold = {.threshold = found->cold_count, .trims = options->trims_cold};
     if (!gen->profile->kind.has_contexts)
         return pk_merge_and_trim_cold(gen->profile, cold, gen->listener);
-    cold =
-        (struct pk_cold_policy){thresholds.hot, options->merges_cold, options->cold_nframes,
-                                options->trims_cold, options->preinlines && !options->merges_cold};
-    bool ok = !options->preinlines || preinline(gen, survey);
-    pk_arena_free(&survey->sizes.arena);
-    return ok && pk_merge_and_trim_cold(gen->profile, cold, gen->listener) &&
-           (!options->nests || pk_nest(gen->profile, options->copies_to_base, gen->listener));
+
+    const struct pk_preinlining how = {.policy = options->inlining,
+                                       .cold_count = found->cold_count,
+                                       .hottest_count = found->hottest_count,
+                                       .size_of =
+                                           options->costs_by_context ? pk_size_in_context : NULL,
+                                       .sizes = &found->sizes};
+    if (options->preinlines && !pk_preinline(gen->profile, &how, gen->listener))
+        return false;
+    pk_arena_free(&found->sizes.arena);
+
+    cold.threshold = found->hot_count; /* for contexts, all that is not hot is cold */
+    cold.merges = options->merges_cold;
+    cold.nframes = options->cold_nframes;
+    cold.only_bases = options->preinlines && !options->merges_cold;
+    if (!pk_merge_and_trim_cold(gen->profile, cold, gen->listener))
+        return false;
+    return !options->nests || pk_nest(gen->profile, options->copies_to_base, gen->listener);
 }
 
 struct tidying {
@@ -111,6 +104,7 @@ static struct pk_error *tidy_base(void *context, unsigned thread, size_t index)
     return NULL;
 }
 
+/* Removes the functions with ambiguous names, and marks all as inlined if that was asked for. */
 static bool tidy(const struct pk_gen *gen)
 {
     struct tidying job = {gen};
@@ -148,22 +142,23 @@ static bool report_density(const struct pk_gen *gen)
 struct pk_error *pk_finish_profile(struct pk_gen *gen)
 {
     const struct pk_finish_options *options = &gen->options->finish;
-    struct survey survey = {gen};
+    struct prerequisites found = {.gen = gen};
     bool lacks_zeros = gen->profile->kind.has_contexts && !gen->profile->kind.is_probe_based &&
                        gen->scopes.sources;
     bool needs_sizes =
         gen->profile->kind.has_contexts && options->preinlines && options->costs_by_context;
     struct pk_error *err =
-        pk_for_each(gen->binary.options.nthreads, 1U + needs_sizes, survey_half, &survey);
-    if (!err && !reshape(gen, &survey))
+        pk_for_each(gen->binary.options.nthreads, 1U + needs_sizes, find_prerequisite, &found);
+    if (!err && !reshape(gen, &found))
         err = pk_error_nomem();
-    pk_arena_free(&survey.sizes.arena);
+    pk_arena_free(&found.sizes.arena);
     if (err)
         return err;
 
     gen->profile->kind.is_preinlined |= options->marks_all_inlined;
-    bool ok = tidy(gen) && report_density(gen) &&
-              (!lacks_zeros || pk_add_zeros_to_contexts(&gen->scopes, gen->profile));
+    bool ok = tidy(gen) && report_density(gen);
+    if (ok && lacks_zeros) /* after the density, which they would lower */
+        ok = pk_add_zeros_to_contexts(&gen->scopes, gen->profile);
     for (size_t i = 0; ok && options->lists_symbols && i < gen->binary.ranges.count; i++) {
         const struct pk_code_range *range = gen->binary.ranges.items[i].pointer;
         ok = range->lacks_lines || pk_sample_add_symbol(gen->profile, range->function->name);

@@ -58,7 +58,7 @@ static struct pk_error *read_profile(struct pk_gen *gen)
 struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *options,
                              const struct pk_listener *listener)
 {
-    *gen = (struct pk_gen){options, listener, .scopes = {&gen->binary}};
+    *gen = (struct pk_gen){.options = options, .listener = listener, .scopes.binary = &gen->binary};
     if (!pk_functions_init(&gen->functions) || !(gen->profile = pk_sample_new(&gen->functions)))
         return pk_error_nomem();
     struct pk_error *err =
@@ -115,7 +115,11 @@ static void mark_from_profile(const struct pk_binary *binary, const struct pk_no
         mark_from_profile(binary, node->callees.items[i]);
 }
 
-static struct pk_error *describe_profiled(struct pk_gen *gen)
+/*
+ * Only for the functions that have samples. With probes, DWARF is needed only for the pre-inliner's
+ * sizes.
+ */
+static struct pk_error *read_lines_or_probes(struct pk_gen *gen)
 {
     const struct pk_gen_options *options = gen->options;
     const struct pk_binary *binary = &gen->binary;
@@ -184,8 +188,10 @@ static struct pk_error *attribute(struct pk_gen *gen)
     kind->has_contexts = gen->unsymbolized.has_contexts;
     kind->is_probe_based = gen->binary.probes_object;
     mark_from_samples(&gen->binary, &gen->unsymbolized);
-    struct pk_error *err = describe_profiled(gen);
-    if (err || (err = pk_check_lines(&gen->unsymbolized)))
+    struct pk_error *err = read_lines_or_probes(gen);
+    if (!err)
+        err = pk_check_lines(&gen->unsymbolized);
+    if (err)
         return err;
     if (!kind->has_contexts)
         err = pk_attribute_flat(&gen->unsymbolized, &gen->options->attribute);
@@ -212,10 +218,12 @@ struct pk_error *pk_gen_build(struct pk_gen *gen)
         err = pk_errorf(PK_ERR_CONFLICT, SAY_EMPTY ": %s has no samples", gen->options->paths[0]);
     } else if (gen->profile->kind.has_contexts) {
         mark_from_profile(&gen->binary, &gen->profile->root);
-        err = describe_profiled(gen);
+        err = read_lines_or_probes(gen);
     }
     gen->profile->kind.is_flow_sensitive |= gen->binary.is_flow_sensitive;
-    if (err || (err = pk_finish_profile(gen)) || has_samples(&gen->profile->root))
+    if (!err)
+        err = pk_finish_profile(gen);
+    if (err || has_samples(&gen->profile->root))
         return err;
     gen->is_empty = true;
     return pk_errorf(PK_ERR_CONFLICT, SAY_EMPTY ": all that was sampled in %s %s",

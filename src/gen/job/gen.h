@@ -1,10 +1,10 @@
 /*
  * gen.h - from perf's samples of a binary to a sample profile.
  *
- *     recordings -> counter -> runs -> by lines, or by probes -> finish
+ *     recordings -> sample counts -> unsymbolized profile -> by lines, or by probes -> finish
  *
- * The runs are the middle stage: counts of ranges and branches by context. They have a text form,
- * which llvm-profgen calls an unsymbolized profile.
+ * The unsymbolized profile, as llvm-profgen calls it, has the counts of ranges and branches by
+ * context. It has a text form, so a job can stop or start there.
  */
 #ifndef PK_GEN_JOB_GEN_H
 #define PK_GEN_JOB_GEN_H
@@ -37,7 +37,7 @@ struct pk_gen_options {
     size_t npaths;
     const char *data_accesses; /* a trace of them, or NULL */
     struct pk_recording_options recording;
-    struct pk_sink *partial; /* or NULL; takes the recordings' counts, and no runs are made */
+    struct pk_sink *partial; /* or NULL; takes the recordings' counts, and the job ends there */
     struct pk_sample_read_options reading;
     struct pk_unsymbolized_options unsymbolized;
     struct pk_attribute_options attribute;
@@ -75,7 +75,7 @@ struct pk_gen {
 struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *options,
                              const struct pk_listener *listener);
 
-/* One of these follows. The first makes runs, and the second reads runs or a profile. */
+/* One of these follows. The second reads an unsymbolized profile, or a sample profile. */
 struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *result);
 struct pk_error *pk_gen_read_other_input(struct pk_gen *gen);
 

@@ -17,7 +17,10 @@ static void note_with_path(void *context, const struct pk_note *note)
         pk_note_about(member->job_listener, note->level, note->code, path, "%s", note->message);
 }
 
-/* Its samples would count twice. A link or a copy is the same binary under another name. */
+/*
+ * Whether the newest binary is an earlier one, perhaps as a link or a copy. Its samples would then
+ * count twice.
+ */
 static bool repeats_a_member(const struct pk_gen_job *job, const struct pk_object *object)
 {
     for (size_t i = 0; i + 1 < job->count; i++) {
@@ -50,6 +53,7 @@ static struct pk_error *add_member(struct pk_gen_job *job, const struct pk_gen_o
     return err;
 }
 
+/* A binary without samples is left out with a warning, unless none has any, which is an error. */
 static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_counts *result)
 {
     bool has_any = false;
@@ -98,7 +102,8 @@ struct pk_error *pk_gen_job_read(struct pk_gen_job *job, const struct pk_gen_opt
                                  const struct pk_binary_paths *binaries, size_t nbinaries,
                                  const struct pk_listener *listener)
 {
-    *job = (struct pk_gen_job){calloc(nbinaries, sizeof *job->members), .listener = listener};
+    *job = (struct pk_gen_job){.members = calloc(nbinaries, sizeof *job->members),
+                               .listener = listener};
     if (!pk_functions_init(&job->functions) || !job->members)
         return pk_error_nomem();
     struct pk_error *err = NULL;
@@ -126,7 +131,8 @@ static struct pk_error *add_up(struct pk_gen_job *job, struct pk_inputs *profile
         .reading.discriminator_mask = UINT32_MAX,
         .failure_mode = PK_FAIL_WITH_THE_FAULT,
         .nthreads = 1,
-        .listener = &(struct pk_listener){job->listener->note, NULL, job->listener->context}};
+        .listener =
+            &(struct pk_listener){.note = job->listener->note, .context = job->listener->context}};
     struct pk_error *err = pk_sample_merge(profiles, &options, &job->functions, &job->sum);
     job->profile = job->sum;
     return err;
@@ -164,7 +170,8 @@ static struct pk_error *build_member(struct pk_gen_job *job, size_t index,
         job->gcc_version = binary->gcc_version;
         job->profile = gen->profile;
         return pk_inputs_add_open(profiles, gen->binary.options.path,
-                                  (struct pk_open_input){gen->profile}, (struct pk_ratio){1, 1});
+                                  (struct pk_open_input){.samples = gen->profile},
+                                  (struct pk_ratio){1, 1});
     }
     if (!has_barely_run(gen) || !has_another_with_samples(job, index))
         return err;

@@ -33,8 +33,9 @@ struct pk_gen_job {
 };
 
 /*
- * Reads the binaries, whose paths replace those in the options, and the inputs up to the runs. Only
- * recordings serve several binaries. It must be freed even if this fails.
+ * Reads the binaries, whose paths replace those in the options, and takes the inputs as far as an
+ * unsymbolized profile. Only recordings serve several binaries. It must be freed even if this
+ * fails.
  */
 struct pk_error *pk_gen_job_read(struct pk_gen_job *job, const struct pk_gen_options *options,
                                  const struct pk_binary_paths *binaries, size_t nbinaries,

@@ -1,3 +1,12 @@
+/*
+ * counting.c - read it from the end.
+ *
+ * count_all() gives each thread its counts for each binary, takes the recordings one by one, and
+ * then sums the threads' counts. count_opened() counts one recording, on threads that each run
+ * count_blocks(). All that is not a sample comes to the observe_ functions, as a block is read
+ * under the lock. They add to a list of changes for each binary, with which every thread catches up
+ * before it counts its block.
+ */
 #include "gen/perf/counting.h"
 
 #include "base/threads.h"
@@ -6,12 +15,12 @@
 #include "gen/perf/validate.h"
 
 /* What the reader keeps for one binary. */
-struct subject {
+struct per_binary {
     struct pk_binary_counts *result;
     /* perf record --switch-output does not repeat the mappings of children in its next file. */
     pk_change_list survivors;
     PK_VEC(struct pk_error *) absences; /* one for each recording that lacks the binary */
-    const char *witness;                /* a recording that has the content of the counts */
+    const char *content_path;           /* of a recording whose samples have the result's content */
 
     /* Of the current recording: */
     struct pk_binary_mappings mappings;
@@ -21,17 +30,17 @@ struct subject {
 struct reading {
     const struct pk_recording_options *options;
     const struct pk_listener *listener;
-    struct subject *subjects;
+    struct per_binary *binaries;
     size_t nbinaries;
     struct pk_sample_reader_thread *threads;
     unsigned nthreads;
-    bool surveys, needs_survey;
+    bool prescans, needs_prescan;
     bool has_read_a_pipe;
     size_t nreported; /* recordings, whose warnings have been given */
 
     /* Of the current recording: */
     struct pk_recording recording;
-    const struct pk_binary *rivals[2]; /* that both took one mapping for their own; or NULL */
+    const struct pk_binary *namesakes[2]; /* that both took one mapping for their own; or NULL */
     struct pk_mutex lock;
     size_t nblocks;
     bool is_done;
@@ -46,14 +55,14 @@ static struct pk_error *observe_mapping(void *context, const struct pk_mapping *
     const struct pk_binary *owner = NULL;
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < r->nbinaries; i++) {
-        struct pk_binary_mappings *mappings = &r->subjects[i].mappings;
+        struct pk_binary_mappings *mappings = &r->binaries[i].mappings;
         size_t nmapped = mappings->nmapped;
         err = pk_note_mapping(mappings, mapping, place);
         if (mappings->nmapped == nmapped)
             continue;
         if (owner) {
-            r->rivals[0] = owner;
-            r->rivals[1] = mappings->binary;
+            r->namesakes[0] = owner;
+            r->namesakes[1] = mappings->binary;
         }
         owner = mappings->binary;
     }
@@ -64,7 +73,7 @@ static bool observe_change(void *context, struct pk_change change)
 {
     const struct reading *r = context;
     for (size_t i = 0; i < r->nbinaries; i++)
-        if (!PK_VEC_PUSH(&r->subjects[i].mappings.changes, change))
+        if (!PK_VEC_PUSH(&r->binaries[i].mappings.changes, change))
             return false;
     return true;
 }
@@ -73,20 +82,17 @@ static bool observe_build_id(void *context, struct pk_text path, struct pk_text 
 {
     const struct reading *r = context;
     for (size_t i = 0; i < r->nbinaries; i++)
-        if (!pk_note_build_id(&r->subjects[i].mappings, path, build_id))
+        if (!pk_note_build_id(&r->binaries[i].mappings, path, build_id))
             return false;
     return true;
 }
 
 static bool catch_up(const struct reading *r, struct pk_sample_reader_thread *thread)
 {
-    for (size_t i = 0; i < r->nbinaries; i++) {
-        const pk_change_list *changes = &r->subjects[i].mappings.changes;
-        struct pk_counting_target *target = &thread->targets[i];
-        while (target->nchanges < changes->count)
-            if (!pk_placements_add(&target->placements, changes->items[target->nchanges++]))
-                return false;
-    }
+    for (size_t i = 0; i < r->nbinaries; i++)
+        if (!pk_placements_catch_up(&thread->targets[i].placements,
+                                    &r->binaries[i].mappings.changes))
+            return false;
     return true;
 }
 
@@ -104,7 +110,10 @@ static struct pk_error *take_block(struct reading *r, struct pk_sample_reader_th
     return err;
 }
 
-/* The earliest fault is the one reported, whichever thread meets it. */
+/*
+ * Reads a block under the lock, and counts it outside. The fault of the earliest block is the one
+ * reported, whichever thread meets it.
+ */
 static void count_blocks(void *context, unsigned index)
 {
     struct reading *r = context;
@@ -131,39 +140,32 @@ static void count_blocks(void *context, unsigned index)
     pk_mutex_unlock(&r->lock);
 }
 
-/* Each thread has its own in order, so the least of their next ones is the next of all. */
-static void pass_on_complaints(struct reading *r)
+/* Each thread has kept its first few, so the first few of all are among them. */
+static void report_bad_lines(struct reading *r)
 {
-    size_t nsaid[PK_MAX_THREADS] = {0};
-    for (size_t total = 0;; total++) {
-        const struct pk_keyed *next = NULL;
-        size_t *owner = NULL;
-        for (unsigned i = 0; i < r->nthreads; i++) {
-            const struct pk_sample_reader_thread *thread = &r->threads[i];
-            if (nsaid[i] < thread->bad_lines.count &&
-                (!next || thread->bad_lines.items[nsaid[i]].key < next->key)) {
-                next = &thread->bad_lines.items[nsaid[i]];
-                owner = &nsaid[i];
-            }
-        }
-        if (!next)
-            return;
-        ++*owner;
-        if (total < PK_MAX_BAD_LINES && !r->err)
-            pk_notef(r->recording.request.listener, PK_NOTE_WARNING, "%s",
-                     ((struct pk_error *)next->pointer)->message);
-        pk_error_free(next->pointer);
-    }
+    PK_VEC(struct pk_keyed) all = {0};
+    bool ok = true;
+    for (unsigned i = 0; ok && i < r->nthreads; i++)
+        ok = PK_VEC_APPEND(&all, r->threads[i].bad_lines.items, r->threads[i].bad_lines.count);
+    if (!r->err && !(ok && pk_sort_keyed(all.items, all.count)))
+        r->err = pk_error_nomem();
+    for (size_t i = 0; !r->err && i < PK_MIN(all.count, PK_MAX_BAD_LINES); i++)
+        pk_notef(r->recording.request.listener, PK_NOTE_WARNING, "%s",
+                 ((struct pk_error *)all.items[i].pointer)->message);
+    free(all.items);
+    for (struct pk_sample_reader_thread *t = r->threads; t < r->threads + r->nthreads; t++)
+        while (t->bad_lines.count)
+            pk_error_free(t->bad_lines.items[--t->bad_lines.count].pointer);
 }
 
-/* What the binary's counters have gained since they held before. */
-static struct pk_recording_totals yield_since(const struct reading *r, size_t binary,
-                                              struct pk_recording_totals before)
+/* What a binary's counts have gained since they held before. */
+static struct pk_recording_totals totals_since(const struct reading *r, size_t index,
+                                               struct pk_recording_totals before)
 {
     struct pk_recording_totals totals = {-before.nread, -before.nused, -before.nleaves_outside,
                                          -before.nmid_instruction};
     for (unsigned i = 0; i < r->nthreads; i++) {
-        const struct pk_counting_target *target = &r->threads[i].targets[binary];
+        const struct pk_counting_target *target = &r->threads[i].targets[index];
         for (size_t status = 0; status < PK_NSTATUSES; status++)
             totals.nread += target->counts->by_status[status];
         totals.nused += target->counts->by_status[PK_USED];
@@ -181,10 +183,10 @@ static const char *words_for(enum pk_sample_content content)
     return content == PK_CONTENT_BRANCHES ? "branch records" : "branch records with call stacks";
 }
 
-static struct pk_error *settle_content(const struct reading *r, struct subject *subject)
+static struct pk_error *settle_content(const struct reading *r, struct per_binary *state)
 {
     const char *path = r->recording.request.path;
-    enum pk_sample_content *content = &subject->result->content;
+    enum pk_sample_content *content = &state->result->content;
     enum pk_sample_content found = r->recording.content;
     if (found == PK_CONTENT_STACKS && r->options->ignores_stacks)
         found = PK_CONTENT_BRANCHES;
@@ -195,10 +197,10 @@ static struct pk_error *settle_content(const struct reading *r, struct subject *
         return pk_error_of(
             PK_ERR_CONFLICT, has_timer ? PK_NO_CODE : PK_CODE_NEEDS_NO_STACKS,
             "the recordings differ in kind: %s has %s, and %s %s; make a profile of each kind%s",
-            subject->witness, words_for(*content), path, words_for(found),
+            state->content_path, words_for(*content), path, words_for(found),
             has_timer ? ", and merge those" : "");
     }
-    subject->witness = path;
+    state->content_path = path;
     *content = found;
     return NULL;
 }
@@ -212,24 +214,25 @@ static struct pk_error *add_partial(struct reading *r)
         err = pk_read_more(recording, bytes, PK_BLOCK_NBYTES, &is_at_end);
     if (err)
         return err;
-    const struct pk_file file = {recording->stream.path, (uint8_t *)bytes->items, bytes->count};
+    const struct pk_file file = {
+        .path = recording->stream.path, .data = (uint8_t *)bytes->items, .size = bytes->count};
     size_t owner = 0;
-    while (r->nbinaries > 1 && !pk_partial_is_of(&file, &r->subjects[owner].result->binary->object))
+    while (r->nbinaries > 1 && !pk_partial_is_of(&file, &r->binaries[owner].result->binary->object))
         if (++owner == r->nbinaries)
             return pk_errorf(PK_ERR_CONFLICT,
                              "%s: these partial counts have the build id of none of the binaries",
                              file.path);
     err = pk_read_partial(r->threads->targets[owner].counts, &file, &recording->content);
-    return err ? err : settle_content(r, &r->subjects[owner]);
+    return err ? err : settle_content(r, &r->binaries[owner]);
 }
 
 /* Text names no processes, so only their addresses tell its programs apart. */
 static struct pk_error *check_addresses_differ(const struct reading *r)
 {
     for (size_t i = 0; i < r->nbinaries; i++) {
-        const struct pk_binary *a = r->subjects[i].result->binary;
+        const struct pk_binary *a = r->binaries[i].result->binary;
         for (size_t j = 0; j < i && a->object.has_fixed_address; j++) {
-            const struct pk_binary *b = r->subjects[j].result->binary;
+            const struct pk_binary *b = r->binaries[j].result->binary;
             uint64_t distance = a->code.lowest_address - b->code.lowest_address;
             if (b->object.has_fixed_address &&
                 (distance < b->code.nbytes || -distance < a->code.nbytes))
@@ -242,38 +245,43 @@ static struct pk_error *check_addresses_differ(const struct reading *r)
     return NULL;
 }
 
-static struct pk_error *judge(struct reading *r, size_t binary)
+static struct pk_error *validate(struct reading *r, size_t index)
 {
-    struct subject *subject = &r->subjects[binary];
-    subject->survivors.count = 0;
+    struct per_binary *state = &r->binaries[index];
+    state->survivors.count = 0;
     if (r->recording.format == &pk_perf_data_format && !r->recording.request.is_for_kernel &&
-        !pk_list_live_mappings(&r->threads->targets[binary].placements, &subject->survivors))
+        !pk_list_live_mappings(&r->threads->targets[index].placements, &state->survivors))
         return pk_error_nomem();
     bool is_absent;
-    struct pk_error *err = pk_validate_recording(
-        &r->recording, &subject->mappings, yield_since(r, binary, subject->before), &is_absent);
+    struct pk_error *err = pk_validate_recording(&r->recording, &state->mappings,
+                                                 totals_since(r, index, state->before), &is_absent);
     if (!err)
-        return settle_content(r, subject);
-    return is_absent && err->kind == PK_ERR_CONFLICT && PK_VEC_PUSH(&subject->absences, err) ? NULL
-                                                                                             : err;
+        return settle_content(r, state);
+    if (is_absent && err->kind == PK_ERR_CONFLICT && PK_VEC_PUSH(&state->absences, err))
+        return NULL; /* another recording may have the binary */
+    return err;
 }
 
-/* Once it is known to be perf.data, and before any of it has been read. */
+/*
+ * For perf.data, before any of it is read. A prescan reads the build ids first, since they decide
+ * which mappings are the binary's. A directory always needs one for its mappings, since its parts
+ * are read one after another but were written side by side.
+ */
 static struct pk_error *prepare_for_data(struct reading *r)
 {
     for (size_t i = 0; i < r->nbinaries; i++) {
-        struct subject *subject = &r->subjects[i];
-        subject->mappings.samples_name_processes = true;
-        if (subject->survivors.count &&
-            !PK_VEC_APPEND(&subject->mappings.changes, subject->survivors.items,
-                           subject->survivors.count))
+        struct per_binary *state = &r->binaries[i];
+        state->mappings.samples_name_processes = true;
+        if (state->survivors.count &&
+            !PK_VEC_APPEND(&state->mappings.changes, state->survivors.items,
+                           state->survivors.count))
             return pk_error_nomem();
     }
     struct pk_recording_request *request = &r->recording.request;
-    bool surveys = r->surveys && request->can_reread;
-    if (!surveys && !(r->recording.stream.nbytes && pk_may_have_parts(request->path)))
+    bool prescans = r->prescans && request->can_reread;
+    if (!prescans && !(r->recording.stream.nbytes && pk_may_have_parts(request->path)))
         return NULL;
-    struct pk_error *err = surveys ? pk_prescan_recording(*request, PK_READS_BUILD_IDS) : NULL;
+    struct pk_error *err = prescans ? pk_prescan_recording(*request, PK_READS_BUILD_IDS) : NULL;
     request->pass = PK_READS_SAMPLES;
     return err ? err : pk_prescan_recording(*request, PK_READS_BUILD_IDS | PK_READS_MAPPINGS);
 }
@@ -290,25 +298,26 @@ static struct pk_error *count_opened(struct reading *r)
     r->nblocks = 0;
     r->is_done = false;
     pk_run_threads(r->nthreads, count_blocks, r);
-    pass_on_complaints(r);
-    if ((err = r->err ? r->err : pk_stream_verify(&recording->stream)))
+    report_bad_lines(r);
+    err = r->err ? r->err : pk_stream_verify(&recording->stream);
+    if (err)
         return err;
     if (!catch_up(r, r->threads))
         return pk_error_nomem();
     bool is_too_late = recording->has_late_mapping;
     for (size_t i = 0; i < r->nbinaries; i++)
-        is_too_late |= r->subjects[i].mappings.mismatched != NULL;
-    r->needs_survey = is_too_late && recording->request.can_reread && !r->surveys;
-    if (r->needs_survey)
+        is_too_late |= r->binaries[i].mappings.mismatched != NULL;
+    r->needs_prescan = is_too_late && recording->request.can_reread && !r->prescans;
+    if (r->needs_prescan)
         return NULL;
-    if (r->rivals[0])
+    if (r->namesakes[0])
         return pk_errorf(PK_ERR_CONFLICT,
                          "%s: it has no build id to tell %s from %s, which have one name; record "
                          "with --buildid-mmap",
-                         recording->request.path, r->rivals[0]->options.path,
-                         r->rivals[1]->options.path);
+                         recording->request.path, r->namesakes[0]->options.path,
+                         r->namesakes[1]->options.path);
     for (size_t i = 0; !err && i < r->nbinaries; i++)
-        err = judge(r, i);
+        err = validate(r, i);
     return err;
 }
 
@@ -323,22 +332,23 @@ static struct pk_error *count_recording(struct reading *r, const char *path, uin
 {
     const struct pk_recording_options *options = r->options;
     for (size_t i = 0; i < r->nbinaries; i++) {
-        struct subject *subject = &r->subjects[i];
-        subject->mappings =
-            (struct pk_binary_mappings){subject->result->binary, options->only_pid,
-                                        i || is_reported ? NULL : options->mapping_listing};
-        subject->before = yield_since(r, i, (struct pk_recording_totals){0});
+        struct per_binary *state = &r->binaries[i];
+        state->mappings = (struct pk_binary_mappings){
+            .binary = state->result->binary,
+            .only_pid = options->only_pid,
+            .listing = i || is_reported ? NULL : options->mapping_listing};
+        state->before = totals_since(r, i, (struct pk_recording_totals){0});
         for (unsigned thread = 0; thread < r->nthreads; thread++)
             r->threads[thread].targets[i].counts->weight = weight;
     }
-    r->rivals[0] = NULL;
+    r->namesakes[0] = NULL;
     r->has_read_a_pipe |= is_a_pipe(path);
     const struct pk_recording_request request = {
         .path = path,
         .observer = {observe_mapping, observe_change, observe_build_id, r},
         .listener = is_reported ? NULL : r->listener,
         .pass = PK_READS_ALL,
-        .is_for_kernel = r->subjects->result->binary->options.is_kernel,
+        .is_for_kernel = r->binaries->result->binary->options.is_kernel,
         .ignores_stacks = options->ignores_stacks,
         .can_reread = !r->has_read_a_pipe};
     struct pk_error *err = pk_recording_open(&r->recording, &request);
@@ -346,11 +356,10 @@ static struct pk_error *count_recording(struct reading *r, const char *path, uin
         err = count_opened(r);
     pk_recording_close(&r->recording);
     for (size_t i = 0; i < r->nbinaries; i++) {
-        pk_binary_mappings_free(&r->subjects[i].mappings);
+        pk_binary_mappings_free(&r->binaries[i].mappings);
         for (unsigned thread = 0; thread < r->nthreads; thread++) {
             struct pk_counting_target *target = &r->threads[thread].targets[i];
             pk_placements_free(&target->placements);
-            target->nchanges = r->threads[thread].bad_lines.count = 0;
             target->guessed_placement = false;
         }
     }
@@ -379,7 +388,7 @@ static struct pk_error *count_each(struct reading *r, const char *const *paths, 
         order[i] = (struct pk_keyed){time ? time : UINT64_MAX - npaths + i, {i}};
     }
     struct pk_error *err = order && pk_sort_keyed(order, npaths) ? NULL : pk_error_nomem();
-    for (size_t i = 0; !err && !r->needs_survey && i < npaths; i++) {
+    for (size_t i = 0; !err && !r->needs_prescan && i < npaths; i++) {
         size_t index = (size_t)order[i].number;
         err = count_recording(r, paths[index], r->options->weights[index], i < r->nreported);
         r->nreported = PK_MAX(r->nreported, i + 1);
@@ -390,12 +399,12 @@ static struct pk_error *count_each(struct reading *r, const char *const *paths, 
 
 static bool prepare(struct reading *r, struct pk_binary_counts *result)
 {
-    r->subjects = calloc(r->nbinaries, sizeof *r->subjects);
+    r->binaries = calloc(r->nbinaries, sizeof *r->binaries);
     r->threads = calloc(r->nthreads, sizeof *r->threads);
-    if (!r->subjects || !r->threads)
+    if (!r->binaries || !r->threads)
         return false;
     for (size_t i = 0; i < r->nbinaries; i++) {
-        r->subjects[i].result = &result[i];
+        r->binaries[i].result = &result[i];
         if (!(result[i].counts = calloc(r->nthreads, sizeof *result[i].counts)))
             return false;
     }
@@ -418,30 +427,31 @@ static bool prepare(struct reading *r, struct pk_binary_counts *result)
     return true;
 }
 
-/* Joins the threads' counters, if the counts are of use. False if memory ever ran out. */
-static bool finish_subject(const struct reading *r, struct subject *subject, size_t npaths,
-                           bool is_of_use)
+/* Sums the threads' counts, if they are of use. False if memory ever ran out. */
+static bool finish_binary(const struct reading *r, struct per_binary *state, size_t npaths,
+                          bool is_of_use)
 {
-    bool is_absent = subject->absences.count == npaths && !r->options->has_more_elsewhere;
-    for (size_t i = 0; i < subject->absences.count; i++) {
-        struct pk_error *why = subject->absences.items[i];
+    bool is_absent = state->absences.count == npaths && !r->options->has_more_elsewhere;
+    for (size_t i = 0; i < state->absences.count; i++) {
+        struct pk_error *why = state->absences.items[i];
         if (is_absent && !i) {
-            subject->result->absence = why;
+            state->result->absence = why;
             continue;
         }
         if (is_of_use && !is_absent)
             pk_note_error(r->listener, NULL, why);
         pk_error_free(why);
     }
-    free((void *)subject->absences.items);
-    free(subject->survivors.items);
-    struct pk_sample_counts *counts = subject->result ? subject->result->counts : NULL;
+    free((void *)state->absences.items);
+    free(state->survivors.items);
+    struct pk_sample_counts *counts = state->result ? state->result->counts : NULL;
     if (!counts)
         return false;
     counts->weight = 1;
     bool ok = true;
     for (unsigned i = 1; i < r->nthreads; i++) {
-        ok = ok && (!is_of_use || pk_sample_counts_add(counts, &counts[i]));
+        if (ok && is_of_use)
+            ok = pk_sample_counts_add(counts, &counts[i]);
         pk_sample_counts_free(&counts[i]);
     }
     return ok && !counts->stacks.numbers.out_of_memory;
@@ -451,8 +461,8 @@ static struct pk_error *count_all(struct reading *r, struct pk_binary_counts *re
                                   const char *const *paths, size_t npaths)
 {
     struct pk_error *err = prepare(r, result) ? count_each(r, paths, npaths) : pk_error_nomem();
-    for (size_t i = 0; r->subjects && i < r->nbinaries; i++)
-        if (!finish_subject(r, &r->subjects[i], npaths, !err && !r->needs_survey) && !err)
+    for (size_t i = 0; r->binaries && i < r->nbinaries; i++)
+        if (!finish_binary(r, &r->binaries[i], npaths, !err && !r->needs_prescan) && !err)
             err = pk_error_nomem();
     for (unsigned i = 0; r->threads && i < r->nthreads; i++) {
         free(r->threads[i].targets);
@@ -460,7 +470,7 @@ static struct pk_error *count_all(struct reading *r, struct pk_binary_counts *re
         free(r->threads[i].bad_lines.items);
     }
     free(r->threads);
-    free(r->subjects);
+    free(r->binaries);
     return err;
 }
 
@@ -475,11 +485,11 @@ struct pk_error *pk_count_recordings(struct pk_binary_counts *result, size_t nbi
                         .nthreads = result->binary->options.nthreads};
     pk_mutex_init(&r.lock);
     struct pk_error *err = count_all(&r, result, paths, npaths);
-    if (!err && r.needs_survey) {
+    if (!err && r.needs_prescan) {
         for (size_t i = 0; i < nbinaries; i++)
             pk_binary_counts_free(&result[i]);
-        r.surveys = true;
-        r.needs_survey = false;
+        r.prescans = true;
+        r.needs_prescan = false;
         err = count_all(&r, result, paths, npaths);
     }
     pk_mutex_free(&r.lock);

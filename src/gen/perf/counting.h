@@ -4,7 +4,7 @@
  * Threads take turns to read a block of whole samples, and follow the events that move the binaries
  * as they do. Each then parses and counts its block alone, so memory does not follow the
  * recording's length. If a build id or a mapping comes too late for that, all is counted again
- * after a survey.
+ * after a prescan.
  */
 #ifndef PK_GEN_PERF_COUNTING_H
 #define PK_GEN_PERF_COUNTING_H
@@ -23,7 +23,6 @@ struct pk_recording_options {
 struct pk_counting_target {
     struct pk_sample_counts *counts;
     struct pk_placements placements;
-    size_t nchanges;                             /* that the placements have */
     bool may_guess_placement, guessed_placement; /* at its own addresses, for want of a mapping */
 };
 

@@ -16,23 +16,22 @@ static size_t size_of_record(const char *record)
     return pk_load16(record + 6, false);
 }
 
-/* Reads the header of a record that is all there, and stands at its body. */
+/* For a record that is all there. The cursor stands at its body. */
 static struct pk_cursor open_record(const struct pk_recording *recording, struct pk_file *window,
-                                    const char *record, uint32_t *type, uint16_t *flags)
+                                    const char *record)
 {
     size_t nbytes = size_of_record(record);
     struct pk_cursor c = pk_data_cursor(window, recording->stream.path, record,
                                         PK_MAX(nbytes, PK_RECORD_HEADER_NBYTES),
                                         ((const struct pk_perf_data *)recording->state)->offset);
-    *type = pk_load32(record, false);
-    *flags = pk_load16(record + 4, false);
     c.pos = PK_RECORD_HEADER_NBYTES;
     if (nbytes < PK_RECORD_HEADER_NBYTES)
         pk_cursor_malformed(&c, 0, "a record of type %" PRIu32 " has the impossible size %zu",
-                            *type, nbytes);
+                            pk_record_type(&c), nbytes);
     return c;
 }
 
+/* Reads the whole records among decompressed bytes, and keeps the start of the next. */
 static struct pk_error *read_plain_records(struct pk_recording *recording, pk_bytes *plain)
 {
     struct pk_error *err = NULL;
@@ -41,11 +40,9 @@ static struct pk_error *read_plain_records(struct pk_recording *recording, pk_by
            size_of_record(plain->items + pos) <= plain->count - pos;
          pos += size_of_record(plain->items + pos)) {
         struct pk_file window;
-        uint32_t type;
-        uint16_t flags;
-        struct pk_cursor c = open_record(recording, &window, plain->items + pos, &type, &flags);
+        struct pk_cursor c = open_record(recording, &window, plain->items + pos);
         if (!c.err)
-            pk_read_record(recording, &c, type, flags);
+            pk_read_record(recording, &c);
         err = c.err;
     }
     memmove(plain->items, plain->items + pos, plain->count - pos);
@@ -164,14 +161,12 @@ struct pk_error *pk_read_next_record(struct pk_recording *recording)
         !have(recording, size_of_record(recording->unread.items + data->ntaken), &err))
         return err ? err : end_file(recording, data->end == PK_NO_END && !recording->unread.count);
     struct pk_file window;
-    uint32_t type;
-    uint16_t flags;
-    struct pk_cursor c =
-        open_record(recording, &window, recording->unread.items + data->ntaken, &type, &flags);
+    struct pk_cursor c = open_record(recording, &window, recording->unread.items + data->ntaken);
     size_t nbytes = c.end;
     uint64_t nfollowing = 0; /* bytes that belong to it, but that its size leaves out */
     if (c.err)
         return c.err;
+    uint32_t type = pk_record_type(&c);
     if (type == RECORD_COMPRESSED)
         decompress(recording, &c, c.end - c.pos);
     else if (type == RECORD_COMPRESSED_AND_PADDED)
@@ -181,7 +176,7 @@ struct pk_error *pk_read_next_record(struct pk_recording *recording)
     else if (type == RECORD_TRACE)
         nfollowing = pk_cursor_u64(&c, "the size of a trace");
     else
-        pk_read_record(recording, &c, type, flags);
+        pk_read_record(recording, &c);
     data->has_trace |= type == RECORD_TRACE;
     return c.err ? c.err : skip(recording, pk_saturating_sum(nbytes, nfollowing));
 }

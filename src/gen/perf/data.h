@@ -53,8 +53,12 @@ void pk_read_feature(struct pk_recording *recording, uint64_t feature, struct pk
 /* Reads the next record of the files, which may hold many others, or sets is_at_end. */
 struct pk_error *pk_read_next_record(struct pk_recording *recording);
 
-/* The cursor stands at its body. */
-void pk_read_record(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
-                    uint16_t flags);
+/* These take a cursor that has one record, with its header. The second needs it at the body. */
+static inline uint32_t pk_record_type(const struct pk_cursor *c)
+{
+    return pk_load32(c->file->data, false);
+}
+
+void pk_read_record(struct pk_recording *recording, struct pk_cursor *c);
 
 #endif

@@ -5,9 +5,13 @@
 #include "gen/perf/counting.h"
 #include "gen/perf/data.h"
 
-/* In blocks. A file with no rounds in its first few is likely in order, and can be read again. */
+/*
+ * In blocks. The first bounds memory. The second is for a file that has shown no end of a round by
+ * then: it is likely in order, and if it is not, it can be read again.
+ */
 enum { MAX_WAITING = 1024, MAX_WAITING_FOR_A_ROUND = 32 };
 
+/* Whether no mapping can still come that the first block in the queue needs; see queue.h. */
 static bool has_all_its_mappings(const struct pk_recording *recording)
 {
     const struct pk_perf_data *data = recording->state;
@@ -29,6 +33,9 @@ static bool has_block_ready(const struct pk_recording *recording)
             nblocks > MAX_WAITING_FOR_A_ROUND);
 }
 
+/*
+ * Keeps the latest time in a block that could not wait, to tell if a mapping comes too late for it.
+ */
 static void note_early_release(struct pk_perf_data *data, const struct pk_block *block)
 {
     for (size_t pos = 0; pos < block->bytes.count;) {
@@ -39,7 +46,10 @@ static void note_early_release(struct pk_perf_data *data, const struct pk_block 
     }
 }
 
-/* The best events may have no samples, as that of a decoded trace has none. */
+/*
+ * The best events may have no samples, as that of a decoded trace has none. Then it chooses again,
+ * among those that have.
+ */
 static void settle_events(struct pk_recording *recording)
 {
     struct pk_perf_data *data = recording->state;

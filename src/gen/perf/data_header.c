@@ -1,4 +1,10 @@
-/* data_header.c - the header of perf.data, and the features that follow its records. */
+/*
+ * data_header.c - the header of perf.data, and the features that follow its records.
+ *
+ * A file's header gives the places of its events and of its records, and a bit for each feature: an
+ * optional section, such as the build ids. What perf writes to a pipe has only a magic number and a
+ * size, and all the rest comes as records.
+ */
 #include "gen/perf/data.h"
 
 enum {
@@ -30,6 +36,13 @@ static struct pk_error *fail(const struct pk_recording *recording, enum pk_error
                      recording->stream.path, cause, what, offset);
 }
 
+static struct pk_error *truncated(const struct pk_recording *recording, uint64_t offset,
+                                  const char *what)
+{
+    return fail(recording, PK_ERR_TRUNCATED, offset, "the file is truncated before the end of ",
+                what);
+}
+
 /* A pipe cannot go back, so all that it has before its records is kept until they begin. */
 static struct pk_error *read_until(struct pk_recording *recording, uint64_t end, const char *what)
 {
@@ -37,19 +50,19 @@ static struct pk_error *read_until(struct pk_recording *recording, uint64_t end,
     if (end >> 20 >= MAX_SECTION_MIB)
         return fail(recording, PK_ERR_MALFORMED, end, "the header gives an impossible place for ",
                     what);
-    bool is_short = false;
-    struct pk_error *err =
-        end > start->count ? pk_read_more(recording, start, (size_t)end - start->count, &is_short)
-                           : NULL;
-    return err || !is_short ? err
-                            : fail(recording, PK_ERR_TRUNCATED, start->count,
-                                   "the file is truncated before the end of ", what);
+    if (end <= start->count)
+        return NULL;
+    bool is_short;
+    struct pk_error *err = pk_read_more(recording, start, (size_t)end - start->count, &is_short);
+    return err || !is_short ? err : truncated(recording, start->count, what);
 }
 
-static struct pk_error *fetch(struct pk_recording *recording, struct section section,
-                              const char *what, pk_bytes *bytes)
+/* Takes a section from the unread bytes if they have it, and otherwise from the file. */
+static struct pk_error *copy_section(struct pk_recording *recording, struct section section,
+                                     const char *what, pk_bytes *bytes)
 {
     const struct pk_perf_data *data = recording->state;
+    const struct pk_stream *stream = &recording->stream;
     const pk_bytes *held = &recording->unread;
     uint64_t place = section.offset - data->unread_from;
     bytes->count = 0;
@@ -61,48 +74,55 @@ static struct pk_error *fetch(struct pk_recording *recording, struct section sec
     if (place <= held->count && section.nbytes <= held->count - place)
         return PK_VEC_APPEND(bytes, held->items + place, (size_t)section.nbytes) ? NULL
                                                                                  : pk_error_nomem();
-    if (!recording->stream.nbytes && data->unread_from)
-        return fail(recording, PK_ERR_TRUNCATED, recording->stream.offset,
-                    "the file is truncated before the end of ", what);
-    if (!recording->stream.nbytes)
+    if (!stream->nbytes && data->unread_from)
+        return truncated(recording, stream->offset, what);
+    if (!stream->nbytes)
         return fail(recording, PK_ERR_UNSUPPORTED, section.offset,
                     "give it as a file, since a pipe has not yet brought ", what);
-    struct pk_error *err = section.offset < recording->stream.nbytes
-                               ? pk_stream_read_at(&recording->stream, section.offset, bytes->items,
-                                                   (size_t)section.nbytes, &bytes->count)
-                               : NULL;
-    return err || bytes->count == section.nbytes
-               ? err
-               : fail(recording, PK_ERR_TRUNCATED, recording->stream.nbytes,
-                      "the file is truncated before the end of ", what);
+    struct pk_error *err = NULL;
+    if (section.offset < stream->nbytes)
+        err = pk_stream_read_at(stream, section.offset, bytes->items, (size_t)section.nbytes,
+                                &bytes->count);
+    return err || bytes->count == section.nbytes ? err : truncated(recording, stream->nbytes, what);
 }
 
+struct section_copy {
+    pk_bytes bytes;
+    struct pk_file window;
+};
+
+/* Returns a cursor on a copy of the section, which has any failure. */
+static struct pk_cursor fetch(struct pk_recording *recording, struct section section,
+                              const char *what, struct section_copy *copy)
+{
+    struct pk_error *err = copy_section(recording, section, what, &copy->bytes);
+    struct pk_cursor c = pk_data_cursor(&copy->window, recording->stream.path, copy->bytes.items,
+                                        copy->bytes.count, section.offset);
+    c.err = err;
+    return c;
+}
+
+/* Each entry has an event's attributes, and then the place of its ids. */
 static struct pk_error *read_events(struct pk_recording *recording, struct section section,
                                     uint64_t entry_nbytes)
 {
     struct pk_events *events = &((struct pk_perf_data *)recording->state)->events;
-    pk_bytes entries = {0};
-    pk_bytes ids = {0};
-    struct pk_error *err = fetch(recording, section, "the list of events", &entries);
-    struct pk_file window;
-    struct pk_cursor c = pk_data_cursor(&window, recording->stream.path, entries.items,
-                                        entries.count, section.offset);
-    c.err = err;
+    struct section_copy entries = {0};
+    struct section_copy ids = {0};
+    struct pk_cursor c = fetch(recording, section, "the list of events", &entries);
     while (pk_cursor_has_more(&c)) {
         size_t list_end = pk_cursor_enter(&c, entry_nbytes - SECTION_NBYTES, "an event");
         struct pk_event *event = pk_add_event(events, &c);
         pk_cursor_leave(&c, list_end);
         struct section id_section = read_section(&c);
-        if (c.err || (c.err = fetch(recording, id_section, "an event's ids", &ids)))
+        if (c.err)
             break;
-        struct pk_file id_window;
-        struct pk_cursor in_ids = pk_data_cursor(&id_window, recording->stream.path, ids.items,
-                                                 ids.count, id_section.offset);
-        pk_add_event_ids(events, event, &in_ids, ids.count);
+        struct pk_cursor in_ids = fetch(recording, id_section, "an event's ids", &ids);
+        pk_add_event_ids(events, event, &in_ids);
         c.err = in_ids.err;
     }
-    free(entries.items);
-    free(ids.items);
+    free(entries.bytes.items);
+    free(ids.bytes.items);
     return c.err;
 }
 
@@ -141,21 +161,15 @@ static struct pk_error *read_feature(struct pk_recording *recording, uint64_t fe
     const struct pk_perf_data *data = recording->state;
     uint64_t nbefore = (uint64_t)__builtin_popcountll(features & ((1U << feature) - 1));
     struct section section = {data->end + nbefore * SECTION_NBYTES, SECTION_NBYTES};
-    pk_bytes bytes = {0};
-    struct pk_error *err = fetch(recording, section, "the list of features", &bytes);
-    if (!err) {
-        section = (struct section){pk_load_le64(bytes.items), pk_load_le64(bytes.items + 8)};
-        err = fetch(recording, section, what, &bytes);
-    }
-    if (!err) {
-        struct pk_file window;
-        struct pk_cursor c = pk_data_cursor(&window, recording->stream.path, bytes.items,
-                                            bytes.count, section.offset);
+    struct section_copy copy = {0};
+    struct pk_cursor c = fetch(recording, section, "the list of features", &copy);
+    section = read_section(&c);
+    if (!c.err)
+        c = fetch(recording, section, what, &copy);
+    if (!c.err)
         pk_read_feature(recording, feature, &c);
-        err = c.err;
-    }
-    free(bytes.items);
-    return err;
+    free(copy.bytes.items);
+    return c.err;
 }
 
 /* Counting has no use for names, and must not fail for want of them. */
@@ -176,11 +190,12 @@ struct pk_error *pk_read_pending_features(struct pk_recording *recording)
     data->pending_features = 0;
     data->unread_from = data->end - data->ntaken;
     struct pk_error *err = NULL;
-    for (bool is_at_end = false; !err && !is_at_end;)
-        err = recording->unread.count >> 20 < MAX_SECTION_MIB
-                  ? pk_read_more(recording, &recording->unread, PK_BLOCK_NBYTES, &is_at_end)
-                  : fail(recording, PK_ERR_UNSUPPORTED, data->end,
-                         "give it as a plain file, since too much follows ", "its records");
+    for (bool is_at_end = false; !err && !is_at_end;) {
+        if (recording->unread.count >> 20 >= MAX_SECTION_MIB)
+            return fail(recording, PK_ERR_UNSUPPORTED, data->end,
+                        "give it as a plain file, since too much follows ", "its records");
+        err = pk_read_more(recording, &recording->unread, PK_BLOCK_NBYTES, &is_at_end);
+    }
     return err ? err : read_features(recording, features);
 }
 
@@ -199,14 +214,17 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
     struct section records = read_section(&c);
     read_section(&c); /* no longer used */
     uint64_t features = pk_cursor_u64(&c, "the header");
-    if (features >> FEATURE_DIRECTORY & 1 &&
-        (err = pk_list_parts(recording->stream.path, &data->parts, &recording->arena)))
+    if (features >> FEATURE_DIRECTORY & 1)
+        err = pk_list_parts(recording->stream.path, &data->parts, &recording->arena);
+    if (err)
         return err;
     if (records.offset < FILE_HEADER_NBYTES || records.nbytes >= PK_NO_END - records.offset)
         return fail(recording, PK_ERR_MALFORMED, 40, "the header gives an impossible place for ",
                     "the records");
-    if ((err = read_until(recording, records.offset, "what precedes the records")) ||
-        (err = read_events(recording, events, entry_nbytes)))
+    err = read_until(recording, records.offset, "what precedes the records");
+    if (!err)
+        err = read_events(recording, events, entry_nbytes);
+    if (err)
         return err;
     data->offset = data->ntaken = (size_t)records.offset;
     if (!records.nbytes) {
@@ -218,8 +236,7 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
     }
     data->end = records.offset + records.nbytes;
     if (recording->stream.nbytes && recording->stream.nbytes < data->end)
-        return fail(recording, PK_ERR_TRUNCATED, recording->stream.nbytes,
-                    "the file is truncated before the end of ", "its records; was the disk full?");
+        return truncated(recording, recording->stream.nbytes, "its records; was the disk full?");
     if (recording->stream.nbytes)
         return read_features(recording, features);
     data->pending_features = features;

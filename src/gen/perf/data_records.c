@@ -29,8 +29,11 @@ static void read_sample(struct pk_recording *recording, struct pk_cursor *c)
         event->has_samples = true;
     data->has_counted_sample |= event->is_counted;
     const uint8_t *body = c->file->data + c->pos;
-    struct pk_sample_label label = {event, data->offset + c->pos, data->nrecords,
-                                    (uint16_t)PK_MIN(c->end - c->pos, event->nbytes_of_use)};
+    struct pk_sample_label label = {.event = event,
+                                    .offset = data->offset + c->pos,
+                                    .number = data->nrecords,
+                                    .nbytes =
+                                        (uint16_t)PK_MIN(c->end - c->pos, event->nbytes_of_use)};
     uint64_t cookie;
     if (event->defers_stacks && !recording->request.ignores_stacks &&
         pk_cookie_of_sample(event, *c, &cookie))
@@ -51,23 +54,26 @@ static void read_deferred_stack(struct pk_recording *recording, struct pk_cursor
                                                      (uint16_t)count, &data->queue));
 }
 
-/* What perf made up itself has the time 0, and comes before the samples that it is for. */
+/*
+ * Notes whether samples that may need this change have been handed out already. What perf made up
+ * itself has the time 0, and is never late.
+ */
 static void note_time(struct pk_recording *recording, uint64_t time)
 {
     const struct pk_perf_data *data = recording->state;
     recording->has_late_mapping |= time && time <= data->released_until;
 }
 
-static void read_mapping(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
-                         uint16_t flags, uint64_t time)
+static void read_mapping(struct pk_recording *recording, struct pk_cursor *c, uint16_t flags,
+                         uint64_t time)
 {
     const char *field = "a mapping";
-    struct pk_mapping mapping = {(uint32_t)pk_cursor_u64(c, field), time};
+    struct pk_mapping mapping = {.pid = (uint32_t)pk_cursor_u64(c, field), .time = time};
     mapping.start = pk_cursor_u64(c, field);
     mapping.nbytes = pk_cursor_u64(c, field);
     mapping.offset = pk_cursor_u64(c, field);
     mapping.is_executable = !(flags & PERF_RECORD_MISC_MMAP_DATA);
-    if (type == PERF_RECORD_MMAP2) {
+    if (pk_record_type(c) == PERF_RECORD_MMAP2) {
         const uint8_t *identity = pk_cursor_take(c, 1, 24, field);
         if (identity && flags & MAPPING_HAS_BUILD_ID)
             mapping.build_id = (struct pk_text){(const char *)identity + 4, PK_MIN(*identity, 20U)};
@@ -87,7 +93,7 @@ static void read_mapping(struct pk_recording *recording, struct pk_cursor *c, ui
 static void read_process_change(struct pk_recording *recording, struct pk_cursor *c,
                                 enum pk_change_kind kind, uint64_t time)
 {
-    struct pk_change change = {kind, pk_cursor_u32(c, "a process id"), .time = time};
+    struct pk_change change = {.kind = kind, .pid = pk_cursor_u32(c, "a process id"), .time = time};
     change.parent = pk_cursor_u32(c, "a process id");
     bool is_of_a_thread = kind == PK_EXITED ? pk_cursor_u32(c, "a thread id") != change.pid
                                             : kind == PK_FORKED && change.parent == change.pid;
@@ -99,14 +105,18 @@ static void read_process_change(struct pk_recording *recording, struct pk_cursor
     pk_cursor_allocated(c, observer->change(observer->context, change));
 }
 
-static void read_sideband(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
-                          uint16_t flags)
+/*
+ * Sideband is perf's word for the records that say what happened to processes. Where they have no
+ * times, their numbers serve.
+ */
+static void read_sideband(struct pk_recording *recording, struct pk_cursor *c, uint32_t type)
 {
     struct pk_perf_data *data = recording->state;
+    uint16_t flags = pk_load16(c->file->data + 4, false);
     uint64_t time = data->nrecords;
     pk_time_of_record(&data->events, *c, &time);
     if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
-        read_mapping(recording, c, type, flags, time);
+        read_mapping(recording, c, flags, time);
     else if (type == PERF_RECORD_FORK)
         read_process_change(recording, c, PK_FORKED, time);
     else if (type == PERF_RECORD_EXIT)
@@ -115,8 +125,7 @@ static void read_sideband(struct pk_recording *recording, struct pk_cursor *c, u
         read_process_change(recording, c, PK_EXECUTED, time);
 }
 
-static void read_kernel_record(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
-                               uint16_t flags)
+static void read_kernel_record(struct pk_recording *recording, struct pk_cursor *c, uint32_t type)
 {
     struct pk_perf_data *data = recording->state;
     unsigned pass = recording->request.pass;
@@ -132,20 +141,20 @@ static void read_kernel_record(struct pk_recording *recording, struct pk_cursor 
         pk_cursor_u64(c, "an id");
         data->nlost = pk_saturating_sum(data->nlost, pk_cursor_u64(c, "a number of losses"));
     } else if (pass & PK_READS_MAPPINGS) {
-        read_sideband(recording, c, type, flags);
+        read_sideband(recording, c, type);
     }
 }
 
-void pk_read_record(struct pk_recording *recording, struct pk_cursor *c, uint32_t type,
-                    uint16_t flags)
+void pk_read_record(struct pk_recording *recording, struct pk_cursor *c)
 {
     struct pk_perf_data *data = recording->state;
+    uint32_t type = pk_record_type(c);
     data->nrecords++;
     if (type < RECORD_EVENT) {
-        read_kernel_record(recording, c, type, flags);
+        read_kernel_record(recording, c, type);
     } else if (type == RECORD_EVENT) {
         struct pk_event *event = pk_add_event(&data->events, c);
-        pk_add_event_ids(&data->events, event, c, c->end - c->pos);
+        pk_add_event_ids(&data->events, event, c);
         if (!data->has_handed_out)
             data->has_chosen_events = data->has_counted_sample = false;
     } else if (type == RECORD_BUILD_ID) {

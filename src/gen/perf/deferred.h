@@ -10,7 +10,11 @@
 
 #include "gen/perf/queue.h"
 
-/* When the newer of two generations is full, the older is given up. A zeroed struct is empty. */
+/*
+ * Nothing says when a cookie has had its last use. So they are kept in two generations, and when
+ * the newer is full, the older is freed. Samples that still wait there go on without a stack. A
+ * zeroed struct is empty.
+ */
 struct pk_deferred_stacks {
     struct pk_cookie_generation {
         struct pk_map by_cookie;

@@ -21,13 +21,6 @@ static bool is_name_of_part(const char *name)
     return pk_take_prefix(&rest, HEADER_NAME ".") && pk_take_digits(&rest, &number) && !rest.length;
 }
 
-/* False if it is too long to be a path. */
-static bool name_beside(const char *path, const char *name, char beside[PATH_MAX])
-{
-    return snprintf(beside, PATH_MAX, "%.*s%s", (int)(pk_base_name(path) - path), path, name) <
-           PATH_MAX;
-}
-
 struct pk_error *pk_find_header_file(const char **path, struct pk_arena *arena)
 {
     if (!is_directory(*path))
@@ -54,20 +47,22 @@ static int compare_parts(const void *left, const void *right)
 
 struct pk_error *pk_list_parts(const char *header_path, pk_part_list *parts, struct pk_arena *arena)
 {
-    char path[PATH_MAX];
     struct pk_listing listing = {0};
     int errnum = 0;
-    if (strcmp(pk_base_name(header_path), HEADER_NAME) == 0 && name_beside(header_path, ".", path))
-        errnum = pk_list_directory(path, &listing);
+    if (strcmp(pk_base_name(header_path), HEADER_NAME) == 0) {
+        char *directory = pk_sibling(header_path, ".");
+        errnum = directory ? pk_list_directory(directory, &listing) : ENOMEM;
+        free(directory);
+    }
     for (size_t i = 0; !errnum && i < listing.count; i++) {
         const char *name = pk_listed_name(&listing, i);
         if (!is_name_of_part(name))
             continue;
-        if (!name_beside(header_path, name, path))
-            errnum = ENAMETOOLONG;
-        const char *kept = pk_arena_string(arena, path, strlen(path));
+        char *path = pk_sibling(header_path, name);
+        const char *kept = path ? pk_arena_string(arena, path, strlen(path)) : NULL;
         if (!kept || !PK_VEC_PUSH(parts, kept))
             errnum = ENOMEM;
+        free(path);
     }
     pk_listing_free(&listing);
     if (errnum)
@@ -90,12 +85,12 @@ bool pk_may_have_parts(const char *path)
 bool pk_directory_holds(const char *path, const char *file)
 {
     struct pk_arena arena = {0};
-    char header[PATH_MAX];
+    char *header = pk_sibling(file, HEADER_NAME);
     struct pk_error *err = pk_find_header_file(&path, &arena);
     bool holds =
         !err && (is_name_of_part(pk_base_name(file)) || !strcmp(pk_base_name(file), HEADER_NAME)) &&
-        name_beside(file, HEADER_NAME, header) && pk_same_file(path, header) &&
-        pk_id_of_input(file).exists;
+        header && pk_same_file(path, header) && pk_id_of_input(file).exists;
+    free(header);
     pk_error_free(err);
     pk_arena_free(&arena);
     return holds;
@@ -103,8 +98,9 @@ bool pk_directory_holds(const char *path, const char *file)
 
 bool pk_is_part_of_recording(const char *path)
 {
-    char header[PATH_MAX];
-    return is_name_of_part(pk_base_name(path)) && name_beside(path, HEADER_NAME, header) &&
-           pk_type_of(header) == PK_REGULAR_FILE && pk_is_perf_data(header) &&
-           !pk_is_perf_data(path);
+    char *header = is_name_of_part(pk_base_name(path)) ? pk_sibling(path, HEADER_NAME) : NULL;
+    bool is_part = header && pk_type_of(header) == PK_REGULAR_FILE && pk_is_perf_data(header) &&
+                   !pk_is_perf_data(path);
+    free(header);
+    return is_part;
 }

@@ -1,3 +1,11 @@
+/*
+ * events.c - in three parts: reading an event's attributes, choosing which events to count, and
+ * parsing their samples.
+ *
+ * A sample has no fixed layout. It has a field for each bit of its event's sample_fields, in the
+ * order that perf_event_open(2) gives. Most are one word long, so counting bits finds their
+ * offsets.
+ */
 #include "gen/perf/events.h"
 
 #include <linux/perf_event.h>
@@ -32,7 +40,7 @@ struct pk_cursor pk_data_cursor(struct pk_file *window, const char *path, const 
                                 size_t nbytes, uint64_t offset)
 {
     /* One byte more, so that running out is the record's fault and not taken for the file's end. */
-    *window = (struct pk_file){path, bytes, nbytes + 1, .origin = offset};
+    *window = (struct pk_file){.path = path, .data = bytes, .size = nbytes + 1, .origin = offset};
     struct pk_cursor c = pk_cursor_of(window, PK_SAY_BAD_DATA, PK_SAY_BAD_DATA);
     c.end = nbytes;
     return c;
@@ -75,6 +83,7 @@ static void apply_flags(struct pk_event *event, uint64_t flags, bool is_for_kern
     event->defers_stacks =
         event->content == PK_CONTENT_STACKS && !is_for_kernel && flags >> DEFERS_STACKS_BIT & 1;
     event->origin_nbytes = size_of_fields(event, ORIGIN_FIELDS);
+    /* A sample with --call-graph dwarf has kilobytes of stack, which need not be copied. */
     event->nbytes_of_use = event->content < PK_CONTENT_BRANCHES ? event->origin_nbytes : UINT16_MAX;
 }
 
@@ -82,7 +91,7 @@ struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c)
 {
     const char *field = "an event's attributes";
     size_t start = c->pos;
-    struct pk_event event = {pk_cursor_u32(c, field)};
+    struct pk_event event = {.type = pk_cursor_u32(c, field)};
     uint32_t nbytes = pk_cursor_u32(c, field);
     size_t outer_end = pk_cursor_enter(c, PK_MAX(nbytes, PERF_ATTR_SIZE_VER0) - 8, field);
     event.config = pk_cursor_u64(c, field);
@@ -101,10 +110,9 @@ struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c)
     return pk_cursor_allocated(c, kept && PK_VEC_PUSH(&events->all, kept)) ? kept : NULL;
 }
 
-void pk_add_event_ids(struct pk_events *events, struct pk_event *event, struct pk_cursor *c,
-                      uint64_t nbytes)
+void pk_add_event_ids(struct pk_events *events, struct pk_event *event, struct pk_cursor *c)
 {
-    for (uint64_t i = 0; i < nbytes / sizeof(uint64_t) && !c->err; i++)
+    while (!c->err && c->end - c->pos >= sizeof(uint64_t))
         pk_cursor_allocated(c,
                             pk_map_add(&events->by_id, pk_cursor_u64(c, "an event's id"), event));
 }
@@ -165,6 +173,10 @@ static bool is_incidental(const struct pk_event *event)
            event->type == PERF_TYPE_BREAKPOINT;
 }
 
+/*
+ * Richer samples come first. Then come events that can sample the binary, and then those that
+ * follow time or work.
+ */
 static unsigned rank_of(const struct pk_event *event)
 {
     return 4U * event->content + 2U * !event->excludes_binary + !is_incidental(event);
@@ -277,6 +289,7 @@ struct pk_event *pk_event_of_sample(const struct pk_events *events, struct pk_cu
                                                     PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR));
 }
 
+/* Other records end with some of a sample's fields, so these offsets count from the end. */
 bool pk_time_of_record(const struct pk_events *events, struct pk_cursor c, uint64_t *time)
 {
     const uint64_t from_id = PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
@@ -310,7 +323,7 @@ static void skip_counter_values(const struct pk_event *event, struct pk_cursor *
 
 /* A record has 64 KiB at most, which cannot hold more frames or branches than a sample can. */
 _Static_assert(PK_MAX_FRAMES * sizeof(uint64_t) > UINT16_MAX, "frames fit");
-_Static_assert(PK_MAX_BRANCHES *BRANCH_NBYTES > UINT16_MAX, "branches fit");
+_Static_assert(UINT16_MAX < PK_MAX_BRANCHES * BRANCH_NBYTES, "branches fit");
 
 /* Appends to the first count frames, and returns how many there are then. */
 static size_t add_frames(struct pk_perf_sample *sample, size_t count, const void *words,

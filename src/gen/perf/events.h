@@ -37,10 +37,9 @@ struct pk_events {
 struct pk_cursor pk_data_cursor(struct pk_file *window, const char *path, const void *bytes,
                                 size_t nbytes, uint64_t offset);
 
-/* Reads the attributes at the cursor, and leaves it after them. */
+/* The first reads the attributes at the cursor, and the second takes all that is left as ids. */
 struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c);
-void pk_add_event_ids(struct pk_events *events, struct pk_event *event, struct pk_cursor *c,
-                      uint64_t nbytes);
+void pk_add_event_ids(struct pk_events *events, struct pk_event *event, struct pk_cursor *c);
 void pk_events_free(struct pk_events *events);
 
 /* Read perf's index of ids, and its descriptions of the events. */

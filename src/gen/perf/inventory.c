@@ -22,7 +22,10 @@ struct step {
     size_t ordinal;
 };
 
-/* What a search from a step found for a page. */
+/*
+ * What search() found for a page, from one step. Samples crowd into few pages, so most need no
+ * search.
+ */
 struct cached {
     const struct step *step;
     uint64_t page;
@@ -57,11 +60,12 @@ static struct binary *binary_of(struct scan *s, struct pk_text path, struct pk_t
     if (binary)
         return binary;
     binary = pk_arena_zeros(s->arena, 1, sizeof *binary);
-    if (!binary || !(binary->listed.path = pk_arena_string(s->arena, path.data, path.length)) ||
-        (own_id.length && !set_build_id(s, binary, own_id)))
+    if (!binary || !pk_map_add(&s->by_identity, key, binary) || !PK_VEC_PUSH(&s->binaries, binary))
         return NULL;
-    return pk_map_add(&s->by_identity, key, binary) && PK_VEC_PUSH(&s->binaries, binary) ? binary
-                                                                                         : NULL;
+    if (own_id.length && !set_build_id(s, binary, own_id))
+        return NULL;
+    binary->listed.path = pk_arena_string(s->arena, path.data, path.length);
+    return binary->listed.path ? binary : NULL;
 }
 
 static bool observe_build_id(void *context, struct pk_text path, struct pk_text build_id)
@@ -156,7 +160,7 @@ static struct pk_error *tally_block(struct scan *s, const struct pk_block *block
     for (size_t pos = 0; pos < block->bytes.count;) {
         struct pk_sample_label label;
         const char *body = pk_next_sample(block, &pos, &label);
-        struct pk_sample_origin origin = {s->steps.count ? s->steps.items->change.pid : 0};
+        struct pk_sample_origin origin = {.pid = s->steps.count ? s->steps.items->change.pid : 0};
         struct pk_error *err = pk_parse_queued_sample(block, &label, body, &s->sample, &origin);
         if (err)
             return err;
@@ -235,9 +239,13 @@ static struct pk_error *read_samples(struct pk_inventory *inventory, struct scan
     do {
         block.bytes.count = 0;
         err = recording->format->read_block(recording, &block);
-    } while (!err && block.bytes.count && !(err = tally_block(s, &block)));
+        if (!err)
+            err = tally_block(s, &block);
+    } while (!err && block.bytes.count);
     free(block.bytes.items);
-    if (err || (err = pk_stream_verify(&recording->stream)))
+    if (!err)
+        err = pk_stream_verify(&recording->stream);
+    if (err)
         return err;
     const struct pk_perf_data *data = recording->state;
     inventory->form = data->is_for_pipes ? "pipe" : "file";
@@ -273,7 +281,8 @@ struct pk_error *pk_take_inventory(struct pk_inventory *inventory, const char *p
         if (s->steps.count)
             qsort(s->steps.items, s->steps.count, sizeof *s->steps.items, compare_steps);
         struct pk_recording recording;
-        if (!(err = pk_recording_open(&recording, &request)))
+        err = pk_recording_open(&recording, &request);
+        if (!err)
             err = read_samples(inventory, s, &recording);
         pk_recording_close(&recording);
     }

@@ -1,3 +1,10 @@
+/*
+ * mappings.c - whether a mapping is of the binary, and what it adds to the binary's addresses.
+ *
+ * match() goes by build ids if both sides have one, and otherwise by the file's name. A build id
+ * may come with the mapping, or apart from it and perhaps much later. So each path remembers
+ * whether its name has decided a match, which a later id may overturn.
+ */
 #include "gen/perf/mappings.h"
 
 #include <limits.h>
@@ -139,7 +146,11 @@ static uint64_t kernel_bias(const struct pk_binary *binary, const struct pk_mapp
                                      : mapping->start - binary->text_address;
 }
 
-/* Segments may share a page of the file. Then the process's last mapping says which is meant. */
+/*
+ * Finds the executable segment that the mapping overlaps in the file, and from that the bias.
+ * Segments may share a page of the file, so several can fit. The best agrees with the process's
+ * last mapping, and the next best starts in the mapping's first page. False if there is none.
+ */
 static bool find_bias(const struct pk_binary_mappings *mappings, const struct pk_mapping *mapping,
                       uint64_t *bias)
 {
@@ -185,9 +196,10 @@ struct pk_error *pk_note_mapping(struct pk_binary_mappings *mappings,
     if (!mapping->is_executable ||
         (!is_ours && (binary->options.is_kernel || !is_a_file(mapping->path))))
         return NULL;
-    struct pk_change change = {is_ours ? PK_MAPPED : PK_MAPPED_ANOTHER,
-                               binary->options.is_kernel ? PK_KERNEL_PID : mapping->pid,
-                               .time = mapping->time, .start = mapping->start,
+    struct pk_change change = {.kind = is_ours ? PK_MAPPED : PK_MAPPED_ANOTHER,
+                               .pid = binary->options.is_kernel ? PK_KERNEL_PID : mapping->pid,
+                               .time = mapping->time,
+                               .start = mapping->start,
                                .end = mapping->start + mapping->nbytes};
     if (is_ours && binary->options.is_kernel) {
         change.bias = kernel_bias(binary, mapping);
@@ -254,8 +266,11 @@ static bool take_hex(struct pk_text *text, uint64_t *value)
     return pk_take_hex(text, value);
 }
 
-/* "PERF_RECORD_MMAP2 PID/TID: [START(SIZE) @ OFFSET DEVICE INODE GENERATION]: r-xp PATH", where
- * "<BUILD ID>" may replace the device and what follows. The first version has none of those. */
+/*
+ *     PERF_RECORD_MMAP2 PID/TID: [START(SIZE) @ OFFSET DEVICE INODE GENERATION]: r-xp PATH
+ *
+ * "<BUILD ID>" may replace the device and the two after it. PERF_RECORD_MMAP has none of those.
+ */
 bool pk_parse_mapping(struct pk_text line, struct pk_mapping *mapping, struct pk_build_id *id)
 {
     struct pk_text rest = pk_text_after(line, "PERF_RECORD_MMAP");
@@ -264,7 +279,8 @@ bool pk_parse_mapping(struct pk_text line, struct pk_mapping *mapping, struct pk
     uint64_t pid;
     if (!pk_take_digits(&rest, &pid))
         return false;
-    *mapping = (struct pk_mapping){(uint32_t)(is_negative ? -pid : pid), .build_id = {id->bytes}};
+    *mapping = (struct pk_mapping){.pid = (uint32_t)(is_negative ? -pid : pid),
+                                   .build_id.data = id->bytes};
     pk_text_cut(&rest, '[');
     if (!take_hex(&rest, &mapping->start) || !pk_take_char(&rest, '(') ||
         !take_hex(&rest, &mapping->nbytes) || !pk_take_prefix(&rest, ") @ ") ||

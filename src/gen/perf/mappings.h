@@ -32,9 +32,8 @@ struct pk_binary_mappings {
     /* Paths, or NULL: */
     const char *mismatched; /* its name decided, and then its build id came and said otherwise */
     const char *rebuilt;    /* it has two build ids, and one is the binary's */
-    /* For saying why there are none: */
-    struct pk_place
-        codeless_place; /* of one that holds none of its code; no path if there is none */
+    /* For saying why the binary has no mappings: */
+    struct pk_place codeless_place; /* of a mapping with none of its code; else no path */
     uint64_t codeless_offset;
     PK_VEC(const char *) paths; /* of the files with code */
     const char *namesake;       /* one that is another build */

@@ -1,3 +1,12 @@
+/*
+ * placements.c - a history of each process, and an index by address.
+ *
+ * A process has its changes in the order of their times. To place a sample, find the last change
+ * before it. If that is a fork, the process still has its parent's mappings, so go on there.
+ *
+ * Text names no processes. For it, the address space is cut into regions, each with a list of the
+ * mappings that may cover it.
+ */
 #include "gen/perf/placements.h"
 
 /* Each step back is to an earlier time, but a damaged recording may give all the same one. */
@@ -52,8 +61,10 @@ static bool overlaps(const struct pk_change *mapping, uint64_t start, uint64_t e
 static size_t list_copies(const struct pk_placements *placements, uint32_t pid, uint64_t time,
                           const struct pk_change *copies[MAX_COPIES])
 {
-    if (!placements->has_copies)
-        return (copies[0] = pk_placement_in(placements, pid, time)) != NULL;
+    if (!placements->has_copies) {
+        copies[0] = pk_placement_in(placements, pid, time);
+        return copies[0] != NULL;
+    }
     const struct pk_change *later[MAX_COPIES];
     size_t nlater = 0;
     size_t ncopies = 0;
@@ -81,8 +92,9 @@ static size_t list_copies(const struct pk_placements *placements, uint32_t pid, 
 }
 
 /*
- * Where data is executable too, a page that it shares with code in the file is taken for a copy.
- * No code runs there, so a mapping that holds the address itself comes first.
+ * Where data is executable too, a page of it that shares the file's page with code looks like a
+ * second copy of the binary. No code runs there, so a mapping that holds the address itself comes
+ * first.
  */
 static bool holds(const struct pk_change *mapping, uint64_t address)
 {
@@ -119,12 +131,11 @@ static uint64_t region_of(const struct pk_code *code, uint64_t address)
 static bool enter_region(struct pk_placements *placements, uint64_t region,
                          const struct pk_change *mapping)
 {
-    struct region_entry region_entry = {mapping, pk_map_get(&placements->regions, region)};
+    struct region_entry entry = {mapping, pk_map_get(&placements->regions, region)};
     /* Without address randomization, every process has it in the same place. */
-    if (region_entry.older && region_entry.older->mapping->bias == mapping->bias)
+    if (entry.older && entry.older->mapping->bias == mapping->bias)
         return true;
-    const struct region_entry *kept =
-        pk_arena_copy(&placements->arena, &region_entry, 1, sizeof region_entry);
+    const struct region_entry *kept = pk_arena_copy(&placements->arena, &entry, 1, sizeof entry);
     if (!kept || !pk_map_add(&placements->regions, region, kept))
         return false;
     pk_map_slot(&placements->regions, region)->value = kept;
@@ -135,10 +146,10 @@ const struct pk_change *pk_placement_at(const struct pk_placements *placements, 
                                         uint64_t time)
 {
     const struct pk_change *found = NULL;
-    for (const struct region_entry *region_entry =
+    for (const struct region_entry *entry =
              pk_map_get(&placements->regions, region_of(placements->code, address));
-         region_entry; region_entry = region_entry->older) {
-        const struct pk_change *mapping = region_entry->mapping;
+         entry; entry = entry->older) {
+        const struct pk_change *mapping = entry->mapping;
         if (mapping->time > time || !pk_instruction_at(placements->code, address - mapping->bias))
             continue;
         if (holds(mapping, address))
@@ -154,13 +165,12 @@ static struct pk_process *process_of(struct pk_placements *placements, uint32_t 
     if (process)
         return process;
     process = pk_arena_zeros(&placements->arena, 1, sizeof *process);
-    return process && PK_VEC_PUSH(&placements->all, process) &&
-                   pk_map_add(&placements->processes, pid, process)
-               ? process
-               : NULL;
+    if (!process || !PK_VEC_PUSH(&placements->all, process))
+        return NULL;
+    return pk_map_add(&placements->processes, pid, process) ? process : NULL;
 }
 
-bool pk_placements_add(struct pk_placements *placements, struct pk_change change)
+static bool add_change(struct pk_placements *placements, struct pk_change change)
 {
     if (change.kind == PK_EXITED) {
         struct pk_process *process = process_of(placements, change.pid);
@@ -194,6 +204,14 @@ bool pk_placements_add(struct pk_placements *placements, struct pk_change change
     uint64_t lowest = placements->code->lowest_address + change.bias;
     return enter_region(placements, region_of(placements->code, lowest), kept) &&
            enter_region(placements, region_of(placements->code, lowest) + 1, kept);
+}
+
+bool pk_placements_catch_up(struct pk_placements *placements, const pk_change_list *changes)
+{
+    while (placements->nchanges < changes->count)
+        if (!add_change(placements, changes->items[placements->nchanges++]))
+            return false;
+    return true;
 }
 
 bool pk_list_live_mappings(const struct pk_placements *placements, pk_change_list *list)

@@ -35,6 +35,7 @@ typedef PK_VEC(struct pk_change) pk_change_list;
 /* Each thread keeps its own, from the same changes. Zeroed at first, but for code. */
 struct pk_placements {
     const struct pk_code *code;
+    size_t nchanges; /* applied so far */
     struct pk_map processes;
     PK_VEC(struct pk_process *) all;
     struct pk_map regions;         /* from the high bits of an address to what was mapped there */
@@ -44,7 +45,9 @@ struct pk_placements {
     struct pk_arena arena;
 };
 
-PK_MUST_USE bool pk_placements_add(struct pk_placements *placements, struct pk_change change);
+/* Applies the changes that have joined the list since the last call. */
+PK_MUST_USE bool pk_placements_catch_up(struct pk_placements *placements,
+                                        const pk_change_list *changes);
 void pk_placements_free(struct pk_placements *placements);
 
 /* Appends the mappings of the processes that still run, for a recording that continues this one. */

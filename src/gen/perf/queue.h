@@ -47,7 +47,7 @@ static inline const char *pk_next_sample(const struct pk_block *block, size_t *p
     return start + sizeof *label;
 }
 
-/* The slow half of what follows. */
+/* The slow half of pk_parse_queued_sample(), for stacks, branch records and faults. */
 struct pk_error *pk_parse_whole_sample(const struct pk_block *block,
                                        const struct pk_sample_label *label, const char *body,
                                        struct pk_perf_sample *sample);

@@ -20,15 +20,21 @@ struct pk_error *pk_read_more(struct pk_recording *recording, pk_bytes *bytes, s
 struct pk_error *pk_recording_open(struct pk_recording *recording,
                                    const struct pk_recording_request *request)
 {
-    *recording = (struct pk_recording){*request, .stream = pk_stream_of(request->path, NULL, 0)};
+    *recording =
+        (struct pk_recording){.request = *request, .stream = pk_stream_of(request->path, NULL, 0)};
     const char *path = request->path;
     struct pk_error *err = NULL;
-    if (request->held)
+    if (request->held) {
         recording->stream = pk_stream_of(path, request->held->data, request->held->size);
-    else if (!(err = pk_find_header_file(&path, &recording->arena)))
-        err = pk_stream_open(&recording->stream, path);
+    } else {
+        err = pk_find_header_file(&path, &recording->arena);
+        if (!err)
+            err = pk_stream_open(&recording->stream, path);
+    }
     bool is_short;
-    if (err || (err = pk_read_more(recording, &recording->unread, PK_PERF_MAGIC_NBYTES, &is_short)))
+    if (!err)
+        err = pk_read_more(recording, &recording->unread, PK_PERF_MAGIC_NBYTES, &is_short);
+    if (err)
         return err;
     if (!is_short &&
         memcmp(recording->unread.items, PK_PARTIAL_MAGIC, strlen(PK_PARTIAL_MAGIC)) == 0)

@@ -2,7 +2,7 @@
  * recording.h - one recording, as blocks of whole samples and the events that place them.
  *
  * One pass is nearly always enough, so a pipe works as well as a file. But perf may write a build
- * id or a mapping long after the samples that need it. A survey reads those in passes of their own.
+ * id or a mapping long after the samples that need it. A prescan reads those in a pass of its own.
  */
 #ifndef PK_GEN_PERF_RECORDING_H
 #define PK_GEN_PERF_RECORDING_H

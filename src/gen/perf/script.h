@@ -15,7 +15,7 @@
 
 #define PK_SAY_BAD_SCRIPT "Invalid perf script input!"
 
-/* A block ends with a line's end, and so many readable bytes follow it. */
+/* A block ends with a line's end and then so many zeros, so parsers may read whole vectors. */
 enum { PK_SCRIPT_PADDING_NBYTES = 32 };
 
 struct pk_script {
@@ -24,7 +24,10 @@ struct pk_script {
     uint64_t offset, nlines; /* of the blocks so far */
 };
 
-/* perf puts two after a stack that has no branches. Where branches are due, one is an editor's. */
+/*
+ * How many empty lines end a sample. perf puts two after a stack that has no branch records. Where
+ * records are due, a single one may be an editor's, and ends nothing.
+ */
 static inline unsigned pk_blanks_ending_a_stack(enum pk_sample_content content)
 {
     return content == PK_CONTENT_STACKS ? 2 : 1;
@@ -33,8 +36,10 @@ static inline unsigned pk_blanks_ending_a_stack(enum pk_sample_content content)
 struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                                        struct pk_sample_reader_thread *thread);
 
-/* Takes up to room branch records, and returns how many. It stops at any that is unusual, and
- * before the last of a line. */
+/*
+ * Takes up to room branch records, and returns how many. It stops at any that is unusual, and
+ * before the last of a line.
+ */
 typedef size_t pk_record_parser(const char **text, char terminator, uint64_t *records, size_t room);
 
 /* NULL if the processor has nothing to beat the plain parser. */

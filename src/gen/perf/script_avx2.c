@@ -9,7 +9,10 @@
 
 enum { FLAGS_AT = 29, DIGITS_MASK = 0xfff << 2 | 0xfff << 17 };
 
-/* Which of the 16 bytes of flags are spaces, and above those bits, which end the line. */
+/*
+ * Marks which of 16 bytes are spaces or control characters, and in the high half, which end the
+ * line.
+ */
 AVX2 static uint32_t shape_of(const char *flags, char terminator)
 {
     __m128i bytes = _mm_loadu_si128((const void *)flags);
@@ -18,11 +21,16 @@ AVX2 static uint32_t shape_of(const char *flags, char terminator)
            (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(terminator))) << 16;
 }
 
+/* AVX2 has no unsigned comparison, but a byte is below the limit if a minimum leaves it alone. */
 AVX2 static __m256i is_below(__m256i bytes, char limit)
 {
     return _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8((char)(limit - 1))), bytes);
 }
 
+/*
+ * Checks and converts both addresses of a record in one vector. False unless each place has a digit
+ * or the pattern's own character, up to the flags.
+ */
 AVX2 static bool take_addresses(const char *text, uint64_t record[2])
 {
     static const char pattern[32] = "0x............/0x............/.";

@@ -1,3 +1,9 @@
+/*
+ * script_blocks.c - cutting text into blocks that end where a sample does.
+ *
+ * This runs under the lock, so it reads as little as it can: the last few lines of a block, to find
+ * where to cut, and the lines of events. The first samples tell what kind the recording has.
+ */
 #include "gen/perf/script.h"
 #include "io/lines.h"
 
@@ -5,7 +11,10 @@ enum { MAX_SAMPLE_MIB = 16 };
 
 enum line_kind { BLANK, COUNT, ADDRESS, BRANCHES, OTHER };
 
-/* Short words such as "add" are names. Long ones are the addresses of other formats of line. */
+/*
+ * Whether the first word may be a symbol. A short word of hexadecimal letters, such as "add", is
+ * one. A long one is an address, in a line of some other format.
+ */
 static bool starts_name(struct pk_text text)
 {
     struct pk_text word = pk_text_cut(&text, ' ');
@@ -56,6 +65,10 @@ static enum line_kind kind_of(struct pk_text line)
     return has_address && !rest.length ? ADDRESS : OTHER;
 }
 
+/*
+ * The first line with branch records decides: they have a stack if they start a line after one of
+ * addresses.
+ */
 static enum pk_sample_content content_of(struct pk_text text, char terminator)
 {
     enum pk_sample_content content = PK_CONTENT_UNKNOWN;
@@ -92,7 +105,7 @@ static size_t whole_samples(struct pk_text text, char terminator, enum pk_sample
     return 0;
 }
 
-/* In runs short enough to sum in a byte, which compilers turn into vector code. */
+/* Sums in chunks short enough for a byte to hold, which compilers turn into vector code. */
 static uint64_t count_bytes(const char *bytes, size_t nbytes, char wanted)
 {
     enum { CHUNK = 128 };
@@ -140,9 +153,13 @@ static struct pk_error *follow_events(struct pk_recording *recording, const stru
     return err;
 }
 
+/*
+ * On the first bytes: refuses what is not text, drops a byte-order mark, and finds how lines end.
+ */
 static struct pk_error *begin(struct pk_recording *recording, pk_bytes *bytes)
 {
-    const struct pk_file start = {recording->stream.path, (uint8_t *)bytes->items, bytes->count};
+    const struct pk_file start = {
+        .path = recording->stream.path, .data = (uint8_t *)bytes->items, .size = bytes->count};
     struct pk_text text;
     struct pk_error *err = pk_file_text(&start, &text);
     if (err)
@@ -160,6 +177,10 @@ static struct pk_error *begin(struct pk_recording *recording, pk_bytes *bytes)
     return NULL;
 }
 
+/*
+ * Fills bytes with whole samples, and keeps what follows them for the next block. While one sample
+ * does not fit, each read doubles the bytes.
+ */
 static struct pk_error *read_samples(struct pk_recording *recording, pk_bytes *bytes)
 {
     struct pk_script *script = recording->state;
@@ -174,7 +195,9 @@ static struct pk_error *read_samples(struct pk_recording *recording, pk_bytes *b
                              recording->stream.path, MAX_SAMPLE_MIB, script->nlines + 1);
         struct pk_error *err = pk_read_more(recording, bytes, PK_MAX(bytes->count, PK_BLOCK_NBYTES),
                                             &script->is_at_end);
-        if (err || (!script->terminator && (err = begin(recording, bytes))))
+        if (!err && !script->terminator)
+            err = begin(recording, bytes);
+        if (err)
             return err;
         if (script->is_at_end && bytes->count &&
             bytes->items[bytes->count - 1] != script->terminator)
@@ -201,7 +224,9 @@ static struct pk_error *read_block(struct pk_recording *recording, struct pk_blo
         block->offset = script->offset;
         block->first_line = script->nlines + 1;
         struct pk_error *err = read_samples(recording, &block->bytes);
-        if (err || (err = follow_events(recording, block)))
+        if (!err)
+            err = follow_events(recording, block);
+        if (err)
             return err;
         struct pk_text text = {block->bytes.items, block->bytes.count};
         block->is_last = script->is_at_end;

@@ -1,3 +1,11 @@
+/*
+ * script_samples.c - parsing a block of perf script's text. Start at parse_line().
+ *
+ * Nearly all of it is hexadecimal, so that is converted 16 bytes at a time, with the compiler's
+ * portable vectors. No loop tests for the block's end: its last line is whole, and padding follows.
+ * A record goes to the quickest parser that takes it: script_avx2.c, take_usual_record(), or
+ * take_hex().
+ */
 #include "gen/perf/script.h"
 
 struct parser {
@@ -15,7 +23,11 @@ struct parser {
 typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
 typedef uint64_t two_words __attribute__((vector_size(16)));
 
-/* Each word's eight digits as a number. Marks the bytes that are not digits. */
+/*
+ * Converts eight digits at each of two places to a number, and marks the bytes that are not digits.
+ * A digit's value is its low four bits, plus 9 for a letter. Then each step joins neighbours:
+ * digits into bytes, bytes into pairs, and pairs into the number.
+ */
 PK_ALWAYS_INLINE static inline two_words convert_hex(const char *first, const char *second,
                                                      two_words *is_other)
 {
@@ -44,7 +56,10 @@ PK_ALWAYS_INLINE static inline const char *take_hex(const char *text, uint64_t *
     return text + ndigits;
 }
 
-/* Position-independent code has 12 digits. With that known, no step waits for a length. */
+/*
+ * Addresses in position-independent code have 12 digits. With that known, no step waits for a
+ * length. Each is converted as two overlapping runs of eight. NULL for any other record.
+ */
 static const char *take_usual_record(const char *text, uint64_t record[2])
 {
     enum { FROM = 2, TO = 17, END = 29 };
@@ -198,7 +213,8 @@ static const char *parse_records(struct parser *p, const char *text)
             text = NULL;
             break;
         }
-        if (!(text = take_record(text, next)))
+        text = take_record(text, next);
+        if (!text)
             break;
         text = skip_blanks(skip_word(text), terminator);
     }
@@ -206,8 +222,11 @@ static const char *parse_records(struct parser *p, const char *text)
     return text;
 }
 
-/* Events have been dealt with. The records before a broken one still count, as in LLVM. */
-static const char *parse_odd_line(struct parser *p)
+/*
+ * For an event, which script_blocks.c has read already, a comment, or a broken line. The records
+ * before a broken one still count, as in LLVM.
+ */
+static const char *parse_other_line(struct parser *p)
 {
     struct pk_text line = whole_line(p);
     if (pk_text_after(line, "PERF_RECORD_").length) {
@@ -266,7 +285,7 @@ static const char *parse_line(struct parser *p)
         while (end && text == p->line && (unsigned)(*end - '0') <= 9) /* a very large count */
             end++;
         if (!end || !is_space(*end))
-            return parse_odd_line(p);
+            return parse_other_line(p);
         text = skip_blanks(end, p->terminator);
         if (*text != p->terminator && *text != '0') {
             struct pk_text line = whole_line(p);
@@ -285,7 +304,7 @@ static const char *parse_line(struct parser *p)
     }
     text = parse_records(p, text);
     if (!text)
-        return parse_odd_line(p);
+        return parse_other_line(p);
     end_sample(p);
     return text;
 }
@@ -294,12 +313,12 @@ struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                                        struct pk_sample_reader_thread *thread)
 {
     const struct pk_block *block = &thread->block;
-    struct parser p = {recording,
-                       thread,
-                       &thread->sample,
-                       ((const struct pk_script *)recording->state)->terminator,
-                       block->bytes.items,
-                       block->first_line,
+    struct parser p = {.recording = recording,
+                       .thread = thread,
+                       .sample = &thread->sample,
+                       .terminator = ((const struct pk_script *)recording->state)->terminator,
+                       .line = block->bytes.items,
+                       .line_number = block->first_line,
                        .take_records = pk_vector_record_parser()};
     start_sample(p.sample);
     for (; !p.err && p.line < block->bytes.items + block->bytes.count; p.line_number++)

@@ -19,7 +19,10 @@ static struct pk_error *explain(const struct pk_recording *recording,
     return err;
 }
 
-/* These are faults only where the recording could not be read again. */
+/*
+ * A build id or a mapping that came too late is a fault by now, since the recording could not be
+ * read again.
+ */
 static struct pk_error *check_order(const struct pk_recording *recording,
                                     const struct pk_binary_mappings *mappings)
 {
@@ -112,11 +115,10 @@ struct pk_error *pk_validate_recording(const struct pk_recording *recording,
         *is_absent = !totals.nused;
         return explain(recording, mappings);
     }
-    const char *slash = strrchr(binary->options.path, '/');
     if (totals.guessed_placement)
         pk_notef(recording->request.listener, PK_NOTE_WARNING,
                  "No relevant mmap event is matched for %s, will use preferred address "
                  "(0x%" PRIx64 ") as the base loading address!",
-                 slash ? slash + 1 : binary->options.path, binary->text_address);
+                 pk_base_name(binary->options.path), binary->text_address);
     return NULL;
 }

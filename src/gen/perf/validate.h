@@ -4,7 +4,7 @@
 
 #include "gen/perf/recording.h"
 
-/* What a recording added to a binary's counters, on all threads. */
+/* What a recording added to a binary's counts, on all threads. */
 struct pk_recording_totals {
     uint64_t nread, nused;
     uint64_t nleaves_outside, nmid_instruction;

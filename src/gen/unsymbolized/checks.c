@@ -1,7 +1,6 @@
 /* checks.c - what llvm-profgen says of samples that do not fit the binary. */
-#include "gen/warnings.h"
-
 #include "gen/unsymbolized/unsymbolized.h"
+#include "gen/warnings.h"
 
 enum range_fault { OFF_BOUNDARY, NO_FUNCTION, FROM_SYMBOLS, CROSSES, IMPOSSIBLE, NFAULTS };
 
@@ -21,7 +20,7 @@ static const struct {
      "Range start is after or too far from range end."},
 };
 
-/* A bit for each. */
+/* What is wrong with a range, as a bit for each fault. A true one ends at a branch. */
 static unsigned faults_of(const struct pk_binary *binary, uint32_t first, uint32_t last)
 {
     const struct pk_code *code = &binary->code;
@@ -115,18 +114,6 @@ struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_samp
     return err;
 }
 
-static uint64_t count_groups_in_use(const struct pk_unsymbolized *unsymbolized)
-{
-    uint64_t count = 0;
-    size_t next_range = 0;
-    size_t next_branch = 0;
-    for (uint32_t group = 0; group < pk_ngroups(unsymbolized); group++) {
-        size_t nranges = pk_edges_in(&unsymbolized->ranges, group, &next_range).count;
-        count += nranges + pk_edges_in(&unsymbolized->branches, group, &next_branch).count > 0;
-    }
-    return count;
-}
-
 void pk_warn_of_unwinding(const struct pk_unsymbolized *unsymbolized,
                           const struct pk_sample_counts *counts)
 {
@@ -138,7 +125,11 @@ void pk_warn_of_unwinding(const struct pk_unsymbolized *unsymbolized,
     if (is_cut && binary->options.warns_in_detail)
         pk_notef(binary->listener, PK_NOTE_WARNING,
                  "Profile context truncated due to missing probe for call instruction at 0x1");
-    pk_warn_of_share(binary->listener, is_cut, count_groups_in_use(unsymbolized),
+    uint64_t ngroups = 0;
+    for (struct pk_edge_group group = {0};
+         pk_next_group(&unsymbolized->ranges, &unsymbolized->branches, &group);)
+        ngroups++;
+    pk_warn_of_share(binary->listener, is_cut, ngroups,
                      "of profiled contexts are truncated due to missing probe for call "
                      "instruction.");
     static const struct {

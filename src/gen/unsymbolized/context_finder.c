@@ -38,7 +38,10 @@ void pk_add_caller(struct pk_context_finder *finder, struct pk_scope *scope, uin
     push(finder, &finder->callers, frame_of(finder, scope->function, location));
 }
 
-/* Contexts come in the order of their stacks, so most of the way down is that of the last. */
+/*
+ * Finds the node of the frames and then the function. Contexts come in the order of their stacks,
+ * so it starts from the deepest node that this one shares with the last.
+ */
 static struct pk_node *walk_down(struct pk_context_finder *finder, uint64_t function)
 {
     const pk_frame_list *frames = &finder->frames;
@@ -55,7 +58,8 @@ static struct pk_node *walk_down(struct pk_context_finder *finder, uint64_t func
                          &finder->profile->arena);
         if (depth == frames->count)
             break;
-        node = node && PK_VEC_PUSH(nodes, node) ? node : NULL;
+        if (node && !PK_VEC_PUSH(nodes, node))
+            node = NULL;
     }
     pk_frame_list spare = finder->last_frames;
     finder->last_frames = finder->frames;

@@ -21,12 +21,13 @@ struct pk_context_finder {
 
     pk_frame_list frames, last_frames;
     pk_node_list last_nodes; /* for each of the last frames, the node that makes its call */
-    struct pk_node all_frames, all_sites;
+    struct pk_node all_frames, all_sites; /* roots, whose callees serve only as sets */
     struct pk_arena arena;
 };
 
-/* Appends to callers a call at a plain location of a scope, after the inlined calls that lead
- * there. */
+/*
+ * Appends to callers the inlined calls that lead to a scope, and then a call at a location in it.
+ */
 void pk_add_caller(struct pk_context_finder *finder, struct pk_scope *scope, uint64_t location);
 
 /* The context of a scope that the callers have called. */

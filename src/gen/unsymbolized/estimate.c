@@ -56,6 +56,10 @@ static struct pk_span span_held_by(const struct estimate *e, const struct pk_cod
     return span;
 }
 
+/*
+ * A basic block starts at the target of each jump within the function, and after each jump or
+ * return.
+ */
 static bool find_blocks(struct estimate *e)
 {
     for (const struct pk_code_range *range = e->function->ranges; range; range = range->next) {
@@ -85,6 +89,10 @@ static bool find_blocks(struct estimate *e)
     return true;
 }
 
+/*
+ * In the graph, node 0 is the callers. Each block then has a head and a tail, joined by its own
+ * arc.
+ */
 static uint32_t head_of(size_t block)
 {
     return (uint32_t)(2 * block + 1);
@@ -134,9 +142,11 @@ static bool add_arcs_of(struct estimate *e, size_t block, uint32_t table)
     bool branches = flow != PK_FLOW_ON && flow != PK_FLOW_CALL;
     uint32_t target =
         flow == PK_FLOW_INDIRECT_JUMP ? table : head_at(e, pk_target_of(e->code, last));
-    return (!falls_through || add_arc(e, tail_of(block), head_at(e, last + 1))) &&
-           (!branches || add_arc(e, tail_of(block), target)) &&
-           (!is_entry(e, e->blocks.items[block].first) || add_arc(e, 0, head_of(block)));
+    if (falls_through && !add_arc(e, tail_of(block), head_at(e, last + 1)))
+        return false;
+    if (branches && !add_arc(e, tail_of(block), target))
+        return false;
+    return !is_entry(e, e->blocks.items[block].first) || add_arc(e, 0, head_of(block));
 }
 
 static bool is_padding(const struct estimate *e, struct pk_span block)
@@ -146,7 +156,10 @@ static bool is_padding(const struct estimate *e, struct pk_span block)
     return block.first == block.end;
 }
 
-/* Indirect jumps lead, through one node, to what nothing else does; or else out of the function. */
+/*
+ * The targets of indirect jumps are unknown. They all go to one node, the jump table, which leads
+ * to each block that nothing else reaches. If there is none, it leads out of the function.
+ */
 static bool add_cases(struct estimate *e, uint32_t table)
 {
     size_t narcs = e->graph.arcs.count;
@@ -170,8 +183,9 @@ static bool build_graph(struct estimate *e)
     for (size_t i = 0; ok && i < e->blocks.count; i++) {
         struct pk_span block = e->blocks.items[i];
         ok = PK_VEC_PUSH(&graph->arcs,
-                         (struct pk_flow_arc){head_of(i), tail_of(i), block.end - block.first,
-                                              count_samples(e, block) * SAMPLE_WEIGHT});
+                         (struct pk_flow_arc){head_of(i), tail_of(i),
+                                              .ninstructions = block.end - block.first,
+                                              .nsamples = count_samples(e, block) * SAMPLE_WEIGHT});
     }
     for (size_t i = 0; ok && i < e->blocks.count; i++)
         ok = add_arcs_of(e, i, table);
@@ -198,7 +212,7 @@ static void add_block(struct estimate *e, struct pk_span block, uint64_t count)
     }
 }
 
-/* A conditional branch has two arcs in a row, of which the second is taken. */
+/* Adds to ntaken. A conditional branch has two arcs in a row, of which the second is the jump. */
 static void add_taken_conditionals(struct estimate *e)
 {
     const struct pk_flow_arc *arcs = e->graph.arcs.items;
@@ -258,8 +272,10 @@ static void scale(pk_edge_list *edges, double factor)
 bool pk_estimate_ranges(struct pk_unsymbolized *unsymbolized, const pk_edge_list *hits)
 {
     const struct pk_binary *binary = unsymbolized->scopes->binary;
-    struct estimate e = {binary, &binary->code, hits,
-                         calloc(binary->code.count + (size_t)1, sizeof(bool))};
+    struct estimate e = {.binary = binary,
+                         .code = &binary->code,
+                         .hits = hits,
+                         .starts_block = calloc(binary->code.count + (size_t)1, sizeof(bool))};
     bool ok = e.starts_block;
     for (size_t i = 0; ok && i < hits->count; i++) {
         struct pk_binary_function *function = pk_function_of(binary, hits->items[i].group);

@@ -1,9 +1,13 @@
 /*
- * flow.c - Newton steps round the cycles of a spanning tree, which keep the flow conserved.
+ * flow.c - a minimum-cost flow, by Newton's method on one cycle at a time.
  *
- * An arc costs ninstructions * count - nsamples * log(count). Each block also has costly leaks to
- * and from the callers. They give a flow to start from, and take up what the graph lacks:
- * exceptions, calls that never return, and unknown targets of jumps.
+ * If samples fall by chance, the likeliest counts are those with the least cost, where an arc costs
+ * ninstructions * count - nsamples * log(count). Adding the same amount all round a cycle keeps
+ * what enters each node equal to what leaves. So each sweep() builds a spanning tree, in which
+ * every other arc closes one cycle, and improve() moves flow round that cycle to lower its cost.
+ *
+ * Each block also has costly leaks to and from the callers. They give a flow to start from, and
+ * take up what the graph lacks: exceptions, calls that never return, and unknown targets of jumps.
  */
 #include "gen/unsymbolized/flow.h"
 
@@ -40,7 +44,10 @@ static uint32_t other_end(const struct pk_flow_arc *arc, uint32_t node)
     return arc->from ^ arc->to ^ node;
 }
 
-/* No count changes by more than a half of the smallest that falls. */
+/*
+ * One Newton step: minus the slope of the cycle's cost over its curvature. No count may lose more
+ * than half, which keeps them all above 0.
+ */
 static void improve(const struct step *cycle, size_t length)
 {
     double slope = 0;
@@ -62,7 +69,11 @@ static void improve(const struct step *cycle, size_t length)
         cycle[i].arc->count += cycle[i].sign * change;
 }
 
-/* Both ends climb the tree in turns. 0 if they do not meet soon. */
+/*
+ * Puts in s->cycle the arc and the path through the tree between its ends, and returns the length.
+ * The two ends climb in turns, marking their nodes, until one meets the other's mark. 0 if they do
+ * not meet soon.
+ */
 static size_t find_cycle(struct solver *s, struct pk_flow_arc *arc)
 {
     uint32_t at[2] = {arc->to, arc->from};
@@ -96,7 +107,10 @@ static struct node *leader_of(struct node *nodes, uint32_t node)
     return &nodes[node];
 }
 
-/* The smaller tree is turned to hang from the arc. False if its ends are in one tree already. */
+/*
+ * Adds an arc to the tree, or returns false if its ends are in one tree already. The smaller side
+ * is hung from the arc, by reversing the links from there up to its root.
+ */
 static bool join(struct node *nodes, struct pk_flow_arc *arc)
 {
     bool is_from_smaller = leader_of(nodes, arc->from)->size < leader_of(nodes, arc->to)->size;
@@ -116,12 +130,15 @@ static bool join(struct node *nodes, struct pk_flow_arc *arc)
     return true;
 }
 
-/* The tree has the largest counts, which leave the most room for a step. */
+/*
+ * Kruskal's algorithm. The tree gets the arcs with the largest counts, which leave the most room
+ * for a step.
+ */
 static bool sweep(struct solver *s)
 {
     struct pk_flow_graph *graph = s->graph;
     for (uint32_t i = 0; i < graph->nnodes; i++)
-        s->nodes[i] = (struct node){NULL, i, 1};
+        s->nodes[i] = (struct node){.leader = i, .size = 1};
     for (size_t i = 0; i < graph->arcs.count; i++)
         s->order[i] = (struct pk_keyed){pk_largest_first(graph->arcs.items[i].count),
                                         .pointer = &graph->arcs.items[i]};
@@ -136,7 +153,7 @@ static bool sweep(struct solver *s)
     return true;
 }
 
-/* The key is the end of the arc that the search has come to. */
+/* Follows an arc from the end that is its key, and queues the other end if that is new. */
 static void reach(struct node *nodes, const struct pk_keyed *arc, uint32_t *queue, size_t *nqueued)
 {
     uint32_t reached = other_end(arc->pointer, (uint32_t)arc->key);
@@ -147,8 +164,10 @@ static void reach(struct node *nodes, const struct pk_keyed *arc, uint32_t *queu
 }
 
 /*
- * A search from the callers, along the arcs or against them. It takes an arc that seems not to have
- * run only when it has no other, so that a short cut through idle code is not taken for the way.
+ * Sees to it that code which ran has a way in or, backwards, a way out, with counts of at least 1.
+ * A breadth-first search from the callers gives each node the arc that leads to it. It takes an arc
+ * that seems not to have run only when it has no other, so as not to cut through idle code. Then,
+ * from the far end, each arc that ran raises the one before it.
  */
 static bool raise_paths(struct solver *s, bool is_backwards)
 {
@@ -202,10 +221,10 @@ static bool add_leaks(struct pk_flow_graph *graph)
         if (arc->ninstructions == 0)
             continue;
         arc->count += arc->nsamples / arc->ninstructions;
-        graph->arcs.items[graph->arcs.count++] =
-            (struct pk_flow_arc){0, arc->from, LEAK_NINSTRUCTIONS, .count = arc->count};
-        graph->arcs.items[graph->arcs.count++] =
-            (struct pk_flow_arc){arc->to, 0, LEAK_NINSTRUCTIONS, .count = arc->count};
+        graph->arcs.items[graph->arcs.count++] = (struct pk_flow_arc){
+            .to = arc->from, .ninstructions = LEAK_NINSTRUCTIONS, .count = arc->count};
+        graph->arcs.items[graph->arcs.count++] = (struct pk_flow_arc){
+            .from = arc->to, .ninstructions = LEAK_NINSTRUCTIONS, .count = arc->count};
     }
     return true;
 }
@@ -213,8 +232,9 @@ static bool add_leaks(struct pk_flow_graph *graph)
 bool pk_find_flow(struct pk_flow_graph *graph)
 {
     size_t narcs = graph->arcs.count;
-    struct solver s = {graph, calloc(graph->nnodes, sizeof *s.nodes),
-                       calloc(3 * narcs + 1, sizeof *s.order)};
+    struct solver s = {.graph = graph,
+                       .nodes = calloc(graph->nnodes, sizeof *s.nodes),
+                       .order = calloc(3 * narcs + 1, sizeof *s.order)};
     bool ok = s.nodes && s.order && add_leaks(graph);
     for (int i = 0; ok && i < NSWEEPS; i++)
         ok = sweep(&s);

@@ -4,6 +4,7 @@
  * Counting knows only call instructions. Their inlined frames are looked up here, once for each
  * distinct stack, and not once for each sample.
  */
+#include "base/threads.h"
 #include "gen/unsymbolized/context_finder.h"
 #include "gen/unsymbolized/unsymbolized.h"
 
@@ -12,7 +13,7 @@ struct grouping {
     const struct pk_stacks *stacks;
     pk_edge_list ranges, branches; /* by stack */
     struct pk_edge_table grouped_ranges, grouped_branches;
-    struct pk_edge_queue queues[2];
+    struct pk_edge_queue range_queue, branch_queue;
     pk_frame_list calls;
     struct pk_context_finder finder;
     bool is_described; /* every call of the current stack has a line */
@@ -32,6 +33,10 @@ static struct pk_error *read_sources(const struct grouping *g)
     return pk_read_sources(g->unsymbolized->scopes);
 }
 
+/*
+ * The group of an instruction under the current stack. Its scope remembers that until the next
+ * stack.
+ */
 static uint32_t group_at(struct grouping *g, uint32_t instruction)
 {
     struct pk_scopes *scopes = g->unsymbolized->scopes;
@@ -66,8 +71,7 @@ static void group_by_lines(struct grouping *g, struct pk_edge_slice ranges,
         const struct pk_source_line *call = &sources[g->calls.items[i]];
         g->is_described = call->scope;
         if (call->scope)
-            pk_add_caller(&g->finder, call->scope,
-                          pk_plain_location(scopes, pk_raw_location(call)));
+            pk_add_caller(&g->finder, call->scope, pk_location_of(scopes, call));
     }
     for (const struct pk_edge *range = ranges.items; range < ranges.items + ranges.count; range++) {
         for (uint32_t first = range->from, last = first; last <= range->to; last++) {
@@ -84,6 +88,9 @@ static void group_by_lines(struct grouping *g, struct pk_edge_slice ranges,
                     edge->count);
 }
 
+/*
+ * With probes, a group is the stack itself, once recursion is compressed and its depth is limited.
+ */
 static void group_by_calls(struct grouping *g, struct pk_edge_slice ranges,
                            struct pk_edge_slice branches)
 {
@@ -97,12 +104,34 @@ static void group_by_calls(struct grouping *g, struct pk_edge_slice ranges,
         group = pk_push_call(&g->unsymbolized->stacks, group, (uint32_t)g->calls.items[i]);
     pk_finder_allocated(&g->finder, !g->unsymbolized->stacks.numbers.out_of_memory);
     for (const struct pk_edge *edge = ranges.items; edge < ranges.items + ranges.count; edge++)
-        pk_edge_enqueue(&g->grouped_ranges, &g->queues[0], group, edge->from, edge->to,
+        pk_edge_enqueue(&g->grouped_ranges, &g->range_queue, group, edge->from, edge->to,
                         edge->count);
     for (const struct pk_edge *edge = branches.items; edge < branches.items + branches.count;
          edge++)
-        pk_edge_enqueue(&g->grouped_branches, &g->queues[1], group, edge->from, edge->to,
+        pk_edge_enqueue(&g->grouped_branches, &g->branch_queue, group, edge->from, edge->to,
                         edge->count);
+}
+
+struct finishing {
+    struct pk_edge_table *table;
+    pk_edge_list *list;
+    bool ok;
+};
+
+static struct pk_error *finish_one(void *context, unsigned thread, size_t index)
+{
+    (void)thread;
+    struct finishing *job = (struct finishing *)context + index;
+    job->ok = pk_edges_finish(job->table, job->list);
+    return NULL;
+}
+
+/* Sorts a table of ranges and one of branches, side by side. */
+static bool finish_both(struct grouping *g, struct finishing ranges, struct finishing branches)
+{
+    struct finishing jobs[] = {ranges, branches};
+    pk_for_each(g->unsymbolized->scopes->binary->options.nthreads, 2, finish_one, jobs);
+    return pk_finder_allocated(&g->finder, jobs[0].ok && jobs[1].ok);
 }
 
 struct pk_error *pk_group_edges(struct pk_unsymbolized *unsymbolized,
@@ -111,32 +140,25 @@ struct pk_error *pk_group_edges(struct pk_unsymbolized *unsymbolized,
     struct grouping g = {
         unsymbolized, &counts->stacks,
         .finder = {unsymbolized->scopes, unsymbolized->profile, unsymbolized->options->limits}};
-    unsigned nthreads = unsymbolized->scopes->binary->options.nthreads;
     bool has_probes = unsymbolized->scopes->binary->probes_object;
-    if (pk_finder_allocated(
-            &g.finder,
-            pk_edges_finish_both((struct pk_edge_table *[]){&counts->ranges, &counts->branches},
-                                 (pk_edge_list *[]){&g.ranges, &g.branches}, nthreads)) &&
-        !has_probes)
+    bool ok = finish_both(&g, (struct finishing){&counts->ranges, &g.ranges},
+                          (struct finishing){&counts->branches, &g.branches});
+    if (ok && !has_probes)
         g.finder.err = read_sources(&g);
-    size_t next_range = 0;
-    size_t next_branch = 0;
-    for (uint32_t stack = 0; !g.finder.err && stack <= g.stacks->stacks.count; stack++) {
-        struct pk_edge_slice ranges = pk_edges_in(&g.ranges, stack, &next_range);
-        struct pk_edge_slice branches = pk_edges_in(&g.branches, stack, &next_branch);
-        if (ranges.count + branches.count &&
-            pk_finder_allocated(&g.finder, pk_list_calls(g.stacks, stack, &g.calls)))
-            (has_probes ? group_by_calls : group_by_lines)(&g, ranges, branches);
+    for (struct pk_edge_group stack = {0}; pk_next_group(&g.ranges, &g.branches, &stack);) {
+        if (!pk_finder_allocated(&g.finder, pk_list_calls(g.stacks, stack.number, &g.calls)))
+            break;
+        if (has_probes)
+            group_by_calls(&g, stack.ranges, stack.branches);
+        else
+            group_by_lines(&g, stack.ranges, stack.branches);
     }
-    pk_edge_flush(&g.grouped_ranges, &g.queues[0]);
-    pk_edge_flush(&g.grouped_branches, &g.queues[1]);
+    pk_edge_flush(&g.grouped_ranges, &g.range_queue);
+    pk_edge_flush(&g.grouped_branches, &g.branch_queue);
     free(g.ranges.items);
     free(g.branches.items);
     free(g.calls.items);
-    pk_finder_allocated(
-        &g.finder,
-        pk_edges_finish_both((struct pk_edge_table *[]){&g.grouped_ranges, &g.grouped_branches},
-                             (pk_edge_list *[]){&unsymbolized->ranges, &unsymbolized->branches},
-                             nthreads));
+    finish_both(&g, (struct finishing){&g.grouped_ranges, &unsymbolized->ranges},
+                (struct finishing){&g.grouped_branches, &unsymbolized->branches});
     return pk_context_finder_close(&g.finder);
 }

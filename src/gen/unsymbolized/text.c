@@ -1,5 +1,5 @@
 /*
- * text.c - the text form of runs. Without contexts it has one group, and no first line:
+ * text.c - the text of an unsymbolized profile. Without contexts it has one group, and no title:
  *
  *     [main:3 @ parse]     or, for a binary with probes, the calls: [0x7f4 @ 0x8a2]
  *       1                  the number of ranges
@@ -41,7 +41,7 @@ static void put_edges(const struct pk_unsymbolized *unsymbolized, struct pk_sink
 
 struct titled_group {
     const char *title;
-    struct pk_edge_slice ranges, branches;
+    struct pk_edge_group edges;
 };
 
 static const char *title_of(const struct pk_unsymbolized *unsymbolized, uint32_t group,
@@ -71,23 +71,21 @@ struct pk_error *pk_unsymbolized_write(const struct pk_unsymbolized *unsymbolize
     PK_VEC(struct titled_group) groups = {0};
     struct pk_sink text = PK_MEMORY_SINK;
     struct pk_arena arena = {0};
-    size_t next_range = 0;
-    size_t next_branch = 0;
     bool ok = true;
-    for (uint32_t number = 0; ok && number < pk_ngroups(unsymbolized); number++) {
-        struct titled_group group = {NULL, pk_edges_in(&unsymbolized->ranges, number, &next_range),
-                                     pk_edges_in(&unsymbolized->branches, number, &next_branch)};
-        if (group.ranges.count + group.branches.count || !unsymbolized->has_contexts)
-            ok = (group.title = title_of(unsymbolized, number, &text, &arena)) &&
-                 PK_VEC_PUSH(&groups, group);
+    struct titled_group group = {0};
+    while (ok && pk_next_group(&unsymbolized->ranges, &unsymbolized->branches, &group.edges)) {
+        group.title = title_of(unsymbolized, group.edges.number, &text, &arena);
+        ok = group.title && PK_VEC_PUSH(&groups, group);
     }
+    if (!groups.count && !unsymbolized->has_contexts)
+        pk_put_string(sink, "0\n0\n"); /* its one group is there even if it is empty */
     if (ok && groups.count)
         qsort(groups.items, groups.count, sizeof *groups.items, compare_titles);
     for (size_t i = 0; ok && i < groups.count; i++) {
         if (unsymbolized->has_contexts)
             pk_putf(sink, "[%s]\n", groups.items[i].title);
-        put_edges(unsymbolized, sink, groups.items[i].ranges, "-");
-        put_edges(unsymbolized, sink, groups.items[i].branches, "->");
+        put_edges(unsymbolized, sink, groups.items[i].edges.ranges, "-");
+        put_edges(unsymbolized, sink, groups.items[i].edges.branches, "->");
     }
     free(groups.items);
     pk_sink_free(&text);
@@ -143,10 +141,9 @@ static uint32_t read_calls(struct reader *r, struct pk_text text)
         uint32_t call = pk_instruction_at(&r->unsymbolized->scopes->binary->code,
                                           address + origin_of(r->unsymbolized));
         stack = call ? pk_push_call(&r->unsymbolized->stacks, stack, call) : 0;
+        pk_lines_allocated(&r->lines, !r->unsymbolized->stacks.numbers.out_of_memory);
         if (!text.length)
-            return pk_lines_allocated(&r->lines, !r->unsymbolized->stacks.numbers.out_of_memory)
-                       ? stack
-                       : 0;
+            return stack;
     } while (pk_take_prefix(&text, " @ "));
     fail(r, "a binary with probes needs contexts like [0x7f4 @ 0x8a2]");
     pk_error_coded(r->lines.err, PK_CODE_NEEDS_LINES);

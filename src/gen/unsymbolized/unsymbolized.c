@@ -2,6 +2,7 @@
 
 #include "gen/warnings.h"
 
+/* Splits each step into its branch and its range; see sample_counts.h. */
 static bool add_steps(struct pk_unsymbolized *unsymbolized, const pk_edge_list *steps)
 {
     const struct pk_code *code = &unsymbolized->scopes->binary->code;
@@ -17,16 +18,20 @@ static bool add_steps(struct pk_unsymbolized *unsymbolized, const pk_edge_list *
     return pk_edges_finish(&branches, &unsymbolized->branches) && ok;
 }
 
-/* Ranges in such code get LLVM's warning. Plain addresses would vanish without a word. */
-static void drop_outside_functions(const struct pk_binary *binary, struct pk_sample_counts *counts,
-                                   const pk_edge_list *hits)
+static bool add_addresses(struct pk_unsymbolized *unsymbolized, struct pk_sample_counts *counts,
+                          const pk_edge_list *hits)
 {
+    const struct pk_binary *binary = unsymbolized->scopes->binary;
+    if (counts->unwind_stats[PK_LEAF_OUTSIDE] && !counts->by_status[PK_USED])
+        pk_warn_of_offsets(binary->listener);
+    /* A range in no function gets LLVM's warning. An address there is counted as dropped. */
     for (const struct pk_edge *hit = hits->items; hit < hits->items + hits->count; hit++) {
         if (pk_function_of(binary, hit->group))
             continue;
         counts->by_status[PK_USED] -= PK_MIN(hit->count, counts->by_status[PK_USED]);
         pk_count_status(counts, PK_NO_FUNCTION, hit->count);
     }
+    return pk_estimate_ranges(unsymbolized, hits);
 }
 
 struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolized,
@@ -35,21 +40,17 @@ struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolize
 {
     unsymbolized->has_contexts = content == PK_CONTENT_STACKS;
     pk_edge_list steps = {0};
-    bool ok = pk_edges_finish(&counts->steps, &steps);
-    if (content == PK_CONTENT_ADDRESSES && counts->unwind_stats[PK_LEAF_OUTSIDE] &&
-        !counts->by_status[PK_USED])
-        pk_warn_of_offsets(unsymbolized->scopes->binary->listener);
+    if (!pk_edges_finish(&counts->steps, &steps))
+        return pk_error_nomem();
     struct pk_error *err = NULL;
     if (content == PK_CONTENT_ADDRESSES) {
-        drop_outside_functions(unsymbolized->scopes->binary, counts, &steps);
-        ok = ok && pk_estimate_ranges(unsymbolized, &steps);
-    } else if (ok) {
+        err = add_addresses(unsymbolized, counts, &steps) ? NULL : pk_error_nomem();
+    } else {
         err = pk_check_samples(unsymbolized->scopes->binary, counts, &steps);
-        ok = err || unsymbolized->has_contexts || add_steps(unsymbolized, &steps);
+        if (!err && !unsymbolized->has_contexts && !add_steps(unsymbolized, &steps))
+            err = pk_error_nomem();
     }
     free(steps.items);
-    if (!ok)
-        return pk_error_nomem();
     if (err || !unsymbolized->has_contexts)
         return err;
     err = pk_group_edges(unsymbolized, counts);

@@ -31,7 +31,7 @@ struct pk_unsymbolized {
     struct pk_stacks stacks; /* by probes */
 };
 
-/* Each of these fills empty runs. The first takes what it needs out of the counter. */
+/* Each of these fills an empty one. The first takes what it needs out of the counts. */
 struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolized,
                                              struct pk_sample_counts *counts,
                                              enum pk_sample_content content);
@@ -42,17 +42,12 @@ struct pk_error *pk_unsymbolized_write(const struct pk_unsymbolized *unsymbolize
                                        struct pk_sink *sink);
 void pk_unsymbolized_free(struct pk_unsymbolized *unsymbolized);
 
-static inline uint32_t pk_ngroups(const struct pk_unsymbolized *unsymbolized)
-{
-    return (uint32_t)(1 + unsymbolized->contexts.count + unsymbolized->stacks.stacks.count);
-}
-
-/* The rest is for the files that fill runs. */
+/* The rest is for the files in this folder. */
 
 /* Marks a context as having samples, and returns its group. 0 if memory runs out. */
 uint32_t pk_group_of_context(struct pk_unsymbolized *unsymbolized, struct pk_node *context);
 
-/* Sorts a counter's edges, which go by stack, into groups. */
+/* Sorts the edges of the counts, which go by stack, into groups. */
 struct pk_error *pk_group_edges(struct pk_unsymbolized *unsymbolized,
                                 struct pk_sample_counts *counts);
 
