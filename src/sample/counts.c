@@ -36,8 +36,8 @@ size_t pk_counts_seek(const struct pk_counts *counts, uint64_t location, uint64_
 }
 
 /*
- * Adds the items whose key counts has already, and returns the number of the others. Profiles of
- * one program mostly have the same lines, so it tries the next item before it searches.
+ * Adds the items that are in counts already, and returns the number of the others. Profiles of one
+ * program mostly have the same lines, so it tries the next item before it searches.
  */
 static size_t add_matching(struct pk_counts *counts, const struct pk_counts *source,
                            struct pk_tally *tally)

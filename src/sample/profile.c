@@ -157,7 +157,7 @@ void pk_gather_blocks(struct pk_blocks *blocks, const struct pk_samples *samples
         blocks->nhot += item->count >= hot_count;
     }
     for (size_t i = 0; i < samples->inlinees.count; i++)
-        pk_gather_blocks(blocks, &samples->inlinees.items[i]->samples, hot_count);
+        pk_gather_blocks(blocks, &pk_walk_to(&samples->inlinees, i)->samples, hot_count);
 }
 
 uint64_t pk_samples_max_count(const struct pk_samples *samples)

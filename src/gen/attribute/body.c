@@ -1,7 +1,5 @@
 #include "gen/attribute/body.h"
 
-#include "base/ratio.h"
-
 void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t function,
                     uint64_t count, struct pk_tally *tally)
 {

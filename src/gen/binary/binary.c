@@ -1,7 +1,6 @@
 #include "gen/binary/binary.h"
 
 #include "gen/binary/gcc_names.h"
-#include "gen/warnings.h"
 #include "object/dwarf/debug_link.h"
 #include "object/format/open.h"
 #include "object/probes.h"
@@ -69,7 +68,7 @@ static void find_gcc_release(struct pk_binary *binary)
 static struct pk_error *decode(struct pk_binary *binary)
 {
     const struct pk_object *object = binary->symbols_object;
-    struct pk_code_mark *marks =
+    struct pk_keyed *marks =
         calloc(object->symbols.count + binary->ranges.count + 1, sizeof *marks);
     size_t nmarks = 0;
     if (!marks)
@@ -79,10 +78,10 @@ static struct pk_error *decode(struct pk_binary *binary)
         bool is_data = symbol->kind == PK_SYMBOL_DATA_IN_CODE;
         if (symbol->section->is_code &&
             symbol->address - symbol->section->address < symbol->section->nbytes)
-            marks[nmarks++] = (struct pk_code_mark){.address = symbol->address, .is_data = is_data};
+            marks[nmarks++] = (struct pk_keyed){symbol->address, .number = is_data};
     }
     for (size_t i = 0; i < binary->ranges.count; i++)
-        marks[nmarks++] = (struct pk_code_mark){.address = binary->ranges.items[i].key};
+        marks[nmarks++] = (struct pk_keyed){.key = binary->ranges.items[i].key};
     struct pk_error *err =
         pk_code_decode(&binary->code, &binary->object, marks, nmarks, binary->options.nthreads);
     free(marks);

@@ -129,7 +129,8 @@ PK_MUST_USE bool pk_callee_at(struct pk_binary *binary, uint32_t instruction, ui
 
 typedef PK_VEC(struct pk_keyed) pk_symbol_list; /* each symbol's address, and the symbol */
 
-/* Lists by address the symbols of a kind whose names start with prefix. False if memory runs out.
+/*
+ * Lists by address the symbols of a kind whose names start with prefix. False if memory runs out.
  */
 PK_MUST_USE bool pk_list_symbols(const struct pk_binary *binary, enum pk_symbol_kind kind,
                                  const char *prefix, pk_symbol_list *list);

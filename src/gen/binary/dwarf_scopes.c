@@ -7,7 +7,6 @@
  *
  * Each instruction belongs to one range, and so to one unit. Threads therefore need no lock.
  */
-#include "base/sort.h"
 #include "base/threads.h"
 #include "gen/binary/gcc_names.h"
 #include "gen/binary/scopes.h"

@@ -5,8 +5,6 @@
  * ranges of one name make a function. Symbols add the functions that DWARF lacks. They also tell
  * which of a function's ranges is its entry, which DWARF does not.
  */
-#include "base/md5.h"
-#include "base/sort.h"
 #include "base/threads.h"
 #include "gen/binary/gcc_names.h"
 #include "gen/warnings.h"
@@ -82,7 +80,7 @@ static struct pk_error *search_unit(void *context, unsigned thread, size_t index
     return pk_visit_functions(search->unit, note_function, search);
 }
 
-/* Finds or adds it. NULL if memory runs out, or has already and name is NULL. */
+/* Finds or adds it. NULL if memory runs out, or if name is NULL. */
 static struct pk_binary_function *function_named(struct pk_binary *binary, struct pk_name *name)
 {
     if (!name)

@@ -29,8 +29,7 @@ struct pk_scope {
     const struct pk_binary_function *split;
     const struct pk_scope *copy; /* the counts of copies add up; NULL if there can be no other */
 
-    /* What later stages have worked out for it, so that they need not do so for each instruction:
-     */
+    /* What later stages have worked out for it, once and not for each instruction: */
     uint32_t stamp; /* node is valid while this is the current one */
     struct pk_node *node;
     const struct pk_node *frame, *site; /* see context_finder.h */

@@ -9,7 +9,6 @@
 
 #include "base/ratio.h"
 #include "base/sort.h"
-#include "base/vec.h"
 
 struct pk_edge {
     uint32_t group, from, to;
@@ -98,7 +97,8 @@ struct pk_edge_slice {
 /* The edges of a group, which lie at *next or after it. Moves *next past them. */
 struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next);
 
-/* One step of a walk over the groups that have any edges. A zeroed struct stands before the first.
+/*
+ * One step of a walk over the groups that have any edges. A zeroed struct stands before the first.
  */
 struct pk_edge_group {
     uint32_t number;

@@ -8,7 +8,6 @@
 #ifndef PK_GEN_COUNT_SAMPLE_COUNTS_H
 #define PK_GEN_COUNT_SAMPLE_COUNTS_H
 
-#include "base/map.h"
 #include "gen/count/stacks.h"
 #include "object/code/code.h"
 

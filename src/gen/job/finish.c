@@ -1,6 +1,5 @@
 /* finish.c - what happens to a profile once it has its samples: pre-inlining, trimming, nesting. */
 #include "base/threads.h"
-#include "gen/attribute/attribute.h"
 #include "gen/binary/sizes.h"
 #include "gen/job/density.h"
 #include "gen/job/gen.h"
@@ -16,8 +15,7 @@ struct prerequisites {
     struct pk_sizes sizes;
 };
 
-/* Task 0 finds the thresholds, and task 1 the sizes. They share nothing, so they run side by side.
- */
+/* Task 0 finds the thresholds and task 1 the sizes, which can run side by side. */
 static struct pk_error *find_prerequisite(void *context, unsigned thread, size_t task)
 {
     (void)thread;
@@ -40,12 +38,13 @@ static bool reshape(struct pk_gen *gen, struct prerequisites *found)
     if (!gen->profile->kind.has_contexts)
         return pk_merge_and_trim_cold(gen->profile, cold, gen->listener);
 
-    const struct pk_preinlining how = {.policy = options->inlining,
-                                       .cold_count = found->cold_count,
-                                       .hottest_count = found->hottest_count,
-                                       .size_of =
-                                           options->costs_by_context ? pk_size_in_context : NULL,
-                                       .sizes = &found->sizes};
+    const struct pk_preinlining how = {
+        .policy = options->inlining,
+        .cold_count = found->cold_count,
+        .hottest_count = found->hottest_count,
+        .size_of = options->costs_by_context ? pk_size_in_context : NULL,
+        .sizes = &found->sizes,
+    };
     if (options->preinlines && !pk_preinline(gen->profile, &how, gen->listener))
         return false;
     pk_arena_free(&found->sizes.arena);

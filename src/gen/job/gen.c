@@ -1,8 +1,6 @@
 #include "gen/job/gen.h"
 
-#include "base/threads.h"
 #include "gen/count/partial.h"
-#include "sample/contexts.h"
 
 #define SAY_EMPTY "The output profile is empty"
 
@@ -115,10 +113,7 @@ static void mark_from_profile(const struct pk_binary *binary, const struct pk_no
         mark_from_profile(binary, node->callees.items[i]);
 }
 
-/*
- * Only for the functions that have samples. With probes, DWARF is needed only for the pre-inliner's
- * sizes.
- */
+/* Only for functions with samples. With probes, only the pre-inliner needs DWARF, for sizes. */
 static struct pk_error *read_lines_or_probes(struct pk_gen *gen)
 {
     const struct pk_gen_options *options = gen->options;

@@ -127,12 +127,11 @@ static struct pk_error *add_up(struct pk_gen_job *job, struct pk_inputs *profile
                 "only one of %s and %s has pseudo probes, and a profile goes by those "
                 "or by lines; make one for each",
                 first->path, other->path);
-    const struct pk_sample_merge_options options = {
-        .reading.discriminator_mask = UINT32_MAX,
-        .failure_mode = PK_FAIL_WITH_THE_FAULT,
-        .nthreads = 1,
-        .listener =
-            &(struct pk_listener){.note = job->listener->note, .context = job->listener->context}};
+    struct pk_listener notes = {.note = job->listener->note, .context = job->listener->context};
+    const struct pk_sample_merge_options options = {.reading.discriminator_mask = UINT32_MAX,
+                                                    .failure_mode = PK_FAIL_WITH_THE_FAULT,
+                                                    .nthreads = 1,
+                                                    .listener = &notes};
     struct pk_error *err = pk_sample_merge(profiles, &options, &job->functions, &job->sum);
     job->profile = job->sum;
     return err;

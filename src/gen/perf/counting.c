@@ -1,5 +1,5 @@
 /*
- * counting.c - read it from the end.
+ * counting.c - the loops over recordings, threads and blocks, from the innermost to the outermost.
  *
  * count_all() gives each thread its counts for each binary, takes the recordings one by one, and
  * then sums the threads' counts. count_opened() counts one recording, on threads that each run
@@ -9,9 +9,9 @@
  */
 #include "gen/perf/counting.h"
 
-#include "base/threads.h"
 #include "gen/count/partial.h"
-#include "gen/perf/directory.h"
+#include "gen/perf/data.h"
+#include "gen/perf/script.h"
 #include "gen/perf/validate.h"
 
 /* What the reader keeps for one binary. */
@@ -100,7 +100,8 @@ static struct pk_error *take_block(struct reading *r, struct pk_sample_reader_th
 {
     struct pk_recording *recording = &r->recording;
     thread->block.bytes.count = 0;
-    struct pk_error *err = recording->format->read_block(recording, &thread->block);
+    struct pk_error *err = recording->data ? pk_read_data_block(recording, &thread->block)
+                                           : pk_read_script_block(recording, &thread->block);
     if (!err && !catch_up(r, thread))
         err = pk_error_nomem();
     const struct pk_listener *listener = r->listener;
@@ -125,7 +126,8 @@ static void count_blocks(void *context, unsigned index)
         r->is_done = err || !thread->block.bytes.count;
         if (!r->is_done) {
             pk_mutex_unlock(&r->lock);
-            err = r->recording.format->count_block(&r->recording, thread);
+            err = r->recording.data ? pk_count_data_block(&r->recording, thread)
+                                    : pk_count_script_block(&r->recording, thread);
             pk_mutex_lock(&r->lock);
         }
         if (err && (!r->err || number < r->failed_block)) {
@@ -249,7 +251,7 @@ static struct pk_error *validate(struct reading *r, size_t index)
 {
     struct per_binary *state = &r->binaries[index];
     state->survivors.count = 0;
-    if (r->recording.format == &pk_perf_data_format && !r->recording.request.is_for_kernel &&
+    if (r->recording.data && !r->recording.request.is_for_kernel &&
         !pk_list_live_mappings(&r->threads->targets[index].placements, &state->survivors))
         return pk_error_nomem();
     bool is_absent;
@@ -272,8 +274,7 @@ static struct pk_error *prepare_for_data(struct reading *r)
     for (size_t i = 0; i < r->nbinaries; i++) {
         struct per_binary *state = &r->binaries[i];
         state->mappings.samples_name_processes = true;
-        if (state->survivors.count &&
-            !PK_VEC_APPEND(&state->mappings.changes, state->survivors.items,
+        if (!PK_VEC_APPEND(&state->mappings.changes, state->survivors.items,
                            state->survivors.count))
             return pk_error_nomem();
     }
@@ -289,10 +290,9 @@ static struct pk_error *prepare_for_data(struct reading *r)
 static struct pk_error *count_opened(struct reading *r)
 {
     struct pk_recording *recording = &r->recording;
-    if (!recording->format)
+    if (!recording->data && !recording->script)
         return add_partial(r);
-    struct pk_error *err =
-        recording->format == &pk_perf_data_format ? prepare_for_data(r) : check_addresses_differ(r);
+    struct pk_error *err = recording->data ? prepare_for_data(r) : check_addresses_differ(r);
     if (err)
         return err;
     r->nblocks = 0;

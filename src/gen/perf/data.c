@@ -21,9 +21,9 @@ static struct pk_cursor open_record(const struct pk_recording *recording, struct
                                     const char *record)
 {
     size_t nbytes = size_of_record(record);
-    struct pk_cursor c = pk_data_cursor(window, recording->stream.path, record,
-                                        PK_MAX(nbytes, PK_RECORD_HEADER_NBYTES),
-                                        ((const struct pk_perf_data *)recording->state)->offset);
+    struct pk_cursor c =
+        pk_data_cursor(window, recording->stream.path, record,
+                       PK_MAX(nbytes, PK_RECORD_HEADER_NBYTES), recording->data->offset);
     c.pos = PK_RECORD_HEADER_NBYTES;
     if (nbytes < PK_RECORD_HEADER_NBYTES)
         pk_cursor_malformed(&c, 0, "a record of type %" PRIu32 " has the impossible size %zu",
@@ -53,7 +53,7 @@ static struct pk_error *read_plain_records(struct pk_recording *recording, pk_by
 /* The compressed records are pieces of one zstd stream, and the records within span them. */
 static void decompress(struct pk_recording *recording, struct pk_cursor *c, uint64_t nbytes)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     ZSTD_inBuffer in = {pk_cursor_take(c, nbytes, 1, "compressed records"), (size_t)nbytes};
     data->is_compressed = true;
     if (!data->decompressor)
@@ -81,7 +81,7 @@ static void decompress(struct pk_recording *recording, struct pk_cursor *c, uint
 /* Makes the unread bytes hold so many more, and returns false if the file ends first. */
 static bool have(struct pk_recording *recording, size_t nbytes, struct pk_error **err)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     pk_bytes *unread = &recording->unread;
     if (unread->count - data->ntaken >= nbytes)
         return true;
@@ -98,12 +98,12 @@ static struct pk_error *truncated(const struct pk_recording *recording)
     return pk_errorf(PK_ERR_TRUNCATED,
                      "%s: " PK_SAY_BAD_DATA ": the file is truncated within its records; was perf "
                      "killed, or the disk full? (offset %" PRIu64 ")",
-                     recording->stream.path, ((struct pk_perf_data *)recording->state)->offset);
+                     recording->stream.path, recording->data->offset);
 }
 
 static struct pk_error *open_next_part(struct pk_recording *recording)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     data->offset = data->ntaken = data->plain.count = recording->unread.count = 0;
     data->end = PK_NO_END;
     ZSTD_freeDCtx(data->decompressor);
@@ -119,7 +119,7 @@ static struct pk_error *open_next_part(struct pk_recording *recording)
  */
 static struct pk_error *end_file(struct pk_recording *recording, bool is_whole)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     if (!is_whole && !data->is_unfinished)
         return truncated(recording);
     struct pk_error *err = pk_read_pending_features(recording);
@@ -138,7 +138,7 @@ static struct pk_error *end_file(struct pk_recording *recording, bool is_whole)
 
 static struct pk_error *skip(struct pk_recording *recording, uint64_t nbytes)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     struct pk_error *err = NULL;
     while (nbytes) {
         size_t step = (size_t)PK_MIN(nbytes, UINT16_MAX);
@@ -153,7 +153,7 @@ static struct pk_error *skip(struct pk_recording *recording, uint64_t nbytes)
 
 struct pk_error *pk_read_next_record(struct pk_recording *recording)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     struct pk_error *err = NULL;
     if (data->offset >= data->end)
         return end_file(recording, data->offset == data->end);

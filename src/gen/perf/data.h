@@ -38,6 +38,15 @@ struct pk_perf_data {
     bool has_trace; /* from the hardware, which perf inject must decode */
 };
 
+struct pk_sample_reader_thread;
+
+/* The first is for one thread at a time, and leaves the block empty at the end. */
+struct pk_error *pk_read_data_block(struct pk_recording *recording, struct pk_block *block);
+struct pk_error *pk_count_data_block(const struct pk_recording *recording,
+                                     struct pk_sample_reader_thread *thread);
+
+void pk_perf_data_free(struct pk_perf_data *data);
+
 /* Leaves the recording's unread bytes at the first record. */
 struct pk_error *pk_read_data_header(struct pk_recording *recording);
 

@@ -14,7 +14,7 @@ enum { MAX_WAITING = 1024, MAX_WAITING_FOR_A_ROUND = 32 };
 /* Whether no mapping can still come that the first block in the queue needs; see queue.h. */
 static bool has_all_its_mappings(const struct pk_recording *recording)
 {
-    const struct pk_perf_data *data = recording->state;
+    const struct pk_perf_data *data = recording->data;
     return data->is_at_end || !(recording->request.pass & PK_READS_MAPPINGS) ||
            !(data->events.all.items[0]->sample_fields & PERF_SAMPLE_TIME) ||
            pk_first_block_has_waited(&data->queue);
@@ -22,7 +22,7 @@ static bool has_all_its_mappings(const struct pk_recording *recording)
 
 static bool has_block_ready(const struct pk_recording *recording)
 {
-    const struct pk_perf_data *data = recording->state;
+    const struct pk_perf_data *data = recording->data;
     size_t nblocks = data->queue.nblocks;
     if (data->is_at_end || nblocks > MAX_WAITING)
         return true;
@@ -52,7 +52,7 @@ static void note_early_release(struct pk_perf_data *data, const struct pk_block 
  */
 static void settle_events(struct pk_recording *recording)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     if (!data->has_counted_sample)
         recording->content = pk_choose_events(&data->events, true);
     data->has_counted_sample = data->has_handed_out = true;
@@ -64,9 +64,9 @@ static void settle_events(struct pk_recording *recording)
                       "so the profile has no contexts; record with -g to get them");
 }
 
-static struct pk_error *read_block(struct pk_recording *recording, struct pk_block *block)
+struct pk_error *pk_read_data_block(struct pk_recording *recording, struct pk_block *block)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     struct pk_error *err = data->is_begun ? NULL : pk_read_data_header(recording);
     data->is_begun = true;
     while (!err && !has_block_ready(recording))
@@ -95,8 +95,8 @@ static void count_sample(const struct pk_recording *recording,
         pk_count_status(target->counts, PK_OTHER_PROCESS, 1);
 }
 
-static struct pk_error *count_block(const struct pk_recording *recording,
-                                    struct pk_sample_reader_thread *thread)
+struct pk_error *pk_count_data_block(const struct pk_recording *recording,
+                                     struct pk_sample_reader_thread *thread)
 {
     const struct pk_block *block = &thread->block;
     if (!recording->content)
@@ -124,9 +124,8 @@ static struct pk_error *count_block(const struct pk_recording *recording,
     return NULL;
 }
 
-static void free_state(void *state)
+void pk_perf_data_free(struct pk_perf_data *data)
 {
-    struct pk_perf_data *data = state;
     pk_sample_queue_free(&data->queue);
     pk_deferred_stacks_free(&data->deferred);
     free((void *)data->parts.items);
@@ -134,6 +133,3 @@ static void free_state(void *state)
     ZSTD_freeDCtx(data->decompressor);
     pk_events_free(&data->events);
 }
-
-const struct pk_recording_format pk_perf_data_format = {sizeof(struct pk_perf_data), read_block,
-                                                        count_block, free_state};

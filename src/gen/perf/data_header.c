@@ -61,7 +61,7 @@ static struct pk_error *read_until(struct pk_recording *recording, uint64_t end,
 static struct pk_error *copy_section(struct pk_recording *recording, struct section section,
                                      const char *what, pk_bytes *bytes)
 {
-    const struct pk_perf_data *data = recording->state;
+    const struct pk_perf_data *data = recording->data;
     const struct pk_stream *stream = &recording->stream;
     const pk_bytes *held = &recording->unread;
     uint64_t place = section.offset - data->unread_from;
@@ -106,7 +106,7 @@ static struct pk_cursor fetch(struct pk_recording *recording, struct section sec
 static struct pk_error *read_events(struct pk_recording *recording, struct section section,
                                     uint64_t entry_nbytes)
 {
-    struct pk_events *events = &((struct pk_perf_data *)recording->state)->events;
+    struct pk_events *events = &recording->data->events;
     struct section_copy entries = {0};
     struct section_copy ids = {0};
     struct pk_cursor c = fetch(recording, section, "the list of events", &entries);
@@ -147,7 +147,7 @@ void pk_read_build_id(struct pk_recording *recording, struct pk_cursor *c)
 void pk_read_feature(struct pk_recording *recording, uint64_t feature, struct pk_cursor *c)
 {
     if (feature == FEATURE_EVENT_NAMES)
-        pk_read_event_names(&((struct pk_perf_data *)recording->state)->events, c);
+        pk_read_event_names(&recording->data->events, c);
     while (feature == FEATURE_BUILD_IDS && pk_cursor_has_more(c))
         pk_read_build_id(recording, c);
 }
@@ -158,9 +158,8 @@ static struct pk_error *read_feature(struct pk_recording *recording, uint64_t fe
 {
     if (!(features >> feature & 1))
         return NULL;
-    const struct pk_perf_data *data = recording->state;
     uint64_t nbefore = (uint64_t)__builtin_popcountll(features & ((1U << feature) - 1));
-    struct section section = {data->end + nbefore * SECTION_NBYTES, SECTION_NBYTES};
+    struct section section = {recording->data->end + nbefore * SECTION_NBYTES, SECTION_NBYTES};
     struct section_copy copy = {0};
     struct pk_cursor c = fetch(recording, section, "the list of features", &copy);
     section = read_section(&c);
@@ -183,7 +182,7 @@ static struct pk_error *read_features(struct pk_recording *recording, uint64_t f
 
 struct pk_error *pk_read_pending_features(struct pk_recording *recording)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     uint64_t features = data->pending_features;
     if (!features)
         return NULL;
@@ -201,7 +200,7 @@ struct pk_error *pk_read_pending_features(struct pk_recording *recording)
 
 static struct pk_error *read_file_header(struct pk_recording *recording)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     struct pk_error *err = read_until(recording, FILE_HEADER_NBYTES, "its header");
     if (err)
         return err;
@@ -245,7 +244,7 @@ static struct pk_error *read_file_header(struct pk_recording *recording)
 
 struct pk_error *pk_read_data_header(struct pk_recording *recording)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     data->end = PK_NO_END;
     data->queue.path = recording->stream.path;
     data->events.are_for_kernel = recording->request.is_for_kernel;

@@ -19,7 +19,7 @@ enum { MAPPING_HAS_BUILD_ID = 1 << 14 };
 
 static void read_sample(struct pk_recording *recording, struct pk_cursor *c)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     if (!data->has_chosen_events && !data->has_handed_out) {
         recording->content = pk_choose_events(&data->events, false);
         data->has_chosen_events = true;
@@ -29,11 +29,11 @@ static void read_sample(struct pk_recording *recording, struct pk_cursor *c)
         event->has_samples = true;
     data->has_counted_sample |= event->is_counted;
     const uint8_t *body = c->file->data + c->pos;
+    uint16_t nbytes = (uint16_t)PK_MIN(c->end - c->pos, event->nbytes_of_use);
     struct pk_sample_label label = {.event = event,
                                     .offset = data->offset + c->pos,
                                     .number = data->nrecords,
-                                    .nbytes =
-                                        (uint16_t)PK_MIN(c->end - c->pos, event->nbytes_of_use)};
+                                    .nbytes = nbytes};
     uint64_t cookie;
     if (event->defers_stacks && !recording->request.ignores_stacks &&
         pk_cookie_of_sample(event, *c, &cookie))
@@ -44,7 +44,7 @@ static void read_sample(struct pk_recording *recording, struct pk_cursor *c)
 
 static void read_deferred_stack(struct pk_recording *recording, struct pk_cursor *c)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     const char *field = "a deferred call stack";
     uint64_t cookie = pk_cursor_u64(c, field);
     uint64_t count = pk_cursor_u64(c, field);
@@ -60,8 +60,7 @@ static void read_deferred_stack(struct pk_recording *recording, struct pk_cursor
  */
 static void note_time(struct pk_recording *recording, uint64_t time)
 {
-    const struct pk_perf_data *data = recording->state;
-    recording->has_late_mapping |= time && time <= data->released_until;
+    recording->has_late_mapping |= time && time <= recording->data->released_until;
 }
 
 static void read_mapping(struct pk_recording *recording, struct pk_cursor *c, uint16_t flags,
@@ -111,7 +110,7 @@ static void read_process_change(struct pk_recording *recording, struct pk_cursor
  */
 static void read_sideband(struct pk_recording *recording, struct pk_cursor *c, uint32_t type)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     uint16_t flags = pk_load16(c->file->data + 4, false);
     uint64_t time = data->nrecords;
     pk_time_of_record(&data->events, *c, &time);
@@ -127,7 +126,7 @@ static void read_sideband(struct pk_recording *recording, struct pk_cursor *c, u
 
 static void read_kernel_record(struct pk_recording *recording, struct pk_cursor *c, uint32_t type)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     unsigned pass = recording->request.pass;
     if (!data->events.all.count) {
         pk_cursor_malformed(c, 0, "a record comes before any event is described");
@@ -147,7 +146,7 @@ static void read_kernel_record(struct pk_recording *recording, struct pk_cursor 
 
 void pk_read_record(struct pk_recording *recording, struct pk_cursor *c)
 {
-    struct pk_perf_data *data = recording->state;
+    struct pk_perf_data *data = recording->data;
     uint32_t type = pk_record_type(c);
     data->nrecords++;
     if (type < RECORD_EVENT) {

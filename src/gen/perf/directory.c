@@ -1,6 +1,5 @@
 #include "gen/perf/directory.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 

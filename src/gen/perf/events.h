@@ -2,6 +2,7 @@
 #ifndef PK_GEN_PERF_EVENTS_H
 #define PK_GEN_PERF_EVENTS_H
 
+#include "base/map.h"
 #include "gen/count/sample_counts.h"
 #include "io/cursor.h"
 

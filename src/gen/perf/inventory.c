@@ -232,13 +232,13 @@ static bool list_binaries(struct pk_inventory *inventory, const struct scan *s)
 static struct pk_error *read_samples(struct pk_inventory *inventory, struct scan *s,
                                      struct pk_recording *recording)
 {
-    if (recording->format != &pk_perf_data_format)
+    if (!recording->data)
         return pk_errorf(PK_ERR_MALFORMED, "%s: it is not perf.data", recording->request.path);
     struct pk_block block = {0};
     struct pk_error *err;
     do {
         block.bytes.count = 0;
-        err = recording->format->read_block(recording, &block);
+        err = pk_read_data_block(recording, &block);
         if (!err)
             err = tally_block(s, &block);
     } while (!err && block.bytes.count);
@@ -247,7 +247,7 @@ static struct pk_error *read_samples(struct pk_inventory *inventory, struct scan
         err = pk_stream_verify(&recording->stream);
     if (err)
         return err;
-    const struct pk_perf_data *data = recording->state;
+    const struct pk_perf_data *data = recording->data;
     inventory->form = data->is_for_pipes ? "pipe" : "file";
     if (data->parts.count)
         inventory->form = "directory";

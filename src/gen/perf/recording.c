@@ -1,8 +1,9 @@
 #include "gen/perf/recording.h"
 
 #include "gen/count/partial.h"
-#include "gen/perf/directory.h"
+#include "gen/perf/data.h"
 #include "gen/perf/magic.h"
+#include "gen/perf/script.h"
 
 struct pk_error *pk_read_more(struct pk_recording *recording, pk_bytes *bytes, size_t nbytes,
                               bool *is_at_end)
@@ -39,18 +40,19 @@ struct pk_error *pk_recording_open(struct pk_recording *recording,
     if (!is_short &&
         memcmp(recording->unread.items, PK_PARTIAL_MAGIC, strlen(PK_PARTIAL_MAGIC)) == 0)
         return NULL;
-    recording->format = pk_starts_perf_data(recording->unread.items, recording->unread.count)
-                            ? &pk_perf_data_format
-                            : &pk_perf_script_format;
-    recording->state = calloc(1, recording->format->state_nbytes);
-    return recording->state ? NULL : pk_error_nomem();
+    if (pk_starts_perf_data(recording->unread.items, recording->unread.count))
+        recording->data = calloc(1, sizeof *recording->data);
+    else
+        recording->script = calloc(1, sizeof *recording->script);
+    return recording->data || recording->script ? NULL : pk_error_nomem();
 }
 
 void pk_recording_close(struct pk_recording *recording)
 {
-    if (recording->state && recording->format->free_state)
-        recording->format->free_state(recording->state);
-    free(recording->state);
+    if (recording->data)
+        pk_perf_data_free(recording->data);
+    free(recording->data);
+    free(recording->script);
     free(recording->unread.items);
     pk_stream_close(&recording->stream);
     pk_arena_free(&recording->arena);
@@ -62,8 +64,8 @@ struct pk_error *pk_prescan_recording(struct pk_recording_request request, unsig
     request.listener = NULL; /* the pass over the samples meets the same faults */
     struct pk_recording recording;
     struct pk_error *err = pk_recording_open(&recording, &request);
-    if (!err && recording.format == &pk_perf_data_format)
-        err = recording.format->read_block(&recording, &(struct pk_block){0});
+    if (!err && recording.data)
+        err = pk_read_data_block(&recording, &(struct pk_block){0});
     pk_recording_close(&recording);
     return err;
 }

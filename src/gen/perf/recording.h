@@ -7,7 +7,6 @@
 #ifndef PK_GEN_PERF_RECORDING_H
 #define PK_GEN_PERF_RECORDING_H
 
-#include "gen/count/sample_counts.h"
 #include "gen/perf/mappings.h"
 #include "io/stream.h"
 
@@ -53,27 +52,16 @@ struct pk_recording_request {
 
 struct pk_recording {
     struct pk_recording_request request;
-    const struct pk_recording_format *format; /* NULL for partial counts */
-    void *state;                              /* the format's */
+    /* One of these is set, by the recording's form; or neither, if it is partial counts: */
+    struct pk_perf_data *data;
+    struct pk_script *script;
+
     struct pk_stream stream;
     pk_bytes unread;                /* from the stream, and in no block yet */
     enum pk_sample_content content; /* settled before the first block is handed out */
     bool has_late_mapping;          /* samples that may need it were handed out before it came */
     struct pk_arena arena;
 };
-
-struct pk_sample_reader_thread;
-
-struct pk_recording_format {
-    size_t state_nbytes; /* zeroed at first */
-    /* One thread at a time. Leaves the block empty at the end. */
-    struct pk_error *(*read_block)(struct pk_recording *recording, struct pk_block *block);
-    struct pk_error *(*count_block)(const struct pk_recording *recording,
-                                    struct pk_sample_reader_thread *thread);
-    void (*free_state)(void *state); /* or NULL */
-};
-
-extern const struct pk_recording_format pk_perf_script_format, pk_perf_data_format;
 
 /* It must be closed even if this fails. */
 struct pk_error *pk_recording_open(struct pk_recording *recording,

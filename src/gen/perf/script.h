@@ -33,6 +33,8 @@ static inline unsigned pk_blanks_ending_a_stack(enum pk_sample_content content)
     return content == PK_CONTENT_STACKS ? 2 : 1;
 }
 
+/* As for perf.data; see data.h. */
+struct pk_error *pk_read_script_block(struct pk_recording *recording, struct pk_block *block);
 struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                                        struct pk_sample_reader_thread *thread);
 

@@ -1,8 +1,8 @@
 /*
  * script_blocks.c - cutting text into blocks that end where a sample does.
  *
- * This runs under the lock, so it reads as little as it can: the last few lines of a block, to find
- * where to cut, and the lines of events. The first samples tell what kind the recording has.
+ * This runs under the lock, so it parses as little as it can: the last few lines of a block, to
+ * find where to cut, and the lines of events. The first samples tell what kind the recording has.
  */
 #include "gen/perf/script.h"
 #include "io/lines.h"
@@ -125,7 +125,7 @@ static uint64_t count_bytes(const char *bytes, size_t nbytes, char wanted)
 /* Events have a colon and samples do not, so finding them takes little time under the lock. */
 static struct pk_error *follow_events(struct pk_recording *recording, const struct pk_block *block)
 {
-    char terminator = ((struct pk_script *)recording->state)->terminator;
+    char terminator = recording->script->terminator;
     struct pk_text rest = {block->bytes.items, block->bytes.count};
     struct pk_place place = {recording->stream.path, "line", block->first_line};
     const struct pk_observer *observer = &recording->request.observer;
@@ -170,7 +170,7 @@ static struct pk_error *begin(struct pk_recording *recording, pk_bytes *bytes)
                          start.path);
     memmove(bytes->items, text.data, text.length);
     bytes->count = text.length;
-    ((struct pk_script *)recording->state)->terminator =
+    recording->script->terminator =
         memchr(bytes->items, '\n', bytes->count) || !memchr(bytes->items, '\r', bytes->count)
             ? '\n'
             : '\r';
@@ -183,7 +183,7 @@ static struct pk_error *begin(struct pk_recording *recording, pk_bytes *bytes)
  */
 static struct pk_error *read_samples(struct pk_recording *recording, pk_bytes *bytes)
 {
-    struct pk_script *script = recording->state;
+    struct pk_script *script = recording->script;
     pk_bytes *unread = &recording->unread;
     if (!PK_VEC_APPEND(bytes, unread->items, unread->count))
         return pk_error_nomem();
@@ -216,9 +216,9 @@ static struct pk_error *read_samples(struct pk_recording *recording, pk_bytes *b
 }
 
 /* Blocks before the first sample hold only events. */
-static struct pk_error *read_block(struct pk_recording *recording, struct pk_block *block)
+struct pk_error *pk_read_script_block(struct pk_recording *recording, struct pk_block *block)
 {
-    struct pk_script *script = recording->state;
+    struct pk_script *script = recording->script;
     do {
         block->bytes.count = 0;
         block->offset = script->offset;
@@ -244,6 +244,3 @@ static struct pk_error *read_block(struct pk_recording *recording, struct pk_blo
                      "ip,brstack (or -F ip)",
                      script->nlines, recording->stream.path);
 }
-
-const struct pk_recording_format pk_perf_script_format = {sizeof(struct pk_script), read_block,
-                                                          pk_count_script_block};

@@ -316,7 +316,7 @@ struct pk_error *pk_count_script_block(const struct pk_recording *recording,
     struct parser p = {.recording = recording,
                        .thread = thread,
                        .sample = &thread->sample,
-                       .terminator = ((const struct pk_script *)recording->state)->terminator,
+                       .terminator = recording->script->terminator,
                        .line = block->bytes.items,
                        .line_number = block->first_line,
                        .take_records = pk_vector_record_parser()};

@@ -52,16 +52,16 @@ static struct pk_error *check_samples(const struct pk_recording *recording,
                          " samples fall in the middle of an instruction of %s, so it cannot be "
                          "the build that ran; give that one, or record again",
                          path, totals.nmid_instruction, binary);
-    if (recording->format == &pk_perf_script_format && recording->content == PK_CONTENT_STACKS &&
+    if (recording->script && recording->content == PK_CONTENT_STACKS &&
         !recording->request.ignores_stacks && totals.nused >= PK_MIN_EVIDENCE &&
         totals.nleaves_outside == totals.nread)
         return pk_error_of(PK_ERR_CONFLICT, PK_CODE_NEEDS_NO_STACKS,
                            "%s: no call stack starts in %s; perf 6.1 prints them as offsets in the "
                            "file, so give perf.data itself",
                            path, binary);
-    if (recording->format != &pk_perf_data_format)
+    if (!recording->data)
         return NULL;
-    const struct pk_perf_data *data = recording->state;
+    const struct pk_perf_data *data = recording->data;
     if (!totals.nread && data->has_trace)
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "%s: it has a hardware trace and no samples; make those with perf inject "

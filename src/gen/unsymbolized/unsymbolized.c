@@ -1,7 +1,5 @@
 #include "gen/unsymbolized/unsymbolized.h"
 
-#include "gen/warnings.h"
-
 /* Splits each step into its branch and its range; see sample_counts.h. */
 static bool add_steps(struct pk_unsymbolized *unsymbolized, const pk_edge_list *steps)
 {

@@ -7,7 +7,6 @@
  */
 #include "object/code/code.h"
 
-#include "base/sort.h"
 #include "base/threads.h"
 
 enum { BATCH_NBYTES = 32 << 10, MAX_SPAN_GIB = 2 };
@@ -52,8 +51,8 @@ static struct pk_decoded decode_at(const struct pk_code *code,
                                    const struct pk_object_section *section, uint64_t address)
 {
     uint64_t offset = address - section->address;
-    return code->decoder.decode(&code->decoder, code->object->file.data + section->offset + offset,
-                                (size_t)(section->nbytes - offset));
+    return pk_decode(code->decoder, code->object->file.data + section->offset + offset,
+                     (size_t)(section->nbytes - offset));
 }
 
 static bool add_stretch(struct decoding *d, struct stretch stretch)
@@ -70,29 +69,23 @@ static bool add_stretch(struct decoding *d, struct stretch stretch)
     return true;
 }
 
-static bool plan(struct decoding *d, const struct pk_code_mark *marks, size_t nmarks)
+static bool plan(struct decoding *d, struct pk_keyed *marks, size_t nmarks)
 {
-    struct pk_keyed *sorted = calloc(nmarks + 1, sizeof *sorted);
-    if (!sorted)
-        return false;
-    for (size_t i = 0; i < nmarks; i++)
-        sorted[i] = (struct pk_keyed){.key = marks[i].address, .number = marks[i].is_data};
-    bool ok = pk_sort_keyed(sorted, nmarks);
-    sorted[nmarks].key = UINT64_MAX;
+    bool ok = pk_sort_keyed(marks, nmarks);
     const struct pk_object_section *section = NULL;
     for (size_t i = 0; ok && i < nmarks;) {
-        uint64_t start = sorted[i].key;
+        uint64_t start = marks[i].key;
         bool is_data = false;
-        for (; i < nmarks && sorted[i].key == start; i++)
-            is_data |= sorted[i].number != 0;
+        for (; i < nmarks && marks[i].key == start; i++)
+            is_data |= marks[i].number != 0;
         if (!section || start - section->address >= section->nbytes)
             section = find_section(d->code->object, start);
         if (section && !is_data) {
-            uint64_t end = PK_MIN(sorted[i].key, section->address + section->nbytes);
+            uint64_t next = i < nmarks ? marks[i].key : UINT64_MAX;
+            uint64_t end = PK_MIN(next, section->address + section->nbytes);
             ok = add_stretch(d, (struct stretch){section, start, end});
         }
     }
-    free(sorted);
     return ok;
 }
 
@@ -176,14 +169,16 @@ static struct pk_error *decode_planned(struct decoding *d, unsigned nthreads)
                          code->object->file.path, code->lowest_address,
                          code->lowest_address + code->nbytes, MAX_SPAN_GIB);
     struct pk_error *err = pk_for_each(nthreads, d->batches.count, decode_batch, d);
-    return err || gather(d) ? err : pk_error_nomem();
+    if (err)
+        return err;
+    return gather(d) ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *object,
-                                const struct pk_code_mark *marks, size_t nmarks, unsigned nthreads)
+                                struct pk_keyed *marks, size_t nmarks, unsigned nthreads)
 {
     *code = (struct pk_code){object};
-    struct pk_error *err = pk_decoder_open(&code->decoder, object->architecture);
+    struct pk_error *err = pk_decoder_new(&code->decoder, object->architecture);
     if (err)
         return err;
     struct decoding d = {code};
@@ -199,7 +194,7 @@ struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *ob
 
 void pk_code_free(struct pk_code *code)
 {
-    pk_decoder_free(&code->decoder);
+    free(code->decoder);
     free(code->instructions);
     free(code->block_numbers);
     free(code->within_block);

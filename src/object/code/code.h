@@ -7,6 +7,7 @@
 #ifndef PK_OBJECT_CODE_CODE_H
 #define PK_OBJECT_CODE_CODE_H
 
+#include "base/sort.h"
 #include "object/code/instructions.h"
 
 enum { PK_OUTSIDE = 0, PK_CODE_BLOCK_NBYTES = 128 };
@@ -20,7 +21,7 @@ struct pk_instruction {
 
 struct pk_code {
     const struct pk_object *object;
-    struct pk_decoder decoder;
+    struct pk_decoder *decoder;
     uint64_t lowest_address, nbytes;
     struct pk_instruction *instructions;
     uint32_t count; /* number 0 included */
@@ -33,18 +34,13 @@ struct pk_code {
     pk_address_ranges faults; /* bytes that are not instructions */
 };
 
-/* A place where an instruction is known to start, or where data does. */
-struct pk_code_mark {
-    uint64_t address;
-    bool is_data;
-};
-
 /*
- * Decodes from each mark to the next, or to the end of its section. It must be freed even if this
- * fails.
+ * A mark's key is an address where an instruction is known to start or, if its number is not 0,
+ * where data does. This sorts the marks, and decodes from each to the next or to the end of its
+ * section. The code must be freed even if this fails.
  */
 struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *object,
-                                const struct pk_code_mark *marks, size_t nmarks, unsigned nthreads);
+                                struct pk_keyed *marks, size_t nmarks, unsigned nthreads);
 void pk_code_free(struct pk_code *code);
 
 /* The instruction that starts exactly there, or PK_OUTSIDE. */

@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "os/libraries.h"
 
-struct pk_zydis {
+struct pk_decoder {
     ZydisDecoder settings;
     __typeof__(ZydisDecoderDecodeInstruction) *decode;
 };
@@ -63,9 +63,8 @@ static struct pk_decoded decode_x86_64(const struct pk_decoder *decoder, const u
 {
     if (is_lone_prefix(bytes, nbytes))
         return (struct pk_decoded){.nbytes = 1};
-    const struct pk_zydis *zydis = decoder->zydis;
     ZydisDecodedInstruction instruction;
-    if (ZYAN_FAILED(zydis->decode(&zydis->settings, NULL, bytes, nbytes, &instruction)))
+    if (ZYAN_FAILED(decoder->decode(&decoder->settings, NULL, bytes, nbytes, &instruction)))
         return (struct pk_decoded){0};
     bool is_direct = instruction.raw.imm[0].is_relative;
     return (struct pk_decoded){
@@ -78,10 +77,8 @@ static struct pk_decoded decode_x86_64(const struct pk_decoder *decoder, const u
 }
 
 /* Every instruction has four bytes and only branches matter, so a table of their bits is enough. */
-static struct pk_decoded decode_aarch64(const struct pk_decoder *decoder, const uint8_t *bytes,
-                                        size_t nbytes)
+static struct pk_decoded decode_aarch64(const uint8_t *bytes, size_t nbytes)
 {
-    (void)decoder;
     static const struct {
         uint32_t mask, bits;
         uint8_t flow;
@@ -113,37 +110,37 @@ static struct pk_decoded decode_aarch64(const struct pk_decoder *decoder, const 
     return (struct pk_decoded){.nbytes = 4, .is_padding = word == 0xd503201f /* NOP */};
 }
 
-static struct pk_error *load_zydis(struct pk_zydis *zydis)
+static struct pk_error *load_zydis(struct pk_decoder *decoder)
 {
     char soname[sizeof "libZydis.so.65535.65535"]; /* its structs change with each minor version */
     snprintf(soname, sizeof soname, "libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
              ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
     __typeof__(ZydisDecoderInit) *init;
     __typeof__(ZydisDecoderEnableMode) *enable_mode;
-    const struct pk_import imports[] = {{"ZydisDecoderInit", (void *)&init},
-                                        {"ZydisDecoderEnableMode", (void *)&enable_mode},
-                                        {"ZydisDecoderDecodeInstruction", (void *)&zydis->decode}};
+    const struct pk_import imports[] = {
+        {"ZydisDecoderInit", (void *)&init},
+        {"ZydisDecoderEnableMode", (void *)&enable_mode},
+        {"ZydisDecoderDecodeInstruction", (void *)&decoder->decode}};
     const char *cause = pk_load_library(soname, imports, PK_COUNT_OF(imports));
     if (cause)
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "decoding x86-64 needs %s: install the package that has it (%s)", soname,
                          cause);
-    init(&zydis->settings, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    enable_mode(&zydis->settings, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    init(&decoder->settings, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    enable_mode(&decoder->settings, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     return NULL;
 }
 
-struct pk_error *pk_decoder_open(struct pk_decoder *decoder, enum pk_architecture architecture)
+struct pk_error *pk_decoder_new(struct pk_decoder **decoder, enum pk_architecture architecture)
 {
-    if (architecture == PK_ARCH_AARCH64) {
-        *decoder = (struct pk_decoder){decode_aarch64};
+    *decoder = NULL;
+    if (architecture == PK_ARCH_AARCH64)
         return NULL;
-    }
-    *decoder = (struct pk_decoder){decode_x86_64, malloc(sizeof *decoder->zydis)};
-    return decoder->zydis ? load_zydis(decoder->zydis) : pk_error_nomem();
+    *decoder = malloc(sizeof **decoder);
+    return *decoder ? load_zydis(*decoder) : pk_error_nomem();
 }
 
-void pk_decoder_free(struct pk_decoder *decoder)
+struct pk_decoded pk_decode(const struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes)
 {
-    free(decoder->zydis);
+    return decoder ? decode_x86_64(decoder, bytes, nbytes) : decode_aarch64(bytes, nbytes);
 }

@@ -22,15 +22,12 @@ struct pk_decoded {
     bool is_padding;
 };
 
-/* Threads may share one. */
-struct pk_decoder {
-    struct pk_decoded (*decode)(const struct pk_decoder *decoder, const uint8_t *bytes,
-                                size_t nbytes);
-    struct pk_zydis *zydis; /* for x86-64 */
-};
+/* Threads may share one. NULL is the one for AArch64, which needs no state. */
+struct pk_decoder;
 
-/* For any architecture but PK_ARCH_OTHER. Free the decoder even if this fails. */
-struct pk_error *pk_decoder_open(struct pk_decoder *decoder, enum pk_architecture architecture);
-void pk_decoder_free(struct pk_decoder *decoder);
+/* For any architecture but PK_ARCH_OTHER. free() the decoder even if this fails. */
+struct pk_error *pk_decoder_new(struct pk_decoder **decoder, enum pk_architecture architecture);
+
+struct pk_decoded pk_decode(const struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes);
 
 #endif

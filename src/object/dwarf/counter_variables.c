@@ -25,15 +25,6 @@ struct walk {
     const struct pk_unit *files_unit;
 };
 
-static struct pk_optional fixed_address(struct walk *w, const struct pk_entry *entry)
-{
-    struct pk_optional address = {0};
-    if (pk_has(entry, PK_AT_LOCATION))
-        address.is_known =
-            pk_evaluate_address(&w->c, w->unit, entry->values[PK_AT_LOCATION], &address.value);
-    return address;
-}
-
 static struct pk_source_file file_of(struct walk *w, struct pk_entry entry)
 {
     const struct pk_unit *unit = w->unit;
@@ -72,10 +63,11 @@ static bool read_variable(struct walk *w, const struct pk_abbreviation *abbrevia
     const char *name = pk_string_of(&w->c, w->unit, &entry, PK_AT_NAME);
     if (!name || strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0)
         return false;
-    struct pk_counter_variable variable = {
-        .address = fixed_address(w, &entry),
-        .has_code = function->abbreviation->slots >> PK_AT_LOW_PC & 1,
-    };
+    struct pk_counter_variable variable = {.has_code =
+                                               function->abbreviation->slots >> PK_AT_LOW_PC & 1};
+    if (pk_has(&entry, PK_AT_LOCATION))
+        variable.address.is_known = pk_evaluate_address(
+            &w->c, w->unit, entry.values[PK_AT_LOCATION], &variable.address.value);
     if (w->wants_sources)
         describe_source(w, function->offset, &variable);
     return pk_cursor_allocated(&w->c, PK_VEC_PUSH(w->found, variable));

@@ -25,7 +25,7 @@ static uint32_t read_line_and_name(struct walk *w, const struct pk_abbreviation 
     if (w->c.err)
         return 0;
     *name = pk_string_of(&w->c, w->unit, &entry, PK_AT_NAME);
-    return pk_has(&entry, PK_AT_DECL_LINE) ? (uint32_t)entry.values[PK_AT_DECL_LINE].number : 0;
+    return (uint32_t)pk_number_or(&entry, PK_AT_DECL_LINE, 0);
 }
 
 /*

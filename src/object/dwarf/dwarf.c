@@ -57,28 +57,21 @@ struct pk_unit pk_read_unit_header(struct pk_cursor *c, const struct pk_dwarf_se
     return unit;
 }
 
-static void take_if_present(const struct pk_entry *entry, enum pk_attribute_slot slot,
-                            uint64_t *value)
-{
-    if (pk_has(entry, slot))
-        *value = entry->values[slot].number;
-}
-
 struct pk_error *pk_read_first_entry(struct pk_unit *unit)
 {
     struct pk_cursor c = pk_unit_cursor(unit, unit->first_entry);
     struct pk_entry entry;
     if (!pk_cursor_has_more(&c) || !pk_read_entry(&c, unit, &entry))
         return c.err;
-    take_if_present(&entry, PK_AT_STR_OFFSETS_BASE, &unit->str_offsets_base);
-    take_if_present(&entry, PK_AT_DWO_ID, &unit->dwo_id);
+    unit->str_offsets_base = pk_number_or(&entry, PK_AT_STR_OFFSETS_BASE, unit->str_offsets_base);
+    unit->dwo_id = pk_number_or(&entry, PK_AT_DWO_ID, unit->dwo_id);
     unit->producer = pk_string_of(&c, unit, &entry, PK_AT_PRODUCER);
     if (!unit->dwarf)
         return c.err;
-    take_if_present(&entry, PK_AT_ADDR_BASE, &unit->addr_base);
-    take_if_present(&entry, PK_AT_RNGLISTS_BASE, &unit->rnglists_base);
-    take_if_present(&entry, PK_AT_RANGES_BASE, &unit->ranges_base);
-    take_if_present(&entry, PK_AT_LINE_TABLE, &unit->line_table);
+    unit->addr_base = pk_number_or(&entry, PK_AT_ADDR_BASE, 0);
+    unit->rnglists_base = pk_number_or(&entry, PK_AT_RNGLISTS_BASE, 0);
+    unit->ranges_base = pk_number_or(&entry, PK_AT_RANGES_BASE, 0);
+    unit->line_table = pk_number_or(&entry, PK_AT_LINE_TABLE, PK_NO_LINE_TABLE);
     if (pk_has(&entry, PK_AT_LOW_PC))
         unit->base_address = pk_address_of(&c, unit, entry.values[PK_AT_LOW_PC]);
     unit->directory = pk_string_of(&c, unit, &entry, PK_AT_DIRECTORY);

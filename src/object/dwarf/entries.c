@@ -174,12 +174,6 @@ static void skip_block(struct pk_cursor *c, uint64_t nbytes)
     pk_cursor_take(c, nbytes, 1, "an attribute");
 }
 
-static uint64_t read_index_and_offset(struct pk_cursor *c, const char *field)
-{
-    uint64_t index = pk_cursor_uleb(c, field);
-    return index << 32 | pk_cursor_u32(c, field);
-}
-
 static uint64_t read_varying(struct pk_cursor *c, uint64_t form)
 {
     const char *field = "an attribute";
@@ -192,8 +186,10 @@ static uint64_t read_varying(struct pk_cursor *c, uint64_t form)
         return pk_cursor_uleb(c, field);
     case DW_FORM_sdata:
         return pk_cursor_sleb(c, field);
-    case PK_FORM_ADDRX_OFFSET:
-        return read_index_and_offset(c, field);
+    case PK_FORM_ADDRX_OFFSET: {
+        uint64_t index = pk_cursor_uleb(c, field);
+        return index << 32 | pk_cursor_u32(c, field);
+    }
     case DW_FORM_string:
         pk_cursor_string(c, field);
         return start;

@@ -84,6 +84,12 @@ static inline bool pk_has(const struct pk_entry *entry, enum pk_attribute_slot s
     return entry->abbreviation->slots >> slot & 1;
 }
 
+static inline uint64_t pk_number_or(const struct pk_entry *entry, enum pk_attribute_slot slot,
+                                    uint64_t otherwise)
+{
+    return pk_has(entry, slot) ? entry->values[slot].number : otherwise;
+}
+
 static inline bool pk_covers_code(const struct pk_abbreviation *abbreviation)
 {
     return abbreviation->slots & (1U << PK_AT_HIGH_PC | 1U << PK_AT_RANGES);

@@ -56,11 +56,6 @@ void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entr
         subprogram->name = plain_name;
 }
 
-static uint32_t number_or_zero(const struct pk_entry *entry, enum pk_attribute_slot slot)
-{
-    return pk_has(entry, slot) ? (uint32_t)entry->values[slot].number : 0;
-}
-
 static void report(struct walk *w, const struct pk_abbreviation *abbreviation, size_t offset,
                    size_t depth)
 {
@@ -69,9 +64,9 @@ static void report(struct walk *w, const struct pk_abbreviation *abbreviation, s
     pk_ranges_of(&w->c, w->unit, &entry, &w->ranges);
     struct pk_subprogram subprogram = {
         .offset = offset,
-        .call_line = number_or_zero(&entry, PK_AT_CALL_LINE),
-        .call_discriminator = number_or_zero(&entry, PK_AT_DISCRIMINATOR),
-        .call_column = number_or_zero(&entry, PK_AT_CALL_COLUMN),
+        .call_line = (uint32_t)pk_number_or(&entry, PK_AT_CALL_LINE, 0),
+        .call_discriminator = (uint32_t)pk_number_or(&entry, PK_AT_DISCRIMINATOR, 0),
+        .call_column = (uint32_t)pk_number_or(&entry, PK_AT_CALL_COLUMN, 0),
         .depth = depth,
         .ranges = w->ranges.items,
         .nranges = w->ranges.count,

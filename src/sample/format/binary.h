@@ -32,9 +32,6 @@ size_t pk_binary_read_size(struct pk_cursor *c, const char *field);
 uint64_t pk_binary_read_location(struct pk_cursor *c);
 uint64_t pk_binary_read_function(struct pk_binary_reader *r);
 
-/* A NUL ends it. */
-struct pk_text pk_binary_read_string(struct pk_cursor *c, const char *field);
-
 enum { PK_CONTEXT_BATCH = 32 };
 
 /* Reads an index into the contexts, and prefetches that item. NULL on failure. */

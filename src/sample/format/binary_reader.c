@@ -69,14 +69,6 @@ uint64_t pk_binary_read_function(struct pk_binary_reader *r)
     return read_index(&r->c, r->functions.count, "names", &index) ? r->functions.items[index] : 0;
 }
 
-struct pk_text pk_binary_read_string(struct pk_cursor *c, const char *field)
-{
-    const char *start = (const char *)c->file->data + c->pos;
-    size_t length = strnlen(start, c->end - c->pos);
-    return pk_cursor_take(c, length + 1, 1, field) ? (struct pk_text){start, length}
-                                                   : (struct pk_text){"", 0};
-}
-
 const struct pk_keyed *pk_binary_read_context(struct pk_binary_reader *r)
 {
     size_t index;
@@ -124,7 +116,7 @@ void pk_binary_read_names(struct pk_binary_reader *r)
         size_t count = PK_MIN(left, PK_NAME_BATCH);
         left -= count;
         for (size_t i = 0; i < count; i++)
-            texts[i] = pk_binary_read_string(&r->c, "a name");
+            texts[i] = pk_text_of(pk_cursor_string(&r->c, "a name"));
         bool ok = pk_intern_batch(r->reading->namer, texts, NULL, count, names);
         for (size_t i = 0; ok && i < count; i++) {
             uint64_t function = pk_functions_enter(r->reading->profile->functions, names[i]);

@@ -1,5 +1,4 @@
 /* binary_writer.c - the parts that both binary formats have. binary_reader.c shows the layout. */
-#include "input/identify.h"
 #include "sample/format/binary.h"
 #include "sample/summarize.h"
 

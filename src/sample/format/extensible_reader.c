@@ -187,7 +187,7 @@ static void read_metadata(struct pk_binary_reader *r, uint32_t flags)
 static void read_symbols(struct pk_binary_reader *r)
 {
     while (pk_cursor_has_more(&r->c)) {
-        struct pk_text name = pk_binary_read_string(&r->c, "a symbol");
+        struct pk_text name = pk_text_of(pk_cursor_string(&r->c, "a symbol"));
         pk_cursor_allocated(
             &r->c, pk_sample_add_symbol(r->reading->profile, pk_intern(r->reading->namer, name)));
     }

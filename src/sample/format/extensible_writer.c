@@ -4,9 +4,7 @@
  * Each write_ function fills one section between start() and finish(), which compresses it if
  * asked. build_sections() shares them between two threads, and write_file() puts them together.
  */
-#include "base/threads.h"
 #include "io/deflate.h"
-#include "sample/contexts.h"
 #include "sample/format/binary.h"
 #include "sample/format/search_trees.h"
 #include "sample/format/sections.h"

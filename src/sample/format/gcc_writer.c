@@ -1,4 +1,3 @@
-#include "input/identify.h"
 #include "sample/format/gcc.h"
 #include "sample/summarize.h"
 

@@ -7,7 +7,6 @@
 #ifndef PK_SAMPLE_FORMAT_SEARCH_TREES_H
 #define PK_SAMPLE_FORMAT_SEARCH_TREES_H
 
-#include "base/sort.h"
 #include "sample/order.h"
 
 /* A table of names is three trees in a row. The first two have the functions with a profile. */

@@ -11,8 +11,7 @@ static bool pair_callees(struct pk_addition *addition, struct pk_node *caller,
         struct pk_node *to = pk_callee(caller, from->location, from->function, arena);
         if (!to)
             return false;
-        /* A function is an MD5, so scaling its low half spreads the parts evenly, with no division.
-         */
+        /* Scaling the low half of the MD5 spreads the parts evenly, with no division. */
         size_t part = (size_t)((uint32_t)from->function * (uint64_t)addition->nparts >> 32);
         if (from->samples.exist &&
             !PK_VEC_PUSH(&addition->parts[part],

@@ -7,7 +7,6 @@
  */
 #include "sample/merge/merge.h"
 
-#include "base/threads.h"
 #include "input/schedule.h"
 #include "sample/contexts.h"
 #include "sample/merge/addition.h"

@@ -11,7 +11,6 @@
  */
 #include "sample/passes/call_order.h"
 
-#include "base/ratio.h"
 #include "sample/contexts.h"
 
 struct call {

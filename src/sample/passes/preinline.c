@@ -8,7 +8,6 @@
  */
 #include "sample/passes/preinline.h"
 
-#include "base/ratio.h"
 #include "sample/contexts.h"
 #include "sample/passes/call_order.h"
 

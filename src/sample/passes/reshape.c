@@ -11,7 +11,9 @@ static struct pk_error *treat_cold_contexts(struct pk_sample_profile *profile,
         return pk_error_of(PK_ERR_USAGE, PK_CODE_NO_COLD_FRAMES,
                            "a merged cold context needs its own function's frame");
     struct pk_error *err = pk_cold_threshold(profile, how->summary, &cold.threshold);
-    return err || pk_merge_and_trim_cold(profile, cold, listener) ? err : pk_error_nomem();
+    if (err)
+        return err;
+    return pk_merge_and_trim_cold(profile, cold, listener) ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_reshape(struct pk_sample_profile *profile, const struct pk_reshaping *how,
