@@ -137,3 +137,16 @@ bool pk_sort_names(struct pk_name **names, size_t count)
     free(items);
     return true;
 }
+
+size_t pk_count_below(const struct pk_keyed *items, size_t count, uint64_t key)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (items[middle].key < key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}

@@ -18,6 +18,9 @@ PK_MUST_USE bool pk_sort_keyed(struct pk_keyed *items, size_t count);
 /* In the order of pk_name_compare(). False if memory runs out. */
 PK_MUST_USE bool pk_sort_names(struct pk_name **names, size_t count);
 
+/* How many of the sorted items have a smaller key. */
+size_t pk_count_below(const struct pk_keyed *items, size_t count, uint64_t key);
+
 /* The bits of a positive double order as it does, so their complement puts the largest first. */
 static inline uint64_t pk_largest_first(double value)
 {

@@ -75,6 +75,15 @@ static inline bool pk_take_prefix(struct pk_text *text, const char *prefix)
     return true;
 }
 
+static inline bool pk_take_suffix(struct pk_text *text, const char *suffix)
+{
+    size_t length = strlen(suffix);
+    if (text->length < length || memcmp(text->data + text->length - length, suffix, length) != 0)
+        return false;
+    text->length -= length;
+    return true;
+}
+
 /* Takes hexadecimal digits off the start of text. False if there are none, or too many to fit. */
 bool pk_take_hex(struct pk_text *text, uint64_t *value);
 

@@ -33,12 +33,10 @@ static enum state state_by_age(const struct pk_intake *intake, const struct pk_s
 
 bool pk_is_named_raw(const char *path)
 {
-    const char *const endings[] = {".profraw", ".profraw.gz", ".profraw.zst"};
-    size_t length = strlen(path);
-    for (size_t i = 0; i < PK_COUNT_OF(endings); i++)
-        if (strcmp(path + length - PK_MIN(length, strlen(endings[i])), endings[i]) == 0)
-            return true;
-    return false;
+    struct pk_text rest = pk_text_of(path);
+    if (!pk_take_suffix(&rest, ".gz"))
+        pk_take_suffix(&rest, ".zst");
+    return pk_take_suffix(&rest, ".profraw");
 }
 
 /*
@@ -170,8 +168,8 @@ static struct pk_error *take_if_unmapped(struct pk_intake *intake, struct pk_fol
 /* Before it merges, cargo-llvm-cov lists its inputs in such a file. */
 static bool is_merge_list(const char *name)
 {
-    const char *end = strstr(name, "-profraw-list");
-    return end && strcmp(end, "-profraw-list") == 0;
+    struct pk_text rest = pk_text_of(name);
+    return pk_take_suffix(&rest, "-profraw-list");
 }
 
 static struct pk_error *notice_merge(struct pk_intake *intake, struct pk_folder_entry file,

@@ -16,11 +16,9 @@ static struct pk_text plain_part(const struct pk_name *name)
     struct pk_text stem;
     struct pk_text digits;
     uint64_t number;
-    size_t length = strlen(SUFFIX);
     if (pk_text_split_last(pk_name_text(name), '.', &stem, &digits) &&
-        pk_parse_decimal(digits, &number) && stem.length > length &&
-        pk_text_is(pk_text_from(stem, stem.length - length), SUFFIX))
-        return (struct pk_text){stem.data, stem.length - length};
+        pk_parse_decimal(digits, &number) && pk_take_suffix(&stem, SUFFIX) && stem.length)
+        return stem;
     return pk_name_text(name);
 }
 

@@ -35,18 +35,12 @@ static bool names_the_binary(const struct pk_binary *binary, const char *path)
     return has_real_name || (path[0] == '/' && pk_same_file(path, binary->options.path));
 }
 
-static struct pk_text without_end(struct pk_text text, const char *end)
-{
-    size_t length = strlen(end);
-    if (text.length >= length && pk_text_is(pk_text_from(text, text.length - length), end))
-        text.length -= length;
-    return text;
-}
-
 struct pk_text pk_plain_path(struct pk_text path)
 {
-    path = without_end(path, " (deleted)");
-    return pk_text_starts(path, '[') ? without_end(without_end(path, "_text"), "_stext") : path;
+    pk_take_suffix(&path, " (deleted)");
+    if (pk_text_starts(path, '[') && !pk_take_suffix(&path, "_text"))
+        pk_take_suffix(&path, "_stext");
+    return path;
 }
 
 static struct known_file *file_at(struct pk_binary_mappings *mappings, struct pk_text path)

@@ -262,10 +262,8 @@ static void parse_address(struct parser *p, const char *start, const char *end, 
 /* perf repeats a frame for each function that was inlined there. */
 static bool is_inlined_frame(const struct parser *p, struct pk_text names)
 {
-    const char *mark = "(inlined)";
     names = pk_text_trim(names);
-    return *p->line == '\t' && names.length >= strlen(mark) &&
-           pk_text_is(pk_text_from(names, names.length - strlen(mark)), mark);
+    return *p->line == '\t' && pk_take_suffix(&names, "(inlined)");
 }
 
 /* Returns the end of the line. */

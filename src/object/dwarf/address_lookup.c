@@ -92,19 +92,6 @@ void pk_address_lookup_close(struct pk_address_lookup *finder)
     pk_dwarf_close(&finder->dwarf);
 }
 
-size_t pk_count_below(const struct pk_keyed *items, size_t count, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (items[middle].key < address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 static const struct function_range *function_at(const struct pk_address_lookup *finder,
                                                 uint64_t address)
 {

@@ -41,7 +41,4 @@ void pk_address_lookup_close(struct pk_address_lookup *finder);
 struct pk_error *pk_look_up_addresses(struct pk_address_lookup *finder,
                                       struct pk_address_info *places, size_t count);
 
-/* The number of items, which are sorted by address, that lie below this one. */
-size_t pk_count_below(const struct pk_keyed *items, size_t count, uint64_t address);
-
 #endif

@@ -57,7 +57,7 @@ struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk
                                         .tally = pk_sample_tally(profile, 1)};
     struct pk_error *err = read_by_content(&reading);
     free(reading.counts.items);
-    profile->saturated = reading.tally.saturated;
+    profile->saturated |= reading.tally.saturated;
     return err || !reading.tally.out_of_memory ? err : pk_error_nomem();
 }
 
