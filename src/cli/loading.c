@@ -47,6 +47,14 @@ struct pk_error *pk_open_correlator(const struct pk_correlation_args *args, unsi
     return pk_correlator_new(&options, correlator);
 }
 
+/* A test suite that wrote no profiles must not pass for one that covered nothing. */
+static struct pk_error *check_not_empty(const struct pk_inputs *inputs, const char *title)
+{
+    if (inputs->list.count || inputs->spool)
+        return NULL;
+    return pk_errorf(PK_ERR_USAGE, "no input files specified: %s holds none", title);
+}
+
 struct pk_error *pk_list_inputs(const struct pk_input_args *args,
                                 const struct pk_invocation *invocation, struct pk_inputs *inputs)
 {
@@ -60,15 +68,10 @@ struct pk_error *pk_list_inputs(const struct pk_input_args *args,
     for (size_t i = 0; !err && i < nlists; i++)
         err = pk_inputs_add_listed(inputs, args->lists.items[i]);
     invocation->console->has_standard_input = inputs->has_standard_input;
-    if (!err && !invocation->operands->count && !args->weighted.count && !nlists)
-        err = pk_refuse_no_inputs(invocation);
-    return err;
-}
-
-struct pk_error *pk_refuse_no_inputs(const struct pk_invocation *invocation)
-{
-    return pk_errorf(PK_ERR_USAGE, "no input files specified. See %s %s -help", invocation->program,
-                     invocation->command);
+    if (!invocation->operands->count && !args->weighted.count && !nlists)
+        return pk_errorf(PK_ERR_USAGE, "no input files specified. See %s %s -help",
+                         invocation->program, invocation->command);
+    return err ? err : check_not_empty(inputs, pk_title_of_inputs(args, invocation));
 }
 
 struct pk_error *pk_take_input_args(const struct pk_input_args *args,
@@ -99,13 +102,11 @@ struct pk_error *pk_load_inputs(const struct pk_input_args *args,
 }
 
 struct pk_error *pk_list_operands(const struct pk_input_args *args,
-                                  const struct pk_invocation *invocation, bool refuses_none,
-                                  struct pk_inputs *inputs)
+                                  const struct pk_invocation *invocation, struct pk_inputs *inputs)
 {
     invocation->console->activity = "reading";
     struct pk_error *err = pk_list_inputs(args, invocation, inputs);
-    if (!err && refuses_none && !inputs->list.count && !inputs->spool)
-        return pk_refuse_no_inputs(invocation);
+
     return err ? err : pk_guard_inputs(inputs, invocation->output);
 }
 
@@ -115,7 +116,7 @@ struct pk_error *pk_load_operands(const struct pk_input_args *args,
 {
     struct pk_inputs inputs = {0};
     *profile = NULL;
-    struct pk_error *err = pk_list_operands(args, invocation, options.refuses_empty, &inputs);
+    struct pk_error *err = pk_list_operands(args, invocation, &inputs);
     if (!err)
         err = pk_load_inputs(args, invocation, &inputs, options, profile);
     pk_inputs_free(&inputs);
@@ -125,10 +126,12 @@ struct pk_error *pk_load_operands(const struct pk_input_args *args,
 static struct pk_error *list_operand(const struct pk_input_args *args, const char *operand,
                                      struct pk_inputs *inputs)
 {
+    bool is_list = false;
     for (size_t i = 0; i < args->lists.count; i++)
-        if (args->lists.items[i] == operand) /* the very word, not one like it */
-            return pk_inputs_add_listed(inputs, operand);
-    return pk_inputs_add(inputs, pk_text_of(operand));
+        is_list |= args->lists.items[i] == operand; /* the very word, not one like it */
+    struct pk_error *err = is_list ? pk_inputs_add_listed(inputs, operand)
+                                   : pk_inputs_add(inputs, pk_text_of(operand));
+    return err ? err : check_not_empty(inputs, operand);
 }
 
 static struct pk_error *list_pair(const struct pk_input_args *args,

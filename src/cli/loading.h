@@ -73,21 +73,21 @@ extern const struct pk_choice pk_correlation_kinds[];
 struct pk_error *pk_open_correlator(const struct pk_correlation_args *args, unsigned nthreads,
                                     struct pk_correlator **correlator);
 
-/* Lists the operands, the weighted inputs and then the lists, as LLVM does. One must be given. */
+/* Lists the operands, the weighted inputs and then the lists, as LLVM does. They must hold a file.
+ */
 struct pk_error *pk_list_inputs(const struct pk_input_args *args,
                                 const struct pk_invocation *invocation, struct pk_inputs *inputs);
-struct pk_error *pk_refuse_no_inputs(const struct pk_invocation *invocation);
 
 /* The same, for a command whose output must not replace any of them. */
 struct pk_error *pk_list_operands(const struct pk_input_args *args,
-                                  const struct pk_invocation *invocation, bool refuses_none,
-                                  struct pk_inputs *inputs);
+                                  const struct pk_invocation *invocation, struct pk_inputs *inputs);
 
 /* The first operand or list, for messages. */
 static inline const char *pk_title_of_inputs(const struct pk_input_args *args,
                                              const struct pk_invocation *invocation)
 {
     const pk_word_list *words = invocation->operands->count ? invocation->operands : &args->lists;
+    words = words->count ? words : &args->weighted;
     return words->count ? words->items[0] : "";
 }
 

@@ -130,7 +130,7 @@ static struct pk_error *leave_out_faulty(struct count *count, struct pk_error **
             continue;
         }
         spool->nbytes -= file.status.nbytes;
-        if (fault->kind == PK_ERR_IO) {
+        if (fault->kind == PK_ERR_IO || fault->code == PK_CODE_NEEDS_CORRELATION) {
             defer(count, file.path, fault);
             continue;
         }

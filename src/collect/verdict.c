@@ -42,7 +42,7 @@ static void judge_failures(struct verdict *verdict)
     const struct pk_error *const failures[] = {collector->loss, collector->deferral};
     for (size_t i = 0; i < PK_COUNT_OF(failures); i++)
         if (failures[i])
-            add_cause(verdict, true, pk_errorf(failures[i]->kind, "%s", failures[i]->message));
+            add_cause(verdict, true, pk_error_from(failures[i], "%s", failures[i]->message));
     if (left->refusal)
         add_cause(verdict, true,
                   pk_errorf(PK_ERR_IO, "%s, so it was left", left->refusal->message));

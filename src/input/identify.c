@@ -127,3 +127,21 @@ const char *pk_kind_name(enum pk_kind kind)
         return "a MemProf profile";
     return kind == PK_KIND_SAMPLE ? "a sample profile" : "an instrumentation profile";
 }
+
+bool pk_starts_perf_data(const void *bytes, size_t nbytes)
+{
+    return nbytes >= PK_PERF_MAGIC_NBYTES &&
+           (memcmp(bytes, "PERFILE2", PK_PERF_MAGIC_NBYTES) == 0 ||
+            memcmp(bytes, "2ELIFREP", PK_PERF_MAGIC_NBYTES) == 0);
+}
+
+struct pk_error *pk_explain_recording(const struct pk_file *file, struct pk_error *fault)
+{
+    if (!fault || !pk_starts_perf_data(file->data, file->size))
+        return fault;
+    struct pk_error *explained =
+        pk_error_from(fault, "%s; it is a recording by perf, of which profkit gen makes a profile",
+                      fault->message);
+    pk_error_free(fault);
+    return explained;
+}

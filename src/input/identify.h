@@ -63,4 +63,12 @@ enum pk_sample_encoding {
 /* Text that could be either kind has an encoding here, though its kind is instrumentation. */
 enum pk_sample_encoding pk_encoding_of_sample(const struct pk_file *file);
 
+enum { PK_PERF_MAGIC_NBYTES = 8 };
+
+/* In either byte order. */
+bool pk_starts_perf_data(const void *bytes, size_t nbytes);
+
+/* Takes over the fault of a reader, which may be NULL, and adds a hint if the file is perf.data. */
+struct pk_error *pk_explain_recording(const struct pk_file *file, struct pk_error *fault);
+
 #endif

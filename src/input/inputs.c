@@ -237,7 +237,7 @@ struct pk_error *pk_inputs_explain(const struct pk_inputs *inputs, const struct 
 {
     enum pk_kind kind = fault && inputs->kind ? pk_kind_of(file) : PK_KIND_UNKNOWN;
     if (!kind || pk_kinds_can_merge(kind, inputs->kind))
-        return fault;
+        return pk_explain_recording(file, fault);
     struct pk_error *explained =
         pk_error_from(fault, "%s; it looks like %s, which cannot merge with %s%s%s", fault->message,
                       pk_kind_name(kind), inputs->kind_source ? inputs->kind_source : "",

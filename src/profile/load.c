@@ -24,7 +24,7 @@ static struct pk_error *take_file(struct pk_profile *profile, struct pk_reading_
     struct pk_error *err = pk_read_as(reader, file, kind);
     pk_correlator_end_merge(job->options->correlator, job->options->listener);
     if (err)
-        return err;
+        return pk_explain_recording(file, err);
     if (kind == PK_KIND_SAMPLE) {
         profile->samples = reader->samples;
         reader->samples = NULL;

@@ -171,7 +171,7 @@ def test_mistaken_operands():
     path = traced([["a"]])
     assert "would replace traced" in refusal("order", path, "-o", path)
     assert "no input files" in refusal("order")
-    assert "Too many positional" in refusal("order", path, path)
+    assert profkit("order", path, path).out == profkit("order", path).out != ""
     assert "is a sample profile" in refusal("order", write("samples", "f:1:1\n 1: 1\n"))
 
 

@@ -214,10 +214,16 @@ def test_front_end_counts_are_warmed_by_a_whole_factor():
     assert warmed[0] > 1000 and warmed == [count * (warmed[0] // 7) for count in cold]
 
 
+def test_several_inputs_and_weights_are_summed_first():
+    supplemented({})
+    profkit("merge", "counts", "counts", "-o", "twice")
+    expected = profkit("merge", OPTION, "twice").data
+    assert profkit("merge", OPTION, "counts", "counts").data == expected
+    assert profkit("merge", OPTION, "--weighted-input=2,counts").data == expected
+
+
 def test_refusals():
     supplemented({})
-    assert "expect one input" in refusal("merge", OPTION, "counts", "counts")
-    assert "doesn't have weight" in refusal("merge", OPTION, "--weighted-input=2,counts")
     assert "can only work with -instr" in refusal("merge", OPTION, "samples")
     write("samples", "serve:1:1\n 1 2\n")
     assert refusal("merge", OPTION, "counts").startswith("error: samples:2")

@@ -126,6 +126,22 @@ def test_no_input_is_an_error():
         assert "no input files specified" in refusal("merge", *words)
 
 
+@pytest.mark.parametrize("line", ["merge", "show", "order", "top", "tree", "export", "report",
+                                  "check", "overlap a", "diff a", "subtract a"])
+def test_every_command_names_an_empty_directory_and_a_recording(line):
+    write("a", "f\n1\n1\n5\n")
+    os.mkdir("nothing")
+    assert "nothing holds none" in refusal(*line.split(), "nothing", "-o", "out")
+    if line != "check":
+        recording = write("perf.data", b"PERFILE2" + bytes(96))
+        assert "profkit gen makes" in refusal(*line.split(), recording, "-o", "out")
+
+
+def test_show_sums_several_files():
+    write("a", "f\n1\n1\n5\n")
+    assert "Function count: 10" in profkit("show", "--all-functions", "a", "a").out
+
+
 def test_a_profile_given_as_a_list_is_refused():
     assert "must be text" in refusal("merge", "-f", "a")
 

@@ -97,7 +97,7 @@ def test_the_version_reads_as_scripts_expect(name, major):
     ("merge a --text=1", "does not allow a value"),
     ("merge a --gcc", "unknown format"),
     ("show", "is required"),
-    ("show a b", "Too many positional arguments"),
+    ("overlap a a a", "Too many positional arguments"),
     ("show a --show-format=yaml", "YAML output is not supported"),
     ("show a --show-format=yaml", "YAML output is not supported"),
     ("show a --detailed-summary-cutoffs=1,x", "'x' value invalid"),

@@ -127,6 +127,13 @@ def test_a_missing_binary_holds_up_only_its_own_files_until_it_is_found():
     assert b"Missing build ID" in watch_until_found(words, lambda: os.renames("app", place))
 
 
+def test_a_file_waits_for_a_binary_that_was_not_given():
+    run_correlated()
+    err = collect(status=1).err
+    assert "0 set aside" in err and "name the binary with --debug-info" in err and total() == 2
+    assert "1 collected" in collect("--binary-file=app").err
+
+
 def test_a_server_that_fails_is_asked_again():
     run_correlated()
     is_up = threading.Event()

@@ -31,7 +31,8 @@ def test_many_conflicts_get_one_line_that_names_the_largest_loss():
 def test_a_pseudo_count_gives_way_only_to_a_function_that_ran(real, kept):
     paths = write_each([text(single([HOT, 0], IR)), raw(single(real, IR))])
     for order in permutations(paths):
-        assert merge(*order)[0].functions[0].counts == kept
+        result, messages = merge(*order)
+        assert result.functions[0].counts == kept and "and then supplement" in messages
 
 
 def test_a_record_without_a_bitmap_or_sites_loses_those_of_no_other():

@@ -45,8 +45,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_error *err = pk_list_inputs(&args->input, invocation, &inputs);
     if (!err)
         err = pk_inputs_report_spool(&inputs, &invocation->console->listener);
-    if (!err && !inputs.list.count)
-        err = pk_errorf(PK_ERR_USAGE, "no input files specified, or the directory is empty");
+
     if (!err)
         err = pk_guard_inputs(&inputs, args->output);
     struct pk_check_options how = {PK_DEFAULT_LOAD_OPTIONS, &pk_option_advice};

@@ -133,23 +133,6 @@ static const struct pk_option options[] = {
     {0},
 };
 
-static struct pk_error *check_supplemented(const struct pk_inputs *inputs)
-{
-    if (inputs->kind == PK_KIND_SAMPLE)
-        return pk_errorf(PK_ERR_USAGE,
-                         "-supplement-instr-with-sample can only work with -instr. The sample "
-                         "profile is the option's value, and the other is the input");
-    if (inputs->list.count != 1)
-        return pk_errorf(PK_ERR_USAGE,
-                         "expect one input to be an instr profile: there are %zu; merge them first",
-                         inputs->list.count);
-    if (inputs->list.items[0].weight.numerator != inputs->list.items[0].weight.denominator)
-        return pk_errorf(PK_ERR_USAGE,
-                         "expect instr profile doesn't have weight: merge %s with its weight first",
-                         inputs->list.items[0].path);
-    return NULL;
-}
-
 static struct pk_error *supplement(const struct merge_args *args, struct pk_profile *profile,
                                    struct pk_target target, const struct pk_listener *listener)
 {
@@ -215,8 +198,12 @@ static struct pk_error *merge(const struct merge_args *args, const struct pk_inv
     const struct pk_listener *listener = &invocation->console->listener;
     bool supplements = pk_if_given(args->supplement_path);
     struct pk_error *err = pk_inputs_find_kind(inputs, (enum pk_kind)args->input.kind);
-    if (err || (supplements && (err = check_supplemented(inputs))))
+    if (err)
         return err;
+    if (supplements && inputs->kind == PK_KIND_SAMPLE)
+        return pk_errorf(PK_ERR_USAGE,
+                         "-supplement-instr-with-sample can only work with -instr. The sample "
+                         "profile is the option's value, and the other is the input");
     if (!inputs->kind) /* they are heap profiles, or empty, or bad */
         inputs->kind = PK_KIND_INSTR;
     struct pk_save_options saving;
@@ -270,7 +257,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (!err)
         err = pk_list_inputs(&args->input, invocation, &inputs);
     if (!err && !inputs.list.count)
-        err = pk_refuse_no_inputs(invocation);
+        err = pk_inputs_report_spool(&inputs, NULL);
     if (!err)
         err = pk_destination_find(&destination, &inputs);
     for (size_t i = 0; !err && args->lists_inputs && i < inputs.list.count; i++)

@@ -82,11 +82,11 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 
 const struct pk_command pk_order_command = {
     .name = "order",
-    .operands = "FILE|DIRECTORY",
+    .operands = "FILE|DIRECTORY...",
     .summary = "Order functions for the linker, so that starting up touches few pages.",
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,
-    .max_noperands = 1,
+    .max_noperands = SIZE_MAX,
     .run = run,
 };

@@ -192,15 +192,14 @@ static bool show_sections(const struct show_args *args, struct pk_inputs *inputs
         args->format == FORMAT_YAML || wants_json(args) != wants_llvms_json(args) ||
         (args->input.kind && args->input.kind != PK_KIND_SAMPLE))
         return false;
-    const struct pk_input *input = inputs->list.items;
-    struct pk_file opened = {0};
-    if (!(*err = pk_inputs_hold_pipes(inputs)) && !input->preloaded)
-        *err = pk_file_open(&opened, input->path);
-    const struct pk_file *file = input->preloaded ? input->preloaded : &opened;
-    bool has_sections = !*err && pk_encoding_of_sample(file) == PK_SAMPLE_EXTENSIBLE;
+    struct pk_file file = {0};
+    *err = pk_inputs_hold_pipes(inputs);
+    if (!*err)
+        *err = pk_input_borrow(inputs->list.items, &file);
+    bool has_sections = !*err && pk_encoding_of_sample(&file) == PK_SAMPLE_EXTENSIBLE;
     if (has_sections)
-        *err = pk_list_sections(sink, file);
-    pk_file_close(&opened);
+        *err = pk_list_sections(sink, &file);
+    pk_file_close(&file);
     return has_sections || *err;
 }
 
@@ -228,7 +227,7 @@ static struct pk_error *show_inputs(const struct show_args *args,
                                     const struct pk_invocation *invocation, struct pk_sink *sink)
 {
     struct pk_inputs inputs = {0};
-    struct pk_error *err = pk_list_operands(&args->input, invocation, true, &inputs);
+    struct pk_error *err = pk_list_operands(&args->input, invocation, &inputs);
     if (!err && !show_sections(args, &inputs, sink, &err))
         err = show_profile(args, invocation, &inputs, sink);
     pk_inputs_free(&inputs);
@@ -263,11 +262,11 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 
 const struct pk_command pk_show_command = {
     .name = "show",
-    .operands = "FILE|DIRECTORY",
+    .operands = "FILE|DIRECTORY...",
     .summary = "List what a profile holds, or with --debug-info alone a binary's counters.",
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,
-    .max_noperands = 1,
+    .max_noperands = SIZE_MAX,
     .run = run,
 };

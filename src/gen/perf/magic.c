@@ -2,13 +2,6 @@
 
 #include "io/stream.h"
 
-bool pk_starts_perf_data(const void *bytes, size_t nbytes)
-{
-    return nbytes >= PK_PERF_MAGIC_NBYTES &&
-           (memcmp(bytes, "PERFILE2", PK_PERF_MAGIC_NBYTES) == 0 ||
-            memcmp(bytes, "2ELIFREP", PK_PERF_MAGIC_NBYTES) == 0);
-}
-
 bool pk_is_perf_data(const char *path)
 {
     struct pk_stream stream;

@@ -1,13 +1,8 @@
-/* magic.h - telling perf.data by its first bytes, in either byte order. */
+/* magic.h - telling perf.data without loading it. */
 #ifndef PK_GEN_PERF_MAGIC_H
 #define PK_GEN_PERF_MAGIC_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
-enum { PK_PERF_MAGIC_NBYTES = 8 };
-
-bool pk_starts_perf_data(const void *bytes, size_t nbytes);
+#include "input/identify.h"
 
 /* Once it is decompressed. False if it cannot be read. */
 bool pk_is_perf_data(const char *path);

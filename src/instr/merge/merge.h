@@ -14,7 +14,7 @@
 #include "memprof/merge/merge.h"
 
 struct pk_instr_merge_options {
-    struct pk_names *names; /* no other merge may have used the table; see totals.h */
+    struct pk_names *names; /* each name will hold its totals, so a table serves only one merge */
     const struct pk_renames *renames;
     struct pk_target target; /* only to drop early what it will not hold */
     enum pk_failure_mode failure_mode;

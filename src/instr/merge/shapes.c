@@ -149,12 +149,15 @@ void pk_report_shape_losses(const struct pk_shape_losses *losses, const struct p
     struct pk_part_words words = pk_words_for_part(losses->part);
     struct pk_shape_group lost = losses->choice.runner_up;
     struct pk_shape_group kept = losses->choice.winner;
-    pk_note_about(listener, PK_NOTE_REMARK, PK_NO_CODE, inputs->list.items[lost.first_input].path,
-                  "%s: %s: %" PRIu32 " %s%s here, but %" PRIu32 "%s in %s. For %zu function%s in "
-                  "all, only the shape with more counts is kept. " PK_SAY_SAME_BINARY,
-                  losses->name->text, words.mismatch, (uint32_t)lost.shape, words.items,
-                  lost.shape & PSEUDO_SHAPE ? " (pseudo)" : "", (uint32_t)kept.shape,
-                  kept.shape & PSEUDO_SHAPE ? " (pseudo)" : "",
-                  inputs->list.items[kept.first_input].path, losses->nfunctions,
-                  losses->nfunctions == 1 ? "" : "s");
+    pk_note_about(
+        listener, PK_NOTE_REMARK, PK_NO_CODE, inputs->list.items[lost.first_input].path,
+        "%s: %s: %" PRIu32 " %s%s here, but %" PRIu32 "%s in %s. For %zu function%s in "
+        "all, only the shape with more counts is kept. %s",
+        losses->name->text, words.mismatch, (uint32_t)lost.shape, words.items,
+        lost.shape & PSEUDO_SHAPE ? " (pseudo)" : "", (uint32_t)kept.shape,
+        kept.shape & PSEUDO_SHAPE ? " (pseudo)" : "", inputs->list.items[kept.first_input].path,
+        losses->nfunctions, losses->nfunctions == 1 ? "" : "s",
+        (lost.shape ^ kept.shape) == PSEUDO_SHAPE ? "A mark from supplementing cannot be added to "
+                                                    "counts, so merge first and then supplement."
+                                                  : PK_SAY_SAME_BINARY);
 }

@@ -76,7 +76,7 @@ static struct pk_error *add_variables(struct maker *m)
 static void add_record(struct maker *m, struct pk_cursor *c)
 {
     const struct pk_raw_part *part = m->part;
-    const struct pk_raw_record_shape *shape = &part->shape;
+    const struct pk_raw_record_offsets *shape = &part->shape;
     size_t start = c->pos;
     const uint8_t *record = pk_cursor_take(c, 1, shape->nbytes, "a function's record");
     if (!record)

@@ -72,7 +72,7 @@ static void decode_function(struct pk_raw_function *function, const struct pk_ra
                             size_t index, struct pk_cursor *c, struct name_search *search)
 {
     const uint8_t *record = pk_raw_record(part, index);
-    const struct pk_raw_record_shape *shape = &part->shape;
+    const struct pk_raw_record_offsets *shape = &part->shape;
     size_t at = offset_in_file(c, record);
     uint64_t md5 = pk_load64(record + PK_RAW_NAME_MD5_AT, part->big_endian);
     *function = (struct pk_raw_function){

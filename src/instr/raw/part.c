@@ -12,9 +12,10 @@ static uint8_t place_field(unsigned *end, unsigned item_nbytes, unsigned count)
     return (uint8_t)offset;
 }
 
-static struct pk_raw_record_shape record_shape(const struct pk_raw_format *format, unsigned pointer)
+static struct pk_raw_record_offsets record_shape(const struct pk_raw_format *format,
+                                                 unsigned pointer)
 {
-    struct pk_raw_record_shape shape = {0};
+    struct pk_raw_record_offsets shape = {0};
     unsigned end = PK_RAW_HASH_AT + 8;
     shape.counters_at = place_field(&end, pointer, 1);
     if (format->has_uniform_counters)

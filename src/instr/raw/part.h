@@ -13,7 +13,7 @@
 enum { PK_RAW_MAX_RECORD_NBYTES = 72, PK_RAW_NAME_MD5_AT = 0, PK_RAW_HASH_AT = 8 };
 
 /* Offsets in a function record, which is a C struct of the target. 0 for a field it lacks. */
-struct pk_raw_record_shape {
+struct pk_raw_record_offsets {
     uint8_t counters_at, uniform_at, bitmap_at; /* pointers into those sections */
     uint8_t function_at, values_at;             /* run-time addresses */
     uint8_t ncounters_at, nsites_at, bitmap_nbytes_at;
@@ -32,7 +32,7 @@ struct pk_raw_part {
     struct pk_origin origin;
     bool big_endian;
     uint8_t pointer_nbytes, counter_nbytes, vtable_nbytes, nvalue_kinds;
-    struct pk_raw_record_shape shape;
+    struct pk_raw_record_offsets shape;
     struct pk_raw_section records, counters, bitmap, uniform, names, vtables, vtable_names;
     const struct pk_correlation *correlation; /* the functions that only its binary has; or NULL */
 };
