@@ -48,8 +48,8 @@ list(REMOVE_ITEM library_sources ${command_sources} ${api_sources})
 file(GLOB page_files CONFIGURE_DEPENDS src/view/page/*.css src/view/page/*.html src/view/page/*.js)
 add_custom_command(
   OUTPUT page_text.c
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/view/page -DOUTPUT=page_text.c
-          -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
+  COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/view/page/page.html -DNAME=pk_page
+          -DOUTPUT=page_text.c -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
   DEPENDS ${page_files} cmake/page.cmake)
 
 add_library(profkit_library STATIC ${library_sources} page_text.c)

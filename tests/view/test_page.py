@@ -199,7 +199,7 @@ def test_names_stay_text(page):
     page.open("<b>&amp;", "--base=<b>&amp;")
     assert page.driver.title == "<b>&amp; – profkit" and not page.texts("img, b")
     assert {name.decode() for name in HOSTILE[:3]} | {"rtl\\u{202e}gpj"} < set(page.listed())
-    assert len(re.findall("</script", read("page.html").decode())) == 2
+    assert len(re.findall("</script", read("page.html").decode())) == 3
 
 
 @pytest.mark.parametrize("width, scheme", [(360, "dark"), (1280, "light")])
@@ -215,6 +215,7 @@ def test_every_kind_at_each_width_and_in_each_theme(page, width, scheme):
     before = page.value(background)
     page.find("#theme").click()
     assert page.value(background) != before
+    page.value("localStorage.clear()")
 
 
 def test_an_empty_profile(page):

@@ -1,10 +1,4 @@
-// main.js - the theme, the keys that work everywhere, and the start.
-
-function setTheme(isDark) {
-    document.documentElement.dataset.theme = isDark ? 'dark' : 'light';
-    byId('theme').textContent = isDark ? 'Light' : 'Dark';
-    byId('theme').onclick = () => setTheme(!isDark);
-}
+// main.js - the keys that work everywhere, and the start.
 
 function onKey(event) {
     if (event.key === '/' && event.target !== byId('search')) {
@@ -27,6 +21,3 @@ if (total) {
 } else {
     document.querySelectorAll('.needs-counts, #search').forEach(part => part.hidden = true);
 }
-const darkScheme = matchMedia('(prefers-color-scheme: dark)');
-darkScheme.onchange = () => setTheme(darkScheme.matches);
-setTheme(darkScheme.matches);
