@@ -12,8 +12,8 @@ MAX_SECONDS, MAX_RESPONSE_SECONDS = 3, 0.2
 
 # Each is timed up to the frame after the one that shows its result.
 ACTIONS = {
-    "search": "byId('search').value = 'clang get'; search()",
-    "clear": "byId('search').value = ''; search()",
+    "search": "address.go({search: 'clang get'})",
+    "clear": "address.go({search: ''})",
     "sort": "columns[0].heading.firstChild.click()",
     "zoom": "flameRows[1][0].click()",
     "reset": "byId('unzoom').click()",

@@ -317,7 +317,7 @@ struct pk_difference {
     enum pk_difference_kind kind;
     const char *name;
     uint64_t md5;
-    uint64_t count_before, count_after; /* of its own blocks, in all contexts */
+    uint64_t count_before, count_after; /* its own counters or weight, as "top" has them */
     double share_before, share_after;
 };
 

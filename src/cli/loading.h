@@ -52,7 +52,7 @@ extern const struct pk_choice pk_correlation_kinds[];
      .help = "Use N threads (default: one for each core). The result is the same."},               \
     {"profiled-binary", "BINARY", ARG(input.binaries),                                             \
      .help = "The program behind raw MemProf files, or behind a profile that has MD5s for names. " \
-             "Repeat it for several, or for libraries."},                                          \
+             "Views take files and lines from it. Repeat it for several, or for libraries."},      \
     PK_CORRELATION_OPTIONS(ARG)
 
 /* For a command that reads one profile. */

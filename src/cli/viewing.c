@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "analysis/outline/sources.h"
 #include "cli/advice.h"
 #include "os/program/process.h"
 
@@ -49,6 +50,8 @@ struct pk_error *pk_view_operands(struct pk_viewed *viewed, const struct pk_view
         warn_of_nameless(&viewed->outline, &invocation->console->listener);
     err = fault ? pk_error_from(fault, "%s: %s", viewed->title, fault->message) : NULL;
     pk_error_free(fault);
+    for (size_t i = 0; !err && args->with_sources && i < nbinaries; i++)
+        err = pk_find_sources(&viewed->outline, input->binaries.items[i], input->nthreads);
     return err;
 }
 
@@ -61,11 +64,13 @@ void pk_viewed_free(struct pk_viewed *viewed)
 }
 
 struct pk_error *pk_run_view(const struct pk_view_args *args,
-                             const struct pk_invocation *invocation, bool with_lines,
+                             const struct pk_invocation *invocation, unsigned needs,
                              pk_view_writer *put)
 {
     struct pk_view_args reading = *args;
-    reading.outlining.with_lines = with_lines;
+    reading.outlining.with_lines = needs & PK_NEEDS_LINES;
+    reading.outlining.with_idle = needs & PK_NEEDS_IDLE;
+    reading.with_sources = needs & (PK_NEEDS_SOURCES | PK_NEEDS_IDLE);
     struct pk_viewed viewed = {0};
     struct pk_output output;
     struct pk_error *err = pk_view_operands(&viewed, &reading, invocation);

@@ -12,7 +12,11 @@ struct pk_view_args {
     const char *output;
     struct pk_input_args input;
     struct pk_outline_options outlining;
+    bool with_sources; /* from the binaries, if any are given */
 };
+
+/* What a view needs beside the functions' figures and the tree. */
+enum pk_view_need { PK_NEEDS_LINES = 1 << 0, PK_NEEDS_SOURCES = 1 << 1, PK_NEEDS_IDLE = 1 << 2 };
 
 #define PK_DEFAULT_VIEW_ARGS {.output = "-", .input = PK_DEFAULT_INPUT_ARGS}
 
@@ -45,7 +49,7 @@ void pk_viewed_free(struct pk_viewed *viewed);
 typedef struct pk_error *pk_view_writer(const void *args, const struct pk_invocation *invocation,
                                         struct pk_viewed *viewed, struct pk_output *output);
 struct pk_error *pk_run_view(const struct pk_view_args *args,
-                             const struct pk_invocation *invocation, bool with_lines,
+                             const struct pk_invocation *invocation, unsigned needs,
                              pk_view_writer *put);
 
 /* width is the user's, or 0. */

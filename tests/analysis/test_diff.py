@@ -63,7 +63,8 @@ Colder: 1
 
 def test_the_shape_of_the_json(paths):
     report = diff(*paths)
-    assert list(report) == ["version", "command", "kind", "similarity", "old", "new", *LISTS]
+    assert list(report) == ["version", "command", "kind", "similarity", "unit", "old", "new",
+                            *LISTS]
     assert (report["kind"], report["similarity"]) == ("instrumentation", 0.35)
     assert report["new"] == {"path": "new", "total": "200"}
     assert report["stale"] == [{"name": "_Z4editi", "demangled": "edit(int)",
@@ -163,11 +164,14 @@ CONTEXTS = """\
 """
 
 
-@pytest.mark.parametrize("layout", [[FLAT], [NEST],
-                                    [NEST, "--generate-merged-base-profiles", "--text"]])
-def test_contexts_are_flattened_to_meet_a_flat_profile(layout):
+# Nesting takes the 20 calls of f out of main, so there top gives main a smaller share too.
+@pytest.mark.parametrize("layout, moved", [
+    ([FLAT], {}), ([NEST], {"hotter": ["main"], "colder": ["f"]}),
+    ([NEST, "--generate-merged-base-profiles", "--text"], {"hotter": ["main"], "colder": ["f"]}),
+    ([NEST, "--generate-merged-base-profiles"], {"hotter": ["main"], "colder": ["f"]})])
+def test_contexts_are_flattened_to_meet_a_flat_profile(layout, moved):
     profkit("merge", write("contexts", CONTEXTS), *layout, "-o", "other")
-    assert diff("contexts", "other")["similarity"] == 1 and changes("other", "contexts") == {}
+    assert diff("contexts", "other")["similarity"] == 1 and changes("other", "contexts") == moved
 
 
 def test_a_changed_checksum_is_stale_and_lowers_the_similarity():

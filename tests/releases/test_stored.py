@@ -140,7 +140,12 @@ def documents(release):
 @cases(documents)
 def test_json_keeps_every_key_and_its_form(release, name):
     status, released = documents(release)[name]
-    today = json.loads(profkit(*name.split(), "--json", status=status, cwd=release).out)
+    words = name.split()
+    if words[0] == "diff" and words[-1] == "inputs/later":
+        # That file changes a line, but not its total. Shares go by totals, so no list has a row.
+        later = read(release / words[-1]).replace(b":90000:", b":1500:")
+        words[-1] = os.path.abspath(write("later", later))
+    today = json.loads(profkit(*words, "--json", status=status, cwd=release).out)
     assert forms_in(released) - forms_in(today) == set()
     if isinstance(released, dict):
         for key in {"version", "command", "kind"} & set(released):

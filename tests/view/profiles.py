@@ -4,7 +4,7 @@ import json
 from instr.generators.model import CALLS, IR, Function, Profile
 from instr.generators.raw import raw
 from support.files import write
-from support.tools import profkit
+from support.tools import profkit, run
 
 CONTEXTS = """\
 [main]:100:1
@@ -41,6 +41,33 @@ def hostile():
     names = [name.decode(errors="surrogateescape") for name in HOSTILE]
     return write("hostile", raw(Profile([Function(name, 1, [5], sites={CALLS: [[(names[0], 2)]]})
                                          for name in names], IR)))
+
+
+PROGRAM = """\
+volatile int sink;
+__attribute__((noinline)) void leaf(void) { sink++; }
+static inline void inner(void) { sink += 2; }
+__attribute__((noinline)) void work(void)
+{
+    inner();
+    leaf();
+    sink = 0;
+}
+void idle(void) { sink--; }
+int main(void) { work(); }
+"""
+
+
+def program_and_profile(flags, compiler="clang-22"):
+    """The profile is by lines: one on line 6, one on line 0, and a call of inner() on each."""
+    run(compiler, "-O2", *flags, write("src/work.c", PROGRAM), "-o", "program")
+    return "program", write("lines", "work:40:1\n 2: 20\n 65532: 10\n 2: inner:6\n  0: 6\n"
+                                     " 65532: inner:4\n  0: 4\n")
+
+
+def page_data(*words):
+    page = profkit("report", *words).out
+    return json.loads(page.split('type="application/json">')[1].split("</script>")[0])
 
 
 def as_javascript(text):

@@ -100,7 +100,7 @@ def test_choosing_a_function():
 @pytest.mark.parametrize("width, label", [
     (200, "void std::vector<int, std::allocator<int> >::emplace_back<int>(int&&)"),
     (84, "std::vector<int, std::allocator<int> >::emplace_back<int>"),
-    (60, "std::vector::emplace_back"), (24, "std:..lace_back")])
+    (60, "std::vector::emplace_back"), (24, "..:emplace_back")])
 def test_a_name_loses_detail_before_it_is_cut(width, label):
     write("in", "_ZNSt6vectorIiSaIiEE12emplace_backIJiEEEvDpOT_:1:1\n 1: 1\n")
     assert table("top", "in", f"--width={width}").endswith(f"%  {label}\n")

@@ -10,81 +10,41 @@
 /* A share that moves by less would print as 0.00%. */
 #define LEAST_CHANGE 0.00005
 
-struct function {
-    struct pk_changed_function change;
-    uint64_t checksums[2];
-    bool exists[2];
-    bool has_unmatched_code[2]; /* a hash or checksum that the other profile lacks */
+struct job {
+    const struct pk_pair *pair;
+    const struct pk_outline *outlines[2];
+    bool *has_unmatched[2]; /* by function: a record whose hash or shape the other side lacks */
+    struct pk_diff *diff;
 };
 
-struct census {
-    struct pk_map by_md5;
-    struct pk_arena arena;
-};
-
-static struct function *enter(struct census *census, uint64_t md5, size_t side, uint64_t count)
+static bool find_unmatched_records(struct job *job, size_t side)
 {
-    struct function *function = (struct function *)pk_map_get(&census->by_md5, md5);
-    if (!function) {
-        function = pk_arena_zeros(&census->arena, 1, sizeof *function);
-        if (!function || !pk_map_add(&census->by_md5, md5, function))
-            return NULL;
-        function->change.md5 = md5;
-    }
-    function->exists[side] = true;
-    function->change.counts[side] = pk_saturating_sum(function->change.counts[side], count);
-    return function;
-}
-
-static bool count_records(struct census *census, const struct pk_pair *pair, size_t side,
-                          bool context_sensitive)
-{
-    const struct pk_instr_profile *profile = pair->sides[side]->instr;
+    const struct pk_outline *outline = job->outlines[side];
+    const struct pk_instr_profile *profile = outline->profile->instr;
+    bool *has_unmatched = job->has_unmatched[side] =
+        calloc(outline->functions.count + 1, sizeof(bool));
     struct pk_partners others;
-    bool ok = pk_partners_init(&others, pair->sides[!side]->instr);
+    bool ok = pk_partners_init(&others, job->pair->sides[!side]->instr) && has_unmatched;
     for (size_t i = 0; ok && i < profile->records.count; i++) {
         const struct pk_record *record = &profile->records.items[i];
-        if (!pk_is_compared(profile, record, context_sensitive))
-            continue;
-        struct function *function = enter(census, record->name->md5, side, pk_record_sum(record));
-        ok = function != NULL;
-        if (ok) {
-            function->change.name = record->name;
-            function->has_unmatched_code[side] |= !pk_partner_of(&others, record);
-        }
+        const struct pk_outline_function *function = pk_outline_find(outline, record->name->md5);
+        if (function && pk_is_compared(profile, record, outline->options.context_sensitive))
+            has_unmatched[function->number] |= !pk_partner_of(&others, record);
     }
     pk_partners_free(&others);
     return ok;
 }
 
-static bool compare_instr(struct census *census, const struct pk_pair *pair, bool context_sensitive,
-                          double *similarity)
+static bool compare_counters(struct job *job)
 {
-    const struct pk_instr_overlap_options options = {.context_sensitive = context_sensitive};
+    struct pk_profile *const *sides = job->pair->sides;
+    const struct pk_instr_overlap_options options = {
+        .context_sensitive = job->outlines[1]->options.context_sensitive};
     struct pk_instr_overlap overlap;
-    bool ok = pk_instr_overlap(pair->sides[0]->instr, pair->sides[1]->instr, &options, &overlap);
-    *similarity = overlap.common.of[PK_EDGES];
-    return ok && count_records(census, pair, 0, context_sensitive) &&
-           count_records(census, pair, 1, context_sensitive);
-}
-
-static bool count_samples(struct census *census, const struct pk_node *node, size_t side)
-{
-    const struct pk_samples *samples = &node->samples;
-    uint64_t sum = 0;
-    for (size_t i = 0; i < samples->body.count; i++)
-        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
-            sum = pk_saturating_sum(sum, samples->body.items[i].count);
-    struct function *function = samples->exist ? enter(census, node->function, side, sum) : NULL;
-    bool ok = function || !samples->exist;
-    if (function) /* of several, one that does not depend on their order */
-        function->checksums[side] = PK_MAX(function->checksums[side], samples->checksum);
-    for (size_t i = 0; ok && i < samples->inlinees.count; i++)
-        ok = samples->inlinees.items[i]->samples.attributes & PK_DUPLICATED_INTO_BASE ||
-             count_samples(census, samples->inlinees.items[i], side);
-    for (size_t i = 0; ok && i < node->callees.count; i++)
-        ok = count_samples(census, node->callees.items[i], side);
-    return ok;
+    bool ok = pk_instr_overlap(sides[0]->instr, sides[1]->instr, &options, &overlap);
+    job->diff->similarity = overlap.common.of[PK_EDGES];
+    job->diff->can_be_stale = true;
+    return ok && find_unmatched_records(job, 0) && find_unmatched_records(job, 1);
 }
 
 /* An inlinee that its base profile has too becomes a call, or flattening would count it twice. */
@@ -116,47 +76,53 @@ static bool flatten_wholly(struct pk_sample_profile *profile, const struct pk_li
     return !tally.out_of_memory && pk_flatten(profile, listener);
 }
 
-static bool compare_samples(struct census *census, const struct pk_pair *pair,
-                            const struct pk_listener *listener, double *similarity)
+static bool compare_samples(struct job *job, const struct pk_listener *listener)
 {
-    struct pk_sample_profile *const profiles[] = {pair->sides[0]->samples, pair->sides[1]->samples};
-    bool flattens = profiles[0]->kind.has_contexts != profiles[1]->kind.has_contexts;
-    for (size_t side = 0; side < 2; side++)
-        if ((flattens && !flatten_wholly(profiles[side], listener)) ||
-            !count_samples(census, &profiles[side]->root, side))
-            return false;
-    for (size_t i = 0; i < census->by_md5.nslots; i++) {
-        struct function *function = (struct function *)census->by_md5.slots[i].value;
-        if (!function)
-            continue;
-        const uint64_t *checksums = function->checksums;
-        function->change.name = pk_functions_name(profiles[0]->functions, function->change.md5);
-        function->has_unmatched_code[0] = function->has_unmatched_code[1] =
-            checksums[0] && checksums[1] && checksums[0] != checksums[1];
-    }
+    struct pk_sample_profile *old = job->pair->sides[0]->samples;
+    struct pk_sample_profile *new = job->pair->sides[1]->samples;
+    if (old->kind.has_contexts != new->kind.has_contexts &&
+        !(flatten_wholly(old, listener) && flatten_wholly(new, listener)))
+        return false;
     const struct pk_sample_overlap_options options = {.minds_checksums = true};
-    *similarity = pk_sample_overlap(profiles[0], profiles[1], &options).similarity;
+    job->diff->similarity = pk_sample_overlap(old, new, &options).similarity;
+    job->diff->can_be_stale = old->kind.is_probe_based && new->kind.is_probe_based;
     return true;
 }
 
-static bool classify(const struct function *function, struct pk_diff *diff)
+static bool is_stale(const struct job *job, const struct pk_outline_function *old,
+                     const struct pk_outline_function *new)
 {
-    struct pk_changed_function change = function->change;
+    if (job->has_unmatched[0])
+        return job->has_unmatched[0][old->number] && job->has_unmatched[1][new->number];
+    return old->checksum && new->checksum && old->checksum != new->checksum;
+}
+
+/* A side is NULL if its profile has no counts for the function. */
+static bool classify(const struct job *job, const struct pk_outline_function *old,
+                     const struct pk_outline_function *new)
+{
+    const struct pk_outline_function *named = old && (!new || !new->name) ? old : new;
+    if (!named)
+        return true;
+    struct pk_changed_function change = {
+        .md5 = named->md5,
+        .function = named,
+        .counts = {old ? old->self.count : 0, new ? new->self.count : 0}};
     for (size_t side = 0; side < 2; side++)
-        change.shares[side] = pk_share(change.counts[side], diff->totals[side]);
+        change.shares[side] = pk_share(change.counts[side], job->diff->totals[side]);
     change.importance = fabs(change.shares[1] - change.shares[0]);
     enum pk_difference_kind kind = change.shares[1] > change.shares[0] ? PK_HOTTER : PK_COLDER;
-    if (function->has_unmatched_code[0] && function->has_unmatched_code[1]) {
-        kind = PK_STALE;
-        change.importance = PK_MAX(change.shares[0], change.shares[1]);
-    } else if (!function->exists[0] || !function->exists[1]) {
-        kind = function->exists[1] ? PK_APPEARED : PK_VANISHED;
+    if (!old || !new) {
+        kind = new ? PK_APPEARED : PK_VANISHED;
         if (!(change.counts[0] | change.counts[1]))
             return true; /* a sparse profile leaves such functions out */
+    } else if (is_stale(job, old, new)) {
+        kind = PK_STALE;
+        change.importance = PK_MAX(change.shares[0], change.shares[1]);
     } else if (change.importance < LEAST_CHANGE) {
         return true;
     }
-    return PK_VEC_PUSH(&diff->lists[kind], change);
+    return PK_VEC_PUSH(&job->diff->lists[kind], change);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -165,27 +131,50 @@ static int compare_changes(const void *left, const void *right)
     const struct pk_changed_function *b = right;
     if (a->importance != b->importance)
         return PK_COMPARE(b->importance, a->importance);
-    if (a->name && b->name)
-        return pk_name_compare(a->name, b->name);
-    return a->name || b->name ? PK_COMPARE(!a->name, !b->name) : PK_COMPARE(a->md5, b->md5);
+    const struct pk_name *first = a->function->name;
+    const struct pk_name *second = b->function->name;
+    if (first && second)
+        return pk_name_compare(first, second);
+    return first || second ? PK_COMPARE(!first, !second) : PK_COMPARE(a->md5, b->md5);
 }
 
-static bool rank(const struct pk_map *functions, struct pk_diff *diff)
+static const struct pk_outline_function *if_profiled(const struct pk_outline_function *function)
 {
-    for (size_t i = 0; i < functions->nslots; i++) {
-        const struct function *function = functions->slots[i].value;
-        for (size_t side = 0; function && side < 2; side++)
-            diff->totals[side] =
-                pk_saturating_sum(diff->totals[side], function->change.counts[side]);
+    return function && function->is_profiled ? function : NULL;
+}
+
+static bool rank(const struct job *job)
+{
+    const struct pk_outline *old = job->outlines[0];
+    const struct pk_outline *new = job->outlines[1];
+    bool ok = true;
+    for (size_t i = 0; ok && i < old->functions.count; i++) {
+        const struct pk_outline_function *function = old->functions.items[i];
+        ok = classify(job, if_profiled(function), if_profiled(pk_outline_find(new, function->md5)));
     }
-    for (size_t i = 0; i < functions->nslots; i++)
-        if (functions->slots[i].value && !classify(functions->slots[i].value, diff))
-            return false;
+    for (size_t i = 0; ok && i < new->functions.count; i++)
+        if (!pk_outline_find(old, new->functions.items[i]->md5))
+            ok = classify(job, NULL, if_profiled(new->functions.items[i]));
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
-        if (diff->lists[kind].count)
-            qsort(diff->lists[kind].items, diff->lists[kind].count,
+        if (job->diff->lists[kind].count)
+            qsort(job->diff->lists[kind].items, job->diff->lists[kind].count,
                   sizeof(struct pk_changed_function), compare_changes);
-    return true;
+    return ok;
+}
+
+static struct pk_error *compare(struct job job, const struct pk_listener *listener)
+{
+    for (size_t side = 0; side < 2; side++)
+        job.diff->totals[side] = pk_outline_total(job.outlines[side]).count;
+    bool ok = true;
+    if (job.pair->kind == PK_KIND_SAMPLE)
+        ok = compare_samples(&job, listener);
+    else if (job.pair->kind == PK_KIND_INSTR)
+        ok = compare_counters(&job);
+    ok = ok && rank(&job);
+    free(job.has_unmatched[0]);
+    free(job.has_unmatched[1]);
+    return ok ? NULL : pk_error_nomem();
 }
 
 /* The second run of a context-sensitive build has only such records, so nothing else is meant. */
@@ -206,20 +195,42 @@ struct pk_error *pk_diff(const struct pk_pair *pair, bool context_sensitive,
     struct pk_error *err = pk_pair_check(pair, PK_SAME_COUNTERS);
     if (!err && pair->kind == PK_KIND_INSTR)
         err = choose_records(pair, &context_sensitive);
+    const struct pk_outline_options options = {.context_sensitive = context_sensitive,
+                                               .ignores_heap = true};
+    for (size_t side = 0; !err && side < 2; side++)
+        err = pk_outline_init(&diff->outlines[side], pair->sides[side], options);
+    const struct job job = {
+        .pair = pair, .outlines = {&diff->outlines[0], &diff->outlines[1]}, .diff = diff};
+    return err ? err : compare(job, listener);
+}
+
+struct pk_error *pk_diff_outlines(const struct pk_outline *const outlines[2],
+                                  const char *const paths[2], struct pk_diff *diff)
+{
+    *diff = (struct pk_diff){0};
+    const struct pk_outline *old = outlines[0];
+    const struct pk_outline *new = outlines[1];
+    if (old->kind != new->kind)
+        return pk_errorf(PK_ERR_CONFLICT, "cannot compare %s, %s, with %s, %s", paths[0],
+                         pk_kind_name(old->kind), paths[1], pk_kind_name(new->kind));
+    const struct pk_pair pair = {
+        .paths = {paths[0], paths[1]}, .kind = new->kind, .sides = {old->profile, new->profile}};
+    struct pk_error *err =
+        pair.kind == PK_KIND_HEAP ? NULL : pk_pair_check(&pair, PK_SAME_COUNTERS);
     if (err)
         return err;
-    struct census census = {0};
-    bool ok = pair->kind == PK_KIND_SAMPLE
-                  ? compare_samples(&census, pair, listener, &diff->similarity)
-                  : compare_instr(&census, pair, context_sensitive, &diff->similarity);
-    ok = ok && rank(&census.by_md5, diff);
-    pk_map_free(&census.by_md5);
-    pk_arena_free(&census.arena);
-    return ok ? NULL : pk_error_nomem();
+    if (pair.kind == PK_KIND_INSTR &&
+        old->options.context_sensitive != new->options.context_sensitive)
+        return pk_error_of(PK_ERR_CONFLICT, PK_CODE_ONLY_CS_RECORDS,
+                           "%s has only context-sensitive records",
+                           paths[new->options.context_sensitive]);
+    return compare((struct job){.pair = &pair, .outlines = {old, new}, .diff = diff}, NULL);
 }
 
 void pk_diff_free(struct pk_diff *diff)
 {
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
         free(diff->lists[kind].items);
+    pk_outline_free(&diff->outlines[0]);
+    pk_outline_free(&diff->outlines[1]);
 }

@@ -74,6 +74,8 @@ struct pk_error *pk_pair_copy(struct pk_pair *pair, const struct pk_profile *con
         pair->sides[side] = changes_kind ? pk_profile_new(NULL) : pk_profile_copy(sources[side]);
         if (!pair->sides[side] || (changes_kind && !pk_profile_add_samples(pair->sides[side])))
             return pk_error_nomem();
+        if (sources[side]->samples) /* it tells which inlinees are repeats; see repeats.h */
+            pair->sides[side]->samples->stored_summary = sources[side]->samples->stored_summary;
     }
     return NULL;
 }

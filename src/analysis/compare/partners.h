@@ -2,7 +2,7 @@
 #ifndef PK_ANALYSIS_COMPARE_PARTNERS_H
 #define PK_ANALYSIS_COMPARE_PARTNERS_H
 
-#include "instr/profile.h"
+#include "analysis/outline/records.h"
 
 /* The two profiles need not share a name table. A zeroed struct is empty. */
 struct pk_partners {
@@ -27,13 +27,5 @@ static inline bool pk_has_namesake(const struct pk_partners *partners,
  */
 const struct pk_record *pk_partner_of(const struct pk_partners *partners,
                                       const struct pk_record *record);
-
-/* An IR profile can hold records from before inlining and from after. A comparison takes one. */
-static inline bool pk_is_compared(const struct pk_instr_profile *profile,
-                                  const struct pk_record *record, bool context_sensitive)
-{
-    return !(profile->origin.flags & PK_FLAG_IR) ||
-           !!(record->hash & PK_HASH_CONTEXT_SENSITIVE) == context_sensitive;
-}
 
 #endif

@@ -1,6 +1,6 @@
 /* of_counters.c - the outline of an instrumentation profile, which has no tree. */
-#include "analysis/compare/partners.h"
 #include "analysis/outline/outline.h"
+#include "analysis/outline/records.h"
 
 typedef PK_VEC(struct pk_count) count_list;
 
@@ -30,11 +30,14 @@ static bool add_record(struct pk_outline *outline, struct pk_branch *branch,
                        const struct pk_record *record, uint32_t variant, count_list *items)
 {
     struct pk_reach *reach = &outline->reach;
+    struct pk_outline_function *function = branch->function;
+    function->name = record->name;
+    function->is_profiled = true;
     if (pk_record_is_pseudo(record)) {
+        function->is_marked = true;
         reach->nmarked++;
         return true;
     }
-    struct pk_outline_function *function = branch->function;
     uint64_t sum = pk_record_sum(record);
     pk_cost_add(&branch->self, (struct pk_cost){sum});
     function->nentries = pk_saturating_sum(function->nentries, record->counts[0]);

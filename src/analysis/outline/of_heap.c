@@ -34,6 +34,7 @@ static bool add_stack(struct pk_outline *outline, const struct pk_heap_stack *st
         like.is_inlined = frame->is_inlined;
         if (!like.function || !(like.parent = pk_find_or_add_branch(&outline->tree, like)))
             return false;
+        like.function->is_profiled = true;
         like.site = location_of(frame);
     }
     listing->branch = like.parent;

@@ -6,14 +6,20 @@
  * repeat is a direct inlinee of exactly one base, since its caller is a base or was copied to one.
  */
 #include "analysis/outline/outline.h"
+#include "analysis/outline/repeats.h"
 
-static bool is_repeated(const struct pk_node *inlinee)
+/* A filter may have dropped the base profile, and then the inlinee is all there is. */
+static bool is_repeated(const struct pk_outline *outline, const struct pk_node *inlinee)
 {
-    return inlinee->samples.attributes & PK_DUPLICATED_INTO_BASE;
+    return inlinee->samples.attributes & PK_DUPLICATED_INTO_BASE &&
+           pk_find_child(&outline->profile->samples->root.callees, 0, inlinee->function);
 }
 
-/* A total weighs each line by its instructions, so it is the better measure where there is one. */
-static uint64_t own_count(const struct pk_samples *samples)
+/*
+ * The weight of a node without its inlinees. A total weighs each line by the size of its code, so
+ * it follows time better than the sum of the lines does. That sum serves where no total is left.
+ */
+static uint64_t own_weight(const struct pk_samples *samples)
 {
     uint64_t rest = samples->total;
     for (size_t i = 0; i < samples->inlinees.count; i++)
@@ -37,11 +43,14 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
                                  (struct pk_branch){
                                      function, parent,
                                      .site = parent->function ? node->location : PK_NO_SITE,
-                                     .self.count = own_count(samples), .is_inlined = is_inlined})
+                                     .self.count = own_weight(samples), .is_inlined = is_inlined})
                  : NULL;
     if (!branch)
         return false;
     node->rank = branch->number;
+    function->is_profiled |= samples->exist;
+    /* Of several checksums, this takes one that does not depend on their order. */
+    function->checksum = PK_MAX(function->checksum, samples->checksum);
     outline->reach.ncontexts += node->caller && samples->exist;
     struct pk_tally tally = {&outline->tree.arena, 1};
     if (outline->options.with_lines && !is_repeat)
@@ -49,7 +58,7 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
     bool ok = !tally.out_of_memory;
     for (size_t i = 0; ok && i < samples->inlinees.count; i++)
         ok = add_node(outline, branch, samples->inlinees.items[i],
-                      is_repeat || is_repeated(samples->inlinees.items[i]));
+                      is_repeat || is_repeated(outline, samples->inlinees.items[i]));
     for (size_t i = 0; ok && i < node->callees.count; i++)
         ok = add_node(outline, branch, pk_walk_to(&node->callees, i), false);
     return ok;
@@ -61,7 +70,7 @@ static void take_out(struct pk_outline *outline, const struct pk_node *copy,
     if (!copy)
         return;
     uint64_t *count = &outline->tree.branches.items[copy->rank]->self.count;
-    uint64_t repeated = own_count(&inlinee->samples);
+    uint64_t repeated = own_weight(&inlinee->samples);
     *count -= PK_MIN(*count, repeated);
     for (size_t i = 0; i < inlinee->samples.inlinees.count; i++) {
         const struct pk_node *inner = inlinee->samples.inlinees.items[i];
@@ -70,17 +79,33 @@ static void take_out(struct pk_outline *outline, const struct pk_node *copy,
     }
 }
 
+static bool enter_symbols(struct pk_outline *outline)
+{
+    pk_name_list symbols = {0};
+    bool ok = pk_sample_sorted_symbols(outline->profile->samples, &symbols);
+    for (size_t i = 0; ok && i < symbols.count; i++) {
+        struct pk_outline_function *function = pk_outline_enter(outline, symbols.items[i]->md5);
+        if (function)
+            function->name = symbols.items[i];
+        ok = function != NULL;
+    }
+    free((void *)symbols.items);
+    return ok;
+}
+
 bool pk_outline_samples(struct pk_outline *outline)
 {
-    const struct pk_sample_profile *profile = outline->profile->samples;
+    struct pk_sample_profile *profile = outline->profile->samples;
     const struct pk_children *bases = &profile->root.callees;
+    if (!pk_restore_repeat_marks(profile))
+        return false;
     for (size_t i = 0; i < bases->count; i++)
         if (!add_node(outline, outline->tree.branches.items[0], bases->items[i], false))
             return false;
     for (size_t i = 0; i < bases->count; i++) {
         const struct pk_children *inlinees = &bases->items[i]->samples.inlinees;
         for (size_t j = 0; j < inlinees->count; j++)
-            if (is_repeated(inlinees->items[j]))
+            if (is_repeated(outline, inlinees->items[j]))
                 take_out(outline, pk_find_child(bases, 0, inlinees->items[j]->function),
                          inlinees->items[j]);
     }
@@ -89,5 +114,5 @@ bool pk_outline_samples(struct pk_outline *outline)
     for (size_t i = 0; profile->symbols.count && i < outline->functions.count; i++)
         outline->reach.nfunctions +=
             !pk_map_get(&profile->symbols, outline->functions.items[i]->md5);
-    return true;
+    return !outline->options.with_idle || enter_symbols(outline);
 }

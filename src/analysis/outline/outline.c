@@ -63,7 +63,7 @@ static bool sum_functions(struct pk_outline *outline)
 struct pk_error *pk_outline_init(struct pk_outline *outline, struct pk_profile *profile,
                                  struct pk_outline_options options)
 {
-    options.of_heap |= profile->heap && !profile->instr->records.count;
+    options.of_heap |= profile->heap && !options.ignores_heap && !profile->instr->records.count;
     *outline = (struct pk_outline){profile, options,
                                    profile->samples  ? PK_KIND_SAMPLE
                                    : options.of_heap ? PK_KIND_HEAP

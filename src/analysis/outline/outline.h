@@ -1,8 +1,8 @@
 /*
  * outline.h - what is hot in a profile: its functions and its call tree, whatever its kind.
  *
- * The terminal's tables, their JSON, the exports and the page are all drawn from this, so they
- * agree. Every count is in exactly one branch.
+ * The terminal's tables, their JSON, the exports, the diff and the page are all drawn from this, so
+ * they agree. Every count is in exactly one branch.
  */
 #ifndef PK_ANALYSIS_OUTLINE_OUTLINE_H
 #define PK_ANALYSIS_OUTLINE_OUTLINE_H
@@ -17,7 +17,9 @@
 struct pk_outline_options {
     bool of_heap;           /* the default if there are no counters */
     bool context_sensitive; /* likewise, if there are no other records */
+    bool ignores_heap;
     bool with_lines;
+    bool with_idle; /* the functions that a sample profile lists only as symbols */
 };
 
 /* How much of the program ran. Blocks are counters, and only those are known when they did not. */

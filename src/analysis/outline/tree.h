@@ -13,7 +13,7 @@
 #include "sample/counts.h"
 
 struct pk_cost {
-    uint64_t count;                  /* of counters, samples or bytes */
+    uint64_t count;                  /* the sum of counters, the weight of samples, or bytes */
     uint64_t nallocations, lifetime; /* in a heap profile; the second is their sum in ms */
 };
 
@@ -36,9 +36,13 @@ struct pk_outline_function {
     struct pk_cost self;
     struct pk_cost total; /* with all that it called, and recursion counted once */
     uint64_t nentries;
-    struct pk_counts lines; /* with call targets; a counter's "line" is its index */
-    uint32_t number;        /* its place in its outline's list */
+    struct pk_counts lines;            /* with call targets; a counter's "line" is its index */
+    uint64_t checksum;                 /* of its control flow, in a profile by probes */
+    struct pk_function_source *source; /* or NULL; see sources.h */
+    uint32_t number;                   /* its place in its outline's list */
     uint32_t nbranches;
+    bool is_profiled; /* the profile has counts for it, if only zeros, and does not just name it */
+    bool is_marked;   /* as hot or warm, in place of counts */
 };
 
 struct pk_branch {
@@ -90,5 +94,13 @@ PK_MUST_USE bool pk_find_callees(const struct pk_call_tree *tree,
 PK_MUST_USE bool pk_find_callers(const struct pk_call_tree *tree,
                                  struct pk_outline_function *function, size_t max_depth,
                                  uint64_t min_count, struct pk_call_tree *callers);
+
+/*
+ * The first level of pk_find_callers() for every function at once: the root's children are the
+ * functions, and theirs are their callers. Only counts are summed. A function's own count here is
+ * what has no caller. The tree must be linked.
+ */
+PK_MUST_USE bool pk_find_direct_callers(const struct pk_call_tree *tree, size_t nfunctions,
+                                        struct pk_call_tree *callers);
 
 #endif

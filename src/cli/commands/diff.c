@@ -1,9 +1,7 @@
 /* diff.c - the diff command. */
-#include "cli/advice.h"
-#include "cli/command.h"
-#include "cli/loading.h"
+#include "view/hot/diff.h"
 #include "cli/sample_options.h"
-#include "view/diff_report.h"
+#include "cli/viewing.h"
 
 enum { EXIT_TOO_DIFFERENT = 2, DEFAULT_NROWS = 10 };
 
@@ -50,11 +48,12 @@ static struct pk_error *report(const struct diff_args *args, const struct pk_pai
     if (err)
         return err;
     max_nrows = max_nrows ? max_nrows : SIZE_MAX;
+    const struct pk_terminal terminal = pk_terminal_of(&output, 0);
     if (args->json)
         pk_put_diff_as_json(&output.sink, pair, diff, max_nrows);
-    else
-        pk_put_diff(&output.sink, pair, diff, max_nrows, &pk_option_advice);
-    return pk_output_close(&output, NULL);
+    else if (!pk_put_diff(&terminal, pair, diff, max_nrows))
+        err = pk_error_nomem();
+    return pk_output_close(&output, err);
 }
 
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)

@@ -60,7 +60,7 @@ static struct pk_error *put(const void *parsed, const struct pk_invocation *invo
 
 static struct pk_error *run(const void *args, const struct pk_invocation *invocation)
 {
-    return pk_run_view(args, invocation, true, put);
+    return pk_run_view(args, invocation, PK_NEEDS_LINES | PK_NEEDS_SOURCES | PK_NEEDS_IDLE, put);
 }
 
 const struct pk_command pk_report_command = {

@@ -16,7 +16,7 @@ struct top_args {
 static const struct top_args defaults = {PK_DEFAULT_VIEW_ARGS, .max_nrows = PK_NROWS_NOT_GIVEN};
 
 static const struct pk_choice rankings[] = {
-    {"self", PK_BY_SELF, "A function's own count, samples or bytes (the default)."},
+    {"self", PK_BY_SELF, "A function's own count, weight or bytes (the default)."},
     {"inclusive", PK_BY_INCLUSIVE, "Those, with all that it called."},
     {"allocations", PK_BY_ALLOCATIONS, "For MemProf: how often it allocated."},
     {"lifetime", PK_BY_LIFETIME, "For MemProf: how long its allocations lived, on average."},
@@ -58,9 +58,10 @@ static struct pk_error *put(const void *parsed, const struct pk_invocation *invo
     return pk_put_top(&terminal, &viewed->outline, &shown) ? NULL : pk_error_nomem();
 }
 
-static struct pk_error *run(const void *args, const struct pk_invocation *invocation)
+static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
 {
-    return pk_run_view(args, invocation, false, put);
+    const struct top_args *args = parsed;
+    return pk_run_view(&args->view, invocation, pk_if_given(args->keep) ? PK_NEEDS_IDLE : 0, put);
 }
 
 const struct pk_command pk_top_command = {

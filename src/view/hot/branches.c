@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "view/hot/names.h"
 #include "view/json/document.h"
 
 enum { GUIDE_WIDTH = 2, MAX_NGUIDES = 60, DEPTH_MARK_WIDTH = 8, MIN_LABEL_WIDTH = 20 };
@@ -93,48 +92,79 @@ static size_t put_guides(const struct pk_branch_view *view, const struct pk_bran
     return width;
 }
 
+static const struct pk_outline_function *caller_in(const struct pk_branch_view *view,
+                                                   const struct pk_branch *branch)
+{
+    return view->is_upside_down ? branch->function : branch->parent->function;
+}
+
 struct note {
-    char text[48];
+    char text[160];
 };
 
-static struct note note_on(const struct pk_branch *branch, enum pk_site_kind kind)
+/* Where the call is. Without the binary, a line before the caller's first is likely line 0. */
+static struct note note_on(const struct pk_branch_view *view, const struct pk_branch *branch)
 {
-    static const char *const words[] = {"line +", "probe ", "line +", "site "};
     struct note note = {0};
-    char detail[16] = "";
     if (branch->site == PK_NO_SITE)
         return note;
-    if (pk_discriminator_of(branch->site))
-        (void)snprintf(detail, sizeof detail, "%c%" PRIu32, kind == PK_SITE_IS_COLUMN ? ':' : '.',
+    const struct pk_outline_function *caller = caller_in(view, branch);
+    struct pk_source_place place = pk_source_place_of(view->sites, caller, branch->site);
+    bool has_column = view->sites == PK_SITE_IS_COLUMN;
+    char detail[16] = "";
+    if (pk_discriminator_of(branch->site) && (has_column || !place.is_known))
+        (void)snprintf(detail, sizeof detail, "%c%" PRIu32, has_column ? ':' : '.',
                        pk_discriminator_of(branch->site));
-    (void)snprintf(note.text, sizeof note.text, "  %s%" PRIu32 "%s%s", words[kind],
-                   pk_line_of(branch->site), detail, branch->is_inlined ? ", inlined" : "");
+    char where[128];
+    if (place.is_known && place.line)
+        (void)snprintf(where, sizeof where, "%.96s:%" PRIu32 "%s",
+                       pk_base_name(pk_file_of(caller)->text), place.line, detail);
+    else if (place.is_known)
+        strcpy(where, "no line");
+    else if (view->sites == PK_SITE_IS_LINE || has_column)
+        (void)snprintf(where, sizeof where, "%sline %+" PRId64 "%s",
+                       place.number < 0 ? "no line, or " : "", place.number, detail);
+    else
+        (void)snprintf(where, sizeof where, "%s %" PRId64 "%s",
+                       view->sites == PK_SITE_IS_PROBE ? "probe" : "site", place.number, detail);
+    (void)snprintf(note.text, sizeof note.text, "  %s%s", where,
+                   branch->is_inlined ? ", inlined" : "");
     return note;
 }
 
 static void put_name(const struct pk_branch_view *view, const struct pk_branch *branch,
-                     size_t nfolded)
+                     size_t nfolded, const struct pk_labels *labels)
 {
     const struct pk_terminal *terminal = view->table.terminal;
     pk_set_style(terminal, PK_FAINT);
     size_t room = view->table.name_width - put_guides(view, branch);
-    struct note note = note_on(branch, view->sites);
+    struct note note = note_on(view, branch);
     if (nfolded) {
         (void)snprintf(note.text, sizeof note.text, "(%s more)", pk_with_commas(nfolded).text);
         pk_put_fitted(terminal, pk_text_of(note.text), room);
     } else {
-        if (room < MIN_LABEL_WIDTH + strlen(note.text))
+        const struct pk_label *label = pk_label_for(labels, branch->function);
+        size_t needed = pk_visible_width(pk_text_from(label->brief, label->scope_length)) +
+                        pk_visible_width(label->hint);
+        if (room < PK_MAX(needed, MIN_LABEL_WIDTH) + pk_visible_width(pk_text_of(note.text)))
             note.text[0] = '\0';
         pk_set_style(terminal, PK_PLAIN);
-        pk_put_label(terminal, branch->function, room - strlen(note.text));
+        pk_put_label(terminal, label, room - pk_visible_width(pk_text_of(note.text)));
         pk_set_style(terminal, PK_FAINT);
-        pk_put_string(terminal->sink, note.text);
+        pk_put_visibly(terminal->sink, pk_text_of(note.text));
     }
     pk_set_style(terminal, PK_PLAIN);
     pk_put_byte(terminal->sink, '\n');
 }
 
-void pk_put_branches(struct pk_branch_view *view)
+void pk_label_branches(const struct pk_branch_view *view, struct pk_labels *labels)
+{
+    for (size_t i = 1; view->tree && i < view->tree->branches.count; i++)
+        if (view->levels[i])
+            pk_labels_add(labels, view->tree->branches.items[i]->function);
+}
+
+void pk_put_branches(struct pk_branch_view *view, const struct pk_labels *labels)
 {
     const struct pk_branch *first = view->tree->branches.items[0]->first_child;
     size_t nfolded;
@@ -146,7 +176,7 @@ void pk_put_branches(struct pk_branch_view *view)
     for (const struct pk_branch *branch = first; branch; branch = next_row(view, branch)) {
         struct pk_row row = row_of(view, branch, &nfolded);
         pk_table_put(&view->table, &row);
-        put_name(view, branch, nfolded);
+        put_name(view, branch, nfolded, labels);
     }
 }
 
@@ -161,6 +191,12 @@ static void open_branch(struct pk_json *json, const struct pk_branch_view *view,
         pk_json_location(json, branch->site,
                          view->sites == PK_SITE_IS_COLUMN ? "column" : "discriminator");
         pk_json_flag(json, "inlined", branch->is_inlined);
+        struct pk_source_place place =
+            pk_source_place_of(view->sites, caller_in(view, branch), branch->site);
+        if (place.is_known) {
+            pk_json_string(json, "file", pk_name_text(pk_file_of(caller_in(view, branch))));
+            pk_json_number(json, "source_line", place.line);
+        }
     }
     pk_json_row(json, &view->table, &(struct pk_row){branch->self, branch->total});
     pk_json_open(json, "children", '[');

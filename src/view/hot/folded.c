@@ -1,14 +1,13 @@
 /* folded.c - folded stacks. */
 #include "view/hot/export.h"
-#include "view/hot/names.h"
+#include "view/hot/labels.h"
 
 /* The format has no escapes. Its readers' own converters turn a semicolon into a colon too. */
-static const char *frame_text(struct pk_sink *scratch, const struct pk_outline_function *function,
+static const char *frame_text(struct pk_sink *scratch, const struct pk_label *label,
                               struct pk_arena *arena)
 {
-    struct pk_demangler demangler;
     scratch->used = 0;
-    pk_put_visibly(scratch, pk_label_of(&demangler, function));
+    pk_put_visibly(scratch, label->whole);
     char *text = pk_arena_string(arena, (const char *)scratch->buffer, scratch->used);
     for (char *at = text; at && (at = strchr(at, ';'));)
         *at = ':';
@@ -19,7 +18,8 @@ static const char *frame_text(struct pk_sink *scratch, const struct pk_outline_f
     return scratch->errnum ? NULL : text;
 }
 
-static bool put_stacks(struct pk_sink *sink, const struct pk_call_tree *tree, size_t nfunctions)
+static bool put_stacks(struct pk_sink *sink, const struct pk_call_tree *tree, size_t nfunctions,
+                       const struct pk_labels *labels)
 {
     struct pk_arena arena = {0};
     struct pk_sink scratch = PK_MEMORY_SINK;
@@ -32,7 +32,8 @@ static bool put_stacks(struct pk_sink *sink, const struct pk_call_tree *tree, si
             continue;
         for (const struct pk_branch *at = leaf; ok && at->function; at = at->parent) {
             const char **text = &texts[at->function->number];
-            ok = (*text || (*text = frame_text(&scratch, at->function, &arena))) &&
+            ok = (*text ||
+                  (*text = frame_text(&scratch, pk_label_for(labels, at->function), &arena))) &&
                  PK_VEC_PUSH(&path, *text);
         }
         while (path.count) {
@@ -51,8 +52,11 @@ static bool put_stacks(struct pk_sink *sink, const struct pk_call_tree *tree, si
 bool pk_put_folded(struct pk_sink *sink, const struct pk_outline *outline)
 {
     struct pk_call_tree merged = {0};
-    bool ok = pk_find_callees(&outline->tree, NULL, &merged) &&
-              put_stacks(sink, &merged, outline->functions.count);
+    struct pk_labels labels = {0};
+    bool ok = pk_label_outline(&labels, outline) &&
+              pk_find_callees(&outline->tree, NULL, &merged) &&
+              put_stacks(sink, &merged, outline->functions.count, &labels);
+    pk_labels_free(&labels);
     pk_call_tree_free(&merged);
     return ok;
 }

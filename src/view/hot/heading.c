@@ -5,7 +5,7 @@
 const char *pk_unit_of(const struct pk_outline *outline)
 {
     return outline->kind == PK_KIND_HEAP     ? "bytes"
-           : outline->kind == PK_KIND_SAMPLE ? "samples"
+           : outline->kind == PK_KIND_SAMPLE ? "weight"
                                              : "counts";
 }
 
@@ -54,7 +54,7 @@ static const char *meaning_of(const struct pk_outline *outline)
     if (outline->kind == PK_KIND_HEAP)
         return "Bytes are all that was ever allocated, not what was live at once.";
     if (outline->kind == PK_KIND_SAMPLE)
-        return "Samples estimate how much of a function's code ran.";
+        return "Weight estimates how much code ran, and is not a number of perf's samples.";
     unsigned flags = outline->profile->instr->origin.flags;
     if (flags & PK_FLAG_SINGLE_BYTE)
         return "A count is how many of a function's blocks were reached, summed over the runs.";
@@ -96,7 +96,11 @@ static void tell_of_code(struct pk_sink *sink, const struct pk_outline *outline)
 {
     const struct pk_reach *reach = &outline->reach;
     bool is_sampled = outline->kind == PK_KIND_SAMPLE;
-    put_number_of(sink, pk_outline_total(outline).count, is_sampled ? "sample" : "count");
+    uint64_t total = pk_outline_total(outline).count;
+    if (is_sampled)
+        pk_putf(sink, "A weight of %s", pk_with_commas(total).text);
+    else
+        put_number_of(sink, total, "count");
     pk_put_string(sink, " in ");
     if (reach->nfunctions)
         put_part(sink, reach->nfunctions_run, reach->nfunctions, "function");
@@ -125,7 +129,9 @@ static void tell_reach(struct pk_sink *sink, const struct pk_outline *outline)
         pk_put_byte(sink, '.');
     } else if (!total) {
         pk_putf(sink, "The profile is empty: it has no %s.",
-                outline->kind == PK_KIND_HEAP ? "allocations" : pk_unit_of(outline));
+                outline->kind == PK_KIND_HEAP     ? "allocations"
+                : outline->kind == PK_KIND_SAMPLE ? "samples"
+                                                  : "counts");
     } else {
         (outline->kind == PK_KIND_HEAP ? tell_of_heap : tell_of_code)(sink, outline);
     }

@@ -6,7 +6,7 @@
 #include "view/json/document.h"
 #include "view/text/terminal.h"
 
-/* "counts", "samples" or "bytes". */
+/* "counts", "weight" or "bytes". */
 const char *pk_unit_of(const struct pk_outline *outline);
 
 /* A count in that unit, for people. */

@@ -1,32 +1,23 @@
 #include "view/hot/names.h"
 
+#include "instr/static_names.h"
+
 #define UNKNOWN_LABEL "(outside the profiled code)"
+#define UNIQUE_CLONE " [clone " PK_UNIQUE_MARK
 
 struct pk_text pk_label_of(struct pk_demangler *demangler,
                            const struct pk_outline_function *function)
 {
-    return function->md5 == PK_UNKNOWN_TARGET
-               ? pk_text_of(UNKNOWN_LABEL)
-               : pk_demangle(demangler, function->name, function->md5);
-}
-
-struct pk_text pk_brief_label_of(struct pk_demangler *demangler,
-                                 const struct pk_outline_function *function)
-{
-    return function->name ? pk_demangle_briefly(demangler, function->name, function->md5, false)
-                          : pk_label_of(demangler, function);
-}
-
-void pk_put_label(const struct pk_terminal *terminal, const struct pk_outline_function *function,
-                  size_t width)
-{
-    struct pk_demangler demangler;
-    struct pk_text label = pk_label_of(&demangler, function);
-    if (function->name && pk_visible_width(label) > width)
-        label = pk_demangle_briefly(&demangler, function->name, function->md5, true);
-    pk_put_fitted(
-        terminal,
-        pk_visible_width(label) <= width ? label : pk_brief_label_of(&demangler, function), width);
+    if (function->md5 == PK_UNKNOWN_TARGET)
+        return pk_text_of(UNKNOWN_LABEL);
+    struct pk_text label = pk_demangle(demangler, function->name, function->md5);
+    char *mark = label.data == demangler->text ? strstr(demangler->text, UNIQUE_CLONE) : NULL;
+    const char *end = mark ? strchr(mark, ']') : NULL;
+    if (end) {
+        memmove(mark, end + 1, label.length - (size_t)(end - label.data));
+        label.length -= (size_t)(end + 1 - mark);
+    }
+    return label;
 }
 
 void pk_name_pattern_init(struct pk_name_pattern *pattern, const char *text)
@@ -63,9 +54,11 @@ static enum fit fit_of(const struct pk_name_pattern *pattern,
 {
     struct pk_demangler demangler;
     if ((function->name && pk_text_is(pk_name_text(function->name), pattern->text)) ||
-        pk_text_is(pk_label_of(&demangler, function), pattern->text))
+        pk_text_is(pk_label_of(&demangler, function), pattern->text) ||
+        pk_text_is(pk_demangle(&demangler, function->name, function->md5), pattern->text))
         return IS_NAME;
-    if (pk_text_is(pk_brief_label_of(&demangler, function), pattern->text))
+    if (pk_text_is(pk_demangle_briefly(&demangler, function->name, function->md5, false),
+                   pattern->text))
         return IS_BRIEF_NAME;
     return pk_name_matches(pattern, function) ? MATCHES : NO_FIT;
 }

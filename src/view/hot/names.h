@@ -1,4 +1,4 @@
-/* names.h - showing an outline's functions to people, and finding those that people name. */
+/* names.h - the names of an outline's functions, and finding those that people name. */
 #ifndef PK_VIEW_HOT_NAMES_H
 #define PK_VIEW_HOT_NAMES_H
 
@@ -6,15 +6,9 @@
 #include "view/text/demangle.h"
 #include "view/text/terminal.h"
 
-/* As pk_demangle() and pk_demangle_briefly(). */
+/* As pk_demangle(), but without the long number that makes a static function's name unique. */
 struct pk_text pk_label_of(struct pk_demangler *demangler,
                            const struct pk_outline_function *function);
-struct pk_text pk_brief_label_of(struct pk_demangler *demangler,
-                                 const struct pk_outline_function *function);
-
-/* With as much detail as fits. */
-void pk_put_label(const struct pk_terminal *terminal, const struct pk_outline_function *function,
-                  size_t width);
 
 /* Text that a name holds, or a regular expression: "operator[]" and "f(int)" are meant as text. */
 struct pk_name_pattern {

@@ -1,13 +1,15 @@
 /*
  * pprof.c - pprof's protocol buffer.
  *
- * A location is a function and a line in it, counted from its first. A stack's innermost one has
- * line 0, since a function's total is not divided among its lines.
+ * A location is a function and a line in it: its line in the file if the binary was given, and
+ * otherwise counted from the function's first. A stack's innermost location has line 0, since a
+ * function's weight is not divided among its lines.
  */
+#include "analysis/outline/sources.h"
 #include "io/deflate.h"
 #include "view/hot/export.h"
 #include "view/hot/heading.h"
-#include "view/hot/names.h"
+#include "view/hot/labels.h"
 
 /* Field numbers, from profile.proto. */
 enum {
@@ -29,12 +31,15 @@ enum {
     LINE_NUMBER = 2,
     FUNCTION_NAME = 2,
     FUNCTION_SYSTEM_NAME = 3,
+    FUNCTION_FILE = 4,
+    FUNCTION_FIRST_LINE = 5,
 };
 
 enum { WIRE_NUMBER = 0, WIRE_BYTES = 2, WIRE_NBITS = 3, THE_MAPPING = 1 };
 
 struct writer {
     struct pk_sink profile, message, inner;
+    struct pk_labels labels;
     uint64_t nstrings;
     struct pk_map locations; /* by function and line: the id */
     struct pk_arena arena;
@@ -74,11 +79,15 @@ static void add_type(struct writer *w, const char *name, const char *unit)
 
 static void add_function(struct writer *w, const struct pk_outline_function *function)
 {
-    struct pk_demangler demangler;
     put_number(&w->message, ANY_ID, function->number + 1);
-    put_number(&w->message, FUNCTION_NAME, add_string(w, pk_label_of(&demangler, function)));
+    put_number(&w->message, FUNCTION_NAME,
+               add_string(w, pk_label_for(&w->labels, function)->whole));
     if (function->name)
         put_number(&w->message, FUNCTION_SYSTEM_NAME, add_string(w, pk_name_text(function->name)));
+    if (pk_file_of(function)) {
+        put_number(&w->message, FUNCTION_FILE, add_string(w, pk_name_text(pk_file_of(function))));
+        put_number(&w->message, FUNCTION_FIRST_LINE, function->source->first_line);
+    }
     put_part(&w->profile, PROFILE_FUNCTION, &w->message);
     w->is_written[function->number] = true;
 }
@@ -102,6 +111,15 @@ static uint64_t location_of(struct writer *w, const struct pk_outline_function *
     put_part(&w->message, LOCATION_LINE, &w->inner);
     put_part(&w->profile, PROFILE_LOCATION, &w->message);
     return id;
+}
+
+/* To pprof, 0 is no line. */
+static uint32_t line_of_call(const struct pk_outline *outline, const struct pk_branch *branch)
+{
+    const struct pk_outline_function *caller = branch->parent->function;
+    struct pk_source_place place =
+        pk_source_place_of(pk_site_kind_of(outline), caller, branch->site);
+    return pk_file_of(caller) ? place.line : (uint32_t)PK_MAX(place.number, 0);
 }
 
 /* callers has, for each branch, the location of its call. */
@@ -144,12 +162,14 @@ bool pk_put_pprof(struct pk_sink *sink, const struct pk_outline *outline)
     struct writer w = {PK_MEMORY_SINK, PK_MEMORY_SINK, PK_MEMORY_SINK};
     uint64_t *callers = pk_arena_array(&w.arena, tree->branches.count, sizeof *callers);
     w.is_written = pk_arena_zeros(&w.arena, outline->functions.count, sizeof *w.is_written);
-    bool ok = callers && w.is_written;
+    bool ok = callers && w.is_written && pk_label_outline(&w.labels, outline);
     add_preamble(&w, outline);
     for (size_t i = 1; ok && i < tree->branches.count; i++) {
         const struct pk_branch *branch = tree->branches.items[i];
+        if (!branch->total.count && !branch->total.nallocations)
+            continue;
         if (branch->parent->function)
-            callers[i] = location_of(&w, branch->parent->function, pk_line_of(branch->site));
+            callers[i] = location_of(&w, branch->parent->function, line_of_call(outline, branch));
         if (branch->self.count || branch->self.nallocations)
             add_sample(&w, branch, callers, outline->kind == PK_KIND_HEAP);
     }
@@ -158,6 +178,7 @@ bool pk_put_pprof(struct pk_sink *sink, const struct pk_outline *outline)
     pk_sink_free(&w.profile);
     pk_sink_free(&w.message);
     pk_sink_free(&w.inner);
+    pk_labels_free(&w.labels);
     pk_map_free(&w.locations);
     pk_arena_free(&w.arena);
     return ok;

@@ -4,6 +4,7 @@
 
 #include "view/hot/columns.h"
 #include "view/hot/heading.h"
+#include "view/hot/labels.h"
 #include "view/hot/names.h"
 
 struct top {
@@ -11,6 +12,7 @@ struct top {
     struct pk_table table;
     struct pk_keyed *chosen;
     size_t nchosen, nrows;
+    struct pk_labels labels;
 };
 
 /* A function that never ran is listed only if it is asked for. */
@@ -92,29 +94,34 @@ static void put_rest(const struct top *top)
     pk_put_wrapped(top->table.terminal, pk_text_of(text));
 }
 
-static void put_table(struct top *top)
+static bool put_table(struct top *top)
 {
     const struct pk_terminal *terminal = top->table.terminal;
     pk_put_byte(terminal->sink, '\n');
     if (!top->nrows) {
         pk_put_wrapped(terminal, pk_text_of("No function matches."));
-        return;
+        return true;
     }
     struct pk_row row = {0};
     for (size_t i = 0; i < top->nrows; i++) {
         move_to(&row, top->chosen[i].pointer);
         pk_table_measure(&top->table, &row);
+        pk_labels_add(&top->labels, top->chosen[i].pointer);
     }
+    if (!pk_labels_settle(&top->labels))
+        return false;
     pk_table_begin(&top->table);
     row.cumulative = 0;
     for (size_t i = 0; i < top->nrows; i++) {
         move_to(&row, top->chosen[i].pointer);
         pk_table_put(&top->table, &row);
-        pk_put_label(terminal, top->chosen[i].pointer, top->table.name_width);
+        pk_put_label(terminal, pk_label_for(&top->labels, top->chosen[i].pointer),
+                     top->table.name_width);
         pk_put_byte(terminal->sink, '\n');
     }
     if (top->nrows < top->nchosen)
         put_rest(top);
+    return true;
 }
 
 bool pk_put_top(const struct pk_terminal *terminal, const struct pk_outline *outline,
@@ -127,10 +134,12 @@ bool pk_put_top(const struct pk_terminal *terminal, const struct pk_outline *out
         return false;
     choose(&top, options);
     add_columns(&top, options);
+    bool ok = true;
     if (options->as_json)
         put_json(&top, options->title);
     else if (pk_put_heading(terminal, outline, options->title))
-        put_table(&top);
+        ok = put_table(&top);
+    pk_labels_free(&top.labels);
     free(top.chosen);
-    return true;
+    return ok;
 }

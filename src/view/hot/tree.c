@@ -8,14 +8,8 @@
 struct sections {
     struct pk_call_tree focus, calls;
     struct pk_branch_view of_costs, of_calls; /* a view that has no tree is left out */
+    struct pk_labels labels;
 };
-
-static enum pk_site_kind site_kind_of(const struct pk_outline *outline)
-{
-    if (outline->kind != PK_KIND_SAMPLE)
-        return outline->kind == PK_KIND_HEAP ? PK_SITE_IS_COLUMN : PK_SITE_IS_NUMBER;
-    return outline->profile->samples->kind.is_probe_based ? PK_SITE_IS_PROBE : PK_SITE_IS_LINE;
-}
 
 static bool find_costs(struct sections *sections, struct pk_outline *outline,
                        const struct pk_tree_options *options)
@@ -52,6 +46,7 @@ static bool find_calls(struct sections *sections, const struct pk_outline *outli
             outline, options->function, &sections->calls))
         return false;
     view->tree = &sections->calls;
+    view->is_upside_down = options->shows_callers;
     view->table.whole = sections->calls.branches.items[0]->total.count;
     pk_table_add(&view->table, PK_COLUMN_INCLUSIVE, "calls", 1);
     pk_table_add(&view->table, PK_COLUMN_INCLUSIVE_SHARE, "share", 0);
@@ -64,9 +59,10 @@ static void put_caption(const struct pk_terminal *terminal, const char *caption)
     pk_put_wrapped(terminal, pk_text_of(caption));
 }
 
-static void put_costs(struct pk_branch_view *view, const struct pk_outline *outline,
+static void put_costs(struct sections *sections, const struct pk_outline *outline,
                       const struct pk_tree_options *options)
 {
+    struct pk_branch_view *view = &sections->of_costs;
     char caption[160] = "";
     if (options->function && outline->has_tree)
         (void)snprintf(caption, sizeof caption, "%s, summed over its %s context%s:",
@@ -75,12 +71,13 @@ static void put_costs(struct pk_branch_view *view, const struct pk_outline *outl
                        pk_with_commas(options->function->nbranches).text,
                        options->function->nbranches == 1 ? "" : "s");
     put_caption(view->table.terminal, caption);
-    pk_put_branches(view);
+    pk_put_branches(view, &sections->labels);
 }
 
-static void put_calls(struct pk_branch_view *view, const struct pk_outline *outline,
+static void put_calls(struct sections *sections, const struct pk_outline *outline,
                       const struct pk_tree_options *options)
 {
+    struct pk_branch_view *view = &sections->of_calls;
     const struct pk_terminal *terminal = view->table.terminal;
     if (outline->kind == PK_KIND_SAMPLE && view->table.whole)
         put_caption(terminal, options->shows_callers ? "The calls to it that lines recorded:"
@@ -94,7 +91,7 @@ static void put_calls(struct pk_branch_view *view, const struct pk_outline *outl
         put_caption(terminal, "There is no tree to show: instrumentation records only the targets "
                               "of indirect calls, and here it has none.");
     if (view->table.whole)
-        pk_put_branches(view);
+        pk_put_branches(view, &sections->labels);
 }
 
 static void put_json(const struct sections *sections, const struct pk_outline *outline,
@@ -115,21 +112,27 @@ bool pk_put_tree(const struct pk_terminal *terminal, struct pk_outline *outline,
                  const struct pk_tree_options *options)
 {
     const struct pk_branch_view blank = {.table.terminal = terminal,
-                                         .sites = site_kind_of(outline),
+                                         .sites = pk_site_kind_of(outline),
                                          .is_focused = options->function};
     struct sections sections = {.of_costs = blank, .of_calls = blank};
     bool is_instr = outline->kind == PK_KIND_INSTR;
     bool has_calls = is_instr || (options->function && outline->kind == PK_KIND_SAMPLE);
     bool ok = ((is_instr && !options->function) || find_costs(&sections, outline, options)) &&
               (!has_calls || find_calls(&sections, outline, options));
+    if (ok && !options->as_json) {
+        pk_label_branches(&sections.of_costs, &sections.labels);
+        pk_label_branches(&sections.of_calls, &sections.labels);
+        ok = pk_labels_settle(&sections.labels);
+    }
     if (ok && options->as_json) {
         put_json(&sections, outline, options);
     } else if (ok && pk_put_heading(terminal, outline, options->title)) {
         if (sections.of_costs.tree)
-            put_costs(&sections.of_costs, outline, options);
+            put_costs(&sections, outline, options);
         if (has_calls)
-            put_calls(&sections.of_calls, outline, options);
+            put_calls(&sections, outline, options);
     }
+    pk_labels_free(&sections.labels);
     free(sections.of_costs.levels);
     free(sections.of_calls.levels);
     pk_call_tree_free(&sections.focus);

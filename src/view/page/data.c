@@ -4,9 +4,10 @@
  * A function is a row number. Each table keeps its hottest rows up to a limit, so that any profile
  * gives a page that opens at once, and says how many it left out.
  */
-#include "analysis/compare/diff.h"
+#include "analysis/outline/sources.h"
+#include "view/hot/diff.h"
 #include "view/hot/heading.h"
-#include "view/hot/names.h"
+#include "view/hot/labels.h"
 #include "view/page/page.h"
 
 enum { MAX_NFUNCTIONS = 50000, MAX_NBRANCHES = 300000, MAX_NLINES = 600000, NSIDES = 2 };
@@ -14,7 +15,6 @@ enum { MAX_NFUNCTIONS = 50000, MAX_NBRANCHES = 300000, MAX_NLINES = 600000, NSID
 struct row {
     const struct pk_outline_function *sides[NSIDES]; /* the base comes second; either may be NULL */
     uint32_t number;
-    bool is_stale;
 };
 
 struct page {
@@ -22,7 +22,7 @@ struct page {
     struct pk_outline *outlines[NSIDES];
     PK_VEC(struct row *) rows;
     struct pk_map rows_by_md5;
-    size_t nleft_out;
+    size_t nleft_out, nidle_left_out;
     struct pk_arena arena;
     bool out_of_memory;
 };
@@ -62,7 +62,47 @@ static void add_hottest(struct page *page, size_t side)
     free(ranked);
 }
 
-/* Each function's are [LINE, DISCRIMINATOR, TARGET + 1 or 0, COUNT, ...]. Targets gain rows. */
+/* They get rows last, so that the tables of lines and callers need no room for them. */
+static void add_idle(struct page *page)
+{
+    const struct pk_outline *outline = page->outlines[0];
+    for (size_t i = 0, nadded = 0; i < outline->functions.count; i++) {
+        const struct pk_outline_function *function = outline->functions.items[i];
+        if (function->total.count || find_row(page, function->md5))
+            continue;
+        if (nadded++ < MAX_NFUNCTIONS)
+            row_for(page, function->md5);
+        else
+            page->nidle_left_out++;
+    }
+}
+
+/* A number where JavaScript can hold it, since that is shorter. */
+static void put_count(struct pk_json *json, uint64_t count)
+{
+    (count >> 53 ? pk_json_count : pk_json_number)(json, NULL, count);
+}
+
+/* The row's number plus 1, or 0 for none. The function gains a row if it has none. */
+static void put_reference(struct page *page, uint64_t md5)
+{
+    const struct row *row = md5 ? row_for(page, md5) : NULL;
+    pk_json_number(page->json, NULL, row ? row->number + 1 : 0);
+}
+
+/* A SITE is three numbers: those of struct pk_source_place, with the discriminator between them. */
+static void put_site(const struct page *page, const struct pk_outline_function *function,
+                     uint64_t location)
+{
+    struct pk_source_place place = {0};
+    if (function)
+        place = pk_source_place_of(pk_site_kind_of(page->outlines[0]), function, location);
+    pk_json_integer(page->json, NULL, place.number);
+    pk_json_number(page->json, NULL, function ? pk_discriminator_of(location) : 0);
+    pk_json_integer(page->json, NULL, place.is_known ? (int64_t)place.line : -1);
+}
+
+/* Each function's are [SITE, TARGET, COUNT, ...]. */
 static void put_lines(struct page *page)
 {
     struct pk_json *json = page->json;
@@ -73,18 +113,49 @@ static void put_lines(struct page *page)
         pk_json_open(json, NULL, '[');
         for (size_t j = 0; function && j < function->lines.count; j++, nlines++) {
             struct pk_count line = function->lines.items[j];
-            const struct row *target = line.function ? row_for(page, line.function) : NULL;
-            pk_json_number(json, NULL, pk_line_of(line.location));
-            pk_json_number(json, NULL, pk_discriminator_of(line.location));
-            pk_json_number(json, NULL, target ? target->number + 1 : 0);
-            (line.count >> 53 ? pk_json_count : pk_json_number)(json, NULL, line.count);
+            put_site(page, function, line.location);
+            put_reference(page, line.function);
+            put_count(json, line.count);
         }
         pk_json_close(json, ']');
     }
     pk_json_close(json, ']');
 }
 
-/* Each branch is PARENT, FUNCTION, LINE, DISCRIMINATOR, INLINED, SELF, TOTAL. The root is 0. */
+/*
+ * Each list is [FUNCTION, COUNT, CALLER, COUNT, ...], where the first count has no caller. They
+ * come from the whole tree, of which the page may have only a part.
+ */
+static void put_callers(struct page *page)
+{
+    const struct pk_outline *outline = page->outlines[0];
+    struct pk_json *json = page->json;
+    struct pk_call_tree callers = {0};
+    page->out_of_memory =
+        page->out_of_memory ||
+        !pk_find_direct_callers(&outline->tree, outline->functions.count, &callers);
+    const struct pk_branch *callee =
+        page->out_of_memory ? NULL : callers.branches.items[0]->first_child;
+    size_t ncallers = 0;
+    pk_json_open(json, "callers", '[');
+    for (; callee && callee->total.count && ncallers < MAX_NLINES; callee = callee->next_sibling) {
+        if (!find_row(page, callee->function->md5))
+            continue;
+        pk_json_open(json, NULL, '[');
+        put_reference(page, callee->function->md5);
+        put_count(json, callee->self.count);
+        for (const struct pk_branch *caller = callee->first_child; caller && caller->total.count;
+             caller = caller->next_sibling, ncallers++) {
+            put_reference(page, caller->function->md5);
+            put_count(json, caller->total.count);
+        }
+        pk_json_close(json, ']');
+    }
+    pk_json_close(json, ']');
+    pk_call_tree_free(&callers);
+}
+
+/* Each branch is PARENT, FUNCTION, INLINED, SITE, SELF, TOTAL. The root is 0. */
 static void put_tree(struct page *page, const char *key, struct pk_call_tree *tree)
 {
     struct pk_json *json = page->json;
@@ -105,16 +176,12 @@ static void put_tree(struct page *page, const char *key, struct pk_call_tree *tr
             continue;
         }
         numbers[branch->number] = ++nwritten;
-        uint64_t site = branch->site == PK_NO_SITE ? 0 : branch->site;
-        const uint64_t fields[] = {parent,
-                                   row->number,
-                                   pk_line_of(site),
-                                   pk_discriminator_of(site),
-                                   branch->is_inlined,
-                                   branch->self.count,
-                                   branch->total.count};
-        for (size_t j = 0; j < PK_COUNT_OF(fields); j++)
-            pk_json_number(json, NULL, fields[j]);
+        pk_json_number(json, NULL, parent);
+        pk_json_number(json, NULL, row->number);
+        pk_json_number(json, NULL, branch->is_inlined);
+        put_site(page, branch->parent->function, branch->site);
+        pk_json_number(json, NULL, branch->self.count);
+        pk_json_number(json, NULL, branch->total.count);
     }
     pk_json_close(json, ']');
     pk_json_number(json, "left_out", nfolded);
@@ -126,40 +193,70 @@ static const struct pk_outline_function *any_side(const struct row *row)
     return row->sides[0] && (row->sides[0]->name || !row->sides[1]) ? row->sides[0] : row->sides[1];
 }
 
-/* It keeps short template arguments of the function's own, which tell instances apart. */
-static struct pk_text brief_of(struct pk_demangler demanglers[2],
-                               const struct pk_outline_function *function)
-{
-    enum { MAX_ARGUMENTS_NBYTES = 24 };
-    struct pk_text brief = pk_brief_label_of(&demanglers[0], function);
-    if (!function->name)
-        return brief;
-    struct pk_text longer =
-        pk_demangle_briefly(&demanglers[1], function->name, function->md5, true);
-    struct pk_text rest = longer;
-    return pk_take_prefix(&rest, brief.data) && rest.length <= MAX_ARGUMENTS_NBYTES ? longer
-                                                                                    : brief;
-}
-
-/* Each is [LABEL, BRIEF, MANGLED], where "" repeats the label. */
-static void put_names(const struct page *page)
+/* Each is [MD5, WHOLE, SCOPE, OWN NAME, HINT, MANGLED]. An empty whole is the brief name. */
+static void put_names(struct page *page)
 {
     struct pk_json *json = page->json;
-    struct pk_demangler demanglers[3];
+    struct pk_labels labels = {0};
+    for (size_t i = 0; i < page->rows.count; i++)
+        pk_labels_add(&labels, any_side(page->rows.items[i]));
+    page->out_of_memory |= !pk_labels_settle(&labels);
     pk_json_open(json, "names", '[');
-    for (size_t i = 0; i < page->rows.count; i++) {
+    for (size_t i = 0; !page->out_of_memory && i < page->rows.count; i++) {
         const struct pk_outline_function *function = any_side(page->rows.items[i]);
-        struct pk_text label = pk_label_of(&demanglers[0], function);
-        const struct pk_text others[] = {brief_of(&demanglers[1], function),
-                                         function->name ? pk_name_text(function->name) : label};
+        const struct pk_label *label = pk_label_for(&labels, function);
+        bool is_mangled = function->name && !pk_text_is(label->whole, function->name->text);
         pk_json_open(json, NULL, '[');
-        pk_json_string(json, NULL, label);
-        for (size_t j = 0; j < PK_COUNT_OF(others); j++)
-            pk_json_string(json, NULL,
-                           pk_text_is(others[j], label.data) ? pk_text_of("") : others[j]);
+        pk_json_hash(json, NULL, function->md5);
+        pk_json_string(json, NULL,
+                       pk_text_is(label->whole, label->brief.data) ? pk_text_of("") : label->whole);
+        pk_json_string(json, NULL, (struct pk_text){label->brief.data, label->scope_length});
+        pk_json_string(json, NULL, pk_text_from(label->brief, label->scope_length));
+        pk_json_string(json, NULL, label->hint);
+        pk_json_string(json, NULL, is_mangled ? pk_name_text(function->name) : pk_text_of(""));
         pk_json_close(json, ']');
     }
     pk_json_close(json, ']');
+    pk_labels_free(&labels);
+}
+
+/* Each file is [PATH, FUNCTION, FIRST LINE, ...], with the functions that it has. */
+static void put_files(struct page *page)
+{
+    struct pk_json *json = page->json;
+    struct pk_keyed *placed = pk_arena_array(&page->arena, page->rows.count, sizeof *placed);
+    size_t count = 0;
+    for (size_t i = 0; placed && i < page->rows.count; i++) {
+        const struct pk_outline_function *function = page->rows.items[i]->sides[0];
+        if (function && pk_file_of(function))
+            placed[count++] = (struct pk_keyed){.key = pk_file_of(function)->md5, .number = i};
+    }
+    page->out_of_memory |= !placed || !pk_sort_keyed(placed, count);
+    pk_json_open(json, "files", '[');
+    for (size_t i = 0; i < count; i++) {
+        const struct pk_outline_function *function = page->rows.items[placed[i].number]->sides[0];
+        if (!i || placed[i].key != placed[i - 1].key) {
+            pk_json_open(json, NULL, '[');
+            pk_json_string(json, NULL, pk_name_text(pk_file_of(function)));
+        }
+        put_reference(page, function->md5);
+        pk_json_number(json, NULL, function->source->first_line);
+        if (i + 1 == count || placed[i].key != placed[i + 1].key)
+            pk_json_close(json, ']');
+    }
+    pk_json_close(json, ']');
+}
+
+/* Why each function would have no count: 0 absent, 1 only named, 2 never ran, 3 marked hot. */
+static void put_presence(const struct page *page)
+{
+    pk_json_open(page->json, "presence", '[');
+    for (size_t i = 0; i < page->rows.count; i++) {
+        const struct pk_outline_function *function = page->rows.items[i]->sides[0];
+        pk_json_number(page->json, NULL,
+                       function ? 1U + function->is_profiled + function->is_marked : 0);
+    }
+    pk_json_close(page->json, ']');
 }
 
 static void put_column(const struct page *page, const char *key, size_t side, size_t offset)
@@ -170,7 +267,7 @@ static void put_column(const struct page *page, const char *key, size_t side, si
         uint64_t count = 0;
         if (function)
             memcpy(&count, function + offset, sizeof count);
-        (count >> 53 ? pk_json_count : pk_json_number)(page->json, NULL, count);
+        put_count(page->json, count);
     }
     pk_json_close(page->json, ']');
 }
@@ -186,10 +283,8 @@ static void put_figures(const struct page *page)
         put_column(page, "allocations", 0, offsetof(struct pk_outline_function, self.nallocations));
         put_column(page, "lifetimes", 0, offsetof(struct pk_outline_function, self.lifetime));
     }
-    if (page->outlines[1]) {
+    if (page->outlines[1])
         put_column(page, "base_self", 1, offsetof(struct pk_outline_function, self.count));
-        put_column(page, "base_inclusive", 1, offsetof(struct pk_outline_function, total.count));
-    }
 }
 
 /* The share that the hottest N functions make, at about every 2% more of them. */
@@ -220,38 +315,32 @@ static void put_curve(struct page *page, const char *key, const struct pk_outlin
     free(ranked);
 }
 
-/* Which functions are stale, and the similarity, are as diff has them. The stale gain rows. */
+/* The lists are the diff's own. Each has its length, and its first functions, which gain rows. */
 static struct pk_error *put_comparison(struct page *page, struct pk_page_side shown,
                                        struct pk_page_side base)
 {
-    struct pk_profile *old = base.outline->profile;
-    struct pk_profile *new = shown.outline->profile;
     if (!pk_outline_total(base.outline).count || !pk_outline_total(shown.outline).count)
         return NULL;
-    if (base.outline->kind != shown.outline->kind)
-        return pk_errorf(PK_ERR_CONFLICT, "cannot compare %s, of kind %s, with %s, of kind %s",
-                         base.title, pk_kind_word(base.outline->kind), shown.title,
-                         pk_kind_word(shown.outline->kind));
-    if (shown.outline->kind == PK_KIND_HEAP)
-        return NULL;
-    const struct pk_pair pair = {
-        {base.title, shown.title}, new->samples ? PK_KIND_SAMPLE : PK_KIND_INSTR, {old, new}};
+    struct pk_json *json = page->json;
     struct pk_diff diff;
-    struct pk_error *err = pk_diff(&pair, shown.outline->options.context_sensitive, NULL, &diff);
-    pk_json_real(page->json, "similarity", diff.similarity);
-    pk_json_open(page->json, "stale", '[');
-    for (size_t i = 0; i < PK_MIN(diff.lists[PK_STALE].count, MAX_NFUNCTIONS); i++) {
-        uint64_t md5 = diff.lists[PK_STALE].items[i].md5;
-        const struct row *row = pk_outline_find(shown.outline, md5) ? row_for(page, md5) : NULL;
-        if (row)
-            pk_json_number(page->json, NULL, row->number);
+    struct pk_error *err =
+        pk_diff_outlines((const struct pk_outline *[]){base.outline, shown.outline},
+                         (const char *[]){base.title, shown.title}, &diff);
+    pk_json_real(json, "similarity", diff.similarity);
+    pk_json_open(json, "changes", '{');
+    for (enum pk_difference_kind kind = PK_STALE; kind <= PK_COLDER; kind++) {
+        if (kind == PK_STALE && !diff.can_be_stale)
+            continue;
+        pk_json_open(json, pk_change_word(kind), '{');
+        pk_json_number(json, "length", diff.lists[kind].count);
+        pk_json_open(json, "functions", '[');
+        for (size_t i = 0; i < PK_MIN(diff.lists[kind].count, MAX_NFUNCTIONS); i++)
+            put_reference(page, diff.lists[kind].items[i].md5);
+        pk_json_close(json, ']');
+        pk_json_close(json, '}');
     }
-    pk_json_close(page->json, ']');
+    pk_json_close(json, '}');
     pk_diff_free(&diff);
-    if (!err && !new->samples &&
-        base.outline->options.context_sensitive != shown.outline->options.context_sensitive)
-        return pk_error_of(PK_ERR_CONFLICT, PK_CODE_ONLY_CS_RECORDS,
-                           "%s has only context-sensitive records", base.title);
     return err;
 }
 
@@ -271,11 +360,17 @@ struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side show
         put_tree(&page, "base_tree", &base.outline->tree);
     }
     put_tree(&page, "tree", &shown.outline->tree);
-    put_lines(&page);
     struct pk_error *err = base.outline ? put_comparison(&page, shown, base) : NULL;
+    put_lines(&page);
+    if (shown.outline->has_tree)
+        put_callers(&page);
+    add_idle(&page);
     put_names(&page);
+    put_files(&page);
+    put_presence(&page);
     put_figures(&page);
     pk_json_number(json, "left_out", page.nleft_out);
+    pk_json_number(json, "idle_left_out", page.nidle_left_out);
     if (!err && page.out_of_memory)
         err = pk_error_nomem();
     pk_json_close(json, '}');

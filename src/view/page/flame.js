@@ -7,49 +7,60 @@ const MAX_NROWS = 64;
 const MAX_NROWS_ABOVE = 4;
 const MAX_FOLDED_SHARE = 1 / 6;  // of the view, so that zooming into a folded block always gains
 
+const MIN_SHOWN_WIDTH = 120;  // of a function that was asked for
+
 let zoomed = rootFrame;
 let flameRows = [];  // of buttons, left to right
 
 const frameColour = hue => `hsl(${hue} var(--saturation) var(--lightness))`;
 const HUES = {
     call: 20,
-    inlined: 48,
+    inlined: 46,
     hotter: 6,
-    colder: 212
+    colder: 212,
+    stale: 46,
 };
 
+const largestChange = functions.reduce((most, f) => Math.max(most, Math.abs(f.change)), 0);
+
+// A function has the tone of its row. A scope has none, and goes by the sum of its functions.
+function changeColourOf(frame) {
+    const change = frame.f?.change ?? frame.totals[0] / total - frame.totals[1] / baseTotal;
+    const moves = Math.round(Math.abs(change) * 10000) > 0;
+    const tone = frame.f ? toneOf(frame.f) : moves && (change > 0 ? 'hotter' : 'colder');
+    if (!tone) return 'var(--plain)';
+    const size = tone === 'stale' ? 1 : Math.min(1, Math.sqrt(Math.abs(change) / largestChange));
+    return `color-mix(in srgb, ${frameColour(HUES[tone])} ${
+        Math.round(30 + 70 * size)}%, var(--plain))`;
+}
+
 function colourOf(frame) {
-    if (isComparing) {
-        const [now, before] = [frame.totals[0] / total, frame.totals[1] / baseTotal];
-        const strength =
-            Math.round(Math.min(1, 2 * Math.abs(now - before) / Math.max(now, before)) * 100);
-        return `color-mix(in srgb, ${frameColour(now > before ? HUES.hotter : HUES.colder)} ${
-            strength}%, var(--plain))`;
-    }
-    let hash = 0;
-    for (let i = 0; i < Math.min(frame.label.length, 80); i++)
-        hash = (hash * 31 + frame.label.charCodeAt(i)) >>> 0;
-    return frameColour((frame.isInlined || (!hasTree && !frame.f) ? HUES.inlined : HUES.call) - 7 +
-                       hash % 14);
+    if (isComparing) return changeColourOf(frame);
+    const isYellow = frame.isInlined || (!hasTree && !frame.f);
+    return frameColour((isYellow ? HUES.inlined : HUES.call) - 7 + hashOf(frame.label) % 14);
 }
 
 function describeFrame(frame) {
-    const base = isComparing ? `, was ${percent(frame.totals[1] / baseTotal)}` : '';
-    const name =
-        frame.isFolded ? `${frame.label}, too small to draw` : frame.f?.label ?? frame.label;
-    return `${percent(frame.totals[0] / total)}${base} \u00b7 ${
-               amountWithUnit(frame.totals[0])} \u00b7 ` +
-        `${name}${frame.isInlined ? ' (inlined)' : ''}`;
+    const {f, totals} = frame;
+    const was = isComparing ? `, was ${percent(totals[1], baseTotal)}` : '';
+    const parts = [shareOf(totals[0]) + was, amountWithUnit(totals[0])];
+    if (isComparing && f && hasTree)
+        parts.push(`own share everywhere ${thenAndNow(f)}${f.list ? ` (${f.list})` : ''}`);
+    const name = f ? f.brief + f.hint : frame.label;
+    parts.push(name + (frame.isFolded ? ', too small to draw' : '') +
+               (frame.isInlined ? ' (inlined)' : ''));
+    return parts.join(' \u00b7 ');
 }
 
 // A function drops its outer scopes until it fits.
-function labelWithin(frame, width) {
+function labelWithin({f, label}, width) {
     const nletters = width / LETTER_WIDTH - 1;
     if (nletters < 3) return '';
-    if (!frame.f || frame.label.length <= nletters) return frame.label;
-    const scopes = scopesOf(frame.f).slice();
-    while (scopes.length > 1 && scopes.join('::').length > nletters) scopes.shift();
-    return scopes.join('::');
+    if (!f) return label;
+    const scopes = hasTree ? f.scope.split(/(?<=::|;)/) : [];
+    const text = () => scopes.join('') + f.own + f.hint;
+    while (scopes.length && text().length > nletters) scopes.shift();
+    return text();
 }
 
 function addButton(frame, row, left, width) {
@@ -77,7 +88,7 @@ function layOut(frame, row, left, scale, maxRow) {
             for (let sum = child.totals[0];
                  i < children.length && sum < zoomed.totals[0] * MAX_FOLDED_SHARE;)
                 sum += children[i++].totals[0];
-            child = foldedFrame(frame, children.slice(start, i));
+            child = foldedFrame(frame, start, i);
         }
         isFolded =
             child.totals[0] * scale < 2 || layOut(child, row + 1, left, scale, maxRow) || isFolded;
@@ -87,10 +98,11 @@ function layOut(frame, row, left, scale, maxRow) {
 }
 
 // A match that is too small to draw is found by following the frames that lead to it.
-function markMatches() {
+function markFrames() {
     byId('flame').classList.toggle('searching', isSearching());
     for (const {frame, classList} of flameRows.flat()) {
         classList.toggle('match', frame.f?.matches === true);
+        classList.toggle('chosen', frame.f === chosen);
         classList.toggle('leads', isSearching() && holdsMatch(frame));
     }
     showLegend();
@@ -108,13 +120,17 @@ function drawFlame() {
         layOut(zoomed, above.length, 0, width / zoomed.totals[0], above.length + MAX_NROWS);
     byId('flame').replaceChildren(...flameRows.flat());
     byId('flame').style.height = `${flameRows.length * ROW_HEIGHT}px`;
-    markMatches();
+    markFrames();
     byId('unzoom').disabled = zoomed === rootFrame;
     byId('flame-status').textContent = describeFrame(zoomed);
     byId('flame-note').textContent = [
         hasTree ?
             'Callers are above their callees.' :
             'This profile has no call stacks, so functions are grouped by file, namespace and class.',
+        isComparing ?
+            'A frame has the colour of its function\'s row: it shows the change in that ' +
+                'function\'s own share of the whole profile, and is stronger for a larger one.' :
+            '',
         'Choose a frame to zoom in.',
         isFolded ? 'What is too small or too deep to draw is folded into striped blocks.' : '',
         data.tree.left_out && hasTree ?
@@ -128,8 +144,35 @@ function drawFlame() {
     if (hadFocus) stop.focus({preventScroll: true});
 }
 
-function zoomTo(frame) {
-    zoomed = frame;
+// A frame that is a function is chosen too.
+function zoomTo(frame, f = frame.f) {
+    address.go({
+        zoom: addressOf(frame),
+        ...f &&
+            {
+                function: f.key
+            }
+    });
+}
+
+function zoomOut() {
+    address.go({zoom: addressOf(zoomed.parent)});
+}
+
+function focusFrame(button) {
+    makeTabStop(byId('flame'), button);
+    button.focus();
+}
+
+// Leaves the keyboard on the function's frame.
+function showInFlame(f, frame = frameShowing(f, MIN_SHOWN_WIDTH / byId('flame').clientWidth)) {
+    zoomTo(frame, f);
+    reveal(byId('flame-section'));
+    focusFrame(flameRows.flat().find(button => button.frame.f === f && !button.matches('.above')));
+}
+
+function showZoom() {
+    zoomed = frameAt(address.state.zoom);
     drawFlame();
     byId('flame-box').scrollTop = 0;
 }
@@ -147,10 +190,24 @@ function neighbourOf(button, key) {
         ?.();
 }
 
+// From outside the graph, an arrow moves on from where the keyboard last was in it.
+function moveInFlame(key) {
+    const stop = byId('flame').querySelector('[tabindex="0"]');
+    focusFrame(neighbourOf(stop, key) ?? stop);
+}
+
+function legendEntries() {
+    if (isComparing)
+        return [
+            [HUES.hotter, 'own share rose'], [HUES.colder, 'fell'],
+            ...data.changes.stale?.length ? [[HUES.stale, 'stale']] : []
+        ];
+    return hasTree ? [[HUES.call, 'called'], [HUES.inlined, 'inlined']] :
+                     [[HUES.inlined, 'scope'], [HUES.call, 'function']];
+}
+
 function showLegend() {
-    const entries = isComparing ? [[HUES.hotter, 'hotter'], [HUES.colder, 'colder']] :
-        hasTree                 ? [[HUES.call, 'called'], [HUES.inlined, 'inlined']] :
-                                  [[HUES.inlined, 'scope'], [HUES.call, 'function']];
+    const entries = legendEntries();
     const swatches = isSearching() ? [['var(--match)', 'match'], ['var(--leads)', 'leads to one']] :
                                      entries.map(([hue, word]) => [frameColour(hue), word]);
     byId('legend').replaceChildren(...swatches.flatMap(
@@ -162,20 +219,9 @@ function setUpFlame() {
     const tell = ({target}) => target.frame && (byId('flame-status').textContent = target.title);
     flame.addEventListener('mouseover', tell);
     flame.addEventListener('focusin', tell);
-    flame.addEventListener('click', ({target: {frame}}) => {
-        if (frame) zoomTo(frame);
-        if (frame?.f) choose(frame.f, false);
-    });
-    flame.addEventListener('keydown', event => {
-        if (isBrowsersKey(event)) return;
-        const next = neighbourOf(event.target, event.key);
-        if (event.key.startsWith('Arrow')) event.preventDefault();
-        if (next) {
-            makeTabStop(flame, next);
-            next.focus();
-        } else if (event.key === 'Escape' && zoomed.parent) {
-            zoomTo(zoomed.parent);
-        }
+    // The second click of a double click would land on whatever the first one moved there.
+    flame.addEventListener('click', ({target: {frame}, detail: nclicks}) => {
+        if (frame && nclicks < 2) zoomTo(frame);
     });
     byId('unzoom').onclick = () => {
         zoomTo(rootFrame);
@@ -185,5 +231,4 @@ function setUpFlame() {
     new ResizeObserver(() => {
         if (width !== (width = flame.clientWidth)) requestAnimationFrame(drawFlame);
     }).observe(flame);
-    drawFlame();
 }

@@ -1,10 +1,13 @@
-// summary.js - the sentences, the tiles, the curve, and the lists of changes.
+// summary.js - the sentences, the tiles, and the lists of changes.
 
-const NCHANGES_LISTED = 8;
-
-function tile(value, label) {
-    return element('div', {}, element('dt', {}, label), element('dd', {}, value));
-}
+const NCHANGES_LISTED = 6;
+const CHANGE_TITLES = {
+    hotter: 'Hotter',
+    colder: 'Colder',
+    appeared: 'Appeared',
+    vanished: 'Vanished',
+    stale: 'Stale',
+};
 
 function showSummary() {
     byId('title').textContent = byId('title').title = visible(data.profile.title);
@@ -23,16 +26,18 @@ function showSummary() {
     drawCurve();
 }
 
-function changeList(id, title, changed, weight) {
-    changed.sort((a, b) => weight(b) - weight(a));
-    const items =
-        changed.slice(0, NCHANGES_LISTED)
-            .map(f => element(
-                     'li', {}, functionLink(f, 'tail'),
-                     element('span', {}, `${percent(f.baseShare)} \u2192 ${percent(f.share)}`)));
-    return element(
-        'div', {id}, element('h3', {className: id}, `${title} (${withCommas(changed.length)})`),
-        items.length ? element('ol', {}, ...items) : element('p', {className: 'faint'}, 'None.'));
+function changeList(id) {
+    const {length, functions: references} = data.changes[id];
+    const list = element('ol');
+    const more =
+        fillInSteps(list, references.map(functionAt), NCHANGES_LISTED,
+                    f => element('li', {}, functionLink(f), element('span', {}, thenAndNow(f))));
+    const heading = `${CHANGE_TITLES[id]} (${withCommas(length)})`;
+    const cut = length > references.length ?
+        [remark(`The page has the first ${withCommas(references.length)}.`)] :
+        [];
+    return element('div', {id}, element('h3', {className: TONES[id]}, heading),
+                   length ? list : remark('None.'), more, ...cut);
 }
 
 function showComparison() {
@@ -43,17 +48,18 @@ function showComparison() {
             `${total ? 'The base' : 'This profile'} is empty, so there is nothing to compare.`;
         return;
     }
-    byId('comparison-note').textContent =
-        `The base has ${data.base.reach} Each function's own share of its profile is compared.` +
-        (isHeap ?
-             '' :
-             ` A stale one has changed its control flow, so the compiler would ignore its old counts.`);
+    const sentences = [
+        `The lists give each function's own share of the ${data.profile.unit}, then and now.`,
+        `The base has ${data.base.reach.replace(/^A /, 'a ')}`,
+    ];
+    if (data.changes.stale)
+        sentences.push('A stale function has changed its control flow, so the compiler would ' +
+                       'ignore its old counts.');
+    else if (!isHeap)
+        sentences.push('Profiles by lines cannot tell whether a function\'s code has changed.');
+    byId('comparison-note').textContent = sentences.join(' ');
     if (!isHeap)
         byId('tiles').append(tile(`${(data.similarity * 100).toFixed(1)}%`, 'similar to the base'));
-    const moved = sign => functions.filter(f => !f.isStale && sign * f.change >= LEAST_CHANGE);
-    byId('changes').append(changeList('hotter', 'Hotter', moved(1), f => f.change),
-                           changeList('colder', 'Colder', moved(-1), f => -f.change));
-    if (!isHeap)
-        byId('changes').append(changeList('stale', 'Stale', functions.filter(f => f.isStale),
-                                          f => Math.max(f.share, f.baseShare)));
+    byId('changes').append(
+        ...Object.keys(CHANGE_TITLES).filter(id => data.changes[id]).map(changeList));
 }

@@ -1,10 +1,11 @@
 // theme.js - light or dark: as last chosen with the button #theme, or else as the system has it.
 //
-// It goes in the page's head, so that the first paint has the right colours.
+// It goes in the page's head, so that the first paint has the right colours. The choice is stored
+// for later visits, and in the history entry for a reload.
 {
     const KEY = 'profkit-theme';
     const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
-    let choice = null;
+    let choice = history.state?.theme;
 
     // A browser that forbids storage throws, and the choice then lasts only as long as the page.
     const withStorage = use => {
@@ -23,12 +24,16 @@
         button.onclick = () => {
             choice = isDark ? 'light' : 'dark';
             withStorage(storage => storage.setItem(KEY, choice));
+            history.replaceState({...history.state, theme: choice}, '');
             apply();
         };
     };
 
-    withStorage(storage => choice = storage.getItem(KEY));
     apply();
     systemIsDark.onchange = apply;
-    document.addEventListener('DOMContentLoaded', apply);
+    // Chromium can lose the storage of a local file that reads it while it is still loading.
+    addEventListener('load', () => {
+        withStorage(storage => choice = storage.getItem(KEY) ?? choice);
+        apply();
+    });
 }

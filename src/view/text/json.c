@@ -49,6 +49,14 @@ void pk_json_number(struct pk_json *json, const char *key, uint64_t number)
     pk_put_decimal(json->sink, number);
 }
 
+void pk_json_integer(struct pk_json *json, const char *key, int64_t number)
+{
+    start_item(json, key);
+    if (number < 0)
+        pk_put_byte(json->sink, '-');
+    pk_put_decimal(json->sink, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}
+
 void pk_json_count(struct pk_json *json, const char *key, uint64_t count)
 {
     start_item(json, key);

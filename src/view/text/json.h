@@ -19,6 +19,7 @@ void pk_json_open(struct pk_json *json, const char *key, char bracket);
 void pk_json_close(struct pk_json *json, char bracket);
 
 void pk_json_number(struct pk_json *json, const char *key, uint64_t number);
+void pk_json_integer(struct pk_json *json, const char *key, int64_t number);
 
 /* JavaScript rounds numbers above 2^53, so counts and hashes are strings. */
 void pk_json_count(struct pk_json *json, const char *key, uint64_t count);

@@ -111,8 +111,10 @@ struct pk_figure pk_with_commas(uint64_t number)
 struct pk_figure pk_as_percent(uint64_t part, uint64_t whole)
 {
     struct pk_figure figure;
-    (void)snprintf(figure.text, sizeof figure.text, "%.2f%%",
-                   whole ? (double)part * 100 / (double)whole : 0);
+    /* A half rounds up, as on the page. printf() alone would round it to an even digit. */
+    uint64_t hundredths = whole ? (uint64_t)((double)part * 10000 / (double)whole + 0.5) : 0;
+    (void)snprintf(figure.text, sizeof figure.text, "%" PRIu64 ".%02" PRIu64 "%%", hundredths / 100,
+                   hundredths % 100);
     return figure;
 }
 

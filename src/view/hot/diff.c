@@ -1,7 +1,7 @@
-#include "view/diff_report.h"
+#include "view/hot/diff.h"
 
-#include "view/json/document.h"
-#include "view/text/terminal.h"
+#include "view/hot/heading.h"
+#include "view/hot/labels.h"
 
 static const struct {
     const char *key, *heading;
@@ -13,46 +13,62 @@ static const struct {
     [PK_COLDER] = {"colder", "Colder"},
 };
 
-static void put_list(struct pk_sink *sink, const struct pk_diff *diff, size_t kind,
-                     size_t max_nrows, pk_advice *advice)
+const char *pk_change_word(enum pk_difference_kind kind)
 {
+    return lists[kind].key;
+}
+
+static void put_list(const struct pk_terminal *terminal, const struct pk_diff *diff, size_t kind,
+                     size_t max_nrows, const struct pk_labels *labels)
+{
+    enum { FIGURES_WIDTH = 20, MIN_NAME_WIDTH = 20 };
+    struct pk_sink *sink = terminal->sink;
+    size_t width = PK_MAX(terminal->width, FIGURES_WIDTH + MIN_NAME_WIDTH) - FIGURES_WIDTH;
     size_t count = diff->lists[kind].count;
     pk_putf(sink, "\n%s: %zu\n      old      new  function\n", lists[kind].heading, count);
-    struct pk_demangler demangler;
     for (size_t i = 0; i < PK_MIN(count, max_nrows); i++) {
-        const struct pk_changed_function *function = &diff->lists[kind].items[i];
-        struct pk_text name = pk_demangle(&demangler, function->name, function->md5);
-        pk_putf(sink, "  %6.2f%%  %6.2f%%  ", function->shares[0] * 100, function->shares[1] * 100);
-        pk_put_visibly(sink, name);
+        const struct pk_changed_function *change = &diff->lists[kind].items[i];
+        pk_putf(sink, "  %7s  %7s  ", pk_as_percent(change->counts[0], diff->totals[0]).text,
+                pk_as_percent(change->counts[1], diff->totals[1]).text);
+        pk_put_label(terminal, pk_label_for(labels, change->function), width);
         pk_put_byte(sink, '\n');
     }
     if (count > max_nrows)
         pk_putf(sink, "  and %zu more%s\n", count - max_nrows,
-                pk_advice_for(advice, PK_CODE_LIST_IS_CUT));
+                pk_advice_for(terminal->advice, PK_CODE_LIST_IS_CUT));
 }
 
-void pk_put_diff(struct pk_sink *sink, const struct pk_pair *pair, const struct pk_diff *diff,
-                 size_t max_nrows, pk_advice *advice)
+bool pk_put_diff(const struct pk_terminal *terminal, const struct pk_pair *pair,
+                 const struct pk_diff *diff, size_t max_nrows)
 {
+    struct pk_sink *sink = terminal->sink;
     for (size_t side = 0; side < 2; side++)
         if (!diff->totals[side])
             pk_put_path(sink, "", pair->paths[side], " is empty: it has no counts to compare.\n");
     if (!diff->totals[0] || !diff->totals[1])
-        return;
-    pk_putf(sink, "Similarity: %.3f%%\nTotal count: ", pk_similarity_percent(diff));
+        return true;
+    pk_putf(sink, "Similarity: %.3f%%\nTotal %s: ", pk_similarity_percent(diff),
+            pair->kind == PK_KIND_SAMPLE ? "weight" : "count");
     for (size_t side = 0; side < 2; side++) {
         pk_put_decimal(sink, diff->totals[side]);
         pk_put_path(sink, " in ", pair->paths[side], side ? "\n" : ", ");
     }
+    struct pk_labels labels = {0};
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
+        for (size_t i = 0; i < PK_MIN(diff->lists[kind].count, max_nrows); i++)
+            pk_labels_add(&labels, diff->lists[kind].items[i].function);
+    bool ok = pk_labels_settle(&labels);
+    for (size_t kind = 0; ok && kind < PK_NCHANGES; kind++)
         if (diff->lists[kind].count)
-            put_list(sink, diff, kind, max_nrows, advice);
+            put_list(terminal, diff, kind, max_nrows, &labels);
+    pk_labels_free(&labels);
+    return ok;
 }
 
 static void put_json_function(struct pk_json *json, const struct pk_changed_function *function)
 {
     pk_json_open(json, NULL, '{');
-    pk_json_function(json, function->name, function->md5);
+    pk_json_function(json, function->function->name, function->md5);
     pk_json_count(json, "old_count", function->counts[0]);
     pk_json_count(json, "new_count", function->counts[1]);
     pk_json_real(json, "old_share", function->shares[0]);
@@ -65,6 +81,7 @@ void pk_put_diff_as_json(struct pk_sink *sink, const struct pk_pair *pair,
 {
     struct pk_json json = pk_begin_document(sink, "diff", pair->kind);
     pk_json_real(&json, "similarity", diff->similarity);
+    pk_json_word(&json, "unit", pk_unit_of(&diff->outlines[1]));
     for (size_t side = 0; side < 2; side++) {
         pk_json_open(&json, side ? "new" : "old", '{');
         pk_json_string(&json, "path", pk_text_of(pair->paths[side]));
