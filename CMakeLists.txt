@@ -37,6 +37,7 @@ find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
 find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED)
 find_path(DWARF_INCLUDE_DIR dwarf.h REQUIRED) # only for the names of constants
 find_path(ZYDIS_INCLUDE_DIR Zydis/Zydis.h REQUIRED) # it is loaded on demand, and not linked
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -56,7 +57,7 @@ add_library(profkit_library STATIC ${library_sources} page_text.c)
 set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit_internal)
 target_include_directories(profkit_library PUBLIC src include)
 target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${DWARF_INCLUDE_DIR}
-                           ${ZYDIS_INCLUDE_DIR})
+                           ${ZYDIS_INCLUDE_DIR} ${IBERTY_INCLUDE_DIR})
 target_link_libraries(profkit_library PUBLIC ${DEFLATE_LIBRARY} ${MD_LIBRARY} ${ZLIB_LIBRARY}
                                              ${IBERTY_LIBRARY} ${ZSTD_LIBRARY}
                                              ${YAML_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads)

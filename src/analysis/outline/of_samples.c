@@ -47,7 +47,7 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
                  : NULL;
     if (!branch)
         return false;
-    node->rank = branch->number;
+    node->index = branch->number;
     function->is_profiled |= samples->exist;
     /* Of several checksums, this takes one that does not depend on their order. */
     function->checksum = PK_MAX(function->checksum, samples->checksum);
@@ -69,7 +69,7 @@ static void take_out(struct pk_outline *outline, const struct pk_node *copy,
 {
     if (!copy)
         return;
-    uint64_t *count = &outline->tree.branches.items[copy->rank]->self.count;
+    uint64_t *count = &outline->tree.branches.items[copy->index]->self.count;
     uint64_t repeated = own_weight(&inlinee->samples);
     *count -= PK_MIN(*count, repeated);
     for (size_t i = 0; i < inlinee->samples.inlinees.count; i++) {

@@ -1,18 +1,23 @@
 #include "view/text/demangle.h"
 
 #include <ctype.h>
-#include <libiberty/demangle.h>
+#include <demangle.h>
 #include <setjmp.h>
 #include <stdio.h>
 
 #include "instr/static_names.h"
+#include <stdlib.h>
 
 /* libiberty's own limit, 1024, is too low for real C++. Its stack grows with the length. */
-enum { MAX_CXX_NBYTES = 4096, MAX_NCUTS = 256 };
+enum { MAX_CXX_NBYTES = 4096 };
 
+/*
+ * A short name can take for ever to print, and libiberty's callback has no result that would stop
+ * it. So the callback jumps out. That is safe, since this interface keeps its state on the stack.
+ */
 struct attempt {
     struct pk_demangler *demangler;
-    jmp_buf too_long; /* libiberty has no other way to stop */
+    jmp_buf too_long;
 };
 
 static void append(const char *text, size_t length, void *context)
@@ -49,33 +54,60 @@ static int demangle_cxx(const char *symbol, int options, demangle_callbackref ca
            cplus_demangle_v3_callback(symbol, options | DMGL_NO_RECURSE_LIMIT, callback, context);
 }
 
-/* encoding follows "_Z". Its first nbytes are tried as a whole name. */
-static bool try_cut(struct pk_demangler *demangler, struct pk_text file, const char *encoding,
-                    size_t nbytes, const char *ending)
+/* Of a word, such as "3foo", a reference, such as "S1_", or a code of one or two letters. */
+static size_t mangled_token_length(const char *text, bool is_value)
 {
-    char symbol[MAX_CXX_NBYTES + sizeof "_ZE"];
-    (void)snprintf(symbol, sizeof symbol, "_Z%.*s%s", (int)nbytes, encoding,
-                   encoding[0] == 'N' ? "E" : "");
-    return try_scheme(demangler, file, symbol, ending, demangle_cxx, DMGL_ANSI);
+    char *end;
+    if (isdigit((unsigned char)text[0]) && !is_value) {
+        size_t nletters = strtoul(text, &end, 10);
+        return (size_t)(end - text) + strnlen(end, nletters);
+    }
+    size_t number_end = 1 + strspn(text + 1, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (strchr("STA", text[0]) && text[number_end] == '_')
+        return number_end + 1;
+    return strchr("CDSU", text[0]) && text[1] ? 2 : 1;
 }
 
 /*
- * Clang 18 began to put things in a function's template arguments that libiberty cannot read. This
- * gives the name up to the last list of arguments that it can reach.
+ * Clang 18 began to declare template parameters among the arguments, which libiberty cannot read.
+ * This finds the "I" that opens the outermost list around the first such thing, or else the
+ * last list before a conversion operator, whose arguments it misreads too. 0 if there is none.
  */
+static size_t find_unreadable_arguments(const char *encoding)
+{
+    char open[MAX_CXX_NBYTES]; /* the letters that still await their "E" */
+    size_t depth = 0;
+    size_t list = 0;
+    for (size_t i = encoding[0] == 'N'; encoding[i] && i < MAX_CXX_NBYTES;) {
+        const char *next = encoding + i;
+        bool is_declaration = *next == 'Q' || (*next == 'T' && islower((unsigned char)next[1]));
+        bool ends_scopes = !depth && (*next == 'E' || strncmp(next, "cv", 2) == 0);
+        if (is_declaration || ends_scopes)
+            break;
+        bool is_value = depth && open[depth - 1] == 'L' && next[-1] != 'L';
+        if (*next == 'I' && !depth)
+            list = i;
+        if (*next == 'E' && !--depth && encoding[0] != 'N')
+            break;
+        if (strchr(depth ? "INJXFLZ" : "I", *next) || strncmp(next, "Ul", 2) == 0)
+            open[depth++] = *next;
+        i += mangled_token_length(next, is_value);
+    }
+    return list;
+}
+
+/* Gives the name up to those arguments, and dots. */
 static bool try_start(struct pk_demangler *demangler, struct pk_text file, const char *symbol)
 {
     if (strncmp(symbol, "_Z", 2) != 0)
         return false;
     const char *encoding = symbol + 1 + strspn(symbol + 1, "Z");
     const char *ending = encoding == symbol + 2 ? "<...>" : "<...>::..."; /* of a local entity */
-    size_t best = 0;
-    for (size_t i = 0, ncuts = 0; encoding[i] && i < MAX_CXX_NBYTES && ncuts < MAX_NCUTS; i++) {
-        ncuts += encoding[i] == 'I';
-        if (encoding[i] == 'I' && try_cut(demangler, file, encoding, i, ending))
-            best = i;
-    }
-    return best && try_cut(demangler, file, encoding, best, ending);
+    size_t nbytes = find_unreadable_arguments(encoding);
+    char start[MAX_CXX_NBYTES + sizeof "_ZE"];
+    (void)snprintf(start, sizeof start, "_Z%.*s%s", (int)nbytes, encoding,
+                   encoding[0] == 'N' ? "E" : "");
+    return nbytes && try_scheme(demangler, file, start, ending, demangle_cxx, DMGL_ANSI);
 }
 
 static struct pk_text demangle(struct pk_demangler *demangler, struct pk_text name, int options)
