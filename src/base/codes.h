@@ -62,6 +62,7 @@ enum pk_message_code {
     /* Viewing */
     PK_CODE_FUNCTIONS_LEFT_OUT,
     PK_CODE_SEVERAL_MATCH,
+    PK_CODE_MAY_BE_IDLE,
     PK_CODE_LIST_IS_CUT,
     PK_CODE_HAS_CS_RECORDS_TOO,
     PK_CODE_HAS_HEAP_TOO,

@@ -52,6 +52,7 @@ pk_advice pk_option_advice = {
 
     [PK_CODE_FUNCTIONS_LEFT_OUT] = "; merge without --sparse, --function and --no-function",
     [PK_CODE_SEVERAL_MATCH] = ", and top --function lists them all",
+    [PK_CODE_MAY_BE_IDLE] = "; --profiled-binary finds them",
     [PK_CODE_LIST_IS_CUT] = "; --topn=0 lists all",
     [PK_CODE_HAS_CS_RECORDS_TOO] = "; --cs gives the others",
     [PK_CODE_HAS_HEAP_TOO] = "; --memory gives its allocations",

@@ -50,8 +50,9 @@ struct pk_error *pk_view_operands(struct pk_viewed *viewed, const struct pk_view
         warn_of_nameless(&viewed->outline, &invocation->console->listener);
     err = fault ? pk_error_from(fault, "%s: %s", viewed->title, fault->message) : NULL;
     pk_error_free(fault);
-    for (size_t i = 0; !err && args->with_sources && i < nbinaries; i++)
-        err = pk_find_sources(&viewed->outline, input->binaries.items[i], input->nthreads);
+    if (!err && args->with_sources && nbinaries)
+        err = pk_find_sources(&viewed->outline, input->binaries.items, nbinaries, input->nthreads,
+                              &invocation->console->listener);
     return err;
 }
 

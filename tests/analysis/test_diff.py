@@ -164,14 +164,12 @@ CONTEXTS = """\
 """
 
 
-# Nesting takes the 20 calls of f out of main, so there top gives main a smaller share too.
-@pytest.mark.parametrize("layout, moved", [
-    ([FLAT], {}), ([NEST], {"hotter": ["main"], "colder": ["f"]}),
-    ([NEST, "--generate-merged-base-profiles", "--text"], {"hotter": ["main"], "colder": ["f"]}),
-    ([NEST, "--generate-merged-base-profiles"], {"hotter": ["main"], "colder": ["f"]})])
-def test_contexts_are_flattened_to_meet_a_flat_profile(layout, moved):
+@pytest.mark.parametrize("layout", [
+    [FLAT], [NEST], [NEST, "--generate-merged-base-profiles", "--text"],
+    [NEST, "--generate-merged-base-profiles"]])
+def test_contexts_are_flattened_to_meet_a_flat_profile(layout):
     profkit("merge", write("contexts", CONTEXTS), *layout, "-o", "other")
-    assert diff("contexts", "other")["similarity"] == 1 and changes("other", "contexts") == moved
+    assert diff("contexts", "other")["similarity"] == 1 and changes("other", "contexts") == {}
 
 
 def test_a_changed_checksum_is_stale_and_lowers_the_similarity():
@@ -212,3 +210,11 @@ def test_the_deepest_profiles(content):
     assert diff(path, path)["similarity"] == 1
     assert profkit("subtract", "--sparse", "--text", path, path).out == ""
     profkit("merge", f"--supplement-instr-with-sample={path}", counted("a", f=[1]), "-o", "out")
+
+
+def test_width_rows_and_commas():
+    counted("old", **{"f" * 99: [1000], "g": [1000], "h": [2000]})
+    counted("new", **{"f" * 99: [3000], "g": [2000], "h": [1000]})
+    shown = profkit("diff", "old", "new", "--width=50", "-n1").out
+    assert "4,000 in old, 6,000 in new" in shown and "and 1 more" in shown
+    assert max(map(len, shown.splitlines())) == 50

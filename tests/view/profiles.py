@@ -9,7 +9,7 @@ from support.tools import profkit, run
 CONTEXTS = """\
 [main]:100:1
  1: 100
-[main:2 @ _Z5parsei]:300:10
+[main:2 @ _Z5parsei]:307:10
  1: 200
  3: 100 leaf:7
 [main:2 @ _Z5parsei:3 @ leaf]:400:7

@@ -126,3 +126,22 @@ def test_a_real_heap_profile_raw_and_indexed():
     assert named["main"] == costs(program.long, program.option)["main"]
     assert "--profiled-binary finds them" in profkit("top", "both", "--memory").err
     assert "no MemProf data" in refusal("top", "--memory", counters())
+
+
+def test_a_call_weighs_the_same_with_contexts_and_nested():
+    write("in", "[main]:500:1\n 1: 100\n 2: 90 f:90\n[main:2 @ f]:70:0\n 1: 90\n")
+    profkit("merge", "in", NEST, "-o", "nested")
+    assert costs("in") == costs("nested") == {"main": (410, 480), "f": (70, 70)}
+
+
+def test_calls_that_were_inferred_from_a_first_line_are_left_out():
+    write("in", "[main]:200:1\n 1: 8 f:8\n 2: 90 f:90\n[main:1 @ f]:9:8\n 1: 9\n"
+                "[main:2 @ f]:90:0\n 1: 90\n")
+    calls, = document("tree", "in", "--callers=f")["calls"]
+    assert [(call["line"], call["inclusive"]) for call in calls["children"]] == [(1, "8")]
+    assert profkit("top", "in", "--function=main").out.endswith("function\n    8  main  line +1\n")
+
+
+def test_the_heading_counts_the_functions_that_are_listed():
+    shown = profkit("top", write("in", "[main:1 @ f]:5:1\n 1: 5\n"), "-n1").out
+    assert "in 2 functions" in shown and "and 1 more" in shown

@@ -78,7 +78,11 @@ def test_zooming_and_details(page):
 
 def test_the_keyboard_alone(page):
     report(page, contexts())
-    page.press(Keys.TAB * 3, Keys.DOWN * 2, Keys.RIGHT, Keys.ENTER)
+    for _ in range(30):
+        if page.value("byId('flame').contains(document.activeElement)"):
+            break
+        page.press(Keys.TAB)
+    page.press(Keys.DOWN * 2, Keys.RIGHT, Keys.ENTER)
     assert widths(page)[2:] == [["leaf", 100], ["leaf", 25]]
     page.press(Keys.ESCAPE)
     assert widths(page)[2] == ["parse", 70]
@@ -107,6 +111,7 @@ def test_escape_and_the_arrows_work_wherever_the_focus_is(page):
 
 def test_a_double_click_zooms_once(page):
     report(page, write("flat", "".join(f"f{i}:1:1\n 1: 1\n" for i in range(3000))))
+    page.value("byId('flame').scrollIntoView()")
     ActionChains(page.driver, duration=0).double_click(page.find("#flame .folded")).perform()
     assert page.value("zoomed.label") == "500 more"
 
@@ -392,3 +397,16 @@ def test_every_kind_at_each_width_and_in_each_theme(page, width):
 def test_an_empty_profile(page):
     report(page, write("nothing", ""))
     assert page.find("main").text.startswith("The profile is empty: it has no counts.")
+
+
+def test_the_first_screen_has_the_hottest_functions_or_a_links_place(page):
+    deep = "".join(f"[{'f:1 @ ' * depth}g{depth}]:9:1\n 1: 9\n" for depth in range(40))
+    report(page, write("new", deep), "--base", contexts())
+    assert all(map(page.is_in_view, page.value("[...byId('functions').rows].slice(0, 6)")))
+    assert page.texts("#legend") == ["own share rosefellunchanged"]
+    page.value("showInFlame(functions.find(f => f.own === 'g20'))")
+    link = page.value("location.hash")
+    for address in f"#function={page.value('chosen.key')}", link:
+        page.open("page.html", address)
+        assert page.is_in_view(page.find("#lines"))
+    assert page.is_in_view(page.find("#flame .chosen"))

@@ -7,7 +7,7 @@ from gen.running import KINDS
 from memprof.programs import app
 from support.files import read, write
 from support.tools import profkit, refusal, run
-from view.profiles import costs, document, program_and_profile, table
+from view.profiles import costs, document, page_data, program_and_profile, table
 
 
 def notes(*words):
@@ -92,10 +92,10 @@ def test_rows_that_shorten_alike_get_what_tells_them_apart():
     names = [f"_ZN3BoxI{argument}{long}E3putE{parameter}" for argument, parameter in
              [("i", "v"), ("N1n4PairE", "Rl"), ("N1n4PairE", "Ol"), ("N1n4PairE", "c")]]
     assert labels([*names, f"_ZN3BoxIi{long}E3getEv"], "--width=60") == [
-        "Box::put [int]", "Box::put [Pair long &]", "Box::put [Pair long &&]",
-        "Box::put [Pair char]", "Box::get"]
+        "Box::put [int]", "Box::put(long&) [Pair]", "Box::put(long&&) [Pair]",
+        "Box::put(char) [Pair]", "Box::get"]
     assert labels([f"_ZN{long}6methodE{type}" for type in "ic"], "--width=30") == [
-        "xx..xxxx::method [int]", "xx..xxx::method [char]"]
+        "method(int)", "method(char)"]
 
 
 def test_a_rust_method_keeps_its_type_and_needs_its_trait_only_to_differ():
@@ -103,3 +103,36 @@ def test_a_rust_method_keeps_its_type_and_needs_its_trait_only_to_differ():
              [("5Debug", "3fmt"), ("7Display", "3fmt"), ("8Iterator", "4next")]]
     assert labels(names, "--width=60") == [
         "a::Type::fmt [Debug]", "a::Type::fmt [Display]", "a::Type::next"]
+
+
+def test_a_label_does_not_depend_on_what_else_is_shown():
+    names = [f"_ZN{const}3BoxI{argument}60{'x' * 60}E4dataE{parameter}"
+             for const, argument, parameter in [("K", "c", "v"),
+                                                ("", "c", "Pc"), ("K", "i", "v")]]
+    shown = labels(names, "--width=60")
+    assert shown == ["Box::data() const [char]", "Box::data(char*) [char]", "Box::data [int]"]
+    assert labels(names, "--width=60", "-n1")[0] == shown[0]
+    assert ["".join(name[2:5]) for name in page_data("in")["names"]] == shown
+
+
+@pytest.mark.parametrize("width", [30, 45, 80])
+def test_narrow_rows_differ_and_keep_the_method(width):
+    names = [f"_ZN41{'n' * 20}{scope}{'n' * 20}3BoxI61{'x' * 30}{argument}{'x' * 30}E{method}"
+             for scope in "ab" for argument in "ab" for method in ("6methodEi", "neI3FooEEvT_")]
+    shown = labels(names, f"--width={width}")
+    assert len(set(shown)) == len(names)
+    assert all(re.search("method|operator!=", label) for label in shown)
+
+
+def test_a_binary_of_another_program():
+    binary, profile = program_and_profile(KINDS["dwarf"])
+    given = "tree", "in", "--profiled-binary", binary
+    write("in", "main:50:1\n 1: 50\nother:50:1\n 1: 10\n 2: inner:40\n  1: 40\n")
+    assert "program: not the program that was profiled" in refusal(*given)
+    write("in", "work:10:1\n 1: 10\nother:90:1\n 1: 90\n")
+    assert "make only 10.0% of the profile" in profkit(*given).err
+    write("in", "work:10:1\n 1: 10\n !CFGChecksum: 1\n")
+    assert "it has no pseudo probes" in refusal(*given)
+    result = profkit("top", profile, "--profiled-binary", binary, "--function=work")
+    assert not result.err and "does not list" not in result.out
+    assert result.out.endswith("   20  work  work.c:6\n   10  work  no line\n")

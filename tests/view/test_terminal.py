@@ -64,7 +64,7 @@ inclusive   share  function
        50   5.00%  `-leaf
        50   5.00%    `-main
 
-The calls to it that lines recorded:
+Calls to it, counted or estimated:
 calls    share  function
     7  100.00%  leaf
     7  100.00%  `-parse(int)  line +3
@@ -93,14 +93,16 @@ def test_choosing_a_function():
     result = profkit("tree", "in", "--callees=ff.*")
     assert result.out.endswith("  ff\n") and "2 functions match" in result.err
     assert "no function in the profile matches 'g'" in refusal("tree", "in", "--callers=g")
-    assert table("top", "in", "--function=g") == "No function matches.\n"
+    for said in refusal("tree", "in", "--callers=g"), table("top", "in", "--function=g"):
+        assert "does not list those without samples; --profiled-binary finds them" in said
+    assert table("top", counters(), "--function=g$") == "No function matches.\n"
     assert "dir/a.c;helper" in table("top", counters(), "--function=helper")
 
 
 @pytest.mark.parametrize("width, label", [
     (200, "void std::vector<int, std::allocator<int> >::emplace_back<int>(int&&)"),
     (84, "std::vector<int, std::allocator<int> >::emplace_back<int>"),
-    (60, "std::vector::emplace_back"), (24, "..:emplace_back")])
+    (60, "std::vector::emplace_back"), (24, "emplace_back")])
 def test_a_name_loses_detail_before_it_is_cut(width, label):
     write("in", "_ZNSt6vectorIiSaIiEE12emplace_backIJiEEEvDpOT_:1:1\n 1: 1\n")
     assert table("top", "in", f"--width={width}").endswith(f"%  {label}\n")

@@ -15,21 +15,96 @@ static bool is_repeated(const struct pk_outline *outline, const struct pk_node *
            pk_find_child(&outline->profile->samples->root.callees, 0, inlinee->function);
 }
 
+/* The context that a line's call leads to, if that has samples. */
+static const struct pk_samples *context_of(const struct pk_node *node, struct pk_count call)
+{
+    const struct pk_node *callee = pk_find_child(&node->callees, call.location, call.function);
+    return callee && callee->samples.exist ? &callee->samples : NULL;
+}
+
+/*
+ * How much of the line at an index only stands for calls. Nesting takes the calls to contexts out
+ * of the caller, and so do the views, or a function's weight would depend on the layout. A call's
+ * probe repeats the count of its block, so with probes all calls go, and any two layouts agree.
+ */
+static uint64_t calls_within(const struct pk_node *node, size_t index, bool takes_all)
+{
+    const struct pk_counts *body = &node->samples.body;
+    struct pk_count line = body->items[index];
+    uint64_t ncalls = 0;
+    for (size_t i = index + 1; i < body->count && body->items[i].location == line.location; i++)
+        if (takes_all || context_of(node, body->items[i]))
+            ncalls = pk_saturating_sum(ncalls, body->items[i].count);
+    return PK_MIN(ncalls, line.count);
+}
+
+static bool has_probes(const struct pk_outline *outline)
+{
+    return outline->profile->samples->kind.is_probe_based;
+}
+
 /*
  * The weight of a node without its inlinees. A total weighs each line by the size of its code, so
  * it follows time better than the sum of the lines does. That sum serves where no total is left.
  */
-static uint64_t own_weight(const struct pk_samples *samples)
+static uint64_t own_weight(const struct pk_outline *outline, const struct pk_node *node)
 {
+    const struct pk_samples *samples = &node->samples;
     uint64_t rest = samples->total;
     for (size_t i = 0; i < samples->inlinees.count; i++)
         rest -= PK_MIN(rest, samples->inlinees.items[i]->samples.total);
-    if (rest)
+    if (rest && !has_probes(outline) && !node->callees.count)
         return rest;
-    for (size_t i = 0; i < samples->body.count; i++)
-        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
-            rest = pk_saturating_sum(rest, samples->body.items[i].count);
-    return rest;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < samples->body.count; i++) {
+        if (samples->body.items[i].function != PK_THE_LINE_ITSELF)
+            continue;
+        uint64_t ncalls = calls_within(node, i, has_probes(outline));
+        rest -= PK_MIN(rest, ncalls);
+        sum = pk_saturating_sum(sum, samples->body.items[i].count - ncalls);
+    }
+    return rest ? rest : sum;
+}
+
+/*
+ * By lines, a context that no branch entered was inlined, and its caller got the count of its first
+ * line as a call. That line may well be in a loop, so the call is left out.
+ */
+static bool is_inferred(const struct pk_node *node, struct pk_count call)
+{
+    const struct pk_samples *context = context_of(node, call);
+    return context && !context->head;
+}
+
+/* Without the probes of calls, and without inferred calls. False if memory runs out. */
+static bool add_lines(struct pk_outline *outline, struct pk_outline_function *function,
+                      const struct pk_node *node)
+{
+    const struct pk_counts *body = &node->samples.body;
+    struct pk_tally tally = {.arena = &outline->tree.arena, .weight = 1};
+    struct pk_counts kept = {.items = calloc(body->count + 1, sizeof *kept.items)};
+    if (!kept.items)
+        return false;
+    for (size_t start = 0, end; start < body->count; start = end) {
+        end = pk_counts_end_of(body, start, body->items[start].location);
+        struct pk_count *line = &kept.items[kept.count];
+        for (size_t i = start; i < end; i++) {
+            struct pk_count item = body->items[i];
+            if (item.function == PK_THE_LINE_ITSELF && has_probes(outline))
+                item.count -= calls_within(node, i, true);
+            if (has_probes(outline) || !is_inferred(node, item))
+                kept.items[kept.count++] = item;
+            else if (body->items[start].function == PK_THE_LINE_ITSELF)
+                line->count -= PK_MIN(line->count, item.count);
+        }
+        bool has_count =
+            body->items[start].function == PK_THE_LINE_ITSELF && body->items[start].count;
+        if (has_count && !line->count)
+            memmove(line, line + 1, (size_t)(kept.items + --kept.count - line) * sizeof *line);
+    }
+    pk_counts_add(&function->lines, &kept, &tally);
+    free(kept.items);
+    return !tally.out_of_memory;
 }
 
 static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struct pk_node *node,
@@ -39,11 +114,11 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
     struct pk_outline_function *function = pk_outline_enter(outline, node->function);
     bool is_inlined = !node->caller || (parent->function && samples->attributes & PK_WAS_INLINED);
     struct pk_branch *branch =
-        function ? pk_add_branch(&outline->tree,
-                                 (struct pk_branch){
-                                     function, parent,
-                                     .site = parent->function ? node->location : PK_NO_SITE,
-                                     .self.count = own_weight(samples), .is_inlined = is_inlined})
+        function ? pk_add_branch(
+                       &outline->tree,
+                       (struct pk_branch){
+                           function, parent, .site = parent->function ? node->location : PK_NO_SITE,
+                           .self.count = own_weight(outline, node), .is_inlined = is_inlined})
                  : NULL;
     if (!branch)
         return false;
@@ -52,10 +127,7 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
     /* Of several checksums, this takes one that does not depend on their order. */
     function->checksum = PK_MAX(function->checksum, samples->checksum);
     outline->reach.ncontexts += node->caller && samples->exist;
-    struct pk_tally tally = {&outline->tree.arena, 1};
-    if (outline->options.with_lines && !is_repeat)
-        pk_counts_add(&function->lines, &samples->body, &tally);
-    bool ok = !tally.out_of_memory;
+    bool ok = !outline->options.with_lines || is_repeat || add_lines(outline, function, node);
     for (size_t i = 0; ok && i < samples->inlinees.count; i++)
         ok = add_node(outline, branch, samples->inlinees.items[i],
                       is_repeat || is_repeated(outline, samples->inlinees.items[i]));
@@ -70,7 +142,7 @@ static void take_out(struct pk_outline *outline, const struct pk_node *copy,
     if (!copy)
         return;
     uint64_t *count = &outline->tree.branches.items[copy->index]->self.count;
-    uint64_t repeated = own_weight(&inlinee->samples);
+    uint64_t repeated = own_weight(outline, inlinee);
     *count -= PK_MIN(*count, repeated);
     for (size_t i = 0; i < inlinee->samples.inlinees.count; i++) {
         const struct pk_node *inner = inlinee->samples.inlinees.items[i];

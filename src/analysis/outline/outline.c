@@ -85,7 +85,7 @@ struct pk_error *pk_outline_init(struct pk_outline *outline, struct pk_profile *
     if (!sum_functions(outline))
         return pk_error_nomem();
     for (size_t i = 0; i < outline->functions.count; i++)
-        outline->reach.nfunctions_run += outline->functions.items[i]->self.count > 0;
+        outline->reach.nfunctions_run += outline->functions.items[i]->total.count > 0;
     return NULL;
 }
 

@@ -35,6 +35,7 @@ struct pk_outline {
     struct pk_outline_options options;
     enum pk_kind kind;
     bool has_tree, has_entries;
+    bool has_idle_of_binary; /* see sources.h */
     struct pk_reach reach;
     PK_VEC(struct pk_outline_function *) functions;
     struct pk_map by_md5;
@@ -49,6 +50,13 @@ void pk_outline_free(struct pk_outline *outline);
 static inline struct pk_cost pk_outline_total(const struct pk_outline *outline)
 {
     return outline->tree.branches.items[0]->total;
+}
+
+/* Whether a function may be missing only because it has no samples. */
+static inline bool pk_lacks_idle(const struct pk_outline *outline)
+{
+    return outline->kind == PK_KIND_SAMPLE && !outline->reach.nfunctions &&
+           !outline->has_idle_of_binary;
 }
 
 /* Or NULL. */

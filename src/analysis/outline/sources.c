@@ -8,11 +8,16 @@
 #include <stdio.h>
 
 #include "base/threads.h"
+#include "instr/static_names.h"
 #include "object/dwarf/source_files.h"
 #include "object/dwarf/subprograms.h"
 #include "object/format/open.h"
 #include "object/probes.h"
 #include "os/files.h"
+
+/* Of a profile, what its own binaries describe. */
+#define LEAST_SHARE 0.01
+#define USUAL_SHARE 0.5
 
 struct declared {
     struct pk_text name;
@@ -162,6 +167,8 @@ static bool add_function(struct pk_outline *outline, struct pk_namer *namer,
         return true;
     if (!(function = pk_outline_enter(outline, found->md5)))
         return false;
+    function->is_in_binary = true;
+    outline->has_idle_of_binary |= joins;
     if (!function->name && !(function->name = pk_intern(namer, found->name)))
         return false;
     if (!found->file.name || !found->first_line)
@@ -201,6 +208,18 @@ static bool add_findings(const struct job *job)
     return ok;
 }
 
+/* A profile may have the name without its suffix, or without Mach-O's underscore. */
+static void note_symbol(const struct pk_outline *outline, const char *name)
+{
+    const struct pk_text forms[] = {
+        pk_text_of(name), {name, strcspn(name, ".")}, pk_text_of(name + (*name == '_'))};
+    for (size_t i = 0; i < PK_COUNT_OF(forms); i++) {
+        struct pk_outline_function *function = pk_outline_find(outline, pk_md5(forms[i]));
+        if (function)
+            function->is_in_binary = true;
+    }
+}
+
 static struct pk_error *find_functions(struct pk_outline *outline, const struct pk_object *object,
                                        const struct pk_dwarf *dwarf)
 {
@@ -210,8 +229,10 @@ static struct pk_error *find_functions(struct pk_outline *outline, const struct 
     bool ok = job.findings != NULL;
     for (size_t i = 0; ok && i < object->symbols.count; i++) {
         const struct pk_symbol *symbol = &object->symbols.items[i];
-        if (symbol->kind == PK_SYMBOL_FUNCTION)
-            ok = pk_map_add(&job.symbols, symbol->address, symbol->name);
+        if (symbol->kind != PK_SYMBOL_FUNCTION)
+            continue;
+        note_symbol(outline, symbol->name);
+        ok = pk_map_add(&job.symbols, symbol->address, symbol->name);
     }
     struct pk_error *err =
         ok ? pk_for_each(dwarf->nthreads, dwarf->units.count, walk_unit, &job) : pk_error_nomem();
@@ -226,7 +247,12 @@ static struct pk_error *find_functions(struct pk_outline *outline, const struct 
     return err;
 }
 
-struct pk_error *pk_find_sources(struct pk_outline *outline, const char *binary, unsigned nthreads)
+struct binary_traits {
+    bool has_dwarf, has_probes;
+};
+
+static struct pk_error *read_binary(struct pk_outline *outline, const char *binary,
+                                    unsigned nthreads, struct binary_traits *any)
 {
     struct pk_object object;
     struct pk_address_lookup lookup = {0};
@@ -239,7 +265,78 @@ struct pk_error *pk_find_sources(struct pk_outline *outline, const char *binary,
         err = find_functions(outline, &object, &lookup.dwarf);
     if (!err && pk_site_kind_of(outline) == PK_SITE_IS_PROBE && pk_has_probes(&object))
         err = pk_find_probe_lines(outline, &object, &lookup);
+    any->has_dwarf |= lookup.dwarf.units.count > 0;
+    any->has_probes |= !err && pk_has_probes(&object);
     pk_address_lookup_close(&lookup);
     pk_object_close(&object);
     return err;
+}
+
+/* Any program has a main(), and instrumentation puts a file's name before a static function's. */
+static bool tells_programs_apart(const struct pk_outline_function *function)
+{
+    return function->md5 != pk_md5(pk_text_of("main")) &&
+           !(function->name && pk_file_prefix_length(pk_name_text(function->name)));
+}
+
+/*
+ * Programs share the inline functions of their libraries, so an inlinee counts only if its caller
+ * does. Without DWARF, the caller is all that can be known. Allocations count if any caller does,
+ * since libraries make many of them. False if memory runs out.
+ */
+static bool find_described_share(const struct pk_outline *outline, bool has_dwarf, double *share)
+{
+    const struct pk_call_tree *tree = &outline->tree;
+    bool *is_described = calloc(tree->branches.count, sizeof *is_described);
+    if (!is_described)
+        return false;
+    double described = 0;
+    double whole = 0;
+    for (size_t i = 1; i < tree->branches.count; i++) {
+        const struct pk_branch *branch = tree->branches.items[i];
+        bool has_caller = is_described[branch->parent->number];
+        is_described[i] = branch->function->is_in_binary;
+        if (outline->kind == PK_KIND_HEAP)
+            is_described[i] |= has_caller && tells_programs_apart(branch->parent->function);
+        else if (branch->is_inlined)
+            is_described[i] = has_caller && (is_described[i] || !has_dwarf);
+        double count = tells_programs_apart(branch->function) ? (double)branch->self.count : 0;
+        described += is_described[i] ? count : 0;
+        whole += count;
+    }
+    free(is_described);
+    *share = whole > 0 ? described / whole : 1;
+    return true;
+}
+
+struct pk_error *pk_find_sources(struct pk_outline *outline, const char *const *binaries,
+                                 size_t nbinaries, unsigned nthreads,
+                                 const struct pk_listener *listener)
+{
+    struct binary_traits any = {0};
+    for (size_t i = 0; i < nbinaries; i++) {
+        struct pk_error *err = read_binary(outline, binaries[i], nthreads, &any);
+        if (err)
+            return err;
+    }
+    double share;
+    if (!find_described_share(outline, any.has_dwarf, &share))
+        return pk_error_nomem();
+    const char *others = nbinaries > 1 ? " and the other binaries" : "";
+    if (share < LEAST_SHARE)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s%s: not the program that was profiled: its functions make only %.1f%% "
+                         "of the profile",
+                         binaries[0], others, share * 100);
+    if (pk_site_kind_of(outline) == PK_SITE_IS_PROBE && !any.has_probes)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s%s: not the build that was profiled: it has no pseudo probes, and the "
+                         "profile is by probes",
+                         binaries[0], others);
+    if (share < USUAL_SHARE)
+        pk_notef(listener, PK_NOTE_WARNING,
+                 "%s%s: may not be the program that was profiled: its functions make only %.1f%% "
+                 "of the profile",
+                 binaries[0], others, share * 100);
+    return NULL;
 }

@@ -17,10 +17,13 @@ struct pk_function_source {
 };
 
 /*
- * Gives sources to the functions that the binary describes. If the outline is with_idle, the
- * binary's other functions join it. nthreads is 0 for one on each core.
+ * Gives sources to the functions that the binaries, one or more, describe. If the outline is
+ * with_idle, their other functions join it. It fails or warns if they seem to be of another
+ * program. nthreads is 0 for one on each core.
  */
-struct pk_error *pk_find_sources(struct pk_outline *outline, const char *binary, unsigned nthreads);
+struct pk_error *pk_find_sources(struct pk_outline *outline, const char *const *binaries,
+                                 size_t nbinaries, unsigned nthreads,
+                                 const struct pk_listener *listener);
 
 /* The path of the function's file, or NULL. */
 static inline const struct pk_name *pk_file_of(const struct pk_outline_function *function)

@@ -41,8 +41,9 @@ struct pk_outline_function {
     struct pk_function_source *source; /* or NULL; see sources.h */
     uint32_t number;                   /* its place in its outline's list */
     uint32_t nbranches;
-    bool is_profiled; /* the profile has counts for it, if only zeros, and does not just name it */
-    bool is_marked;   /* as hot or warm, in place of counts */
+    bool is_profiled;  /* the profile has counts for it, if only zeros, and does not just name it */
+    bool is_marked;    /* as hot or warm, in place of counts */
+    bool is_in_binary; /* one of those that gave sources */
 };
 
 struct pk_branch {

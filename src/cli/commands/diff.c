@@ -11,6 +11,7 @@ struct diff_args {
     const char *output;
     double min_percent;
     uint64_t max_nrows;
+    uint32_t width;
     struct pk_sample_args sample;
     struct pk_input_args input;
     bool json, context_sensitive;
@@ -27,8 +28,9 @@ static const struct pk_option options[] = {
     {"output", "FILE", .letter = 'o', ARG(output),
      .help = "Write to FILE (default: standard output)."},
     {"json", ARG(json), .help = "Write JSON."},
-    {"topn", "N", ARG(max_nrows),
+    {"topn", "N", .letter = 'n', ARG(max_nrows),
      .help = "Cut each list to N functions, or not at all for 0 (default: 10; with --json, 0)."},
+    {"width", "N", ARG(width), .help = "Fit N columns (default: COLUMNS, or the terminal's)."},
     {"fail-under", "PERCENT", ARG(min_percent),
      .help = "Exit with status 2 if the similarity is below PERCENT."},
     {"cs", ARG(context_sensitive),
@@ -48,7 +50,7 @@ static struct pk_error *report(const struct diff_args *args, const struct pk_pai
     if (err)
         return err;
     max_nrows = max_nrows ? max_nrows : SIZE_MAX;
-    const struct pk_terminal terminal = pk_terminal_of(&output, 0);
+    const struct pk_terminal terminal = pk_terminal_of(&output, args->width);
     if (args->json)
         pk_put_diff_as_json(&output.sink, pair, diff, max_nrows);
     else if (!pk_put_diff(&terminal, pair, diff, max_nrows))

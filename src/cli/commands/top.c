@@ -31,7 +31,7 @@ static const struct pk_option options[] = {
     {"sort", "KEY", ARG(ranking), .choices = rankings, .help = "What puts a function first."},
     {"function", "PATTERN", ARG(keep),
      .help = "List only functions whose mangled or demangled names hold PATTERN, which is text or "
-             "a regular expression."},
+             "a regular expression. For samples, list their hottest lines too."},
     {"no-function", "PATTERN", ARG(drop), .help = "Leave out such functions."},
     {"json", ARG(json), .help = "Write JSON."},
     {"width", "N", ARG(width), .help = "Fit N columns (default: COLUMNS, or the terminal's)."},
@@ -61,7 +61,8 @@ static struct pk_error *put(const void *parsed, const struct pk_invocation *invo
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
 {
     const struct top_args *args = parsed;
-    return pk_run_view(&args->view, invocation, pk_if_given(args->keep) ? PK_NEEDS_IDLE : 0, put);
+    return pk_run_view(&args->view, invocation,
+                       pk_if_given(args->keep) ? PK_NEEDS_IDLE | PK_NEEDS_LINES : 0, put);
 }
 
 const struct pk_command pk_top_command = {

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "view/hot/names.h"
 #include "view/json/document.h"
 
 enum { GUIDE_WIDTH = 2, MAX_NGUIDES = 60, DEPTH_MARK_WIDTH = 8, MIN_LABEL_WIDTH = 20 };
@@ -102,33 +103,13 @@ struct note {
     char text[160];
 };
 
-/* Where the call is. Without the binary, a line before the caller's first is likely line 0. */
 static struct note note_on(const struct pk_branch_view *view, const struct pk_branch *branch)
 {
     struct note note = {0};
-    if (branch->site == PK_NO_SITE)
-        return note;
-    const struct pk_outline_function *caller = caller_in(view, branch);
-    struct pk_source_place place = pk_source_place_of(view->sites, caller, branch->site);
-    bool has_column = view->sites == PK_SITE_IS_COLUMN;
-    char detail[16] = "";
-    if (pk_discriminator_of(branch->site) && (has_column || !place.is_known))
-        (void)snprintf(detail, sizeof detail, "%c%" PRIu32, has_column ? ':' : '.',
-                       pk_discriminator_of(branch->site));
-    char where[128];
-    if (place.is_known && place.line)
-        (void)snprintf(where, sizeof where, "%.96s:%" PRIu32 "%s",
-                       pk_base_name(pk_file_of(caller)->text), place.line, detail);
-    else if (place.is_known)
-        strcpy(where, "no line");
-    else if (view->sites == PK_SITE_IS_LINE || has_column)
-        (void)snprintf(where, sizeof where, "%sline %+" PRId64 "%s",
-                       place.number < 0 ? "no line, or " : "", place.number, detail);
-    else
-        (void)snprintf(where, sizeof where, "%s %" PRId64 "%s",
-                       view->sites == PK_SITE_IS_PROBE ? "probe" : "site", place.number, detail);
-    (void)snprintf(note.text, sizeof note.text, "  %s%s", where,
-                   branch->is_inlined ? ", inlined" : "");
+    if (branch->site != PK_NO_SITE)
+        (void)snprintf(note.text, sizeof note.text, "  %s%s",
+                       pk_site_text(view->sites, caller_in(view, branch), branch->site).text,
+                       branch->is_inlined ? ", inlined" : "");
     return note;
 }
 
@@ -144,7 +125,7 @@ static void put_name(const struct pk_branch_view *view, const struct pk_branch *
         pk_put_fitted(terminal, pk_text_of(note.text), room);
     } else {
         const struct pk_label *label = pk_label_for(labels, branch->function);
-        size_t needed = pk_visible_width(pk_text_from(label->brief, label->scope_length)) +
+        size_t needed = pk_visible_width(pk_text_from(label->brief, label->telling_start)) +
                         pk_visible_width(label->hint);
         if (room < PK_MAX(needed, MIN_LABEL_WIDTH) + pk_visible_width(pk_text_of(note.text)))
             note.text[0] = '\0';

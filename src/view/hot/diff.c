@@ -25,7 +25,8 @@ static void put_list(const struct pk_terminal *terminal, const struct pk_diff *d
     struct pk_sink *sink = terminal->sink;
     size_t width = PK_MAX(terminal->width, FIGURES_WIDTH + MIN_NAME_WIDTH) - FIGURES_WIDTH;
     size_t count = diff->lists[kind].count;
-    pk_putf(sink, "\n%s: %zu\n      old      new  function\n", lists[kind].heading, count);
+    pk_putf(sink, "\n%s: %s\n      old      new  function\n", lists[kind].heading,
+            pk_with_commas(count).text);
     for (size_t i = 0; i < PK_MIN(count, max_nrows); i++) {
         const struct pk_changed_function *change = &diff->lists[kind].items[i];
         pk_putf(sink, "  %7s  %7s  ", pk_as_percent(change->counts[0], diff->totals[0]).text,
@@ -34,7 +35,7 @@ static void put_list(const struct pk_terminal *terminal, const struct pk_diff *d
         pk_put_byte(sink, '\n');
     }
     if (count > max_nrows)
-        pk_putf(sink, "  and %zu more%s\n", count - max_nrows,
+        pk_putf(sink, "  and %s more%s\n", pk_with_commas(count - max_nrows).text,
                 pk_advice_for(terminal->advice, PK_CODE_LIST_IS_CUT));
 }
 
@@ -50,13 +51,15 @@ bool pk_put_diff(const struct pk_terminal *terminal, const struct pk_pair *pair,
     pk_putf(sink, "Similarity: %.3f%%\nTotal %s: ", pk_similarity_percent(diff),
             pair->kind == PK_KIND_SAMPLE ? "weight" : "count");
     for (size_t side = 0; side < 2; side++) {
-        pk_put_decimal(sink, diff->totals[side]);
+        pk_put_string(sink, pk_with_commas(diff->totals[side]).text);
         pk_put_path(sink, " in ", pair->paths[side], side ? "\n" : ", ");
     }
     struct pk_labels labels = {0};
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
         for (size_t i = 0; i < PK_MIN(diff->lists[kind].count, max_nrows); i++)
             pk_labels_add(&labels, diff->lists[kind].items[i].function);
+    for (size_t side = 0; side < 2; side++)
+        pk_labels_add_rivals(&labels, &diff->outlines[side]);
     bool ok = pk_labels_settle(&labels);
     for (size_t kind = 0; ok && kind < PK_NCHANGES; kind++)
         if (diff->lists[kind].count)

@@ -78,7 +78,7 @@ static void tell_of_heap(struct pk_sink *sink, const struct pk_outline *outline)
     struct pk_cost total = pk_outline_total(outline);
     pk_putf(sink, "%s in ", pk_as_bytes(total.count).text);
     put_number_of(sink, total.nallocations, "allocation");
-    pk_put_string(sink, ", by ");
+    pk_put_string(sink, ", through ");
     put_number_of(sink, outline->reach.nfunctions_run, "function");
     pk_put_string(sink, " along ");
     put_number_of(sink, outline->reach.ncontexts, "stack");
@@ -113,7 +113,7 @@ static void tell_of_code(struct pk_sink *sink, const struct pk_outline *outline)
         pk_put_string(sink, " and ");
         put_number_of(sink, reach->ncontexts, "context");
     }
-    pk_put_string(sink, !reach->nfunctions ? "; the file does not list those that never ran."
+    pk_put_string(sink, pk_lacks_idle(outline) ? "; the file does not list those that never ran."
                         : reach->nfunctions == reach->nfunctions_run && !is_sampled
                             ? "; a sparse file leaves out those that never ran."
                             : ".");

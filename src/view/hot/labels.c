@@ -8,6 +8,7 @@
 #include "view/hot/names.h"
 
 enum { MAX_ARGUMENTS_NBYTES = 24, MAX_WORD_NBYTES = 32, MAX_NWORDS_SHOWN = 3, MAX_NSPLITS = 32 };
+enum { MAX_SIGNATURE_NBYTES = 80, MAX_NSCOPES_KEPT = 6, MIN_CUT_WIDTH = 8 };
 
 static const struct pk_text nothing = {"", 0};
 
@@ -83,6 +84,29 @@ static struct pk_text without_trait(struct pk_labels *labels, struct pk_text bri
     return brief;
 }
 
+/* The demangler leaves an operator some template arguments, since its brackets need not match. */
+static struct pk_text without_arguments(struct pk_labels *labels, struct pk_text brief)
+{
+    struct pk_text own = pk_text_from(brief, scope_length_of(brief));
+    if (!pk_take_prefix(&own, "operator") || !own.length || !ispunct((unsigned char)*own.data) ||
+        *own.data == '_')
+        return brief;
+    const char *end = strchr(own.data + strspn(own.data, *own.data == '<' ? "<=>" : ""), '<');
+    if (!end || brief.data[brief.length - 1] != '>')
+        return brief;
+    return keep(labels,
+                (struct pk_text){brief.data, (size_t)(end - brief.data) - (end[-1] == ' ')});
+}
+
+/* The name must be known. */
+static struct pk_text bare_name(struct pk_labels *labels, struct pk_demangler *demangler,
+                                const struct pk_name *name)
+{
+    struct pk_text brief = pk_demangle_briefly(demangler, name, 0, false);
+    return pk_text_is(brief, name->text) ? brief
+                                         : without_arguments(labels, without_trait(labels, brief));
+}
+
 void pk_labels_add(struct pk_labels *labels, const struct pk_outline_function *function)
 {
     if (pk_label_for(labels, function))
@@ -92,17 +116,36 @@ void pk_labels_add(struct pk_labels *labels, const struct pk_outline_function *f
     made.whole = made.medium = made.brief = keep(labels, pk_label_of(&demangler, function));
     if (function->name) {
         made.medium = keep(labels, pk_demangle_briefly(&demangler, function->name, 0, true));
-        made.brief = keep(labels, pk_demangle_briefly(&demangler, function->name, 0, false));
+        made.brief = keep(labels, bare_name(labels, &demangler, function->name));
     }
-    if (function->name && !pk_text_is(made.whole, function->name->text))
-        made.brief = without_trait(labels, made.brief);
-    made.scope_length = scope_length_of(made.brief);
+    made.bare_length = made.brief.length;
+    made.telling_start = made.scope_length = scope_length_of(made.brief);
     struct pk_text arguments = made.medium;
     if (pk_take_prefix(&arguments, made.brief.data) && arguments.length <= MAX_ARGUMENTS_NBYTES)
         made.brief = made.medium;
     struct pk_label *label = pk_arena_copy(&labels->arena, &made, 1, sizeof made);
     labels->out_of_memory |= !label || !PK_VEC_PUSH(&labels->list, label) ||
                              !pk_map_add(&labels->by_md5, function->md5, label);
+}
+
+void pk_labels_add_rivals(struct pk_labels *labels, const struct pk_outline *outline)
+{
+    struct pk_map shown = {0};
+    for (size_t i = 0; i < labels->list.count; i++) {
+        const struct pk_label *label = labels->list.items[i];
+        labels->out_of_memory |=
+            !pk_map_add(&shown, pk_hash_bytes(label->brief.data, label->bare_length), label);
+    }
+    struct pk_demangler demangler;
+    for (size_t i = 0; i < outline->functions.count; i++) {
+        const struct pk_outline_function *function = outline->functions.items[i];
+        if (!function->total.count || !function->name || pk_label_for(labels, function))
+            continue;
+        struct pk_text bare = bare_name(labels, &demangler, function->name);
+        if (pk_map_get(&shown, pk_hash_bytes(bare.data, bare.length)))
+            pk_labels_add(labels, function);
+    }
+    pk_map_free(&shown);
 }
 
 typedef struct pk_text text_getter(const struct pk_label *label);
@@ -149,6 +192,11 @@ static struct pk_text brief_of(const struct pk_label *label)
 static struct pk_text hint_of(const struct pk_label *label)
 {
     return label->hint;
+}
+
+static struct pk_text telling_end_of(const struct pk_label *label)
+{
+    return pk_text_from(label->brief, label->telling_start);
 }
 
 static size_t common_length(const char *a, const char *b)
@@ -226,7 +274,7 @@ static bool is_in_word(char letter)
 
 struct rival {
     struct pk_label *label;
-    const char *key; /* the medium and then the whole, so template arguments tell before the rest */
+    const char *key;
 };
 
 /* The next word of a key, without its scopes. It is empty where a list or the name ends. */
@@ -259,10 +307,11 @@ static void set_hint(struct pk_labels *labels, struct pk_label *label, const str
     if (!nparts)
         return;
     /* A second hint joins the first, within its brackets. */
-    struct pk_text start =
-        label->hint.length ? (struct pk_text){label->hint.data, label->hint.length - 1} : nothing;
-    const struct pk_text all[] = {start, pk_text_of(start.length ? " " : " ["),
-                                  join(labels, parts, nparts), pk_text_of("]")};
+    bool joins = label->hint.length && label->hint.data[label->hint.length - 1] == ']';
+    const struct pk_text all[] = {{label->hint.data, label->hint.length - joins},
+                                  pk_text_of(joins ? " " : " ["),
+                                  join(labels, parts, nparts),
+                                  pk_text_of("]")};
     label->hint = join(labels, all, PK_COUNT_OF(all));
 }
 
@@ -273,7 +322,7 @@ static void set_hint(struct pk_labels *labels, struct pk_label *label, const str
 static void split(struct pk_labels *labels, const struct rival *rivals, size_t count, size_t agreed,
                   struct pk_text *words, size_t nwords, size_t nsplits)
 {
-    if (count == 1 || nsplits == MAX_NSPLITS) {
+    if (nsplits == MAX_NSPLITS || strcmp(rivals[0].key, rivals[count - 1].key) == 0) {
         for (size_t i = 0; i < count; i++)
             set_hint(labels, rivals[i].label, words, nwords);
         return;
@@ -302,7 +351,8 @@ static int compare_rivals(const void *left, const void *right)
     return strcmp(((const struct rival *)left)->key, ((const struct rival *)right)->key);
 }
 
-static void add_hints(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void add_words(struct pk_labels *labels, struct pk_keyed *group, size_t count,
+                      text_getter *key_of)
 {
     struct rival *rivals = pk_arena_array(&labels->arena, count, sizeof *rivals);
     labels->out_of_memory |= !rivals;
@@ -310,23 +360,83 @@ static void add_hints(struct pk_labels *labels, struct pk_keyed *group, size_t c
         return;
     for (size_t i = 0; i < count; i++) {
         struct pk_label *label = group[i].pointer;
-        const struct pk_text parts[] = {label->medium, pk_text_of(")"), label->whole};
-        rivals[i] = (struct rival){.label = label, .key = join(labels, parts, 3).data};
+        rivals[i] = (struct rival){.label = label, .key = key_of(label).data};
     }
     qsort(rivals, count, sizeof *rivals, compare_rivals);
     struct pk_text words[MAX_NSPLITS];
     split(labels, rivals, count, 0, words, 0, 0);
 }
 
+static void hint_at_instances(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+{
+    add_words(labels, group, count, medium_of);
+}
+
+static void hint_at_the_rest(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+{
+    add_words(labels, group, count, whole_of);
+}
+
+/* What follows the name, without scopes and template arguments: "(basic_string&&) const". */
+static struct pk_text signature_of(struct pk_labels *labels, const struct pk_label *label)
+{
+    const char *at = strstr(label->whole.data, label->medium.data);
+    while (at && at[label->medium.length] != '(')
+        at = *at ? strstr(at + 1, label->medium.data) : NULL;
+    char text[MAX_SIGNATURE_NBYTES];
+    size_t length = 0;
+    size_t depth = 0;
+    for (at = at ? at + label->medium.length : ""; *at && length < sizeof text; at++) {
+        if (*at == '<' || depth) {
+            depth += *at == '<';
+            depth -= *at == '>';
+        } else if (at[0] == ':' && at[1] == ':') {
+            while (length && is_in_word(text[length - 1]))
+                length--;
+            at++;
+        } else {
+            text[length++] = *at;
+        }
+    }
+    return *at ? nothing : keep(labels, (struct pk_text){text, length});
+}
+
+static void hint_at_overloads(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct pk_label *label = group[i].pointer;
+        label->hint = join(labels, (struct pk_text[]){signature_of(labels, label), label->hint}, 2);
+    }
+}
+
+/* Where the scope starts that ends at a position in the brief name. */
+static size_t scope_before(const struct pk_label *label, size_t position)
+{
+    return position ? scope_length_of((struct pk_text){label->brief.data, position - 1}) : 0;
+}
+
+static void keep_another_scope(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+{
+    (void)labels;
+    for (size_t i = 0; i < count; i++) {
+        struct pk_label *label = group[i].pointer;
+        label->telling_start = scope_before(label, label->telling_start);
+    }
+}
+
 bool pk_labels_settle(struct pk_labels *labels)
 {
     for_each_clash(labels, (text_getter *[]){whole_of, NULL}, add_telling_tags);
     for_each_clash(labels, (text_getter *[]){whole_of, NULL}, add_md5_tags);
+    for_each_clash(labels, (text_getter *[]){brief_of, NULL}, hint_at_instances);
+    for_each_clash(labels, (text_getter *[]){medium_of, NULL}, hint_at_overloads);
     /* A hint leaves words out, so those that clash even then get another. */
-    for (int round = 0; round < 2; round++)
-        for_each_clash(labels, (text_getter *[]){brief_of, hint_of, NULL}, add_hints);
+    for_each_clash(labels, (text_getter *[]){brief_of, hint_of, NULL}, hint_at_the_rest);
     for_each_clash(labels, (text_getter *[]){brief_of, hint_of, NULL}, add_md5_hints);
     for_each_clash(labels, (text_getter *[]){medium_of, NULL}, drop_mediums);
+    for (int round = 0; round < MAX_NSCOPES_KEPT; round++)
+        for_each_clash(labels, (text_getter *[]){telling_end_of, hint_of, NULL},
+                       keep_another_scope);
     return !labels->out_of_memory;
 }
 
@@ -347,6 +457,21 @@ void pk_labels_free(struct pk_labels *labels)
     pk_arena_free(&labels->arena);
 }
 
+/* Puts as many whole scopes as fit, from the innermost out. Returns the columns that are left. */
+static size_t put_scopes(const struct pk_terminal *terminal, const struct pk_label *label,
+                         size_t width)
+{
+    struct pk_text scopes = {label->brief.data, label->scope_length};
+    size_t start = scopes.length;
+    for (size_t next; start; start = next) {
+        next = scope_before(label, start);
+        if (pk_visible_width(pk_text_from(scopes, next)) > width)
+            break;
+    }
+    pk_put_visibly(terminal->sink, pk_text_from(scopes, start));
+    return width - pk_visible_width(pk_text_from(scopes, start));
+}
+
 void pk_put_label(const struct pk_terminal *terminal, const struct pk_label *label, size_t width)
 {
     struct pk_text text = pk_visible_width(label->whole) <= width ? label->whole : label->medium;
@@ -354,13 +479,33 @@ void pk_put_label(const struct pk_terminal *terminal, const struct pk_label *lab
         pk_put_visibly(terminal->sink, text);
         return;
     }
-    struct pk_text scope = {label->brief.data, label->scope_length};
     struct pk_text own = pk_text_from(label->brief, label->scope_length);
-    size_t own_width = pk_visible_width(own);
     size_t hint_width = pk_visible_width(label->hint);
-    hint_width = PK_MIN(hint_width, width - PK_MIN(own_width, width - width / 3));
-    own_width = PK_MIN(own_width, width - hint_width);
-    pk_put_fitted(terminal, scope, width - own_width - hint_width);
-    pk_put_fitted(terminal, own, own_width);
-    pk_put_fitted(terminal, label->hint, hint_width);
+    if (pk_visible_width(telling_end_of(label)) + hint_width <= width) {
+        put_scopes(terminal, label, width - pk_visible_width(own) - hint_width);
+        pk_put_visibly(terminal->sink, own);
+        pk_put_visibly(terminal->sink, label->hint);
+        return;
+    }
+
+    /* What tells it from the others does not fit, so the start of its MD5 does that. */
+    char tag[sizeof " #1234"] = "";
+    if (width >= MIN_CUT_WIDTH + strlen(" #1234"))
+        (void)snprintf(tag, sizeof tag, " #%04x", (unsigned)(label->function->md5 >> 48));
+    width -= strlen(tag);
+    if (pk_visible_width(own) > width) {
+        own.length = label->bare_length - label->scope_length;
+        pk_put_fitted(terminal, own, width);
+    } else {
+        width -= pk_visible_width(own);
+        size_t inner = scope_before(label, label->scope_length);
+        size_t for_scopes =
+            PK_MIN(width, label->scope_length - PK_MIN(inner, label->telling_start));
+        width -= for_scopes;
+        width += put_scopes(terminal, label, for_scopes);
+        pk_put_visibly(terminal->sink, own);
+        if (width >= PK_MIN(hint_width, MIN_CUT_WIDTH))
+            pk_put_start(terminal, label->hint, width);
+    }
+    pk_put_string(terminal->sink, tag);
 }

@@ -2,9 +2,10 @@
  * labels.h - the names that people see, in three lengths, with no two functions alike.
  *
  * Shortening drops what tells overloads and instances apart. So functions whose short names are
- * the same each get a hint: the first words in which their whole names differ, as in
- * "vector::push_back [int]". Some differ in nothing that is demangled, such as static functions
- * from two files. Their whole names get a tag too, or the exports would add them up.
+ * the same each get a hint: the first words in which their template arguments differ, as in
+ * "vector::push_back [int]", and an overload its parameters. Some differ in nothing that is
+ * demangled, such as static functions from two files. Their whole names get a tag too, or the
+ * exports would add them up.
  */
 #ifndef PK_VIEW_HOT_LABELS_H
 #define PK_VIEW_HOT_LABELS_H
@@ -19,7 +20,9 @@ struct pk_label {
     struct pk_text medium; /* without the signature; the whole if another has the same */
     struct pk_text brief;  /* nor long template arguments */
     size_t scope_length;   /* of the start of that, before the function's own name */
-    struct pk_text hint;   /* to follow it: " [int]", or empty */
+    size_t bare_length;    /* of that without any template arguments */
+    size_t telling_start;  /* the scopes before this are not needed to tell it from the others */
+    struct pk_text hint;   /* to follow it: "() const", " [int]", or empty */
 };
 
 /* Those of the functions that are shown together. A zeroed struct is empty. */
@@ -35,6 +38,9 @@ void pk_labels_add(struct pk_labels *labels, const struct pk_outline_function *f
 PK_MUST_USE bool pk_labels_settle(struct pk_labels *labels);
 void pk_labels_free(struct pk_labels *labels);
 
+/* Between the two: adds those that shorten alike, so that no hint depends on what is shown. */
+void pk_labels_add_rivals(struct pk_labels *labels, const struct pk_outline *outline);
+
 /* Both steps, for every function of the outline that has a cost. */
 PK_MUST_USE bool pk_label_outline(struct pk_labels *labels, const struct pk_outline *outline);
 
@@ -44,7 +50,7 @@ static inline const struct pk_label *pk_label_for(const struct pk_labels *labels
     return pk_map_get(&labels->by_md5, function->md5);
 }
 
-/* With as much detail as fits. The function's own name and its hint are the last to be cut. */
+/* With as much detail as fits. The function's own name is the last to be cut. */
 void pk_put_label(const struct pk_terminal *terminal, const struct pk_label *label, size_t width);
 
 #endif

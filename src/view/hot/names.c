@@ -1,6 +1,9 @@
 #include "view/hot/names.h"
 
+#include <stdio.h>
+
 #include "instr/static_names.h"
+#include "os/files.h"
 
 #define UNKNOWN_LABEL "(outside the profiled code)"
 #define UNIQUE_CLONE " [clone " PK_UNIQUE_MARK
@@ -85,5 +88,35 @@ struct pk_error *pk_choose_function(const struct pk_outline *outline, const char
     if (nrivals)
         pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_SEVERAL_MATCH, NULL,
                       "%zu functions match '%s'; this is the hottest", nrivals + 1, name);
+    if (!best && pk_lacks_idle(outline))
+        return pk_error_of(
+            PK_ERR_USAGE, PK_CODE_MAY_BE_IDLE,
+            "no function in the profile matches '%s', but it does not list those without samples",
+            name);
     return best ? NULL : pk_errorf(PK_ERR_USAGE, "no function in the profile matches '%s'", name);
+}
+
+/* Without the binary, a line before the function's first is likely line 0. */
+struct pk_site_text pk_site_text(enum pk_site_kind kind, const struct pk_outline_function *function,
+                                 uint64_t site)
+{
+    struct pk_source_place place = pk_source_place_of(kind, function, site);
+    bool has_column = kind == PK_SITE_IS_COLUMN;
+    char detail[16] = "";
+    if (pk_discriminator_of(site) && (has_column || !place.is_known))
+        (void)snprintf(detail, sizeof detail, "%c%" PRIu32, has_column ? ':' : '.',
+                       pk_discriminator_of(site));
+    struct pk_site_text where;
+    if (place.is_known && place.line)
+        (void)snprintf(where.text, sizeof where.text, "%.96s:%" PRIu32 "%s",
+                       pk_base_name(pk_file_of(function)->text), place.line, detail);
+    else if (place.is_known)
+        strcpy(where.text, "no line");
+    else if (kind == PK_SITE_IS_LINE || has_column)
+        (void)snprintf(where.text, sizeof where.text, "%sline %+" PRId64 "%s",
+                       place.number < 0 ? "no line, or " : "", place.number, detail);
+    else
+        (void)snprintf(where.text, sizeof where.text, "%s %" PRId64 "%s",
+                       kind == PK_SITE_IS_PROBE ? "probe" : "site", place.number, detail);
+    return where;
 }

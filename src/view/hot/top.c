@@ -99,7 +99,13 @@ static bool put_table(struct top *top)
     const struct pk_terminal *terminal = top->table.terminal;
     pk_put_byte(terminal->sink, '\n');
     if (!top->nrows) {
-        pk_put_wrapped(terminal, pk_text_of("No function matches."));
+        char text[160] = "No function matches.";
+        if (pk_lacks_idle(top->outline))
+            (void)snprintf(
+                text, sizeof text,
+                "No function matches, but the profile does not list those without samples%s.",
+                pk_advice_for(terminal->advice, PK_CODE_MAY_BE_IDLE));
+        pk_put_wrapped(terminal, pk_text_of(text));
         return true;
     }
     struct pk_row row = {0};
@@ -108,6 +114,7 @@ static bool put_table(struct top *top)
         pk_table_measure(&top->table, &row);
         pk_labels_add(&top->labels, top->chosen[i].pointer);
     }
+    pk_labels_add_rivals(&top->labels, top->outline);
     if (!pk_labels_settle(&top->labels))
         return false;
     pk_table_begin(&top->table);
@@ -122,6 +129,59 @@ static bool put_table(struct top *top)
     if (top->nrows < top->nchosen)
         put_rest(top);
     return true;
+}
+
+enum { NLINES_LISTED = 10, MIN_LABEL_WIDTH = 12 };
+
+struct hot_line {
+    const struct pk_outline_function *function;
+    struct pk_count line;
+};
+
+/* Of the rows' functions. hottest starts zeroed, and has a spare item at its end. */
+static void find_hot_lines(const struct top *top, struct hot_line *hottest)
+{
+    for (size_t i = 0; i < top->nrows; i++) {
+        const struct pk_outline_function *function = top->chosen[i].pointer;
+        for (size_t j = 0; j < function->lines.count; j++) {
+            struct pk_count line = function->lines.items[j];
+            if (line.function != PK_THE_LINE_ITSELF)
+                continue;
+            size_t at = NLINES_LISTED;
+            for (; at && hottest[at - 1].line.count < line.count; at--)
+                hottest[at] = hottest[at - 1];
+            hottest[at] = (struct hot_line){.function = function, .line = line};
+        }
+    }
+}
+
+static void put_hot_lines(const struct top *top)
+{
+    const struct pk_terminal *terminal = top->table.terminal;
+    struct hot_line hottest[NLINES_LISTED + 1] = {0};
+    find_hot_lines(top, hottest);
+    if (!hottest[0].function)
+        return;
+    pk_put_string(terminal->sink, "\nThe hottest lines:\n");
+    struct pk_table table = {.terminal = terminal};
+    pk_table_add(&table, PK_COLUMN_SELF, "count", 0);
+    pk_table_measure(&table, &(struct pk_row){.self.count = hottest[0].line.count});
+    pk_table_begin(&table);
+    for (const struct hot_line *hot = hottest; hot < hottest + NLINES_LISTED && hot->function;
+         hot++) {
+        struct pk_site_text site =
+            pk_site_text(pk_site_kind_of(top->outline), hot->function, hot->line.location);
+        size_t room = table.name_width;
+        size_t site_width = pk_visible_width(pk_text_of(site.text));
+        pk_table_put(&table, &(struct pk_row){.self.count = hot->line.count});
+        if (room >= site_width + MIN_LABEL_WIDTH) {
+            pk_put_label(terminal, pk_label_for(&top->labels, hot->function),
+                         room - site_width - 2);
+            pk_put_spaces(terminal->sink, 2);
+        }
+        pk_put_fitted(terminal, pk_text_of(site.text), room);
+        pk_put_byte(terminal->sink, '\n');
+    }
 }
 
 bool pk_put_top(const struct pk_terminal *terminal, const struct pk_outline *outline,
@@ -139,6 +199,8 @@ bool pk_put_top(const struct pk_terminal *terminal, const struct pk_outline *out
         put_json(&top, options->title);
     else if (pk_put_heading(terminal, outline, options->title))
         ok = put_table(&top);
+    if (ok && top.labels.list.count && options->keep && outline->kind == PK_KIND_SAMPLE)
+        put_hot_lines(&top);
     pk_labels_free(&top.labels);
     free(top.chosen);
     return ok;

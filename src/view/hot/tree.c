@@ -80,8 +80,8 @@ static void put_calls(struct sections *sections, const struct pk_outline *outlin
     struct pk_branch_view *view = &sections->of_calls;
     const struct pk_terminal *terminal = view->table.terminal;
     if (outline->kind == PK_KIND_SAMPLE && view->table.whole)
-        put_caption(terminal, options->shows_callers ? "The calls to it that lines recorded:"
-                                                     : "The calls that its lines recorded:");
+        put_caption(terminal, options->shows_callers ? "Calls to it, counted or estimated:"
+                                                     : "Its calls, counted or estimated:");
     else if (view->table.whole)
         put_caption(terminal,
                     options->shows_callers
@@ -122,6 +122,7 @@ bool pk_put_tree(const struct pk_terminal *terminal, struct pk_outline *outline,
     if (ok && !options->as_json) {
         pk_label_branches(&sections.of_costs, &sections.labels);
         pk_label_branches(&sections.of_calls, &sections.labels);
+        pk_labels_add_rivals(&sections.labels, outline);
         ok = pk_labels_settle(&sections.labels);
     }
     if (ok && options->as_json) {

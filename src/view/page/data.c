@@ -193,18 +193,31 @@ static const struct pk_outline_function *any_side(const struct row *row)
     return row->sides[0] && (row->sides[0]->name || !row->sides[1]) ? row->sides[0] : row->sides[1];
 }
 
+static bool has_run(const struct row *row)
+{
+    return (row->sides[0] && row->sides[0]->total.count) ||
+           (row->sides[1] && row->sides[1]->total.count);
+}
+
 /* Each is [MD5, WHOLE, SCOPE, OWN NAME, HINT, MANGLED]. An empty whole is the brief name. */
 static void put_names(struct page *page)
 {
     struct pk_json *json = page->json;
+    /* Functions that never ran must not change the hints of the others, which top gives too. */
     struct pk_labels labels = {0};
-    for (size_t i = 0; i < page->rows.count; i++)
-        pk_labels_add(&labels, any_side(page->rows.items[i]));
-    page->out_of_memory |= !pk_labels_settle(&labels);
+    struct pk_labels of_idle = {0};
+    for (size_t i = 0; i < page->rows.count; i++) {
+        pk_labels_add(has_run(page->rows.items[i]) ? &labels : &of_idle,
+                      any_side(page->rows.items[i]));
+    }
+    if (of_idle.list.count)
+        pk_labels_add_rivals(&of_idle, page->outlines[0]);
+    page->out_of_memory |= !pk_labels_settle(&labels) || !pk_labels_settle(&of_idle);
     pk_json_open(json, "names", '[');
     for (size_t i = 0; !page->out_of_memory && i < page->rows.count; i++) {
         const struct pk_outline_function *function = any_side(page->rows.items[i]);
-        const struct pk_label *label = pk_label_for(&labels, function);
+        const struct pk_label *label =
+            pk_label_for(has_run(page->rows.items[i]) ? &labels : &of_idle, function);
         bool is_mangled = function->name && !pk_text_is(label->whole, function->name->text);
         pk_json_open(json, NULL, '[');
         pk_json_hash(json, NULL, function->md5);
@@ -218,6 +231,7 @@ static void put_names(struct page *page)
     }
     pk_json_close(json, ']');
     pk_labels_free(&labels);
+    pk_labels_free(&of_idle);
 }
 
 /* Each file is [PATH, FUNCTION, FIRST LINE, ...], with the functions that it has. */

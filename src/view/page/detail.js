@@ -39,7 +39,7 @@ function explainRest(f, lines) {
     let text = `${start}. The profile gives no place for the other ${amount(rest)}.`;
     if (rest < 0)
         text = `${start}, which is ${amount(-rest)} more than its own ${data.profile.unit}. ` +
-            'Their counts can include calls and unrolled copies, which its total leaves out.';
+            'Their counts can include calls and unrolled copies, which its weight leaves out.';
     else if (sum && !isHeap && !hasProbes)
         text = `${start}. The other ${amount(rest)} of its weight comes from their size: a line ` +
             'counts once here, and once for each instruction or byte of its code in the weight.';
@@ -171,10 +171,12 @@ function showDetail() {
         lines ? lineListing(f, lines.filter(line => !line.target)) :
                 remark('Its lines are left out, to keep the page small.'),
         ...callerListing(f),
-        ...callListing('calls', isCounted ? 'Indirect calls to it' : 'Recorded calls to it',
+        ...callListing('calls',
+                       isCounted ? 'Indirect calls to it' : 'Calls to it, counted or estimated',
                        'Caller', callsTo(f), call => call.f),
-        ...callListing('targets', isCounted ? 'Its indirect calls' : 'Its recorded calls', 'Target',
-                       lines?.filter(line => line.target) ?? [], call => call.target),
+        ...callListing('targets',
+                       isCounted ? 'Its indirect calls' : 'Its calls, counted or estimated',
+                       'Target', lines?.filter(line => line.target) ?? [], call => call.target),
         ...contextListing(f));
     detail.scrollTop = 0;
     if (hadFocus) detail.focus({preventScroll: true});

@@ -16,12 +16,16 @@ const frameColour = hue => `hsl(${hue} var(--saturation) var(--lightness))`;
 const HUES = {
     call: 20,
     inlined: 46,
-    hotter: 6,
-    colder: 212,
-    stale: 46,
+};
+const TONE_COLOURS = {
+    hotter: 'var(--rose)',
+    colder: 'var(--fell)',
+    stale: frameColour(HUES.inlined),
 };
 
-const largestChange = functions.reduce((most, f) => Math.max(most, Math.abs(f.change)), 0);
+// The change that has the full colour. It has a limit, or one huge change would dull all others.
+const fullChange =
+    Math.min(0.15, functions.reduce((most, f) => Math.max(most, Math.abs(f.change)), 0));
 
 // A function has the tone of its row. A scope has none, and goes by the sum of its functions.
 function changeColourOf(frame) {
@@ -29,9 +33,8 @@ function changeColourOf(frame) {
     const moves = Math.round(Math.abs(change) * 10000) > 0;
     const tone = frame.f ? toneOf(frame.f) : moves && (change > 0 ? 'hotter' : 'colder');
     if (!tone) return 'var(--plain)';
-    const size = tone === 'stale' ? 1 : Math.min(1, Math.sqrt(Math.abs(change) / largestChange));
-    return `color-mix(in srgb, ${frameColour(HUES[tone])} ${
-        Math.round(30 + 70 * size)}%, var(--plain))`;
+    const size = tone === 'stale' ? 1 : Math.min(1, Math.sqrt(Math.abs(change) / fullChange));
+    return `color-mix(in srgb, ${TONE_COLOURS[tone]} ${Math.round(15 + 85 * size)}%, var(--plain))`;
 }
 
 function colourOf(frame) {
@@ -197,20 +200,20 @@ function moveInFlame(key) {
 }
 
 function legendEntries() {
+    if (isSearching()) return [['var(--match)', 'match'], ['var(--leads)', 'leads to one']];
     if (isComparing)
         return [
-            [HUES.hotter, 'own share rose'], [HUES.colder, 'fell'],
-            ...data.changes.stale?.length ? [[HUES.stale, 'stale']] : []
+            [TONE_COLOURS.hotter, 'own share rose'], [TONE_COLOURS.colder, 'fell'],
+            ['var(--plain)', 'unchanged'],
+            ...data.changes.stale?.length ? [[TONE_COLOURS.stale, 'stale']] : []
         ];
-    return hasTree ? [[HUES.call, 'called'], [HUES.inlined, 'inlined']] :
-                     [[HUES.inlined, 'scope'], [HUES.call, 'function']];
+    const [call, inlined] = [HUES.call, HUES.inlined].map(frameColour);
+    return hasTree ? [[call, 'called'], [inlined, 'inlined']] :
+                     [[inlined, 'scope'], [call, 'function']];
 }
 
 function showLegend() {
-    const entries = legendEntries();
-    const swatches = isSearching() ? [['var(--match)', 'match'], ['var(--leads)', 'leads to one']] :
-                                     entries.map(([hue, word]) => [frameColour(hue), word]);
-    byId('legend').replaceChildren(...swatches.flatMap(
+    byId('legend').replaceChildren(...legendEntries().flatMap(
         ([colour, word]) => [element('i', {style: `background: ${colour}`}), word]));
 }
 

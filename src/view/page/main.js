@@ -60,12 +60,24 @@ function onKey(event) {
     action(event.key);
 }
 
+// A link leads to its function or its zoom. After a reload or Back, the browser knows better.
+function scrollToPlace() {
+    const {zoom, function: key} = address.state;
+    if (!(zoom || key) || performance.getEntriesByType('navigation')[0]?.type !== 'navigate')
+        return;
+    byId('split').scrollIntoView();
+    (zoom ? byId('flame').querySelector('[tabindex="0"]') : byId('detail')).scrollIntoView({
+        block: 'nearest'
+    });
+}
+
 showSummary();
 if (data.base) showComparison();
 if (total) {
     setUpTable();
     setUpFlame();
     address.read();
+    scrollToPlace();
     document.addEventListener('keydown', onKey);
     document.addEventListener('focusin', onFocus);
 } else {

@@ -95,6 +95,8 @@ function describeMatches() {
     const all = withCommas(listed.length - nidle);
     const parts =
         [isSearching() ? `${withCommas(nrun)} of ${all} match, with ${shareOf(sum)}` : all];
+    const ngone = matching.filter(f => hasCount(f) && !f.inclusive).length;
+    if (ngone) parts.push(`${withCommas(ngone)} of them only in the base`);
     if (nrun < matching.length)
         parts.push(`and ${withCommas(matching.length - nrun)} ${IDLE_WORDS}`);
     if (data.left_out) parts.push(`the ${withCommas(data.left_out)} coldest are left out`);
@@ -183,7 +185,7 @@ function setUpTable() {
     const body = tableBody();
     body.onclick = ({target, detail: nclicks}) =>
         nclicks < 2 && goToFunction(target.closest('tr').f);
-    body.onkeydown = ({target, key}) => key === 'Enter' && goToFunction(target.f);
+    body.addEventListener('keydown', ({target, key}) => key === 'Enter' && goToFunction(target.f));
     byId('more').onclick = () => {
         const first = body.rows.length;
         addRows();

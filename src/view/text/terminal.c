@@ -56,11 +56,16 @@ size_t pk_visible_width(struct pk_text text)
     return SIZE_MAX - left;
 }
 
+static const char *ellipsis_of(const struct pk_terminal *terminal)
+{
+    return terminal->has_unicode ? "\u2026" : "..";
+}
+
 void pk_put_fitted(const struct pk_terminal *terminal, struct pk_text text, size_t width)
 {
     size_t rest = pk_visible_width(text);
     if (rest > width) {
-        const char *ellipsis = terminal->has_unicode ? "\u2026" : "..";
+        const char *ellipsis = ellipsis_of(terminal);
         size_t room = width - PK_MIN(width, pk_visible_width(pk_text_of(ellipsis)));
         size_t unused = room / 3; /* the end of a name says more */
         struct pk_text start = take_columns(&text, &unused);
@@ -72,6 +77,14 @@ void pk_put_fitted(const struct pk_terminal *terminal, struct pk_text text, size
         }
     }
     pk_put_visibly(terminal->sink, text);
+}
+
+void pk_put_start(const struct pk_terminal *terminal, struct pk_text text, size_t width)
+{
+    const char *ellipsis = pk_visible_width(text) > width ? ellipsis_of(terminal) : "";
+    width -= PK_MIN(width, pk_visible_width(pk_text_of(ellipsis)));
+    pk_put_visibly(terminal->sink, take_columns(&text, &width));
+    pk_put_string(terminal->sink, ellipsis);
 }
 
 void pk_put_wrapped(const struct pk_terminal *terminal, struct pk_text text)

@@ -30,6 +30,9 @@ size_t pk_visible_width(struct pk_text text);
 /* The same in at most so many columns, with an ellipsis in the middle if need be. */
 void pk_put_fitted(const struct pk_terminal *terminal, struct pk_text text, size_t width);
 
+/* The same with the ellipsis at the end, for which there must be room. */
+void pk_put_start(const struct pk_terminal *terminal, struct pk_text text, size_t width);
+
 /* A paragraph, broken at spaces. */
 void pk_put_wrapped(const struct pk_terminal *terminal, struct pk_text text);
 
