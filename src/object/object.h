@@ -31,6 +31,11 @@ enum pk_section_role {
     PK_ROLE_CORRELATION_RECORDS,
     PK_ROLE_CORRELATION_NAMES,
 
+    /* What a coverage report is made from (coverage/mapping/): */
+    PK_ROLE_NAMES,
+    PK_ROLE_COVERAGE_UNITS,
+    PK_ROLE_COVERAGE_RECORDS,
+
     PK_ROLE_PROBES,
     PK_ROLE_PROBE_DESCRIPTORS,
 
@@ -110,11 +115,13 @@ struct pk_object {
 /* What a reader in format/ provides. */
 struct pk_object_format {
     const char *name;
-    struct pk_text magic;
+    /* By the first PK_OBJECT_MAGIC_NBYTES of a file. */
+    bool (*recognizes)(const uint8_t *start);
     const char *const *section_names; /* by role; NULL where the format has no name for one */
 
     /* Fills in all but the symbols, and checks that each section's contents lie in the file. */
     struct pk_error *(*read_headers)(struct pk_object *object);
+    /* NULL in a format of which only the coverage sections are read. */
     struct pk_error *(*read_symbols)(struct pk_object *object);
     /* Replaces the stored contents of a compressed section with what they expand to. */
     struct pk_error *(*decompress)(struct pk_object *object,

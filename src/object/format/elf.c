@@ -33,6 +33,9 @@ static const char *const section_names[PK_NROLES] = {
     [PK_ROLE_RECORDS] = "__llvm_prf_data",
     [PK_ROLE_CORRELATION_RECORDS] = "__llvm_covdata",
     [PK_ROLE_CORRELATION_NAMES] = "__llvm_covnames",
+    [PK_ROLE_NAMES] = "__llvm_prf_names",
+    [PK_ROLE_COVERAGE_UNITS] = "__llvm_covmap",
+    [PK_ROLE_COVERAGE_RECORDS] = "__llvm_covfun",
     [PK_ROLE_PROBES] = ".pseudo_probe",
     [PK_ROLE_PROBE_DESCRIPTORS] = ".pseudo_probe_desc",
     [PK_ROLE_DEBUG_INFO] = ".debug_info",
@@ -384,9 +387,14 @@ static struct pk_error *decompress(struct pk_object *elf, const struct pk_object
     return c.err;
 }
 
+static bool recognizes(const uint8_t *start)
+{
+    return memcmp(start, "\177ELF", PK_OBJECT_MAGIC_NBYTES) == 0;
+}
+
 const struct pk_object_format pk_elf_format = {
     .name = "ELF",
-    .magic = {"\177ELF", 4},
+    .recognizes = recognizes,
     .section_names = section_names,
     .read_headers = read_headers,
     .read_symbols = read_symbols,

@@ -1,16 +1,17 @@
 #include "object/format/open.h"
 
 #include "object/format/elf.h"
+#include "object/format/readers.h"
 
-static const struct pk_object_format *const formats[] = {&pk_elf_format};
+static const struct pk_object_format *const formats[] = {
+    &pk_elf_format, &pk_macho_format, &pk_coff_format, &pk_wasm_format, &pk_covmapping_format,
+};
 
 const struct pk_object_format *pk_object_format_of(const void *start, size_t nbytes)
 {
-    for (size_t i = 0; i < PK_COUNT_OF(formats); i++) {
-        struct pk_text magic = formats[i]->magic;
-        if (nbytes >= magic.length && memcmp(start, magic.data, magic.length) == 0)
+    for (size_t i = 0; nbytes >= PK_OBJECT_MAGIC_NBYTES && i < PK_COUNT_OF(formats); i++)
+        if (formats[i]->recognizes(start))
             return formats[i];
-    }
     return NULL;
 }
 
@@ -22,7 +23,7 @@ struct pk_error *pk_object_open(struct pk_object *object, const char *path)
         return err;
     const struct pk_file *file = &object->file;
     object->format = pk_object_format_of(file->data, file->size);
-    if (object->format)
+    if (object->format && object->format->read_symbols)
         return object->format->read_headers(object);
     if (file->size >= 2 && memcmp(file->data, "MZ", 2) == 0)
         return pk_errorf(PK_ERR_UNSUPPORTED,

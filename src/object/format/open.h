@@ -11,7 +11,10 @@ enum { PK_OBJECT_MAGIC_NBYTES = 4 };
 /* The format of a file that starts so, or NULL. It looks at PK_OBJECT_MAGIC_NBYTES at most. */
 const struct pk_object_format *pk_object_format_of(const void *start, size_t nbytes);
 
-/* It must be closed even if this fails. Path is borrowed. */
+/*
+ * Opens a binary whose symbols can be read; members.h opens those of every format. It must be
+ * closed even if this fails. Path is borrowed.
+ */
 struct pk_error *pk_object_open(struct pk_object *object, const char *path);
 
 #endif
