@@ -53,7 +53,13 @@ add_custom_command(
           -DOUTPUT=page_text.c -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
   DEPENDS ${page_files} cmake/page.cmake)
 
-add_library(profkit_library STATIC ${library_sources} page_text.c)
+add_custom_command(
+  OUTPUT coverage_assets.c
+  COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/view/coverage/assets.txt
+          -DNAME=pk_cov_assets -DOUTPUT=coverage_assets.c -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
+  DEPENDS ${page_files} src/view/coverage/assets.txt src/view/coverage/coverage.css cmake/page.cmake)
+
+add_library(profkit_library STATIC ${library_sources} page_text.c coverage_assets.c)
 set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit_internal)
 target_include_directories(profkit_library PUBLIC src include)
 target_include_directories(profkit_library SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${DWARF_INCLUDE_DIR}
@@ -69,7 +75,7 @@ target_link_libraries(profkit PRIVATE profkit_library)
 # The links are relative, so an installed tree can move.
 file(CREATE_LINK ../../bin/profkit ${PROJECT_BINARY_DIR}/install-link SYMBOLIC)
 install(TARGETS profkit DESTINATION bin)
-foreach(name llvm-profdata llvm-profgen)
+foreach(name llvm-profdata llvm-profgen llvm-cov)
   install(FILES ${PROJECT_BINARY_DIR}/install-link DESTINATION libexec/profkit RENAME ${name})
 endforeach()
 

@@ -59,6 +59,9 @@ enum pk_message_code {
     PK_CODE_UNSEEN_WRITERS,
     PK_CODE_FILES_SET_ASIDE,
 
+    /* Coverage */
+    PK_CODE_BINARY_AS_SOURCE,
+
     /* Viewing */
     PK_CODE_FUNCTIONS_LEFT_OUT,
     PK_CODE_SEVERAL_MATCH,

@@ -50,6 +50,8 @@ pk_advice pk_option_advice = {
                                "overlay or a full overlay, give --idle",
     [PK_CODE_FILES_SET_ASIDE] = "; --failure-mode=all accepts that",
 
+    [PK_CODE_BINARY_AS_SOURCE] = "; put --object before each binary after the first",
+
     [PK_CODE_FUNCTIONS_LEFT_OUT] = "; merge without --sparse, --function and --no-function",
     [PK_CODE_SEVERAL_MATCH] = ", and top --function lists them all",
     [PK_CODE_MAY_BE_IDLE] = "; --profiled-binary finds them",

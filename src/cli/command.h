@@ -16,6 +16,15 @@ struct pk_invocation {
     const char *command;            /* its name */
 };
 
+/* The release of the oracle, as its own tools give it. */
+#define PK_ORACLE_VERSION "22.1.8"
+
+/* A command of the tool that profkit replaces, which profkit lacks. */
+struct pk_refusal {
+    const char *name; /* NULL ends the list */
+    const char *reason;
+};
+
 struct pk_command {
     const char *name;
     const char *operands; /* for the usage line */
@@ -26,11 +35,16 @@ struct pk_command {
     size_t min_noperands, max_noperands;
     size_t nreplaceable_operands; /* the first so many may be the output too */
     struct pk_error *(*run)(const void *args, const struct pk_invocation *invocation);
+    /* In the place of run, for one that has commands of its own: */
+    const struct pk_command *const *commands;
+    size_t ncommands;
+    const struct pk_refusal *refusals; /* or NULL */
 };
 
 extern const struct pk_command pk_merge_command, pk_show_command, pk_overlap_command,
     pk_order_command, pk_diff_command, pk_subtract_command, pk_gen_command, pk_collect_command,
-    pk_check_command, pk_top_command, pk_tree_command, pk_export_command, pk_report_command;
+    pk_check_command, pk_top_command, pk_tree_command, pk_export_command, pk_report_command,
+    pk_cov_command;
 
 /*
  * The LLVM release named by the first of: flag, $PROFKIT_LLVM, and a program name such as

@@ -4,18 +4,23 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/coverage.h"
 #include "cli/describe.h"
 #include "cli/response_files.h"
 #include "instr/versions.h"
 #include "os/program/process.h"
 
-#define ORACLE_MINOR_AND_PATCH "1.8"
-
 static const struct pk_command *const commands[] = {
     &pk_merge_command,  &pk_show_command,     &pk_overlap_command, &pk_order_command,
     &pk_diff_command,   &pk_subtract_command, &pk_gen_command,     &pk_collect_command,
     &pk_check_command,  &pk_top_command,      &pk_tree_command,    &pk_export_command,
-    &pk_report_command,
+    &pk_report_command, &pk_cov_command,
+};
+
+static const struct pk_command root = {
+    .summary = "profile data for profile-guided optimization and code coverage",
+    .commands = commands,
+    .ncommands = PK_COUNT_OF(commands),
 };
 
 /*
@@ -26,21 +31,19 @@ static void print_version(const char *program)
     unsigned release;
     pk_error_free(pk_chosen_release(NULL, program, &release));
     if (!release || release == PK_ORACLE_RELEASE)
-        printf("profkit, compatible with LLVM version %d." ORACLE_MINOR_AND_PATCH "\n",
-               PK_ORACLE_RELEASE);
+        printf("profkit, compatible with LLVM version " PK_ORACLE_VERSION "\n");
     else
         printf("profkit, compatible with LLVM version %u.0.0\n", release);
     printf("  profkit " PK_VERSION "\n");
 }
 
-static void print_overview(const char *program)
+static void print_overview(const char *invocation, const struct pk_command *group)
 {
-    printf("OVERVIEW: profile data for profile-guided optimization and code coverage\n\n"
-           "USAGE: %s COMMAND [options]\n\nCOMMANDS:\n",
-           program);
-    for (size_t i = 0; i < PK_COUNT_OF(commands); i++)
-        printf("  %-10s%s\n", commands[i]->name, commands[i]->summary);
-    printf("\n'%s COMMAND --help' lists a command's options.\n", program);
+    printf("OVERVIEW: %s\n\nUSAGE: %s COMMAND [options]\n\nCOMMANDS:\n", group->summary,
+           invocation);
+    for (size_t i = 0; i < group->ncommands; i++)
+        printf("  %-10s%s\n", group->commands[i]->name, group->commands[i]->summary);
+    printf("\n'%s COMMAND --help' lists a command's options.\n", invocation);
 }
 
 static void print_help(const char *invocation, const struct pk_command *command, bool with_hidden)
@@ -86,21 +89,27 @@ static struct pk_error *guard_output(const struct pk_command *command, const voi
     return err ? err : pk_guard_options(command->options, args, output);
 }
 
-/* The first word is the command's name, unless the program's own name stands for it. */
-static int run_command(const char *program, const struct pk_command *command, bool is_named,
+/* The program's name, and the words that have led to a command. */
+struct route {
+    const char *program;
+    char invocation[256];
+    size_t nwords;
+};
+
+static int run_command(const struct route *route, const struct pk_command *command,
                        struct pk_command_line *line)
 {
     const pk_word_list *words = &line->words;
-    char invocation[256];
-    snprintf(invocation, sizeof invocation, "%s%s%s", program, is_named ? " " : "",
-             is_named ? command->name : "");
+    const char *program = route->program;
+    const char *invocation = route->invocation;
     struct pk_common_args common = {0};
     void *args = pk_arena_copy(&line->arena, command->defaults, 1, command->args_nbytes);
     if (!args)
         return refuse_usage(program, pk_error_nomem());
-    struct pk_error *err = pk_options_parse(command->options, args, &common,
-                                            is_named ? words->items + 1 : words->items,
-                                            words->count - is_named, invocation);
+    struct pk_error *err =
+        pk_options_parse(command->options, args, &common,
+                         route->nwords ? words->items + route->nwords : words->items,
+                         words->count - route->nwords, invocation);
     if (!err && common.operands.count > command->max_noperands)
         err = pk_errorf(PK_ERR_USAGE,
                         "Too many positional arguments specified! '%s' takes %zu at most",
@@ -136,49 +145,70 @@ static int run_command(const char *program, const struct pk_command *command, bo
     return status;
 }
 
-static int run_without_command(const char *program, const pk_word_list *words)
+static int run_without_command(const struct route *route, const struct pk_command *group,
+                               const pk_word_list *words)
 {
     static const struct pk_option options[] = {{"help-json", .type = PK_OPT_FLAG}, {0}};
+    const char *program = route->program;
     bool describes = false;
     struct pk_common_args common = {0};
-    struct pk_error *err =
-        pk_options_parse(options, &describes, &common, words->items, words->count, program);
+    struct pk_error *err = pk_options_parse(
+        options, &describes, &common, route->nwords ? words->items + route->nwords : words->items,
+        words->count - route->nwords, route->invocation);
     free((void *)common.operands.items);
     if (err)
         return refuse_usage(program, err);
     if (describes) {
-        err = pk_describe_commands(commands, PK_COUNT_OF(commands));
+        err = pk_describe_commands(group->commands, group->ncommands);
         return err ? refuse_usage(program, err) : EXIT_SUCCESS;
     }
     if (common.version)
         print_version(program);
     else if (common.help || common.help_hidden)
-        print_overview(program);
+        print_overview(route->invocation, group);
     else
-        return refuse_usage(
-            program,
-            pk_errorf(PK_ERR_USAGE, "No subcommand specified! Run %s --help for usage.", program));
+        return refuse_usage(program, pk_errorf(PK_ERR_USAGE,
+                                               "No subcommand specified! Run %s --help for usage.",
+                                               route->invocation));
     return EXIT_SUCCESS;
 }
 
-static int dispatch(const char *program, struct pk_command_line *line)
+static int dispatch(struct route route, const struct pk_command *group,
+                    struct pk_command_line *line)
 {
     const pk_word_list *words = &line->words;
-    if (strstr(program, "llvm-profgen"))
-        return run_command(program, &pk_gen_command, false, line);
-    if (!words->count || words->items[0][0] == '-')
-        return run_without_command(program, words);
-    const char *name = words->items[0];
+    if (group->run)
+        return run_command(&route, group, line);
+    if (route.nwords >= words->count || words->items[route.nwords][0] == '-')
+        return run_without_command(&route, group, words);
+    const char *name = words->items[route.nwords++];
     struct pk_suggestion suggestion = {.typed = name, .typed_length = strlen(name)};
-    for (size_t i = 0; i < PK_COUNT_OF(commands); i++) {
-        if (strcmp(name, commands[i]->name) == 0)
-            return run_command(program, commands[i], true, line);
-        pk_suggestion_consider(&suggestion, commands[i]->name);
+    for (size_t i = 0; i < group->ncommands; i++) {
+        pk_suggestion_consider(&suggestion, group->commands[i]->name);
+        if (strcmp(name, group->commands[i]->name) != 0)
+            continue;
+        size_t length = strlen(route.invocation);
+        snprintf(route.invocation + length, sizeof route.invocation - length, " %s", name);
+        return dispatch(route, group->commands[i], line);
     }
-    return refuse_usage(program,
+    for (const struct pk_refusal *refusal = group->refusals; refusal && refusal->name; refusal++)
+        if (strcmp(name, refusal->name) == 0)
+            return refuse_usage(route.program, pk_errorf(PK_ERR_USAGE, "'%s' is not supported: %s",
+                                                         name, refusal->reason));
+    return refuse_usage(route.program,
                         pk_errorf(PK_ERR_USAGE,
                                   "Unknown subcommand '%s'.  Try: '%s --help'\nDid you mean '%s'?",
-                                  name, program, suggestion.best));
+                                  name, route.invocation, suggestion.best));
+}
+
+/* Under the name of one of LLVM's tools, the program is the command that replaces it. */
+static int run_as_named(const char *program, struct pk_command_line *line)
+{
+    struct route route = {.program = program};
+    snprintf(route.invocation, sizeof route.invocation, "%s", program);
+    if (strstr(program, "llvm-profgen"))
+        return dispatch(route, &pk_gen_command, line);
+    return dispatch(route, pk_is_llvm_cov(program) ? &pk_cov_command : &root, line);
 }
 
 static int run_program(const char *program, int argc, char **argv)
@@ -193,7 +223,7 @@ static int run_program(const char *program, int argc, char **argv)
         else if (!PK_VEC_PUSH(&line.words, argv[i]))
             err = pk_error_nomem();
     }
-    int status = err ? refuse_files(program, err) : dispatch(program, &line);
+    int status = err ? refuse_files(program, err) : run_as_named(program, &line);
     if (fflush(stdout) != 0 || ferror(stdout))
         status = refuse_usage(program, pk_error_errno("standard output", errno));
     pk_command_line_free(&line);

@@ -5,7 +5,7 @@
 
 struct pk_error *pk_chosen_release(const char *flag, const char *program, unsigned *release)
 {
-    static const char prefix[] = "llvm-profdata-";
+    const char *prefix = strstr(program, "llvm-cov-") ? "llvm-cov-" : "llvm-profdata-";
     const char *source = "--llvm";
     const char *given = flag;
     if (!given) {

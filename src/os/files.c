@@ -172,15 +172,25 @@ static int compare_names(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-int pk_list_directory(const char *path, struct pk_listing *listing)
+static int list_entries(const char *path, struct pk_listing *listing, bool sorts)
 {
     struct dirent **entries;
-    int count = scandir(path, &entries, is_child, compare_names);
+    int count = scandir(path, &entries, is_child, sorts ? compare_names : NULL);
     *listing = (struct pk_listing){0};
     if (count < 0)
         return errno;
     *listing = (struct pk_listing){.entries = entries, .count = (size_t)count};
     return 0;
+}
+
+int pk_list_directory(const char *path, struct pk_listing *listing)
+{
+    return list_entries(path, listing, true);
+}
+
+int pk_list_as_stored(const char *path, struct pk_listing *listing)
+{
+    return list_entries(path, listing, false);
 }
 
 const char *pk_listed_name(const struct pk_listing *listing, size_t index)

@@ -59,6 +59,7 @@ struct pk_listing {
 };
 
 int pk_list_directory(const char *path, struct pk_listing *listing);
+int pk_list_as_stored(const char *path, struct pk_listing *listing); /* in the disk's own order */
 const char *pk_listed_name(const struct pk_listing *listing, size_t index);
 void pk_listing_free(struct pk_listing *listing);
 

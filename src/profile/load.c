@@ -2,6 +2,7 @@
 
 #include "instr/merge/merge.h"
 #include "instr/merge/salvage.h"
+#include "os/descriptors.h"
 #include "profile/normalize.h"
 #include "profile/reader.h"
 #include "sample/merge/merge.h"
@@ -125,12 +126,26 @@ static struct pk_error *merge(struct pk_profile *profile, struct pk_reading_job 
     return pk_sample_merge(inputs, &merging, functions, &profile->samples);
 }
 
+static bool is_indexed(const struct pk_input *input)
+{
+    if (input->preloaded)
+        return pk_is_indexed(input->preloaded);
+    uint8_t magic[PK_MAGIC_NBYTES];
+    size_t nbytes = 0;
+    int fd;
+    if (pk_open(input->path, PK_TO_READ, &fd) == 0)
+        pk_read_fully(fd, &(uint64_t){0}, magic, sizeof magic, &nbytes);
+    pk_close(fd);
+    return nbytes == sizeof magic && pk_is_indexed_magic(magic);
+}
+
 static bool is_read_as_stored(const struct pk_inputs *inputs, const struct pk_load_options *options)
 {
     const struct pk_input *first = inputs->list.items;
     return options->as_stored && inputs->list.count == 1 && !inputs->spool &&
            first->weight.numerator == first->weight.denominator &&
-           (options->refuses_empty || !pk_inputs_are_empty(inputs));
+           (options->refuses_empty || !pk_inputs_are_empty(inputs)) &&
+           (!options->merges_unless_indexed || is_indexed(first));
 }
 
 struct pk_error *pk_profile_load(struct pk_profile *profile, struct pk_inputs *inputs,

@@ -24,6 +24,7 @@ struct pk_load_options {
     bool refuses_empty; /* a lone file of no bytes, which is otherwise an empty profile */
     /* Leaves a lone file unmerged, with its order, repeats and histograms. It cannot be saved. */
     bool as_stored;
+    bool merges_unless_indexed; /* limits as_stored to a file that is a sum already */
     const char *remapping_path; /* or NULL */
     struct pk_sample_read_options reading;
     struct pk_correlator *correlator; /* or NULL */

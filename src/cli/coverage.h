@@ -1,0 +1,169 @@
+/* coverage.h - the options that the cov commands share, and loading a report's data by them. */
+#ifndef PK_CLI_COVERAGE_H
+#define PK_CLI_COVERAGE_H
+
+#include "cli/command.h"
+#include "profile/profile.h"
+#include "view/coverage/style.h"
+
+enum pk_cov_format { PK_COV_TEXT, PK_COV_HTML, PK_COV_LCOV };
+
+enum { PK_RULE_BY_NAME = -1 };
+
+struct pk_cov_filter_args {
+    pk_word_list names, regexes, allowlists;
+    double lines_below, lines_above, regions_below, regions_above; /* NaN if not given */
+};
+
+struct pk_cov_args {
+    const char *profile, *compilation_dir;
+    pk_word_list objects, sources, machines, directories, equivalences, demangler;
+    pk_word_list ignored, included;
+    struct pk_cov_filter_args filters;
+    struct pk_override asks_servers, has_colour;
+    int format, rule;
+    uint32_t nthreads;
+    bool has_no_profile, checks_ids, is_summary;
+    bool has_regions, has_branches, has_conditions, has_instances;
+    bool dumps, dumps_objects, dumps_paths;
+};
+
+extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];
+
+// clang-format off
+#define PK_DEFAULT_COV_ARGS                                                                        \
+    {.filters = {.lines_below = __builtin_nan(""), .lines_above = __builtin_nan(""),               \
+                 .regions_below = __builtin_nan(""), .regions_above = __builtin_nan("")},          \
+     .rule = PK_RULE_BY_NAME, .has_regions = true, .has_branches = true}
+
+#define PK_COV_ARG(member) PK_OPT_MEMBER(struct pk_cov_args, member)
+
+/*
+ * Rows for the table of a command whose struct starts with a struct pk_cov_args. As in LLVM, each
+ * command takes them all; those that only some use are hidden in the others.
+ */
+#define PK_COV_OPTIONS                                                                             \
+    {"instr-profile", "FILE", PK_COV_ARG(profile),                                                 \
+     .help = "The counts: an indexed, raw or text profile, or a directory of them."},              \
+    {"empty-profile", PK_COV_ARG(has_no_profile),                                                  \
+     .help = "Report as if nothing had run, for a baseline."},                                     \
+    {"object", "BINARY", PK_COV_ARG(objects),                                                      \
+     .help = "Another program, library, object or archive. It may be repeated."},                  \
+    {"sources", "PATH", PK_COV_ARG(sources), .is_operand = true,                                   \
+     .help = "Take this and all later operands for source files or their directories."},           \
+    {"totals", "RULE", PK_COV_ARG(rule), .choices = pk_cov_rules,                                  \
+     .help = "How code that was compiled several times counts."},                                  \
+    {"ignore-filename-regex", "REGEX", PK_COV_ARG(ignored),                                        \
+     .help = "Leave out the source files whose paths match. It may be repeated."},                 \
+    {"include-filename-regex", "REGEX", PK_COV_ARG(included),                                      \
+     .help = "Keep only those that match. It may be repeated."},                                   \
+    {"path-equivalence", "FROM,TO", PK_COV_ARG(equivalences),                                      \
+     .help = "The sources that were built in FROM are now in TO. The first that fits applies."},   \
+    {"compilation-dir", "DIR", PK_COV_ARG(compilation_dir),                                        \
+     .help = "Where relative paths in the binaries start from."},                                  \
+    {"arch", "NAME", PK_COV_ARG(machines),                                                         \
+     .help = "The slice of a universal binary: give it once, or once for each binary."},           \
+    {"debug-file-directory", "DIR", PK_COV_ARG(directories),                                       \
+     .help = "Look for the profile's other binaries under DIR/.build-id. It may be repeated."},    \
+    {"debuginfod", PK_COV_ARG(asks_servers),                                                       \
+     .help = "Ask the servers in DEBUGINFOD_URLS for them too (default: if that is set)."},        \
+    {"check-binary-ids", PK_COV_ARG(checks_ids),                                                   \
+     .help = "Fail if a binary that the profile names is not found."},                             \
+    {"num-threads", "N", .letter = 'j', PK_COV_ARG(nthreads),                                      \
+     .help = "Use N threads (default: one for each core). The result is the same."},               \
+    {"dump", PK_COV_ARG(dumps), .help = "Name every function that has mismatched data."},          \
+    {"dump-collected-objects", PK_COV_ARG(dumps_objects), .is_hidden = true,                       \
+     .help = "Only list the binaries that were given."},                                           \
+    {"dump-collected-paths", PK_COV_ARG(dumps_paths), .is_hidden = true,                           \
+     .help = "Only list the source files that were given."}
+
+#define PK_COV_FORMAT_OPTION(hidden)                                                               \
+    {"format", "FORMAT", PK_COV_ARG(format), .choices = pk_cov_formats, .is_hidden = (hidden),     \
+     .help = "What to write."}
+
+#define PK_COV_STYLE_OPTIONS(hidden)                                                               \
+    {"use-color", PK_COV_ARG(has_colour), .is_hidden = (hidden),                                   \
+     .help = "Colour text (default: on a terminal)."},                                             \
+    {"Xdemangler", "WORD", PK_COV_ARG(demangler), .is_hidden = (hidden),                           \
+     .help = "A program that demangles a name on each line. Repeat it for its arguments."},        \
+    {"show-region-summary", PK_COV_ARG(has_regions), .is_hidden = (hidden),                        \
+     .help = "Give tables columns for regions (default: true)."},                                  \
+    {"show-branch-summary", PK_COV_ARG(has_branches), .is_hidden = (hidden),                       \
+     .help = "Give tables columns for branches (default: true)."},                                 \
+    {"show-mcdc-summary", PK_COV_ARG(has_conditions), .is_hidden = (hidden),                       \
+     .help = "Give tables columns for MC/DC."},                                                    \
+    {"show-instantiation-summary", PK_COV_ARG(has_instances), .is_hidden = (hidden),               \
+     .help = "Give tables columns for instantiations."}
+
+#define PK_COV_FILTER_OPTIONS(hidden)                                                              \
+    {"name", "TEXT", PK_COV_ARG(filters.names), .is_hidden = (hidden),                             \
+     .help = "For show: only the functions whose names contain TEXT. It may be repeated."},        \
+    {"name-regex", "REGEX", PK_COV_ARG(filters.regexes), .is_hidden = (hidden),                    \
+     .help = "For show: only those whose names match. It may be repeated."},                       \
+    {"name-allowlist", "FILE", PK_COV_ARG(filters.allowlists), .is_hidden = (hidden),              \
+     .help = "For show: only those that a line allowlist_fun:PATTERN of FILE matches."},           \
+    {"line-coverage-lt", "PERCENT", PK_COV_ARG(filters.lines_below), .is_hidden = (hidden),        \
+     .help = "For show: only those with a lower share of lines covered."},                         \
+    {"line-coverage-gt", "PERCENT", PK_COV_ARG(filters.lines_above), .is_hidden = (hidden),        \
+     .help = "For show: only those with a higher one."},                                           \
+    {"region-coverage-lt", "PERCENT", PK_COV_ARG(filters.regions_below), .is_hidden = (hidden),    \
+     .help = "For show: only those with a lower share of regions covered."},                       \
+    {"region-coverage-gt", "PERCENT", PK_COV_ARG(filters.regions_above), .is_hidden = (hidden),    \
+     .help = "For show: only those with a higher one."}
+
+#define PK_COV_SUMMARY_OPTION(hidden)                                                              \
+    {"summary-only", PK_COV_ARG(is_summary), .is_hidden = (hidden),                                \
+     .help = "For export: write only the totals of each file."}
+// clang-format on
+
+#define PK_COV_OPERANDS "BINARY [SOURCE...]"
+
+extern const struct pk_command pk_cov_report_command, pk_cov_show_command, pk_cov_export_command;
+
+static inline bool pk_is_llvm_cov(const char *program)
+{
+    return strstr(program, "llvm-cov") != NULL;
+}
+
+/* A command's data. The coverage has its files selected, but no names. */
+struct pk_cov_job {
+    const struct pk_cov_args *args;
+    const struct pk_invocation *invocation;
+    struct pk_coverage coverage;
+    bool has_sources; /* the user named some, and one of them has coverage */
+    struct pk_cov_catalog catalog;
+    struct pk_profile *profile;
+    struct pk_cov_options options;
+    PK_VEC(struct pk_cov_binary) binaries;
+    pk_word_list sources;
+    struct pk_arena arena;
+};
+
+/*
+ * Loads what the arguments name, and then has write do the command's part. If none of the sources
+ * that were named has coverage, LLVM's report and export fall back to all files.
+ */
+typedef struct pk_error *pk_cov_writer(struct pk_cov_job *job);
+struct pk_error *pk_run_cov_job(const struct pk_cov_args *args,
+                                const struct pk_invocation *invocation, bool falls_back,
+                                pk_cov_writer *write);
+
+/* Opens the output, and has put write to it. */
+typedef struct pk_error *pk_cov_putter(struct pk_cov_job *job, struct pk_sink *sink);
+struct pk_error *pk_write_cov_output(struct pk_cov_job *job, pk_cov_putter *put);
+
+/* What the shared options say. */
+struct pk_cov_style pk_cov_style_of(const struct pk_cov_job *job, bool is_to_standard_output);
+
+/* pk_coverage_find_names(), with the command's wording for an error. */
+struct pk_error *pk_name_functions(struct pk_cov_job *job, bool wants_all);
+
+/* Runs the user's demangler, if there is one, on the functions that have names. */
+struct pk_error *pk_run_demangler(struct pk_cov_job *job);
+
+bool pk_has_function_filters(const struct pk_cov_filter_args *args);
+
+/* Marks the functions that the filters leave out. They must have their names. */
+struct pk_error *pk_filter_functions(struct pk_cov_job *job, const struct pk_cov_style *style);
+
+#endif

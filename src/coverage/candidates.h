@@ -1,0 +1,29 @@
+/* candidates.h - the steps of pk_coverage_init(), and what they know of each record. */
+#ifndef PK_COVERAGE_CANDIDATES_H
+#define PK_COVERAGE_CANDIDATES_H
+
+#include "coverage/coverage.h"
+
+struct pk_candidate {
+    const struct pk_record *namesakes; /* the profile's records of its name, or NULL */
+    const struct pk_record *counts;    /* the one among them that fits, or NULL */
+    union {
+        const struct pk_name **paths; /* by part, until pk_cov_find_files() */
+        struct pk_cov_file **files;
+    };
+    pk_position start;
+    uint32_t nnamesakes, nparts, body, nregions;
+    bool is_empty, has_counters, ran;
+    bool has_negative_count, has_broken_decision;
+};
+
+/* Gives each path a file, and lists the files by path. False if memory runs out. */
+PK_MUST_USE bool pk_cov_find_files(struct pk_coverage *coverage, struct pk_candidate *candidates);
+
+/* Lists the functions and the mismatches. False if memory runs out. */
+PK_MUST_USE bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *candidates);
+
+/* Gives each file its functions, and drops those that have none. False if memory runs out. */
+PK_MUST_USE bool pk_cov_fill_files(struct pk_coverage *coverage);
+
+#endif

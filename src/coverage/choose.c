@@ -1,0 +1,268 @@
+/*
+ * choose.c - which records a report counts, where several have one name or none fits the profile.
+ *
+ * A compiler writes a placeholder, with the hash 0 and no counters, for a function that an object
+ * defines but does not use. It says that the code exists, and must give way to the real record of
+ * a binary that ran it.
+ */
+#include "base/sort.h"
+#include "coverage/candidates.h"
+#include "coverage/mapping/sorting.h"
+
+struct chooser {
+    struct pk_coverage *coverage;
+    const struct pk_cov_catalog *catalog;
+    const struct pk_candidate *candidates;
+    /* These hold only entries that have namesakes, since the others compete with none. */
+    struct pk_map ran, real; /* by home_key(): one that ran; one that is no placeholder */
+    struct pk_map matched;   /* by the address of each record of the profile that fits one */
+    struct pk_map chosen;    /* by what makes two of them the same function */
+};
+
+static const struct pk_candidate *candidate_of(const struct chooser *c,
+                                               const struct pk_cov_entry *entry)
+{
+    return &c->candidates[entry->index];
+}
+
+static bool has_namesakes(const struct chooser *c, const struct pk_cov_entry *entry)
+{
+    return c->catalog->uses.items[entry->index].has_namesakes;
+}
+
+static uint64_t home_key(const struct chooser *c, const struct pk_cov_entry *entry)
+{
+    const struct pk_candidate *candidate = candidate_of(c, entry);
+    return pk_scramble(entry->record.md5) ^ candidate->files[candidate->body]->rank;
+}
+
+static bool is_placeholder(const struct chooser *c, const struct pk_cov_entry *entry)
+{
+    return !entry->record.hash && !candidate_of(c, entry)->has_counters;
+}
+
+/* The entry of the same function that ran, if this one only stands in for it; or NULL. */
+static const struct pk_cov_entry *better_than(const struct chooser *c,
+                                              const struct pk_cov_entry *entry)
+{
+    /* Older releases of Rust give a placeholder a counter, which stays 0. */
+    bool stands_in =
+        is_placeholder(c, entry) || (!entry->record.hash && !candidate_of(c, entry)->ran);
+    return stands_in && has_namesakes(c, entry) ? pk_map_get(&c->ran, home_key(c, entry)) : NULL;
+}
+
+static bool survey(struct chooser *c)
+{
+    for (size_t i = 0; i < c->catalog->entries.count; i++) {
+        const struct pk_cov_entry *entry = c->catalog->entries.items[i];
+        const struct pk_candidate *candidate = &c->candidates[i];
+        if (!c->catalog->uses.items[i].has_namesakes || candidate->is_empty ||
+            is_placeholder(c, entry))
+            continue;
+        if (candidate->ran && (!pk_map_add(&c->ran, home_key(c, entry), entry) ||
+                               !pk_map_add(&c->matched, (uintptr_t)candidate->counts, entry)))
+            return false;
+        bool fits = candidate->counts || !candidate->namesakes;
+        if (fits && !pk_map_add(&c->real, home_key(c, entry), entry))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * Whether all counts under the entry's name belong to functions of other files, as those of "main"
+ * do beside a program that was not run. Then it never ran.
+ */
+static bool counts_are_others(const struct chooser *c, const struct pk_cov_entry *entry)
+{
+    const struct pk_candidate *candidate = candidate_of(c, entry);
+    for (uint32_t i = 0; i < candidate->nnamesakes; i++) {
+        const struct pk_record *record = &candidate->namesakes[i];
+        if (!pk_map_get(&c->matched, (uintptr_t)record) && pk_record_max_count(record))
+            return false;
+    }
+    return !pk_map_get(&c->ran, home_key(c, entry));
+}
+
+/* LLVM reads bit 60 of any hash as an IR profile's flag, and sees only records that agree in it. */
+static bool llvm_sees_namesake(const struct pk_candidate *candidate, uint64_t hash)
+{
+    for (uint32_t i = 0; i < candidate->nnamesakes; i++)
+        if (!((candidate->namesakes[i].hash ^ hash) & PK_HASH_CONTEXT_SENSITIVE))
+            return true;
+    return false;
+}
+
+static bool is_mismatched(const struct chooser *c, const struct pk_cov_entry *entry)
+{
+    const struct pk_candidate *candidate = candidate_of(c, entry);
+    if (candidate->counts || !candidate->namesakes)
+        return false;
+    if (c->coverage->options.rule == PK_RULE_UNION)
+        return !counts_are_others(c, entry);
+    if (llvm_sees_namesake(candidate, entry->record.hash))
+        return true;
+    return !is_placeholder(c, entry) && !counts_are_others(c, entry);
+}
+
+static bool add_mismatch(struct chooser *c, const struct pk_cov_entry *entry)
+{
+    const struct pk_cov_mismatch mismatch = {
+        .entry = entry,
+        .name = candidate_of(c, entry)->namesakes->name,
+        .nobjects = c->catalog->uses.items[entry->index].nobjects,
+        .is_placeholder = is_placeholder(c, entry) || better_than(c, entry)};
+    return !mismatch.nobjects || PK_VEC_PUSH(&c->coverage->mismatches, mismatch);
+}
+
+/* A function with no branches has the hash 0 too, so its placeholder can fit its counters. */
+static bool is_placeholder_with_counts(const struct pk_candidate *candidate)
+{
+    return candidate->nregions == 1 && !candidate->has_counters && candidate->counts &&
+           candidate->counts->counts[0];
+}
+
+static struct pk_cov_function function_of(const struct chooser *c, const struct pk_cov_entry *entry)
+{
+    const struct pk_candidate *candidate = candidate_of(c, entry);
+    bool has_counts = candidate->ran || (candidate->counts && candidate->counts->bitmap);
+    return (struct pk_cov_function){.entry = entry,
+                                    .counts = has_counts ? candidate->counts : NULL,
+                                    .files = candidate->files,
+                                    .nparts = candidate->nparts,
+                                    .body = candidate->body,
+                                    .start = candidate->start};
+}
+
+static void add_function(struct chooser *c, const struct pk_cov_entry *entry)
+{
+    c->coverage->functions.items[c->coverage->functions.count++] = function_of(c, entry);
+}
+
+static uint64_t hash_files(const struct pk_candidate *candidate, uint64_t hash)
+{
+    for (uint32_t i = 0; i < candidate->nparts; i++)
+        hash = pk_scramble(hash) + candidate->files[i]->rank;
+    return hash;
+}
+
+/* The first of each name and list of files. */
+static bool choose_as_llvm(struct chooser *c, const struct pk_cov_entry *entry)
+{
+    bool is_out = is_mismatched(c, entry);
+    if (is_out && !add_mismatch(c, entry))
+        return false;
+    const struct pk_cov_entry *better = better_than(c, entry);
+    if (better && c->catalog->uses.items[better->index].nobjects)
+        return true; /* its turn will come */
+    if (!better && (is_out || is_placeholder_with_counts(candidate_of(c, entry))))
+        return true;
+    entry = better ? better : entry;
+    if (has_namesakes(c, entry)) {
+        uint64_t key = hash_files(candidate_of(c, entry), entry->record.md5);
+        if (pk_map_get(&c->chosen, key))
+            return true;
+        if (!pk_map_add(&c->chosen, key, entry))
+            return false;
+    }
+    add_function(c, entry);
+    return true;
+}
+
+/* Between two mappings for the same counters, by their content alone. */
+static bool is_fuller(const struct chooser *c, const struct pk_cov_entry *a,
+                      const struct pk_cov_entry *b)
+{
+    const struct pk_candidate *first = candidate_of(c, a);
+    const struct pk_candidate *second = candidate_of(c, b);
+    struct pk_text ours = a->record.mapping;
+    struct pk_text theirs = b->record.mapping;
+    if (first->nregions != second->nregions)
+        return first->nregions > second->nregions;
+    if (ours.length != theirs.length)
+        return ours.length > theirs.length;
+    int order = memcmp(ours.data, theirs.data, ours.length);
+    return order ? order < 0 : hash_files(first, 0) < hash_files(second, 0);
+}
+
+/* One for each set of counters and place in the source. */
+static bool choose_for_union(struct chooser *c, const struct pk_cov_entry *entry)
+{
+    const struct pk_candidate *candidate = candidate_of(c, entry);
+    if (is_mismatched(c, entry))
+        return add_mismatch(c, entry);
+    if (is_placeholder_with_counts(candidate) || better_than(c, entry))
+        return true;
+    if (has_namesakes(c, entry)) {
+        if (is_placeholder(c, entry) && pk_map_get(&c->real, home_key(c, entry)))
+            return true;
+        uint64_t hash = candidate->counts ? candidate->counts->hash : entry->record.hash;
+        uint64_t key = pk_scramble(pk_scramble(home_key(c, entry)) ^ hash) ^ candidate->start;
+        struct pk_cov_function *same = (void *)pk_map_get(&c->chosen, key);
+        if (same && is_fuller(c, entry, same->entry))
+            *same = function_of(c, entry);
+        if (same)
+            return true;
+        if (!pk_map_add(&c->chosen, key,
+                        c->coverage->functions.items + c->coverage->functions.count))
+            return false;
+    }
+    add_function(c, entry);
+    return true;
+}
+
+static bool function_is_before(const void *first, const void *second)
+{
+    const struct pk_keyed *keys[] = {first, second};
+    if (keys[0]->key != keys[1]->key)
+        return keys[0]->key < keys[1]->key;
+    const struct pk_cov_function *a = keys[0]->pointer;
+    const struct pk_cov_function *b = keys[1]->pointer;
+    if (a->start != b->start)
+        return a->start < b->start;
+    if (a->entry->record.md5 != b->entry->record.md5)
+        return a->entry->record.md5 < b->entry->record.md5;
+    return a->entry->record.hash < b->entry->record.hash;
+}
+
+/* By file and line with a radix sort, which leaves little for the comparisons to do. */
+static bool sort_functions(struct pk_coverage *coverage)
+{
+    size_t count = coverage->functions.count;
+    struct pk_keyed *keys = malloc((count + 1) * sizeof *keys);
+    struct pk_cov_function *sorted = malloc((count + 1) * sizeof *sorted);
+    bool ok = keys && sorted;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct pk_cov_function *function = &coverage->functions.items[i];
+        keys[i].key = (uint64_t)pk_cov_home(function)->rank << 32 | pk_line_at(function->start);
+        keys[i].pointer = function;
+    }
+    ok = ok && pk_sort_keyed(keys, count);
+    ok = ok && pk_sort_stably(keys, count, sizeof *keys, function_is_before);
+    for (size_t i = 0; ok && i < count; i++)
+        sorted[i] = *(const struct pk_cov_function *)keys[i].pointer;
+    free(keys);
+    free(coverage->functions.items);
+    coverage->functions.items = sorted;
+    coverage->functions.capacity = coverage->functions.count = ok ? count : 0;
+    return ok;
+}
+
+bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *candidates)
+{
+    const struct pk_cov_catalog *catalog = coverage->catalog;
+    struct chooser c = {.coverage = coverage, .catalog = catalog, .candidates = candidates};
+    bool is_union = coverage->options.rule == PK_RULE_UNION;
+    size_t count = is_union ? catalog->entries.count : catalog->offered.count;
+    bool ok = PK_VEC_RESERVE(&coverage->functions, count) && survey(&c);
+    for (size_t i = 0; ok && i < count; i++) {
+        size_t index = is_union ? i : catalog->offered.items[i];
+        if (!candidates[index].is_empty)
+            ok = (is_union ? choose_for_union : choose_as_llvm)(&c, catalog->entries.items[index]);
+    }
+    pk_map_free(&c.ran);
+    pk_map_free(&c.real);
+    pk_map_free(&c.matched);
+    pk_map_free(&c.chosen);
+    return ok && (!is_union || sort_functions(coverage));
+}

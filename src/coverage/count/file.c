@@ -1,0 +1,275 @@
+#include "coverage/count/file.h"
+
+#include "coverage/count/places.h"
+#include "coverage/count/tallies.h"
+#include "coverage/count/variants.h"
+#include "coverage/mapping/sorting.h"
+
+/* A header's macro may be in every function, so its spans are added up whenever they double. */
+enum { FIRST_FOLD_NSPANS = 1 << 16 };
+
+struct pk_cov_counter *pk_cov_counters_new(const struct pk_coverage *coverage)
+{
+    unsigned count = coverage->options.nthreads;
+    struct pk_cov_counter *counters = aligned_alloc(PK_CACHE_LINE_NBYTES, count * sizeof *counters);
+    for (unsigned i = 0; counters && i < count; i++)
+        counters[i] = (struct pk_cov_counter){.coverage = coverage, .decoder = coverage->decoder};
+    return counters;
+}
+
+void pk_cov_counters_free(struct pk_cov_counter *counters)
+{
+    for (unsigned i = 0; counters && i < counters->coverage->options.nthreads; i++) {
+        struct pk_cov_counter *counter = &counters[i];
+        pk_arena_free(&counter->arena);
+        pk_arena_free(&counter->scratch);
+        pk_cov_decoder_free(&counter->decoder);
+        pk_cov_sweep_free(&counter->sweep);
+        free(counter->spans.items);
+        free(counter->runs.items);
+        free(counter->members.items);
+        free(counter->branches.items);
+        free(counter->decisions.items);
+        free(counter->expansions.items);
+        free(counter->placed.items);
+        pk_map_free(&counter->seen);
+    }
+    free(counters);
+}
+
+void *pk_cov_allocate(struct pk_cov_counter *counter, size_t *count, size_t size)
+{
+    void *memory = pk_arena_array(&counter->arena, *count, size);
+    counter->out_of_memory |= !memory;
+    *count = memory ? *count : 0;
+    return memory;
+}
+
+static void *keep(struct pk_cov_counter *counter, const void *items, size_t *count, size_t size)
+{
+    void *copy = pk_cov_allocate(counter, count, size);
+    return *count ? memcpy(copy, items, *count * size) : copy;
+}
+
+static bool decode(struct pk_cov_counter *counter, const struct pk_cov_function *function,
+                   struct pk_arena *arena, struct pk_cov_member *member)
+{
+    member->function = function;
+    struct pk_error *err = pk_cov_decode(&counter->decoder, &function->entry->record,
+                                         function->counts, arena, &member->instance);
+    bool ok = !err;
+    counter->out_of_memory |= !ok;
+    pk_error_free(err);
+    return ok;
+}
+
+bool pk_cov_count_function(struct pk_cov_counter *counter, const struct pk_cov_function *function,
+                           struct pk_cov_member *member)
+{
+    pk_arena_reset(&counter->arena);
+    return decode(counter, function, &counter->arena, member);
+}
+
+static void start_listing(struct pk_cov_counter *counter)
+{
+    counter->spans.count = counter->branches.count = counter->decisions.count = 0;
+    counter->expansions.count = counter->placed.count = 0;
+}
+
+static void add_expansions(struct pk_cov_counter *counter, const struct pk_cov_member *member,
+                           uint32_t index)
+{
+    const struct pk_cov_part *part = &member->instance.parts[index];
+    for (uint32_t i = 0; part->nbelow && i < part->nregions; i++)
+        if (part->regions[i].kind == PK_COV_EXPANSION)
+            counter->out_of_memory |= !PK_VEC_PUSH(
+                &counter->expansions, (struct pk_cov_expansion){member, &part->regions[i]});
+}
+
+static struct pk_cov_listing end_listing(struct pk_cov_counter *counter,
+                                         const struct pk_cov_file *file)
+{
+    struct pk_cov_listing listing = {.file = file,
+                                     .nbranches = counter->branches.count,
+                                     .ndecisions = counter->decisions.count,
+                                     .nexpansions = counter->expansions.count};
+    struct pk_cov_segments *segments = &listing.segments;
+    counter->out_of_memory |= !pk_cov_make_segments(&counter->sweep, &counter->spans, segments);
+    segments->items = keep(counter, segments->items, &segments->count, sizeof *segments->items);
+    listing.branches =
+        keep(counter, counter->branches.items, &listing.nbranches, sizeof *listing.branches);
+    listing.decisions =
+        keep(counter, counter->decisions.items, &listing.ndecisions, sizeof *listing.decisions);
+    listing.expansions =
+        keep(counter, counter->expansions.items, &listing.nexpansions, sizeof *listing.expansions);
+    return listing;
+}
+
+struct pk_cov_listing pk_cov_list_part(struct pk_cov_counter *counter,
+                                       const struct pk_cov_member *member, uint32_t index)
+{
+    const struct pk_cov_instance *instance = &member->instance;
+    const struct pk_cov_part *part = &instance->parts[index];
+    start_listing(counter);
+    pk_cov_add_spans(counter, part);
+    add_expansions(counter, member, index);
+    counter->out_of_memory |= !PK_VEC_APPEND(&counter->branches, part->branches, part->nbranches);
+    for (uint32_t i = 0; index == instance->body && i < instance->ndecisions; i++)
+        if (instance->decisions[i].part == index)
+            counter->out_of_memory |= !PK_VEC_PUSH(&counter->decisions, instance->decisions[i]);
+    return end_listing(counter, member->function->files[index]);
+}
+
+/* Whether the file's listing will point into an instance that starts in another file. */
+static bool must_keep(const struct pk_cov_member *member, const struct pk_cov_file *file,
+                      enum pk_cov_rule rule)
+{
+    const struct pk_cov_instance *instance = &member->instance;
+    for (uint32_t i = 0; rule == PK_RULE_UNION && i < instance->nparts; i++)
+        if (!instance->parts[i].site && member->function->files[i] == file)
+            return true;
+    for (uint32_t i = 0; rule == PK_RULE_LLVM && i < instance->ndecisions; i++)
+        if (member->function->files[instance->decisions[i].part] == file)
+            return true;
+    return false;
+}
+
+static void list_member(struct pk_cov_counter *counter, const struct pk_cov_member *member,
+                        const struct pk_cov_file *file)
+{
+    const struct pk_cov_instance *instance = &member->instance;
+    struct pk_cov_file *const *files = member->function->files;
+    bool is_union = counter->coverage->options.rule == PK_RULE_UNION;
+    for (uint32_t i = 0; i < instance->nparts; i++) {
+        const struct pk_cov_part *part = &instance->parts[i];
+        if (files[i] != file)
+            continue;
+        /* A variant's body is added once all of them are known. */
+        if (!is_union || i != instance->body)
+            pk_cov_add_spans(counter, part);
+        if (!is_union)
+            counter->out_of_memory |=
+                !PK_VEC_APPEND(&counter->branches, part->branches, part->nbranches);
+    }
+    if (files[instance->body] == file)
+        add_expansions(counter, member, instance->body);
+    if (is_union)
+        pk_cov_place_items(counter, member, file);
+    for (uint32_t i = 0; !is_union && i < instance->ndecisions; i++)
+        if (files[instance->decisions[i].part] == file)
+            counter->out_of_memory |= !PK_VEC_PUSH(&counter->decisions, instance->decisions[i]);
+}
+
+/* A function that only has a part in the file, as when it uses a macro from there. */
+static void list_guest(struct pk_cov_counter *counter, const struct pk_cov_function *function,
+                       const struct pk_cov_file *file)
+{
+    struct pk_cov_member guest;
+    pk_arena_reset(&counter->scratch);
+    if (!decode(counter, function, &counter->scratch, &guest))
+        return;
+    if (!must_keep(&guest, file, counter->coverage->options.rule) ||
+        decode(counter, function, &counter->arena, &guest))
+        list_member(counter, &guest, file);
+}
+
+static bool starts_in(const struct pk_cov_function *function, const struct pk_cov_file *file)
+{
+    return pk_cov_home(function) == file || function->files[0] == file;
+}
+
+static void decode_members(struct pk_cov_counter *counter, const struct pk_cov_file *file,
+                           bool lists)
+{
+    const struct pk_cov_function *functions = counter->coverage->functions.items;
+    size_t nmembers = 0;
+    for (uint32_t i = 0; i < file->nfunctions; i++)
+        nmembers += starts_in(&functions[file->functions[i]], file);
+    counter->members.count = 0;
+    counter->out_of_memory |= !PK_VEC_RESERVE(&counter->members, nmembers);
+    size_t next_fold = FIRST_FOLD_NSPANS;
+    for (uint32_t i = 0; i < file->nfunctions && !counter->out_of_memory; i++) {
+        const struct pk_cov_function *function = &functions[file->functions[i]];
+        if (i + 1 < file->nfunctions)
+            pk_prefetch(functions[file->functions[i + 1]].entry, 3 * PK_CACHE_LINE_NBYTES);
+        if (function->is_filtered_out)
+            continue;
+        if (starts_in(function, file)) {
+            struct pk_cov_member *member = &counter->members.items[counter->members.count];
+            if (!decode(counter, function, &counter->arena, member))
+                return;
+            counter->members.count++;
+            if (lists)
+                list_member(counter, member, file);
+        } else if (lists) {
+            list_guest(counter, function, file);
+        }
+        if (counter->spans.count >= next_fold) {
+            counter->out_of_memory |= !pk_cov_fold_spans(&counter->spans);
+            next_fold = PK_MAX(next_fold, 2 * counter->spans.count);
+        }
+    }
+}
+
+static bool member_is_before(const void *a, const void *b)
+{
+    return (*(const struct pk_cov_member *const *)a)->function->start <
+           (*(const struct pk_cov_member *const *)b)->function->start;
+}
+
+static void find_groups(struct pk_cov_counter *counter, const struct pk_cov_file *file,
+                        struct pk_counted_file *counted)
+{
+    size_t room = counted->nmembers;
+    const struct pk_cov_member **sorted = pk_cov_allocate(counter, &room, sizeof *sorted);
+    struct pk_cov_group *groups = pk_cov_allocate(counter, &room, sizeof *groups);
+    size_t count = 0;
+    for (size_t i = 0; i < room; i++)
+        if (pk_cov_home(counted->members[i].function) == file)
+            sorted[count++] = &counted->members[i];
+    counter->out_of_memory |=
+        !pk_sort_stably((void *)sorted, count, sizeof *sorted, member_is_before);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || sorted[i]->function->start != sorted[i - 1]->function->start)
+            groups[counted->ngroups++] = (struct pk_cov_group){.members = &sorted[i]};
+        struct pk_cov_group *group = &groups[counted->ngroups - 1];
+        group->nmembers++;
+        group->count = pk_saturating_sum(group->count, sorted[i]->instance.count);
+    }
+    counted->groups = groups;
+}
+
+struct pk_counted_file pk_cov_count_file(struct pk_cov_counter *counter,
+                                         const struct pk_cov_file *file, unsigned needs)
+{
+    bool is_union = counter->coverage->options.rule == PK_RULE_UNION;
+    bool lists = needs & PK_NEED_LISTING || (is_union && needs & PK_NEED_SUMMARY);
+    pk_arena_reset(&counter->arena);
+    start_listing(counter);
+    decode_members(counter, file, lists);
+    struct pk_counted_file counted = {.members = counter->members.items,
+                                      .nmembers = counter->members.count};
+    find_groups(counter, file, &counted);
+    if (lists && is_union) {
+        for (size_t i = 0; i < counted.ngroups; i++)
+            pk_cov_add_bodies(counter, &counted.groups[i]);
+        pk_cov_unite_items(counter);
+    }
+    counted.listing = end_listing(counter, file);
+    size_t room = 2 * counted.listing.segments.count;
+    struct pk_cov_run *runs = pk_cov_allocate(counter, &room, sizeof *runs);
+    counted.runs = runs;
+    counted.nruns = room ? pk_cov_find_runs(counted.listing.segments, runs) : 0;
+    if (needs & PK_NEED_SUMMARY)
+        counted.summary = pk_cov_summarize_file(counter, &counted, needs & PK_NEED_REGION_TALLY);
+    return counted;
+}
+
+const struct pk_cov_function *pk_cov_spokesman(const struct pk_cov_group *group)
+{
+    const struct pk_cov_function *best = group->members[0]->function;
+    for (size_t i = 1; i < group->nmembers; i++)
+        if (group->members[i]->function->name->length < best->name->length)
+            best = group->members[i]->function;
+    return best;
+}

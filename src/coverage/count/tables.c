@@ -1,0 +1,104 @@
+#include "coverage/count/tables.h"
+
+enum { MAX_FOLDER_DEPTH = 2048 }; /* a path of 4,096 bytes has no more */
+
+struct visit {
+    pk_table_visitor *visit;
+    void *context;
+};
+
+static struct pk_text common_folder(const struct pk_cov_row *rows, size_t count)
+{
+    struct pk_text common = rows->path;
+    for (size_t i = 1; i < count; i++) {
+        size_t length = 0;
+        while (length < common.length && rows[i].path.data[length] == common.data[length])
+            length++;
+        common.length = length;
+    }
+    while (common.length && common.data[common.length - 1] != '/')
+        common.length--;
+    return common;
+}
+
+bool pk_cov_table_of_files(const struct pk_coverage *coverage,
+                           const struct pk_cov_summary *summaries, struct pk_cov_table *table)
+{
+    size_t count = coverage->reported.count;
+    *table = (struct pk_cov_table){
+        .folder = {"", 0}, .rows = calloc(count + 1, sizeof *table->rows), .nrows = count};
+    if (!table->rows)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct pk_cov_file *file = coverage->reported.items[i];
+        table->rows[i] = (struct pk_cov_row){
+            .path = file->path, .file = file, .index = i, .summary = summaries[i]};
+        pk_cov_summary_add(&table->total, &summaries[i]);
+    }
+    if (count > 1)
+        table->folder = common_folder(table->rows, count);
+    return true;
+}
+
+/* A slash sorts first, so that a folder's name counts without it. */
+static int compare_rows(const void *first, const void *second)
+{
+    const unsigned char *a = (const void *)((const struct pk_cov_row *)first)->path.data;
+    const unsigned char *b = (const void *)((const struct pk_cov_row *)second)->path.data;
+    for (; *a && *a == *b; a++)
+        b++;
+    return PK_COMPARE(*a == '/' ? 1 : 2 * *a, *b == '/' ? 1 : 2 * *b);
+}
+
+/* How many rows, from the first, are in the same folder below start; 0 if it is in none. */
+static size_t count_neighbours(const struct pk_cov_row *rows, size_t count, size_t start)
+{
+    const char *slash = strchr(rows->path.data + start, '/');
+    size_t length = slash ? (size_t)(slash + 1 - rows->path.data) : 0;
+    size_t found = 0;
+    while (slash && found < count && strncmp(rows[found].path.data, rows->path.data, length) == 0)
+        found++;
+    return found;
+}
+
+/* Sets *folder to the row that stands for these in the table above. */
+static struct pk_error *visit_folder(const struct visit *v, const struct pk_cov_row *files,
+                                     size_t count, size_t depth, struct pk_cov_row *folder)
+{
+    struct pk_cov_table table = {.folder = common_folder(files, count), .is_of_folder = true};
+    if (depth > MAX_FOLDER_DEPTH)
+        return pk_errorf(PK_ERR_UNSUPPORTED, "%s: folders are nested more than %d deep",
+                         files->path.data, MAX_FOLDER_DEPTH);
+    if (!(table.rows = calloc(count, sizeof *table.rows)))
+        return pk_error_nomem();
+    struct pk_error *err = NULL;
+    for (size_t i = 0, size; i < count && !err; i += PK_MAX(size, 1)) {
+        size = count_neighbours(files + i, count - i, table.folder.length);
+        if (size == 1)
+            table.rows[table.nrows++] = files[i];
+        else if (size)
+            err = visit_folder(v, files + i, size, depth + 1, &table.rows[table.nrows++]);
+    }
+    for (size_t i = 0; i < count && !err; i++)
+        if (!strchr(files[i].path.data + table.folder.length, '/'))
+            table.rows[table.nrows++] = files[i];
+    for (size_t i = 0; i < table.nrows; i++)
+        pk_cov_summary_add(&table.total, &table.rows[i].summary);
+    *folder = (struct pk_cov_row){.path = table.folder, .summary = table.total};
+    if (!err)
+        err = v->visit(v->context, &table, !depth);
+    free(table.rows);
+    return err;
+}
+
+struct pk_error *pk_cov_visit_folders(struct pk_cov_table *files, pk_table_visitor *visit,
+                                      void *context)
+{
+    qsort(files->rows, files->nrows, sizeof *files->rows, compare_rows);
+    size_t count = 1;
+    for (size_t i = 1; i < files->nrows; i++)
+        if (files->rows[i].file != files->rows[count - 1].file)
+            files->rows[count++] = files->rows[i];
+    struct pk_cov_row root;
+    return visit_folder(&(struct visit){visit, context}, files->rows, count, 0, &root);
+}

@@ -1,0 +1,16 @@
+/*
+ * variants.h - adding up the bodies of a function's instances.
+ *
+ * Variants are builds of one function from different text, as when only the tests define a macro.
+ * What one of them skips, another may have run.
+ */
+#ifndef PK_COVERAGE_COUNT_VARIANTS_H
+#define PK_COVERAGE_COUNT_VARIANTS_H
+
+#include "coverage/count/file.h"
+
+/* Each of these adds to the counter's spans. */
+void pk_cov_add_spans(struct pk_cov_counter *counter, const struct pk_cov_part *part);
+void pk_cov_add_bodies(struct pk_cov_counter *counter, const struct pk_cov_group *group);
+
+#endif

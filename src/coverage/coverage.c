@@ -1,0 +1,177 @@
+#include "coverage/coverage.h"
+
+#include "base/threads.h"
+#include "coverage/candidates.h"
+#include "instr/aliases.h"
+#include "instr/target.h"
+
+enum { ENTRIES_PER_ITEM = 512, RAW_OF_CLANG_18 = 9 };
+
+struct checker {
+    _Alignas(PK_CACHE_LINE_NBYTES) struct pk_cov_decoder decoder;
+    struct pk_arena scratch, kept;
+};
+
+struct check {
+    const struct pk_cov_catalog *catalog;
+    struct pk_candidate *candidates;
+    struct checker checkers[PK_MAX_THREADS];
+};
+
+static bool is_old_profile(const struct pk_instr_profile *profile)
+{
+    const struct pk_evidence *evidence = profile->evidence;
+    if (evidence)
+        return evidence->by_origin[PK_ENCODING_INDEXED][PK_INDEXED_OLD_BIT_ORDER].has_bitmaps ||
+               evidence->by_origin[PK_ENCODING_RAW][RAW_OF_CLANG_18].has_bitmaps;
+    return profile->origin.version == PK_INDEXED_OLD_BIT_ORDER;
+}
+
+/* The catalog has a table of names already, so the profile needs none. */
+static void find_namesakes(struct pk_coverage *coverage, const struct pk_instr_profile *profile,
+                           struct pk_candidate *candidates)
+{
+    const struct pk_record *records = profile->records.items;
+    for (size_t first = 0, count; first < profile->records.count; first += count) {
+        count = pk_namesakes(&records[first], records + profile->records.count);
+        const struct pk_name *name = records[first].name;
+        const struct pk_cov_entry *entry = pk_map_get(&coverage->catalog->by_md5, name->md5);
+        if (!entry)
+            continue;
+        candidates[entry->index].namesakes = &records[first];
+        candidates[entry->index].nnamesakes = (uint32_t)count;
+        atomic_init(&coverage->names[entry->index], name);
+    }
+}
+
+/* A marked record also stands for the hashes that other releases of clang give its function. */
+static const struct pk_record *find_counts(const struct pk_candidate *candidate, uint64_t hash)
+{
+    const struct pk_record *alias = NULL;
+    for (uint32_t i = 0; i < candidate->nnamesakes; i++) {
+        const struct pk_record *record = &candidate->namesakes[i];
+        if (record->hash == hash)
+            return record;
+        if (record->marks && !((record->hash ^ hash) & PK_HASH_V4_BITS))
+            alias = record;
+    }
+    return alias;
+}
+
+static pk_position start_of(const struct pk_cov_instance *instance)
+{
+    const struct pk_cov_part *body = &instance->parts[instance->body];
+    return body->nregions ? body->regions->start : instance->first->start;
+}
+
+static struct pk_error *check_entry(struct checker *checker, const struct pk_cov_entry *entry,
+                                    struct pk_candidate *candidate)
+{
+    const struct pk_record *counts = find_counts(candidate, entry->record.hash);
+    struct pk_cov_instance instance;
+    pk_arena_reset(&checker->scratch);
+    struct pk_error *err =
+        pk_cov_decode(&checker->decoder, &entry->record, counts, &checker->scratch, &instance);
+    candidate->is_empty = !instance.first;
+    if (err || candidate->is_empty)
+        return err;
+    candidate->paths = pk_arena_array(&checker->kept, instance.nparts, sizeof *candidate->paths);
+    if (!candidate->paths)
+        return pk_error_nomem();
+    for (uint32_t i = 0; i < instance.nparts; i++)
+        candidate->paths[i] = instance.parts[i].path;
+    candidate->nparts = instance.nparts;
+    candidate->body = instance.body;
+    candidate->start = start_of(&instance);
+    candidate->nregions = (uint32_t)instance.nregions;
+    candidate->has_counters = instance.has_counters;
+    candidate->has_negative_count = instance.has_negative_count;
+    candidate->has_broken_decision = instance.has_broken_decision;
+    candidate->counts = instance.lacks_counters ? NULL : counts;
+    candidate->ran = candidate->counts && pk_record_max_count(counts);
+    return NULL;
+}
+
+static struct pk_error *check_entries(void *context, unsigned thread, size_t item)
+{
+    struct check *check = context;
+    size_t end = PK_MIN((item + 1) * ENTRIES_PER_ITEM, check->catalog->entries.count);
+    struct pk_error *err = NULL;
+    for (size_t i = item * ENTRIES_PER_ITEM; i < end && !err; i++) {
+        const struct pk_cov_entry *entry = check->catalog->entries.items[i];
+        struct pk_candidate *candidate = &check->candidates[i];
+        if (entry != entry->first_namesake) {
+            candidate->namesakes = check->candidates[entry->first_namesake->index].namesakes;
+            candidate->nnamesakes = check->candidates[entry->first_namesake->index].nnamesakes;
+        }
+        err = check_entry(&check->checkers[thread], entry, candidate);
+    }
+    return err;
+}
+
+static struct pk_error *check_all(struct pk_coverage *coverage, struct pk_candidate *candidates)
+{
+    unsigned nthreads = coverage->options.nthreads;
+    struct check check;
+    check.catalog = coverage->catalog;
+    check.candidates = candidates;
+    for (unsigned i = 0; i < nthreads; i++)
+        check.checkers[i] = (struct checker){.decoder = coverage->decoder};
+    size_t nitems = (coverage->catalog->entries.count + ENTRIES_PER_ITEM - 1) / ENTRIES_PER_ITEM;
+    struct pk_error *err = pk_for_each(nthreads, nitems, check_entries, &check);
+    for (unsigned i = 0; i < nthreads; i++) {
+        pk_cov_decoder_free(&check.checkers[i].decoder);
+        pk_arena_free(&check.checkers[i].scratch);
+        pk_arena_adopt(&coverage->arena, &check.checkers[i].kept);
+    }
+    return err;
+}
+
+static void note_flaw(struct pk_cov_flaw *flaw, bool has_it, const struct pk_cov_function *function)
+{
+    if (has_it && !flaw->count++)
+        flaw->first = function;
+}
+
+struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
+                                  const struct pk_cov_catalog *catalog,
+                                  const struct pk_instr_profile *profile,
+                                  const struct pk_cov_options *options)
+{
+    *coverage = (struct pk_coverage){.options = *options, .catalog = catalog};
+    size_t count = catalog->entries.count;
+    struct pk_arena scratch = {0};
+    struct pk_candidate *candidates = pk_arena_zeros(&scratch, count, sizeof *candidates);
+    coverage->names = pk_arena_zeros(&coverage->arena, count, sizeof *coverage->names);
+    if (!candidates || !coverage->names) {
+        pk_arena_free(&scratch);
+        return pk_error_nomem();
+    }
+    if (profile) {
+        coverage->decoder.is_single_byte = profile->origin.flags & PK_FLAG_SINGLE_BYTE;
+        coverage->decoder.is_old_profile = is_old_profile(profile);
+        find_namesakes(coverage, profile, candidates);
+    }
+    struct pk_error *err = check_all(coverage, candidates);
+    if (!err && (!pk_cov_find_files(coverage, candidates) || !pk_cov_choose(coverage, candidates) ||
+                 !pk_cov_fill_files(coverage)))
+        err = pk_error_nomem();
+    for (size_t i = 0; !err && i < coverage->functions.count; i++) {
+        const struct pk_cov_function *function = &coverage->functions.items[i];
+        const struct pk_candidate *candidate = &candidates[function->entry->index];
+        note_flaw(&coverage->negative_counts, candidate->has_negative_count, function);
+        note_flaw(&coverage->broken_decisions, candidate->has_broken_decision, function);
+    }
+    pk_arena_free(&scratch);
+    return err;
+}
+
+void pk_coverage_free(struct pk_coverage *coverage)
+{
+    free(coverage->functions.items);
+    free((void *)coverage->files.items);
+    free((void *)coverage->reported.items);
+    free(coverage->mismatches.items);
+    pk_arena_free(&coverage->arena);
+    *coverage = (struct pk_coverage){0};
+}

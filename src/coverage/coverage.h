@@ -1,0 +1,111 @@
+/*
+ * coverage.h - the functions and source files of some binaries, joined with a profile.
+ *
+ * It holds no region and no line. Those are counted for one file at a time (count/file.h), so a
+ * report's memory follows its largest file.
+ */
+#ifndef PK_COVERAGE_COVERAGE_H
+#define PK_COVERAGE_COVERAGE_H
+
+#include "coverage/mapping/catalog.h"
+#include "coverage/mapping/instance.h"
+#include "coverage/patterns.h"
+#include "instr/profile.h"
+
+/* One function of the source can be compiled many times: as a template, or in several builds. */
+enum pk_cov_rule {
+    /*
+     * Each line, branch and function of the source counts once, and is covered if any instance ran
+     * it. A file is known by its local path. No result depends on the order of the binaries.
+     */
+    PK_RULE_UNION,
+    /* Totals take each function's best instance, and the first binary to have a function wins. */
+    PK_RULE_LLVM,
+};
+
+struct pk_cov_file {
+    struct pk_text path;    /* as reports give it; a NUL follows */
+    const char *local_path; /* where its text is on this machine */
+    uint32_t *functions;    /* all that have a part in it, in their order */
+    uint32_t nfunctions;
+    uint32_t rank; /* by path */
+    bool is_ignored, is_included, is_reported;
+};
+
+struct pk_cov_function {
+    const struct pk_cov_entry *entry;
+    const struct pk_record *counts; /* NULL if it never ran */
+    struct pk_cov_file **files;     /* by part */
+    uint32_t nparts, body;
+    pk_position start;          /* the instances of one function share it, and their body's file */
+    const struct pk_name *name; /* NULL until pk_coverage_find_names() */
+    struct pk_text shown_name;  /* empty, unless the caller has a better one for people */
+    bool is_filtered_out;       /* by the caller; then it is in no file's counts */
+};
+
+static inline struct pk_cov_file *pk_cov_home(const struct pk_cov_function *function)
+{
+    return function->files[function->body];
+}
+
+/* A record that is left out, since the profile has its name but not its counters. */
+struct pk_cov_mismatch {
+    const struct pk_cov_entry *entry;
+    const struct pk_name *name;
+    uint32_t nobjects;
+    bool is_placeholder; /* for a function that its binary does not use */
+};
+
+/* Functions that have one kind of fault, which their report survives. */
+struct pk_cov_flaw {
+    size_t count;
+    const struct pk_cov_function *first;
+};
+
+struct pk_path_equivalence {
+    struct pk_text from, to;
+};
+
+struct pk_cov_options {
+    enum pk_cov_rule rule;
+    unsigned nthreads;
+    const struct pk_path_equivalence *equivalences; /* the first that fits a path applies */
+    size_t nequivalences;
+    struct pk_patterns ignored, included; /* for paths; without any included, all are */
+};
+
+/* It borrows the catalog, the profile and what the options point to. */
+struct pk_coverage {
+    struct pk_cov_options options;
+    const struct pk_cov_catalog *catalog;
+    struct pk_cov_decoder decoder; /* for each thread to copy */
+    PK_VEC(struct pk_cov_function) functions;
+    PK_VEC(struct pk_cov_file *) files;    /* by path */
+    PK_VEC(struct pk_cov_file *) reported; /* see selection.h */
+    PK_VEC(struct pk_cov_mismatch) mismatches;
+    struct pk_cov_flaw negative_counts, broken_decisions;
+    const struct pk_name *_Atomic *names; /* by the first entry of each name */
+    struct pk_arena arena;
+};
+
+/*
+ * profile may be NULL, as if nothing had run. Every mapping is checked here, so that counting can
+ * later fail only for want of memory. Free the coverage even if this fails.
+ */
+struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
+                                  const struct pk_cov_catalog *catalog,
+                                  const struct pk_instr_profile *profile,
+                                  const struct pk_cov_options *options);
+void pk_coverage_free(struct pk_coverage *coverage);
+
+/*
+ * Names all functions, or only those that are defined in a reported file. Most of the names are
+ * compressed, so a job that prints none should not ask.
+ */
+struct pk_error *pk_coverage_find_names(struct pk_coverage *coverage, bool wants_all);
+
+/* Warns of the mismatches, and names at most so many; then of the flaws. */
+void pk_coverage_warn(const struct pk_coverage *coverage, size_t max_nnamed,
+                      const struct pk_listener *listener);
+
+#endif

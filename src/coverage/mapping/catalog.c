@@ -1,0 +1,315 @@
+/*
+ * Binaries are taken in waves. Threads scan those of a wave side by side, while the catalog stays
+ * as it is, so they need no lock. What they did not recognize is then added in the binaries' order,
+ * so the result depends on no scheduling. The first wave is one binary, which has most of it.
+ */
+#include "coverage/mapping/catalog.h"
+
+#include "base/threads.h"
+#include "coverage/mapping/instance.h"
+#include "object/format/members.h"
+
+enum { BINARIES_PER_THREAD = 2, MAX_WAVE = 16 };
+
+/* In a list of sightings, these stand for the next new record and for the end of an object. */
+#define NEW_RECORD UINT32_MAX
+#define END_OF_OBJECT (UINT32_MAX - 1)
+
+struct scan {
+    const struct pk_cov_catalog *catalog;
+    struct pk_cov_section_reader reader;
+    struct pk_members members;
+    PK_VEC(uint32_t) sightings; /* the entries that the binary has, in its order */
+    PK_VEC(struct pk_cov_record) new_records;
+    PK_VEC(struct pk_cov_chunk) new_chunks;
+    size_t expected; /* the entry after the last that was recognized */
+};
+
+struct adder {
+    struct pk_cov_catalog *catalog;
+    const struct pk_cov_binary *wave;
+    struct scan scans[MAX_WAVE];
+    const char *label, *kept_label; /* the last binary's name, and the catalog's copy of it */
+    PK_VEC(uint32_t) offers;        /* of the current object, less those that change nothing */
+    PK_VEC(uint32_t) places;        /* by the first entry of a name: where its offer may be */
+};
+
+static inline bool is_same(const struct pk_cov_record *a, const struct pk_cov_record *b)
+{
+    return a->md5 == b->md5 && a->hash == b->hash && a->unit_key == b->unit_key &&
+           a->mapping.length == b->mapping.length &&
+           memcmp(a->mapping.data, b->mapping.data, a->mapping.length) == 0;
+}
+
+static uint64_t hash_content(const struct pk_cov_record *record)
+{
+    return pk_scramble(pk_scramble(record->md5 ^ record->unit_key) ^ record->hash) ^
+           pk_hash_bytes(record->mapping.data, record->mapping.length);
+}
+
+static const struct pk_cov_entry *find(const struct pk_cov_catalog *catalog,
+                                       const struct pk_cov_record *record)
+{
+    const struct pk_cov_entry *entry = pk_map_get(&catalog->by_md5, record->md5);
+    if (!entry || is_same(&entry->record, record))
+        return entry;
+    entry = pk_map_get(&catalog->by_content, hash_content(record));
+    return entry && is_same(&entry->record, record) ? entry : NULL;
+}
+
+/* A library's records have one order in every binary, so the next entry is nearly always the one.
+ */
+static bool take_record(void *context, const struct pk_cov_record *record)
+{
+    struct scan *scan = context;
+    const struct pk_cov_catalog *catalog = scan->catalog;
+    const struct pk_cov_entry *entry =
+        scan->expected < catalog->entries.count ? catalog->entries.items[scan->expected] : NULL;
+    if (!entry || !is_same(&entry->record, record))
+        entry = find(catalog, record);
+    if (!entry)
+        return PK_VEC_PUSH(&scan->new_records, *record) &&
+               PK_VEC_PUSH(&scan->sightings, NEW_RECORD);
+    scan->expected = (size_t)entry->index + 1;
+    return PK_VEC_PUSH(&scan->sightings, entry->index);
+}
+
+static uint64_t hash_chunk(const struct pk_cov_chunk *chunk)
+{
+    return pk_hash_bytes(chunk->stored.data, chunk->stored.length);
+}
+
+static bool take_chunk(void *context, const struct pk_cov_chunk *chunk)
+{
+    struct scan *scan = context;
+    const struct pk_map *seen = &scan->catalog->seen_chunks;
+    return (seen->count && pk_map_get(seen, hash_chunk(chunk))) ||
+           PK_VEC_PUSH(&scan->new_chunks, *chunk);
+}
+
+static struct pk_error *scan_binary(void *context, unsigned thread, size_t item)
+{
+    (void)thread;
+    struct adder *adder = context;
+    struct scan *scan = &adder->scans[item];
+    pk_members_close(&scan->members); /* of the last wave; here it costs no serial time */
+    scan->sightings.count = scan->new_records.count = scan->new_chunks.count = 0;
+    struct pk_error *err =
+        pk_members_open(&scan->members, adder->wave[item].path, adder->wave[item].machine);
+    for (size_t i = 0; i < scan->members.objects.count && !err; i++) {
+        struct pk_object *object = &scan->members.objects.items[i];
+        if (!pk_has_mappings(object))
+            continue;
+        err = pk_cov_read_sections(&scan->reader, object);
+        if (!err && !PK_VEC_PUSH(&scan->sightings, END_OF_OBJECT))
+            err = pk_error_nomem();
+    }
+    return err;
+}
+
+/* NULL if memory runs out. */
+static const char *keep_label(struct adder *adder, const char *label)
+{
+    if (label != adder->label) {
+        adder->label = label;
+        adder->kept_label = pk_arena_string(&adder->catalog->arena, label, strlen(label));
+    }
+    return adder->kept_label;
+}
+
+/* NULL if memory runs out. */
+static const struct pk_cov_entry *add_entry(struct adder *adder, const struct pk_cov_record *record)
+{
+    struct pk_cov_catalog *catalog = adder->catalog;
+    const struct pk_cov_entry *known = find(catalog, record);
+    if (known)
+        return known;
+    const char *label = keep_label(adder, record->binary);
+    /* The mapping follows its entry, so that comparing records reads memory in order. */
+    struct pk_cov_entry *entry =
+        pk_arena_alloc(&catalog->arena, sizeof *entry + record->mapping.length);
+    if (!label || !entry || catalog->entries.count >= END_OF_OBJECT)
+        return NULL;
+    struct pk_map_slot *slot = pk_map_slot(&catalog->by_md5, record->md5);
+    *entry = (struct pk_cov_entry){.record = *record,
+                                   .first_namesake = slot->value ? (void *)slot->value : entry,
+                                   .index = (uint32_t)catalog->entries.count};
+    entry->record.binary = label;
+    entry->record.mapping.data = memcpy(entry + 1, record->mapping.data, record->mapping.length);
+    catalog->entries.items[catalog->entries.count++] = entry;
+    catalog->uses.items[catalog->uses.count++] =
+        (struct pk_cov_use){.has_namesakes = !!slot->value};
+    adder->places.items[adder->places.count++] = 0;
+    if (!slot->value)
+        return pk_map_add(&catalog->by_md5, record->md5, entry) ? entry : NULL;
+    catalog->uses.items[entry->first_namesake->index].has_namesakes = true;
+    return pk_map_add(&catalog->by_content, hash_content(record), entry) ? entry : NULL;
+}
+
+/* Gives each new record an entry, and puts that in its place among the sightings. */
+static bool add_entries(struct adder *adder, struct scan *scan)
+{
+    struct pk_cov_catalog *catalog = adder->catalog;
+    size_t count = scan->new_records.count;
+    if (!PK_VEC_RESERVE(&catalog->entries, count) || !PK_VEC_RESERVE(&catalog->uses, count) ||
+        !PK_VEC_RESERVE(&adder->places, count) ||
+        !pk_map_reserve(&catalog->by_md5, catalog->by_md5.count + count + 1))
+        return false;
+    uint32_t *sighting = scan->sightings.items;
+    for (size_t i = 0; i < count; i++) {
+        const size_t distance = 8;
+        uint64_t coming = pk_scramble(scan->new_records.items[PK_MIN(i + distance, count - 1)].md5);
+        __builtin_prefetch(&catalog->by_md5.slots[coming & (catalog->by_md5.nslots - 1)]);
+        const struct pk_cov_entry *entry = add_entry(adder, &scan->new_records.items[i]);
+        if (!entry)
+            return false;
+        while (*sighting != NEW_RECORD)
+            sighting++;
+        *sighting = entry->index;
+    }
+    return true;
+}
+
+static bool offer_namesake(struct adder *adder, uint32_t index)
+{
+    struct pk_cov_entry *const *entries = adder->catalog->entries.items;
+    const struct pk_cov_entry *first = entries[index]->first_namesake;
+    uint32_t *place = &adder->places.items[first->index];
+    uint32_t *offer = *place < adder->offers.count ? &adder->offers.items[*place] : NULL;
+    if (!offer || entries[*offer]->first_namesake != first) {
+        *place = (uint32_t)adder->offers.count;
+        return PK_VEC_PUSH(&adder->offers, index);
+    }
+    if (pk_cov_is_dummy(&entries[*offer]->record) && !pk_cov_is_dummy(&entries[index]->record))
+        *offer = index;
+    return true;
+}
+
+static bool end_object(struct adder *adder)
+{
+    struct pk_cov_catalog *catalog = adder->catalog;
+    for (size_t i = 0; i < adder->offers.count; i++) {
+        uint32_t index = adder->offers.items[i];
+        if (!catalog->uses.items[index].nobjects++ && !PK_VEC_PUSH(&catalog->offered, index))
+            return false;
+    }
+    adder->offers.count = 0;
+    catalog->nobjects++;
+    return true;
+}
+
+static bool take_offers(struct adder *adder, const struct scan *scan)
+{
+    struct pk_cov_use *uses = adder->catalog->uses.items;
+    bool ok = true;
+    for (size_t i = 0; ok && i < scan->sightings.count; i++) {
+        uint32_t index = scan->sightings.items[i];
+        if (index == END_OF_OBJECT)
+            ok = end_object(adder);
+        else if (uses[index].has_namesakes)
+            ok = offer_namesake(adder, index);
+        else if (uses[index].nobjects)
+            uses[index].nobjects++;
+        else
+            ok = PK_VEC_PUSH(&adder->offers, index);
+    }
+    return ok;
+}
+
+static bool add_chunk(struct adder *adder, struct pk_cov_chunk chunk)
+{
+    struct pk_cov_catalog *catalog = adder->catalog;
+    uint64_t hash = hash_chunk(&chunk);
+    if (pk_map_get(&catalog->seen_chunks, hash))
+        return true;
+    chunk.binary = keep_label(adder, chunk.binary);
+    chunk.stored.data = pk_arena_copy(&catalog->arena, chunk.stored.data, chunk.stored.length, 1);
+    return chunk.binary && chunk.stored.data && PK_VEC_PUSH(&catalog->chunks, chunk) &&
+           pk_map_add(&catalog->seen_chunks, hash, chunk.stored.data);
+}
+
+static bool add_scan(struct adder *adder, struct scan *scan)
+{
+    struct pk_cov_catalog *catalog = adder->catalog;
+    adder->label = NULL;
+    bool ok = add_entries(adder, scan) && take_offers(adder, scan);
+    for (size_t i = 0; ok && i < scan->new_chunks.count; i++)
+        ok = add_chunk(adder, scan->new_chunks.items[i]);
+    struct pk_map *units = &scan->reader.units;
+    for (size_t i = 0; ok && units->count && i < units->nslots; i++)
+        if (units->slots[i].value)
+            ok = pk_map_add(&catalog->units, units->slots[i].key, units->slots[i].value);
+    pk_map_clear(units);
+    for (size_t i = 0; ok && i < scan->members.objects.count; i++) {
+        const struct pk_object *object = &scan->members.objects.items[i];
+        struct pk_text id = object->build_id;
+        if (id.length && pk_has_mappings(object))
+            ok = pk_map_add(&catalog->build_ids, pk_hash_bytes(id.data, id.length), catalog);
+    }
+    return ok;
+}
+
+static bool start_scan(struct scan *scan, struct pk_cov_catalog *catalog)
+{
+    scan->catalog = catalog;
+    scan->reader = (struct pk_cov_section_reader){.namer = pk_names_namer(catalog->paths),
+                                                  .compilation_dir = catalog->compilation_dir,
+                                                  .known_units = &catalog->units,
+                                                  .take_record = take_record,
+                                                  .take_chunk = take_chunk,
+                                                  .context = scan};
+    return scan->reader.namer != NULL;
+}
+
+static void end_scan(struct scan *scan, struct pk_cov_catalog *catalog)
+{
+    pk_arena_adopt(&catalog->arena, &scan->reader.arena);
+    pk_cov_section_reader_free(&scan->reader);
+    pk_members_close(&scan->members);
+    free(scan->sightings.items);
+    free(scan->new_records.items);
+    free(scan->new_chunks.items);
+}
+
+struct pk_error *pk_cov_catalog_add(struct pk_cov_catalog *catalog,
+                                    const struct pk_cov_binary *binaries, size_t count)
+{
+    struct adder adder = {.catalog = catalog};
+    size_t width = PK_MIN(PK_MIN((size_t)catalog->nthreads * BINARIES_PER_THREAD, MAX_WAVE), count);
+    if (!catalog->paths)
+        catalog->paths = pk_names_new();
+    bool ok = catalog->paths != NULL;
+    for (size_t i = 0; ok && i < catalog->entries.count; i++)
+        ok = PK_VEC_PUSH(&adder.places, 0);
+    for (size_t i = 0; ok && i < width; i++)
+        ok = start_scan(&adder.scans[i], catalog);
+    struct pk_error *err = NULL;
+    for (size_t first = 0, size; ok && !err && first < count; first += size) {
+        size = first ? PK_MIN(width, count - first) : 1;
+        adder.wave = binaries + first;
+        err = pk_for_each(catalog->nthreads, size, scan_binary, &adder);
+        for (size_t i = 0; ok && !err && i < size; i++)
+            ok = add_scan(&adder, &adder.scans[i]);
+    }
+    for (size_t i = 0; i < width; i++)
+        end_scan(&adder.scans[i], catalog);
+    free(adder.offers.items);
+    free(adder.places.items);
+    return ok ? err : pk_error_nomem();
+}
+
+void pk_cov_catalog_free(struct pk_cov_catalog *catalog)
+{
+    free((void *)catalog->entries.items);
+    free(catalog->uses.items);
+    free(catalog->offered.items);
+    free(catalog->chunks.items);
+    pk_map_free(&catalog->by_md5);
+    pk_map_free(&catalog->build_ids);
+    pk_map_free(&catalog->by_content);
+    pk_map_free(&catalog->units);
+    pk_map_free(&catalog->seen_chunks);
+    pk_names_free(catalog->paths);
+    pk_arena_free(&catalog->arena);
+    *catalog = (struct pk_cov_catalog){0};
+}

@@ -1,0 +1,155 @@
+/*
+ * names.c - the names of functions, which a record gives only as an MD5.
+ *
+ * The profile has those that ran. For the rest, threads inflate the binaries' chunks of names and
+ * hash every name in them, until none is missing.
+ */
+#include "base/threads.h"
+#include "coverage/coverage.h"
+
+enum { BATCH = 64 };
+
+struct inflation {
+    _Alignas(PK_CACHE_LINE_NBYTES) struct pk_inflater inflater;
+    struct pk_arena arena;
+};
+
+struct search {
+    struct pk_coverage *coverage;
+    struct pk_map wanted; /* by MD5: where the name goes */
+    atomic_size_t nmissing;
+    struct inflation threads[PK_MAX_THREADS];
+};
+
+static struct pk_name *new_name(struct pk_arena *arena, struct pk_text text, uint64_t md5)
+{
+    struct pk_name *name = pk_arena_alloc(arena, sizeof *name + text.length + 1);
+    if (!name)
+        return NULL;
+    memset(name, 0, sizeof *name);
+    name->md5 = md5;
+    name->length = text.length;
+    memcpy(name->text, text.data, text.length);
+    name->text[text.length] = '\0';
+    return name;
+}
+
+static bool take_names(struct search *search, struct pk_arena *arena, const struct pk_text *texts,
+                       size_t count)
+{
+    uint64_t md5s[BATCH];
+    pk_md5_each(texts, count, md5s);
+    const struct pk_map *wanted = &search->wanted;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&wanted->slots[pk_scramble(md5s[i]) & (wanted->nslots - 1)]);
+    size_t nfound = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct pk_name *_Atomic *place = (void *)pk_map_get(wanted, md5s[i]);
+        if (!place || atomic_load_explicit(place, memory_order_relaxed))
+            continue;
+        const struct pk_name *none = NULL;
+        const struct pk_name *name = new_name(arena, texts[i], md5s[i]);
+        if (!name)
+            return false;
+        nfound += atomic_compare_exchange_strong(place, &none, name);
+    }
+    atomic_fetch_sub(&search->nmissing, nfound);
+    return true;
+}
+
+static struct pk_error *search_chunk(void *context, unsigned thread, size_t item)
+{
+    struct search *search = context;
+    struct inflation *own = &search->threads[thread];
+    const struct pk_cov_chunk *chunk = &search->coverage->catalog->chunks.items[item];
+    if (!atomic_load(&search->nmissing))
+        return NULL;
+    const struct pk_file file = {.path = chunk->binary,
+                                 .data = (const uint8_t *)chunk->stored.data,
+                                 .size = chunk->stored.length,
+                                 .origin = chunk->offset};
+    struct pk_cursor c = pk_cursor_of(&file, PK_SAY_BAD_MAPPING, PK_SAY_BAD_MAPPING);
+    struct pk_text rest = chunk->stored;
+    if (!chunk->is_bare)
+        rest = pk_inflate(&own->inflater, &c, pk_take_deflated(&c, "the names"),
+                          "failed to uncompress data (zlib)");
+    while (rest.length && !c.err) {
+        struct pk_text texts[BATCH];
+        size_t count = 0;
+        while (rest.length && count < BATCH)
+            texts[count++] = pk_text_cut(&rest, '\1');
+        pk_cursor_allocated(&c, take_names(search, &own->arena, texts, count));
+    }
+    return c.err;
+}
+
+static bool is_wanted(const struct pk_cov_function *function, bool wants_all)
+{
+    return wants_all || pk_cov_home(function)->is_reported || function->files[0]->is_reported;
+}
+
+static struct pk_error *search_chunks(struct pk_coverage *coverage, bool wants_all)
+{
+    struct search search;
+    search.coverage = coverage;
+    search.wanted = (struct pk_map){0};
+    bool ok = pk_map_reserve(&search.wanted, coverage->functions.count);
+    for (size_t i = 0; ok && i < coverage->functions.count; i++) {
+        const struct pk_cov_function *function = &coverage->functions.items[i];
+        const struct pk_name *_Atomic *place =
+            &coverage->names[function->entry->first_namesake->index];
+        if (is_wanted(function, wants_all) && !atomic_load_explicit(place, memory_order_relaxed))
+            ok = pk_map_add(&search.wanted, function->entry->record.md5, (const void *)place);
+    }
+    atomic_init(&search.nmissing, search.wanted.count);
+    unsigned nthreads = coverage->options.nthreads;
+    memset(search.threads, 0, nthreads * sizeof *search.threads);
+    struct pk_error *err = ok ? NULL : pk_error_nomem();
+    if (ok && search.wanted.count)
+        err = pk_for_each(nthreads, coverage->catalog->chunks.count, search_chunk, &search);
+    if (ok && !atomic_load(&search.nmissing)) { /* one thread alone might not have met that fault */
+        pk_error_free(err);
+        err = NULL;
+    }
+    for (unsigned i = 0; i < nthreads; i++) {
+        pk_inflater_free(&search.threads[i].inflater);
+        pk_arena_adopt(&coverage->arena, &search.threads[i].arena);
+    }
+    pk_map_free(&search.wanted);
+    return err;
+}
+
+/* A static function's name starts with its file. That is dropped if it is the mapping's path. */
+static const struct pk_name *without_file(struct pk_coverage *coverage, const struct pk_name *name,
+                                          const struct pk_cov_record *record)
+{
+    const struct pk_name *path = pk_cov_first_path(record);
+    if (!path->length || name->length <= path->length + 1 ||
+        memcmp(name->text, path->text, path->length) != 0)
+        return name;
+    return new_name(&coverage->arena, pk_text_from(pk_name_text(name), path->length + 1),
+                    name->md5);
+}
+
+struct pk_error *pk_coverage_find_names(struct pk_coverage *coverage, bool wants_all)
+{
+    struct pk_error *err = search_chunks(coverage, wants_all);
+    for (size_t i = 0; !err && i < coverage->functions.count; i++) {
+        struct pk_cov_function *function = &coverage->functions.items[i];
+        const struct pk_cov_record *record = &function->entry->record;
+        if (!is_wanted(function, wants_all))
+            continue;
+        const struct pk_name *name = atomic_load_explicit(
+            &coverage->names[function->entry->first_namesake->index], memory_order_relaxed);
+        if (!name)
+            return pk_errorf(PK_ERR_MALFORMED,
+                             "%s: malformed instrumentation profile data: function name is empty: "
+                             "the binary has no name for the function at %s:%" PRIu32
+                             " (offset %" PRIu64 ")",
+                             record->binary, pk_cov_home(function)->path.data,
+                             pk_line_at(function->start), record->offset);
+        if (!(function->name = without_file(coverage, name, record)))
+            err = pk_error_nomem();
+    }
+    return err;
+}

@@ -1,0 +1,307 @@
+#include "view/coverage/show.h"
+
+#include <stdio.h>
+
+#include "base/threads.h"
+#include "coverage/mapping/paths.h"
+#include "coverage/mapping/sorting.h"
+#include "io/output.h"
+
+struct job {
+    struct pk_cov_show show;
+    const char *folder; /* NULL for a stream */
+    struct pk_cov_counter *counters;
+    struct pk_pen *pens;
+    _Atomic(struct pk_error *) *unread;
+    /* By reported file: */
+    struct pk_cov_summary *summaries;
+    bool *is_listed;
+    size_t *order; /* in a stream */
+
+    struct pk_arena arena; /* for the indexes */
+    size_t name_width;
+};
+
+static bool start_job(struct job *job)
+{
+    const struct pk_coverage *coverage = job->show.coverage;
+    unsigned nthreads = coverage->options.nthreads;
+    size_t count = coverage->reported.count;
+    size_t nranks =
+        coverage->files.count ? coverage->files.items[coverage->files.count - 1]->rank : 0;
+    job->counters = pk_cov_counters_new(coverage);
+    job->unread = pk_arena_zeros(&job->arena, nranks + 1, sizeof *job->unread);
+    job->summaries = pk_arena_zeros(&job->arena, count, sizeof *job->summaries);
+    job->is_listed = pk_arena_zeros(&job->arena, count, sizeof *job->is_listed);
+    if (!job->counters || !job->unread || !job->summaries || !job->is_listed)
+        return false;
+    job->pens = aligned_alloc(PK_CACHE_LINE_NBYTES, nthreads * sizeof *job->pens);
+    for (unsigned i = 0; job->pens && i < nthreads; i++) {
+        memset(&job->pens[i], 0, offsetof(struct pk_pen, demangler));
+        job->pens[i].style = job->show.style;
+        job->pens[i].counter = &job->counters[i];
+        job->pens[i].unread = job->unread;
+    }
+    return job->pens != NULL;
+}
+
+/* These are told at the end, so that their order depends on no scheduling. */
+static void tell_what_is_missing(const struct job *job)
+{
+    const struct pk_coverage *coverage = job->show.coverage;
+    for (size_t i = 0; i < coverage->files.count; i++) {
+        const struct pk_error *fault = job->unread[coverage->files.items[i]->rank];
+        if (fault)
+            pk_notef(job->show.listener, PK_NOTE_REMARK, "error: %s", fault->message);
+    }
+    for (size_t i = 0; !job->show.style->is_filtered && i < coverage->reported.count; i++)
+        if (!job->is_listed[i])
+            pk_notef(job->show.listener, PK_NOTE_WARNING, "The file '%s' isn't covered.",
+                     coverage->reported.items[i]->path.data);
+}
+
+static struct pk_error *end_job(struct job *job, struct pk_error *err)
+{
+    const struct pk_coverage *coverage = job->show.coverage;
+    if (!err && job->pens)
+        tell_what_is_missing(job);
+    for (unsigned i = 0; job->pens && i < coverage->options.nthreads; i++)
+        pk_sources_free(&job->pens[i].sources);
+    for (size_t i = 0; job->pens && i < coverage->files.count; i++)
+        pk_error_free(job->unread[coverage->files.items[i]->rank]);
+    pk_cov_counters_free(job->counters);
+    free(job->pens);
+    pk_arena_free(&job->arena);
+    return err;
+}
+
+static bool is_defined_in(const struct pk_cov_member *member, const struct pk_counted_file *file)
+{
+    return member->function->files[0] == file->listing.file;
+}
+
+/* Counts a file, and returns whether it has anything to show. */
+static bool prepare(struct job *job, struct pk_pen *pen, const struct pk_cov_file *source,
+                    size_t index, struct pk_counted_file *file)
+{
+    bool is_filtered = pen->style->is_filtered;
+    bool sums = job->folder || job->show.format == &pk_html_listing;
+    pk_sources_trim(&pen->sources);
+    *file = pk_cov_count_file(pen->counter, source,
+                              (is_filtered ? 0 : PK_NEED_LISTING) |
+                                  (sums ? PK_NEED_SUMMARY | PK_NEED_REGION_TALLY : 0));
+    job->summaries[index] = file->summary;
+    for (size_t i = 0; is_filtered && i < file->nmembers; i++)
+        job->is_listed[index] |= is_defined_in(&file->members[i], file);
+    if (!is_filtered)
+        job->is_listed[index] = pk_pen_source(pen, source) && file->listing.segments.count;
+    return job->is_listed[index];
+}
+
+static void put_listing(const struct job *job, struct pk_pen *pen,
+                        const struct pk_counted_file *file, struct pk_page_place place)
+{
+    const struct pk_listing_format *format = job->show.format;
+    format->start_file(pen, file, place);
+    if (!pen->style->is_filtered)
+        format->put_file(pen, file);
+    for (size_t i = 0; pen->style->is_filtered && i < file->nmembers; i++) {
+        const struct pk_cov_member *member = &file->members[i];
+        if (is_defined_in(member, file) && member->instance.parts[member->instance.body].nregions &&
+            pk_pen_source(pen, pk_cov_home(member->function)))
+            format->put_function(pen, member);
+    }
+    format->end_file(pen, place);
+}
+
+static struct pk_error *put_piece(void *context, struct pk_piece *piece)
+{
+    struct job *job = context;
+    const struct pk_coverage *coverage = job->show.coverage;
+    size_t index = job->order[piece->index];
+    struct pk_pen *pen = &job->pens[piece->thread];
+    pen->piece = piece;
+    pen->sink = &piece->sink;
+    struct pk_counted_file file;
+    if (prepare(job, pen, coverage->reported.items[index], index, &file))
+        put_listing(
+            job, pen, &file,
+            (struct pk_page_place){.is_alone = true, .shows_path = coverage->reported.count != 1});
+    return pk_cov_counter_error(pen->counter);
+}
+
+static bool number_is_before(const void *a, const void *b)
+{
+    return *(const size_t *)a < *(const size_t *)b;
+}
+
+/* Whole files come as they were asked for, but LLVM lists single functions by path. */
+static bool order_files(struct job *job)
+{
+    const struct pk_coverage *coverage = job->show.coverage;
+    size_t count = coverage->reported.count;
+    if (!(job->order = pk_arena_array(&job->arena, count, sizeof *job->order)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        job->order[i] =
+            (job->show.style->is_filtered ? coverage->reported.items[i]->rank : 0) * count + i;
+    if (!pk_sort_stably(job->order, count, sizeof *job->order, number_is_before))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        job->order[i] %= count;
+    return true;
+}
+
+struct pk_error *pk_put_listings(struct pk_sink *sink, const struct pk_cov_show *show)
+{
+    struct job job = {.show = *show};
+    if (!start_job(&job) || !order_files(&job))
+        return end_job(&job, pk_error_nomem());
+    if (show->format->start_stream)
+        show->format->start_stream(sink, show->style);
+    struct pk_error *err = pk_write_in_order(sink, show->coverage->options.nthreads,
+                                             show->coverage->reported.count, put_piece, &job);
+    if (!err && show->format->end_stream)
+        show->format->end_stream(sink);
+    return end_job(&job, err);
+}
+
+/*
+ * The page of a source file or folder, within the report's folder. A ".." at the start of a path
+ * would lead out of it, and becomes "__". NULL if memory runs out.
+ */
+static const char *page_of(const struct job *job, struct pk_arena *arena, struct pk_text path,
+                           bool is_folder)
+{
+    char *tidy = pk_path_tidy(arena, path);
+    if (!tidy)
+        return NULL;
+    for (char *up = tidy; strncmp(up, "..", 2) == 0 && (!up[2] || up[2] == '/'); up += 2 + !!up[2])
+        up[0] = up[1] = '_';
+    tidy += tidy[0] == '/';
+    const char *extension = job->show.format->extension;
+    size_t nbytes = strlen(tidy) + strlen(extension) + sizeof "coverage//index.";
+    char *page = pk_arena_alloc(arena, nbytes);
+    if (page)
+        (void)snprintf(page, nbytes, "coverage/%s%s%s.%s", tidy, is_folder && tidy[0] ? "/" : "",
+                       is_folder ? "index" : "", extension);
+    return page;
+}
+
+static struct pk_page_place place_of(const char *page)
+{
+    struct pk_page_place place = {.shows_path = true};
+    for (; *page; page++)
+        place.depth += *page == '/';
+    return place;
+}
+
+static struct pk_error *open_page(const struct job *job, struct pk_arena *arena, const char *page,
+                                  struct pk_output *output)
+{
+    size_t nbytes = page ? strlen(job->folder) + strlen(page) + sizeof "/" : 0;
+    char *path = page ? pk_arena_alloc(arena, nbytes) : NULL;
+    if (!path)
+        return pk_error_nomem();
+    (void)snprintf(path, nbytes, "%s/%s", job->folder, page);
+    char *slash = strrchr(path, '/');
+    *slash = '\0';
+    int errnum = pk_type_of(path) == PK_DIRECTORY ? 0 : pk_make_directories(path);
+    if (errnum)
+        return pk_error_errno(path, errnum);
+    *slash = '/';
+    return pk_output_open(output, path);
+}
+
+static struct pk_error *write_page(void *context, unsigned thread, size_t item)
+{
+    struct job *job = context;
+    struct pk_pen *pen = &job->pens[thread];
+    struct pk_counted_file file;
+    if (!prepare(job, pen, job->show.coverage->reported.items[item], item, &file))
+        return pk_cov_counter_error(pen->counter);
+    const char *page = page_of(job, &pen->counter->arena, file.listing.file->path, false);
+    struct pk_output output;
+    struct pk_error *err = open_page(job, &pen->counter->arena, page, &output);
+    if (err || !page)
+        return err;
+    pen->sink = &output.sink;
+    put_listing(job, pen, &file, place_of(page));
+    pen->sink = NULL;
+    return pk_output_close(&output, pk_cov_counter_error(pen->counter));
+}
+
+static struct pk_error *write_index(struct job *job, const char *page,
+                                    const struct pk_cov_table *table)
+{
+    const char **links = pk_arena_zeros(&job->arena, table->nrows, sizeof *links);
+    if (!links)
+        return pk_error_nomem();
+    for (size_t i = 0; i < table->nrows; i++) {
+        const struct pk_cov_row *row = &table->rows[i];
+        if ((!row->file || job->is_listed[row->index]) &&
+            !(links[i] = page_of(job, &job->arena, row->path, !row->file)))
+            return pk_error_nomem();
+    }
+    struct pk_output output;
+    struct pk_error *err = open_page(job, &job->arena, page, &output);
+    if (err || !page)
+        return err;
+    job->show.format->put_index(&output.sink, job->show.style, table, links, place_of(page),
+                                &job->name_width);
+    return pk_output_close(&output, NULL);
+}
+
+static struct pk_error *write_top_index(struct job *job, const struct pk_cov_table *table)
+{
+    char page[32];
+    (void)snprintf(page, sizeof page, "index.%s", job->show.format->extension);
+    return write_index(job, page, table);
+}
+
+static struct pk_error *write_folder_index(void *context, const struct pk_cov_table *table,
+                                           bool is_outermost)
+{
+    struct job *job = context;
+    struct pk_error *err = write_index(job, page_of(job, &job->arena, table->folder, true), table);
+    return err || !is_outermost ? err : write_top_index(job, table);
+}
+
+static struct pk_error *write_indexes(struct job *job, bool has_folder_indexes)
+{
+    struct pk_cov_table table;
+    if (!pk_cov_table_of_files(job->show.coverage, job->summaries, &table))
+        return pk_error_nomem();
+    struct pk_error *err = has_folder_indexes && table.nrows > 1
+                               ? pk_cov_visit_folders(&table, write_folder_index, job)
+                               : write_top_index(job, &table);
+    free(table.rows);
+    return err;
+}
+
+static struct pk_error *write_assets(struct job *job)
+{
+    struct pk_error *err = NULL;
+    for (const struct pk_page_asset *asset = job->show.format->assets; asset->name && !err;
+         asset++) {
+        struct pk_output output;
+        if ((err = open_page(job, &job->arena, asset->name, &output)))
+            break;
+        pk_put_string(&output.sink, (const char *)asset->text);
+        err = pk_output_close(&output, NULL);
+    }
+    return err;
+}
+
+struct pk_error *pk_write_listings(const char *folder, bool has_folder_indexes,
+                                   const struct pk_cov_show *show)
+{
+    struct job job = {.show = *show, .folder = folder};
+    struct pk_error *err = start_job(&job) ? write_assets(&job) : pk_error_nomem();
+    if (!err)
+        err = pk_for_each(show->coverage->options.nthreads, show->coverage->reported.count,
+                          write_page, &job);
+    if (!err)
+        err = write_indexes(&job, has_folder_indexes);
+    return end_job(&job, err);
+}
