@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import collect_checks
+import cov_checks
 import gen_checks
 import order_checks
 import scale_checks
@@ -68,6 +69,7 @@ JOBS = [
 ]
 # Each with the workloads that it needs.
 CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
+    **cov_checks.CHECKS,
     "gen-length": (gen_checks.check_length, ["traces"]),
     "gen-clock": (gen_checks.check_clock, []),
     "order": (order_checks.check_order, []),

@@ -153,8 +153,8 @@ static bool choose_as_llvm(struct chooser *c, const struct pk_cov_entry *entry)
     if (is_out && !add_mismatch(c, entry))
         return false;
     const struct pk_cov_entry *better = better_than(c, entry);
-    if (better && c->catalog->uses.items[better->index].nobjects)
-        return true; /* its turn will come */
+    if (better && is_out && c->catalog->uses.items[better->index].nobjects)
+        return true; /* its turn will come, as in LLVM */
     if (!better && (is_out || is_placeholder_with_counts(candidate_of(c, entry))))
         return true;
     entry = better ? better : entry;
