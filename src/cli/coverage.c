@@ -151,7 +151,7 @@ static struct pk_error *load_part(void *context, unsigned thread, size_t item)
 {
     (void)thread;
     struct pk_cov_job *job = context;
-    if (item)
+    if (!item)
         return pk_cov_catalog_add(&job->catalog, job->binaries.items, job->binaries.count);
     return job->args->has_no_profile ? NULL : load_profile(job);
 }

@@ -11,8 +11,9 @@ struct pk_candidate {
         const struct pk_name **paths; /* by part, until pk_cov_find_files() */
         struct pk_cov_file **files;
     };
+    const struct pk_name *first_path;
     pk_position start;
-    uint32_t nnamesakes, nparts, body, nregions;
+    uint32_t name_index, nnamesakes, nparts, body, nregions;
     bool is_empty, has_counters, ran;
     bool has_negative_count, has_broken_decision;
 };

@@ -129,6 +129,9 @@ static struct pk_cov_function function_of(const struct chooser *c, const struct 
     return (struct pk_cov_function){.entry = entry,
                                     .counts = has_counts ? candidate->counts : NULL,
                                     .files = candidate->files,
+                                    .first_path = candidate->first_path,
+                                    .entry_index = entry->index,
+                                    .name_index = candidate->name_index,
                                     .nparts = candidate->nparts,
                                     .body = candidate->body,
                                     .start = candidate->start};
@@ -257,6 +260,9 @@ bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *cand
     bool ok = PK_VEC_RESERVE(&coverage->functions, count) && survey(&c);
     for (size_t i = 0; ok && i < count; i++) {
         size_t index = is_union ? i : catalog->offered.items[i];
+        size_t coming = PK_MIN(i + 8, count - 1);
+        __builtin_prefetch(
+            catalog->entries.items[is_union ? coming : catalog->offered.items[coming]]);
         if (!candidates[index].is_empty)
             ok = (is_union ? choose_for_union : choose_as_llvm)(&c, catalog->entries.items[index]);
     }

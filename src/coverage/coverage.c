@@ -13,7 +13,9 @@ struct checker {
 };
 
 struct check {
+    struct pk_coverage *coverage;
     const struct pk_cov_catalog *catalog;
+    const struct pk_instr_profile *profile; /* or NULL */
     struct pk_candidate *candidates;
     struct checker checkers[PK_MAX_THREADS];
 };
@@ -27,21 +29,34 @@ static bool is_old_profile(const struct pk_instr_profile *profile)
     return profile->origin.version == PK_INDEXED_OLD_BIT_ORDER;
 }
 
-/* The catalog has a table of names already, so the profile needs none. */
-static void find_namesakes(struct pk_coverage *coverage, const struct pk_instr_profile *profile,
-                           struct pk_candidate *candidates)
+/*
+ * The catalog has a table of names already, so the profile needs none. A lookup misses the cache
+ * three times, so each step is taken for many records before the next.
+ */
+static struct pk_error *find_namesakes(void *context, unsigned thread, size_t item)
 {
-    const struct pk_record *records = profile->records.items;
-    for (size_t first = 0, count; first < profile->records.count; first += count) {
-        count = pk_namesakes(&records[first], records + profile->records.count);
-        const struct pk_name *name = records[first].name;
-        const struct pk_cov_entry *entry = pk_map_get(&coverage->catalog->by_md5, name->md5);
-        if (!entry)
+    (void)thread;
+    const struct check *check = context;
+    const struct pk_record *all = check->profile->records.items;
+    const struct pk_record *end = all + check->profile->records.count;
+    const struct pk_record *records = all + item * ENTRIES_PER_ITEM;
+    size_t count = PK_MIN((size_t)(end - records), ENTRIES_PER_ITEM);
+    uint64_t md5s[ENTRIES_PER_ITEM];
+    const struct pk_cov_entry *entries[ENTRIES_PER_ITEM];
+    for (size_t i = 0; i < count; i++)
+        md5s[i] = records[i].name->md5;
+    pk_cov_find_entries(check->catalog, md5s, count, entries);
+    for (size_t i = 0; i < count; i++) {
+        const struct pk_record *first = &records[i];
+        const struct pk_name *none = NULL;
+        if (!entries[i] || (first > all && first[-1].name == first->name) ||
+            !atomic_compare_exchange_strong(&check->coverage->names[entries[i]->index], &none,
+                                            first->name))
             continue;
-        candidates[entry->index].namesakes = &records[first];
-        candidates[entry->index].nnamesakes = (uint32_t)count;
-        atomic_init(&coverage->names[entry->index], name);
+        check->candidates[entries[i]->index].namesakes = first;
+        check->candidates[entries[i]->index].nnamesakes = (uint32_t)pk_namesakes(first, end);
     }
+    return NULL;
 }
 
 /* A marked record also stands for the hashes that other releases of clang give its function. */
@@ -80,6 +95,8 @@ static struct pk_error *check_entry(struct checker *checker, const struct pk_cov
         return pk_error_nomem();
     for (uint32_t i = 0; i < instance.nparts; i++)
         candidate->paths[i] = instance.parts[i].path;
+    candidate->first_path = instance.parts->path;
+    candidate->name_index = entry->first_namesake->index;
     candidate->nparts = instance.nparts;
     candidate->body = instance.body;
     candidate->start = start_of(&instance);
@@ -100,6 +117,11 @@ static struct pk_error *check_entries(void *context, unsigned thread, size_t ite
     for (size_t i = item * ENTRIES_PER_ITEM; i < end && !err; i++) {
         const struct pk_cov_entry *entry = check->catalog->entries.items[i];
         struct pk_candidate *candidate = &check->candidates[i];
+        if (i + 4 < end) {
+            pk_prefetch(check->catalog->entries.items[i + 4], 3 * PK_CACHE_LINE_NBYTES);
+            __builtin_prefetch(candidate[4].namesakes);
+            __builtin_prefetch(candidate[2].namesakes ? candidate[2].namesakes->counts : NULL);
+        }
         if (entry != entry->first_namesake) {
             candidate->namesakes = check->candidates[entry->first_namesake->index].namesakes;
             candidate->nnamesakes = check->candidates[entry->first_namesake->index].nnamesakes;
@@ -109,16 +131,29 @@ static struct pk_error *check_entries(void *context, unsigned thread, size_t ite
     return err;
 }
 
-static struct pk_error *check_all(struct pk_coverage *coverage, struct pk_candidate *candidates)
+static size_t nitems_for(size_t count)
+{
+    return (count + ENTRIES_PER_ITEM - 1) / ENTRIES_PER_ITEM;
+}
+
+static struct pk_error *check_all(struct pk_coverage *coverage,
+                                  const struct pk_instr_profile *profile,
+                                  struct pk_candidate *candidates)
 {
     unsigned nthreads = coverage->options.nthreads;
-    struct check check;
+    struct check check; /* only the threads in use are set */
+    check.coverage = coverage;
     check.catalog = coverage->catalog;
+    check.profile = profile;
     check.candidates = candidates;
     for (unsigned i = 0; i < nthreads; i++)
         check.checkers[i] = (struct checker){.decoder = coverage->decoder};
-    size_t nitems = (coverage->catalog->entries.count + ENTRIES_PER_ITEM - 1) / ENTRIES_PER_ITEM;
-    struct pk_error *err = pk_for_each(nthreads, nitems, check_entries, &check);
+    struct pk_error *err =
+        profile ? pk_for_each(nthreads, nitems_for(profile->records.count), find_namesakes, &check)
+                : NULL;
+    if (!err)
+        err =
+            pk_for_each(nthreads, nitems_for(check.catalog->entries.count), check_entries, &check);
     for (unsigned i = 0; i < nthreads; i++) {
         pk_cov_decoder_free(&check.checkers[i].decoder);
         pk_arena_free(&check.checkers[i].scratch);
@@ -150,15 +185,14 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
     if (profile) {
         coverage->decoder.is_single_byte = profile->origin.flags & PK_FLAG_SINGLE_BYTE;
         coverage->decoder.is_old_profile = is_old_profile(profile);
-        find_namesakes(coverage, profile, candidates);
     }
-    struct pk_error *err = check_all(coverage, candidates);
+    struct pk_error *err = check_all(coverage, profile, candidates);
     if (!err && (!pk_cov_find_files(coverage, candidates) || !pk_cov_choose(coverage, candidates) ||
                  !pk_cov_fill_files(coverage)))
         err = pk_error_nomem();
     for (size_t i = 0; !err && i < coverage->functions.count; i++) {
         const struct pk_cov_function *function = &coverage->functions.items[i];
-        const struct pk_candidate *candidate = &candidates[function->entry->index];
+        const struct pk_candidate *candidate = &candidates[function->entry_index];
         note_flaw(&coverage->negative_counts, candidate->has_negative_count, function);
         note_flaw(&coverage->broken_decisions, candidate->has_broken_decision, function);
     }

@@ -34,18 +34,35 @@ struct pk_cov_file {
 
 struct pk_cov_function {
     const struct pk_cov_entry *entry;
-    const struct pk_record *counts; /* NULL if it never ran */
-    struct pk_cov_file **files;     /* by part */
+    const struct pk_record *counts;   /* NULL if it never ran */
+    struct pk_cov_file **files;       /* by part */
+    const struct pk_name *first_path; /* as its mapping spells it */
     uint32_t nparts, body;
     pk_position start;          /* the instances of one function share it, and their body's file */
     const struct pk_name *name; /* NULL until pk_coverage_find_names() */
     struct pk_text shown_name;  /* empty, unless the caller has a better one for people */
-    bool is_filtered_out;       /* by the caller; then it is in no file's counts */
+    uint32_t entry_index;
+    uint32_t name_index;  /* among the coverage's names */
+    bool is_filtered_out; /* by the caller; then it is in no file's counts */
 };
 
 static inline struct pk_cov_file *pk_cov_home(const struct pk_cov_function *function)
 {
     return function->files[function->body];
+}
+
+/*
+ * A function's record and counters lie apart, and are not in the cache. In a loop, this takes the
+ * first step to them for the function after the next, and the second for the next.
+ */
+static inline void pk_cov_prefetch(const struct pk_cov_function *later,
+                                   const struct pk_cov_function *next)
+{
+    pk_prefetch(later->entry, 3 * PK_CACHE_LINE_NBYTES);
+    __builtin_prefetch(later->counts);
+    __builtin_prefetch((const void *)later->files);
+    if (next->counts)
+        __builtin_prefetch(next->counts->counts);
 }
 
 /* A record that is left out, since the profile has its name but not its counters. */

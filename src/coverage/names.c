@@ -7,7 +7,7 @@
 #include "base/threads.h"
 #include "coverage/coverage.h"
 
-enum { BATCH = 64 };
+enum { BATCH = 512 };
 
 struct inflation {
     _Alignas(PK_CACHE_LINE_NBYTES) struct pk_inflater inflater;
@@ -16,7 +16,7 @@ struct inflation {
 
 struct search {
     struct pk_coverage *coverage;
-    struct pk_map wanted; /* by MD5: where the name goes */
+    bool *is_missing; /* by the index of a name: it is wanted, and the profile lacks it */
     atomic_size_t nmissing;
     struct inflation threads[PK_MAX_THREADS];
 };
@@ -39,13 +39,14 @@ static bool take_names(struct search *search, struct pk_arena *arena, const stru
 {
     uint64_t md5s[BATCH];
     pk_md5_each(texts, count, md5s);
-    const struct pk_map *wanted = &search->wanted;
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(&wanted->slots[pk_scramble(md5s[i]) & (wanted->nslots - 1)]);
+    const struct pk_cov_entry *entries[BATCH];
+    pk_cov_find_entries(search->coverage->catalog, md5s, count, entries);
     size_t nfound = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct pk_name *_Atomic *place = (void *)pk_map_get(wanted, md5s[i]);
-        if (!place || atomic_load_explicit(place, memory_order_relaxed))
+        if (!entries[i] || !search->is_missing[entries[i]->index])
+            continue;
+        const struct pk_name *_Atomic *place = &search->coverage->names[entries[i]->index];
+        if (atomic_load_explicit(place, memory_order_relaxed))
             continue;
         const struct pk_name *none = NULL;
         const struct pk_name *name = new_name(arena, texts[i], md5s[i]);
@@ -88,26 +89,33 @@ static bool is_wanted(const struct pk_cov_function *function, bool wants_all)
     return wants_all || pk_cov_home(function)->is_reported || function->files[0]->is_reported;
 }
 
+static const struct pk_name *name_of(const struct pk_coverage *coverage,
+                                     const struct pk_cov_function *function)
+{
+    return atomic_load_explicit(&coverage->names[function->name_index], memory_order_relaxed);
+}
+
 static struct pk_error *search_chunks(struct pk_coverage *coverage, bool wants_all)
 {
-    struct search search;
+    struct search search; /* only the threads in use are set */
     search.coverage = coverage;
-    search.wanted = (struct pk_map){0};
-    bool ok = pk_map_reserve(&search.wanted, coverage->functions.count);
-    for (size_t i = 0; ok && i < coverage->functions.count; i++) {
+    search.is_missing = calloc(coverage->catalog->entries.count + 1, sizeof *search.is_missing);
+    if (!search.is_missing)
+        return pk_error_nomem();
+    size_t nmissing = 0;
+    for (size_t i = 0; i < coverage->functions.count; i++) {
         const struct pk_cov_function *function = &coverage->functions.items[i];
-        const struct pk_name *_Atomic *place =
-            &coverage->names[function->entry->first_namesake->index];
-        if (is_wanted(function, wants_all) && !atomic_load_explicit(place, memory_order_relaxed))
-            ok = pk_map_add(&search.wanted, function->entry->record.md5, (const void *)place);
+        if (!is_wanted(function, wants_all) || name_of(coverage, function))
+            continue;
+        nmissing += !search.is_missing[function->name_index];
+        search.is_missing[function->name_index] = true;
     }
-    atomic_init(&search.nmissing, search.wanted.count);
+    atomic_init(&search.nmissing, nmissing);
     unsigned nthreads = coverage->options.nthreads;
     memset(search.threads, 0, nthreads * sizeof *search.threads);
-    struct pk_error *err = ok ? NULL : pk_error_nomem();
-    if (ok && search.wanted.count)
-        err = pk_for_each(nthreads, coverage->catalog->chunks.count, search_chunk, &search);
-    if (ok && !atomic_load(&search.nmissing)) { /* one thread alone might not have met that fault */
+    struct pk_error *err = pk_for_each(nthreads, nmissing ? coverage->catalog->chunks.count : 0,
+                                       search_chunk, &search);
+    if (!atomic_load(&search.nmissing)) { /* one thread alone might not have met that fault */
         pk_error_free(err);
         err = NULL;
     }
@@ -115,15 +123,14 @@ static struct pk_error *search_chunks(struct pk_coverage *coverage, bool wants_a
         pk_inflater_free(&search.threads[i].inflater);
         pk_arena_adopt(&coverage->arena, &search.threads[i].arena);
     }
-    pk_map_free(&search.wanted);
+    free(search.is_missing);
     return err;
 }
 
 /* A static function's name starts with its file. That is dropped if it is the mapping's path. */
 static const struct pk_name *without_file(struct pk_coverage *coverage, const struct pk_name *name,
-                                          const struct pk_cov_record *record)
+                                          const struct pk_name *path)
 {
-    const struct pk_name *path = pk_cov_first_path(record);
     if (!path->length || name->length <= path->length + 1 ||
         memcmp(name->text, path->text, path->length) != 0)
         return name;
@@ -139,8 +146,9 @@ struct pk_error *pk_coverage_find_names(struct pk_coverage *coverage, bool wants
         const struct pk_cov_record *record = &function->entry->record;
         if (!is_wanted(function, wants_all))
             continue;
-        const struct pk_name *name = atomic_load_explicit(
-            &coverage->names[function->entry->first_namesake->index], memory_order_relaxed);
+        if (i + 8 < coverage->functions.count)
+            pk_prefetch(name_of(coverage, function + 8), PK_CACHE_LINE_NBYTES);
+        const struct pk_name *name = name_of(coverage, function);
         if (!name)
             return pk_errorf(PK_ERR_MALFORMED,
                              "%s: malformed instrumentation profile data: function name is empty: "
@@ -148,7 +156,7 @@ struct pk_error *pk_coverage_find_names(struct pk_coverage *coverage, bool wants
                              " (offset %" PRIu64 ")",
                              record->binary, pk_cov_home(function)->path.data,
                              pk_line_at(function->start), record->offset);
-        if (!(function->name = without_file(coverage, name, record)))
+        if (!(function->name = without_file(coverage, name, function->first_path)))
             err = pk_error_nomem();
     }
     return err;

@@ -4,7 +4,7 @@
 
 #include "base/threads.h"
 
-enum { PIECES_PER_THREAD = 16, SPILL_NBYTES = 4 << 20 };
+enum { PIECES_PER_THREAD = 16, SPILL_NBYTES = 512 << 10, MAX_WAITING_NBYTES = 8 << 20 };
 
 struct slot {
     struct pk_sink sink;
@@ -48,10 +48,13 @@ void pk_piece_spill(struct pk_piece *piece)
     if (piece->sink.used < SPILL_NBYTES)
         return;
     pk_mutex_lock(&o->mutex);
-    while (o->turn != piece->index)
+    while (o->turn != piece->index && piece->sink.used >= MAX_WAITING_NBYTES)
         pk_mutex_wait(&o->mutex);
+    bool has_turn = o->turn == piece->index;
     bool writes = !o->has_stopped && !piece->sink.errnum;
     pk_mutex_unlock(&o->mutex);
+    if (!has_turn)
+        return;
     if (writes)
         pk_put(o->sink, piece->sink.buffer, piece->sink.used);
     piece->sink.used = 0;

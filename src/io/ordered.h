@@ -23,7 +23,9 @@ typedef struct pk_error *pk_piece_maker(void *context, struct pk_piece *piece);
 struct pk_error *pk_write_in_order(struct pk_sink *sink, unsigned nthreads, size_t count,
                                    pk_piece_maker *make, void *context);
 
-/* For a piece that can grow without bound: if it is large, waits for its turn and writes it so far.
+/*
+ * For a piece that can grow without bound. A large one is written so far if it has the turn, and a
+ * very large one waits for that.
  */
 void pk_piece_spill(struct pk_piece *piece);
 

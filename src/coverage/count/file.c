@@ -190,8 +190,8 @@ static void decode_members(struct pk_cov_counter *counter, const struct pk_cov_f
     size_t next_fold = FIRST_FOLD_NSPANS;
     for (uint32_t i = 0; i < file->nfunctions && !counter->out_of_memory; i++) {
         const struct pk_cov_function *function = &functions[file->functions[i]];
-        if (i + 1 < file->nfunctions)
-            pk_prefetch(functions[file->functions[i + 1]].entry, 3 * PK_CACHE_LINE_NBYTES);
+        if (i + 2 < file->nfunctions)
+            pk_cov_prefetch(&functions[file->functions[i + 2]], &functions[file->functions[i + 1]]);
         if (function->is_filtered_out)
             continue;
         if (starts_in(function, file)) {

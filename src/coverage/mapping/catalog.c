@@ -9,7 +9,7 @@
 #include "coverage/mapping/instance.h"
 #include "object/format/members.h"
 
-enum { BINARIES_PER_THREAD = 2, MAX_WAVE = 16 };
+enum { BINARIES_PER_THREAD = 2, MAX_WAVE = 16, PREFETCH_DISTANCE = 12, TYPICAL_RECORD_NBYTES = 64 };
 
 /* In a list of sightings, these stand for the next new record and for the end of an object. */
 #define NEW_RECORD UINT32_MAX
@@ -100,6 +100,12 @@ static struct pk_error *scan_binary(void *context, unsigned thread, size_t item)
         struct pk_object *object = &scan->members.objects.items[i];
         if (!pk_has_mappings(object))
             continue;
+        /* Room that stays untouched costs nothing, but growing would copy. Most records are longer.
+         */
+        const struct pk_object_section *records = pk_find_section(object, PK_ROLE_COVERAGE_RECORDS);
+        size_t guess = records ? (size_t)records->nbytes / TYPICAL_RECORD_NBYTES : 0;
+        if (!PK_VEC_RESERVE(&scan->new_records, guess) || !PK_VEC_RESERVE(&scan->sightings, guess))
+            return pk_error_nomem();
         err = pk_cov_read_sections(&scan->reader, object);
         if (!err && !PK_VEC_PUSH(&scan->sightings, END_OF_OBJECT))
             err = pk_error_nomem();
@@ -146,6 +152,23 @@ static const struct pk_cov_entry *add_entry(struct adder *adder, const struct pk
     return pk_map_add(&catalog->by_content, hash_content(record), entry) ? entry : NULL;
 }
 
+static void prefetch_slot(const struct pk_map *map, uint64_t key)
+{
+    __builtin_prefetch(&map->slots[pk_scramble(key) & (map->nslots - 1)]);
+}
+
+void pk_cov_find_entries(const struct pk_cov_catalog *catalog, const uint64_t *md5s, size_t count,
+                         const struct pk_cov_entry **entries)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (catalog->by_md5.count)
+            prefetch_slot(&catalog->by_md5, md5s[PK_MIN(i + PREFETCH_DISTANCE, count - 1)]);
+        entries[i] = pk_map_get(&catalog->by_md5, md5s[i]);
+        if (entries[i])
+            __builtin_prefetch(&entries[i]->index);
+    }
+}
+
 /* Gives each new record an entry, and puts that in its place among the sightings. */
 static bool add_entries(struct adder *adder, struct scan *scan)
 {
@@ -157,9 +180,8 @@ static bool add_entries(struct adder *adder, struct scan *scan)
         return false;
     uint32_t *sighting = scan->sightings.items;
     for (size_t i = 0; i < count; i++) {
-        const size_t distance = 8;
-        uint64_t coming = pk_scramble(scan->new_records.items[PK_MIN(i + distance, count - 1)].md5);
-        __builtin_prefetch(&catalog->by_md5.slots[coming & (catalog->by_md5.nslots - 1)]);
+        prefetch_slot(&catalog->by_md5,
+                      scan->new_records.items[PK_MIN(i + PREFETCH_DISTANCE, count - 1)].md5);
         const struct pk_cov_entry *entry = add_entry(adder, &scan->new_records.items[i]);
         if (!entry)
             return false;

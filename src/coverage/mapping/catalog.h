@@ -54,6 +54,10 @@ struct pk_cov_catalog {
 struct pk_error *pk_cov_catalog_add(struct pk_cov_catalog *catalog,
                                     const struct pk_cov_binary *binaries, size_t count);
 
+/* The first entry of each name, or NULL. Their cache misses overlap. */
+void pk_cov_find_entries(const struct pk_cov_catalog *catalog, const uint64_t *md5s, size_t count,
+                         const struct pk_cov_entry **entries);
+
 void pk_cov_catalog_free(struct pk_cov_catalog *catalog);
 
 #endif

@@ -117,8 +117,6 @@ struct pk_cov_mcdc_region {
     int32_t id, next[2]; /* of a condition; next is by its value, and -1 at the end */
 };
 
-__extension__ typedef __int128 pk_cov_value;
-
 /* One per thread. Set the flags, and leave the rest zero. */
 struct pk_cov_decoder {
     bool is_single_byte; /* counters say only whether code ran */
@@ -134,9 +132,6 @@ void pk_cov_decoder_free(struct pk_cov_decoder *decoder);
 struct pk_error *pk_cov_decode(struct pk_cov_decoder *decoder, const struct pk_cov_record *record,
                                const struct pk_record *counts, struct pk_arena *arena,
                                struct pk_cov_instance *instance);
-
-/* That of its first part, as the mapping spells it. The record must have decoded, with a part. */
-const struct pk_name *pk_cov_first_path(const struct pk_cov_record *record);
 
 /* Whether it is what clang writes for a function that is not used: one region, with no counter. */
 bool pk_cov_is_dummy(const struct pk_cov_record *record);

@@ -2,6 +2,8 @@
 
 #include "view/coverage/digits.h"
 
+enum { BLOCK_NBYTES = 16 };
+
 static const struct pk_json_schema schemas[] = {
     /*              gaps   branches mcdc  results vectors */
     {22, "3.1.0", true, true, true, true, true},
@@ -25,18 +27,26 @@ static bool is_plain(uint8_t byte)
     return byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
 }
 
-/* Names are long and nearly always plain, so they are tested eight bytes at a time. */
+static bool are_plain(const char *text)
+{
+    typedef int8_t block __attribute__((vector_size(BLOCK_NBYTES)));
+    block bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
+    uint64_t halves[2];
+    memcpy(halves, &special, sizeof halves);
+    return !(halves[0] | halves[1]);
+}
+
+/* Names and paths are long and nearly always plain, so they are tested a block at a time. */
 static size_t count_plain(struct pk_text text)
 {
-    const uint64_t ones = UINT64_MAX / 0xff;
     size_t length = 0;
-    for (; length + 8 <= text.length; length += 8) {
-        uint64_t word = pk_load_host64(text.data + length);
-        uint64_t borrows =
-            (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
-        if ((word | borrows) & ones * 0x80)
-            break;
-    }
+    while (length + BLOCK_NBYTES <= text.length && are_plain(text.data + length))
+        length += BLOCK_NBYTES;
+    if (length && text.length - length < BLOCK_NBYTES &&
+        are_plain(text.data + text.length - BLOCK_NBYTES))
+        return text.length;
     while (length < text.length && is_plain((uint8_t)text.data[length]))
         length++;
     return length;
@@ -92,28 +102,29 @@ static inline char *write_flag(char *out, bool flag)
 void pk_put_json_region(struct pk_sink *sink, const struct pk_cov_region *region)
 {
     char record[PK_RECORD_NBYTES];
-    char *end = pk_write_word(record, "[");
+    char *end = pk_write_word(pk_start_record(sink, record), "[");
     end = write_position(write_position(end, region->start), region->end);
     end = write_count(end, region->counts[0]);
     if (region->kind >= PK_COV_BRANCH)
         end = write_count(end, region->counts[PK_IF_FALSE]);
     end = pk_write_field(pk_write_field(end, region->part, ','), region->expanded_part, ',');
     end = pk_write_field(end, region->kind, ']');
-    pk_put_record(sink, record, pk_write_word(end, ","));
+    pk_end_record(sink, record, pk_write_word(end, ","));
 }
 
 void pk_put_json_segments(struct pk_sink *sink, struct pk_cov_segments segments,
                           const struct pk_json_schema *schema)
 {
     char record[PK_RECORD_NBYTES];
-    char *start = pk_write_word(record, "[");
+
     for (size_t i = 0; i < segments.count; i++) {
         const struct pk_cov_segment *segment = &segments.items[i];
-        char *end = write_count(write_position(start, segment->start), segment->count);
+        char *end = pk_write_word(pk_start_record(sink, record), "[");
+        end = write_count(write_position(end, segment->start), segment->count);
         end = write_flag(write_flag(end, segment->has_count), segment->is_entry);
         if (schema->has_gaps)
             end = write_flag(end, segment->is_gap);
-        pk_put_record(sink, record, pk_write_word(end - 1, "],"));
+        pk_end_record(sink, record, pk_write_word(end - 1, "],"));
     }
 }
 

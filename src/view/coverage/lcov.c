@@ -26,8 +26,9 @@ static void put_function(struct pk_sink *sink, bool with_count, uint32_t line, u
                          const struct pk_cov_function *function)
 {
     char record[PK_RECORD_NBYTES];
-    char *end = with_count ? pk_write_word(record, "FNDA:") : pk_write_word(record, "FN:");
-    pk_put_record(sink, record, pk_write_field(end, with_count ? count : line, ','));
+    char *end = pk_start_record(sink, record);
+    end = with_count ? pk_write_word(end, "FNDA:") : pk_write_word(end, "FN:");
+    pk_end_record(sink, record, pk_write_field(end, with_count ? count : line, ','));
     put_rest_of_line(sink, pk_name_text(function->name));
 }
 
@@ -52,11 +53,12 @@ static void put_functions(struct pk_sink *sink, const struct pk_counted_file *fi
 static void put_lines(struct pk_piece *piece, const struct pk_counted_file *file)
 {
     char record[PK_RECORD_NBYTES];
-    char *start = pk_write_word(record, "DA:");
+
     for (const struct pk_cov_run *run = file->runs; run < file->runs + file->nruns; run++) {
         for (uint32_t i = 0; i < run->nlines; i++) {
-            char *end = pk_write_field(start, run->first + i, ',');
-            pk_put_record(&piece->sink, record, pk_write_field(end, run->count, '\n'));
+            char *end = pk_write_word(pk_start_record(&piece->sink, record), "DA:");
+            end = pk_write_field(end, run->first + i, ',');
+            pk_end_record(&piece->sink, record, pk_write_field(end, run->count, '\n'));
         }
         pk_piece_spill(piece);
     }
@@ -67,7 +69,7 @@ static void put_branches(struct pk_sink *sink, const struct pk_cov_region *branc
                          bool with_folded_sides)
 {
     char record[PK_RECORD_NBYTES];
-    char *start = pk_write_word(record, "BRDA:");
+
     for (size_t i = 0, number = 0; i < count; i++) {
         const struct pk_cov_region *branch = &branches[i];
         uint32_t line = pk_line_at(branch->start);
@@ -75,14 +77,15 @@ static void put_branches(struct pk_sink *sink, const struct pk_cov_region *branc
         for (size_t side = 0; side < PK_NSIDES; side++) {
             if (branch->is_folded[side] && !with_folded_sides)
                 continue;
-            char *end = pk_write_field(start, line, ',');
+            char *end = pk_write_word(pk_start_record(sink, record), "BRDA:");
+            end = pk_write_field(end, line, ',');
             end = pk_write_field(end, number, ',');
             end = pk_write_field(end, 2 * number + side, ',');
             if (branch->counts[PK_IF_TRUE] || branch->counts[PK_IF_FALSE])
                 end = pk_write_field(end, branch->counts[side], '\n');
             else
                 end = pk_write_word(end, "-\n");
-            pk_put_record(sink, record, end);
+            pk_end_record(sink, record, end);
         }
     }
 }
@@ -109,6 +112,7 @@ static struct pk_error *put_file(void *context, struct pk_piece *piece)
     put_rest_of_line(sink, file.listing.file->path);
     if (pk_export_has_functions(export)) {
         put_functions(sink, &file, rule, false);
+        pk_piece_spill(piece);
         put_functions(sink, &file, rule, true);
     }
     put_tally(sink, "FNF:", "FNH:", file.summary.of[PK_FUNCTIONS]);

@@ -43,7 +43,7 @@ struct pk_text pk_shown_name(const struct pk_cov_style *style, struct pk_demangl
 
 struct pk_short_count pk_shorten_count(const struct pk_cov_style *style, uint64_t count)
 {
-    char digits[20];
+    char digits[PK_RECORD_NBYTES];
     size_t ndigits =
         (size_t)(pk_write_decimal(digits, style->has_binary_counts ? count > 0 : count) - digits);
     struct pk_short_count result = {0};
