@@ -1,5 +1,6 @@
 /*
- * profkit.h - read, merge, transform, compare, generate and write compiler profiles.
+ * profkit.h - read, merge, transform, compare, generate and write compiler profiles, and report
+ * coverage.
  *
  * Errors. A function that can fail returns NULL, or an error that the caller frees; its results are
  * then NULL. Running out of memory is such an error. The library never prints or exits.
@@ -334,6 +335,65 @@ const struct pk_difference *pk_comparison_difference(const struct pk_comparison 
                                                      size_t index);
 
 void pk_comparison_free(struct pk_comparison *comparison);
+
+/* ---- Coverage ---- */
+
+struct pk_coverage_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+    pk_note_callback *note;
+    void *note_context;
+    size_t nthreads;
+    const char *architecture;    /* the slice of universal binaries, such as "arm64" */
+    const char *compilation_dir; /* where relative paths start from, if not where they were built */
+    const char *path_from, *path_to; /* both or neither: sources have moved from one to the other */
+    const char *keep, *drop;         /* POSIX extended regular expressions, for paths */
+};
+
+struct pk_coverage_line {
+    uint32_t line; /* from 1, as columns are */
+    uint64_t count;
+};
+
+/* One that is in a macro stands where the macro is used. */
+struct pk_coverage_branch {
+    uint32_t line, column;
+    uint64_t true_count, false_count;
+    bool can_be_true, can_be_false; /* a side that the compiler ruled out is in no tally */
+};
+
+struct pk_coverage_function {
+    const char *name; /* mangled; of one of its instantiations */
+    uint32_t line, column;
+    uint64_t count; /* of calls */
+};
+
+struct pk_coverage_tally {
+    uint64_t total, covered;
+};
+
+/* Each line, branch and function is here once, in order, with the counts of all instantiations. */
+struct pk_coverage_file {
+    const char *path;
+    const struct pk_coverage_line *lines; /* those that have code */
+    size_t nlines;
+    const struct pk_coverage_branch *branches;
+    size_t nbranches;
+    const struct pk_coverage_function *functions;
+    size_t nfunctions;
+    struct pk_coverage_tally line_tally, branch_tally, function_tally, region_tally, mcdc_tally;
+};
+
+/*
+ * Calls visit for each source file of the binaries, by path, until it returns false. A file and all
+ * that it points to live until visit returns. The binaries need coverage mappings, and the profile
+ * front-end counters; it may be NULL, as if nothing had run. No source file is read.
+ */
+struct pk_error *
+pk_profile_each_source_file(const struct pk_profile *profile, const char *const *binaries,
+                            size_t nbinaries, const struct pk_coverage_options *options,
+                            bool (*visit)(void *context, const struct pk_coverage_file *file),
+                            void *context);
 
 /* ---- Generating ---- */
 

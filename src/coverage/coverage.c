@@ -162,6 +162,19 @@ static struct pk_error *check_all(struct pk_coverage *coverage,
     return err;
 }
 
+/* A program can have both kinds of counter, and its profile then passes for IR. */
+static struct pk_error *check_kind(const struct pk_instr_profile *profile,
+                                   const struct pk_candidate *candidates, size_t count)
+{
+    if (!profile || !(profile->origin.flags & PK_FLAG_IR) || !profile->records.count)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (candidates[i].counts)
+            return NULL;
+    return pk_errorf(PK_ERR_CONFLICT, "the profile has IR counters, which are for optimization; "
+                                      "coverage needs one from a run of these binaries");
+}
+
 static void note_flaw(struct pk_cov_flaw *flaw, bool has_it, const struct pk_cov_function *function)
 {
     if (has_it && !flaw->count++)
@@ -183,10 +196,12 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
         return pk_error_nomem();
     }
     if (profile) {
-        coverage->decoder.is_single_byte = profile->origin.flags & PK_FLAG_SINGLE_BYTE;
+        coverage->is_single_byte = profile->origin.flags & PK_FLAG_SINGLE_BYTE;
         coverage->decoder.is_old_profile = is_old_profile(profile);
     }
     struct pk_error *err = check_all(coverage, profile, candidates);
+    if (!err)
+        err = check_kind(profile, candidates, count);
     if (!err && (!pk_cov_find_files(coverage, candidates) || !pk_cov_choose(coverage, candidates) ||
                  !pk_cov_fill_files(coverage)))
         err = pk_error_nomem();

@@ -100,6 +100,7 @@ struct pk_coverage {
     PK_VEC(struct pk_cov_file *) files;    /* by path */
     PK_VEC(struct pk_cov_file *) reported; /* see selection.h */
     PK_VEC(struct pk_cov_mismatch) mismatches;
+    bool is_single_byte; /* counters say only whether code ran */
     struct pk_cov_flaw negative_counts, broken_decisions;
     const struct pk_name *_Atomic *names; /* by the first entry of each name */
     struct pk_arena arena;

@@ -351,6 +351,47 @@ static struct pk_error *write_top(struct machine *m)
     return err;
 }
 
+static bool say_source_file(void *context, const struct pk_coverage_file *file)
+{
+    say("(\"%s\", {", file->path);
+    for (size_t i = 0; i < file->nlines; i++)
+        say("%" PRIu32 ": %" PRIu64 ", ", file->lines[i].line, file->lines[i].count);
+    say("}, [");
+    for (const struct pk_coverage_branch *branch = file->branches;
+         branch < file->branches + file->nbranches; branch++) {
+        if (branch->can_be_true)
+            say("(%" PRIu32 ", %" PRIu64 "), ", branch->line, branch->true_count);
+        if (branch->can_be_false)
+            say("(%" PRIu32 ", %" PRIu64 "), ", branch->line, branch->false_count);
+    }
+    say("], {");
+    for (size_t i = 0; i < file->nfunctions; i++)
+        say("\"%s\": (%" PRIu32 ", %" PRIu64 "), ", file->functions[i].name,
+            file->functions[i].line, file->functions[i].count);
+    say("}, [");
+    const struct pk_coverage_tally tallies[] = {file->line_tally, file->branch_tally,
+                                                file->function_tally, file->region_tally,
+                                                file->mcdc_tally};
+    for (size_t i = 0; i < sizeof tallies / sizeof *tallies; i++)
+        say("(%" PRIu64 ", %" PRIu64 "), ", tallies[i].total, tallies[i].covered);
+    say("])\n");
+    return !text(context, "stop");
+}
+
+static struct pk_error *cover(struct machine *m)
+{
+    const struct pk_coverage_options options = {HEAD,
+                                                .nthreads = number(m, "threads"),
+                                                .architecture = text(m, "arch"),
+                                                .path_from = text(m, "from"),
+                                                .path_to = text(m, "to"),
+                                                .keep = text(m, "keep"),
+                                                .drop = text(m, "drop")};
+    const char *binaries[] = {text(m, "binary"), text(m, "other")};
+    return pk_profile_each_source_file(m->depth ? m->stack[m->depth - 1] : NULL, binaries,
+                                       binaries[1] ? 2 : 1, &options, say_source_file, m);
+}
+
 static struct pk_error *obey(struct machine *m, const char *verb)
 {
     struct pk_profile *made = NULL;
@@ -366,6 +407,8 @@ static struct pk_error *obey(struct machine *m, const char *verb)
         err = use_two(m, verb, &made);
     else if (strcmp(verb, "write") == 0)
         err = write_top(m);
+    else if (strcmp(verb, "cover") == 0)
+        err = cover(m);
     else if (strcmp(verb, "dump") == 0)
         err = dump(m->stack[m->depth - 1]);
     else

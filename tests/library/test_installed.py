@@ -72,8 +72,9 @@ def test_the_libraries_export_the_headers_functions_and_nothing_else(prefix):
     functions = {name for line in declarations() if not line.startswith("typedef")
                  for name in re.findall(r"(pk_\w+)\(", line)}
     assert exported(prefix / "lib/libprofkit.a") == functions
+    later_nodes = {"pk_profile_supplement": 2, "pk_profile_each_source_file": 3}
     assert exported("-D", prefix / "lib/libprofkit.so") == {
-        f"{name}@@PROFKIT_{2 if name == 'pk_profile_supplement' else 1}" for name in functions}
+        f"{name}@@PROFKIT_{later_nodes.get(name, 1)}" for name in functions}
 
 
 def test_the_library_has_no_way_to_print_or_exit(prefix):

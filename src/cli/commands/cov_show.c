@@ -71,7 +71,7 @@ static struct pk_cov_style style_of(const struct pk_cov_job *job)
     style.has_expansions = args->has_expansions;
     style.has_instances = args->has_instances;
     style.has_decisions = args->has_decisions;
-    style.has_binary_counts = args->has_binary_counts || job->coverage.decoder.is_single_byte;
+    style.has_binary_counts = args->has_binary_counts || job->coverage.is_single_byte;
     style.is_filtered = pk_has_function_filters(&job->args->filters);
     style.branches = (enum pk_branch_style)args->branches;
     style.title = pk_if_given(args->title);

@@ -26,6 +26,7 @@ void pk_cov_counters_free(struct pk_cov_counter *counters)
         pk_cov_decoder_free(&counter->decoder);
         pk_cov_sweep_free(&counter->sweep);
         free(counter->spans.items);
+        free(counter->flat_spans.items);
         free(counter->runs.items);
         free(counter->members.items);
         free(counter->branches.items);

@@ -58,7 +58,7 @@ struct pk_cov_counter {
     struct pk_arena arena, scratch;
     struct pk_cov_decoder decoder;
     struct pk_cov_sweep sweep;
-    pk_cov_spans spans;
+    pk_cov_spans spans, flat_spans;
     PK_VEC(struct pk_cov_run) runs;
     PK_VEC(struct pk_cov_member) members;
     PK_VEC(struct pk_cov_region) branches;

@@ -87,10 +87,47 @@ static void add_variants(struct pk_cov_counter *counter,
     }
 }
 
+/* Lists the regions of a body that neither hold another nor lie in one. Nearly all of Rust's do. */
+static void list_flat_regions(struct pk_cov_counter *counter, const struct pk_cov_part *body)
+{
+    pk_position last_end = 0;
+    for (uint32_t i = 0; i < body->nregions; i++) {
+        const struct pk_cov_region *region = &body->regions[i];
+        bool is_flat = region->start >= last_end &&
+                       (i + 1 == body->nregions || region[1].start >= region->end);
+        if (is_flat && region->kind == PK_COV_CODE)
+            counter->out_of_memory |= !PK_VEC_PUSH(&counter->flat_spans, pk_span_of(region));
+        last_end = PK_MAX(last_end, region->end);
+    }
+}
+
+/* Where a flat region that never ran starts in one that did, their overlap takes that one's count.
+ */
+static void mend_flat_regions(struct pk_cov_counter *counter, const struct pk_cov_group *group)
+{
+    pk_cov_spans *flat = &counter->flat_spans;
+    flat->count = 0;
+    for (size_t i = 0; i < group->nmembers; i++)
+        list_flat_regions(counter, body_of(group->members[i]));
+    counter->out_of_memory |= !pk_cov_fold_spans(flat);
+    const struct pk_cov_span *ran = NULL; /* of those so far, the one that reaches furthest */
+    for (size_t i = 0; i < flat->count; i++) {
+        struct pk_cov_span span = flat->items[i];
+        if (span.count && (!ran || span.end > ran->end))
+            ran = &flat->items[i];
+        if (span.count || !ran || ran->end <= span.start)
+            continue;
+        span.end = PK_MIN(span.end, ran->end);
+        span.count = ran->count;
+        counter->out_of_memory |= !PK_VEC_PUSH(&counter->spans, span);
+    }
+}
+
 /* The union rule sorts a group by name, so variants are next to each other. */
 void pk_cov_add_bodies(struct pk_cov_counter *counter, const struct pk_cov_group *group)
 {
     const struct pk_cov_member *const *members = group->members;
+    size_t nspans_if_alike = counter->spans.count + body_of(members[0])->nregions;
     for (size_t first = 0, end = 0; first < group->nmembers; first = end) {
         uint64_t md5 = members[first]->function->entry->record.md5;
         while (end < group->nmembers && members[end]->function->entry->record.md5 == md5)
@@ -100,4 +137,6 @@ void pk_cov_add_bodies(struct pk_cov_counter *counter, const struct pk_cov_group
         else
             pk_cov_add_spans(counter, body_of(members[first]));
     }
+    if (group->count && counter->spans.count > nspans_if_alike)
+        mend_flat_regions(counter, group);
 }

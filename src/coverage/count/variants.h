@@ -2,7 +2,8 @@
  * variants.h - adding up the bodies of a function's instances.
  *
  * Variants are builds of one function from different text, as when only the tests define a macro.
- * What one of them skips, another may have run.
+ * What one of them skips, another may have run. And rustc may cut one piece of text into other
+ * regions in each instance. In neither case may an instance hide what another ran.
  */
 #ifndef PK_COVERAGE_COUNT_VARIANTS_H
 #define PK_COVERAGE_COUNT_VARIANTS_H

@@ -219,28 +219,49 @@ struct walk {
     PK_VEC(struct pk_cov_vector) vectors;
 };
 
-/* It recurses once for each condition, of which there are fewer than 2^15. */
-static bool walk_paths(struct walk *walk, int32_t id, uint64_t bit)
+/* A condition on the current path. */
+struct step {
+    const struct node *node;
+    uint64_t bit; /* of the path before it */
+};
+
+static bool keep_if_taken(struct walk *walk, uint64_t bit)
 {
-    const struct node *node = &walk->graph->nodes[id];
+    uint64_t stored = walk->first_bit + bit;
+    if (!(walk->bitmap[stored / 8] >> stored % 8 & 1))
+        return true;
     uint32_t nconditions = walk->graph->nfound;
-    for (uint8_t value = 0; value < 2; value++) {
-        walk->values[node->column] = walk->values[nconditions] = value;
-        uint64_t next_bit = bit + (walk->is_old ? (uint64_t)value << id : node->offsets[value]);
-        uint64_t stored = walk->first_bit + next_bit;
-        if (node->region->next[value] >= 0) {
-            if (!walk_paths(walk, node->region->next[value], next_bit))
-                return false;
-        } else if (walk->bitmap[stored / 8] >> stored % 8 & 1) {
-            const struct pk_cov_vector vector = {
-                .values = pk_arena_copy(walk->arena, walk->values, nconditions + 1, 1),
-                .nconditions = nconditions,
-                .bit = (uint32_t)next_bit};
-            if (!vector.values || !PK_VEC_PUSH(&walk->vectors, vector))
-                return false;
+    const struct pk_cov_vector vector = {
+        .values = pk_arena_copy(walk->arena, walk->values, nconditions + 1, 1),
+        .nconditions = nconditions,
+        .bit = (uint32_t)bit};
+    return vector.values && PK_VEC_PUSH(&walk->vectors, vector);
+}
+
+/* Each condition on the path goes from unevaluated to false, to true, and back. */
+static bool walk_paths(struct walk *walk)
+{
+    const struct graph *graph = walk->graph;
+    struct step *path = pk_arena_array(walk->arena, graph->nfound, sizeof *path);
+    if (!path)
+        return false;
+    size_t depth = 0;
+    path[depth++] = (struct step){.node = graph->nodes};
+    while (depth) {
+        const struct node *node = path[depth - 1].node;
+        uint8_t value = (uint8_t)((walk->values[node->column] + 1) % (PK_COV_UNEVALUATED + 1));
+        walk->values[node->column] = walk->values[graph->nfound] = value;
+        if (value == PK_COV_UNEVALUATED) {
+            depth--;
+            continue;
         }
+        uint64_t bit = path[depth - 1].bit;
+        bit += walk->is_old ? (uint64_t)value << node->region->id : node->offsets[value];
+        if (node->region->next[value] >= 0)
+            path[depth++] = (struct step){&graph->nodes[node->region->next[value]], bit};
+        else if (!keep_if_taken(walk, bit))
+            return false;
     }
-    walk->values[node->column] = PK_COV_UNEVALUATED;
     return true;
 }
 
@@ -303,8 +324,8 @@ static bool find_vectors(struct walk walk, const struct pk_record *counts,
     if (!(walk.values = pk_arena_alloc(walk.arena, decision->nconditions + 1)))
         return false;
     memset(walk.values, PK_COV_UNEVALUATED, decision->nconditions);
-    if (walk_paths(&walk, 0, 0) && pk_sort_stably(walk.vectors.items, walk.vectors.count,
-                                                  sizeof *walk.vectors.items, vector_is_before))
+    if (walk_paths(&walk) && pk_sort_stably(walk.vectors.items, walk.vectors.count,
+                                            sizeof *walk.vectors.items, vector_is_before))
         decision->vectors = pk_arena_copy(walk.arena, walk.vectors.items, walk.vectors.count,
                                           sizeof *walk.vectors.items);
     free(walk.vectors.items);

@@ -37,7 +37,7 @@ struct reader {
     const uint64_t *counters; /* NULL if the function never ran */
     struct pk_cov_expression *expressions;
     size_t ncounters, nexpressions;
-    uint64_t max_count;
+
     uint32_t tags; /* of all the regions' terms together */
     bool has_expansions;
     struct pk_cov_mcdc_region mcdc; /* of the current region */
@@ -186,10 +186,8 @@ PK_ALWAYS_INLINE static inline void set_count(struct reader *r, struct input in,
     term = checked_term(r, in, term);
     region->is_folded[side] = (term & TERM_TAG_MASK) == TERM_ZERO;
     r->tags |= term & TERM_TAG_MASK;
-    if (r->counters) {
-        uint64_t count = count_of(r, term);
-        region->counts[side] = PK_MIN(count, r->max_count);
-    }
+    if (r->counters)
+        region->counts[side] = count_of(r, term);
 }
 
 static struct input read_expressions(struct reader *r, struct input in)
@@ -472,7 +470,7 @@ struct pk_error *pk_cov_decode(struct pk_cov_decoder *decoder, const struct pk_c
     r.ncounters = counts ? counts->ncounts : 0;
     r.expressions = NULL;
     r.nexpressions = r.tags = 0;
-    r.max_count = decoder->is_single_byte ? 1 : UINT64_MAX;
+
     r.has_expansions = false;
     *instance = (struct pk_cov_instance){0};
     decoder->mcdc.count = 0;

@@ -117,9 +117,9 @@ struct pk_cov_mcdc_region {
     int32_t id, next[2]; /* of a condition; next is by its value, and -1 at the end */
 };
 
-/* One per thread. Set the flags, and leave the rest zero. */
+/* One per thread. Set the flag, and leave the rest zero. */
 struct pk_cov_decoder {
-    bool is_single_byte; /* counters say only whether code ran */
+
     bool is_old_profile; /* it may have clang 18's order of MC/DC bits */
     PK_VEC(struct pk_cov_expression) expressions;
     PK_VEC(uint32_t) stack;

@@ -134,7 +134,8 @@ static void put_before_path(const struct job *job, struct pk_piece *piece,
     struct pk_sink *sink = &piece->sink;
     if (job->schema->has_branches) {
         pk_put_string(sink, "\"branches\":[");
-        put_branches(sink, (struct scope){0}, listing->branches, listing->nbranches);
+        for (size_t i = 0; i < listing->nbranches; i++)
+            pk_put_json_region(sink, &listing->branches[i]);
         pk_end_array(sink);
         pk_put_byte(sink, ',');
     }

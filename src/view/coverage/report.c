@@ -3,7 +3,9 @@
 #include "coverage/count/tallies.h"
 #include "coverage/mapping/paths.h"
 
-enum { MIN_NAME_WIDTH = 25, NCELLS = 3, GOOD_ENOUGH_PERCENT = 80 };
+enum { MIN_NAME_WIDTH = 25, NCELLS = 3 };
+
+#define GOOD_ENOUGH_PERCENT 80.0
 
 /* The total, what was missed and the percentage of one measure. Without a title, it is not shown.
  */

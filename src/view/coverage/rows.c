@@ -135,7 +135,7 @@ bool pk_next_row(struct pk_pen *pen, struct pk_rows *rows, struct pk_row *row)
     if (number == 1) /* "#line 0" can put code before the first line */
         pk_cov_take_line(rows->segments, &rows->next_segment, 0);
     *row = (struct pk_row){.number = number,
-                           .text = pk_source_line(rows->source, number),
+                           .text = pk_text_of_line(rows->source, number),
                            .line = pk_cov_take_line(rows->segments, &rows->next_segment, number)};
     for (; rows->nnotes && rows->notes->line <= number; rows->notes++, rows->nnotes--)
         if (rows->notes->line == number && !row->nnotes++)

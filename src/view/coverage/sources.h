@@ -27,7 +27,7 @@ void pk_sources_trim(struct pk_sources *sources);
 void pk_sources_free(struct pk_sources *sources);
 
 /* From 1, and without its line end. */
-static inline struct pk_text pk_source_line(const struct pk_source *source, size_t number)
+static inline struct pk_text pk_text_of_line(const struct pk_source *source, size_t number)
 {
     struct pk_text line = {source->text.data + source->starts[number - 1],
                            source->starts[number] - source->starts[number - 1]};

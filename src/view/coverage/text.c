@@ -74,7 +74,8 @@ static void put_source(struct pk_pen *pen, const struct pk_row *row, uint32_t ex
     pk_put_byte(pen->sink, '\n');
 }
 
-/* Under each region that starts and ends on the line, its count, if that is not the line's. */
+/* Under each region that starts and ends on the line, its count, if that is not the line's.
+ * LLVM gives these in full even where other counts are binary. */
 static void put_region_counts(struct pk_pen *pen, const struct pk_row *row, unsigned depth)
 {
     const struct pk_cov_segments segments = row->line.segments;
@@ -93,7 +94,7 @@ static void put_region_counts(struct pk_pen *pen, const struct pk_row *row, unsi
             continue;
         /* A damaged column must not make gigabytes of spaces. */
         size_t column = PK_MIN(pk_column_at(segment->start), row->text.length + UINT16_MAX);
-        struct pk_short_count count = pk_shorten_count(pen->style, segment->count);
+        struct pk_short_count count = pk_shorten_count(&(struct pk_cov_style){0}, segment->count);
         pk_put_spaces(pen->sink, column - PK_MIN(next_column, column));
         pk_put_byte(pen->sink, '^');
         pk_put(pen->sink, count.text, count.length);
