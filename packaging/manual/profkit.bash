@@ -34,6 +34,7 @@ _profkit() {
     local -a options
     COMPREPLY=()
     ((COMP_CWORD > 1)) && command=${COMP_WORDS[1]}
+    [[ $command == cov ]] && ((COMP_CWORD > 2)) && command+=-${COMP_WORDS[2]}
     for ((i = 2; i < COMP_CWORD; i++)); do
         [[ ${COMP_WORDS[i]} == -- ]] || continue
         if [[ $command == collect ]] && declare -F _command_offset >/dev/null; then
@@ -78,6 +79,8 @@ _profkit() {
             [[ $option == "$current"* ]] && COMPREPLY+=("$option")
         done
         [[ ${COMPREPLY[0]-} == *= ]] && compopt -o nospace
+    elif [[ $command == cov ]]; then
+        mapfile -t COMPREPLY < <(compgen -W '@BASH_COV_COMMANDS@' -- "$current")
     elif [[ $command ]]; then
         compopt -o default
     else

@@ -7,7 +7,13 @@ end
 # Whether options of this command may stand here.
 function __profkit_in -a name
     set -l words (commandline -opc)
-    test "$words[2]" = $name; and not contains -- -- $words
+    set -l command $words[2]
+    test "$command" = cov; and set command (string join -- - $words[2..3])
+    test "$command" = $name; and not contains -- -- $words
+end
+
+function __profkit_cov_command -a name summary
+    complete -c profkit -n '__profkit_in cov' -f -a $name -d $summary
 end
 
 function __profkit_weighted

@@ -37,6 +37,11 @@ _profkit() {
     shift words
     ((CURRENT--))
 
+    if [[ $words[1] == cov ]] && ((CURRENT > 2)); then
+        words[1,2]=(cov-$words[2])
+        ((CURRENT--))
+    fi
+
     local curcontext=${curcontext%:*:*}:profkit-$words[1]: dashes=${words[(i)--]}
     if [[ $words[1] == collect ]] && ((dashes < CURRENT)); then
         shift dashes words
@@ -46,7 +51,13 @@ _profkit() {
     fi
     case $words[1] in@ZSH_OPTIONS@
     esac
-    _arguments -S $specs '*:file:_files'
+    if [[ $words[1] == cov ]]; then
+        subcommands=(@ZSH_COV_COMMANDS@
+        )
+        _arguments $specs '1: :{_describe command subcommands}'
+    else
+        _arguments -S $specs '*:file:_files'
+    fi
 }
 
 _profkit "$@"

@@ -35,22 +35,32 @@ static void put_options(struct pk_json *json, const struct pk_option *options)
     }
 }
 
+/* Those of a group follow it, with names such as "cov show". */
+static void put_commands(struct pk_json *json, const char *group,
+                         const struct pk_command *const *commands, size_t ncommands)
+{
+    for (size_t i = 0; i < ncommands; i++) {
+        char name[64];
+        (void)snprintf(name, sizeof name, "%s%s%s", group, group[0] ? " " : "", commands[i]->name);
+        pk_json_open(json, NULL, '{');
+        pk_json_word(json, "name", name);
+        pk_json_word(json, "operands", commands[i]->operands);
+        pk_json_word(json, "summary", commands[i]->summary);
+        pk_json_open(json, "options", '[');
+        put_options(json, commands[i]->options);
+        put_options(json, pk_common_options);
+        pk_json_close(json, ']');
+        pk_json_close(json, '}');
+        put_commands(json, commands[i]->name, commands[i]->commands, commands[i]->ncommands);
+    }
+}
+
 struct pk_error *pk_describe_commands(const struct pk_command *const *commands, size_t ncommands)
 {
     struct pk_sink sink = PK_MEMORY_SINK;
     struct pk_json json = {.sink = &sink};
     pk_json_open(&json, NULL, '[');
-    for (size_t i = 0; i < ncommands; i++) {
-        pk_json_open(&json, NULL, '{');
-        pk_json_word(&json, "name", commands[i]->name);
-        pk_json_word(&json, "operands", commands[i]->operands);
-        pk_json_word(&json, "summary", commands[i]->summary);
-        pk_json_open(&json, "options", '[');
-        put_options(&json, commands[i]->options);
-        put_options(&json, pk_common_options);
-        pk_json_close(&json, ']');
-        pk_json_close(&json, '}');
-    }
+    put_commands(&json, "", commands, ncommands);
     pk_json_close(&json, ']');
     pk_put_byte(&sink, '\n');
     struct pk_error *err = sink.errnum ? pk_error_nomem() : NULL;

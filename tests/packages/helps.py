@@ -3,11 +3,18 @@ import re
 
 from support.tools import profkit
 
-COMMANDS = re.findall(r"^  (\w+) ", profkit("--help").out, re.MULTILINE)
+
+def commands_in(*group):
+    return re.findall(r"^  (\w+) ", profkit(*group, "--help").out, re.MULTILINE)
+
+
+COMMANDS = commands_in()
+COV_COMMANDS = [f"cov {name}" for name in commands_in("cov")]
+RUNNABLE = [name for name in COMMANDS if name != "cov"] + COV_COMMANDS
 
 
 def help_of(command):
-    return profkit(command, "--help-hidden").out
+    return profkit(*command.split(), "--help-hidden").out
 
 
 def long_options_of(command):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from packages.helps import COMMANDS, long_options_of
+from packages.helps import COMMANDS, RUNNABLE, long_options_of
 from support.files import write
 from support.tools import HANG_SECONDS, run
 
@@ -58,6 +58,10 @@ CASES = {
     "merge --function=fir": "--function=fir",
     "merge -- --spar": "--spar",
     "order --failure-m": "--failure-m",
+    "cov rep": "report",
+    "cov show --show-mcdc-s": "--show-mcdc-summary",
+    "cov export --format=l": "--format=lcov",
+    "cov report fir": "first.profraw",
     "collect folder -- sha256su": "sha256sum",
     "collect folder -- cat fir": "first.profraw",
 }
@@ -116,9 +120,10 @@ def test_tab_completes_each_kind_of_word(shell, env):
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_every_command_and_option_is_offered(shell, env):
-    lines = ["", *(f"{command} --" for command in COMMANDS)]
+    lines = ["", *(f"{command} --" for command in RUNNABLE)]
     commands, *options = (ask_fish(env, lines) if shell == "fish" else
                           type_into(shell, env, [f"{line}\x01" for line in lines]))
     assert set(commands) == set(COMMANDS)
-    for command, offered in zip(COMMANDS, options, strict=True):
-        assert {word.split("=")[0] for word in offered} - {command} == long_options_of(command)
+    for command, offered in zip(RUNNABLE, options, strict=True):
+        names = {word.split("=")[0] for word in offered} - set(command.split())
+        assert names == long_options_of(command)

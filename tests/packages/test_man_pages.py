@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from packages.helps import COMMANDS, help_of
+from packages.helps import COMMANDS, COV_COMMANDS, RUNNABLE, help_of
 from support.tools import run
 
 pytestmark = pytest.mark.unsanitized
@@ -19,17 +19,18 @@ def man(installed, page):
 
 
 def test_the_first_page_leads_to_one_for_each_command(installed):
-    named = re.findall(r"^ +profkit-(\w+)\(1\)$", man(installed, "profkit"), re.MULTILINE)
-    assert named == COMMANDS and "merge" in named
+    named = re.findall(r"^ +profkit-([\w-]+)\(1\)$", man(installed, "profkit"), re.MULTILINE)
+    assert [name.replace("-", " ") for name in named] == COMMANDS + COV_COMMANDS
+    assert {"merge", "cov-show"} <= set(named)
     pages = sorted((installed / "share/man/man1").iterdir())
-    assert len(pages) == 1 + len(COMMANDS)
+    assert len(pages) == 1 + len(named)
     assert f'"profkit-merge - {help_of("merge").splitlines()[0].split(": ")[1]}"' in run(
         "lexgrog", *pages).out
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", RUNNABLE)
 def test_a_page_has_every_word_of_the_help(installed, command):
-    page = "".join(man(installed, f"profkit-{command}").split())
+    page = "".join(man(installed, "-".join(["profkit", *command.split()])).split())
     _, usage, options = help_of(command).split("\n\n")
     assert "".join(usage.split()[1:]) in page
     for entry in re.split(r"\n(?=  -\w, --| {6}--)", options)[1:]:
