@@ -12,13 +12,12 @@ COVERAGE = ["-fprofile-instr-generate", "-fcoverage-mapping"]
 
 
 def stand_ins():
-    """A directory of links, as make install leaves it, with llvm-cov added."""
+    """A directory of links, as make install leaves it."""
     directory = Path("stand-ins").absolute()
     if not directory.exists():
         directory.mkdir()
-        for name in "llvm-profdata", "llvm-profgen":
+        for name in "llvm-profdata", "llvm-profgen", "llvm-cov":
             (directory / name).symlink_to(PROFKIT)
-        (directory / "llvm-cov").symlink_to(LLVM_TOOLS / "llvm-cov")
     return directory
 
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import Callable
 
+from coverage import invent as programs
+from coverage import mappings
+from coverage.programs import COVERAGE, write_portable
 from gen import recordings as perf
 from gen import walks
 from gen.recordings import Event, as_file, as_pipe
@@ -148,6 +151,38 @@ def lightweight_binaries(kind):
     yield read("seed")
 
 
+def mapped_programs():
+    """Nothing is compressed, and all have the same functions, whose counts are in "counts"."""
+    programs.write_sources(Random(0))
+    for version in 7, 1, 3, 5:
+        functions = programs.program(Random(1), version, 2)
+        for function in functions:
+            function.paths = [os.path.relpath(path) for path in function.paths]
+        if version == 7:
+            mappings.write_profile("counts", functions)
+        yield mappings.as_container(*mappings.sections([functions], version, packs=False), version % 2)
+
+
+def foreign_binaries():
+    flags = [*COVERAGE, "-fcoverage-compilation-dir=.", "-c", write_portable()]
+    targets = ["x86_64-apple-macos13", "i386-apple-macos10", "x86_64-pc-windows-msvc", "wasm32"]
+    for target in targets:
+        run("clang-22", f"--target={target}", *flags, "-o", f"{target}.o")
+        yield read(f"{target}.o")
+    for line in ["llvm-lipo-22 -create {0}.o {1}.o -output seed",
+                 "llvm-ar-22 rc --format=bsd seed {0}.o", "llvm-ar-22 rc --format=gnu seed {2}.o",
+                 "lld-link-22 /dll /noentry /nodefaultlib /force /build-id /out:seed {2}.o",
+                 "wasm-ld-22 --no-entry --export-all --allow-undefined -o seed {3}.o"]:
+        run(*line.format(*targets).split())
+        yield read("seed")
+        os.remove("seed")
+
+
+def allowlists():
+    write("mapped", next(mapped_programs()))
+    yield b"# note\n[llvm*]\nallowlist_fun:f{0,1}*\nsrc:x=y\n"
+
+
 def journals():
     here = os.getcwd()
     yield f"profkit collect journal 1\0{here}/good\0{here}/.profkit-staged-0\0none\0a\0\0".encode()
@@ -159,6 +194,8 @@ INSTR = ("merge -j1 --instr in in -o out;show --all-functions --counts --ic-targ
 SAMPLE = ("merge -j1 --sample in in --convert-sample-profile-layout=nest -o out;"
           "show --sample --all-functions in;merge -j1 --sample --text in -o out")
 HEAP = "merge -j1 in in --memprof-version=4 -o out;show --memory in"
+COV = "in -j1 -instr-profile=counts"
+LISTING = "-show-branches=count -show-mcdc -show-expansions -show-regions -use-color"
 TARGETS = {
     "raw": Target(INSTR, raw_seeds),
     "salvage": Target("merge -j1 --salvage in good -o out;check -j1 --json in good", raw_seeds),
@@ -198,5 +235,12 @@ TARGETS = {
                             banned="/."),
     "compressed": Target("show in", lambda: [gzip.compress(read("good")),
                                              run("zstd", "-c", "good").data]),
+    "mapping": Target(f"cov export {COV};cov export {COV} -totals=llvm -format=lcov -summary-only;"
+                      f"cov report {COV} -show-functions;cov show {COV} {LISTING} -totals=llvm "
+                      f"-include-filename-regex=^(src|top);cov show {COV} {LISTING} -format=html "
+                      "-include-filename-regex=^(src|top)", mapped_programs),
+    "containers": Target("cov export in -j1 -empty-profile;cov report in -j1 -empty-profile "
+                         "-arch=x86_64", foreign_binaries),
+    "allowlist": Target("cov show mapped -j1 -empty-profile -name-allowlist=in", allowlists),
     "journal": Target("collect spool -o spool/out", journals, "spool/.profkit-collect-1/journal"),
 }
