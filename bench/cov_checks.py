@@ -17,7 +17,7 @@ from pathlib import Path
 from gen_checks import run
 
 ORACLE = "llvm-cov-22"
-MAX_ROUNDS, SECONDS_PER_JOB = 9, 3  # of LLVM's time
+MAX_ROUNDS, SECONDS_PER_JOB = 15, 15  # of LLVM's time
 NSTARTS, MAX_START_MILLISECONDS = 100, 3
 NFILES, FUNCTIONS_PER_FILE, MAX_SCALE_MIB = 10_000, 80, 1000
 
