@@ -56,10 +56,11 @@ def measure(words: list[str], output: Path) -> tuple[float, float]:
     """Seconds and peak MiB. GNU time reads the peak, since a child of Python starts with ours."""
     shutil.rmtree(output) if output.is_dir() else output.unlink(missing_ok=True)
     is_folder = "-format=html" in words
+    words = [*words, *[f"-o={output}"] * is_folder]
     with open(os.devnull if is_folder else output, "w") as file:
         start = time.perf_counter()
-        done = subprocess.run(["/usr/bin/time", "-f", "\n%M", *words, *[f"-o={output}"] * is_folder],
-                              stdout=file, stderr=subprocess.PIPE, text=True)
+        done = subprocess.run(["/usr/bin/time", "-f", "\n%M", *words], stdout=file,
+                              stderr=subprocess.PIPE, text=True)
         seconds = time.perf_counter() - start
     if done.returncode:
         sys.exit(done.stderr)
@@ -186,9 +187,9 @@ def check_scale(profkit: str, directory: Path) -> None:
             sizes.append(min(measure(words, output) for _ in range(3)))
     print()
     for form, (small, large) in results.items():
-        print(f"cov-scale, {form}: {NFILES // 10:,} files in {small[0]:.3f} s and {small[1]:.0f} MiB;"
-              f" {NFILES:,} in {large[0]:.3f} s ({large[0] / small[0]:.1f}x) and {large[1]:.0f} MiB"
-              f"{'' if large[1] < MAX_SCALE_MIB else ', TARGET MISSED'}")
+        print(f"cov-scale, {form}: {NFILES // 10:,} files in {small[0]:.3f} s and "
+              f"{small[1]:.0f} MiB; {NFILES:,} in {large[0]:.3f} s ({large[0] / small[0]:.1f}x) "
+              f"and {large[1]:.0f} MiB{'' if large[1] < MAX_SCALE_MIB else ', TARGET MISSED'}")
     binary.unlink()
     output.unlink()
 

@@ -126,7 +126,7 @@ static bool add_glob(struct filter *f, const char *glob, size_t *budget)
         if (!one)
             break;
         memcpy(one + nbefore, start, length);
-        memcpy(one + nbefore + length, close + 1, strlen(close));
+        memcpy(one + nbefore + length, close + 1, strlen(close + 1) + 1);
         if (!add_glob(f, one, budget))
             return false;
         start += length;

@@ -96,6 +96,11 @@ struct route {
     size_t nwords;
 };
 
+static const char *const *words_after(const struct route *route, const pk_word_list *words)
+{
+    return words->items ? words->items + route->nwords : NULL;
+}
+
 static int run_command(const struct route *route, const struct pk_command *command,
                        struct pk_command_line *line)
 {
@@ -107,8 +112,7 @@ static int run_command(const struct route *route, const struct pk_command *comma
     if (!args)
         return refuse_usage(program, pk_error_nomem());
     struct pk_error *err =
-        pk_options_parse(command->options, args, &common,
-                         route->nwords ? words->items + route->nwords : words->items,
+        pk_options_parse(command->options, args, &common, words_after(route, words),
                          words->count - route->nwords, invocation);
     if (!err && common.operands.count > command->max_noperands)
         err = pk_errorf(PK_ERR_USAGE,
@@ -152,9 +156,8 @@ static int run_without_command(const struct route *route, const struct pk_comman
     const char *program = route->program;
     bool describes = false;
     struct pk_common_args common = {0};
-    struct pk_error *err = pk_options_parse(
-        options, &describes, &common, route->nwords ? words->items + route->nwords : words->items,
-        words->count - route->nwords, route->invocation);
+    struct pk_error *err = pk_options_parse(options, &describes, &common, words_after(route, words),
+                                            words->count - route->nwords, route->invocation);
     free((void *)common.operands.items);
     if (err)
         return refuse_usage(program, err);

@@ -68,8 +68,8 @@ CALLERS = {
                 "--show-expansions -path-equivalence=/,/ -ignore-filename-regex=.*src/libfuzzer/.*",
     "FuzzBench": "export -format=text -num-threads=1 -region-coverage-gt=0 -skip-expansions B "
                  "-instr-profile=P",
-    "rustc": "show --format=text --show-line-counts-or-regions --Xdemangler c++filt --Xdemangler -n "
-             "--instr-profile P --object B",
+    "rustc": "show --format=text --show-line-counts-or-regions --Xdemangler c++filt "
+             "--Xdemangler -n --instr-profile P --object B",
     "Sonar": "show --show-branches=count --instr-profile P B",
 }
 

@@ -27,8 +27,8 @@ def test_clang(compiler, flags):
     inputs = measured(*programs)
     assert "BRDA:" in same_in_every_format(*inputs) or "-enable-single-byte-coverage" in flags
     assert ("covered: (" in llvm_cov("show", "-show-mcdc", *inputs).out) == (flags == MCDC)
-    assert llvm_cov("export", "-instr-profile=runs", *inputs[1:]).data == same("export",
-                                                                                *inputs).data
+    unmerged = llvm_cov("export", "-instr-profile=runs", *inputs[1:])
+    assert unmerged.data == llvm_cov("export", *inputs).data
 
 
 def test_rustc():
@@ -48,7 +48,7 @@ def test_the_order_of_mcdc_bits_is_that_of_the_binary_whatever_the_profiles_vers
 
 
 def test_one_profile_serves_clangs_that_hash_a_function_differently():
-    loops = "".join(f"    for (int i = 0; i < {n}; i++)\n        if (i == 3) x++;\n" for n in range(9))
+    loops = "for (int i = 0; i < 5; i++)\n    if (i == 3) x++;\n" * 9
     write("long.c", f"int main(void) {{\n    int x = 0;\n{loops}    return !x;\n}}\n")
     inputs = measured(*(built("long.c", compiler=f"clang-{n}", name=f"by{n}") for n in (19, 22)))
     for objects in inputs[1:2], inputs[2:], inputs[1:]:
@@ -59,7 +59,8 @@ def test_names_that_are_kept_out_of_the_loaded_program():
     built(write_portable(), "-mllvm", "-profile-correlate=binary", "-Wl,--build-id")
     run("./app", env={"LLVM_PROFILE_FILE": "counters"})
     profkit("merge", "--binary-file=app", "counters", "-o", "p")
-    assert "FNDA:101,app.c:classify" in same("export", "-format=lcov", "app", "-instr-profile=p").out
+    lcov = same("export", "-format=lcov", "app", "-instr-profile=p").out
+    assert "FNDA:101,app.c:classify" in lcov
 
 
 @pytest.fixture
@@ -80,14 +81,15 @@ def compiled(target, *flags):
 def check(native, path, *flags):
     profile, expected = native
     same("export", path, profile, *flags)
-    assert llvm_cov("export", "-format=lcov", "-skip-functions", path, profile, *flags).out == expected
+    lcov = llvm_cov("export", "-format=lcov", "-skip-functions", path, profile, *flags).out
+    assert lcov == expected
 
 
 @pytest.mark.parametrize("target, linker", [
     ("i386-linux-gnu", "ld.lld-22 -shared -o out"),
     ("powerpc64-linux-gnu", "ld.lld-22 -shared -o out"),
     ("arm64-apple-macos13", "ld64.lld-22 -arch arm64 -platform_version macos 13.0 13.0 -o out"),
-    ("x86_64-pc-windows-msvc", "lld-link-22 /entry:start /subsystem:console /nodefaultlib /out:out"),
+    ("x86_64-pc-windows-msvc", "lld-link-22 /entry:start /subsystem:console -out:out"),
     ("i686-pc-windows-msvc", "lld-link-22 /dll /noentry /nodefaultlib /out:out"),
     ("wasm32-unknown-unknown", "wasm-ld-22 --no-entry --export-all -o out"),
 ], ids=lambda value: value.split()[0])

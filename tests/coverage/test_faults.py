@@ -57,7 +57,8 @@ def test_a_placeholder_does_not_hide_a_function_that_ran(tool, nregions, has_rec
     unused.counts = [0] if has_record else None
     inputs = inputs_for([unused], [real]) if apart else inputs_for([unused, real])
     assert traced(oracle, *inputs)["a.c"].functions == {"f": (1, 0)}
-    assert tool("export", *inputs).out == tool("export", inputs[0], write_binary("real", [real])).out
+    alone = tool("export", inputs[0], write_binary("real", [real]))
+    assert tool("export", *inputs).out == alone.out
 
 
 @either_name
@@ -156,11 +157,12 @@ def test_a_template_is_covered_by_what_any_instantiation_ran():
     assert cov("export", "-format=lcov", "--totals=llvm", *inputs).out == same(
         "export", "-format=lcov", *inputs).out
     best, union = (traced(tool, *inputs)[os.path.abspath("t.cpp")] for tool in (llvm_cov, cov))
-    assert union.lines == best.lines and (union.lines[4], union.lines[5], union.lines[18]) == (1, 1, 0)
+    assert union.lines == best.lines and [union.lines[n] for n in (4, 5, 18)] == [1, 1, 0]
     assert best.totals["LH"] != union.totals["LH"] == sum(map(bool, union.lines.values()))
     assert [count for line, count in union.branches if line == 3] == [1, 1, 0, 1]
     assert (len(best.functions), len(union.functions), union.totals["FNH"]) == (7, 5, 3)
-    assert [exported(tool, *inputs)["totals"]["mcdc"]["covered"] for tool in (llvm_cov, cov)] == [0, 1]
+    conditions = [exported(tool, *inputs)["totals"]["mcdc"] for tool in (llvm_cov, cov)]
+    assert [tally["covered"] for tally in conditions] == [0, 1]
     assert traced(llvm_cov, "--totals=union", *inputs) == traced(cov, *inputs)
 
 
@@ -194,7 +196,8 @@ def test_the_main_of_a_program_that_never_ran_is_uncovered_and_no_conflict():
 
 
 def test_paths_are_mapped_before_files_are_grouped():
-    inputs = inputs_for([simple("f", 1, [1, 1], "/one/x/../a.c")], [simple("g", 1, [2, 0], "/two/a.c")],
+    inputs = inputs_for([simple("f", 1, [1, 1], "/one/x/../a.c")],
+                        [simple("g", 1, [2, 0], "/two/a.c")],
                         [simple("h", 1, [4, 0], "/twofold/a.c")])
     inputs += ["-path-equivalence=/one,/src", "-path-equivalence=/two/,/src"]
     assert list(traced(llvm_cov, *inputs)) == ["/one/x/../a.c", "/two/a.c", "/twofold/a.c"]

@@ -49,8 +49,9 @@ def test_every_option_of_llvms_is_taken():
     "report -show-region-summary=0 -show-branch-summary=false", "report -show-functions src",
     "report src/b.c src/a.c src/b.c absent", "report p", "show p", "show absent", "show src/b.c",
     "show -summary-only -num-threads 2", "export -format=lcov -unify-instantiations=0",
-    "export -use-color=0 -region-coverage-gt=0 -skip-expansions", "show -ignore-filename-regex=b.c|",
-    "show -ignore-filename-regex=*.c", "report -ignore-filename-regex= src", "show -name=absent",
+    "export -use-color=0 -region-coverage-gt=0 -skip-expansions",
+    "show -ignore-filename-regex=b.c|", "show -ignore-filename-regex=*.c",
+    "report -ignore-filename-regex= src", "show -name=absent",
     "show -Xdemangler c++filt -Xdemangler -n", "report -Xdemangler=c++filt -show-functions src/a.c",
     "show -Xdemangler=false", "show -Xdemangler=true", "show -dump-collected-objects -object b",
     "show -dump-collected-paths src/b.c", "export -arch=x86_64 -j 1",
@@ -90,8 +91,9 @@ def test_only_included_files_are_kept(inputs):
     for tool in llvm_cov, cov:
         assert list(traced(tool, *inputs, "-include-filename-regex=b[.]c")) == [
             os.path.abspath("src/b.c")]
-        assert not traced(tool, *inputs, "-include-filename-regex=b[.]c", "-ignore-filename-regex=b")
-    assert [function["name"] for function in exported(cov, *inputs, "src/b.c")["functions"]] == ["h"]
+        assert not traced(tool, *inputs, "-include-filename-regex=b.c", "-ignore-filename-regex=b")
+    functions = exported(cov, *inputs, "src/b.c")["functions"]
+    assert [function["name"] for function in functions] == ["h"]
 
 
 @pytest.mark.parametrize("saving", ["all", "no-last-newline"])
@@ -205,7 +207,8 @@ def test_a_newer_format_and_bitcode_are_refused_by_name():
 def test_a_damaged_binary_gives_a_result_or_an_error_with_an_offset(pack, version):
     rng = Random(version)
     functions = invent.program(rng, version, 2)
-    profile, data = write_profile("p", functions), pack(*sections([functions], version, packs=False))
+    profile = write_profile("p", functions)
+    data = pack(*sections([functions], version, packs=False))
     for attempt in range(16):
         write("app", corrupt(rng, data) if attempt % 4 else data[:rng.randrange(len(data))])
         result = rng.choice([cov, llvm_cov])("export", "app", profile, status=None)

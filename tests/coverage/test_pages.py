@@ -64,7 +64,8 @@ def test_pages_are_at_llvms_paths_and_every_link_leads_somewhere(inputs, flags):
         reached |= {Path("ours", path).parent.joinpath(unquote(link)).resolve()
                     for link in page.links if not link.startswith(("#", "data:"))}
     unlinked = {Path("ours", path).resolve() for path in ours} ^ reached
-    assert [path.name for path in unlinked] == ["index.html"] * ("-show-directory-coverage" in flags)
+    has_copy = "-show-directory-coverage" in flags  # the top index is that of the outermost folder
+    assert [path.name for path in unlinked] == ["index.html"] * has_copy
 
 
 def test_a_page_has_the_lines_and_counts_of_the_text_listing(inputs):

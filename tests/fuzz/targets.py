@@ -160,7 +160,8 @@ def mapped_programs():
             function.paths = [os.path.relpath(path) for path in function.paths]
         if version == 7:
             mappings.write_profile("counts", functions)
-        yield mappings.as_container(*mappings.sections([functions], version, packs=False), version % 2)
+        sections = mappings.sections([functions], version, packs=False)
+        yield mappings.as_container(*sections, is_sized=version > 3)
 
 
 def foreign_binaries():

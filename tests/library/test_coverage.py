@@ -45,4 +45,5 @@ def test_refusals(program, script, words):
 
 
 def test_each_allocation_may_fail(program):
-    assert int(drive("starve path=p merge binary=app other=lib threads=1 from=/ to=/new cover").out) > 10
+    script = "starve path=p merge binary=app other=lib threads=1 from=/ to=/new cover"
+    assert int(drive(script).out) > 10

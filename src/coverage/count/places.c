@@ -25,8 +25,10 @@ static uint64_t *extend(struct pk_cov_counter *counter, const struct route *rout
 {
     size_t length = route->length + nwords;
     uint64_t *key = pk_cov_allocate(counter, &length, sizeof *key);
-    for (size_t i = 0; i < length; i++)
-        key[i] = i < route->length ? route->starts[i] : words[i - route->length];
+    if (key && route->length)
+        memcpy(key, route->starts, route->length * sizeof *key);
+    if (key)
+        memcpy(key + route->length, words, nwords * sizeof *key);
     return key;
 }
 

@@ -65,29 +65,31 @@ static size_t count_neighbours(const struct pk_cov_row *rows, size_t count, size
 static struct pk_error *visit_folder(const struct visit *v, const struct pk_cov_row *files,
                                      size_t count, size_t depth, struct pk_cov_row *folder)
 {
-    struct pk_cov_table table = {.folder = common_folder(files, count), .is_of_folder = true};
     if (depth > MAX_FOLDER_DEPTH)
         return pk_errorf(PK_ERR_UNSUPPORTED, "%s: folders are nested more than %d deep",
                          files->path.data, MAX_FOLDER_DEPTH);
-    if (!(table.rows = calloc(count, sizeof *table.rows)))
-        return pk_error_nomem();
+    struct pk_cov_table table = {.folder = common_folder(files, count), .is_of_folder = true};
+    PK_VEC(struct pk_cov_row) rows = {0};
     struct pk_error *err = NULL;
     for (size_t i = 0, size; i < count && !err; i += PK_MAX(size, 1)) {
+        struct pk_cov_row row = files[i];
         size = count_neighbours(files + i, count - i, table.folder.length);
-        if (size == 1)
-            table.rows[table.nrows++] = files[i];
-        else if (size)
-            err = visit_folder(v, files + i, size, depth + 1, &table.rows[table.nrows++]);
+        if (size > 1) /* a folder with one file is listed as that file */
+            err = visit_folder(v, files + i, size, depth + 1, &row);
+        if (size && !err && !PK_VEC_PUSH(&rows, row))
+            err = pk_error_nomem();
     }
     for (size_t i = 0; i < count && !err; i++)
-        if (!strchr(files[i].path.data + table.folder.length, '/'))
-            table.rows[table.nrows++] = files[i];
-    for (size_t i = 0; i < table.nrows; i++)
-        pk_cov_summary_add(&table.total, &table.rows[i].summary);
+        if (!strchr(files[i].path.data + table.folder.length, '/') && !PK_VEC_PUSH(&rows, files[i]))
+            err = pk_error_nomem();
+    table.rows = rows.items;
+    table.nrows = rows.count;
+    for (size_t i = 0; i < rows.count; i++)
+        pk_cov_summary_add(&table.total, &rows.items[i].summary);
     *folder = (struct pk_cov_row){.path = table.folder, .summary = table.total};
     if (!err)
         err = v->visit(v->context, &table, !depth);
-    free(table.rows);
+    free(rows.items);
     return err;
 }
 

@@ -52,7 +52,7 @@ static void decode_paths(struct pk_cov_section_reader *reader, struct pk_cursor 
             directory = reader->compilation_dir ? pk_text_of(reader->compilation_dir) : path;
         } else if (format >= FORMAT_WITH_DIRECTORY && !pk_path_is_absolute(path)) {
             const char *joined = pk_path_join(&reader->scratch, directory, path);
-            if (!pk_cursor_allocated(c, joined != NULL))
+            if (!pk_cursor_allocated(c, joined != NULL) || !joined)
                 return;
             path = pk_text_of(joined);
         }
@@ -76,7 +76,7 @@ static const struct pk_cov_unit *decode_unit(struct pk_cov_section_reader *reade
     struct pk_cov_unit *unit = pk_arena_alloc(&reader->arena, sizeof *unit);
     const struct pk_name **paths =
         pk_arena_array(&reader->arena, c->err ? 0 : (size_t)npaths, sizeof *paths);
-    if (!pk_cursor_allocated(c, unit && paths))
+    if (!pk_cursor_allocated(c, unit && paths) || !unit)
         return NULL;
     *unit = (struct pk_cov_unit){.key = key, .npaths = (size_t)npaths, .paths = paths};
 

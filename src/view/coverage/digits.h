@@ -37,8 +37,7 @@ PK_ALWAYS_INLINE static inline char *pk_write_field(char *out, uint64_t value, c
 
 PK_ALWAYS_INLINE static inline char *pk_write_word(char *out, const char *word)
 {
-    size_t length = strlen(word);
-    return (char *)memcpy(out, word, length) + length;
+    return mempcpy(out, word, strlen(word));
 }
 
 /* Where to write a record: in the sink or, if that is full, in the spare buffer. */

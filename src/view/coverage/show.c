@@ -221,7 +221,7 @@ static struct pk_error *write_page(void *context, unsigned thread, size_t item)
     if (!prepare(job, pen, job->show.coverage->reported.items[item], item, &file))
         return pk_cov_counter_error(pen->counter);
     const char *page = page_of(job, &pen->counter->arena, file.listing.file->path, false);
-    struct pk_output output;
+    struct pk_output output = {0};
     struct pk_error *err = open_page(job, &pen->counter->arena, page, &output);
     if (err || !page)
         return err;
@@ -243,7 +243,7 @@ static struct pk_error *write_index(struct job *job, const char *page,
             !(links[i] = page_of(job, &job->arena, row->path, !row->file)))
             return pk_error_nomem();
     }
-    struct pk_output output;
+    struct pk_output output = {0};
     struct pk_error *err = open_page(job, &job->arena, page, &output);
     if (err || !page)
         return err;
@@ -284,7 +284,7 @@ static struct pk_error *write_assets(struct job *job)
     struct pk_error *err = NULL;
     for (const struct pk_page_asset *asset = job->show.format->assets; asset->name && !err;
          asset++) {
-        struct pk_output output;
+        struct pk_output output = {0};
         if ((err = open_page(job, &job->arena, asset->name, &output)))
             break;
         pk_put_string(&output.sink, (const char *)asset->text);
