@@ -119,6 +119,8 @@ static struct pk_error *take_args(struct pk_cov_job *job)
     if (args->rule != PK_RULE_BY_NAME)
         options->rule = (enum pk_cov_rule)args->rule;
     options->nthreads = args->nthreads ? PK_MIN(args->nthreads, PK_MAX_THREADS) : pk_core_count();
+    options->expects_names = args->names_functions && !job->sources.count &&
+                             !args->included.count && !args->ignored.count;
     job->catalog.nthreads = options->nthreads;
     job->catalog.compilation_dir = pk_if_given(args->compilation_dir);
     struct pk_error *err = take_equivalences(job);

@@ -26,6 +26,7 @@ struct pk_cov_args {
     bool has_no_profile, checks_ids, is_summary;
     bool has_regions, has_branches, has_conditions, has_instances;
     bool dumps, dumps_objects, dumps_paths;
+    bool names_functions; /* not an option: the command will name each function that it reports */
 };
 
 extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];

@@ -27,4 +27,12 @@ PK_MUST_USE bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_can
 /* Gives each file its functions, and drops those that have none. False if memory runs out. */
 PK_MUST_USE bool pk_cov_fill_files(struct pk_coverage *coverage);
 
+/*
+ * Calls step, while the other threads look for every name that the profile lacks. A fault that they
+ * meet is left for pk_coverage_find_names(), since it may not matter. False if the step fails.
+ */
+PK_MUST_USE bool pk_cov_find_names_during(struct pk_coverage *coverage,
+                                          bool (*step)(struct pk_coverage *, struct pk_candidate *),
+                                          struct pk_candidate *candidates);
+
 #endif

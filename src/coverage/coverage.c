@@ -175,6 +175,12 @@ static struct pk_error *check_kind(const struct pk_instr_profile *profile,
                                       "coverage needs one from a run of these binaries");
 }
 
+static bool arrange(struct pk_coverage *coverage, struct pk_candidate *candidates)
+{
+    return pk_cov_find_files(coverage, candidates) && pk_cov_choose(coverage, candidates) &&
+           pk_cov_fill_files(coverage);
+}
+
 static void note_flaw(struct pk_cov_flaw *flaw, bool has_it, const struct pk_cov_function *function)
 {
     if (has_it && !flaw->count++)
@@ -202,8 +208,9 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
     struct pk_error *err = check_all(coverage, profile, candidates);
     if (!err)
         err = check_kind(profile, candidates, count);
-    if (!err && (!pk_cov_find_files(coverage, candidates) || !pk_cov_choose(coverage, candidates) ||
-                 !pk_cov_fill_files(coverage)))
+    bool looks_ahead = options->expects_names && options->nthreads > 1;
+    if (!err && !(looks_ahead ? pk_cov_find_names_during(coverage, arrange, candidates)
+                              : arrange(coverage, candidates)))
         err = pk_error_nomem();
     for (size_t i = 0; !err && i < coverage->functions.count; i++) {
         const struct pk_cov_function *function = &coverage->functions.items[i];

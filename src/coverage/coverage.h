@@ -86,6 +86,8 @@ struct pk_path_equivalence {
 struct pk_cov_options {
     enum pk_cov_rule rule;
     unsigned nthreads;
+    bool
+        expects_names; /* nearly all will be wanted, so threads that would wait may look for them */
     const struct pk_path_equivalence *equivalences; /* the first that fits a path applies */
     size_t nequivalences;
     struct pk_patterns ignored, included; /* for paths; without any included, all are */

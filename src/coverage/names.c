@@ -5,7 +5,7 @@
  * hash every name in them, until none is missing.
  */
 #include "base/threads.h"
-#include "coverage/coverage.h"
+#include "coverage/candidates.h"
 
 enum { BATCH = 512 };
 
@@ -16,7 +16,7 @@ struct inflation {
 
 struct search {
     struct pk_coverage *coverage;
-    bool *is_missing; /* by the index of a name: it is wanted, and the profile lacks it */
+    bool *is_missing; /* by the index of a name: it is wanted, and the profile lacks it; or NULL */
     atomic_size_t nmissing;
     struct inflation threads[PK_MAX_THREADS];
 };
@@ -43,7 +43,7 @@ static bool take_names(struct search *search, struct pk_arena *arena, const stru
     pk_cov_find_entries(search->coverage->catalog, md5s, count, entries);
     size_t nfound = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!entries[i] || !search->is_missing[entries[i]->index])
+        if (!entries[i] || (search->is_missing && !search->is_missing[entries[i]->index]))
             continue;
         const struct pk_name *_Atomic *place = &search->coverage->names[entries[i]->index];
         if (atomic_load_explicit(place, memory_order_relaxed))
@@ -84,6 +84,58 @@ static struct pk_error *search_chunk(void *context, unsigned thread, size_t item
     return c.err;
 }
 
+/* Only the threads in use are set, since that is much less memory to touch. */
+static void start_search(struct search *search, struct pk_coverage *coverage, size_t nmissing)
+{
+    search->coverage = coverage;
+    atomic_init(&search->nmissing, nmissing);
+    memset(search->threads, 0, coverage->options.nthreads * sizeof *search->threads);
+}
+
+static void end_search(struct search *search)
+{
+    for (unsigned i = 0; i < search->coverage->options.nthreads; i++) {
+        pk_inflater_free(&search->threads[i].inflater);
+        pk_arena_adopt(&search->coverage->arena, &search->threads[i].arena);
+    }
+    free(search->is_missing);
+}
+
+struct early_search {
+    struct search search;
+    bool (*step)(struct pk_coverage *, struct pk_candidate *);
+    struct pk_candidate *candidates;
+    bool step_succeeded;
+};
+
+static struct pk_error *step_or_search(void *context, unsigned thread, size_t item)
+{
+    struct early_search *early = context;
+    if (item)
+        return search_chunk(&early->search, thread, item - 1);
+    early->step_succeeded = early->step(early->search.coverage, early->candidates);
+    return NULL;
+}
+
+bool pk_cov_find_names_during(struct pk_coverage *coverage,
+                              bool (*step)(struct pk_coverage *, struct pk_candidate *),
+                              struct pk_candidate *candidates)
+{
+    const struct pk_cov_catalog *catalog = coverage->catalog;
+    size_t nmissing = catalog->by_md5.count;
+    for (size_t i = 0; i < catalog->entries.count; i++)
+        nmissing -= atomic_load_explicit(&coverage->names[i], memory_order_relaxed) != NULL;
+    struct early_search early;
+    early.step = step;
+    early.candidates = candidates;
+    early.search.is_missing = NULL;
+    start_search(&early.search, coverage, nmissing);
+    pk_error_free(pk_for_each(coverage->options.nthreads,
+                              1 + (nmissing ? catalog->chunks.count : 0), step_or_search, &early));
+    end_search(&early.search);
+    return early.step_succeeded;
+}
+
 static bool is_wanted(const struct pk_cov_function *function, bool wants_all)
 {
     return wants_all || pk_cov_home(function)->is_reported || function->files[0]->is_reported;
@@ -97,8 +149,7 @@ static const struct pk_name *name_of(const struct pk_coverage *coverage,
 
 static struct pk_error *search_chunks(struct pk_coverage *coverage, bool wants_all)
 {
-    struct search search; /* only the threads in use are set */
-    search.coverage = coverage;
+    struct search search;
     search.is_missing = calloc(coverage->catalog->entries.count + 1, sizeof *search.is_missing);
     if (!search.is_missing)
         return pk_error_nomem();
@@ -110,20 +161,15 @@ static struct pk_error *search_chunks(struct pk_coverage *coverage, bool wants_a
         nmissing += !search.is_missing[function->name_index];
         search.is_missing[function->name_index] = true;
     }
-    atomic_init(&search.nmissing, nmissing);
-    unsigned nthreads = coverage->options.nthreads;
-    memset(search.threads, 0, nthreads * sizeof *search.threads);
-    struct pk_error *err = pk_for_each(nthreads, nmissing ? coverage->catalog->chunks.count : 0,
-                                       search_chunk, &search);
+    start_search(&search, coverage, nmissing);
+    struct pk_error *err =
+        pk_for_each(coverage->options.nthreads, nmissing ? coverage->catalog->chunks.count : 0,
+                    search_chunk, &search);
     if (!atomic_load(&search.nmissing)) { /* one thread alone might not have met that fault */
         pk_error_free(err);
         err = NULL;
     }
-    for (unsigned i = 0; i < nthreads; i++) {
-        pk_inflater_free(&search.threads[i].inflater);
-        pk_arena_adopt(&coverage->arena, &search.threads[i].arena);
-    }
-    free(search.is_missing);
+    end_search(&search);
     return err;
 }
 

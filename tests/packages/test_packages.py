@@ -86,6 +86,7 @@ def test_a_clone_installs_a_tree_that_works_wherever_it_is_moved(installed, work
     link = installed / "libexec/profkit/llvm-profdata"
     assert link.is_symlink()
     assert run(link, "merge", work / "runs").data == read(work / "expected/merged")
+    assert "gcov" in run(link.with_name("llvm-cov"), "gcov", status=1).err
 
 
 def test_the_tarball_works_in_an_empty_root(packages, work):

@@ -59,6 +59,7 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (!args.export.release)
         args.export.release = PK_ORACLE_RELEASE;
     args.export.is_summary = args.shared.is_summary;
+    args.shared.names_functions = pk_export_has_functions(&args.export);
     return err ? err : pk_run_cov_job(&args.shared, invocation, true, write_export);
 }
 

@@ -8,6 +8,8 @@
 /* A header's macro may be in every function, so its spans are added up whenever they double. */
 enum { FIRST_FOLD_NSPANS = 1 << 16 };
 
+enum { NMODELS = 256 };
+
 struct pk_cov_counter *pk_cov_counters_new(const struct pk_coverage *coverage)
 {
     unsigned count = coverage->options.nthreads;
@@ -56,6 +58,7 @@ static bool decode(struct pk_cov_counter *counter, const struct pk_cov_function 
                    struct pk_arena *arena, struct pk_cov_member *member)
 {
     member->function = function;
+    member->is_copy = false;
     struct pk_error *err = pk_cov_decode(&counter->decoder, &function->entry->record,
                                          function->counts, arena, &member->instance);
     bool ok = !err;
@@ -146,7 +149,7 @@ static void list_member(struct pk_cov_counter *counter, const struct pk_cov_memb
         if (files[i] != file)
             continue;
         /* A variant's body is added once all of them are known. */
-        if (!is_union || i != instance->body)
+        if (!member->is_copy && (!is_union || i != instance->body))
             pk_cov_add_spans(counter, part);
         if (!is_union)
             counter->out_of_memory |=
@@ -179,6 +182,40 @@ static bool starts_in(const struct pk_cov_function *function, const struct pk_co
     return pk_cov_home(function) == file || function->files[0] == file;
 }
 
+static bool are_alike(const struct pk_cov_function *a, const struct pk_cov_function *b)
+{
+    if (a->start != b->start || a->nparts != b->nparts)
+        return false;
+    for (uint32_t i = 0; i < a->nparts; i++)
+        if (a->files[i] != b->files[i])
+            return false;
+    return pk_cov_have_same_regions(&a->entry->record, &b->entry->record, a->nparts);
+}
+
+/*
+ * Most instances of a template never ran, and are alike. models has the last such member for each
+ * hash of a start, as its index plus 1. NULL if memory runs out.
+ */
+static const struct pk_cov_member *add_member(struct pk_cov_counter *counter,
+                                              const struct pk_cov_function *function,
+                                              uint32_t models[NMODELS])
+{
+    struct pk_cov_member *members = counter->members.items;
+    struct pk_cov_member *member = &members[counter->members.count];
+    uint32_t *model = function->counts ? NULL : &models[pk_scramble(function->start) % NMODELS];
+    if (model && *model && are_alike(function, members[*model - 1].function)) {
+        member->function = function;
+        member->instance = members[*model - 1].instance;
+        member->is_copy = true;
+    } else if (!decode(counter, function, &counter->arena, member)) {
+        return NULL;
+    }
+    counter->members.count++;
+    if (model)
+        *model = (uint32_t)counter->members.count;
+    return member;
+}
+
 static void decode_members(struct pk_cov_counter *counter, const struct pk_cov_file *file,
                            bool lists)
 {
@@ -189,6 +226,7 @@ static void decode_members(struct pk_cov_counter *counter, const struct pk_cov_f
     counter->members.count = 0;
     counter->out_of_memory |= !PK_VEC_RESERVE(&counter->members, nmembers);
     size_t next_fold = FIRST_FOLD_NSPANS;
+    uint32_t models[NMODELS] = {0};
     for (uint32_t i = 0; i < file->nfunctions && !counter->out_of_memory; i++) {
         const struct pk_cov_function *function = &functions[file->functions[i]];
         if (i + 2 < file->nfunctions)
@@ -196,11 +234,8 @@ static void decode_members(struct pk_cov_counter *counter, const struct pk_cov_f
         if (function->is_filtered_out)
             continue;
         if (starts_in(function, file)) {
-            struct pk_cov_member *member = &counter->members.items[counter->members.count];
-            if (!decode(counter, function, &counter->arena, member))
-                return;
-            counter->members.count++;
-            if (lists)
+            const struct pk_cov_member *member = add_member(counter, function, models);
+            if (member && lists)
                 list_member(counter, member, file);
         } else if (lists) {
             list_guest(counter, function, file);

@@ -15,6 +15,8 @@
 struct pk_cov_member {
     const struct pk_cov_function *function;
     struct pk_cov_instance instance;
+    bool is_copy; /* it never ran, and shares the regions of an earlier member that is just like it
+                   */
 };
 
 /* A function of the source, with its instances. */

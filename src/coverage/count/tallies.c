@@ -70,22 +70,13 @@ struct pk_cov_summary pk_cov_summarize_instance(struct pk_cov_counter *counter,
     return summary;
 }
 
-/* Whether two instances must have one summary, as most of a template's have. */
-static bool are_twins(const struct pk_cov_function *a, const struct pk_cov_function *b)
-{
-    struct pk_text ours = a->entry->record.mapping;
-    struct pk_text theirs = b->entry->record.mapping;
-    return !a->counts && !b->counts && ours.length == theirs.length &&
-           memcmp(ours.data, theirs.data, ours.length) == 0;
-}
-
 /* LLVM takes the largest total and the largest covered count, which may be of two instances. */
 static struct pk_cov_summary summarize_best(struct pk_cov_counter *counter,
                                             const struct pk_cov_group *group)
 {
     struct pk_cov_summary best = {0};
     for (size_t i = 0; i < group->nmembers; i++) {
-        if (i && are_twins(group->members[i]->function, group->members[i - 1]->function))
+        if (group->members[i]->is_copy)
             continue;
         struct pk_cov_summary summary = pk_cov_summarize_instance(counter, group->members[i]);
         for (size_t j = 0; j < PK_NMEASURES; j++) {
@@ -143,7 +134,8 @@ static struct pk_cov_tally tally_distinct_regions(struct pk_cov_counter *counter
 {
     struct pk_cov_tally tally = {0};
     for (size_t i = 0; i < group->nmembers; i++)
-        note_regions(counter, group->members[i], &tally);
+        if (!group->members[i]->is_copy)
+            note_regions(counter, group->members[i], &tally);
     pk_map_clear(&counter->seen);
     return tally;
 }

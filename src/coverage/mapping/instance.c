@@ -462,7 +462,10 @@ struct pk_error *pk_cov_decode(struct pk_cov_decoder *decoder, const struct pk_c
 {
     const struct pk_file file = file_of(record);
     struct reader r; /* set by its fields, since zeroing all of it would show in a profile */
-    r.c = pk_cursor_of(&file, PK_SAY_BAD_MAPPING, "truncated coverage data");
+    r.c = (struct pk_cursor){.file = &file,
+                             .end = file.size,
+                             .malformed = PK_SAY_BAD_MAPPING,
+                             .truncated = "truncated coverage data"};
     r.decoder = decoder;
     r.arena = arena;
     r.instance = instance;
@@ -470,7 +473,6 @@ struct pk_error *pk_cov_decode(struct pk_cov_decoder *decoder, const struct pk_c
     r.ncounters = counts ? counts->ncounts : 0;
     r.expressions = NULL;
     r.nexpressions = r.tags = 0;
-
     r.has_expansions = false;
     *instance = (struct pk_cov_instance){0};
     decoder->mcdc.count = 0;
@@ -494,4 +496,20 @@ bool pk_cov_is_dummy(const struct pk_cov_record *record)
     uint32_t tag = read_number(&c, &in) & TERM_TAG_MASK;
     pk_error_free(c.err); /* decoding will report it */
     return nparts == 1 && !nexpressions && nregions == 1 && tag == TERM_ZERO;
+}
+
+static struct pk_text without_paths(const struct pk_cov_record *record, uint32_t nparts)
+{
+    size_t length = 0;
+    for (uint64_t left = (uint64_t)nparts + 1; left; length++)
+        left -= (uint8_t)record->mapping.data[length] < 0x80;
+    return pk_text_from(record->mapping, length);
+}
+
+bool pk_cov_have_same_regions(const struct pk_cov_record *a, const struct pk_cov_record *b,
+                              uint32_t nparts)
+{
+    struct pk_text ours = without_paths(a, nparts);
+    struct pk_text theirs = without_paths(b, nparts);
+    return ours.length == theirs.length && memcmp(ours.data, theirs.data, ours.length) == 0;
 }

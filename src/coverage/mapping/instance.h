@@ -136,4 +136,8 @@ struct pk_error *pk_cov_decode(struct pk_cov_decoder *decoder, const struct pk_c
 /* Whether it is what clang writes for a function that is not used: one region, with no counter. */
 bool pk_cov_is_dummy(const struct pk_cov_record *record);
 
+/* Whether two sound mappings of so many parts differ at most in their paths. */
+bool pk_cov_have_same_regions(const struct pk_cov_record *a, const struct pk_cov_record *b,
+                              uint32_t nparts);
+
 #endif
