@@ -228,13 +228,26 @@ static bool function_is_before(const void *first, const void *second)
     return a->entry->record.hash < b->entry->record.hash;
 }
 
+/* Moves each function to the place of its key, cycle by cycle. */
+static void permute(struct pk_cov_function *functions, struct pk_keyed *keys, size_t count)
+{
+    for (size_t first = 0; first < count; first++) {
+        const struct pk_cov_function displaced = functions[first];
+        for (size_t place = first; keys[place].pointer;) {
+            size_t from = (size_t)((const struct pk_cov_function *)keys[place].pointer - functions);
+            functions[place] = from == first ? displaced : functions[from];
+            keys[place].pointer = NULL;
+            place = from;
+        }
+    }
+}
+
 /* By file and line with a radix sort, which leaves little for the comparisons to do. */
 static bool sort_functions(struct pk_coverage *coverage)
 {
     size_t count = coverage->functions.count;
     struct pk_keyed *keys = malloc((count + 1) * sizeof *keys);
-    struct pk_cov_function *sorted = malloc((count + 1) * sizeof *sorted);
-    bool ok = keys && sorted;
+    bool ok = keys != NULL;
     for (size_t i = 0; ok && i < count; i++) {
         struct pk_cov_function *function = &coverage->functions.items[i];
         keys[i].key = (uint64_t)pk_cov_home(function)->rank << 32 | pk_line_at(function->start);
@@ -242,12 +255,9 @@ static bool sort_functions(struct pk_coverage *coverage)
     }
     ok = ok && pk_sort_keyed(keys, count);
     ok = ok && pk_sort_stably(keys, count, sizeof *keys, function_is_before);
-    for (size_t i = 0; ok && i < count; i++)
-        sorted[i] = *(const struct pk_cov_function *)keys[i].pointer;
+    if (ok)
+        permute(coverage->functions.items, keys, count);
     free(keys);
-    free(coverage->functions.items);
-    coverage->functions.items = sorted;
-    coverage->functions.capacity = coverage->functions.count = ok ? count : 0;
     return ok;
 }
 
@@ -257,7 +267,9 @@ bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *cand
     struct chooser c = {.coverage = coverage, .catalog = catalog, .candidates = candidates};
     bool is_union = coverage->options.rule == PK_RULE_UNION;
     size_t count = is_union ? catalog->entries.count : catalog->offered.count;
-    bool ok = PK_VEC_RESERVE(&coverage->functions, count) && survey(&c);
+    coverage->functions.items =
+        pk_arena_array(&coverage->arena, count, sizeof *coverage->functions.items);
+    bool ok = coverage->functions.items && survey(&c);
     for (size_t i = 0; ok && i < count; i++) {
         size_t index = is_union ? i : catalog->offered.items[i];
         size_t coming = PK_MIN(i + 8, count - 1);

@@ -119,7 +119,8 @@ static struct pk_error *check_entries(void *context, unsigned thread, size_t ite
         struct pk_candidate *candidate = &check->candidates[i];
         if (i + 4 < end) {
             pk_prefetch(check->catalog->entries.items[i + 4], 3 * PK_CACHE_LINE_NBYTES);
-            __builtin_prefetch(candidate[4].namesakes);
+            if (candidate[4].namesakes)
+                pk_prefetch(candidate[4].namesakes, sizeof *candidate->namesakes);
             __builtin_prefetch(candidate[2].namesakes ? candidate[2].namesakes->counts : NULL);
         }
         if (entry != entry->first_namesake) {
@@ -224,7 +225,7 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
 
 void pk_coverage_free(struct pk_coverage *coverage)
 {
-    free(coverage->functions.items);
+
     free((void *)coverage->files.items);
     free((void *)coverage->reported.items);
     free(coverage->mismatches.items);

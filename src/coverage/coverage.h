@@ -53,13 +53,14 @@ static inline struct pk_cov_file *pk_cov_home(const struct pk_cov_function *func
 
 /*
  * A function's record and counters lie apart, and are not in the cache. In a loop, this takes the
- * first step to them for the function after the next, and the second for the next.
+ * first step to them for a later function, and the second for one half as far ahead.
  */
 static inline void pk_cov_prefetch(const struct pk_cov_function *later,
                                    const struct pk_cov_function *next)
 {
     pk_prefetch(later->entry, 3 * PK_CACHE_LINE_NBYTES);
-    __builtin_prefetch(later->counts);
+    if (later->counts)
+        pk_prefetch(later->counts, sizeof *later->counts);
     __builtin_prefetch((const void *)later->files);
     if (next->counts)
         __builtin_prefetch(next->counts->counts);
@@ -98,7 +99,10 @@ struct pk_coverage {
     struct pk_cov_options options;
     const struct pk_cov_catalog *catalog;
     struct pk_cov_decoder decoder; /* for each thread to copy */
-    PK_VEC(struct pk_cov_function) functions;
+    struct {
+        struct pk_cov_function *items; /* in the arena, for its huge pages */
+        size_t count;
+    } functions;
     PK_VEC(struct pk_cov_file *) files;    /* by path */
     PK_VEC(struct pk_cov_file *) reported; /* see selection.h */
     PK_VEC(struct pk_cov_mismatch) mismatches;

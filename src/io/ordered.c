@@ -4,7 +4,7 @@
 
 #include "base/threads.h"
 
-enum { PIECES_PER_THREAD = 48, SPILL_NBYTES = 512 << 10, MAX_WAITING_NBYTES = 8 << 20 };
+enum { PIECES_PER_THREAD = 128, SPILL_NBYTES = 512 << 10, MAX_WAITING_NBYTES = 8 << 20 };
 
 struct slot {
     struct pk_sink sink;

@@ -229,8 +229,8 @@ static void decode_members(struct pk_cov_counter *counter, const struct pk_cov_f
     uint32_t models[NMODELS] = {0};
     for (uint32_t i = 0; i < file->nfunctions && !counter->out_of_memory; i++) {
         const struct pk_cov_function *function = &functions[file->functions[i]];
-        if (i + 2 < file->nfunctions)
-            pk_cov_prefetch(&functions[file->functions[i + 2]], &functions[file->functions[i + 1]]);
+        if (i + 4 < file->nfunctions)
+            pk_cov_prefetch(&functions[file->functions[i + 4]], &functions[file->functions[i + 2]]);
         if (function->is_filtered_out)
             continue;
         if (starts_in(function, file)) {

@@ -209,9 +209,9 @@ static struct pk_error *put_functions(void *context, struct pk_piece *piece)
     size_t end = PK_MIN((piece->index + 1) * FUNCTIONS_PER_PIECE, job->functions.count);
     for (size_t i = piece->index * FUNCTIONS_PER_PIECE; i < end; i++) {
         struct pk_cov_member member;
-        pk_cov_prefetch(job->functions.items[PK_MIN(i + 2, end - 1)],
-                        job->functions.items[PK_MIN(i + 1, end - 1)]);
-        pk_prefetch(job->functions.items[PK_MIN(i + 1, end - 1)]->name, 4 * PK_CACHE_LINE_NBYTES);
+        pk_cov_prefetch(job->functions.items[PK_MIN(i + 4, end - 1)],
+                        job->functions.items[PK_MIN(i + 2, end - 1)]);
+        pk_prefetch(job->functions.items[PK_MIN(i + 2, end - 1)]->name, 6 * PK_CACHE_LINE_NBYTES);
         if (!pk_cov_count_function(counter, job->functions.items[i], &member))
             break;
         pk_put_string(&piece->sink, i ? "," : "");

@@ -193,7 +193,10 @@ void pk_put_json_summary(struct pk_sink *sink, const struct pk_cov_summary *summ
                 members[i].key, tally.total, tally.covered);
         if (members[i].has_missed)
             pk_putf(sink, ",\"notcovered\":%" PRIu64, pk_tally_missed(tally));
-        pk_putf(sink, ",\"percent\":%.17g}", pk_tally_percent(tally));
+        if (!tally.covered || tally.covered == tally.total) /* as most are, and printf is slow */
+            pk_put_string(sink, tally.covered ? ",\"percent\":100}" : ",\"percent\":0}");
+        else
+            pk_putf(sink, ",\"percent\":%.17g}", pk_tally_percent(tally));
         separator = ',';
     }
     pk_put_byte(sink, '}');
