@@ -178,6 +178,9 @@ static bool add_entries(struct adder *adder, struct scan *scan)
         !PK_VEC_RESERVE(&adder->places, count) ||
         !pk_map_reserve(&catalog->by_md5, catalog->by_md5.count + count + 1))
         return false;
+    /* A fresh page that is read before it is written faults twice, and stops the other threads. */
+    if (!catalog->by_md5.count)
+        memset(catalog->by_md5.slots, 0, catalog->by_md5.nslots * sizeof *catalog->by_md5.slots);
     uint32_t *sighting = scan->sightings.items;
     for (size_t i = 0; i < count; i++) {
         prefetch_slot(&catalog->by_md5,
