@@ -89,7 +89,8 @@ def check(native, path, *flags):
     ("i386-linux-gnu", "ld.lld-22 -shared -o out"),
     ("powerpc64-linux-gnu", "ld.lld-22 -shared -o out"),
     ("arm64-apple-macos13", "ld64.lld-22 -arch arm64 -platform_version macos 13.0 13.0 -o out"),
-    ("x86_64-pc-windows-msvc", "lld-link-22 /entry:start /subsystem:console /nodefaultlib /out:out"),
+    ("x86_64-pc-windows-msvc",
+     "lld-link-22 /entry:start /subsystem:console /nodefaultlib /out:out"),
     ("i686-pc-windows-msvc", "lld-link-22 /dll /noentry /nodefaultlib /out:out"),
     ("wasm32-unknown-unknown", "wasm-ld-22 --no-entry --export-all -o out"),
 ], ids=lambda value: value.split()[0])

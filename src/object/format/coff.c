@@ -75,7 +75,9 @@ static struct header read_header(struct pk_object *object, struct pk_cursor *c)
         pk_cursor_seek(c, PE_POINTER_OFFSET, "the DOS header");
         pk_cursor_seek(c, pk_cursor_u32(c, "the DOS header"), field);
         const uint8_t *signature = pk_cursor_take(c, 1, 4, field);
-        if (signature && memcmp(signature, "PE\0\0", 4) != 0)
+        if (!signature)
+            return header;
+        if (memcmp(signature, "PE\0\0", 4) != 0)
             pk_cursor_malformed(c, c->pos - 4, "the PE signature is missing");
     }
     object->machine = pk_cursor_u16(c, field);

@@ -63,8 +63,9 @@ static void read_segments(struct reader *r)
             skip_address(c);
         struct pk_object_section segment = {.nbytes = pk_cursor_uleb(c, field)};
         segment.offset = c->pos;
-        if (pk_cursor_take(c, segment.nbytes, 1, field))
-            pk_cursor_allocated(c, PK_VEC_PUSH(&r->segments, segment));
+        if (!pk_cursor_take(c, segment.nbytes, 1, field))
+            return;
+        pk_cursor_allocated(c, PK_VEC_PUSH(&r->segments, segment));
     }
 }
 
