@@ -133,7 +133,9 @@ static void find_build_id(struct pk_object *object, uint64_t offset, uint32_t nb
     pk_cursor_seek(&c, offset, field);
     for (size_t i = 0; i < nbytes / DEBUG_ENTRY_NBYTES && !c.err; i++) {
         const uint8_t *entry = pk_cursor_take(&c, 1, DEBUG_ENTRY_NBYTES, field);
-        if (!entry || pk_load32(entry + 12, false) != DEBUG_TYPE_CODEVIEW)
+        if (!entry)
+            break;
+        if (pk_load32(entry + 12, false) != DEBUG_TYPE_CODEVIEW)
             continue;
         pk_cursor_seek(&c, pk_load32(entry + 24, false), field);
         const uint8_t *record = pk_cursor_take(&c, 1, 4 + GUID_NBYTES, field);
