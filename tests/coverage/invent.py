@@ -98,6 +98,9 @@ def program(rng, version=7, nfunctions=12):
             functions.append(with_counts(rng, twin))
     unused = [placeholder(f"unused{i}", rng.randint(1, 30), os.path.abspath(PATHS[0]))
               for i in range(2)]
+    for function in unused:  # which would be an instance of any function that had its start
+        region = function.parts[0][0]
+        function.parts[0][0] = Region((region.start[0], 2), region.end, CODE, region.fields)
     return rng.sample(functions + unused, len(functions) + 2)
 
 

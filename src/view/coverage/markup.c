@@ -160,7 +160,7 @@ void pk_put_html_index(struct pk_sink *sink, const struct pk_cov_style *style,
                        struct pk_page_place place, size_t *width)
 {
     *width = 0; /* the browser lays the columns out */
-    pk_start_page(sink, style, table->folder.length ? table->folder : pk_text_of("Coverage"),
+    pk_start_page(sink, style, table->folder.length > 1 ? table->folder : pk_text_of("Coverage"),
                   place);
     pk_put_string(sink, "<section>");
     pk_put_tiles(sink, style, &table->total);
