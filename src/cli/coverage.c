@@ -13,6 +13,9 @@
 
 enum { MAX_NAMED_MISMATCHES = 5 };
 
+/* Below these, the work takes less time than a thread may wait for a core on a busy machine. */
+enum { SMALL_PROFILE_NBYTES = 512 << 10, SMALL_NMAPPINGS = 2048 };
+
 const struct pk_choice pk_cov_formats[] = {
     {"text", PK_COV_TEXT, "Text, or for export JSON (the default)."},
     {"html", PK_COV_HTML, "For show: web pages."},
@@ -197,10 +200,19 @@ static struct pk_error *check_times(const struct pk_cov_job *job)
     return NULL;
 }
 
+static bool has_small_profile(const struct pk_cov_args *args)
+{
+    struct pk_status status;
+    return args->has_no_profile ||
+           (pk_status_of(args->profile, &status) == 0 && status.type == PK_REGULAR_FILE &&
+            status.nbytes < SMALL_PROFILE_NBYTES);
+}
+
 static struct pk_error *load(struct pk_cov_job *job)
 {
     const struct pk_cov_args *args = job->args;
-    struct pk_error *err = pk_for_each(job->options.nthreads, 2, load_part, job);
+    unsigned nloaders = !args->nthreads && has_small_profile(args) ? 1 : job->options.nthreads;
+    struct pk_error *err = pk_for_each(nloaders, 2, load_part, job);
     const struct pk_instr_profile *counters = job->profile ? job->profile->instr : NULL;
     const struct pk_cov_fetch fetch = {
         .places = {args->directories.items, args->directories.count, asks_servers(args)},
@@ -212,6 +224,8 @@ static struct pk_error *load(struct pk_cov_job *job)
         err = pk_cov_fetch_binaries(&job->catalog, counters, &fetch);
     if (!err)
         err = pk_cov_require_mappings(&job->catalog, job->binaries.items, job->binaries.count);
+    if (!args->nthreads && job->catalog.entries.count < SMALL_NMAPPINGS)
+        job->options.nthreads = 1;
     if (!err)
         err = pk_coverage_init(&job->coverage, &job->catalog, counters, &job->options);
     if (!err)

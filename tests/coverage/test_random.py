@@ -28,6 +28,7 @@ def invented(seed, nbinaries=3, flags=""):
 @pytest.mark.parametrize("seed", range(NSEEDS))
 def test_the_output_is_llvms(seed):
     rng, _, inputs = invented(seed, flags=":single_byte_coverage\n" * (seed % 6 == 5))
+    inputs += ["-num-threads=3"] * (seed % 2)  # so small a job would get one
     assert "DA:" in same_in_every_format(*inputs)
     flags = ["-show-regions", "-show-line-counts", "-show-branches=percent", "-binary-counters",
              "-show-instantiations=0", "-show-expansions", "-use-color", "-show-mcdc", "-name=1",
