@@ -109,7 +109,7 @@ static void show_functions(struct pk_cov_counter *counter, const struct pk_count
     struct pk_coverage_function *functions =
         pk_cov_allocate(counter, &file->nfunctions, sizeof *functions);
     for (size_t i = 0; i < file->nfunctions; i++) {
-        const struct pk_cov_function *function = pk_cov_spokesman(&counted->groups[i]);
+        const struct pk_cov_function *function = pk_cov_representative(&counted->groups[i]);
         functions[i] = (struct pk_coverage_function){.name = function->name->text,
                                                      .line = pk_line_at(function->start),
                                                      .column = pk_column_at(function->start),

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/threads.h"
+#include "cli/loading.h"
 #include "coverage/binaries.h"
 #include "coverage/mapping/paths.h"
 #include "coverage/selection.h"
@@ -18,6 +19,7 @@ enum { SMALL_PROFILE_NBYTES = 512 << 10, SMALL_NMAPPINGS = 2048 };
 
 const struct pk_choice pk_cov_formats[] = {
     {"text", PK_COV_TEXT, "Text, or for export JSON (the default)."},
+    {"json", PK_COV_JSON, "For export: the same as text."},
     {"html", PK_COV_HTML, "For show: web pages."},
     {"lcov", PK_COV_LCOV, "For export: lcov's tracefile."},
     {0},
@@ -31,6 +33,14 @@ const struct pk_choice pk_cov_rules[] = {
      "As llvm-cov counts, by each function's best instantiation (the default under that name)."},
     {0},
 };
+
+struct pk_error *pk_refuse_export_format(const struct pk_cov_args *args)
+{
+    if (args->format != PK_COV_LCOV && args->format != PK_COV_JSON)
+        return NULL;
+    return pk_errorf(PK_ERR_USAGE, "%s format should be used with 'llvm-cov export'.",
+                     args->format == PK_COV_LCOV ? "lcov" : "json");
+}
 
 static const struct pk_listener *listener_of(const struct pk_cov_job *job)
 {
@@ -143,6 +153,8 @@ static struct pk_error *load_profile(struct pk_cov_job *job)
     options.merges_unless_indexed = true;
     options.as_stored = true;
     struct pk_error *err = pk_inputs_add(&inputs, pk_text_of(job->args->profile));
+    if (!err)
+        err = pk_check_not_empty(&inputs, job->args->profile);
     if (!err)
         err = pk_guard_inputs(&inputs, job->invocation->output);
     if (!err)
@@ -306,6 +318,21 @@ static struct pk_error *dump_operands(struct pk_cov_job *job)
     return err;
 }
 
+/* Tools that run llvm-cov on every binary in turn expect some empty reports, so it says nothing. */
+static void warn_of_empty_report(const struct pk_cov_job *job)
+{
+    const struct pk_coverage *coverage = &job->coverage;
+    if (pk_is_llvm_cov(job->invocation->program))
+        return;
+    if (job->profile && !coverage->is_in_profile && !coverage->mismatches.count)
+        pk_note_about(listener_of(job), PK_NOTE_WARNING, PK_NO_CODE, job->args->profile,
+                      "it has none of the binaries' functions, so every count is 0; is it from a "
+                      "run of them?");
+    if (coverage->files.count && !coverage->reported.count && !job->sources.count)
+        pk_notef(listener_of(job), PK_NOTE_WARNING, "the patterns leave out all %zu source files",
+                 coverage->files.count);
+}
+
 static struct pk_error *run_job(struct pk_cov_job *job, bool falls_back, pk_cov_writer *write)
 {
     struct pk_error *err = take_args(job);
@@ -317,6 +344,8 @@ static struct pk_error *run_job(struct pk_cov_job *job, bool falls_back, pk_cov_
         err = load(job);
     if (!err)
         err = select_files(job, falls_back);
+    if (!err)
+        warn_of_empty_report(job);
     return err ? err : write(job);
 }
 

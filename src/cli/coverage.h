@@ -6,7 +6,7 @@
 #include "profile/profile.h"
 #include "view/coverage/style.h"
 
-enum pk_cov_format { PK_COV_TEXT, PK_COV_HTML, PK_COV_LCOV };
+enum pk_cov_format { PK_COV_TEXT, PK_COV_JSON, PK_COV_HTML, PK_COV_LCOV };
 
 enum { PK_RULE_BY_NAME = -1 };
 
@@ -125,6 +125,9 @@ static inline bool pk_is_llvm_cov(const char *program)
 {
     return strstr(program, "llvm-cov") != NULL;
 }
+
+/* For report and show. */
+struct pk_error *pk_refuse_export_format(const struct pk_cov_args *args);
 
 /* A command's data. The coverage has its files selected, but no names. */
 struct pk_cov_job {

@@ -47,8 +47,7 @@ struct pk_error *pk_open_correlator(const struct pk_correlation_args *args, unsi
     return pk_correlator_new(&options, correlator);
 }
 
-/* A test suite that wrote no profiles must not pass for one that covered nothing. */
-static struct pk_error *check_not_empty(const struct pk_inputs *inputs, const char *title)
+struct pk_error *pk_check_not_empty(const struct pk_inputs *inputs, const char *title)
 {
     if (inputs->list.count || inputs->spool)
         return NULL;
@@ -71,7 +70,7 @@ struct pk_error *pk_list_inputs(const struct pk_input_args *args,
     if (!invocation->operands->count && !args->weighted.count && !nlists)
         return pk_errorf(PK_ERR_USAGE, "no input files specified. See %s %s -help",
                          invocation->program, invocation->command);
-    return err ? err : check_not_empty(inputs, pk_title_of_inputs(args, invocation));
+    return err ? err : pk_check_not_empty(inputs, pk_title_of_inputs(args, invocation));
 }
 
 struct pk_error *pk_take_input_args(const struct pk_input_args *args,
@@ -131,7 +130,7 @@ static struct pk_error *list_operand(const struct pk_input_args *args, const cha
         is_list |= args->lists.items[i] == operand; /* the very word, not one like it */
     struct pk_error *err = is_list ? pk_inputs_add_listed(inputs, operand)
                                    : pk_inputs_add(inputs, pk_text_of(operand));
-    return err ? err : check_not_empty(inputs, operand);
+    return err ? err : pk_check_not_empty(inputs, operand);
 }
 
 static struct pk_error *list_pair(const struct pk_input_args *args,

@@ -73,6 +73,9 @@ extern const struct pk_choice pk_correlation_kinds[];
 struct pk_error *pk_open_correlator(const struct pk_correlation_args *args, unsigned nthreads,
                                     struct pk_correlator **correlator);
 
+/* A test suite that wrote no profiles must not pass for one that covered nothing. */
+struct pk_error *pk_check_not_empty(const struct pk_inputs *inputs, const char *title);
+
 /* Lists the operands, the weighted inputs and then the lists, as LLVM does. They must hold a file.
  */
 struct pk_error *pk_list_inputs(const struct pk_input_args *args,

@@ -16,6 +16,7 @@ struct chooser {
     /* These hold only entries that have namesakes, since the others compete with none. */
     struct pk_map ran, real; /* by home_key(): one that ran; one that is no placeholder */
     struct pk_map matched;   /* by the address of each record of the profile that fits one */
+    struct pk_map earliest;  /* by text_key(): the candidate that starts first */
     struct pk_map chosen;    /* by what makes two of them the same function */
 };
 
@@ -36,6 +37,30 @@ static uint64_t home_key(const struct chooser *c, const struct pk_cov_entry *ent
     return pk_scramble(entry->record.md5) ^ candidate->files[candidate->body]->rank;
 }
 
+/* Releases of clang start a constructor at its body or at its initializers, but end it alike. */
+static uint64_t text_key(const struct chooser *c, const struct pk_cov_entry *entry)
+{
+    return pk_scramble(home_key(c, entry)) ^ candidate_of(c, entry)->end;
+}
+
+static bool note_start(struct chooser *c, const struct pk_cov_entry *entry)
+{
+    const struct pk_candidate *candidate = candidate_of(c, entry);
+    if (!pk_map_add(&c->earliest, text_key(c, entry), candidate))
+        return false;
+    struct pk_map_slot *slot = pk_map_slot(&c->earliest, text_key(c, entry));
+    if (candidate->start < ((const struct pk_candidate *)slot->value)->start)
+        slot->value = candidate;
+    return true;
+}
+
+static pk_position start_of(const struct chooser *c, const struct pk_cov_entry *entry)
+{
+    const struct pk_candidate *earliest =
+        has_namesakes(c, entry) ? pk_map_get(&c->earliest, text_key(c, entry)) : NULL;
+    return (earliest ? earliest : candidate_of(c, entry))->start;
+}
+
 static bool is_placeholder(const struct chooser *c, const struct pk_cov_entry *entry)
 {
     return !entry->record.hash && !candidate_of(c, entry)->has_counters;
@@ -51,7 +76,7 @@ static const struct pk_cov_entry *better_than(const struct chooser *c,
     return stands_in && has_namesakes(c, entry) ? pk_map_get(&c->ran, home_key(c, entry)) : NULL;
 }
 
-static bool survey(struct chooser *c)
+static bool index_namesakes(struct chooser *c)
 {
     for (size_t i = 0; i < c->catalog->entries.count; i++) {
         const struct pk_cov_entry *entry = c->catalog->entries.items[i];
@@ -59,6 +84,8 @@ static bool survey(struct chooser *c)
         if (!c->catalog->uses.items[i].has_namesakes || candidate->is_empty ||
             is_placeholder(c, entry))
             continue;
+        if (c->coverage->options.rule == PK_RULE_UNION && !note_start(c, entry))
+            return false;
         if (candidate->ran && (!pk_map_add(&c->ran, home_key(c, entry), entry) ||
                                !pk_map_add(&c->matched, (uintptr_t)candidate->counts, entry)))
             return false;
@@ -134,7 +161,7 @@ static struct pk_cov_function function_of(const struct chooser *c, const struct 
                                     .name_index = candidate->name_index,
                                     .nparts = candidate->nparts,
                                     .body = candidate->body,
-                                    .start = candidate->start};
+                                    .start = start_of(c, entry)};
 }
 
 static void add_function(struct chooser *c, const struct pk_cov_entry *entry)
@@ -156,9 +183,10 @@ static bool choose_as_llvm(struct chooser *c, const struct pk_cov_entry *entry)
     if (is_out && !add_mismatch(c, entry))
         return false;
     const struct pk_cov_entry *better = better_than(c, entry);
+    is_out |= is_placeholder_with_counts(candidate_of(c, entry));
     if (better && is_out && c->catalog->uses.items[better->index].nobjects)
         return true; /* its turn will come, as in LLVM */
-    if (!better && (is_out || is_placeholder_with_counts(candidate_of(c, entry))))
+    if (!better && is_out)
         return true;
     entry = better ? better : entry;
     if (has_namesakes(c, entry)) {
@@ -180,6 +208,9 @@ static bool is_fuller(const struct chooser *c, const struct pk_cov_entry *a,
     const struct pk_candidate *second = candidate_of(c, b);
     struct pk_text ours = a->record.mapping;
     struct pk_text theirs = b->record.mapping;
+    if (first->nlive_sides !=
+        second->nlive_sides) /* older clangs rule out both sides of a constant */
+        return first->nlive_sides > second->nlive_sides;
     if (first->nregions != second->nregions)
         return first->nregions > second->nregions;
     if (ours.length != theirs.length)
@@ -200,7 +231,7 @@ static bool choose_for_union(struct chooser *c, const struct pk_cov_entry *entry
         if (is_placeholder(c, entry) && pk_map_get(&c->real, home_key(c, entry)))
             return true;
         uint64_t hash = candidate->counts ? candidate->counts->hash : entry->record.hash;
-        uint64_t key = pk_scramble(pk_scramble(home_key(c, entry)) ^ hash) ^ candidate->start;
+        uint64_t key = pk_scramble(pk_scramble(home_key(c, entry)) ^ hash) ^ start_of(c, entry);
         struct pk_cov_function *same = (void *)pk_map_get(&c->chosen, key);
         if (same && is_fuller(c, entry, same->entry))
             *same = function_of(c, entry);
@@ -269,7 +300,7 @@ bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *cand
     size_t count = is_union ? catalog->entries.count : catalog->offered.count;
     coverage->functions.items =
         pk_arena_array(&coverage->arena, count, sizeof *coverage->functions.items);
-    bool ok = coverage->functions.items && survey(&c);
+    bool ok = coverage->functions.items && index_namesakes(&c);
     for (size_t i = 0; ok && i < count; i++) {
         size_t index = is_union ? i : catalog->offered.items[i];
         size_t coming = PK_MIN(i + 8, count - 1);
@@ -281,6 +312,7 @@ bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *cand
     pk_map_free(&c.ran);
     pk_map_free(&c.real);
     pk_map_free(&c.matched);
+    pk_map_free(&c.earliest);
     pk_map_free(&c.chosen);
     return ok && (!is_union || sort_functions(coverage));
 }

@@ -79,8 +79,21 @@ static pk_position start_of(const struct pk_cov_instance *instance)
     return body->nregions ? body->regions->start : instance->first->start;
 }
 
+/* What tells two compilers' mappings of one function apart, and what they agree in. */
+static void describe_build(const struct pk_cov_instance *instance, struct pk_candidate *candidate)
+{
+    const struct pk_cov_part *body = &instance->parts[instance->body];
+    for (uint32_t i = 0; i < body->nregions; i++)
+        candidate->end = PK_MAX(candidate->end, body->regions[i].end);
+    for (const struct pk_cov_part *part = instance->parts;
+         part < instance->parts + instance->nparts; part++)
+        for (uint32_t i = 0; i < part->nbranches; i++)
+            for (size_t side = 0; side < PK_NSIDES; side++)
+                candidate->nlive_sides += !part->branches[i].is_folded[side];
+}
+
 static struct pk_error *check_entry(struct checker *checker, const struct pk_cov_entry *entry,
-                                    struct pk_candidate *candidate)
+                                    bool has_namesakes, struct pk_candidate *candidate)
 {
     const struct pk_record *counts = find_counts(candidate, entry->record.hash);
     struct pk_cov_instance instance;
@@ -100,6 +113,8 @@ static struct pk_error *check_entry(struct checker *checker, const struct pk_cov
     candidate->nparts = instance.nparts;
     candidate->body = instance.body;
     candidate->start = start_of(&instance);
+    if (has_namesakes)
+        describe_build(&instance, candidate);
     candidate->nregions = (uint32_t)instance.nregions;
     candidate->has_counters = instance.has_counters;
     candidate->has_negative_count = instance.has_negative_count;
@@ -127,7 +142,8 @@ static struct pk_error *check_entries(void *context, unsigned thread, size_t ite
             candidate->namesakes = check->candidates[entry->first_namesake->index].namesakes;
             candidate->nnamesakes = check->candidates[entry->first_namesake->index].nnamesakes;
         }
-        err = check_entry(&check->checkers[thread], entry, candidate);
+        err = check_entry(&check->checkers[thread], entry,
+                          check->catalog->uses.items[i].has_namesakes, candidate);
     }
     return err;
 }
@@ -216,6 +232,7 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
     for (size_t i = 0; !err && i < coverage->functions.count; i++) {
         const struct pk_cov_function *function = &coverage->functions.items[i];
         const struct pk_candidate *candidate = &candidates[function->entry_index];
+        coverage->is_in_profile |= candidate->namesakes != NULL;
         note_flaw(&coverage->negative_counts, candidate->has_negative_count, function);
         note_flaw(&coverage->broken_decisions, candidate->has_broken_decision, function);
     }
@@ -225,7 +242,6 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
 
 void pk_coverage_free(struct pk_coverage *coverage)
 {
-
     free((void *)coverage->files.items);
     free((void *)coverage->reported.items);
     free(coverage->mismatches.items);

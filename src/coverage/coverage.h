@@ -106,6 +106,8 @@ struct pk_coverage {
     PK_VEC(struct pk_cov_file *) files;    /* by path */
     PK_VEC(struct pk_cov_file *) reported; /* see selection.h */
     PK_VEC(struct pk_cov_mismatch) mismatches;
+    bool is_in_profile;  /* some function is */
+    bool is_filtered;    /* the caller lists single functions, and so no macro's definition */
     bool is_single_byte; /* counters say only whether code ran */
     struct pk_cov_flaw negative_counts, broken_decisions;
     const struct pk_name *_Atomic *names; /* by the first entry of each name */
@@ -121,6 +123,9 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
                                   const struct pk_instr_profile *profile,
                                   const struct pk_cov_options *options);
 void pk_coverage_free(struct pk_coverage *coverage);
+
+/* Where a path of the build is on this machine. A NUL must follow it. NULL if memory runs out. */
+const char *pk_cov_local_path(struct pk_coverage *coverage, struct pk_text path);
 
 /*
  * Names all functions, or only those that are defined in a reported file. Most of the names are

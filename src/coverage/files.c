@@ -20,12 +20,11 @@ static bool take_folder(struct pk_text *path, const char *folder)
     return true;
 }
 
-/* NULL if memory runs out. */
-static const char *local_path_of(struct pk_coverage *coverage, const struct pk_name *path)
+const char *pk_cov_local_path(struct pk_coverage *coverage, struct pk_text path)
 {
     const struct pk_cov_options *options = &coverage->options;
     struct pk_arena *arena = &coverage->arena;
-    const char *tidy = pk_path_tidy(arena, pk_name_text(path));
+    const char *tidy = pk_path_tidy(arena, path);
     for (size_t i = 0; tidy && i < options->nequivalences; i++) {
         const char *from = pk_path_tidy(arena, options->equivalences[i].from);
         const char *to = pk_path_tidy(arena, options->equivalences[i].to);
@@ -37,7 +36,7 @@ static const char *local_path_of(struct pk_coverage *coverage, const struct pk_n
         if (!is_outside && take_folder(&rest, from))
             return pk_path_join(arena, pk_text_of(to), rest);
     }
-    return options->rule == PK_RULE_UNION || !tidy ? tidy : path->text;
+    return options->rule == PK_RULE_UNION || !tidy ? tidy : path.data;
 }
 
 /* False if memory runs out. */
@@ -83,7 +82,7 @@ static struct pk_cov_file *file_of(struct finder *f, const struct pk_name *path)
     struct pk_cov_file *file = (void *)pk_map_get(&f->by_name, (uintptr_t)path);
     if (file)
         return file;
-    const char *local_path = local_path_of(f->coverage, path);
+    const char *local_path = pk_cov_local_path(f->coverage, pk_name_text(path));
     if (!local_path)
         return NULL;
     file = f->coverage->options.rule == PK_RULE_UNION

@@ -145,6 +145,12 @@ static struct pk_error *select_source(struct selector *s, const char *source,
     const char *path = absolute(s, source);
     if (!path)
         return NULL;
+    /* By the union rule, files are known only by their local paths. */
+    if (options->rule == PK_RULE_UNION && options->nequivalences && !find(s, path)) {
+        source = pk_cov_local_path(s->coverage, pk_text_of(path));
+        if (!source || !(path = absolute(s, source)))
+            return pk_error_nomem();
+    }
     enum pk_file_type type = pk_type_of(source);
     if (type == PK_DIRECTORY)
         return select_folder(s, path);

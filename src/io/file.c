@@ -18,10 +18,13 @@ static struct pk_error *read_stream(struct pk_file *file, int fd, const struct p
     size_t chunk = is_regular ? (size_t)status->nbytes + 1 : STREAM_CHUNK_NBYTES;
     struct pk_error *err = NULL;
     for (size_t got = 1; got && !err;) {
-        int errnum = ENOMEM;
-        if (bytes.count < bytes.capacity || PK_VEC_RESERVE(&bytes, chunk))
-            errnum =
-                pk_read_some(fd, bytes.items + bytes.count, bytes.capacity - bytes.count, &got);
+        if (bytes.count == bytes.capacity &&
+            !pk_vec_grow((void *)&bytes.items, &bytes.capacity, bytes.count, chunk, 1)) {
+            free(bytes.items);
+            return pk_error_errno(file->path, ENOMEM);
+        }
+        int errnum =
+            pk_read_some(fd, bytes.items + bytes.count, bytes.capacity - bytes.count, &got);
         bytes.count += got;
         if (errnum)
             err = pk_error_errno(file->path, errnum);

@@ -174,3 +174,52 @@ def test_the_json_of_an_older_release_is_that_releases(release):
     assert llvm_cov("export", f"--llvm={release}", *inputs).out == expected
     assert run(link(f"llvm-cov-{release}"), "export", *inputs).out == expected
     assert json.loads(cov("export", *inputs, env={"PROFKIT_LLVM": "21"}).out)["version"] == "3.0.1"
+
+
+def test_an_older_clang_takes_no_branch_away_and_adds_no_function():
+    write("a.cc", "template <int N> int f(int x) {\n  if (N == 2) return x;\n  return x + 1;\n}\n"
+          "struct S {\n  int a;\n  S(int c)\n    : a(c ? 1 : 2)\n  {}\n};\n"
+          "int main(int c, char **) { return f<1>(c) + f<2>(S(c).a) == 0; }\n")
+    inputs = measured(*(built("a.cc", compiler=f"clang-{n}", name=f"by{n}") for n in (14, 22)))
+    [alone], [both] = (traced(cov, inputs[0], *objects).values()
+                       for objects in (inputs[2:], inputs[1:]))
+    assert both == alone and both.totals["FNF"] == 3 and both.totals["BRH"] >= 2
+
+
+def test_a_placeholder_does_not_move_its_function_forward():
+    write("h.h", "inline int first() { return 1; }\ninline int second() { return 2; }\n")
+    for name, call in ("a", "second"), ("b", "first"):
+        built(write(f"{name}.cc", f'#include "h.h"\nint main() {{ return !{call}(); }}\n'), name=name)
+    profile, *objects = measured("a", "b")
+    same_in_every_format(profile, *objects)
+    same_in_every_format(profile, *reversed(objects))
+
+
+def test_a_single_function_is_listed_with_the_branches_that_it_counts():
+    inputs = measured(built(write_portable()))
+    whole, single = (re.findall(r"Branch \((\d+):.*", cov("show", *inputs, "-show-branches=count",
+                                                          *words).out)
+                     for words in (["--sources", "app.c"], ["-name=classify"]))
+    assert single == [line for line in whole if 5 <= int(line) <= 21] and "7" in single
+
+
+def test_likely_mistakes_are_told():
+    inputs = measured(built(write_portable()))
+    os.mkdir("none")
+    assert "none holds none" in cov("report", "app", "-instr-profile=none", status=1).err
+    other = write("other", "f\n1\n1\n1\n")
+    assert "none of the binaries' functions" in cov("report", "app", f"-instr-profile={other}").err
+    assert "leave out all 2 source" in cov("export", *inputs, "-include-filename-regex=zzz").err
+    assert cov("export", *inputs, "-format=json").data == cov("export", *inputs).data
+    assert "json format should" in cov("show", *inputs, "-format=json", status=1).err
+    assert cov("show", *inputs, "-o", "-").data == cov("show", *inputs).data
+    assert cov("show", *inputs).err == ""
+    write("app.c", "int main(void);\n")
+    os.remove("range.h")
+    err = cov("show", *inputs).err
+    assert "app.c: it has fewer lines" in err and "range.h: No such" in err and "isn't" not in err
+
+
+def test_a_source_may_be_named_by_its_path_in_the_build():
+    inputs = [*measured(built(write_portable())), f"-path-equivalence={os.getcwd()},/moved"]
+    assert list(traced(cov, *inputs, "--sources", "app.c")) == ["/moved/app.c"]

@@ -33,7 +33,7 @@ static const struct pk_option options[] = {
 static struct pk_error *put(struct pk_cov_job *job, struct pk_sink *sink)
 {
     const struct export_args *args = (const void *)job->args;
-    bool is_json = job->args->format == PK_COV_TEXT;
+    bool is_json = job->args->format != PK_COV_LCOV;
     struct pk_error *err = NULL;
     if (pk_export_has_functions(&args->export))
         err = pk_name_functions(job, is_json && job->options.rule == PK_RULE_LLVM);

@@ -50,9 +50,9 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (args->format == PK_COV_HTML)
         return pk_errorf(PK_ERR_USAGE, "HTML output for summary reports is not yet supported. The "
                                        "index that 'show' writes has the same figures");
-    if (args->format == PK_COV_LCOV)
-        return pk_errorf(PK_ERR_USAGE, "lcov format should be used with 'llvm-cov export'.");
-    return pk_run_cov_job(args, invocation, true, write_report);
+
+    struct pk_error *err = pk_refuse_export_format(args);
+    return err ? err : pk_run_cov_job(args, invocation, true, write_report);
 }
 
 const struct pk_command pk_cov_report_command = {

@@ -149,9 +149,11 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
 {
     struct show_args args = *(const struct show_args *)parsed;
     args.folder = pk_if_given(args.folder);
-    if (args.shared.format == PK_COV_LCOV)
-        return pk_errorf(PK_ERR_USAGE, "lcov format should be used with 'llvm-cov export'.");
-    struct pk_error *err = pk_if_given(args.watermarks) ? take_watermarks(&args) : NULL;
+    if (args.folder && strcmp(args.folder, "-") == 0)
+        args.folder = NULL;
+    struct pk_error *err = pk_refuse_export_format(&args.shared);
+    if (!err && pk_if_given(args.watermarks))
+        err = take_watermarks(&args);
     return err ? err : pk_run_cov_job(&args.shared, invocation, false, write_listings);
 }
 

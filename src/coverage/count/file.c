@@ -117,6 +117,11 @@ struct pk_cov_listing pk_cov_list_part(struct pk_cov_counter *counter,
     start_listing(counter);
     pk_cov_add_spans(counter, part);
     add_expansions(counter, member, index);
+    if (index == instance->body && counter->coverage->options.rule == PK_RULE_UNION) {
+        pk_cov_place_items(counter, member, member->function->files[index]);
+        pk_cov_unite_items(counter);
+        return end_listing(counter, member->function->files[index]);
+    }
     counter->out_of_memory |= !PK_VEC_APPEND(&counter->branches, part->branches, part->nbranches);
     for (uint32_t i = 0; index == instance->body && i < instance->ndecisions; i++)
         if (instance->decisions[i].part == index)
@@ -149,7 +154,8 @@ static void list_member(struct pk_cov_counter *counter, const struct pk_cov_memb
         if (files[i] != file)
             continue;
         /* A variant's body is added once all of them are known. */
-        if (!member->is_copy && (!is_union || i != instance->body))
+        if (!member->is_copy &&
+            (!is_union || (i != instance->body && !counter->coverage->is_filtered)))
             pk_cov_add_spans(counter, part);
         if (!is_union)
             counter->out_of_memory |=
@@ -301,7 +307,7 @@ struct pk_counted_file pk_cov_count_file(struct pk_cov_counter *counter,
     return counted;
 }
 
-const struct pk_cov_function *pk_cov_spokesman(const struct pk_cov_group *group)
+const struct pk_cov_function *pk_cov_representative(const struct pk_cov_group *group)
 {
     const struct pk_cov_function *best = group->members[0]->function;
     for (size_t i = 1; i < group->nmembers; i++)

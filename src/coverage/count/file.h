@@ -36,8 +36,9 @@ struct pk_cov_listing {
     const struct pk_cov_file *file;
     struct pk_cov_segments segments;
     /*
-     * For a file by the union rule, each is there once, with the counts of all instances, and one
-     * that is in a macro stands where the macro is used. Otherwise they are each instance's own.
+     * For a file or a body by the union rule, each is there once, with the counts of all instances,
+     * and one that is in a macro stands where the macro is used. Otherwise they are each instance's
+     * own.
      */
     const struct pk_cov_region *branches;
     const struct pk_cov_decision *decisions;
@@ -101,6 +102,6 @@ struct pk_cov_listing pk_cov_list_part(struct pk_cov_counter *counter,
                                        const struct pk_cov_member *member, uint32_t part);
 
 /* The instance whose name stands for a group: the shortest. The functions must have their names. */
-const struct pk_cov_function *pk_cov_spokesman(const struct pk_cov_group *group);
+const struct pk_cov_function *pk_cov_representative(const struct pk_cov_group *group);
 
 #endif

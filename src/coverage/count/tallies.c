@@ -195,7 +195,7 @@ struct pk_cov_function_table pk_cov_summarize_functions(struct pk_cov_counter *c
     for (size_t i = 0; i < count; i++) {
         struct pk_cov_function_row *row = &table.rows[table.nrows];
         if (is_union) {
-            row->function = pk_cov_spokesman(&counted.groups[i]);
+            row->function = pk_cov_representative(&counted.groups[i]);
             row->summary = summarize_group(counter, &counted.groups[i]);
             table.nrows++;
         } else if (counted.members[i].function->files[0] == file) {

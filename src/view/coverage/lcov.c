@@ -36,7 +36,7 @@ static void put_functions(struct pk_sink *sink, const struct pk_counted_file *fi
                           enum pk_cov_rule rule, bool with_counts)
 {
     for (size_t i = 0; rule == PK_RULE_UNION && i < file->ngroups; i++) {
-        const struct pk_cov_function *function = pk_cov_spokesman(&file->groups[i]);
+        const struct pk_cov_function *function = pk_cov_representative(&file->groups[i]);
         put_function(sink, with_counts, pk_line_at(function->start), file->groups[i].count,
                      function);
     }

@@ -15,7 +15,7 @@ struct job {
     _Atomic(struct pk_error *) *unread;
     /* By reported file: */
     struct pk_cov_summary *summaries;
-    bool *is_listed;
+    bool *is_listed, *is_too_short;
     size_t *order; /* in a stream */
 
     struct pk_arena arena; /* for the indexes */
@@ -33,7 +33,8 @@ static bool start_job(struct job *job)
     job->unread = pk_arena_zeros(&job->arena, nranks + 1, sizeof *job->unread);
     job->summaries = pk_arena_zeros(&job->arena, count, sizeof *job->summaries);
     job->is_listed = pk_arena_zeros(&job->arena, count, sizeof *job->is_listed);
-    if (!job->counters || !job->unread || !job->summaries || !job->is_listed)
+    job->is_too_short = pk_arena_zeros(&job->arena, count, sizeof *job->is_too_short);
+    if (!job->counters || !job->unread || !job->is_too_short || !job->summaries || !job->is_listed)
         return false;
     job->pens = aligned_alloc(PK_CACHE_LINE_NBYTES, nthreads * sizeof *job->pens);
     for (unsigned i = 0; job->pens && i < nthreads; i++) {
@@ -54,10 +55,17 @@ static void tell_what_is_missing(const struct job *job)
         if (fault)
             pk_notef(job->show.listener, PK_NOTE_REMARK, "error: %s", fault->message);
     }
-    for (size_t i = 0; !job->show.style->is_filtered && i < coverage->reported.count; i++)
-        if (!job->is_listed[i])
+    bool is_union = coverage->options.rule == PK_RULE_UNION;
+    for (size_t i = 0; !job->show.style->is_filtered && i < coverage->reported.count; i++) {
+        const struct pk_cov_file *file = coverage->reported.items[i];
+        if (!job->is_listed[i] && !(is_union && job->unread[file->rank]))
             pk_notef(job->show.listener, PK_NOTE_WARNING, "The file '%s' isn't covered.",
-                     coverage->reported.items[i]->path.data);
+                     file->path.data);
+        if (is_union && job->is_too_short[i])
+            pk_note_about(job->show.listener, PK_NOTE_WARNING, PK_NO_CODE, file->local_path,
+                          "it has fewer lines than when it was compiled, so counts may stand on "
+                          "the wrong lines");
+    }
 }
 
 static struct pk_error *end_job(struct job *job, struct pk_error *err)
@@ -93,8 +101,13 @@ static bool prepare(struct job *job, struct pk_pen *pen, const struct pk_cov_fil
     job->summaries[index] = file->summary;
     for (size_t i = 0; is_filtered && i < file->nmembers; i++)
         job->is_listed[index] |= is_defined_in(&file->members[i], file);
-    if (!is_filtered)
-        job->is_listed[index] = pk_pen_source(pen, source) && file->listing.segments.count;
+    const struct pk_source *text = is_filtered ? NULL : pk_pen_source(pen, source);
+    const struct pk_cov_segments segments = file->listing.segments;
+    if (text && segments.count) {
+        job->is_listed[index] = true;
+        job->is_too_short[index] =
+            pk_line_at(segments.items[segments.count - 1].start) > text->nlines + 1;
+    }
     return job->is_listed[index];
 }
 
