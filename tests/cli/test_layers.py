@@ -13,6 +13,8 @@ def test_breaches_are_named():
     write("src/mid/second/b.h", '#include "mid/first/a.h"\n')
     write("src/mid/third/c.h", "")
     write("src/low/c.c", '#include <sys/stat.h>\n#include "os/program/a.h"\n')
+    write("src/low/e.h", "struct pk_row {\n};\n")
+    write("src/low/f.h", "struct pk_row {\n};\n")
     write("src/low/d.c", "int f(void) { return pk_rename(a, b) + x.time(0) + remove(a); }\n")
     write("src/os/program/a.c", "#include <unistd.h>\nvoid f(void) { _exit(remove(a)); }\n")
     write("src/cli/main.c", '#include "low/a.h"\n    {"sparse", ARG(x)},\nint f() { puts("x"); }\n')
@@ -24,5 +26,6 @@ def test_breaches_are_named():
         "src/low/c.c: only cli may use os/program",
         "src/low/c.c: only os may use <sys/stat.h>",
         "src/low/d.c: only os may use remove",
+        "src/low/f.h: pk_row is defined in src/low/e.h too",
         "src/mid/first/a.c: by ARCHITECTURE.md, mid/first may not use mid/second",
         "src/mid/third/c.h: ARCHITECTURE.md has no place for mid/third"]

@@ -28,7 +28,7 @@ static void put_piece(struct pk_sink *sink, struct pk_text text, bool is_marked)
 }
 
 /* A count goes in an attribute, so that copying the source does not copy it. */
-static void put_source(struct pk_pen *pen, const struct pk_row *row)
+static void put_source(struct pk_pen *pen, const struct pk_listing_row *row)
 {
     struct pk_text text = row->text;
     size_t done = 0;
@@ -55,7 +55,7 @@ static void put_source(struct pk_pen *pen, const struct pk_row *row)
     put_piece(pen->sink, pk_text_from(text, done), is_marked);
 }
 
-static void put_row(struct pk_pen *pen, const struct pk_row *row, bool has_anchor)
+static void put_row(struct pk_pen *pen, const struct pk_listing_row *row, bool has_anchor)
 {
     char record[PK_RECORD_NBYTES];
     char *end = pk_write_word(record, "<tr");
@@ -83,7 +83,7 @@ static void put_name(struct pk_pen *pen, const struct pk_cov_member *member)
     pk_put_escaped(pen->sink, pk_shown_name(pen->style, &pen->demangler, member->function));
 }
 
-static void put_expansion(struct pk_pen *pen, const struct pk_row *row,
+static void put_expansion(struct pk_pen *pen, const struct pk_listing_row *row,
                           const struct pk_row_note *note)
 {
     const struct pk_cov_region *site = note->region;
@@ -187,7 +187,7 @@ static size_t put_instances(struct pk_pen *pen, const struct pk_row_note *notes,
 static void put_rows(struct pk_pen *pen, struct pk_rows rows, bool has_anchors)
 {
     pk_put_string(pen->sink, "<table class=source><tbody>");
-    for (struct pk_row row; pk_next_row(pen, &rows, &row);) {
+    for (struct pk_listing_row row; pk_next_row(pen, &rows, &row);) {
         put_row(pen, &row, has_anchors);
         if (row.nnotes)
             pk_put_string(pen->sink, "<tr class=notes><td><td><td>");

@@ -7,9 +7,9 @@ struct notes {
     size_t count;
 };
 
-const struct pk_source *pk_pen_source(struct pk_pen *pen, const struct pk_cov_file *file)
+const struct pk_source_text *pk_pen_source(struct pk_pen *pen, const struct pk_cov_file *file)
 {
-    const struct pk_source *source = pk_source_of(&pen->sources, file);
+    const struct pk_source_text *source = pk_source_text_of(&pen->sources, file);
     pen->counter->out_of_memory |= !source;
     if (!source || !source->fault)
         return source;
@@ -83,7 +83,7 @@ static struct pk_rows rows_of(struct pk_pen *pen, const struct pk_cov_listing *l
     size_t room = listing->nexpansions + listing->nbranches + listing->ndecisions +
                   (file ? file->nmembers : 0);
     struct notes notes = {.items = pk_cov_allocate(pen->counter, &room, sizeof *notes.items)};
-    const struct pk_source *source = pk_pen_source(pen, listing->file);
+    const struct pk_source_text *source = pk_pen_source(pen, listing->file);
     if (!notes.items || !source)
         return (struct pk_rows){.number = 1};
     note_expansions(pen, listing, &notes);
@@ -125,7 +125,7 @@ struct pk_rows pk_rows_of_part(struct pk_pen *pen, const struct pk_cov_member *m
     return rows;
 }
 
-bool pk_next_row(struct pk_pen *pen, struct pk_rows *rows, struct pk_row *row)
+bool pk_next_row(struct pk_pen *pen, struct pk_rows *rows, struct pk_listing_row *row)
 {
     if (rows->number > rows->last)
         return false;
@@ -134,9 +134,10 @@ bool pk_next_row(struct pk_pen *pen, struct pk_rows *rows, struct pk_row *row)
     uint32_t number = (uint32_t)rows->number++;
     if (number == 1) /* "#line 0" can put code before the first line */
         pk_cov_take_line(rows->segments, &rows->next_segment, 0);
-    *row = (struct pk_row){.number = number,
-                           .text = pk_text_of_line(rows->source, number),
-                           .line = pk_cov_take_line(rows->segments, &rows->next_segment, number)};
+    *row = (struct pk_listing_row){
+        .number = number,
+        .text = pk_text_of_line(rows->source, number),
+        .line = pk_cov_take_line(rows->segments, &rows->next_segment, number)};
     for (; rows->nnotes && rows->notes->line <= number; rows->notes++, rows->nnotes--)
         if (rows->notes->line == number && !row->nnotes++)
             row->notes = rows->notes;

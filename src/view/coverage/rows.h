@@ -23,7 +23,7 @@ struct pk_pen {
 };
 
 /* NULL if it cannot be read, which is then noted. */
-const struct pk_source *pk_pen_source(struct pk_pen *pen, const struct pk_cov_file *file);
+const struct pk_source_text *pk_pen_source(struct pk_pen *pen, const struct pk_cov_file *file);
 
 enum pk_note_kind { PK_EXPANSION_NOTE, PK_INSTANCE_NOTE, PK_BRANCH_NOTE, PK_DECISION_NOTE };
 
@@ -36,7 +36,7 @@ struct pk_row_note {
     const struct pk_cov_decision *decision;
 };
 
-struct pk_row {
+struct pk_listing_row {
     uint32_t number;
     struct pk_text text;
     struct pk_cov_line line;
@@ -46,7 +46,7 @@ struct pk_row {
 
 struct pk_rows {
     struct pk_cov_segments segments;
-    const struct pk_source *source;
+    const struct pk_source_text *source;
     const struct pk_row_note *notes;
     size_t nnotes, next_segment;
     size_t number, last;
@@ -59,7 +59,7 @@ struct pk_rows pk_rows_of_file(struct pk_pen *pen, const struct pk_counted_file 
 struct pk_rows pk_rows_of_part(struct pk_pen *pen, const struct pk_cov_member *member,
                                uint32_t part);
 
-bool pk_next_row(struct pk_pen *pen, struct pk_rows *rows, struct pk_row *row);
+bool pk_next_row(struct pk_pen *pen, struct pk_rows *rows, struct pk_listing_row *row);
 
 static inline bool pk_never_ran(const struct pk_cov_segment *segment)
 {

@@ -101,7 +101,7 @@ static bool prepare(struct job *job, struct pk_pen *pen, const struct pk_cov_fil
     job->summaries[index] = file->summary;
     for (size_t i = 0; is_filtered && i < file->nmembers; i++)
         job->is_listed[index] |= is_defined_in(&file->members[i], file);
-    const struct pk_source *text = is_filtered ? NULL : pk_pen_source(pen, source);
+    const struct pk_source_text *text = is_filtered ? NULL : pk_pen_source(pen, source);
     const struct pk_cov_segments segments = file->listing.segments;
     if (text && segments.count) {
         job->is_listed[index] = true;

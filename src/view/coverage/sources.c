@@ -3,7 +3,7 @@
 enum { MAX_KEPT_NBYTES = 2 << 20 };
 
 static bool keep_text(struct pk_sources *sources, const struct pk_file *file,
-                      struct pk_source *source)
+                      struct pk_source_text *source)
 {
     struct pk_text text = {pk_arena_copy(&sources->arena, file->data, file->size, 1), file->size};
     if (!text.data)
@@ -14,7 +14,7 @@ static bool keep_text(struct pk_sources *sources, const struct pk_file *file,
     size_t *starts = pk_arena_array(&sources->arena, nlines + 2, sizeof *starts);
     if (!starts)
         return false;
-    *source = (struct pk_source){.text = text, .starts = starts};
+    *source = (struct pk_source_text){.text = text, .starts = starts};
     for (struct pk_text rest = text; rest.length; pk_text_cut(&rest, '\n'))
         starts[source->nlines++] = text.length - rest.length;
     starts[source->nlines] = text.length;
@@ -31,9 +31,10 @@ static struct pk_error *open_source(struct pk_file *file, const char *path)
     return pk_file_open(file, strcmp(path, "-") == 0 ? "./-" : path);
 }
 
-const struct pk_source *pk_source_of(struct pk_sources *sources, const struct pk_cov_file *file)
+const struct pk_source_text *pk_source_text_of(struct pk_sources *sources,
+                                               const struct pk_cov_file *file)
 {
-    struct pk_source *source = (void *)pk_map_get(&sources->by_file, file->rank);
+    struct pk_source_text *source = (void *)pk_map_get(&sources->by_file, file->rank);
     if (source)
         return source;
     source = pk_arena_zeros(&sources->arena, 1, sizeof *source);

@@ -4,7 +4,7 @@
 
 #include "coverage/coverage.h"
 
-struct pk_source {
+struct pk_source_text {
     struct pk_error *fault; /* if it cannot be read */
     struct pk_text text;
     const size_t *starts; /* of each line, and then the end of the text */
@@ -20,14 +20,15 @@ struct pk_sources {
 };
 
 /* It lasts until the next pk_sources_trim(). NULL if memory runs out. */
-const struct pk_source *pk_source_of(struct pk_sources *sources, const struct pk_cov_file *file);
+const struct pk_source_text *pk_source_text_of(struct pk_sources *sources,
+                                               const struct pk_cov_file *file);
 
 /* Forgets all of them if they have grown large. */
 void pk_sources_trim(struct pk_sources *sources);
 void pk_sources_free(struct pk_sources *sources);
 
 /* From 1, and without its line end. */
-static inline struct pk_text pk_text_of_line(const struct pk_source *source, size_t number)
+static inline struct pk_text pk_text_of_line(const struct pk_source_text *source, size_t number)
 {
     struct pk_text line = {source->text.data + source->starts[number - 1],
                            source->starts[number] - source->starts[number - 1]};

@@ -37,7 +37,7 @@ static void put_coloured(struct pk_pen *pen, enum pk_colour colour, const char *
     pk_end_colour(pen->sink, pen->style, colour);
 }
 
-static void put_margin(struct pk_pen *pen, const struct pk_row *row)
+static void put_margin(struct pk_pen *pen, const struct pk_listing_row *row)
 {
     char digits[PK_RECORD_NBYTES];
     size_t length = (size_t)(pk_write_field(digits, row->number, '|') - digits);
@@ -55,7 +55,8 @@ static void put_margin(struct pk_pen *pen, const struct pk_row *row)
 }
 
 /* What never ran is red. The use of a macro that starts at a column, if that is not 0, is cyan. */
-static void put_source(struct pk_pen *pen, const struct pk_row *row, uint32_t expansion_column)
+static void put_source(struct pk_pen *pen, const struct pk_listing_row *row,
+                       uint32_t expansion_column)
 {
     struct pk_text text = row->text;
     size_t done = 0;
@@ -76,7 +77,7 @@ static void put_source(struct pk_pen *pen, const struct pk_row *row, uint32_t ex
 
 /* Under each region that starts and ends on the line, its count, if that is not the line's.
  * LLVM gives these in full even where other counts are binary. */
-static void put_region_counts(struct pk_pen *pen, const struct pk_row *row, unsigned depth)
+static void put_region_counts(struct pk_pen *pen, const struct pk_listing_row *row, unsigned depth)
 {
     const struct pk_cov_segments segments = row->line.segments;
     bool has_any = false;
@@ -235,7 +236,7 @@ static void put_instance(struct pk_pen *pen, const struct pk_cov_member *member,
 }
 
 /* For each macro after its first, a line is repeated, to show which one follows. */
-static void put_expansion(struct pk_pen *pen, const struct pk_row *row,
+static void put_expansion(struct pk_pen *pen, const struct pk_listing_row *row,
                           const struct pk_row_note *note, unsigned depth)
 {
     if (note != row->notes) {
@@ -250,7 +251,7 @@ static void put_expansion(struct pk_pen *pen, const struct pk_row *row,
 /* PK_MAX_EXPANSION_DEPTH bounds the recursion. */
 static void put_rows(struct pk_pen *pen, struct pk_rows rows, unsigned depth)
 {
-    for (struct pk_row row; pk_next_row(pen, &rows, &row);) {
+    for (struct pk_listing_row row; pk_next_row(pen, &rows, &row);) {
         bool expands = row.nnotes && row.notes->kind == PK_EXPANSION_NOTE;
         put_prefix(pen->sink, depth);
         put_margin(pen, &row);
