@@ -189,7 +189,8 @@ def test_an_older_clang_takes_no_branch_away_and_adds_no_function():
 def test_a_placeholder_does_not_move_its_function_forward():
     write("h.h", "inline int first() { return 1; }\ninline int second() { return 2; }\n")
     for name, call in ("a", "second"), ("b", "first"):
-        built(write(f"{name}.cc", f'#include "h.h"\nint main() {{ return !{call}(); }}\n'), name=name)
+        source = f'#include "h.h"\nint main() {{ return !{call}(); }}\n'
+        built(write(f"{name}.cc", source), name=name)
     profile, *objects = measured("a", "b")
     same_in_every_format(profile, *objects)
     same_in_every_format(profile, *reversed(objects))
