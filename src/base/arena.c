@@ -81,6 +81,21 @@ char *pk_arena_string(struct pk_arena *arena, const char *text, size_t length)
     return copy;
 }
 
+struct pk_text pk_arena_join(struct pk_arena *arena, const struct pk_text *parts, size_t count)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++)
+        length += parts[i].length;
+    char *text = pk_arena_alloc(arena, length + 1);
+    if (!text)
+        return (struct pk_text){0};
+    char *end = text;
+    for (size_t i = 0; i < count; end += parts[i++].length)
+        memcpy(end, parts[i].data, parts[i].length);
+    *end = '\0';
+    return (struct pk_text){text, length};
+}
+
 void pk_arena_reset(struct pk_arena *arena)
 {
     if (arena->first)

@@ -9,7 +9,7 @@
 
 #include <sanitizer/asan_interface.h>
 
-#include "os/compiler.h"
+#include "base/text.h"
 
 struct pk_arena {
     uint8_t *next; /* the unused part of the current block */
@@ -43,6 +43,9 @@ void *pk_arena_copy(struct pk_arena *arena, const void *source, size_t count, si
 
 /* Copies length bytes and adds a NUL. */
 char *pk_arena_string(struct pk_arena *arena, const char *text, size_t length);
+
+/* Copies the parts end to end and adds a NUL. The data is NULL if memory runs out. */
+struct pk_text pk_arena_join(struct pk_arena *arena, const struct pk_text *parts, size_t count);
 
 /* Forgets every allocation but keeps the blocks, which spares the next user their page faults. */
 void pk_arena_reset(struct pk_arena *arena);

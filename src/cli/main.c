@@ -185,9 +185,7 @@ static int dispatch(struct route route, const struct pk_command *group,
     if (route.nwords >= words->count || words->items[route.nwords][0] == '-')
         return run_without_command(&route, group, words);
     const char *name = words->items[route.nwords++];
-    struct pk_suggestion suggestion = {.typed = name, .typed_length = strlen(name)};
     for (size_t i = 0; i < group->ncommands; i++) {
-        pk_suggestion_consider(&suggestion, group->commands[i]->name);
         if (strcmp(name, group->commands[i]->name) != 0)
             continue;
         size_t length = strlen(route.invocation);
@@ -198,6 +196,9 @@ static int dispatch(struct route route, const struct pk_command *group,
         if (strcmp(name, refusal->name) == 0)
             return refuse_usage(route.program, pk_errorf(PK_ERR_USAGE, "'%s' is not supported: %s",
                                                          name, refusal->reason));
+    struct pk_suggestion suggestion = {.typed = name, .typed_length = strlen(name)};
+    for (size_t i = 0; i < group->ncommands; i++)
+        pk_suggestion_consider(&suggestion, group->commands[i]->name);
     return refuse_usage(route.program,
                         pk_errorf(PK_ERR_USAGE,
                                   "Unknown subcommand '%s'.  Try: '%s --help'\nDid you mean '%s'?",

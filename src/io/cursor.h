@@ -57,6 +57,13 @@ static inline const uint8_t *pk_cursor_take(struct pk_cursor *c, uint64_t count,
     return bytes;
 }
 
+/* Empty after a failure. */
+static inline struct pk_text pk_cursor_text(struct pk_cursor *c, uint64_t nbytes, const char *field)
+{
+    const uint8_t *bytes = pk_cursor_take(c, nbytes, 1, field);
+    return bytes ? (struct pk_text){(const char *)bytes, (size_t)nbytes} : pk_text_of("");
+}
+
 static inline uint64_t pk_cursor_u64(struct pk_cursor *c, const char *field)
 {
     const uint8_t *bytes = pk_cursor_take(c, 1, sizeof(uint64_t), field);

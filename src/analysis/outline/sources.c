@@ -273,9 +273,9 @@ static struct pk_error *read_binary(struct pk_outline *outline, const char *bina
 }
 
 /* Any program has a main(), and instrumentation puts a file's name before a static function's. */
-static bool tells_programs_apart(const struct pk_outline_function *function)
+static bool tells_programs_apart(const struct pk_outline_function *function, uint64_t main_md5)
 {
-    return function->md5 != pk_md5(pk_text_of("main")) &&
+    return function->md5 != main_md5 &&
            !(function->name && pk_file_prefix_length(pk_name_text(function->name)));
 }
 
@@ -290,6 +290,7 @@ static bool find_described_share(const struct pk_outline *outline, bool has_dwar
     bool *is_described = calloc(tree->branches.count, sizeof *is_described);
     if (!is_described)
         return false;
+    const uint64_t main_md5 = pk_md5(pk_text_of("main"));
     double described = 0;
     double whole = 0;
     for (size_t i = 1; i < tree->branches.count; i++) {
@@ -297,10 +298,12 @@ static bool find_described_share(const struct pk_outline *outline, bool has_dwar
         bool has_caller = is_described[branch->parent->number];
         is_described[i] = branch->function->is_in_binary;
         if (outline->kind == PK_KIND_HEAP)
-            is_described[i] |= has_caller && tells_programs_apart(branch->parent->function);
+            is_described[i] |=
+                has_caller && tells_programs_apart(branch->parent->function, main_md5);
         else if (branch->is_inlined)
             is_described[i] = has_caller && (is_described[i] || !has_dwarf);
-        double count = tells_programs_apart(branch->function) ? (double)branch->self.count : 0;
+        double count =
+            tells_programs_apart(branch->function, main_md5) ? (double)branch->self.count : 0;
         described += is_described[i] ? count : 0;
         whole += count;
     }

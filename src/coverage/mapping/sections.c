@@ -26,12 +26,6 @@ void pk_cov_section_reader_free(struct pk_cov_section_reader *reader)
     pk_inflater_free(&reader->inflater);
 }
 
-static struct pk_text take_text(struct pk_cursor *c, uint64_t nbytes, const char *field)
-{
-    const uint8_t *bytes = pk_cursor_take(c, nbytes, 1, field);
-    return bytes ? (struct pk_text){(const char *)bytes, (size_t)nbytes} : pk_text_of("");
-}
-
 /* Goes to the next multiple of 8, and past any words of zeros that a linker has put there. */
 static inline void skip_padding(struct pk_cursor *c)
 {
@@ -45,7 +39,7 @@ static void decode_paths(struct pk_cov_section_reader *reader, struct pk_cursor 
 {
     struct pk_text directory = {"", 0};
     for (size_t i = 0; i < unit->npaths && !c->err; i++) {
-        struct pk_text path = take_text(c, pk_cursor_uleb(c, "a path"), "a path");
+        struct pk_text path = pk_cursor_text(c, pk_cursor_uleb(c, "a path"), "a path");
         path.length = strnlen(path.data, path.length);
         pk_arena_reset(&reader->scratch);
         if (!i) {
@@ -95,7 +89,7 @@ static const struct pk_cov_unit *read_unit(struct pk_cov_section_reader *reader,
                                            struct pk_cursor *c, const struct unit_header *header)
 {
     size_t start = c->pos;
-    uint64_t md5 = pk_md5(take_text(c, header->paths_nbytes, "the paths"));
+    uint64_t md5 = pk_md5(pk_cursor_text(c, header->paths_nbytes, "the paths"));
     if (c->err)
         return NULL;
     uint64_t key = md5 + header->format;
@@ -138,7 +132,7 @@ static inline void take_record(struct pk_cov_section_reader *reader, struct pk_c
     record->unit_key = record->unit->key;
     record->binary = c->file->path;
     record->offset = c->file->origin + c->pos;
-    record->mapping = take_text(c, nbytes, "a function's mapping");
+    record->mapping = pk_cursor_text(c, nbytes, "a function's mapping");
     if (!c->err)
         pk_cursor_allocated(c, reader->take_record(reader->context, record));
 }

@@ -53,18 +53,6 @@ bool pk_starts_as_binary(const struct pk_file *file)
     return is_universal(file) || is_archive(file) || pk_object_format_of(file->data, file->size);
 }
 
-/* NULL if memory runs out. */
-static const char *join(struct opener opener, const struct pk_text *texts, size_t count)
-{
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++)
-        length += texts[i].length;
-    char *joined = pk_arena_zeros(&opener.members->paths, length + 1, 1);
-    for (size_t i = 0, used = 0; joined && i < count; used += texts[i++].length)
-        memcpy(joined + used, texts[i].data, texts[i].length);
-    return joined;
-}
-
 static struct pk_error *open_path(struct opener opener, const char *path)
 {
     struct pk_file file;
@@ -82,9 +70,10 @@ static void open_piece(struct opener opener, struct pk_cursor *c, struct pk_text
                        struct pk_text bytes)
 {
     const struct pk_text parts[] = {pk_text_of(c->file->path), {"(", 1}, name, {")", 1}};
-    struct pk_file piece = {.path = join(opener, parts, PK_COUNT_OF(parts)),
-                            .data = (const uint8_t *)bytes.data,
-                            .size = bytes.length};
+    struct pk_file piece = {
+        .path = pk_arena_join(&opener.members->paths, parts, PK_COUNT_OF(parts)).data,
+        .data = (const uint8_t *)bytes.data,
+        .size = bytes.length};
     piece.origin = c->file->origin + (uint64_t)(piece.data - c->file->data);
     if (pk_cursor_allocated(c, piece.path != NULL))
         c->err = open_bytes(opener, piece);
@@ -98,7 +87,7 @@ static struct pk_error *open_thin_member(struct opener opener, const char *archi
     const struct pk_text folder = {archive, slash ? (size_t)(slash + 1 - archive) : 0};
     bool is_bare = !slash && pk_text_is(name, "-"); /* which would be standard input */
     const struct pk_text parts[] = {is_bare ? pk_text_of("./") : folder, name};
-    return open_path(opener, join(opener, parts, PK_COUNT_OF(parts)));
+    return open_path(opener, pk_arena_join(&opener.members->paths, parts, PK_COUNT_OF(parts)).data);
 }
 
 /*

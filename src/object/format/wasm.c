@@ -35,9 +35,7 @@ static bool recognizes(const uint8_t *start)
 
 static struct pk_text read_name(struct pk_cursor *c)
 {
-    uint64_t length = pk_cursor_uleb(c, "a name");
-    const uint8_t *bytes = pk_cursor_take(c, length, 1, "a name");
-    return bytes ? (struct pk_text){(const char *)bytes, (size_t)length} : pk_text_of("");
+    return pk_cursor_text(c, pk_cursor_uleb(c, "a name"), "a name");
 }
 
 /* A constant expression. Its other instructions are arithmetic, and have no operand. */

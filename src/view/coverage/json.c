@@ -1,4 +1,5 @@
 /* json.c - LLVM's JSON export: the files, then the instances of functions, then the totals. */
+#include "view/text/json.h"
 #include "coverage/mapping/sorting.h"
 #include "io/ordered.h"
 #include "view/coverage/export.h"

@@ -2,8 +2,6 @@
 
 #include "view/coverage/digits.h"
 
-enum { BLOCK_NBYTES = 16 };
-
 static const struct pk_json_schema schemas[] = {
     /*              gaps   branches mcdc  results vectors */
     {22, "3.1.0", true, true, true, true, true},
@@ -20,66 +18,6 @@ const struct pk_json_schema *pk_json_schema_of(unsigned release)
     while (schema->first_release > release)
         schema++;
     return schema;
-}
-
-static bool is_plain(uint8_t byte)
-{
-    return byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
-}
-
-static bool are_plain(const char *text)
-{
-    typedef int8_t block __attribute__((vector_size(BLOCK_NBYTES)));
-    block bytes;
-    memcpy(&bytes, text, sizeof bytes);
-    block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
-    uint64_t halves[2];
-    memcpy(halves, &special, sizeof halves);
-    return !(halves[0] | halves[1]);
-}
-
-/* Names and paths are long and nearly always plain, so they are tested a block at a time. */
-static size_t count_plain(struct pk_text text)
-{
-    size_t length = 0;
-    while (length + BLOCK_NBYTES <= text.length && are_plain(text.data + length))
-        length += BLOCK_NBYTES;
-    if (length && text.length - length < BLOCK_NBYTES &&
-        are_plain(text.data + text.length - BLOCK_NBYTES))
-        return text.length;
-    while (length < text.length && is_plain((uint8_t)text.data[length]))
-        length++;
-    return length;
-}
-
-/* Returns how many bytes it took. */
-static size_t put_special(struct pk_sink *sink, struct pk_text text)
-{
-    static const char special[] = "\"\\\t\n\r";
-    uint8_t byte = (uint8_t)text.data[0];
-    const char *found = byte ? strchr(special, byte) : NULL;
-    int32_t code;
-    size_t length = pk_first_character(text, &code);
-    if (found)
-        pk_putf(sink, "\\%c", "\"\\tnr"[found - special]);
-    else if (byte < ' ')
-        pk_putf(sink, "\\u%04x", byte);
-    else if (length)
-        pk_put(sink, text.data, length);
-    else
-        pk_put_string(sink, "\xef\xbf\xbd");
-    return PK_MAX(length, 1);
-}
-
-void pk_put_quoted(struct pk_sink *sink, struct pk_text text)
-{
-    pk_put_byte(sink, '"');
-    while (text.length) {
-        size_t length = count_plain(text);
-        pk_put(sink, text.data, length);
-        text = pk_text_from(text, length ? length : put_special(sink, text));
-    }
-    pk_put_byte(sink, '"');
 }
 
 static inline char *write_position(char *out, pk_position position)

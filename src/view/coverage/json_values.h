@@ -21,9 +21,6 @@ static inline void pk_end_array(struct pk_sink *sink)
     pk_put_byte(sink, ']');
 }
 
-/* Bytes that are not UTF-8 become U+FFFD. */
-void pk_put_quoted(struct pk_sink *sink, struct pk_text text);
-
 /* These write items of an array, to a sink in memory. */
 void pk_put_json_region(struct pk_sink *sink, const struct pk_cov_region *region);
 void pk_put_json_segments(struct pk_sink *sink, struct pk_cov_segments segments,

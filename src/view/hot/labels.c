@@ -14,18 +14,9 @@ static const struct pk_text nothing = {"", 0};
 
 static struct pk_text join(struct pk_labels *labels, const struct pk_text *parts, size_t count)
 {
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++)
-        length += parts[i].length;
-    char *text = pk_arena_alloc(&labels->arena, length + 1);
-    labels->out_of_memory |= !text;
-    if (!text)
-        return nothing;
-    char *end = text;
-    for (size_t i = 0; i < count; end += parts[i++].length)
-        memcpy(end, parts[i].data, parts[i].length);
-    *end = '\0';
-    return (struct pk_text){text, length};
+    struct pk_text text = pk_arena_join(&labels->arena, parts, count);
+    labels->out_of_memory |= !text.data;
+    return text.data ? text : nothing;
 }
 
 static struct pk_text keep(struct pk_labels *labels, struct pk_text text)

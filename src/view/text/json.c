@@ -1,5 +1,7 @@
 #include "view/text/json.h"
 
+enum { BLOCK_NBYTES = 16 };
+
 static void start_line(struct pk_json *json)
 {
     pk_put_byte(json->sink, '\n');
@@ -102,27 +104,82 @@ void pk_json_real(struct pk_json *json, const char *key, double number)
     pk_putf(json->sink, "%.9g", number);
 }
 
+static bool is_plain(uint8_t byte)
+{
+    return byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
+}
+
+static bool are_plain(const char *text)
+{
+    typedef int8_t block __attribute__((vector_size(BLOCK_NBYTES)));
+    block bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
+    uint64_t halves[2];
+    memcpy(halves, &special, sizeof halves);
+    return !(halves[0] | halves[1]);
+}
+
+/* Names and paths are long and nearly always plain, so they are tested a block at a time. */
+static size_t count_plain(struct pk_text text)
+{
+    size_t length = 0;
+    while (length + BLOCK_NBYTES <= text.length && are_plain(text.data + length))
+        length += BLOCK_NBYTES;
+    if (length && text.length - length < BLOCK_NBYTES &&
+        are_plain(text.data + text.length - BLOCK_NBYTES))
+        return text.length;
+    while (length < text.length && is_plain((uint8_t)text.data[length]))
+        length++;
+    return length;
+}
+
+/* Returns how many bytes it took. */
+static size_t put_special(struct pk_sink *sink, struct pk_text text)
+{
+    static const char special[] = "\"\\\t\n\r";
+    uint8_t byte = (uint8_t)text.data[0];
+    const char *found = byte ? strchr(special, byte) : NULL;
+    int32_t code;
+    size_t length = pk_first_character(text, &code);
+    if (found)
+        pk_putf(sink, "\\%c", "\"\\tnr"[found - special]);
+    else if (byte < ' ')
+        pk_putf(sink, "\\u%04x", byte);
+    else if (length)
+        pk_put(sink, text.data, length);
+    else
+        pk_put_string(sink, "\xef\xbf\xbd");
+    return PK_MAX(length, 1);
+}
+
+static void put_escaped(struct pk_sink *sink, struct pk_text text)
+{
+    while (text.length) {
+        size_t length = count_plain(text);
+        pk_put(sink, text.data, length);
+        text = pk_text_from(text, length ? length : put_special(sink, text));
+    }
+}
+
+void pk_put_quoted(struct pk_sink *sink, struct pk_text text)
+{
+    pk_put_byte(sink, '"');
+    put_escaped(sink, text);
+    pk_put_byte(sink, '"');
+}
+
 void pk_json_string(struct pk_json *json, const char *key, struct pk_text text)
 {
-    struct pk_sink *sink = json->sink;
-    const uint8_t *bytes = (const uint8_t *)text.data;
     start_item(json, key);
-    pk_put_byte(sink, '"');
-    for (size_t i = 0, length; i < text.length; i += length) {
-        uint8_t byte = bytes[i];
-        int32_t code;
-        size_t taken = byte < 0x80 ? 1 : pk_first_character(pk_text_from(text, i), &code);
-        length = PK_MAX(taken, 1);
-        if (byte == '"' || byte == '\\')
-            pk_putf(sink, "\\%c", byte);
-        else if (byte == '\t' || byte == '\n' || byte == '\r')
-            pk_putf(sink, "\\%c", "tn..r"[byte - '\t']);
-        else if (byte < ' ' || (byte == '<' && json->is_in_page))
-            pk_putf(sink, "\\u%04x", byte);
-        else if (taken)
-            pk_put(sink, bytes + i, length);
-        else
-            pk_put_string(sink, "\ufffd");
+    pk_put_byte(json->sink, '"');
+    const char *angle;
+    while (json->is_in_page && text.length && (angle = memchr(text.data, '<', text.length))) {
+        size_t length = (size_t)(angle - text.data);
+        put_escaped(json->sink, (struct pk_text){text.data, length});
+        pk_put_string(json->sink, "\\u003c");
+        text = pk_text_from(text, length + 1);
     }
-    pk_put_byte(sink, '"');
+    put_escaped(json->sink, text);
+    pk_put_byte(json->sink, '"');
 }

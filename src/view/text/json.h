@@ -34,6 +34,9 @@ void pk_json_real(struct pk_json *json, const char *key, double number);
 /* Bytes that are not UTF-8 become U+FFFD. */
 void pk_json_string(struct pk_json *json, const char *key, struct pk_text text);
 
+/* The same, for JSON that its writer lays out itself. */
+void pk_put_quoted(struct pk_sink *sink, struct pk_text text);
+
 /* As that, or null for NULL. */
 void pk_json_word(struct pk_json *json, const char *key, const char *word);
 
