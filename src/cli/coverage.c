@@ -113,6 +113,13 @@ static bool asks_servers(const struct pk_cov_args *args)
                                        : pk_if_given(getenv("DEBUGINFOD_URLS")) != NULL;
 }
 
+struct pk_error *pk_cov_patterns(const struct pk_cov_job *job, struct pk_patterns *patterns,
+                                 const pk_word_list *sources)
+{
+    return pk_patterns_init(patterns, sources->items, sources->count,
+                            job->options.rule == PK_RULE_UNION, listener_of(job));
+}
+
 static struct pk_error *take_args(struct pk_cov_job *job)
 {
     const struct pk_cov_args *args = job->args;
@@ -120,11 +127,7 @@ static struct pk_error *take_args(struct pk_cov_job *job)
     if (!pk_if_given(args->profile) != args->has_no_profile)
         return pk_errorf(PK_ERR_USAGE,
                          "exactly one of -instr-profile and -empty-profile must be specified");
-    if (!sort_operands(job) ||
-        !pk_patterns_init(&options->ignored, args->ignored.items, args->ignored.count,
-                          listener_of(job)) ||
-        !pk_patterns_init(&options->included, args->included.items, args->included.count,
-                          listener_of(job)))
+    if (!sort_operands(job))
         return pk_error_nomem();
     if (!job->binaries.count && !asks_servers(args) && !args->directories.count)
         return pk_errorf(PK_ERR_USAGE, "No filenames specified! Give the program that ran");
@@ -136,8 +139,11 @@ static struct pk_error *take_args(struct pk_cov_job *job)
                              !args->included.count && !args->ignored.count;
     job->catalog.nthreads = options->nthreads;
     job->catalog.compilation_dir = pk_if_given(args->compilation_dir);
-    struct pk_error *err = take_equivalences(job);
-    return err ? err : take_machines(job);
+    struct pk_error *err = pk_cov_patterns(job, &options->ignored, &args->ignored);
+    if (err || (err = pk_cov_patterns(job, &options->included, &args->included)) ||
+        (err = take_equivalences(job)))
+        return err;
+    return take_machines(job);
 }
 
 static struct pk_error *load_profile(struct pk_cov_job *job)

@@ -170,4 +170,8 @@ bool pk_has_function_filters(const struct pk_cov_filter_args *args);
 /* Marks the functions that the filters leave out. They must have their names. */
 struct pk_error *pk_filter_functions(struct pk_cov_job *job, const struct pk_cov_style *style);
 
+/* Free them even if this fails. Only LLVM's rule goes on after an invalid pattern. */
+struct pk_error *pk_cov_patterns(const struct pk_cov_job *job, struct pk_patterns *patterns,
+                                 const pk_word_list *sources);
+
 #endif

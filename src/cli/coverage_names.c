@@ -233,10 +233,10 @@ struct pk_error *pk_filter_functions(struct pk_cov_job *job, const struct pk_cov
     struct filter f = {.args = &job->args->filters};
     struct pk_cov_counter *counters = pk_cov_counters_new(&job->coverage);
     struct pk_demangler *demangler = pk_arena_alloc(&f.arena, sizeof *demangler);
-    f.out_of_memory = !pk_patterns_init(&f.regexes, f.args->regexes.items, f.args->regexes.count,
-                                        &job->invocation->console->listener);
     job->coverage.is_filtered = true;
-    struct pk_error *err = counters && demangler ? NULL : pk_error_nomem();
+    struct pk_error *err = counters && demangler
+                               ? pk_cov_patterns(job, &f.regexes, &f.args->regexes)
+                               : pk_error_nomem();
     for (size_t i = 0; i < f.args->allowlists.count && !err; i++)
         err = read_allowlist(&f, f.args->allowlists.items[i]);
     for (size_t i = 0; i < job->coverage.functions.count && !err; i++) {

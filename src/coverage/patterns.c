@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define INVALID "'%s' is not a POSIX extended regular expression"
+
 /* As in "a|", which a script makes from a list. POSIX refuses it, but glibc would match all. */
 static bool has_empty_alternative(const char *source)
 {
@@ -21,25 +23,25 @@ static bool has_empty_alternative(const char *source)
     return follows_bar;
 }
 
-bool pk_patterns_init(struct pk_patterns *patterns, const char *const *sources, size_t count,
-                      const struct pk_listener *listener)
+struct pk_error *pk_patterns_init(struct pk_patterns *patterns, const char *const *sources,
+                                  size_t count, bool is_strict, const struct pk_listener *listener)
 {
     *patterns = (struct pk_patterns){.filters = calloc(count + 1, sizeof *patterns->filters)};
     for (size_t i = 0; patterns->filters && i < count; i++) {
         struct pk_filter *filter = &patterns->filters[patterns->count++];
-        bool is_valid = !has_empty_alternative(sources[i]);
-        struct pk_error *err = is_valid ? pk_filter_init(filter, sources[i], NULL) : NULL;
-        bool is_out_of_memory = err && err->kind == PK_ERR_NOMEM;
-        is_valid &= !err;
-        pk_error_free(err);
-        if (is_out_of_memory)
-            return false;
-        if (!is_valid)
-            pk_notef(listener, PK_NOTE_WARNING,
-                     "'%s' is not a POSIX extended regular expression, so it matches nothing",
-                     sources[i]);
+        if (!has_empty_alternative(sources[i])) {
+            struct pk_error *err = pk_filter_init(filter, sources[i], NULL);
+            if (!err)
+                continue;
+            if (err->kind == PK_ERR_NOMEM)
+                return err;
+            pk_error_free(err);
+        }
+        if (is_strict)
+            return pk_errorf(PK_ERR_USAGE, INVALID, sources[i]);
+        pk_notef(listener, PK_NOTE_WARNING, INVALID ", so it matches nothing", sources[i]);
     }
-    return patterns->filters != NULL;
+    return patterns->filters ? NULL : pk_error_nomem();
 }
 
 void pk_patterns_free(struct pk_patterns *patterns)

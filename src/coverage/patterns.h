@@ -10,11 +10,11 @@ struct pk_patterns {
 };
 
 /*
- * As in LLVM, one that is empty or invalid matches nothing; the listener is warned of the second.
- * It borrows the sources. Free it even if this fails, as it does if memory runs out.
+ * One that is empty matches nothing. One that is invalid fails if is_strict. Otherwise it matches
+ * nothing, as in LLVM, with a warning. It borrows the sources. Free it even if this fails.
  */
-PK_MUST_USE bool pk_patterns_init(struct pk_patterns *patterns, const char *const *sources,
-                                  size_t count, const struct pk_listener *listener);
+struct pk_error *pk_patterns_init(struct pk_patterns *patterns, const char *const *sources,
+                                  size_t count, bool is_strict, const struct pk_listener *listener);
 void pk_patterns_free(struct pk_patterns *patterns);
 
 /* It only ever sets *out_of_memory. */

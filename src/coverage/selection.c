@@ -4,6 +4,8 @@
 #include "coverage/mapping/sorting.h"
 #include "object/format/members.h"
 
+#define MISPLACED "this is a binary, but it stands where a source file does"
+
 struct alias {
     const char *path;
     struct pk_cov_file *file;
@@ -161,9 +163,14 @@ static struct pk_error *select_source(struct selector *s, const char *source,
     if (type == PK_NO_FILE && !options->nequivalences)
         pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, source,
                       "Source file doesn't exist, proceeded by ignoring it.");
-    else if (type == PK_REGULAR_FILE && is_binary(path))
-        pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_BINARY_AS_SOURCE, source,
-                      "this is a binary, but it stands where a source file does, and is ignored");
+    if (type != PK_REGULAR_FILE || !is_binary(path))
+        return NULL;
+    /* Without it, the report would lack its code, or call that code unrun. */
+    if (options->rule == PK_RULE_UNION)
+        return pk_error_coded(pk_errorf(PK_ERR_USAGE, "%s: " MISPLACED, source),
+                              PK_CODE_BINARY_AS_SOURCE);
+    pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_BINARY_AS_SOURCE, source,
+                  MISPLACED ", and is ignored");
     return NULL;
 }
 

@@ -217,7 +217,9 @@ def test_likely_mistakes_are_told():
     assert cov("show", *inputs).err == ""
     write("app.c", "int main(void);\n")
     os.remove("range.h")
-    err = cov("show", *inputs).err
+    result = cov("show", *inputs)
+    err = result.err
+    assert "int main(void);" not in result.out
     assert "app.c: it has fewer lines" in err and "range.h: No such" in err and "isn't" not in err
 
 

@@ -146,10 +146,23 @@ def test_a_line_number_keeps_all_its_digits(tool):
     assert "\n123456|      2|" in tool("show", *inputs_for([simple("f", 123456, [2, 1])])).out
 
 
-@either_name
-def test_a_second_binary_among_the_sources_is_warned_of(tool):
+@pytest.mark.parametrize("tool, status", [(llvm_cov, 0), (cov, 1)])
+@pytest.mark.parametrize("words, message", [
+    (["b0", "a.c"], "b0: this is a binary"),
+    (["-ignore-filename-regex=*.c"], "'*.c' is not a POSIX"),
+    (["-include-filename-regex=a.c|"], "'a.c|' is not a POSIX"),
+    (["-name-regex=("], "'(' is not a POSIX"),
+])
+def test_a_misplaced_binary_or_an_invalid_pattern_is_told(tool, status, words, message):
     profile = inputs_for([simple("f", 1, [1, 1], os.path.abspath("a.c"))])[0]
-    assert "b0: this is a binary" in tool("report", profile, "b0", "b0", "a.c").err
+    result = tool("show", profile, "b0", *words, status=status)
+    assert message in result.err and not (status and result.out)
+
+
+def test_a_report_is_not_made_without_a_misplaced_binary():
+    profile = inputs_for([simple("f", 1, [1, 1], os.path.abspath("a.c"))])[0]
+    assert "b0: this is a binary" in llvm_cov("report", profile, "b0", "b0", "a.c").err
+    assert "--object" in cov("report", profile, "b0", "b0", "a.c", status=1).err
 
 
 def test_a_template_is_covered_by_what_any_instantiation_ran():

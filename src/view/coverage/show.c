@@ -58,13 +58,13 @@ static void tell_what_is_missing(const struct job *job)
     bool is_union = coverage->options.rule == PK_RULE_UNION;
     for (size_t i = 0; !job->show.style->is_filtered && i < coverage->reported.count; i++) {
         const struct pk_cov_file *file = coverage->reported.items[i];
-        if (!job->is_listed[i] && !(is_union && job->unread[file->rank]))
+        if (job->is_too_short[i])
+            pk_notef(job->show.listener, PK_NOTE_REMARK,
+                     "error: %s: it has fewer lines than when it was compiled, so it is left out",
+                     file->local_path);
+        else if (!job->is_listed[i] && !(is_union && job->unread[file->rank]))
             pk_notef(job->show.listener, PK_NOTE_WARNING, "The file '%s' isn't covered.",
                      file->path.data);
-        if (is_union && job->is_too_short[i])
-            pk_note_about(job->show.listener, PK_NOTE_WARNING, PK_NO_CODE, file->local_path,
-                          "it has fewer lines than when it was compiled, so counts may stand on "
-                          "the wrong lines");
     }
 }
 
@@ -104,9 +104,10 @@ static bool prepare(struct job *job, struct pk_pen *pen, const struct pk_cov_fil
     const struct pk_source_text *text = is_filtered ? NULL : pk_pen_source(pen, source);
     const struct pk_cov_segments segments = file->listing.segments;
     if (text && segments.count) {
-        job->is_listed[index] = true;
         job->is_too_short[index] =
+            job->show.coverage->options.rule == PK_RULE_UNION &&
             pk_line_at(segments.items[segments.count - 1].start) > text->nlines + 1;
+        job->is_listed[index] = !job->is_too_short[index];
     }
     return job->is_listed[index];
 }
