@@ -134,6 +134,21 @@ static struct slots *enlarged(struct pk_arena *arena, struct slots *old)
     return slots;
 }
 
+struct pk_name *pk_name_new(struct pk_arena *arena, struct pk_text text, uint64_t md5)
+{
+    struct pk_name *name = pk_arena_alloc(
+        arena, PK_MAX(offsetof(struct pk_name, text) + text.length + 1, sizeof *name));
+    if (!name)
+        return NULL;
+    name->md5 = md5;
+    atomic_init(&name->totals, NULL);
+    atomic_init(&name->is_sampled, false);
+    name->length = text.length;
+    memcpy(name->text, text.data, text.length);
+    name->text[text.length] = '\0';
+    return name;
+}
+
 /* The caller holds the shard's lock. */
 static struct pk_name *insert(struct pk_namer *namer, size_t shard, uint64_t hash,
                               struct pk_text text, uint64_t md5)
@@ -149,16 +164,9 @@ static struct pk_name *insert(struct pk_namer *namer, size_t shard, uint64_t has
             return NULL;
         names->slots[shard] = slots;
     }
-    name = pk_arena_alloc(&namer->arena,
-                          PK_MAX(offsetof(struct pk_name, text) + text.length + 1, sizeof *name));
+    name = pk_name_new(&namer->arena, text, md5);
     if (!name)
         return NULL;
-    name->md5 = md5;
-    atomic_init(&name->totals, NULL);
-    atomic_init(&name->is_sampled, false);
-    name->length = text.length;
-    memcpy(name->text, text.data, text.length);
-    name->text[text.length] = '\0';
     place(slots, hash, name);
     names->shards[shard].count++;
     return name;

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "base/arena.h"
 #include "base/md5.h"
 #include "base/vec.h"
 
@@ -60,5 +61,8 @@ static inline struct pk_text pk_name_text(const struct pk_name *name)
 
 /* By bytes, as memcmp() orders them; a prefix comes first. */
 int pk_name_compare(const struct pk_name *a, const struct pk_name *b);
+
+/* A name that is in no table, so its address does not identify it. NULL if memory runs out. */
+struct pk_name *pk_name_new(struct pk_arena *arena, struct pk_text text, uint64_t md5);
 
 #endif

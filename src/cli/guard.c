@@ -1,8 +1,6 @@
 #include "cli/guard.h"
 #include "object/format/open.h"
 
-#include "os/descriptors.h"
-
 static struct pk_error *refuse(const char *input)
 {
     return pk_errorf(PK_ERR_USAGE,
@@ -40,14 +38,9 @@ struct pk_error *pk_guard_inputs(const struct pk_inputs *inputs, const char *out
  */
 static struct pk_error *guard_binaries(const char *output)
 {
-    int fd;
-    if (!id_of_output(output).exists || pk_open(output, PK_TO_READ, &fd) != 0)
-        return NULL;
     char magic[PK_OBJECT_MAGIC_NBYTES];
-    size_t got;
-    pk_read_fully(fd, NULL, magic, sizeof magic, &got);
-    pk_close(fd);
-    bool is_binary = got == sizeof magic && pk_object_format_of(magic, sizeof magic);
+    bool is_binary = id_of_output(output).exists && pk_peek_file(output, magic, sizeof magic) &&
+                     pk_object_format_of(magic, sizeof magic);
     return is_binary ? pk_errorf(PK_ERR_USAGE, "%s: the output would replace a binary", output)
                      : NULL;
 }

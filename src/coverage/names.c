@@ -21,19 +21,6 @@ struct search {
     struct inflation threads[PK_MAX_THREADS];
 };
 
-static struct pk_name *new_name(struct pk_arena *arena, struct pk_text text, uint64_t md5)
-{
-    struct pk_name *name = pk_arena_alloc(arena, sizeof *name + text.length + 1);
-    if (!name)
-        return NULL;
-    memset(name, 0, sizeof *name);
-    name->md5 = md5;
-    name->length = text.length;
-    memcpy(name->text, text.data, text.length);
-    name->text[text.length] = '\0';
-    return name;
-}
-
 static bool take_names(struct search *search, struct pk_arena *arena, const struct pk_text *texts,
                        size_t count)
 {
@@ -49,7 +36,7 @@ static bool take_names(struct search *search, struct pk_arena *arena, const stru
         if (atomic_load_explicit(place, memory_order_relaxed))
             continue;
         const struct pk_name *none = NULL;
-        const struct pk_name *name = new_name(arena, texts[i], md5s[i]);
+        const struct pk_name *name = pk_name_new(arena, texts[i], md5s[i]);
         if (!name)
             return false;
         nfound += atomic_compare_exchange_strong(place, &none, name);
@@ -180,8 +167,8 @@ static const struct pk_name *without_file(struct pk_coverage *coverage, const st
     if (!path->length || name->length <= path->length + 1 ||
         memcmp(name->text, path->text, path->length) != 0)
         return name;
-    return new_name(&coverage->arena, pk_text_from(pk_name_text(name), path->length + 1),
-                    name->md5);
+    return pk_name_new(&coverage->arena, pk_text_from(pk_name_text(name), path->length + 1),
+                       name->md5);
 }
 
 struct pk_error *pk_coverage_find_names(struct pk_coverage *coverage, bool wants_all)

@@ -140,3 +140,14 @@ bool pk_same_file(const char *input, const char *other)
 {
     return strcmp(other, "-") != 0 && pk_ids_equal(pk_id_of_input(input), pk_id_of_input(other));
 }
+
+bool pk_peek_file(const char *path, void *bytes, size_t nbytes)
+{
+    int fd;
+    if (pk_open(path, PK_TO_READ, &fd) != 0)
+        return false;
+    size_t nread = 0;
+    pk_read_fully(fd, &(uint64_t){0}, bytes, nbytes, &nread);
+    pk_close(fd);
+    return nread == nbytes;
+}

@@ -21,6 +21,9 @@ struct pk_file {
 struct pk_error *pk_file_open(struct pk_file *file, const char *path);
 void pk_file_close(struct pk_file *file);
 
+/* Reads a file's first bytes as they are stored. False unless it could read them all. */
+bool pk_peek_file(const char *path, void *bytes, size_t nbytes);
+
 /* If the bytes are compressed, replaces them with what they hold. A failure closes the file. */
 struct pk_error *pk_file_unpack(struct pk_file *file);
 

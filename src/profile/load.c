@@ -2,7 +2,6 @@
 
 #include "instr/merge/merge.h"
 #include "instr/merge/salvage.h"
-#include "os/descriptors.h"
 #include "profile/normalize.h"
 #include "profile/reader.h"
 #include "sample/merge/merge.h"
@@ -131,12 +130,7 @@ static bool is_indexed(const struct pk_input *input)
     if (input->preloaded)
         return pk_is_indexed(input->preloaded);
     uint8_t magic[PK_MAGIC_NBYTES];
-    size_t nbytes = 0;
-    int fd;
-    if (pk_open(input->path, PK_TO_READ, &fd) == 0)
-        pk_read_fully(fd, &(uint64_t){0}, magic, sizeof magic, &nbytes);
-    pk_close(fd);
-    return nbytes == sizeof magic && pk_is_indexed_magic(magic);
+    return pk_peek_file(input->path, magic, sizeof magic) && pk_is_indexed_magic(magic);
 }
 
 static bool is_read_as_stored(const struct pk_inputs *inputs, const struct pk_load_options *options)
