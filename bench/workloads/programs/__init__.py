@@ -63,9 +63,9 @@ def run(words: Sequence[object], folder: Path, **environment: str) -> None:
         sys.exit(f"{words[0]}: {done.stderr}")
 
 
-def download(package: str, place: Path, folder: Path) -> Path:
+def download(package: str, place: Path, folder: Path, suite: str = "") -> Path:
     """Returns the upstream archive. apt gets lists of its own, so the system's stay as they are."""
-    state = place.absolute() / "apt"
+    state = place.absolute() / f"apt{suite}"
     apt = ["apt-get", "-qq", f"-oDir::Etc::SourceParts={state}/parts", f"-oDir::Cache={state}",
            "-oDir::Etc::SourceList=/dev/null", f"-oDir::State::Lists={state}/lists"]
     if not any(state.glob("lists/*Sources*")):
@@ -74,6 +74,8 @@ def download(package: str, place: Path, folder: Path) -> Path:
         mirrors = subprocess.check_output(
             ["apt-get", "indextargets", "--format", "deb-src $(REPO_URI) $(CODENAME) main\n",
              "Label: Debian", "Component: main"], text=True)
+        if suite:
+            mirrors = f"deb-src {mirrors.split()[1]} {suite} main"
         (state / "parts/debian.list").write_text("\n".join(sorted(set(mirrors.splitlines()))))
         run([*apt, "update"], folder)
     run([*apt, "source", "--download-only", package], folder)
@@ -90,9 +92,9 @@ def prepare(program: Program, tree: Path) -> None:
         shutil.copy(HERE / program.driver, tree)
 
 
-def fetch(program: Program, place: Path) -> Path:
-    """Returns the tree of Debian's release, which is kept in place."""
-    tree = place / program.name
+def fetch(program: Program, place: Path, suite: str = "") -> Path:
+    """Returns the tree of the release in this Debian or in a suite, which is kept in place."""
+    tree = place / "-".join(filter(None, [program.name, suite]))
     if tree.exists():
         return tree
     place.mkdir(parents=True, exist_ok=True)
@@ -102,7 +104,7 @@ def fetch(program: Program, place: Path) -> Path:
             shutil.copytree(max(REGISTRY.glob(f"{program.package}-[0-9]*")), partial)
         else:
             partial.mkdir()
-            run(["tar", "xf", download(program.package, place, Path(folder)).absolute(),
+            run(["tar", "xf", download(program.package, place, Path(folder), suite).absolute(),
                  "--strip-components=1"], partial)
         prepare(program, partial)
         partial.rename(tree)
