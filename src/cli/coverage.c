@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
+#include "base/paths.h"
 #include "base/threads.h"
 #include "cli/loading.h"
 #include "coverage/binaries.h"
-#include "coverage/mapping/paths.h"
 #include "coverage/selection.h"
 #include "io/walk.h"
 #include "object/format/machines.h"

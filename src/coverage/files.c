@@ -1,6 +1,6 @@
 /* files.c - from the paths in mappings to the source files of a report. */
+#include "base/paths.h"
 #include "coverage/candidates.h"
-#include "coverage/mapping/paths.h"
 
 struct finder {
     struct pk_coverage *coverage;

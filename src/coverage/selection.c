@@ -1,6 +1,6 @@
 #include "coverage/selection.h"
 
-#include "coverage/mapping/paths.h"
+#include "base/paths.h"
 #include "coverage/mapping/sorting.h"
 #include "object/format/members.h"
 

@@ -1,6 +1,6 @@
 #include "coverage/mapping/sections.h"
 
-#include "coverage/mapping/paths.h"
+#include "base/paths.h"
 
 enum {
     FORMAT_WITH_MD5S = 2,

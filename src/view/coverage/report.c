@@ -1,7 +1,7 @@
 #include "view/coverage/report.h"
 
+#include "base/paths.h"
 #include "coverage/count/tallies.h"
-#include "coverage/mapping/paths.h"
 
 enum { MIN_NAME_WIDTH = 25, NCELLS = 3 };
 

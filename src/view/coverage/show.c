@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/paths.h"
 #include "base/threads.h"
-#include "coverage/mapping/paths.h"
 #include "coverage/mapping/sorting.h"
 #include "io/output.h"
 

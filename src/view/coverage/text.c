@@ -1,6 +1,6 @@
 /* text.c - the listing as text, in LLVM's layout, which other programs parse. */
+#include "base/paths.h"
 #include "coverage/count/tallies.h"
-#include "coverage/mapping/paths.h"
 #include "view/coverage/digits.h"
 #include "view/coverage/format.h"
 #include "view/coverage/report.h"

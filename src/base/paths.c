@@ -1,4 +1,4 @@
-#include "coverage/mapping/paths.h"
+#include "base/paths.h"
 
 bool pk_path_is_absolute(struct pk_text path)
 {

@@ -3,8 +3,8 @@
  *
  * A result lives in the arena, and is NULL if memory runs out.
  */
-#ifndef PK_COVERAGE_MAPPING_PATHS_H
-#define PK_COVERAGE_MAPPING_PATHS_H
+#ifndef PK_BASE_PATHS_H
+#define PK_BASE_PATHS_H
 
 #include "base/arena.h"
 #include "base/text.h"
