@@ -16,6 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import carry_checks
 import collect_checks
 import cov_checks
 import gen_checks
@@ -69,6 +70,7 @@ JOBS = [
 ]
 # Each with the workloads that it needs.
 CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
+    **carry_checks.CHECKS,
     **cov_checks.CHECKS,
     "gen-length": (gen_checks.check_length, ["traces"]),
     "gen-clock": (gen_checks.check_clock, []),

@@ -336,6 +336,76 @@ const struct pk_difference *pk_comparison_difference(const struct pk_comparison 
 
 void pk_comparison_free(struct pk_comparison *comparison);
 
+/* ---- Checking and carrying ---- */
+
+/* What a profile loses in a build of newer source. */
+struct pk_staleness;
+
+enum pk_stale_cause {
+    PK_GONE,
+    PK_RENAMED,
+    PK_OTHER_SUFFIX,   /* a static function's name stands for another path of its file */
+    PK_LINES_MOVED,    /* or changed */
+    PK_OTHER_CHECKSUM, /* of its probes */
+    PK_OTHER_HASH      /* of its counters */
+};
+
+struct pk_stale_function {
+    enum pk_stale_cause cause;
+    const char *name;
+    uint64_t md5;
+    const char *new_name; /* if it has another, and that is known; else NULL */
+    uint64_t count;       /* what it loses, with its inlinees, in the unit that "top" has */
+    double share;         /* of the whole profile */
+};
+
+enum pk_check_flag {
+    PK_CHECK_IR_CS = 1 << 0 /* the counters made after inlining, instead of the others */
+};
+
+struct pk_staleness_options {
+    size_t size;
+    uint64_t flags; /* of enum pk_check_flag */
+    pk_note_callback *note;
+    void *note_context;
+    size_t nthreads;
+};
+
+/*
+ * Finds how much of the profile a compiler will apply to the source of the binaries, which never
+ * run. For samples they need debug information; for counters they must be instrumented.
+ */
+struct pk_error *pk_profile_check(const struct pk_profile *profile, const char *const *binaries,
+                                  size_t nbinaries, const struct pk_staleness_options *options,
+                                  struct pk_staleness **staleness);
+
+struct pk_carry_options {
+    size_t size;
+    uint64_t flags; /* none yet */
+    pk_note_callback *note;
+    void *note_context;
+    size_t nthreads;
+    const char *patch; /* the path of a unified diff from the old source to the new */
+};
+
+/*
+ * Moves samples from the source of the binaries that they fit to that of others. dropped may be
+ * NULL; otherwise it gets what could not be moved.
+ */
+struct pk_error *pk_profile_carry(const struct pk_profile *profile, const char *const *from,
+                                  size_t nfrom, const char *const *to, size_t nto,
+                                  const struct pk_carry_options *options,
+                                  struct pk_profile **carried, struct pk_staleness **dropped);
+
+/* From 0 to 1: the share of the counts that apply, or were carried. 1 if there are none. */
+double pk_staleness_fit(const struct pk_staleness *staleness);
+
+/* The largest loss first; NULL past the last. It lives as long as staleness. */
+const struct pk_stale_function *pk_staleness_function(const struct pk_staleness *staleness,
+                                                      size_t index);
+
+void pk_staleness_free(struct pk_staleness *staleness);
+
 /* ---- Coverage ---- */
 
 struct pk_coverage_options {

@@ -44,7 +44,7 @@ struct pk_command {
 extern const struct pk_command pk_merge_command, pk_show_command, pk_overlap_command,
     pk_order_command, pk_diff_command, pk_subtract_command, pk_gen_command, pk_collect_command,
     pk_check_command, pk_top_command, pk_tree_command, pk_export_command, pk_report_command,
-    pk_cov_command;
+    pk_carry_command, pk_cov_command;
 
 /*
  * The LLVM release named by the first of: flag, $PROFKIT_LLVM, and a program name such as

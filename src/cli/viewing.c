@@ -46,7 +46,7 @@ struct pk_error *pk_view_operands(struct pk_viewed *viewed, const struct pk_view
     if (err || (err = pk_profile_index_names(profile, input->binaries.items, nbinaries)))
         return err;
     struct pk_error *fault = pk_outline_init(&viewed->outline, profile, args->outlining);
-    if (!fault && !nbinaries)
+    if (!fault && !nbinaries && !args->will_be_named)
         warn_of_nameless(&viewed->outline, &invocation->console->listener);
     err = fault ? pk_error_from(fault, "%s: %s", viewed->title, fault->message) : NULL;
     pk_error_free(fault);

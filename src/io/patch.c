@@ -167,7 +167,9 @@ static void note_change(struct reader *r, bool is_added)
         edit = &r->edits.items[r->edits.count - 1];
     }
     if (!is_added) {
-        edit->nremoved++;
+        if (!edit->nremoved++)
+            edit->removed.data = line.data;
+        edit->removed.length = (size_t)(line.data - edit->removed.data) + line.length;
         return;
     }
     if (!edit->nadded++) {

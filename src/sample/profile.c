@@ -101,6 +101,8 @@ bool pk_sample_report(const struct pk_sample_profile *profile, const struct pk_n
 
 bool pk_sample_add_traits(struct pk_sample_profile *profile, const struct pk_sample_profile *source)
 {
+    if (!profile->storage.encoding)
+        profile->storage = source->storage;
     profile->kind.has_contexts |= source->kind.has_contexts;
     profile->kind.is_probe_based |= source->kind.is_probe_based;
     profile->kind.is_preinlined |= source->kind.is_preinlined;

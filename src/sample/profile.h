@@ -3,6 +3,7 @@
 #define PK_SAMPLE_PROFILE_H
 
 #include "base/summary.h"
+#include "input/identify.h"
 #include "sample/functions.h"
 #include "sample/tree.h"
 
@@ -11,6 +12,13 @@ struct pk_sample_kind {
     bool is_probe_based;
     bool is_preinlined;     /* its attributes carry a pre-inliner's decisions */
     bool is_flow_sensitive; /* its discriminators have bits from later passes */
+};
+
+/* How its file was written; for a sum, its first. A zeroed struct is for one that had no file. */
+struct pk_sample_storage {
+    enum pk_sample_encoding encoding;
+    uint32_t gcc_version;
+    bool uses_md5, is_partial, is_compressed, has_vtables;
 };
 
 struct pk_sample_summary {
@@ -57,6 +65,7 @@ static inline void pk_prefetch_listed(const pk_node_list *nodes, size_t index, b
 struct pk_sample_profile {
     struct pk_node root;
     struct pk_sample_kind kind;
+    struct pk_sample_storage storage;
     struct pk_functions *functions; /* borrowed */
     struct pk_map symbols;    /* the binary's functions: their names by MD5, or else empty ones */
     struct pk_map provenance; /* by function */

@@ -73,8 +73,12 @@ static void assign_line(void *context, const struct pk_line_row *row)
             bool loses = other && other - range->first_line <= row->line - range->first_line;
             r->folded = loses ? range : NULL;
         }
-        if (range != r->folded)
-            r->sources[i] = (struct pk_source_line){NULL, row->line, row->discriminator};
+        if (range == r->folded)
+            continue;
+        r->sources[i] = (struct pk_source_line){NULL, row->line, row->discriminator};
+        if (r->scopes->columns && (row->column | row->file) <= UINT16_MAX)
+            r->scopes->columns[i] =
+                (struct pk_source_column){(uint16_t)row->column, (uint16_t)row->file};
     }
 }
 
@@ -167,6 +171,9 @@ static struct pk_scope *new_scope(struct unit_reader *r, const struct pk_subprog
         made.is_resumed =
             pk_source_name(r->binary, subprogram->name).length != strlen(subprogram->name);
     }
+    if (r->scopes->is_detailed &&
+        !(made.entry = pk_arena_copy(r->arena, subprogram, 1, sizeof *subprogram)))
+        return NULL;
     struct pk_scope *scope = pk_arena_copy(r->arena, &made, 1, sizeof made);
     if (!scope)
         return NULL;
@@ -275,6 +282,9 @@ struct pk_error *pk_read_sources(struct pk_scopes *scopes)
     if (!scopes->sources) {
         scopes->sources = calloc(binary->code.count, sizeof *scopes->sources);
         scopes->arenas = calloc(binary->options.nthreads, sizeof *scopes->arenas);
+        if (scopes->is_detailed &&
+            !(scopes->columns = calloc(binary->code.count, sizeof *scopes->columns)))
+            return pk_error_nomem();
     }
     struct job job = {scopes};
     struct pk_error *err =

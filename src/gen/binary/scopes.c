@@ -6,6 +6,7 @@ void pk_scopes_free(struct pk_scopes *scopes)
         pk_arena_free(&scopes->arenas[i]);
     free(scopes->arenas);
     free(scopes->sources);
+    free(scopes->columns);
     pk_map_free(&scopes->maxima);
     free((void *)scopes->outlined.items);
     pk_probes_free(&scopes->probes);
@@ -40,6 +41,18 @@ static uint32_t llvm_block(uint32_t discriminator)
     if (!is_probe)
         return take_component(&discriminator);
     return discriminator >> 28 & 1 ? discriminator >> 16 & 7 : pk_probe_id_in(discriminator);
+}
+
+/* GCC reads discriminators from release 13, and packs more into them from 16. */
+enum pk_discriminator_form pk_discriminator_form_of(const struct pk_binary *binary)
+{
+    unsigned release = binary->gcc_release;
+    if (binary->options.is_for_gcc &&
+        (binary->options.gcc_version == 1 || (release && release < 13)))
+        return PK_DISCRIMINATOR_UNUSED;
+    if (binary->options.is_for_gcc && release)
+        return release < 16 ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_GCC_16;
+    return binary->is_flow_sensitive ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_LLVM;
 }
 
 uint64_t pk_plain_location(const struct pk_scopes *scopes, uint64_t raw)

@@ -20,6 +20,7 @@ struct pk_scope {
     uint64_t call;     /* its location in the caller, with the discriminator as DWARF has it */
     uint64_t checksum; /* for probes */
     const struct pk_probe_owner *owner;
+    const struct pk_subprogram *entry; /* without its ranges; or NULL */
     uint32_t first_line; /* for DWARF */
     bool is_inlined;
     bool is_resumed; /* a part of a coroutine, whose samples belong to no calling context */
@@ -56,13 +57,22 @@ enum pk_discriminator_form {
     PK_DISCRIMINATOR_GCC_16, /* a count of copies, and which copy this is */
 };
 
-/* Zeroed at first, but for binary and form. */
+enum pk_discriminator_form pk_discriminator_form_of(const struct pk_binary *binary);
+
+/* The rest of an instruction's place in the source. Each is 0 if it is unknown or too large. */
+struct pk_source_column {
+    uint16_t column, file;
+};
+
+/* Zeroed at first, but for binary, form and is_detailed. */
 struct pk_scopes {
     struct pk_binary *binary;
     enum pk_discriminator_form form;
+    bool is_detailed; /* scopes get their entries, and instructions their columns */
     uint32_t stamp;
 
     struct pk_source_line *sources; /* for each instruction */
+    struct pk_source_column *columns; /* likewise, or NULL */
     struct pk_arena *arenas;        /* one for each thread */
     struct pk_map maxima;           /* by the address of samples: pk_counts by location and copy */
     PK_VEC(struct pk_scope *) outlined; /* those with a node that ask for it */

@@ -13,18 +13,6 @@ void pk_gen_settle(struct pk_gen_options *options)
     options->recording.ignores_stacks |= binary->is_for_gcc;
 }
 
-/* GCC reads discriminators from release 13, and packs more into them from 16. */
-static enum pk_discriminator_form discriminator_form(const struct pk_gen *gen)
-{
-    unsigned release = gen->binary.gcc_release;
-    if (gen->binary.options.is_for_gcc &&
-        (gen->binary.options.gcc_version == 1 || (release && release < 13)))
-        return PK_DISCRIMINATOR_UNUSED;
-    if (gen->binary.options.is_for_gcc && release)
-        return release < 16 ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_GCC_16;
-    return gen->binary.is_flow_sensitive ? PK_DISCRIMINATOR_WHOLE : PK_DISCRIMINATOR_LLVM;
-}
-
 struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *result)
 {
     struct pk_error *err = NULL;
@@ -63,7 +51,7 @@ struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *op
         pk_binary_open(&gen->binary, &options->binary, &gen->functions, listener);
     if (err)
         return err;
-    gen->scopes.form = discriminator_form(gen);
+    gen->scopes.form = pk_discriminator_form_of(&gen->binary);
     gen->unsymbolized =
         (struct pk_unsymbolized){&options->unsymbolized, &gen->scopes, gen->profile};
     return NULL;

@@ -12,7 +12,7 @@ static uint8_t place_field(unsigned *end, unsigned item_nbytes, unsigned count)
     return (uint8_t)offset;
 }
 
-static struct pk_raw_record_offsets record_shape(const struct pk_raw_format *format,
+struct pk_raw_record_offsets pk_raw_record_shape(const struct pk_raw_format *format,
                                                  unsigned pointer)
 {
     struct pk_raw_record_offsets shape = {0};
@@ -59,7 +59,7 @@ static bool read_identity(struct pk_cursor *c, struct pk_raw_part *part)
         .flags = (uint16_t)(part->version_word >> PK_FLAG_SHIFT & ~(unsigned)PK_FLAG_MEMPROF)};
     part->counter_nbytes = part->origin.flags & PK_FLAG_SINGLE_BYTE ? 1 : 8;
     part->vtable_nbytes = part->pointer_nbytes == 8 ? 24 : 16;
-    part->shape = record_shape(part->format, part->pointer_nbytes);
+    part->shape = pk_raw_record_shape(part->format, part->pointer_nbytes);
     return true;
 }
 

@@ -20,6 +20,9 @@ struct pk_raw_record_offsets {
     uint8_t nbytes;
 };
 
+/* For a target whose pointers have so many bytes. */
+struct pk_raw_record_offsets pk_raw_record_shape(const struct pk_raw_format *format, unsigned pointer);
+
 struct pk_raw_section {
     const uint8_t *data;
     size_t count;  /* of items */

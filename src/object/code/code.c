@@ -229,6 +229,14 @@ uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction)
                              : PK_OUTSIDE;
 }
 
+uint8_t pk_last_byte_of(const struct pk_code *code, uint32_t instruction)
+{
+    uint64_t address = pk_address_at(code, instruction);
+    const struct pk_object_section *section = find_section(code->object, address);
+    uint64_t start = section->offset + (address - section->address);
+    return code->object->file.data[start + code->instructions[instruction].nbytes - 1];
+}
+
 bool pk_is_padding(const struct pk_code *code, uint32_t instruction)
 {
     uint64_t address = pk_address_at(code, instruction);

@@ -53,13 +53,15 @@ static void read_summary(struct pk_binary_reader *r, uint32_t flags)
     profile->kind.has_contexts = flags & PK_SUMMARY_HAS_CONTEXTS;
     profile->kind.is_preinlined = flags & PK_SUMMARY_IS_PREINLINED;
     profile->kind.is_flow_sensitive = flags & PK_SUMMARY_IS_FLOW_SENSITIVE;
-    r->has_vtables = flags & PK_SUMMARY_HAS_VTABLES;
+    profile->storage.is_partial = flags & PK_SUMMARY_IS_PARTIAL;
+    profile->storage.has_vtables = r->has_vtables = flags & PK_SUMMARY_HAS_VTABLES;
     pk_binary_read_summary(r);
 }
 
 static void read_md5s(struct pk_binary_reader *r, uint32_t flags)
 {
     struct pk_cursor *c = &r->c;
+    r->reading->profile->storage.uses_md5 = true;
     bool have_fixed_size = flags & PK_NAMES_HAVE_FIXED_SIZE;
     size_t left = 0;
     for (int ntables = flags & PK_NAMES_ARE_TREES ? PK_NNAME_TREES : 1; ntables; ntables--)
@@ -236,6 +238,7 @@ static void read_compressed(struct pk_binary_reader *r, const struct pk_section 
     struct pk_text plain = pk_inflate(inflater, &r->c, packed, PK_SAY_CANNOT_INFLATE);
     if (r->c.err)
         return;
+    r->reading->profile->storage.is_compressed = true;
     struct pk_cursor outer = r->c;
     const struct pk_file inflated = {
         .path = outer.file->path, .data = (const uint8_t *)plain.data, .size = plain.length};

@@ -175,6 +175,7 @@ struct pk_error *pk_sample_read_gcc(struct pk_sample_reading *reading)
     c->big_endian = pk_cursor_u32(c, "the header") != PK_GCC_MAGIC;
     uint32_t version = pk_cursor_u32(c, "the header");
     r.format = pk_gcc_format(version);
+    reading->profile->storage.gcc_version = version <= PK_NEWEST_GCC_VERSION ? version : 1;
     if (!r.format) {
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_SAMPLE_VERSION, 4,
                        "the file has GCC's version 0x%" PRIx32

@@ -55,6 +55,7 @@ struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk
                                         .recent = &reader->recent,
                                         .profile = profile,
                                         .tally = pk_sample_tally(profile, 1)};
+    profile->storage.encoding = pk_encoding_of_sample(file);
     struct pk_error *err = read_by_content(&reading);
     free(reading.counts.items);
     profile->saturated |= reading.tally.saturated;

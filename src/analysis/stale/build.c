@@ -1,0 +1,212 @@
+#include "analysis/stale/build.h"
+
+#include "analysis/outline/records.h"
+#include "base/threads.h"
+#include "sample/format/read.h"
+
+void pk_build_free(struct pk_build *build)
+{
+    for (size_t i = 0; i < build->definitions.count; i++) {
+        free(build->definitions.items[i]->lines.items);
+        free(build->definitions.items[i]->probes.items);
+    }
+    free((void *)build->definitions.items);
+    free((void *)build->files.items);
+    pk_map_free(&build->by_md5);
+    pk_map_free(&build->files_by_path);
+    pk_arena_free(&build->arena);
+    *build = (struct pk_build){0};
+}
+
+struct pk_definition *pk_add_definition(struct pk_build *build, struct pk_definition like)
+{
+    like.number = (uint32_t)build->definitions.count;
+    struct pk_definition *added = pk_arena_copy(&build->arena, &like, 1, sizeof like);
+    if (!added || !PK_VEC_PUSH(&build->definitions, added) ||
+        !pk_map_add(&build->by_md5, like.md5, added))
+        return NULL;
+    struct pk_definition *first = pk_find_definition(build, like.md5);
+    if (first != added) {
+        added->namesake = first->namesake;
+        first->namesake = added;
+    }
+    return added;
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct pk_built_site *a = left;
+    const struct pk_built_site *b = right;
+    if (a->location != b->location)
+        return PK_COMPARE(a->location, b->location);
+    return a->callee != b->callee ? PK_COMPARE(a->callee, b->callee) : PK_COMPARE(a->line, b->line);
+}
+
+static void join(struct pk_built_site *site, const struct pk_built_site *like)
+{
+    site->columns |= like->columns;
+    site->code |= like->code;
+    site->file = site->file ? site->file : like->file;
+}
+
+static void settle_sites(pk_built_sites *sites)
+{
+    if (sites->count < 2)
+        return;
+    qsort(sites->items, sites->count, sizeof *sites->items, compare_sites);
+    size_t last = 0;
+    for (size_t i = 1; i < sites->count; i++) {
+        if (compare_sites(&sites->items[last], &sites->items[i]) == 0)
+            join(&sites->items[last], &sites->items[i]);
+        else
+            sites->items[++last] = sites->items[i];
+    }
+    sites->count = last + 1;
+}
+
+/*
+ * A function may have thousands of copies with the same few sites. So a full array is settled
+ * first, and grows only if that leaves it more than half full.
+ */
+bool pk_add_site(pk_built_sites *sites, struct pk_built_site site)
+{
+    if (sites->count && compare_sites(&sites->items[sites->count - 1], &site) == 0) {
+        join(&sites->items[sites->count - 1], &site);
+        return true;
+    }
+    if (sites->count == sites->capacity) {
+        settle_sites(sites);
+        size_t capacity = PK_MAX(2 * sites->count, 4);
+        if (capacity > sites->capacity) {
+            struct pk_built_site *grown = realloc(sites->items, capacity * sizeof site);
+            if (!grown)
+                return false;
+            *sites = (pk_built_sites){grown, sites->count, capacity};
+        }
+    }
+    sites->items[sites->count++] = site;
+    return true;
+}
+
+enum { DEFINITIONS_PER_TASK = 256 };
+
+static struct pk_error *settle_some(void *context, unsigned thread, size_t task)
+{
+    (void)thread;
+    const struct pk_build *build = context;
+    size_t end = PK_MIN((task + 1) * DEFINITIONS_PER_TASK, build->definitions.count);
+    for (size_t i = task * DEFINITIONS_PER_TASK; i < end; i++) {
+        settle_sites(&build->definitions.items[i]->lines);
+        settle_sites(&build->definitions.items[i]->probes);
+    }
+    return NULL;
+}
+
+void pk_settle_build(struct pk_build *build, unsigned nthreads)
+{
+    pk_for_each(nthreads, build->definitions.count / DEFINITIONS_PER_TASK + 1, settle_some, build);
+}
+
+size_t pk_seek_site(const pk_built_sites *sites, uint64_t location, uint64_t callee)
+{
+    const struct pk_built_site key = {.location = location, .callee = callee};
+    size_t low = 0;
+    for (size_t high = sites->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_sites(&sites->items[middle], &key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct pk_build empty_build(const struct pk_profile *profile)
+{
+    struct pk_sample_kind kind = profile->samples ? profile->samples->kind : (struct pk_sample_kind){0};
+    uint32_t block_mask = kind.is_flow_sensitive ? pk_discriminator_mask(0) : UINT32_MAX;
+    return (struct pk_build){.has_probes = kind.is_probe_based,
+                             .block_mask = kind.is_probe_based ? 0 : block_mask};
+}
+
+struct pk_error *pk_build_read(struct pk_build *build, const struct pk_profile *profile,
+                               const struct pk_build_options *options)
+{
+    *build = empty_build(profile);
+    for (size_t i = 0; i < options->nbinaries; i++) {
+        const char *path = options->binaries[i];
+        struct pk_error *err =
+            profile->samples ? pk_read_sampled_binary(build, path, profile->samples, options)
+                             : pk_read_counting_binary(build, path, profile, options->nthreads);
+        if (err)
+            return err;
+    }
+    pk_settle_build(build, options->nthreads);
+    return NULL;
+}
+
+static bool add_counts(const struct pk_build *build, pk_built_sites *sites, const struct pk_counts *counts, bool has_callees)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < counts->count; i++)
+        ok = pk_add_site(
+            sites, (struct pk_built_site){.location = pk_block_of(build, counts->items[i].location),
+                                          .callee = has_callees ? counts->items[i].function : 0});
+    return ok;
+}
+
+static struct pk_definition *enter(struct pk_build *build, const struct pk_profile *profile,
+                                   uint64_t md5)
+{
+    struct pk_definition *known = pk_find_definition(build, md5);
+    return known ? known
+                 : pk_add_definition(build, (struct pk_definition){
+                                                .md5 = md5, .name = pk_profile_name(profile, md5)});
+}
+
+static bool add_node(struct pk_build *build, const struct pk_profile *profile,
+                     const struct pk_node *node)
+{
+    const struct pk_samples *samples = &node->samples;
+    struct pk_definition *definition = enter(build, profile, node->function);
+    if (!definition)
+        return false;
+    definition->checksum = PK_MAX(definition->checksum, samples->checksum);
+    pk_built_sites *sites = build->has_probes ? &definition->probes : &definition->lines;
+    bool ok = add_counts(build, sites, &samples->body, true) && add_counts(build, sites, &samples->vtables, false);
+    for (size_t i = 0; ok && i < samples->body.count; i++)
+        ok = !samples->body.items[i].function ||
+             enter(build, profile, samples->body.items[i].function);
+    const struct pk_children *lists[] = {&samples->inlinees, &node->callees};
+    for (size_t list = 0; list < PK_COUNT_OF(lists); list++) {
+        for (size_t i = 0; ok && i < lists[list]->count; i++) {
+            const struct pk_node *child = pk_walk_to(lists[list], i);
+            struct pk_built_site call = {.location = pk_block_of(build, child->location), .callee = child->function};
+            ok = pk_add_site(sites, call) && add_node(build, profile, child);
+        }
+    }
+    return ok;
+}
+
+bool pk_build_of_profile(struct pk_build *build, const struct pk_profile *profile,
+                         bool context_sensitive, unsigned nthreads)
+{
+    const struct pk_sample_profile *samples = profile->samples;
+    *build = empty_build(profile);
+    build->is_profile = true;
+    bool ok = true;
+    for (size_t i = 0; ok && samples && i < samples->root.callees.count; i++)
+        ok = add_node(build, profile, pk_walk_to(&samples->root.callees, i));
+    for (size_t i = 0; ok && !samples && i < profile->instr->records.count; i++) {
+        const struct pk_record *record = &profile->instr->records.items[i];
+        if (pk_is_compared(profile->instr, record, context_sensitive) &&
+            !(record->marks & PK_MARK_COPY))
+            ok = pk_add_definition(
+                build, (struct pk_definition){.md5 = record->name->md5,
+                                              .name = record->name,
+                                              .checksum = pk_comparable_hash(profile, record->hash),
+                                              .ncounters = record->ncounts});
+    }
+    pk_settle_build(build, nthreads);
+    return ok;
+}

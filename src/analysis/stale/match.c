@@ -1,0 +1,408 @@
+#include "analysis/stale/match.h"
+
+#include "analysis/stale/mover.h"
+#include "analysis/stale/names.h"
+
+enum {
+    MAX_GROUP = 256,       /* of functions with one key, for their names to be compared */
+    MAX_NBODY_PAIRS = 64,  /* and for their lines to be */
+    MIN_TELLING_SIZE = 4,  /* in lines, probes or counters: a smaller body may be anyone's */
+};
+
+#define MIN_SHARED_LINES 0.6
+
+/* What a key is made of. */
+enum {
+    BY_NAME = 1 << 0,
+    BY_STEM = 1 << 1,
+    BY_SUFFIX = 1 << 2, /* an old one as most of its functions have changed it */
+    BY_NUMBERLESS = 1 << 3,
+    BY_IDENTIFIER = 1 << 4,
+    BY_SCOPE = 1 << 5,
+    BY_FILE = 1 << 6,
+    BY_LINE = 1 << 7, /* its first, after the patch */
+    BY_EDIT = 1 << 8, /* that replaced its first line */
+    BY_BODY = 1 << 9,
+    BY_PLACE = BY_FILE | BY_LINE,
+    OF_NAME_PARTS = BY_STEM | BY_SUFFIX | BY_NUMBERLESS | BY_SCOPE,
+};
+
+enum proof { KEY_SUFFICES, NEEDS_LINES, NEEDS_MANY_LINES };
+
+struct round {
+    unsigned key; /* 0 to follow calls instead */
+    enum proof proof;
+    bool picks_likest; /* among several with one key */
+};
+
+/* A place comes before a name, since lambdas are named by their number. */
+static const struct round rounds[] = {
+    {BY_PLACE | BY_NAME},
+    {BY_PLACE | BY_STEM},
+    {BY_PLACE | BY_NUMBERLESS | BY_IDENTIFIER},
+    {BY_FILE | BY_NAME},
+    {BY_NAME | BY_BODY},
+    {BY_NAME},
+    {BY_FILE | BY_STEM},
+    {BY_STEM, NEEDS_LINES},
+    {BY_STEM | BY_SUFFIX},
+    {BY_NUMBERLESS | BY_IDENTIFIER | BY_SUFFIX, NEEDS_LINES},
+    {BY_FILE | BY_NUMBERLESS | BY_IDENTIFIER, NEEDS_LINES},
+    {BY_PLACE | BY_IDENTIFIER | BY_SUFFIX},
+    {BY_FILE | BY_IDENTIFIER | BY_SUFFIX, NEEDS_LINES},
+    {BY_SCOPE | BY_SUFFIX, NEEDS_LINES},
+    {0},
+    {BY_NUMBERLESS, NEEDS_LINES},
+    {BY_PLACE | BY_SUFFIX, .picks_likest = true},
+    {BY_PLACE, .picks_likest = true},
+    {BY_FILE | BY_IDENTIFIER, NEEDS_LINES, .picks_likest = true},
+    {BY_FILE | BY_EDIT, NEEDS_LINES, .picks_likest = true},
+    {BY_SCOPE, NEEDS_LINES, .picks_likest = true},
+    {BY_BODY, NEEDS_MANY_LINES},
+    {0},
+};
+
+/* The vote for what an old suffix became, by Boyer and Moore's count for a majority. */
+struct suffix_vote {
+    uint64_t suffix;
+    size_t lead;
+};
+
+struct matcher {
+    struct pk_build *builds;
+    struct pk_mover mover;
+    PK_VEC(struct pk_keyed) singles[PK_NSIDES]; /* those without partners, with their keys */
+    struct pk_name_parts *parts[PK_NSIDES];     /* by number; zeros until they are needed */
+    struct pk_map suffixes;
+    pk_definition_list paired; /* old ones, in the order of their pairing */
+    size_t ncounted;           /* of those, for the suffixes */
+    struct pk_name_sketch *sketches[PK_NSIDES];
+    struct pk_arena arena;
+    bool out_of_memory;
+};
+
+static const struct pk_name_parts *parts_of(struct matcher *m, size_t side,
+                                            const struct pk_definition *definition)
+{
+    struct pk_name_parts *parts = &m->parts[side][definition->number];
+    if (!parts->stem && definition->name)
+        *parts = pk_parts_of(definition->name);
+    return parts;
+}
+
+static void pair(struct matcher *m, struct pk_definition *old, struct pk_definition *new)
+{
+    old->partner = new;
+    new->partner = old;
+    m->out_of_memory |= !PK_VEC_PUSH(&m->paired, old);
+}
+
+static void count_suffixes(struct matcher *m)
+{
+    for (; m->ncounted < m->paired.count && !m->out_of_memory; m->ncounted++) {
+        const struct pk_definition *old = m->paired.items[m->ncounted];
+        uint64_t before = parts_of(m, PK_OLD, old)->suffix;
+        if (!before)
+            continue;
+        struct suffix_vote *vote = (struct suffix_vote *)pk_map_get(&m->suffixes, before);
+        if (!vote && (!(vote = pk_arena_zeros(&m->arena, 1, sizeof *vote)) ||
+                      !pk_map_add(&m->suffixes, before, vote))) {
+            m->out_of_memory = true;
+            return;
+        }
+        uint64_t after = parts_of(m, PK_NEW, old->partner)->suffix;
+        vote->suffix = vote->lead ? vote->suffix : after;
+        vote->lead = vote->suffix == after ? vote->lead + 1 : vote->lead - 1;
+    }
+}
+
+static uint64_t suffix_now(struct matcher *m, size_t side, const struct pk_definition *definition)
+{
+    uint64_t suffix = parts_of(m, side, definition)->suffix;
+    const struct suffix_vote *vote = side == PK_OLD ? pk_map_get(&m->suffixes, suffix) : NULL;
+    return vote ? vote->suffix : suffix;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t more)
+{
+    return pk_scramble(hash * 3 + more + 1);
+}
+
+/* 0 if it is too small to tell. The first line is left out, since it has the name. */
+static uint64_t hash_body(const struct matcher *m, const struct pk_definition *definition)
+{
+    if (definition->checksum)
+        return definition->probes.count + definition->ncounters >= MIN_TELLING_SIZE
+                   ? mix(definition->checksum, definition->ncounters)
+                   : 0;
+    uint64_t hash = 0;
+    size_t nlines = 0;
+    for (size_t i = 0; i < definition->lines.count;) {
+        uint32_t offset = pk_line_of(definition->lines.items[i].location);
+        uint64_t columns = 0;
+        for (size_t end = pk_end_of_line(&definition->lines, i, offset); i < end; i++)
+            columns |= definition->lines.items[i].columns;
+        if (offset && !pk_is_outside(definition, offset) && offset != pk_no_line_in(definition)) {
+            hash = mix(mix(hash, offset), m->builds[PK_OLD].is_profile ? 0 : columns);
+            nlines++;
+        }
+    }
+    return nlines >= MIN_TELLING_SIZE ? hash : 0;
+}
+
+static uint64_t key_of_source(size_t side, const struct pk_definition *definition, unsigned by)
+{
+    const struct pk_built_file *file = definition->file;
+    if (!file || (by & BY_LINE && !(by & BY_NAME) && !file->is_trusted))
+        return 0;
+    if (by & BY_EDIT) {
+        const struct pk_changed_line *line = pk_find_changed_line(file, side, definition->first_line);
+        return line ? mix(file->key, line->edit) : 0;
+    }
+    if (!(by & BY_LINE))
+        return file->key;
+    uint32_t line = side == PK_OLD ? pk_line_now(file, definition->first_line) : definition->first_line;
+    return line ? mix(file->key, line) : 0;
+}
+
+/* 0 if the function lacks a part of it. */
+static uint64_t key_of(struct matcher *m, size_t side, const struct pk_definition *definition,
+                       unsigned by)
+{
+    uint64_t source = by & BY_FILE ? key_of_source(side, definition, by) : 1;
+    uint64_t body = by & BY_BODY ? hash_body(m, definition) : 1;
+    if (!source || !body || (by & OF_NAME_PARTS && !definition->name))
+        return 0;
+    uint64_t key = mix(mix(source, body), by & BY_NAME ? definition->md5 : 0);
+    if (by & BY_IDENTIFIER && !m->builds[PK_OLD].is_profile)
+        key = mix(key, definition->identifier);
+    if (!(by & OF_NAME_PARTS))
+        return key;
+    const struct pk_name_parts *parts = parts_of(m, side, definition);
+    key = mix(key, by & BY_STEM ? parts->stem : 0);
+    key = mix(key, by & BY_NUMBERLESS ? parts->numberless : 0);
+    key = mix(key, by & BY_SCOPE ? parts->scope : 0);
+    return mix(key, by & BY_SUFFIX ? suffix_now(m, side, definition) : 0);
+}
+
+/* How far their bodies agree, from 0 to 1; but 0 if that is too little for the proof. */
+static double compare_bodies(struct matcher *m, const struct pk_definition *old,
+                             const struct pk_definition *new, enum proof proof)
+{
+    if (proof == KEY_SUFFICES)
+        return 1;
+    if (!old->lines.count || !new->lines.count) /* then a checksum is all that there may be */
+        return proof == NEEDS_LINES || (old->checksum && old->checksum == new->checksum);
+    pk_mover_start(&m->mover, old, new);
+    struct pk_shared_lines shared = pk_count_shared_lines(&m->mover);
+    if (proof == NEEDS_MANY_LINES && !m->mover.is_by_text && shared.count < MIN_TELLING_SIZE)
+        return 0;
+    size_t smaller = PK_MIN(shared.of[PK_OLD], shared.of[PK_NEW]);
+    size_t mean = (shared.of[PK_OLD] + shared.of[PK_NEW]) / 2;
+    size_t whole = proof == NEEDS_LINES ? smaller : mean;
+    if ((double)shared.count < MIN_SHARED_LINES * (double)whole)
+        return 0;
+    return mean ? PK_MAX((double)shared.count, 0.5) / (double)mean : 1;
+}
+
+struct favourite {
+    double score;
+    size_t index; /* SIZE_MAX after a tie */
+};
+
+static void consider(struct favourite *favourite, double score, size_t index)
+{
+    if (score >= favourite->score)
+        *favourite = (struct favourite){score, score > favourite->score ? index : SIZE_MAX};
+}
+
+/* Pairs those that like each other best. */
+static void pair_likest(struct matcher *m, const struct round *round,
+                        const struct pk_keyed *const groups[PK_NSIDES], const size_t *counts)
+{
+    struct favourite favourites[PK_NSIDES][MAX_GROUP];
+    for (size_t side = 0; side < PK_NSIDES; side++) {
+        for (size_t i = 0; i < counts[side]; i++) {
+            favourites[side][i] = (struct favourite){.index = SIZE_MAX};
+            pk_sketch_name(&m->sketches[side][i],
+                           ((const struct pk_definition *)groups[side][i].pointer)->name);
+        }
+    }
+    bool compares_bodies = counts[PK_OLD] * counts[PK_NEW] <= MAX_NBODY_PAIRS;
+    for (size_t a = 0; a < counts[PK_OLD]; a++) {
+        for (size_t b = 0; b < counts[PK_NEW]; b++) {
+            double score = pk_name_likeness(&m->sketches[PK_OLD][a], &m->sketches[PK_NEW][b]);
+            if (compares_bodies)
+                score += compare_bodies(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer,
+                                        round->proof);
+            consider(&favourites[PK_OLD][a], score, b);
+            consider(&favourites[PK_NEW][b], score, a);
+        }
+    }
+    for (size_t a = 0; a < counts[PK_OLD]; a++) {
+        size_t b = favourites[PK_OLD][a].index;
+        if (b != SIZE_MAX && favourites[PK_NEW][b].index == a &&
+            compare_bodies(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer, round->proof) > 0)
+            pair(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer);
+    }
+}
+
+static void hold_round(struct matcher *m, const struct round *round)
+{
+    if (round->key & BY_SUFFIX)
+        count_suffixes(m);
+    for (size_t side = 0; side < PK_NSIDES; side++) {
+        struct pk_keyed *singles = m->singles[side].items;
+        for (size_t i = 0; i < m->singles[side].count; i++)
+            singles[i].key = key_of(m, side, singles[i].pointer, round->key);
+        m->out_of_memory |= !pk_sort_keyed(singles, m->singles[side].count);
+    }
+    size_t next[PK_NSIDES] = {0};
+    while (!m->out_of_memory && next[PK_OLD] < m->singles[PK_OLD].count &&
+           next[PK_NEW] < m->singles[PK_NEW].count) {
+        const struct pk_keyed *const groups[] = {&m->singles[PK_OLD].items[next[PK_OLD]],
+                                                 &m->singles[PK_NEW].items[next[PK_NEW]]};
+        uint64_t key = PK_MIN(groups[PK_OLD]->key, groups[PK_NEW]->key);
+        size_t counts[PK_NSIDES] = {0};
+        for (size_t side = 0; side < PK_NSIDES; side++)
+            for (; next[side] < m->singles[side].count && groups[side][counts[side]].key == key;
+                 next[side]++)
+                counts[side]++;
+        if (!key || !counts[PK_OLD] || !counts[PK_NEW])
+            continue;
+        if (counts[PK_OLD] + counts[PK_NEW] > 2) {
+            if (round->picks_likest && PK_MAX(counts[PK_OLD], counts[PK_NEW]) <= MAX_GROUP)
+                pair_likest(m, round, groups, counts);
+        } else if (compare_bodies(m, groups[PK_OLD]->pointer, groups[PK_NEW]->pointer,
+                                  round->proof) > 0) {
+            pair(m, groups[PK_OLD]->pointer, groups[PK_NEW]->pointer);
+        }
+    }
+}
+
+/* NULL unless the site calls a function that has no partner, nor a namesake. */
+static struct pk_definition *stranger_at(const struct matcher *m, size_t side,
+                                         const struct pk_built_site *site)
+{
+    struct pk_definition *callee =
+        site->callee > PK_ANY_CALLEE ? pk_find_definition(&m->builds[side], site->callee) : NULL;
+    return callee && !callee->partner && !callee->namesake ? callee : NULL;
+}
+
+static enum proof proof_for(struct matcher *m, const struct pk_definition *old,
+                            const struct pk_definition *new)
+{
+    uint64_t place = key_of(m, PK_OLD, old, BY_PLACE);
+    if (place && place == key_of(m, PK_NEW, new, BY_PLACE))
+        return KEY_SUFFICES;
+    static const unsigned relations[] = {BY_NUMBERLESS, BY_SCOPE, BY_FILE | BY_IDENTIFIER};
+    for (size_t i = 0; i < PK_COUNT_OF(relations); i++) {
+        uint64_t key = key_of(m, PK_OLD, old, relations[i]);
+        if (key && key == key_of(m, PK_NEW, new, relations[i]))
+            return NEEDS_LINES;
+    }
+    return NEEDS_MANY_LINES;
+}
+
+/* Among the strangers that the new caller calls from that line, the same block breaks a tie. */
+static void follow_call(struct matcher *m, struct pk_definition *old, const pk_built_sites *sites,
+                        uint64_t location)
+{
+    enum { MAX_NCANDIDATES = 16 };
+    struct favourite favourite = {.index = SIZE_MAX};
+    size_t start = pk_seek_site(sites, pk_location(pk_line_of(location), 0), 0);
+    size_t end = pk_end_of_line(sites, start, pk_line_of(location));
+    size_t ncandidates = 0;
+    const struct pk_definition *last = NULL;
+    pk_sketch_name(m->sketches[PK_OLD], old->name);
+    for (size_t i = start; i < end && ncandidates < MAX_NCANDIDATES; i++) {
+        const struct pk_definition *new = stranger_at(m, PK_NEW, &sites->items[i]);
+        if (!new || new == last)
+            continue;
+        last = new;
+        ncandidates++;
+        double score = compare_bodies(m, old, new, proof_for(m, old, new));
+        if (score == 0)
+            continue;
+        pk_sketch_name(m->sketches[PK_NEW], new->name);
+        score += pk_name_likeness(m->sketches[PK_OLD], m->sketches[PK_NEW]);
+        consider(&favourite, score + (sites->items[i].location == location ? 0.1 : 0), i);
+    }
+    if (favourite.index != SIZE_MAX)
+        pair(m, old, stranger_at(m, PK_NEW, &sites->items[favourite.index]));
+}
+
+static bool calls_strangers(const struct matcher *m, size_t side,
+                            const struct pk_definition *caller)
+{
+    const pk_built_sites *sites = pk_counted_sites(&m->builds[side], caller);
+    for (size_t i = 0; i < sites->count; i++)
+        if (stranger_at(m, side, &sites->items[i]))
+            return true;
+    return false;
+}
+
+/* Each pair that this finds joins the list, and has its own calls followed in turn. */
+static void follow_calls(struct matcher *m)
+{
+    struct pk_mover mover = {.builds = m->builds};
+    for (size_t next = 0; next < m->paired.count && !m->out_of_memory; next++) {
+        const struct pk_definition *old = m->paired.items[next];
+        if (!calls_strangers(m, PK_OLD, old) || !calls_strangers(m, PK_NEW, old->partner))
+            continue;
+        pk_mover_start(&mover, old, old->partner);
+        const pk_built_sites *sites = pk_counted_sites(&m->builds[PK_OLD], old);
+        for (size_t i = 0; i < sites->count; i++) {
+            struct pk_definition *callee = stranger_at(m, PK_OLD, &sites->items[i]);
+            uint64_t location = callee ? pk_move_site(&mover, sites->items[i].location, 0) : PK_NOWHERE;
+            if (location != PK_NOWHERE)
+                follow_call(m, callee, pk_counted_sites(&m->builds[PK_NEW], old->partner), location);
+        }
+    }
+    m->out_of_memory |= mover.out_of_memory;
+    pk_mover_free(&mover);
+}
+
+/* Whether both sides still have some. */
+static bool keep_singles(struct matcher *m)
+{
+    for (size_t side = 0; side < PK_NSIDES; side++) {
+        struct pk_keyed *singles = m->singles[side].items;
+        size_t nkept = 0;
+        for (size_t i = 0; i < m->singles[side].count; i++)
+            if (!((const struct pk_definition *)singles[i].pointer)->partner)
+                singles[nkept++] = singles[i];
+        m->singles[side].count = nkept;
+    }
+    return m->singles[PK_OLD].count && m->singles[PK_NEW].count;
+}
+
+bool pk_match_builds(struct pk_build builds[PK_NSIDES])
+{
+    struct matcher m = {.builds = builds, .mover.builds = builds};
+    for (size_t side = 0; side < PK_NSIDES; side++) {
+        const pk_definition_list *all = &builds[side].definitions;
+        m.parts[side] = calloc(all->count + 1, sizeof *m.parts[side]);
+        m.sketches[side] = pk_arena_array(&m.arena, MAX_GROUP, sizeof *m.sketches[side]);
+        m.out_of_memory |=
+            !m.parts[side] || !m.sketches[side] || !PK_VEC_RESERVE(&m.singles[side], all->count);
+        for (size_t i = 0; !m.out_of_memory && i < all->count; i++)
+            m.singles[side].items[m.singles[side].count++].pointer = all->items[i];
+    }
+    for (size_t i = 0; i < PK_COUNT_OF(rounds) && !m.out_of_memory && keep_singles(&m); i++) {
+        if (!rounds[i].key)
+            follow_calls(&m);
+        else if (!(rounds[i].key & BY_FILE && builds[PK_OLD].is_profile))
+            hold_round(&m, &rounds[i]);
+    }
+    bool ok = !m.out_of_memory && !m.mover.out_of_memory;
+    for (size_t side = 0; side < PK_NSIDES; side++) {
+        free(m.singles[side].items);
+        free(m.parts[side]);
+    }
+    free((void *)m.paired.items);
+    pk_map_free(&m.suffixes);
+    pk_mover_free(&m.mover);
+    pk_arena_free(&m.arena);
+    return ok;
+}

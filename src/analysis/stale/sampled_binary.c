@@ -1,0 +1,389 @@
+/*
+ * sampled_binary.c - the definitions in a binary, for a sample profile.
+ *
+ * It reads the binary as gen does, so the names and locations are those that a fresh profile has.
+ */
+#include "analysis/stale/build.h"
+#include "base/paths.h"
+#include "gen/binary/gcc_names.h"
+#include "gen/binary/scopes.h"
+#include "object/dwarf/entries.h"
+#include "object/dwarf/source_files.h"
+#include "object/dwarf/subprograms.h"
+#include "os/files.h"
+
+struct unit_files {
+    pk_source_files listed;
+    struct pk_built_file **built; /* for each of those, once it is needed */
+};
+
+struct reader {
+    struct pk_build *build;
+    const struct pk_build_options *options;
+    struct pk_binary binary;
+    struct pk_scopes scopes;
+    struct pk_map files;     /* by unit */
+    struct pk_map by_place;  /* definitions, by name, file and line */
+    struct pk_map by_scope;  /* definitions, for the scopes of the current range */
+    struct pk_arena scratch; /* for paths */
+    struct pk_error *err;
+};
+
+static bool allocated(struct reader *r, bool ok)
+{
+    if (!ok && !r->err)
+        r->err = pk_error_nomem();
+    return !r->err;
+}
+
+static struct pk_built_file *enter_file(struct reader *r, const struct pk_unit *unit,
+                                        struct pk_source_file source)
+{
+    const char *const outer[] = {source.directory, unit->directory};
+    const char *path = pk_path_tidy(&r->scratch, pk_text_of(source.name));
+    for (size_t i = 0; path && i < PK_COUNT_OF(outer); i++)
+        if (outer[i] && !pk_path_is_absolute(pk_text_of(path)))
+            path = pk_path_join(&r->scratch, pk_text_of(outer[i]), pk_text_of(path));
+    if (!path)
+        return NULL;
+    struct pk_build *build = r->build;
+    uint64_t key = pk_hash_bytes(path, strlen(path));
+    struct pk_built_file *file = (struct pk_built_file *)pk_map_get(&build->files_by_path, key);
+    if (!file) {
+        const struct pk_built_file added = {pk_arena_string(&build->arena, path, strlen(path))};
+        file = added.path ? pk_arena_copy(&build->arena, &added, 1, sizeof added) : NULL;
+        if (!file || !PK_VEC_PUSH(&build->files, file) ||
+            !pk_map_add(&build->files_by_path, key, file))
+            return NULL;
+    }
+    pk_arena_reset(&r->scratch);
+    return file;
+}
+
+/* NULL if the number names none. */
+static struct pk_built_file *file_of(struct reader *r, const struct pk_unit *unit, uint32_t number)
+{
+    if (!unit)
+        return NULL;
+    struct pk_arena *arena = &r->binary.arena;
+    struct unit_files *files = (struct unit_files *)pk_map_get(&r->files, (uintptr_t)unit);
+    if (!files) {
+        files = pk_arena_zeros(arena, 1, sizeof *files);
+        if (!allocated(r, files && pk_map_add(&r->files, (uintptr_t)unit, files)) || !files)
+            return NULL;
+        r->err = pk_read_source_files(unit, &files->listed);
+        files->built = (struct pk_built_file **)pk_arena_zeros(arena, files->listed.count,
+                                                               sizeof *files->built);
+        allocated(r, files->built != NULL);
+    }
+    if (r->err || number >= files->listed.count || !files->listed.items[number].name)
+        return NULL;
+    if (!files->built[number])
+        files->built[number] = enter_file(r, unit, files->listed.items[number]);
+    allocated(r, files->built[number] != NULL);
+    return files->built[number];
+}
+
+static uint64_t identifier_of(struct reader *r, const struct pk_subprogram *subprogram)
+{
+    const struct pk_unit *unit = subprogram->origin_unit;
+    struct pk_cursor c = pk_unit_cursor(unit, subprogram->origin_offset);
+    struct pk_entry entry;
+    const char *name =
+        pk_read_entry(&c, unit, &entry) ? pk_string_of(&c, unit, &entry, PK_AT_NAME) : NULL;
+    if (r->err)
+        pk_error_free(c.err);
+    else
+        r->err = c.err;
+    return name ? pk_hash_bytes(name, strlen(name)) : 0;
+}
+
+/* The first of that name, which this adds if there is none. */
+static struct pk_definition *named(struct reader *r, struct pk_name *name)
+{
+    if (!allocated(r, pk_functions_enter(r->binary.names, name) != 0))
+        return NULL;
+    struct pk_definition *definition = pk_find_definition(r->build, name->md5);
+    if (!definition)
+        definition =
+            pk_add_definition(r->build, (struct pk_definition){.md5 = name->md5, .name = name});
+    return allocated(r, definition != NULL) ? definition : NULL;
+}
+
+static struct pk_definition *define(struct reader *r, const struct pk_scope *scope)
+{
+    struct pk_built_file *file = file_of(r, scope->entry->file_unit, scope->entry->file);
+    struct pk_definition *definition = pk_find_definition(r->build, scope->function);
+    uint64_t place = pk_scramble(scope->function + scope->first_line);
+    if (file) { /* units may reach one header by different paths */
+        const char *base = pk_base_name(file->path);
+        place ^= pk_hash_bytes(base, strlen(base));
+    }
+    bool is_first = definition && definition->file == file &&
+                    definition->first_line == scope->first_line;
+    if (is_first || (definition && r->options->joins_namesakes))
+        return definition;
+    definition = definition ? (struct pk_definition *)pk_map_get(&r->by_place, place) : NULL;
+    if (definition)
+        return definition;
+    definition = pk_add_definition(
+        r->build,
+        (struct pk_definition){.md5 = scope->function,
+                               .name = pk_functions_name(r->binary.names, scope->function),
+                               .identifier = identifier_of(r, scope->entry),
+                               .file = file,
+                               .first_line = scope->first_line});
+    return definition && pk_map_add(&r->by_place, place, definition) ? definition : NULL;
+}
+
+static uint64_t column_bit(uint32_t column)
+{
+    return column ? UINT64_C(1) << column % 64 : 0;
+}
+
+static void add_line(struct reader *r, struct pk_definition *definition,
+                     const struct pk_source_line *source, struct pk_built_site site)
+{
+    uint32_t offset = source->line - source->scope->first_line;
+    if (offset <= PK_MAX_LINE && !site.file)
+        definition->nlines = PK_MAX(definition->nlines, offset + 1);
+    site.location = pk_block_of(r->build, pk_location_of(&r->scopes, source));
+    if (source->line)
+        allocated(r, pk_add_site(&definition->lines, site));
+}
+
+/* A probe's line as its site has it. */
+static uint32_t line_of_probe(const struct pk_scope *scope, uint32_t line)
+{
+    return line && line - scope->first_line <= PK_MAX_LINE ? line - scope->first_line + 1 : 0;
+}
+
+/* The first time that it meets an inlined scope, this adds the call to its caller. */
+static struct pk_definition *definition_of(struct reader *r, const struct pk_scope *scope)
+{
+    struct pk_definition *definition = (void *)pk_map_get(&r->by_scope, (uintptr_t)scope);
+    if (definition)
+        return definition;
+    definition = define(r, scope);
+    if (!allocated(r, definition && pk_map_add(&r->by_scope, (uintptr_t)scope, definition)))
+        return NULL;
+    struct pk_definition *caller = scope->caller ? definition_of(r, scope->caller) : NULL;
+    if (!caller)
+        return r->err ? NULL : definition;
+    struct pk_built_site call = {.callee = scope->function,
+                                 .columns = column_bit(scope->entry->call_column)};
+    const struct pk_source_line source = {scope->caller, scope->entry->call_line,
+                                          scope->entry->call_discriminator};
+    add_line(r, caller, &source, call);
+    call.location = pk_location(pk_probe_id_in(source.discriminator), 0);
+    call.line = line_of_probe(scope->caller, source.line);
+    if (r->build->has_probes && call.location)
+        allocated(r, pk_add_site(&caller->probes, call));
+    return r->err ? NULL : definition;
+}
+
+/* PK_THE_LINE_ITSELF if the instruction is no call, nor a jump that may stand for one. */
+static uint64_t callee_of(struct reader *r, uint32_t instruction)
+{
+    struct pk_binary *binary = &r->binary;
+    enum pk_flow flow = binary->code.instructions[instruction].flow;
+    if (flow == PK_FLOW_ON || flow == PK_FLOW_RETURN)
+        return PK_THE_LINE_ITSELF;
+    uint32_t target = pk_target_of(&binary->code, instruction);
+    uint64_t callee;
+    allocated(r, pk_callee_at(binary, target, &callee));
+    if (!callee)
+        return flow == PK_FLOW_CALL || target == PK_OUTSIDE ? PK_ANY_CALLEE : PK_THE_LINE_ITSELF;
+    const struct pk_name *plain_name = pk_function_of(binary, target)->plain_name;
+    return plain_name ? plain_name->md5 : callee;
+}
+
+/*
+ * Tells blocks of one macro apart, which share a line and a column. The last byte of an instruction
+ * is often a constant or the offset of a field, and those outlast a change of registers.
+ */
+static uint64_t code_bit(const struct pk_code *code, uint32_t instruction)
+{
+    struct pk_instruction it = code->instructions[instruction];
+    if (it.flow != PK_FLOW_ON || it.nbytes < 4)
+        return 0;
+    return UINT64_C(1) << pk_scramble(pk_last_byte_of(code, instruction) + 1) % 64;
+}
+
+static void add_instruction(struct reader *r, const struct pk_code_range *range, uint32_t i)
+{
+    const struct pk_source_line *source = &r->scopes.sources[i];
+    struct pk_definition *definition = source->scope ? definition_of(r, source->scope) : NULL;
+    if (!definition)
+        return;
+    struct pk_source_column place = r->scopes.columns[i];
+    struct pk_built_file *file = source->line ? file_of(r, range->unit, place.file) : NULL;
+    bool is_own = !file || !definition->file || file == definition->file ||
+                  strcmp(pk_base_name(file->path), pk_base_name(definition->file->path)) == 0;
+    const struct pk_built_site site = {.callee = callee_of(r, i),
+                                       .columns = column_bit(place.column),
+                                       .code = code_bit(&r->binary.code, i),
+                                       .file = is_own ? NULL : file};
+    add_line(r, definition, source, site);
+}
+
+/* Adds the probe with the line that an instruction has in the probe's function, if it has one. */
+static void add_probe_at(struct reader *r, const struct pk_placed_probe *probe, uint64_t callee,
+                         uint32_t instruction)
+{
+    const struct pk_source_line *source = &r->scopes.sources[instruction];
+    const struct pk_scope *scope = source->scope;
+    uint32_t line = source->line;
+    for (; scope && scope->function != probe->scope->function; scope = scope->caller)
+        line = scope->entry->call_line;
+    struct pk_definition *definition =
+        scope ? definition_of(r, scope) : pk_find_definition(r->build, probe->scope->function);
+    if (!definition)
+        return;
+    definition->checksum = probe->scope->checksum;
+    const struct pk_built_site site = {.location = pk_location(probe->id, 0),
+                                       .callee = callee,
+                                       .line = scope ? line_of_probe(scope, line) : 0};
+    allocated(r, pk_add_site(&definition->probes, site));
+}
+
+/*
+ * The probe of a block lies at the instruction that follows it, which may be of another block
+ * altogether. So its lines are only a hint, and it takes those up to the next branch or probe.
+ */
+static void add_probe(struct reader *r, const struct pk_placed_probe *probe)
+{
+    enum { MAX_NINSTRUCTIONS = 8 };
+    uint32_t i = probe->instruction;
+    if (probe->is_call) {
+        uint64_t callee = callee_of(r, i);
+        add_probe_at(r, probe, callee ? callee : PK_ANY_CALLEE, i);
+        return;
+    }
+    const uint32_t *firsts = r->scopes.first_probes;
+    uint32_t end = PK_MIN(i + MAX_NINSTRUCTIONS, r->binary.code.count);
+    do
+        add_probe_at(r, probe, PK_THE_LINE_ITSELF, i);
+    while (r->binary.code.instructions[i++].flow == PK_FLOW_ON && i < end &&
+           firsts[i] == firsts[i + 1]);
+}
+
+static void add_ranges(struct reader *r, bool wants_probes)
+{
+    const struct pk_binary *binary = &r->binary;
+    const struct pk_code_range *last = NULL;
+    for (uint32_t i = 1; !r->err && i < binary->code.count; i++) {
+        const struct pk_code_range *range = pk_range_of(binary, i);
+        if (range != last)
+            pk_map_clear(&r->by_scope);
+        last = range;
+        if (range && !wants_probes)
+            add_instruction(r, range, i);
+        const uint32_t *firsts = r->scopes.first_probes;
+        for (uint32_t p = wants_probes ? firsts[i] : 0; wants_probes && p < firsts[i + 1]; p++)
+            add_probe(r, &r->scopes.placed.items[p]);
+    }
+}
+
+/* The compiler saw these, though they may have left no code of their own. */
+static void add_names(struct reader *r)
+{
+    for (size_t i = 0; !r->err && i < r->binary.functions.count; i++) {
+        const struct pk_binary_function *function = r->binary.functions.items[i];
+        named(r, function->name);
+        if (function->plain_name)
+            named(r, function->plain_name);
+    }
+    for (size_t i = 0; !r->err && i < r->scopes.probes.functions.nslots; i++) {
+        const struct pk_probed_function *function = r->scopes.probes.functions.slots[i].value;
+        if (!function)
+            continue;
+        struct pk_definition *definition = named(r, pk_intern(r->binary.namers[0], function->name));
+        for (; definition; definition = definition->namesake)
+            definition->checksum = definition->checksum ? definition->checksum : function->checksum;
+    }
+}
+
+static struct pk_error *check_kind(const struct pk_binary *binary,
+                                   const struct pk_sample_profile *profile)
+{
+    const char *path = binary->options.path;
+    if (profile->kind.is_probe_based)
+        return binary->probes_object
+                   ? NULL
+                   : pk_errorf(PK_ERR_CONFLICT,
+                               "%s: it has no pseudo probes, and the profile is by probes; compile "
+                               "with -fpseudo-probe-for-profiling",
+                               path);
+    for (size_t i = 0; i < binary->dwarf.units.count; i++)
+        if (binary->dwarf.units.items[i]->dwo_name)
+            return pk_errorf(PK_ERR_IO, "%s: its split debug information, %s, is missing", path,
+                             binary->dwarf.units.items[i]->dwo_name);
+    bool has_lines = false;
+    for (size_t i = 0; !has_lines && i < binary->ranges.count; i++)
+        has_lines = ((const struct pk_code_range *)binary->ranges.items[i].pointer)->first_line;
+    if (!has_lines)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: it has no debug information that says where its functions start; "
+                         "compile with -g, and give the unstripped binary",
+                         path);
+    uint32_t version = profile->storage.gcc_version;
+    if (version && !binary->gcc_release)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: GCC did not compile it, and the profile is in GCC's format", path);
+    if (version && version != pk_gcc_version_for(binary->gcc_release))
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: GCC %u compiled it, which reads version %" PRIu32
+                         " of its format, and the profile has version %" PRIu32,
+                         path, binary->gcc_release, pk_gcc_version_for(binary->gcc_release),
+                         version);
+    return NULL;
+}
+
+static struct pk_error *read_scopes(struct reader *r)
+{
+    struct pk_binary *binary = &r->binary;
+    r->scopes = (struct pk_scopes){.binary = binary,
+                                   .form = pk_discriminator_form_of(binary),
+                                   .is_detailed = true};
+    for (size_t i = 0; i < binary->ranges.count; i++)
+        ((struct pk_code_range *)binary->ranges.items[i].pointer)->is_wanted = true;
+    for (size_t i = 0; i < binary->functions.count; i++)
+        binary->functions.items[i]->is_profiled = true;
+    struct pk_error *err = pk_read_sources(&r->scopes);
+    return err || !r->build->has_probes ? err : pk_read_probes(&r->scopes);
+}
+
+struct pk_error *pk_read_sampled_binary(struct pk_build *build, const char *path,
+                                        const struct pk_sample_profile *profile,
+                                        const struct pk_build_options *options)
+{
+    struct reader r = {.build = build, .options = options};
+    const struct pk_binary_options opening = {.path = path,
+                                              .ignores_probes = !build->has_probes,
+                                              .adds_symbols = true,
+                                              .is_for_gcc = profile->storage.gcc_version != 0,
+                                              .gcc_version = profile->storage.gcc_version,
+                                              .nthreads = options->nthreads};
+    r.err = pk_binary_open(&r.binary, &opening, profile->functions, NULL);
+    if (!r.err)
+        r.err = check_kind(&r.binary, profile);
+    if (!r.err)
+        r.err = read_scopes(&r);
+    add_ranges(&r, false);
+    if (!r.err)
+        add_names(&r);
+    if (build->has_probes)
+        add_ranges(&r, true);
+
+    for (size_t i = 0; i < r.files.nslots; i++)
+        if (r.files.slots[i].value)
+            free(((const struct unit_files *)r.files.slots[i].value)->listed.items);
+    pk_map_free(&r.files);
+    pk_map_free(&r.by_place);
+    pk_map_free(&r.by_scope);
+    pk_arena_free(&r.scratch);
+    pk_scopes_free(&r.scopes);
+    pk_binary_close(&r.binary);
+    return r.err;
+}
