@@ -52,7 +52,7 @@ static struct pk_error *compare(void *context, const struct pk_listener *listene
     struct pk_diff diff = {0};
     struct pk_error *err = pk_pair_copy(&pair, job->sources);
     if (!err)
-        err = pk_diff(&pair, job->options.flags & PK_COMPARE_IR_CS, listener, &diff);
+        err = pk_diff(&pair, job->options.flags & PK_COMPARE_IR_CS, NULL, listener, &diff);
     if (!err && !keep(job, &diff))
         err = pk_error_nomem();
     pk_diff_free(&diff);

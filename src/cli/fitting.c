@@ -6,7 +6,8 @@ struct pk_error *pk_check_percent(double percent)
 {
     if (percent >= 0 && percent <= 100)
         return NULL;
-    return pk_errorf(PK_ERR_USAGE, "--fail-under takes a percentage from 0 to 100, not %g", percent);
+    return pk_errorf(PK_ERR_USAGE, "--fail-under takes a percentage from 0 to 100, not %g",
+                     percent);
 }
 
 struct pk_error *pk_fit_by_args(const struct pk_fit_args *args, unsigned nthreads,

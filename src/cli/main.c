@@ -14,7 +14,7 @@ static const struct pk_command *const commands[] = {
     &pk_merge_command,  &pk_show_command,     &pk_overlap_command, &pk_order_command,
     &pk_diff_command,   &pk_subtract_command, &pk_gen_command,     &pk_collect_command,
     &pk_check_command,  &pk_top_command,      &pk_tree_command,    &pk_export_command,
-    &pk_report_command, &pk_carry_command, &pk_cov_command,
+    &pk_report_command, &pk_carry_command,    &pk_cov_command,
 };
 
 static const struct pk_command root = {

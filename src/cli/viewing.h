@@ -12,7 +12,7 @@ struct pk_view_args {
     const char *output;
     struct pk_input_args input;
     struct pk_outline_options outlining;
-    bool with_sources; /* from the binaries, if any are given */
+    bool with_sources;  /* from the binaries, if any are given */
     bool will_be_named; /* so MD5s in the place of names need no warning */
 };
 

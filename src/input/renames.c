@@ -21,11 +21,16 @@ struct pk_error *pk_renames_read(struct pk_renames *renames, const char *path,
                                   path, lines.number, PK_TEXT_EXCERPT(lines.line));
             break;
         }
-        const struct pk_name *old_name = pk_intern(namer, old_text);
-        const struct pk_name *new_name = pk_intern(namer, new_text);
+        const struct pk_rename_rule rule = {.old_name = pk_intern(namer, old_text),
+                                            .new_name = pk_intern(namer, new_text),
+                                            .line = lines.number};
         pk_lines_allocated(&lines,
-                           old_name && new_name &&
-                               pk_map_add(&renames->new_by_old, (uintptr_t)old_name, new_name));
+                           rule.old_name && rule.new_name && PK_VEC_PUSH(&renames->rules, rule));
+    }
+    for (size_t i = 0; !lines.err && i < renames->rules.count; i++) {
+        const struct pk_rename_rule *rule = &renames->rules.items[i];
+        pk_lines_allocated(&lines,
+                           pk_map_add(&renames->by_old_name, (uintptr_t)rule->old_name, rule));
     }
     pk_file_close(&file);
     return lines.err;
@@ -33,5 +38,24 @@ struct pk_error *pk_renames_read(struct pk_renames *renames, const char *path,
 
 void pk_renames_free(struct pk_renames *renames)
 {
-    pk_map_free(&renames->new_by_old);
+    free(renames->rules.items);
+    pk_map_free(&renames->by_old_name);
+}
+
+void pk_warn_of_idle_renames(const struct pk_renames *renames, const char *path,
+                             const struct pk_listener *listener)
+{
+    enum { MAX_NWARNINGS = 5 };
+    size_t count = 0;
+    for (size_t i = 0; i < renames->rules.count; i++) {
+        const struct pk_rename_rule *rule = &renames->rules.items[i];
+        bool holds = pk_map_get(&renames->by_old_name, (uintptr_t)rule->old_name) == rule;
+        if (holds && !rule->has_matched && count++ < MAX_NWARNINGS)
+            pk_notef(listener, PK_NOTE_WARNING,
+                     "%s:%zu: the rule matches nothing: no input has the name %s", path, rule->line,
+                     rule->old_name->text);
+    }
+    if (count > MAX_NWARNINGS)
+        pk_notef(listener, PK_NOTE_WARNING, "%s: %zu of its %zu rules match nothing", path, count,
+                 renames->rules.count);
 }

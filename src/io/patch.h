@@ -15,8 +15,8 @@ struct pk_edit {
     uint32_t old_first, nremoved; /* with none removed, the old line that follows the edit */
     uint32_t new_first, nadded;
     struct pk_text removed; /* the patch's own lines, of which these start with "-" */
-    struct pk_text added; /* the patch's own lines, each with its "+" */
-    size_t line;          /* of the first of those in the patch */
+    struct pk_text added;   /* the patch's own lines, each with its "+" */
+    size_t line;            /* of the first of those in the patch */
 };
 
 struct pk_file_patch {

@@ -156,6 +156,9 @@ struct pk_error *pk_profile_load(struct pk_profile *profile, struct pk_inputs *i
         err = is_read_as_stored(inputs, options) ? read_as_stored(profile, &job, inputs->list.items)
                                                  : merge(profile, &job, inputs);
     pk_reading_job_free(&job);
+    if (!err && options->remapping_path)
+        pk_warn_of_idle_renames(&profile->shared->functions.renames, options->remapping_path,
+                                options->listener);
     if (!err && options->kind == PK_KIND_HEAP && !profile->heap)
         return pk_error_of(PK_ERR_USAGE, PK_CODE_NO_HEAP, "%s: the profile has no MemProf data",
                            inputs->list.count == 1 ? inputs->list.items->path : "the inputs");

@@ -12,7 +12,7 @@ from coverage.programs import COVERAGE, write_portable
 from gen import recordings as perf
 from gen import walks
 from gen.recordings import Event, as_file, as_pipe
-from gen.running import KINDS, build, gen
+from gen.running import C_SOURCES, KINDS, build, gen
 from instr.generators import invent
 from instr.generators.raw import raw
 from instr.lightweight import demo
@@ -39,6 +39,7 @@ def prepare():
     for kind in KINDS:
         code = walks.Code(build(kind, kind, *SMALL))
         write(f"{kind}.script", walks.script(code, walks.walk(code, Random(1), 40), stacks=True))
+        write(f"{kind}.prof", gen(kind, f"{kind}.script", "--ignore-stack-samples").data)
     write("runs", "1\n0-ffff:1\n0\n")
     write("good", next(raw_seeds()))
     write("samples", profile(Random(0), Shape()))
@@ -114,6 +115,15 @@ def binaries():
         shutil.copy(build("seed", "dwarf", *SMALL, "-gdwarf-4"), "twin")
         run("dwz", *flags, "-m", name, "seed", "twin")
         yield read("seed")
+
+
+def carried_inputs():
+    edited = [write(f"new/{path.name}", path.read_text().replace("{\n", "{\n\n").replace("+ 1", "+ 2"))
+              for path in C_SOURCES]
+    build("edited", "dwarf", *SMALL, sources=edited)
+    yield read(write("edits", b"".join(run("diff", "-u", old, new, status=1).data
+                                       for old, new in zip(C_SOURCES, edited))))
+    yield from sample_texts()
 
 
 def packages():
@@ -226,6 +236,13 @@ TARGETS = {
                            lambda: stages("--skip-symbolization")),
     "binary": Target(f"{GEN} --binary=in --up=runs --fill-zero-for-all-funcs;"
                      f"{GEN} --binary=in probe.script", binaries),
+    "fit": Target("check -j1 --binary=in dwarf.prof;check -j1 --binary=in probe.prof;"
+                  "carry -j1 --from=dwarf --to=in dwarf.prof -o out;"
+                  "carry -j1 --from=probe --to=in probe.prof -o out", binaries),
+    "fit-counters": Target("check -j1 --binary=in good", lambda: lightweight_binaries("binary")),
+    "carry": Target("carry -j1 --from=dwarf --to=edited --patch=in dwarf.prof -o out;"
+                    "carry -j1 --from=dwarf --to=edited --patch=edits in -o out;"
+                    "check -j1 --binary=edited in;check -j1 --binary=probe in", carried_inputs),
     "dwp": Target(f"{GEN} --binary=split --dwp=in --up=runs --fill-zero-for-all-funcs", packages),
     "views": Target(f"{VIEWS};top -j1 --width=60 in;export -j1 in -o out;tree -j1 --callers=. in",
                     lambda: [*sample_texts(), *yaml_heaps(), *converted(raw_seeds(), "--text")]),

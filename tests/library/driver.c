@@ -392,6 +392,39 @@ static struct pk_error *cover(struct machine *m)
                                        binaries[1] ? 2 : 1, &options, say_source_file, m);
 }
 
+static void say_staleness(const struct pk_staleness *staleness)
+{
+    say("(%.6f, [", pk_staleness_fit(staleness));
+    const struct pk_stale_function *function;
+    for (size_t i = 0; (function = pk_staleness_function(staleness, i)); i++)
+        say("(%d, \"%s\", \"%s\", %" PRIu64 "), ", (int)function->cause,
+            function->name ? function->name : "", function->new_name ? function->new_name : "",
+            function->count);
+    say("])\n");
+}
+
+static struct pk_error *check_or_carry(struct machine *m, const char *verb,
+                                       struct pk_profile **made)
+{
+    const struct pk_profile *profile = m->stack[m->depth - 1];
+    const char *from = text(m, "from");
+    const char *binary = text(m, "binary");
+    struct pk_staleness *staleness;
+    struct pk_error *err;
+    if (strcmp(verb, "check") == 0) {
+        const struct pk_staleness_options options = {HEAD, number(m, "threads")};
+        err = pk_profile_check(profile, &binary, binary != NULL, &options, &staleness);
+    } else {
+        const struct pk_carry_options options = {HEAD, number(m, "threads"), text(m, "patch")};
+        err = pk_profile_carry(profile, &from, from != NULL, &binary, binary != NULL, &options,
+                               made, &staleness);
+    }
+    if (staleness)
+        say_staleness(staleness);
+    pk_staleness_free(staleness);
+    return err;
+}
+
 static struct pk_error *obey(struct machine *m, const char *verb)
 {
     struct pk_profile *made = NULL;
@@ -405,6 +438,8 @@ static struct pk_error *obey(struct machine *m, const char *verb)
     else if (strcmp(verb, "subtract") == 0 || strcmp(verb, "compare") == 0 ||
              strcmp(verb, "supplement") == 0)
         err = use_two(m, verb, &made);
+    else if (strcmp(verb, "check") == 0 || strcmp(verb, "carry") == 0)
+        err = check_or_carry(m, verb, &made);
     else if (strcmp(verb, "write") == 0)
         err = write_top(m);
     else if (strcmp(verb, "cover") == 0)

@@ -72,7 +72,9 @@ def test_the_libraries_export_the_headers_functions_and_nothing_else(prefix):
     functions = {name for line in declarations() if not line.startswith("typedef")
                  for name in re.findall(r"(pk_\w+)\(", line)}
     assert exported(prefix / "lib/libprofkit.a") == functions
-    later_nodes = {"pk_profile_supplement": 2, "pk_profile_each_source_file": 3}
+    later_nodes = {"pk_profile_supplement": 2, "pk_profile_each_source_file": 3,
+                   "pk_profile_check": 4, "pk_profile_carry": 4, "pk_staleness_fit": 4,
+                   "pk_staleness_function": 4, "pk_staleness_free": 4}
     assert exported("-D", prefix / "lib/libprofkit.so") == {
         f"{name}@@PROFKIT_{later_nodes.get(name, 1)}" for name in functions}
 

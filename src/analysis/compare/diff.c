@@ -5,6 +5,7 @@
 #include "analysis/compare/instr_overlap.h"
 #include "analysis/compare/partners.h"
 #include "analysis/compare/sample_overlap.h"
+#include "analysis/stale/names.h"
 #include "sample/passes/passes.h"
 
 /* A share that moves by less would print as 0.00%. */
@@ -14,6 +15,8 @@ struct job {
     const struct pk_pair *pair;
     const struct pk_outline *outlines[2];
     bool *has_unmatched[2]; /* by function: a record whose hash or shape the other side lacks */
+    const struct pk_fit *fit;
+    struct pk_map moved; /* the functions that it lists for their lines */
     struct pk_diff *diff;
 };
 
@@ -85,8 +88,14 @@ static bool compare_samples(struct job *job, const struct pk_listener *listener)
         return false;
     const struct pk_sample_overlap_options options = {.minds_checksums = true};
     job->diff->similarity = pk_sample_overlap(old, new, &options).similarity;
-    job->diff->can_be_stale = old->kind.is_probe_based && new->kind.is_probe_based;
-    return true;
+    job->diff->has_moved_lines = job->fit && !old->kind.is_probe_based;
+    job->diff->can_be_stale = job->fit || (old->kind.is_probe_based && new->kind.is_probe_based);
+    bool ok = true;
+    for (size_t i = 0; ok && job->diff->has_moved_lines && i < job->fit->losses.count; i++) {
+        const struct pk_lost_function *loss = &job->fit->losses.items[i];
+        ok = loss->cause != PK_LINES_MOVED || pk_map_add(&job->moved, loss->function->md5, loss);
+    }
+    return ok;
 }
 
 static bool is_stale(const struct job *job, const struct pk_outline_function *old,
@@ -94,6 +103,8 @@ static bool is_stale(const struct job *job, const struct pk_outline_function *ol
 {
     if (job->has_unmatched[0])
         return job->has_unmatched[0][old->number] && job->has_unmatched[1][new->number];
+    if (job->diff->has_moved_lines)
+        return pk_map_get(&job->moved, old->md5) != NULL;
     return old->checksum && new->checksum && old->checksum != new->checksum;
 }
 
@@ -162,6 +173,42 @@ static bool rank(const struct job *job)
     return ok;
 }
 
+/* Of the copies that a header's static function has, the hottest goes with the hottest. */
+static bool pair_suffixes(struct pk_diff *diff)
+{
+    enum { MAX_NTRIES = 64 };
+    size_t count = diff->lists[PK_VANISHED].count ? diff->lists[PK_APPEARED].count : 0;
+    struct pk_keyed *appeared = calloc(count + 1, sizeof *appeared);
+    size_t *ntaken = calloc(count + 1, sizeof *ntaken); /* at the start of each key's */
+    bool ok = appeared && ntaken;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct pk_changed_function *new = &diff->lists[PK_APPEARED].items[i];
+        const struct pk_name *name = new->function->name;
+        appeared[i] = (struct pk_keyed){name ? pk_hash_without_suffix(name) : 0, .pointer = new};
+    }
+    ok = ok && pk_sort_keyed(appeared, count);
+    for (size_t i = 0; ok && count && i < diff->lists[PK_VANISHED].count; i++) {
+        const struct pk_changed_function *old = &diff->lists[PK_VANISHED].items[i];
+        const struct pk_name *name = old->function->name;
+        size_t start = name ? pk_count_below(appeared, count, pk_hash_without_suffix(name)) : count;
+        size_t next = start + ntaken[start];
+        for (size_t at = next;
+             at < PK_MIN(count, next + MAX_NTRIES) && appeared[at].key == appeared[start].key;
+             at++) {
+            struct pk_changed_function *new = appeared[at].pointer;
+            if (!pk_differ_in_suffix(name, new->function->name))
+                continue;
+            appeared[at].pointer = appeared[next].pointer;
+            ntaken[start]++;
+            ok = PK_VEC_PUSH(&diff->suffixes, (struct pk_suffix_change){{old, new}});
+            break;
+        }
+    }
+    free(appeared);
+    free(ntaken);
+    return ok;
+}
+
 static struct pk_error *compare(struct job job, const struct pk_listener *listener)
 {
     for (size_t side = 0; side < 2; side++)
@@ -171,7 +218,8 @@ static struct pk_error *compare(struct job job, const struct pk_listener *listen
         ok = compare_samples(&job, listener);
     else if (job.pair->kind == PK_KIND_INSTR)
         ok = compare_counters(&job);
-    ok = ok && rank(&job);
+    ok = ok && rank(&job) && pair_suffixes(job.diff);
+    pk_map_free(&job.moved);
     free(job.has_unmatched[0]);
     free(job.has_unmatched[1]);
     return ok ? NULL : pk_error_nomem();
@@ -189,7 +237,8 @@ static struct pk_error *choose_records(const struct pk_pair *pair, bool *context
 }
 
 struct pk_error *pk_diff(const struct pk_pair *pair, bool context_sensitive,
-                         const struct pk_listener *listener, struct pk_diff *diff)
+                         const struct pk_fit *fit, const struct pk_listener *listener,
+                         struct pk_diff *diff)
 {
     *diff = (struct pk_diff){0};
     struct pk_error *err = pk_pair_check(pair, PK_SAME_COUNTERS);
@@ -199,13 +248,16 @@ struct pk_error *pk_diff(const struct pk_pair *pair, bool context_sensitive,
                                                .ignores_heap = true};
     for (size_t side = 0; !err && side < 2; side++)
         err = pk_outline_init(&diff->outlines[side], pair->sides[side], options);
-    const struct job job = {
-        .pair = pair, .outlines = {&diff->outlines[0], &diff->outlines[1]}, .diff = diff};
+    const struct job job = {.pair = pair,
+                            .outlines = {&diff->outlines[0], &diff->outlines[1]},
+                            .fit = fit,
+                            .diff = diff};
     return err ? err : compare(job, listener);
 }
 
 struct pk_error *pk_diff_outlines(const struct pk_outline *const outlines[2],
-                                  const char *const paths[2], struct pk_diff *diff)
+                                  const char *const paths[2], const struct pk_fit *fit,
+                                  struct pk_diff *diff)
 {
     *diff = (struct pk_diff){0};
     const struct pk_outline *old = outlines[0];
@@ -224,13 +276,15 @@ struct pk_error *pk_diff_outlines(const struct pk_outline *const outlines[2],
         return pk_error_of(PK_ERR_CONFLICT, PK_CODE_ONLY_CS_RECORDS,
                            "%s has only context-sensitive records",
                            paths[new->options.context_sensitive]);
-    return compare((struct job){.pair = &pair, .outlines = {old, new}, .diff = diff}, NULL);
+    return compare((struct job){.pair = &pair, .outlines = {old, new}, .fit = fit, .diff = diff},
+                   NULL);
 }
 
 void pk_diff_free(struct pk_diff *diff)
 {
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
         free(diff->lists[kind].items);
+    free(diff->suffixes.items);
     pk_outline_free(&diff->outlines[0]);
     pk_outline_free(&diff->outlines[1]);
 }

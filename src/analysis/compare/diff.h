@@ -7,7 +7,7 @@
 #define PK_ANALYSIS_COMPARE_DIFF_H
 
 #include "analysis/compare/pair.h"
-#include "analysis/outline/outline.h"
+#include "analysis/stale/fit.h"
 
 enum { PK_NCHANGES = PK_COLDER + 1 };
 
@@ -19,22 +19,34 @@ struct pk_changed_function {
     double importance;
 };
 
+/* One that vanished, and one that appeared under its name but for the suffix. */
+struct pk_suffix_change {
+    const struct pk_changed_function *sides[2];
+};
+
 /* It borrows from its pair. A zeroed struct is empty. */
 struct pk_diff {
     double similarity; /* from 0 to 1; 0 if either profile has no counts, and for heaps */
     uint64_t totals[2];
     PK_VEC(struct pk_changed_function) lists[PK_NCHANGES]; /* by falling importance */
-    bool can_be_stale;                                     /* both have hashes or checksums */
-    struct pk_outline outlines[2];                         /* if pk_diff() made them */
+    PK_VEC(struct pk_suffix_change) suffixes;              /* by falling old count */
+    bool has_moved_lines;          /* the stale ones are those that a fit found */
+    bool can_be_stale;             /* both have hashes or checksums, or that */
+    struct pk_outline outlines[2]; /* if pk_diff() made them */
 };
 
-/* Either may flatten the profiles. Free the diff even if they fail. */
+/*
+ * Either may flatten the profiles. Free the diff even if they fail. fit may be NULL, or that of the
+ * old profile to a new binary, which tells whose lines have moved.
+ */
 struct pk_error *pk_diff(const struct pk_pair *pair, bool context_sensitive,
-                         const struct pk_listener *listener, struct pk_diff *diff);
+                         const struct pk_fit *fit, const struct pk_listener *listener,
+                         struct pk_diff *diff);
 
 /* For outlines that are at hand, which may be of heaps too. The paths are for messages. */
 struct pk_error *pk_diff_outlines(const struct pk_outline *const outlines[2],
-                                  const char *const paths[2], struct pk_diff *diff);
+                                  const char *const paths[2], const struct pk_fit *fit,
+                                  struct pk_diff *diff);
 void pk_diff_free(struct pk_diff *diff);
 
 #endif

@@ -21,12 +21,28 @@ struct scoring {
  */
 enum { SAME_CALL = 6, SOME_CALL = 1 };
 static const struct scoring scorings[] = {
-    [PK_OF_LINES] = {.missing = -2, .present = 1, .same_places = 5, .same_place = 2, .other_place = -2,
-                     .same_shape = 1, .lost_call = -3, .price = 4, .may_be_same = true},
-    [PK_OF_SAME_BLOCKS] = {.other_place = -2, .same_shape = 2, .other_shape = -1, .lost_call = -2,
-                           .price = 5, .may_be_same = true},
+    [PK_OF_LINES] = {.missing = -2,
+                     .present = 1,
+                     .same_places = 5,
+                     .same_place = 2,
+                     .other_place = -2,
+                     .same_shape = 1,
+                     .lost_call = -3,
+                     .price = 4,
+                     .may_be_same = true},
+    [PK_OF_SAME_BLOCKS] = {.other_place = -2,
+                           .same_shape = 2,
+                           .other_shape = -1,
+                           .lost_call = -2,
+                           .price = 5,
+                           .may_be_same = true},
     [PK_OF_EDITED_BLOCKS] = {.same_shape = 2, .other_shape = -1, .lost_call = -2, .price = 3},
-    [PK_OF_PROBES] = {.same_places = 4, .same_place = 2, .other_place = -1, .lost_call = -5, .price = 3, .entry = 1},
+    [PK_OF_PROBES] = {.same_places = 4,
+                      .same_place = 2,
+                      .other_place = -1,
+                      .lost_call = -5,
+                      .price = 3,
+                      .entry = 1},
 };
 
 static int score(const struct scoring *scoring, const struct pk_anchor *old,
@@ -130,7 +146,8 @@ static int price_of_jump(const struct scoring *scoring, int64_t from, int64_t to
     return scoring->price + (length > NEARBY ? 62 - __builtin_clzll(length) : 0);
 }
 
-/* A path changes its distance only from the best so far. This leaves each old item's state at the start of its row of steps. */
+/* A path changes its distance only from the best so far. This leaves each old item's state at the
+ * start of its row of steps. */
 static void find_path(struct pk_aligner *aligner, const struct scoring *scoring,
                       const int32_t *distances, size_t ndistances)
 {
@@ -151,7 +168,8 @@ static void find_path(struct pk_aligner *aligner, const struct scoring *scoring,
         best = 0;
         for (size_t state = 0; state < nstates; state++) {
             int64_t changed =
-                most - price_of_jump(scoring, distance, state < ndistances ? distances[state] : distance);
+                most -
+                price_of_jump(scoring, distance, state < ndistances ? distances[state] : distance);
             came_from[state] = (uint8_t)(changed > sums[state] ? last_best : state);
             sums[state] = PK_MAX(sums[state], changed);
             if (state < ndistances)
@@ -235,7 +253,8 @@ static void part_images(pk_shifts *shifts)
         int64_t first = shift.first;
         while (nkept && first <= shift.last) {
             struct pk_shift *before = &shifts->items[nkept - 1];
-            int64_t overlap = (int64_t)before->last + before->distance - (first + shift.distance) + 1;
+            int64_t overlap =
+                (int64_t)before->last + before->distance - (first + shift.distance) + 1;
             if (overlap <= 0)
                 break;
             if (before->score >= shift.score)

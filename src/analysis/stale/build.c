@@ -123,7 +123,8 @@ size_t pk_seek_site(const pk_built_sites *sites, uint64_t location, uint64_t cal
 
 static struct pk_build empty_build(const struct pk_profile *profile)
 {
-    struct pk_sample_kind kind = profile->samples ? profile->samples->kind : (struct pk_sample_kind){0};
+    struct pk_sample_kind kind =
+        profile->samples ? profile->samples->kind : (struct pk_sample_kind){0};
     uint32_t block_mask = kind.is_flow_sensitive ? pk_discriminator_mask(0) : UINT32_MAX;
     return (struct pk_build){.has_probes = kind.is_probe_based,
                              .block_mask = kind.is_probe_based ? 0 : block_mask};
@@ -145,7 +146,8 @@ struct pk_error *pk_build_read(struct pk_build *build, const struct pk_profile *
     return NULL;
 }
 
-static bool add_counts(const struct pk_build *build, pk_built_sites *sites, const struct pk_counts *counts, bool has_callees)
+static bool add_counts(const struct pk_build *build, pk_built_sites *sites,
+                       const struct pk_counts *counts, bool has_callees)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < counts->count; i++)
@@ -173,7 +175,8 @@ static bool add_node(struct pk_build *build, const struct pk_profile *profile,
         return false;
     definition->checksum = PK_MAX(definition->checksum, samples->checksum);
     pk_built_sites *sites = build->has_probes ? &definition->probes : &definition->lines;
-    bool ok = add_counts(build, sites, &samples->body, true) && add_counts(build, sites, &samples->vtables, false);
+    bool ok = add_counts(build, sites, &samples->body, true) &&
+              add_counts(build, sites, &samples->vtables, false);
     for (size_t i = 0; ok && i < samples->body.count; i++)
         ok = !samples->body.items[i].function ||
              enter(build, profile, samples->body.items[i].function);
@@ -181,7 +184,8 @@ static bool add_node(struct pk_build *build, const struct pk_profile *profile,
     for (size_t list = 0; list < PK_COUNT_OF(lists); list++) {
         for (size_t i = 0; ok && i < lists[list]->count; i++) {
             const struct pk_node *child = pk_walk_to(lists[list], i);
-            struct pk_built_site call = {.location = pk_block_of(build, child->location), .callee = child->function};
+            struct pk_built_site call = {.location = pk_block_of(build, child->location),
+                                         .callee = child->function};
             ok = pk_add_site(sites, call) && add_node(build, profile, child);
         }
     }

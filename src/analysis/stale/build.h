@@ -18,9 +18,9 @@
 struct pk_built_file {
     const char *path;
     const struct pk_changed_file *changes; /* or NULL; see files.h, as for the rest */
-    uint64_t key;                      /* the same in two builds, if it is the same file */
-    uint32_t nagreeing, ndisagreeing;  /* functions that start where the patch says, or do not */
-    bool is_trusted;                   /* the patch has all its changes */
+    uint64_t key;                          /* the same in two builds, if it is the same file */
+    uint32_t nagreeing, ndisagreeing; /* functions that start where the patch says, or do not */
+    bool is_trusted;                  /* the patch has all its changes */
 };
 
 /* A location that has code, or one call that is made there. */
@@ -77,7 +77,8 @@ struct pk_build_options {
     bool joins_namesakes; /* into one definition, as a profile does */
 };
 
-/* Reads what the profile's kind needs. Names join the profile's table. Free it even if this fails. */
+/* Reads what the profile's kind needs. Names join the profile's table. Free it even if this fails.
+ */
 struct pk_error *pk_build_read(struct pk_build *build, const struct pk_profile *profile,
                                const struct pk_build_options *options);
 
@@ -120,7 +121,8 @@ static inline size_t pk_end_of_line(const pk_built_sites *sites, size_t start, u
 static inline const struct pk_built_site *pk_find_line(const pk_built_sites *sites, uint32_t line)
 {
     size_t i = pk_seek_site(sites, pk_location(line, 0), 0);
-    return i < sites->count && pk_line_of(sites->items[i].location) == line ? &sites->items[i] : NULL;
+    return i < sites->count && pk_line_of(sites->items[i].location) == line ? &sites->items[i]
+                                                                            : NULL;
 }
 
 /* The offset of line 0, which compilers give to code of no one line. It has no sites. */

@@ -44,7 +44,8 @@ static void read_text(line *into, struct pk_text text)
     text = code_of(text);
     into->hash = 1;
     for (size_t i = 0, end; i < text.length; i = end) {
-        for (end = i + 1; end < text.length && is_in_word(text.data[i]) && is_in_word(text.data[end]);)
+        for (end = i + 1;
+             end < text.length && is_in_word(text.data[i]) && is_in_word(text.data[end]);)
             end++;
         if (pk_is_blank(text.data[i]))
             continue;
@@ -54,6 +55,13 @@ static void read_text(line *into, struct pk_text text)
         if (!strchr("(){};,", text.data[i]))
             into->words[word >> 6 & (NWORD_SETS - 1)] |= UINT64_C(1) << word % 64;
     }
+}
+
+uint64_t pk_hash_line(struct pk_text text)
+{
+    line read = {0};
+    read_text(&read, text);
+    return read.length < MIN_TELLING_LENGTH ? 0 : read.hash;
 }
 
 static bool list_lines(struct pk_text_aligner *aligner, size_t side,
@@ -227,7 +235,7 @@ static void pair_strays(const struct pk_text_aligner *aligner)
     const line *news = aligner->lines[PK_NEW].items;
     size_t ntries = MAX_GAP_AREA / (aligner->lines[PK_OLD].count + aligner->lines[PK_NEW].count);
     for (size_t old = 0; old < aligner->lines[PK_OLD].count && ntries; old++) {
-        if (olds[old].partner || !olds[old].has_code || olds[old].length < 2 * MIN_TELLING_LENGTH)
+        if (olds[old].partner || !olds[old].has_code || olds[old].length < MIN_TELLING_LENGTH)
             continue;
         ntries--;
         size_t new = find_stray(aligner, PK_NEW, &olds[old]);
@@ -238,11 +246,21 @@ static void pair_strays(const struct pk_text_aligner *aligner)
     }
 }
 
-static bool list_shifts(const struct pk_text_aligner *aligner, pk_shifts *shifts, bool *is_complete)
+static bool has_most_texts(const struct pk_text_aligner *aligner)
+{
+    ptrdiff_t balance = 0;
+    for (size_t i = 1; i < aligner->lines[PK_OLD].count; i++) {
+        const line *old = &aligner->lines[PK_OLD].items[i];
+        if (old->has_code)
+            balance += old->partner || old->hash ? 1 : -1;
+    }
+    return balance >= 0;
+}
+
+static bool list_shifts(const struct pk_text_aligner *aligner, pk_shifts *shifts)
 {
     for (uint32_t i = 0; i < aligner->lines[PK_OLD].count; i++) {
         const line *old = &aligner->lines[PK_OLD].items[i];
-        *is_complete &= old->partner || old->hash || !old->has_code;
         if (!old->partner)
             continue;
         const struct pk_shift shift = {.first = i,
@@ -293,7 +311,8 @@ bool pk_align_by_text(struct pk_text_aligner *aligner,
     if (!fill_gaps(aligner, false) || !fill_gaps(aligner, true))
         return false;
     pair_strays(aligner);
-    return list_shifts(aligner, shifts, is_complete);
+    *is_complete = has_most_texts(aligner);
+    return list_shifts(aligner, shifts);
 }
 
 void pk_text_aligner_free(struct pk_text_aligner *aligner)

@@ -22,12 +22,16 @@ struct pk_text_aligner {
 };
 
 /*
- * Both must have files. Replaces shifts, and sets *is_complete unless some lines were lost whose
+ * Both must have files. Replaces shifts, and sets *is_complete unless most lines were lost whose
  * text the patch does not have. False if memory runs out.
  */
 PK_MUST_USE bool pk_align_by_text(struct pk_text_aligner *aligner,
                                   const struct pk_definition *const pair[PK_NSIDES],
                                   pk_shifts *shifts, bool *is_complete);
+
+/* Of a line's code, whatever its blanks. 0 if it is so short that it may be anyone's. */
+uint64_t pk_hash_line(struct pk_text text);
+
 void pk_text_aligner_free(struct pk_text_aligner *aligner);
 
 #endif

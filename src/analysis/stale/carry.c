@@ -118,7 +118,8 @@ static void copy_samples(struct copier *c, struct pk_samples *to, const struct p
 static void copy_contexts(struct copier *c, struct pk_node *to, const struct pk_node *from)
 {
     struct pk_node *root = &c->result->root;
-    const struct pk_function_moves *caller = from->caller ? pk_moves_of(c->moves, from->function) : NULL;
+    const struct pk_function_moves *caller =
+        from->caller ? pk_moves_of(c->moves, from->function) : NULL;
     for (size_t i = 0; i < from->callees.count && !c->tally.out_of_memory; i++) {
         const struct pk_node *context = pk_walk_to(&from->callees, i);
         uint64_t callee = new_name(pk_moves_of(c->moves, context->function));
@@ -170,7 +171,8 @@ static bool copy_provenance(const struct copier *c, const struct pk_sample_profi
     for (size_t i = 0; ok && i < source->provenance.nslots; i++) {
         if (!source->provenance.slots[i].value)
             continue;
-        struct pk_provenance known = *(const struct pk_provenance *)source->provenance.slots[i].value;
+        struct pk_provenance known =
+            *(const struct pk_provenance *)source->provenance.slots[i].value;
         const struct pk_definition *definition = pk_find_definition(old, known.function);
         const struct pk_definition *new = definition ? definition->partner : NULL;
         if (known.source_file && new && new->file)
@@ -207,8 +209,10 @@ static void forget_partners(const struct pk_build *build)
         build->definitions.items[i]->partner = NULL;
 }
 
-/* Moves are right only for a profile that fits the old build, though it may have others' functions. */
-static struct pk_error *check_origin(const struct pk_outline *outline, const struct pk_carrying *how,
+/* Moves are right only for a profile that fits the old build, though it may have others' functions.
+ */
+static struct pk_error *check_origin(const struct pk_outline *outline,
+                                     const struct pk_carrying *how,
                                      struct pk_build builds[PK_NSIDES], unsigned nthreads)
 {
     struct pk_fit fit;
@@ -275,7 +279,8 @@ struct pk_error *pk_carry(const struct pk_outline *outline, const struct pk_carr
     struct pk_build builds[3] = {0};
     struct pk_error *err = how->patch_path ? pk_patch_read(&patch, how->patch_path) : NULL;
     if (!err)
-        err = carry(outline, how, how->patch_path ? &patch : NULL, builds, (*carried)->samples, fit);
+        err =
+            carry(outline, how, how->patch_path ? &patch : NULL, builds, (*carried)->samples, fit);
     if (!err && fit->total && fit->lost + fit->foreign >= fit->total)
         err = pk_errorf(PK_ERR_CONFLICT, "%s: it has none of the code that the profile counts",
                         how->binaries[PK_NEW][0]);

@@ -1,5 +1,6 @@
 #include "analysis/stale/files.h"
 
+#include "analysis/stale/names.h"
 #include "base/paths.h"
 #include "os/files.h"
 
@@ -111,24 +112,24 @@ static struct pk_error *hold_vote(struct job *job)
         const struct pk_definition *old = olds->items[i];
         const struct pk_definition *new = pk_find_definition(&job->builds[PK_NEW], old->md5);
         bool is_alone = !old->namesake && pk_find_definition(&job->builds[PK_OLD], old->md5) == old;
-        if (is_alone && new && !new->namesake && old->file && new->file)
+        if (is_alone && new && !new->namesake && old->file && new->file &&
+            !pk_is_numbered(old->name))
             take_vote(job, old, new);
     }
     const struct pk_definition *old = job->witness;
     if (!old || job->ndisagreeing <= job->nagreeing)
         return NULL;
-    return pk_errorf(PK_ERR_CONFLICT,
-                     "%s: %s: it moves %s from line %" PRIu32 " of %s to line %" PRIu32
-                     ", but the new binary has it at line %" PRIu32
-                     "; %zu of %zu functions disagree",
-                     job->patch->file.path,
-                     2 * job->nreversed > job->ndisagreeing
-                         ? "the patch is reversed, or the binaries are swapped"
-                         : "the patch is not the one between the binaries' sources",
-                     old->name->text, old->first_line, old->file->path,
-                     pk_line_now(old->file, old->first_line),
-                     pk_find_definition(&job->builds[PK_NEW], old->md5)->first_line,
-                     job->ndisagreeing, job->ndisagreeing + job->nagreeing);
+    return pk_errorf(
+        PK_ERR_CONFLICT,
+        "%s: %s: it moves %s from line %" PRIu32 " of %s to line %" PRIu32
+        ", but the new binary has it at line %" PRIu32 "; %zu of %zu functions disagree",
+        job->patch->file.path,
+        2 * job->nreversed > job->ndisagreeing
+            ? "the patch is reversed, or the binaries are swapped"
+            : "the patch is not the one between the binaries' sources",
+        old->name->text, old->first_line, old->file->path, pk_line_now(old->file, old->first_line),
+        pk_find_definition(&job->builds[PK_NEW], old->md5)->first_line, job->ndisagreeing,
+        job->ndisagreeing + job->nagreeing);
 }
 
 /*

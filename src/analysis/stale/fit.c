@@ -51,7 +51,8 @@ static uint64_t weight_with_inlinees(const struct job *job, const struct pk_node
 {
     uint64_t weight = own_weight(job, node);
     for (size_t i = 0; i < node->samples.inlinees.count; i++)
-        weight = pk_saturating_sum(weight, weight_with_inlinees(job, node->samples.inlinees.items[i]));
+        weight =
+            pk_saturating_sum(weight, weight_with_inlinees(job, node->samples.inlinees.items[i]));
     return weight;
 }
 
@@ -127,16 +128,19 @@ static void weigh_samples(const struct job *job, const struct pk_node *node, boo
     weigh_lines(job, node, function, has_moved);
     for (size_t i = 0; i < node->samples.inlinees.count; i++) {
         const struct pk_node *inlinee = pk_walk_to(&node->samples.inlinees, i);
-        uint64_t location = pk_moved_site(job->moves, function, inlinee->location, inlinee->function);
+        uint64_t location =
+            pk_moved_site(job->moves, function, inlinee->location, inlinee->function);
         if (is_lost(job, inlinee->location, location) &&
             keeps_name(job, pk_moves_of(job->moves, inlinee->function)))
-            lose(job, node->function, cause_of_lost_sites(job), NULL, weight_with_inlinees(job, inlinee));
+            lose(job, node->function, cause_of_lost_sites(job), NULL,
+                 weight_with_inlinees(job, inlinee));
         else
             weigh_samples(job, inlinee, has_moved || location != inlinee->location);
     }
 }
 
-/* A compiler adds the contexts that it cannot follow to their functions' own, so each stands alone. */
+/* A compiler adds the contexts that it cannot follow to their functions' own, so each stands alone.
+ */
 static void weigh_contexts(const struct job *job, const struct pk_node *caller)
 {
     for (size_t i = 0; i < caller->callees.count; i++) {
@@ -184,8 +188,14 @@ static int compare_losses(const void *left, const void *right)
     return PK_COMPARE(a->function->md5, b->function->md5);
 }
 
+/* The binaries may have given names to what the profile has only as MD5s. */
 static bool start(struct job *job)
 {
+    for (size_t i = 0; i < job->outline->functions.count; i++) {
+        struct pk_outline_function *function = job->outline->functions.items[i];
+        if (!function->name)
+            function->name = pk_profile_name(job->outline->profile, function->md5);
+    }
     *job->fit = (struct pk_fit){.total = pk_outline_total(job->outline).count};
     job->losses = calloc(job->outline->functions.count + 1, sizeof *job->losses);
     return job->losses != NULL;
@@ -233,8 +243,10 @@ static bool list_strangers(struct job *job, const struct pk_build builds[PK_NSID
     return true;
 }
 
-/* The extensible format says whether any name has a suffix. If none has, clang takes its own off. */
-static bool ignores_suffixes(const struct pk_sample_profile *samples, const struct pk_build *profile)
+/* The extensible format says whether any name has a suffix. If none has, clang takes its own off.
+ */
+static bool ignores_suffixes(const struct pk_sample_profile *samples,
+                             const struct pk_build *profile)
 {
     for (size_t i = 0; i < profile->definitions.count; i++) {
         const struct pk_name *name = profile->definitions.items[i]->name;

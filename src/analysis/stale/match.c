@@ -4,9 +4,9 @@
 #include "analysis/stale/names.h"
 
 enum {
-    MAX_GROUP = 256,       /* of functions with one key, for their names to be compared */
-    MAX_NBODY_PAIRS = 64,  /* and for their lines to be */
-    MIN_TELLING_SIZE = 4,  /* in lines, probes or counters: a smaller body may be anyone's */
+    MAX_GROUP = 256,      /* of functions with one key, for their names to be compared */
+    MAX_NBODY_PAIRS = 64, /* and for their lines to be */
+    MIN_TELLING_SIZE = 4, /* in lines or probes: a smaller body may be anyone's */
 };
 
 #define MIN_SHARED_LINES 0.6
@@ -23,6 +23,7 @@ enum {
     BY_LINE = 1 << 7, /* its first, after the patch */
     BY_EDIT = 1 << 8, /* that replaced its first line */
     BY_BODY = 1 << 9,
+    BY_TEXT = 1 << 10, /* of one of its lines, chosen anew in each round */
     BY_PLACE = BY_FILE | BY_LINE,
     OF_NAME_PARTS = BY_STEM | BY_SUFFIX | BY_NUMBERLESS | BY_SCOPE,
 };
@@ -35,7 +36,7 @@ struct round {
     bool picks_likest; /* among several with one key */
 };
 
-/* A place comes before a name, since lambdas are named by their number. */
+/* Lambdas are named by their number. If one has another now, those names wait for the calls. */
 static const struct round rounds[] = {
     {BY_PLACE | BY_NAME},
     {BY_PLACE | BY_STEM},
@@ -52,11 +53,16 @@ static const struct round rounds[] = {
     {BY_FILE | BY_IDENTIFIER | BY_SUFFIX, NEEDS_LINES},
     {BY_SCOPE | BY_SUFFIX, NEEDS_LINES},
     {0},
-    {BY_NUMBERLESS, NEEDS_LINES},
+    {BY_PLACE | BY_NAME},
+    {BY_NAME},
     {BY_PLACE | BY_SUFFIX, .picks_likest = true},
     {BY_PLACE, .picks_likest = true},
     {BY_FILE | BY_IDENTIFIER, NEEDS_LINES, .picks_likest = true},
+    {BY_TEXT, NEEDS_MANY_LINES, .picks_likest = true},
+    {BY_TEXT, NEEDS_MANY_LINES, .picks_likest = true},
+    {BY_TEXT, NEEDS_MANY_LINES, .picks_likest = true},
     {BY_FILE | BY_EDIT, NEEDS_LINES, .picks_likest = true},
+    {BY_NUMBERLESS, NEEDS_LINES},
     {BY_SCOPE, NEEDS_LINES, .picks_likest = true},
     {BY_BODY, NEEDS_MANY_LINES},
     {0},
@@ -71,6 +77,8 @@ struct suffix_vote {
 struct matcher {
     struct pk_build *builds;
     struct pk_mover mover;
+    size_t round;
+    bool doubts_numbers; /* in the names of lambdas, and of the instances that are made for them */
     PK_VEC(struct pk_keyed) singles[PK_NSIDES]; /* those without partners, with their keys */
     struct pk_name_parts *parts[PK_NSIDES];     /* by number; zeros until they are needed */
     struct pk_map suffixes;
@@ -132,8 +140,8 @@ static uint64_t mix(uint64_t hash, uint64_t more)
 static uint64_t hash_body(const struct matcher *m, const struct pk_definition *definition)
 {
     if (definition->checksum)
-        return definition->probes.count + definition->ncounters >= MIN_TELLING_SIZE
-                   ? mix(definition->checksum, definition->ncounters)
+        return definition->probes.count >= MIN_TELLING_SIZE || definition->ncounters > 1
+                   ? definition->checksum
                    : 0;
     uint64_t hash = 0;
     size_t nlines = 0;
@@ -150,18 +158,44 @@ static uint64_t hash_body(const struct matcher *m, const struct pk_definition *d
     return nlines >= MIN_TELLING_SIZE ? hash : 0;
 }
 
+/*
+ * The least hash among its lines, which two functions share as often as they share lines. A line
+ * is known by its text or, if the patch leaves it alone, by its new place.
+ */
+static uint64_t hash_some_line(const struct matcher *m, size_t side,
+                               const struct pk_definition *definition)
+{
+    const struct pk_built_file *file = definition->file;
+    uint64_t least = 0;
+    for (size_t i = 0; file && file->changes && i < definition->lines.count;) {
+        uint32_t offset = pk_line_of(definition->lines.items[i].location);
+        i = pk_end_of_line(&definition->lines, i, offset);
+        if (!offset || offset + 1 >= definition->nlines)
+            continue;
+        uint32_t number = definition->first_line + offset;
+        const struct pk_changed_line *line = pk_find_changed_line(file, side, number);
+        uint64_t hash = line ? pk_hash_line(line->text)
+                             : mix(file->key, side == PK_OLD ? pk_line_now(file, number) : number);
+        if (hash && (!least || mix(hash, m->round) < least))
+            least = mix(hash, m->round);
+    }
+    return least;
+}
+
 static uint64_t key_of_source(size_t side, const struct pk_definition *definition, unsigned by)
 {
     const struct pk_built_file *file = definition->file;
     if (!file || (by & BY_LINE && !(by & BY_NAME) && !file->is_trusted))
         return 0;
     if (by & BY_EDIT) {
-        const struct pk_changed_line *line = pk_find_changed_line(file, side, definition->first_line);
+        const struct pk_changed_line *line =
+            pk_find_changed_line(file, side, definition->first_line);
         return line ? mix(file->key, line->edit) : 0;
     }
     if (!(by & BY_LINE))
         return file->key;
-    uint32_t line = side == PK_OLD ? pk_line_now(file, definition->first_line) : definition->first_line;
+    uint32_t line =
+        side == PK_OLD ? pk_line_now(file, definition->first_line) : definition->first_line;
     return line ? mix(file->key, line) : 0;
 }
 
@@ -169,8 +203,12 @@ static uint64_t key_of_source(size_t side, const struct pk_definition *definitio
 static uint64_t key_of(struct matcher *m, size_t side, const struct pk_definition *definition,
                        unsigned by)
 {
+    if (m->doubts_numbers && by & (BY_NAME | BY_STEM) && pk_is_numbered(definition->name))
+        return 0;
     uint64_t source = by & BY_FILE ? key_of_source(side, definition, by) : 1;
     uint64_t body = by & BY_BODY ? hash_body(m, definition) : 1;
+    if (by & BY_TEXT)
+        body = hash_some_line(m, side, definition);
     if (!source || !body || (by & OF_NAME_PARTS && !definition->name))
         return 0;
     uint64_t key = mix(mix(source, body), by & BY_NAME ? definition->md5 : 0);
@@ -242,7 +280,8 @@ static void pair_likest(struct matcher *m, const struct round *round,
     for (size_t a = 0; a < counts[PK_OLD]; a++) {
         size_t b = favourites[PK_OLD][a].index;
         if (b != SIZE_MAX && favourites[PK_NEW][b].index == a &&
-            compare_bodies(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer, round->proof) > 0)
+            compare_bodies(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer, round->proof) >
+                0)
             pair(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer);
     }
 }
@@ -354,9 +393,11 @@ static void follow_calls(struct matcher *m)
         const pk_built_sites *sites = pk_counted_sites(&m->builds[PK_OLD], old);
         for (size_t i = 0; i < sites->count; i++) {
             struct pk_definition *callee = stranger_at(m, PK_OLD, &sites->items[i]);
-            uint64_t location = callee ? pk_move_site(&mover, sites->items[i].location, 0) : PK_NOWHERE;
+            uint64_t location =
+                callee ? pk_move_site(&mover, sites->items[i].location, 0) : PK_NOWHERE;
             if (location != PK_NOWHERE)
-                follow_call(m, callee, pk_counted_sites(&m->builds[PK_NEW], old->partner), location);
+                follow_call(m, callee, pk_counted_sites(&m->builds[PK_NEW], old->partner),
+                            location);
         }
     }
     m->out_of_memory |= mover.out_of_memory;
@@ -377,6 +418,19 @@ static bool keep_singles(struct matcher *m)
     return m->singles[PK_OLD].count && m->singles[PK_NEW].count;
 }
 
+static bool has_renumbered(struct matcher *m)
+{
+    for (size_t i = 0; i < m->builds[PK_OLD].definitions.count; i++) {
+        const struct pk_definition *old = m->builds[PK_OLD].definitions.items[i];
+        if (!old->file || !old->file->changes || !pk_is_numbered(old->name))
+            continue;
+        const struct pk_definition *new = pk_find_definition(&m->builds[PK_NEW], old->md5);
+        if (new && key_of(m, PK_OLD, old, BY_PLACE) != key_of(m, PK_NEW, new, BY_PLACE))
+            return true;
+    }
+    return false;
+}
+
 bool pk_match_builds(struct pk_build builds[PK_NSIDES])
 {
     struct matcher m = {.builds = builds, .mover.builds = builds};
@@ -389,7 +443,10 @@ bool pk_match_builds(struct pk_build builds[PK_NSIDES])
         for (size_t i = 0; !m.out_of_memory && i < all->count; i++)
             m.singles[side].items[m.singles[side].count++].pointer = all->items[i];
     }
+    m.doubts_numbers = has_renumbered(&m);
     for (size_t i = 0; i < PK_COUNT_OF(rounds) && !m.out_of_memory && keep_singles(&m); i++) {
+        m.round = i;
+        m.doubts_numbers &= rounds[i].key != 0;
         if (!rounds[i].key)
             follow_calls(&m);
         else if (!(rounds[i].key & BY_FILE && builds[PK_OLD].is_profile))

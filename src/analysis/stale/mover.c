@@ -99,8 +99,8 @@ static struct pk_shared_lines count_shared(const struct pk_mover *mover, const p
             if (pk_is_outside(mover->pair[side], offset))
                 continue;
             shared.of[side]++;
-            shared.count +=
-                side == PK_OLD && pk_find_line(&mover->pair[PK_NEW]->lines, shifted(shifts, offset));
+            shared.count += side == PK_OLD &&
+                            pk_find_line(&mover->pair[PK_NEW]->lines, shifted(shifts, offset));
         }
     }
     return shared;
@@ -145,7 +145,8 @@ static void align_probes(struct pk_mover *mover)
             struct pk_anchor *anchor = anchor_for(mover, side, pk_line_of(site->location), site);
             if (!anchor || !site->line)
                 continue;
-            uint32_t line = side == PK_OLD ? shifted(&mover->lines, site->line - 1) : site->line - 1;
+            uint32_t line =
+                side == PK_OLD ? shifted(&mover->lines, site->line - 1) : site->line - 1;
             anchor->places |= bit_for(line);
         }
     }
@@ -175,7 +176,8 @@ static void align_blocks(struct pk_mover *mover, const uint32_t offsets[PK_NSIDE
         for (size_t i = start, end = pk_end_of_line(sites, start, offsets[side]); i < end; i++) {
             const struct pk_built_site *site = &sites->items[i];
             uint32_t block = pk_discriminator_of(site->location);
-            struct pk_anchor *anchor = block <= INT32_MAX ? anchor_for(mover, side, block, site) : NULL;
+            struct pk_anchor *anchor =
+                block <= INT32_MAX ? anchor_for(mover, side, block, site) : NULL;
             if (!anchor)
                 break;
             anchor->places |= shift->is_reindented ? 0 : site->columns;
@@ -214,7 +216,8 @@ static uint64_t move_line(struct pk_mover *mover, uint64_t location)
                    ? PK_NOWHERE
                    : pk_location(pk_no_line_in(new), block);
     const struct pk_built_site *site = pk_find_line(&mover->pair[PK_OLD]->lines, offsets[PK_OLD]);
-    const struct pk_built_file *other = site && site->file && site->file->is_trusted ? site->file : NULL;
+    const struct pk_built_file *other =
+        site && site->file && site->file->is_trusted ? site->file : NULL;
     if (other || pk_is_outside(mover->pair[PK_OLD], offsets[PK_OLD])) {
         uint32_t offset = move_far_line(mover, offsets[PK_OLD], other);
         return offset == NO_LINE ? PK_NOWHERE : pk_location(offset, block);

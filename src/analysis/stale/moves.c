@@ -7,7 +7,6 @@ enum { FUNCTIONS_PER_TASK = 64 };
 struct worker {
     struct pk_mover mover;
     PK_VEC(uint64_t) locations;
-    PK_VEC(bool) is_claimed; /* by a namesake that has code there */
     struct pk_arena arena;
 };
 
@@ -28,7 +27,8 @@ static const struct pk_definition *choose_namesake(const struct pk_build *build,
          old = old->namesake) {
         size_t count = 0;
         for (size_t i = 0; i < sites->count; i++)
-            count += !!pk_find_line(pk_counted_sites(build, old), pk_line_of(sites->items[i].location));
+            count +=
+                !!pk_find_line(pk_counted_sites(build, old), pk_line_of(sites->items[i].location));
         count = 2 * count + !!old->partner;
         best = count > most ? old : best;
         most = PK_MAX(most, count);
@@ -36,35 +36,19 @@ static const struct pk_definition *choose_namesake(const struct pk_build *build,
     return best;
 }
 
-/* A site that two namesakes have, and that they move to different places, cannot be told apart. */
+/* Its namesakes move only the sites that it has no code for. */
 static void move_sites(const struct job *job, struct worker *worker, const pk_built_sites *sites,
-                       const struct pk_definition *old, bool is_chosen)
+                       const struct pk_definition *old, const struct pk_definition *chosen)
 {
-    const pk_built_sites *own = pk_counted_sites(&job->builds[PK_OLD], old);
+    const struct pk_build *before = &job->builds[PK_OLD];
     pk_mover_start(&worker->mover, old, old->partner);
     for (size_t i = 0; i < sites->count; i++) {
         const struct pk_built_site *site = &sites->items[i];
-        bool has_code = pk_find_line(own, pk_line_of(site->location)) != NULL;
-        if (!is_chosen && !has_code)
-            continue;
-        uint64_t moved = pk_move_site(&worker->mover, site->location, site->callee);
-        bool conflicts =
-            !is_chosen && worker->is_claimed.items[i] && worker->locations.items[i] != moved;
-        worker->locations.items[i] = conflicts ? PK_NOWHERE : moved;
-        worker->is_claimed.items[i] = has_code;
+        uint32_t line = pk_line_of(site->location);
+        if (old == chosen || (pk_find_line(pk_counted_sites(before, old), line) &&
+                              !pk_find_line(pk_counted_sites(before, chosen), line)))
+            worker->locations.items[i] = pk_move_site(&worker->mover, site->location, site->callee);
     }
-}
-
-/*
- * Whether the profile has all the lines of a namesake, as it has of each function that ran. If not,
- * no counts are that function's.
- */
-static bool may_have_run(const pk_built_sites *profiled, const pk_built_sites *own)
-{
-    size_t nshared = 0;
-    for (size_t i = 0; i < own->count; i++)
-        nshared += !!pk_find_line(profiled, pk_line_of(own->items[i].location));
-    return 4 * nshared > 3 * own->count;
 }
 
 static bool move_function(const struct job *job, struct worker *worker, size_t number)
@@ -77,15 +61,13 @@ static bool move_function(const struct job *job, struct worker *worker, size_t n
     const pk_built_sites *sites = pk_counted_sites(before, profiled);
     if (!function->new || !sites->count)
         return true;
-    if (!PK_VEC_RESERVE(&worker->locations, sites->count) ||
-        !PK_VEC_RESERVE(&worker->is_claimed, sites->count))
+    if (!PK_VEC_RESERVE(&worker->locations, sites->count))
         return false;
-    move_sites(job, worker, sites, old, true);
+    move_sites(job, worker, sites, old, old);
     for (const struct pk_definition *other = pk_find_definition(before, profiled->md5); other;
          other = other->namesake)
-        if (other != old && other->partner && other->partner->md5 == function->new->md5 &&
-            may_have_run(sites, pk_counted_sites(before, other)))
-            move_sites(job, worker, sites, other, false);
+        if (other != old && other->partner && other->partner->md5 == function->new->md5)
+            move_sites(job, worker, sites, other, old);
     size_t nsame = 0;
     while (nsame < sites->count && worker->locations.items[nsame] == sites->items[nsame].location)
         nsame++;
@@ -113,13 +95,13 @@ bool pk_find_moves(struct pk_moves *moves, const struct pk_build *profile,
     *moves = (struct pk_moves){.profile = profile};
     moves->functions = pk_arena_array(&moves->arena, count, sizeof *moves->functions);
     struct job job = {moves, builds, calloc(nthreads, sizeof *job.workers)};
-    struct pk_error *err = moves->functions && job.workers
-                               ? pk_for_each(nthreads, count / FUNCTIONS_PER_TASK + 1, move_some, &job)
-                               : pk_error_nomem();
+    struct pk_error *err =
+        moves->functions && job.workers
+            ? pk_for_each(nthreads, count / FUNCTIONS_PER_TASK + 1, move_some, &job)
+            : pk_error_nomem();
     for (unsigned i = 0; job.workers && i < nthreads; i++) {
         pk_mover_free(&job.workers[i].mover);
         free(job.workers[i].locations.items);
-        free(job.workers[i].is_claimed.items);
         pk_arena_adopt(&moves->arena, &job.workers[i].arena);
     }
     free(job.workers);

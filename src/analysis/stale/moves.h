@@ -24,7 +24,8 @@ PK_MUST_USE bool pk_find_moves(struct pk_moves *moves, const struct pk_build *pr
 void pk_moves_free(struct pk_moves *moves);
 
 /* The function must be in the profile. */
-static inline const struct pk_function_moves *pk_moves_of(const struct pk_moves *moves, uint64_t md5)
+static inline const struct pk_function_moves *pk_moves_of(const struct pk_moves *moves,
+                                                          uint64_t md5)
 {
     return &moves->functions[pk_find_definition(moves->profile, md5)->number];
 }

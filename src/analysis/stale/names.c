@@ -15,7 +15,8 @@ static struct split_name split(const struct pk_name *name)
     size_t nprefixed = pk_file_prefix_length(text);
     struct split_name parts = {pk_text_from(text, nprefixed), {text.data, nprefixed}};
     static const char *const marks[] = {PK_UNIQUE_MARK, ".lto_priv."};
-    for (size_t i = 0; i < PK_COUNT_OF(marks) && memchr(parts.stem.data, '.', parts.stem.length); i++) {
+    for (size_t i = 0; i < PK_COUNT_OF(marks) && memchr(parts.stem.data, '.', parts.stem.length);
+         i++) {
         struct pk_text number = pk_text_after(parts.stem, marks[i]);
         if (number.length) {
             parts.stem.length -= number.length + strlen(marks[i]);
@@ -115,7 +116,8 @@ struct pk_name_parts pk_parts_of(const struct pk_name *name)
         parts.numberless = mix(parts.numberless, word.hash);
         is_in_scope &= word.identifier.length || !parts.scope;
         if (is_in_scope && word.identifier.length) {
-            parts.scope = mix(parts.scope, pk_hash_bytes(word.identifier.data, word.identifier.length));
+            parts.scope =
+                mix(parts.scope, pk_hash_bytes(word.identifier.data, word.identifier.length));
             is_in_scope = is_nested;
         }
     }
@@ -137,6 +139,22 @@ bool pk_differ_in_suffix(const struct pk_name *a, const struct pk_name *b)
     struct pk_text first = plain_stem(split(a), split(b));
     struct pk_text second = plain_stem(split(b), split(a));
     return first.length == second.length && memcmp(first.data, second.data, first.length) == 0;
+}
+
+uint64_t pk_hash_without_suffix(const struct pk_name *name)
+{
+    struct pk_text stem =
+        pk_c_identifier((struct pk_unique_name){split(name).stem, pk_text_of("1")});
+    return pk_hash_bytes(stem.data, stem.length);
+}
+
+bool pk_is_numbered(const struct pk_name *name)
+{
+    static const char *const marks[] = {"$_", "Ul", "closure"};
+    for (size_t i = 0; name && name->text[0] == '_' && i < PK_COUNT_OF(marks); i++)
+        if (strstr(name->text, marks[i]))
+            return true;
+    return false;
 }
 
 static void set_bit(struct pk_name_sketch *sketch, uint64_t hash)

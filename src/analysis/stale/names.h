@@ -23,6 +23,12 @@ struct pk_name_parts pk_parts_of(const struct pk_name *name);
 /* Whether two names differ only in what stands for their file. */
 bool pk_differ_in_suffix(const struct pk_name *a, const struct pk_name *b);
 
+/* The same for any two that do. */
+uint64_t pk_hash_without_suffix(const struct pk_name *name);
+
+/* Whether it may hold the number of a lambda or a closure, which another may have taken since. */
+bool pk_is_numbered(const struct pk_name *name);
+
 /* A bit for each identifier, and for each run of three words without their numbers. */
 struct pk_name_sketch {
     uint64_t bits[32];

@@ -119,8 +119,8 @@ static struct pk_definition *define(struct reader *r, const struct pk_scope *sco
         const char *base = pk_base_name(file->path);
         place ^= pk_hash_bytes(base, strlen(base));
     }
-    bool is_first = definition && definition->file == file &&
-                    definition->first_line == scope->first_line;
+    bool is_first =
+        definition && definition->file == file && definition->first_line == scope->first_line;
     if (is_first || (definition && r->options->joins_namesakes))
         return definition;
     definition = definition ? (struct pk_definition *)pk_map_get(&r->by_place, place) : NULL;
@@ -343,9 +343,8 @@ static struct pk_error *check_kind(const struct pk_binary *binary,
 static struct pk_error *read_scopes(struct reader *r)
 {
     struct pk_binary *binary = &r->binary;
-    r->scopes = (struct pk_scopes){.binary = binary,
-                                   .form = pk_discriminator_form_of(binary),
-                                   .is_detailed = true};
+    r->scopes = (struct pk_scopes){
+        .binary = binary, .form = pk_discriminator_form_of(binary), .is_detailed = true};
     for (size_t i = 0; i < binary->ranges.count; i++)
         ((struct pk_code_range *)binary->ranges.items[i].pointer)->is_wanted = true;
     for (size_t i = 0; i < binary->functions.count; i++)

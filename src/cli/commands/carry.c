@@ -69,7 +69,8 @@ static struct pk_error *report(const struct carry_args *args, const struct pk_fi
                                const struct pk_listener *listener)
 {
     if (strcmp(args->output, "-") == 0) {
-        pk_notef(listener, PK_NOTE_REMARK, "carried %.1f%% of the counts", pk_fit_percent(shown->fit));
+        pk_notef(listener, PK_NOTE_REMARK, "carried %.1f%% of the counts",
+                 pk_fit_percent(shown->fit));
         return NULL;
     }
     return pk_write_fit("-", "carry", shown, args->json, args->fit.width);

@@ -1,7 +1,7 @@
 /* check.c - the check command. */
-#include "cli/fitting.h"
 #include "cli/advice.h"
 #include "cli/command.h"
+#include "cli/fitting.h"
 #include "cli/loading.h"
 #include "view/check_report.h"
 
@@ -52,7 +52,9 @@ static struct pk_error *check_fit(const struct check_args *args,
                                   const struct pk_invocation *invocation)
 {
     const struct pk_view_args reading = {
-        .input = args->input, .outlining = {.context_sensitive = args->context_sensitive}, .will_be_named = true};
+        .input = args->input,
+        .outlining = {.context_sensitive = args->context_sensitive},
+        .will_be_named = true};
     struct pk_viewed viewed = {0};
     struct pk_fit fit = {0};
     struct pk_error *err = pk_view_operands(&viewed, &reading, invocation);
@@ -76,7 +78,8 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (err || pk_count_given(&args->fit.binaries))
         return err ? err : check_fit(args, invocation);
     if (args->fit.min_percent > 0)
-        return pk_errorf(PK_ERR_USAGE, "--fail-under needs the binary to check against, as --binary");
+        return pk_errorf(PK_ERR_USAGE,
+                         "--fail-under needs the binary to check against, as --binary");
     struct pk_inputs inputs = {0};
     err = pk_list_inputs(&args->input, invocation, &inputs);
     if (!err)

@@ -1,24 +1,18 @@
 /* diff.c - the diff command. */
 #include "view/hot/diff.h"
+#include "cli/fitting.h"
 #include "cli/sample_options.h"
-#include "cli/viewing.h"
-
-enum { EXIT_TOO_DIFFERENT = 2, DEFAULT_NROWS = 10 };
-
-#define NOT_GIVEN UINT64_MAX
 
 struct diff_args {
     const char *output;
-    double min_percent;
-    uint64_t max_nrows;
-    uint32_t width;
+    struct pk_fit_args fit;
     struct pk_sample_args sample;
     struct pk_input_args input;
     bool json, context_sensitive;
 };
 
 static const struct diff_args defaults = {.output = "-",
-                                          .max_nrows = NOT_GIVEN,
+                                          .fit = PK_DEFAULT_FIT_ARGS,
                                           .sample = PK_DEFAULT_SAMPLE_ARGS,
                                           .input = PK_DEFAULT_INPUT_ARGS};
 
@@ -28,10 +22,10 @@ static const struct pk_option options[] = {
     {"output", "FILE", .letter = 'o', ARG(output),
      .help = "Write to FILE (default: standard output)."},
     {"json", ARG(json), .help = "Write JSON."},
-    {"topn", "N", .letter = 'n', ARG(max_nrows),
-     .help = "Cut each list to N functions, or not at all for 0 (default: 10; with --json, 0)."},
-    {"width", "N", ARG(width), .help = "Fit N columns (default: COLUMNS, or the terminal's)."},
-    {"fail-under", "PERCENT", ARG(min_percent),
+    PK_FIT_LIST_OPTIONS(ARG),
+    {"binary", "BINARY", ARG(fit.binaries),
+     .help = "Also say how much of OLD fits the source of BINARY. Repeat it for libraries."},
+    {"fail-under", "PERCENT", ARG(fit.min_percent),
      .help = "Exit with status 2 if the similarity is below PERCENT."},
     {"cs", ARG(context_sensitive),
      .help = "Compare the context-sensitive records of IR profiles instead."},
@@ -41,19 +35,17 @@ static const struct pk_option options[] = {
 };
 
 static struct pk_error *report(const struct diff_args *args, const struct pk_pair *pair,
-                               const struct pk_diff *diff)
+                               const struct pk_diff *diff, const struct pk_fit_report *fit)
 {
-    uint64_t max_nrows =
-        args->max_nrows == NOT_GIVEN && !args->json ? DEFAULT_NROWS : args->max_nrows;
+    size_t max_nrows = pk_fit_nrows(&args->fit, args->json);
     struct pk_output output;
     struct pk_error *err = pk_output_open(&output, args->output);
     if (err)
         return err;
-    max_nrows = max_nrows ? max_nrows : SIZE_MAX;
-    const struct pk_terminal terminal = pk_terminal_of(&output, args->width);
+    const struct pk_terminal terminal = pk_terminal_of(&output, args->fit.width);
     if (args->json)
-        pk_put_diff_as_json(&output.sink, pair, diff, max_nrows);
-    else if (!pk_put_diff(&terminal, pair, diff, max_nrows))
+        pk_put_diff_as_json(&output.sink, pair, diff, fit, max_nrows);
+    else if (!pk_put_diff(&terminal, pair, diff, fit, max_nrows))
         err = pk_error_nomem();
     return pk_output_close(&output, err);
 }
@@ -61,25 +53,36 @@ static struct pk_error *report(const struct diff_args *args, const struct pk_pai
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
 {
     const struct diff_args *args = parsed;
-    if (!(args->min_percent >= 0 && args->min_percent <= 100))
-        return pk_errorf(PK_ERR_USAGE, "--fail-under takes a percentage from 0 to 100, not %g",
-                         args->min_percent);
+    struct pk_error *err = pk_check_percent(args->fit.min_percent);
+    if (err)
+        return err;
     const struct pk_listener *listener = &invocation->console->listener;
     struct pk_load_options loading = PK_DEFAULT_LOAD_OPTIONS;
     loading.reading = pk_sample_read_options_of(&args->sample);
     struct pk_pair pair;
     struct pk_diff diff = {0};
-    struct pk_error *err = pk_load_pair(&args->input, invocation, loading, NULL, &pair);
+    struct pk_outline old = {0};
+    struct pk_fit fit = {0};
+    bool has_fit = pk_count_given(&args->fit.binaries);
+    err = pk_load_pair(&args->input, invocation, loading, NULL, &pair);
+    struct pk_fit_report shown = {.profile = pair.paths[0],
+                                  .max_nrows = pk_fit_nrows(&args->fit, args->json)};
+    const struct pk_outline_options outlining = {.context_sensitive = args->context_sensitive,
+                                                 .ignores_heap = true};
+    if (!err && has_fit && !(err = pk_outline_init(&old, pair.sides[0], outlining)))
+        err = pk_fit_by_args(&args->fit, args->input.nthreads, &old, &fit, &shown);
     if (!err)
-        err = pk_diff(&pair, args->context_sensitive, listener, &diff);
+        err = pk_diff(&pair, args->context_sensitive, has_fit ? &fit : NULL, listener, &diff);
     if (!err)
-        err = report(args, &pair, &diff);
-    if (!err && pk_similarity_percent(&diff) < args->min_percent) {
+        err = report(args, &pair, &diff, has_fit ? &shown : NULL);
+    if (!err && pk_similarity_percent(&diff) < args->fit.min_percent) {
         pk_notef(listener, PK_NOTE_REMARK, "the similarity, %.3f%%, is under %g%%",
-                 pk_similarity_percent(&diff), args->min_percent);
-        *invocation->status = EXIT_TOO_DIFFERENT;
+                 pk_similarity_percent(&diff), args->fit.min_percent);
+        *invocation->status = PK_EXIT_UNDER_THE_GATE;
     }
     pk_diff_free(&diff);
+    pk_fit_free(&fit);
+    pk_outline_free(&old);
     pk_pair_free(&pair);
     return err;
 }

@@ -1,10 +1,11 @@
 /* report.c - the report command. */
-#include "cli/viewing.h"
+#include "cli/fitting.h"
 #include "view/page/page.h"
 
 struct report_args {
     struct pk_view_args view;
     const char *base;
+    struct pk_fit_args fit;
 };
 
 static const struct report_args defaults = {PK_DEFAULT_VIEW_ARGS};
@@ -12,6 +13,9 @@ static const struct report_args defaults = {PK_DEFAULT_VIEW_ARGS};
 static const struct pk_option options[] = {
     {"base", "OLD", PK_OPT_MEMBER(struct report_args, base),
      .help = "Show what got hotter, colder or stale since the profile OLD."},
+    {"binary", "BINARY", PK_OPT_MEMBER(struct report_args, fit.binaries),
+     .help = "Show how much of the profile, or of OLD, fits the source of BINARY. Repeat it for "
+             "libraries."},
     PK_VIEW_OPTIONS,
     {0},
 };
@@ -52,8 +56,16 @@ static struct pk_error *put(const void *parsed, const struct pk_invocation *invo
             err = see_alike(&base, &viewed->outline);
         sides[1] = (struct pk_page_side){base.title, &base.outline};
     }
+    struct pk_page_side *oldest = &sides[sides[1].outline != NULL];
+    struct pk_fit fit = {0};
+    struct pk_fit_report shown = {.profile = oldest->title};
+    if (!err && pk_count_given(&args->fit.binaries)) {
+        err = pk_fit_by_args(&args->fit, args->view.input.nthreads, oldest->outline, &fit, &shown);
+        oldest->fit = &shown;
+    }
     if (!err)
         err = pk_put_page(&output->sink, sides[0], sides[1]);
+    pk_fit_free(&fit);
     pk_viewed_free(&base);
     return err;
 }

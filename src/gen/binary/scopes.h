@@ -21,7 +21,7 @@ struct pk_scope {
     uint64_t checksum; /* for probes */
     const struct pk_probe_owner *owner;
     const struct pk_subprogram *entry; /* without its ranges; or NULL */
-    uint32_t first_line; /* for DWARF */
+    uint32_t first_line;               /* for DWARF */
     bool is_inlined;
     bool is_resumed; /* a part of a coroutine, whose samples belong to no calling context */
     bool lacks_first_line;
@@ -71,10 +71,10 @@ struct pk_scopes {
     bool is_detailed; /* scopes get their entries, and instructions their columns */
     uint32_t stamp;
 
-    struct pk_source_line *sources; /* for each instruction */
+    struct pk_source_line *sources;   /* for each instruction */
     struct pk_source_column *columns; /* likewise, or NULL */
-    struct pk_arena *arenas;        /* one for each thread */
-    struct pk_map maxima;           /* by the address of samples: pk_counts by location and copy */
+    struct pk_arena *arenas;          /* one for each thread */
+    struct pk_map maxima; /* by the address of samples: pk_counts by location and copy */
     PK_VEC(struct pk_scope *) outlined; /* those with a node that ask for it */
     atomic_bool lacks_first_lines;      /* some scope does */
 

@@ -21,7 +21,8 @@ struct pk_raw_record_offsets {
 };
 
 /* For a target whose pointers have so many bytes. */
-struct pk_raw_record_offsets pk_raw_record_shape(const struct pk_raw_format *format, unsigned pointer);
+struct pk_raw_record_offsets pk_raw_record_shape(const struct pk_raw_format *format,
+                                                 unsigned pointer);
 
 struct pk_raw_section {
     const uint8_t *data;

@@ -55,7 +55,8 @@ static void put_summary(struct pk_sink *sink, const struct pk_fit_report *report
     }
     put_part(sink, count_in_place(fit), fit->total, "kept in place");
     put_part(sink, fit->moved, fit->total, "moved");
-    put_part(sink, fit->foreign, fit->total, "left alone, since the old build lacks their functions");
+    put_part(sink, fit->foreign, fit->total,
+             "left alone, since the old build lacks their functions");
     put_part(sink, fit->lost, fit->total, "dropped");
     if (fit->nrenamed)
         pk_putf(sink, "%s function%s a new name.\n", pk_with_commas(fit->nrenamed).text,
@@ -73,7 +74,8 @@ static void put_losses(const struct pk_terminal *terminal, const struct pk_fit_r
     for (size_t i = 0; i < PK_MIN(fit->losses.count, report->max_nrows); i++) {
         const struct pk_lost_function *loss = &fit->losses.items[i];
         pk_putf(sink, "  %7s  %-16s  ", pk_as_percent(loss->count, fit->total).text,
-                report->is_carried ? causes[loss->cause].after_carrying : causes[loss->cause].phrase);
+                report->is_carried ? causes[loss->cause].after_carrying
+                                   : causes[loss->cause].phrase);
         pk_put_label(terminal, pk_label_for(labels, loss->function), width);
         pk_put_byte(sink, '\n');
         if (loss->cause != PK_RENAMED || !loss->new_name)
@@ -84,7 +86,8 @@ static void put_losses(const struct pk_terminal *terminal, const struct pk_fit_r
         pk_put_byte(sink, '\n');
     }
     if (fit->losses.count > report->max_nrows)
-        pk_putf(sink, "  and %s more%s\n", pk_with_commas(fit->losses.count - report->max_nrows).text,
+        pk_putf(sink, "  and %s more%s\n",
+                pk_with_commas(fit->losses.count - report->max_nrows).text,
                 pk_advice_for(terminal->advice, PK_CODE_LIST_IS_CUT));
 }
 

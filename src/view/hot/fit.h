@@ -1,4 +1,5 @@
-/* fit.h - how well a profile fits a binary, and what carrying made of it. docs/json.md has the JSON. */
+/* fit.h - how well a profile fits a binary, and what carrying made of it. docs/json.md has the
+ * JSON. */
 #ifndef PK_VIEW_HOT_FIT_H
 #define PK_VIEW_HOT_FIT_H
 
@@ -6,13 +7,14 @@
 #include "view/text/json.h"
 #include "view/text/terminal.h"
 
-/* To one decimal, and 100 only if nothing is lost. A gate uses this too, to agree with what is printed. */
+/* To one decimal, and 100 only if nothing is lost. A gate uses this too, to agree with what is
+ * printed. */
 double pk_fit_percent(const struct pk_fit *fit);
 
 /* "gone", "renamed" and so on. */
 const char *pk_cause_word(enum pk_stale_cause cause);
 
-#define PK_SAY_WHY_SUFFIXES_DIFFER \
+#define PK_SAY_WHY_SUFFIXES_DIFFER                                                                \
     "The name of a static function holds the path of its source file, as the compiler was given " \
     "it. Spell the paths alike in every build, or carry a sample profile to the new one."
 

@@ -337,9 +337,9 @@ static struct pk_error *put_comparison(struct page *page, struct pk_page_side sh
         return NULL;
     struct pk_json *json = page->json;
     struct pk_diff diff;
-    struct pk_error *err =
-        pk_diff_outlines((const struct pk_outline *[]){base.outline, shown.outline},
-                         (const char *[]){base.title, shown.title}, &diff);
+    struct pk_error *err = pk_diff_outlines(
+        (const struct pk_outline *[]){base.outline, shown.outline},
+        (const char *[]){base.title, shown.title}, base.fit ? base.fit->fit : NULL, &diff);
     pk_json_real(json, "similarity", diff.similarity);
     pk_json_open(json, "changes", '{');
     for (enum pk_difference_kind kind = PK_STALE; kind <= PK_COLDER; kind++) {
@@ -354,8 +354,47 @@ static struct pk_error *put_comparison(struct page *page, struct pk_page_side sh
         pk_json_close(json, '}');
     }
     pk_json_close(json, '}');
+    pk_json_open(json, "suffixes", '[');
+    for (size_t i = 0; i < PK_MIN(diff.suffixes.count, MAX_NFUNCTIONS); i++) {
+        pk_json_open(json, NULL, '[');
+        for (size_t side = 0; side < NSIDES; side++)
+            put_reference(page, diff.suffixes.items[i].sides[side]->md5);
+        pk_json_close(json, ']');
+    }
+    pk_json_close(json, ']');
     pk_diff_free(&diff);
     return err;
+}
+
+/* Each cause is a list of [FUNCTION, COUNT]. */
+static void put_fit(struct page *page, const struct pk_fit_report *report)
+{
+    struct pk_json *json = page->json;
+    const struct pk_fit *fit = report->fit;
+    pk_json_open(json, "fit", '{');
+    pk_json_word(json, "profile", report->profile);
+    pk_json_word(json, "binary", report->binaries[0]);
+    pk_json_number(json, "other_binaries", report->nbinaries - 1);
+    pk_json_real(json, "percent", pk_fit_percent(fit));
+    pk_json_count(json, "total", fit->total);
+    pk_json_open(json, "causes", '{');
+    for (enum pk_stale_cause cause = PK_GONE; cause <= PK_OTHER_HASH; cause++) {
+        pk_json_open(json, pk_cause_word(cause), '{');
+        pk_json_count(json, "lost", fit->lost_by[cause]);
+        pk_json_open(json, "functions", '[');
+        for (size_t i = 0; i < PK_MIN(fit->losses.count, MAX_NFUNCTIONS); i++) {
+            if (fit->losses.items[i].cause != cause)
+                continue;
+            pk_json_open(json, NULL, '[');
+            put_reference(page, fit->losses.items[i].function->md5);
+            put_count(json, fit->losses.items[i].count);
+            pk_json_close(json, ']');
+        }
+        pk_json_close(json, ']');
+        pk_json_close(json, '}');
+    }
+    pk_json_close(json, '}');
+    pk_json_close(json, '}');
 }
 
 struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side shown,
@@ -375,6 +414,8 @@ struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side show
     }
     put_tree(&page, "tree", &shown.outline->tree);
     struct pk_error *err = base.outline ? put_comparison(&page, shown, base) : NULL;
+    if (shown.fit || base.fit)
+        put_fit(&page, shown.fit ? shown.fit : base.fit);
     put_lines(&page);
     if (shown.outline->has_tree)
         put_callers(&page);

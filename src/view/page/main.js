@@ -73,6 +73,7 @@ function scrollToPlace() {
 
 showSummary();
 if (data.base) showComparison();
+if (data.fit) showFit();
 if (total) {
     setUpTable();
     setUpFlame();

@@ -3,11 +3,12 @@
 #define PK_VIEW_PAGE_PAGE_H
 
 #include "analysis/outline/outline.h"
-#include "view/text/json.h"
+#include "view/hot/fit.h"
 
 struct pk_page_side {
     const char *title;
-    struct pk_outline *outline; /* NULL in a base that was not given */
+    struct pk_outline *outline;      /* NULL in a base that was not given */
+    const struct pk_fit_report *fit; /* of one side at most, the base if there is one; or NULL */
 };
 
 /* The first outline needs its lines. With a base, both profiles may be flattened. */

@@ -1,0 +1,1 @@
+from gen.conftest import workshop  # noqa: F401
