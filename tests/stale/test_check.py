@@ -135,6 +135,16 @@ def test_the_report_and_the_gate(workshop):
     assert profkit("check", profile, "--binary=old/app", "-q", "--fail-under=100").out == ""
 
 
+def test_a_call_that_joined_its_condition_has_not_moved():
+    source = "".join(f"__attribute__((noinline)) int f{i}(int x) {{ return x + {i}; }}\n" for i in range(4))
+    source += "int pick(int x, int y)\n{\n" + "".join(
+        f"    if (y == {7 ** i})\n        return f{i}(x);\n" for i in range(4)) + "    return 0;\n}\n"
+    binary = build("new", source, "dwarf", "-Os", "-shared", "-fPIC", "-fvisibility=protected")
+    assert re.search(r"je\s.*<f2>", run("objdump", "-d", binary).out)
+    profile = write("prof", "pick:80:4\n" + "".join(f" {3 + 2 * i}: f{i}:20\n  0: 20\n" for i in range(4)))
+    assert fit(profile, binary)["share"] == 1
+
+
 def test_a_library_is_another_binary(workshop):
     text, main = PROGRAM.split("int main")
     library = build("lib", text, "dwarf", "-shared", "-fPIC")

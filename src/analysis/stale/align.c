@@ -49,7 +49,7 @@ static int score(const struct scoring *scoring, const struct pk_anchor *old,
                  const struct pk_anchor *new)
 {
     if (!new)
-        return scoring->missing;
+        return old->may_be_missing ? 0 : scoring->missing;
     int sum = scoring->present;
     if (old->places == new->places && old->places & (old->places - 1))
         sum += scoring->same_places;
@@ -63,7 +63,7 @@ static int score(const struct scoring *scoring, const struct pk_anchor *old,
         return sum + SAME_CALL;
     if (old->has_unknown_call && (new->calls || new->has_unknown_call))
         return sum + SOME_CALL;
-    if (old->calls)
+    if (old->calls && !old->may_be_missing)
         return sum + (new->has_unknown_call ? SOME_CALL : scoring->lost_call);
     return sum;
 }
@@ -295,7 +295,7 @@ static bool is_remnant(const struct pk_aligner *aligner, struct pk_shift before,
             next++;
         bool has_like = next < old_end && olds[next].number == number &&
                         (!olds[next].places || olds[next].places & new->places);
-        if (new->calls & ~calls || (!has_like && !nspare--))
+        if (!has_like && (new->calls & ~calls || !nspare--))
             return false;
     }
     return true;

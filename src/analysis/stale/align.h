@@ -18,6 +18,7 @@ enum { PK_OLD, PK_NEW, PK_NSIDES };
 struct pk_anchor {
     uint32_t number;
     bool has_unknown_call;
+    bool may_be_missing; /* since the new build has its call without a line */
     uint64_t calls;
     uint64_t places; /* columns; for a probe, lines */
     uint64_t shape;  /* a line's discriminators, or a block's kinds of instruction */

@@ -20,6 +20,7 @@ struct pk_built_file {
     const struct pk_changed_file *changes; /* or NULL; see files.h, as for the rest */
     uint64_t key;                          /* the same in two builds, if it is the same file */
     uint32_t nagreeing, ndisagreeing; /* functions that start where the patch says, or do not */
+    uint32_t last_agreeing_line;
     bool is_trusted;                  /* the patch has all its changes */
 };
 
@@ -43,6 +44,8 @@ struct pk_definition {
     uint32_t first_line, nlines;    /* 0 if unknown; the second reaches to its last code */
     uint64_t checksum;              /* of its probes, or the hash of its counters; or 0 */
     uint32_t ncounters;             /* in an instrumented build */
+    uint64_t unplaced_calls; /* a bit for each callee of a call that has lost its line */
+    bool is_only_inlined;
     uint32_t number;                /* its place in the build's list */
     pk_built_sites lines, probes;   /* both empty if only its name is known */
     struct pk_definition *namesake; /* the next with this name, in another place */
@@ -85,6 +88,12 @@ struct pk_error *pk_build_read(struct pk_build *build, const struct pk_profile *
 /* Counters are taken from one set; see pk_is_compared(). False if memory runs out. */
 PK_MUST_USE bool pk_build_of_profile(struct pk_build *build, const struct pk_profile *profile,
                                      bool context_sensitive, unsigned nthreads);
+
+/* Stands for a callee or a line in a set of 64 bits. */
+static inline uint64_t pk_bit_for(uint64_t key)
+{
+    return UINT64_C(1) << pk_scramble(key + 1) % 64;
+}
 
 /* Those that the build's profiles count by. */
 static inline const pk_built_sites *pk_counted_sites(const struct pk_build *build,

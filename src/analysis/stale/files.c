@@ -97,6 +97,8 @@ static void take_vote(struct job *job, const struct pk_definition *old,
     for (size_t side = 0; side < PK_NSIDES; side++) {
         struct pk_built_file *file = side == PK_OLD ? old->file : new->file;
         ++*(agrees ? &file->nagreeing : &file->ndisagreeing);
+        if (agrees)
+            file->last_agreeing_line = PK_MAX(file->last_agreeing_line, expected);
     }
     if (!changes)
         return;

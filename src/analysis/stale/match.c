@@ -23,9 +23,10 @@ enum {
     BY_LINE = 1 << 7, /* its first, after the patch */
     BY_EDIT = 1 << 8, /* that replaced its first line */
     BY_BODY = 1 << 9,
-    BY_TEXT = 1 << 10, /* of one of its lines, chosen anew in each round */
+    BY_TEXT = 1 << 10, /* of one of its lines, chosen anew in each repeat */
     BY_PLACE = BY_FILE | BY_LINE,
     OF_NAME_PARTS = BY_STEM | BY_SUFFIX | BY_NUMBERLESS | BY_SCOPE,
+    OF_ONE_INSTANCE = BY_NAME | BY_STEM | BY_NUMBERLESS | BY_TEXT | BY_EDIT,
 };
 
 enum proof { KEY_SUFFICES, NEEDS_LINES, NEEDS_MANY_LINES };
@@ -34,6 +35,7 @@ struct round {
     unsigned key; /* 0 to follow calls instead */
     enum proof proof;
     bool picks_likest; /* among several with one key */
+    unsigned nrepeats;
 };
 
 /* Lambdas are named by their number. If one has another now, those names wait for the calls. */
@@ -58,9 +60,7 @@ static const struct round rounds[] = {
     {BY_PLACE | BY_SUFFIX, .picks_likest = true},
     {BY_PLACE, .picks_likest = true},
     {BY_FILE | BY_IDENTIFIER, NEEDS_LINES, .picks_likest = true},
-    {BY_TEXT, NEEDS_MANY_LINES, .picks_likest = true},
-    {BY_TEXT, NEEDS_MANY_LINES, .picks_likest = true},
-    {BY_TEXT, NEEDS_MANY_LINES, .picks_likest = true},
+    {BY_TEXT, NEEDS_MANY_LINES, .picks_likest = true, .nrepeats = 7},
     {BY_FILE | BY_EDIT, NEEDS_LINES, .picks_likest = true},
     {BY_NUMBERLESS, NEEDS_LINES},
     {BY_SCOPE, NEEDS_LINES, .picks_likest = true},
@@ -77,7 +77,7 @@ struct suffix_vote {
 struct matcher {
     struct pk_build *builds;
     struct pk_mover mover;
-    size_t round;
+    unsigned repeat;
     bool doubts_numbers; /* in the names of lambdas, and of the instances that are made for them */
     PK_VEC(struct pk_keyed) singles[PK_NSIDES]; /* those without partners, with their keys */
     struct pk_name_parts *parts[PK_NSIDES];     /* by number; zeros until they are needed */
@@ -176,8 +176,8 @@ static uint64_t hash_some_line(const struct matcher *m, size_t side,
         const struct pk_changed_line *line = pk_find_changed_line(file, side, number);
         uint64_t hash = line ? pk_hash_line(line->text)
                              : mix(file->key, side == PK_OLD ? pk_line_now(file, number) : number);
-        if (hash && (!least || mix(hash, m->round) < least))
-            least = mix(hash, m->round);
+        if (hash && (!least || mix(hash, m->repeat) < least))
+            least = mix(hash, m->repeat);
     }
     return least;
 }
@@ -286,14 +286,21 @@ static void pair_likest(struct matcher *m, const struct round *round,
     }
 }
 
+/*
+ * A build may lack an instance that is only ever inlined, and have another in its place, just
+ * because it was optimized otherwise. So a place or a scope does not pair those: their calls do.
+ */
 static void hold_round(struct matcher *m, const struct round *round)
 {
     if (round->key & BY_SUFFIX)
         count_suffixes(m);
     for (size_t side = 0; side < PK_NSIDES; side++) {
         struct pk_keyed *singles = m->singles[side].items;
-        for (size_t i = 0; i < m->singles[side].count; i++)
-            singles[i].key = key_of(m, side, singles[i].pointer, round->key);
+        for (size_t i = 0; i < m->singles[side].count; i++) {
+            const struct pk_definition *single = singles[i].pointer;
+            bool sits_out = single->is_only_inlined && !(round->key & OF_ONE_INSTANCE);
+            singles[i].key = sits_out ? 0 : key_of(m, side, single, round->key);
+        }
         m->out_of_memory |= !pk_sort_keyed(singles, m->singles[side].count);
     }
     size_t next[PK_NSIDES] = {0};
@@ -365,6 +372,7 @@ static void follow_call(struct matcher *m, struct pk_definition *old, const pk_b
             continue;
         pk_sketch_name(m->sketches[PK_NEW], new->name);
         score += pk_name_likeness(m->sketches[PK_OLD], m->sketches[PK_NEW]);
+        score += old->identifier == new->identifier;
         consider(&favourite, score + (sites->items[i].location == location ? 0.1 : 0), i);
     }
     if (favourite.index != SIZE_MAX)
@@ -445,11 +453,11 @@ bool pk_match_builds(struct pk_build builds[PK_NSIDES])
     }
     m.doubts_numbers = has_renumbered(&m);
     for (size_t i = 0; i < PK_COUNT_OF(rounds) && !m.out_of_memory && keep_singles(&m); i++) {
-        m.round = i;
         m.doubts_numbers &= rounds[i].key != 0;
         if (!rounds[i].key)
             follow_calls(&m);
-        else if (!(rounds[i].key & BY_FILE && builds[PK_OLD].is_profile))
+        bool is_of_use = rounds[i].key && !(rounds[i].key & (BY_FILE | BY_TEXT) && builds[PK_OLD].is_profile);
+        for (m.repeat = 0; is_of_use && m.repeat <= rounds[i].nrepeats && keep_singles(&m); m.repeat++)
             hold_round(&m, &rounds[i]);
     }
     bool ok = !m.out_of_memory && !m.mover.out_of_memory;

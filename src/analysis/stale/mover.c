@@ -22,11 +22,6 @@ uint64_t pk_new_name_of(const struct pk_build *old, uint64_t md5)
     return definition ? definition->partner->md5 : 0;
 }
 
-static uint64_t bit_for(uint64_t key)
-{
-    return UINT64_C(1) << pk_scramble(key + 1) % 64;
-}
-
 static uint32_t shifted(const pk_shifts *shifts, uint32_t number)
 {
     const struct pk_shift *shift = pk_find_shift(shifts, number);
@@ -48,7 +43,7 @@ static struct pk_anchor *anchor_for(struct pk_mover *mover, size_t side, uint32_
     if (callee > PK_ANY_CALLEE && side == PK_OLD)
         callee = pk_new_name_of(&mover->builds[PK_OLD], callee);
     if (callee > PK_ANY_CALLEE)
-        anchor->calls |= bit_for(callee);
+        anchor->calls |= pk_bit_for(callee);
     else if (site->callee)
         anchor->has_unknown_call = true;
     return anchor;
@@ -85,6 +80,10 @@ static void align_lines_by_code(struct pk_mover *mover, pk_shifts *shifts)
                 anchor->shape |= UINT64_C(1) << pk_discriminator_of(site->location) % 64;
         }
     }
+    for (size_t i = 0; i < mover->by_code.anchors[PK_OLD].count; i++) {
+        struct pk_anchor *old = &mover->by_code.anchors[PK_OLD].items[i];
+        old->may_be_missing = old->calls & mover->pair[PK_NEW]->unplaced_calls;
+    }
     align(mover, PK_OF_LINES, shifts);
 }
 
@@ -111,12 +110,25 @@ struct pk_shared_lines pk_count_shared_lines(const struct pk_mover *mover)
     return count_shared(mover, &mover->lines);
 }
 
+/* The patch lacks its file, and the functions after it are where they were. */
+static bool is_surely_unchanged(const struct pk_definition *old, const struct pk_definition *new)
+{
+    return old->file && new->file && old->file->key == new->file->key && !old->file->changes &&
+           old->file->is_trusted && old->first_line == new->first_line &&
+           old->first_line < old->file->last_agreeing_line;
+}
+
 static void align_lines(struct pk_mover *mover)
 {
     const struct pk_built_file *old = mover->pair[PK_OLD]->file;
     const struct pk_built_file *new = mover->pair[PK_NEW]->file;
     bool is_complete = false;
     mover->is_by_text = old && new && old->changes && new->changes;
+    if (is_surely_unchanged(mover->pair[PK_OLD], mover->pair[PK_NEW])) {
+        mover->lines.count = 0;
+        mover->out_of_memory |= !PK_VEC_PUSH(&mover->lines, (struct pk_shift){.last = INT32_MAX});
+        return;
+    }
     if (!mover->is_by_text) {
         align_lines_by_code(mover, &mover->lines);
         return;
@@ -147,7 +159,7 @@ static void align_probes(struct pk_mover *mover)
                 continue;
             uint32_t line =
                 side == PK_OLD ? shifted(&mover->lines, site->line - 1) : site->line - 1;
-            anchor->places |= bit_for(line);
+            anchor->places |= pk_bit_for(line);
         }
     }
     align(mover, PK_OF_PROBES, &mover->probes);
@@ -318,12 +330,12 @@ static bool calls_another(const struct pk_mover *mover, const uint64_t locations
     uint64_t called = 0;
     for (size_t i = pk_seek_site(olds, locations[PK_OLD], PK_ANY_CALLEE);
          i < olds->count && olds->items[i].location == locations[PK_OLD]; i++)
-        called |= bit_for(pk_new_name_of(&builds[PK_OLD], olds->items[i].callee));
+        called |= pk_bit_for(pk_new_name_of(&builds[PK_OLD], olds->items[i].callee));
     if (pk_has_site(olds, locations[PK_OLD], PK_ANY_CALLEE))
         return false;
     for (size_t i = pk_seek_site(news, locations[PK_NEW], PK_ANY_CALLEE);
          i < news->count && news->items[i].location == locations[PK_NEW]; i++)
-        if (!(called & bit_for(news->items[i].callee)))
+        if (!(called & pk_bit_for(news->items[i].callee)))
             return true;
     return false;
 }

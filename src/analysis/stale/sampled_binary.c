@@ -132,7 +132,7 @@ static struct pk_definition *define(struct reader *r, const struct pk_scope *sco
                                .name = pk_functions_name(r->binary.names, scope->function),
                                .identifier = identifier_of(r, scope->entry),
                                .file = file,
-                               .first_line = scope->first_line});
+                               .first_line = scope->first_line, .is_only_inlined = true});
     return definition && pk_map_add(&r->by_place, place, definition) ? definition : NULL;
 }
 
@@ -148,6 +148,8 @@ static void add_line(struct reader *r, struct pk_definition *definition,
     if (offset <= PK_MAX_LINE && !site.file)
         definition->nlines = PK_MAX(definition->nlines, offset + 1);
     site.location = pk_block_of(r->build, pk_location_of(&r->scopes, source));
+    if (!source->line && site.callee > PK_ANY_CALLEE)
+        definition->unplaced_calls |= pk_bit_for(site.callee);
     if (source->line)
         allocated(r, pk_add_site(&definition->lines, site));
 }
@@ -167,6 +169,7 @@ static struct pk_definition *definition_of(struct reader *r, const struct pk_sco
     definition = define(r, scope);
     if (!allocated(r, definition && pk_map_add(&r->by_scope, (uintptr_t)scope, definition)))
         return NULL;
+    definition->is_only_inlined &= scope->caller != NULL;
     struct pk_definition *caller = scope->caller ? definition_of(r, scope->caller) : NULL;
     if (!caller)
         return r->err ? NULL : definition;
@@ -207,7 +210,7 @@ static uint64_t code_bit(const struct pk_code *code, uint32_t instruction)
     struct pk_instruction it = code->instructions[instruction];
     if (it.flow != PK_FLOW_ON || it.nbytes < 4)
         return 0;
-    return UINT64_C(1) << pk_scramble(pk_last_byte_of(code, instruction) + 1) % 64;
+    return pk_bit_for(pk_last_byte_of(code, instruction));
 }
 
 static void add_instruction(struct reader *r, const struct pk_code_range *range, uint32_t i)
@@ -220,7 +223,12 @@ static void add_instruction(struct reader *r, const struct pk_code_range *range,
     struct pk_built_file *file = source->line ? file_of(r, range->unit, place.file) : NULL;
     bool is_own = !file || !definition->file || file == definition->file ||
                   strcmp(pk_base_name(file->path), pk_base_name(definition->file->path)) == 0;
-    const struct pk_built_site site = {.callee = callee_of(r, i),
+    uint64_t callee = callee_of(r, i);
+    if (callee > PK_ANY_CALLEE && r->binary.code.instructions[i].flow == PK_FLOW_CONDITIONAL) {
+        definition->unplaced_calls |= pk_bit_for(callee); /* it has the line of its condition */
+        callee = PK_ANY_CALLEE;
+    }
+    const struct pk_built_site site = {.callee = callee,
                                        .columns = column_bit(place.column),
                                        .code = code_bit(&r->binary.code, i),
                                        .file = is_own ? NULL : file};
