@@ -1,6 +1,7 @@
 #include "analysis/stale/carry.h"
 
 #include "analysis/stale/match.h"
+#include "base/threads.h"
 #include "os/files.h"
 #include "os/threads.h"
 
@@ -238,6 +239,24 @@ static struct pk_error *check_origin(const struct pk_outline *outline,
     return NULL;
 }
 
+struct reading {
+    const struct pk_profile *profile;
+    const struct pk_carrying *how;
+    struct pk_build *builds;
+    unsigned nthreads;
+};
+
+/* Much of reading a binary is serial, so the two builds go side by side. */
+static struct pk_error *read_side(void *context, unsigned thread, size_t side)
+{
+    (void)thread;
+    const struct reading *job = context;
+    const struct pk_build_options options = {.binaries = job->how->binaries[side],
+                                             .nbinaries = job->how->nbinaries[side],
+                                             .nthreads = (job->nthreads + 1) / 2};
+    return pk_build_read(&job->builds[side], job->profile, &options);
+}
+
 static struct pk_error *carry(const struct pk_outline *outline, const struct pk_carrying *how,
                               const struct pk_patch *patch, struct pk_build builds[3],
                               struct pk_sample_profile *result, struct pk_fit *fit)
@@ -245,12 +264,8 @@ static struct pk_error *carry(const struct pk_outline *outline, const struct pk_
     /* The profile, the old build and the new. Each two in a row are a pair to compare. */
     struct pk_build *real = builds + 1;
     unsigned nthreads = PK_MIN(how->nthreads ? how->nthreads : pk_core_count(), PK_MAX_THREADS);
-    struct pk_error *err = NULL;
-    for (size_t side = 0; !err && side < PK_NSIDES; side++)
-        err = pk_build_read(&real[side], outline->profile,
-                            &(struct pk_build_options){.binaries = how->binaries[side],
-                                                       .nbinaries = how->nbinaries[side],
-                                                       .nthreads = nthreads});
+    struct reading reading = {outline->profile, how, real, nthreads};
+    struct pk_error *err = pk_for_each(nthreads, PK_NSIDES, read_side, &reading);
     if (!err && !pk_build_of_profile(builds, outline->profile, false, nthreads))
         err = pk_error_nomem();
     if (err || (err = check_origin(outline, how, builds, nthreads)) ||

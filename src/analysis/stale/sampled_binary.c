@@ -23,7 +23,7 @@ struct reader {
     struct pk_binary binary;
     struct pk_scopes scopes;
     struct pk_map files;     /* by unit */
-    struct pk_map by_place;  /* definitions, by name, file and line */
+    struct pk_map by_place;  /* later namesakes, by name, file and line */
     struct pk_map by_scope;  /* definitions, for the scopes of the current range */
     struct pk_arena scratch; /* for paths */
     struct pk_error *err;
@@ -110,20 +110,23 @@ static struct pk_definition *named(struct reader *r, struct pk_name *name)
     return allocated(r, definition != NULL) ? definition : NULL;
 }
 
+/* Units may reach one header by different paths. */
+static bool is_same_file(const struct pk_built_file *a, const struct pk_built_file *b)
+{
+    return a == b || (a && b && strcmp(pk_base_name(a->path), pk_base_name(b->path)) == 0);
+}
+
 static struct pk_definition *define(struct reader *r, const struct pk_scope *scope)
 {
     struct pk_built_file *file = file_of(r, scope->entry->file_unit, scope->entry->file);
-    struct pk_definition *definition = pk_find_definition(r->build, scope->function);
+    struct pk_definition *first = pk_find_definition(r->build, scope->function);
+    if (first && (r->options->joins_namesakes ||
+                  (first->first_line == scope->first_line && is_same_file(first->file, file))))
+        return first;
     uint64_t place = pk_scramble(scope->function + scope->first_line);
-    if (file) { /* units may reach one header by different paths */
-        const char *base = pk_base_name(file->path);
-        place ^= pk_hash_bytes(base, strlen(base));
-    }
-    bool is_first =
-        definition && definition->file == file && definition->first_line == scope->first_line;
-    if (is_first || (definition && r->options->joins_namesakes))
-        return definition;
-    definition = definition ? (struct pk_definition *)pk_map_get(&r->by_place, place) : NULL;
+    if (first && file)
+        place ^= pk_hash_bytes(pk_base_name(file->path), strlen(pk_base_name(file->path)));
+    struct pk_definition *definition = first ? (void *)pk_map_get(&r->by_place, place) : NULL;
     if (definition)
         return definition;
     definition = pk_add_definition(
@@ -133,7 +136,8 @@ static struct pk_definition *define(struct reader *r, const struct pk_scope *sco
                                .identifier = identifier_of(r, scope->entry),
                                .file = file,
                                .first_line = scope->first_line, .is_only_inlined = true});
-    return definition && pk_map_add(&r->by_place, place, definition) ? definition : NULL;
+    bool is_namesake = definition && first;
+    return is_namesake && !pk_map_add(&r->by_place, place, definition) ? NULL : definition;
 }
 
 static uint64_t column_bit(uint32_t column)
@@ -221,8 +225,7 @@ static void add_instruction(struct reader *r, const struct pk_code_range *range,
         return;
     struct pk_source_column place = r->scopes.columns[i];
     struct pk_built_file *file = source->line ? file_of(r, range->unit, place.file) : NULL;
-    bool is_own = !file || !definition->file || file == definition->file ||
-                  strcmp(pk_base_name(file->path), pk_base_name(definition->file->path)) == 0;
+    bool is_own = !file || !definition->file || is_same_file(file, definition->file);
     uint64_t callee = callee_of(r, i);
     if (callee > PK_ANY_CALLEE && r->binary.code.instructions[i].flow == PK_FLOW_CONDITIONAL) {
         definition->unplaced_calls |= pk_bit_for(callee); /* it has the line of its condition */
