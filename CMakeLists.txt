@@ -53,11 +53,13 @@ add_custom_command(
           -DOUTPUT=page_text.c -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
   DEPENDS ${page_files} cmake/page.cmake)
 
+file(GLOB coverage_files CONFIGURE_DEPENDS src/view/coverage/*.txt src/view/coverage/*.css
+     src/view/coverage/*.js)
 add_custom_command(
   OUTPUT coverage_assets.c
   COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/view/coverage/assets.txt
           -DNAME=pk_cov_assets -DOUTPUT=coverage_assets.c -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
-  DEPENDS ${page_files} src/view/coverage/assets.txt src/view/coverage/coverage.css cmake/page.cmake)
+  DEPENDS ${page_files} ${coverage_files} cmake/page.cmake)
 
 add_library(profkit_library STATIC ${library_sources} page_text.c coverage_assets.c)
 set_target_properties(profkit_library PROPERTIES OUTPUT_NAME profkit_internal)

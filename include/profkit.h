@@ -274,9 +274,14 @@ struct pk_subtract_options {
     uint64_t flags; /* of enum pk_subtract_flag */
     pk_note_callback *note;
     void *note_context;
+    const char *const *binaries; /* the paths of those that wrote a front-end profile */
+    size_t nbinaries;
 };
 
-/* Counts stop at 0. A function whose code differs stays whole, with a note. */
+/*
+ * Counts stop at 0. A function whose code differs stays whole, with a note. Front-end profiles need
+ * their binaries, and fail if the count of a region would go negative.
+ */
 struct pk_error *pk_profile_subtract(const struct pk_profile *profile,
                                      const struct pk_profile *taken,
                                      const struct pk_subtract_options *options,

@@ -87,12 +87,17 @@ static struct pk_error *subtract(void *context, const struct pk_listener *listen
 {
     struct subtraction *job = context;
     uint64_t flags = job->options.flags;
-    const struct pk_subtraction how = {flags & PK_SUBTRACT_ONLY_NEW,
-                                       flags & (PK_SUBTRACT_ONLY_NEW | PK_SUBTRACT_SPARSE),
-                                       listener};
-    struct pk_error *err = pk_pair_copy(&job->pair, job->sources);
+    struct pk_arena arena = {0};
+    const struct pk_subtraction how = {
+        .only_new = flags & PK_SUBTRACT_ONLY_NEW,
+        .is_sparse = flags & (PK_SUBTRACT_ONLY_NEW | PK_SUBTRACT_SPARSE),
+        .listener = listener,
+        .binaries = pk_take_paths(job->options.binaries, job->options.nbinaries, &arena),
+        .nbinaries = job->options.nbinaries};
+    struct pk_error *err = how.binaries ? pk_pair_copy(&job->pair, job->sources) : pk_error_nomem();
     if (!err)
         err = pk_subtract(&job->pair, &how);
+    pk_arena_free(&arena);
     pk_profile_free(job->pair.sides[1]);
     return err;
 }

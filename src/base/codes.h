@@ -61,6 +61,9 @@ enum pk_message_code {
 
     /* Coverage */
     PK_CODE_BINARY_AS_SOURCE,
+    PK_CODE_SOURCES_MOVED,
+    PK_CODE_NEEDS_MAPPINGS,
+    PK_CODE_NO_DIFFERENCE,
 
     /* Viewing */
     PK_CODE_FUNCTIONS_LEFT_OUT,

@@ -51,6 +51,11 @@ pk_advice pk_option_advice = {
     [PK_CODE_FILES_SET_ASIDE] = "; --failure-mode=all accepts that",
 
     [PK_CODE_BINARY_AS_SOURCE] = "; put --object before each binary after the first",
+    [PK_CODE_SOURCES_MOVED] = "; --path-equivalence=FROM,TO maps one folder onto another",
+    [PK_CODE_NEEDS_MAPPINGS] = "; give each as --profiled-binary, or to see what only one side "
+                               "covers, use profkit cov report --without",
+    [PK_CODE_NO_DIFFERENCE] =
+        "; to see what only one side covers, use profkit cov report --without",
 
     [PK_CODE_FUNCTIONS_LEFT_OUT] = "; merge without --sparse, --function and --no-function",
     [PK_CODE_SEVERAL_MATCH] = ", and top --function lists them all",

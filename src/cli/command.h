@@ -14,6 +14,7 @@ struct pk_invocation {
     size_t noperands_before_dashes; /* "--"; 0 without it */
     const char *output;             /* the value of -o */
     const char *command;            /* its name */
+    bool has_dashes;
 };
 
 /* The release of the oracle, as its own tools give it. */

@@ -3,10 +3,21 @@
 #define PK_CLI_COVERAGE_H
 
 #include "cli/command.h"
+#include "coverage/count/overview.h"
+#include "coverage/questions/changes.h"
+#include "coverage/runs/credit.h"
+#include "coverage/runs/operands.h"
 #include "profile/profile.h"
 #include "view/coverage/style.h"
 
-enum pk_cov_format { PK_COV_TEXT, PK_COV_JSON, PK_COV_HTML, PK_COV_LCOV };
+enum pk_cov_format {
+    PK_COV_TEXT,
+    PK_COV_JSON,
+    PK_COV_HTML,
+    PK_COV_LCOV,
+    PK_COV_COBERTURA,
+    PK_COV_MARKDOWN
+};
 
 enum { PK_RULE_BY_NAME = -1 };
 
@@ -15,7 +26,15 @@ struct pk_cov_filter_args {
     double lines_below, lines_above, regions_below, regions_above; /* NaN if not given */
 };
 
+struct pk_cov_question_args {
+    const char *patch, *base;
+    pk_word_list without;
+    double min_percents[PK_NMEASURES], min_file_percent; /* 0 if not given */
+    bool honours_markers;
+};
+
 struct pk_cov_args {
+    struct pk_cov_question_args questions;
     const char *profile, *compilation_dir;
     pk_word_list objects, sources, machines, directories, equivalences, demangler;
     pk_word_list ignored, included;
@@ -26,7 +45,8 @@ struct pk_cov_args {
     bool has_no_profile, checks_ids, is_summary;
     bool has_regions, has_branches, has_conditions, has_instances;
     bool dumps, dumps_objects, dumps_paths;
-    bool names_functions; /* not an option: the command will name each function that it reports */
+    bool names_functions;  /* not an option: the command will name each function that it reports */
+    bool writes_elsewhere; /* nor is this: the command writes nothing to standard output */
 };
 
 extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];
@@ -35,6 +55,7 @@ extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];
 #define PK_DEFAULT_COV_ARGS                                                                        \
     {.filters = {.lines_below = __builtin_nan(""), .lines_above = __builtin_nan(""),               \
                  .regions_below = __builtin_nan(""), .regions_above = __builtin_nan("")},          \
+     .questions.honours_markers = true,                                                            \
      .rule = PK_RULE_BY_NAME, .has_regions = true, .has_branches = true}
 
 #define PK_COV_ARG(member) PK_OPT_MEMBER(struct pk_cov_args, member)
@@ -43,17 +64,7 @@ extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];
  * Rows for the table of a command whose struct starts with a struct pk_cov_args. As in LLVM, each
  * command takes them all; those that only some use are hidden in the others.
  */
-#define PK_COV_OPTIONS                                                                             \
-    {"instr-profile", "FILE", PK_COV_ARG(profile),                                                 \
-     .help = "The counts: an indexed, raw or text profile, or a directory of them."},              \
-    {"empty-profile", PK_COV_ARG(has_no_profile),                                                  \
-     .help = "Report as if nothing had run, for a baseline."},                                     \
-    {"object", "BINARY", PK_COV_ARG(objects),                                                      \
-     .help = "Another program, library, object or archive. It may be repeated."},                  \
-    {"sources", "PATH", PK_COV_ARG(sources), .is_operand = true,                                   \
-     .help = "Take this and all later operands for source files or their directories."},           \
-    {"totals", "RULE", PK_COV_ARG(rule), .choices = pk_cov_rules,                                  \
-     .help = "How code that was compiled several times counts."},                                  \
+#define PK_COV_SOURCE_OPTIONS                                                                      \
     {"ignore-filename-regex", "REGEX", PK_COV_ARG(ignored),                                        \
      .help = "Leave out the source files whose paths match. It may be repeated."},                 \
     {"include-filename-regex", "REGEX", PK_COV_ARG(included),                                      \
@@ -64,14 +75,47 @@ extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];
      .help = "Where relative paths in the binaries start from."},                                  \
     {"arch", "NAME", PK_COV_ARG(machines),                                                         \
      .help = "The slice of a universal binary: give it once, or once for each binary."},           \
+    {"num-threads", "N", .letter = 'j', PK_COV_ARG(nthreads),                                      \
+     .help = "Use N threads (default: one for each core). The result is the same."}
+
+#define PK_COV_OPTIONS                                                                             \
+    {"instr-profile", "FILE", PK_COV_ARG(profile),                                                 \
+     .help = "The counts: an indexed, raw or text profile, or a directory of them."},              \
+    {"empty-profile", PK_COV_ARG(has_no_profile),                                                  \
+     .help = "Report as if nothing had run, for a baseline."},                                     \
+    {"object", "BINARY", PK_COV_ARG(objects),                                                      \
+     .help = "Another program, library, object or archive. It may be repeated."},                  \
+    {"sources", "PATH", PK_COV_ARG(sources), .is_operand = true,                                   \
+     .help = "Take this and all later operands for source files or their directories."},           \
+    {"patch", "FILE", PK_COV_ARG(questions.patch),                                                 \
+     .help = "Count only the lines that a unified diff adds. - is standard input."},               \
+    {"without", "PROFILES", PK_COV_ARG(questions.without),                                         \
+     .help = "Count as covered only what these runs do not cover. It may be repeated."},           \
+    {"base", "FILE", PK_COV_ARG(questions.base),                                                   \
+     .help = "List what was lost and gained since this lcov tracefile."},                          \
+    {"fail-under", "PERCENT", PK_COV_ARG(questions.min_percents[PK_LINES]),                        \
+     .help = "Exit with status 2 if a lower share of the lines is covered."},                      \
+    {"fail-under-branches", "PERCENT", PK_COV_ARG(questions.min_percents[PK_BRANCHES]),            \
+     .help = "The same for branches."},                                                            \
+    {"fail-under-functions", "PERCENT", PK_COV_ARG(questions.min_percents[PK_FUNCTIONS]),          \
+     .help = "The same for functions."},                                                           \
+    {"fail-under-regions", "PERCENT", PK_COV_ARG(questions.min_percents[PK_REGIONS]),              \
+     .help = "The same for regions."},                                                             \
+    {"fail-under-mcdc", "PERCENT", PK_COV_ARG(questions.min_percents[PK_CONDITIONS]),              \
+     .help = "The same for MC/DC conditions."},                                                    \
+    {"fail-under-file", "PERCENT", PK_COV_ARG(questions.min_file_percent),                         \
+     .help = "The same for the lines of each file."},                                              \
+    {"exclusion-markers", PK_COV_ARG(questions.honours_markers),                                   \
+     .help = "Leave out what LCOV_EXCL markers exclude, under --totals=union (default: true)."},   \
+    {"totals", "RULE", PK_COV_ARG(rule), .choices = pk_cov_rules,                                  \
+     .help = "How code that was compiled several times counts."},                                  \
+    PK_COV_SOURCE_OPTIONS,                                                                         \
     {"debug-file-directory", "DIR", PK_COV_ARG(directories),                                       \
      .help = "Look for the profile's other binaries under DIR/.build-id. It may be repeated."},    \
     {"debuginfod", PK_COV_ARG(asks_servers),                                                       \
      .help = "Ask the servers in DEBUGINFOD_URLS for them too (default: if that is set)."},        \
     {"check-binary-ids", PK_COV_ARG(checks_ids),                                                   \
      .help = "Fail if a binary that the profile names is not found."},                             \
-    {"num-threads", "N", .letter = 'j', PK_COV_ARG(nthreads),                                      \
-     .help = "Use N threads (default: one for each core). The result is the same."},               \
     {"dump", PK_COV_ARG(dumps), .help = "Name every function that has mismatched data."},          \
     {"dump-collected-objects", PK_COV_ARG(dumps_objects), .is_hidden = true,                       \
      .help = "Only list the binaries that were given."},                                           \
@@ -117,43 +161,107 @@ extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];
      .help = "For export: write only the totals of each file."}
 // clang-format on
 
-#define PK_COV_OPERANDS "BINARY [SOURCE...]"
+#define PK_COV_OPERANDS "PATH... [-- COMMAND...]"
 
-extern const struct pk_command pk_cov_report_command, pk_cov_show_command, pk_cov_export_command;
+extern const struct pk_command pk_cov_report_command, pk_cov_show_command, pk_cov_export_command,
+    pk_cov_tests_command;
 
 static inline bool pk_is_llvm_cov(const char *program)
 {
     return strstr(program, "llvm-cov") != NULL;
 }
 
+static inline bool pk_asks_servers(const struct pk_cov_args *args)
+{
+    return args->asks_servers.is_given ? args->asks_servers.value
+                                       : pk_if_given(getenv("DEBUGINFOD_URLS")) != NULL;
+}
+
 /* For report and show. */
 struct pk_error *pk_refuse_export_format(const struct pk_cov_args *args);
+
+/* The runs that a report counts, or those of --without. */
+struct pk_cov_side {
+    const char *title; /* for messages */
+    struct pk_cov_operands operands;
+    struct pk_cov_runs *runs;      /* of the raw files, unless they are merged with the rest */
+    struct pk_inputs uncorrelated; /* those of them that must wait for the binaries */
+    struct pk_profile *merged, *found_merged;
+    struct pk_cov_credit credit;
+};
+
+struct pk_cov_job;
+typedef struct pk_error *pk_cov_writer(struct pk_cov_job *job);
 
 /* A command's data. The coverage has its files selected, but no names. */
 struct pk_cov_job {
     const struct pk_cov_args *args;
     const struct pk_invocation *invocation;
     struct pk_coverage coverage;
-    bool has_sources; /* the user named some, and one of them has coverage */
+    const struct pk_coverage *asked;      /* that, or the view of the patch */
+    const struct pk_cov_changes *changes; /* or NULL */
+    bool has_sources;                     /* the user named some, and one of them has coverage */
+    const char *directory, *root;         /* the working one, and that of the project */
+    struct timespec time;                 /* of the runs; 0 if there are none */
+
+    /* For a command that reads the raw files itself. It runs again if some binaries prove stale. */
+    pk_cov_writer *survey;
+    struct pk_correlator *correlator;
+
+    bool sorts_operands; /* by their content, since no -instr-profile is given */
+    struct pk_cov_side counted, without;
     struct pk_cov_catalog catalog;
-    struct pk_profile *profile;
     struct pk_cov_options options;
-    PK_VEC(struct pk_cov_binary) binaries;
-    pk_word_list sources;
+    pk_word_list sources, presumed_sources; /* the latter are operands that hold nothing else */
+    char *runs_directory;                   /* of a command */
+    struct pk_patch patch;
+    struct pk_tracefile base;
+    struct pk_patched patched;
+    struct pk_cov_changes found_changes;
+    struct pk_cov_overview gated;
     struct pk_arena arena;
 };
+
+static inline const struct pk_listener *pk_listener_of(const struct pk_cov_job *job)
+{
+    return &job->invocation->console->listener;
+}
 
 /*
  * Loads what the arguments name, and then has write do the command's part. If none of the sources
  * that were named has coverage, LLVM's report and export fall back to all files.
  */
-typedef struct pk_error *pk_cov_writer(struct pk_cov_job *job);
 struct pk_error *pk_run_cov_job(const struct pk_cov_args *args,
                                 const struct pk_invocation *invocation, bool falls_back,
                                 pk_cov_writer *write);
 
+/* The same for a job that has its arguments, its invocation and its survey. */
+struct pk_error *pk_run_cov_survey(struct pk_cov_job *job, pk_cov_writer *write);
+
+/* The steps of a job, in the files beside coverage.c. */
+struct pk_error *pk_run_tests(struct pk_cov_job *job, const char *const *words, size_t nwords);
+void pk_remove_runs_directory(struct pk_cov_job *job);
+struct pk_error *pk_list_cov_inputs(struct pk_cov_job *job);
+struct pk_error *pk_load_coverage(struct pk_cov_job *job);
+struct pk_error *pk_take_others_away(struct pk_cov_job *job);
+void pk_cov_side_free(struct pk_cov_side *side);
+struct pk_error *pk_read_questions(struct pk_cov_job *job);
+struct pk_error *pk_answer_questions(struct pk_cov_job *job);
+void pk_apply_gates(struct pk_cov_job *job);
+
+/* LLVM's wording, for a fault in a binary or a profile. It takes over the cause. The path may be
+ * NULL. */
+struct pk_error *pk_reword_load_error(const struct pk_cov_job *job, struct pk_error *cause,
+                                      const char *likely_path);
+
+/* For a format that has no place for them: on standard error. */
+void pk_tell_changes(const struct pk_cov_job *job);
+
+/* Writes the report that --format=markdown asks for. */
+struct pk_error *pk_put_markdown_report(struct pk_cov_job *job, struct pk_output *output);
+
 /* Opens the output, and has put write to it. */
-typedef struct pk_error *pk_cov_putter(struct pk_cov_job *job, struct pk_sink *sink);
+typedef struct pk_error *pk_cov_putter(struct pk_cov_job *job, struct pk_output *output);
 struct pk_error *pk_write_cov_output(struct pk_cov_job *job, pk_cov_putter *put);
 
 /* What the shared options say. */

@@ -233,7 +233,7 @@ struct pk_error *pk_filter_functions(struct pk_cov_job *job, const struct pk_cov
     struct filter f = {.args = &job->args->filters};
     struct pk_cov_counter *counters = pk_cov_counters_new(&job->coverage);
     struct pk_demangler *demangler = pk_arena_alloc(&f.arena, sizeof *demangler);
-    job->coverage.is_filtered = true;
+    job->coverage.is_filtered = job->patched.coverage.is_filtered = true;
     struct pk_error *err = counters && demangler
                                ? pk_cov_patterns(job, &f.regexes, &f.args->regexes)
                                : pk_error_nomem();

@@ -140,7 +140,7 @@ static int run_command(const struct route *route, const struct pk_command *comma
         err = command->run(args, &(struct pk_invocation){program, &common.operands, &console,
                                                          &status, common.noperands_before_dashes,
                                                          pk_output_option(command->options, args),
-                                                         command->name});
+                                                         command->name, common.has_dashes});
         if (pk_console_finish(&console, err) != EXIT_SUCCESS && !status)
             status = EXIT_FAILURE;
     }
@@ -219,9 +219,12 @@ static int run_program(const char *program, int argc, char **argv)
 {
     struct pk_command_line line = {0};
     struct pk_error *err = NULL;
-    bool is_passed_on = false; /* to the command that collect runs, which has its own use for @ */
+    bool is_passed_on =
+        false; /* to the command that collect or cov runs, which has its own use for @ */
     for (int i = 1; i < argc && !err; i++) {
-        is_passed_on |= strcmp(argv[i], "--") == 0 && strcmp(argv[1], pk_collect_command.name) == 0;
+        is_passed_on |=
+            strcmp(argv[i], "--") == 0 && (strcmp(argv[1], pk_collect_command.name) == 0 ||
+                                           strcmp(argv[1], pk_cov_command.name) == 0);
         if (!is_passed_on)
             err = pk_expand_word(argv[i], &line);
         else if (!PK_VEC_PUSH(&line.words, argv[i]))

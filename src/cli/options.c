@@ -228,6 +228,7 @@ struct pk_error *pk_options_parse(const struct pk_option *options, void *args,
         options_ended = strcmp(word, "--") == 0;
         if (options_ended) {
             common->noperands_before_dashes = common->operands.count;
+            common->has_dashes = true;
             continue;
         }
         const char *name = word + (word[1] == '-' ? 2 : 1);

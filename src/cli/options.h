@@ -73,6 +73,7 @@ struct pk_option {
 struct pk_common_args {
     pk_word_list operands;
     size_t noperands_before_dashes;
+    bool has_dashes;
     bool help, help_hidden, version, ignored;
 };
 

@@ -12,8 +12,8 @@ struct pk_candidate {
         struct pk_cov_file **files;
     };
     const struct pk_name *first_path;
-    pk_position start, end; /* the end and the sides are known only if it has namesakes */
-    uint32_t nlive_sides;   /* of branches */
+    pk_position start, end;
+    uint32_t nlive_sides; /* of branches; known only if it has namesakes */
     uint32_t name_index, nnamesakes, nparts, body, nregions;
     bool is_empty, has_counters, ran;
     bool has_negative_count, has_broken_decision;

@@ -158,6 +158,7 @@ static struct pk_cov_function function_of(const struct chooser *c, const struct 
                                     .files = candidate->files,
                                     .first_path = candidate->first_path,
                                     .entry_index = entry->index,
+                                    .last_line = pk_line_at(candidate->end),
                                     .name_index = candidate->name_index,
                                     .nparts = candidate->nparts,
                                     .body = candidate->body,
@@ -231,6 +232,8 @@ static bool choose_for_union(struct chooser *c, const struct pk_cov_entry *entry
         if (is_placeholder(c, entry) && pk_map_get(&c->real, home_key(c, entry)))
             return true;
         uint64_t hash = candidate->counts ? candidate->counts->hash : entry->record.hash;
+        if (c->coverage->options.counts)
+            hash = c->coverage->options.counts->twins[entry->index];
         uint64_t key = pk_scramble(pk_scramble(home_key(c, entry)) ^ hash) ^ start_of(c, entry);
         struct pk_cov_function *same = (void *)pk_map_get(&c->chosen, key);
         if (same && is_fuller(c, entry, same->entry))

@@ -5,7 +5,7 @@
 #include "instr/aliases.h"
 #include "instr/target.h"
 
-enum { ENTRIES_PER_ITEM = 512, RAW_OF_CLANG_18 = 9 };
+enum { ENTRIES_PER_ITEM = 512 };
 
 struct checker {
     _Alignas(PK_CACHE_LINE_NBYTES) struct pk_cov_decoder decoder;
@@ -20,12 +20,12 @@ struct check {
     struct checker checkers[PK_MAX_THREADS];
 };
 
-static bool is_old_profile(const struct pk_instr_profile *profile)
+bool pk_may_have_old_bit_order(const struct pk_instr_profile *profile)
 {
     const struct pk_evidence *evidence = profile->evidence;
     if (evidence)
         return evidence->by_origin[PK_ENCODING_INDEXED][PK_INDEXED_OLD_BIT_ORDER].has_bitmaps ||
-               evidence->by_origin[PK_ENCODING_RAW][RAW_OF_CLANG_18].has_bitmaps;
+               evidence->by_origin[PK_ENCODING_RAW][PK_RAW_OLD_BIT_ORDER].has_bitmaps;
     return profile->origin.version == PK_INDEXED_OLD_BIT_ORDER;
 }
 
@@ -79,12 +79,19 @@ static pk_position start_of(const struct pk_cov_instance *instance)
     return body->nregions ? body->regions->start : instance->first->start;
 }
 
-/* What tells two compilers' mappings of one function apart, and what they agree in. */
-static void describe_build(const struct pk_cov_instance *instance, struct pk_candidate *candidate)
+static pk_position end_of(const struct pk_cov_instance *instance)
 {
     const struct pk_cov_part *body = &instance->parts[instance->body];
+    pk_position end = start_of(instance);
     for (uint32_t i = 0; i < body->nregions; i++)
-        candidate->end = PK_MAX(candidate->end, body->regions[i].end);
+        end = PK_MAX(end, body->regions[i].end);
+    return end;
+}
+
+/* What tells two compilers' mappings of one function apart. */
+static void describe_build(const struct pk_cov_instance *instance, struct pk_candidate *candidate)
+{
+
     for (const struct pk_cov_part *part = instance->parts;
          part < instance->parts + instance->nparts; part++)
         for (uint32_t i = 0; i < part->nbranches; i++)
@@ -113,6 +120,7 @@ static struct pk_error *check_entry(struct checker *checker, const struct pk_cov
     candidate->nparts = instance.nparts;
     candidate->body = instance.body;
     candidate->start = start_of(&instance);
+    candidate->end = end_of(&instance);
     if (has_namesakes)
         describe_build(&instance, candidate);
     candidate->nregions = (uint32_t)instance.nregions;
@@ -127,6 +135,7 @@ static struct pk_error *check_entry(struct checker *checker, const struct pk_cov
 static struct pk_error *check_entries(void *context, unsigned thread, size_t item)
 {
     struct check *check = context;
+    const struct pk_cov_counts *counts = check->coverage->options.counts;
     size_t end = PK_MIN((item + 1) * ENTRIES_PER_ITEM, check->catalog->entries.count);
     struct pk_error *err = NULL;
     for (size_t i = item * ENTRIES_PER_ITEM; i < end && !err; i++) {
@@ -138,7 +147,13 @@ static struct pk_error *check_entries(void *context, unsigned thread, size_t ite
                 pk_prefetch(candidate[4].namesakes, sizeof *candidate->namesakes);
             __builtin_prefetch(candidate[2].namesakes ? candidate[2].namesakes->counts : NULL);
         }
-        if (entry != entry->first_namesake) {
+        if (counts) {
+            candidate->namesakes = counts->records[counts->twins[i]];
+            candidate->nnamesakes = candidate->namesakes != NULL;
+            if (candidate->namesakes)
+                atomic_store_explicit(&check->coverage->names[entry->first_namesake->index],
+                                      candidate->namesakes->name, memory_order_relaxed);
+        } else if (entry != entry->first_namesake) {
             candidate->namesakes = check->candidates[entry->first_namesake->index].namesakes;
             candidate->nnamesakes = check->candidates[entry->first_namesake->index].nnamesakes;
         }
@@ -192,10 +207,23 @@ static struct pk_error *check_kind(const struct pk_instr_profile *profile,
                                       "coverage needs one from a run of these binaries");
 }
 
+static bool keep_extents(struct pk_coverage *coverage, const struct pk_candidate *candidates)
+{
+    size_t count = coverage->catalog->entries.count;
+    coverage->extents = pk_arena_zeros(&coverage->arena, count, sizeof *coverage->extents);
+    for (size_t i = 0; coverage->extents && i < count; i++)
+        if (!candidates[i].is_empty)
+            coverage->extents[i] = (struct pk_cov_extent){
+                .file = candidates[i].files[candidates[i].body],
+                .lines = {pk_line_at(candidates[i].start), pk_line_at(candidates[i].end)}};
+    return coverage->extents != NULL;
+}
+
 static bool arrange(struct pk_coverage *coverage, struct pk_candidate *candidates)
 {
     return pk_cov_find_files(coverage, candidates) && pk_cov_choose(coverage, candidates) &&
-           pk_cov_fill_files(coverage);
+           pk_cov_fill_files(coverage) &&
+           (!coverage->options.keeps_extents || keep_extents(coverage, candidates));
 }
 
 static void note_flaw(struct pk_cov_flaw *flaw, bool has_it, const struct pk_cov_function *function)
@@ -220,7 +248,10 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
     }
     if (profile) {
         coverage->is_single_byte = profile->origin.flags & PK_FLAG_SINGLE_BYTE;
-        coverage->decoder.is_old_profile = is_old_profile(profile);
+        coverage->decoder.is_old_profile = pk_may_have_old_bit_order(profile);
+    } else if (options->counts) {
+        coverage->is_single_byte = options->counts->is_single_byte;
+        coverage->decoder.is_old_profile = options->counts->is_old_profile;
     }
     struct pk_error *err = check_all(coverage, profile, candidates);
     if (!err)
@@ -242,6 +273,14 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
 
 void pk_coverage_free(struct pk_coverage *coverage)
 {
+    for (size_t i = 0; i < coverage->files.count; i++) {
+        struct pk_cov_file *file = coverage->files.items[i];
+        free(file->added.items);
+        free(file->excluded.items);
+        free(file->excluded_branches.items);
+        free(file->covered_by_others.items);
+    }
+    pk_map_free(&coverage->reached_by_others);
     free((void *)coverage->files.items);
     free((void *)coverage->reported.items);
     free(coverage->mismatches.items);

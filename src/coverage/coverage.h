@@ -7,10 +7,12 @@
 #ifndef PK_COVERAGE_COVERAGE_H
 #define PK_COVERAGE_COVERAGE_H
 
+#include "coverage/line_set.h"
 #include "coverage/mapping/catalog.h"
 #include "coverage/mapping/instance.h"
 #include "coverage/patterns.h"
 #include "instr/profile.h"
+#include "io/file.h"
 
 /* One function of the source can be compiled many times: as a template, or in several builds. */
 enum pk_cov_rule {
@@ -30,6 +32,11 @@ struct pk_cov_file {
     uint32_t nfunctions;
     uint32_t rank; /* by path */
     bool is_ignored, is_included, is_reported;
+
+    /* What the questions that are asked leave out of its counts; see count/masks.h. */
+    pk_line_set added;                       /* by a patch */
+    pk_line_set excluded, excluded_branches; /* by markers */
+    pk_line_set covered_by_others;
 };
 
 struct pk_cov_function {
@@ -41,7 +48,7 @@ struct pk_cov_function {
     pk_position start;          /* the instances of one function share it, and their body's file */
     const struct pk_name *name; /* NULL until pk_coverage_find_names() */
     struct pk_text shown_name;  /* empty, unless the caller has a better one for people */
-    uint32_t entry_index;
+    uint32_t entry_index, last_line;
     uint32_t name_index;  /* among the coverage's names */
     bool is_filtered_out; /* by the caller; then it is in no file's counts */
 };
@@ -84,8 +91,24 @@ struct pk_path_equivalence {
     struct pk_text from, to;
 };
 
+/* In the place of a profile, which knows a function only by its name; see runs/credit.h. */
+struct pk_cov_counts {
+    /* By entry: the first that differs from it only in its unit. They share their counts. */
+    const uint32_t *twins;
+    struct pk_record **records; /* by that first entry; NULL if it never ran */
+    bool is_single_byte, is_old_profile;
+};
+
+/* Where an entry's body lies. */
+struct pk_cov_extent {
+    const struct pk_cov_file *file; /* NULL if it has no region */
+    struct pk_line_range lines;
+};
+
 struct pk_cov_options {
     enum pk_cov_rule rule;
+    const struct pk_cov_counts *counts; /* or NULL; only for the union rule */
+    bool keeps_extents;
     unsigned nthreads;
     bool
         expects_names; /* nearly all will be wanted, so threads that would wait may look for them */
@@ -106,6 +129,11 @@ struct pk_coverage {
     PK_VEC(struct pk_cov_file *) files;    /* by path */
     PK_VEC(struct pk_cov_file *) reported; /* see selection.h */
     PK_VEC(struct pk_cov_mismatch) mismatches;
+    struct pk_cov_extent *extents; /* by entry, if the options ask */
+    size_t nranks;
+    struct pk_map reached_by_others; /* see count/masks.h */
+    bool keys_decisions;             /* for that */
+    bool has_only_added_lines;
     bool is_in_profile;  /* some function is */
     bool is_filtered;    /* the caller lists single functions, and so no macro's definition */
     bool is_single_byte; /* counters say only whether code ran */
@@ -123,6 +151,11 @@ struct pk_error *pk_coverage_init(struct pk_coverage *coverage,
                                   const struct pk_instr_profile *profile,
                                   const struct pk_cov_options *options);
 void pk_coverage_free(struct pk_coverage *coverage);
+
+/* Whether its MC/DC bits may be in clang 18's order. */
+bool pk_may_have_old_bit_order(const struct pk_instr_profile *profile);
+
+struct pk_error *pk_cov_open_source(struct pk_file *file, const char *path);
 
 /* Where a path of the build is on this machine. A NUL must follow it. NULL if memory runs out. */
 const char *pk_cov_local_path(struct pk_coverage *coverage, struct pk_text path);

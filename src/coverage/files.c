@@ -116,6 +116,7 @@ bool pk_cov_find_files(struct pk_coverage *coverage, struct pk_candidate *candid
               compare_paths);
     for (size_t i = 0; i < coverage->files.count; i++)
         coverage->files.items[i]->rank = (uint32_t)i;
+    coverage->nranks = coverage->files.count;
     return ok;
 }
 
@@ -146,4 +147,13 @@ bool pk_cov_fill_files(struct pk_coverage *coverage)
         }
     }
     return true;
+}
+
+/* A path comes from a binary, so it may name a pipe or a device, whose reading would not end. */
+struct pk_error *pk_cov_open_source(struct pk_file *file, const char *path)
+{
+    enum pk_file_type type = pk_type_of(path);
+    if (type == PK_DEVICE || type == PK_OTHER_FILE)
+        return pk_errorf(PK_ERR_IO, "%s: a source must be a regular file", path);
+    return pk_file_open(file, strcmp(path, "-") == 0 ? "./-" : path);
 }

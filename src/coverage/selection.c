@@ -41,8 +41,7 @@ bool pk_cov_select_all(struct pk_coverage *coverage)
 /* NULL if memory runs out. */
 static const char *absolute(struct selector *s, const char *path)
 {
-    const char *joined =
-        pk_path_join(&s->arena, pk_text_of(path[0] == '/' ? "" : s->directory), pk_text_of(path));
+    const char *joined = pk_path_from(&s->arena, s->directory, path);
     s->out_of_memory |= !joined;
     return joined;
 }

@@ -81,6 +81,7 @@ enum {
     PK_INDEXED_HEAP_OF_16 = 9,       /* it has those of LLVM 16 to 18 */
     PK_INDEXED_TRACES = 10,
     PK_INDEXED_OLD_BIT_ORDER = 11, /* of MC/DC bitmaps: clang 18's */
+    PK_RAW_OLD_BIT_ORDER = 9,
     PK_INDEXED_NEW_BIT_ORDER = 12,
     PK_INDEXED_LAST_HASH_V3 = 12,
     PK_INDEXED_HEAP_OF_19 = 12, /* it may have any fields, and a version after 0 */

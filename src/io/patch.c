@@ -135,6 +135,8 @@ static void read_header(struct reader *r)
         return;
     r->file.old_path = old_path;
     r->file.new_path = new_path;
+    if (old_path && new_path && strcmp(old_path, new_path) != 0) /* as with --no-index */
+        r->file.is_by_git = false;
     if (new_path)
         claim_new_path(r);
 }

@@ -264,3 +264,15 @@ char *pk_absolute_target(const char *path)
     free(target);
     return result;
 }
+
+char *pk_make_temporary_directory(const char *parent)
+{
+    char *path;
+    if (asprintf(&path, "%s/" PK_PRIVATE_PREFIX "XXXXXX", parent) < 0)
+        return NULL;
+    char *real = mkdtemp(path) ? pk_real_path(path) : NULL;
+    int errnum = errno;
+    free(path);
+    errno = errnum;
+    return real;
+}

@@ -79,9 +79,10 @@ static inline bool pk_is_no_room(int errnum)
 const char *pk_base_name(const char *path);
 
 /* The caller frees each of these paths. With NULL, they set errno. */
-char *pk_sibling(const char *path, const char *name); /* in path's directory, unless absolute */
-char *pk_real_path(const char *path);                 /* absolute, and without links */
-char *pk_follow_links(const char *path);              /* even to a file that does not exist yet */
-char *pk_absolute_target(const char *path);           /* both: the file that writing makes */
+char *pk_sibling(const char *path, const char *name);  /* in path's directory, unless absolute */
+char *pk_real_path(const char *path);                  /* absolute, and without links */
+char *pk_follow_links(const char *path);               /* even to a file that does not exist yet */
+char *pk_absolute_target(const char *path);            /* both: the file that writing makes */
+char *pk_make_temporary_directory(const char *parent); /* its path is absolute */
 
 #endif

@@ -44,3 +44,8 @@ enum pk_writers pk_writers_of(int fd)
     fcntl(fd, F_SETLEASE, F_UNLCK);
     return system.f_type == OVERLAY ? PK_ONLY_MAPPERS : PK_NO_WRITERS;
 }
+
+bool pk_process_is_gone(uint64_t id)
+{
+    return id && id <= INT32_MAX && kill((pid_t)id, 0) != 0 && errno == ESRCH;
+}

@@ -58,6 +58,7 @@ class Traced:
     """One file's record in a tracefile."""
     lines: dict = field(default_factory=dict)
     branches: list = field(default_factory=list)  # (line, count) for each side
+    conditions: list = field(default_factory=list)  # (line, size, sense, taken, index)
     functions: dict = field(default_factory=dict)  # name: (line, count)
     totals: dict = field(default_factory=dict)
 
@@ -72,6 +73,8 @@ def read_lcov(text):
             file.lines[int(first)] = int(rest)
         elif key == "BRDA":
             file.branches.append((int(first), int(rest.split(",")[2].replace("-", "0"))))
+        elif key == "MCDC":
+            file.conditions.append((int(first), *rest.split(",")[:4]))
         elif key == "FN":
             file.functions[rest] = (int(first), None)
         elif key == "FNDA":

@@ -2,6 +2,7 @@
 
 #include "analysis/compare/partners.h"
 #include "analysis/compare/step.h"
+#include "coverage/subtraction.h"
 
 struct job {
     const struct pk_subtraction *how;
@@ -64,6 +65,34 @@ static bool subtract_instr(struct job *job, const struct pk_pair *pair)
     }
     pk_partners_free(&partners);
     return ok;
+}
+
+static struct pk_error *subtract_counters(struct job *job, const struct pk_pair *pair)
+{
+    const struct pk_subtraction *how = job->how;
+    struct pk_instr_profile *result = pair->sides[0]->instr;
+    const struct pk_instr_profile *taken = pair->sides[1]->instr;
+    bool is_front_end = taken->records.count && !(taken->origin.flags & PK_FLAG_IR);
+    if (is_front_end && !how->nbinaries)
+        return pk_error_of(PK_ERR_USAGE, PK_CODE_NEEDS_MAPPINGS,
+                           "%s: front-end counters can be subtracted only with their binaries, "
+                           "which tell whether a region would go negative",
+                           pair->paths[1]);
+    struct pk_instr_profile first = {0};
+    bool ok = (!is_front_end || pk_instr_copy(&first, result, NULL)) && subtract_instr(job, pair);
+    struct pk_error *err = ok ? NULL : pk_error_nomem();
+    if (ok && is_front_end)
+        err = pk_cov_check_subtraction(&(struct pk_cov_subtraction){.first = &first,
+                                                                    .taken = taken,
+                                                                    .result = result,
+                                                                    .taken_path = pair->paths[1],
+                                                                    .only_new = how->only_new,
+                                                                    .binaries = how->binaries,
+                                                                    .nbinaries = how->nbinaries});
+    pk_instr_free(&first);
+    if (!err && how->is_sparse)
+        pk_instr_drop_unexecuted(result);
+    return err;
 }
 
 /* Returns the sum of the lines that are left. */
@@ -164,10 +193,8 @@ struct pk_error *pk_subtract(const struct pk_pair *pair, const struct pk_subtrac
         pair->sides[0]->samples->stored_summary = NULL;
         job.first_stale_name =
             pk_functions_name(pair->sides[0]->samples->functions, job.first_stale);
-    } else if (!subtract_instr(&job, pair)) {
-        return pk_error_nomem();
-    } else if (how->is_sparse) {
-        pk_instr_drop_unexecuted(pair->sides[0]->instr);
+    } else if ((err = subtract_counters(&job, pair))) {
+        return err;
     }
     return !job.nstale || warn_of_stale(&job, pair) ? NULL : pk_error_nomem();
 }

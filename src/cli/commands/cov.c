@@ -2,7 +2,7 @@
 #include "cli/coverage.h"
 
 static const struct pk_command *const commands[] = {&pk_cov_report_command, &pk_cov_show_command,
-                                                    &pk_cov_export_command};
+                                                    &pk_cov_export_command, &pk_cov_tests_command};
 
 static const struct pk_refusal refusals[] = {
     {"gcov", "profkit does not read gcov's files; use gcov, or LLVM's own llvm-cov"},

@@ -21,6 +21,8 @@ static const struct pk_option options[] = {
     {"skip-functions", ARG(export.skips_functions), .help = "Leave out the list of functions."},
     {"skip-expansions", ARG(export.skips_expansions), .help = "Leave macros' regions out of JSON."},
     {"skip-branches", ARG(export.skips_branches), .help = "Leave branches out of lcov."},
+    {"skip-mcdc", ARG(export.skips_decisions),
+     .help = "Leave MC/DC out of lcov, for a reader that refuses it."},
     {"unify-instantiations", ARG(export.unifies_branches),
      .help = "With --totals=llvm, add up the branches of instantiations in lcov (default: true)."},
     {"llvm", "N", ARG(release),
@@ -30,21 +32,38 @@ static const struct pk_option options[] = {
     {0},
 };
 
-static struct pk_error *put(struct pk_cov_job *job, struct pk_sink *sink)
+static struct pk_error *put_cobertura(struct pk_cov_job *job, struct pk_output *output)
 {
     const struct export_args *args = (const void *)job->args;
+    struct pk_cov_style style = pk_cov_style_of(job, false);
+    style.root = style.root ? style.root : job->directory;
+    style.has_column[PK_FUNCTIONS] = !args->export.skips_functions;
+    struct pk_error *err = args->export.skips_functions ? NULL : pk_name_functions(job, false);
+    return err ? err : pk_put_cobertura(&output->sink, job->asked, &style, job->time.tv_sec);
+}
+
+static struct pk_error *put(struct pk_cov_job *job, struct pk_output *output)
+{
+    struct pk_cov_export export = ((const struct export_args *)job->args)->export;
     bool is_json = job->args->format != PK_COV_LCOV;
+    export.changes = job->changes;
     struct pk_error *err = NULL;
-    if (pk_export_has_functions(&args->export))
+    if (pk_export_has_functions(&export))
         err = pk_name_functions(job, is_json && job->options.rule == PK_RULE_LLVM);
     return err ? err
-               : (is_json ? pk_put_coverage_json : pk_put_lcov)(sink, &job->coverage,
-                                                                &args->export);
+               : (is_json ? pk_put_coverage_json : pk_put_lcov)(&output->sink, job->asked, &export);
 }
 
 static struct pk_error *write_export(struct pk_cov_job *job)
 {
-    return pk_write_cov_output(job, put);
+    int format = job->args->format;
+    if (format == PK_COV_MARKDOWN)
+        return pk_write_cov_output(job, pk_put_markdown_report);
+    struct pk_error *err =
+        pk_write_cov_output(job, format == PK_COV_COBERTURA ? put_cobertura : put);
+    if (!err && (format == PK_COV_LCOV || format == PK_COV_COBERTURA))
+        pk_tell_changes(job);
+    return err;
 }
 
 static struct pk_error *run(const void *parsed, const struct pk_invocation *invocation)
@@ -59,14 +78,15 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (!args.export.release)
         args.export.release = PK_ORACLE_RELEASE;
     args.export.is_summary = args.shared.is_summary;
-    args.shared.names_functions = pk_export_has_functions(&args.export);
+    args.shared.names_functions =
+        pk_export_has_functions(&args.export) && args.shared.format != PK_COV_MARKDOWN;
     return err ? err : pk_run_cov_job(&args.shared, invocation, true, write_export);
 }
 
 const struct pk_command pk_cov_export_command = {
     .name = "export",
     .operands = PK_COV_OPERANDS,
-    .summary = "Write coverage as JSON, or as lcov's tracefile.",
+    .summary = "Write coverage as JSON, lcov, Cobertura or Markdown.",
     .options = options,
     .defaults = &defaults,
     .args_nbytes = sizeof defaults,

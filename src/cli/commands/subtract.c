@@ -32,8 +32,11 @@ static struct pk_error *subtract(const struct subtract_args *args,
                                  const struct pk_invocation *invocation,
                                  struct pk_destination *destination)
 {
-    const struct pk_subtraction how = {args->only_new, args->only_new || args->sparse,
-                                       &invocation->console->listener};
+    const struct pk_subtraction how = {.only_new = args->only_new,
+                                       .is_sparse = args->only_new || args->sparse,
+                                       .listener = &invocation->console->listener,
+                                       .binaries = args->input.binaries.items,
+                                       .nbinaries = pk_count_given(&args->input.binaries)};
     struct pk_save_options saving;
     struct pk_error *err =
         pk_take_format_args(&args->format, &args->sample, invocation, PK_KIND_UNKNOWN, &saving);

@@ -1,5 +1,6 @@
 #include "coverage/count/file.h"
 
+#include "coverage/count/masks.h"
 #include "coverage/count/places.h"
 #include "coverage/count/tallies.h"
 #include "coverage/count/variants.h"
@@ -61,7 +62,8 @@ static bool decode(struct pk_cov_counter *counter, const struct pk_cov_function 
     member->is_copy = false;
     struct pk_error *err = pk_cov_decode(&counter->decoder, &function->entry->record,
                                          function->counts, arena, &member->instance);
-    bool ok = !err;
+    const struct pk_coverage *coverage = counter->coverage;
+    bool ok = !err && (!coverage->keys_decisions || pk_cov_mask_instance(coverage, member, arena));
     counter->out_of_memory |= !ok;
     pk_error_free(err);
     return ok;
@@ -91,8 +93,10 @@ static void add_expansions(struct pk_cov_counter *counter, const struct pk_cov_m
 }
 
 static struct pk_cov_listing end_listing(struct pk_cov_counter *counter,
-                                         const struct pk_cov_file *file)
+                                         const struct pk_cov_file *file, bool is_masked)
 {
+    if (is_masked)
+        pk_cov_mask_items(counter, file);
     struct pk_cov_listing listing = {.file = file,
                                      .nbranches = counter->branches.count,
                                      .ndecisions = counter->decisions.count,
@@ -100,6 +104,8 @@ static struct pk_cov_listing end_listing(struct pk_cov_counter *counter,
     struct pk_cov_segments *segments = &listing.segments;
     counter->out_of_memory |= !pk_cov_make_segments(&counter->sweep, &counter->spans, segments);
     segments->items = keep(counter, segments->items, &segments->count, sizeof *segments->items);
+    if (is_masked)
+        *segments = pk_cov_mask_segments(counter, file, *segments);
     listing.branches =
         keep(counter, counter->branches.items, &listing.nbranches, sizeof *listing.branches);
     listing.decisions =
@@ -120,13 +126,13 @@ struct pk_cov_listing pk_cov_list_part(struct pk_cov_counter *counter,
     if (index == instance->body && counter->coverage->options.rule == PK_RULE_UNION) {
         pk_cov_place_items(counter, member, member->function->files[index]);
         pk_cov_unite_items(counter);
-        return end_listing(counter, member->function->files[index]);
+        return end_listing(counter, member->function->files[index], true);
     }
     counter->out_of_memory |= !PK_VEC_APPEND(&counter->branches, part->branches, part->nbranches);
     for (uint32_t i = 0; index == instance->body && i < instance->ndecisions; i++)
         if (instance->decisions[i].part == index)
             counter->out_of_memory |= !PK_VEC_PUSH(&counter->decisions, instance->decisions[i]);
-    return end_listing(counter, member->function->files[index]);
+    return end_listing(counter, member->function->files[index], false);
 }
 
 /* Whether the file's listing will point into an instance that starts in another file. */
@@ -275,6 +281,7 @@ static void find_groups(struct pk_cov_counter *counter, const struct pk_cov_file
         if (!i || sorted[i]->function->start != sorted[i - 1]->function->start)
             groups[counted->ngroups++] = (struct pk_cov_group){.members = &sorted[i]};
         struct pk_cov_group *group = &groups[counted->ngroups - 1];
+        group->is_counted = pk_cov_counts_function(counter->coverage, sorted[i]->function);
         group->nmembers++;
         group->count = pk_saturating_sum(group->count, sorted[i]->instance.count);
     }
@@ -297,7 +304,7 @@ struct pk_counted_file pk_cov_count_file(struct pk_cov_counter *counter,
             pk_cov_add_bodies(counter, &counted.groups[i]);
         pk_cov_unite_items(counter);
     }
-    counted.listing = end_listing(counter, file);
+    counted.listing = end_listing(counter, file, true);
     size_t room = 2 * counted.listing.segments.count;
     struct pk_cov_run *runs = pk_cov_allocate(counter, &room, sizeof *runs);
     counted.runs = runs;

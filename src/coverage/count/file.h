@@ -23,7 +23,8 @@ struct pk_cov_member {
 struct pk_cov_group {
     const struct pk_cov_member *const *members;
     size_t nmembers;
-    uint64_t count; /* of calls */
+    uint64_t count;  /* of calls */
+    bool is_counted; /* as a function, though its lines may be in any case; see masks.h */
 };
 
 struct pk_cov_expansion {

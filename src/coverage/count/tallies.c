@@ -1,6 +1,6 @@
 #include "coverage/count/tallies.h"
 
-#include "base/threads.h"
+#include "coverage/count/masks.h"
 #include "coverage/count/places.h"
 #include "coverage/count/variants.h"
 
@@ -11,12 +11,14 @@ static void tally_runs(struct pk_cov_tally *tally, const struct pk_cov_run *runs
 }
 
 /* Of the counter's spans. */
-static struct pk_cov_tally tally_lines(struct pk_cov_counter *counter)
+static struct pk_cov_tally tally_lines(struct pk_cov_counter *counter,
+                                       const struct pk_cov_file *file)
 {
     struct pk_cov_tally tally = {0};
     struct pk_cov_segments segments;
-    if (pk_cov_make_segments(&counter->sweep, &counter->spans, &segments) &&
-        PK_VEC_RESERVE(&counter->runs, 2 * segments.count))
+    counter->out_of_memory |= !pk_cov_make_segments(&counter->sweep, &counter->spans, &segments);
+    segments = pk_cov_mask_segments(counter, file, segments);
+    if (PK_VEC_RESERVE(&counter->runs, 2 * segments.count))
         tally_runs(&tally, counter->runs.items, pk_cov_find_runs(segments, counter->runs.items));
     else
         counter->out_of_memory = true;
@@ -66,7 +68,7 @@ struct pk_cov_summary pk_cov_summarize_instance(struct pk_cov_counter *counter,
             tally_conditions(&summary.of[PK_CONDITIONS], &instance->decisions[i], 1);
     counter->spans.count = 0;
     pk_cov_add_spans(counter, body);
-    summary.of[PK_LINES] = tally_lines(counter);
+    summary.of[PK_LINES] = tally_lines(counter, pk_cov_home(member->function));
     return summary;
 }
 
@@ -109,23 +111,21 @@ static void note_regions(struct pk_cov_counter *counter, const struct pk_cov_mem
                          struct pk_cov_tally *tally)
 {
     const struct pk_cov_instance *instance = &member->instance;
-    size_t nparts = instance->nparts;
-    uint64_t *routes = pk_cov_allocate(counter, &nparts, sizeof *routes);
-    if (!pk_map_reserve(&counter->seen, counter->seen.count + instance->nregions)) {
+    const struct pk_cov_file *file = pk_cov_home(member->function);
+    const struct pk_cov_route *routes = pk_cov_find_routes(member, &counter->arena);
+    if (!routes || !pk_map_reserve(&counter->seen, counter->seen.count + instance->nregions)) {
         counter->out_of_memory = true;
         return;
     }
-    for (size_t rank = 0; rank < nparts; rank++) {
-        uint32_t index = instance->preorder[rank];
+    for (uint32_t index = 0; index < instance->nparts; index++) {
         const struct pk_cov_part *part = &instance->parts[index];
-        routes[index] =
-            pk_scramble(part->site ? routes[part->site->part] ^ part->site->start
-                                   : (uint64_t)member->function->files[index]->rank + 1);
-        for (const struct pk_cov_region *region = part->regions;
-             region < part->regions + part->nregions; region++)
-            if (region->kind == PK_COV_CODE)
-                note_region(counter, pk_scramble(routes[index] + region->start) ^ region->end,
+        for (uint32_t i = 0; i < part->nregions; i++) {
+            const struct pk_cov_region *region = &part->regions[i];
+            uint32_t line = routes[index].line ? routes[index].line : pk_line_at(region->start);
+            if (region->kind == PK_COV_CODE && pk_cov_counts_line(counter->coverage, file, line))
+                note_region(counter, pk_cov_region_key(&routes[index], region),
                             region->counts[0] > 0, tally);
+        }
     }
 }
 
@@ -145,12 +145,14 @@ static struct pk_cov_summary summarize_group(struct pk_cov_counter *counter,
 {
     struct pk_cov_summary summary = {.of[PK_REGIONS] = tally_distinct_regions(counter, group)};
     counter->spans.count = counter->placed.count = 0;
-    counter->branches.count = counter->decisions.count = 0;
+    counter->branches.count = counter->decisions.count = counter->expansions.count = 0;
+    const struct pk_cov_file *file = pk_cov_home(group->members[0]->function);
     pk_cov_add_bodies(counter, group);
-    summary.of[PK_LINES] = tally_lines(counter);
+    summary.of[PK_LINES] = tally_lines(counter, file);
     for (size_t i = 0; i < group->nmembers; i++)
-        pk_cov_place_items(counter, group->members[i], pk_cov_home(group->members[i]->function));
+        pk_cov_place_items(counter, group->members[i], file);
     pk_cov_unite_items(counter);
+    pk_cov_mask_items(counter, file);
     tally_branches(&summary.of[PK_BRANCHES], counter->branches.items, counter->branches.count);
     tally_conditions(&summary.of[PK_CONDITIONS], counter->decisions.items,
                      counter->decisions.count);
@@ -169,8 +171,8 @@ struct pk_cov_summary pk_cov_summarize_file(struct pk_cov_counter *counter,
             own = summarize_best(counter, group);
         else if (with_regions)
             own.of[PK_REGIONS] = tally_distinct_regions(counter, group);
-        pk_tally_count(&own.of[PK_FUNCTIONS], 1, group->count > 0);
-        for (size_t i = 0; i < group->nmembers; i++)
+        pk_tally_count(&own.of[PK_FUNCTIONS], group->is_counted, group->count > 0);
+        for (size_t i = 0; group->is_counted && i < group->nmembers; i++)
             pk_tally_count(&own.of[PK_INSTANCES], 1, group->members[i]->instance.count > 0);
         pk_cov_summary_add(&summary, &own);
     }
@@ -194,11 +196,11 @@ struct pk_cov_function_table pk_cov_summarize_functions(struct pk_cov_counter *c
         .rows = pk_cov_allocate(counter, &count, sizeof *table.rows), .total = counted.summary};
     for (size_t i = 0; i < count; i++) {
         struct pk_cov_function_row *row = &table.rows[table.nrows];
-        if (is_union) {
+        if (is_union && counted.groups[i].is_counted) {
             row->function = pk_cov_representative(&counted.groups[i]);
             row->summary = summarize_group(counter, &counted.groups[i]);
             table.nrows++;
-        } else if (counted.members[i].function->files[0] == file) {
+        } else if (!is_union && counted.members[i].function->files[0] == file) {
             row->function = counted.members[i].function;
             row->summary = pk_cov_summarize_instance(counter, &counted.members[i]);
             pk_cov_summary_add(&table.total, &row->summary);
@@ -206,31 +208,4 @@ struct pk_cov_function_table pk_cov_summarize_functions(struct pk_cov_counter *c
         }
     }
     return table;
-}
-
-struct summing {
-    struct pk_cov_counter *counters;
-    struct pk_cov_summary *summaries;
-};
-
-static struct pk_error *summarize_one(void *context, unsigned thread, size_t item)
-{
-    const struct summing *summing = context;
-    struct pk_cov_counter *counter = &summing->counters[thread];
-    const struct pk_cov_file *file = counter->coverage->reported.items[item];
-    summing->summaries[item] =
-        pk_cov_count_file(counter, file, PK_NEED_SUMMARY | PK_NEED_REGION_TALLY).summary;
-    return pk_cov_counter_error(counter);
-}
-
-struct pk_error *pk_cov_summarize_files(const struct pk_coverage *coverage,
-                                        struct pk_cov_summary *summaries)
-{
-    struct summing summing = {.counters = pk_cov_counters_new(coverage), .summaries = summaries};
-    if (!summing.counters)
-        return pk_error_nomem();
-    struct pk_error *err =
-        pk_for_each(coverage->options.nthreads, coverage->reported.count, summarize_one, &summing);
-    pk_cov_counters_free(summing.counters);
-    return err;
 }

@@ -32,8 +32,4 @@ struct pk_cov_function_table pk_cov_summarize_functions(struct pk_cov_counter *c
 struct pk_cov_summary pk_cov_summarize_file(struct pk_cov_counter *counter,
                                             const struct pk_counted_file *file, bool with_regions);
 
-/* Fills one for each reported file. */
-struct pk_error *pk_cov_summarize_files(const struct pk_coverage *coverage,
-                                        struct pk_cov_summary *summaries);
-
 #endif

@@ -22,6 +22,8 @@ struct scan {
     PK_VEC(uint32_t) sightings; /* the entries that the binary has, in its order */
     PK_VEC(struct pk_cov_record) new_records;
     PK_VEC(struct pk_cov_chunk) new_chunks;
+    struct pk_error *fault; /* of a file in a directory that only starts as a binary does */
+    struct pk_cov_program program;
     size_t expected; /* the entry after the last that was recognized */
 };
 
@@ -87,6 +89,27 @@ static bool take_chunk(void *context, const struct pk_cov_chunk *chunk)
            PK_VEC_PUSH(&scan->new_chunks, *chunk);
 }
 
+uint64_t pk_cov_names_key(struct pk_text names)
+{
+    while (pk_take_char(&names, '\0'))
+        continue;
+    while (names.length && !names.data[names.length - 1])
+        names.length--;
+    return pk_hash_bytes(names.data, names.length);
+}
+
+static struct pk_error *describe_program(struct pk_object *object, struct pk_cov_program *program)
+{
+    struct pk_file names;
+    struct pk_error *err = pk_role_contents(object, PK_ROLE_NAMES, &names);
+    if (!err)
+        program->names_key =
+            pk_cov_names_key((struct pk_text){(const char *)names.data, names.size});
+    program->build_id = object->build_id;
+    program->is_correlated = pk_find_section(object, PK_ROLE_CORRELATION_RECORDS) != NULL;
+    return err;
+}
+
 static struct pk_error *scan_binary(void *context, unsigned thread, size_t item)
 {
     (void)thread;
@@ -96,6 +119,12 @@ static struct pk_error *scan_binary(void *context, unsigned thread, size_t item)
     scan->sightings.count = scan->new_records.count = scan->new_chunks.count = 0;
     struct pk_error *err =
         pk_members_open(&scan->members, adder->wave[item].path, adder->wave[item].machine);
+    scan->program = (struct pk_cov_program){.binary = adder->wave[item]};
+    if (err && scan->program.binary.is_in_directory && !pk_error_is_fatal(err)) {
+        pk_members_close(&scan->members);
+        scan->fault = err;
+        return NULL;
+    }
     for (size_t i = 0; i < scan->members.objects.count && !err; i++) {
         struct pk_object *object = &scan->members.objects.items[i];
         if (!pk_has_mappings(object))
@@ -109,6 +138,8 @@ static struct pk_error *scan_binary(void *context, unsigned thread, size_t item)
         err = pk_cov_read_sections(&scan->reader, object);
         if (!err && !PK_VEC_PUSH(&scan->sightings, END_OF_OBJECT))
             err = pk_error_nomem();
+        if (!err && scan->catalog->lists_programs)
+            err = describe_program(object, &scan->program);
     }
     return err;
 }
@@ -253,11 +284,41 @@ static bool add_chunk(struct adder *adder, struct pk_cov_chunk chunk)
            pk_map_add(&catalog->seen_chunks, hash, chunk.stored.data);
 }
 
+static bool add_program(struct pk_cov_catalog *catalog, const struct scan *scan)
+{
+    PK_VEC(struct pk_entry_range) ranges = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < scan->sightings.count; i++) {
+        uint32_t index = scan->sightings.items[i];
+        if (ranges.count && ranges.items[ranges.count - 1].end == index)
+            ranges.items[ranges.count - 1].end++;
+        else if (index != END_OF_OBJECT)
+            ok = PK_VEC_PUSH(&ranges, (struct pk_entry_range){index, index + 1});
+    }
+    struct pk_cov_program program = scan->program;
+    program.binary.path =
+        pk_arena_string(&catalog->arena, program.binary.path, strlen(program.binary.path));
+    program.nranges = ranges.count;
+    program.ranges =
+        pk_arena_copy(&catalog->arena, ranges.items, ranges.count, sizeof *ranges.items);
+    program.build_id.data =
+        pk_arena_copy(&catalog->arena, program.build_id.data, program.build_id.length, 1);
+    free(ranges.items);
+    return ok && program.binary.path && program.ranges && program.build_id.data &&
+           PK_VEC_PUSH(&catalog->programs, program);
+}
+
 static bool add_scan(struct adder *adder, struct scan *scan)
 {
     struct pk_cov_catalog *catalog = adder->catalog;
     adder->label = NULL;
+    if (scan->fault)
+        pk_notef(catalog->listener, PK_NOTE_WARNING, "%s; it is passed over", scan->fault->message);
+    pk_error_free(scan->fault);
+    scan->fault = NULL;
     bool ok = add_entries(adder, scan) && take_offers(adder, scan);
+    if (ok && catalog->lists_programs && scan->sightings.count)
+        ok = add_program(catalog, scan);
     for (size_t i = 0; ok && i < scan->new_chunks.count; i++)
         ok = add_chunk(adder, scan->new_chunks.items[i]);
     struct pk_map *units = &scan->reader.units;
@@ -291,6 +352,7 @@ static void end_scan(struct scan *scan, struct pk_cov_catalog *catalog)
     pk_arena_adopt(&catalog->arena, &scan->reader.arena);
     pk_cov_section_reader_free(&scan->reader);
     pk_members_close(&scan->members);
+    pk_error_free(scan->fault);
     free(scan->sightings.items);
     free(scan->new_records.items);
     free(scan->new_chunks.items);
@@ -326,6 +388,7 @@ struct pk_error *pk_cov_catalog_add(struct pk_cov_catalog *catalog,
 void pk_cov_catalog_free(struct pk_cov_catalog *catalog)
 {
     free((void *)catalog->entries.items);
+    free(catalog->programs.items);
     free(catalog->uses.items);
     free(catalog->offered.items);
     free(catalog->chunks.items);

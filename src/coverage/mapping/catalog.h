@@ -12,8 +12,27 @@
 
 struct pk_cov_binary {
     const char *path;
-    const char *machine; /* or NULL; see object/format/members.h */
+    const char *machine;  /* or NULL; see object/format/members.h */
+    bool is_in_directory; /* so it may be some other file, or one from an older build */
+    bool is_unlinked;     /* an object or an archive, which writes no profile of its own */
 };
+
+struct pk_entry_range {
+    uint32_t first, end;
+};
+
+/* A binary that has mappings, and what its raw profiles know it by. */
+struct pk_cov_program {
+    struct pk_cov_binary binary;
+    struct pk_text build_id; /* or empty */
+    uint64_t names_key;
+    const struct pk_entry_range *ranges; /* its entries; binaries share long stretches */
+    size_t nranges;
+    bool is_correlated; /* its profiles have only counters */
+};
+
+/* For the section of names, which a program copies into each profile. Zeros may pad it. */
+uint64_t pk_cov_names_key(struct pk_text names);
 
 struct pk_cov_entry {
     struct pk_cov_record record;
@@ -35,7 +54,10 @@ struct pk_cov_use {
 struct pk_cov_catalog {
     const char *compilation_dir; /* or NULL for that of each unit */
     unsigned nthreads;
+    bool lists_programs;
+    const struct pk_listener *listener; /* or NULL */
 
+    PK_VEC(struct pk_cov_program) programs;
     PK_VEC(struct pk_cov_entry *) entries;
     PK_VEC(struct pk_cov_use) uses; /* by entry */
     PK_VEC(uint32_t) offered;       /* entries, in the order in which they first were */

@@ -347,8 +347,11 @@ static bool describe(const struct graph *graph, struct pk_arena *arena,
         .conditions = pk_arena_array(arena, graph->nfound, sizeof *decision->conditions)};
     for (uint32_t id = 0; decision->conditions && id < graph->nfound; id++) {
         const struct node *node = &graph->nodes[id];
-        decision->conditions[node->column] = (struct pk_cov_condition){
-            .start = node->region->start, .is_folded = node->region->is_folded};
+        decision->conditions[node->column] =
+            (struct pk_cov_condition){.start = node->region->start,
+                                      .end = node->region->end,
+                                      .part = node->region->part,
+                                      .is_folded = node->region->is_folded};
         uint64_t edges = (uint64_t)(uint16_t)node->region->next[0] << 48 |
                          (uint64_t)(uint16_t)node->region->next[1] << 32;
         decision->shape = pk_scramble(decision->shape ^ edges ^ node->column);
@@ -408,7 +411,8 @@ bool pk_cov_unite_decisions(const struct pk_cov_decision *decisions, size_t coun
         return false;
     for (uint32_t column = 0; column < sum.nconditions; column++) {
         struct pk_cov_condition *condition = &sum.conditions[column];
-        *condition = (struct pk_cov_condition){decisions->conditions[column].start, true};
+        *condition = decisions->conditions[column];
+        condition->pair[0] = condition->pair[1] = 0;
         for (size_t i = 0; i < count; i++)
             condition->is_folded &= decisions[i].conditions[column].is_folded;
     }

@@ -498,6 +498,23 @@ bool pk_cov_is_dummy(const struct pk_cov_record *record)
     return nparts == 1 && !nexpressions && nregions == 1 && tag == TERM_ZERO;
 }
 
+struct pk_mapping_keys pk_cov_mapping_keys(const struct pk_cov_record *record)
+{
+    const struct pk_file file = file_of(record);
+    struct pk_cursor c = pk_cursor_of(&file, "", "");
+    struct input in = input_of(&file);
+    struct pk_mapping_keys keys = {.whole = pk_scramble(record->md5) ^ record->hash};
+    for (uint32_t i = 0, nparts = read_count(&c, &in, 2, "files"); i < nparts; i++) {
+        uint32_t path = read_number(&c, &in);
+        uint64_t md5 = path < record->unit->npaths ? record->unit->paths[path]->md5 : 0;
+        keys.whole = pk_scramble(keys.whole) + md5;
+        keys.first_path = i ? keys.first_path : md5;
+    }
+    keys.whole ^= pk_hash_bytes(in.next, (size_t)(in.end - in.next));
+    pk_error_free(c.err); /* decoding will report it */
+    return keys;
+}
+
 static struct pk_text without_paths(const struct pk_cov_record *record, uint32_t nparts)
 {
     size_t length = 0;

@@ -77,7 +77,8 @@ struct pk_cov_vector {
 };
 
 struct pk_cov_condition {
-    pk_position start;
+    pk_position start, end;
+    uint32_t part;
     bool is_folded;
     /* Two vectors, from 1, between which it alone changed the result. Zeros if there are none. */
     uint32_t pair[2];
@@ -87,6 +88,7 @@ struct pk_cov_condition {
 struct pk_cov_decision {
     pk_position start, end;
     uint64_t shape; /* a hash of how its conditions lead to each other */
+    uint64_t key;   /* see count/masks.h */
     struct pk_cov_condition *conditions;
     struct pk_cov_vector *vectors; /* those that ran; the false ones first */
     uint32_t nconditions, nvectors, nfalse;
@@ -135,6 +137,13 @@ struct pk_error *pk_cov_decode(struct pk_cov_decoder *decoder, const struct pk_c
 
 /* Whether it is what clang writes for a function that is not used: one region, with no counter. */
 bool pk_cov_is_dummy(const struct pk_cov_record *record);
+
+/* What a mapping says, whatever list of paths its unit has. */
+struct pk_mapping_keys {
+    uint64_t whole, first_path;
+};
+
+struct pk_mapping_keys pk_cov_mapping_keys(const struct pk_cov_record *record);
 
 /* Whether two sound mappings of so many parts differ at most in their paths. */
 bool pk_cov_have_same_regions(const struct pk_cov_record *a, const struct pk_cov_record *b,

@@ -55,3 +55,10 @@ char *pk_path_tidy(struct pk_arena *arena, struct pk_text path)
     remove_dots(tidy);
     return tidy;
 }
+
+const char *pk_path_within(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    length -= length && folder[length - 1] == '/';
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}

@@ -181,6 +181,7 @@ static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
         return false;
     const struct pk_name *build_id =
         extras->binary_ids.count > nearlier_ids ? extras->binary_ids.items[nearlier_ids] : NULL;
+    run.build_id = build_id;
     if (pk_raw_lacks_records(&run.part) &&
         !pk_correlate(reader->correlator, &run.part, build_id, c, start))
         return false;

@@ -23,6 +23,7 @@ struct pk_known_layout {
 struct pk_raw_run {
     struct pk_raw_part part;
     struct pk_known_layout *known;
+    const struct pk_name *build_id; /* or NULL */
     struct pk_raw_site *sites;
     const uint8_t *counters; /* as 8-byte words in the host's order */
     uint64_t bound;          /* no count of the run is larger */

@@ -1,6 +1,7 @@
 #include "object/format/members.h"
 
 #include "io/sink.h"
+#include "object/format/elf.h"
 #include "object/format/machines.h"
 #include "object/format/readers.h"
 
@@ -51,6 +52,29 @@ static bool is_archive(const struct pk_file *file)
 bool pk_starts_as_binary(const struct pk_file *file)
 {
     return is_universal(file) || is_archive(file) || pk_object_format_of(file->data, file->size);
+}
+
+bool pk_starts_as_program(const struct pk_file *file)
+{
+    enum { ET_EXEC = 2, ET_DYN = 3, MH_EXECUTE = 2, MH_DYLIB = 6, MH_BUNDLE = 8 };
+    enum { OLDEST_JAVA_CLASS = 45 }; /* which has that magic too, and then its version */
+    if (file->size < PK_PROGRAM_HEAD_NBYTES)
+        return false;
+    const uint8_t *head = file->data;
+    const struct pk_object_format *format = pk_object_format_of(head, file->size);
+    if (format == &pk_elf_format) {
+        uint16_t type = pk_load16(head + 16, head[5] == 2);
+        return type == ET_EXEC || type == ET_DYN;
+    }
+    if (format == &pk_macho_format) {
+        uint32_t type = pk_load32(head + 12, head[0] == 0xfe);
+        return type == MH_EXECUTE || type == MH_DYLIB || type == MH_BUNDLE;
+    }
+    struct pk_text name = pk_text_of(file->path);
+    if (format == &pk_wasm_format)
+        return !pk_take_suffix(&name, ".o") && !pk_take_suffix(&name, ".obj");
+    return starts_with(file, "MZ") ||
+           (is_universal(file) && pk_load32(head + 4, true) < OLDEST_JAVA_CLASS);
 }
 
 static struct pk_error *open_path(struct opener opener, const char *path)

@@ -24,4 +24,9 @@ void pk_members_close(struct pk_members *members);
 /* Whether a file that starts so is one that pk_members_open() takes. */
 bool pk_starts_as_binary(const struct pk_file *file);
 
+enum { PK_PROGRAM_HEAD_NBYTES = 20 };
+
+/* Whether it is a program or a shared library. Only its name tells Wasm from a Wasm object. */
+bool pk_starts_as_program(const struct pk_file *file);
+
 #endif

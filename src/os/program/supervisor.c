@@ -32,6 +32,8 @@ static _Atomic enum phase phase;
 static atomic_int child, command_status, stop_number;
 
 static sigset_t handled, inherited_mask, inherited_ignored;
+static struct sigaction inherited_actions[PK_COUNT_OF(numbers)];
+static bool diverts_output;
 
 /* A full pipe must not keep a handler from returning. */
 static void say(const char *message)
@@ -119,9 +121,8 @@ void pk_supervise(bool is_watch)
     sigemptyset(&handled);
     sigemptyset(&inherited_ignored);
     for (size_t i = 0; i < PK_COUNT_OF(numbers); i++) {
-        struct sigaction inherited;
-        sigaction(numbers[i], NULL, &inherited);
-        bool is_ignored = inherited.sa_handler == SIG_IGN;
+        sigaction(numbers[i], NULL, &inherited_actions[i]);
+        bool is_ignored = inherited_actions[i].sa_handler == SIG_IGN;
         if (is_ignored && numbers[i] == SIGHUP)
             continue;
         sigaddset(&handled, numbers[i]);
@@ -134,8 +135,21 @@ void pk_supervise(bool is_watch)
     sigprocmask(SIG_UNBLOCK, &handled, &inherited_mask);
 }
 
+void pk_end_supervision(void)
+{
+    alarm(0);
+    for (size_t i = 0; i < PK_COUNT_OF(numbers); i++)
+        sigaction(numbers[i], &inherited_actions[i], NULL);
+    sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+}
+
+void pk_divert_command_output(void)
+{
+    diverts_output = true;
+}
+
 /* The command gets the signal mask and the ignored signals that collect was started with. */
-static int spawn(char *const *words, pid_t *id)
+static int spawn_with(const posix_spawn_file_actions_t *actions, char *const *words, pid_t *id)
 {
     posix_spawnattr_t attributes;
     int errnum = posix_spawnattr_init(&attributes);
@@ -150,11 +164,25 @@ static int spawn(char *const *words, pid_t *id)
     for (size_t i = 0; i < PK_COUNT_OF(numbers); i++)
         if (sigismember(&inherited_ignored, numbers[i]))
             signal(numbers[i], SIG_IGN);
-    errnum = posix_spawnp(id, words[0], NULL, &attributes, words, environ);
+    errnum = posix_spawnp(id, words[0], actions, &attributes, words, environ);
     for (size_t i = 0; i < PK_COUNT_OF(numbers); i++)
         if (sigismember(&inherited_ignored, numbers[i]))
             handle(numbers[i]);
     posix_spawnattr_destroy(&attributes);
+    return errnum;
+}
+
+static int spawn(char *const *words, pid_t *id)
+{
+    posix_spawn_file_actions_t actions;
+    int errnum = posix_spawn_file_actions_init(&actions);
+    if (errnum)
+        return errnum;
+    if (diverts_output)
+        errnum = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    if (!errnum)
+        errnum = spawn_with(&actions, words, id);
+    posix_spawn_file_actions_destroy(&actions);
     return errnum;
 }
 

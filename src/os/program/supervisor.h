@@ -1,5 +1,5 @@
 /*
- * supervisor.h - the signals of collect, and the command that it runs.
+ * supervisor.h - the signals of collect, and the command that it or cov runs.
  *
  * While the command runs, a signal is passed on at once. A watch takes its first signal as the
  * order to finish. Any other signal stops collect: after the batch in hand or, if that takes more
@@ -10,8 +10,12 @@
 
 #include "os/compiler.h"
 
-/* Takes over SIGINT, SIGTERM, SIGHUP and SIGQUIT for the rest of the process's life. */
+/* Takes over SIGINT, SIGTERM, SIGHUP and SIGQUIT until the supervision ends. */
 void pk_supervise(bool is_watch);
+void pk_end_supervision(void);
+
+/* The command will write to standard error, where it would write to standard output. */
+void pk_divert_command_output(void);
 
 /* It starts nothing if collect is to stop. */
 int pk_start_command(const char *const *words, size_t nwords, const char *profile_file);

@@ -9,6 +9,7 @@
 struct pk_page_place {
     size_t depth;    /* of its folder below the report's; 0 for the top index */
     bool is_alone;   /* there is no folder: all goes to one stream */
+    bool is_in_view; /* it is one of the files on the page of the patch, or of the changes */
     bool shows_path; /* in text; a lone file's goes without saying */
 };
 

@@ -8,6 +8,8 @@
 #include "view/coverage/digits.h"
 #include "view/coverage/markup.h"
 
+enum { MAX_CODE_NBYTES = 80 };
+
 static void put_rows(struct pk_pen *pen, struct pk_rows rows, bool has_anchors);
 
 static void put_count(struct pk_pen *pen, uint64_t count)
@@ -58,10 +60,18 @@ static void put_source(struct pk_pen *pen, const struct pk_listing_row *row)
 static void put_row(struct pk_pen *pen, const struct pk_listing_row *row, bool has_anchor)
 {
     char record[PK_RECORD_NBYTES];
-    char *end = pk_write_word(record, "<tr");
+    char *end = pk_write_word(record, row->follows_gap ? "<tr class=gap><td><td><td><tr" : "<tr");
+    if (row->is_in_excerpt)
+        end = pk_write_word(end, " data-chosen");
     if (row->line.has_code)
         end = row->line.count ? pk_write_word(end, " class=ran") : pk_write_word(end, " class=not");
-    if (has_anchor) {
+    if (has_anchor && pen->link) {
+        pk_put_record(pen->sink, record, pk_write_word(end, "><td><a href=\""));
+        pk_put_url(pen->sink, pen->link);
+        end = pk_write_field(pk_write_word(record, "#L"), row->number, '"');
+        end = pk_write_decimal(pk_write_word(end, ">"), row->number);
+        end = pk_write_word(end, "</a><td>");
+    } else if (has_anchor) {
         end = pk_write_field(pk_write_word(end, " id=\"L"), row->number, '"');
         end = pk_write_field(pk_write_word(end, "><td><a href=\"#L"), row->number, '"');
         end = pk_write_decimal(pk_write_word(end, ">"), row->number);
@@ -83,18 +93,31 @@ static void put_name(struct pk_pen *pen, const struct pk_cov_member *member)
     pk_put_escaped(pen->sink, pk_shown_name(pen->style, &pen->demangler, member->function));
 }
 
-static void put_expansion(struct pk_pen *pen, const struct pk_listing_row *row,
+/* The source's text of a range, as far as its first line goes. */
+static void put_code(struct pk_sink *sink, const struct pk_source_text *source, pk_position start,
+                     pk_position end)
+{
+    uint32_t line = pk_line_at(start);
+    struct pk_text text =
+        line && line <= source->nlines ? pk_text_of_line(source, line) : pk_text_of("");
+    text = pk_text_from(text, PK_MIN(PK_MAX(pk_column_at(start), 1) - 1, text.length));
+    if (pk_line_at(end) == line)
+        text.length = PK_MIN(text.length, end - start);
+    size_t length = PK_MIN(text.length, MAX_CODE_NBYTES);
+    while (length < text.length && ((uint8_t)text.data[length] & 0xc0) == 0x80) /* within UTF-8 */
+        length++;
+    pk_put_string(sink, "<code>");
+    pk_put_escaped(sink, (struct pk_text){text.data, length});
+    pk_put_string(sink, length < text.length || pk_line_at(end) != line ? "...</code>" : "</code>");
+}
+
+static void put_expansion(struct pk_pen *pen, const struct pk_source_text *source,
                           const struct pk_row_note *note)
 {
-    const struct pk_cov_region *site = note->region;
-    size_t start = PK_MIN(PK_MAX(pk_column_at(site->start), 1) - 1, row->text.length);
-    struct pk_text use = pk_text_from(row->text, start);
-    if (pk_line_at(site->end) == row->number)
-        use.length = PK_MIN(use.length, site->end - site->start);
     pk_put_string(pen->sink, "<details><summary>Expansion of ");
-    pk_put_escaped(pen->sink, use);
+    put_code(pen->sink, source, note->region->start, note->region->end);
     pk_put_string(pen->sink, "</summary>");
-    put_rows(pen, pk_rows_of_part(pen, note->member, site->expanded_part), false);
+    put_rows(pen, pk_rows_of_part(pen, note->member, note->region->expanded_part), false);
     pk_put_string(pen->sink, "</details>");
 }
 
@@ -113,47 +136,75 @@ static void put_instance(struct pk_pen *pen, const struct pk_cov_member *member)
     pk_put_string(pen->sink, "</details>");
 }
 
-static void put_branch(struct pk_pen *pen, const struct pk_cov_region *branch)
+static void put_branch(struct pk_pen *pen, const struct pk_source_text *source,
+                       const struct pk_cov_region *branch)
 {
     struct pk_sink *sink = pen->sink;
-    pk_put_string(sink, "<p>Branch at column ");
-    pk_put_decimal(sink, pk_column_at(branch->start));
+    pk_put_string(sink, "<p>Branch ");
+    put_code(sink, source, branch->start, branch->end);
     pk_put_string(sink, pk_branch_is_folded(branch) ? ": constant" : ":");
     for (size_t side = 0; side < PK_NSIDES; side++) {
         if (branch->is_folded[side])
             continue;
-        pk_put_string(sink, branch->counts[side] ? " <span>" : " <mark>");
-        pk_put_string(sink, side == PK_IF_TRUE ? "true " : "false ");
+        if (!branch->counts[side]) {
+            pk_put_string(sink, side == PK_IF_TRUE ? " <mark>never true</mark>"
+                                                   : " <mark>never false</mark>");
+            continue;
+        }
+        pk_put_string(sink, side == PK_IF_TRUE ? " true " : " false ");
         if (pen->style->branches == PK_BRANCH_COUNTS)
             put_count(pen, branch->counts[side]);
         else
             pk_putf(sink, "%.2f%%", pk_side_percent(branch, side));
-        pk_put_string(sink, branch->counts[side] ? "</span>" : "</mark>");
     }
     pk_put_string(sink, "</p>");
 }
 
-/* A row for each condition, and a column for each vector that ran. */
-static void put_decision(struct pk_sink *sink, const struct pk_cov_decision *decision)
+/* One that is in a macro is known by its place there. */
+static void put_condition(struct pk_sink *sink, const struct pk_source_text *source,
+                          const struct pk_cov_decision *decision, uint32_t index)
+{
+    const struct pk_cov_condition *condition = &decision->conditions[index];
+    if (condition->part == decision->part)
+        put_code(sink, source, condition->start, condition->end);
+    else
+        pk_putf(sink, "the macro's %" PRIu32 ":%" PRIu32, pk_line_at(condition->start),
+                pk_column_at(condition->start));
+}
+
+static void put_decision_summary(struct pk_sink *sink, const struct pk_source_text *source,
+                                 const struct pk_cov_decision *decision)
 {
     struct pk_cov_tally tally = pk_cov_tally_decision(decision);
-    const char *tag = tally.covered < tally.total ? "mark" : "span";
-    pk_putf(sink,
-            "<details><summary>Decision at %" PRIu32 ":%" PRIu32 ": <%s>%" PRIu64 " of %" PRIu64
-            " conditions</%s></summary><table class=mcdc><tr><th>Vector",
-            pk_line_at(decision->start), pk_column_at(decision->start), tag, tally.covered,
-            tally.total, tag);
+    pk_putf(sink, "<summary>MC/DC: %" PRIu64 " of %" PRIu64 " conditions", tally.covered,
+            tally.total);
+    const char *before = "; <mark>never decided it alone:</mark> ";
+    for (uint32_t i = 0; i < decision->nconditions; i++) {
+        if (decision->conditions[i].is_folded || decision->conditions[i].pair[0])
+            continue;
+        pk_put_string(sink, before);
+        put_condition(sink, source, decision, i);
+        before = ", ";
+    }
+    pk_put_string(sink, "</summary>");
+}
+
+/* A row for each condition, and a column for each vector that ran. */
+static void put_decision(struct pk_sink *sink, const struct pk_source_text *source,
+                         const struct pk_cov_decision *decision)
+{
+    pk_put_string(sink, "<details>");
+    put_decision_summary(sink, source, decision);
+    pk_put_string(sink, "<table class=mcdc><tr><th>Vector");
     for (uint32_t i = 0; i < decision->nvectors; i++)
         pk_putf(sink, "<th>%" PRIu32, i + 1);
     pk_put_string(sink, "<th>Shown by");
     for (uint32_t row = 0; row <= decision->nconditions; row++) {
         const struct pk_cov_condition *condition =
             row < decision->nconditions ? &decision->conditions[row] : NULL;
+        pk_put_string(sink, condition ? "<tr><th>" : "<tr><th>Result");
         if (condition)
-            pk_putf(sink, "<tr><th>Condition at %" PRIu32 ":%" PRIu32, pk_line_at(condition->start),
-                    pk_column_at(condition->start));
-        else
-            pk_put_string(sink, "<tr><th>Result");
+            put_condition(sink, source, decision, row);
         for (uint32_t i = 0; i < decision->nvectors; i++)
             pk_putf(sink, "<td>%c", "FT-"[decision->vectors[i].values[row]]);
         if (!condition || condition->is_folded)
@@ -176,7 +227,11 @@ static size_t put_instances(struct pk_pen *pen, const struct pk_row_note *notes,
     char record[PK_RECORD_NBYTES];
     char *end = pk_write_decimal(pk_write_word(record, "<details><summary>"), nran);
     end = pk_write_decimal(pk_write_word(end, " of "), count);
-    pk_put_record(pen->sink, record, pk_write_word(end, " instantiations ran</summary>"));
+    end = pk_write_word(end, " instantiations ran");
+    if (nran && nran < count)
+        end = pk_write_word(pk_write_decimal(pk_write_word(end, "; <mark>"), count - nran),
+                            " never did</mark>");
+    pk_put_record(pen->sink, record, pk_write_word(end, "</summary>"));
     for (size_t i = 0; i < count; i++)
         put_instance(pen, notes[i].member);
     pk_put_string(pen->sink, "</details>");
@@ -194,13 +249,13 @@ static void put_rows(struct pk_pen *pen, struct pk_rows rows, bool has_anchors)
         for (size_t i = 0; i < row.nnotes; i++) {
             const struct pk_row_note *note = &row.notes[i];
             if (note->kind == PK_EXPANSION_NOTE)
-                put_expansion(pen, &row, note);
+                put_expansion(pen, rows.source, note);
             else if (note->kind == PK_INSTANCE_NOTE)
                 i += put_instances(pen, note, row.nnotes - i) - 1;
             else if (note->kind == PK_BRANCH_NOTE)
-                put_branch(pen, note->region);
+                put_branch(pen, rows.source, note->region);
             else
-                put_decision(pen->sink, note->decision);
+                put_decision(pen->sink, rows.source, note->decision);
         }
     }
     pk_put_string(pen->sink, "</table>");
@@ -214,12 +269,21 @@ static void start_stream(struct pk_sink *sink, const struct pk_cov_style *style)
 static void start_file(struct pk_pen *pen, const struct pk_counted_file *file,
                        struct pk_page_place place)
 {
-    if (!place.is_alone)
-        pk_start_page(pen->sink, pen->style, file->listing.file->path, place);
+    const struct pk_text path = pk_shown_path(pen->style, file->listing.file->path);
+    if (!place.is_alone && !place.is_in_view)
+        pk_start_page(pen->sink, pen->style, path, place);
     pk_put_string(pen->sink, "<section>");
+    if (place.is_in_view) {
+        pk_put_string(pen->sink, "<h2><a href=\"");
+        pk_put_url(pen->sink, pen->link);
+        pk_put_string(pen->sink, "\">");
+        pk_put_escaped(pen->sink, path);
+        pk_put_string(pen->sink, "</a></h2>");
+        return;
+    }
     if (place.is_alone) {
         pk_put_string(pen->sink, "<h2>");
-        pk_put_escaped(pen->sink, file->listing.file->path);
+        pk_put_escaped(pen->sink, path);
         pk_put_string(pen->sink, "</h2>");
     }
     pk_put_tiles(pen->sink, pen->style, &file->summary);
@@ -241,7 +305,7 @@ static void put_function(struct pk_pen *pen, const struct pk_cov_member *member)
 static void end_file(struct pk_pen *pen, struct pk_page_place place)
 {
     pk_put_string(pen->sink, "</section>\n");
-    if (!place.is_alone)
+    if (!place.is_alone && !place.is_in_view)
         pk_end_page(pen->sink);
 }
 

@@ -1,7 +1,9 @@
 /* json.c - LLVM's JSON export: the files, then the instances of functions, then the totals. */
 #include "view/text/json.h"
+#include "coverage/count/masks.h"
 #include "coverage/mapping/sorting.h"
 #include "io/ordered.h"
+#include "view/coverage/answers.h"
 #include "view/coverage/export.h"
 #include "view/coverage/json_values.h"
 
@@ -233,7 +235,8 @@ static bool list_contents(struct job *job)
     for (size_t i = 0; pk_export_has_functions(job->export) && i < coverage->functions.count; i++) {
         const struct pk_cov_function *function = &coverage->functions.items[i];
         bool is_listed =
-            coverage->options.rule == PK_RULE_LLVM || pk_cov_home(function)->is_reported;
+            coverage->options.rule == PK_RULE_LLVM ||
+            (pk_cov_home(function)->is_reported && pk_cov_counts_function(coverage, function));
         if (is_listed && !PK_VEC_PUSH(&job->functions, function))
             return false;
     }
@@ -257,7 +260,10 @@ static void put_ending(const struct job *job, struct pk_sink *sink)
 static struct pk_error *put_document(struct job *job, struct pk_sink *sink)
 {
     unsigned nthreads = job->coverage->options.nthreads;
-    pk_put_string(sink, "{\"data\":[{\"files\":[");
+    pk_put_byte(sink, '{');
+    if (job->export->changes)
+        pk_put_changes_as_json(sink, job->export->changes);
+    pk_put_string(sink, "\"data\":[{\"files\":[");
     struct pk_error *err = pk_write_in_order(sink, nthreads, job->files.count, put_file, job);
     if (!err && pk_export_has_functions(job->export)) {
         size_t npieces = (job->functions.count + FUNCTIONS_PER_PIECE - 1) / FUNCTIONS_PER_PIECE;

@@ -1,5 +1,6 @@
 /* lcov.c - the tracefile of lcov and genhtml: a record of lines for each source file. */
 #include "coverage/count/places.h"
+#include "coverage/count/tallies.h"
 #include "io/ordered.h"
 #include "view/coverage/digits.h"
 #include "view/coverage/export.h"
@@ -37,8 +38,9 @@ static void put_functions(struct pk_sink *sink, const struct pk_counted_file *fi
 {
     for (size_t i = 0; rule == PK_RULE_UNION && i < file->ngroups; i++) {
         const struct pk_cov_function *function = pk_cov_representative(&file->groups[i]);
-        put_function(sink, with_counts, pk_line_at(function->start), file->groups[i].count,
-                     function);
+        if (file->groups[i].is_counted)
+            put_function(sink, with_counts, pk_line_at(function->start), file->groups[i].count,
+                         function);
     }
     for (size_t i = 0; rule == PK_RULE_LLVM && i < file->nmembers; i++) {
         const struct pk_cov_member *member = &file->members[i];
@@ -98,6 +100,48 @@ static void put_tally(struct pk_sink *sink, const char *found, const char *hit,
     pk_put_record(sink, record, pk_write_field(pk_write_word(end, hit), tally.covered, '\n'));
 }
 
+static size_t count_live(const struct pk_cov_decision *decision)
+{
+    return (size_t)pk_cov_tally_decision(decision).total;
+}
+
+/*
+ * lcov 2 has a record for each sense of a condition, which one pair of vectors shows together. It
+ * knows a decision only by its line and size, so those of one line make one group.
+ */
+static void put_decisions(struct pk_sink *sink, const struct pk_cov_decision *decisions,
+                          size_t count)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint32_t line = pk_line_at(decisions[first].start);
+        size_t size = 0;
+        for (; end < count && pk_line_at(decisions[end].start) == line; end++)
+            size += count_live(&decisions[end]);
+        for (size_t i = first, index = 0; i < end; i++) {
+            for (uint32_t j = 0; j < decisions[i].nconditions; j++) {
+                const struct pk_cov_condition *condition = &decisions[i].conditions[j];
+                for (const char *sense = "tf"; *sense && !condition->is_folded; sense++)
+                    pk_putf(sink,
+                            "MCDC:%" PRIu32 ",%zu,%c,%d,%zu,condition %" PRIu32
+                            " of the decision at column %" PRIu32 "\n",
+                            line, size, *sense, condition->pair[0] > 0, index, j + 1,
+                            pk_column_at(decisions[i].start));
+                index += !condition->is_folded;
+            }
+        }
+    }
+}
+
+static void put_mcdc(struct pk_sink *sink, const struct pk_counted_file *file, bool is_summary)
+{
+    struct pk_cov_tally tally = file->summary.of[PK_CONDITIONS];
+    if (!is_summary)
+        put_decisions(sink, file->listing.decisions, file->listing.ndecisions);
+    if (tally.total)
+        put_tally(sink, "MCF:", "MCH:",
+                  (struct pk_cov_tally){.total = 2 * tally.total, .covered = 2 * tally.covered});
+}
+
 static struct pk_error *put_file(void *context, struct pk_piece *piece)
 {
     const struct job *job = context;
@@ -128,6 +172,8 @@ static struct pk_error *put_file(void *context, struct pk_piece *piece)
     }
     if (!export->skips_branches)
         put_tally(sink, "BRF:", "BRH:", file.summary.of[PK_BRANCHES]);
+    if (rule == PK_RULE_UNION && !export->skips_decisions)
+        put_mcdc(sink, &file, export->is_summary);
     put_tally(sink, "LF:", "LH:", file.summary.of[PK_LINES]);
     pk_put_string(sink, "end_of_record\n");
     return pk_cov_counter_error(counter);

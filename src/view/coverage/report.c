@@ -2,10 +2,9 @@
 
 #include "coverage/count/tallies.h"
 #include "coverage/mapping/paths.h"
+#include "view/coverage/answers.h"
 
 enum { MIN_NAME_WIDTH = 25, NCELLS = 3 };
-
-#define GOOD_ENOUGH_PERCENT 80.0
 
 /* The total, what was missed and the percentage of one measure. Without a title, it is not shown.
  */
@@ -50,13 +49,18 @@ static void put_name(const struct layout *layout, struct pk_text name)
     pk_put_spaces(layout->sink, layout->name_width - PK_MIN(name.length, layout->name_width));
 }
 
-static void put_divider(const struct layout *layout)
+static size_t width_of(const struct layout *layout)
 {
     size_t width = layout->name_width;
     for (size_t i = 0; i < PK_NMEASURES; i++)
         for (size_t cell = 0; is_shown(layout, i) && cell < NCELLS; cell++)
             width += (size_t)layout->columns[i].widths[cell];
-    while (width--)
+    return width;
+}
+
+static void put_divider(const struct layout *layout)
+{
+    for (size_t left = width_of(layout); left; left--)
         pk_put_byte(layout->sink, '-');
     pk_put_byte(layout->sink, '\n');
 }
@@ -72,13 +76,6 @@ static void put_heading(const struct layout *layout, const char *first)
     put_divider(layout);
 }
 
-static enum pk_colour colour_of(struct pk_cov_tally tally)
-{
-    if (tally.covered == tally.total)
-        return PK_IN_GREEN;
-    return pk_tally_percent(tally) >= GOOD_ENOUGH_PERCENT ? PK_IN_YELLOW : PK_IN_RED;
-}
-
 /* LLVM gives branches and conditions the colour of the lines, but for a function's percentage. */
 static void put_cells(const struct layout *layout, const struct pk_cov_summary *summary,
                       size_t measure)
@@ -87,7 +84,7 @@ static void put_cells(const struct layout *layout, const struct pk_cov_summary *
     const int *widths = layout->columns[measure].widths;
     bool is_function = layout->columns == function_columns;
     struct pk_cov_tally tally = summary->of[measure];
-    enum pk_colour colour = colour_of(summary->of[PK_MIN(measure, PK_LINES)]);
+    enum pk_colour colour = pk_colour_of(summary->of[PK_MIN(measure, PK_LINES)]);
     enum pk_colour missed_colour =
         measure == PK_FUNCTIONS || measure == PK_INSTANCES ? PK_NO_COLOUR : colour;
     pk_putf(sink, "%*" PRIu64, widths[0], tally.total);
@@ -98,7 +95,7 @@ static void put_cells(const struct layout *layout, const struct pk_cov_summary *
         pk_putf(sink, "%*s", widths[2], "-");
         return;
     }
-    colour = is_function ? colour_of(tally) : colour;
+    colour = is_function ? pk_colour_of(tally) : colour;
     pk_start_colour(sink, layout->style, colour);
     pk_putf(sink, "%*.2f%%", widths[2] - 1, pk_tally_percent(tally));
     pk_end_colour(sink, layout->style, colour);
@@ -132,11 +129,26 @@ static void put_file_rows(const struct layout *layout, const struct pk_cov_table
     pk_arena_free(&arena);
 }
 
+static size_t longest_name(const struct pk_cov_table *table)
+{
+    size_t width = 0;
+    for (size_t i = 0; i < table->nrows; i++)
+        width = PK_MAX(width, table->rows[i].path.length - table->folder.length);
+    return width;
+}
+
+size_t pk_file_table_width(const struct pk_cov_style *style, const struct pk_cov_table *table)
+{
+    size_t longest = longest_name(table);
+    return width_of(&(struct layout){
+        .style = style, .columns = file_columns, .name_width = PK_MAX(longest, MIN_NAME_WIDTH)});
+}
+
 void pk_put_file_table(struct pk_sink *sink, const struct pk_cov_style *style,
                        const struct pk_cov_table *table, size_t *width)
 {
-    for (size_t i = 0; i < table->nrows; i++)
-        *width = PK_MAX(*width, table->rows[i].path.length - table->folder.length);
+    size_t longest = longest_name(table);
+    *width = PK_MAX(*width, longest);
     const struct layout layout = {.sink = sink,
                                   .style = style,
                                   .columns = file_columns,
@@ -149,30 +161,36 @@ void pk_put_file_table(struct pk_sink *sink, const struct pk_cov_style *style,
     put_row(&layout, table->is_of_folder ? table->folder : pk_text_of("TOTAL"), &table->total);
 }
 
-struct pk_error *pk_put_file_report(struct pk_sink *sink, const struct pk_coverage *coverage,
-                                    const struct pk_cov_style *style)
+static void put_fitted_functions(const struct pk_terminal *terminal, struct pk_cov_style style,
+                                 struct pk_cov_counter *counter, struct pk_demangler *demangler,
+                                 const struct pk_cov_function_table *functions)
 {
-    struct pk_cov_summary *summaries = calloc(coverage->reported.count + 1, sizeof *summaries);
-    if (!summaries)
-        return pk_error_nomem();
-    struct pk_cov_table table = {0};
-    struct pk_error *err = pk_cov_summarize_files(coverage, summaries);
-    if (!err && !pk_cov_table_of_files(coverage, summaries, &table))
-        err = pk_error_nomem();
-    if (!err)
-        pk_put_file_table(sink, style, &table, &(size_t){0});
-    free(table.rows);
-    free(summaries);
-    return err;
+    struct pk_cov_table table = {.nrows = functions->nrows, .total = functions->total};
+    table.rows = pk_cov_allocate(counter, &table.nrows, sizeof *table.rows);
+    for (size_t i = 0; i < table.nrows; i++) {
+        struct pk_text name = pk_shown_name(&style, demangler, functions->rows[i].function);
+        name = pk_arena_join(&counter->arena, &name, 1);
+        counter->out_of_memory |= !name.data;
+        table.rows[i] = (struct pk_cov_row){.path = name.data ? name : pk_text_of(""),
+                                            .summary = functions->rows[i].summary};
+    }
+    style.has_column[PK_FUNCTIONS] = style.has_column[PK_INSTANCES] = false;
+    pk_put_fitted_table(terminal, &style, &table, "Name");
 }
 
-static void put_function_table(struct layout *layout, struct pk_cov_counter *counter,
-                               struct pk_demangler *demangler, const struct pk_cov_file *file)
+static void put_function_table(const struct pk_terminal *terminal, struct layout *layout,
+                               struct pk_cov_counter *counter, struct pk_demangler *demangler,
+                               const struct pk_cov_file *file)
 {
     const struct pk_cov_function_table table = pk_cov_summarize_functions(counter, file);
     for (size_t i = 0; i < table.nrows; i++) {
         size_t length = pk_shown_name(layout->style, demangler, table.rows[i].function).length;
         layout->name_width = PK_MAX(layout->name_width, length);
+    }
+    if (width_of(layout) > terminal->width) {
+        pk_put_wrapped(terminal, pk_shown_path(layout->style, file->path));
+        put_fitted_functions(terminal, *layout->style, counter, demangler, &table);
+        return;
     }
     pk_put_string(layout->sink, "File '");
     pk_put_users_text(layout->sink, layout->style, file->path);
@@ -187,9 +205,11 @@ static void put_function_table(struct layout *layout, struct pk_cov_counter *cou
     put_row(layout, pk_text_of("TOTAL"), &table.total);
 }
 
-struct pk_error *pk_put_function_report(struct pk_sink *sink, const struct pk_coverage *coverage,
+struct pk_error *pk_put_function_report(const struct pk_terminal *terminal,
+                                        const struct pk_coverage *coverage,
                                         const struct pk_cov_style *style)
 {
+    struct pk_sink *sink = terminal->sink;
     struct layout layout = {
         .sink = sink, .style = style, .columns = function_columns, .name_width = MIN_NAME_WIDTH};
     struct pk_cov_counter *counters = pk_cov_counters_new(coverage);
@@ -197,7 +217,7 @@ struct pk_error *pk_put_function_report(struct pk_sink *sink, const struct pk_co
     struct pk_error *err = counters && demangler ? NULL : pk_error_nomem();
     for (size_t i = 0; !err && i < coverage->reported.count; i++) {
         pk_put_string(sink, i ? "\n" : "");
-        put_function_table(&layout, counters, demangler, coverage->reported.items[i]);
+        put_function_table(terminal, &layout, counters, demangler, coverage->reported.items[i]);
         err = pk_cov_counter_error(counters);
     }
     pk_cov_counters_free(counters);

@@ -9,11 +9,11 @@
 void pk_put_file_table(struct pk_sink *sink, const struct pk_cov_style *style,
                        const struct pk_cov_table *table, size_t *width);
 
-struct pk_error *pk_put_file_report(struct pk_sink *sink, const struct pk_coverage *coverage,
-                                    const struct pk_cov_style *style);
+size_t pk_file_table_width(const struct pk_cov_style *style, const struct pk_cov_table *table);
 
 /* A table for each reported file. The functions need their names. */
-struct pk_error *pk_put_function_report(struct pk_sink *sink, const struct pk_coverage *coverage,
+struct pk_error *pk_put_function_report(const struct pk_terminal *terminal,
+                                        const struct pk_coverage *coverage,
                                         const struct pk_cov_style *style);
 
 #endif

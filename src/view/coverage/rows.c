@@ -1,5 +1,6 @@
 #include "view/coverage/rows.h"
 
+#include "coverage/count/tallies.h"
 #include "coverage/mapping/sorting.h"
 
 struct notes {
@@ -49,7 +50,7 @@ static uint32_t last_line_of(const struct pk_cov_instance *instance)
 
 static void note_instances(const struct pk_cov_group *group, struct notes *notes)
 {
-    for (size_t i = 0; group->nmembers > 1 && i < group->nmembers; i++)
+    for (size_t i = 0; group->is_counted && group->nmembers > 1 && i < group->nmembers; i++)
         notes->items[notes->count++] =
             (struct pk_row_note){.line = last_line_of(&group->members[i]->instance),
                                  .kind = PK_INSTANCE_NOTE,
@@ -62,6 +63,26 @@ static void add_to_block(struct notes *notes, struct pk_row_note note)
     const struct pk_row_note *last = notes->count ? &notes->items[notes->count - 1] : NULL;
     note.starts_block = !last || last->kind != note.kind || last->line != note.line;
     notes->items[notes->count++] = note;
+}
+
+/* Where neither side ran, the line's own count says so. */
+static bool is_half_missed(const struct pk_cov_region *branch)
+{
+    bool is_missed = false;
+    for (size_t side = 0; side < PK_NSIDES; side++)
+        is_missed |= !branch->is_folded[side] && !branch->counts[side];
+    return is_missed && (branch->counts[PK_IF_TRUE] || branch->counts[PK_IF_FALSE]);
+}
+
+static bool shows_branch(const struct pk_pen *pen, const struct pk_cov_region *branch)
+{
+    return !pen->style->has_only_missed_branches || is_half_missed(branch);
+}
+
+static bool shows_decision(const struct pk_pen *pen, const struct pk_cov_decision *decision)
+{
+    return !pen->style->has_only_missed_decisions ||
+           (decision->nvectors && pk_tally_missed(pk_cov_tally_decision(decision)));
 }
 
 static bool note_is_before(const void *first, const void *second)
@@ -90,13 +111,16 @@ static struct pk_rows rows_of(struct pk_pen *pen, const struct pk_cov_listing *l
     for (size_t i = 0; file && i < file->ngroups; i++)
         note_instances(&file->groups[i], &notes);
     for (size_t i = 0; style->branches && i < listing->nbranches; i++)
-        add_to_block(&notes, (struct pk_row_note){.line = pk_line_at(listing->branches[i].start),
-                                                  .kind = PK_BRANCH_NOTE,
-                                                  .region = &listing->branches[i]});
+        if (shows_branch(pen, &listing->branches[i]))
+            add_to_block(&notes,
+                         (struct pk_row_note){.line = pk_line_at(listing->branches[i].start),
+                                              .kind = PK_BRANCH_NOTE,
+                                              .region = &listing->branches[i]});
     for (size_t i = 0; style->has_decisions && i < listing->ndecisions; i++)
-        add_to_block(&notes, (struct pk_row_note){.line = pk_line_at(listing->decisions[i].end),
-                                                  .kind = PK_DECISION_NOTE,
-                                                  .decision = &listing->decisions[i]});
+        if (shows_decision(pen, &listing->decisions[i]))
+            add_to_block(&notes, (struct pk_row_note){.line = pk_line_at(listing->decisions[i].end),
+                                                      .kind = PK_DECISION_NOTE,
+                                                      .decision = &listing->decisions[i]});
     pen->counter->out_of_memory |=
         !pk_sort_stably(notes.items, notes.count, sizeof *notes.items, note_is_before);
     return (struct pk_rows){.segments = listing->segments,
@@ -109,7 +133,9 @@ static struct pk_rows rows_of(struct pk_pen *pen, const struct pk_cov_listing *l
 
 struct pk_rows pk_rows_of_file(struct pk_pen *pen, const struct pk_counted_file *file)
 {
-    return rows_of(pen, &file->listing, pen->style->has_instances ? file : NULL);
+    struct pk_rows rows = rows_of(pen, &file->listing, pen->style->has_instances ? file : NULL);
+    rows.excerpt = pen->excerpt;
+    return rows;
 }
 
 struct pk_rows pk_rows_of_part(struct pk_pen *pen, const struct pk_cov_member *member,
@@ -120,24 +146,46 @@ struct pk_rows pk_rows_of_part(struct pk_pen *pen, const struct pk_cov_member *m
     if (!segments.count)
         return (struct pk_rows){.number = 1};
     struct pk_rows rows = rows_of(pen, &listing, NULL);
-    rows.number = PK_MAX(pk_line_at(segments.items->start), 1);
+    /* A mask may start the first line at the end of the one before. */
+    rows.number =
+        pk_line_at(segments.items->start) + (pk_column_at(segments.items->start) == UINT32_MAX);
+    rows.number = PK_MAX(rows.number, 1);
     rows.last = PK_MIN(rows.last, pk_line_at(segments.items[segments.count - 1].start));
     return rows;
 }
 
+/* Moves to the next line that is in the excerpt or near it. */
+static void skip_to_excerpt(const struct pk_pen *pen, struct pk_rows *rows)
+{
+    size_t context = pen->ncontext_lines;
+    const struct pk_line_range *range =
+        pk_line_set_from(rows->excerpt, (uint32_t)(rows->number - PK_MIN(rows->number, context)));
+    if (range)
+        rows->number = PK_MAX(rows->number, range->first - PK_MIN(range->first, context));
+    else
+        rows->number = rows->last + 1;
+}
+
 bool pk_next_row(struct pk_pen *pen, struct pk_rows *rows, struct pk_listing_row *row)
 {
+    size_t expected = rows->number;
+    if (rows->excerpt)
+        skip_to_excerpt(pen, rows);
     if (rows->number > rows->last)
         return false;
     if (pen->piece)
         pk_piece_spill(pen->piece);
     uint32_t number = (uint32_t)rows->number++;
-    if (number == 1) /* "#line 0" can put code before the first line */
-        pk_cov_take_line(rows->segments, &rows->next_segment, 0);
+    /* Even the first line can have code before it, after "#line 0". */
+    while (rows->next_segment < rows->segments.count &&
+           pk_line_at(rows->segments.items[rows->next_segment].start) < number)
+        rows->next_segment++;
     *row = (struct pk_listing_row){
         .number = number,
         .text = pk_text_of_line(rows->source, number),
-        .line = pk_cov_take_line(rows->segments, &rows->next_segment, number)};
+        .line = pk_cov_take_line(rows->segments, &rows->next_segment, number),
+        .is_in_excerpt = rows->excerpt && pk_line_set_has(rows->excerpt, number),
+        .follows_gap = number > expected && expected > 1};
     for (; rows->nnotes && rows->notes->line <= number; rows->notes++, rows->nnotes--)
         if (rows->notes->line == number && !row->nnotes++)
             row->notes = rows->notes;

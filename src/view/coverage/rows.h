@@ -19,6 +19,9 @@ struct pk_pen {
     struct pk_cov_counter *counter;
     struct pk_sources sources;
     _Atomic(struct pk_error *) *unread; /* by the rank of a file: why it could not be read */
+    const pk_line_set *excerpt;         /* the lines of the current file to show; NULL for all */
+    uint32_t ncontext_lines;            /* around those */
+    const char *link;                   /* to the file's own page, or NULL */
     struct pk_demangler demangler;
 };
 
@@ -42,6 +45,7 @@ struct pk_listing_row {
     struct pk_cov_line line;
     const struct pk_row_note *notes;
     size_t nnotes;
+    bool is_in_excerpt, follows_gap;
 };
 
 struct pk_rows {
@@ -50,6 +54,7 @@ struct pk_rows {
     const struct pk_row_note *notes;
     size_t nnotes, next_segment;
     size_t number, last;
+    const pk_line_set *excerpt;
 };
 
 /* Every line of a file. */

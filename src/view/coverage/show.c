@@ -3,13 +3,19 @@
 #include <stdio.h>
 
 #include "base/threads.h"
+#include "coverage/count/overview.h"
 #include "coverage/mapping/paths.h"
 #include "coverage/mapping/sorting.h"
 #include "io/output.h"
+#include "view/coverage/markup.h"
+
+enum { NCONTEXT_LINES = 3 };
 
 struct job {
     struct pk_cov_show show;
-    const char *folder; /* NULL for a stream */
+    bool is_view;
+    const pk_line_set *lost; /* by reported file, on the page of the changes */
+    const char *folder;      /* NULL for a stream */
     struct pk_cov_counter *counters;
     struct pk_pen *pens;
     _Atomic(struct pk_error *) *unread;
@@ -27,10 +33,9 @@ static bool start_job(struct job *job)
     const struct pk_coverage *coverage = job->show.coverage;
     unsigned nthreads = coverage->options.nthreads;
     size_t count = coverage->reported.count;
-    size_t nranks =
-        coverage->files.count ? coverage->files.items[coverage->files.count - 1]->rank : 0;
+
     job->counters = pk_cov_counters_new(coverage);
-    job->unread = pk_arena_zeros(&job->arena, nranks + 1, sizeof *job->unread);
+    job->unread = pk_arena_zeros(&job->arena, coverage->nranks, sizeof *job->unread);
     job->summaries = pk_arena_zeros(&job->arena, count, sizeof *job->summaries);
     job->is_listed = pk_arena_zeros(&job->arena, count, sizeof *job->is_listed);
     job->is_too_short = pk_arena_zeros(&job->arena, count, sizeof *job->is_too_short);
@@ -71,7 +76,7 @@ static void tell_what_is_missing(const struct job *job)
 static struct pk_error *end_job(struct job *job, struct pk_error *err)
 {
     const struct pk_coverage *coverage = job->show.coverage;
-    if (!err && job->pens)
+    if (!err && job->pens && !job->is_view)
         tell_what_is_missing(job);
     for (unsigned i = 0; job->pens && i < coverage->options.nthreads; i++)
         pk_sources_free(&job->pens[i].sources);
@@ -95,6 +100,8 @@ static bool prepare(struct job *job, struct pk_pen *pen, const struct pk_cov_fil
     bool is_filtered = pen->style->is_filtered;
     bool sums = job->folder || job->show.format == &pk_html_listing;
     pk_sources_trim(&pen->sources);
+    pen->excerpt = job->show.coverage->has_only_added_lines ? &source->added : NULL;
+    pen->ncontext_lines = job->show.format == &pk_html_listing ? NCONTEXT_LINES : 0;
     *file = pk_cov_count_file(pen->counter, source,
                               (is_filtered ? 0 : PK_NEED_LISTING) |
                                   (sums ? PK_NEED_SUMMARY | PK_NEED_REGION_TALLY : 0));
@@ -128,6 +135,28 @@ static void put_listing(const struct job *job, struct pk_pen *pen,
     format->end_file(pen, place);
 }
 
+/*
+ * The page of a source file or folder, within the report's folder. A ".." at the start of a path
+ * would lead out of it, and becomes "__". NULL if memory runs out.
+ */
+static const char *page_of(const struct job *job, struct pk_arena *arena, struct pk_text path,
+                           bool is_folder)
+{
+    char *tidy = pk_path_tidy(arena, path);
+    if (!tidy)
+        return NULL;
+    for (char *up = tidy; strncmp(up, "..", 2) == 0 && (!up[2] || up[2] == '/'); up += 2 + !!up[2])
+        up[0] = up[1] = '_';
+    tidy += tidy[0] == '/';
+    const char *extension = job->show.format->extension;
+    size_t nbytes = strlen(tidy) + strlen(extension) + sizeof "coverage//index.";
+    char *page = pk_arena_alloc(arena, nbytes);
+    if (page)
+        (void)snprintf(page, nbytes, "coverage/%s%s%s.%s", tidy, is_folder && tidy[0] ? "/" : "",
+                       is_folder ? "index" : "", extension);
+    return page;
+}
+
 static struct pk_error *put_piece(void *context, struct pk_piece *piece)
 {
     struct job *job = context;
@@ -137,10 +166,18 @@ static struct pk_error *put_piece(void *context, struct pk_piece *piece)
     pen->piece = piece;
     pen->sink = &piece->sink;
     struct pk_counted_file file;
-    if (prepare(job, pen, coverage->reported.items[index], index, &file))
-        put_listing(
-            job, pen, &file,
-            (struct pk_page_place){.is_alone = true, .shows_path = coverage->reported.count != 1});
+    const struct pk_cov_file *source = coverage->reported.items[index];
+    if (!prepare(job, pen, source, index, &file))
+        return pk_cov_counter_error(pen->counter);
+    if (job->lost)
+        pen->excerpt = &job->lost[index];
+    if (job->is_view && !(pen->link = page_of(job, &pen->counter->arena, source->path, false)))
+        return pk_error_nomem();
+    put_listing(job, pen, &file,
+                (struct pk_page_place){.is_alone = !job->is_view,
+                                       .is_in_view = job->is_view,
+                                       .shows_path = coverage->reported.count != 1 ||
+                                                     coverage->has_only_added_lines});
     return pk_cov_counter_error(pen->counter);
 }
 
@@ -178,28 +215,6 @@ struct pk_error *pk_put_listings(struct pk_sink *sink, const struct pk_cov_show 
     if (!err && show->format->end_stream)
         show->format->end_stream(sink);
     return end_job(&job, err);
-}
-
-/*
- * The page of a source file or folder, within the report's folder. A ".." at the start of a path
- * would lead out of it, and becomes "__". NULL if memory runs out.
- */
-static const char *page_of(const struct job *job, struct pk_arena *arena, struct pk_text path,
-                           bool is_folder)
-{
-    char *tidy = pk_path_tidy(arena, path);
-    if (!tidy)
-        return NULL;
-    for (char *up = tidy; strncmp(up, "..", 2) == 0 && (!up[2] || up[2] == '/'); up += 2 + !!up[2])
-        up[0] = up[1] = '_';
-    tidy += tidy[0] == '/';
-    const char *extension = job->show.format->extension;
-    size_t nbytes = strlen(tidy) + strlen(extension) + sizeof "coverage//index.";
-    char *page = pk_arena_alloc(arena, nbytes);
-    if (page)
-        (void)snprintf(page, nbytes, "coverage/%s%s%s.%s", tidy, is_folder && tidy[0] ? "/" : "",
-                       is_folder ? "index" : "", extension);
-    return page;
 }
 
 static struct pk_page_place place_of(const char *page)
@@ -307,6 +322,78 @@ static struct pk_error *write_assets(struct job *job)
     return err;
 }
 
+/* Ends a page that has been started, with the excerpts of some files. */
+static struct pk_error *end_view(struct job job, struct pk_output *output)
+{
+    job.is_view = true;
+    const struct pk_coverage *coverage = job.show.coverage;
+    struct pk_error *err = start_job(&job) && order_files(&job)
+                               ? pk_write_in_order(&output->sink, coverage->options.nthreads,
+                                                   coverage->reported.count, put_piece, &job)
+                               : pk_error_nomem();
+    pk_end_page(&output->sink);
+    return pk_output_close(output, end_job(&job, err));
+}
+
+static struct pk_error *write_patch_page(struct job *job)
+{
+    struct pk_cov_show show = job->show;
+    show.coverage = show.patched;
+    struct pk_cov_overview overview;
+    struct pk_output output = {0};
+    struct pk_error *err = pk_cov_overview_init(&overview, show.coverage, false);
+    if (!err && !(err = open_page(job, &job->arena, PK_PATCH_PAGE, &output))) {
+        pk_start_patch_page(&output.sink, show.style, &overview.table.total);
+        err = end_view((struct job){.show = show}, &output);
+    }
+    pk_cov_overview_free(&overview);
+    return err;
+}
+
+static bool list_lost_lines(const struct pk_file_changes *file, pk_line_set *lost)
+{
+    const pk_line_set *lines = &file->lines[PK_LOST];
+    size_t next = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < file->sides[PK_LOST].count; i++) {
+        uint32_t line = pk_line_at(file->sides[PK_LOST].items[i].start);
+        for (; ok && next < lines->count && lines->items[next].first < line; next++)
+            ok = pk_line_set_add(lost, lines->items[next].first, lines->items[next].last);
+        ok = ok && pk_line_set_add(lost, line, line);
+    }
+    for (; ok && next < lines->count; next++)
+        ok = pk_line_set_add(lost, lines->items[next].first, lines->items[next].last);
+    return ok;
+}
+
+static struct pk_error *write_changes_page(struct job *job)
+{
+    const struct pk_cov_changes *changes = job->show.changes;
+    struct pk_coverage losing = *job->show.coverage;
+    size_t count = changes->files.count;
+    pk_line_set *lost = pk_arena_zeros(&job->arena, count, sizeof *lost);
+    losing.reported.items = pk_arena_array(&job->arena, count, sizeof *losing.reported.items);
+    losing.reported.count = 0;
+    bool ok = lost && losing.reported.items;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = list_lost_lines(&changes->files.items[i], &lost[losing.reported.count]);
+        if (lost[losing.reported.count].count)
+            losing.reported.items[losing.reported.count++] = (void *)changes->files.items[i].file;
+    }
+    struct pk_output output = {0};
+    struct pk_error *err =
+        ok ? open_page(job, &job->arena, PK_CHANGES_PAGE, &output) : pk_error_nomem();
+    if (!err) {
+        struct pk_cov_show show = job->show;
+        show.coverage = &losing;
+        pk_start_changes_page(&output.sink, show.style, changes);
+        err = end_view((struct job){.show = show, .lost = lost}, &output);
+    }
+    for (size_t i = 0; lost && i < count; i++)
+        free(lost[i].items);
+    return err;
+}
+
 struct pk_error *pk_write_listings(const char *folder, bool has_folder_indexes,
                                    const struct pk_cov_show *show)
 {
@@ -317,5 +404,9 @@ struct pk_error *pk_write_listings(const char *folder, bool has_folder_indexes,
                           write_page, &job);
     if (!err)
         err = write_indexes(&job, has_folder_indexes);
+    if (!err && show->patched)
+        err = write_patch_page(&job);
+    if (!err && show->changes)
+        err = write_changes_page(&job);
     return end_job(&job, err);
 }

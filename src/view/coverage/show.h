@@ -7,6 +7,7 @@
 #ifndef PK_VIEW_COVERAGE_SHOW_H
 #define PK_VIEW_COVERAGE_SHOW_H
 
+#include "coverage/questions/changes.h"
 #include "view/coverage/format.h"
 
 struct pk_cov_show {
@@ -14,6 +15,9 @@ struct pk_cov_show {
     const struct pk_cov_style *style;
     const struct pk_listing_format *format;
     const struct pk_listener *listener;
+    /* For a folder of web pages, which has a page for each of these that is not NULL: */
+    const struct pk_coverage *patched;
+    const struct pk_cov_changes *changes;
 };
 
 /* Whether it prints the names of functions. */

@@ -22,15 +22,6 @@ static bool keep_text(struct pk_sources *sources, const struct pk_file *file,
     return true;
 }
 
-/* A path comes from a binary, so it may name a pipe or a device, whose reading would not end. */
-static struct pk_error *open_source(struct pk_file *file, const char *path)
-{
-    enum pk_file_type type = pk_type_of(path);
-    if (type == PK_DEVICE || type == PK_OTHER_FILE)
-        return pk_errorf(PK_ERR_IO, "%s: a source must be a regular file", path);
-    return pk_file_open(file, strcmp(path, "-") == 0 ? "./-" : path);
-}
-
 const struct pk_source_text *pk_source_text_of(struct pk_sources *sources,
                                                const struct pk_cov_file *file)
 {
@@ -41,7 +32,7 @@ const struct pk_source_text *pk_source_text_of(struct pk_sources *sources,
     if (!source || !PK_VEC_RESERVE(&sources->faults, 1))
         return NULL;
     struct pk_file opened = {0};
-    source->fault = open_source(&opened, file->local_path);
+    source->fault = pk_cov_open_source(&opened, file->local_path);
     bool ok =
         source->fault ? source->fault->kind != PK_ERR_NOMEM : keep_text(sources, &opened, source);
     if (source->fault)

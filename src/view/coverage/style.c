@@ -1,7 +1,54 @@
 #include "view/coverage/style.h"
 
+#include "coverage/mapping/paths.h"
 #include "view/coverage/digits.h"
 #include "view/text/terminal.h"
+#include <stdio.h>
+
+#define GOOD_ENOUGH_PERCENT 80.0
+
+const enum pk_cov_measure pk_shown_measures[PK_NMEASURES] = {
+    PK_LINES, PK_FUNCTIONS, PK_INSTANCES, PK_REGIONS, PK_BRANCHES, PK_CONDITIONS};
+
+const char *const pk_measure_titles[PK_NMEASURES] = {
+    [PK_REGIONS] = "Regions", [PK_FUNCTIONS] = "Functions", [PK_INSTANCES] = "Instantiations",
+    [PK_LINES] = "Lines",     [PK_BRANCHES] = "Branches",   [PK_CONDITIONS] = "MC/DC",
+};
+
+enum pk_colour pk_colour_of(struct pk_cov_tally tally)
+{
+    if (tally.covered == tally.total)
+        return PK_IN_GREEN;
+    return pk_tally_percent(tally) >= GOOD_ENOUGH_PERCENT ? PK_IN_YELLOW : PK_IN_RED;
+}
+
+struct pk_figure pk_as_coverage(struct pk_cov_tally tally)
+{
+    if (!tally.total)
+        return (struct pk_figure){"-"};
+    struct pk_figure figure;
+    double percent = pk_tally_percent(tally);
+    (void)snprintf(figure.text, sizeof figure.text, "%.2f%%",
+                   tally.covered < tally.total ? PK_MIN(percent, 99.99) : percent);
+    return figure;
+}
+
+struct pk_text pk_shown_path(const struct pk_cov_style *style, struct pk_text path)
+{
+    const char *rest = style->root ? pk_path_within(path.data, style->root) : NULL;
+    return rest ? pk_text_of(rest) : path;
+}
+
+void pk_put_line_ranges(struct pk_sink *sink, const pk_line_set *lines, size_t max_nranges)
+{
+    for (size_t i = 0; i < PK_MIN(lines->count, max_nranges); i++) {
+        pk_putf(sink, "%s%" PRIu32, i ? ", " : "", lines->items[i].first);
+        if (lines->items[i].last > lines->items[i].first)
+            pk_putf(sink, "-%" PRIu32, lines->items[i].last);
+    }
+    if (lines->count > max_nranges)
+        pk_put_string(sink, ", ...");
+}
 
 void pk_start_colour(struct pk_sink *sink, const struct pk_cov_style *style, enum pk_colour colour)
 {
