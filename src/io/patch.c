@@ -209,7 +209,7 @@ static void read_hunk(struct reader *r)
             r->next[side] += has[side];
         }
     }
-    if (starts(r->lines.rest, "+"))
+    if (pk_text_starts(pk_text_trim(r->lines.rest), '+'))
         FAIL(r, "a hunk has more lines than it says");
 }
 
