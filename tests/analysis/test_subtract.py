@@ -127,15 +127,19 @@ int main(int argc, char **argv) {
 """
 
 
-@pytest.mark.unsanitized
 @pytest.mark.external
-def test_llvm_cov_shows_what_only_one_suite_covers():
+def test_front_end_counts_are_subtracted_only_if_every_region_comes_out_right():
     run("clang-22", "-fprofile-instr-generate", "-fcoverage-mapping", write("a.c", SOURCE))
     run("./a.out", "a", env={"LLVM_PROFILE_FILE": "a"})
     run("./a.out", env={"LLVM_PROFILE_FILE": "b"})
-    profkit("subtract", "--only-new", "a", "b", "-o", "new")
-    words = ["llvm-cov-22", "export", "--format=lcov", "a.out", "-instr-profile=new"]
-    report = run(*words).out
-    assert re.findall(r"^DA:(\d+),[1-9]", report, re.MULTILINE) == ["3", "8"]
-    # The limit: the false side of line 7 is main's count, now 0, less the true side's.
-    assert re.findall(r"^BRDA:7,\d+,\d+,(\S+)", report, re.MULTILINE)[1] not in ("0", "-")
+    profkit("merge", "a", "b", "-o", "both")
+    binary = "--profiled-binary=a.out"
+    assert profkit("subtract", binary, "both", "b").data == profkit("merge", "a").data
+    for words, message in [(["both", "b"], "only with their binaries"),
+                           ([binary, "a", "b"], "would go negative"),
+                           ([binary, "--only-new", "a", "b"], "cannot be subtracted"),
+                           ([binary, "--only-new", "both", "b"], "cannot be subtracted")]:
+        error = refusal("subtract", *words)
+        assert message in error and "--without" in error
+    run("clang-22", "-fprofile-instr-generate", "-fcoverage-mapping", "-O1", "a.c")
+    assert "a binary that was not given" in refusal("subtract", binary, "both", "b")

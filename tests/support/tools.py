@@ -74,8 +74,9 @@ def llvm_merge(*words, **options):
     return result
 
 
-def start(*words, **options):
-    return subprocess.Popen([str(word) for word in (PROFKIT, *words)], env=environment(), **options)
+def start(*words, env=None, **options):
+    return subprocess.Popen([str(word) for word in (PROFKIT, *words)], env=environment(env),
+                            **options)
 
 
 def peak_kib(*words):

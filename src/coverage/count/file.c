@@ -63,7 +63,8 @@ static bool decode(struct pk_cov_counter *counter, const struct pk_cov_function 
     struct pk_error *err = pk_cov_decode(&counter->decoder, &function->entry->record,
                                          function->counts, arena, &member->instance);
     const struct pk_coverage *coverage = counter->coverage;
-    bool ok = !err && (!coverage->keys_decisions || pk_cov_mask_instance(coverage, member, arena));
+    bool ok = !err && (!coverage->keys_decisions || counter->ignores_others ||
+                       pk_cov_mask_instance(coverage, member, arena));
     counter->out_of_memory |= !ok;
     pk_error_free(err);
     return ok;
@@ -288,12 +289,10 @@ static void find_groups(struct pk_cov_counter *counter, const struct pk_cov_file
     counted->groups = groups;
 }
 
-struct pk_counted_file pk_cov_count_file(struct pk_cov_counter *counter,
-                                         const struct pk_cov_file *file, unsigned needs)
+static struct pk_counted_file list_file(struct pk_cov_counter *counter,
+                                        const struct pk_cov_file *file, bool lists)
 {
     bool is_union = counter->coverage->options.rule == PK_RULE_UNION;
-    bool lists = needs & PK_NEED_LISTING || (is_union && needs & PK_NEED_SUMMARY);
-    pk_arena_reset(&counter->arena);
     start_listing(counter);
     decode_members(counter, file, lists);
     struct pk_counted_file counted = {.members = counter->members.items,
@@ -305,6 +304,25 @@ struct pk_counted_file pk_cov_count_file(struct pk_cov_counter *counter,
         pk_cov_unite_items(counter);
     }
     counted.listing = end_listing(counter, file, true);
+    return counted;
+}
+
+struct pk_counted_file pk_cov_count_file(struct pk_cov_counter *counter,
+                                         const struct pk_cov_file *file, unsigned needs)
+{
+    bool is_union = counter->coverage->options.rule == PK_RULE_UNION;
+    bool lists = needs & PK_NEED_LISTING || (is_union && needs & PK_NEED_SUMMARY);
+    pk_arena_reset(&counter->arena);
+    /* Other runs are taken from whole lines. Clearing regions first could change which have code.
+     */
+    counter->ignores_others = counter->coverage->reached_by_others.count > 0;
+    struct pk_counted_file counted = list_file(counter, file, lists);
+    if (counter->ignores_others) {
+        const struct pk_cov_segments segments = counted.listing.segments;
+        counter->ignores_others = false;
+        counted = list_file(counter, file, lists);
+        counted.listing.segments = segments;
+    }
     size_t room = 2 * counted.listing.segments.count;
     struct pk_cov_run *runs = pk_cov_allocate(counter, &room, sizeof *runs);
     counted.runs = runs;

@@ -59,6 +59,7 @@ struct pk_counted_file {
 struct pk_cov_counter {
     _Alignas(PK_CACHE_LINE_NBYTES) const struct pk_coverage *coverage;
     bool out_of_memory;
+    bool ignores_others; /* for now; see masks.h */
     struct pk_arena arena, scratch;
     struct pk_cov_decoder decoder;
     struct pk_cov_sweep sweep;

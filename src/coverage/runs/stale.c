@@ -146,8 +146,7 @@ static int compare_trust(const void *first, const void *second)
 {
     const struct ranked *a = first;
     const struct ranked *b = second;
-    if (a->program->binary.is_in_directory != b->program->binary.is_in_directory)
-        return a->program->binary.is_in_directory ? 1 : -1;
+
     if (a->is_outdated != b->is_outdated)
         return a->is_outdated ? 1 : -1;
     if (a->has_run != b->has_run)

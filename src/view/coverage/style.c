@@ -35,7 +35,8 @@ struct pk_figure pk_as_coverage(struct pk_cov_tally tally)
 
 struct pk_text pk_shown_path(const struct pk_cov_style *style, struct pk_text path)
 {
-    const char *rest = style->root ? pk_path_within(path.data, style->root) : NULL;
+    const char *rest =
+        style->root && style->root[1] ? pk_path_within(path.data, style->root) : NULL;
     return rest ? pk_text_of(rest) : path;
 }
 

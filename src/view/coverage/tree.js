@@ -4,6 +4,7 @@
 // only so many rows at once, so a large index opens as fast as a small one.
 {
     const NROWS = 300;
+    const NROWS_AT_FIRST = 60;
     document.documentElement.classList.add('scripted');
 
     const newNode = (name, path) => ({name, path, tallies: [], children: null});
@@ -53,6 +54,17 @@
         return {node, name};
     }
 
+    // As many levels start open as fill about two screens.
+    function countOpenLevels(root) {
+        let nlevels = -1;
+        for (let level = root.children, nrows = level.length;
+             level.length && nrows <= NROWS_AT_FIRST; nlevels++) {
+            level = level.flatMap(node => joined(node).node.children ?? []);
+            nrows += level.length;
+        }
+        return nlevels;
+    }
+
     function start(table) {
         const files = Array.from(table.tBodies[0].rows, readFile);
         const titles = Array.from(table.tHead.rows[0].cells, cell => cell.textContent);
@@ -69,8 +81,8 @@
 
         function cellsOf([covered, total]) {
             const missed =
-                element('td', {className: 'faint optional'},
-                        total ? `${withCommas(total - covered)} of ${withCommas(total)}` : '');
+                element('td', {className: 'faint optional', title: `of ${withCommas(total)}`},
+                        total ? withCommas(total - covered) : '');
             if (!total) return [element('td', {className: 'faint'}, '-'), missed];
             const share = covered / total * 100;
             const text = `${Math.min(share, covered < total ? 99.99 : 100).toFixed(2)}%`;
@@ -98,16 +110,16 @@
             return row;
         }
 
-        function listRows(folder, depth, opens, rows) {
+        function listRows(folder, depth, nlevels, rows) {
             const {key} = columns[state.column];
             const sign = state.isDescending ? -1 : 1;
             const order = (a, b) => (!state.column && !a.children - !b.children) ||
                 sign * ((key(a) > key(b)) - (key(a) < key(b)));
             for (const child of folder.children.sort(order)) {
                 const {node, name} = joined(child);
-                const isOpen = !!node.children && opens !== toggled.has(node.path);
+                const isOpen = !!node.children && (depth < nlevels) !== toggled.has(node.path);
                 rows.push({node, name, depth, isOpen});
-                if (isOpen) listRows(node, depth + 1, opens, rows);
+                if (isOpen) listRows(node, depth + 1, nlevels, rows);
             }
             return rows;
         }
@@ -117,7 +129,7 @@
             const kept =
                 files.filter(file => words.every(word => file.path.toLowerCase().includes(word)));
             const root = makeTree(kept);
-            const rows = listRows(root, 0, !!state.filter || files.length <= NROWS, []);
+            const rows = listRows(root, 0, state.filter ? Infinity : countOpenLevels(root), []);
             const body = element('tbody');
             const more = fillInSteps(body, rows, Math.max(nrows, NROWS), rowOf);
             tree.tBodies[0].replaceWith(body);
