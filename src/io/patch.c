@@ -135,6 +135,8 @@ static void read_header(struct reader *r)
         return;
     r->file.old_path = old_path;
     r->file.new_path = new_path;
+    if (old_path && new_path && strcmp(old_path, new_path) != 0) /* as with --no-index */
+        r->file.is_by_git = false;
     if (new_path)
         claim_new_path(r);
 }
@@ -209,7 +211,7 @@ static void read_hunk(struct reader *r)
             r->next[side] += has[side];
         }
     }
-    if (starts(r->lines.rest, "+"))
+    if (pk_text_starts(pk_text_trim(r->lines.rest), '+'))
         FAIL(r, "a hunk has more lines than it says");
 }
 

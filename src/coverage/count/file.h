@@ -23,7 +23,8 @@ struct pk_cov_member {
 struct pk_cov_group {
     const struct pk_cov_member *const *members;
     size_t nmembers;
-    uint64_t count; /* of calls */
+    uint64_t count;  /* of calls */
+    bool is_counted; /* as a function, though its lines may be in any case; see masks.h */
 };
 
 struct pk_cov_expansion {
@@ -58,6 +59,7 @@ struct pk_counted_file {
 struct pk_cov_counter {
     _Alignas(PK_CACHE_LINE_NBYTES) const struct pk_coverage *coverage;
     bool out_of_memory;
+    bool ignores_others; /* for now; see masks.h */
     struct pk_arena arena, scratch;
     struct pk_cov_decoder decoder;
     struct pk_cov_sweep sweep;
