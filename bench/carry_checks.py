@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from gen_checks import run, seconds_for
+from gen_checks import run
 from workloads import programs
 from workloads.programs import PROGRAMS, Program
 
@@ -19,7 +19,7 @@ TRACER = Path(__file__).parent.parent / "tools/branch-trace/build"
 COMMON = ["-g", "-funique-internal-linkage-names"]
 KINDS = {"lines": [*COMMON, "-fdebug-info-for-profiling"],
          "probes": [*COMMON, "-fpseudo-probe-for-profiling"]}
-NROUNDS = 31
+NROUNDS, NGROUPS = 120, 6
 NFUNCTIONS, NFILES = 1_000_000, 200
 
 JSON = Program("json", "nlohmann-json3", "", str(programs.HERE / "json_main.cpp"), "-Iinclude")
@@ -133,29 +133,47 @@ def build_all(profkit: str, pair: Pair, place: Path) -> dict[str, Path]:
 def time_rounds(pair: Pair, place: Path, binaries: dict[str, Path],
                 nrounds: int) -> dict[str, list[float]]:
     """The builds take turns, so that a slow minute costs them all alike."""
-    words = arguments(pair.program, place, "test", 3)
+    words = arguments(pair.program, place, "test", 1)
     seconds: dict[str, list[float]] = {name: [] for name in binaries}
     for turn in range(nrounds):
         for name in Random(turn).sample(list(binaries), len(binaries)):
-            seconds[name].append(seconds_for(binaries[name], *words))
+            process = subprocess.Popen([binaries[name], *words], stdout=subprocess.DEVNULL)
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+            seconds[name].append(usage.ru_utime + usage.ru_stime)
     return seconds
 
 
-def print_gains(pair: Pair, seconds: dict[str, list[float]]) -> None:
-    gains = {name: 1 - statistics.median(a / b for a, b in zip(times, seconds["plain"]))
-             for name, times in seconds.items()}
+def count_instructions(pair: Pair, place: Path, binary: Path) -> int:
+    run("strip", "-g", binary)  # Valgrind cannot read clang's DWARF 5
+    report = run("valgrind", "--tool=cachegrind", "--cache-sim=no",
+                 "--cachegrind-out-file=/dev/null", binary,
+                 *arguments(pair.program, place, "test", 1)).stderr
+    return int(re.findall(r"I\s+refs:\s+([\d,]+)", report)[0].replace(",", ""))
+
+
+def saving_in(seconds: list[float], plain: list[float]) -> str:
+    """With its standard error. Noise only ever adds time, so each group gives its fastest run."""
+    savings = [1 - min(seconds[i::NGROUPS]) / min(plain[i::NGROUPS]) for i in range(NGROUPS)]
+    error = statistics.stdev(savings) / NGROUPS ** 0.5
+    return f"{statistics.mean(savings):6.1%} +-{100 * error:.1f}"
+
+
+def print_gains(pair: Pair, seconds: dict[str, list[float]], counts: dict[str, int]) -> None:
     for kind in KINDS:
-        fresh, stale, carried = (gains[f"{kind}-{name}"] for name in ("fresh", "stale", "carried"))
-        print(f"{pair.name:19} {kind:7} time saved: fresh {fresh:.1%}, stale {stale:.1%}, carried "
-              f"{carried:.1%}, which is {carried / fresh:.0%} of fresh (aim 95%)", flush=True)
+        names = [f"{kind}-{name}" for name in ("stale", "carried", "fresh")]
+        print(f"{pair.name:19} {kind:7} time saved (stale, carried, fresh):",
+              *(saving_in(seconds[name], seconds["plain"]) for name in names), " instructions:",
+              *(f"{1 - counts[name] / counts['plain']:6.1%}" for name in names), flush=True)
 
 
 def check_gain(profkit: str, directory: Path) -> None:
-    """Trains on one input, and times another."""
+    """Trains on one input, and measures on another."""
     place = prepare(directory)
-    print("\ncarry-gain")
+    print("\ncarry-gain (aim: carried saves 95% of the time that fresh does)")
     for pair in PAIRS:
-        print_gains(pair, time_rounds(pair, place, build_all(profkit, pair, place), NROUNDS))
+        binaries = build_all(profkit, pair, place)
+        print_gains(pair, time_rounds(pair, place, binaries, NROUNDS),
+                    {name: count_instructions(pair, place, path) for name, path in binaries.items()})
 
 
 def make_million(place: Path, version: str) -> Path:

@@ -21,7 +21,7 @@ struct pk_built_file {
     uint64_t key;                          /* the same in two builds, if it is the same file */
     uint32_t nagreeing, ndisagreeing; /* functions that start where the patch says, or do not */
     uint32_t last_agreeing_line;
-    bool is_trusted;                  /* the patch has all its changes */
+    bool is_trusted; /* the patch has all its changes */
 };
 
 /* A location that has code, or one call that is made there. */
@@ -38,13 +38,13 @@ typedef PK_VEC(struct pk_built_site) pk_built_sites;
 
 struct pk_definition {
     uint64_t md5;
-    const struct pk_name *name;     /* or NULL */
-    uint64_t identifier;            /* the hash of its name in the source; or 0 */
-    struct pk_built_file *file;     /* or NULL */
-    uint32_t first_line, nlines;    /* 0 if unknown; the second reaches to its last code */
-    uint64_t checksum;              /* of its probes, or the hash of its counters; or 0 */
-    uint32_t ncounters;             /* in an instrumented build */
-    uint64_t unplaced_calls; /* a bit for each callee of a call that has lost its line */
+    const struct pk_name *name;  /* or NULL */
+    uint64_t identifier;         /* the hash of its name in the source; or 0 */
+    struct pk_built_file *file;  /* or NULL */
+    uint32_t first_line, nlines; /* 0 if unknown; the second reaches to its last code */
+    uint64_t checksum;           /* of its probes, or the hash of its counters; or 0 */
+    uint32_t ncounters;          /* in an instrumented build */
+    uint64_t unplaced_calls;     /* a bit for each callee of a call that has lost its line */
     bool is_only_inlined;
     uint32_t number;                /* its place in the build's list */
     pk_built_sites lines, probes;   /* both empty if only its name is known */

@@ -12,7 +12,7 @@ struct job {
     const struct pk_moves *moves;
     bool is_carried;                 /* so what can be moved is not lost */
     bool ignores_suffixes;           /* as the compiler will */
-    struct pk_map strangers;         /* new functions without a partner, by their stem */
+    struct pk_map strangers;         /* new functions without a partner, by their plain name */
     struct pk_lost_function *losses; /* by the function's number in the outline */
 };
 
@@ -35,7 +35,7 @@ static void lose_name(const struct job *job, const struct pk_definition *old,
                       const struct pk_definition *new, uint64_t count)
 {
     if (!new && old->name)
-        new = pk_map_get(&job->strangers, pk_parts_of(old->name).stem);
+        new = pk_map_get(&job->strangers, pk_hash_without_suffix(old->name));
     enum pk_stale_cause cause = PK_GONE;
     if (new)
         cause = pk_differ_in_suffix(old->name, new->name) ? PK_OTHER_SUFFIX : PK_RENAMED;
@@ -237,7 +237,7 @@ static bool list_strangers(struct job *job, const struct pk_build builds[PK_NSID
     for (size_t i = 0; is_needed && i < builds[PK_NEW].definitions.count; i++) {
         const struct pk_definition *new = builds[PK_NEW].definitions.items[i];
         if (!new->partner && new->name && !pk_find_definition(&builds[PK_OLD], new->md5) &&
-            !pk_map_add(&job->strangers, pk_parts_of(new->name).stem, new))
+            !pk_map_add(&job->strangers, pk_hash_without_suffix(new->name), new))
             return false;
     }
     return true;

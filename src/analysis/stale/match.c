@@ -46,6 +46,7 @@ static const struct round rounds[] = {
     {BY_FILE | BY_NAME},
     {BY_NAME | BY_BODY},
     {BY_NAME},
+    {BY_NAME, NEEDS_LINES, .picks_likest = true},
     {BY_FILE | BY_STEM},
     {BY_STEM, NEEDS_LINES},
     {BY_STEM | BY_SUFFIX},
@@ -456,8 +457,10 @@ bool pk_match_builds(struct pk_build builds[PK_NSIDES])
         m.doubts_numbers &= rounds[i].key != 0;
         if (!rounds[i].key)
             follow_calls(&m);
-        bool is_of_use = rounds[i].key && !(rounds[i].key & (BY_FILE | BY_TEXT) && builds[PK_OLD].is_profile);
-        for (m.repeat = 0; is_of_use && m.repeat <= rounds[i].nrepeats && keep_singles(&m); m.repeat++)
+        bool is_of_use =
+            rounds[i].key && !(rounds[i].key & (BY_FILE | BY_TEXT) && builds[PK_OLD].is_profile);
+        for (m.repeat = 0; is_of_use && m.repeat <= rounds[i].nrepeats && keep_singles(&m);
+             m.repeat++)
             hold_round(&m, &rounds[i]);
     }
     bool ok = !m.out_of_memory && !m.mover.out_of_memory;

@@ -135,7 +135,8 @@ static struct pk_definition *define(struct reader *r, const struct pk_scope *sco
                                .name = pk_functions_name(r->binary.names, scope->function),
                                .identifier = identifier_of(r, scope->entry),
                                .file = file,
-                               .first_line = scope->first_line, .is_only_inlined = true});
+                               .first_line = scope->first_line,
+                               .is_only_inlined = true});
     bool is_namesake = definition && first;
     return is_namesake && !pk_map_add(&r->by_place, place, definition) ? NULL : definition;
 }
