@@ -104,7 +104,7 @@ def carry(profkit: str, pair: Pair, place: Path, kind: str) -> dict[str, Path]:
 
 def check_carry(profkit: str, directory: Path) -> None:
     place = prepare(directory)
-    print(f"\n{'carry':27} {'stale fit':>9} {'carried':>9}   similarity to a fresh profile (aim 95%)"
+    print(f"\n{'carry':27} {'stale fit':>9} {'carried':>9}   similarity to fresh (aim 95%)"
           f"\n{'':47}", *(f"{word:>9}" for word in ("stale", "no patch", "carried", "flat")))
     for pair in PAIRS:
         for kind in KINDS:
@@ -172,8 +172,8 @@ def check_gain(profkit: str, directory: Path) -> None:
     print("\ncarry-gain (aim: carried saves 95% of the time that fresh does)")
     for pair in PAIRS:
         binaries = build_all(profkit, pair, place)
-        print_gains(pair, time_rounds(pair, place, binaries, NROUNDS),
-                    {name: count_instructions(pair, place, path) for name, path in binaries.items()})
+        counts = {name: count_instructions(pair, place, path) for name, path in binaries.items()}
+        print_gains(pair, time_rounds(pair, place, binaries, NROUNDS), counts)
 
 
 def make_million(place: Path, version: str) -> Path:

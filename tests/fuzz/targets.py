@@ -118,7 +118,8 @@ def binaries():
 
 
 def carried_inputs():
-    edited = [write(f"new/{path.name}", path.read_text().replace("{\n", "{\n\n").replace("+ 1", "+ 2"))
+    edited = [write(f"new/{path.name}",
+                    path.read_text().replace("{\n", "{\n\n").replace("+ 1", "+ 2"))
               for path in C_SOURCES]
     build("edited", "dwarf", *SMALL, sources=edited)
     yield read(write("edits", b"".join(run("diff", "-u", old, new, status=1).data

@@ -52,8 +52,10 @@ int main(void)
     return 0;
 }
 """
-COMMENTED = PROGRAM.replace("    int sum = 0;\n", "    /*\n     * Why.\n     */\n    int sum = 0;\n")
-BRANCHED = PROGRAM.replace("    int sum = 0;\n", "    int sum = 0;\n    if (sink == -9)\n        rare(1);\n")
+COMMENTED = PROGRAM.replace("    int sum = 0;\n",
+                            "    /*\n     * Why.\n     */\n    int sum = 0;\n")
+BRANCHED = PROGRAM.replace("    int sum = 0;\n",
+                           "    int sum = 0;\n    if (sink == -9)\n        rare(1);\n")
 
 
 def build(folder, files, kind="dwarf", *flags, compiler="clang-22", prefix=""):
@@ -89,7 +91,8 @@ def causes(report):
 
 
 def carry(profile, old, new, *words, output="carried", warns=False):
-    result = profkit("carry", profile, f"--from={old}", f"--to={new}", "--json", "-o", output, *words)
+    result = profkit("carry", profile, f"--from={old}", f"--to={new}", "--json", "-o", output,
+                     *words)
     assert bool(result.err) == warns, result.err
     return json.loads(result.out)["fit"]
 

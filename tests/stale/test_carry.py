@@ -50,9 +50,11 @@ def build_constructs(kind, *flags, **options):
     ("dwarf", [], False), ("dwarf", ["-mllvm", "-enable-fs-discriminator"], False),
     ("dwarf", FRAMES, True), ("probe", FRAMES, True)], ids=range(4))
 def test_clang(workshop, kind, flags, stacks):
-    old, new = build_constructs(kind, *flags, compiler="clang++-22")
-    if kind == "probe":  # which lose only the static functions, and too little of this program
-        old, new = build("old", PROGRAM, kind, *flags), build("new", COMMENTED, kind, *flags, prefix="./")
+    if kind == "probe":  # which lose only static functions, and those must be hot
+        old = build("old", PROGRAM, kind, *flags)
+        new = build("new", COMMENTED, kind, *flags, prefix="./")
+    else:
+        old, new = build_constructs(kind, *flags, compiler="clang++-22")
     assert_carried(workshop, old, new, *PLAIN_CONTEXTS * stacks, stacks=stacks)
 
 
@@ -102,14 +104,14 @@ int main()
 @pytest.mark.parametrize("has_patch", [True, False])
 def test_instances_keep_their_own_counts_under_new_names(workshop, has_patch):
     source = TEMPLATES.replace("v1", "v2").replace("int N>", "int N, typename = void>")
-    old, new = (build(folder, {"app.cpp": text}) for folder, text in [("old", TEMPLATES), ("new", source)])
+    old, new = build("old", {"app.cpp": TEMPLATES}), build("new", {"app.cpp": source})
     carry(record(workshop, old), old, new, *[f"--patch={patch(old, new)}"] * has_patch)
     assert as_text("carried") == as_text(record(workshop, new))
 
 
 def test_a_new_lambda_renumbers_the_others(workshop):
     source = TEMPLATES.replace("    repeat(300", "    repeat(0, [] { sink = 1; });\n    repeat(300")
-    old, new = (build(folder, {"app.cpp": text}) for folder, text in [("old", TEMPLATES), ("new", source)])
+    old, new = build("old", {"app.cpp": TEMPLATES}), build("new", {"app.cpp": source})
     carry(record(workshop, old), old, new, f"--patch={patch(old, new)}")
     assert similarity("carried", record(workshop, new)) > 0.97
 
@@ -121,7 +123,8 @@ def test_probes_follow_a_new_branch(workshop, has_patch):
     carry(stale, old, new, *[f"--patch={patch(old, new)}"] * has_patch)
     assert similarity(stale, fresh) < 0.8 and similarity("carried", fresh) > 0.95
     said = run("clang-22", "-O2", *KINDS["probe"], "-funique-internal-linkage-names", "-c", "app.c",
-               "-fprofile-sample-use=../carried", "-mllvm", "-report-profile-staleness", cwd="new").err
+               "-fprofile-sample-use=../carried", "-mllvm", "-report-profile-staleness",
+               cwd="new").err
     assert re.findall(r"\((\d+)/\d+\) of samples are discarded", said) == ["0", "0"]
 
 
@@ -162,13 +165,14 @@ def test_deleted_code_gives_its_counts_to_no_other(workshop):
 
 def test_a_function_that_lost_all_its_counts_is_not_called_cold():
     source = PROGRAM.replace("    sink = x;\n", "    while (sink > 99) ;\n")
-    old, new = build("old", PROGRAM), build("new", source.replace("main", "start"), "dwarf", "-shared", "-fPIC")
+    old = build("old", PROGRAM)
+    new = build("new", source.replace("main", "start"), "dwarf", "-shared", "-fPIC")
     profkit("merge", write("text", "rare:50:5\n 2: 50\nwork:90:1\n 4: 90\n"), "-o", "prof",
             "--prof-sym-list", write("symbols", "rare\nmain\nwork\nelsewhere\n"))
     carry("prof", old, new, f"--patch={patch(old, new)}")
     assert as_text("carried") == "work:90:1\n 4: 90\n"
     listed = profkit("show", "--sample", "--show-prof-sym-list", "carried").out
-    assert listed.split("Dump profile symbol list ========\n")[1].split() == ["elsewhere", "start", "work"]
+    assert listed.split("symbol list ========\n")[1].split() == ["elsewhere", "start", "work"]
 
 
 def test_contexts_outlast_their_callers():
@@ -218,7 +222,8 @@ def test_the_format_stays_and_any_saving_of_a_patch_will_do(usual):
     profile, *binaries = usual
     expected = profkit("carry", *usual, "--patch=patch", "--text").data
     write("expected", expected)
-    for line in ["--text", "--binary", "--use-md5", "--gen-partial-profile --compress-all-sections"]:
+    for line in ["--text", "--binary", "--use-md5",
+                 "--gen-partial-profile --compress-all-sections"]:
         profkit("merge", profile, *line.split(), "-o", "in")
         profkit("carry", "in", *binaries, "--patch=-", "-o", "in", "-j", 3, stdin=read("patch"))
         assert read("in") == profkit("merge", "expected", *line.split()).data
@@ -288,10 +293,11 @@ def test_the_library_agrees(usual):
     [(share, rows)] = items(f"{opening} binary=new/app check")
     order = ["gone", "renamed", "suffix", "lines", "checksum", "hash"]
     assert share == pytest.approx(report["share"], abs=1e-6)
-    assert rows == [(order.index(row["cause"]), row["name"], row.get("new_name", ""), int(row["lost"]))
-                    for row in report["functions"]]
+    assert rows == [(order.index(row["cause"]), row["name"], row.get("new_name", ""),
+                     int(row["lost"])) for row in report["functions"]]
     script = f"{opening} from=old/app binary=new/app patch=patch carry format=1 write"
-    assert drive(script).out == "(1.000000, [])\n" + profkit("carry", *usual, "--patch=patch", "--text").out
+    expected = profkit("carry", *usual, "--patch=patch", "--text").out
+    assert drive(script).out == "(1.000000, [])\n" + expected
 
 
 @pytest.mark.parametrize("kind", KINDS)

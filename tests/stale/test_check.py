@@ -107,10 +107,11 @@ def test_counters(compiler, line, words):
         env={"LLVM_PROFILE_FILE": "raw"})
     assert check(COMMENTED)["share"] == 1
     report = check(BRANCHED.replace("leaf", "tip"))
-    found = {name.rpartition(";")[2].rpartition(":")[2]: cause for name, cause in causes(report).items()}
+    found = {re.sub(".*[;:]", "", name): cause for name, cause in causes(report).items()}
     assert found == {"work": "hash", "leaf": "renamed"}
-    shares = self_shares("raw") if not words else None
-    assert words or 1 - report["share"] == pytest.approx(sum(shares[name] for name in causes(report)))
+    if not words:
+        lost = sum(share for name, share in self_shares("raw").items() if name in causes(report))
+        assert 1 - report["share"] == pytest.approx(lost)
     if "-fprofile-generate" in line:
         assert set(causes(check(PROGRAM, prefix="../new/")).values()) == {"suffix"}
 
@@ -136,12 +137,14 @@ def test_the_report_and_the_gate(workshop):
 
 
 def test_a_call_that_joined_its_condition_has_not_moved():
-    source = "".join(f"__attribute__((noinline)) int f{i}(int x) {{ return x + {i}; }}\n" for i in range(4))
+    source = "".join(f"__attribute__((noinline)) int f{i}(int x) {{ return x + {i}; }}\n"
+                     for i in range(4))
     source += "int pick(int x, int y)\n{\n" + "".join(
-        f"    if (y == {7 ** i})\n        return f{i}(x);\n" for i in range(4)) + "    return 0;\n}\n"
+        f"    if (y == {7 ** i})\n        return f{i}(x);\n" for i in range(4)) + "return 0; }"
     binary = build("new", source, "dwarf", "-Os", "-shared", "-fPIC", "-fvisibility=protected")
     assert re.search(r"je\s.*<f2>", run("objdump", "-d", binary).out)
-    profile = write("prof", "pick:80:4\n" + "".join(f" {3 + 2 * i}: f{i}:20\n  0: 20\n" for i in range(4)))
+    profile = write("prof", "pick:80:4\n" + "".join(
+        f" {3 + 2 * i}: f{i}:20\n  0: 20\n" for i in range(4)))
     assert fit(profile, binary)["share"] == 1
 
 
@@ -193,5 +196,6 @@ def test_merge_says_which_rules_match_nothing(text):
     assert profkit("merge", "in", "-r", write("rules", "f g\nf h\n"), "--text").err == ""
     err = profkit("merge", "in", "-r", write("rules", "# c\nf g\nff h\n"), "--text").err
     assert err == "warning: rules:3: the rule matches nothing: no input has the name ff\n"
-    err = profkit("merge", "in", "-r", write("rules", "".join(f"x{i} y\n" for i in range(9))), "--text").err
+    write("rules", "".join(f"x{i} y\n" for i in range(9)))
+    err = profkit("merge", "in", "-r", "rules", "--text").err
     assert err.count("\n") == 6 and "9 of its 9 rules match nothing" in err

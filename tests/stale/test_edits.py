@@ -49,7 +49,8 @@ def invent(rng):
         function = Function(f"fn{i}", rng.choice(["a.c", "sub/a.c", "b.c"]), rng.random() < 0.5)
         callees = [f for f in functions if not f.is_static or f.file == function.file]
         function.statements = [
-            Statement(next(numbers), rng.choice(callees) if callees and rng.random() < 0.3 else None)
+            Statement(next(numbers),
+                      rng.choice(callees) if callees and rng.random() < 0.3 else None)
             for _ in range(rng.randint(8, 14))]
         functions.append(function)
     return functions
@@ -88,7 +89,8 @@ def edit(rng, functions, serial, reorders):
 
 def compile_all(folder, functions, prefix=""):
     """Returns the binary, and its profile as text."""
-    files = {"all.h": "".join(f"extern int v{n}, other{n}, note{n}();\n" for n in range(NSTATEMENTS))}
+    files = {"all.h": "".join(f"extern int v{n}, other{n}, note{n}();\n"
+                              for n in range(NSTATEMENTS))}
     for function in functions:
         visible = [f for f in functions if not f.is_static or f.file == function.file]
         files.setdefault(function.file, "#include <all.h>\n" + "".join(

@@ -10,11 +10,15 @@ const CHANGE_TITLES = {
 };
 
 const CAUSE_TITLES = {
-    gone: 'Gone', renamed: 'Renamed', suffix: 'Another suffix', lines: 'Lines moved',
-    checksum: 'Another checksum', hash: 'Another hash',
+    gone: 'Gone',
+    renamed: 'Renamed',
+    suffix: 'Another suffix',
+    lines: 'Lines moved',
+    checksum: 'Another checksum',
+    hash: 'Another hash',
 };
 const WHY_SUFFIXES_DIFFER = 'The name of a static function holds the path of its source file, ' +
-                            'as the compiler was given it.';
+    'as the compiler was given it.';
 
 function showSummary() {
     byId('title').textContent = byId('title').title = visible(data.profile.title);
@@ -50,8 +54,10 @@ function changeList(id) {
 // Each row is a reference to a function, and the text that follows its name.
 function functionList(id, heading, rows, ...remarks) {
     const list = element('ol');
-    const more = fillInSteps(list, rows, NCHANGES_LISTED, ([reference, text]) =>
-        element('li', {}, functionLink(functionAt(reference)), element('span', {}, text)));
+    const more =
+        fillInSteps(list, rows, NCHANGES_LISTED,
+                    ([reference, text]) => element('li', {}, functionLink(functionAt(reference)),
+                                                   element('span', {}, text)));
     return element('div', {id}, element('h3', {}, heading), ...remarks, list, more);
 }
 
@@ -65,16 +71,17 @@ function showFit() {
     const {profile, binary, other_binaries: nothers, causes} = data.fit;
     const whole = Number(data.fit.total), share = `${data.fit.percent.toFixed(1)}%`;
     byId('fit').hidden = false;
-    byId('fit-title').textContent = `Fit to ${visible(binary)}${nothers ? ` and ${nothers} more` : ''}`;
+    byId('fit-title').textContent =
+        `Fit to ${visible(binary)}${nothers ? ` and ${nothers} more` : ''}`;
     byId('fit-note').textContent =
         `A compiler will apply ${share} of the counts in ${visible(profile)} to that source.`;
     byId('tiles').append(tile(share, data.base ? 'of the base fits' : 'fits the binary'));
     for (const [id, {lost, functions: losses}] of Object.entries(causes)) {
         if (!losses.length) continue;
-        byId('losses').append(functionList(
-            `lost-${id}`, `${CAUSE_TITLES[id]} (${percent(lost, whole)})`,
-            losses.map(([reference, count]) => [reference, percent(count, whole)]),
-            ...id === 'suffix' ? [remark(WHY_SUFFIXES_DIFFER)] : []));
+        byId('losses').append(
+            functionList(`lost-${id}`, `${CAUSE_TITLES[id]} (${percent(lost, whole)})`,
+                         losses.map(([reference, count]) => [reference, percent(count, whole)]),
+                         ...id === 'suffix' ? [remark(WHY_SUFFIXES_DIFFER)] : []));
     }
 }
 
