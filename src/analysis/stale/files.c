@@ -73,10 +73,11 @@ static bool find_changes(const struct job *job, size_t side)
     bool ok = index_paths(job, side, &wholes, &ends);
     for (size_t i = 0; ok && i < job->builds[side].files.count; i++) {
         struct pk_built_file *file = job->builds[side].files.items[i];
+        const struct pk_changed_file *longer = pk_map_get(&ends, hash_of(file->path));
         for (const char *end = file->path; end && !file->changes; end = without_first_folder(end))
             file->changes = pk_map_get(&wholes, hash_of(end));
-        if (!file->changes && pk_map_get(&ends, hash_of(file->path)) != &ambiguous)
-            file->changes = pk_map_get(&ends, hash_of(file->path));
+        if (!file->changes && longer != &ambiguous)
+            file->changes = longer;
     }
     pk_map_free(&wholes);
     pk_map_free(&ends);

@@ -14,6 +14,7 @@ struct job {
     bool ignores_suffixes;           /* as the compiler will */
     struct pk_map strangers;         /* new functions without a partner, by their plain name */
     struct pk_lost_function *losses; /* by the function's number in the outline */
+    size_t nlosses;
 };
 
 static void lose(const struct job *job, uint64_t md5, enum pk_stale_cause cause,
@@ -197,14 +198,15 @@ static bool start(struct job *job)
             function->name = pk_profile_name(job->outline->profile, function->md5);
     }
     *job->fit = (struct pk_fit){.total = pk_outline_total(job->outline).count};
-    job->losses = calloc(job->outline->functions.count + 1, sizeof *job->losses);
+    job->nlosses = job->outline->functions.count;
+    job->losses = calloc(job->nlosses + 1, sizeof *job->losses);
     return job->losses != NULL;
 }
 
 static bool finish(struct job *job, bool ok)
 {
     struct pk_fit *fit = job->fit;
-    for (size_t i = 0; ok && i < job->outline->functions.count; i++)
+    for (size_t i = 0; ok && i < job->nlosses; i++)
         ok = !job->losses[i].count || PK_VEC_PUSH(&fit->losses, job->losses[i]);
     if (fit->losses.count)
         qsort(fit->losses.items, fit->losses.count, sizeof *fit->losses.items, compare_losses);

@@ -76,7 +76,8 @@ static struct pk_built_file *file_of(struct reader *r, const struct pk_unit *uni
                                                                sizeof *files->built);
         allocated(r, files->built != NULL);
     }
-    if (r->err || number >= files->listed.count || !files->listed.items[number].name)
+    if (r->err || !files->built || number >= files->listed.count ||
+        !files->listed.items[number].name)
         return NULL;
     if (!files->built[number])
         files->built[number] = enter_file(r, unit, files->listed.items[number]);
@@ -172,7 +173,8 @@ static struct pk_definition *definition_of(struct reader *r, const struct pk_sco
     if (definition)
         return definition;
     definition = define(r, scope);
-    if (!allocated(r, definition && pk_map_add(&r->by_scope, (uintptr_t)scope, definition)))
+    allocated(r, definition && pk_map_add(&r->by_scope, (uintptr_t)scope, definition));
+    if (r->err || !definition)
         return NULL;
     definition->is_only_inlined &= scope->caller != NULL;
     struct pk_definition *caller = scope->caller ? definition_of(r, scope->caller) : NULL;
