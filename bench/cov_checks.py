@@ -15,9 +15,12 @@ from functools import partial
 from pathlib import Path
 
 from gen_checks import run
+from view_checks import time_page
 
 ORACLE = "llvm-cov-22"
 MAX_ROUNDS, SECONDS_PER_JOB = 15, 15  # of LLVM's time
+MIN_DIRECT_SPEEDUP = 35
+NRUNS, MAX_TESTS_SECONDS, MAX_INDEX_SECONDS = 10_000, 1, 1
 NSTARTS, MAX_START_MILLISECONDS = 100, 3
 NFILES, FUNCTIONS_PER_FILE, MAX_SCALE_MIB = 10_000, 80, 1000
 
@@ -144,6 +147,41 @@ def check_whole_job(profkit: str, directory: Path) -> None:
     verdict = verdict_of("cov-whole", tools[0][2], tools[1][2], merged)
     print(f"{'cov-whole':18} {seconds[1]:7.2f} {seconds[0]:8.3f} {'':7} "
           f"{seconds[1] / seconds[0]:7.1f}x {'':44}  {verdict}", flush=True)
+    binaries = [word.removeprefix("-object=") for word in inputs_of(workload)[1:]]
+    direct = [profkit, "cov", *LCOV, *binaries, str(workload / "runs")]
+    alone = statistics.median(measure(direct, tools[0][2])[0] for _ in range(9))
+    ours, theirs = (covered_lines(output) for _, _, output, _ in tools)
+    if not ours >= theirs:
+        sys.exit("cov-direct: it lacks lines that LLVM covers")
+    speedup = seconds[1] / alone
+    print(f"{'cov-direct':18} {seconds[1]:7.2f} {alone:8.3f} {'':7} {speedup:7.1f}x "
+          f"{MIN_DIRECT_SPEEDUP:4.0f}x {'':38}  LLVM's {len(theirs):,} covered lines, and "
+          f"{len(ours - theirs)} more{'' if speedup >= MIN_DIRECT_SPEEDUP else ', TARGET MISSED'}")
+
+
+def covered_lines(tracefile: Path) -> set[tuple[str, str]]:
+    return {(record.partition("\n")[0], line) for record in tracefile.read_text().split("SF:")
+            for line in re.findall(r"(?m)^DA:(\d+),[1-9]", record)}
+
+
+def check_tests(profkit: str, directory: Path) -> None:
+    """Copies of the smallest binary's runs. Asked for a line that they reach, it must list all."""
+    workload, copies = directory / "cov-many", directory / ".build/copies"
+    first = min((workload / "runs").iterdir(), key=lambda path: path.stat().st_size)
+    binary, output = workload / first.name.partition("-")[0], directory / "profkit.cov"
+    run(profkit, "cov", *LCOV, binary, first, "-o", output)
+    lines = sorted(covered_lines(output))
+    options = [f"--line={path}:{line}" for path, line in lines[::len(lines) // 20]]
+    copies.mkdir(exist_ok=True)
+    for index in range(NRUNS):
+        shutil.copyfile(first, copies / f"{index}.profraw")
+    words = [profkit, "cov", "tests", str(binary), str(copies), *options]
+    seconds = statistics.median(measure(words, output)[0] for _ in range(5))
+    shutil.rmtree(copies)
+    if len(output.read_text().splitlines()) != NRUNS:
+        sys.exit("cov-tests: it does not list every run")
+    print(f"\ncov-tests: {len(options)} lines in {NRUNS:,} runs of {first.stat().st_size >> 10} KiB "
+          f"take {seconds:.2f} s{'' if seconds < MAX_TESTS_SECONDS else ', TARGET MISSED'}")
 
 
 def uleb(*numbers: int) -> bytes:
@@ -194,6 +232,21 @@ def check_scale(profkit: str, directory: Path) -> None:
     output.unlink()
 
 
+def check_index(profkit: str, directory: Path) -> None:
+    binary, pages = directory / ".build/invented.covmapping", directory / ".build/pages"
+    binary.parent.mkdir(parents=True, exist_ok=True)
+    invent(binary, NFILES)
+    run(profkit, "cov", "show", "-format=html", "-empty-profile", binary, "-o", pages)
+    opening, responses = time_page(pages / "index.html", {
+        "filter": "byId('filter').value = 'file'; byId('filter').oninput()",
+        "sort": "document.querySelectorAll('th button')[1].click()"})
+    print(f"\ncov-index: {NFILES:,} files open in {opening:.2f} s; "
+          + "; ".join(f"{name} {seconds:.2f} s" for name, seconds in responses.items())
+          + ("" if opening < MAX_INDEX_SECONDS else ", TARGET MISSED"))
+    binary.unlink()
+    shutil.rmtree(pages)
+
+
 def milliseconds_for(words: list[str], output: Path) -> float:
     opening = (os.POSIX_SPAWN_OPEN, 1, str(output), os.O_WRONLY | os.O_CREAT, 0o666)
     output.unlink(missing_ok=True)
@@ -224,6 +277,8 @@ def check_start(profkit: str, directory: Path) -> None:
 CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
     **{name: (partial(check_job, name), [job.workload]) for name, job in JOBS.items()},
     "cov-whole": (check_whole_job, ["cov-many"]),
+    "cov-tests": (check_tests, ["cov-many"]),
+    "cov-index": (check_index, []),
     "cov-scale": (check_scale, []),
     "cov-start": (check_start, []),
 }

@@ -32,7 +32,7 @@ def median_seconds(work: Callable[[], object]) -> float:
     return statistics.median(seconds)
 
 
-def time_page(page: Path) -> tuple[float, dict[str, float]]:
+def time_page(page: Path, actions: dict[str, str]) -> tuple[float, dict[str, float]]:
     webdriver = import_module("selenium.webdriver")  # which has no types
     options = webdriver.ChromeOptions()
     for argument in "--headless=new", "--no-sandbox", "--window-size=1440,900":
@@ -42,7 +42,7 @@ def time_page(page: Path) -> tuple[float, dict[str, float]]:
         opening = median_seconds(lambda: (driver.get(page.as_uri()),
                                           driver.execute_async_script(TIMED % "")))
         return opening, {name: driver.execute_async_script(TIMED % script)
-                         for name, script in ACTIONS.items()}
+                         for name, script in actions.items()}
 
 
 def check_views(profkit: str, directory: Path) -> None:
@@ -51,7 +51,7 @@ def check_views(profkit: str, directory: Path) -> None:
     merging = median_seconds(lambda: run(profkit, "merge", profile, "-o", merged))
     top = median_seconds(lambda: run(profkit, "top", profile))
     writing = median_seconds(lambda: run(profkit, "report", profile, "-o", page))
-    opening, responses = time_page(page)
+    opening, responses = time_page(page, ACTIONS)
     slowest = max(responses, key=responses.__getitem__)
     is_met = (top <= merging and max(writing, opening) < MAX_SECONDS
               and responses[slowest] < MAX_RESPONSE_SECONDS)

@@ -184,6 +184,30 @@ def allowlists():
     yield b"# note\n[llvm*]\nallowlist_fun:f{0,1}*\nsrc:x=y\n"
 
 
+def patches():
+    write("mapped", next(mapped_programs()))
+    write("base", next(tracefiles()))
+    header = 'diff --git a/x "b/\\303y"\nrename from x\nrename to src/a.c\n--- a/x\n+++ b/src/a.c\n'
+    yield f"{header}@@ -1,3 +1,2 @@\n a\n-b\n c\n\\ No newline\n@@ -9,0 +99 @@\n+\n".encode()
+    yield b'--- "old/top.c"\t2020\r\n+++ new/top.c\t2021\r\n@@ -2 +1,0 @@\r\n-a\r\n'
+
+
+def tracefiles():
+    write("mapped", next(mapped_programs()))
+    yield profkit("cov", "export", "-format=lcov", "mapped", "counts").data
+
+
+def marked_sources():
+    mappings.write_binary("marked", [mappings.simple("f", 1, path="in")])
+    yield b"LCOV_EXCL_START\nLCOV_EXCL_BR_START LCOV_EXCL_STOP\nLCOV_EXCL_LINE\nLCOV_EXCL_BR_STOP\n\n"
+
+
+def runs_of_a_program():
+    run("clang-22", *COVERAGE, "-fcoverage-mcdc", write_portable(), "-o", "covered")
+    run("./covered", env={"LLVM_PROFILE_FILE": "first"})
+    yield read("first")
+
+
 def journals():
     here = os.getcwd()
     yield f"profkit collect journal 1\0{here}/good\0{here}/.profkit-staged-0\0none\0a\0\0".encode()
@@ -243,5 +267,10 @@ TARGETS = {
     "containers": Target("cov export in -j1 -empty-profile;cov report in -j1 -empty-profile "
                          "-arch=x86_64", foreign_binaries),
     "allowlist": Target("cov show mapped -j1 -empty-profile -name-allowlist=in", allowlists),
+    "patch": Target("cov report -j1 mapped counts --patch=in --base=base", patches),
+    "tracefile": Target("cov report -j1 mapped counts --base=in", tracefiles),
+    "markers": Target("cov show -j1 marked -empty-profile", marked_sources),
+    "runs": Target("cov export -j1 covered in --without=first -format=cobertura;"
+                   "cov tests -j1 covered first in --line=app.c:12", runs_of_a_program),
     "journal": Target("collect spool -o spool/out", journals, "spool/.profkit-collect-1/journal"),
 }

@@ -132,6 +132,7 @@ def test_bad_inputs_may_be_skipped_or_salvaged():
     ("path=nested path=contexts merge", CONFLICT, "probe"),
     ("path=nested merge path=ir merge compare", CONFLICT, "the second profile has counters"),
     ("path=fe merge path=ir merge subtract", CONFLICT, "front-end"),
+    ("path=fe merge path=fe merge subtract", USAGE, "only with their binaries"),
     ("path=ir merge path=ir merge COMPARE_IR_CS compare", CONFLICT, "no context-sensitive"),
     ("path=ir READ_CORRELATE_BINARY merge", USAGE, "needs binaries"),
     ("path=ir merge TRANSFORM_NEST|TRANSFORM_FLATTEN transform", USAGE, "not both"),
