@@ -70,7 +70,7 @@ def build(folder, files, kind="dwarf", *flags, compiler="clang-22", prefix=""):
 
 
 def record(workshop, binary, *words, stacks=False):
-    workshop.trace(binary, binary, stacks, period=32)
+    workshop.trace(binary, binary, stacks, period=31)
     profkit("gen", f"--binary={binary}", f"{binary}.data", "-o", f"{binary}.prof", *words)
     return f"{binary}.prof"
 
