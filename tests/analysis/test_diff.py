@@ -64,7 +64,7 @@ Colder: 1
 def test_the_shape_of_the_json(paths):
     report = diff(*paths)
     assert list(report) == ["version", "command", "kind", "similarity", "unit", "old", "new",
-                            *LISTS]
+                            *LISTS, "suffixes"]
     assert (report["kind"], report["similarity"]) == ("instrumentation", 0.35)
     assert report["new"] == {"path": "new", "total": "200"}
     assert report["stale"] == [{"name": "_Z4editi", "demangled": "edit(int)",
