@@ -116,6 +116,17 @@ def test_instances_keep_their_own_counts_under_new_names(workshop, has_patch):
     assert_like_fresh(record(workshop, new))
 
 
+def test_an_inlinee_without_code_follows_its_call_probe(workshop):
+    before = TEMPLATES.replace("    __attribute__((noinline)) void fill(T x)\n    {\n",
+                               "    void idle() {}\n    __attribute__((noinline)) void fill(T x)"
+                               "\n    {\n        idle();\n")
+    after = before.replace("v1", "v2").replace("int N>", "int N, typename = void>")
+    old, new = build("old", {"app.cpp": before}, "probe"), build("new", {"app.cpp": after}, "probe")
+    assert carry(record(workshop, old), old, new, f"--patch={patch(old, new)}")["lost"] == "0"
+    assert "idle" in as_text("carried")
+    assert_like_fresh(record(workshop, new))
+
+
 def test_a_new_lambda_renumbers_the_others(workshop):
     source = TEMPLATES.replace("    repeat(300", "    repeat(0, [] { sink = 1; });\n    repeat(300")
     old, new = build("old", {"app.cpp": TEMPLATES}), build("new", {"app.cpp": source})

@@ -282,6 +282,19 @@ static void add_probe(struct reader *r, const struct pk_placed_probe *probe)
            firsts[i] == firsts[i + 1]);
 }
 
+/* An inlinee that left no instruction is not in the DWARF, but its probes still count its calls. */
+static void add_probed_calls(struct reader *r)
+{
+    for (size_t i = 0; !r->err && i < r->scopes.probes.owners.count; i++) {
+        const struct pk_scope *scope = &r->scopes.probe_scopes[i];
+        struct pk_definition *caller =
+            scope->caller ? pk_find_definition(r->build, scope->caller->function) : NULL;
+        const struct pk_built_site call = {.location = scope->call, .callee = scope->function};
+        if (caller)
+            allocated(r, pk_add_site(&caller->probes, call));
+    }
+}
+
 static void add_ranges(struct reader *r, bool wants_probes)
 {
     const struct pk_binary *binary = &r->binary;
@@ -386,8 +399,10 @@ struct pk_error *pk_read_sampled_binary(struct pk_build *build, const char *path
     add_ranges(&r, false);
     if (!r.err)
         add_names(&r);
-    if (build->has_probes)
+    if (build->has_probes) {
         add_ranges(&r, true);
+        add_probed_calls(&r);
+    }
 
     for (size_t i = 0; i < r.files.nslots; i++)
         if (r.files.slots[i].value)
