@@ -180,8 +180,8 @@ def check_tests(profkit: str, directory: Path) -> None:
     shutil.rmtree(copies)
     if len(output.read_text().splitlines()) != NRUNS:
         sys.exit("cov-tests: it does not list every run")
-    print(f"\ncov-tests: {len(options)} lines in {NRUNS:,} runs of {first.stat().st_size >> 10} KiB "
-          f"take {seconds:.2f} s{'' if seconds < MAX_TESTS_SECONDS else ', TARGET MISSED'}")
+    print(f"\ncov-tests: {len(options)} lines in {NRUNS:,} runs of {first.stat().st_size >> 10} "
+          f"KiB take {seconds:.2f} s{'' if seconds < MAX_TESTS_SECONDS else ', TARGET MISSED'}")
 
 
 def uleb(*numbers: int) -> bytes:

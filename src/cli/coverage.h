@@ -30,7 +30,7 @@ struct pk_cov_question_args {
     const char *patch, *base;
     pk_word_list without;
     double min_percents[PK_NMEASURES], min_file_percent; /* 0 if not given */
-    bool honours_markers;
+    bool honours_markers, fails_if_lost;
 };
 
 struct pk_cov_args {
@@ -105,6 +105,8 @@ extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];
      .help = "The same for MC/DC conditions."},                                                    \
     {"fail-under-file", "PERCENT", PK_COV_ARG(questions.min_file_percent),                         \
      .help = "The same for the lines of each file."},                                              \
+    {"fail-if-lost", PK_COV_ARG(questions.fails_if_lost),                                          \
+     .help = "The same if a line that the base covered is uncovered now."},                        \
     {"exclusion-markers", PK_COV_ARG(questions.honours_markers),                                   \
      .help = "Leave out what LCOV_EXCL markers exclude, under --totals=union (default: true)."},   \
     {"totals", "RULE", PK_COV_ARG(rule), .choices = pk_cov_rules,                                  \
@@ -116,7 +118,7 @@ extern const struct pk_choice pk_cov_formats[], pk_cov_rules[];
      .help = "Ask the servers in DEBUGINFOD_URLS for them too (default: if that is set)."},        \
     {"check-binary-ids", PK_COV_ARG(checks_ids),                                                   \
      .help = "Fail if a binary that the profile names is not found."},                             \
-    {"dump", PK_COV_ARG(dumps), .help = "Name every function that has mismatched data."},          \
+    {"dump", PK_COV_ARG(dumps), .help = "Name each function with mismatched data, and each binary left out or never run."},\
     {"dump-collected-objects", PK_COV_ARG(dumps_objects), .is_hidden = true,                       \
      .help = "Only list the binaries that were given."},                                           \
     {"dump-collected-paths", PK_COV_ARG(dumps_paths), .is_hidden = true,                           \

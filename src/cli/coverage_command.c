@@ -125,21 +125,15 @@ struct pk_error *pk_run_tests(struct pk_cov_job *job, const char *const *words, 
     if (strchr(job->runs_directory, '%'))
         return pk_errorf(PK_ERR_USAGE, "%s: programs would take its %% for a pattern; set TMPDIR",
                          parent);
+    struct pk_status made;
+    pk_status_of(job->runs_directory, &made);
+    job->counted.operands.since = made.modified;
     struct watch watch = {.job = job};
     struct pk_error *err = supervise(&watch, words, nwords);
     pk_arena_free(&watch.paths);
-    struct pk_listing listing;
-    pk_list_as_stored(job->runs_directory, &listing);
-    if (!err && !listing.count && !job->counted.runs)
-        err = pk_errorf(PK_ERR_USAGE,
-                        "%s: it wrote no profile; was the code built for coverage, and does the "
-                        "command leave LLVM_PROFILE_FILE as it is?",
-                        words[0]);
-    pk_listing_free(&listing);
     if (!err && *job->invocation->status)
         pk_note_about(pk_listener_of(job), PK_NOTE_WARNING, PK_NO_CODE, words[0],
-                      "it failed with status %d; the report has what ran",
-                      *job->invocation->status);
+                      "it failed with status %d", *job->invocation->status);
     return err;
 }
 

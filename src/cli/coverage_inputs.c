@@ -4,6 +4,7 @@
 #include "cli/loading.h"
 #include "coverage/binaries.h"
 #include "coverage/count/masks.h"
+#include "coverage/mapping/paths.h"
 #include "coverage/runs/stale.h"
 
 enum { MAX_NAMED_MISMATCHES = 5, MAX_NAMED_STALE = 3 };
@@ -44,8 +45,7 @@ static struct pk_error *check_times(const struct pk_cov_job *job)
     for (size_t i = 0; profile.type == PK_REGULAR_FILE && i < operands->binaries.count; i++) {
         struct pk_status binary;
         pk_status_of(operands->binaries.items[i].path, &binary);
-        int order = PK_COMPARE(binary.modified.tv_sec, profile.modified.tv_sec);
-        if (order > 0 || (!order && binary.modified.tv_nsec > profile.modified.tv_nsec))
+        if (pk_is_later(binary.modified, profile.modified))
             pk_note_about(pk_listener_of(job), PK_NOTE_WARNING, PK_NO_CODE,
                           operands->binaries.items[i].path,
                           "profile data may be out of date - object is newer");
@@ -108,8 +108,8 @@ static bool move_inputs(struct pk_inputs *to, struct pk_inputs *from)
 static struct pk_error *refuse_merged_file(const struct pk_cov_side *side, const char *reason)
 {
     return pk_errorf(PK_ERR_CONFLICT,
-                     "%s: this merged profile lies among raw ones, and %s; to count it, name it as "
-                     "an operand, or else move it away",
+                     "%s: this merged profile lies among raw ones, and %s; name the profiles that "
+                     "are to count, or move it away",
                      side->operands.found_merged.list.items->path, reason);
 }
 
@@ -232,7 +232,8 @@ static struct pk_error *count_side(struct pk_cov_job *job, struct pk_cov_side *s
 {
     const struct pk_instr_profile *merged = side->merged ? side->merged->instr : NULL;
     struct pk_cov_credit *credit = &side->credit;
-    if (job->sorts_operands && !pk_cov_credit_init(credit, &job->catalog))
+    if (job->sorts_operands &&
+        !pk_cov_credit_init(credit, &job->catalog, &job->counted.operands.helpers))
         return pk_error_nomem();
     if (job->sorts_operands && merged)
         pk_cov_note_build_ids(credit, merged);
@@ -256,16 +257,24 @@ static struct pk_error *judge_side(const struct pk_cov_job *job, struct pk_cov_s
         return refuse_merged_file(side, "has runs that they lack");
     if (!credit->nunmatched)
         return NULL;
-    if ((!credit->nmatched && !side->merged) || job->args->checks_ids)
-        return pk_errorf(
-            PK_ERR_CONFLICT,
-            "%s: it is from none of these binaries%s; were they built again since it ran?",
-            credit->first_unmatched, credit->nmatched ? "" : ", nor is any other raw profile");
-    pk_notef(
-        pk_listener_of(job), PK_NOTE_WARNING,
-        "%zu of %zu runs are from other binaries or from an older build, and do not count; the "
-        "first is in %s",
-        credit->nunmatched, credit->nunmatched + credit->nmatched, credit->first_unmatched);
+    bool has_any = side->merged != NULL;
+    for (size_t i = 0; i < job->catalog.programs.count; i++)
+        has_any |= credit->has_run[i];
+    /* A command's own files are gone by now. */
+    const char *first =
+        job->runs_directory && pk_path_within(credit->first_unmatched, job->runs_directory)
+            ? "one of the command's"
+            : credit->first_unmatched;
+    if (!has_any || job->args->checks_ids)
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s raw profile is from none of these binaries, such as %s; were they "
+                         "built again since it ran?",
+                         has_any ? "a" : "every", first);
+    pk_notef(pk_listener_of(job), PK_NOTE_WARNING,
+             "%zu of %zu runs of programs and libraries are from other binaries or from an older "
+             "build, and do not count; the "
+             "first raw profile is %s",
+             credit->nunmatched, credit->nunmatched + credit->nmatched, first);
     return NULL;
 }
 
@@ -275,6 +284,13 @@ static struct pk_error *count(struct pk_cov_job *job, bool keeps_extents)
     struct pk_error *err = complete_catalog(job);
     options.nthreads = job->options.nthreads;
     options.keeps_extents = keeps_extents;
+    for (size_t i = 0; options.rule == PK_RULE_UNION && i < job->counted.operands.binaries.count;
+         i++) {
+        struct pk_status status;
+        pk_status_of(job->counted.operands.binaries.items[i].path, &status);
+        options.built =
+            pk_is_later(status.modified, options.built) ? status.modified : options.built;
+    }
     if (!err)
         err = count_side(job, &job->counted, options, &job->coverage);
     return pk_reword_load_error(job, err, job->args->profile);
@@ -291,8 +307,8 @@ static void tell_of_stale(const struct pk_cov_job *job, const pk_stale_programs 
                       stale->items[i].source->local_path);
     if (nnamed < stale->count)
         pk_notef(pk_listener_of(job), PK_NOTE_WARNING,
-                 "so are %zu more binaries from older builds; --dump names them",
-                 stale->count - nnamed);
+                 "in all, %zu binaries from older builds are left out; --dump names them",
+                 stale->count);
 }
 
 /* The catalog has no way to forget a binary, so it is made again from the others. */
@@ -339,6 +355,11 @@ struct pk_error *pk_load_coverage(struct pk_cov_job *job)
     if (!err && stale.count)
         err = start_again_without(job, &stale);
     free(stale.items);
+    for (size_t i = 0;
+         !err && job->args->dumps && job->counted.runs && i < job->catalog.programs.count; i++)
+        if (!job->counted.credit.has_run[i])
+            pk_note_about(pk_listener_of(job), PK_NOTE_REMARK, PK_NO_CODE,
+                          job->catalog.programs.items[i].binary.path, "it never ran");
     if (!err && !(err = judge_side(job, &job->counted)))
         pk_coverage_warn(&job->coverage, job->args->dumps ? SIZE_MAX : MAX_NAMED_MISMATCHES,
                          pk_listener_of(job));

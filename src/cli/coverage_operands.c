@@ -1,6 +1,8 @@
 /* coverage_operands.c - which binaries, profiles and sources a cov command is given. */
 #include "cli/coverage.h"
 #include "cli/loading.h"
+#include "coverage/mapping/paths.h"
+#include "coverage/mapping/sorting.h"
 #include "object/format/machines.h"
 #include "os/clock.h"
 
@@ -45,22 +47,26 @@ static void note_time(struct pk_cov_job *job, const char *path)
         job->time = status.modified;
 }
 
-/* With a command, the raw files among the binaries are from earlier runs, or from the build. */
-static struct pk_error *take_path(struct pk_cov_job *job, const char *path, bool is_first)
+/*
+ * A directory of binaries may hold any old profiles. They are not meant if a command makes new
+ * ones, or if some of them are picked out by other operands.
+ */
+static struct pk_error *take_path(struct pk_cov_job *job, const char *path, bool is_first,
+                                  bool is_picked_from, unsigned *found)
 {
     struct pk_cov_operands *operands = &job->counted.operands;
     bool is_directory = pk_type_of(path) == PK_DIRECTORY;
-    bool waits = job->runs_directory && is_directory;
-    unsigned wanted = PK_HAS_BINARIES | (job->args->has_no_profile || waits ? 0 : PK_HAS_PROFILES);
-    unsigned found = 0;
-    struct pk_error *err = pk_cov_add_operand(operands, path, wanted, &found);
-    if (!err && waits && found == PK_HAS_PROFILES)
-        err = pk_cov_add_operand(operands, path, wanted = PK_HAS_PROFILES, &found);
-    if (found & wanted & PK_HAS_PROFILES) {
+    bool waits = is_directory && (job->runs_directory || is_picked_from);
+    unsigned wanted = PK_HAS_BINARIES | (job->args->has_no_profile || waits ? 0 : PK_HAS_PROFILES) |
+                      (job->runs_directory ? PK_HAS_NEW_PROFILES : 0);
+    struct pk_error *err = pk_cov_add_operand(operands, path, wanted, found);
+    if (!err && waits && *found == PK_HAS_PROFILES)
+        err = pk_cov_add_operand(operands, path, wanted = PK_HAS_PROFILES, found);
+    if (*found & wanted & PK_HAS_PROFILES) {
         job->counted.title = job->counted.title ? job->counted.title : path;
         note_time(job, path);
     }
-    if (err || found)
+    if (err || *found)
         return pk_reword_load_error(job, err, path);
     if (is_first && !is_directory) /* reading it will say what is wrong with it */
         return add_binary(job, path);
@@ -71,7 +77,59 @@ static struct pk_error *take_path(struct pk_cov_job *job, const char *path, bool
                : pk_error_nomem();
 }
 
-/* Files come before directories, since one that is named is trusted more than one that is found. */
+struct operand {
+    const char *word, *path; /* the latter is absolute */
+    bool is_directory, is_first;
+    unsigned found;
+};
+
+/* Files come first, and then the innermost directories, since they say more of what is meant. */
+static bool operand_is_before(const void *first, const void *second)
+{
+    const struct operand *a = first;
+    const struct operand *b = second;
+    return b->is_directory && (!a->is_directory || strlen(a->path) > strlen(b->path));
+}
+
+static struct pk_error *take_paths(struct pk_cov_job *job, const char *const *words, size_t count)
+{
+    struct operand *operands = pk_arena_array(&job->arena, count, sizeof *operands);
+    bool ok = operands != NULL;
+    for (size_t i = 0; ok && i < count; i++) {
+        operands[i] = (struct operand){.word = words[i],
+                                       .path = pk_path_from(&job->arena, job->directory, words[i]),
+                                       .is_directory = pk_type_of(words[i]) == PK_DIRECTORY,
+                                       .is_first = !i};
+        ok = operands[i].path != NULL;
+    }
+    if (!ok || !pk_sort_stably(operands, count, sizeof *operands, operand_is_before))
+        return pk_error_nomem();
+    struct pk_error *err = NULL;
+    for (struct operand *operand = operands; !err && operand < operands + count; operand++) {
+        bool is_picked_from = false;
+        for (const struct operand *inner = operands; operand->is_directory && inner < operand;
+             inner++)
+            is_picked_from |=
+                inner->found == PK_HAS_PROFILES && pk_path_within(inner->path, operand->path);
+        err = take_path(job, operand->word, operand->is_first, is_picked_from, &operand->found);
+    }
+    return err;
+}
+
+static struct pk_error *take_commands_files(struct pk_cov_job *job, const char *command)
+{
+    struct pk_cov_side *side = &job->counted;
+    job->time = pk_wall_time();
+    side->title = command;
+    struct pk_error *err = pk_inputs_add(&side->operands.raw, pk_text_of(job->runs_directory));
+    if (err || side->runs || side->operands.raw.list.count)
+        return err;
+    return pk_errorf(PK_ERR_USAGE,
+                     "%s: it wrote no profile; was the code built for coverage, and does the "
+                     "command leave LLVM_PROFILE_FILE as it is?",
+                     command);
+}
+
 static struct pk_error *take_by_content(struct pk_cov_job *job)
 {
     const pk_word_list *words = job->invocation->operands;
@@ -81,20 +139,12 @@ static struct pk_error *take_by_content(struct pk_cov_job *job)
         npaths++;
     if (!PK_VEC_APPEND(&job->sources, (const void *)(words->items + npaths), count - npaths))
         return pk_error_nomem();
-    struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < 2 * npaths; i++)
-        if ((pk_type_of(words->items[i % npaths]) == PK_DIRECTORY) == (i >= npaths))
-            err = take_path(job, words->items[i % npaths], !i);
+    struct pk_error *err = take_paths(job, words->items, npaths);
     for (size_t i = 0; !err && i < job->args->objects.count; i++)
-        err = take_path(job, job->args->objects.items[i], true);
+        err = take_paths(job, &job->args->objects.items[i], 1);
     if (!err && job->runs_directory && !npaths && !job->args->objects.count)
-        err = take_path(job, ".", true);
-    if (!err && job->runs_directory) {
-        job->time = pk_wall_time();
-        job->counted.title = words->items[count];
-        err = pk_inputs_add(&job->counted.operands.raw, pk_text_of(job->runs_directory));
-    }
-    return err;
+        err = take_paths(job, &(const char *){"."}, 1);
+    return err || !job->runs_directory ? err : take_commands_files(job, words->items[count]);
 }
 
 static struct pk_error *take_others(struct pk_cov_job *job, const char *path)

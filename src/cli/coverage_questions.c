@@ -41,6 +41,8 @@ static struct pk_error *check_args(const struct pk_cov_job *job)
     if (job->options.rule == PK_RULE_LLVM && (args->patch || args->base || args->without.count))
         return pk_errorf(PK_ERR_USAGE, "--patch, --without and --base ask about the lines of the "
                                        "source, so they need --totals=union");
+    if (args->fails_if_lost && !args->base)
+        return pk_errorf(PK_ERR_USAGE, "--fail-if-lost needs --base");
     const char *const paths[] = {args->patch, args->base, job->args->profile};
     size_t noperands =
         invocation->has_dashes ? invocation->noperands_before_dashes : invocation->operands->count;
@@ -100,13 +102,20 @@ struct pk_error *pk_answer_questions(struct pk_cov_job *job)
     if (!err && args->without.count)
         err = pk_take_others_away(job);
     if (!err && args->patch)
-        err = pk_patched_init(&job->patched, &job->coverage, &job->patch, job->directory);
+        err = pk_patched_init(&job->patched, &job->coverage, &job->patch, job->directory,
+                              pk_listener_of(job));
     if (!err && args->patch && !job->asked->reported.count)
         pk_notef(pk_listener_of(job), PK_NOTE_REMARK, PK_SAY_NO_CODE_ADDED);
     if (!err && args->base) {
         job->changes = &job->found_changes;
         err = pk_cov_find_changes(&job->found_changes, &job->coverage, &job->base,
                                   args->patch ? &job->patched : NULL, job->directory);
+        for (size_t i = 0; !err && args->fails_if_lost && i < job->changes->files.count; i++)
+            if (job->changes->files.items[i].is_out_of_step)
+                err = pk_errorf(PK_ERR_CONFLICT,
+                                "%s: its code is on other lines than in %s, so what it lost is "
+                                "unknown; give the diff from the base as --patch",
+                                job->changes->files.items[i].file->path.data, args->base);
         if (job->has_sources) /* they say which files are of interest, and these are not among them
                                */
             job->found_changes.dropped.count = 0;
@@ -114,29 +123,39 @@ struct pk_error *pk_answer_questions(struct pk_cov_job *job)
     return err || !has_gate(args) ? err : prepare_gates(job);
 }
 
-/* The figure is rounded down, so that it cannot look like enough. */
+static void fail_gate(const struct pk_cov_job *job)
+{
+    if (!*job->invocation->status) /* a command's own failure comes first */
+        *job->invocation->status = EXIT_UNDER;
+}
+
+/* The figure gets more decimals where two could make it look like enough. */
 static void apply_gate(const struct pk_cov_job *job, const char *path, size_t measure,
                        struct pk_cov_tally tally, double min_percent)
 {
-    if (!tally.total || (double)tally.covered * 100 / (double)tally.total >= min_percent)
+    double percent = tally.total ? (double)tally.covered * 100 / (double)tally.total : 100;
+    if (percent >= min_percent)
         return;
-    uint64_t hundredths = (uint64_t)((double)tally.covered * 10000 / (double)tally.total);
     pk_note_about(pk_listener_of(job), PK_NOTE_REMARK, PK_NO_CODE, path,
-                  "%s coverage%s, %" PRIu64 ".%02" PRIu64 "%% (%" PRIu64 " of %" PRIu64
-                  "), is under %g%%",
+                  "%s coverage%s, %.*f%% (%" PRIu64 " of %" PRIu64 "), is under %g%%",
                   nouns[measure], job->args->questions.patch ? " of the patch" : "",
-                  hundredths / 100, hundredths % 100, tally.covered, tally.total, min_percent);
-    if (!*job->invocation->status)
-        *job->invocation->status = EXIT_UNDER;
+                  percent + 0.005 < min_percent ? 2 : 5, percent, tally.covered, tally.total,
+                  min_percent);
+    fail_gate(job);
 }
 
 void pk_apply_gates(struct pk_cov_job *job)
 {
     const struct pk_cov_question_args *args = &job->args->questions;
     const struct pk_cov_table *table = &job->gated.table;
+    const struct pk_cov_style style = pk_cov_style_of(job, false);
+    if (args->fails_if_lost && job->changes->nlines[PK_LOST]) {
+        pk_notef(pk_listener_of(job), PK_NOTE_REMARK, "lines were lost since %s", args->base);
+        fail_gate(job);
+    }
     for (size_t i = 0; i < table->nrows; i++)
-        apply_gate(job, table->rows[i].path.data, PK_LINES, table->rows[i].summary.of[PK_LINES],
-                   args->min_file_percent);
+        apply_gate(job, pk_shown_path(&style, table->rows[i].path).data, PK_LINES,
+                   table->rows[i].summary.of[PK_LINES], args->min_file_percent);
     for (size_t i = 0; i < PK_NMEASURES; i++)
         apply_gate(job, NULL, i, table->total.of[i], args->min_percents[i]);
 }

@@ -160,7 +160,9 @@ static struct pk_error *parse_value(const struct use *use)
         return parse_number(use, pk_text_of(use->value), UINT64_MAX, use->member);
     case PK_OPT_REAL:
         *(double *)use->member = strtod(use->value, &end);
-        if (*end || end == use->value)
+        bool has_sign = end > use->value && *end == '%' && use->option->arg &&
+                        strcmp(use->option->arg, "PERCENT") == 0;
+        if (end[has_sign] || end == use->value)
             err = complain(use, "'%s' value invalid for floating point argument!", use->value);
         break;
     case PK_OPT_WORDS:

@@ -109,6 +109,7 @@ struct pk_cov_options {
     enum pk_cov_rule rule;
     const struct pk_cov_counts *counts; /* or NULL; only for the union rule */
     bool keeps_extents;
+    struct timespec built; /* of the newest binary; 0 if it is not known */
     unsigned nthreads;
     bool
         expects_names; /* nearly all will be wanted, so threads that would wait may look for them */

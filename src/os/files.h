@@ -23,6 +23,11 @@ struct pk_status {
     uint32_t mode, owner, group;
 };
 
+static inline bool pk_is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
 /* Each zeroes *status if it fails. The second follows no link at the end of the path. */
 int pk_status_of(const char *path, struct pk_status *status);
 int pk_status_of_entry(const char *path, struct pk_status *status);

@@ -133,7 +133,7 @@ def test_front_end_counts_are_subtracted_only_if_every_region_comes_out_right():
     run("./a.out", "a", env={"LLVM_PROFILE_FILE": "a"})
     run("./a.out", env={"LLVM_PROFILE_FILE": "b"})
     profkit("merge", "a", "b", "-o", "both")
-    binary = "--profiled-binary=a.out"
+    binary = "--profiled-binary=."
     assert profkit("subtract", binary, "both", "b").data == profkit("merge", "a").data
     for words, message in [(["both", "b"], "only with their binaries"),
                            ([binary, "a", "b"], "would go negative"),

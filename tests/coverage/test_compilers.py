@@ -220,7 +220,7 @@ def test_likely_mistakes_are_told():
     result = cov("show", *inputs)
     err = result.err
     assert "int main(void);" not in result.out
-    assert "app.c: it has fewer lines" in err and "range.h: No such" in err and "isn't" not in err
+    assert "app.c: it was edited after" in err and "range.h: No such" in err and "isn't" not in err
 
 
 def test_a_source_may_be_named_by_its_path_in_the_build():

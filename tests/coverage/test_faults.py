@@ -114,6 +114,7 @@ def test_no_cost_is_quadratic_in_expansions_or_in_depth():
     inputs = inputs_for([Function("f", ["a.c"] + ["m.h"] * count, [body] + [macro] * count, chain,
                                   counts=[1, 1], bitmap=b"\3")])
     write("a.c", "x\n" * (count + 2)), write("m.h", "#define M\n")
+    os.utime("b0")
     for tool in llvm_cov, cov:
         assert f"BRH:{2 * count}" in tool("export", "-format=lcov", *inputs, limits=limits).out
         assert tool("show", "-show-expansions", *inputs, limits=limits).out.count("M\n") > count

@@ -62,7 +62,8 @@ def test_cobertura_has_the_lines_and_branches_of_lcov(seed):
         for number, line in lines.items():
             sides = [count > 0 for at, count in file.branches if at == number]
             assert line.get("condition-coverage", "(0/0)").endswith(f"({sum(sides)}/{len(sides)})")
-        assert len({(m.get("name"), m.get("signature")) for m in entry.iter("method")}) == file.totals["FNF"]
+        assert len({(m.get("name"), m.get("signature"))
+                    for m in entry.iter("method")}) == file.totals["FNF"]
     assert not files
 
 
@@ -77,7 +78,8 @@ def test_diff_cover_reads_it_to_the_same_figure(folder):
         os.path.abspath("coverage.xml"), cwd=folder)
     run("diff-cover", "coverage.xml", "--compare-branch=HEAD", "--json-report=theirs")
     theirs = json.loads(read("theirs"))
-    ours = exported(cov, "build", "runs", f"--patch={write('patch', git('diff'))}")["totals"]["lines"]
+    ours = exported(cov, "build", "runs",
+                    f"--patch={write('patch', git('diff'))}")["totals"]["lines"]
     assert (theirs["total_num_lines"], theirs["total_num_violations"]) == (
         ours["count"], ours["count"] - ours["covered"]) == (7, 4)
 

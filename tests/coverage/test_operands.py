@@ -132,9 +132,11 @@ def test_mistakes_are_errors():
             (["build", "runs", "-o", raw[0]], "would replace"),
             (["build", "runs", write("cut.profraw", read(raw[0])[:200])], "cut.profraw"),
             (["build", write("killed.profraw", "")], "all empty"),
-            (["build", "--", "true"], "true: it wrote no profile"), (["build", "--"], "no command")]:
+            (["build", "--", "true"], "true: it wrote no profile"),
+            (["build", "--"], "no command")]:
         assert message in refusal("cov", "report", *words), words
-    assert "1 of 4 runs are from other binaries" in cov("report", "build/signs", "runs").err
+    assert "1 of 4 runs of programs and libraries are from other binaries" in cov(
+        "report", "build/signs", "runs").err
     assert "exactly one of" in llvm_cov("report", "build", "runs", status=1).err
 
 
@@ -163,12 +165,25 @@ def test_binaries_from_an_older_build_change_nothing(shift, has_times, old_one_r
     assert cov("export", "-format=lcov", "build", "runs", "build/old").out != expected
 
 
+@pytest.mark.parametrize("old_one_ran", [False, True])
+def test_an_edit_within_a_line_makes_a_binary_stale_too(old_one_ran):
+    build()
+    execute(*["signs -1"] * old_one_ran, into="runs/old")
+    set_age(90, shutil.copy("build/signs", "old"))
+    build(library=LIBRARY.replace("if (x < 0)", "if (x == 7 || x < 0)"))
+    execute("signs 1")
+    expected = cov("export", "build", "runs").out
+    os.rename("old", "build/old")
+    assert cov("export", "build", "runs").out == expected
+
+
 def test_a_program_that_never_ran_stays_unless_its_source_is_gone():
     build()
     execute(*RUNS)
     set_age(90, "build/sums")  # as when a tree is copied
     set_age(50, *Path("src").iterdir())
     assert counts("build", "runs")["sums.c", 4] == 0
+    assert cov("report", "-dump", "build", "runs").err == "build/sums: it never ran\n"
     os.remove("src/sums.c")
     assert ("sums.c", 4) not in counts("build", "runs")
 
@@ -187,23 +202,27 @@ exit $1
 def test_a_commands_runs_are_collected_as_it_goes_and_its_status_is_passed_on(rule):
     build()
     execute(*RUNS)
-    execute("sums 3", into="build")
-    expected = cov("export", "-format=lcov", f"-totals={rule}", "runs", *map("build/{}".format, CALLS))
+    set_age(9, *execute("sums 3", into="build"))
+    expected = cov("export", "-format=lcov", f"-totals={rule}", "runs",
+                   *map("build/{}".format, CALLS))
     os.mkdir("temporary")
     script = SCRIPT % str(rule == "union").lower()
     for status in 0, 7:
-        result = cov("export", "-format=lcov", f"-totals={rule}", *["-fail-under=100"] * bool(status),
+        result = cov("export", "-format=lcov", f"-totals={rule}",
+                     *["-fail-under=100"] * bool(status),
                      "build", "--", "sh", "-c", script, "@sh", status, status=status,
                      env={"TMPDIR": "temporary"})
         assert lines_of(read_lcov(result.out)) == lines_of(read_lcov(expected.out))
         assert "noise" in result.err and not os.listdir("temporary")
-    assert "nothing-of-this-name" in cov("report", "build", "--", "nothing-of-this-name", status=127).err
+    assert "nothing-of-this-name" in cov("report", "build", "--", "nothing-of-this-name",
+                                         status=127).err
 
 
 def test_a_signal_goes_to_the_command():
     build(programs=["signs"])
     os.mkdir("temporary")
-    job = start("cov", "report", "-o", "out", "--", "sh", "-c", "build/signs 1; >ready; exec sleep 99",
+    job = start("cov", "report", "-o", "out", "--", "sh", "-c",
+                "build/signs 1; >ready; exec sleep 99",
                 env={"TMPDIR": "temporary"})
     while not os.path.exists("ready") and job.poll() is None:
         time.sleep(0.01)

@@ -123,7 +123,8 @@ def test_in_a_browser_users_text_stays_text(browser):
 
 @pytest.mark.unsanitized
 def test_the_index_is_a_tree_that_sorts_and_filters(browser):
-    functions = [simple(f"f{n}", 1, [n % 3, 0], f"src/d{n // 200}/deep/{n:03}.c") for n in range(400)]
+    functions = [simple(f"f{n}", 1, [n % 3, 0], f"src/d{n // 200}/deep/{n:03}.c")
+                 for n in range(400)]
     functions.append(simple("g", 1, [1, 1], write("top.c", "x\n" * 9)))
     cov("show", "-format=html", "-o", "out", write_binary("app", functions),
         write_profile("p", functions))
@@ -177,9 +178,20 @@ def test_keys_step_through_what_is_uncovered_in_a_file_a_patch_and_the_changes(b
     assert browser.find_element("tag name", "summary").text == "Lost: 1 line and 1 branch"
     assert list(stops("nnn")) == [5, 6, 5]
     browser.find_element("link text", "6").click()
-    assert list(stops("nnnnpp")) == [7, 8, 14, 16, 14, 8] and browser.current_url.endswith("c.html#L8")
+    assert list(stops("nnnnpp")) == [7, 8, 14, 16, 14,
+                                     8] and browser.current_url.endswith("c.html#L8")
     text = browser.find_element("tag name", "main").text
-    assert "Branch x < 0: never true false 1" in text and "never decided it alone" in text
+    assert "Branch x < 0: never true, false 1" in text and "never decided it alone" in text
     assert "x == 99" in text.split("never decided it alone")[1].splitlines()[0]
     ActionChains(browser).send_keys("u").perform()
     assert browser.find_element("id", "filter") and not browser.get_log("browser")
+
+
+def test_another_build_of_a_function_that_ran_is_no_missed_instantiation():
+    write("a.c", "x\n" * 9)
+    names = ["_RNvCs1_1a1f", "_RNvCs2_1a1f", "_RINvCs1_1a1fhEB2_"]
+    for count, expected in (2, []), (3, ["1 of 2"]):
+        functions = [simple(name, 1, [int(name == names[0]), 0]) for name in names[:count]]
+        page = cov("show", "-format=html", write_binary("app", functions),
+                   write_profile("p", functions))
+        assert re.findall(r"(\d of \d) instantiations", page.out) == expected

@@ -45,7 +45,8 @@ def check_formats_agree(*words):
             assert (factor * summary["count"], factor * summary["covered"]) == tally
         listing = cov("show", "-show-instantiations=false", *words, path)
         listed = dict(re.findall(r"(?m)^ *(\d+)\| *([^| ]+)\|", listing.out))
-        assert "fewer lines" in listing.err or {int(n): text != "0" for n, text in listed.items()} == {
+        assert "edited after" in listing.err or {int(n): text != "0"
+                                                 for n, text in listed.items()} == {
             n: count > 0 for n, count in file.lines.items() if n <= len(text_of(path))}
     cov("show", "-format=html", *FULL_LISTING, *words)
     return files
@@ -57,7 +58,8 @@ def test_a_patch_keeps_just_the_lines_that_it_adds(seed):
     whole, added, patch = traced(cov, *inputs), {}, ""
     for path in filter(os.path.exists, invent.PATHS):
         lines = text_of(path)
-        numbers = added[os.path.abspath(path)] = {n + 1 for n in range(len(lines)) if rng.random() < 0.4}
+        numbers = added[os.path.abspath(path)] = {n + 1 for n in range(len(lines))
+                                                  if rng.random() < 0.4}
         patch += f"--- old/{path}\t2020\n+++ new/{path}\t2021\n"
         for index, number in enumerate(sorted(numbers)):
             patch += f"@@ -{number - index - 1},0 +{number} @@\n+{lines[number - 1].rstrip()}\n"
@@ -65,7 +67,8 @@ def test_a_patch_keeps_just_the_lines_that_it_adds(seed):
     for path, file in whole.items():
         lines = {line: count for line, count in file.lines.items() if line in added.get(path, ())}
         assert (files[path].lines if path in files else {}) == lines
-        assert not lines or files[path].branches == [side for side in file.branches if side[0] in added[path]]
+        assert not lines or files[path].branches == [side for side in file.branches
+                                                     if side[0] in added[path]]
 
 
 @pytest.mark.threaded
@@ -80,7 +83,8 @@ def test_without_is_the_difference_of_two_reports(seed):
     assert list(files) == list(ours)
     for path, file in files.items():
         a, b = ours[path], theirs[path]
-        assert file.lines == {line: 0 if b.lines[line] else count for line, count in a.lines.items()}
+        assert file.lines == {line: 0 if b.lines[line] else count
+                              for line, count in a.lines.items()}
         assert file.branches == [(line, 0 if other else count) for (line, count), (_, other)
                                  in zip(a.branches, b.branches, strict=True)]
         assert file.functions == {name: (line, 0 if b.functions[name][1] else count)
@@ -93,13 +97,15 @@ def test_without_is_the_difference_of_two_reports(seed):
 
 def test_without_on_real_runs_agrees_with_llvms_two_reports():
     build()
-    ours, theirs = execute("signs 5", "ranges 9", "sums 0"), execute("signs -1", "ranges 3", into="unit")
+    ours, theirs = execute("signs 5", "ranges 9", "sums 0"), execute("signs -1", "ranges 3",
+                                                                     into="unit")
     expected = covered(llvm_counts(*ours)) - covered(llvm_counts(*theirs))
     assert covered(lines_of(traced(cov, "build", "runs", "--without=unit"))) == expected
     assert ("lib.c", 9) in expected and ("lib.c", 5) not in expected
     os.mkdir("none")
     assert "none: it is no profile" in refusal("cov", "report", "build", "runs", "--without=none")
-    assert "need --totals=union" in refusal("cov", "report", "build", "runs", "--without=unit", "-totals=llvm")
+    assert "need --totals=union" in refusal("cov", "report", "build", "runs", "--without=unit",
+                                            "-totals=llvm")
 
 
 @pytest.mark.parametrize("seed", range(NSEEDS))
@@ -109,7 +115,8 @@ def test_markers_remove_their_lines(seed):
     for path, file in whole.items():
         lines, gone = text_of(path) if os.path.exists(path) else [], {"": set(), "BR_": set()}
         for kind, numbers in gone.items() if lines else []:
-            start, stop, single = (*sorted(rng.sample(range(1, len(lines)), 2)), rng.randrange(1, len(lines)))
+            start, stop, single = (*sorted(rng.sample(range(1, len(lines)), 2)),
+                                   rng.randrange(1, len(lines)))
             numbers |= {*range(start, stop), single}
             for number, word in (start, "START"), (stop, "STOP"), (single, "LINE"):
                 lines[number - 1] = f"{lines[number - 1].rstrip()} // LCOV_EXCL_{kind}{word}\r\n"
@@ -118,6 +125,7 @@ def test_markers_remove_their_lines(seed):
                           [side for side in file.branches if side[0] not in gone[""] | gone["BR_"]],
                           {name: f for name, f in file.functions.items() if f[0] not in gone[""]})
         nremoved += len(file.lines) - len(expected[path][0])
+    os.utime("app")
     files = check_formats_agree(*inputs)
     assert {path: (f.lines, f.branches, f.functions) for path, f in files.items()} == expected
     assert f"markers removed {nremoved} line" in cov("report", *inputs).err
@@ -133,7 +141,8 @@ def test_a_marker_without_its_partner_removes_nothing(word):
 
 
 EDITED = "// One\n// Two\n" + LIBRARY.replace(
-    "    return 1;\n}\n\nint between", "    if (x > 9)\n        return 2;\n    return 1;\n}\n\nint between")
+    "    return 1;\n}\n\nint between",
+    "    if (x > 9)\n        return 2;\n    return 1;\n}\n\nint between")
 
 
 @pytest.fixture
@@ -149,7 +158,8 @@ def edited():
 
 def added_lines(patch, **options):
     return lines_of(read_lcov(cov("export", "-format=lcov", os.path.abspath("build"),
-                                  os.path.abspath("runs"), "--patch=-", stdin=patch, **options).out))
+                                  os.path.abspath("runs"), "--patch=-", stdin=patch,
+                                  **options).out))
 
 
 def test_every_kind_of_diff_gives_the_same_lines(edited):
@@ -158,26 +168,31 @@ def test_every_kind_of_diff_gives_the_same_lines(edited):
     for name in "signs", "ranges", "sums":
         shutil.copy(f"src/{name}.c", "before/src")
     plain = git("diff")
-    for patch in [plain, git("diff", "-U0"), git("diff", "--no-prefix"), git("diff", "--stat", "-p"),
+    for patch in [plain, git("diff", "-U0"), git("diff", "--no-prefix"),
+                  git("diff", "--stat", "-p"),
                   git("-c", "diff.mnemonicPrefix=true", "diff"),
                   run("git", "diff", "--no-index", "before/src", "src", status=1).data,
                   run("diff", "-ru", "before/src", "src", status=1).data,
-                  run("diff", "-u", "before/src/lib.c", os.path.abspath("src/lib.c"), status=1).data,
+                  run("diff", "-u", "before/src/lib.c", os.path.abspath("src/lib.c"),
+                      status=1).data,
                   *(RESAVINGS[how](plain.decode()).encode()
                     for how in ("bom", "crlf", "trailing-blanks", "no-last-newline")),
                   plain.replace(b"\n \n", b"\n\n")]:
         assert added_lines(patch) == added_lines(patch, cwd="build") == expected, patch
     git("commit", "-qam", "--- a subject")
-    assert added_lines(git("format-patch", "--stdout", "-1")) == added_lines(git("show")) == expected
+    assert added_lines(git("format-patch", "--stdout",
+                           "-1")) == added_lines(git("show")) == expected
     shutil.rmtree("src")
     assert added_lines(plain, cwd="/") == expected
 
 
 def test_a_patch_that_cannot_be_trusted_is_refused(edited):
     plain = git("diff")
-    for patch, message in [ (git("diff", "--color"), "--no-color"),
-                           (git("diff", "--stat"), "not a unified diff"), (plain * 2, "changed twice"),
-                           (plain[:-30], "truncated"), (plain.replace(b"x > 9", b"x > 8"), "lib.c has on line 11"),
+    for patch, message in [(git("diff", "--color"), "--no-color"),
+                           (git("diff", "--stat"), "not a unified diff"),
+                           (plain * 2, "changed twice"),
+                           (plain[:-30], "truncated"),
+                           (plain.replace(b"x > 9", b"x > 8"), "lib.c has on line 11"),
                            (plain.replace(b"+// One\n", b"+// One\n+\n+\n+\n+\n"), "more lines"),
                            (RESAVINGS["blank-lines"](plain.decode()).encode(), "malformed patch"),
                            (plain.decode().encode("utf-16"), "UTF-16")]:
@@ -186,10 +201,21 @@ def test_a_patch_that_cannot_be_trusted_is_refused(edited):
     assert "adds no line" in cov("report", "build", "runs", "--patch=-", "--fail-under=100").err
 
 
+def test_a_source_that_was_edited_after_the_build_is_noticed(edited):
+    words = ["build", "runs", "--patch=-", "--fail-under=50%"]
+    write("src/lib.c", EDITED)
+    assert "lib.c: it is newer than the binaries" in cov("report", *words, stdin=git("diff")).err
+    write("src/lib.c", EDITED.replace("    if (x > 9)", "    x++;\n    if (x > 9)"))
+    assert "edited after it was compiled" in refusal("cov", "report", *words, stdin=git("diff"))
+    listing = cov("show", "build", "runs")
+    assert "lib.c: it was edited after" in listing.err and "lib.c" not in listing.out
+    write("src/lib.c", "// LCOV_EXCL_LINE\n" + EDITED)
+    assert "its markers are on other lines" in refusal("cov", "report", "build", "runs")
+
+
 def test_a_file_is_not_taken_for_its_namesake():
-    inputs = [write_binary("app", [simple("f", 1, path=os.path.abspath(write(f"{d}/a.c", "x\n" * 9)))
-                                   for d in ("one", "two")][:1],
-                           [simple("g", 1, path=os.path.abspath("two/a.c"))]), "-empty-profile"]
+    paths = [os.path.abspath(write(f"{folder}/a.c", "x\n" * 9)) for folder in ("one", "two")]
+    inputs = [write_binary("app", [simple(path, 1, path=path) for path in paths]), "-empty-profile"]
     patch = b"diff --git a/a.c b/a.c\n--- a/a.c\n+++ b/a.c\n@@ -1,0 +2 @@\n+x\n"
     assert "may start from" in refusal("cov", "report", *inputs, "--patch=-", stdin=patch)
     write("a.c", "x\n" * 9)
@@ -197,8 +223,10 @@ def test_a_file_is_not_taken_for_its_namesake():
 
 
 def changes_of(*words, **options):
-    changes = json.loads(cov("export", "build", "runs", "--base=base.info", *words, **options).out)["changes"]
-    return {os.path.basename(file["filename"]): (file["lost"], file["gained"]) if file["compared"] else None
+    changes = json.loads(cov("export", "build", "runs", "--base=base.info", *words,
+                             **options).out)["changes"]
+    return {os.path.basename(file["filename"]): (file["lost"], file["gained"])
+            if file["compared"] else None
             for file in changes["files"]}, list(map(os.path.basename, changes["dropped"]))
 
 
@@ -208,8 +236,11 @@ def test_a_base_follows_lines_through_a_patch_and_a_rename(edited):
     assert changes_of("--patch=-", stdin=git("diff")) == ({"lib.c": changes}, [])
     assert changes_of() == ({"lib.c": None}, [])
     report = cov("report", "build", "runs", "--base=base.info", "--patch=-", stdin=git("diff")).out
-    assert "Lost: 2 lines and 2 branches\nsrc/lib.c: lines 8, 19\nsrc/lib.c: branches 7:9 true" in report
+    assert "2 lines and 2 branches\nsrc/lib.c: lines 8, 19\nsrc/lib.c: branches 7:9 true" in report
     assert "Uncovered lines:\nsrc/lib.c: 12\n" in report
+    gate = ["report", "build", "runs", "--base=base.info", "--fail-if-lost"]
+    assert "lines were lost" in cov(*gate, "--patch=-", stdin=git("diff"), status=2).err
+    assert "what it lost is unknown" in refusal("cov", *gate)
     name = 'l"ïb \t.c'
     git("mv", "src/lib.c", f"src/{name}")
     os.remove("build/sums")
@@ -219,7 +250,8 @@ def test_a_base_follows_lines_through_a_patch_and_a_rename(edited):
     shutil.rmtree("runs")
     execute("signs 3", "ranges 7")
     files, dropped = changes_of("--patch=-", stdin=git("diff", "HEAD"))
-    assert files[name][0]["lines"] == [[8, 8], [19, 19], [24, 26], [28, 29]] and dropped == ["sums.c"]
+    assert files[name][0]["lines"] == [[8, 8], [19, 19], [24, 26],
+                                       [28, 29]] and dropped == ["sums.c"]
 
 
 @pytest.mark.parametrize("seed", range(NSEEDS))
@@ -243,12 +275,15 @@ def test_lost_and_gained_are_the_differences_from_the_base(seed):
     moved = {at[0] + n: at[1] + n for at in starts.values() for n in range(5)}
     write("base", rng.choice(list(RESAVINGS.values()))(reports[0]))
     write("patch", "".join(difflib.unified_diff(old, new, "a.c", "a.c", n=seed % 4)))
-    file, = json.loads(cov("export", *inputs, "--base=base", "--patch=patch").out)["changes"]["files"]
+    file, = json.loads(cov("export", *inputs, "--base=base",
+                           "--patch=patch").out)["changes"]["files"]
     for key, was in ("lost", True), ("gained", False):
         assert {n for first, last in file[key]["lines"] for n in range(first, last + 1)} == {
-            moved[n] for n, count in before.lines.items() if bool(count) == was != bool(now.lines[moved[n]])}
+            moved[n] for n, count in before.lines.items()
+            if bool(count) == was != bool(now.lines[moved[n]])}
         assert [line for line, _, _ in file[key]["branches"]] == [
-            line for (line, a), (_, b) in zip(now.branches, before.branches) if bool(b) == was != bool(a)]
+            line for (line, a), (_, b) in zip(now.branches, before.branches)
+            if bool(b) == was != bool(a)]
 
 
 def test_a_base_that_is_damaged_or_from_elsewhere_is_refused(edited):
@@ -258,7 +293,8 @@ def test_a_base_that_is_damaged_or_from_elsewhere_is_refused(edited):
                           (text.replace(os.getcwd(), "/there"), "--path-equivalence")]:
         assert message in refusal("cov", "report", "build", "runs", f"--base={write('b', base)}")
     write("base.info", text.replace(os.getcwd(), "/there"))
-    assert changes_of(f"--path-equivalence=/there,{os.getcwd()}", "--patch=-", stdin=git("diff"))[0]["lib.c"]
+    assert changes_of(f"--path-equivalence=/there,{os.getcwd()}", "--patch=-",
+                      stdin=git("diff"))[0]["lib.c"]
 
 
 @pytest.mark.parametrize("command", ["report", "show", "export"])
@@ -274,8 +310,10 @@ def test_each_gate_fails_just_above_its_figure(command):
         words = [command, "build", "runs", "src/lib.c", "src/signs.c"]
         passed = cov(*words, f"--fail-under{suffix}={percent}")
         failed = cov(*words, f"--fail-under{suffix}={percent + 1e-9}", status=2)
-        assert failed.out == passed.out and f"({of['covered']} of {of['count']}), is under" in failed.err
-    assert "none to measure" in refusal("cov", command, "build", "runs", "src/signs.c", "--fail-under-mcdc=1")
+        assert failed.out == passed.out
+        assert f"({of['covered']} of {of['count']}), is under" in failed.err
+    assert "none to measure" in refusal("cov", command, "build", "runs", "src/signs.c",
+                                        "--fail-under-mcdc=1")
     assert "from 0 to 100" in refusal("cov", command, "build", "runs", "--fail-under=nan")
 
 
@@ -285,14 +323,18 @@ def test_the_runs_that_reach_a_line_are_those_whose_own_report_covers_it(edited)
     write("runs/killed.profraw", "")
     reached = {str(raw): llvm_counts(raw) for raw in sorted(Path("runs").glob("[rs]*"))}
     for name, line in {key for counts in reached.values() for key in counts}:
-        assert cov("tests", "build", "runs", f"--line={name}:{line}", f"-j{1 + line % 2}").out.split() == [
+        assert cov("tests", "build", "runs", f"--line={name}:{line}",
+                   f"-j{1 + line % 2}").out.split() == [
             raw for raw, counts in reached.items() if counts.get((name, line))]
     assert cov("tests", "build", "runs", "--patch=-", stdin=git("diff")).out.split() == [
         "runs/signs_11.profraw", "runs/signs_3.profraw"]
-    assert len(cov("tests", "build", "runs", "--line=src/lib.c:26-27", "--line=lib.c:8").out.split()) == 3
+    assert len(cov("tests", "build", "runs", "--line=src/lib.c:26-27",
+                   "--line=lib.c:8").out.split()) == 3
     profkit("merge", "runs", "-o", "all")
-    for words, message in [(["runs", "--line=lib.c:2"], "no code there"), (["runs"], "--line or --patch"),
-                           (["runs", "--line=b.c:8"], "no such source"), (["runs", "--line=8"], "FILE:LINE"),
+    for words, message in [(["runs", "--line=lib.c:2"], "no code there"),
+                           (["runs"], "--line or --patch"),
+                           (["runs", "--line=b.c:8"], "no such source"),
+                           (["runs", "--line=8"], "FILE:LINE"),
                            (["all", "--line=lib.c:8"], "give the raw files"),
                            (["old/sums_0.profraw", "--line=lib.c:8"], "none of these binaries")]:
         assert message in refusal("cov", "tests", "build", *words)
@@ -326,6 +368,9 @@ def test_the_recipe_for_ctest_names_raw_files_after_tests():
     run("ctest", "--test-dir", "b")
     assert re.fullmatch(r"b/runs/negative\.\d+\.profraw\n", cov("tests", "b", "--line=lib.c:6").out)
     assert {name for name, _ in lines_of(traced(cov, "b"))} == {"lib.c", "signs.c"}
+    assert lines_of(traced(cov, "b", *Path("b/runs").glob("pos*")))["lib.c", 4] == 1
+    assert lines_of(traced(cov, "b", "--", "ctest", "--test-dir", "b", "-R", "neg"))["lib.c",
+                                                                                     4] == 1
 
 
 @pytest.mark.unsanitized
@@ -343,8 +388,10 @@ def test_the_recipes_for_nextest_run_the_tests_and_name_their_raw_files():
     os.chmod(write("name-profile", recipe("sh")), 0o755)
     nextest = [CONDA / "cargo-nextest/bin/cargo-nextest", "nextest", "run", "--offline"]
     settings = {"RUSTFLAGS": "-C instrument-coverage", "RUNS": os.path.abspath("runs")}
-    report = cov("export", "-format=lcov", "target", "src", "--", *nextest, env=settings).out
-    assert [lines_of(read_lcov(report))["lib.rs", line] for line in (1, 3, 5)] == [2, 1, 1]
+    write("build.rs", "fn main() {}\n")
+    report = cov("export", "-format=lcov", "target", "src", "--", *nextest, env=settings)
+    assert "other binaries" not in report.err
+    assert [lines_of(read_lcov(report.out))["lib.rs", line] for line in (1, 3, 5)] == [2, 1, 1]
     host = re.search(r"host: (\S+)", run("rustc", "-vV").out)[1].upper().replace("-", "_")
     run(*nextest, env={**settings, f"CARGO_TARGET_{host}_RUNNER": os.path.abspath("name-profile")})
     assert re.fullmatch(r"runs/halves/odd\.\d+\.profraw\n",

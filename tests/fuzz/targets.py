@@ -199,7 +199,7 @@ def tracefiles():
 
 def marked_sources():
     mappings.write_binary("marked", [mappings.simple("f", 1, path="in")])
-    yield b"LCOV_EXCL_START\nLCOV_EXCL_BR_START LCOV_EXCL_STOP\nLCOV_EXCL_LINE\nLCOV_EXCL_BR_STOP\n\n"
+    yield b"LCOV_EXCL_START\nLCOV_EXCL_BR_START LCOV_EXCL_STOP\nLCOV_EXCL_LINE\nLCOV_EXCL_BR_STOP"
 
 
 def runs_of_a_program():

@@ -2,7 +2,7 @@
 
 #include "analysis/compare/partners.h"
 #include "analysis/compare/step.h"
-#include "coverage/subtraction.h"
+#include "coverage/questions/subtraction.h"
 
 struct job {
     const struct pk_subtraction *how;

@@ -8,7 +8,8 @@ struct pk_subtraction {
     bool only_new;  /* a count goes wholly if the second profile's is above zero, else stays */
     bool is_sparse; /* sample profiles lose what is left at zero */
     const struct pk_listener *listener;
-    const char *const *binaries; /* which front-end counters need; see coverage/subtraction.h */
+    const char *const
+        *binaries; /* which front-end counters need; see coverage/questions/subtraction.h */
     size_t nbinaries;
 };
 

@@ -1,6 +1,7 @@
 /* cov_report.c - the cov report command. */
 #include "cli/coverage.h"
 #include "cli/viewing.h"
+#include "coverage/mapping/paths.h"
 #include "view/coverage/answers.h"
 #include "view/coverage/report.h"
 
@@ -30,6 +31,15 @@ static const struct pk_option options[] = {
     {0},
 };
 
+/* As the lists after the table have them, if all files lie there. */
+static void start_paths_at_root(struct pk_cov_table *table, const char *root)
+{
+    for (size_t i = 0; root && i < table->nrows; i++)
+        root = pk_path_within(table->rows[i].path.data, root) ? root : NULL;
+    if (root && root[1] && table->nrows)
+        table->folder = (struct pk_text){table->rows->path.data, strlen(root) + 1};
+}
+
 static struct pk_error *put(struct pk_cov_job *job, struct pk_output *output)
 {
     const struct report_args *args = (const void *)job->args;
@@ -44,9 +54,12 @@ static struct pk_error *put(struct pk_cov_job *job, struct pk_output *output)
     struct pk_error *err = NULL;
     if (has_lines || !args->has_functions)
         err = pk_cov_overview_init(&overview, job->asked, has_lines);
+    bool is_fitted = !err && pk_file_table_width(&style, &overview.table) > terminal.width;
+    if (!err && (is_fitted || has_lines || job->changes))
+        start_paths_at_root(&overview.table, job->root);
     if (!err && args->has_functions)
         err = pk_put_function_report(&terminal, job->asked, &style);
-    else if (!err && pk_file_table_width(&style, &overview.table) > terminal.width)
+    else if (is_fitted)
         pk_put_fitted_table(&terminal, &style, &overview.table, "File");
     else if (!err)
         pk_put_file_table(&output->sink, &style, &overview.table, &(size_t){0});

@@ -118,13 +118,14 @@ static struct pk_error *survey(struct pk_cov_job *job)
         err = add_lines(job, args->lines.items[i]);
     if (!err)
         err = args->shared.questions.patch
-                  ? pk_patched_init(&job->patched, &job->coverage, &job->patch, job->directory)
+                  ? pk_patched_init(&job->patched, &job->coverage, &job->patch, job->directory,
+                                    pk_listener_of(job))
                   : pk_patched_make_view(&job->patched, &job->coverage);
-    const struct pk_reach reach = {.coverage = &job->patched.coverage,
-                                   .credit = &job->counted.credit,
-                                   .inputs = &operands->raw,
-                                   .correlator = job->correlator,
-                                   .nthreads = args->shared.nthreads};
+    const struct pk_reach_query reach = {.coverage = &job->patched.coverage,
+                                         .credit = &job->counted.credit,
+                                         .inputs = &operands->raw,
+                                         .correlator = job->correlator,
+                                         .nthreads = args->shared.nthreads};
     return err ? err : pk_cov_find_reaching(&reach, *reaches);
 }
 

@@ -510,7 +510,8 @@ struct pk_mapping_keys pk_cov_mapping_keys(const struct pk_cov_record *record)
         keys.whole = pk_scramble(keys.whole) + md5;
         keys.first_path = i ? keys.first_path : md5;
     }
-    keys.whole ^= pk_hash_bytes(in.next, (size_t)(in.end - in.next));
+    keys.regions = pk_hash_bytes(in.next, (size_t)(in.end - in.next));
+    keys.whole ^= keys.regions;
     pk_error_free(c.err); /* decoding will report it */
     return keys;
 }

@@ -140,7 +140,7 @@ bool pk_cov_is_dummy(const struct pk_cov_record *record);
 
 /* What a mapping says, whatever list of paths its unit has. */
 struct pk_mapping_keys {
-    uint64_t whole, first_path;
+    uint64_t whole, first_path, regions;
 };
 
 struct pk_mapping_keys pk_cov_mapping_keys(const struct pk_cov_record *record);

@@ -90,8 +90,10 @@ static bool compare_sides(const struct pk_keyed *sides, size_t nsides,
                           const struct pk_cov_region *branches, size_t nbranches,
                           struct pk_file_changes *changes)
 {
-    if ((uint32_t)sides[nsides - 1].key / PK_NSIDES + 1 != nbranches)
+    if ((uint32_t)sides[nsides - 1].key / PK_NSIDES + 1 != nbranches) {
+        changes->nunpaired += nbranches > 0;
         return true;
+    }
     for (size_t i = 0; i < nsides; i++) {
         const struct pk_cov_region *branch = &branches[(uint32_t)sides[i].key / PK_NSIDES];
         size_t side = sides[i].key % PK_NSIDES;
@@ -243,6 +245,7 @@ static void add_up(struct pk_cov_changes *changes)
     for (size_t i = 0; i < changes->files.count; i++) {
         const struct pk_file_changes *file = &changes->files.items[i];
         bool has_any = file->is_out_of_step;
+        changes->nunpaired += file->nunpaired;
         for (size_t way = 0; way < PK_NDIRECTIONS; way++) {
             changes->nlines[way] += pk_line_set_size(&file->lines[way]);
             changes->nsides[way] += file->sides[way].count;

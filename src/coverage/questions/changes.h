@@ -20,6 +20,7 @@ struct pk_file_changes {
     const struct pk_cov_file *file;
     pk_line_set lines[PK_NDIRECTIONS];
     PK_VEC(struct pk_changed_side) sides[PK_NDIRECTIONS];
+    size_t nunpaired;    /* lines, which have another number of branches than in the base */
     bool is_out_of_step; /* its source has changed in a way that no patch tells, so it has none */
 };
 
@@ -28,7 +29,7 @@ struct pk_cov_changes {
     const char *base_path;
     PK_VEC(struct pk_file_changes) files; /* that have any, or are out of step */
     PK_VEC(const char *) dropped; /* files that had covered lines, and are in no binary now */
-    uint64_t nlines[PK_NDIRECTIONS], nsides[PK_NDIRECTIONS];
+    uint64_t nlines[PK_NDIRECTIONS], nsides[PK_NDIRECTIONS], nunpaired;
     struct pk_arena arena;
 };
 

@@ -1,6 +1,7 @@
 #include "coverage/questions/markers.h"
 
 #include "base/threads.h"
+#include "coverage/count/edits.h"
 #include "coverage/count/file.h"
 
 #define PREFIX "LCOV_EXCL_"
@@ -71,7 +72,14 @@ static struct pk_error *read_markers(void *context, unsigned thread, size_t item
     const struct pk_text text = {(const char *)source.data, source.size};
     if (pk_text_after(text, PREFIX).length) {
         struct outcome *outcome = &job->outcomes[item];
-        const struct pk_cov_summary all = pk_cov_count_file(counter, file, PK_NEED_SUMMARY).summary;
+        const struct pk_counted_file whole = pk_cov_count_file(counter, file, PK_NEED_SUMMARY);
+        const struct pk_cov_summary all = whole.summary;
+        uint32_t edited = pk_cov_find_edit(job->coverage, &whole.listing, text);
+        if (edited)
+            err = pk_errorf(PK_ERR_CONFLICT,
+                            "%s:%" PRIu32 ": " PK_SAY_EDITED
+                            ", so its markers are on other lines; build again",
+                            file->local_path, edited);
         counter->out_of_memory |= !find_markers(text, file, outcome);
         const struct pk_cov_summary left =
             pk_cov_count_file(counter, file, PK_NEED_SUMMARY).summary;
@@ -79,7 +87,7 @@ static struct pk_error *read_markers(void *context, unsigned thread, size_t item
         outcome->nsides = all.of[PK_BRANCHES].total - left.of[PK_BRANCHES].total;
     }
     pk_file_close(&source);
-    return pk_cov_counter_error(counter);
+    return err ? err : pk_cov_counter_error(counter);
 }
 
 static void tell(const struct job *job, const struct pk_listener *listener)

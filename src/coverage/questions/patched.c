@@ -1,5 +1,6 @@
 #include "coverage/questions/patched.h"
 
+#include "coverage/count/edits.h"
 #include "coverage/count/file.h"
 #include "coverage/mapping/paths.h"
 
@@ -240,6 +241,35 @@ static struct pk_error *take_file(struct finder *f, const struct root *root,
     return NULL;
 }
 
+/* A line that was never compiled would pass for one without code, or take another's count. */
+static struct pk_error *check_edits(const struct pk_coverage *coverage,
+                                    const struct pk_cov_file *file,
+                                    const struct pk_listener *listener)
+{
+    struct pk_file source;
+    if (!file->added.count || !pk_cov_is_newer_than_build(coverage, file))
+        return NULL;
+    struct pk_error *err = pk_cov_open_source(&source, file->local_path);
+    if (err)
+        return err;
+    struct pk_cov_counter *counter = pk_cov_counters_new(coverage);
+    uint32_t line = 0;
+    if (counter) {
+        const struct pk_counted_file counted = pk_cov_count_file(counter, file, PK_NEED_LISTING);
+        line = pk_cov_find_edit(coverage, &counted.listing,
+                                (struct pk_text){(const char *)source.data, source.size});
+    }
+    err = counter ? pk_cov_counter_error(counter) : pk_error_nomem();
+    pk_cov_counters_free(counter);
+    pk_file_close(&source);
+    if (!err && line)
+        return pk_errorf(PK_ERR_CONFLICT, "%s:%" PRIu32 ": " PK_SAY_EDITED "; build again",
+                         file->local_path, line);
+    pk_note_about(listener, PK_NOTE_WARNING, PK_NO_CODE, file->local_path,
+                  "it is newer than the binaries; was the patch built?");
+    return err;
+}
+
 struct pk_error *pk_patched_make_view(struct pk_patched *patched,
                                       const struct pk_coverage *coverage)
 {
@@ -260,7 +290,8 @@ struct pk_error *pk_patched_make_view(struct pk_patched *patched,
 }
 
 struct pk_error *pk_patched_init(struct pk_patched *patched, struct pk_coverage *coverage,
-                                 const struct pk_patch *patch, const char *directory)
+                                 const struct pk_patch *patch, const char *directory,
+                                 const struct pk_listener *listener)
 {
     *patched = (struct pk_patched){0};
     patched->files = pk_arena_zeros(&patched->arena, coverage->nranks, sizeof *patched->files);
@@ -271,6 +302,8 @@ struct pk_error *pk_patched_init(struct pk_patched *patched, struct pk_coverage 
                                : pk_error_nomem();
     for (size_t i = 0; !err && i < patch->files.count; i++)
         err = take_file(&f, &root, &patch->files.items[i], patched);
+    for (size_t i = 0; !err && i < coverage->reported.count; i++)
+        err = check_edits(coverage, coverage->reported.items[i], listener);
     if (!err)
         err = f.out_of_memory ? pk_error_nomem() : pk_patched_make_view(patched, coverage);
     pk_map_free(&f.by_path);

@@ -30,7 +30,8 @@ struct pk_patched {
  * coverage, and takes it as it is now. directory is the working one. Free it even if this fails.
  */
 struct pk_error *pk_patched_init(struct pk_patched *patched, struct pk_coverage *coverage,
-                                 const struct pk_patch *patch, const char *directory);
+                                 const struct pk_patch *patch, const char *directory,
+                                 const struct pk_listener *listener);
 /* Makes only the view, for a coverage whose files have been given their added lines. */
 struct pk_error *pk_patched_make_view(struct pk_patched *patched,
                                       const struct pk_coverage *coverage);

@@ -20,9 +20,10 @@ static bool find_twins(struct pk_cov_credit *credit)
     return ok;
 }
 
-bool pk_cov_credit_init(struct pk_cov_credit *credit, const struct pk_cov_catalog *catalog)
+bool pk_cov_credit_init(struct pk_cov_credit *credit, const struct pk_cov_catalog *catalog,
+                        const struct pk_map *helpers)
 {
-    *credit = (struct pk_cov_credit){.catalog = catalog};
+    *credit = (struct pk_cov_credit){.catalog = catalog, .helpers = helpers};
     size_t count = catalog->entries.count;
     credit->counts.records = pk_arena_zeros(&credit->arena, count, sizeof *credit->counts.records);
     credit->turns = pk_arena_zeros(&credit->arena, count, sizeof *credit->turns);
@@ -150,9 +151,11 @@ bool pk_cov_match_module(struct pk_cov_credit *credit, const struct pk_cov_modul
         enum fit fit = fit_of(&m, &programs[i]);
         best = PK_MAX(best, fit);
     }
-    *is_matched = best != NO_FIT;
+    *is_matched =
+        best != NO_FIT ||
+        pk_map_get(credit->helpers, pk_hash_bytes(module->build_id.data, module->build_id.length));
     start_turn(credit);
-    for (size_t i = 0; *is_matched && i < count; i++) {
+    for (size_t i = 0; best != NO_FIT && i < count; i++) {
         if (fit_of(&m, &programs[i]) != best)
             continue;
         credit->has_run[i] = true;

@@ -19,7 +19,8 @@ struct pk_cov_credit {
     struct pk_error *ambiguity; /* the first; it may pass once stale binaries are left out */
 
     const struct pk_cov_catalog *catalog;
-    uint32_t *turns; /* by entry: the last module that it was matched to, from 1 */
+    const struct pk_map *helpers; /* see operands.h; their runs pass for matched */
+    uint32_t *turns;              /* by entry: the last module that it was matched to, from 1 */
     uint32_t turn;
     struct pk_map homes, owners; /* of that module's records that several entries could take */
     struct pk_arena arena;
@@ -27,7 +28,8 @@ struct pk_cov_credit {
 
 /* Free it even if memory runs out. */
 PK_MUST_USE bool pk_cov_credit_init(struct pk_cov_credit *credit,
-                                    const struct pk_cov_catalog *catalog);
+                                    const struct pk_cov_catalog *catalog,
+                                    const struct pk_map *helpers);
 void pk_cov_credit_free(struct pk_cov_credit *credit);
 
 /* Each is given an entry that is the first of its twins. False if memory runs out. */

@@ -83,8 +83,32 @@ static struct pk_error *look_at_whole(struct sorter *s, const char *path)
         return NULL;
     }
     s->found |= PK_HAS_PROFILES;
+    if (!(s->wanted & PK_HAS_PROFILES)) {
+        pk_file_close(&file);
+        return NULL;
+    }
     return pk_inputs_add_loaded(pk_is_raw(&file) ? &s->operands->raw : &s->operands->merged, file,
                                 (struct pk_ratio){1, 1});
+}
+
+/* Its runs are no news. One that cannot be read is only not recognized. */
+static struct pk_error *note_helper(struct pk_cov_operands *operands, const char *path)
+{
+    struct pk_members members;
+    pk_error_free(pk_members_open(&members, path, NULL));
+    struct pk_text id =
+        members.objects.count ? members.objects.items->build_id : (struct pk_text){0};
+    bool ok =
+        !id.length || pk_map_add(&operands->helpers, pk_hash_bytes(id.data, id.length), operands);
+    pk_members_close(&members);
+    return ok ? NULL : pk_error_nomem();
+}
+
+static bool is_new(const struct sorter *s, const char *path)
+{
+    struct pk_status status;
+    return s->wanted & PK_HAS_NEW_PROFILES && pk_status_of(path, &status) == 0 &&
+           !pk_is_later(s->operands->since, status.modified);
 }
 
 static struct pk_error *sort_file(void *context, const struct pk_found_file *file)
@@ -96,14 +120,16 @@ static struct pk_error *sort_file(void *context, const struct pk_found_file *fil
     struct pk_error *err = can_peek ? peek(file->path, &content) : NULL;
     if (err || content == OTHER)
         return err || file->is_in_directory ? err : look_at_whole(s, file->path);
-    if (file->is_in_directory &&
-        (content == UNLINKED || (content == PROGRAM && is_part_of_build_system(file->path))))
+    if (file->is_in_directory && content == UNLINKED)
         return NULL;
+    if (file->is_in_directory && content == PROGRAM && is_part_of_build_system(file->path))
+        return note_helper(operands, file->path);
     unsigned kind = content == PROGRAM || content == UNLINKED ? PK_HAS_BINARIES : PK_HAS_PROFILES;
     uint64_t key = pk_scramble(file->id.device) ^ file->id.inode;
     s->found |= kind;
 
-    if (!(s->wanted & kind) || pk_map_get(&operands->seen, key))
+    bool is_wanted = s->wanted & kind || (content == RAW && is_new(s, file->path));
+    if (!is_wanted || pk_map_get(&operands->seen, key))
         return NULL;
     if (!pk_map_add(&operands->seen, key, operands))
         return pk_error_nomem();
@@ -143,6 +169,7 @@ void pk_cov_operands_free(struct pk_cov_operands *operands)
     pk_inputs_free(&operands->raw);
     pk_inputs_free(&operands->merged);
     pk_inputs_free(&operands->found_merged);
+    pk_map_free(&operands->helpers);
     pk_map_free(&operands->seen);
     pk_arena_free(&operands->paths);
     *operands = (struct pk_cov_operands){0};

@@ -10,6 +10,9 @@ struct pk_cov_operands {
     PK_VEC(struct pk_cov_binary) binaries;
     struct pk_inputs raw, merged;  /* text counts as merged */
     struct pk_inputs found_merged; /* in directories, where they may be sums of the raw ones */
+    struct timespec since;         /* for PK_HAS_NEW_PROFILES */
+    struct pk_map
+        helpers; /* the build ids of the build system's own programs, by pk_hash_bytes() */
     struct pk_map seen;
     struct pk_arena paths;
 };
@@ -17,6 +20,7 @@ struct pk_cov_operands {
 enum pk_operand_kind {
     PK_HAS_BINARIES = 1 << 0,
     PK_HAS_PROFILES = 1 << 1,
+    PK_HAS_NEW_PROFILES = 1 << 2, /* raw ones; it is only ever wanted */
 };
 
 /*

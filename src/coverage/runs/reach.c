@@ -35,7 +35,7 @@ struct template {
 };
 
 struct job {
-    struct pk_reach reach;
+    struct pk_reach_query reach;
     PK_VEC(struct pk_cov_function) functions; /* the wanted ones */
     uint32_t *numbers;                        /* among those, from 1, by the first of their twins */
     struct pk_names *names;
@@ -384,7 +384,7 @@ static struct pk_error *try_runs(struct job *job)
     return err;
 }
 
-struct pk_error *pk_cov_find_reaching(const struct pk_reach *reach, bool *reaches)
+struct pk_error *pk_cov_find_reaching(const struct pk_reach_query *reach, bool *reaches)
 {
     size_t count = reach->inputs->list.count;
     struct job job = {.reach = *reach,

@@ -9,7 +9,7 @@
 
 #include "coverage/runs/credit.h"
 
-struct pk_reach {
+struct pk_reach_query {
     const struct pk_coverage *coverage; /* of only the added lines, and with the credit's counts */
     struct pk_cov_credit *credit;       /* which learns what binaries ran */
     const struct pk_inputs *inputs;
@@ -18,6 +18,6 @@ struct pk_reach {
 };
 
 /* Sets reaches[i] for each input. The coverage's files lose their other functions. */
-struct pk_error *pk_cov_find_reaching(const struct pk_reach *reach, bool *reaches);
+struct pk_error *pk_cov_find_reaching(const struct pk_reach_query *reach, bool *reaches);
 
 #endif

@@ -13,9 +13,9 @@
 /* The functions that end on one line. */
 struct ending {
     const struct pk_cov_file *file;
-    struct pk_line_range lines; /* of the shortest */
-    uint32_t turn;              /* of the last binary that had it, from 1 */
-    bool is_kept;
+    struct pk_line_range lines;   /* of the shortest */
+    uint32_t turn;                /* of the last binary that had it, from 1 */
+    bool is_kept, is_kept_in_use; /* the latter not just as a dummy, which has no code */
 };
 
 struct crossing {
@@ -41,7 +41,7 @@ struct judge {
     struct ranked *programs;
     int64_t newest; /* of the binaries */
     bool has_kept_source;
-    struct pk_map kept_names; /* with their files */
+    struct pk_map kept_names, kept_codes; /* with their files */
     struct pk_arena arena;
 };
 
@@ -196,21 +196,44 @@ static uint64_t name_key(const struct judge *j, uint32_t entry)
            j->by_entry[entry]->file->rank;
 }
 
-/* Sets the source only if the binary is stale. One that ran may have functions of its own. */
+static const struct pk_cov_record *record_of(const struct judge *j, uint32_t entry)
+{
+    return &j->coverage->catalog->entries.items[entry]->record;
+}
+
+/* The instantiations of a template share it. */
+static uint64_t code_key(const struct judge *j, uint32_t entry)
+{
+    const struct pk_cov_record *record = record_of(j, entry);
+    return pk_scramble(pk_cov_mapping_keys(record).regions ^ record->hash) ^
+           j->by_entry[entry]->file->rank;
+}
+
+/* Whether those that are kept have its file without this code. One that ran may have its own too.
+ */
+static bool is_replaced(const struct judge *j, const struct ranked *ranked, uint32_t entry)
+{
+    const struct ending *ending = j->by_entry[entry];
+    if (!ending->is_kept)
+        return !ranked->has_run || pk_map_get(&j->kept_names, name_key(j, entry));
+    return ending->is_kept_in_use && !pk_cov_is_dummy(record_of(j, entry)) &&
+           !pk_map_get(&j->kept_codes, code_key(j, entry));
+}
+
+/* Sets the source only if the binary is stale. */
 static void judge_program(struct judge *j, const struct ranked *ranked, uint32_t turn,
                           struct pk_stale_program *verdict)
 {
     struct walk walk = {.program = ranked->program};
     for (struct ending *ending; !verdict->source && (ending = next_ending(j, &walk));) {
         ending->turn = turn;
-        if (ending->is_kept)
-            continue;
+
         const struct source *source = &j->sources[ending->file->rank];
         verdict->is_source_gone =
             source->is_gone && !source->is_kept && j->has_kept_source && !ranked->has_run;
         if (verdict->is_source_gone ||
             (source->is_kept && has_changed_since(j, ending->file, ranked) &&
-             (!ranked->has_run || pk_map_get(&j->kept_names, name_key(j, walk.entry)))))
+             is_replaced(j, ranked, walk.entry)))
             verdict->source = ending->file;
     }
     for (size_t i = 0; !verdict->source && i < 2 * j->crossings.count; i++) {
@@ -221,14 +244,18 @@ static void judge_program(struct judge *j, const struct ranked *ranked, uint32_t
     }
 }
 
-static bool keep_program(struct judge *j, const struct pk_cov_program *program, bool with_names)
+static bool keep_program(struct judge *j, const struct pk_cov_program *program, bool with_keys)
 {
     struct walk walk = {.program = program};
     for (struct ending *ending; (ending = next_ending(j, &walk));) {
         struct source *source = &j->sources[ending->file->rank];
         ending->is_kept = source->is_kept = true;
         j->has_kept_source |= source->exists;
-        if (with_names && !pk_map_add(&j->kept_names, name_key(j, walk.entry), j))
+        if (!with_keys)
+            continue;
+        ending->is_kept_in_use |= !pk_cov_is_dummy(record_of(j, walk.entry));
+        if (!pk_map_add(&j->kept_names, name_key(j, walk.entry), j) ||
+            !pk_map_add(&j->kept_codes, code_key(j, walk.entry), j))
             return false;
     }
     return true;
@@ -250,6 +277,7 @@ bool pk_cov_find_stale(const struct pk_coverage *coverage, const bool *has_run,
     }
     free(j.crossings.items);
     pk_map_free(&j.kept_names);
+    pk_map_free(&j.kept_codes);
     pk_arena_free(&j.arena);
     return ok;
 }

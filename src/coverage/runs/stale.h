@@ -3,7 +3,7 @@
  *
  * One that merely never ran must stay, since its code is not covered. And times alone prove
  * nothing, since copying changes them. So a binary is stale only if it also disagrees with the
- * others about where the functions of a source file are, or if its source is gone.
+ * others about the functions of a source file, or if its source is gone.
  */
 #ifndef PK_COVERAGE_RUNS_STALE_H
 #define PK_COVERAGE_RUNS_STALE_H

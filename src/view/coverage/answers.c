@@ -156,14 +156,25 @@ void pk_put_amount(struct pk_sink *sink, const struct pk_cov_changes *changes, s
             changes->nsides[way] == 1 ? "" : "es");
 }
 
+/* The branches of a macro all stand where it is used. */
 void pk_put_sides(struct pk_sink *sink, const struct pk_file_changes *file, size_t way, size_t max)
 {
-    for (size_t i = 0; i < PK_MIN(file->sides[way].count, max); i++) {
-        const struct pk_changed_side *side = &file->sides[way].items[i];
-        pk_putf(sink, "%s%" PRIu32 ":%" PRIu32 " %s", i ? ", " : "", pk_line_at(side->start),
-                pk_column_at(side->start), side->side == PK_IF_TRUE ? "true" : "false");
+    const struct pk_changed_side *sides = file->sides[way].items;
+    size_t first = 0;
+    for (size_t end = 0; first < file->sides[way].count && max; first = end, max--) {
+        size_t counts[PK_NSIDES] = {0};
+        for (; end < file->sides[way].count && sides[end].start == sides[first].start; end++)
+            counts[sides[end].side]++;
+        pk_putf(sink, "%s%" PRIu32 ":%" PRIu32, first ? ", " : "", pk_line_at(sides[first].start),
+                pk_column_at(sides[first].start));
+        for (size_t side = 0; side < PK_NSIDES; side++) {
+            if (counts[side])
+                pk_put_string(sink, side == PK_IF_TRUE ? " true" : " false");
+            if (counts[side] > 1)
+                pk_putf(sink, " x%zu", counts[side]);
+        }
     }
-    if (file->sides[way].count > max)
+    if (first < file->sides[way].count)
         pk_put_string(sink, ", ...");
 }
 
@@ -207,7 +218,12 @@ void pk_put_changes(const struct pk_terminal *terminal, const struct pk_cov_styl
     put_direction(terminal, style, changes, PK_LOST, &text);
     pk_put_byte(terminal->sink, '\n');
     put_direction(terminal, style, changes, PK_GAINED, &text);
-    const char *heading = PK_SAY_OUT_OF_STEP "; give the diff from the base as --patch:";
+    const char *heading = PK_SAY_OUT_OF_STEP "; the diff from the base would tell:";
+    if (changes->nunpaired) {
+        pk_put_byte(terminal->sink, '\n');
+        pk_putf(&text, PK_SAY_UNPAIRED, changes->nunpaired);
+        end_paragraph(terminal, &text);
+    }
     for (size_t i = 0; i < changes->files.count; i++)
         if (changes->files.items[i].is_out_of_step)
             put_path_under(terminal, style, &heading, changes->files.items[i].file->path.data,
@@ -252,5 +268,5 @@ void pk_put_changes_as_json(struct pk_sink *sink, const struct pk_cov_changes *c
         put_direction_as_json(sink, file, PK_LOST);
         pk_put_byte(sink, '}');
     }
-    pk_put_string(sink, "]},");
+    pk_putf(sink, "],\"unpaired\":%" PRIu64 "},", changes->nunpaired);
 }

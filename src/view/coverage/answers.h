@@ -32,6 +32,8 @@ void pk_put_amount(struct pk_sink *sink, const struct pk_cov_changes *changes, s
 void pk_put_sides(struct pk_sink *sink, const struct pk_file_changes *file, size_t way, size_t max);
 
 #define PK_SAY_OUT_OF_STEP "Not compared, since their code is on other lines than in the base"
+#define PK_SAY_UNPAIRED \
+    "Lines whose branches were not compared, since the base has more or fewer: %" PRIu64
 #define PK_SAY_DROPPED "Covered in the base, but in none of these binaries"
 
 #endif

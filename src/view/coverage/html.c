@@ -146,6 +146,7 @@ static void put_branch(struct pk_pen *pen, const struct pk_source_text *source,
     for (size_t side = 0; side < PK_NSIDES; side++) {
         if (branch->is_folded[side])
             continue;
+        pk_put_string(sink, side && !branch->is_folded[PK_IF_TRUE] ? "," : "");
         if (!branch->counts[side]) {
             pk_put_string(sink, side == PK_IF_TRUE ? " <mark>never true</mark>"
                                                    : " <mark>never false</mark>");
@@ -217,25 +218,60 @@ static void put_decision(struct pk_sink *sink, const struct pk_source_text *sour
     pk_put_string(sink, "</table></details>");
 }
 
+static uint64_t hash_name(struct pk_pen *pen, const struct pk_cov_member *member)
+{
+    const struct pk_text name = pk_shown_name(pen->style, &pen->demangler, member->function);
+    return pk_hash_bytes(name.data, name.length);
+}
+
+/*
+ * One that never ran is no gap if it is only a placeholder, or another build of one that did, as
+ * Rust makes for unit tests. Returns how many are left to show.
+ */
+static size_t choose_instances(struct pk_pen *pen, const struct pk_row_note *notes, size_t count,
+                               const struct pk_cov_member **chosen)
+{
+    struct pk_map *names = &pen->counter->seen;
+    for (size_t i = 0; pen->style->demangles && i < count; i++)
+        if (notes[i].member->instance.count)
+            pen->counter->out_of_memory |=
+                !pk_map_add(names, hash_name(pen, notes[i].member), names);
+    size_t nchosen = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct pk_cov_member *member = notes[i].member;
+        if (member->instance.count || !names->count ||
+            (member->instance.has_counters && !pk_map_get(names, hash_name(pen, member))))
+            chosen[nchosen++] = member;
+    }
+    pk_map_clear(names);
+    return nchosen;
+}
+
 /* A template can have thousands of instances, so they are folded away. Returns their number. */
 static size_t put_instances(struct pk_pen *pen, const struct pk_row_note *notes, size_t nnotes)
 {
-    size_t count = 0;
+    size_t ninstances = 0;
+    while (ninstances < nnotes && notes[ninstances].kind == PK_INSTANCE_NOTE)
+        ninstances++;
+    size_t count = ninstances;
+    const struct pk_cov_member **chosen = pk_cov_allocate(pen->counter, &count, sizeof *chosen);
+    count = choose_instances(pen, notes, count, chosen);
+    if (count < 2)
+        return ninstances;
     size_t nran = 0;
-    for (; count < nnotes && notes[count].kind == PK_INSTANCE_NOTE; count++)
-        nran += notes[count].member->instance.count > 0;
+    for (size_t i = 0; i < count; i++)
+        nran += chosen[i]->instance.count > 0;
     char record[PK_RECORD_NBYTES];
     char *end = pk_write_decimal(pk_write_word(record, "<details><summary>"), nran);
-    end = pk_write_decimal(pk_write_word(end, " of "), count);
-    end = pk_write_word(end, " instantiations ran");
+    end = pk_write_word(pk_write_decimal(pk_write_word(end, " of "), count), " instantiations ran");
     if (nran && nran < count)
         end = pk_write_word(pk_write_decimal(pk_write_word(end, "; <mark>"), count - nran),
                             " never did</mark>");
     pk_put_record(pen->sink, record, pk_write_word(end, "</summary>"));
     for (size_t i = 0; i < count; i++)
-        put_instance(pen, notes[i].member);
+        put_instance(pen, chosen[i]);
     pk_put_string(pen->sink, "</details>");
-    return count;
+    return ninstances;
 }
 
 /* PK_MAX_EXPANSION_DEPTH bounds the recursion. */

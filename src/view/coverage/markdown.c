@@ -115,6 +115,8 @@ static void put_changes(struct pk_sink *sink, const struct pk_cov_style *style,
 {
     put_direction(sink, style, changes, PK_LOST);
     put_direction(sink, style, changes, PK_GAINED);
+    if (changes->nunpaired)
+        pk_putf(sink, "\n" PK_SAY_UNPAIRED "\n", changes->nunpaired);
     size_t count = 0;
     for (size_t i = 0; i < changes->files.count; i++)
         if (changes->files.items[i].is_out_of_step)

@@ -232,6 +232,8 @@ void pk_start_changes_page(struct pk_sink *sink, const struct pk_cov_style *styl
     pk_put_string(sink, "<section class=changes>");
     put_changed_files(sink, style, changes, PK_LOST);
     put_changed_files(sink, style, changes, PK_GAINED);
+    if (changes->nunpaired)
+        pk_putf(sink, "<p class=faint>" PK_SAY_UNPAIRED "</p>", changes->nunpaired);
     pk_put_string(sink, "<table class=list>");
     const char *heading = "<tr><th>" PK_SAY_OUT_OF_STEP;
     for (size_t i = 0; i < changes->files.count; i++) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/threads.h"
+#include "coverage/count/edits.h"
 #include "coverage/count/overview.h"
 #include "coverage/mapping/paths.h"
 #include "coverage/mapping/sorting.h"
@@ -21,7 +22,7 @@ struct job {
     _Atomic(struct pk_error *) *unread;
     /* By reported file: */
     struct pk_cov_summary *summaries;
-    bool *is_listed, *is_too_short;
+    bool *is_listed, *is_edited;
     size_t *order; /* in a stream */
 
     struct pk_arena arena; /* for the indexes */
@@ -38,8 +39,8 @@ static bool start_job(struct job *job)
     job->unread = pk_arena_zeros(&job->arena, coverage->nranks, sizeof *job->unread);
     job->summaries = pk_arena_zeros(&job->arena, count, sizeof *job->summaries);
     job->is_listed = pk_arena_zeros(&job->arena, count, sizeof *job->is_listed);
-    job->is_too_short = pk_arena_zeros(&job->arena, count, sizeof *job->is_too_short);
-    if (!job->counters || !job->unread || !job->is_too_short || !job->summaries || !job->is_listed)
+    job->is_edited = pk_arena_zeros(&job->arena, count, sizeof *job->is_edited);
+    if (!job->counters || !job->unread || !job->is_edited || !job->summaries || !job->is_listed)
         return false;
     job->pens = aligned_alloc(PK_CACHE_LINE_NBYTES, nthreads * sizeof *job->pens);
     for (unsigned i = 0; job->pens && i < nthreads; i++) {
@@ -63,10 +64,9 @@ static void tell_what_is_missing(const struct job *job)
     bool is_union = coverage->options.rule == PK_RULE_UNION;
     for (size_t i = 0; !job->show.style->is_filtered && i < coverage->reported.count; i++) {
         const struct pk_cov_file *file = coverage->reported.items[i];
-        if (job->is_too_short[i])
+        if (job->is_edited[i])
             pk_notef(job->show.listener, PK_NOTE_REMARK,
-                     "error: %s: it has fewer lines than when it was compiled, so it is left out",
-                     file->local_path);
+                     "error: %s: " PK_SAY_EDITED ", so it is left out", file->local_path);
         else if (!job->is_listed[i] && !(is_union && job->unread[file->rank]))
             pk_notef(job->show.listener, PK_NOTE_WARNING, "The file '%s' isn't covered.",
                      file->path.data);
@@ -111,10 +111,12 @@ static bool prepare(struct job *job, struct pk_pen *pen, const struct pk_cov_fil
     const struct pk_source_text *text = is_filtered ? NULL : pk_pen_source(pen, source);
     const struct pk_cov_segments segments = file->listing.segments;
     if (text && segments.count) {
-        job->is_too_short[index] =
+        job->is_edited[index] =
             job->show.coverage->options.rule == PK_RULE_UNION &&
             pk_line_at(segments.items[segments.count - 1].start) > text->nlines + 1;
-        job->is_listed[index] = !job->is_too_short[index];
+        job->is_edited[index] |=
+            pk_cov_find_edit(job->show.coverage, &file->listing, text->text) > 0;
+        job->is_listed[index] = !job->is_edited[index];
     }
     return job->is_listed[index];
 }

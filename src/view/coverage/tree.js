@@ -4,7 +4,7 @@
 // only so many rows at once, so a large index opens as fast as a small one.
 {
     const NROWS = 300;
-    const NROWS_AT_FIRST = 60;
+    const NROWS_AT_FIRST = 150;
     document.documentElement.classList.add('scripted');
 
     const newNode = (name, path) => ({name, path, tallies: [], children: null});
@@ -54,7 +54,7 @@
         return {node, name};
     }
 
-    // As many levels start open as fill about two screens.
+    // As many levels start open as fill a few screens.
     function countOpenLevels(root) {
         let nlevels = -1;
         for (let level = root.children, nrows = level.length;

@@ -4,8 +4,8 @@
  * A region's count is often the difference of two counters. So a counter that stops at 0, or that
  * is cleared alone, gives counts to code that never ran.
  */
-#ifndef PK_COVERAGE_SUBTRACTION_H
-#define PK_COVERAGE_SUBTRACTION_H
+#ifndef PK_COVERAGE_QUESTIONS_SUBTRACTION_H
+#define PK_COVERAGE_QUESTIONS_SUBTRACTION_H
 
 #include "instr/profile.h"
 

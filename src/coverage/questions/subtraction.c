@@ -1,12 +1,14 @@
-#include "coverage/subtraction.h"
+#include "coverage/questions/subtraction.h"
 
 #include "coverage/binaries.h"
 #include "coverage/mapping/instance.h"
+#include "coverage/runs/operands.h"
 
 enum { FIRST, TAKEN, RESULT, NPROFILES };
 
 struct job {
     const struct pk_cov_subtraction *how;
+    struct pk_cov_operands operands;
     struct pk_cov_catalog catalog;
     struct pk_map records[NPROFILES]; /* by name and hash */
     struct pk_cov_decoder decoder;
@@ -26,15 +28,20 @@ static bool index_records(struct pk_map *map, const struct pk_instr_profile *pro
 
 static struct pk_error *read_binaries(struct job *job)
 {
-    size_t count = job->how->nbinaries;
-    struct pk_cov_binary *binaries = pk_arena_array(&job->scratch, count, sizeof *binaries);
-    if (!binaries)
-        return pk_error_nomem();
-    for (size_t i = 0; i < count; i++)
-        binaries[i] = (struct pk_cov_binary){.path = job->how->binaries[i]};
-    struct pk_error *err = pk_cov_catalog_add(&job->catalog, binaries, count);
+    struct pk_cov_operands *operands = &job->operands;
+    struct pk_error *err = NULL;
+    for (size_t i = 0; i < job->how->nbinaries && !err; i++) {
+        unsigned found = 0;
+        err = pk_cov_add_operand(operands, job->how->binaries[i], PK_HAS_BINARIES, &found);
+        if (!err && !(found & PK_HAS_BINARIES))
+            err = pk_errorf(PK_ERR_USAGE, "%s: it is no binary, and holds none",
+                            job->how->binaries[i]);
+    }
     if (!err)
-        err = pk_cov_require_mappings(&job->catalog, binaries, count);
+        err = pk_cov_catalog_add(&job->catalog, operands->binaries.items, operands->binaries.count);
+    if (!err)
+        err = pk_cov_require_mappings(&job->catalog, operands->binaries.items,
+                                      operands->binaries.count);
     const pk_name_list *ids = &job->how->taken->extras.binary_ids;
     for (size_t i = 0; !err && i < ids->count; i++) {
         struct pk_text id = pk_name_text(ids->items[i]);
@@ -115,5 +122,6 @@ struct pk_error *pk_cov_check_subtraction(const struct pk_cov_subtraction *subtr
     pk_cov_decoder_free(&job.decoder);
     pk_arena_free(&job.scratch);
     pk_cov_catalog_free(&job.catalog);
+    pk_cov_operands_free(&job.operands);
     return err;
 }
