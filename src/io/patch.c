@@ -48,7 +48,7 @@ static char take_escape(struct pk_text *text)
     for (; length < PK_MIN(text->length, 3) && (unsigned)(text->data[length] - '0') < 8; length++)
         value = value * 8 + (unsigned)(text->data[length] - '0');
     if (!length && text->length) {
-        const char *letter = memchr(letters, text->data[0], strlen(letters));
+        const char *letter = text->data[0] ? strchr(letters, text->data[0]) : NULL;
         value = letter ? '\a' + (unsigned)(letter - letters) : (uint8_t)text->data[0];
         length = 1;
     }
@@ -164,8 +164,10 @@ static void note_change(struct reader *r, bool is_added)
         const struct pk_edit fresh = {.old_first = (uint32_t)r->next[OLD],
                                       .new_first = (uint32_t)r->next[NEW],
                                       .added = {line.data, 0}};
-        if (!pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->edits, fresh)))
+        if (!PK_VEC_PUSH(&r->edits, fresh)) {
+            pk_lines_allocated(&r->lines, false);
             return;
+        }
         edit = &r->edits.items[r->edits.count - 1];
     }
     if (!is_added) {

@@ -43,6 +43,7 @@ struct job {
     struct pk_schedule schedule;
     struct pk_mutex lock; /* of the plans and the credit */
     struct pk_map plans;  /* by module */
+    struct pk_arena arena;
     bool *reaches, *is_matched;
     struct pk_error **faults;
 };
@@ -146,8 +147,7 @@ static const struct plan *plan_of(struct job *job, const struct pk_raw_run *run,
     uint64_t key = pk_identify_module(&module, run);
     pk_mutex_lock(&job->lock);
     struct plan *plan = (void *)pk_map_get(&job->plans, key);
-    if (!plan && pk_map_reserve(&job->plans, job->plans.count + 2) &&
-        (plan = calloc(1, sizeof *plan)) &&
+    if (!plan && (plan = pk_arena_zeros(&job->arena, 1, sizeof *plan)) &&
         !(pk_map_add(&job->plans, key, plan) && make_plan(job, &run->known->layout, &module, plan)))
         plan = NULL;
     pk_mutex_unlock(&job->lock);
@@ -399,8 +399,8 @@ struct pk_error *pk_cov_find_reaching(const struct pk_reach_query *reach, bool *
         struct plan *plan = (void *)job.plans.slots[i].value;
         if (plan)
             free(plan->bindings.items);
-        free(plan);
     }
+    pk_arena_free(&job.arena);
     pk_map_free(&job.plans);
     pk_schedule_free(&job.schedule);
     pk_names_free(job.names);
