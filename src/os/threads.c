@@ -5,6 +5,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "os/quota.h"
+
 struct share {
     void (*work)(void *context, unsigned index);
     void *context;
@@ -21,7 +23,8 @@ unsigned pk_core_count(void)
     long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                      ? CPU_COUNT(&allowed)
                      : sysconf(_SC_NPROCESSORS_ONLN);
-    return (unsigned)PK_MIN(PK_MAX(count, 1), PK_MAX_THREADS);
+    uint64_t quota = pk_core_quota("");
+    return (unsigned)PK_MIN((uint64_t)PK_MIN(PK_MAX(count, 1), PK_MAX_THREADS), quota);
 }
 
 static void *run_share(void *argument)

@@ -12,7 +12,7 @@ enum {
     PK_STACK_NBYTES = 8 << 20, /* as the main thread has, whatever the C library prefers */
 };
 
-/* The cores that this process may use. */
+/* The cores that this process may use, by its affinity and its quota. At most PK_MAX_THREADS. */
 unsigned pk_core_count(void);
 
 /*

@@ -143,9 +143,8 @@ static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *b
 {
     request->is_matched = true;
     if (!binary->is_indexed)
-        binary->fault = pk_address_lookup_open(
-            &binary->lookup, &binary->object,
-            s->nthreads ? s->nthreads : PK_MIN(pk_core_count(), PK_MAX_THREADS));
+        binary->fault = pk_address_lookup_open(&binary->lookup, &binary->object,
+                                               s->nthreads ? s->nthreads : pk_core_count());
     binary->is_indexed = true;
     if (binary->fault)
         return pk_error_from(binary->fault, "%s", binary->fault->message);
