@@ -33,7 +33,7 @@ struct pk_value {
 struct pk_site {
     struct pk_value *values;
     uint32_t count;
-    uint32_t capacity; /* 0 while the values are in their file's order, and not sorted by value */
+    uint32_t capacity; /* 0 while the values are in their file's order; see site.c */
 };
 
 /* How a front-end record relates to the hash versions of clang; see aliases.h. */
@@ -119,6 +119,9 @@ void pk_site_order_by_value(struct pk_site *site);
 
 /* By falling count, keeping what a file can hold. Ends the site's life as a sum. */
 PK_MUST_USE bool pk_site_order_by_count(struct pk_site *site);
+
+/* Moves the values to a copy in an arena. False if memory runs out. */
+PK_MUST_USE bool pk_site_detach(struct pk_site *site, struct pk_arena *arena);
 
 /* Whether the record has counters and nothing else, as most do. */
 static inline bool pk_record_is_plain(const struct pk_record *record)

@@ -163,13 +163,13 @@ struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_
     return graft(&(struct promotion){profile, holders, listener}, base, context) ? base : NULL;
 }
 
-bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
-                     const struct pk_listener *listener)
+static bool sum_callees(struct pk_sample_profile *sums, const struct pk_node *top,
+                        struct pk_backlog *backlog, const struct pk_listener *listener)
 {
     for (size_t i = 0; i < top->callees.count; i++) {
         const struct pk_node *context = pk_walk_to(&top->callees, i);
         if (context->samples.exist) {
-            struct pk_tally tally = pk_sample_tally(sums, 1);
+            struct pk_tally tally = pk_deferring_tally(backlog, context);
             struct pk_node *base = pk_base_profile(sums, context->function);
             if (!base)
                 return false;
@@ -178,8 +178,16 @@ bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
             if (!pk_sample_report(sums, context, &tally, "flattening", listener))
                 return false;
         }
-        if (!pk_sum_contexts(sums, context, listener))
+        if (!sum_callees(sums, context, backlog, listener))
             return false;
     }
     return true;
+}
+
+bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
+                     const struct pk_listener *listener)
+{
+    struct pk_backlog backlog = {.arena = &sums->arena};
+    bool ok = sum_callees(sums, top, &backlog, listener);
+    return pk_sample_settle(sums, &backlog, "flattening", listener) && ok;
 }

@@ -5,6 +5,9 @@
 /* Files list lines in order, and only a line's few targets out of it. */
 enum { MAX_INSERTION_DISTANCE = 16 };
 
+/* Beyond this many old items for each new one, the new ones wait if they can. */
+enum { MAX_MOVES_PER_ITEM = 512 };
+
 static inline bool precedes(const struct pk_count *a, const struct pk_count *b)
 {
     /* No branch: lines with and without calls follow no pattern that could be predicted. */
@@ -92,6 +95,20 @@ uint64_t *pk_count_of(struct pk_counts *counts, uint64_t location, uint64_t func
     return &counts->items[place].count;
 }
 
+static void defer_missing(struct pk_counts *counts, const struct pk_counts *source,
+                          struct pk_tally *tally)
+{
+    for (size_t i = 0; i < source->count; i++) {
+        const struct pk_count *item = &source->items[i];
+        if (pk_counts_find(counts, item->location, item->function))
+            continue;
+        struct pk_late_count late = {
+            counts, tally->backlog->context, {item->location, item->function}};
+        pk_tally_add(tally, &late.item.count, item->count);
+        tally->out_of_memory |= !PK_VEC_PUSH(&tally->backlog->late, late);
+    }
+}
+
 /*
  * Merges two sorted arrays in place. The first pass adds the items that both have, which is often
  * all of them. The second inserts the rest from the back, so that no item moves twice.
@@ -100,6 +117,10 @@ void pk_counts_add(struct pk_counts *counts, const struct pk_counts *source, str
 {
     size_t end = counts->count; /* of the items that have not moved yet */
     size_t nmissing = end && source->count ? add_matching(counts, source, tally) : source->count;
+    if (nmissing && tally->backlog && end / MAX_MOVES_PER_ITEM > nmissing) {
+        defer_missing(counts, source, tally);
+        return;
+    }
     if (!reserve(counts, end + nmissing, tally->arena)) {
         tally->out_of_memory = true;
         return;
@@ -194,31 +215,18 @@ struct pk_count *pk_counts_find(const struct pk_counts *counts, uint64_t locatio
                                                                           : NULL;
 }
 
-static void remove_items(struct pk_counts *counts, struct pk_count *first, size_t nitems)
+void pk_counts_remove(struct pk_counts *counts, struct pk_count *keys, size_t nkeys)
 {
-    counts->count -= (uint32_t)nitems;
-    memmove(first, first + nitems, (size_t)(counts->items + counts->count - first) * sizeof *first);
-}
-
-uint64_t pk_counts_remove_target(struct pk_counts *counts, uint64_t location, uint64_t function)
-{
-    struct pk_count *target = pk_counts_find(counts, location, function);
-    if (!target)
-        return 0;
-    uint64_t count = target->count;
-    remove_items(counts, target, 1);
-    return count;
-}
-
-uint64_t pk_counts_lower_line(struct pk_counts *counts, uint64_t location, uint64_t amount)
-{
-    struct pk_count *line = pk_counts_find(counts, location, PK_THE_LINE_ITSELF);
-    if (!line)
-        return 0;
-    amount = PK_MIN(amount, line->count);
-    line->count -= amount;
-    size_t index = (size_t)(line - counts->items);
-    if (!line->count)
-        remove_items(counts, line, pk_counts_end_of(counts, index, location) - index);
-    return amount;
+    sort_nearly_sorted(keys, nkeys);
+    uint32_t nkept = 0;
+    for (size_t i = 0, next = 0; i < counts->count;) {
+        const struct pk_count *item = &counts->items[i++];
+        while (next < nkeys && precedes(&keys[next], item))
+            next++;
+        if (next == nkeys || !same_key(&keys[next], item))
+            counts->items[nkept++] = *item;
+        else if (item->function == PK_THE_LINE_ITSELF)
+            i = pk_counts_end_of(counts, i, item->location);
+    }
+    counts->count = nkept;
 }

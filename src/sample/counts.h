@@ -10,6 +10,7 @@
 
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/vec.h"
 
 static inline uint64_t pk_location(uint32_t line, uint32_t discriminator)
 {
@@ -47,11 +48,26 @@ struct pk_counts {
     uint32_t count, capacity;
 };
 
+/*
+ * A new item moves all that follow it. So a pass that adds many small bodies to a large one lets
+ * the new items wait here, until pk_sample_settle(). Until then, it must not move or read the sums.
+ */
+struct pk_backlog {
+    struct pk_arena *arena;        /* of the sums */
+    const struct pk_node *context; /* that is being added, for a message */
+    PK_VEC(struct pk_late_count {
+        struct pk_counts *counts;
+        const struct pk_node *context;
+        struct pk_count item;
+    }) late;
+};
+
 /* Where an addition of samples allocates, and what went wrong in it. */
 struct pk_tally {
     struct pk_arena *arena;
     uint64_t weight;
-    bool keeps_rivals; /* see rivals.h */
+    struct pk_backlog *backlog; /* or NULL */
+    bool keeps_rivals;          /* see rivals.h */
     bool saturated;
     bool checksums_differ;
     bool out_of_memory;
@@ -91,13 +107,9 @@ static inline size_t pk_counts_end_of(const struct pk_counts *counts, size_t sta
 
 size_t pk_counts_nlocations(const struct pk_counts *counts);
 
-/* Removes a call target, and leaves its line's count alone. Returns the target's count, or 0. */
-uint64_t pk_counts_remove_target(struct pk_counts *counts, uint64_t location, uint64_t function);
-
 /*
- * Lowers a line's count by at most amount, and returns by how much. If that leaves 0, it removes
- * the line and its targets.
+ * Removes the items that have these keys, which it reorders. A line takes its targets along.
  */
-uint64_t pk_counts_lower_line(struct pk_counts *counts, uint64_t location, uint64_t amount);
+void pk_counts_remove(struct pk_counts *counts, struct pk_count *keys, size_t nkeys);
 
 #endif

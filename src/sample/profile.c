@@ -176,3 +176,31 @@ uint64_t pk_sum_of_blocks(const struct pk_node *top)
         sum = pk_saturating_sum(sum, pk_sum_of_blocks(pk_walk_to(&top->callees, i)));
     return sum;
 }
+
+static int compare_sums(const void *a, const void *b)
+{
+    return PK_COMPARE((uintptr_t)((const struct pk_late_count *)a)->counts,
+                      (uintptr_t)((const struct pk_late_count *)b)->counts);
+}
+
+bool pk_sample_settle(const struct pk_sample_profile *profile, struct pk_backlog *backlog,
+                      const char *during, const struct pk_listener *listener)
+{
+    struct pk_late_count *late = backlog->late.items;
+    size_t count = backlog->late.count;
+    if (!late)
+        return true;
+    qsort(late, count, sizeof *late, compare_sums);
+    struct pk_count *items = reallocarray(NULL, count, sizeof *items);
+    bool ok = items != NULL;
+    for (size_t start = 0, end = 0; ok && start < count; start = end) {
+        for (; end < count && late[end].counts == late[start].counts; end++)
+            items[end] = late[end].item;
+        struct pk_tally tally = {.arena = backlog->arena, .weight = 1};
+        pk_counts_add_unsorted(late[start].counts, items + start, end - start, &tally);
+        ok = pk_sample_report(profile, late[start].context, &tally, during, listener);
+    }
+    free(items);
+    free(late);
+    return ok;
+}

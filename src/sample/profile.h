@@ -76,6 +76,19 @@ static inline struct pk_tally pk_sample_tally(struct pk_sample_profile *profile,
     return (struct pk_tally){.arena = &profile->arena, .weight = weight};
 }
 
+/* The same with no weight, for adding one context. New items of large sums go to the backlog. */
+static inline struct pk_tally pk_deferring_tally(struct pk_backlog *backlog,
+                                                 const struct pk_node *context)
+{
+    backlog->context = context;
+    return (struct pk_tally){.arena = backlog->arena, .weight = 1, .backlog = backlog};
+}
+
+/* Adds what waits to its sums, and frees the backlog. False if memory runs out. */
+PK_MUST_USE bool pk_sample_settle(const struct pk_sample_profile *profile,
+                                  struct pk_backlog *backlog, const char *during,
+                                  const struct pk_listener *listener);
+
 /* Finds or makes the node of a function with no callers. NULL if memory runs out. */
 static inline struct pk_node *pk_base_profile(struct pk_sample_profile *profile, uint64_t function)
 {

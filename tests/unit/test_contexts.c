@@ -174,17 +174,15 @@ TEST(promotion_in_any_order_conserves_samples)
     }
 }
 
-TEST(removing_a_target_and_lowering_a_line_are_separate)
+TEST(a_line_that_is_removed_takes_its_targets_along)
 {
     struct fixture f;
-    load(&f, "f:0:0\n 1: 10 a:6 b:4\n 2: 3\n");
-    struct pk_counts *body = &find(&f, "f")->samples.body;
-    assert_int_equal(pk_counts_remove_target(body, pk_location(1, 0), pk_md5(pk_text_of("a"))), 6);
-    assert_int_equal(pk_counts_remove_target(body, pk_location(2, 0), pk_md5(pk_text_of("b"))), 0);
-    expect_text(&f, "f:0:0\n 1: 10 b:4\n 2: 3\n");
-    assert_int_equal(pk_counts_lower_line(body, pk_location(1, 0), 6), 6);
-    assert_int_equal(pk_counts_lower_line(body, pk_location(2, 0), 5), 3);
-    expect_text(&f, "f:0:0\n 1: 4 b:4\n");
+    load(&f, "f:0:0\n 1: 10 a:6 b:4\n 2: 3 a:3\n 3: 1\n");
+    uint64_t a = pk_md5(pk_text_of("a"));
+    struct pk_count keys[] = {
+        {pk_location(3, 0), a}, {pk_location(2, 0), PK_THE_LINE_ITSELF}, {pk_location(1, 0), a}};
+    pk_counts_remove(&find(&f, "f")->samples.body, keys, PK_COUNT_OF(keys));
+    expect_text(&f, "f:0:0\n 1: 10 b:4\n 3: 1\n");
     unload(&f);
 }
 
@@ -195,7 +193,7 @@ int main(void)
         cmocka_unit_test(promotion_adds_once_and_merges_where_nodes_meet),
         cmocka_unit_test(recursion_moves_each_level_up_by_one),
         cmocka_unit_test(promotion_in_any_order_conserves_samples),
-        cmocka_unit_test(removing_a_target_and_lowering_a_line_are_separate),
+        cmocka_unit_test(a_line_that_is_removed_takes_its_targets_along),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,11 +5,9 @@
 typedef PK_VEC(struct pk_count) count_list;
 
 /* Records of one name with different hashes are told apart by the discriminator. */
-static bool add_lines(struct pk_outline *outline, struct pk_outline_function *function,
-                      const struct pk_record *record, uint32_t variant, count_list *items)
+static bool list_lines(const struct pk_record *record, uint32_t variant, count_list *items)
 {
     bool ok = true;
-    items->count = 0;
     for (uint32_t i = 0; ok && i < record->ncounts; i++)
         ok = PK_VEC_PUSH(items, (struct pk_count){pk_location(i, variant), PK_THE_LINE_ITSELF,
                                                   record->counts[i]});
@@ -21,9 +19,17 @@ static bool add_lines(struct pk_outline *outline, struct pk_outline_function *fu
                                                PK_MAX(site->values[j].value, PK_UNKNOWN_TARGET),
                                                site->values[j].count});
     }
+    return ok;
+}
+
+/* The lines of all of a name's records are added at once, since they interleave. */
+static bool add_lines(struct pk_outline *outline, const struct pk_branch *branch, count_list *items)
+{
     struct pk_tally tally = {&outline->tree.arena, 1};
-    pk_counts_add_unsorted(&function->lines, items->items, items->count, &tally);
-    return ok && !tally.out_of_memory;
+    if (branch)
+        pk_counts_add_unsorted(&branch->function->lines, items->items, items->count, &tally);
+    items->count = 0;
+    return !tally.out_of_memory;
 }
 
 static bool add_record(struct pk_outline *outline, struct pk_branch *branch,
@@ -44,8 +50,7 @@ static bool add_record(struct pk_outline *outline, struct pk_branch *branch,
     reach->nblocks += record->ncounts;
     for (size_t i = 0; sum && i < record->ncounts; i++)
         reach->nblocks_run += record->counts[i] > 0;
-    return !outline->options.with_lines || !sum ||
-           add_lines(outline, function, record, variant, items);
+    return !outline->options.with_lines || !sum || list_lines(record, variant, items);
 }
 
 static bool has_only_context_sensitive(const struct pk_instr_profile *profile)
@@ -73,7 +78,9 @@ bool pk_outline_counters(struct pk_outline *outline)
             record->marks & PK_MARK_COPY)
             continue;
         if (!branch || branch->function->md5 != record->name->md5) {
-            struct pk_outline_function *function = pk_outline_enter(outline, record->name->md5);
+            struct pk_outline_function *function =
+                add_lines(outline, branch, &items) ? pk_outline_enter(outline, record->name->md5)
+                                                   : NULL;
             branch = function
                          ? pk_add_branch(&outline->tree,
                                          (struct pk_branch){function, root, .site = PK_NO_SITE})
@@ -83,6 +90,7 @@ bool pk_outline_counters(struct pk_outline *outline)
         }
         ok = branch && add_record(outline, branch, record, (uint32_t)variant++, &items);
     }
+    ok = ok && add_lines(outline, branch, &items);
     free(items.items);
     return ok;
 }

@@ -78,10 +78,10 @@ static bool is_inferred(const struct pk_node *node, struct pk_count call)
 
 /* Without the probes of calls, and without inferred calls. False if memory runs out. */
 static bool add_lines(struct pk_outline *outline, struct pk_outline_function *function,
-                      const struct pk_node *node)
+                      const struct pk_node *node, struct pk_backlog *backlog)
 {
     const struct pk_counts *body = &node->samples.body;
-    struct pk_tally tally = {.arena = &outline->tree.arena, .weight = 1};
+    struct pk_tally tally = pk_deferring_tally(backlog, node);
     struct pk_counts kept = {.items = calloc(body->count + 1, sizeof *kept.items)};
     if (!kept.items)
         return false;
@@ -108,7 +108,7 @@ static bool add_lines(struct pk_outline *outline, struct pk_outline_function *fu
 }
 
 static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struct pk_node *node,
-                     bool is_repeat)
+                     bool is_repeat, struct pk_backlog *backlog)
 {
     const struct pk_samples *samples = &node->samples;
     struct pk_outline_function *function = pk_outline_enter(outline, node->function);
@@ -127,12 +127,13 @@ static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struc
     /* Of several checksums, this takes one that does not depend on their order. */
     function->checksum = PK_MAX(function->checksum, samples->checksum);
     outline->reach.ncontexts += node->caller && samples->exist;
-    bool ok = !outline->options.with_lines || is_repeat || add_lines(outline, function, node);
+    bool ok =
+        !outline->options.with_lines || is_repeat || add_lines(outline, function, node, backlog);
     for (size_t i = 0; ok && i < samples->inlinees.count; i++)
         ok = add_node(outline, branch, samples->inlinees.items[i],
-                      is_repeat || is_repeated(outline, samples->inlinees.items[i]));
+                      is_repeat || is_repeated(outline, samples->inlinees.items[i]), backlog);
     for (size_t i = 0; ok && i < node->callees.count; i++)
-        ok = add_node(outline, branch, pk_walk_to(&node->callees, i), false);
+        ok = add_node(outline, branch, pk_walk_to(&node->callees, i), false, backlog);
     return ok;
 }
 
@@ -169,11 +170,12 @@ bool pk_outline_samples(struct pk_outline *outline)
 {
     struct pk_sample_profile *profile = outline->profile->samples;
     const struct pk_children *bases = &profile->root.callees;
-    if (!pk_restore_repeat_marks(profile))
+    struct pk_backlog backlog = {.arena = &outline->tree.arena};
+    bool ok = pk_restore_repeat_marks(profile);
+    for (size_t i = 0; ok && i < bases->count; i++)
+        ok = add_node(outline, outline->tree.branches.items[0], bases->items[i], false, &backlog);
+    if (!pk_sample_settle(profile, &backlog, "", NULL) || !ok)
         return false;
-    for (size_t i = 0; i < bases->count; i++)
-        if (!add_node(outline, outline->tree.branches.items[0], bases->items[i], false))
-            return false;
     for (size_t i = 0; i < bases->count; i++) {
         const struct pk_children *inlinees = &bases->items[i]->samples.inlinees;
         for (size_t j = 0; j < inlinees->count; j++)

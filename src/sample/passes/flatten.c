@@ -5,6 +5,7 @@
 struct outlining {
     struct pk_sample_profile *profile;
     PK_VEC(struct pk_count) calls;
+    struct pk_backlog backlog;
     const struct pk_listener *listener;
 };
 
@@ -23,10 +24,11 @@ static struct pk_node *base_for(struct pk_sample_profile *profile, const struct 
 PK_NEVER_INLINE static bool outline_one(struct outlining *outlining, const struct pk_node *node)
 {
     const struct pk_samples *samples = &node->samples;
-    struct pk_tally tally = pk_sample_tally(outlining->profile, 1);
+
     struct pk_node *base = base_for(outlining->profile, node);
     if (!base)
         return false;
+    struct pk_tally tally = pk_deferring_tally(&outlining->backlog, base);
     uint64_t total = samples->total;
     outlining->calls.count = 0;
     for (size_t i = 0; i < samples->inlinees.count; i++) {
@@ -44,7 +46,7 @@ PK_NEVER_INLINE static bool outline_one(struct outlining *outlining, const struc
     pk_counts_add_unsorted(&base->samples.body, outlining->calls.items, outlining->calls.count,
                            &tally);
     pk_counts_add(&base->samples.vtables, &samples->vtables, &tally);
-    base->samples.head = pk_samples_entry_count(&base->samples, false);
+
     return pk_sample_report(outlining->profile, base, &tally, "flattening", outlining->listener);
 }
 
@@ -68,11 +70,17 @@ bool pk_flatten(struct pk_sample_profile *profile, const struct pk_listener *lis
     if (had_contexts)
         return pk_sum_contexts(profile, &old_root, listener);
 
-    struct outlining outlining = {.profile = profile, .listener = listener};
+    struct outlining outlining = {
+        .profile = profile, .backlog.arena = &profile->arena, .listener = listener};
     for (size_t i = 0; ok && i < order.contexts.count; i++)
         ok = base_for(profile, order.contexts.items[i]) != NULL;
     for (size_t i = 0; ok && i < order.contexts.count; i++)
         ok = outline(&outlining, order.contexts.items[i]);
+    ok = pk_sample_settle(profile, &outlining.backlog, "flattening", listener) && ok;
+    for (size_t i = 0; i < profile->root.callees.count; i++) {
+        struct pk_samples *base = &pk_walk_to(&profile->root.callees, i)->samples;
+        base->head = pk_samples_entry_count(base, false);
+    }
     free(outlining.calls.items);
     pk_sample_order_free(&order);
     return ok;

@@ -2,14 +2,16 @@
 #include "sample/contexts.h"
 #include "sample/passes/passes.h"
 
+static const char during[] = "merging cold contexts";
+
 /*
  * Empties the cold contexts. If the policy merges, each is added to its tail, the context of just
  * its last few frames. The tails wait in another tree, or one could be taken for cold in its turn.
  */
 static bool take_cold(const pk_node_list *contexts, struct pk_cold_policy policy,
-                      struct pk_sample_profile *tails, const struct pk_listener *listener)
+                      struct pk_sample_profile *tails, struct pk_backlog *backlog,
+                      const struct pk_listener *listener)
 {
-    struct pk_tally tally = pk_sample_tally(tails, 1);
     for (size_t i = 0; i < contexts->count; i++) {
         struct pk_node *context = contexts->items[i];
         if (context->samples.total >= policy.threshold ||
@@ -18,12 +20,13 @@ static bool take_cold(const pk_node_list *contexts, struct pk_cold_policy policy
         struct pk_samples cold = pk_samples_take(context);
         if (!policy.merges)
             continue;
+        struct pk_tally tally = pk_deferring_tally(backlog, context);
         struct pk_node *tail = pk_context_tail(&tails->root, context, policy.nframes, tally.arena);
         if (!tail)
             return false;
         tail->samples.exist = true; /* attributes describe one context, not the sum */
         pk_samples_add(&tail->samples, &cold, &tally);
-        if (!pk_sample_report(tails, context, &tally, "merging cold contexts", listener))
+        if (!pk_sample_report(tails, context, &tally, during, listener))
             return false;
     }
     return true;
@@ -40,7 +43,7 @@ static bool return_tails(struct pk_sample_profile *profile, const pk_node_list *
         if (home &&
             (home->samples.exist || !policy.trims || tail->samples.total >= policy.threshold))
             pk_samples_add(&home->samples, &tail->samples, &tally);
-        if (!home || !pk_sample_report(profile, home, &tally, "merging cold contexts", listener))
+        if (!home || !pk_sample_report(profile, home, &tally, during, listener))
             return false;
     }
     return true;
@@ -53,8 +56,12 @@ bool pk_merge_and_trim_cold(struct pk_sample_profile *profile, struct pk_cold_po
         return true;
     struct pk_sample_profile *tails = pk_sample_new(profile->functions);
     pk_node_list contexts = {0};
-    bool ok = tails && pk_list_contexts(&profile->root, &contexts) &&
-              take_cold(&contexts, policy, tails, listener);
+    if (!tails)
+        return false;
+    struct pk_backlog backlog = {.arena = &tails->arena};
+    bool ok = pk_list_contexts(&profile->root, &contexts) &&
+              take_cold(&contexts, policy, tails, &backlog, listener);
+    ok = pk_sample_settle(tails, &backlog, during, listener) && ok;
     contexts.count = 0;
     ok = ok && pk_list_contexts(&tails->root, &contexts) &&
          return_tails(profile, &contexts, policy, listener);
