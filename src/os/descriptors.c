@@ -109,5 +109,6 @@ void pk_unmap_file(const uint8_t *data, size_t nbytes)
 
 void pk_release_pages(const uint8_t *start, size_t nbytes)
 {
-    madvise((void *)start, nbytes, MADV_DONTNEED);
+    size_t before = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(start - before), before + nbytes, MADV_DONTNEED);
 }

@@ -38,7 +38,7 @@ uint64_t pk_max_ndescriptors(void);
 const uint8_t *pk_map_file(int fd, size_t nbytes);
 void pk_unmap_file(const uint8_t *data, size_t nbytes);
 
-/* Lets mapped pages leave memory. They stay readable. */
+/* Lets the mapped pages that hold any of these bytes leave memory. They stay readable. */
 void pk_release_pages(const uint8_t *start, size_t nbytes);
 
 #endif

@@ -59,3 +59,12 @@ def test_running_out_of_memory_fails_the_merge_and_never_drops_an_input():
     assert {result.status for result in results} == {0, 1}
     for result in results:
         assert "memory" in result.err if result.status else result.data == whole
+
+
+def test_memory_does_not_grow_with_the_number_of_threads():
+    rng = Random(0)
+    run = execute(rng, program(rng, 10))
+    run.functions[0] = replace(run.functions[0], counts=[1] * 4_000_000)
+    inputs = [write("in", raw(run))] * 32
+    one, many = (peak_kib("merge", "-j", count, "-o", "out", *inputs) for count in (1, 16))
+    assert many < 2 * one

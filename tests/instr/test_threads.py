@@ -1,5 +1,6 @@
 """The fast path and the threads change nothing in the result."""
 from dataclasses import replace
+from hashlib import md5
 from random import Random
 
 import pytest
@@ -112,3 +113,22 @@ def test_large_inputs_take_the_default_threads():
     paths = write_each(contents)
     paths.append(write("indexed", profkit("merge", paths[0]).data))
     assert merged(*paths * 2).contents() == expected_sum(runs, [4, 2])
+
+
+def test_threads_share_large_layouts():
+    """The binaries are alike in size, so that only their bytes tell them apart."""
+    rng = Random(0)
+    base = program(rng, 300, nvtables=5)
+    binaries = [base, replace(base, functions=rng.sample(base.functions, 300))]
+    runs = [execute(rng, binaries[i % 2]) for i in range(4)]
+    for run in runs:
+        run.functions.append(Function("wide", 1, [rng.randrange(9) for _ in range(97)] * 5500))
+    files = [raw(run, slide=slide(rng)) for run in runs]
+    damaged = files[0].replace(md5(b"wide").digest()[:8], bytes(8))
+    paths = write_each([damaged] * 3 + files * 4 + [damaged])
+    words = ["merge", "--failure-mode=warn",
+             *weighted(paths, [2**55 if i == 9 else 1 + i for i in range(20)])]
+    first = profkit(*words, "-j1")
+    assert first.err.count("function name is empty") == 4
+    for nthreads in 3, 16:
+        assert profkit(*words, "-j", nthreads).data == first.data

@@ -13,7 +13,9 @@ static struct pk_error *add_inputs(struct pk_merge_job *job)
     struct pk_ledger *ledger = &job->ledger;
     const struct pk_instr_merge_options *options = ledger->options;
     pk_chunk_cache_init(&job->chunk_cache);
+    pk_layout_pool_init(&job->layouts);
     pk_run_threads(job->schedule.nthreads, pk_merge_work, job);
+    pk_layout_pool_free(&job->layouts);
     pk_chunk_cache_free(&job->chunk_cache);
     pk_correlator_end_merge(options->correlator, options->listener);
     if (job->out_of_memory || ledger->out_of_memory)

@@ -177,6 +177,8 @@ void pk_merge_work(void *context, unsigned thread)
     w.heap_reader.namer = pk_names_namer(options->names);
     pk_raw_reader_init(&w.reader, w.heap_reader.namer, &job->chunk_cache);
     w.reader.correlator = options->correlator;
+    /* Two copies of a layout are no burden, and two threads decode them side by side. */
+    w.reader.pool = job->schedule.nthreads > 2 ? &job->layouts : NULL;
 
     bool ok = w.heap_reader.namer != NULL;
     struct pk_batch batch = {0};

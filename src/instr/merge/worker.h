@@ -16,6 +16,7 @@ struct pk_merge_job {
     struct pk_ledger ledger; /* which has the inputs and the options too */
     struct pk_schedule schedule;
     struct pk_chunk_cache chunk_cache;
+    struct pk_layout_pool layouts;
     struct pk_totals totals[PK_MAX_THREADS]; /* each thread leaves its own here as it ends */
     atomic_bool out_of_memory;
 };

@@ -245,15 +245,39 @@ static bool same_counter_offsets(const struct pk_raw_part *a, const struct pk_ra
     return true;
 }
 
+static bool same_records(const struct pk_raw_part *part, const struct pk_raw_layout *layout,
+                         const struct pk_kernels *kernels)
+{
+    size_t nbytes = part->shape.nbytes;
+    size_t step = (size_t)PK_SHED_NBYTES / PK_RAW_MAX_RECORD_NBYTES / PK_MASK_UNIT_NWORDS *
+                  PK_MASK_UNIT_NWORDS;
+    for (size_t start = 0; start < part->records.count; start += step) {
+        size_t count = PK_MIN(part->records.count - start, step);
+        if (!kernels->equal_masked(pk_raw_record(part, start), pk_raw_record(&layout->model, start),
+                                   count * nbytes / 8, layout->record_mask,
+                                   PK_MASK_UNIT_NWORDS * nbytes / 8))
+            return false;
+        pk_raw_shed(part, &part->records, nbytes, start, count);
+    }
+    return true;
+}
+
 /* The vector loop prefetches across pages, which memcmp() does not. Names stay compressed. */
-static bool same_bytes(const struct pk_raw_section *a, const struct pk_raw_section *b,
-                       const struct pk_kernels *kernels)
+static bool same_bytes(const struct pk_raw_part *part, const struct pk_raw_section *a,
+                       const struct pk_raw_section *b, const struct pk_kernels *kernels)
 {
     uint64_t every_bit[PK_MASK_UNIT_NWORDS * 8];
     memset(every_bit, 0xff, sizeof every_bit);
-    size_t nwords = a->count / 8;
-    return kernels->equal_masked(a->data, b->data, nwords, every_bit, PK_COUNT_OF(every_bit)) &&
-           memcmp(a->data + nwords * 8, b->data + nwords * 8, a->count % 8) == 0;
+    for (size_t start = 0; start < a->count; start += PK_SHED_NBYTES) {
+        size_t count = PK_MIN(a->count - start, PK_SHED_NBYTES);
+        size_t tail = start + count / 8 * 8;
+        if (!kernels->equal_masked(a->data + start, b->data + start, count / 8, every_bit,
+                                   PK_COUNT_OF(every_bit)) ||
+            memcmp(a->data + tail, b->data + tail, count % 8) != 0)
+            return false;
+        pk_raw_shed(part, a, 1, start, count);
+    }
+    return true;
 }
 
 bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_raw_part *part,
@@ -265,14 +289,10 @@ bool pk_raw_layout_matches(const struct pk_raw_layout *layout, const struct pk_r
     /* One correlation serves one shape of file, so without records there is nothing else to see. */
     if (part->correlation && !part->records.count && !model->records.count)
         return true;
-    size_t record_nwords = part->shape.nbytes / 8;
-    return same_header(part, model) &&
-           kernels->equal_masked(part->records.data, model->records.data,
-                                 part->records.count * record_nwords, layout->record_mask,
-                                 PK_MASK_UNIT_NWORDS * record_nwords) &&
+    return same_header(part, model) && same_records(part, layout, kernels) &&
            (part->format->has_relative_pointers || same_counter_offsets(part, model)) &&
-           same_bytes(&part->names, &model->names, kernels) &&
-           same_bytes(&part->vtable_names, &model->vtable_names, kernels);
+           same_bytes(part, &part->names, &model->names, kernels) &&
+           same_bytes(part, &part->vtable_names, &model->vtable_names, kernels);
 }
 
 bool pk_raw_counts_init(struct pk_raw_counts *counts, const struct pk_raw_layout *layout,

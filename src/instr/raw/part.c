@@ -1,6 +1,7 @@
 #include "instr/raw/part.h"
 
 #include "instr/raw/sections.h"
+#include "os/descriptors.h"
 
 enum { ORACLE_RAW_VERSION = 10 }; /* LLVM 22's, which its wording names */
 
@@ -136,4 +137,11 @@ bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_n
     read_sections(c, part, field);
     align_counters(part);
     return !c->err;
+}
+
+void pk_raw_shed(const struct pk_raw_part *part, const struct pk_raw_section *section,
+                 size_t item_nbytes, size_t start, size_t count)
+{
+    if (part->sheds_pages && count)
+        pk_release_pages(section->data + start * item_nbytes, count * item_nbytes);
 }

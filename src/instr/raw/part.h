@@ -31,6 +31,7 @@ struct pk_raw_part {
     uint64_t version_word;
     struct pk_origin origin;
     bool big_endian;
+    bool sheds_pages; /* see pk_raw_shed() */
     uint8_t pointer_nbytes, counter_nbytes, vtable_nbytes, nvalue_kinds;
     struct pk_raw_record_offsets shape;
     struct pk_raw_section records, counters, bitmap, uniform, names, vtables, vtable_names;
@@ -40,6 +41,14 @@ struct pk_raw_part {
 /* Reads up to the value data, and leaves the cursor there, in the part's byte order. */
 bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_namer *namer,
                       pk_name_list *binary_ids);
+
+/*
+ * A mapped page counts as the process's memory once it is read. So where many threads each have a
+ * large file, they read PK_SHED_NBYTES at a time, and then let those items' pages go.
+ */
+enum { PK_SHED_NBYTES = 1 << 20 };
+void pk_raw_shed(const struct pk_raw_part *part, const struct pk_raw_section *section,
+                 size_t item_nbytes, size_t start, size_t count);
 
 /* Whether the header alone shows that functions must be looked up in the part's binary. */
 static inline bool pk_raw_lacks_records(const struct pk_raw_part *part)

@@ -17,10 +17,36 @@ void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer,
                                      .decoder = {.namer = namer, .cache = cache}};
 }
 
+bool pk_raw_unshare(struct pk_known_layout *known)
+{
+    if (!known->shared || known->is_last_holder)
+        return true;
+    if (!pk_let_go_of_layout(known->shared)) {
+        *known =
+            (struct pk_known_layout){.layout.footprint_nbytes = known->layout.footprint_nbytes};
+        return false;
+    }
+    known->is_last_holder = true;
+    known->sums = known->shared->sums;
+    return true;
+}
+
+/* What is left can serve another layout. */
+static void clear_known(struct pk_known_layout *known)
+{
+    if (known->shared && pk_raw_unshare(known)) {
+        pk_shared_layout_free(known->shared);
+        *known = (struct pk_known_layout){0};
+    }
+    known->sums = NULL; /* they lie in the layout's arena, which the next layout will reuse */
+}
+
 static void free_known(struct pk_known_layout *known)
 {
-    if (known)
-        pk_raw_layout_free(&known->layout);
+    if (!known)
+        return;
+    clear_known(known);
+    pk_raw_layout_free(&known->layout);
     free(known);
 }
 
@@ -62,13 +88,35 @@ void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known)
     reader->footprint_nbytes -= known->layout.footprint_nbytes;
     free_known(reader->spare);
     reader->spare = known;
-    known->sums = NULL; /* they lie in the layout's arena, which the next layout will reuse */
+    clear_known(known);
 }
 
 void pk_raw_forget_stale(struct pk_raw_reader *reader)
 {
     for (struct pk_known_layout *known; (known = pk_raw_stalest(reader));)
         pk_raw_forget(reader, known);
+}
+
+/* One that turns out not to match stays known, and is forgotten like any other. */
+static struct pk_known_layout *shared_layout_of(struct pk_raw_reader *reader,
+                                                const struct pk_raw_part *part, struct pk_cursor *c)
+{
+    for (uint64_t after = 0;;) {
+        struct pk_known_layout *known = calloc(1, sizeof *known);
+        bool is_own = false;
+        if (pk_cursor_allocated(c, known && PK_VEC_RESERVE(&reader->known, 1)) && known)
+            known->shared = pk_hold_layout(reader->pool, after, part, c, &reader->decoder, &is_own);
+        if (!known || !known->shared) {
+            free(known);
+            return NULL;
+        }
+        known->layout = known->shared->layout;
+        reader->known.items[reader->known.count++] = known;
+        reader->footprint_nbytes += known->layout.footprint_nbytes;
+        if (is_own || pk_raw_layout_matches(&known->layout, part, reader->kernels))
+            return known;
+        after = known->shared->number;
+    }
 }
 
 static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
@@ -80,6 +128,8 @@ static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
         if (pk_raw_layout_matches(&reader->known.items[i - 1]->layout, part, reader->kernels))
             return reader->known.items[i - 1];
 
+    if (reader->pool && pk_is_worth_sharing(part))
+        return shared_layout_of(reader, part, c);
     if (!reader->spare)
         reader->spare = calloc(1, sizeof *reader->spare);
     struct pk_known_layout *known = reader->spare;
@@ -108,7 +158,12 @@ static const uint8_t *counters_as_words(const struct pk_raw_part *part, struct p
 /* The OR of all counts is no less than the largest, and is cheaper to find with vectors. */
 static uint64_t bound_of(const struct pk_raw_run *run, const struct pk_kernels *kernels)
 {
-    uint64_t bits = kernels->or_all(run->counters, run->part.counters.count);
+    uint64_t bits = 0;
+    for (size_t start = 0, count; start < run->part.counters.count; start += count) {
+        count = PK_MIN(run->part.counters.count - start, PK_SHED_NBYTES / 8);
+        bits |= kernels->or_all(run->counters + start * 8, count);
+        pk_raw_shed(&run->part, &run->part.counters, run->part.counter_nbytes, start, count);
+    }
     for (const struct pk_raw_site *site = run->sites; site; site = site->next)
         for (size_t i = 0; i < site->site.count; i++)
             bits |= site->site.values[i].count;
@@ -182,6 +237,7 @@ static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
     const struct pk_name *build_id =
         extras->binary_ids.count > nearlier_ids ? extras->binary_ids.items[nearlier_ids] : NULL;
     run.build_id = build_id;
+    run.part.sheds_pages = reader->pool && c->file->is_mapped && pk_is_worth_sharing(&run.part);
     if (pk_raw_lacks_records(&run.part) &&
         !pk_correlate(reader->correlator, &run.part, build_id, c, start))
         return false;

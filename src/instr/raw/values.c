@@ -1,6 +1,11 @@
 #include "instr/raw/values.h"
 
-enum { VTABLE_MD5_AT = 0, VTABLE_ADDRESS_AT = 8, SIEVE_NBYTES = 8192 };
+enum {
+    VTABLE_MD5_AT = 0,
+    VTABLE_ADDRESS_AT = 8,
+    SIEVE_NBYTES = 8192,
+    RECORDS_PER_SHED = PK_SHED_NBYTES / 64
+};
 
 static void read_function_values(struct pk_cursor *c, const struct pk_raw_layout *layout,
                                  const struct pk_raw_function *function, struct pk_arena *arena,
@@ -61,6 +66,9 @@ static bool name_call_targets(struct pk_raw_site *sites, const struct pk_raw_par
         }
     }
     for (size_t i = 0; addresses->count && i < part->records.count; i++) {
+        if (i % RECORDS_PER_SHED == RECORDS_PER_SHED - 1)
+            pk_raw_shed(part, &part->records, part->shape.nbytes, i + 1 - RECORDS_PER_SHED,
+                        RECORDS_PER_SHED);
         const uint8_t *record = pk_raw_record(part, i);
         uint64_t address = pk_raw_pointer(part, record + part->shape.function_at);
         if (!may_be_target[sieve_index(address)] || !address)
@@ -75,6 +83,7 @@ static bool name_call_targets(struct pk_raw_site *sites, const struct pk_raw_par
             *value = pk_load64(pk_map_get(addresses, *value), part->big_endian);
         }
     }
+    pk_raw_shed(part, &part->records, part->shape.nbytes, 0, part->records.count);
     return true;
 }
 
