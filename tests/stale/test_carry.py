@@ -236,6 +236,7 @@ def usual(workshop):
     return [record(workshop, old), f"--from={old}", f"--to={new}"]
 
 
+@pytest.mark.threaded
 def test_the_format_stays_and_any_saving_of_a_patch_will_do(usual):
     profile, *binaries = usual
     expected = profkit("carry", *usual, "--patch=patch", "--text").data
