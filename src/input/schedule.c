@@ -5,6 +5,7 @@
 
 enum {
     NBYTES_WORTH_A_THREAD = 1 << 20,
+    MAX_NBYTES_HELD = 256 << 20, /* of files, which take several times that when they are read */
     /* An input moves at most this far from its turn, which bounds what waits for in-order steps. */
     WINDOW = 2048,
     MAX_BATCH = 16,
@@ -42,6 +43,16 @@ unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted)
     if (count > 1)
         count = PK_MIN(count, nthreads_with_descriptors());
     return (unsigned)PK_MAX(count, 1);
+}
+
+unsigned pk_threads_for_whole(const struct pk_inputs *inputs, unsigned wanted)
+{
+    uint64_t largest = 1;
+    for (size_t i = 0; i < inputs->list.count; i++)
+        largest = PK_MAX(largest, inputs->list.items[i].nbytes);
+    uint64_t affordable = PK_MAX(MAX_NBYTES_HELD / largest, 2);
+    unsigned count = pk_threads_for(inputs, wanted);
+    return (unsigned)PK_MIN(count, affordable);
 }
 
 bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inputs,

@@ -27,6 +27,9 @@ struct pk_batch {
 /* No more than there are inputs. With wanted 0, a number that suits the machine and the work. */
 unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted);
 
+/* The same for threads that each hold a whole input, of which large ones allow fewer. */
+unsigned pk_threads_for_whole(const struct pk_inputs *inputs, unsigned wanted);
+
 /* nthreads is as wanted above. */
 PK_MUST_USE bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inputs,
                                   unsigned nthreads);

@@ -87,7 +87,7 @@ struct pk_error *pk_normalize(struct pk_inputs *inputs, const struct pk_load_opt
     struct job job = {.inputs = inputs, .sizes = calloc(inputs->list.count + 1, sizeof *job.sizes)};
     bool ok = pk_reading_job_init(&job.reading, NULL, options) && job.sizes;
     if (ok) {
-        pk_run_threads(pk_threads_for(inputs, options->nthreads), work, &job);
+        pk_run_threads(pk_threads_for_whole(inputs, options->nthreads), work, &job);
         reweigh(inputs, job.sizes);
     }
     pk_reading_job_free(&job.reading);

@@ -61,10 +61,17 @@ def test_running_out_of_memory_fails_the_merge_and_never_drops_an_input():
         assert "memory" in result.err if result.status else result.data == whole
 
 
-def test_memory_does_not_grow_with_the_number_of_threads():
+def test_threads_share_the_memory_of_a_large_raw_file():
     rng = Random(0)
     run = execute(rng, program(rng, 10))
     run.functions[0] = replace(run.functions[0], counts=[1] * 4_000_000)
     inputs = [write("in", raw(run))] * 32
     one, many = (peak_kib("merge", "-j", count, "-o", "out", *inputs) for count in (1, 16))
+    assert many < 2 * one
+
+
+def test_threads_read_a_large_indexed_file_in_pieces():
+    source = ":ir\n" + "".join(f"f{i}\n1\n2\n{i}\n3\n\n" for i in range(400_000))
+    profkit("merge", write("in", source), "-o", "in")
+    one, many = (peak_kib("merge", "-j", count, "-o", "out", *["in"] * 16) for count in (1, 16))
     assert many < 2 * one

@@ -11,7 +11,7 @@ from instr.generators.model import (CALLS, IR, SIZES, TEMPORAL, Function, Profil
 from instr.generators.raw import name_chunks, raw
 from instr.generators.text import text
 from instr.merging import merge, merged, weighted
-from support.files import write, write_each
+from support.files import read, write, write_each
 from support.tools import profkit
 
 pytestmark = pytest.mark.threaded
@@ -132,3 +132,20 @@ def test_threads_share_large_layouts():
     assert first.err.count("function name is empty") == 4
     for nthreads in 3, 16:
         assert profkit(*words, "-j", nthreads).data == first.data
+
+
+@pytest.mark.parametrize("flags, version", [(IR, []), (0, ["--llvm=17"])])
+def test_large_indexed_files_are_checked_whole_and_added_in_pieces(flags, version):
+    rng = Random(0)
+    run = execute(rng, program(rng, 6000, flags, max_hashes=2))
+    run.functions += [Function(f"wide{i}", rng.getrandbits(60), [i] * 3000)
+                      for i in range(200 if flags else 12)]
+    profkit("merge", write("in", raw(run)), "-o", "sound", *version)
+    sound = read("sound")
+    assert len(sound) > 4 << 20
+    at = sound.rindex(b"wide")
+    write("damaged", sound[:at] + b"W" + sound[at + 1:])
+    words = ["merge", "--failure-mode=warn", *["sound", "damaged", "--weighted-input=3,sound"] * 4]
+    first, second = (profkit(*words, "-j", nthreads) for nthreads in (1, 8))
+    assert first.err.count("does not match the MD5") == 4
+    assert (first.data, first.err) == (second.data, second.err)

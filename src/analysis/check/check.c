@@ -280,7 +280,7 @@ struct pk_error *pk_check(struct pk_check *check, struct pk_inputs *inputs,
                           const struct pk_check_options *options)
 {
     drop_parts_of_recordings(inputs);
-    unsigned nthreads = pk_threads_for(inputs, options->loading.nthreads);
+    unsigned nthreads = pk_threads_for_whole(inputs, options->loading.nthreads);
     *check = (struct pk_check){calloc(inputs->list.count + 1, sizeof *check->findings), 0,
                                calloc(nthreads, sizeof *check->arenas)};
     if (!check->findings || !check->arenas)

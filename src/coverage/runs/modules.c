@@ -265,7 +265,7 @@ bool pk_cov_runs_add(struct pk_cov_runs *runs, const struct pk_inputs *inputs, u
                      struct pk_correlator *correlator, struct pk_error **faults)
 {
     struct addition addition = {.runs = runs, .inputs = inputs, .faults = faults};
-    bool ok = pk_schedule_init(&addition.schedule, inputs, nthreads);
+    bool ok = pk_schedule_init(&addition.schedule, inputs, pk_threads_for_whole(inputs, nthreads));
     while (ok && runs->adders.count < addition.schedule.nthreads)
         ok = add_adder(runs);
     for (size_t i = 0; i < runs->adders.count; i++)

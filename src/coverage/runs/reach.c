@@ -393,7 +393,8 @@ struct pk_error *pk_cov_find_reaching(const struct pk_reach_query *reach, bool *
                       .is_matched = calloc(count + 1, sizeof *job.is_matched),
                       .faults = calloc(count + 1, sizeof *job.faults)};
     bool ok = job.names && job.is_matched && job.faults && narrow(&job) &&
-              pk_schedule_init(&job.schedule, reach->inputs, reach->nthreads);
+              pk_schedule_init(&job.schedule, reach->inputs,
+                               pk_threads_for_whole(reach->inputs, reach->nthreads));
     struct pk_error *err = ok ? try_runs(&job) : pk_error_nomem();
     for (size_t i = 0; i < job.plans.nslots; i++) {
         struct plan *plan = (void *)job.plans.slots[i].value;

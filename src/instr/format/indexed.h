@@ -18,6 +18,15 @@ struct pk_error *pk_indexed_read(const struct pk_file *file, struct pk_name_deco
                                  struct pk_instr_profile *profile);
 
 /*
+ * The same, in little memory. The profile has a few thousand records at a time, with all those of
+ * one name together, and drops them once take() has seen them. That is false if memory runs out.
+ */
+struct pk_error *pk_indexed_read_in_pieces(const struct pk_file *file,
+                                           struct pk_name_decoder *decoder,
+                                           struct pk_instr_profile *profile,
+                                           bool (*take)(void *context), void *context);
+
+/*
  * Writes the version in profile->origin, in one pass and without seeking. The records must be in
  * name order, and hold only what that version can (see adapt.h). heap is written if the flags
  * say that there is a MemProf section.

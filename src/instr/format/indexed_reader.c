@@ -7,6 +7,8 @@
  */
 #include "instr/format/indexed.h"
 
+enum { PIECE_NRECORDS = 4096 };
+
 struct reader {
     struct pk_cursor c;
     const struct pk_indexed_format *format;
@@ -14,6 +16,10 @@ struct reader {
     struct pk_instr_profile *profile;
     size_t nbit_sizes; /* how many a record has of these two: size of bitmap, of uniformity bits */
     uint64_t table_at, binary_ids_at, traces_at, vtable_names_at;
+
+    bool (*take)(void *context); /* NULL to keep all records */
+    void *context;
+    size_t nrecords, released;
 };
 
 static void skip_summary(struct pk_cursor *c)
@@ -121,12 +127,10 @@ static void read_values(struct reader *r, struct pk_record *record)
 }
 
 /* The caller has made room for it. */
-static struct pk_record *new_record(struct pk_instr_profile *profile, struct pk_name *name,
-                                    uint64_t hash)
+static struct pk_record *new_record(struct reader *r, struct pk_name *name, uint64_t hash)
 {
-    size_t ordinal = profile->records.count++;
-    struct pk_record *record = &profile->records.items[ordinal];
-    *record = (struct pk_record){.name = name, .hash = hash, .ordinal = (uint32_t)ordinal};
+    struct pk_record *record = &r->profile->records.items[r->profile->records.count++];
+    *record = (struct pk_record){.name = name, .hash = hash, .ordinal = (uint32_t)r->nrecords++};
     return record;
 }
 
@@ -134,8 +138,7 @@ static void read_record(struct reader *r, struct pk_name *name)
 {
     if (!pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->profile->records, 1)))
         return;
-    struct pk_record *record =
-        new_record(r->profile, name, pk_cursor_u64(&r->c, "the function's hash"));
+    struct pk_record *record = new_record(r, name, pk_cursor_u64(&r->c, "the function's hash"));
     read_counts(r, record);
     if (r->format->bitmaps != PK_NO_BITMAPS)
         record->bitmap = read_bytes(r, r->format->bitmaps == PK_BITMAP_PACKED ? 1 : 8,
@@ -164,8 +167,7 @@ static bool read_if_plain(struct reader *r, struct pk_name *name, const uint8_t 
         if (pk_load_le64(data + nbytes - 16 - i * 8))
             return false;
     if (pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->profile->records, 1)))
-        load_counts(r, new_record(r->profile, name, pk_load_le64(data)), data + 16,
-                    nwords - nfixed);
+        load_counts(r, new_record(r, name, pk_load_le64(data)), data + 16, nwords - nfixed);
     return true;
 }
 
@@ -202,14 +204,27 @@ static void read_entry(struct reader *r, const struct entry *entry, uint64_t md5
     c->function = NULL;
 }
 
+static void end_piece(struct reader *r)
+{
+    if (!r->c.err)
+        pk_cursor_allocated(&r->c, r->take(r->context));
+    r->profile->records.count = 0;
+    pk_arena_reset(&r->profile->arena);
+    pk_file_release(r->c.file, &r->released, r->c.pos);
+}
+
 /* Leaves the cursor after the last entry. */
 static void read_batch(struct reader *r, struct batch *batch)
 {
     struct pk_name *names[PK_NAME_BATCH];
-    if (pk_cursor_allocated(&r->c, pk_intern_batch(r->decoder->namer, batch->texts, batch->md5s,
-                                                   batch->count, names)))
-        for (size_t i = 0; i < batch->count; i++)
-            read_entry(r, &batch->entries[i], batch->md5s[i], names[i]);
+    bool ok = pk_cursor_allocated(
+        &r->c, pk_intern_batch(r->decoder->namer, batch->texts, batch->md5s, batch->count, names));
+    size_t count = r->profile->records.count;
+    if (ok && r->take && batch->count && count >= PIECE_NRECORDS &&
+        r->profile->records.items[count - 1].name != names[0])
+        end_piece(r);
+    for (size_t i = 0; ok && i < batch->count; i++)
+        read_entry(r, &batch->entries[i], batch->md5s[i], names[i]);
     batch->count = 0;
 }
 
@@ -251,9 +266,10 @@ static void read_functions(struct reader *r)
     c->pos = chains_at;
     size_t outer_end = pk_cursor_enter(c, r->table_at - chains_at, "the functions");
     const size_t smallest_entry_nbytes = 40;
-    pk_cursor_allocated(
-        c, PK_VEC_RESERVE(&r->profile->records,
-                          PK_MIN(nfunctions, (c->end - c->pos) / smallest_entry_nbytes)));
+    if (!r->take)
+        pk_cursor_allocated(
+            c, PK_VEC_RESERVE(&r->profile->records,
+                              PK_MIN(nfunctions, (c->end - c->pos) / smallest_entry_nbytes)));
     uint64_t nread = 0;
     struct batch batch = {0};
     while (nread < nfunctions && !c->err)
@@ -266,6 +282,8 @@ static void read_functions(struct reader *r)
                             " that its hash table counts",
                             nfunctions);
     pk_cursor_leave(c, outer_end);
+    if (r->take)
+        end_piece(r);
 }
 
 static void read_traces(struct pk_cursor *c, struct pk_traces *traces)
@@ -308,9 +326,19 @@ static void read_extras(struct reader *r)
 struct pk_error *pk_indexed_read(const struct pk_file *file, struct pk_name_decoder *decoder,
                                  struct pk_instr_profile *profile)
 {
+    return pk_indexed_read_in_pieces(file, decoder, profile, NULL, NULL);
+}
+
+struct pk_error *pk_indexed_read_in_pieces(const struct pk_file *file,
+                                           struct pk_name_decoder *decoder,
+                                           struct pk_instr_profile *profile,
+                                           bool (*take)(void *context), void *context)
+{
     struct reader r = {.c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED),
                        .decoder = decoder,
-                       .profile = profile};
+                       .profile = profile,
+                       .take = take,
+                       .context = context};
     if (read_header(&r)) {
         read_functions(&r);
         read_extras(&r);

@@ -1,6 +1,14 @@
 #include "instr/merge/worker.h"
 
+#include "instr/aliases.h"
+#include "instr/format/indexed.h"
 #include "instr/format/read.h"
+
+/*
+ * Two threads can afford their own copies of what is large, which is faster. More share raw
+ * layouts, and the others read an indexed file twice, in pieces: to check it, and to add it.
+ */
+enum { NTHREADS_WITH_COPIES = 2, LARGE_NBYTES = 4 << 20 };
 
 struct worker {
     const struct pk_inputs *inputs;
@@ -8,6 +16,7 @@ struct worker {
     struct pk_raw_reader reader;
     struct pk_heap_reader heap_reader;
     struct pk_totals totals;
+    bool reads_in_pieces;
 
     /* The current input. The next one reuses the memory of its profile. */
     size_t index;
@@ -79,8 +88,34 @@ static bool add_runs(struct worker *w)
     return true;
 }
 
+static bool note_piece(void *context)
+{
+    struct worker *w = context;
+    w->outcome->has_records |= w->profile.records.count > 0;
+    return true;
+}
+
+static bool add_piece(void *context)
+{
+    struct worker *w = context;
+    return pk_fold_aliases(&w->profile, w->profile.origin.version < PK_INDEXED_HASH_V4) &&
+           add_records(w, pk_source_of(w->index, 0));
+}
+
+static bool add_pieces(struct worker *w, const struct pk_file *file)
+{
+    pk_instr_reset(&w->profile);
+    struct pk_error *err =
+        pk_indexed_read_in_pieces(file, &w->reader.decoder, &w->profile, add_piece, w);
+    bool ok = !err;
+    pk_error_free(err);
+    return ok;
+}
+
+enum form { RECORDS, RUNS, PIECES };
+
 /* Adds what has just been read, which is sound. False if memory runs out. */
-static bool add_counts(struct worker *w, bool is_raw)
+static bool add_counts(struct worker *w, enum form form, const struct pk_file *file)
 {
     struct pk_outcome *outcome = w->outcome;
     outcome->has_records |= w->profile.records.count > 0;
@@ -89,7 +124,9 @@ static bool add_counts(struct worker *w, bool is_raw)
     if (outcome->refuses_weight)
         return true;
 
-    bool ok = is_raw ? add_runs(w) : add_records(w, pk_source_of(w->index, 0));
+    bool ok = form == RUNS     ? add_runs(w)
+              : form == PIECES ? add_pieces(w, file)
+                               : add_records(w, pk_source_of(w->index, 0));
     if (!w->options->target.keeps_vtable_names)
         w->profile.extras.vtable_names.count = 0;
     outcome->was_added = true;
@@ -111,6 +148,17 @@ static struct pk_error *read_whole(struct worker *w, const struct pk_file *file)
     return err;
 }
 
+static struct pk_error *check_pieces(struct worker *w, const struct pk_file *file)
+{
+    struct pk_error *err =
+        pk_indexed_read_in_pieces(file, &w->reader.decoder, &w->profile, note_piece, w);
+    w->outcome->has_heap = w->options->heap && w->profile.origin.flags & PK_FLAG_MEMPROF;
+    return err || !w->outcome->has_heap
+               ? err
+               : pk_read_heap_section(&w->heap_reader, file, w->profile.heap_offset,
+                                      &w->outcome->heap);
+}
+
 static struct pk_error *scan_raw(struct worker *w, const struct pk_file *file)
 {
     struct pk_error *err = pk_raw_scan(&w->reader, file, &w->profile);
@@ -127,9 +175,12 @@ static struct pk_error *add_file(struct worker *w)
     if (err)
         return err;
     if (file.size) { /* a process that was killed at once leaves an empty file, which is no fault */
-        bool is_raw = pk_is_raw(&file);
-        err = is_raw ? scan_raw(w, &file) : read_whole(w, &file);
-        if (!err && !add_counts(w, is_raw))
+        bool is_large = w->reads_in_pieces && file.size >= LARGE_NBYTES;
+        enum form form = pk_is_raw(&file)                   ? RUNS
+                         : is_large && pk_is_indexed(&file) ? PIECES
+                                                            : RECORDS;
+        err = (form == RUNS ? scan_raw : form == PIECES ? check_pieces : read_whole)(w, &file);
+        if (!err && !add_counts(w, form, &file))
             err = pk_error_nomem();
     }
     err = pk_inputs_explain(w->inputs, &file, err);
@@ -145,7 +196,7 @@ static struct pk_error *add_open(struct worker *w, const struct pk_open_input *o
     w->outcome->has_heap = open->heap && w->options->heap;
     if (ok && w->outcome->has_heap)
         ok = pk_heap_copy(&w->outcome->heap, to->stacks, to->namer, open->heap, open->stacks);
-    return ok && add_counts(w, false) ? NULL : pk_error_nomem();
+    return ok && add_counts(w, RECORDS, NULL) ? NULL : pk_error_nomem();
 }
 
 /* A bad input is no failure, but an outcome. False if memory runs out. */
@@ -172,13 +223,13 @@ void pk_merge_work(void *context, unsigned thread)
     struct pk_merge_job *job = context;
     const struct pk_instr_merge_options *options = job->ledger.options;
     struct worker w = {.inputs = job->ledger.inputs, .options = options};
+    w.reads_in_pieces = thread >= NTHREADS_WITH_COPIES;
     w.totals.renames = options->renames;
     w.heap_reader = options->heap_reader;
     w.heap_reader.namer = pk_names_namer(options->names);
     pk_raw_reader_init(&w.reader, w.heap_reader.namer, &job->chunk_cache);
     w.reader.correlator = options->correlator;
-    /* Two copies of a layout are no burden, and two threads decode them side by side. */
-    w.reader.pool = job->schedule.nthreads > 2 ? &job->layouts : NULL;
+    w.reader.pool = job->schedule.nthreads > NTHREADS_WITH_COPIES ? &job->layouts : NULL;
 
     bool ok = w.heap_reader.namer != NULL;
     struct pk_batch batch = {0};

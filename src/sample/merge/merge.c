@@ -242,7 +242,7 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
     *merged = job.merged;
     if (!job.merged)
         return pk_error_nomem();
-    unsigned nthreads = PK_MIN(pk_threads_for(inputs, options->nthreads), MAX_USEFUL_THREADS);
+    unsigned nthreads = PK_MIN(pk_threads_for_whole(inputs, options->nthreads), MAX_USEFUL_THREADS);
     job.nparts = (nthreads + THREADS_PER_PART - 1) / THREADS_PER_PART;
     pk_mutex_init(&job.lock);
     pk_run_threads(nthreads, work, &job);
