@@ -156,19 +156,17 @@ static bool take_range(struct pk_text *text, const char *sign, uint64_t *first, 
 /* Adds the current line, which was removed or added, to the last edit or to a new one. */
 static void note_change(struct reader *r, bool is_added)
 {
+    if (!pk_lines_allocated(&r->lines, PK_VEC_RESERVE(&r->edits, 1)) || !r->edits.items)
+        return;
     struct pk_edit *edit = r->edits.count ? &r->edits.items[r->edits.count - 1] : NULL;
     struct pk_text line = r->lines.line;
     bool goes_on = edit && edit->old_first + edit->nremoved == r->next[OLD] &&
                    (!edit->nadded || edit->line + edit->nadded == r->lines.number);
     if (!goes_on) {
-        const struct pk_edit fresh = {.old_first = (uint32_t)r->next[OLD],
-                                      .new_first = (uint32_t)r->next[NEW],
-                                      .added = {line.data, 0}};
-        if (!PK_VEC_PUSH(&r->edits, fresh)) {
-            pk_lines_allocated(&r->lines, false);
-            return;
-        }
-        edit = &r->edits.items[r->edits.count - 1];
+        edit = &r->edits.items[r->edits.count++];
+        *edit = (struct pk_edit){.old_first = (uint32_t)r->next[OLD],
+                                 .new_first = (uint32_t)r->next[NEW],
+                                 .added = {line.data, 0}};
     }
     if (!is_added) {
         if (!edit->nremoved++)
