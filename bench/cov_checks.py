@@ -160,7 +160,8 @@ def check_whole_job(profkit: str, directory: Path) -> None:
 
 
 def covered_lines(tracefile: Path) -> set[tuple[str, str]]:
-    return {(record.partition("\n")[0], line) for record in tracefile.read_text().split("SF:")
+    return {(os.path.normpath(record.partition("\n")[0]), line)
+            for record in tracefile.read_text().split("SF:")
             for line in re.findall(r"(?m)^DA:(\d+),[1-9]", record)}
 
 

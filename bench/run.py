@@ -79,6 +79,7 @@ CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
     "start": (start_checks.check_start, []),
     "views": (view_checks.check_views, ["sample-cs"]),
     "scale": (scale_checks.check_scale, list(scale_checks.REPEATED)),
+    "scale-threads": (scale_checks.check_threads, []),
 }
 
 

@@ -1,7 +1,9 @@
 """How time and memory grow: each job at one size and at ten times that, with few open files."""
+import filecmp
 import hashlib
 import shutil
 import struct
+import sys
 import time
 from pathlib import Path
 
@@ -70,4 +72,21 @@ def check_scale(profkit: str, directory: Path) -> None:
         small = measure(profkit, directory, invent(place, tenth[0], is_distinct, tenth[1]))
         report(f"up to {name}", small,
                measure(profkit, directory, invent(place, nfiles, is_distinct, nfunctions)))
+    shutil.rmtree(place)
+
+
+def check_threads(profkit: str, directory: Path) -> None:
+    """The peak of 64 threads against one, on 64 copies of a million functions."""
+    place = directory / ".build/scale"
+    raw = invent(place, 1, False, 1_000_000)[0] / "0.profraw"
+    indexed, outputs = place / "indexed", [place / "one", place / "many"]
+    run(profkit, "merge", raw, "-o", indexed)
+    print(f"\n{'scale-threads':26} {'MiB at 1':>8} {'at 64':>8}")
+    for name, source in ("raw", raw), ("indexed", indexed):
+        one, many = (int(run("/usr/bin/time", "-f", "%M", profkit, "merge", f"-j{count}", "-o",
+                             output, *[source] * 64).stderr.splitlines()[-1]) / 1024
+                     for count, output in zip((1, 64), outputs))
+        if not filecmp.cmp(outputs[0], outputs[1], shallow=False):
+            sys.exit(f"scale-threads: the threads change the sum of {name} files")
+        print(f"{name:26} {one:8.0f} {many:8.0f} {many / one:6.1f}x", flush=True)
     shutil.rmtree(place)

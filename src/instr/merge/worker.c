@@ -6,7 +6,7 @@
 
 /*
  * Two threads can afford their own copies of what is large, which is faster. More share raw
- * layouts, and the others read an indexed file twice, in pieces: to check it, and to add it.
+ * layouts, and all but the first read an indexed file twice, in pieces: to check it, and to add it.
  */
 enum { NTHREADS_WITH_COPIES = 2, LARGE_NBYTES = 4 << 20 };
 
@@ -223,13 +223,14 @@ void pk_merge_work(void *context, unsigned thread)
     struct pk_merge_job *job = context;
     const struct pk_instr_merge_options *options = job->ledger.options;
     struct worker w = {.inputs = job->ledger.inputs, .options = options};
-    w.reads_in_pieces = thread >= NTHREADS_WITH_COPIES;
+    bool is_frugal = job->schedule.nthreads > NTHREADS_WITH_COPIES;
+    w.reads_in_pieces = is_frugal && thread > 0;
     w.totals.renames = options->renames;
     w.heap_reader = options->heap_reader;
     w.heap_reader.namer = pk_names_namer(options->names);
     pk_raw_reader_init(&w.reader, w.heap_reader.namer, &job->chunk_cache);
     w.reader.correlator = options->correlator;
-    w.reader.pool = job->schedule.nthreads > NTHREADS_WITH_COPIES ? &job->layouts : NULL;
+    w.reader.pool = is_frugal ? &job->layouts : NULL;
 
     bool ok = w.heap_reader.namer != NULL;
     struct pk_batch batch = {0};
