@@ -21,7 +21,7 @@ void spin(void)
 
 def test_llvms_own_context_sensitive_build(tmp_path):
     """It names sample profiles .profraw."""
-    source, workshop = ROOT / "bench/workloads/stack_machine.c", Workshop(tmp_path)
+    source, workshop = ROOT / "tests/gen/programs/stack_machine.c", Workshop(tmp_path)
     build("app", "probe", sources=[source])
     for seed in 1, 2:
         workshop.trace("app", seed, stacks=True, period=1009, words=[50, seed])

@@ -94,6 +94,12 @@ def perf_data():
                event.sample(sample, cookie=7), event.deferred_stack(7, sample.frames)]
     yield as_pipe([event], [*records, note])
     yield gzip.compress(as_file([event], records, note))
+    timer = Event(perf.IP | perf.TID | perf.REGISTERS | perf.STACK, registers=perf.X86_REGISTERS)
+    calls = [(target, after) for flow, target, after in code.flows.values()
+             if flow == "call" and target in code.flows]
+    yield as_pipe([timer], [timer.mapping(code, 0, path="/opt/probe"), *(
+        timer.sample(walks.Sample([target], []), user_state=timer.user_state(target, after, 1))
+        for target, after in calls[:8])])
 
 
 def stages(flag):

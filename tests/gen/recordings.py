@@ -7,7 +7,8 @@ from support.tools import run
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCHES = (
     1 << bit for bit in range(12))
-IDENTIFIER = 1 << 16
+REGISTERS, STACK, IDENTIFIER = 1 << 12, 1 << 13, 1 << 16
+X86_REGISTERS, AARCH64_REGISTERS = 0xff0fff, 2**33 - 1
 ANY_BRANCH, CALLS_ONLY, BRANCH_INDEX = 1 << 3, 1 << 4, 1 << 17
 USUAL = IP | TID | TIME | PERIOD | BRANCHES
 USER_FRAMES, COOKIE_FOLLOWS = 2**64 - 512, 2**64 - 640
@@ -50,12 +51,13 @@ class Event:
     branch_filter: int = ANY_BRANCH
     kind: int = 0
     flags: int = 0
+    registers: int = 0
 
     def attributes(self):
         group_with_ids, stamps_all = 1 << 3 | 1 << 2, 1 << 18
         return (struct.pack("<II", self.kind, 128)
                 + words(self.config, 1000, self.fields, group_with_ids, stamps_all | self.flags,
-                        0, 0, 0, self.branch_filter)
+                        0, 0, 0, self.branch_filter, self.registers)
                 ).ljust(128, b"\0")
 
     def chosen(self, *parts):
@@ -65,7 +67,16 @@ class Event:
         return self.chosen((TID, words(pid << 32 | pid)), (TIME, words(time)), (ID, words(self.id)),
                            (STREAM_ID, words(7)), (CPU, words(1)), (IDENTIFIER, words(self.id)))
 
-    def sample(self, sample, time=1000, cookie=None):
+    def user_state(self, address, return_address, nstack_words):
+        """The registers and the stack, as they are at a function's edge."""
+        known = {8: address} if self.registers == X86_REGISTERS else {30: return_address,
+                                                                      32: address}
+        values = [known.get(i, 99) for i in range(64) if self.registers >> i & 1]
+        stack = [99 if 30 in known else return_address] + [99] * (nstack_words - 1)
+        return self.chosen((REGISTERS, words(2, *values)),
+                           (STACK, words(8 * len(stack), *stack, 8 * len(stack))))
+
+    def sample(self, sample, time=1000, cookie=None, user_state=b""):
         frames = [COOKIE_FOLLOWS, cookie] if cookie else [USER_FRAMES, *sample.frames]
         index = words(5) if self.branch_filter & BRANCH_INDEX else b""
         return record(9, self.chosen(
@@ -76,7 +87,7 @@ class Event:
             (CALLCHAIN, words(len(frames), *frames)),
             (RAW, struct.pack("<I12s", 12, b"")),
             (BRANCHES, words(len(sample.branches)) + index
-             + b"".join(words(a, b, 2) for a, b in sample.branches))), 2)
+             + b"".join(words(a, b, 2) for a, b in sample.branches))) + user_state, 2)
 
     def deferred_stack(self, cookie, frames):
         return record(22, words(cookie, len(frames), *frames) + self.stamp(100, 1001), 2)

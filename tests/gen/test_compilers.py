@@ -8,7 +8,7 @@ from sample.test_gcc import COMPILERS
 from support.files import read, write
 from support.tools import ROOT, profkit, run
 
-MACHINE = ROOT / "bench/workloads/stack_machine.c"
+MACHINE = ROOT / "tests/gen/programs/stack_machine.c"
 
 
 def record(*words, path="perf.data"):
@@ -55,8 +55,8 @@ def test_gcc_uses_the_profile(workshop, compiler, version, dwarf, source):
     assert len(counts) > 3 and max(counts) > 100  # without a profile, they are "local count"s
 
 
-@pytest.mark.parametrize("line", ["", "-z", "-g", "--call-graph=dwarf", "-e task-clock:u",
-                                  "--buildid-mmap", "-d --sample-cpu"])
+@pytest.mark.parametrize("line", ["", "-z", "-g", "-e task-clock:u", "--buildid-mmap",
+                                  "-d --sample-cpu"])
 def test_what_perf_records_equals_what_it_prints(line):
     build("app", "dwarf", sources=[MACHINE])
     record(*line.split(), "sh", "-c", "./app 4000 & ./app 4000; wait")

@@ -6,7 +6,7 @@ import pytest
 
 from gen import walks
 from gen.running import build, gen, gen_refusal, heads_in, summary_in
-from support.files import write
+from support.files import read, write
 from support.tools import profkit, run
 
 
@@ -30,17 +30,64 @@ def ranges_of(code, *addresses):
     return [(int(first, 16), int(last, 16), int(count)) for first, last, count in rows]
 
 
-@pytest.mark.parametrize("kind", ["dwarf", "probe"])
-def test_fair_samples_give_nearly_the_true_profile(kind):
+def chances_on(processor, code, rng):
+    """Of a sample on each instruction. What an instruction costs shows on the one after it."""
+    listing = run("llvm-objdump-22", "-d", "--no-show-raw-insn", code.path).out
+    chances = dict.fromkeys(code.flows, 1)
+    for address, text in re.findall(r"^ *([\da-f]+):\s+(.*)$", listing, re.MULTILINE):
+        following = code.flows.get(int(address, 16), (0, 0, 0))[2]
+        if processor == "slow multiplier" and text.startswith("imul"):
+            chances[following] = 25
+        elif processor == "slow stack" and text.startswith(("push", "pop")):
+            chances[following] = 12
+    if processor == "slow calls":
+        chances |= dict.fromkeys(code.entries.values(), 30)
+    if processor == "cache misses":
+        chances |= dict.fromkeys(rng.sample(sorted(code.flows), len(code.flows) // 50), 200)
+    return chances
+
+
+@pytest.mark.parametrize("kind, processor", [
+    ("dwarf", "fair"), ("probe", "fair"), ("dwarf", "slow multiplier"), ("probe", "slow stack"),
+    ("dwarf", "slow calls"), ("probe", "cache misses")])
+def test_samples_give_nearly_the_true_profile_on_any_processor(kind, processor):
     code, rng = walks.Code(build("app", kind)), Random(4)
     branches, instructions = executed(code, rng, 30000)
     pairs = [walks.Sample([0], [new, old]) for old, new in zip(branches, branches[1:])
              if old and new]
     write("true", gen("app", write("t", walks.script(code, pairs))).data)
-    write("t", code.mapping() + "".join(f" {at:16x}\n" for at in rng.sample(instructions, 5000)))
-    write("estimate", gen("app", "t").data)
+    chances = chances_on(processor, code, rng)
+    samples = rng.choices(instructions, [chances[at] for at in instructions], k=20000)
+    write("t", code.mapping() + "".join(f" {at:16x}\n" for at in samples))
+    write("estimate", gen("app", "t", "-j", "1").data)
+    assert gen("app", "t", "-j", "3").data == read("estimate")
     report = profkit("overlap", "true", "estimate").out
-    assert float(re.search(r"profile similarity: ([\d.]+)%", report)[1]) > 90
+    similarity = float(re.search(r"profile similarity: ([\d.]+)%", report)[1])
+    assert similarity > (90 if processor == "fair" else 85)
+
+
+def test_a_callee_tells_how_often_a_block_without_samples_ran():
+    write("a.c", "volatile int sink;\n"
+                 "__attribute__((noinline)) void often(void) { sink = 1; sink = 2; sink = 3; }\n"
+                 "__attribute__((noinline)) void never(void) { sink = 0; }\n"
+                 "int main(int x, char **v) {\n  sink = 4; sink = 5;\n"
+                 "  if (x) often(); else never();\n  sink = 6; sink = 7;\n}\n")
+    code = walks.Code(build("app", "dwarf", sources=["a.c"]))
+    often, never, main = (code.entries[name] for name in ("often", "never", "main"))
+    calls = [at for at, (_, target, _) in code.flows.items() if target in (often, never)]
+    ranges_of(code, *[at for at in code.flows if often <= at < often + 35
+                      or at >= main and all(not 0 <= at - call < 7 for call in calls)] * 100)
+    text = gen("app", "t").out
+    heads = heads_in(text)
+    assert 0.8 < heads["often"] / heads["main"] < 1.25 and "never" not in heads
+
+
+def test_a_few_samples_do_not_make_a_branch_cold():
+    write("a.c", "volatile int sink;\nint main(int x, char **v) {\n"
+                 "  if (x)\n    sink = 1;\n  else\n    sink = sink + 2;\n}\n")
+    code = walks.Code(build("app", "dwarf", "-O0", sources=["a.c"]))
+    ranges_of(code, code.entries["main"])
+    assert not re.search(r": 0$", gen("app", "t").out, re.MULTILINE)
 
 
 @pytest.mark.parametrize("steps", [1, 64])
@@ -66,7 +113,8 @@ def test_what_leads_to_a_sample_has_run():
     ranges = ranges_of(code, last_call)
     assert ranges[0][0] == start and all(count > 0 for *_, count in ranges)
     assert any(code.flows[last][0] == "return" for _, last, _ in ranges)
-    assert list(heads_in(gen("app", "t").out)) == ["descend"]
+    heads = heads_in(gen("app", "t").out)
+    assert max(heads, key=heads.get) == "descend"
 
 
 def test_a_short_cut_through_code_without_samples_has_not_run():

@@ -1,11 +1,13 @@
 /* flat.c - a profile without contexts, whose inlinees are those of the binary. */
 #include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
+#include "gen/attribute/merged_calls.h"
 
 struct attribution {
     struct pk_sample_profile *profile;
     struct pk_scopes *scopes;
     struct pk_tally tally;
+    bool restores_merged_calls;
 };
 
 /* Adds to the totals of the scope and all around it. */
@@ -61,9 +63,42 @@ static void add_call_by_lines(struct attribution *a, const struct pk_edge *branc
     pk_add_entries(&profile->root, 0, callee, branch->count, &a->tally);
 }
 
+static double count_of_probe(struct attribution *a, const struct pk_placed_probe *probe)
+{
+    const struct pk_samples *samples = enter(a, probe->scope, 0);
+    const struct pk_count *count =
+        samples ? pk_counts_find(&samples->body, pk_location(probe->id, probe->discriminator),
+                                 PK_THE_LINE_ITSELF)
+                : NULL;
+    return count ? (double)count->count : 0;
+}
+
+/* Each of the original calls gets a share, by how often the code before it ran. */
+static void add_merged_call(struct attribution *a, const struct pk_edge *branch, uint64_t callee)
+{
+    struct pk_merged_call call = pk_find_merged_calls(a->scopes, branch->from);
+    double total = 0;
+    for (size_t i = 0; i < call.count; i++)
+        total += count_of_probe(a, call.before[i]);
+    for (size_t i = 0; total > 0 && i < call.count; i++) {
+        const struct pk_placed_probe *probe = call.before[i];
+        double share = count_of_probe(a, probe) / total;
+        uint64_t count = share < 1 ? (uint64_t)(share * (double)branch->count) : branch->count;
+        struct pk_samples *samples = enter(a, probe->scope, 0);
+        if (!samples || !count)
+            continue;
+        uint64_t location = pk_location(probe->id + 1, 0);
+        pk_add_to_line(samples, location, PK_THE_LINE_ITSELF, count, &a->tally);
+        pk_add_to_line(samples, location, callee, count, &a->tally);
+    }
+}
+
 static void add_call_by_probes(struct attribution *a, const struct pk_edge *branch, uint64_t callee)
 {
     const struct pk_placed_probe *probe = pk_call_probe(a->scopes, branch->from);
+    if (!probe && a->restores_merged_calls && branch->from != PK_OUTSIDE &&
+        pk_target_of(&a->scopes->binary->code, branch->from) == PK_OUTSIDE)
+        add_merged_call(a, branch, callee);
     struct pk_samples *samples = probe ? enter(a, probe->scope, 0) : NULL;
     if (samples)
         pk_add_to_line(samples, pk_location(probe->id, 0), callee, branch->count, &a->tally);
@@ -81,6 +116,9 @@ struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
     void (*add_call)(struct attribution *, const struct pk_edge *, uint64_t) =
         binary->probes_object ? add_call_by_probes : add_call_by_lines;
     pk_forget_nodes(a.scopes);
+    /* With branch records, the profile stays the same as LLVM's. */
+    a.restores_merged_calls =
+        unsymbolized->is_estimated && binary->probes_object && pk_numbers_calls_in_place(a.scopes);
 
     /* Every line first gets a 0. To a compiler that means cold, and no count means unknown. */
     for (size_t i = 0; i < binary->ranges.count; i++) {

@@ -122,6 +122,27 @@ static size_t count_steps(struct pk_sample_counts *counts, const struct pk_perf_
     return count;
 }
 
+/*
+ * At a function's edges, the return address is on top of the stack or in the link register, with or
+ * without frame pointers. The registers have their own address, since a precise event takes them
+ * later than the sample's.
+ */
+static void count_caller(struct pk_sample_counts *counts, const struct pk_perf_sample *sample,
+                         uint64_t bias)
+{
+    const struct pk_code *code = counts->code;
+    bool has_link = code->object->architecture == PK_ARCH_AARCH64;
+    uint64_t address = sample->registers[has_link ? PK_AARCH64_PC : PK_X86_IP];
+    uint64_t return_address = has_link ? sample->registers[PK_AARCH64_LR] : sample->stack_top;
+    if (!address || !return_address)
+        return;
+    uint32_t at = pk_instruction_at(code, address - bias);
+    if (!code->instructions[at].is_frameless)
+        return;
+    uint32_t call = pk_call_before(code, pk_instruction_at(code, return_address - bias));
+    pk_edge_add(&counts->branches, 0, call, at, pk_weighted(counts, sample->repeat));
+}
+
 static enum pk_sample_status count(struct pk_sample_counts *counts,
                                    const struct pk_perf_sample *sample,
                                    enum pk_sample_content content, uint64_t bias)
@@ -130,6 +151,7 @@ static enum pk_sample_status count(struct pk_sample_counts *counts,
         sample->nframes ? pk_instruction_at(counts->code, sample->frames[0] - bias) : PK_OUTSIDE;
     if (content == PK_CONTENT_ADDRESSES) {
         counts->unwind_stats[PK_LEAF_OUTSIDE] += !leaf && sample->nframes > 1;
+        count_caller(counts, sample, bias);
         if (leaf)
             pk_edge_add(&counts->steps, leaf, 0, 0, pk_weighted(counts, sample->repeat));
         else if (sample->nframes &&

@@ -21,12 +21,17 @@ enum pk_sample_content {
     PK_CONTENT_STACKS, /* and branches */
 };
 
+enum { PK_X86_IP, PK_AARCH64_LR, PK_AARCH64_PC, PK_NKEPT_REGISTERS };
+
 /* With the addresses that the process had. */
 struct pk_perf_sample {
     uint64_t repeat;
     size_t nframes, nbranches;
     uint64_t frames[PK_MAX_FRAMES];         /* innermost first; or only where it was taken */
     uint64_t branches[2 * PK_MAX_BRANCHES]; /* source and target, newest first */
+    /* What --call-graph dwarf adds, where it is known; otherwise 0: */
+    uint64_t stack_top;
+    uint64_t registers[PK_NKEPT_REGISTERS];
 };
 
 /* Partial counts store this enum and the next by number (partial.h), so new values go last. */
@@ -67,7 +72,8 @@ struct pk_sample_counts {
     /*
      * A step is a branch record with the range that follows it, so one look-up counts both. The
      * branch goes from group to from, and the range from there to to. A sample without branch
-     * records has only a group, which is its instruction.
+     * records has only a group, which is its instruction. If it shows which call it is in, it also
+     * counts in branches, from that call to the instruction.
      */
     struct pk_edge_table steps;
     struct pk_stacks stacks;

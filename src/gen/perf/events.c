@@ -22,6 +22,8 @@ enum {
 
 enum {
     BRANCH_FILTER_OFFSET = 72,
+    /* Enough for 127 frames of the kernel, the registers and the top of the stack. */
+    NBYTES_TO_STACK_TOP = 2048,
     READ_LOST = 1 << 4, /* these three are newer than some systems' headers */
     BRANCH_INDEX = 1 << 17,
     COOKIE_FOLLOWS = -640,
@@ -85,6 +87,8 @@ static void apply_flags(struct pk_event *event, uint64_t flags, bool is_for_kern
     event->origin_nbytes = size_of_fields(event, ORIGIN_FIELDS);
     /* A sample with --call-graph dwarf has kilobytes of stack, which need not be copied. */
     event->nbytes_of_use = event->content < PK_CONTENT_BRANCHES ? event->origin_nbytes : UINT16_MAX;
+    if (event->content == PK_CONTENT_ADDRESSES && event->registers && !is_for_kernel)
+        event->nbytes_of_use = NBYTES_TO_STACK_TOP;
 }
 
 struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c)
@@ -103,6 +107,8 @@ struct pk_event *pk_add_event(struct pk_events *events, struct pk_cursor *c)
         c->pos = start + BRANCH_FILTER_OFFSET;
         event.branch_filter = pk_cursor_u64(c, field);
     }
+    if (!c->err && nbytes >= PERF_ATTR_SIZE_VER3 && event.sample_fields & PERF_SAMPLE_REGS_USER)
+        event.registers = pk_cursor_u64(c, field);
     pk_cursor_leave(c, outer_end);
     apply_flags(&event, flags, events->are_for_kernel);
     events->defer_stacks |= event.defers_stacks;
@@ -393,6 +399,7 @@ void pk_parse_origin(const struct pk_event *event, const char *body, struct pk_p
     uint64_t fields = event->sample_fields;
     sample->repeat = 1;
     sample->nframes = sample->nbranches = 0;
+    sample->stack_top = sample->registers[PK_AARCH64_LR] = 0;
     if (fields & PERF_SAMPLE_IDENTIFIER)
         body += sizeof(uint64_t);
     if (fields & PERF_SAMPLE_IP) {
@@ -424,4 +431,41 @@ void pk_parse_stack_and_branches(const struct pk_event *event, struct pk_cursor 
     if (event->sample_fields & PERF_SAMPLE_RAW)
         pk_cursor_take(c, pk_cursor_u32(c, field), 1, "a sample's raw data");
     parse_branches(event, c, sample);
+}
+
+/* Only those in the event's mask are there, in the order of perf's numbers for them. */
+static void parse_registers(const struct pk_event *event, struct pk_cursor *c,
+                            struct pk_perf_sample *sample)
+{
+    static const unsigned numbers[] = {[PK_X86_IP] = 8, [PK_AARCH64_LR] = 30, [PK_AARCH64_PC] = 32};
+    const uint8_t *values = pk_cursor_take(c, (uint64_t)__builtin_popcountll(event->registers),
+                                           sizeof(uint64_t), "registers");
+    for (size_t i = 0; values && i < PK_NKEPT_REGISTERS; i++) {
+        uint64_t bit = UINT64_C(1) << numbers[i];
+        size_t index = (size_t)__builtin_popcountll(event->registers & (bit - 1));
+        sample->registers[i] =
+            event->registers & bit ? pk_load_le64(values + index * sizeof(uint64_t)) : 0;
+    }
+}
+
+void pk_parse_stack_top(const struct pk_event *event, const char *body, size_t nbytes,
+                        struct pk_perf_sample *sample)
+{
+    const char *field = "a sample";
+    struct pk_file window;
+    struct pk_cursor c = pk_data_cursor(&window, "", body, nbytes, 0);
+    pk_cursor_take(&c, event->origin_nbytes, 1, field);
+    uint64_t nframes;
+    take_frames(event, &c, &nframes);
+    if (event->sample_fields & PERF_SAMPLE_RAW)
+        pk_cursor_take(&c, pk_cursor_u32(&c, field), 1, field);
+    if (event->sample_fields & PERF_SAMPLE_BRANCH_STACK)
+        parse_branches(event, &c, sample);
+    sample->nbranches = 0; /* they are of only some kinds */
+    if (pk_cursor_u64(&c, field) == PERF_SAMPLE_REGS_ABI_64) {
+        parse_registers(event, &c, sample);
+        if (event->sample_fields & PERF_SAMPLE_STACK_USER && pk_cursor_u64(&c, field))
+            sample->stack_top = pk_cursor_u64(&c, field);
+    }
+    pk_error_free(c.err);
 }

@@ -13,6 +13,7 @@ enum { PK_NCPU_WORDS = 64 };
 struct pk_event {
     uint32_t type;
     uint64_t config, sample_fields, read_fields, branch_filter;
+    uint64_t registers; /* a bit for each of the user's that a sample has */
     enum pk_sample_content content;
     size_t origin_nbytes; /* of a sample's first fields: its id, address, process and time */
     size_t nbytes_of_use; /* at the start of a sample's body */
@@ -85,5 +86,9 @@ void pk_parse_origin(const struct pk_event *event, const char *body, struct pk_p
 void pk_parse_stack_and_branches(const struct pk_event *event, struct pk_cursor *c,
                                  struct pk_perf_sample *sample, const char *deferred_frames,
                                  size_t ndeferred_frames);
+
+/* Adds the registers and the top of the stack, as far as they are in these bytes of the body. */
+void pk_parse_stack_top(const struct pk_event *event, const char *body, size_t nbytes,
+                        struct pk_perf_sample *sample);
 
 #endif

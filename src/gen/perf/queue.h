@@ -64,9 +64,11 @@ static inline struct pk_error *pk_parse_queued_sample(const struct pk_block *blo
     origin->time = label->number;
     if (has_origin)
         pk_parse_origin(event, body, sample, origin);
-    if (has_origin && event->content < PK_CONTENT_BRANCHES)
-        return NULL;
-    return pk_parse_whole_sample(block, label, body, sample);
+    if (!has_origin || event->content >= PK_CONTENT_BRANCHES)
+        return pk_parse_whole_sample(block, label, body, sample);
+    if (event->registers && label->nbytes > event->origin_nbytes)
+        pk_parse_stack_top(event, body, label->nbytes, sample);
+    return NULL;
 }
 
 #endif

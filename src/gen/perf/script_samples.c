@@ -160,6 +160,7 @@ static void start_sample(struct pk_perf_sample *sample)
 {
     sample->repeat = 1;
     sample->nframes = sample->nbranches = 0;
+    sample->stack_top = sample->registers[PK_AARCH64_LR] = 0;
 }
 
 static void count_for(struct pk_counting_target *target, const struct pk_perf_sample *sample,

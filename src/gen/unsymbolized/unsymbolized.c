@@ -1,5 +1,7 @@
 #include "gen/unsymbolized/unsymbolized.h"
 
+#include "gen/estimate/estimate.h"
+
 /* Splits each step into its branch and its range; see sample_counts.h. */
 static bool add_steps(struct pk_unsymbolized *unsymbolized, const pk_edge_list *steps)
 {
@@ -29,7 +31,11 @@ static bool add_addresses(struct pk_unsymbolized *unsymbolized, struct pk_sample
         counts->by_status[PK_USED] -= PK_MIN(hit->count, counts->by_status[PK_USED]);
         pk_count_status(counts, PK_NO_FUNCTION, hit->count);
     }
-    return pk_estimate_ranges(unsymbolized, hits);
+    pk_edge_list callers = {0};
+    bool ok = pk_edges_finish(&counts->branches, &callers) &&
+              pk_estimate(binary, hits, &callers, &unsymbolized->ranges, &unsymbolized->branches);
+    free(callers.items);
+    return ok;
 }
 
 struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolized,
@@ -37,6 +43,7 @@ struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolize
                                              enum pk_sample_content content)
 {
     unsymbolized->has_contexts = content == PK_CONTENT_STACKS;
+    unsymbolized->is_estimated = content == PK_CONTENT_ADDRESSES;
     pk_edge_list steps = {0};
     if (!pk_edges_finish(&counts->steps, &steps))
         return pk_error_nomem();

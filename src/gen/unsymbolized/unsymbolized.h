@@ -26,6 +26,7 @@ struct pk_unsymbolized {
     struct pk_sample_profile *profile;
 
     bool has_contexts;
+    bool is_estimated; /* from samples without branch records */
     pk_edge_list ranges, branches;
     pk_node_list contexts;   /* by lines: group 1 is the first, and a node's index is its group */
     struct pk_stacks stacks; /* by probes */
@@ -50,9 +51,6 @@ uint32_t pk_group_of_context(struct pk_unsymbolized *unsymbolized, struct pk_nod
 /* Sorts the edges of the counts, which go by stack, into groups. */
 struct pk_error *pk_group_edges(struct pk_unsymbolized *unsymbolized,
                                 struct pk_sample_counts *counts);
-
-/* Estimates ranges and calls from the instructions that samples without branch records fell on. */
-PK_MUST_USE bool pk_estimate_ranges(struct pk_unsymbolized *unsymbolized, const pk_edge_list *hits);
 
 /* llvm-profgen's warnings. The first fails if the samples cannot be of this build. */
 struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_sample_counts *counts,

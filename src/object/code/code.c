@@ -229,8 +229,11 @@ uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction)
                              : PK_OUTSIDE;
 }
 
-bool pk_is_padding(const struct pk_code *code, uint32_t instruction)
+enum pk_operation pk_operation_of(const struct pk_code *code, uint32_t instruction)
 {
     uint64_t address = pk_address_at(code, instruction);
-    return decode_at(code, find_section(code->object, address), address).is_padding;
+    const struct pk_object_section *section = find_section(code->object, address);
+    uint64_t offset = address - section->address;
+    return pk_decode_operation(code->decoder, code->object->file.data + section->offset + offset,
+                               (size_t)(section->nbytes - offset));
 }

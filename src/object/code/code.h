@@ -76,6 +76,6 @@ static inline uint32_t pk_call_before(const struct pk_code *code, uint32_t instr
 /* Where a direct branch or call goes. PK_OUTSIDE for any other instruction. */
 uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction);
 
-bool pk_is_padding(const struct pk_code *code, uint32_t instruction);
+enum pk_operation pk_operation_of(const struct pk_code *code, uint32_t instruction);
 
 #endif

@@ -3,6 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/bytes.h"
 #include "os/libraries.h"
@@ -71,9 +72,58 @@ static struct pk_decoded decode_x86_64(const struct pk_decoder *decoder, const u
         .nbytes = instruction.length,
         .flow = (uint8_t)x86_flow(instruction.mnemonic, is_direct),
         .is_direct = is_direct,
-        .distance = is_direct ? instruction.length + first_immediate(&instruction, bytes) : 0,
-        .is_padding = instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
-                      instruction.mnemonic == ZYDIS_MNEMONIC_INT3};
+        .distance = is_direct ? instruction.length + first_immediate(&instruction, bytes) : 0};
+}
+
+/* The minimal decoder gives no operands, so the opcode must tell which way the data goes. */
+static enum pk_operation x86_access(const ZydisDecodedInstruction *instruction)
+{
+    static const uint8_t stores[] = {0x88, 0x89, 0xc6, 0xc7};
+    static const uint8_t updates[] = {0x80, 0x81, 0x83, 0x86, 0x87, 0xc0, 0xc1, 0xfe, 0xff};
+    static const uint8_t vector_stores[] = {0x11, 0x13, 0x17, 0x29, 0x7f, 0xd6};
+    uint8_t opcode = instruction->opcode;
+    if (instruction->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT)
+        return memchr(vector_stores, opcode, sizeof vector_stores) ? PK_OP_STORE : PK_OP_LOAD;
+    if (memchr(stores, opcode, sizeof stores))
+        return PK_OP_STORE;
+    bool is_arithmetic_to_memory = opcode < 0x40 && !(opcode & 2);
+    return is_arithmetic_to_memory || memchr(updates, opcode, sizeof updates) ? PK_OP_UPDATE
+                                                                              : PK_OP_LOAD;
+}
+
+static enum pk_operation x86_operation(const ZydisDecodedInstruction *instruction)
+{
+    enum { REGISTER_MODE = 3 };
+    bool has_memory = instruction->attributes & ZYDIS_ATTRIB_HAS_MODRM &&
+                      instruction->raw.modrm.mod != REGISTER_MODE;
+    switch (instruction->mnemonic) {
+    case ZYDIS_MNEMONIC_NOP:
+    case ZYDIS_MNEMONIC_INT3:
+        return PK_OP_PADDING;
+    case ZYDIS_MNEMONIC_PUSH:
+        return PK_OP_PUSH;
+    case ZYDIS_MNEMONIC_POP:
+        return PK_OP_POP;
+    case ZYDIS_MNEMONIC_LEA:
+    case ZYDIS_MNEMONIC_CALL:
+    case ZYDIS_MNEMONIC_JMP:
+        return PK_OP_OTHER;
+    case ZYDIS_MNEMONIC_CMP:
+    case ZYDIS_MNEMONIC_TEST:
+        return has_memory ? PK_OP_COMPARE_MEMORY : PK_OP_COMPARE;
+    case ZYDIS_MNEMONIC_MUL:
+    case ZYDIS_MNEMONIC_IMUL:
+    case ZYDIS_MNEMONIC_MULSD:
+    case ZYDIS_MNEMONIC_DIV:
+    case ZYDIS_MNEMONIC_IDIV:
+    case ZYDIS_MNEMONIC_DIVSD:
+        return PK_OP_MULTIPLY;
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_XOR:
+        return has_memory ? x86_access(instruction) : PK_OP_COPY;
+    default:
+        return has_memory ? x86_access(instruction) : PK_OP_OTHER;
+    }
 }
 
 /* Every instruction has four bytes and only branches matter, so a table of their bits is enough. */
@@ -107,7 +157,32 @@ static struct pk_decoded decode_aarch64(const uint8_t *bytes, size_t nbytes)
                                    .is_direct = span > 1,
                                    .distance = 4 * (2 * field >= span ? field - span : field)};
     }
-    return (struct pk_decoded){.nbytes = 4, .is_padding = word == 0xd503201f /* NOP */};
+    return (struct pk_decoded){.nbytes = 4};
+}
+
+static enum pk_operation aarch64_operation(uint32_t word)
+{
+    static const struct {
+        uint32_t mask, bits;
+        enum pk_operation operation;
+    } operations[] = {
+        {0xffffffff, 0xd503201f, PK_OP_PADDING},  /* NOP */
+        {0x7fe0ffe0, 0x2a0003e0, PK_OP_COPY},     /* MOV from a register */
+        {0x1f800000, 0x12800000, PK_OP_COPY},     /* MOVZ, MOVN, MOVK */
+        {0x3f80001f, 0x3100001f, PK_OP_COMPARE},  /* CMP, CMN with a constant */
+        {0x3f00001f, 0x2b00001f, PK_OP_COMPARE},  /* and with a register */
+        {0x3a4003e0, 0x280003e0, PK_OP_PUSH},     /* STP to the stack */
+        {0x3a4003e0, 0x284003e0, PK_OP_POP},      /* LDP from it */
+        {0x3e800000, 0x38800000, PK_OP_LOAD},     /* LDRSB, LDRSH, LDRSW */
+        {0x0a400000, 0x08400000, PK_OP_LOAD},     /* most other loads */
+        {0x0a400000, 0x08000000, PK_OP_STORE},    /* and stores */
+        {0x1f000000, 0x1b000000, PK_OP_MULTIPLY}, /* MADD and kin */
+        {0x7fe0f800, 0x1ac00800, PK_OP_MULTIPLY}, /* UDIV, SDIV */
+    };
+    for (size_t i = 0; i < PK_COUNT_OF(operations); i++)
+        if ((word & operations[i].mask) == operations[i].bits)
+            return operations[i].operation;
+    return PK_OP_OTHER;
 }
 
 static struct pk_error *load_zydis(struct pk_decoder *decoder)
@@ -143,4 +218,15 @@ struct pk_error *pk_decoder_new(struct pk_decoder **decoder, enum pk_architectur
 struct pk_decoded pk_decode(const struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes)
 {
     return decoder ? decode_x86_64(decoder, bytes, nbytes) : decode_aarch64(bytes, nbytes);
+}
+
+enum pk_operation pk_decode_operation(const struct pk_decoder *decoder, const uint8_t *bytes,
+                                      size_t nbytes)
+{
+    if (!decoder)
+        return nbytes < 4 ? PK_OP_OTHER : aarch64_operation(pk_load32(bytes, false));
+    ZydisDecodedInstruction instruction;
+    if (ZYAN_FAILED(decoder->decode(&decoder->settings, NULL, bytes, nbytes, &instruction)))
+        return PK_OP_OTHER;
+    return x86_operation(&instruction);
 }

@@ -1,23 +1,17 @@
 /*
  * flow.c - a minimum-cost flow, by Newton's method on one cycle at a time.
  *
- * If samples fall by chance, the likeliest counts are those with the least cost, where an arc costs
- * ninstructions * count - nsamples * log(count). Adding the same amount all round a cycle keeps
- * what enters each node equal to what leaves. So each sweep() builds a spanning tree, in which
- * every other arc closes one cycle, and improve() moves flow round that cycle to lower its cost.
- *
- * Each block also has costly leaks to and from the callers. They give a flow to start from, and
- * take up what the graph lacks: exceptions, calls that never return, and unknown targets of jumps.
+ * Adding the same amount all round a cycle keeps what enters each node equal to what leaves. So
+ * each sweep() builds a spanning tree, in which every other arc closes one cycle, and improve()
+ * moves flow round that cycle to lower its cost.
  */
-#include "gen/unsymbolized/flow.h"
+#include "gen/estimate/flow.h"
 
 #include "base/sort.h"
 
-#define TRICKLE 0.01 /* of samples on every arc, which keeps its count above 0 */
-#define LEAK_NINSTRUCTIONS 50
+#define TRICKLE 1e-4 /* of samples on every arc, which keeps its count above 0 */
 
-/* More sweeps bring a profile no closer to one from branch records. */
-enum { NSWEEPS = 12, NSTEPS = 3, MAX_CYCLE_LENGTH = 1024 };
+enum { NSTEPS = 3, MAX_CYCLE_LENGTH = 1024 };
 
 struct node {
     struct pk_flow_arc *up; /* in the tree; NULL at a root */
@@ -57,8 +51,8 @@ static void improve(const struct step *cycle, size_t length)
     for (const struct step *step = cycle; step < cycle + length; step++) {
         double count = step->arc->count;
         double rate = (step->arc->nsamples + TRICKLE) / count;
-        slope += step->sign * (step->arc->ninstructions - rate);
-        curvature += PK_MAX(rate, step->arc->ninstructions) / count;
+        slope += step->sign * (step->arc->exposure - rate);
+        curvature += PK_MAX(rate, step->arc->exposure) / count;
         if (step->sign > 0)
             lowest = PK_MAX(lowest, -count / 2);
         else
@@ -209,43 +203,30 @@ static bool raise_paths(struct solver *s, bool is_backwards)
     return ok;
 }
 
-/* At first, each block has the count that it seems to have, all of which leaks. */
-static bool add_leaks(struct pk_flow_graph *graph)
+static bool solve(struct pk_flow_graph *graph, bool (*step)(struct solver *))
 {
-    size_t narcs = graph->arcs.count;
-    if (!PK_VEC_RESERVE(&graph->arcs, 2 * narcs))
-        return false;
-
-    for (struct pk_flow_arc *arc = graph->arcs.items; arc < graph->arcs.items + narcs; arc++) {
-        arc->count = TRICKLE;
-        if (arc->ninstructions == 0)
-            continue;
-        arc->count += arc->nsamples / arc->ninstructions;
-        graph->arcs.items[graph->arcs.count++] = (struct pk_flow_arc){
-            .to = arc->from, .ninstructions = LEAK_NINSTRUCTIONS, .count = arc->count};
-        graph->arcs.items[graph->arcs.count++] = (struct pk_flow_arc){
-            .from = arc->to, .ninstructions = LEAK_NINSTRUCTIONS, .count = arc->count};
-    }
-    return true;
-}
-
-bool pk_find_flow(struct pk_flow_graph *graph)
-{
-    size_t narcs = graph->arcs.count;
-    struct solver s = {.graph = graph,
-                       .nodes = calloc(graph->nnodes, sizeof *s.nodes),
-                       .order = calloc(3 * narcs + 1, sizeof *s.order)};
-    bool ok = s.nodes && s.order && add_leaks(graph);
-    for (int i = 0; ok && i < NSWEEPS; i++)
-        ok = sweep(&s);
-    graph->arcs.count = narcs;
-    for (struct pk_flow_arc *arc = graph->arcs.items; arc < graph->arcs.items + narcs; arc++) {
-        if (arc->ninstructions > 0)
-            arc->count = (arc->count + arc->nsamples / arc->ninstructions) / 2;
-        arc->count = PK_MAX(arc->count, arc->nsamples > 0);
-    }
-    ok = ok && raise_paths(&s, false) && raise_paths(&s, true);
+    struct solver s; /* an initializer would clear the cycle, which takes longer than most sweeps */
+    s.graph = graph;
+    s.nodes = calloc(graph->nnodes, sizeof *s.nodes);
+    s.order = calloc(graph->arcs.count + 1, sizeof *s.order);
+    s.nvisits = 0;
+    bool ok = s.nodes && s.order && step(&s);
     free(s.nodes);
     free(s.order);
     return ok;
+}
+
+bool pk_improve_flow(struct pk_flow_graph *graph)
+{
+    return solve(graph, sweep);
+}
+
+static bool raise_both_ways(struct solver *s)
+{
+    return raise_paths(s, false) && raise_paths(s, true);
+}
+
+bool pk_connect_flow(struct pk_flow_graph *graph)
+{
+    return solve(graph, raise_both_ways);
 }

@@ -1,0 +1,322 @@
+/*
+ * calls.c - in two parts: finding who calls whom, and making their counts agree.
+ *
+ * Each function's flow is solved alone, so agreement takes several rounds. In each, a callee's
+ * entry and its calls are pulled toward the mean of what they say.
+ */
+#include "gen/estimate/calls.h"
+
+/* The evidence, in samples, that entries equal calls. More would take more rounds. */
+#define AGREEMENT 10
+
+/* Samples that a call would have left in a callee that has none, for each unit of its count. */
+#define CALLEE_EXPOSURE 8
+
+/* So many samples that show their caller count as much as the callers' own counts. */
+#define CALLER_PRIOR 3
+
+/* Direct calls that explain this share of the entries are as likely as not to be all. */
+#define DOUBTFUL_SHARE 0.17
+
+/* The most, in samples, that all the sightings of one caller are worth. */
+#define MAX_SIGHTINGS_WEIGHT 6
+
+struct linker {
+    struct pk_call_graph *calls;
+    const struct pk_binary *binary;
+    struct pk_map graphs;       /* by function */
+    struct pk_map ports;        /* by instruction */
+    struct pk_edge_table links; /* to, from, and how often that was seen */
+};
+
+static bool index_graph(struct linker *l, const struct pk_function_graph *graph)
+{
+    bool ok = pk_map_add(&l->graphs, (uintptr_t)graph->function, graph);
+    for (size_t i = 0; ok && i < graph->entries.count; i++) {
+        const struct pk_port *entry = &graph->entries.items[i];
+        struct pk_callee callee = {.entry = &graph->flow.arcs.items[entry->arc]};
+        callee.block = &graph->blocks.items[callee.entry->to / 2];
+        const struct pk_callee *kept = pk_arena_copy(&l->calls->arena, &callee, 1, sizeof callee);
+        ok = kept && pk_map_add(&l->calls->callees, entry->instruction, kept);
+    }
+    for (size_t i = 0; ok && i < graph->calls.count; i++) {
+        const struct pk_port *call = &graph->calls.items[i];
+        ok = pk_map_add(&l->ports, call->instruction, call);
+        if (call->target)
+            pk_edge_add(&l->links, call->target, call->instruction, 0, 0);
+    }
+    return ok;
+}
+
+static const struct pk_function_graph *graph_at(const struct linker *l, uint32_t instruction)
+{
+    return pk_map_get(&l->graphs, (uintptr_t)pk_function_of(l->binary, instruction));
+}
+
+/* The entry of the function, if its return address is in plain view at this instruction. */
+static uint32_t entry_seen_at(const struct linker *l, uint32_t instruction)
+{
+    if (pk_map_get(&l->calls->callees, instruction))
+        return instruction;
+    const struct pk_function_graph *graph = graph_at(l, instruction);
+    if (!graph || graph->entries.count != 1 ||
+        l->binary->code.instructions[instruction].flow != PK_FLOW_RETURN)
+        return PK_OUTSIDE;
+    return graph->entries.items[0].instruction;
+}
+
+static bool is_jump(const struct linker *l, uint32_t instruction)
+{
+    return l->binary->code.instructions[instruction].flow != PK_FLOW_CALL;
+}
+
+/* The function's first jump to the target or, given PK_OUTSIDE, its only indirect jump. */
+static uint32_t find_jump(const struct linker *l, uint32_t function, uint32_t target)
+{
+    const struct pk_function_graph *graph = graph_at(l, function);
+    uint32_t found = PK_OUTSIDE;
+    for (size_t i = 0; graph && i < graph->calls.count; i++) {
+        const struct pk_port *call = &graph->calls.items[i];
+        if (call->target != target || !is_jump(l, call->instruction))
+            continue;
+        if (found)
+            return target ? found : PK_OUTSIDE;
+        found = call->instruction;
+    }
+    return found;
+}
+
+/*
+ * A tail call leaves the return address of the call before it. So if the call that was seen leads
+ * to a function that jumps to the callee, that jump is the caller. seen has all its callees.
+ */
+static uint32_t last_caller(const struct linker *l, struct pk_edge_slice seen, uint32_t callee)
+{
+    enum { MAX_TRIES = 64 };
+    uint32_t call = seen.items[0].group;
+    uint32_t target = call ? pk_target_of(&l->binary->code, call) : PK_OUTSIDE;
+    if (!call || target == callee)
+        return call;
+    if (target) {
+        uint32_t jump = find_jump(l, target, callee);
+        return jump ? jump : find_jump(l, target, PK_OUTSIDE);
+    }
+    for (size_t i = 0; i < PK_MIN(seen.count, MAX_TRIES); i++) {
+        uint32_t jump = find_jump(l, seen.items[i].from, callee);
+        if (jump)
+            return jump;
+    }
+    return call;
+}
+
+static bool add_seen_calls(struct linker *l, const pk_edge_list *callers)
+{
+    struct pk_edge_table table = {0};
+    for (size_t i = 0; i < callers->count; i++) {
+        const struct pk_edge *caller = &callers->items[i];
+        uint32_t entry = entry_seen_at(l, caller->to);
+        if (entry)
+            pk_edge_add(&table, caller->from, entry, 0, caller->count);
+    }
+    pk_edge_list all = {0};
+    bool ok = pk_edges_finish(&table, &all);
+    for (size_t next = 0; next < all.count;) {
+        struct pk_edge_slice seen = pk_edges_in(&all, all.items[next].group, &next);
+        for (const struct pk_edge *edge = seen.items; edge < seen.items + seen.count; edge++)
+            pk_edge_add(&l->links, edge->from, last_caller(l, seen, edge->from), 0, edge->count);
+    }
+    free(all.items);
+    return ok;
+}
+
+static struct pk_estimated_call call_for(const struct linker *l, const struct pk_edge *link)
+{
+    struct pk_estimated_call call = {
+        .from = link->from, .to = link->group, .nseen = (double)link->count};
+    struct pk_port *port = (struct pk_port *)pk_map_get(&l->ports, call.from);
+    if (port) {
+        call.port = port;
+        call.arc = &graph_at(l, call.from)->flow.arcs.items[port->arc];
+        call.is_direct = port->target != PK_OUTSIDE;
+        call.is_jump = is_jump(l, call.from);
+    }
+    return call;
+}
+
+bool pk_link_graphs(struct pk_call_graph *calls, const pk_graph_list *graphs,
+                    const struct pk_binary *binary, const pk_edge_list *callers)
+{
+    struct linker l = {.calls = calls, .binary = binary};
+    bool ok = true;
+    for (size_t i = 0; ok && i < graphs->count; i++)
+        ok = index_graph(&l, &graphs->items[i]);
+    ok = ok && add_seen_calls(&l, callers);
+    pk_edge_list links = {0};
+    ok = pk_edges_finish(&l.links, &links) && ok;
+    for (size_t i = 0; ok && i < links.count; i++)
+        if (pk_function_of(binary, links.items[i].group))
+            ok = PK_VEC_PUSH(&calls->calls, call_for(&l, &links.items[i]));
+    free(links.items);
+    pk_map_free(&l.graphs);
+    pk_map_free(&l.ports);
+    return ok;
+}
+
+void pk_call_graph_free(struct pk_call_graph *calls)
+{
+    free(calls->calls.items);
+    pk_map_free(&calls->callees);
+    pk_arena_free(&calls->arena);
+}
+
+/*
+ * Without samples that show it, the share of a function's entries that direct calls make. If they
+ * come near to all, they probably are all. Otherwise pointers make up the rest.
+ */
+static double likely_share(double ncalls, double nentries)
+{
+    double share = PK_MIN(ncalls / nentries, 1);
+    double trust = share * share / (share * share + DOUBTFUL_SHARE * DOUBTFUL_SHARE);
+    return share + trust * (1 - share);
+}
+
+/* Sums over the calls to one function. */
+struct callers {
+    double direct, direct_jumps; /* counts */
+    double nseen, nseen_direct, nseen_direct_jumps;
+};
+
+/* jump_factor makes up for the fewer samples that an entry gets after a jump than after a call. */
+static double nseen_of(const struct pk_estimated_call *call, double jump_factor)
+{
+    return call->is_jump ? call->nseen * jump_factor : call->nseen;
+}
+
+static struct callers sum_callers(const struct pk_estimated_call *calls, size_t ncalls,
+                                  double jump_factor)
+{
+    struct callers sums = {0};
+    for (const struct pk_estimated_call *call = calls; call < calls + ncalls; call++) {
+        double nseen = nseen_of(call, jump_factor);
+        sums.nseen += nseen;
+        if (!call->is_direct)
+            continue;
+        sums.direct += call->arc->count;
+        sums.nseen_direct += nseen;
+        if (call->is_jump) {
+            sums.direct_jumps += call->arc->count;
+            sums.nseen_direct_jumps += nseen;
+        }
+    }
+    return sums;
+}
+
+/* The samples that showed this caller, against those that its count would have got. */
+static void weigh_sightings(struct pk_estimated_call *call, double rate)
+{
+    double weight = 1 / (1 + rate * call->arc->count / MAX_SIGHTINGS_WEIGHT);
+    pk_pull_arc(call->arc, call->count, weight * rate * call->count);
+}
+
+static void weigh_callee(const struct pk_callee *callee, struct pk_estimated_call *calls,
+                         size_t ncalls, double jump_factor)
+{
+    struct callers all = sum_callers(calls, ncalls, jump_factor);
+    double assumed = CALLER_PRIOR * likely_share(all.direct, callee->entry->count);
+    double direct_share = (all.nseen_direct + assumed) / (all.nseen + CALLER_PRIOR);
+    double nentries = (callee->entry->count + all.direct) / (1 + direct_share);
+    pk_pull_arc(callee->entry, nentries, AGREEMENT * direct_share);
+
+    callee->block->jump_share = 0;
+    for (struct pk_estimated_call *call = calls; call < calls + ncalls; call++) {
+        double evidence = nseen_of(call, jump_factor);
+        if (call->is_direct && call->is_jump) /* samples do not tell these apart */
+            evidence = all.nseen_direct_jumps * call->arc->count / all.direct_jumps;
+        if (call->is_direct)
+            evidence += assumed * call->arc->count / all.direct;
+        double share = evidence / (all.nseen + CALLER_PRIOR);
+        call->count = nentries * share;
+        if (call->is_jump)
+            callee->block->jump_share += share;
+        if (call->is_direct) {
+            pk_pull_arc(call->arc, call->count, AGREEMENT * share);
+            weigh_sightings(call, all.nseen / nentries / (call->is_jump ? jump_factor : 1));
+        }
+    }
+}
+
+static bool is_indirect(const struct pk_estimated_call *call)
+{
+    return call->port && !call->is_direct;
+}
+
+/* An indirect call may also go to targets that were not seen, so it is only ever raised. Its
+ * choice of a target can be a surprise, like that of a branch. */
+static void weigh_indirect_calls(const struct pk_call_graph *calls)
+{
+    const struct pk_estimated_call *items = calls->calls.items;
+    for (size_t i = 0; i < calls->calls.count; i++)
+        if (is_indirect(&items[i]))
+            items[i].port->ncalls = 0;
+    for (size_t i = 0; i < calls->calls.count; i++)
+        if (is_indirect(&items[i]))
+            items[i].port->ncalls += items[i].count;
+    for (size_t i = 0; i < calls->calls.count; i++) {
+        const struct pk_estimated_call *call = &items[i];
+        if (!is_indirect(call))
+            continue;
+        double share = call->count / call->port->ncalls;
+        if (call->port->ncalls > call->arc->count)
+            pk_pull_arc(call->arc, call->port->ncalls,
+                        PK_MIN(call->nseen, MAX_SIGHTINGS_WEIGHT * share));
+        const struct pk_callee *callee = pk_map_get(&calls->callees, call->to);
+        callee->block->surprise += (1 - share) * PK_MIN(call->count / callee->entry->count, 1);
+    }
+}
+
+void pk_weigh_calls(struct pk_call_graph *calls, const struct pk_rates *rates)
+{
+    double at_return = rates->after[PK_OP_POP];
+    double jump_factor =
+        (rates->after[PK_AFTER_CALL] + at_return) / (rates->after[PK_AFTER_BRANCH] + at_return);
+    struct pk_estimated_call *items = calls->calls.items;
+    for (size_t first = 0, end = 0; first < calls->calls.count; first = end) {
+        while (end < calls->calls.count && items[end].to == items[first].to)
+            end++;
+        const struct pk_callee *callee = pk_map_get(&calls->callees, items[first].to);
+        if (callee)
+            weigh_callee(callee, items + first, end - first, jump_factor);
+        for (size_t i = first; !callee && i < end; i++)
+            items[i].arc->exposure += CALLEE_EXPOSURE;
+    }
+    weigh_indirect_calls(calls);
+}
+
+bool pk_count_calls(const struct pk_call_graph *calls, const pk_graph_list *graphs,
+                    struct pk_edge_table *branches)
+{
+    struct pk_edge_table explained = {0};
+    for (size_t i = 0; i < calls->calls.count; i++) {
+        const struct pk_estimated_call *call = &calls->calls.items[i];
+        if (!call->arc)
+            continue;
+        double share = call->is_direct ? 1 : call->count / call->port->ncalls;
+        uint64_t count = pk_whole_count(share * call->arc->count);
+        if (count)
+            pk_edge_add(branches, 0, call->from, call->to, count);
+        pk_edge_add(&explained, 0, call->to, 0, count);
+    }
+    for (size_t g = 0; g < graphs->count; g++) {
+        const struct pk_function_graph *graph = &graphs->items[g];
+        for (size_t i = 0; i < graph->entries.count; i++) {
+            const struct pk_port *entry = &graph->entries.items[i];
+            uint64_t count = pk_whole_count(graph->flow.arcs.items[entry->arc].count);
+            uint64_t ncalls = pk_edge_of(&explained, 0, entry->instruction, 0)->count;
+            if (count > ncalls)
+                pk_edge_add(branches, 0, PK_OUTSIDE, entry->instruction, count - ncalls);
+        }
+    }
+    bool ok = !explained.out_of_memory;
+    pk_edge_table_free(&explained);
+    return ok;
+}

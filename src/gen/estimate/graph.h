@@ -1,0 +1,73 @@
+/*
+ * graph.h - the control flow of a function that has samples, as a graph for flow.h.
+ *
+ * Each basic block is an arc from its head to its tail, and has the same index as that arc. The
+ * branches follow, and then the leaks: two for each block, from and to the callers. Leaks give a
+ * flow to start from, and take up what the graph lacks: exceptions, calls that never return, and
+ * unknown targets of jumps.
+ */
+#ifndef PK_GEN_ESTIMATE_GRAPH_H
+#define PK_GEN_ESTIMATE_GRAPH_H
+
+#include "gen/binary/binary.h"
+#include "gen/count/edges.h"
+#include "gen/estimate/flow.h"
+
+struct pk_sampled_instruction {
+    float nsamples;
+    uint8_t operation;
+    uint8_t predecessor; /* the operation before it, or one of these: */
+};
+
+enum {
+    PK_AFTER_BRANCH = PK_NOPERATIONS,
+    PK_AFTER_CALL,  /* it is a function's first */
+    PK_AFTER_ENTRY, /* or its second */
+    PK_AFTER_RETURN,
+    PK_NPREDECESSORS,
+};
+
+struct pk_basic_block {
+    struct pk_span span;
+    const struct pk_sampled_instruction *instructions;
+    double nsamples;
+    double surprise;   /* the chance that a guess by the odds missed the branch that led here */
+    double jump_share; /* of a function's entries, those by tail calls */
+};
+
+/* An arc by which control enters the function, or goes on to another. */
+struct pk_port {
+    uint32_t instruction, arc;
+    uint32_t target; /* of a direct call or jump; otherwise PK_OUTSIDE */
+    double ncalls;   /* of an indirect one: the sum of its known targets' counts */
+};
+
+typedef PK_VEC(struct pk_port) pk_port_list;
+
+struct pk_function_graph {
+    const struct pk_binary_function *function;
+    PK_VEC(struct pk_basic_block) blocks; /* in order */
+    struct pk_sampled_instruction *instructions;
+    struct pk_flow_graph flow;
+    size_t first_leak;
+    pk_port_list entries;
+    pk_port_list calls; /* and jumps that may be tail calls */
+};
+
+typedef PK_VEC(struct pk_function_graph) pk_graph_list;
+
+/*
+ * Fills a graph that has only its function. hits are by instruction. At first each block has the
+ * count that its samples suggest, all of which leaks. False if memory runs out.
+ */
+PK_MUST_USE bool pk_build_graph(struct pk_function_graph *graph, const struct pk_binary *binary,
+                                const pk_edge_list *hits);
+void pk_function_graph_free(struct pk_function_graph *graph);
+
+/*
+ * Forgets the evidence on all arcs, but for what is assumed of any branch and leak. Updates each
+ * block's surprise. False if memory runs out.
+ */
+PK_MUST_USE bool pk_reset_evidence(struct pk_function_graph *graph);
+
+#endif

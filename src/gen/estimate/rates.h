@@ -1,0 +1,33 @@
+/*
+ * rates.h - what the samples of each instruction say of its count.
+ *
+ * A timer counts time, not runs. Its interrupt waits for the instruction in hand, so the sample
+ * names the next one: that after a load gets many, and a branch that is fused with its comparison
+ * gets none. A branch that is hard to predict adds to the first two instructions after it.
+ *
+ * These *rates* differ from one processor to the next, so they are learned from the recording.
+ * That is possible because the instructions of a block all have the same count.
+ */
+#ifndef PK_GEN_ESTIMATE_RATES_H
+#define PK_GEN_ESTIMATE_RATES_H
+
+#include "gen/estimate/graph.h"
+
+/* A rate is the samples that an instruction gets for each unit of its count. */
+struct pk_rates {
+    double after[PK_NPREDECESSORS];
+    double of_surprise[2]; /* is added, at a block's first instructions */
+    /* The squared mean over the variance, among instructions with one predecessor. */
+    double steadiness[PK_NPREDECESSORS];
+};
+
+/* All instructions are alike. */
+void pk_rates_init(struct pk_rates *rates);
+
+/* Brings the rates closer to what the current counts imply. */
+void pk_learn_rates(struct pk_rates *rates, const pk_graph_list *graphs);
+
+/* Adds the evidence of each block's own samples to its arc. */
+void pk_weigh_blocks(const struct pk_rates *rates, struct pk_function_graph *graph);
+
+#endif
