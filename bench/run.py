@@ -18,6 +18,7 @@ from pathlib import Path
 
 import collect_checks
 import cov_checks
+import gain_checks
 import gen_checks
 import order_checks
 import scale_checks
@@ -71,7 +72,7 @@ JOBS = [
 CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
     **cov_checks.CHECKS,
     "gen-length": (gen_checks.check_length, ["traces"]),
-    "gen-clock": (gen_checks.check_clock, []),
+    "gen-gain": (gain_checks.check_gain, []),
     "order": (order_checks.check_order, []),
     "collect": (collect_checks.check_collect, ["rust-cov"]),
     "start": (start_checks.check_start, []),

@@ -16,7 +16,7 @@ function height(tree) {
 
 var tree = new Tree(5000), edges = [], words = [], counts = {};
 for (var i = 0; i < 3000; i++) {
-    tree.add(i * 6007 % 10007);
+    tree.add(i * i * 7919 % 10007);
     edges.push([i * 13 % 3000, (i * 29 + 1) % 3000, (i + 7) % 3000]);
     words.push('w' + (i * i % 503).toString(16));
 }

@@ -8,11 +8,11 @@ function Tree:add(key)
 end
 local function height(tree) return tree and 1 + math.max(height(tree.left), height(tree.right)) or 0 end
 
-local N, sum = 12000, 0
+local N, sum = 15000, 0
 for _ = 1, tonumber(arg[1]) do
     local tree, edges, words, counts, ranked = leaf(50000), {}, {}, {}, {}
     for i = 1, N do
-        tree:add(i * 60013 % 100003)
+        tree:add(i * i * 7919 % 100003)
         edges[i] = {i * 13 % N + 1, i * 29 % N + 1, (i + 7) % N + 1}
         words[i] = "w" .. i * i % 5003
     end
