@@ -43,8 +43,10 @@ COMPILERS = [
               "lines": [*CLANG, "-fdebug-info-for-profiling"]}),
     Compiler("rustc", "rustc", "markdown", {"lines": ["-Zdebug-info-for-profiling"]},
              "-Cprofile-generate=", "-Cprofile-use=", "-Zprofile-sample-use="),
-    *(Compiler(name, command, "lua duktape bzip2", {"lines": ["-g"]}, use_samples="-fauto-profile=")
-      for name, command in [("gcc-12", "gcc-12"), ("gcc-16", str(GCC_16))]),
+    Compiler("gcc-12", "gcc-12", "sqlite lua duktape bzip2", {"lines": ["-g"]},
+             use_samples="-fauto-profile="),
+    Compiler("gcc-16", str(GCC_16), "lua duktape bzip2", {"lines": ["-g"]},
+             use_samples="-fauto-profile="),
 ]
 
 

@@ -223,3 +223,18 @@ def test_copies_of_a_function_add_up(workshop):
     run("clang-22", "-O1", "-g", "a.c", "b.c", "-o", "app")
     text = gen("app", workshop.trace("app", "perf", period=31)).out
     assert 7900 < int(re.search(r"step:\d+\n  0: (\d+)", text)[1]) <= 8000
+
+
+def test_gcc_12_takes_an_arm_on_the_line_of_its_branch_for_rare(workshop):
+    write("a.c", "volatile int sink;\n"
+                 "__attribute__((noipa)) void usual(void) {}\n"
+                 "__attribute__((noipa)) void step(int x) {\n  sink = x;\n"
+                 "  if (x % 16 == 0) { sink = 1; sink = 2; return; }\n"
+                 "  usual();\n  sink = 3;\n}\n"
+                 "int main(void) {\n  for (int i = 0; i < 100000; i++)\n    step(i);\n}\n")
+    run("gcc-12", "-O2", "-g", "a.c", "-o", "app")
+    profkit("gen", "--binary=app", workshop.trace("app", "perf"), "--format=gcc", "-o", "afdo")
+    run("gcc-12", "-O2", "-c", "-fauto-profile=afdo", "-fdump-tree-optimized=dump", "a.c")
+    body = re.search(r"^;; Function step .*?^}", read("dump").decode(), re.M | re.S)[0]
+    chances = [float(share) for share in re.findall(r"goto <bb \d+>; \[([\d.]+)%\]", body)]
+    assert 3 < min(chances) < 10

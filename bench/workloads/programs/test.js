@@ -1,4 +1,4 @@
-// A graph, a tree and a count of words.
+// A graph, a tree and a count of words. Duktape sorts with random pivots, so this does not sort.
 function Tree(key) {
     this.key = key;
     this.left = this.right = null;
@@ -31,7 +31,7 @@ for (i = 0; i < queue.length; i++)
 words.join(',').match(/w[0-9a-f]+/g).forEach(function(w) {
     counts[w] = (counts[w] || 0) + 1;
 });
-var ranked = Object.keys(counts).sort(function(a, b) {
-    return counts[b] - counts[a] || (a < b ? -1 : 1);
+var commonest = Object.keys(counts).reduce(function(a, b) {
+    return counts[b] > counts[a] ? b : a;
 });
-height(tree) + queue.length + JSON.stringify(depth).length + ranked[0].toUpperCase();
+height(tree) + queue.length + JSON.stringify(depth).length + commonest.toUpperCase();

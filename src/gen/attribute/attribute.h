@@ -24,6 +24,11 @@ struct pk_error *pk_attribute_contexts_by_lines(const struct pk_unsymbolized *un
 struct pk_error *pk_attribute_contexts_by_probes(const struct pk_unsymbolized *unsymbolized,
                                                  const struct pk_attribute_options *options);
 
+/* A step of pk_attribute_flat(), with the pieces of its ranges. False if memory runs out. */
+PK_MUST_USE bool pk_leave_out_mixed_lines(const struct pk_scopes *scopes,
+                                          const pk_edge_list *pieces,
+                                          struct pk_sample_profile *profile);
+
 /* The last step of pk_attribute_flat(), if the profile is for GCC. */
 struct pk_error *pk_complete_for_gcc(const struct pk_scopes *scopes,
                                      struct pk_sample_profile *profile);

@@ -133,7 +133,6 @@ struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
         const struct pk_edge *piece = &sweep.pieces.items[i];
         add(&a, (struct pk_span){piece->from, piece->to + 1}, piece->count);
     }
-    pk_sweep_free(&sweep);
 
     for (size_t i = 0; i < unsymbolized->branches.count; i++) {
         const struct pk_edge *branch = &unsymbolized->branches.items[i];
@@ -148,6 +147,9 @@ struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
         if (options->totals_are_sums)
             pk_sum_totals(samples);
     }
+    if (a.scopes->form == PK_DISCRIMINATOR_UNUSED)
+        a.tally.out_of_memory |= !pk_leave_out_mixed_lines(a.scopes, &sweep.pieces, profile);
+    pk_sweep_free(&sweep);
     struct pk_error *err = pk_close_tally(&a.tally, binary->listener);
     return err || !binary->options.is_for_gcc ? err : pk_complete_for_gcc(a.scopes, profile);
 }
