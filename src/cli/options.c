@@ -160,7 +160,9 @@ static struct pk_error *parse_value(const struct use *use)
         return parse_number(use, pk_text_of(use->value), UINT64_MAX, use->member);
     case PK_OPT_REAL:
         *(double *)use->member = strtod(use->value, &end);
-        if (*end || end == use->value)
+        bool has_sign = end > use->value && *end == '%' && use->option->arg &&
+                        strcmp(use->option->arg, "PERCENT") == 0;
+        if (end[has_sign] || end == use->value)
             err = complain(use, "'%s' value invalid for floating point argument!", use->value);
         break;
     case PK_OPT_WORDS:
@@ -228,6 +230,7 @@ struct pk_error *pk_options_parse(const struct pk_option *options, void *args,
         options_ended = strcmp(word, "--") == 0;
         if (options_ended) {
             common->noperands_before_dashes = common->operands.count;
+            common->has_dashes = true;
             continue;
         }
         const char *name = word + (word[1] == '-' ? 2 : 1);

@@ -23,6 +23,11 @@ struct pk_status {
     uint32_t mode, owner, group;
 };
 
+static inline bool pk_is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
 /* Each zeroes *status if it fails. The second follows no link at the end of the path. */
 int pk_status_of(const char *path, struct pk_status *status);
 int pk_status_of_entry(const char *path, struct pk_status *status);
@@ -79,9 +84,10 @@ static inline bool pk_is_no_room(int errnum)
 const char *pk_base_name(const char *path);
 
 /* The caller frees each of these paths. With NULL, they set errno. */
-char *pk_sibling(const char *path, const char *name); /* in path's directory, unless absolute */
-char *pk_real_path(const char *path);                 /* absolute, and without links */
-char *pk_follow_links(const char *path);              /* even to a file that does not exist yet */
-char *pk_absolute_target(const char *path);           /* both: the file that writing makes */
+char *pk_sibling(const char *path, const char *name);  /* in path's directory, unless absolute */
+char *pk_real_path(const char *path);                  /* absolute, and without links */
+char *pk_follow_links(const char *path);               /* even to a file that does not exist yet */
+char *pk_absolute_target(const char *path);            /* both: the file that writing makes */
+char *pk_make_temporary_directory(const char *parent); /* its path is absolute */
 
 #endif
