@@ -115,7 +115,7 @@ static bool add_seen_calls(struct linker *l, const pk_edge_list *callers)
     for (size_t i = 0; i < callers->count; i++) {
         const struct pk_edge *caller = &callers->items[i];
         uint32_t entry = entry_seen_at(l, caller->to);
-        if (entry)
+        if (entry && caller->count)
             pk_edge_add(&table, caller->from, entry, 0, caller->count);
     }
     pk_edge_list all = {0};

@@ -2,14 +2,13 @@
  * rates.c - a robust regression, by weights that are worked out anew from each round's counts.
  *
  * An instruction's own rate strays far from that of its kind, and more samples do not cure that. So
- * its weight levels off at the steadiness of its kind, as for a negative binomial distribution. An
+ * its weight levels off by the variance of its kind, as for a negative binomial distribution. An
  * instruction that waits for memory has a rate hundreds of times the usual, so samples far above
  * what is expected are left out.
  */
 #include "gen/estimate/rates.h"
 
-#define USUAL_STEADINESS 0.5
-#define MAX_STEADINESS 8
+#define USUAL_VARIANCE 2.0
 
 /* The instructions of a block stray together, so all of them are worth no more than this. */
 #define MAX_BLOCK_WEIGHT 8
@@ -17,9 +16,9 @@
 #define MAX_EXCESS 16   /* times what is expected */
 #define CHANCE_EXCESS 3 /* samples on top of that */
 
-/* How much it takes to move a rate from 1, and a steadiness from the usual. */
+/* How much it takes to move a rate from 1, and a variance from the usual. */
 #define RATE_PRIOR 2
-#define STEADINESS_PRIOR 2
+#define VARIANCE_PRIOR 2
 
 /* Blocks with less have too few samples to learn from. */
 #define MIN_TELLING_COUNT 0.5
@@ -44,7 +43,7 @@ static struct fit fit_of(const struct pk_rates *rates, const struct pk_basic_blo
         fit.rate += rates->of_surprise[index] * block->surprise;
     fit.expected = fit.rate * count;
     fit.nsamples = PK_MIN(instruction->nsamples, MAX_EXCESS * fit.expected + CHANCE_EXCESS);
-    fit.weight = 1 / (1 + fit.expected / rates->steadiness[instruction->predecessor]);
+    fit.weight = 1 / (1 + fit.expected * rates->variance[instruction->predecessor]);
     return fit;
 }
 
@@ -52,7 +51,7 @@ void pk_rates_init(struct pk_rates *rates)
 {
     for (size_t i = 0; i < PK_NPREDECESSORS; i++) {
         rates->after[i] = 1;
-        rates->steadiness[i] = USUAL_STEADINESS;
+        rates->variance[i] = USUAL_VARIANCE;
     }
     rates->of_surprise[0] = rates->of_surprise[1] = 1;
 }
@@ -120,9 +119,9 @@ void pk_learn_rates(struct pk_rates *rates, const pk_graph_list *graphs)
     correct(rates->after, sums.after, PK_NPREDECESSORS, sums.all);
     correct(rates->of_surprise, sums.of_surprise, PK_COUNT_OF(rates->of_surprise), sums.all);
     for (size_t i = 0; i < PK_NPREDECESSORS; i++) {
-        double variance = (sums.variance[i].above + STEADINESS_PRIOR / USUAL_STEADINESS) /
-                          (sums.variance[i].below + STEADINESS_PRIOR);
-        rates->steadiness[i] = 1 / PK_MAX(variance, 1 / MAX_STEADINESS);
+        double variance = (sums.variance[i].above + VARIANCE_PRIOR * USUAL_VARIANCE) /
+                          (sums.variance[i].below + VARIANCE_PRIOR);
+        rates->variance[i] = PK_MAX(variance, 0);
     }
 }
 

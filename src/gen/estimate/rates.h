@@ -17,8 +17,8 @@
 struct pk_rates {
     double after[PK_NPREDECESSORS];
     double of_surprise[2]; /* is added, at a block's first instructions */
-    /* The squared mean over the variance, among instructions with one predecessor. */
-    double steadiness[PK_NPREDECESSORS];
+    /* Of the rates of single instructions, as multiples of that for their predecessor. */
+    double variance[PK_NPREDECESSORS];
 };
 
 /* All instructions are alike. */
