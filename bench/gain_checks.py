@@ -43,7 +43,7 @@ COMPILERS = [
               "lines": [*CLANG, "-fdebug-info-for-profiling"]}),
     Compiler("rustc", "rustc", "markdown", {"lines": ["-Zdebug-info-for-profiling"]},
              "-Cprofile-generate=", "-Cprofile-use=", "-Zprofile-sample-use="),
-    Compiler("gcc-12", "gcc-12", "sqlite lua duktape bzip2", {"lines": ["-g"]},
+    Compiler("gcc-12", "gcc-12", "lua duktape bzip2", {"lines": ["-g"]},
              use_samples="-fauto-profile="),
     Compiler("gcc-16", str(GCC_16), "lua duktape bzip2", {"lines": ["-g"]},
              use_samples="-fauto-profile="),
