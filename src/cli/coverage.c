@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/paths.h"
 #include "base/threads.h"
-#include "coverage/mapping/paths.h"
 #include "coverage/selection.h"
 #include "io/walk.h"
 #include "os/descriptors.h"

@@ -1,10 +1,10 @@
 /* coverage_inputs.c - from a cov command's binaries and profiles to its coverage. */
+#include "base/paths.h"
 #include "base/threads.h"
 #include "cli/coverage.h"
 #include "cli/loading.h"
 #include "coverage/binaries.h"
 #include "coverage/count/masks.h"
-#include "coverage/mapping/paths.h"
 #include "coverage/runs/stale.h"
 
 enum { MAX_NAMED_MISMATCHES = 5, MAX_NAMED_STALE = 3 };

@@ -1,7 +1,7 @@
 /* coverage_operands.c - which binaries, profiles and sources a cov command is given. */
+#include "base/paths.h"
 #include "cli/coverage.h"
 #include "cli/loading.h"
-#include "coverage/mapping/paths.h"
 #include "coverage/mapping/sorting.h"
 #include "object/format/machines.h"
 #include "os/clock.h"

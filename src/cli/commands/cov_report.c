@@ -1,7 +1,7 @@
 /* cov_report.c - the cov report command. */
+#include "base/paths.h"
 #include "cli/coverage.h"
 #include "cli/viewing.h"
-#include "coverage/mapping/paths.h"
 #include "view/coverage/answers.h"
 #include "view/coverage/report.h"
 

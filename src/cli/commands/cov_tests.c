@@ -1,7 +1,7 @@
 /* cov_tests.c - the cov tests command. */
+#include "base/paths.h"
 #include "cli/coverage.h"
 #include "coverage/count/file.h"
-#include "coverage/mapping/paths.h"
 #include "coverage/runs/reach.h"
 #include "coverage/selection.h"
 

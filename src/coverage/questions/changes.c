@@ -1,8 +1,8 @@
 #include "coverage/questions/changes.h"
 
+#include "base/paths.h"
 #include "base/threads.h"
 #include "coverage/count/masks.h"
-#include "coverage/mapping/paths.h"
 
 struct job {
     struct pk_cov_changes *changes;

@@ -1,8 +1,8 @@
 #include "coverage/questions/patched.h"
 
+#include "base/paths.h"
 #include "coverage/count/edits.h"
 #include "coverage/count/file.h"
-#include "coverage/mapping/paths.h"
 
 /* diff names the two folders that it compared, which may be many levels deep. */
 enum { MAX_NSTRIPPED = 32 };

@@ -6,8 +6,8 @@
  */
 #include "coverage/runs/stale.h"
 
+#include "base/paths.h"
 #include "base/sort.h"
-#include "coverage/mapping/paths.h"
 #include "os/files.h"
 
 /* The functions that end on one line. */

@@ -193,7 +193,7 @@ static bool add_branches_of(const struct builder *b, size_t index, uint32_t tabl
          !add_branch(b, 0, head_of(index))))
         return false;
     /* What only aligns the next block must not seem to be a way into it. */
-    if (!b->is_reached[head_of(index)] && !block->nsamples && is_padding(block))
+    if (!b->is_reached[head_of(index)] && block->nsamples == 0 && is_padding(block))
         return true;
 
     uint32_t last = block->span.end - 1;

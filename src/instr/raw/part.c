@@ -1,6 +1,7 @@
 #include "instr/raw/part.h"
 
 #include "instr/raw/sections.h"
+#include "os/descriptors.h"
 
 enum { ORACLE_RAW_VERSION = 10 }; /* LLVM 22's, which its wording names */
 
@@ -12,7 +13,7 @@ static uint8_t place_field(unsigned *end, unsigned item_nbytes, unsigned count)
     return (uint8_t)offset;
 }
 
-static struct pk_raw_record_offsets record_shape(const struct pk_raw_format *format,
+struct pk_raw_record_offsets pk_raw_record_shape(const struct pk_raw_format *format,
                                                  unsigned pointer)
 {
     struct pk_raw_record_offsets shape = {0};
@@ -59,7 +60,7 @@ static bool read_identity(struct pk_cursor *c, struct pk_raw_part *part)
         .flags = (uint16_t)(part->version_word >> PK_FLAG_SHIFT & ~(unsigned)PK_FLAG_MEMPROF)};
     part->counter_nbytes = part->origin.flags & PK_FLAG_SINGLE_BYTE ? 1 : 8;
     part->vtable_nbytes = part->pointer_nbytes == 8 ? 24 : 16;
-    part->shape = record_shape(part->format, part->pointer_nbytes);
+    part->shape = pk_raw_record_shape(part->format, part->pointer_nbytes);
     return true;
 }
 
@@ -136,4 +137,11 @@ bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_n
     read_sections(c, part, field);
     align_counters(part);
     return !c->err;
+}
+
+void pk_raw_shed(const struct pk_raw_part *part, const struct pk_raw_section *section,
+                 size_t item_nbytes, size_t start, size_t count)
+{
+    if (part->sheds_pages && count)
+        pk_release_pages(section->data + start * item_nbytes, count * item_nbytes);
 }

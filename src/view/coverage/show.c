@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
+#include "base/paths.h"
 #include "base/threads.h"
 #include "coverage/count/edits.h"
 #include "coverage/count/overview.h"
-#include "coverage/mapping/paths.h"
 #include "coverage/mapping/sorting.h"
 #include "io/output.h"
 #include "view/coverage/markup.h"

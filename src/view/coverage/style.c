@@ -1,6 +1,6 @@
 #include "view/coverage/style.h"
 
-#include "coverage/mapping/paths.h"
+#include "base/paths.h"
 #include "view/coverage/digits.h"
 #include "view/text/terminal.h"
 #include <stdio.h>
