@@ -19,6 +19,7 @@ from pathlib import Path
 import carry_checks
 import collect_checks
 import cov_checks
+import gain_checks
 import gen_checks
 import order_checks
 import scale_checks
@@ -73,7 +74,7 @@ CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
     **carry_checks.CHECKS,
     **cov_checks.CHECKS,
     "gen-length": (gen_checks.check_length, ["traces"]),
-    "gen-clock": (gen_checks.check_clock, []),
+    "gen-gain": (gain_checks.check_gain, []),
     "order": (order_checks.check_order, []),
     "collect": (collect_checks.check_collect, ["rust-cov"]),
     "start": (start_checks.check_start, []),

@@ -237,8 +237,11 @@ uint8_t pk_last_byte_of(const struct pk_code *code, uint32_t instruction)
     return code->object->file.data[start + code->instructions[instruction].nbytes - 1];
 }
 
-bool pk_is_padding(const struct pk_code *code, uint32_t instruction)
+enum pk_operation pk_operation_of(const struct pk_code *code, uint32_t instruction)
 {
     uint64_t address = pk_address_at(code, instruction);
-    return decode_at(code, find_section(code->object, address), address).is_padding;
+    const struct pk_object_section *section = find_section(code->object, address);
+    uint64_t offset = address - section->address;
+    return pk_decode_operation(code->decoder, code->object->file.data + section->offset + offset,
+                               (size_t)(section->nbytes - offset));
 }

@@ -78,6 +78,6 @@ uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction);
 
 uint8_t pk_last_byte_of(const struct pk_code *code, uint32_t instruction);
 
-bool pk_is_padding(const struct pk_code *code, uint32_t instruction);
+enum pk_operation pk_operation_of(const struct pk_code *code, uint32_t instruction);
 
 #endif
