@@ -325,3 +325,30 @@ def test_the_library_survives_any_failed_allocation(workshop, kind):
     script = (f"starve path={record(workshop, old)} merge threads=1 binary={new} check threads=1 "
               f"from={old} binary={new} patch={patch(old, new)} carry write")
     assert int(drive(script).out) > 10
+
+
+@pytest.mark.parametrize("own", ["", "int unused;\n"])
+def test_a_patch_does_not_apply_to_another_file_whose_path_ends_alike(own):
+    vendored = "".join(f"int vendored{i}(int x)\n{{\nreturn x + {i};\n}}\n" for i in range(9))
+    old, new = (build(folder, {"app.c": PROGRAM, "vendor/util.c": vendored,
+                               "util.c": comment + (own or "int own(void) { return 1; }\n")})
+                for folder, comment in [("old", ""), ("new", "/* Why. */\n")])
+    write("prof", "vendored3:30:1\n 2: 30\n")
+    assert carry("prof", old, new, f"--patch={patch(old, new)}")["kept"] == "30"
+    assert as_text("carried") == as_text("prof")
+
+
+def test_a_patch_that_deletes_what_the_new_build_has_is_refused(workshop):
+    old, new = build("old", PROGRAM), build("new", COMMENTED)
+    write("typo/other", "")
+    result = profkit("carry", record(workshop, old), f"--from={old}", f"--to={new}",
+                     f"--patch={patch(old, 'typo/app')}", "-o", "out", status=1)
+    assert "it deletes" in result.err and not Path("out").exists()
+
+
+def test_a_profile_is_not_carried_twice(workshop):
+    old, new = build("old", PROGRAM), build("new", PROGRAM.replace("    sink ^= x;",
+                                                                   "\n\n\n    sink ^= x;"))
+    words = [f"--from={old}", f"--to={new}", f"--patch={patch(old, new)}", "-o", "out"]
+    profkit("carry", record(workshop, old), *words)
+    assert "carried already" in profkit("carry", "out", *words, status=1).err

@@ -11,9 +11,8 @@ static void put(const char *root, const char *folder, const char *name, const ch
     assert_int_equal(pk_make_directories(path), 0);
     assert_true(snprintf(path, sizeof path, "%s/%s/%s", root, folder, name) > 0);
     FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    assert_true(fputs(text, file) >= 0);
-    assert_int_equal(fclose(file), 0);
+    bool is_written = file && fputs(text, file) >= 0;
+    assert_true(file && fclose(file) == 0 && is_written);
 }
 
 TEST(the_lowest_quota_above_a_process_counts)

@@ -20,8 +20,11 @@ struct pk_built_file {
     const struct pk_changed_file *changes; /* or NULL; see files.h, as for the rest */
     uint64_t key;                          /* the same in two builds, if it is the same file */
     uint32_t nagreeing, ndisagreeing; /* functions that start where the patch says, or do not */
+    uint32_t nunmoved;                /* of the latter, those that start where they did */
     uint32_t last_agreeing_line;
-    bool is_trusted; /* the patch has all its changes */
+    uint32_t nfellows;   /* files that the patch has under the same folder as this one */
+    bool is_beside_main; /* that folder holds main() too */
+    bool is_trusted;     /* the patch has all its changes */
 };
 
 /* A location that has code, or one call that is made there. */

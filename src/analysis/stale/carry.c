@@ -8,6 +8,7 @@
 /* Of the counts of its own functions, what a binary that was profiled has room for. */
 #define LEAST_SHARE 0.75
 #define USUAL_SHARE 0.95
+#define NOISE_SHARE 0.01 /* by which another build of the same source may fit better */
 
 struct copier {
     const struct pk_moves *moves;
@@ -210,18 +211,47 @@ static void forget_partners(const struct pk_build *build)
         build->definitions.items[i]->partner = NULL;
 }
 
+/* Sets only the totals. False if memory runs out. */
+static bool measure_fit(struct pk_fit *fit, const struct pk_outline *outline,
+                        struct pk_build *profile, struct pk_build *build, unsigned nthreads)
+{
+    struct pk_build pair[PK_NSIDES] = {*profile, *build};
+    bool ok = pk_fit_builds(fit, outline, pair, nthreads);
+    pk_fit_free(fit);
+    *profile = pair[PK_OLD];
+    *build = pair[PK_NEW];
+    forget_partners(profile);
+    forget_partners(build);
+    return ok;
+}
+
+static uint64_t misplaced(const struct pk_fit *fit)
+{
+    return fit->lost - PK_MIN(fit->lost, fit->lost_by[PK_GONE]);
+}
+
 /* Moves are right only for a profile that fits the old build, though it may have others' functions.
  */
 static struct pk_error *check_origin(const struct pk_outline *outline,
-                                     const struct pk_carrying *how,
-                                     struct pk_build builds[PK_NSIDES], unsigned nthreads)
+                                     const struct pk_carrying *how, struct pk_build builds[3],
+                                     unsigned nthreads)
 {
     struct pk_fit fit;
-    bool ok = pk_fit_builds(&fit, outline, builds, nthreads);
-    forget_partners(&builds[PK_NEW]);
-    pk_fit_free(&fit);
-    if (!ok)
+    struct pk_fit new_fit;
+    if (!measure_fit(&fit, outline, &builds[0], &builds[1], nthreads))
         return pk_error_nomem();
+    uint64_t margin = (uint64_t)((double)fit.total * NOISE_SHARE);
+    if (misplaced(&fit) > margin) {
+        if (!measure_fit(&new_fit, outline, &builds[0], &builds[2], nthreads))
+            return pk_error_nomem();
+        if (new_fit.lost < fit.lost - margin && misplaced(&new_fit) < misplaced(&fit) - margin)
+            return pk_errorf(PK_ERR_CONFLICT,
+                             "%s: not the build that the profile was recorded from or last carried "
+                             "to: %.1f%% of the counts fit it, and %.1f%% fit %s. The profile was "
+                             "carried already, or the binaries are swapped",
+                             how->binaries[PK_OLD][0], 100 * pk_fit_share(&fit),
+                             100 * pk_fit_share(&new_fit), how->binaries[PK_NEW][0]);
+    }
     double own = (double)fit.total - (double)fit.lost_by[PK_GONE];
     double share = own > 0 ? ((double)fit.total - (double)fit.lost) / own : !fit.total;
     const char *path = how->binaries[PK_OLD][0];

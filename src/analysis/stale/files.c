@@ -2,6 +2,7 @@
 
 #include "analysis/stale/names.h"
 #include "base/paths.h"
+#include "base/sort.h"
 #include "os/files.h"
 
 struct job {
@@ -9,6 +10,7 @@ struct job {
     const struct pk_patch *patch;
     struct pk_changed_file *changes; /* one for each file of the patch */
     struct pk_arena *arena;
+
     size_t nagreeing, ndisagreeing, nreversed; /* of the functions that moved, or should have */
     const struct pk_definition *witness;       /* one that disagrees */
 };
@@ -65,20 +67,52 @@ static bool index_paths(const struct job *job, size_t side, struct pk_map *whole
     return true;
 }
 
-/* One of the two paths must be the end of the other, and the longest wins. */
+/* One of the two paths must be the end of the other, and the longest wins. Returns what is left. */
+static struct pk_text find_change(struct pk_built_file *file, const struct pk_map *wholes,
+                                  const struct pk_map *ends)
+{
+    for (const char *end = file->path; end; end = without_first_folder(end))
+        if ((file->changes = pk_map_get(wholes, hash_of(end))))
+            return (struct pk_text){file->path, (size_t)(end - file->path)};
+    const struct pk_changed_file *longer = pk_map_get(ends, hash_of(file->path));
+    file->changes = longer == &ambiguous ? NULL : longer;
+    return (struct pk_text){file->path, 0};
+}
+
+static const char *path_of_main(const struct pk_build *build)
+{
+    uint64_t identifier = hash_of("main");
+    for (size_t i = 0; i < build->definitions.count; i++)
+        if (build->definitions.items[i]->identifier == identifier &&
+            build->definitions.items[i]->file)
+            return build->definitions.items[i]->file->path;
+    return NULL;
+}
+
 static bool find_changes(const struct job *job, size_t side)
 {
+    const char *main_path = path_of_main(&job->builds[side]);
     struct pk_map wholes = {0};
     struct pk_map ends = {0};
+    PK_VEC(struct pk_keyed) roots = {0};
     bool ok = index_paths(job, side, &wholes, &ends);
     for (size_t i = 0; ok && i < job->builds[side].files.count; i++) {
         struct pk_built_file *file = job->builds[side].files.items[i];
-        const struct pk_changed_file *longer = pk_map_get(&ends, hash_of(file->path));
-        for (const char *end = file->path; end && !file->changes; end = without_first_folder(end))
-            file->changes = pk_map_get(&wholes, hash_of(end));
-        if (!file->changes && longer != &ambiguous)
-            file->changes = longer;
+        struct pk_text root = find_change(file, &wholes, &ends);
+        if (!file->changes)
+            continue;
+        file->is_beside_main = main_path && strncmp(main_path, root.data, root.length) == 0;
+        ok = PK_VEC_PUSH(&roots, (struct pk_keyed){.key = pk_hash_bytes(root.data, root.length),
+                                                   .pointer = file});
     }
+    ok = ok && (!roots.count || pk_sort_keyed(roots.items, roots.count));
+    for (size_t start = 0, end = 0; ok && start < roots.count; start = end) {
+        while (end < roots.count && roots.items[end].key == roots.items[start].key)
+            end++;
+        for (size_t i = start; i < end; i++)
+            ((struct pk_built_file *)roots.items[i].pointer)->nfellows = (uint32_t)(end - start);
+    }
+    free(roots.items);
     pk_map_free(&wholes);
     pk_map_free(&ends);
     return ok;
@@ -89,8 +123,14 @@ static void take_vote(struct job *job, const struct pk_definition *old,
 {
     const struct pk_changed_file *changes = old->file->changes;
     uint32_t expected = pk_line_now(old->file, old->first_line);
-    if (!expected || changes != new->file->changes ||
-        (!changes && strcmp(pk_base_name(old->file->path), pk_base_name(new->file->path)) != 0))
+
+    bool is_same_file = changes && changes == new->file->changes;
+    bool is_unlisted = !new->file->changes &&
+                       strcmp(pk_base_name(old->file->path), pk_base_name(new->file->path)) == 0;
+    /* A first line that the patch removes must be one that it adds. */
+    if (expected ? !is_same_file && (changes || !is_unlisted)
+                 : !changes || !(is_same_file || is_unlisted) ||
+                       pk_find_changed_line(new->file, PK_NEW, new->first_line))
         return;
     bool agrees = expected == new->first_line;
     if (changes && agrees && expected == old->first_line)
@@ -98,6 +138,7 @@ static void take_vote(struct job *job, const struct pk_definition *old,
     for (size_t side = 0; side < PK_NSIDES; side++) {
         struct pk_built_file *file = side == PK_OLD ? old->file : new->file;
         ++*(agrees ? &file->nagreeing : &file->ndisagreeing);
+        file->nunmoved += !agrees && old->first_line == new->first_line;
         if (agrees)
             file->last_agreeing_line = PK_MAX(file->last_agreeing_line, expected);
     }
@@ -108,7 +149,7 @@ static void take_vote(struct job *job, const struct pk_definition *old,
     job->witness = agrees || job->witness ? job->witness : old;
 }
 
-static struct pk_error *hold_vote(struct job *job)
+static void count_votes(struct job *job)
 {
     const pk_definition_list *olds = &job->builds[PK_OLD].definitions;
     for (size_t i = 0; i < olds->count; i++) {
@@ -119,9 +160,41 @@ static struct pk_error *hold_vote(struct job *job)
             !pk_is_numbered(old->name))
             take_vote(job, old, new);
     }
+}
+
+/*
+ * Every crate has a src/lib.rs. A file whose functions all stayed where they were is another than
+ * the patch's, unless it is in the program's own tree: then the build is not of the patched source.
+ */
+static void dismiss_namesakes(struct job *job)
+{
+    for (size_t side = 0; side < PK_NSIDES; side++) {
+        for (size_t i = 0; i < job->builds[side].files.count; i++) {
+            struct pk_built_file *file = job->builds[side].files.items[i];
+            if (file->changes && file->nunmoved &&
+                file->nunmoved == file->nagreeing + file->ndisagreeing && !file->is_beside_main)
+                file->changes = NULL;
+            file->nagreeing = file->ndisagreeing = file->nunmoved = file->last_agreeing_line = 0;
+        }
+    }
+    job->nagreeing = job->ndisagreeing = job->nreversed = 0;
+    job->witness = NULL;
+}
+
+static struct pk_error *hold_vote(struct job *job)
+{
+    count_votes(job);
+    dismiss_namesakes(job);
+    count_votes(job);
     const struct pk_definition *old = job->witness;
     if (!old || job->ndisagreeing <= job->nagreeing)
         return NULL;
+    if (!pk_line_now(old->file, old->first_line))
+        return pk_errorf(PK_ERR_CONFLICT,
+                         "%s: the patch is not the one between the binaries' sources: it deletes "
+                         "%s from %s, but the new binary has it; %zu of %zu functions disagree",
+                         job->patch->file.path, old->name->text, old->file->path, job->ndisagreeing,
+                         job->ndisagreeing + job->nagreeing);
     return pk_errorf(
         PK_ERR_CONFLICT,
         "%s: %s: it moves %s from line %" PRIu32 " of %s to line %" PRIu32
@@ -135,9 +208,19 @@ static struct pk_error *hold_vote(struct job *job)
         job->ndisagreeing + job->nagreeing);
 }
 
+static bool is_likelier(const struct pk_built_file *a, const struct pk_built_file *b)
+{
+    if (a->nagreeing != b->nagreeing)
+        return a->nagreeing > b->nagreeing;
+    if (a->is_beside_main != b->is_beside_main)
+        return a->is_beside_main;
+    return a->nfellows != b->nfellows ? a->nfellows > b->nfellows
+                                      : strlen(a->path) < strlen(b->path);
+}
+
 /*
  * A path of the patch may be the end of several, as "util.c" is of "lib/util.c". It then means the
- * one that has the most votes, or else the shortest.
+ * likeliest.
  */
 static bool settle_trust(const struct job *job, size_t side)
 {
@@ -151,8 +234,7 @@ static bool settle_trust(const struct job *job, size_t side)
             continue;
         struct pk_map_slot *slot = pk_map_slot(&owners, (uintptr_t)file->changes);
         const struct pk_built_file *rival = slot->value;
-        if (file->nagreeing != rival->nagreeing ? file->nagreeing > rival->nagreeing
-                                                : strlen(file->path) < strlen(rival->path))
+        if (is_likelier(file, rival))
             slot->value = file;
     }
     for (size_t i = 0; i < build->files.count; i++) {

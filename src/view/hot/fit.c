@@ -63,6 +63,13 @@ static void put_summary(struct pk_sink *sink, const struct pk_fit_report *report
                 fit->nrenamed == 1 ? " has" : "s have");
 }
 
+static uint64_t hash_of_label(struct pk_demangler *demangler,
+                              const struct pk_outline_function *function)
+{
+    struct pk_text label = pk_label_of(demangler, function);
+    return pk_hash_bytes(label.data, label.length);
+}
+
 static void put_losses(const struct pk_terminal *terminal, const struct pk_fit_report *report,
                        const struct pk_labels *labels, struct pk_demangler *demangler)
 {
@@ -81,8 +88,12 @@ static void put_losses(const struct pk_terminal *terminal, const struct pk_fit_r
         if (loss->cause != PK_RENAMED || !loss->new_name)
             continue;
         const struct pk_outline_function now = {.md5 = loss->new_name->md5, .name = loss->new_name};
+        uint64_t before = hash_of_label(demangler, loss->function);
         pk_putf(sink, "%*s", FIGURES_WIDTH, "now  ");
-        pk_put_fitted(terminal, pk_label_of(demangler, &now), width);
+        if (before == hash_of_label(demangler, &now))
+            pk_put_string(sink, "the same, with another hash");
+        else
+            pk_put_fitted(terminal, pk_label_of(demangler, &now), width);
         pk_put_byte(sink, '\n');
     }
     if (fit->losses.count > report->max_nrows)

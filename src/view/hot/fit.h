@@ -14,9 +14,10 @@ double pk_fit_percent(const struct pk_fit *fit);
 /* "gone", "renamed" and so on. */
 const char *pk_cause_word(enum pk_stale_cause cause);
 
-#define PK_SAY_WHY_SUFFIXES_DIFFER                                                                \
-    "The name of a static function holds the path of its source file, as the compiler was given " \
-    "it. Spell the paths alike in every build, or carry a sample profile to the new one."
+#define PK_SAY_WHY_SUFFIXES_DIFFER                                                                 \
+    "The name of a static function holds the path of its source file, as the compiler was given "  \
+    "it. Spell the paths alike and give the same flags in every build, or carry a sample profile " \
+    "to the new one."
 
 struct pk_fit_report {
     const struct pk_fit *fit;
