@@ -352,3 +352,15 @@ def test_a_profile_is_not_carried_twice(workshop):
     words = [f"--from={old}", f"--to={new}", f"--patch={patch(old, new)}", "-o", "out"]
     profkit("carry", record(workshop, old), *words)
     assert "carried already" in profkit("carry", "out", *words, status=1).err
+
+
+def test_an_inlined_function_that_leaves_no_trace_is_not_gone():
+    files = {"pass.h": "static inline int pass(int x)\n{\n    return x * K;\n}\n",
+             "app.c": '#include "pass.h"\nvolatile int sink;\n'
+                      'int main(void)\n{\n    sink = pass(sink);\n}\n'}
+    old, new = (build(folder, files, None, *KINDS["dwarf"], flag)
+                for folder, flag in [("old", "-DK=77"), ("new", "-DK=1")])
+    write("prof", "main:30:1\n 2: 10\n 2: pass:20\n  2: 20\n")
+    assert fit("prof", new)["share"] == 1
+    carry("prof", old, new, f"--patch={patch(old, new)}")
+    assert as_text("carried") == as_text("prof")

@@ -170,9 +170,11 @@ static bool add_node(struct pk_build *build, const struct pk_profile *profile,
                      const struct pk_node *node)
 {
     const struct pk_samples *samples = &node->samples;
+    bool is_new = !pk_find_definition(build, node->function);
     struct pk_definition *definition = enter(build, profile, node->function);
     if (!definition)
         return false;
+    definition->is_only_inlined = !node->caller && (is_new || definition->is_only_inlined);
     definition->checksum = PK_MAX(definition->checksum, samples->checksum);
     pk_built_sites *sites = build->has_probes ? &definition->probes : &definition->lines;
     bool ok = add_counts(build, sites, &samples->body, true) &&

@@ -71,10 +71,10 @@ static bool index_paths(const struct job *job, size_t side, struct pk_map *whole
 static struct pk_text find_change(struct pk_built_file *file, const struct pk_map *wholes,
                                   const struct pk_map *ends)
 {
+    const struct pk_changed_file *longer = pk_map_get(ends, hash_of(file->path));
     for (const char *end = file->path; end; end = without_first_folder(end))
         if ((file->changes = pk_map_get(wholes, hash_of(end))))
             return (struct pk_text){file->path, (size_t)(end - file->path)};
-    const struct pk_changed_file *longer = pk_map_get(ends, hash_of(file->path));
     file->changes = longer == &ambiguous ? NULL : longer;
     return (struct pk_text){file->path, 0};
 }

@@ -113,6 +113,29 @@ static void weigh_lines(const struct job *job, const struct pk_node *node,
     *sum = pk_saturating_sum(*sum, function->old ? PK_MIN(nmoved, weight - nlost) : weight);
 }
 
+/*
+ * An inlined function may leave no trace in a build. It is taken to be there still if the line of
+ * its call is, and calls nothing new.
+ */
+static bool left_no_trace(const struct job *job, const struct pk_function_moves *caller,
+                          const struct pk_node *inlinee, uint64_t location)
+{
+    const struct pk_function_moves *function = pk_moves_of(job->moves, inlinee->function);
+    if (job->is_carried || function->new || !function->profiled->is_only_inlined || !caller->new ||
+        location != inlinee->location || job->moves->profile->has_probes ||
+        (function->profiled->name &&
+         pk_map_get(&job->strangers, pk_hash_without_suffix(function->profiled->name))))
+        return false;
+    const pk_built_sites *sites = &caller->new->lines;
+    size_t start = pk_seek_site(sites, pk_location(pk_line_of(location), 0), 0);
+    size_t end = pk_end_of_line(sites, start, pk_line_of(location));
+    for (size_t i = start; i < end; i++)
+        if (sites->items[i].callee > PK_ANY_CALLEE &&
+            !pk_find_definition(job->moves->profile, sites->items[i].callee))
+            return false;
+    return start < end;
+}
+
 static void weigh_samples(const struct job *job, const struct pk_node *node, bool has_moved)
 {
     const struct pk_function_moves *function = pk_moves_of(job->moves, node->function);
@@ -131,6 +154,8 @@ static void weigh_samples(const struct job *job, const struct pk_node *node, boo
         const struct pk_node *inlinee = pk_walk_to(&node->samples.inlinees, i);
         uint64_t location =
             pk_moved_site(job->moves, function, inlinee->location, inlinee->function);
+        if (left_no_trace(job, function, inlinee, location))
+            continue;
         if (is_lost(job, inlinee->location, location) &&
             keeps_name(job, pk_moves_of(job->moves, inlinee->function)))
             lose(job, node->function, cause_of_lost_sites(job), NULL,

@@ -51,6 +51,13 @@ static void move_sites(const struct job *job, struct worker *worker, const pk_bu
     }
 }
 
+/* An inlined function may leave no trace in a build, though the patch shows that it is still there.
+ */
+static bool is_only_optimized_away(const struct pk_definition *old)
+{
+    return old->is_only_inlined && old->file && old->file->is_trusted && !old->file->changes;
+}
+
 static bool move_function(const struct job *job, struct worker *worker, size_t number)
 {
     const struct pk_build *before = &job->builds[PK_OLD];
@@ -59,6 +66,10 @@ static bool move_function(const struct job *job, struct worker *worker, size_t n
     struct pk_function_moves *function = &job->moves->functions[number];
     *function = (struct pk_function_moves){profiled, old, old ? old->partner : NULL};
     const pk_built_sites *sites = pk_counted_sites(before, profiled);
+    if (old && !old->partner && is_only_optimized_away(old)) {
+        function->new = old;
+        return true;
+    }
     if (!function->new || !sites->count)
         return true;
     if (!PK_VEC_RESERVE(&worker->locations, sites->count))
