@@ -104,6 +104,15 @@ def test_debug_information_in_another_file(workshop, kind):
     assert "of another build" in gen_refusal("app", "t.script", "--debug-binary=other")
 
 
+def test_line_tables_that_name_no_function_draw_no_warning(workshop):
+    source = "volatile int x;\nint main(void)\n{\n    while (x < 9999)\n        x++;\n}\n"
+    run("clang-22", "-O2", "-gline-tables-only", "-fpseudo-probe-for-profiling",
+        write("small.c", source), "-o", "small")
+    workshop.trace("small", "small", False, period=31)
+    result = gen("small", "small.data")
+    assert "main:" in result.out and "no binary functions" not in result.err
+
+
 def test_probes_need_no_debug_information(workshop):
     compare_traces(workshop, build("app", "probe", "-g0"), *PLAIN_CONTEXTS)
 

@@ -211,7 +211,8 @@ static struct pk_error *add_from_dwarf(struct pk_binary *binary, pk_address_rang
     if (err || !sort_ranges(binary, &nshared))
         return err ? err : pk_error_nomem();
     warn_of_missing_units(binary);
-    bool has_symbols = binary->probes_object && binary->options.adds_symbols;
+    /* Line tables name no function unless something was inlined, but with probes, symbols do. */
+    bool has_symbols = binary->probes_object && binary->options.adds_symbols && nunits;
     if (!binary->functions.count && !binary->lineless_unit && !has_symbols)
         pk_notef(binary->listener, PK_NOTE_WARNING,
                  "Loading of DWARF info completed, but no binary functions have been retrieved.");
