@@ -76,7 +76,7 @@ static struct pk_error *take_args(struct pk_cov_job *job)
     options->rule = pk_is_llvm_cov(job->invocation->program) ? PK_RULE_LLVM : PK_RULE_UNION;
     if (args->rule != PK_RULE_BY_NAME)
         options->rule = (enum pk_cov_rule)args->rule;
-    options->nthreads = args->nthreads ? PK_MIN(args->nthreads, PK_MAX_THREADS) : pk_core_count();
+    options->nthreads = pk_thread_count(args->nthreads);
 
     struct pk_error *err = pk_cov_patterns(job, &options->ignored, &args->ignored);
     if (!err)

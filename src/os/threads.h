@@ -15,6 +15,12 @@ enum {
 /* The cores that this process may use, by its affinity and its quota. At most PK_MAX_THREADS. */
 unsigned pk_core_count(void);
 
+/* The threads to start where so many were asked for; 0 asks for one on each core. */
+static inline unsigned pk_thread_count(unsigned wanted)
+{
+    return wanted ? PK_MIN(wanted, PK_MAX_THREADS) : pk_core_count();
+}
+
 /*
  * Calls work(context, index) for each index below nthreads, and returns when all are done. If the
  * system refuses a thread, the caller's thread does that share, so shares must not wait on each

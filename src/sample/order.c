@@ -160,9 +160,7 @@ bool pk_sample_order_renumber(struct pk_sample_order *order)
 bool pk_sample_order_init(struct pk_sample_order *order, struct pk_sample_profile *profile,
                           bool with_vtables, unsigned nthreads)
 {
-    *order = (struct pk_sample_order){
-        .profile = profile,
-        .nthreads = PK_MIN(nthreads ? nthreads : pk_core_count(), PK_MAX_THREADS)};
+    *order = (struct pk_sample_order){.profile = profile, .nthreads = pk_thread_count(nthreads)};
     mention_all(order, &profile->root, with_vtables);
     return !order->out_of_memory && sort_functions(order) && pk_sample_order_renumber(order);
 }

@@ -293,7 +293,7 @@ static struct pk_error *carry(const struct pk_outline *outline, const struct pk_
 {
     /* The profile, the old build and the new. Each two in a row are a pair to compare. */
     struct pk_build *real = builds + 1;
-    unsigned nthreads = PK_MIN(how->nthreads ? how->nthreads : pk_core_count(), PK_MAX_THREADS);
+    unsigned nthreads = pk_thread_count(how->nthreads);
     struct reading reading = {outline->profile, how, real, nthreads};
     struct pk_error *err = pk_for_each(nthreads, PK_NSIDES, read_side, &reading);
     if (!err && !pk_build_of_profile(builds, outline->profile, false, nthreads))

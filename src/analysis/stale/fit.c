@@ -309,11 +309,10 @@ struct pk_error *pk_fit_binaries(struct pk_fit *fit, const struct pk_outline *ou
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "only counters and samples can be checked against a binary, and this is "
                          "a heap profile");
-    const struct pk_build_options options = {
-        .binaries = binaries,
-        .nbinaries = nbinaries,
-        .nthreads = PK_MIN(nthreads ? nthreads : pk_core_count(), PK_MAX_THREADS),
-        .joins_namesakes = true};
+    const struct pk_build_options options = {.binaries = binaries,
+                                             .nbinaries = nbinaries,
+                                             .nthreads = pk_thread_count(nthreads),
+                                             .joins_namesakes = true};
     struct pk_build builds[PK_NSIDES] = {0};
     struct pk_error *err = pk_build_read(&builds[PK_NEW], outline->profile, &options);
     if (!err && !(pk_build_of_profile(&builds[PK_OLD], outline->profile,

@@ -132,11 +132,6 @@ static uint64_t suffix_now(struct matcher *m, size_t side, const struct pk_defin
     return vote ? vote->suffix : suffix;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t more)
-{
-    return pk_scramble(hash * 3 + more + 1);
-}
-
 /* 0 if it is too small to tell. The first line is left out, since it has the name. */
 static uint64_t hash_body(const struct matcher *m, const struct pk_definition *definition)
 {
@@ -152,7 +147,7 @@ static uint64_t hash_body(const struct matcher *m, const struct pk_definition *d
         for (size_t end = pk_end_of_line(&definition->lines, i, offset); i < end; i++)
             columns |= definition->lines.items[i].columns;
         if (offset && !pk_is_outside(definition, offset) && offset != pk_no_line_in(definition)) {
-            hash = mix(mix(hash, offset), m->builds[PK_OLD].is_profile ? 0 : columns);
+            hash = pk_mix(pk_mix(hash, offset), m->builds[PK_OLD].is_profile ? 0 : columns);
             nlines++;
         }
     }
@@ -175,10 +170,11 @@ static uint64_t hash_some_line(const struct matcher *m, size_t side,
             continue;
         uint32_t number = definition->first_line + offset;
         const struct pk_changed_line *line = pk_find_changed_line(file, side, number);
-        uint64_t hash = line ? pk_hash_line(line->text)
-                             : mix(file->key, side == PK_OLD ? pk_line_now(file, number) : number);
-        if (hash && (!least || mix(hash, m->repeat) < least))
-            least = mix(hash, m->repeat);
+        uint64_t hash =
+            line ? pk_hash_line(line->text)
+                 : pk_mix(file->key, side == PK_OLD ? pk_line_now(file, number) : number);
+        if (hash && (!least || pk_mix(hash, m->repeat) < least))
+            least = pk_mix(hash, m->repeat);
     }
     return least;
 }
@@ -191,13 +187,13 @@ static uint64_t key_of_source(size_t side, const struct pk_definition *definitio
     if (by & BY_EDIT) {
         const struct pk_changed_line *line =
             pk_find_changed_line(file, side, definition->first_line);
-        return line ? mix(file->key, line->edit) : 0;
+        return line ? pk_mix(file->key, line->edit) : 0;
     }
     if (!(by & BY_LINE))
         return file->key;
     uint32_t line =
         side == PK_OLD ? pk_line_now(file, definition->first_line) : definition->first_line;
-    return line ? mix(file->key, line) : 0;
+    return line ? pk_mix(file->key, line) : 0;
 }
 
 /* 0 if the function lacks a part of it. */
@@ -212,16 +208,16 @@ static uint64_t key_of(struct matcher *m, size_t side, const struct pk_definitio
         body = hash_some_line(m, side, definition);
     if (!source || !body || (by & OF_NAME_PARTS && !definition->name))
         return 0;
-    uint64_t key = mix(mix(source, body), by & BY_NAME ? definition->md5 : 0);
+    uint64_t key = pk_mix(pk_mix(source, body), by & BY_NAME ? definition->md5 : 0);
     if (by & BY_IDENTIFIER && !m->builds[PK_OLD].is_profile)
-        key = mix(key, definition->identifier);
+        key = pk_mix(key, definition->identifier);
     if (!(by & OF_NAME_PARTS))
         return key;
     const struct pk_name_parts *parts = parts_of(m, side, definition);
-    key = mix(key, by & BY_STEM ? parts->stem : 0);
-    key = mix(key, by & BY_NUMBERLESS ? parts->numberless : 0);
-    key = mix(key, by & BY_SCOPE ? parts->scope : 0);
-    return mix(key, by & BY_SUFFIX ? suffix_now(m, side, definition) : 0);
+    key = pk_mix(key, by & BY_STEM ? parts->stem : 0);
+    key = pk_mix(key, by & BY_NUMBERLESS ? parts->numberless : 0);
+    key = pk_mix(key, by & BY_SCOPE ? parts->scope : 0);
+    return pk_mix(key, by & BY_SUFFIX ? suffix_now(m, side, definition) : 0);
 }
 
 /* How far their bodies agree, from 0 to 1; but 0 if that is too little for the proof. */

@@ -26,18 +26,13 @@ static struct split_name split(const struct pk_name *name)
     return parts;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t more)
-{
-    return pk_scramble(hash * 3 + more + 1);
-}
-
 static uint64_t hash_letters(struct pk_text text)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < text.length; i++)
         if (!isdigit((unsigned char)text.data[i]))
             hash = hash * 131 + (unsigned char)text.data[i];
-    return mix(0, hash);
+    return pk_mix(0, hash);
 }
 
 struct word {
@@ -106,18 +101,18 @@ struct pk_name_parts pk_parts_of(const struct pk_name *name)
         .suffix = suffix.length ? pk_hash_bytes(suffix.data, suffix.length) : 0};
     if (!is_mangled(rest)) {
         parts.numberless = parts.stem;
-        parts.scope = mix(0, parts.stem);
+        parts.scope = pk_mix(0, parts.stem);
         return parts;
     }
     bool is_rust_v0 = rest.data[1] == 'R';
     bool is_nested = is_rust_v0 || (rest.length > 2 && rest.data[2] == 'N');
     for (bool is_in_scope = true; rest.length;) {
         struct word word = take_word(&rest, is_rust_v0);
-        parts.numberless = mix(parts.numberless, word.hash);
+        parts.numberless = pk_mix(parts.numberless, word.hash);
         is_in_scope &= word.identifier.length || !parts.scope;
         if (is_in_scope && word.identifier.length) {
             parts.scope =
-                mix(parts.scope, pk_hash_bytes(word.identifier.data, word.identifier.length));
+                pk_mix(parts.scope, pk_hash_bytes(word.identifier.data, word.identifier.length));
             is_in_scope = is_nested;
         }
     }
@@ -178,7 +173,7 @@ void pk_sketch_name(struct pk_name_sketch *sketch, const struct pk_name *name)
         } else {
             rest = pk_text_from(rest, 1);
         }
-        set_bit(sketch, mix(mix(before[0], before[1]), word));
+        set_bit(sketch, pk_mix(pk_mix(before[0], before[1]), word));
         before[0] = before[1];
         before[1] = word;
     }

@@ -7,8 +7,7 @@
 void pk_gen_settle(struct pk_gen_options *options)
 {
     struct pk_binary_options *binary = &options->binary;
-    binary->nthreads =
-        binary->nthreads ? PK_MIN(binary->nthreads, PK_MAX_THREADS) : pk_core_count();
+    binary->nthreads = pk_thread_count(binary->nthreads);
     binary->ignores_probes |= binary->is_for_gcc;
     options->recording.ignores_stacks |= binary->is_for_gcc;
 }

@@ -136,7 +136,7 @@ static struct pk_error *read_debug_info(struct pk_profiled_binary *binary, struc
                                         struct pk_binary_reading how)
 {
     struct pk_dwarf dwarf;
-    unsigned nthreads = PK_MIN(how.nthreads ? how.nthreads : pk_core_count(), PK_MAX_THREADS);
+    unsigned nthreads = pk_thread_count(how.nthreads);
     struct pk_error *err = pk_dwarf_open(
         &dwarf, object, (struct pk_dwarf_options){.places = how.places, .nthreads = nthreads});
     for (size_t i = 0; !err && i < dwarf.units.count; i++)
