@@ -1,15 +1,18 @@
-"""What the benchmark measures of gen apart from its speed."""
+"""What the benchmark measures of gen apart from its speed against LLVM."""
+import re
+import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 NCOPIES = 10
+NTIMER_ROUNDS, MAX_TIMER_SECONDS, MIN_TIMER_SIMILARITY = 5, 3, 80
 
 
 def words_for(trace: Path) -> list[str]:
-    return [f"--binary={trace.with_name('app-' + trace.stem.removeprefix('cs-'))}",
-            f"--perfscript={trace}"]
+    binary = "ceph-osd" if trace.parent.name == "ceph" else f"app-{trace.stem.removeprefix('cs-')}"
+    return [f"--binary={trace.with_name(binary)}", f"--perfscript={trace}"]
 
 
 def run(*words: object) -> subprocess.CompletedProcess[str]:
@@ -40,3 +43,25 @@ def seconds_for(*words: object) -> float:
     start = time.perf_counter()
     run(*words)
     return time.perf_counter() - start
+
+
+def similarity(ours: Path, theirs: Path) -> float:
+    report = run("llvm-profdata-22", "overlap", "--sample", ours, theirs).stdout
+    return float(re.findall(r"profile similarity: ([\d.]+)%", report)[0])
+
+
+def check_timer(profkit: str, directory: Path) -> None:
+    """LLVM cannot estimate counts, so the branch records of the same run are the reference."""
+    estimate, reference = directory / "profkit.out", directory / "reference.out"
+    run(profkit, "gen", *words_for(directory / "ceph/branches.script"), "-o", reference)
+    reports = [run("/usr/bin/time", "-f", "%e %P %M", profkit, "gen",
+                   *words_for(directory / "ceph/timer.script"), "-o", estimate).stderr
+               for _ in range(NTIMER_ROUNDS)]
+    seconds, load, kib = (statistics.median(float(report.split()[column].removesuffix("%"))
+                                            for report in reports) for column in (-3, -2, -1))
+    alike = similarity(estimate, reference)
+    print(f"\n{'gen-ceph-timer':18} {seconds:.2f} s (aim: {MAX_TIMER_SECONDS}) at {load:.0f}% of a "
+          f"core, {kib / 1024:.0f} MiB, {alike:.1f}% like the profile from branch records"
+          f"{'' if seconds <= MAX_TIMER_SECONDS else ', TARGET MISSED'}", flush=True)
+    if alike < MIN_TIMER_SIMILARITY:
+        sys.exit("the timer's profile is DIFFERENT")

@@ -28,7 +28,7 @@ import view_checks
 
 ORACLE, GEN_ORACLE = "llvm-profdata-22", "llvm-profgen-22"
 MIN_ROUNDS, MAX_ROUNDS = 5, 15
-MIN_GCC_SIMILARITY = 85
+BUILT_BY_GCC, MIN_GCC_SIMILARITY = ("gen-gcc", "gen-ceph"), 85
 SECONDS_PER_JOB = 15  # of LLVM's time; a slower job gets one run of LLVM
 
 
@@ -68,12 +68,14 @@ JOBS = [
           ["--generate-merged-base-profiles"] * trace.startswith("cs-"), speedup, 0.75, "gen")
       for trace, speedup in {"dwarf": 20, "probe": 20, "gcc": 20, "cs-dwarf": 40,
                              "cs-probe": 40}.items()),
+    Job("gen-ceph", "ceph", "branches.script", [], 25, 0.75, "gen"),
 ]
 # Each with the workloads that it needs.
 CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
     **carry_checks.CHECKS,
     **cov_checks.CHECKS,
     "gen-length": (gen_checks.check_length, ["traces"]),
+    "gen-ceph-timer": (gen_checks.check_timer, ["ceph"]),
     "gen-gain": (gain_checks.check_gain, []),
     "order": (order_checks.check_order, []),
     "collect": (collect_checks.check_collect, ["rust-cov"]),
@@ -148,15 +150,9 @@ def digest_of_text(job: Job, profile: Path) -> bytes:
     return digest.digest()
 
 
-def similarity(ours: Path, theirs: Path) -> float:
-    report = subprocess.run([ORACLE, "overlap", *SAMPLE, ours, theirs], capture_output=True,
-                            text=True, check=True).stdout
-    return float(re.findall(r"profile similarity: ([\d.]+)%", report)[0])
-
-
 def results_agree(job: Job, ours: Path, theirs: Path) -> bool:
-    if job.name == "gen-gcc":  # where LLVM's names and lines are not those that GCC looks up
-        return similarity(ours, theirs) > MIN_GCC_SIMILARITY
+    if job.name in BUILT_BY_GCC:  # where LLVM's names and lines are not those that GCC looks up
+        return gen_checks.similarity(ours, theirs) > MIN_GCC_SIMILARITY
     return (ours.read_bytes() == theirs.read_bytes()
             or job.command != "overlap" and job.workload != "heap"  # which have no text form
             and digest_of_text(job, ours) == digest_of_text(job, theirs))
@@ -196,7 +192,7 @@ def measure(job: Job, profkit: str, directory: Path) -> bool:
     our_time, their_time = statistics.median(ours.seconds), statistics.median(theirs.seconds)
     speedup, share = their_time / our_time, ours.peak_mib / theirs.peak_mib
     is_met = speedup >= job.min_speedup and share <= job.max_memory_share
-    verdict = "DIFFERENT" if not agree else "similar" if job.name == "gen-gcc" else "equal"
+    verdict = "DIFFERENT" if not agree else "similar" if job.name in BUILT_BY_GCC else "equal"
     reading = statistics.median(seconds_to_read(inputs) for _ in range(3))
     print(f"{job.name:18} {their_time:7.2f} {our_time:8.3f} {reading:7.3f} {speedup:7.1f}x "
           f"{job.min_speedup:4.0f}x {statistics.median(ours.serial_shares):7.0%} "
