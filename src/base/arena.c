@@ -32,10 +32,63 @@ static void free_block(struct pk_arena_block *block)
     pk_pages_free(block, block->nbytes);
 }
 
+enum { MIN_LOAN_NBYTES = 2 << 10, MAX_LOAN_NBYTES = 64 << 10 };
+
+static bool needs_huge_page(const struct pk_arena *arena, size_t nbytes)
+{
+    return nbytes >= arena->left && nbytes < PK_HUGE_PAGE_NBYTES / 2 && arena->current &&
+           !arena->current->next && arena->current->nbytes >= PK_HUGE_PAGE_NBYTES / GROWTH_FACTOR;
+}
+
+/*
+ * Clearing a huge page takes long, so the lock is let go meanwhile. Threads that run out together
+ * would each add a page, so the number that may do so follows the lender's size.
+ */
+static bool add_spare(struct pk_lender *lender)
+{
+    bool makes = lender->nmaking < 2 + lender->nmade / 8;
+    lender->nmaking += makes;
+    pk_spin_unlock(&lender->lock);
+    struct pk_arena_block *block = makes ? pk_pages_alloc(PK_HUGE_PAGE_NBYTES) : NULL;
+    if (block)
+        block->nbytes = PK_HUGE_PAGE_NBYTES;
+    else
+        pk_yield();
+    pk_spin_lock(&lender->lock);
+    lender->nmaking -= makes;
+    if (!block)
+        return !makes;
+    block->next = lender->arena->current->next;
+    lender->arena->current->next = block;
+    lender->nmade++;
+    return true;
+}
+
+static bool borrow(struct pk_arena *arena, size_t nbytes)
+{
+    struct pk_lender *lender = arena->lender;
+    arena->loan_nbytes = PK_MIN(PK_MAX(2 * arena->loan_nbytes, MIN_LOAN_NBYTES), MAX_LOAN_NBYTES);
+    nbytes = PK_MAX(arena->loan_nbytes, (nbytes + 8) & ~(size_t)7);
+    bool ok = true;
+    pk_spin_lock(&lender->lock);
+    while (ok && needs_huge_page(lender->arena, nbytes))
+        ok = add_spare(lender);
+    uint8_t *loan = ok ? pk_arena_alloc(lender->arena, nbytes) : NULL;
+    pk_spin_unlock(&lender->lock);
+    if (!loan)
+        return false;
+    arena->next = loan;
+    arena->left = nbytes;
+    ASAN_POISON_MEMORY_REGION(loan, nbytes);
+    return true;
+}
+
 bool pk_arena_grow(struct pk_arena *arena, size_t nbytes)
 {
     if (nbytes > SIZE_MAX / 2)
         return false;
+    if (arena->lender)
+        return borrow(arena, nbytes);
     struct pk_arena_block **link = arena->current ? &arena->current->next : &arena->first;
     struct pk_arena_block *spare = *link;
     if (spare && capacity(spare) > nbytes) {
@@ -100,6 +153,8 @@ void pk_arena_reset(struct pk_arena *arena)
 {
     if (arena->first)
         enter(arena, arena->first);
+    else
+        *arena = (struct pk_arena){.lender = arena->lender};
 }
 
 void pk_arena_adopt(struct pk_arena *arena, struct pk_arena *other)
@@ -114,6 +169,14 @@ void pk_arena_adopt(struct pk_arena *arena, struct pk_arena *other)
         arena->first = other->first;
     }
     *other = (struct pk_arena){0};
+}
+
+size_t pk_arena_nbytes(const struct pk_arena *arena)
+{
+    size_t nbytes = 0;
+    for (const struct pk_arena_block *block = arena->first; block; block = block->next)
+        nbytes += block->nbytes;
+    return arena->first ? nbytes - arena->left : 0;
 }
 
 void pk_arena_free(struct pk_arena *arena)

@@ -10,11 +10,25 @@
 #include <sanitizer/asan_interface.h>
 
 #include "base/text.h"
+#include "base/threads.h"
 
 struct pk_arena {
     uint8_t *next; /* the unused part of the current block */
     size_t left;
     struct pk_arena_block *first, *current;
+    struct pk_lender *lender; /* if it is not NULL, the arena has no blocks of its own */
+    size_t loan_nbytes;
+};
+
+/*
+ * Lets the arenas of many threads borrow from one, a little at a time, so that they leave no huge
+ * page each unused. What they allocate lives and dies with that arena, which nothing else may use
+ * while they do. The other fields start as zeros.
+ */
+struct pk_lender {
+    struct pk_arena *arena;
+    struct pk_spinlock lock;
+    unsigned nmaking, nmade; /* blocks */
 };
 
 /* Moves to a block with more than nbytes left. */
@@ -51,6 +65,9 @@ struct pk_text pk_arena_join(struct pk_arena *arena, const struct pk_text *parts
 void pk_arena_reset(struct pk_arena *arena);
 /* Takes over all of other's memory, and leaves it empty. */
 void pk_arena_adopt(struct pk_arena *arena, struct pk_arena *other);
+
+/* The size of its blocks, less what is left of the current one. */
+size_t pk_arena_nbytes(const struct pk_arena *arena);
 
 void pk_arena_free(struct pk_arena *arena);
 

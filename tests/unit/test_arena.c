@@ -43,11 +43,42 @@ TEST(impossible_sizes_fail_and_leave_it_usable)
     pk_arena_free(&arena);
 }
 
+enum { NBORROWERS = 16, NLOANED = 500, LOANED_NBYTES = 1000 };
+
+struct borrowing {
+    struct pk_lender lender;
+    uint8_t *memory[NBORROWERS][NLOANED];
+};
+
+static void borrow_and_fill(void *context, unsigned thread)
+{
+    struct borrowing *b = context;
+    struct pk_arena arena = {.lender = &b->lender};
+    for (size_t i = 0; i < NLOANED; i++)
+        b->memory[thread][i] =
+            memset(pk_arena_alloc(&arena, LOANED_NBYTES), (int)thread, LOANED_NBYTES);
+}
+
+TEST(threads_borrow_apart_and_waste_little)
+{
+    static struct borrowing b;
+    struct pk_arena arena = {0};
+    b.lender.arena = &arena;
+    pk_run_threads(NBORROWERS, borrow_and_fill, &b);
+    for (size_t thread = 0; thread < NBORROWERS; thread++)
+        for (size_t i = 0; i < NLOANED; i++)
+            assert_true(b.memory[thread][i][0] == thread &&
+                        b.memory[thread][i][LOANED_NBYTES - 1] == thread);
+    assert_true(pk_arena_nbytes(&arena) < (size_t)2 * NBORROWERS * NLOANED * LOANED_NBYTES);
+    pk_arena_free(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(allocations_are_aligned_and_apart_before_and_after_a_reset),
         cmocka_unit_test(a_reset_keeps_the_memory),
+        cmocka_unit_test(threads_borrow_apart_and_waste_little),
         cmocka_unit_test(impossible_sizes_fail_and_leave_it_usable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
