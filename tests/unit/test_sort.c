@@ -1,7 +1,7 @@
-#include "base/sort.h"
+#include "base/piles.h"
 #include "unit.h"
 
-enum { MAX_COUNT = 3000, MAX_LENGTH = 700 };
+enum { MAX_COUNT = 9000, MAX_LENGTH = 700 };
 
 static const size_t counts[] = {0, 1, 2, 3, 9, 48, 49, 300, MAX_COUNT};
 
@@ -16,7 +16,7 @@ TEST(keys_rise_and_equal_ones_keep_their_order)
             keys[i] = random_word() & masks[round % PK_COUNT_OF(masks)];
             items[i] = (struct pk_keyed){.key = keys[i], .number = i};
         }
-        assert_true(pk_sort_keyed(items, count));
+        assert_true(pk_sort_keyed_on(1 + (unsigned)round % 5, items, count));
         for (size_t i = 0; i < count; i++) {
             assert_int_equal(items[i].key, keys[items[i].number]);
             assert_true(
@@ -50,7 +50,7 @@ TEST(names_sort_as_they_compare)
             expected[i] = sorted[i] = pk_intern(namer, (struct pk_text){text, length});
         }
         qsort((void *)expected, count, sizeof(void *), compare_names);
-        assert_true(pk_sort_names(sorted, count));
+        assert_true(pk_sort_names_on(1 + (unsigned)round % 5, sorted, count));
         for (size_t i = 0; i < count; i++)
             assert_ptr_equal(sorted[i], expected[i]);
     }
