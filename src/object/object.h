@@ -124,9 +124,9 @@ struct pk_object_format {
     /* NULL in a format of which only the coverage sections are read. */
     struct pk_error *(*read_symbols)(struct pk_object *object);
     /* Replaces the stored contents of a compressed section with what they expand to. */
-    struct pk_error *(*decompress)(struct pk_object *object,
+    struct pk_error *(*decompress)(const struct pk_object *object,
                                    const struct pk_object_section *section,
-                                   struct pk_file *contents);
+                                   struct pk_file *contents, struct pk_arena *arena);
 };
 
 void pk_object_close(struct pk_object *object);
@@ -159,6 +159,15 @@ static inline struct pk_error *pk_role_contents(struct pk_object *object, enum p
 {
     return pk_section_contents(object, pk_find_section(object, role), contents);
 }
+
+struct pk_wanted_section {
+    enum pk_section_role role;
+    struct pk_file *contents;
+};
+
+/* The same for several roles at once. Threads take them in order, so list the largest first. */
+struct pk_error *pk_load_sections(struct pk_object *object, const struct pk_wanted_section *wanted,
+                                  size_t count, unsigned nthreads);
 
 /* Reads the symbols that lie in a section. A stripped binary has none. */
 struct pk_error *pk_object_read_symbols(struct pk_object *object);

@@ -32,12 +32,11 @@ static const char *identifier_of(const struct identifiers *identifiers,
     return pk_functions_name(identifiers->binary->names, scope->function)->text;
 }
 
-static bool count_declaration(void *context, const struct pk_declaration *declaration)
+static void count_declaration(void *context, const char *name)
 {
-    atomic_uint *count = namesakes_of(context, declaration->name);
+    atomic_uint *count = namesakes_of(context, name);
     if (count)
         ++*count;
-    return true;
 }
 
 static struct pk_error *count_unit(void *context, unsigned thread, size_t index)

@@ -1,12 +1,16 @@
 #include "gen/binary/binary.h"
 
+#include "base/threads.h"
 #include "gen/binary/gcc_names.h"
 #include "object/dwarf/debug_link.h"
 #include "object/format/open.h"
 #include "object/probes.h"
+#include "os/pages.h"
 
 /* Pages may be larger on the machine that recorded, which perf/mappings.c allows for. */
 #define PAGE_MASK (~UINT64_C(0xfff))
+
+enum { PART_NINSTRUCTIONS = 1 << 15 };
 
 static struct pk_error *check_kind(struct pk_binary *binary)
 {
@@ -64,7 +68,7 @@ static void find_gcc_release(struct pk_binary *binary)
         binary->options.gcc_version = pk_gcc_version_for(binary->gcc_release);
 }
 
-/* Decoding cannot tell code from padding or data, so it starts afresh at each symbol. */
+/* Decoding cannot tell code from padding or data, so it starts afresh at each symbol and range. */
 static struct pk_error *decode(struct pk_binary *binary)
 {
     const struct pk_object *object = binary->symbols_object;
@@ -82,9 +86,58 @@ static struct pk_error *decode(struct pk_binary *binary)
     }
     for (size_t i = 0; i < binary->ranges.count; i++)
         marks[nmarks++] = (struct pk_keyed){.key = binary->ranges.items[i].key};
+    pk_code_free(&binary->code);
     struct pk_error *err =
         pk_code_decode(&binary->code, &binary->object, marks, nmarks, binary->options.nthreads);
     free(marks);
+    return err;
+}
+
+struct opening {
+    struct pk_binary *binary;
+    struct pk_object *debug_object;
+    struct pk_error *decoding_err; /* it comes after any in the debug information */
+};
+
+/* A compressed section keeps one thread busy for long, so the others decode meanwhile. */
+static struct pk_error *open_dwarf_or_decode(void *context, unsigned thread, size_t task)
+{
+    (void)thread;
+    struct opening *job = context;
+    struct pk_binary *binary = job->binary;
+    if (task == 1) {
+        job->decoding_err = decode(binary);
+        return NULL;
+    }
+    const struct pk_dwarf_options options = {.dwp_path = binary->options.dwp_path,
+                                             .nthreads = binary->options.nthreads};
+    return pk_dwarf_open(&binary->dwarf, job->debug_object, options);
+}
+
+/* Whether decoding from the symbols alone came to the start of every range, as it nearly always
+ * does. */
+static bool has_decoded_ranges(const struct pk_binary *binary)
+{
+    for (size_t i = 0; i < binary->ranges.count; i++) {
+        uint64_t start = binary->ranges.items[i].key;
+        if (!pk_instruction_at(&binary->code, start) && pk_holds_code(&binary->object, start))
+            return false;
+    }
+    return true;
+}
+
+static struct pk_error *read_code_and_functions(struct pk_binary *binary,
+                                                struct pk_object *debug_object)
+{
+    struct opening job = {.binary = binary, .debug_object = debug_object};
+    struct pk_error *err = pk_for_each(binary->options.nthreads, 2, open_dwarf_or_decode, &job);
+    if (!err) {
+        find_gcc_release(binary);
+        err = pk_find_functions(binary);
+    }
+    if (!err && (job.decoding_err || !has_decoded_ranges(binary)))
+        err = decode(binary);
+    pk_error_free(job.decoding_err);
     return err;
 }
 
@@ -100,31 +153,52 @@ static void warn_of_faults(const struct pk_binary *binary)
                  faults->count);
 }
 
+/* The ranges that start at the instruction or before it. */
+static size_t count_started(const struct pk_binary *binary, uint32_t instruction)
+{
+    return pk_count_below(binary->ranges.items, binary->ranges.count,
+                          pk_address_at(&binary->code, instruction) + 1);
+}
+
 /*
  * Gives each instruction its range, so that finding its function takes no search. Also marks the
  * first two instructions of each range, and each return with the one before it. As in LLVM, those
  * are taken for the prologue and the epilogue, where a walk of frame pointers misses the caller.
  */
-static bool mark_instructions(struct pk_binary *binary)
+static struct pk_error *mark_part(void *context, unsigned thread, size_t part)
 {
-    struct pk_code *code = &binary->code;
-    binary->range_numbers = calloc(code->count, sizeof *binary->range_numbers);
-    if (!binary->range_numbers)
-        return false;
-    for (size_t n = 0; n < binary->ranges.count; n++) {
-        const struct pk_code_range *range = binary->ranges.items[n].pointer;
-        uint64_t next = n + 1 < binary->ranges.count ? binary->ranges.items[n + 1].key : UINT64_MAX;
-        struct pk_span span = pk_span_of(code, range->start, PK_MIN(range->end, next));
-        for (uint32_t i = span.first; i < span.end; i++)
-            binary->range_numbers[i] = (uint32_t)n + 1;
-        for (uint32_t i = span.first; i < PK_MIN(span.first + 2, code->count); i++)
-            code->instructions[i].is_frameless = true;
+    (void)thread;
+    const struct pk_binary *binary = context;
+    const struct pk_code *code = &binary->code;
+    uint32_t first = (uint32_t)part * PART_NINSTRUCTIONS + 1;
+    uint32_t end = PK_MIN(first + PART_NINSTRUCTIONS, code->count);
+    const struct pk_keyed *ranges = binary->ranges.items;
+    size_t two_back = first > 2 ? count_started(binary, first - 2) : 0;
+    size_t one_back = first > 1 ? count_started(binary, first - 1) : 0;
+    for (uint32_t i = first; i < end; i++) {
+        uint64_t address = pk_address_at(code, i);
+        size_t n = one_back;
+        while (n < binary->ranges.count && ranges[n].key <= address)
+            n++;
+        if (n && address < ((const struct pk_code_range *)ranges[n - 1].pointer)->end)
+            binary->range_numbers[i] = (uint32_t)n;
+        struct pk_instruction *it = &code->instructions[i];
+        it->is_frameless = n != two_back || it->flow == PK_FLOW_RETURN ||
+                           (i + 1 < code->count && it[1].flow == PK_FLOW_RETURN);
+        two_back = one_back;
+        one_back = n;
     }
-    for (uint32_t i = 1; i < code->count; i++)
-        if (code->instructions[i].flow == PK_FLOW_RETURN)
-            code->instructions[i].is_frameless = code->instructions[i - 1].is_frameless = true;
-    code->instructions[PK_OUTSIDE].is_frameless = false;
-    return true;
+    return NULL;
+}
+
+static struct pk_error *mark_instructions(struct pk_binary *binary)
+{
+    size_t count = binary->code.count;
+    binary->range_numbers = pk_pages_alloc(count * sizeof *binary->range_numbers);
+    if (!binary->range_numbers)
+        return pk_error_nomem();
+    return pk_for_each(binary->options.nthreads,
+                       (count + PART_NINSTRUCTIONS - 2) / PART_NINSTRUCTIONS, mark_part, binary);
 }
 
 struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary_options *options,
@@ -156,19 +230,11 @@ struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary
         binary->probes_object = NULL;
     binary->is_flow_sensitive = pk_find_symbol(binary->symbols_object, "__llvm_fs_discriminator__");
 
-    err = pk_dwarf_open(
-        &binary->dwarf, debug_object,
-        (struct pk_dwarf_options){.dwp_path = options->dwp_path, .nthreads = options->nthreads});
-    if (err)
-        return err;
-    find_gcc_release(binary);
-    err = pk_find_functions(binary);
-    if (!err)
-        err = decode(binary);
+    err = read_code_and_functions(binary, debug_object);
     if (err)
         return err;
     warn_of_faults(binary);
-    return mark_instructions(binary) ? NULL : pk_error_nomem();
+    return mark_instructions(binary);
 }
 
 bool pk_list_symbols(const struct pk_binary *binary, enum pk_symbol_kind kind, const char *prefix,
@@ -189,9 +255,10 @@ void pk_binary_close(struct pk_binary *binary)
     pk_map_free(&binary->functions_by_md5);
     pk_map_free(&binary->symbol_names);
     pk_map_free(&binary->split_functions);
+    pk_map_free(&binary->made_up);
     free(binary->aliases.items);
     free(binary->ranges.items);
-    free(binary->range_numbers);
+    pk_pages_free(binary->range_numbers, binary->code.count * sizeof *binary->range_numbers);
     pk_code_free(&binary->code);
     pk_dwarf_close(&binary->dwarf);
     pk_object_close(&binary->debug_object);

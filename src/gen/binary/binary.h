@@ -85,6 +85,7 @@ struct pk_binary {
     struct pk_map functions_by_md5;
     struct pk_map symbol_names; /* by origin, for those that GCC's DWARF has no linkage name for */
     struct pk_map split_functions; /* by origin: those that GCC split a part off */
+    struct pk_map made_up; /* by unit: a pk_parent_list of the functions that GCC gave no line */
     PK_VEC(struct pk_function_alias) aliases;
     PK_VEC(struct pk_keyed) ranges; /* by start; only the first where several share one */
     uint32_t *range_numbers;        /* for each instruction, from 1; 0 for none */

@@ -1,11 +1,12 @@
 /*
  * dwarf_scopes.c - giving instructions their lines and scopes.
  *
- * read_unit() takes two passes. The unit's line table gives each wanted instruction a line. Then
- * the entries of each wanted function give it a scope: callers come before the calls inlined into
- * them, so the innermost scope is the last to be written.
+ * There are two passes. Each unit's line table gives its wanted instructions their lines. Then the
+ * entries of each wanted function give them their scopes: callers come before the calls inlined
+ * into them, so the innermost scope is the last to be written.
  *
- * Each instruction belongs to one range, and so to one unit. Threads therefore need no lock.
+ * Each instruction belongs to one range, and so to one function of one unit. Threads therefore need
+ * no lock.
  */
 #include "base/threads.h"
 #include "gen/binary/gcc_names.h"
@@ -14,10 +15,26 @@
 #include "object/dwarf/line_table.h"
 #include "object/dwarf/subprograms.h"
 
+/* The code that one task of the second pass reads, so that a large unit is shared out too. */
+enum { TASK_NBYTES = 16 << 10 };
+
+/* A unit with wanted ranges. */
+struct unit_lines {
+    const struct pk_unit *unit;
+    struct pk_map openings; /* by origin: the first line of a function whose entry has none */
+};
+
+struct task {
+    const struct unit_lines *lines;
+    size_t first, end; /* of the job's ranges */
+};
+
 struct job {
     struct pk_scopes *scopes;
     PK_VEC(struct pk_keyed) ranges; /* by unit, and then by entry */
-    PK_VEC(size_t) starts;          /* of each unit's, and one more */
+    PK_VEC(struct unit_lines) units;
+    PK_VEC(struct task) tasks;
+    struct pk_map *functions; /* for each thread: names by their address in the DWARF */
 };
 
 struct unit_reader {
@@ -25,26 +42,27 @@ struct unit_reader {
     struct pk_source_line *sources;
     const struct pk_unit *unit;
     struct pk_scopes *scopes;
-    const struct pk_code_range *range; /* of the function being read */
     struct pk_arena *arena;
-    struct pk_namer *namer;
-    const struct pk_code_range *folded; /* for which these rows are another function's */
-    struct pk_map functions;            /* names by their address in the DWARF */
-    struct pk_scope *open[PK_MAX_INLINE_DEPTH + 1]; /* by depth; NULL below a nameless call */
-
-    /* For a unit from GCC: */
-    bool is_gcc, out_of_memory;
+    struct pk_map *openings;
     struct pk_error *err;
-    struct pk_map first_lines;                 /* by origin, where DWARF has none */
-    struct pk_map searched;                    /* the units whose classes have given theirs */
-    uint64_t origins[PK_MAX_INLINE_DEPTH + 1]; /* of the open scopes */
-    const struct pk_unit *origin_units[PK_MAX_INLINE_DEPTH + 1];
+
+    const struct pk_code_range *folded; /* for which these rows are another function's */
+
+    const struct pk_code_range *range; /* of the function being read */
+    struct pk_namer *namer;
+    struct pk_map *functions;
+    struct open_scope {
+        struct pk_scope *scope; /* NULL below a nameless call */
+        const struct pk_unit *origin_unit;
+        uint64_t origin;
+    } *open; /* by depth */
+    bool is_gcc;
 };
 
-static bool note_first_line(struct unit_reader *r, uint64_t origin, uint32_t line)
+static bool note_opening(struct unit_reader *r, uint64_t origin, uint32_t line)
 {
     const uint32_t *kept = pk_arena_copy(r->arena, &line, 1, sizeof line);
-    return kept && pk_map_add(&r->first_lines, origin, kept);
+    return kept && pk_map_add(r->openings, origin, kept);
 }
 
 static bool is_ours(const struct unit_reader *r, const struct pk_code_range *range)
@@ -64,8 +82,8 @@ static void assign_line(void *context, const struct pk_line_row *row)
          i < code->count && pk_address_at(code, i) < row->end; i++) {
         const struct pk_code_range *range = pk_range_of(r->binary, i);
         if (range && !range->first_line && range->opens_body && range->start == row->start &&
-            range->unit == r->unit)
-            r->out_of_memory |= !note_first_line(r, range->origin, row->opening_line);
+            range->unit == r->unit && !r->err && !note_opening(r, range->origin, row->opening_line))
+            r->err = pk_error_nomem();
         if (!is_ours(r, range))
             continue;
         if (pk_address_at(code, i) == range->start) {
@@ -92,19 +110,13 @@ static uint64_t function_of(struct unit_reader *r, const struct pk_subprogram *s
     const struct pk_name *name = pk_map_get(&r->binary->symbol_names, origin);
     if (name)
         return pk_functions_enter(functions, (struct pk_name *)name);
-    name = pk_map_get(&r->functions, (uintptr_t)subprogram->name);
+    name = pk_map_get(r->functions, (uintptr_t)subprogram->name);
     if (name)
         return name->md5;
     struct pk_name *interned = pk_intern(r->namer, pk_source_name(r->binary, subprogram->name));
-    if (!interned || !pk_map_add(&r->functions, (uintptr_t)subprogram->name, interned))
+    if (!interned || !pk_map_add(r->functions, (uintptr_t)subprogram->name, interned))
         return 0;
     return pk_functions_enter(functions, interned);
-}
-
-static bool note_class_line(void *context, const struct pk_declaration *declaration)
-{
-    return declaration->has_line || !declaration->class_line ||
-           note_first_line(context, declaration->key, declaration->class_line);
 }
 
 /*
@@ -112,20 +124,24 @@ static bool note_class_line(void *context, const struct pk_declaration *declarat
  * members, and OpenMP regions. Yet it counts from one. An outlined copy's rows open with it, and
  * otherwise it is where the class starts.
  */
-static bool find_first_line(struct unit_reader *r, const struct pk_unit *unit, uint64_t origin,
+static bool find_first_line(struct unit_reader *r, const struct pk_subprogram *subprogram,
                             struct pk_scope *scope)
 {
-    if (!pk_map_get(&r->first_lines, origin) && !pk_map_get(&r->searched, (uintptr_t)unit)) {
-        r->err = pk_visit_declarations(unit, note_class_line, r);
-        if (r->err || !pk_map_add(&r->searched, (uintptr_t)unit, unit))
-            return false;
+    const struct pk_unit *unit = subprogram->origin_unit;
+    const uint32_t *opening =
+        pk_map_get(r->openings, pk_entry_key(unit, subprogram->origin_offset));
+    if (opening) {
+        scope->first_line = *opening;
+        return true;
     }
-    const uint32_t *line = pk_map_get(&r->first_lines, origin);
-    if (line)
-        scope->first_line = *line;
-    else
+    const pk_parent_list *parents = pk_map_get(&r->binary->made_up, (uintptr_t)unit);
+    size_t i =
+        parents ? pk_count_below(parents->items, parents->count, subprogram->origin_offset) : 0;
+    if (parents && i < parents->count && parents->items[i].key == subprogram->origin_offset)
+        r->err = pk_find_class_line(unit, (size_t)parents->items[i].number, &scope->first_line);
+    if (!scope->first_line)
         r->scopes->lacks_first_lines = scope->lacks_first_line = true;
-    return true;
+    return !r->err;
 }
 
 /*
@@ -140,7 +156,7 @@ static enum pk_outlining outlining_of(const struct unit_reader *r,
     if (!callee->has_linkage_name && !callee->is_external && pk_is_gcc_cxx(callee->origin_unit) &&
         !pk_map_get(&r->binary->symbol_names, origin))
         return PK_OUTLINE_IF_UNIQUE;
-    bool is_from_elsewhere = callee->origin_unit != r->origin_units[callee->depth - 1];
+    bool is_from_elsewhere = callee->origin_unit != r->open[callee->depth - 1].origin_unit;
     return is_from_elsewhere && pk_is_gcc_lto(r->unit) ? PK_OUTLINE_ALWAYS : PK_OUTLINE_NEVER;
 }
 
@@ -157,13 +173,13 @@ static struct pk_scope *new_scope(struct unit_reader *r, const struct pk_subprog
     if (!made.function)
         return NULL;
     if (r->is_gcc) {
-        r->origin_units[subprogram->depth] = subprogram->origin_unit;
-        r->origins[subprogram->depth] = origin;
-        if (!made.first_line && !find_first_line(r, subprogram->origin_unit, origin, &made))
+        r->open[subprogram->depth].origin_unit = subprogram->origin_unit;
+        r->open[subprogram->depth].origin = origin;
+        if (!made.first_line && !find_first_line(r, subprogram, &made))
             return NULL;
         /* A part that was split off and then inlined again looks like a call at the very start. */
         if (caller && r->binary->options.is_for_gcc && !pk_line_of(made.call) &&
-            origin == r->origins[subprogram->depth - 1])
+            origin == r->open[subprogram->depth - 1].origin)
             return caller;
         made.outlining = caller ? outlining_of(r, subprogram, origin) : PK_OUTLINE_NEVER;
         made.split = caller ? pk_map_get(&r->binary->split_functions, origin) : NULL;
@@ -184,68 +200,117 @@ static struct pk_scope *new_scope(struct unit_reader *r, const struct pk_subprog
     return scope;
 }
 
+/* Gives the function's own instructions in the span the scope or, without one, the call's place. */
+static void cover(const struct unit_reader *r, struct pk_span span, struct pk_scope *scope,
+                  struct pk_source_line call)
+{
+    const uint32_t *numbers = r->binary->range_numbers;
+    for (uint32_t i = span.first; i < span.end;) {
+        const struct pk_code_range *range = pk_range_of(r->binary, i);
+        bool is_own = is_ours(r, range) && range->entry_offset == r->range->entry_offset;
+        for (uint32_t number = numbers[i]; i < span.end && numbers[i] == number; i++) {
+            if (is_own && scope)
+                r->sources[i].scope = scope;
+            else if (is_own)
+                r->sources[i] = call;
+        }
+    }
+}
+
 /* The code of a call to something nameless counts as the call itself. */
 static bool assign_scope(void *context, const struct pk_subprogram *subprogram)
 {
     struct unit_reader *r = context;
-    struct pk_scope *caller = subprogram->depth ? r->open[subprogram->depth - 1] : NULL;
-    struct pk_scope *scope = r->open[subprogram->depth] = NULL;
+    struct pk_scope *caller = subprogram->depth ? r->open[subprogram->depth - 1].scope : NULL;
+    struct pk_scope *scope = r->open[subprogram->depth].scope = NULL;
     if (subprogram->depth && !caller)
         return true;
     if (subprogram->name && subprogram->name[0]) {
-        scope = r->open[subprogram->depth] = new_scope(r, subprogram, caller);
+        scope = r->open[subprogram->depth].scope = new_scope(r, subprogram, caller);
         if (!scope)
             return false;
     }
-    const struct pk_code *code = &r->binary->code;
-    for (size_t n = 0; n < subprogram->nranges; n++) {
-        for (uint32_t i = pk_instruction_from(code, subprogram->ranges[n].start);
-             i < code->count && pk_address_at(code, i) < subprogram->ranges[n].end; i++) {
-            const struct pk_code_range *range = pk_range_of(r->binary, i);
-            if (!is_ours(r, range) || range->entry_offset != r->range->entry_offset)
-                continue;
-            if (scope)
-                r->sources[i].scope = scope;
-            else
-                r->sources[i] = (struct pk_source_line){caller, subprogram->call_line,
-                                                        subprogram->call_discriminator};
-        }
-    }
+    for (size_t i = 0; i < subprogram->nranges; i++)
+        cover(
+            r, pk_span_of(&r->binary->code, subprogram->ranges[i].start, subprogram->ranges[i].end),
+            scope,
+            (struct pk_source_line){caller, subprogram->call_line, subprogram->call_discriminator});
     return true;
 }
 
-static struct pk_error *read_unit(void *context, unsigned thread, size_t index)
+static struct unit_reader reader_for(const struct job *job, const struct unit_lines *lines,
+                                     unsigned thread)
+{
+    const struct pk_binary *binary = job->scopes->binary;
+    return (struct unit_reader){.binary = binary,
+                                .sources = job->scopes->sources,
+                                .unit = lines->unit,
+                                .scopes = job->scopes,
+                                .arena = &job->scopes->arenas[thread],
+                                .openings = (struct pk_map *)&lines->openings,
+                                .namer = binary->namers[thread],
+                                .functions = &job->functions[thread],
+                                .is_gcc = pk_gcc_release_of(lines->unit)};
+}
+
+/* A visitor that fails leaves its own error, which says more than that of the walk. */
+static struct pk_error *first_failure(const struct unit_reader *r, struct pk_error *err)
+{
+    if (!r->err)
+        return err;
+    pk_error_free(err);
+    return r->err;
+}
+
+static struct pk_error *read_lines(void *context, unsigned thread, size_t index)
 {
     const struct job *job = context;
-    const struct pk_binary *binary = job->scopes->binary;
-    size_t start = job->starts.items[index];
-    const struct pk_code_range *first = job->ranges.items[start].pointer;
-    struct unit_reader r = {.binary = binary,
-                            .sources = job->scopes->sources,
-                            .unit = first->unit,
-                            .scopes = job->scopes,
-                            .arena = &job->scopes->arenas[thread],
-                            .namer = binary->namers[thread],
-                            .is_gcc = pk_gcc_release_of(first->unit)};
-    struct pk_error *err = pk_visit_lines(r.unit, binary->text_address, assign_line, &r);
-    for (size_t i = start; !err && i < job->starts.items[index + 1]; i++) {
+    struct unit_reader r = reader_for(job, &job->units.items[index], thread);
+    struct pk_error *err = pk_visit_lines(r.unit, r.binary->text_address, assign_line, &r);
+    return first_failure(&r, err);
+}
+
+static struct pk_error *read_scopes(void *context, unsigned thread, size_t index)
+{
+    const struct job *job = context;
+    struct task task = job->tasks.items[index];
+    struct unit_reader r = reader_for(job, task.lines, thread);
+    struct open_scope open[PK_MAX_INLINE_DEPTH + 1];
+    r.open = open;
+    struct pk_error *err = NULL;
+    for (size_t i = task.first; !err && i < task.end; i++) {
         const struct pk_code_range *range = job->ranges.items[i].pointer;
         if (r.range && range->entry_offset == r.range->entry_offset)
             continue;
         r.range = range;
         err = pk_visit_inlined(r.unit, range->entry_offset, assign_scope, &r);
     }
-    pk_map_free(&r.functions);
-    pk_map_free(&r.first_lines);
-    pk_map_free(&r.searched);
-    if (r.err) {
-        pk_error_free(err);
-        return r.err;
-    }
-    return err || !r.out_of_memory ? err : pk_error_nomem();
+    return first_failure(&r, err);
 }
 
-/* Makes one task of each unit's wanted ranges. The second sort is stable, so they stay by entry. */
+/* A task has whole functions of one unit. */
+static bool deal_tasks(struct job *job)
+{
+    const struct unit_lines *lines = job->units.items;
+    const struct pk_code_range *last = NULL;
+    uint64_t nbytes = 0;
+    for (size_t i = 0; i < job->ranges.count; i++) {
+        const struct pk_code_range *range = job->ranges.items[i].pointer;
+        lines += range->unit != lines->unit;
+        if (!last || range->unit != last->unit ||
+            (nbytes >= TASK_NBYTES && range->entry_offset != last->entry_offset)) {
+            if (!PK_VEC_PUSH(&job->tasks, (struct task){.lines = lines, .first = i}))
+                return false;
+            nbytes = 0;
+        }
+        job->tasks.items[job->tasks.count - 1].end = i + 1;
+        nbytes += range->end - range->start;
+        last = range;
+    }
+    return true;
+}
+
+/* Lists the wanted ranges by unit. The second sort is stable, so they stay by entry. */
 static bool plan(struct job *job)
 {
     const struct pk_binary *binary = job->scopes->binary;
@@ -262,8 +327,10 @@ static bool plan(struct job *job)
     ok = ok && pk_sort_keyed(ranges, job->ranges.count);
     for (size_t i = 0; ok && i < job->ranges.count; i++)
         if (!i || ranges[i].key != ranges[i - 1].key)
-            ok = PK_VEC_PUSH(&job->starts, i);
-    return ok && PK_VEC_PUSH(&job->starts, job->ranges.count);
+            ok = PK_VEC_PUSH(
+                &job->units,
+                (struct unit_lines){.unit = ((struct pk_code_range *)ranges[i].pointer)->unit});
+    return ok && deal_tasks(job);
 }
 
 void pk_want_sources(const struct pk_binary *binary, uint32_t first, uint32_t last)
@@ -286,14 +353,23 @@ struct pk_error *pk_read_sources(struct pk_scopes *scopes)
             !(scopes->columns = calloc(binary->code.count, sizeof *scopes->columns)))
             return pk_error_nomem();
     }
-    struct job job = {scopes};
+    unsigned nthreads = binary->options.nthreads;
+    struct job job = {.scopes = scopes, .functions = calloc(nthreads, sizeof *job.functions)};
     struct pk_error *err =
-        scopes->sources && scopes->arenas && plan(&job)
-            ? pk_for_each(binary->options.nthreads, job.starts.count - 1, read_unit, &job)
-            : pk_error_nomem();
+        scopes->sources && scopes->arenas && job.functions && plan(&job) ? NULL : pk_error_nomem();
+    if (!err)
+        err = pk_for_each(nthreads, job.units.count, read_lines, &job);
+    if (!err)
+        err = pk_for_each(nthreads, job.tasks.count, read_scopes, &job);
     for (size_t i = 0; i < job.ranges.count; i++)
         ((struct pk_code_range *)job.ranges.items[i].pointer)->is_described = true;
     free(job.ranges.items);
-    free(job.starts.items);
+    for (size_t i = 0; i < job.units.count; i++)
+        pk_map_free(&job.units.items[i].openings);
+    free(job.units.items);
+    free(job.tasks.items);
+    for (unsigned i = 0; job.functions && i < nthreads; i++)
+        pk_map_free(&job.functions[i]);
+    free(job.functions);
     return err;
 }

@@ -77,7 +77,8 @@ static struct pk_error *search_unit(void *context, unsigned thread, size_t index
                                : pk_find_lineless_code(search->unit, &search->lineless);
     if (err || search->lineless.count)
         return err;
-    return pk_visit_functions(search->unit, note_function, search);
+    return pk_search_functions(search->unit, note_function, search,
+                               search->binary->gcc_release ? &search->made_up : NULL);
 }
 
 /* Finds or adds it. NULL if memory runs out, or if name is NULL. */
@@ -138,6 +139,16 @@ static bool add_found(struct pk_binary *binary, const struct pk_unit_search *sea
     return true;
 }
 
+static bool keep_made_up(struct pk_binary *binary, const struct pk_unit_search *search)
+{
+    pk_parent_list kept = search->made_up;
+    if (!kept.count)
+        return true;
+    kept.items = pk_arena_copy(&binary->arena, kept.items, kept.count, sizeof *kept.items);
+    const void *list = kept.items ? pk_arena_copy(&binary->arena, &kept, 1, sizeof kept) : NULL;
+    return list && pk_map_add(&binary->made_up, (uintptr_t)search->unit, list);
+}
+
 /* Keeps only the first of the ranges that start at one address, and counts such addresses. */
 static bool sort_ranges(struct pk_binary *binary, size_t *nshared)
 {
@@ -196,7 +207,7 @@ static struct pk_error *add_from_dwarf(struct pk_binary *binary, pk_address_rang
     if (!err && binary->gcc_release)
         err = pk_name_for_gcc(binary, searches);
     for (size_t i = 0; i < nunits; i++) {
-        if (!err && !add_found(binary, &searches[i]))
+        if (!err && (!add_found(binary, &searches[i]) || !keep_made_up(binary, &searches[i])))
             err = pk_error_nomem();
         if (!err &&
             !PK_VEC_APPEND(lineless, searches[i].lineless.items, searches[i].lineless.count))
@@ -205,6 +216,7 @@ static struct pk_error *add_from_dwarf(struct pk_binary *binary, pk_address_rang
             binary->lineless_unit = searches[i].unit;
         free(searches[i].found.items);
         free(searches[i].lineless.items);
+        free(searches[i].made_up.items);
     }
     free(searches);
     size_t nshared = 0;

@@ -8,6 +8,7 @@
 #define PK_GEN_BINARY_GCC_NAMES_H
 
 #include "gen/binary/binary.h"
+#include "object/dwarf/subprograms.h"
 
 /* 0 if GCC did not compile the unit. */
 unsigned pk_gcc_release_of(const struct pk_unit *unit);
@@ -34,6 +35,7 @@ struct pk_unit_search {
     struct pk_namer *namer;
     PK_VEC(struct pk_found_range) found; /* those of one entry follow each other */
     pk_address_ranges lineless;          /* its code, if it has only line tables */
+    pk_parent_list made_up;              /* functions that GCC gave no line */
 };
 
 /* Renames what was found in GCC's units. There is a search for each unit of the binary. */

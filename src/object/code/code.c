@@ -2,14 +2,16 @@
  * code.c - decoding on several threads.
  *
  * x86 can be decoded only from a place where an instruction is known to start. plan() cuts the code
- * at each such mark, and deals the stretches into batches. Threads decode the batches, and gather()
- * joins them and numbers the instructions.
+ * at each such mark, and deals the stretches into batches. Threads decode the batches, and leave
+ * each instruction's length and flow in the byte that stands for its address. Once it is known how
+ * many each chunk of those bytes has, threads number them.
  */
 #include "object/code/code.h"
 
 #include "base/threads.h"
+#include "os/pages.h"
 
-enum { BATCH_NBYTES = 32 << 10, MAX_SPAN_GIB = 2 };
+enum { BATCH_NBYTES = 32 << 10, CHUNK_NBYTES = 32 << 10, FLOW_SHIFT = 4, MAX_SPAN_GIB = 2 };
 
 /* The code from one mark to the next. */
 struct stretch {
@@ -21,7 +23,7 @@ struct stretch {
 struct batch {
     uint64_t address;
     size_t first, end;
-    PK_VEC(struct pk_instruction) instructions;
+
     pk_address_ranges faults;
 };
 
@@ -29,6 +31,7 @@ struct decoding {
     struct pk_code *code;
     PK_VEC(struct stretch) stretches;
     PK_VEC(struct batch) batches;
+    _Atomic uint32_t *chunks; /* how many instructions each has; then the number of its first */
 };
 
 static bool holds_code(const struct pk_object_section *section, uint64_t address)
@@ -45,6 +48,11 @@ static const struct pk_object_section *find_section(const struct pk_object *obje
         if (holds_code(&object->sections.items[i], address))
             return &object->sections.items[i];
     return NULL;
+}
+
+bool pk_holds_code(const struct pk_object *object, uint64_t address)
+{
+    return find_section(object, address) != NULL;
 }
 
 static struct pk_decoded decode_at(const struct pk_code *code,
@@ -97,62 +105,104 @@ static bool add_fault(pk_address_ranges *faults, uint64_t address)
     return true;
 }
 
+static bool decode_stretch(const struct decoding *d, struct stretch stretch,
+                           pk_address_ranges *faults)
+{
+    const struct pk_code *code = d->code;
+    for (uint64_t address = stretch.start; address < stretch.end;) {
+        uint64_t chunk = (address - code->lowest_address) / CHUNK_NBYTES;
+        uint64_t end = code->lowest_address +
+                       PK_MIN(stretch.end - code->lowest_address, (chunk + 1) * CHUNK_NBYTES);
+        uint32_t count = 0;
+        while (address < end) {
+            struct pk_decoded decoded = decode_at(code, stretch.section, address);
+            if (!decoded.nbytes) {
+                if (!add_fault(faults, address++))
+                    return false;
+                continue;
+            }
+            code->within_block[address - code->lowest_address] =
+                (uint8_t)(decoded.flow << FLOW_SHIFT | decoded.nbytes);
+            address += decoded.nbytes;
+            count++;
+        }
+        d->chunks[chunk] += count;
+    }
+    return true;
+}
+
 static struct pk_error *decode_batch(void *context, unsigned thread, size_t index)
 {
     (void)thread;
     const struct decoding *d = context;
-    struct batch batch = d->batches.items[index]; /* a copy shares no cache line with others */
-    bool ok = true;
-    for (size_t i = batch.first; i < batch.end; i++) {
-        struct stretch stretch = d->stretches.items[i];
-        for (uint64_t address = stretch.start; ok && address < stretch.end;) {
-            struct pk_decoded decoded = decode_at(d->code, stretch.section, address);
-            struct pk_instruction instruction = {(uint32_t)(address - d->code->lowest_address),
-                                                 .nbytes = decoded.nbytes, .flow = decoded.flow};
-            ok = decoded.nbytes ? PK_VEC_PUSH(&batch.instructions, instruction)
-                                : add_fault(&batch.faults, address);
-            address += PK_MAX(decoded.nbytes, 1U);
-        }
-    }
-    d->batches.items[index] = batch;
-    return ok ? NULL : pk_error_nomem();
+    struct batch *batch = &d->batches.items[index];
+    for (size_t i = batch->first; i < batch->end; i++)
+        if (!decode_stretch(d, d->stretches.items[i], &batch->faults))
+            return pk_error_nomem();
+    return NULL;
 }
 
-static bool gather(struct decoding *d)
+/* Returns the number after the block's last. */
+static uint32_t number_block(const struct pk_code *code, uint32_t offset, uint32_t first)
+{
+    uint8_t *bytes = code->within_block + offset;
+    uint8_t starts[PK_CODE_BLOCK_NBYTES];
+    uint32_t count = 0;
+    for (unsigned i = 0; i < PK_CODE_BLOCK_NBYTES; i++) {
+        starts[count] = (uint8_t)i;
+        count += bytes[i] != 0;
+    }
+    code->block_numbers[offset / PK_CODE_BLOCK_NBYTES] = first - 1;
+    for (uint32_t i = 0; i < count; i++) {
+        uint8_t *byte = &bytes[starts[i]];
+        code->instructions[first + i] = (struct pk_instruction){.offset = offset + starts[i],
+                                                                .nbytes = *byte % (1 << FLOW_SHIFT),
+                                                                .flow = *byte >> FLOW_SHIFT};
+        *byte = (uint8_t)(i + 1);
+    }
+    return first + count;
+}
+
+/* Leaves a next_stop of 0 where it lies in a later chunk. */
+static struct pk_error *number_chunk(void *context, unsigned thread, size_t index)
+{
+    (void)thread;
+    const struct decoding *d = context;
+    struct pk_instruction *instructions = d->code->instructions;
+    uint32_t first = d->chunks[index];
+    uint32_t end = d->chunks[index + 1];
+    for (uint32_t next = first, offset = (uint32_t)index * CHUNK_NBYTES; next < end;
+         offset += PK_CODE_BLOCK_NBYTES)
+        next = number_block(d->code, offset, next);
+    for (uint32_t i = end, stop = 0; i-- > first;) {
+        stop = instructions[i].flow >= PK_FLOW_JUMP ? i : stop;
+        instructions[i].next_stop = stop;
+    }
+    return NULL;
+}
+
+static bool number_instructions(struct decoding *d, size_t nchunks, unsigned nthreads)
 {
     struct pk_code *code = d->code;
-    size_t count = 1;
-    for (size_t i = 0; i < d->batches.count; i++)
-        count += d->batches.items[i].instructions.count;
-    code->instructions = calloc(count, sizeof *code->instructions);
-    code->block_numbers = calloc((size_t)code->nbytes / PK_CODE_BLOCK_NBYTES + 1, sizeof(uint32_t));
-    code->within_block = calloc((size_t)code->nbytes + 1, 1);
-    if (!code->instructions || !code->block_numbers || !code->within_block)
-        return false;
     code->count = 1;
-    size_t block = SIZE_MAX;
-    for (struct batch *batch = d->batches.items; code->count < count; batch++) {
-        for (size_t i = 0; i < batch->instructions.count; i++, code->count++) {
-            uint32_t offset = batch->instructions.items[i].offset;
-            if (offset / PK_CODE_BLOCK_NBYTES != block) {
-                block = offset / PK_CODE_BLOCK_NBYTES;
-                code->block_numbers[block] = code->count - 1;
-            }
-            code->within_block[offset] = (uint8_t)(code->count - code->block_numbers[block]);
-            code->instructions[code->count] = batch->instructions.items[i];
-        }
-        free(batch->instructions.items);
-        batch->instructions.items = NULL;
+    for (size_t i = 0; i <= nchunks; i++)
+        code->count += atomic_exchange(&d->chunks[i], code->count);
+    code->instructions = pk_pages_alloc(code->count * sizeof *code->instructions);
+    if (!code->instructions)
+        return false;
+    pk_for_each(nthreads, nchunks, number_chunk, d);
+    for (size_t chunk = nchunks; chunk-- > 0;) {
+        uint32_t end = d->chunks[chunk + 1];
+        uint32_t stop = end < code->count ? code->instructions[end].next_stop : end - 1;
+        for (uint32_t i = end; i-- > d->chunks[chunk] && !code->instructions[i].next_stop;)
+            code->instructions[i].next_stop = stop;
     }
-    for (uint32_t i = code->count - 1, stop = code->count - 1; i > 0; i--) {
-        stop = code->instructions[i].flow >= PK_FLOW_JUMP ? i : stop;
-        code->instructions[i].next_stop = stop;
-    }
-    for (size_t i = 0; i < d->batches.count; i++)
-        for (size_t j = 0; j < d->batches.items[i].faults.count; j++)
-            if (!PK_VEC_PUSH(&code->faults, d->batches.items[i].faults.items[j]))
-                return false;
     return true;
+}
+
+static size_t map_nbytes(const struct pk_code *code)
+{
+    return (size_t)code->nbytes + PK_CODE_BLOCK_NBYTES;
 }
 
 static struct pk_error *decode_planned(struct decoding *d, unsigned nthreads)
@@ -168,10 +218,21 @@ static struct pk_error *decode_planned(struct decoding *d, unsigned nthreads)
                          ", and the limit is %d GiB",
                          code->object->file.path, code->lowest_address,
                          code->lowest_address + code->nbytes, MAX_SPAN_GIB);
+    size_t nchunks = (size_t)code->nbytes / CHUNK_NBYTES + 1;
+    d->chunks = calloc(nchunks + 1, sizeof *d->chunks);
+    code->block_numbers = calloc((size_t)code->nbytes / PK_CODE_BLOCK_NBYTES + 1, sizeof(uint32_t));
+    code->within_block = pk_pages_alloc(map_nbytes(code));
+    if (!d->chunks || !code->block_numbers || !code->within_block)
+        return pk_error_nomem();
     struct pk_error *err = pk_for_each(nthreads, d->batches.count, decode_batch, d);
     if (err)
         return err;
-    return gather(d) ? NULL : pk_error_nomem();
+    for (size_t i = 0; i < d->batches.count; i++) {
+        const pk_address_ranges *faults = &d->batches.items[i].faults;
+        if (!PK_VEC_APPEND(&code->faults, faults->items, faults->count))
+            return pk_error_nomem();
+    }
+    return number_instructions(d, nchunks, nthreads) ? NULL : pk_error_nomem();
 }
 
 struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *object,
@@ -183,10 +244,9 @@ struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *ob
         return err;
     struct decoding d = {code};
     err = plan(&d, marks, nmarks) ? decode_planned(&d, nthreads) : pk_error_nomem();
-    for (size_t i = 0; i < d.batches.count; i++) {
-        free(d.batches.items[i].instructions.items);
+    for (size_t i = 0; i < d.batches.count; i++)
         free(d.batches.items[i].faults.items);
-    }
+    free((void *)d.chunks);
     free(d.batches.items);
     free(d.stretches.items);
     return err;
@@ -195,18 +255,23 @@ struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *ob
 void pk_code_free(struct pk_code *code)
 {
     free(code->decoder);
-    free(code->instructions);
+    pk_pages_free(code->instructions, code->count * sizeof *code->instructions);
     free(code->block_numbers);
-    free(code->within_block);
+    pk_pages_free(code->within_block, map_nbytes(code));
     free(code->faults.items);
     *code = (struct pk_code){0};
 }
 
 uint32_t pk_instruction_from(const struct pk_code *code, uint64_t address)
 {
-    uint32_t exact = pk_instruction_at(code, address);
-    if (exact)
-        return exact;
+    enum { NEAR = 16 };
+    if (address <= code->lowest_address)
+        return 1;
+    for (uint64_t i = 0; i < NEAR && address - code->lowest_address < code->nbytes; i++) {
+        uint32_t exact = pk_instruction_at(code, address + i);
+        if (exact)
+            return exact;
+    }
     uint32_t low = 1;
     for (uint32_t high = code->count; low < high;) {
         uint32_t middle = low + (high - low) / 2;

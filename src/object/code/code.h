@@ -43,6 +43,9 @@ struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *ob
                                 struct pk_keyed *marks, size_t nmarks, unsigned nthreads);
 void pk_code_free(struct pk_code *code);
 
+/* Whether the address is in a section that is decoded. */
+bool pk_holds_code(const struct pk_object *object, uint64_t address);
+
 /* The instruction that starts exactly there, or PK_OUTSIDE. */
 static inline uint32_t pk_instruction_at(const struct pk_code *code, uint64_t address)
 {

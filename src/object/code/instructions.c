@@ -1,6 +1,13 @@
+/*
+ * instructions.c - AArch64 by a table of bits, and x86-64 by Zydis.
+ *
+ * A program has millions of instructions, but most open with the same few thousand runs of bytes,
+ * which settle their shape. So Zydis's answers are remembered by those bytes.
+ */
 #include "object/code/instructions.h"
 
 #include <Zydis/Zydis.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +15,18 @@
 #include "base/bytes.h"
 #include "os/libraries.h"
 
+/* All that is needed of an x86 instruction, but for the distance of a branch. */
+struct shape {
+    uint8_t nbytes, flow, operation;
+    uint8_t distance_nbytes; /* at its end; 0 unless it is a direct branch */
+};
+
+enum { MEMO_NBITS = 14, MAX_X86_NBYTES = 15 };
+
 struct pk_decoder {
     ZydisDecoder settings;
     __typeof__(ZydisDecoderDecodeInstruction) *decode;
+    _Atomic uint64_t memo[1 << MEMO_NBITS]; /* a key in the high half, and its shape in the low */
 };
 
 /* LLVM counts these prefixes as instructions, which shows in the totals of contexts. */
@@ -43,36 +59,6 @@ static enum pk_flow x86_flow(ZydisMnemonic mnemonic, bool is_direct)
     default:
         return is_direct ? PK_FLOW_CONDITIONAL : PK_FLOW_ON;
     }
-}
-
-/* Zydis 4.0 has this value too, but with its bytes reversed on a big-endian host. */
-static int64_t first_immediate(const ZydisDecodedInstruction *instruction, const uint8_t *bytes)
-{
-    const uint8_t *field = bytes + instruction->raw.imm[0].offset;
-    switch (instruction->raw.imm[0].size) {
-    case 8:
-        return (int8_t)*field;
-    case 16:
-        return (int16_t)pk_load16(field, false);
-    default: /* no distance has 64 bits */
-        return (int32_t)pk_load32(field, false);
-    }
-}
-
-static struct pk_decoded decode_x86_64(const struct pk_decoder *decoder, const uint8_t *bytes,
-                                       size_t nbytes)
-{
-    if (is_lone_prefix(bytes, nbytes))
-        return (struct pk_decoded){.nbytes = 1};
-    ZydisDecodedInstruction instruction;
-    if (ZYAN_FAILED(decoder->decode(&decoder->settings, NULL, bytes, nbytes, &instruction)))
-        return (struct pk_decoded){0};
-    bool is_direct = instruction.raw.imm[0].is_relative;
-    return (struct pk_decoded){
-        .nbytes = instruction.length,
-        .flow = (uint8_t)x86_flow(instruction.mnemonic, is_direct),
-        .is_direct = is_direct,
-        .distance = is_direct ? instruction.length + first_immediate(&instruction, bytes) : 0};
 }
 
 /* The minimal decoder gives no operands, so the opcode must tell which way the data goes. */
@@ -124,6 +110,81 @@ static enum pk_operation x86_operation(const ZydisDecodedInstruction *instructio
     default:
         return has_memory ? x86_access(instruction) : PK_OP_OTHER;
     }
+}
+
+/* The start of an instruction of the plain kind: [REX] [0F] opcode [ModRM [SIB]]. */
+struct opening {
+    bool has_rex, is_escaped;
+    uint32_t key; /* its bytes up to ModRM, or to whatever is in that place */
+};
+
+static struct opening opening_of(const uint8_t *bytes)
+{
+    struct opening opening = {.has_rex = (bytes[0] & 0xf0) == 0x40};
+    opening.is_escaped = bytes[opening.has_rex] == 0x0f;
+    unsigned nbytes = 2U + opening.has_rex + opening.is_escaped;
+    opening.key = pk_load32(bytes, true) >> (32 - 8 * nbytes);
+    /* A SIB byte bears on the length only if it has no base register. REX leaves the top bit free.
+     */
+    bool lacks_base = ((bytes[nbytes - 1] & 0xc7) == 4) & ((bytes[nbytes] & 7) == 5);
+    opening.key |= (uint32_t)lacks_base << 31;
+    return opening;
+}
+
+/* Sets *is_plain to whether the opening is all that Zydis went by. */
+static struct shape ask_zydis(const struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes,
+                              struct opening opening, bool *is_plain)
+{
+    ZydisDecodedInstruction it;
+    if (ZYAN_FAILED(decoder->decode(&decoder->settings, NULL, bytes, nbytes, &it)))
+        return (struct shape){0};
+    *is_plain =
+        it.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
+        it.raw.prefix_count == opening.has_rex &&
+        it.opcode_map == (opening.is_escaped ? ZYDIS_OPCODE_MAP_0F : ZYDIS_OPCODE_MAP_DEFAULT);
+    bool is_direct = it.raw.imm[0].is_relative;
+    return (struct shape){.nbytes = it.length,
+                          .flow = (uint8_t)x86_flow(it.mnemonic, is_direct),
+                          .operation = (uint8_t)x86_operation(&it),
+                          .distance_nbytes = is_direct ? it.raw.imm[0].size / 8 : 0};
+}
+
+static struct shape shape_of(struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes)
+{
+    bool is_plain = false;
+    if (nbytes < MAX_X86_NBYTES)
+        return ask_zydis(decoder, bytes, nbytes, (struct opening){0}, &is_plain);
+    struct opening opening = opening_of(bytes);
+    _Atomic uint64_t *slot = &decoder->memo[opening.key * 0x9e3779b1U >> (32 - MEMO_NBITS)];
+    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
+    union {
+        uint32_t bits;
+        struct shape shape;
+    } known = {.bits = (uint32_t)entry};
+    if (entry >> 32 == opening.key && known.bits)
+        return known.shape;
+    known.shape = ask_zydis(decoder, bytes, nbytes, opening, &is_plain);
+    if (is_plain)
+        atomic_store_explicit(slot, (uint64_t)opening.key << 32 | known.bits, memory_order_relaxed);
+    return known.shape;
+}
+
+static struct pk_decoded decode_x86_64(struct pk_decoder *decoder, const uint8_t *bytes,
+                                       size_t nbytes)
+{
+    if (is_lone_prefix(bytes, nbytes))
+        return (struct pk_decoded){.nbytes = 1};
+    struct shape shape = shape_of(decoder, bytes, nbytes);
+    struct pk_decoded decoded = {
+        .nbytes = shape.nbytes, .flow = shape.flow, .is_direct = shape.distance_nbytes};
+    const uint8_t *field = bytes + shape.nbytes - shape.distance_nbytes;
+    if (shape.distance_nbytes == 1)
+        decoded.distance = shape.nbytes + (int8_t)*field;
+    else if (shape.distance_nbytes == 2)
+        decoded.distance = shape.nbytes + (int16_t)pk_load16(field, false);
+    else if (shape.distance_nbytes)
+        decoded.distance = shape.nbytes + (int64_t)(int32_t)pk_load32(field, false);
+    return decoded;
 }
 
 /* Every instruction has four bytes and only branches matter, so a table of their bits is enough. */
@@ -211,22 +272,19 @@ struct pk_error *pk_decoder_new(struct pk_decoder **decoder, enum pk_architectur
     *decoder = NULL;
     if (architecture == PK_ARCH_AARCH64)
         return NULL;
-    *decoder = malloc(sizeof **decoder);
+    *decoder = calloc(1, sizeof **decoder);
     return *decoder ? load_zydis(*decoder) : pk_error_nomem();
 }
 
-struct pk_decoded pk_decode(const struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes)
+struct pk_decoded pk_decode(struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes)
 {
     return decoder ? decode_x86_64(decoder, bytes, nbytes) : decode_aarch64(bytes, nbytes);
 }
 
-enum pk_operation pk_decode_operation(const struct pk_decoder *decoder, const uint8_t *bytes,
+enum pk_operation pk_decode_operation(struct pk_decoder *decoder, const uint8_t *bytes,
                                       size_t nbytes)
 {
     if (!decoder)
         return nbytes < 4 ? PK_OP_OTHER : aarch64_operation(pk_load32(bytes, false));
-    ZydisDecodedInstruction instruction;
-    if (ZYAN_FAILED(decoder->decode(&decoder->settings, NULL, bytes, nbytes, &instruction)))
-        return PK_OP_OTHER;
-    return x86_operation(&instruction);
+    return shape_of(decoder, bytes, nbytes).operation;
 }

@@ -43,9 +43,9 @@ struct pk_decoder;
 /* For any architecture but PK_ARCH_OTHER. free() the decoder even if this fails. */
 struct pk_error *pk_decoder_new(struct pk_decoder **decoder, enum pk_architecture architecture);
 
-struct pk_decoded pk_decode(const struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes);
+struct pk_decoded pk_decode(struct pk_decoder *decoder, const uint8_t *bytes, size_t nbytes);
 
-enum pk_operation pk_decode_operation(const struct pk_decoder *decoder, const uint8_t *bytes,
+enum pk_operation pk_decode_operation(struct pk_decoder *decoder, const uint8_t *bytes,
                                       size_t nbytes);
 
 #endif

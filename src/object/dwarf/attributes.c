@@ -63,6 +63,9 @@ const char *pk_string_of(struct pk_cursor *c, const struct pk_unit *unit,
     default:
         return NULL;
     }
+    /* If the section ends with a NUL, so does the text. Most names are then never touched. */
+    if (offset < section->size && !section->data[section->size - 1])
+        return (const char *)section->data + offset;
     struct pk_cursor in_section = pk_dwarf_cursor(sections, section, offset);
     const char *string = pk_cursor_string(&in_section, "a name");
     pk_inherit_failure(c, &in_section);

@@ -4,81 +4,53 @@
 
 #include "object/dwarf/subprograms.h"
 
-struct walk {
-    struct pk_cursor c;
-    const struct pk_unit *unit;
-    PK_VEC(struct pk_declaration) waiting; /* for the end of the list that they are in */
-    pk_declaration_visitor *visit;
-    void *context;
-};
+struct pk_error *pk_visit_declarations(const struct pk_unit *unit,
+                                       void (*visit)(void *context, const char *name),
+                                       void *context)
+{
+    struct pk_cursor c = pk_unit_cursor(unit, unit->first_entry);
+    struct pk_entry_search search;
+    pk_start_search(&search, unit, PK_FUNCTION_WITH_NAME);
+    for (const struct pk_abbreviation *found; (found = pk_find_entry(&c, unit, &search));) {
+        struct pk_entry entry;
+        pk_read_attributes(&c, unit, found, &entry);
+        const char *name = c.err ? NULL : pk_string_of(&c, unit, &entry, PK_AT_NAME);
+        if (name)
+            visit(context, name);
+    }
+    return c.err;
+}
 
 static bool is_class(uint64_t tag)
 {
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-static uint32_t read_line_and_name(struct walk *w, const struct pk_abbreviation *abbreviation,
-                                   const char **name)
-{
-    struct pk_entry entry;
-    pk_read_attributes(&w->c, w->unit, abbreviation, &entry);
-    if (w->c.err)
-        return 0;
-    *name = pk_string_of(&w->c, w->unit, &entry, PK_AT_NAME);
-    return (uint32_t)pk_number_or(&entry, PK_AT_DECL_LINE, 0);
-}
-
 /*
- * Walks a list of entries with all below them. DWARF gives the class of a lambda the line where its
- * captures end, so the line of its first capture is nearer to the start. That may come after the
- * functions, so they wait for the end of the list.
+ * DWARF gives the class of a lambda the line where its captures end, so the line of its first
+ * capture is nearer to the start.
  */
-static void walk_list(struct walk *w, size_t nesting, uint32_t class_line, bool is_unnamed_class)
+struct pk_error *pk_find_class_line(const struct pk_unit *unit, size_t offset, uint32_t *line)
 {
-    if (nesting > PK_MAX_INLINE_DEPTH)
-        pk_cursor_fail(&w->c, PK_ERR_UNSUPPORTED, PK_SAY_BAD_DWARF, w->c.pos,
-                       "entries nest deeper than the limit of %d", PK_MAX_INLINE_DEPTH);
-    size_t first = w->waiting.count;
-    while (pk_cursor_has_more(&w->c)) {
-        size_t offset = w->c.pos;
-        const struct pk_abbreviation *abbreviation = pk_start_entry(&w->c, w->unit);
-        if (!abbreviation)
-            break;
-        uint64_t tag = abbreviation->tag;
-        bool is_capture = is_unnamed_class && tag == DW_TAG_member;
-        uint32_t line = 0;
-        const char *name = NULL;
-        if (is_capture || is_class(tag) || tag == DW_TAG_subprogram)
-            line = read_line_and_name(w, abbreviation, &name);
-        else
-            pk_read_attributes(&w->c, w->unit, abbreviation, NULL);
-        if (is_capture && line)
-            class_line = PK_MIN(class_line, line);
-        if (name && tag == DW_TAG_subprogram) {
-            struct pk_declaration found = {
-                .key = pk_entry_key(w->unit, offset), .name = name, .has_line = line};
-            pk_cursor_allocated(&w->c, PK_VEC_PUSH(&w->waiting, found));
+    *line = 0;
+    struct pk_cursor c = pk_unit_cursor(unit, offset);
+    struct pk_entry entry;
+    if (!pk_read_entry(&c, unit, &entry) || !is_class(entry.abbreviation->tag))
+        return c.err;
+    *line = (uint32_t)pk_number_or(&entry, PK_AT_DECL_LINE, 0);
+    if (pk_has(&entry, PK_AT_NAME))
+        return NULL;
+    for (size_t depth = entry.abbreviation->has_children; depth && pk_cursor_has_more(&c);) {
+        if (!pk_read_entry(&c, unit, &entry)) {
+            depth--;
+            continue;
         }
-        if (abbreviation->has_children)
-            walk_list(w, nesting + 1, is_class(tag) ? line : 0, is_class(tag) && !name);
+        uint32_t own_line = (uint32_t)pk_number_or(&entry, PK_AT_DECL_LINE, 0);
+        if (depth == 1 && entry.abbreviation->tag == DW_TAG_member && own_line)
+            *line = PK_MIN(*line, own_line);
+        depth += entry.abbreviation->has_children;
     }
-    for (size_t i = first; i < w->waiting.count && !w->c.err; i++) {
-        w->waiting.items[i].class_line = class_line;
-        pk_cursor_allocated(&w->c, w->visit(w->context, &w->waiting.items[i]));
-    }
-    w->waiting.count = first;
-}
-
-struct pk_error *pk_visit_declarations(const struct pk_unit *unit, pk_declaration_visitor *visit,
-                                       void *context)
-{
-    struct walk w = {.c = pk_unit_cursor(unit, unit->first_entry),
-                     .unit = unit,
-                     .visit = visit,
-                     .context = context};
-    walk_list(&w, 0, 0, false);
-    free(w.waiting.items);
-    return w.c.err;
+    return c.err;
 }
 
 /*

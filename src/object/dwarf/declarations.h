@@ -4,19 +4,13 @@
 
 #include "object/dwarf/entries.h"
 
-/* The one entry of a function that has its name in the source. */
-struct pk_declaration {
-    uint64_t key; /* see pk_entry_key() */
-    const char *name;
-    bool has_line;
-    uint32_t class_line; /* where its class or lambda starts; or 0 */
-};
-
-/* False if memory runs out. */
-typedef bool pk_declaration_visitor(void *context, const struct pk_declaration *declaration);
-
-struct pk_error *pk_visit_declarations(const struct pk_unit *unit, pk_declaration_visitor *visit,
+/* Visits the name that each function has in the source. */
+struct pk_error *pk_visit_declarations(const struct pk_unit *unit,
+                                       void (*visit)(void *context, const char *name),
                                        void *context);
+
+/* Sets *line to where the class or lambda at offset starts, or to 0 if the entry is neither. */
+struct pk_error *pk_find_class_line(const struct pk_unit *unit, size_t offset, uint32_t *line);
 
 /*
  * If clang or rustc gave the unit only line tables, and so no function its first line or linkage

@@ -8,18 +8,12 @@
 #include "object/dwarf/entries.h"
 #include "object/format/open.h"
 
-struct pk_cursor pk_dwarf_cursor(const struct pk_dwarf_sections *sections,
-                                 const struct pk_file *section, uint64_t offset)
+struct pk_error *pk_offset_error(const struct pk_file *section, uint64_t offset)
 {
     struct pk_cursor c = pk_cursor_of(section, PK_SAY_BAD_DWARF, PK_SAY_BAD_DWARF);
-    c.big_endian = sections->big_endian;
-    if (offset <= section->size)
-        c.pos = (size_t)offset;
-    else
-        pk_cursor_malformed(&c, section->size,
-                            "something refers to offset %" PRIu64 ", past the section's end",
-                            offset);
-    return c;
+    pk_cursor_malformed(&c, section->size,
+                        "something refers to offset %" PRIu64 ", past the section's end", offset);
+    return c.err;
 }
 
 size_t pk_dwarf_enter(struct pk_cursor *c, uint8_t *offset_nbytes)
@@ -79,12 +73,10 @@ struct pk_error *pk_read_first_entry(struct pk_unit *unit)
     return c.err;
 }
 
-static struct pk_error *load_sections(struct pk_dwarf_sections *sections, struct pk_object *object)
+static struct pk_error *load_sections(struct pk_dwarf_sections *sections, struct pk_object *object,
+                                      unsigned nthreads)
 {
-    const struct {
-        enum pk_section_role role;
-        struct pk_file *contents;
-    } wanted[] = {
+    const struct pk_wanted_section wanted[] = {
         {PK_ROLE_DEBUG_INFO, &sections->info},
         {PK_ROLE_DEBUG_ABBREV, &sections->abbrev},
         {PK_ROLE_DEBUG_STR, &sections->str},
@@ -96,10 +88,7 @@ static struct pk_error *load_sections(struct pk_dwarf_sections *sections, struct
         {PK_ROLE_DEBUG_LINE, &sections->line},
     };
     sections->big_endian = object->big_endian;
-    struct pk_error *err = NULL;
-    for (size_t i = 0; i < PK_COUNT_OF(wanted) && !err; i++)
-        err = pk_role_contents(object, wanted[i].role, wanted[i].contents);
-    return err;
+    return pk_load_sections(object, wanted, PK_COUNT_OF(wanted), nthreads);
 }
 
 /*
@@ -160,7 +149,7 @@ static struct pk_error *prepare_units(struct pk_dwarf *dwarf)
 
 static struct pk_error *load_units(struct pk_dwarf *dwarf, struct pk_object *object)
 {
-    struct pk_error *err = load_sections(&dwarf->sections, object);
+    struct pk_error *err = load_sections(&dwarf->sections, object, dwarf->nthreads);
     if (err)
         return err;
     struct pk_cursor c = pk_dwarf_cursor(&dwarf->sections, &dwarf->sections.info, 0);

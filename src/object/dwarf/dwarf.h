@@ -70,8 +70,20 @@ void pk_dwarf_close(struct pk_dwarf *dwarf);
 
 /* The rest is for the readers in this folder. */
 
-struct pk_cursor pk_dwarf_cursor(const struct pk_dwarf_sections *sections,
-                                 const struct pk_file *section, uint64_t offset);
+struct pk_error *pk_offset_error(const struct pk_file *section, uint64_t offset);
+
+static inline struct pk_cursor pk_dwarf_cursor(const struct pk_dwarf_sections *sections,
+                                               const struct pk_file *section, uint64_t offset)
+{
+    bool is_inside = offset <= section->size;
+    return (struct pk_cursor){.file = section,
+                              .pos = is_inside ? (size_t)offset : 0,
+                              .end = section->size,
+                              .big_endian = sections->big_endian,
+                              .malformed = PK_SAY_BAD_DWARF,
+                              .truncated = PK_SAY_BAD_DWARF,
+                              .err = is_inside ? NULL : pk_offset_error(section, offset)};
+}
 
 /* Reads the length that opens a unit or a table, and enters it. Returns the outer end. */
 size_t pk_dwarf_enter(struct pk_cursor *c, uint8_t *offset_nbytes);

@@ -6,6 +6,8 @@ struct pk_attribute_form {
     uint64_t constant; /* for DW_FORM_implicit_const */
     uint16_t form;
     uint8_t slot, nbytes;
+    uint16_t nfixed; /* of the attributes from this one on, how many in a row have a fixed size */
+    uint16_t fixed_nbytes; /* and their size in all */
 };
 
 enum { VARIES = UINT8_MAX, MAX_ATTRIBUTES = 256, GNU_DISCRIMINATOR = 0x2136 };
@@ -111,9 +113,28 @@ static void read_attribute_forms(struct pk_cursor *c, const struct pk_unit *unit
         bool varies = forms[count].nbytes == VARIES || abbreviation->nbytes == SIZE_MAX;
         abbreviation->nbytes = varies ? SIZE_MAX : abbreviation->nbytes + forms[count].nbytes;
     }
+    for (size_t i = count, nfixed = 0, nbytes = 0; i-- > 0;) {
+        nfixed = forms[i].nbytes == VARIES ? 0 : nfixed + 1;
+        nbytes = nfixed ? nbytes + forms[i].nbytes : 0;
+        forms[i].nfixed = (uint16_t)nfixed;
+        forms[i].fixed_nbytes = (uint16_t)nbytes;
+    }
     abbreviation->attributes = pk_arena_copy(arena, forms, count, sizeof *forms);
     abbreviation->nattributes = count;
     pk_cursor_allocated(c, abbreviation->attributes);
+}
+
+static uint8_t traits_of(const struct pk_abbreviation *abbreviation)
+{
+    if (abbreviation->tag != DW_TAG_subprogram)
+        return 0;
+    uint8_t traits = pk_covers_code(abbreviation) ? PK_FUNCTION_WITH_CODE : 0;
+    if (abbreviation->slots >> PK_AT_NAME & 1) {
+        traits |= PK_FUNCTION_WITH_NAME;
+        if (!(abbreviation->slots >> PK_AT_DECL_LINE & 1))
+            traits |= PK_FUNCTION_WITHOUT_LINE;
+    }
+    return traits;
 }
 
 static int compare_codes(const void *a, const void *b)
@@ -127,28 +148,25 @@ struct pk_error *pk_read_abbreviations(struct pk_unit *unit, struct pk_arena *ar
     struct pk_cursor c =
         pk_dwarf_cursor(unit->sections, &unit->sections->abbrev, unit->abbreviations_offset);
     PK_VEC(struct pk_abbreviation) list = {0};
+    bool is_sorted = true;
     for (uint64_t code; pk_cursor_has_more(&c) && (code = pk_cursor_uleb(&c, "an abbreviation"));) {
         struct pk_abbreviation abbreviation = {code,
                                                .tag = pk_cursor_uleb(&c, "an abbreviation's tag")};
         abbreviation.has_children = pk_cursor_u8(&c, "an abbreviation");
         read_attribute_forms(&c, unit, &abbreviation, arena);
+        abbreviation.traits = traits_of(&abbreviation);
+        is_sorted &= !list.count || list.items[list.count - 1].code < code;
         pk_cursor_allocated(&c, PK_VEC_PUSH(&list, abbreviation));
     }
     if (list.count) {
-        qsort(list.items, list.count, sizeof *list.items, compare_codes);
+        if (!is_sorted)
+            qsort(list.items, list.count, sizeof *list.items, compare_codes);
         unit->abbreviations = pk_arena_copy(arena, list.items, list.count, sizeof *list.items);
         if (pk_cursor_allocated(&c, unit->abbreviations))
             unit->nabbreviations = list.count;
     }
     free(list.items);
     return c.err;
-}
-
-struct pk_cursor pk_unit_cursor(const struct pk_unit *unit, size_t offset)
-{
-    struct pk_cursor c = pk_dwarf_cursor(unit->sections, &unit->sections->info, offset);
-    c.end = unit->end;
-    return c;
 }
 
 const struct pk_abbreviation *pk_start_entry(struct pk_cursor *c, const struct pk_unit *unit)
@@ -212,32 +230,62 @@ static uint64_t read_varying(struct pk_cursor *c, uint64_t form)
     // clang-format on
 }
 
+static struct pk_form_value read_value(struct pk_cursor *c, const struct pk_unit *unit,
+                                       const struct pk_attribute_form *attribute)
+{
+    struct pk_form_value value = {attribute->constant, attribute->form};
+    uint8_t nbytes = attribute->nbytes;
+    while (value.form == DW_FORM_indirect) {
+        value.form = pk_cursor_uleb(c, "an attribute's form");
+        nbytes = size_of_form(unit, value.form);
+    }
+    if (nbytes == VARIES)
+        value.number = read_varying(c, value.form);
+    else if (nbytes > sizeof value.number)
+        skip_block(c, nbytes);
+    else if (nbytes)
+        value.number = pk_cursor_sized(c, nbytes, "an attribute");
+    return value;
+}
+
+static void skip_attributes(struct pk_cursor *c, const struct pk_unit *unit,
+                            const struct pk_abbreviation *abbreviation)
+{
+    const struct pk_attribute_form *attribute = abbreviation->attributes;
+    for (const struct pk_attribute_form *end = attribute + abbreviation->nattributes;
+         attribute < end;) {
+        skip_block(c, attribute->fixed_nbytes);
+        attribute += attribute->nfixed;
+        if (attribute < end)
+            read_value(c, unit, attribute++);
+    }
+}
+
 void pk_read_attributes(struct pk_cursor *c, const struct pk_unit *unit,
                         const struct pk_abbreviation *abbreviation, struct pk_entry *entry)
 {
-    if (!entry && abbreviation->nbytes != SIZE_MAX) {
-        skip_block(c, abbreviation->nbytes);
+    if (!entry) {
+        if (abbreviation->nbytes == SIZE_MAX)
+            skip_attributes(c, unit, abbreviation);
+        else
+            skip_block(c, abbreviation->nbytes);
         return;
     }
+    entry->abbreviation = abbreviation;
     for (size_t i = 0; i < abbreviation->nattributes; i++) {
         const struct pk_attribute_form *attribute = &abbreviation->attributes[i];
-        struct pk_form_value value = {attribute->constant, attribute->form};
-        uint8_t nbytes = attribute->nbytes;
-        while (value.form == DW_FORM_indirect) {
-            value.form = pk_cursor_uleb(c, "an attribute's form");
-            nbytes = size_of_form(unit, value.form);
+        struct pk_form_value *value = &entry->values[attribute->slot];
+        if (attribute->nbytes >= sizeof(uint64_t) || c->big_endian ||
+            c->end - c->pos < sizeof(uint64_t)) {
+            *value = read_value(c, unit, attribute);
+            continue;
         }
-        if (nbytes == VARIES)
-            value.number = read_varying(c, value.form);
-        else if (!entry || attribute->slot == PK_AT_IGNORED || nbytes > sizeof value.number)
-            skip_block(c, nbytes);
-        else if (nbytes)
-            value.number = pk_cursor_sized(c, nbytes, "an attribute");
-        if (entry)
-            entry->values[attribute->slot] = value;
+        /* A mask spares the branch on its size, which is hard to predict. */
+        uint64_t mask = (UINT64_C(1) << 8 * attribute->nbytes) - 1;
+        value->number = attribute->constant | (pk_load64(c->file->data + c->pos, false) & mask);
+        value->form = attribute->form;
+        c->pos += attribute->nbytes;
     }
-    if (entry)
-        entry->abbreviation = abbreviation;
 }
 
 bool pk_read_entry(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry)
@@ -246,4 +294,58 @@ bool pk_read_entry(struct pk_cursor *c, const struct pk_unit *unit, struct pk_en
     if (abbreviation)
         pk_read_attributes(c, unit, abbreviation, entry);
     return abbreviation && !c->err;
+}
+
+void pk_start_search(struct pk_entry_search *search, const struct pk_unit *unit, unsigned traits)
+{
+    *search = (struct pk_entry_search){.traits = traits,
+                                       .by_first_byte[0] = {.nbytes = 1, .nesting = -1}};
+    for (size_t i = 0; i < unit->nabbreviations && unit->abbreviations[i].code < 0x80; i++) {
+        const struct pk_abbreviation *it = &unit->abbreviations[i];
+        if (it->nbytes < UINT8_MAX && !(it->traits & traits))
+            search->by_first_byte[it->code] = (struct pk_plain_entry){
+                .nbytes = (uint8_t)(1 + it->nbytes), .nesting = (int8_t)it->has_children};
+    }
+}
+
+/*
+ * Nearly all of a large binary's entries pass through here. Those of a fixed size, and the zeros
+ * that end lists, take the same few steps, so that no branch depends on which comes next.
+ */
+static void skip_plain_entries(struct pk_cursor *c, struct pk_entry_search *search)
+{
+    const uint8_t *data = c->file->data;
+    const struct pk_plain_entry *table = search->by_first_byte;
+    size_t pos = c->pos;
+    size_t depth = search->depth;
+    for (size_t end = c->end; end - pos > UINT8_MAX;) {
+        struct pk_plain_entry it = table[data[pos]];
+        if (!it.nbytes)
+            break;
+        search->open[depth % PK_NOPEN_ENTRIES] = pos;
+        depth += (size_t)it.nesting;
+        pos += it.nbytes;
+    }
+    c->pos = pos;
+    search->depth = depth;
+}
+
+const struct pk_abbreviation *pk_find_entry(struct pk_cursor *c, const struct pk_unit *unit,
+                                            struct pk_entry_search *search)
+{
+    while (pk_cursor_has_more(c)) {
+        skip_plain_entries(c, search);
+        search->offset = search->open[search->depth % PK_NOPEN_ENTRIES] = c->pos;
+        search->parent = search->open[(search->depth - 1) % PK_NOPEN_ENTRIES];
+        const struct pk_abbreviation *abbreviation = pk_start_entry(c, unit);
+        if (!abbreviation) {
+            search->depth--;
+            continue;
+        }
+        search->depth += abbreviation->has_children;
+        if (abbreviation->traits & search->traits)
+            return abbreviation;
+        pk_read_attributes(c, unit, abbreviation, NULL);
+    }
+    return NULL;
 }

@@ -42,6 +42,13 @@ enum pk_attribute_slot {
     PK_NATTRIBUTE_SLOTS,
 };
 
+/* What a search can ask for. An entry's abbreviation alone tells each of them. */
+enum pk_entry_trait {
+    PK_FUNCTION_WITH_CODE = 1,
+    PK_FUNCTION_WITH_NAME = 2,
+    PK_FUNCTION_WITHOUT_LINE = 4, /* but with a name */
+};
+
 /* The tag and the list of attributes that entries share. */
 struct pk_abbreviation {
     uint64_t code, tag;
@@ -49,6 +56,7 @@ struct pk_abbreviation {
     size_t nattributes;
     size_t nbytes;  /* of its attributes, or SIZE_MAX if that varies */
     uint32_t slots; /* a bit for each that it fills */
+    uint8_t traits;
     bool has_children;
 };
 
@@ -67,7 +75,12 @@ struct pk_entry {
 
 struct pk_error *pk_read_abbreviations(struct pk_unit *unit, struct pk_arena *arena);
 
-struct pk_cursor pk_unit_cursor(const struct pk_unit *unit, size_t offset);
+static inline struct pk_cursor pk_unit_cursor(const struct pk_unit *unit, size_t offset)
+{
+    struct pk_cursor c = pk_dwarf_cursor(unit->sections, &unit->sections->info, offset);
+    c.end = unit->end;
+    return c;
+}
 
 /* Starts an entry, whose attributes must be read or skipped next. NULL ends a list of children. */
 const struct pk_abbreviation *pk_start_entry(struct pk_cursor *c, const struct pk_unit *unit);
@@ -78,6 +91,27 @@ void pk_read_attributes(struct pk_cursor *c, const struct pk_unit *unit,
 
 /* Both at once. False at the end of a list of children, and on failure. */
 bool pk_read_entry(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entry *entry);
+
+enum { PK_NOPEN_ENTRIES = 256 };
+
+/* A pass over a unit that stops only at the entries with certain traits. */
+struct pk_entry_search {
+    size_t offset, parent; /* of the entry that was found */
+
+    unsigned traits;
+    size_t depth;
+    size_t open[PK_NOPEN_ENTRIES]; /* the last entry at each depth, in a ring */
+    struct pk_plain_entry {
+        uint8_t nbytes; /* 0 if it takes a closer look */
+        int8_t nesting;
+    } by_first_byte[UINT8_MAX + 1];
+};
+
+void pk_start_search(struct pk_entry_search *search, const struct pk_unit *unit, unsigned traits);
+
+/* Skips to the next entry that has any of the traits, and starts it. NULL after the last. */
+const struct pk_abbreviation *pk_find_entry(struct pk_cursor *c, const struct pk_unit *unit,
+                                            struct pk_entry_search *search);
 
 static inline bool pk_has(const struct pk_entry *entry, enum pk_attribute_slot slot)
 {

@@ -23,10 +23,7 @@ static struct pk_error *open_split_file(struct pk_dwarf *dwarf, const char *path
                                         struct pk_dwarf_sections *sections,
                                         struct pk_object **opened)
 {
-    const struct {
-        enum pk_section_role role;
-        struct pk_file *contents;
-    } wanted[] = {
+    const struct pk_wanted_section wanted[] = {
         {PK_ROLE_DWO_ABBREV, &sections->abbrev},
         {PK_ROLE_DWO_STR, &sections->str},
         {PK_ROLE_DWO_STR_OFFSETS, &sections->str_offsets},
@@ -34,10 +31,7 @@ static struct pk_error *open_split_file(struct pk_dwarf *dwarf, const char *path
     };
     *sections = dwarf->sections;
     struct pk_error *err = pk_dwarf_open_other(dwarf, path, opened);
-    struct pk_object *object = *opened;
-    for (size_t i = 0; i < PK_COUNT_OF(wanted) && !err; i++)
-        err = pk_role_contents(object, wanted[i].role, wanted[i].contents);
-    return err;
+    return err ? err : pk_load_sections(*opened, wanted, PK_COUNT_OF(wanted), 1);
 }
 
 /* Looks through sections.info for the skeleton's unit, and if it is there puts it in its place. */

@@ -76,20 +76,23 @@ static void report(struct walk *w, const struct pk_abbreviation *abbreviation, s
         pk_cursor_allocated(&w->c, w->visit(w->context, &subprogram));
 }
 
-struct pk_error *pk_visit_functions(const struct pk_unit *unit, pk_subprogram_visitor *visit,
-                                    void *context)
+struct pk_error *pk_search_functions(const struct pk_unit *unit, pk_subprogram_visitor *visit,
+                                     void *context, pk_parent_list *lineless)
 {
     struct walk w = {pk_unit_cursor(unit, unit->first_entry), unit, .visit = visit,
                      .context = context};
-    while (pk_cursor_has_more(&w.c)) {
-        size_t offset = w.c.pos;
-        const struct pk_abbreviation *abbreviation = pk_start_entry(&w.c, unit);
-        if (!abbreviation)
-            continue;
-        if (abbreviation->tag == DW_TAG_subprogram && pk_covers_code(abbreviation))
-            report(&w, abbreviation, offset, 0);
+    struct pk_entry_search search;
+    pk_start_search(&search, unit,
+                    PK_FUNCTION_WITH_CODE | (lineless ? PK_FUNCTION_WITHOUT_LINE : 0));
+    for (const struct pk_abbreviation *found; (found = pk_find_entry(&w.c, unit, &search));) {
+        if (lineless && found->traits & PK_FUNCTION_WITHOUT_LINE && search.parent)
+            pk_cursor_allocated(
+                &w.c,
+                PK_VEC_PUSH(lineless, (struct pk_keyed){search.offset, .number = search.parent}));
+        if (found->traits & PK_FUNCTION_WITH_CODE)
+            report(&w, found, search.offset, 0);
         else
-            pk_read_attributes(&w.c, unit, abbreviation, NULL);
+            pk_read_attributes(&w.c, unit, found, NULL);
     }
     free(w.ranges.items);
     return w.c.err;

@@ -2,6 +2,7 @@
 #ifndef PK_OBJECT_DWARF_SUBPROGRAMS_H
 #define PK_OBJECT_DWARF_SUBPROGRAMS_H
 
+#include "base/sort.h"
 #include "object/dwarf/entries.h"
 
 struct pk_subprogram {
@@ -32,9 +33,21 @@ static inline uint64_t pk_entry_key(const struct pk_unit *unit, size_t offset)
 /* False if memory runs out. */
 typedef bool pk_subprogram_visitor(void *context, const struct pk_subprogram *subprogram);
 
-/* Visits each function of a unit that has code. */
-struct pk_error *pk_visit_functions(const struct pk_unit *unit, pk_subprogram_visitor *visit,
-                                    void *context);
+typedef PK_VEC(struct pk_keyed)
+    pk_parent_list; /* by the offsets of entries, those of their parents */
+
+/*
+ * Visits each function of a unit that has code. On the way it lists those that have a name and no
+ * line, unless lineless is NULL.
+ */
+struct pk_error *pk_search_functions(const struct pk_unit *unit, pk_subprogram_visitor *visit,
+                                     void *context, pk_parent_list *lineless);
+
+static inline struct pk_error *pk_visit_functions(const struct pk_unit *unit,
+                                                  pk_subprogram_visitor *visit, void *context)
+{
+    return pk_search_functions(unit, visit, context, NULL);
+}
 
 /* Visits the function at offset and each call inlined into it, callers before their callees. */
 struct pk_error *pk_visit_inlined(const struct pk_unit *unit, size_t offset,

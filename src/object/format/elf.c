@@ -367,8 +367,9 @@ static uint64_t read_compression_header(const struct pk_object *elf, struct pk_c
     return nbytes;
 }
 
-static struct pk_error *decompress(struct pk_object *elf, const struct pk_object_section *section,
-                                   struct pk_file *contents)
+static struct pk_error *decompress(const struct pk_object *elf,
+                                   const struct pk_object_section *section,
+                                   struct pk_file *contents, struct pk_arena *arena)
 {
     struct pk_cursor c = cursor_on(elf, contents);
     uint32_t method;
@@ -377,11 +378,13 @@ static struct pk_error *decompress(struct pk_object *elf, const struct pk_object
         pk_cursor_malformed(&c, 0, "the section cannot expand to %" PRIu64 " bytes", nbytes);
     if (c.err)
         return c.err;
-    uint8_t *plain = pk_arena_alloc(&elf->arena, (size_t)nbytes);
+    uint8_t *plain = pk_arena_alloc(arena, (size_t)nbytes);
     if (!plain)
         return pk_error_nomem();
     if (!expand(method, contents->data + c.pos, c.end - c.pos, plain, (size_t)nbytes))
         pk_cursor_malformed(&c, c.pos, "the section is not sound zlib or zstd data");
+    pk_file_release(&elf->file, &(size_t){(size_t)section->offset},
+                    (size_t)(section->offset + section->nbytes));
     contents->data = plain;
     contents->size = (size_t)nbytes;
     return c.err;
