@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "os/pages.h"
+#include "os/threads.h"
 
-enum { FIRST_BLOCK_NBYTES = 1 << 10, GROWTH_FACTOR = 16 };
+enum { FIRST_BLOCK_NBYTES = 1 << 10, GROWTH_FACTOR = 16, MAX_THREADS_WITH_ROOM = 4 };
 
 struct pk_arena_block {
     struct pk_arena_block *next;
@@ -83,6 +84,17 @@ static bool borrow(struct pk_arena *arena, size_t nbytes)
     return true;
 }
 
+/*
+ * A huge page takes memory whole, however little of it is used. A few threads can afford that, and
+ * get to huge pages in three steps. With more, an arena must first fill several times as much.
+ */
+static size_t usual_nbytes_after(size_t nbytes)
+{
+    if (pk_pool_size() <= MAX_THREADS_WITH_ROOM)
+        return PK_MIN(nbytes, PK_HUGE_PAGE_NBYTES / GROWTH_FACTOR) * GROWTH_FACTOR;
+    return PK_MIN(nbytes + nbytes / 2, PK_HUGE_PAGE_NBYTES);
+}
+
 bool pk_arena_grow(struct pk_arena *arena, size_t nbytes)
 {
     if (nbytes > SIZE_MAX / 2)
@@ -96,9 +108,7 @@ bool pk_arena_grow(struct pk_arena *arena, size_t nbytes)
         return true;
     }
 
-    size_t usual = FIRST_BLOCK_NBYTES;
-    if (arena->current)
-        usual = PK_MIN(arena->current->nbytes, PK_HUGE_PAGE_NBYTES / GROWTH_FACTOR) * GROWTH_FACTOR;
+    size_t usual = arena->current ? usual_nbytes_after(arena->current->nbytes) : FIRST_BLOCK_NBYTES;
     size_t block_nbytes = pk_pages_round(PK_MAX(usual, nbytes + sizeof *spare + 1));
     struct pk_arena_block *block = pk_pages_alloc(block_nbytes);
     if (!block)

@@ -43,3 +43,26 @@ struct pk_error *pk_for_each(unsigned nthreads, size_t count,
     }
     return first;
 }
+
+struct ranges {
+    struct pk_error *(*work)(void *context, unsigned thread, struct pk_range range);
+    void *context;
+    size_t count, length;
+};
+
+static struct pk_error *run_range(void *context, unsigned thread, size_t index)
+{
+    const struct ranges *ranges = context;
+    struct pk_range range = {.index = index, .start = index * ranges->length};
+    range.end = range.start + PK_MIN(ranges->length, ranges->count - range.start);
+    return ranges->work(ranges->context, thread, range);
+}
+
+struct pk_error *pk_for_ranges(unsigned nthreads, size_t count, size_t length,
+                               struct pk_error *(*work)(void *context, unsigned thread,
+                                                        struct pk_range range),
+                               void *context)
+{
+    struct ranges ranges = {.work = work, .context = context, .count = count, .length = length};
+    return pk_for_each(nthreads, pk_nranges(count, length), run_range, &ranges);
+}

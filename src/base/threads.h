@@ -15,6 +15,22 @@ struct pk_error *pk_for_each(unsigned nthreads, size_t count,
                              struct pk_error *(*work)(void *context, unsigned thread, size_t item),
                              void *context);
 
+/* The items from start up to end, which are range number index of a loop. */
+struct pk_range {
+    size_t index, start, end;
+};
+
+static inline size_t pk_nranges(size_t count, size_t length)
+{
+    return count / length + (count % length > 0);
+}
+
+/* For items that are too quick to hand out one by one: the same, by ranges of the given length. */
+struct pk_error *pk_for_ranges(unsigned nthreads, size_t count, size_t length,
+                               struct pk_error *(*work)(void *context, unsigned thread,
+                                                        struct pk_range range),
+                               void *context);
+
 /* One byte, free when zero. */
 struct pk_spinlock {
     atomic_bool is_held;

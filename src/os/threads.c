@@ -3,21 +3,21 @@
 #include <errno.h>
 #include <locale.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "os/quota.h"
 
-struct share {
-    void (*work)(void *context, unsigned index);
+struct pk_thread {
+    void (*work)(void *context);
     void *context;
-    const cpu_set_t *allowed; /* NULL if unknown */
-    locale_t locale;          /* of the thread that starts it */
-    pthread_t thread;
-    unsigned index;
-    bool has_thread;
+    cpu_set_t allowed;
+    bool knows_cores;
+    locale_t locale; /* of the thread that starts it */
+    pthread_t handle;
 };
 
-unsigned pk_core_count(void)
+unsigned pk_count_cores(void)
 {
     cpu_set_t allowed;
     long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
@@ -27,13 +27,13 @@ unsigned pk_core_count(void)
     return (unsigned)PK_MIN((uint64_t)PK_MIN(PK_MAX(count, 1), PK_MAX_THREADS), quota);
 }
 
-static void *run_share(void *argument)
+static void *run_thread(void *argument)
 {
-    const struct share *share = argument;
-    if (share->allowed)
-        sched_setaffinity(0, sizeof *share->allowed, share->allowed);
-    uselocale(share->locale);
-    share->work(share->context, share->index);
+    const struct pk_thread *thread = argument;
+    if (thread->knows_cores)
+        sched_setaffinity(0, sizeof thread->allowed, &thread->allowed);
+    uselocale(thread->locale);
+    thread->work(thread->context);
     return NULL;
 }
 
@@ -41,43 +41,60 @@ static void *run_share(void *argument)
  * Linux may queue a new thread behind its busy parent for over 10 ms, a tenth of a short merge. So
  * a thread starts on another core, and is then free to move.
  */
-static bool start_thread(struct share *share, pthread_t *thread)
+static void choose_core(struct pk_thread *thread, pthread_attr_t *attributes)
 {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0)
-        return false;
-    pthread_attr_setstacksize(&attributes, PK_STACK_NBYTES);
+    thread->knows_cores = sched_getaffinity(0, sizeof thread->allowed, &thread->allowed) == 0;
     int own_core = sched_getcpu();
-    if (share->allowed && CPU_COUNT(share->allowed) > 1 && own_core >= 0) {
-        cpu_set_t others = *share->allowed;
+    if (thread->knows_cores && CPU_COUNT(&thread->allowed) > 1 && own_core >= 0) {
+        cpu_set_t others = thread->allowed;
         CPU_CLR((size_t)own_core, &others);
-        pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
+        pthread_attr_setaffinity_np(attributes, sizeof others, &others);
     }
-    bool started = pthread_create(thread, &attributes, run_share, share) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
 }
 
-void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned index), void *context)
+/* All signals but those that a thread's own faults and its profiler raise. */
+static sigset_t signals_from_outside(void)
 {
-    cpu_set_t allowed;
-    bool knows_cores = nthreads > 1 && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-    struct share shares[PK_MAX_THREADS];
-    for (unsigned i = 0; i < nthreads; i++) {
-        struct share *share = &shares[i];
-        *share = (struct share){.work = work,
-                                .context = context,
-                                .allowed = knows_cores ? &allowed : NULL,
-                                .locale = uselocale((locale_t)0),
-                                .index = i};
-        share->has_thread = i > 0 && start_thread(share, &share->thread);
+    static const int for_one_thread[] = {SIGSEGV, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
+    sigset_t signals;
+    sigfillset(&signals);
+    for (size_t i = 0; i < PK_COUNT_OF(for_one_thread); i++)
+        sigdelset(&signals, for_one_thread[i]);
+    return signals;
+}
+
+struct pk_thread *pk_thread_start(void (*work)(void *context), void *context)
+{
+    struct pk_thread *thread = malloc(sizeof *thread);
+    pthread_attr_t attributes;
+    if (!thread || pthread_attr_init(&attributes) != 0) {
+        free(thread);
+        return NULL;
     }
-    for (unsigned i = 0; i < nthreads; i++) {
-        if (shares[i].has_thread)
-            pthread_join(shares[i].thread, NULL);
-        else
-            work(context, i);
-    }
+    *thread =
+        (struct pk_thread){.work = work, .context = context, .locale = uselocale((locale_t)0)};
+    pthread_attr_setstacksize(&attributes, PK_STACK_NBYTES);
+    choose_core(thread, &attributes);
+
+    /* Reading and writing raise these two, and must do on any thread what they do on this one. */
+    sigset_t blocked = signals_from_outside();
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGPIPE);
+    sigset_t own;
+    pthread_sigmask(SIG_BLOCK, &blocked, &own);
+    int errnum = pthread_create(&thread->handle, &attributes, run_thread, thread);
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+    pthread_attr_destroy(&attributes);
+    if (!errnum)
+        return thread;
+    free(thread);
+    return NULL;
+}
+
+void pk_thread_join(struct pk_thread *thread)
+{
+    pthread_join(thread->handle, NULL);
+    free(thread);
 }
 
 /* A thread inherits its mask, so the caller takes it on for that moment. */
@@ -108,7 +125,7 @@ static void *run_in_locale(void *argument)
 {
     const struct shielded *call = argument;
     locale_t before = uselocale(call->locale);
-    call->work(call->context);
+    pk_run_with_pool(call->work, call->context);
     uselocale(before);
     return NULL;
 }
@@ -119,11 +136,7 @@ static void *run_in_locale(void *argument)
  */
 int pk_run_shielded(void (*work)(void *context), void (*conclude)(void *context), void *context)
 {
-    static const int for_one_thread[] = {SIGSEGV, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
-    struct pk_signal_mask mask;
-    sigfillset(&mask.blocked);
-    for (size_t i = 0; i < PK_COUNT_OF(for_one_thread); i++)
-        sigdelset(&mask.blocked, for_one_thread[i]);
+    const struct pk_signal_mask mask = {signals_from_outside()};
     struct shielded call = {
         .work = work, .context = context, .locale = newlocale(LC_ALL_MASK, "C", (locale_t)0)};
     if (!call.locale)

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "os/compiler.h"
 
@@ -21,17 +22,36 @@ static inline unsigned pk_thread_count(unsigned wanted)
     return wanted ? PK_MIN(wanted, PK_MAX_THREADS) : pk_core_count();
 }
 
+/* Runs work on this thread. The loops in it share threads, which end with it. */
+void pk_run_with_pool(void (*work)(void *context), void *context);
+
+/* How many threads the caller's pool has started so far, counting its own. */
+unsigned pk_pool_size(void);
+
 /*
- * Calls work(context, index) for each index below nthreads, and returns when all are done. If the
- * system refuses a thread, the caller's thread does that share, so shares must not wait on each
- * other.
+ * Calls work(context, index) for each index below nthreads, and returns when all are done. The pool
+ * grows to nthreads, but its threads may be busy or the system may refuse them. So a share must not
+ * wait for one that has not started. A share may run a loop of its own.
  */
 void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned index), void *context);
 
+/* For a share: waits until another one raises the flag, and meanwhile helps with that one's loops.
+ */
+void pk_help_until(const atomic_bool *flag);
+void pk_raise_flag(atomic_bool *flag);
+
 /*
- * For a call into the library, which can assume nothing of its caller. work runs on a new thread,
- * in the C locale and out of the reach of signals, and then conclude runs on this one. Neither can
- * be cancelled. If it fails, neither has run.
+ * What the pool needs of the system. A thread takes no signal from outside, so blocking those on
+ * the first thread blocks them for the process. It is NULL if the system refuses.
+ */
+struct pk_thread *pk_thread_start(void (*work)(void *context), void *context);
+void pk_thread_join(struct pk_thread *thread);
+unsigned pk_count_cores(void);
+
+/*
+ * For a call into the library, which can assume nothing of its caller. work runs on a new thread
+ * with a pool, in the C locale and out of the reach of signals. Then conclude runs on this one.
+ * Neither can be cancelled. If it fails, neither has run.
  */
 int pk_run_shielded(void (*work)(void *context), void (*conclude)(void *context), void *context);
 

@@ -44,11 +44,17 @@ static void set_up_process(void)
 #endif
 }
 
+static void run_in_pool(void *context)
+{
+    struct program *program = context;
+    program->status = program->run(program_invocation_short_name, program->argc, program->argv);
+}
+
 static void *start(void *argument)
 {
     struct program *program = argument;
     pk_restore_signals(&program->inherited);
-    program->status = program->run(program_invocation_short_name, program->argc, program->argv);
+    pk_run_with_pool(run_in_pool, program);
     return NULL;
 }
 
@@ -59,12 +65,14 @@ static void *start(void *argument)
 int pk_run_program(int (*run)(const char *name, int argc, char **argv), int argc, char **argv)
 {
     set_up_process();
+    struct program program = {.run = run, .argc = argc, .argv = argv};
     struct rlimit limit;
-    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur >= PK_STACK_NBYTES)
-        return run(program_invocation_short_name, argc, argv);
+    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur >= PK_STACK_NBYTES) {
+        pk_run_with_pool(run_in_pool, &program);
+        return program.status;
+    }
 
-    struct program program = {
-        .run = run, .argc = argc, .argv = argv, .inherited = pk_block_signals()};
+    program.inherited = pk_block_signals();
     struct pk_signal_mask all;
     sigfillset(&all.blocked);
     if (pk_run_on_new_thread(start, &program, &all) == 0)
