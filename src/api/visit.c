@@ -242,7 +242,7 @@ struct pk_error *pk_profile_each_allocation(const struct pk_profile *profile,
     if (!profile->heap)
         return NULL;
     /* Each function that an allocation was inlined into lists it too. Only the first counts. */
-    const void **listers = calloc((size_t)profile->stacks->nstacks + 1, sizeof *listers);
+    const void **listers = calloc(pk_stack_number_limit(profile->stacks) + 1, sizeof *listers);
     struct pk_arena arena = {0};
     bool ok = listers != NULL;
     bool goes_on = ok;

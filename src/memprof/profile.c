@@ -20,48 +20,58 @@ void pk_heap_free(struct pk_heap_profile *profile)
     *profile = (struct pk_heap_profile){0};
 }
 
+size_t pk_count_heap_entries(const struct pk_heap_profile *profile)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < profile->functions.count; i++)
+        count += pk_count_entries_of(profile->functions.items[i]);
+    return count;
+}
+
 struct pk_heap_function *pk_heap_function(struct pk_heap_profile *profile, uint64_t id)
 {
     struct pk_heap_function *function =
         (struct pk_heap_function *)pk_map_get(&profile->functions_by_id, id);
     if (function)
         return function;
-    struct pk_heap_function fresh = {.id = id, .number = (uint32_t)profile->functions.count};
+    struct pk_heap_function fresh = {.id = id};
     function = pk_arena_copy(&profile->arena, &fresh, 1, sizeof fresh);
     bool ok = function && PK_VEC_PUSH(&profile->functions, function) &&
               pk_map_add(&profile->functions_by_id, id, function);
     return ok ? function : NULL;
 }
 
-struct pk_heap_call_site *pk_add_heap_call_site(struct pk_heap_profile *profile,
+struct pk_heap_call_site *pk_add_heap_call_site(struct pk_arena *arena,
                                                 struct pk_heap_function *function,
                                                 const struct pk_heap_stack *stack)
 {
     struct pk_heap_call_site *site =
-        pk_arena_copy(&profile->arena, &(struct pk_heap_call_site){stack}, 1, sizeof *site);
+        pk_arena_copy(arena, &(struct pk_heap_call_site){stack}, 1, sizeof *site);
     return site && PK_VEC_PUSH(&function->call_sites, site) ? site : NULL;
 }
 
-struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile,
-                                        const struct pk_heap_stack *stack, uint32_t schema,
-                                        const struct pk_heap_values *values, uint32_t nbuckets)
+struct pk_allocation *pk_new_allocation(struct pk_arena *arena, const struct pk_heap_stack *stack,
+                                        uint32_t schema, const struct pk_heap_values *values,
+                                        uint32_t nbuckets)
 {
     size_t nwords = (size_t)__builtin_popcount(schema) + nbuckets;
     struct pk_allocation *allocation =
-        pk_arena_alloc(&profile->arena, sizeof *allocation + nwords * sizeof(uint64_t));
+        pk_arena_alloc(arena, sizeof *allocation + nwords * sizeof(uint64_t));
     if (!allocation)
         return NULL;
     *allocation = (struct pk_allocation){.stack = stack, .schema = schema, .nbuckets = nbuckets};
-    pk_set_values(allocation, values);
-    memset(pk_histogram_of(allocation), 0, nbuckets * sizeof(uint64_t));
+    uint64_t *next = allocation->values;
+    while (schema)
+        *next++ = values->of[pk_take_field(&schema)];
+    memset(next, 0, nbuckets * sizeof *next);
     return allocation;
 }
 
-void pk_set_values(struct pk_allocation *allocation, const struct pk_heap_values *values)
+/* To LLVM, YAML that leaves out a count or a density says that it is 0. */
+void pk_note_schema(struct pk_heap_profile *profile, uint32_t schema)
 {
-    uint64_t *next = allocation->values;
-    for (uint32_t schema = allocation->schema; schema;)
-        *next++ = values->of[pk_take_field(&schema)];
+    uint32_t measured = schema == PK_SCHEMA_OF_15 ? schema : schema | PK_HOT_COLD_SCHEMA;
+    profile->evidence.missing_fields |= PK_FULL_SCHEMA & ~measured;
 }
 
 struct pk_heap_values pk_values_of(const struct pk_allocation *allocation)

@@ -26,10 +26,15 @@ struct pk_heap_call_site {
 
 struct pk_heap_function {
     uint64_t id;
-    uint32_t number; /* its place in the profile's list */
-    PK_VEC(struct pk_allocation *) allocations;
+    PK_VEC(struct pk_allocation *) allocations; /* each may be in other lists too */
     PK_VEC(struct pk_heap_call_site *) call_sites;
 };
+
+/* A function's entries are its allocations, and then its call sites. */
+static inline size_t pk_count_entries_of(const struct pk_heap_function *function)
+{
+    return function->allocations.count + function->call_sites.count;
+}
 
 /* Executable code as a process had it mapped. */
 struct pk_heap_segment {
@@ -48,17 +53,20 @@ enum pk_heap_encoding { PK_HEAP_YAML, PK_HEAP_RAW, PK_HEAP_INDEXED };
 
 /* What the inputs of a sum had, which decides the version and fields that it is written with. */
 struct pk_heap_evidence {
-    uint32_t common_schema;   /* the fields that every input has, if none is YAML */
-    uint32_t valued_schema;   /* those whose loss is worth a warning */
-    uint32_t measured_fields; /* those that every allocation has */
-    uint32_t wanted_schema;   /* 0 unless the profile is a sum */
+    uint32_t common_schema;  /* the fields that every input has, if none is YAML */
+    uint32_t valued_schema;  /* those whose loss is worth a warning */
+    uint32_t missing_fields; /* those that some allocation lacks; any profile knows these */
+    uint32_t wanted_schema;  /* 0 unless the profile is a sum */
     bool has_callees, has_extras_input;
 };
 
-/* A zeroed struct is empty. Its stacks and names belong to tables, which must outlive it. */
+/*
+ * A zeroed struct is empty. Its stacks and names belong to tables, and its allocations to the arena
+ * that its reader was given. Those must outlive it.
+ */
 struct pk_heap_profile {
     PK_VEC(struct pk_heap_function *) functions;
-    struct pk_map functions_by_id;
+    struct pk_map functions_by_id; /* of those that pk_heap_function() made */
     struct pk_data_accesses data;
     struct pk_heap_evidence evidence;
     struct pk_arena arena;
@@ -76,26 +84,29 @@ struct pk_heap_profile {
 void pk_heap_function_free(struct pk_heap_function *function);
 void pk_heap_free(struct pk_heap_profile *profile);
 
-/*
- * Fills an empty profile from a sum, which has no histograms, and gives it other tables of stacks
- * and names. False if memory runs out.
- */
-PK_MUST_USE bool pk_heap_copy(struct pk_heap_profile *profile, struct pk_heap_stacks *stacks,
-                              struct pk_namer *namer, const struct pk_heap_profile *source,
-                              const struct pk_heap_stacks *source_stacks);
+/* Its allocations and call sites, each as often as it is listed. */
+size_t pk_count_heap_entries(const struct pk_heap_profile *profile);
+
+/* How many of the wanted threads are worth starting for so many stacks or allocations. */
+static inline unsigned pk_heap_threads(unsigned wanted, size_t count)
+{
+    size_t worthwhile = count / 1024;
+    return worthwhile > 1 ? (unsigned)PK_MIN(pk_thread_count(wanted), worthwhile) : 1;
+}
 
 /* Each of these is NULL only if memory runs out. The first finds a function or adds it. */
 struct pk_heap_function *pk_heap_function(struct pk_heap_profile *profile, uint64_t id);
-struct pk_heap_call_site *pk_add_heap_call_site(struct pk_heap_profile *profile,
+struct pk_heap_call_site *pk_add_heap_call_site(struct pk_arena *arena,
                                                 struct pk_heap_function *function,
                                                 const struct pk_heap_stack *stack);
 
 /* Its histogram is zero, and it belongs to no function yet. */
-struct pk_allocation *pk_new_allocation(struct pk_heap_profile *profile,
-                                        const struct pk_heap_stack *stack, uint32_t schema,
-                                        const struct pk_heap_values *values, uint32_t nbuckets);
+struct pk_allocation *pk_new_allocation(struct pk_arena *arena, const struct pk_heap_stack *stack,
+                                        uint32_t schema, const struct pk_heap_values *values,
+                                        uint32_t nbuckets);
 
-void pk_set_values(struct pk_allocation *allocation, const struct pk_heap_values *values);
+/* For each schema that an allocation of the profile has. */
+void pk_note_schema(struct pk_heap_profile *profile, uint32_t schema);
 
 /* 0 for each field that it lacks. */
 struct pk_heap_values pk_values_of(const struct pk_allocation *allocation);
@@ -107,16 +118,6 @@ static inline uint64_t pk_value_of(const struct pk_allocation *allocation, unsig
     return allocation->schema & bit
                ? allocation->values[__builtin_popcount(allocation->schema & (bit - 1))]
                : 0;
-}
-
-/*
- * For a loop over a function's allocations that looks at their stacks, which lie all over memory.
- */
-static inline void pk_prefetch_allocations(const struct pk_heap_function *function, size_t index)
-{
-    enum { LOOKAHEAD = 8 };
-    if (index + LOOKAHEAD < function->allocations.count)
-        __builtin_prefetch(function->allocations.items[index + LOOKAHEAD]->stack);
 }
 
 static inline uint64_t *pk_histogram_of(struct pk_allocation *allocation)

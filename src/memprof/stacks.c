@@ -1,10 +1,20 @@
 #include "memprof/stacks.h"
 
+#include "base/piles.h"
+
+enum { NFRAMES_WORTH_A_THREAD = 1 << 12 };
+
+void pk_heap_stacks_init(struct pk_heap_stacks *stacks)
+{
+    stacks->lender.arena = &stacks->arena;
+}
+
 void pk_heap_stacks_free(struct pk_heap_stacks *stacks)
 {
-    for (size_t i = 0; i < PK_NSTACK_SHARDS; i++)
+    for (size_t i = 0; i < PK_NSTACK_SHARDS; i++) {
         pk_map_free(&stacks->shards[i].by_hash);
-    pk_map_free(&stacks->frames_by_hash);
+        pk_map_free(&stacks->frames_by_hash[i]);
+    }
     free(stacks->frames.items);
     pk_arena_free(&stacks->arena);
 }
@@ -44,75 +54,169 @@ static bool frames_equal(const struct pk_heap_frame *a, const struct pk_heap_fra
            a->column == b->column && a->is_inlined == b->is_inlined;
 }
 
-static const struct pk_heap_frame *add_frame(struct pk_heap_stacks *stacks, uint64_t key,
-                                             struct pk_heap_frame frame, struct pk_text name)
+static uint64_t hash_of_frame(const struct pk_heap_frame *frame)
 {
-    frame.number = (uint32_t)stacks->frames.count;
-    frame.name = name.length ? pk_arena_string(&stacks->arena, name.data, name.length) : NULL;
-    const struct pk_heap_frame *kept = pk_arena_copy(&stacks->arena, &frame, 1, sizeof frame);
-    bool ok = kept && (frame.name || !name.length) && frame.number < INT32_MAX &&
-              PK_VEC_PUSH(&stacks->frames, kept) && pk_map_add(&stacks->frames_by_hash, key, kept);
-    return ok ? kept : NULL;
-}
-
-/* In both tables, an item whose hash another has taken goes under the next free key. */
-const struct pk_heap_frame *pk_intern_frame(struct pk_heap_stacks *stacks,
-                                            struct pk_heap_frame frame, struct pk_text name)
-{
-    uint8_t bytes[PK_FRAME_NBYTES];
-    pk_encode_frame(&frame, bytes);
-    uint64_t key = pk_hash_bytes(bytes, sizeof bytes);
-    const struct pk_heap_frame *found;
-    pk_spin_lock(&stacks->lock);
-    while ((found = pk_map_get(&stacks->frames_by_hash, key)) && !frames_equal(found, &frame))
-        key++;
-    if (!found)
-        found = add_frame(stacks, key, frame, name);
-    pk_spin_unlock(&stacks->lock);
-    return found;
-}
-
-static const struct pk_heap_stack *new_stack(struct pk_heap_stacks *stacks, const uint32_t *frames,
-                                             size_t depth)
-{
-    size_t nbytes = depth * sizeof *frames;
-    pk_spin_lock(&stacks->lock);
-    uint32_t number = stacks->nstacks;
-    struct pk_heap_stack *stack =
-        number < UINT32_MAX ? pk_arena_alloc(&stacks->arena, sizeof *stack + nbytes) : NULL;
-    stacks->nstacks += stack != NULL;
-    pk_spin_unlock(&stacks->lock);
-    if (!stack)
-        return NULL;
-    *stack = (struct pk_heap_stack){.number = number, .depth = (uint32_t)depth};
-    memcpy(stack->frames, frames, nbytes);
-    return stack;
+    uint64_t place = (uint64_t)frame->column << 32 | frame->line_offset;
+    return pk_scramble(pk_scramble(frame->function) ^ place) ^ frame->is_inlined;
 }
 
 /*
- * All threads look their stacks up here, so the table is split by hash into shards that have their
- * own locks. Only a new stack takes the common lock, for its number and its memory.
+ * Leaves a new frame without its number. In both tables, an item whose hash another has taken goes
+ * under the next free key.
  */
-const struct pk_heap_stack *pk_intern_stack(struct pk_heap_stacks *stacks,
-                                            const pk_frame_numbers *frames)
+static bool find_or_add_frame(struct pk_stack_adder *adder, struct pk_wanted_frame *wanted)
+{
+    uint64_t key = hash_of_frame(&wanted->frame);
+    struct pk_map *shard = &adder->table->frames_by_hash[pk_pile_of_hash(key, PK_NSTACK_SHARDS)];
+    while ((wanted->kept = (struct pk_heap_frame *)pk_map_get(shard, key)) &&
+           !frames_equal(wanted->kept, &wanted->frame))
+        key++;
+    if (wanted->kept)
+        return true;
+
+    struct pk_text name = wanted->name;
+    wanted->frame.name =
+        name.length ? pk_arena_string(&adder->arena, name.data, name.length) : NULL;
+    if (name.length && !wanted->frame.name)
+        return false;
+    wanted->kept = pk_arena_copy(&adder->arena, &wanted->frame, 1, sizeof wanted->frame);
+    wanted->is_new = wanted->kept && pk_map_add(shard, key, wanted->kept);
+    return wanted->is_new;
+}
+
+/* Room comes first, so that no frame in a shard is left without a number. */
+static bool make_room_for_frames(struct pk_heap_stacks *stacks, size_t count)
+{
+    return stacks->frames.count + count < INT32_MAX && PK_VEC_RESERVE(&stacks->frames, count);
+}
+
+static void number_if_new(struct pk_heap_stacks *stacks, const struct pk_wanted_frame *wanted)
+{
+    if (!wanted->is_new)
+        return;
+    wanted->kept->number = (uint32_t)stacks->frames.count;
+    stacks->frames.items[stacks->frames.count++] = wanted->kept;
+}
+
+const struct pk_heap_frame *pk_intern_frame(struct pk_stack_adder *adder,
+                                            struct pk_heap_frame frame, struct pk_text name)
+{
+    struct pk_heap_stacks *stacks = adder->table;
+    struct pk_wanted_frame wanted = {.frame = frame, .name = name};
+    pk_spin_lock(&stacks->frames_lock);
+    bool ok = make_room_for_frames(stacks, 1) && find_or_add_frame(adder, &wanted);
+    number_if_new(stacks, &wanted);
+    pk_spin_unlock(&stacks->frames_lock);
+    return ok ? wanted.kept : NULL;
+}
+
+struct frame_batch {
+    struct pk_wanted_frame *wanted;
+    struct pk_piles by_shard;
+    struct pk_stack_adder *adders; /* one for each thread */
+};
+
+static size_t shard_of_wanted(const void *context, size_t item)
+{
+    const struct pk_wanted_frame *wanted = context;
+    return pk_pile_of_hash(hash_of_frame(&wanted[item].frame), PK_NSTACK_SHARDS);
+}
+
+static struct pk_error *fill_frame_shard(void *context, unsigned thread, size_t shard)
+{
+    const struct frame_batch *batch = context;
+    for (size_t i = batch->by_shard.starts[shard]; i < batch->by_shard.starts[shard + 1]; i++)
+        if (!find_or_add_frame(&batch->adders[thread], &batch->wanted[batch->by_shard.items[i]]))
+            return pk_error_nomem();
+    return NULL;
+}
+
+bool pk_intern_frames(struct pk_heap_stacks *stacks, unsigned nthreads,
+                      struct pk_wanted_frame *wanted, size_t count)
+{
+    nthreads = (unsigned)PK_MIN(nthreads, count / NFRAMES_WORTH_A_THREAD + 1);
+    struct frame_batch batch = {.wanted = wanted, .adders = calloc(nthreads, sizeof *batch.adders)};
+    bool ok = batch.adders &&
+              pk_deal(&batch.by_shard, nthreads, count, PK_NSTACK_SHARDS, shard_of_wanted, wanted);
+    for (unsigned i = 0; ok && i < nthreads; i++)
+        batch.adders[i] = pk_stack_adder_of(stacks);
+
+    pk_spin_lock(&stacks->frames_lock);
+    ok = ok && make_room_for_frames(stacks, count);
+    if (ok)
+        ok = !pk_for_each(nthreads, PK_NSTACK_SHARDS, fill_frame_shard, &batch);
+    for (size_t i = 0; i < count; i++)
+        number_if_new(stacks, &wanted[i]);
+    pk_spin_unlock(&stacks->frames_lock);
+
+    pk_piles_free(&batch.by_shard);
+    free(batch.adders);
+    return ok;
+}
+
+static const uint32_t *numbers_of(const pk_frame_numbers *frames)
 {
     static const uint32_t none[1];
-    const uint32_t *numbers = frames->count ? frames->items : none;
+    return frames->count ? frames->items : none;
+}
+
+uint64_t pk_announce_stack(const struct pk_heap_stacks *stacks, const pk_frame_numbers *frames)
+{
+    uint64_t key = pk_hash_bytes(numbers_of(frames), frames->count * sizeof *frames->items);
+    const struct pk_slots_hint *hint = &stacks->hints[key % PK_NSTACK_SHARDS];
+    uintptr_t slot = hint->start + (pk_scramble(key) & hint->mask) * sizeof(struct pk_map_slot);
+    __builtin_prefetch(&stacks->shards[key % PK_NSTACK_SHARDS], 1);
+    __builtin_prefetch((const void *)slot, 1); // NOLINT(performance-no-int-to-ptr)
+    return key;
+}
+
+/* A stack's number comes from its shard and its place there, so no lock is common to all stacks. */
+const struct pk_heap_stack *pk_intern_announced_stack(struct pk_stack_adder *adder,
+                                                      const pk_frame_numbers *frames, uint64_t key)
+{
+    const uint32_t *numbers = numbers_of(frames);
     size_t nbytes = frames->count * sizeof *numbers;
-    uint64_t key = pk_hash_bytes(numbers, nbytes);
-    struct pk_stack_shard *shard = &stacks->shards[key % PK_NSTACK_SHARDS];
+    size_t index = key % PK_NSTACK_SHARDS;
+    struct pk_stack_shard *shard = &adder->table->shards[index];
+    /* Getting more memory can take long, so that is done outside the lock. */
+    size_t room = sizeof(struct pk_heap_stack) + nbytes;
+    if (room >= adder->arena.left && !pk_arena_grow(&adder->arena, room))
+        return NULL;
+
     const struct pk_heap_stack *found;
     pk_spin_lock(&shard->lock);
     while ((found = pk_map_get(&shard->by_hash, key)) &&
            (found->depth != frames->count || memcmp(found->frames, numbers, nbytes) != 0))
         key++;
-    if (!found) {
-        found = new_stack(stacks, numbers, frames->count);
-        if (found && !pk_map_add(&shard->by_hash, key, found))
-            found = NULL;
+    size_t number = shard->by_hash.count * PK_NSTACK_SHARDS + index;
+    if (!found && number < UINT32_MAX) {
+        struct pk_heap_stack *made = pk_arena_alloc(&adder->arena, room);
+        *made =
+            (struct pk_heap_stack){.number = (uint32_t)number, .depth = (uint32_t)frames->count};
+        memcpy(made->frames, numbers, nbytes);
+        found = pk_map_add(&shard->by_hash, key, made) ? made : NULL;
+    }
+    struct pk_slots_hint *hint = &adder->table->hints[index];
+    if (hint->start != (uintptr_t)shard->by_hash.slots) {
+        hint->start = (uintptr_t)shard->by_hash.slots;
+        hint->mask = shard->by_hash.nslots - 1;
     }
     pk_spin_unlock(&shard->lock);
     return found;
+}
+
+const struct pk_heap_stack *pk_intern_stack(struct pk_stack_adder *adder,
+                                            const pk_frame_numbers *frames)
+{
+    return pk_intern_announced_stack(adder, frames, pk_announce_stack(adder->table, frames));
+}
+
+size_t pk_stack_number_limit(const struct pk_heap_stacks *stacks)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < PK_NSTACK_SHARDS; i++)
+        most = PK_MAX(most, stacks->shards[i].by_hash.count);
+    return most * PK_NSTACK_SHARDS;
 }
 
 /* Drops ".SUFFIX.NUMBER" or ".SUFFIX." from the end. */

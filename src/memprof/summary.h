@@ -16,11 +16,12 @@ struct pk_heap_thresholds {
 
 /*
  * Each context is judged by its first allocation. Given the table of stacks, those that differ only
- * in what was inlined are one context; it may be NULL. False if memory runs out.
+ * in what was inlined are one context; it may be NULL. nthreads is 0 to choose. False if memory
+ * runs out.
  */
 PK_MUST_USE bool pk_heap_summarize(const struct pk_heap_profile *profile,
                                    const struct pk_heap_thresholds *thresholds,
-                                   const struct pk_heap_stacks *stacks,
+                                   const struct pk_heap_stacks *stacks, unsigned nthreads,
                                    struct pk_heap_summary *summary);
 
 #endif

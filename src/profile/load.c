@@ -68,7 +68,10 @@ static struct pk_error *merge_counters(struct pk_profile *profile, struct pk_rea
     if (!profile->instr)
         return pk_error_nomem();
     struct pk_heap_merge heap;
-    pk_heap_merge_init(&heap, &options->heap, &shared->heap);
+    pk_heap_merge_init(&heap, &options->heap, options->nthreads, &shared->heap);
+    struct pk_admission admission = pk_admission_for(inputs);
+    job->heap_reader.lender = &heap.lender;
+    job->heap_reader.admission = &admission;
     const struct pk_instr_merge_options merging = {
         .names = shared->functions.names,
         .renames = &shared->functions.renames,

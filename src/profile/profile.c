@@ -12,6 +12,8 @@ struct pk_profile *pk_profile_new(const struct pk_profile *like)
         return NULL;
     }
     profile->shared->nusers++;
+    if (!like)
+        pk_heap_stacks_init(&profile->shared->stacks);
     if (like || pk_functions_init(&profile->shared->functions))
         return profile;
     pk_profile_free(profile);

@@ -15,6 +15,7 @@ bool pk_reading_job_init(struct pk_reading_job *job, const struct pk_profile *li
     job->heap_reader = (struct pk_heap_reader){
         .stacks = stacks,
         .symbolizer = pk_symbolizer_new(heap->binaries, heap->nbinaries, stacks, options->nthreads),
+        .nthreads = options->nthreads,
         .raw_schema = pk_wanted_heap_fields(heap) | pk_heap_release(release)->fixed_schema};
     return job->heap_reader.symbolizer != NULL;
 }
@@ -33,6 +34,8 @@ bool pk_file_reader_init(struct pk_file_reader *reader, struct pk_reading_job *j
                                       .samples = pk_sample_new(functions)};
     bool ok = pk_sample_reader_init(&reader->sample, functions, job->options->reading);
     reader->heap_reader.namer = reader->sample.namer;
+    reader->heap_lender.arena = &reader->heap.arena;
+    reader->heap_reader.lender = &reader->heap_lender;
     pk_raw_reader_init(&reader->raw, reader->sample.namer, &job->chunk_cache);
     reader->raw.correlator = job->options->correlator;
     return ok && reader->samples;

@@ -26,6 +26,7 @@ struct pk_file_reader {
     struct pk_instr_profile counters;
     struct pk_sample_profile *samples;
     struct pk_heap_profile heap;
+    struct pk_lender heap_lender;
 };
 
 /* The job must be sound. Free the reader even if this fails. */

@@ -25,7 +25,8 @@ static struct pk_error *adapt_heap(struct pk_instr_profile *counters, struct pk_
         return pk_error_of(PK_ERR_UNSUPPORTED, PK_CODE_HEAP_AS_TEXT,
                            "the text format cannot hold MemProf data; write an indexed profile");
     if (plan->format->has_memprof)
-        return pk_heap_adapt(heap, plan->heap, &options->thresholds, listener);
+        return pk_heap_adapt(heap, plan->heap, &options->thresholds, options->writing.nthreads,
+                             listener);
     counters->origin.flags &= (uint16_t)~PK_FLAG_MEMPROF;
     pk_note_about(listener, PK_NOTE_WARNING, PK_CODE_NEEDS_RELEASE, NULL,
                   "dropped the MemProf data, which needs LLVM %d or later", PK_OLDEST_HEAP_RELEASE);
@@ -66,7 +67,8 @@ static struct pk_error *encode_counters(struct pk_profile *profile,
     if (!adapt_counters(counters, &plan, target.release, listener))
         return pk_error_nomem();
     return target.is_text ? pk_text_write(counters, plan.has_old_bit_order, sink)
-                          : pk_indexed_write(counters, &heap, profile->stacks, sink);
+                          : pk_indexed_write(counters, &heap, profile->stacks,
+                                             options->writing.nthreads, sink);
 }
 
 struct pk_error *pk_profile_encode(struct pk_profile *profile,

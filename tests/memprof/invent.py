@@ -1,4 +1,6 @@
-"""Seeded heap profiles as YAML, and looking at what a merge made of them."""
+"""Seeded heap profiles as YAML or raw, and looking at what a merge made of them."""
+import struct
+
 import yaml
 
 from support.files import write
@@ -69,3 +71,30 @@ def contents(data):
     *_, document = yaml.safe_load_all(listing(write("listed", data)))
     return ({record.pop("GUID"): record for record in document.get("HeapProfileRecords", [])},
             document.get("DataAccessProfiles"))
+
+
+def random_stacks(rng, addresses, count, depth=12):
+    """They share outer frames, and some are equal or end where another goes on."""
+    stacks = [tuple(rng.choices(addresses, k=2))]
+    while len(stacks) < count:
+        outer = rng.choice(stacks)[rng.randrange(3):][-depth:]
+        stacks.append((*rng.choices(addresses, k=rng.randrange(1 - len(outer[:1]), 6)), *outer))
+    return stacks
+
+
+def raw_dump(like, blocks, stacks):
+    """With the version and segments of a real dump of clang 22. Each block is an id, a number to
+    measure and a count of buckets. Each stack is an id and its addresses."""
+    magic, version, _, segments_at, blocks_at = struct.unpack_from("<5Q", like)
+    front = like[48:blocks_at] + struct.pack("<Q", len(blocks)) + b"".join(
+        struct.pack("<QI24xQ16xQ72xI8x", key, number % 7 + 1, number, number * 999, nbuckets)
+        + b"\x07\x00" * nbuckets for key, number, nbuckets in blocks)
+    front += bytes(-len(front) % 8)
+    body = front + struct.pack("<Q", len(stacks)) + b"".join(
+        struct.pack(f"<{len(stack) + 2}Q", key, len(stack), *stack) for key, stack in stacks)
+    return struct.pack("<6Q", magic, version, 48 + len(body), segments_at, blocks_at,
+                       48 + len(front)) + body
+
+
+def raw_of(like, stacks):
+    return raw_dump(like, [(i + 1, i, 0) for i in range(len(stacks))], list(enumerate(stacks, 1)))

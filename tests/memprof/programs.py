@@ -66,12 +66,28 @@ def record(program, path, *arguments):
 
 
 @functools.cache
-def app(*flags, release=22):
+def app(*flags, release=22, source=SOURCE):
     folder = Path(tempfile.mkdtemp(dir=BUILDS.name))
-    clang(release, SOURCE, *FLAGS, "-fmemory-profile", "-Wl,--build-id", *flags, "-o", "app",
+    clang(release, source, *FLAGS, "-fmemory-profile", "-Wl,--build-id", *flags, "-o", "app",
           cwd=folder)
     path = folder / "app"
     return Program(path, record(path, folder / "short"), record(path, folder / "long", "more"))
+
+
+def wide():
+    return app(source=SOURCE.with_name("wide.cpp"))
+
+
+@functools.cache
+def wide_addresses():
+    """Each byte of that program's own functions as it ran, and some places in no binary."""
+    raw = read(wide().long)
+    segments_at, = struct.unpack_from("<Q", raw, 24)
+    _, end, bias = struct.unpack_from("<3Q", raw, segments_at + 8)
+    own = re.findall(r"(?m)^(\w+) (\w+) W _Z5chain", run("llvm-nm-22", "-S", wide().path).out)
+    found = [bias + int(start, 16) + i for start, size in own for i in range(int(size, 16))]
+    assert len(found) > 8192
+    return found + list(range(end + 8, end + 200))
 
 
 def as_version_3(path):

@@ -63,7 +63,8 @@ static bool add_allocation(struct pk_outline *outline, const struct pk_allocatio
 bool pk_outline_heap(struct pk_outline *outline)
 {
     const struct pk_heap_profile *profile = outline->profile->heap;
-    struct listing *listings = calloc(outline->profile->stacks->nstacks + 1, sizeof *listings);
+    struct listing *listings =
+        calloc(pk_stack_number_limit(outline->profile->stacks) + 1, sizeof *listings);
     bool ok = listings != NULL;
     for (size_t i = 0; ok && i < profile->functions.count; i++) {
         const struct pk_heap_function *function = profile->functions.items[i];

@@ -33,6 +33,7 @@ struct pk_error *pk_indexed_read_in_pieces(const struct pk_file *file,
  */
 struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
                                   const struct pk_heap_profile *heap,
-                                  const struct pk_heap_stacks *stacks, struct pk_sink *sink);
+                                  const struct pk_heap_stacks *stacks, unsigned nthreads,
+                                  struct pk_sink *sink);
 
 #endif

@@ -35,7 +35,8 @@ struct writer {
     struct pk_summary summaries[2]; /* the second has the context-sensitive records */
     struct pk_cutoff cutoffs[2][PK_DEFAULT_NCUTOFFS];
     size_t nsummaries;
-    struct pk_sink vtable_names, heap_section;
+    struct pk_sink vtable_names;
+    struct pk_heap_section *heap_section; /* or NULL */
 };
 
 static uint64_t padded(uint64_t nbytes)
@@ -160,7 +161,7 @@ static inline void write_words(struct pk_sink *sink, const uint64_t *words, size
 static void write_header(const struct writer *w)
 {
     uint64_t table_at = padded(w->chains_end);
-    uint64_t binary_ids_at = table_end(w) + w->heap_section.used;
+    uint64_t binary_ids_at = table_end(w) + pk_heap_section_nbytes(w->heap_section);
     uint64_t vtable_names_at =
         binary_ids_at + 8 + pk_binary_ids_nbytes(&w->profile->extras.binary_ids);
     uint64_t traces_at =
@@ -171,7 +172,7 @@ static void write_header(const struct writer *w)
         0, /* unused */
         0, /* the hash is MD5 */
         table_at,
-        w->heap_section.used ? table_end(w) : 0,
+        w->heap_section ? table_end(w) : 0,
         binary_ids_at,
         has_traces(w) ? traces_at : 0,
         vtable_names_at,
@@ -255,7 +256,6 @@ static void write_table(const struct writer *w)
 static void write_extras(const struct writer *w)
 {
     const struct pk_extras *extras = &w->profile->extras;
-    pk_put(w->sink, w->heap_section.buffer, w->heap_section.used);
     if (w->format->has_binary_ids) {
         pk_put_le64(w->sink, pk_binary_ids_nbytes(&extras->binary_ids));
         pk_write_binary_ids(w->sink, &extras->binary_ids);
@@ -276,7 +276,8 @@ static void write_extras(const struct writer *w)
 
 struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
                                   const struct pk_heap_profile *heap,
-                                  const struct pk_heap_stacks *stacks, struct pk_sink *sink)
+                                  const struct pk_heap_stacks *stacks, unsigned nthreads,
+                                  struct pk_sink *sink)
 {
     struct writer w = {
         .profile = profile,
@@ -284,22 +285,22 @@ struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
         .sink = sink,
         .nsummaries = profile->origin.flags & PK_FLAG_CONTEXT_SENSITIVE ? 2 : 1,
         .vtable_names = PK_MEMORY_SINK,
-        .heap_section = PK_MEMORY_SINK,
     };
     struct pk_error *err = measure(&w);
     if (!err && profile->origin.flags & PK_FLAG_MEMPROF)
-        err = pk_write_heap_section(heap, stacks, table_end(&w), &w.heap_section);
+        err = pk_plan_heap_section(&w.heap_section, heap, stacks, table_end(&w), nthreads);
     if (!err) {
         write_header(&w);
         for (size_t i = 0; i < w.nsummaries; i++)
             write_summary(sink, &w.summaries[i].totals, w.cutoffs[i]);
         write_table(&w);
+        err = pk_write_heap_section(w.heap_section, sink);
         write_extras(&w);
     }
     pk_summary_free(&w.summaries[0]);
     pk_summary_free(&w.summaries[1]);
     pk_sink_free(&w.vtable_names);
-    pk_sink_free(&w.heap_section);
+    pk_heap_section_free(w.heap_section);
     pk_arena_free(&w.arena);
     return err;
 }

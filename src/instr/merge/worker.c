@@ -195,7 +195,7 @@ static struct pk_error *add_open(struct worker *w, const struct pk_open_input *o
     bool ok = pk_instr_copy(&w->profile, open->counters, to->namer);
     w->outcome->has_heap = open->heap && w->options->heap;
     if (ok && w->outcome->has_heap)
-        ok = pk_heap_copy(&w->outcome->heap, to->stacks, to->namer, open->heap, open->stacks);
+        ok = pk_heap_copy(to, open->heap, open->stacks, &w->outcome->heap);
     return ok && add_counts(w, RECORDS, NULL) ? NULL : pk_error_nomem();
 }
 

@@ -1,5 +1,5 @@
 /* frame_id.c - BLAKE3 of one short block. Debian 12 has no C library for it. */
-#include "memprof/format/stack_array.h"
+#include "memprof/format/frame_uses.h"
 
 enum { NROUNDS = 7, NWORDS = 16, IS_WHOLE_MESSAGE = 1 | 2 | 8 /* chunk start, chunk end, root */ };
 

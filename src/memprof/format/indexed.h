@@ -17,12 +17,20 @@
 enum { PK_HEAP_SUMMARY_NFIELDS = sizeof(struct pk_heap_summary) / sizeof(uint64_t) };
 
 /*
- * Appends the section to an empty memory sink, in the profile's version and schema, and with its
- * summary. offset is where the section will be in the file.
+ * Lays out a section in the profile's version and schema, and with its summary. offset is where it
+ * will be in the file, and nthreads is 0 to choose. The section borrows the profile and its stacks.
+ * Free it even if this fails.
  */
-struct pk_error *pk_write_heap_section(const struct pk_heap_profile *profile,
-                                       const struct pk_heap_stacks *stacks, uint64_t offset,
-                                       struct pk_sink *sink);
+struct pk_heap_section;
+struct pk_error *pk_plan_heap_section(struct pk_heap_section **section,
+                                      const struct pk_heap_profile *profile,
+                                      const struct pk_heap_stacks *stacks, uint64_t offset,
+                                      unsigned nthreads);
+
+/* Each takes NULL for a file without the section. Writing fails only if memory runs out. */
+uint64_t pk_heap_section_nbytes(const struct pk_heap_section *section);
+struct pk_error *pk_write_heap_section(const struct pk_heap_section *section, struct pk_sink *sink);
+void pk_heap_section_free(struct pk_heap_section *section);
 
 void pk_read_data_accesses(struct pk_cursor *c, struct pk_namer *namer,
                            struct pk_data_accesses *data);

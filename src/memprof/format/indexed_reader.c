@@ -14,6 +14,8 @@ enum { MAX_FRAMES_PER_BYTE = 256 };
 struct reader {
     struct pk_cursor c;
     const struct pk_heap_reader *tables;
+    struct pk_stack_adder adder;
+    struct pk_arena allocations;
     struct pk_heap_profile *profile;
     const struct pk_heap_format *format;
     uint8_t fields[PK_HEAP_END_OF_FIELDS]; /* in the file's order; 0 ends them */
@@ -115,7 +117,7 @@ static const struct pk_heap_frame *read_frame(struct reader *r)
     if (!bytes)
         return NULL;
     const struct pk_heap_frame *frame =
-        pk_intern_frame(r->tables->stacks, pk_decode_frame(bytes), pk_text_of(""));
+        pk_intern_frame(&r->adder, pk_decode_frame(bytes), pk_text_of(""));
     pk_cursor_allocated(&r->c, frame != NULL);
     return frame;
 }
@@ -144,7 +146,7 @@ static bool start_stack(struct reader *r, uint64_t depth)
 
 static const struct pk_heap_stack *end_stack(struct reader *r)
 {
-    const struct pk_heap_stack *stack = pk_intern_stack(r->tables->stacks, &r->frames);
+    const struct pk_heap_stack *stack = pk_intern_stack(&r->adder, &r->frames);
     pk_cursor_allocated(&r->c, stack != NULL);
     return stack;
 }
@@ -229,15 +231,16 @@ static void read_allocation(struct reader *r, struct pk_heap_function *function)
         values.of[*field] = pk_heap_fields[*field].nbytes == 8 ? pk_cursor_u64(c, "an allocation")
                                                                : pk_cursor_u32(c, "an allocation");
     struct pk_allocation *made =
-        pk_new_allocation(r->profile, stack, r->profile->schema, &values, 0);
+        pk_new_allocation(&r->allocations, stack, r->profile->schema, &values, 0);
     pk_cursor_allocated(c, made && PK_VEC_PUSH(&function->allocations, made));
+    pk_note_schema(r->profile, r->profile->schema);
 }
 
 static void read_call_site(struct reader *r, struct pk_heap_function *function)
 {
     struct pk_cursor *c = &r->c;
     struct pk_heap_call_site *site =
-        pk_add_heap_call_site(r->profile, function, read_stack_reference(r));
+        pk_add_heap_call_site(&r->profile->arena, function, read_stack_reference(r));
     pk_cursor_allocated(c, site != NULL);
     if (!site || !r->format->has_extras)
         return;
@@ -318,7 +321,11 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
 {
     struct reader r = {.c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED),
                        .tables = reader,
+                       .adder = pk_stack_adder_of(reader->stacks),
+                       .allocations = {.lender = reader->lender},
                        .profile = profile};
+    size_t held = file->size / 4; /* it adds more to the sum than a raw file of its size */
+    pk_admit(reader->admission, held);
     if (!offset)
         pk_cursor_malformed(&r.c, 8,
                             "the flags promise a MemProf section, but the header has none");
@@ -343,5 +350,6 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
     pk_map_free(&r.stacks_by_id);
     free(r.frame_array.items);
     free(r.frames.items);
+    pk_leave(reader->admission, held, file);
     return r.c.err;
 }

@@ -1,204 +1,208 @@
 /*
  * raw_reader.c - from stacks of addresses to functions with allocations and call sites.
  *
- * A file has many stacks but few distinct addresses. So symbolize() gathers those and asks for them
- * all at once. Then build() replaces each address of each stack with its frames, which are several
- * where calls were inlined. That loop is hot, so what it needs of an address is in one small
- * struct.
+ * Each step runs by parts: finding the records, gathering and symbolizing the distinct addresses,
+ * expanding the stacks, and listing the functions. Expanding is here. It replaces each address of a
+ * stack with its frames, which are several where calls were inlined.
  */
-#include "memprof/format/raw_dumps.h"
+#include "memprof/format/raw_functions.h"
 #include "memprof/wording.h"
+#include "object/object.h"
 
-enum { NCOPIED_FRAMES = 4, LOOKAHEAD = 4, SPARSENESS = 8, MAX_SPARSE_NADDRESSES = 1 << 14 };
+enum { USUAL_CONTEXT_NBYTES = 256 };
 
-struct address {
-    struct pk_heap_address query; /* first, so that a pointer to it is one to the whole */
-    uint32_t number;
-    /* From its location. Few have more frames, so nearly all take one copy of a fixed size. */
-    uint32_t depth, frames[NCOPIED_FRAMES];
-    bool was_innermost, was_outer; /* in some stack */
-};
+/* What one thread expands with. */
+struct expander {
+    struct pk_stack_adder adder;
+    struct pk_arena allocations;
 
-/* The first time that an address is found innermost in a stack, or further out. */
-struct first_use {
-    const struct address *address;
-    bool is_innermost;
+    pk_frame_numbers frames;
+    /* An allocation gets its stack one context later, when the table's slot has been fetched. */
+    struct pk_allocation *waiting;
+    pk_frame_numbers waiting_frames;
+    uint64_t waiting_hash;
+    size_t nstacks; /* that had frames */
 };
 
 struct builder {
-    struct pk_cursor c;
     const struct pk_heap_reader *reader;
     struct pk_heap_profile *profile;
     struct pk_raw_dumps dumps;
-    struct pk_map by_address;
-    PK_VEC(struct pk_heap_address *) queries;
-    PK_VEC(struct first_use) first_uses;
-    pk_frame_numbers frames;
+    struct pk_raw_addresses addresses;
+    struct expander *expanders;
+    pk_raw_entries *entries; /* for each range of records */
 };
 
-static const struct pk_raw_context *context_at(const struct builder *b, size_t index)
+/* Returns how many they are. */
+static inline uint32_t copy_frames(const struct pk_raw_addresses *table,
+                                   const struct pk_address_slot *slot, uint32_t *numbers)
 {
-    struct pk_raw_context *const *contexts = b->dumps.contexts.items;
-    if (index + LOOKAHEAD < b->dumps.contexts.count)
-        pk_prefetch(contexts[index + LOOKAHEAD]->addresses,
-                    contexts[index + LOOKAHEAD]->naddresses * 8);
-    return contexts[index];
-}
-
-static bool gather_addresses(struct builder *b, const struct pk_raw_context *context)
-{
-    for (size_t i = 0; i < context->naddresses; i++) {
-        uint64_t value = pk_load_le64(context->addresses + i * 8);
-        if (pk_map_get(&b->by_address, value))
-            continue;
-        struct address fresh = {.query.address = value, .number = (uint32_t)b->queries.count};
-        struct address *kept = pk_arena_copy(&b->dumps.arena, &fresh, 1, sizeof fresh);
-        /* Every frame is looked up, and in a sparse table the first probe nearly always hits. */
-        size_t room = PK_MIN(b->queries.count, MAX_SPARSE_NADDRESSES) * SPARSENESS / 2;
-        if (!kept || !pk_map_reserve(&b->by_address, room) ||
-            !pk_map_add(&b->by_address, value, kept) || !PK_VEC_PUSH(&b->queries, &kept->query))
-            return false;
-    }
-    return true;
-}
-
-static void symbolize(struct builder *b)
-{
-    for (size_t i = 0; i < b->dumps.contexts.count && !b->c.err; i++) {
-        const struct pk_raw_context *context = context_at(b, i);
-        if (!context->addresses)
-            pk_cursor_malformed(&b->c, context->offset,
-                                "memprof callstack record does not contain id: %" PRIu64,
-                                context->id);
-        else
-            pk_cursor_allocated(&b->c, gather_addresses(b, context));
-    }
-    if (b->c.err)
-        return;
-    struct pk_error *cause =
-        pk_symbolize(b->reader->symbolizer, b->profile, b->queries.items, b->queries.count);
-    if (cause)
-        b->c.err = pk_error_from(cause, "%s: %s", b->c.file->path, cause->message);
-    pk_error_free(cause);
-    for (size_t i = 0; i < b->queries.count; i++) {
-        struct address *address = (struct address *)b->queries.items[i];
-        if (!address->query.location)
-            continue;
-        const struct pk_heap_stack *stack = address->query.location->stack;
-        address->depth = stack->depth;
-        memcpy(address->frames, stack->frames,
-               PK_MIN(stack->depth, NCOPIED_FRAMES) * sizeof *stack->frames);
-    }
-}
-
-/* Fills b->frames. Returns the innermost location, or NULL if no address has one. */
-static const struct pk_heap_location *expand(struct builder *b,
-                                             const struct pk_raw_context *context)
-{
-    const struct pk_heap_location *innermost = NULL;
-    const struct pk_map by_address = b->by_address; /* a copy can stay in registers */
-    size_t depth = 0;
-    for (size_t i = 0; i < context->naddresses; i++) {
-        struct address *address =
-            (struct address *)pk_map_slot(&by_address, pk_load_le64(context->addresses + i * 8))
-                ->value;
-        if (!address->depth)
-            continue;
-        bool *was_seen = innermost ? &address->was_outer : &address->was_innermost;
-        if (!*was_seen && context->allocation) {
-            *was_seen = true;
-            pk_cursor_allocated(
-                &b->c, PK_VEC_PUSH(&b->first_uses, (struct first_use){address, !innermost}));
-        }
-        if (depth + address->depth > PK_MAX_STACK_DEPTH) {
-            pk_cursor_fail(&b->c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, context->offset,
-                           "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
-            return NULL;
-        }
-        if (address->depth <= NCOPIED_FRAMES)
-            memcpy(b->frames.items + depth, address->frames, sizeof address->frames);
-        else
-            memcpy(b->frames.items + depth, address->query.location->stack->frames,
-                   address->depth * sizeof *address->frames);
-        depth += address->depth;
-        innermost = innermost ? innermost : address->query.location;
-    }
-    b->frames.count = depth;
-    return innermost;
-}
-
-static bool add_allocation(struct builder *b, struct pk_allocation *allocation,
-                           const struct pk_heap_location *innermost)
-{
-    allocation->stack = pk_intern_stack(b->reader->stacks, &b->frames);
-    for (size_t i = 0; i < innermost->stack->depth; i++) {
-        struct pk_heap_function *function =
-            pk_heap_function(b->profile, innermost->frames[i]->function);
-        if (!function || !PK_VEC_PUSH(&function->allocations, allocation))
-            return false;
-    }
-    return allocation->stack != NULL;
+    uint32_t depth = slot->depth;
+    if (__builtin_expect(depth <= PK_NCOPIED_FRAMES, true))
+        memcpy(numbers, slot->frames, sizeof slot->frames);
+    else
+        memcpy(numbers, table->answers[table->indices[slot - table->slots]].location->stack->frames,
+               depth * sizeof *numbers);
+    return depth;
 }
 
 /*
- * An address is a call site of every function that has a frame there. The exception is the
- * innermost frame of a stack, which is the allocation itself. listed keeps a function from getting
- * one twice.
+ * Fills frames, and notes where each address is first used. Returns the innermost location, or NULL
+ * if no address has one. It stops once the stack is too deep.
  */
-static bool add_call_sites(struct builder *b, struct first_use use, struct pk_map *listed)
+static const struct pk_heap_location *expand(const struct builder *b, size_t index,
+                                             struct pk_raw_context context,
+                                             pk_frame_numbers *frames)
 {
-    const struct pk_heap_location *location = use.address->query.location;
-    for (size_t i = use.is_innermost ? 1 : 0; i < location->stack->depth; i++) {
-        struct pk_heap_function *function =
-            pk_heap_function(b->profile, location->frames[i]->function);
-        if (!function)
-            return false;
-        uint64_t key = (uint64_t)function->number << 32 | use.address->number;
-        if (pk_map_get(listed, key))
-            continue;
-        if (!pk_map_add(listed, key, function) ||
-            !pk_add_heap_call_site(b->profile, function, location->stack))
-            return false;
+    const struct pk_raw_addresses table = b->addresses; /* a copy can stay in registers */
+    const uint8_t *addresses = context.stack.addresses;
+    const struct pk_address_slot *innermost = NULL;
+    uint32_t *numbers = frames->items;
+    size_t depth = 0;
+    size_t i = 0;
+    for (; i < context.stack.count && !depth; i++) {
+        innermost = pk_slot_of_address(&table, pk_load_le64(addresses + i * 8));
+        depth = copy_frames(&b->addresses, innermost, numbers);
     }
-    return true;
+    frames->count = depth;
+    if (!depth)
+        return NULL;
+    uint32_t at = table.indices[innermost - table.slots];
+    if (context.has_block)
+        pk_offer_position(&table.items[at].first_innermost, pk_raw_position(index, i - 1));
+
+    for (; i < context.stack.count && depth <= PK_MAX_STACK_DEPTH; i++) {
+        struct pk_address_slot *slot = pk_slot_of_address(&table, pk_load_le64(addresses + i * 8));
+        if (context.has_block)
+            pk_offer_position(&slot->first, pk_raw_position(index, i));
+        depth += copy_frames(&b->addresses, slot, numbers + depth);
+    }
+    frames->count = depth;
+    return table.answers[at].location;
 }
 
-static void build(struct builder *b)
+static bool finish_waiting(struct expander *e)
 {
-    /* The spare frames take the overrun of a fixed-size copy. */
-    if (!pk_cursor_allocated(&b->c,
-                             PK_VEC_RESERVE(&b->frames, PK_MAX_STACK_DEPTH + NCOPIED_FRAMES)))
-        return;
-    for (size_t i = 0; i < b->dumps.contexts.count && !b->c.err; i++) {
-        const struct pk_raw_context *context = context_at(b, i);
-        const struct pk_heap_location *innermost = expand(b, context);
-        b->profile->nraw_stacks += innermost != NULL;
-        if (innermost && context->allocation)
-            pk_cursor_allocated(&b->c, add_allocation(b, context->allocation, innermost));
+    struct pk_allocation *allocation = e->waiting;
+    if (!allocation)
+        return true;
+    e->waiting = NULL;
+    allocation->stack = pk_intern_announced_stack(&e->adder, &e->waiting_frames, e->waiting_hash);
+    return allocation->stack != NULL;
+}
+
+static bool add_allocation(const struct builder *b, struct expander *e, size_t index,
+                           const struct pk_heap_location *innermost, pk_raw_entries *entries)
+{
+    if (!finish_waiting(e))
+        return false;
+    pk_frame_numbers spare = e->waiting_frames;
+    e->waiting_frames = e->frames;
+    e->frames = spare;
+    e->waiting_hash = pk_announce_stack(e->adder.table, &e->waiting_frames);
+    e->waiting = pk_add_up_blocks(&b->dumps, index, b->profile->schema, b->reader->keeps_histograms,
+                                  &e->allocations);
+    for (size_t i = 0; i < innermost->stack->depth; i++)
+        if (!PK_VEC_PUSH(entries, (struct pk_keyed){.key = innermost->frames[i]->function,
+                                                    .pointer = e->waiting}))
+            return false;
+    return e->waiting != NULL;
+}
+
+static struct pk_error *expand_range(void *context, unsigned thread, struct pk_range range)
+{
+    const struct builder *b = context;
+    struct pk_cursor c = pk_cursor_of(b->dumps.file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED);
+    struct expander e = b->expanders[thread]; /* copies, since threads would share cache lines */
+    pk_raw_entries entries = {0};
+    /* The spare frames take those of the address that passes the limit. */
+    size_t room = PK_MAX_STACK_DEPTH + PK_MAX_INLINE_DEPTH + 1;
+    e.frames.count = e.waiting_frames.count = 0;
+    pk_cursor_allocated(&c,
+                        PK_VEC_RESERVE(&e.frames, room) && PK_VEC_RESERVE(&e.waiting_frames, room));
+    for (size_t i = range.start; i < range.end && !c.err; i++) {
+        if (!b->dumps.records[i].starts_context)
+            continue;
+        pk_raw_read_ahead(&b->dumps, i);
+
+        struct pk_raw_context raw = pk_raw_context_at(&b->dumps, i);
+        const struct pk_heap_location *innermost = expand(b, i, raw, &e.frames);
+        e.nstacks += innermost != NULL;
+        if (e.frames.count > PK_MAX_STACK_DEPTH)
+            pk_cursor_fail(&c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, b->dumps.records[i].offset,
+                           "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
+        else if (innermost && raw.has_block)
+            pk_cursor_allocated(&c, add_allocation(b, &e, i, innermost, &entries));
     }
-    if (!b->profile->nraw_stacks && b->dumps.contexts.count)
-        pk_cursor_malformed(&b->c, 0, "no entries in callstack map after symbolization; %s",
+    pk_cursor_allocated(&c, finish_waiting(&e));
+    b->expanders[thread] = e;
+    b->entries[range.index] = entries;
+    return c.err;
+}
+
+static struct pk_error *expand_all(struct builder *b)
+{
+    unsigned nthreads = b->dumps.nthreads;
+    b->expanders = calloc(nthreads, sizeof *b->expanders);
+    if (!b->expanders)
+        return pk_error_nomem();
+    for (unsigned i = 0; i < nthreads; i++)
+        b->expanders[i] = (struct expander){.adder = pk_stack_adder_of(b->reader->stacks),
+                                            .allocations = {.lender = b->reader->lender}};
+    struct pk_cursor c = pk_cursor_of(b->dumps.file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED);
+    c.err = pk_for_ranges(nthreads, b->dumps.nrecords, PK_RAW_RANGE_NRECORDS, expand_range, b);
+    for (unsigned i = 0; i < nthreads; i++) {
+        b->profile->nraw_stacks += b->expanders[i].nstacks;
+        free(b->expanders[i].frames.items);
+        free(b->expanders[i].waiting_frames.items);
+    }
+    free(b->expanders);
+    if (!b->profile->nraw_stacks && b->dumps.nrecords)
+        pk_cursor_malformed(&c, 0, "no entries in callstack map after symbolization; %s",
                             PK_SAY_HEAP_NEEDS_DEBUG_INFO);
-    struct pk_map listed = {0};
-    for (size_t i = 0; i < b->first_uses.count && !b->c.err; i++)
-        pk_cursor_allocated(&b->c, add_call_sites(b, b->first_uses.items[i], &listed));
-    pk_map_free(&listed);
+    return c.err;
+}
+
+static struct pk_error *build(struct builder *b)
+{
+    unsigned nthreads = b->dumps.nthreads;
+    struct pk_error *cause =
+        pk_symbolize_addresses(&b->addresses, nthreads, b->reader->symbolizer, b->profile);
+    if (cause) {
+        struct pk_error *err = pk_error_from(cause, "%s: %s", b->dumps.file->path, cause->message);
+        pk_error_free(cause);
+        return err;
+    }
+    size_t nranges = pk_nranges(b->dumps.nrecords, PK_RAW_RANGE_NRECORDS);
+    b->entries = calloc(nranges + 1, sizeof *b->entries);
+    if (!b->entries)
+        return pk_error_nomem();
+    struct pk_error *err = expand_all(b);
+    if (!err && !pk_list_raw_functions(b->profile, nthreads, b->entries, nranges, &b->addresses))
+        err = pk_error_nomem();
+    if (b->profile->functions.count)
+        pk_note_schema(b->profile, b->profile->schema);
+    for (size_t i = 0; i < nranges; i++)
+        free(b->entries[i].items);
+    free(b->entries);
+    return err;
 }
 
 struct pk_error *pk_read_raw_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
                                   struct pk_heap_profile *profile)
 {
-    struct builder b = {.c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED),
-                        .reader = reader,
-                        .profile = profile};
+    unsigned nthreads = pk_heap_threads(reader->nthreads, file->size / USUAL_CONTEXT_NBYTES);
+    struct builder b = {
+        .reader = reader, .profile = profile, .dumps = {.file = file, .nthreads = nthreads}};
     profile->encoding = PK_HEAP_RAW;
-    pk_read_raw_dumps(&b.c, reader, profile, &b.dumps);
-    symbolize(&b);
-    build(&b);
-    pk_raw_dumps_free(&b.dumps);
-    pk_map_free(&b.by_address);
-    free(b.queries.items);
-    free(b.first_uses.items);
-    free(b.frames.items);
-    return b.c.err;
+    pk_admit(reader->admission, file->size);
+    struct pk_error *err = pk_read_raw_dumps(&b.dumps, reader, profile);
+    if (!err)
+        err = pk_gather_addresses(&b.addresses, &b.dumps);
+    if (!err)
+        err = build(&b);
+    pk_raw_addresses_free(&b.addresses);
+    free(b.dumps.records);
+    pk_leave(reader->admission, file->size, file);
+    return err;
 }

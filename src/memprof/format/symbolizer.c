@@ -15,6 +15,8 @@
 
 enum { PAGE_NBYTES = 4096 }; /* of x86-64, the only target of runtimes without build ids */
 
+enum { RANGE_NADDRESSES = 1 << 12 };
+
 struct binary {
     struct pk_object object;
     bool is_indexed; /* lookup is open, which waits until a profile has its code */
@@ -33,7 +35,7 @@ struct pk_symbolizer {
     struct pk_mutex lock; /* of all below */
     size_t nopened;
     struct pk_arena arena;
-    pk_frame_numbers numbers;
+
     struct binary binaries[];
 };
 
@@ -62,66 +64,16 @@ void pk_symbolizer_free(struct pk_symbolizer *symbolizer)
         pk_map_free(&binary->locations);
         pk_error_free(binary->fault);
     }
-    free(symbolizer->numbers.items);
+
     pk_arena_free(&symbolizer->arena);
     pk_mutex_free(&symbolizer->lock);
     free(symbolizer);
 }
 
-static bool is_in_runtime(const char *file)
-{
-    static const char *const names[] = {"memprof_malloc_linux.cpp", "memprof_interceptors.cpp",
-                                        "memprof_new_delete.cpp"};
-    const char *slash = file ? strrchr(file, '/') : NULL;
-    for (size_t i = 0; file && i < PK_COUNT_OF(names); i++)
-        if (strcmp(slash ? slash + 1 : file, names[i]) == 0)
-            return true;
-    return false;
-}
-
-/*
- * A frame for each scope, from the innermost. Each outer one has the line of the call that was
- * inlined into it. NULL if memory runs out.
- */
-static const struct pk_heap_location *location_of(struct pk_symbolizer *s,
-                                                  const struct pk_address_info *place)
-{
-    static const struct pk_heap_location nowhere;
-    if (!place->scope || !place->scope->name || is_in_runtime(place->file))
-        return &nowhere;
-    size_t depth = 0;
-    for (const struct pk_inline_scope *scope = place->scope; scope; scope = scope->caller)
-        depth++;
-    struct pk_heap_location *location =
-        pk_arena_alloc(&s->arena, sizeof *location + depth * sizeof(void *));
-    if (!location)
-        return NULL;
-    s->numbers.count = 0;
-    uint32_t line = place->line;
-    uint32_t column = place->column;
-    for (const struct pk_inline_scope *scope = place->scope; scope; scope = scope->caller) {
-        /* LLVM hashes its own word for a missing name. */
-        struct pk_text name =
-            pk_heap_function_name(pk_text_of(scope->name ? scope->name : "<invalid>"));
-        struct pk_heap_frame wanted = {.function = pk_md5(name),
-                                       .line_offset = line - scope->first_line,
-                                       .column = column,
-                                       .is_inlined = scope->caller};
-        const struct pk_heap_frame *frame = pk_intern_frame(s->stacks, wanted, name);
-        location->frames[s->numbers.count] = frame;
-        if (!frame || !PK_VEC_PUSH(&s->numbers, frame->number))
-            return NULL;
-        line = scope->call_line;
-        column = scope->call_column;
-    }
-    location->stack = pk_intern_stack(s->stacks, &s->numbers);
-    return location->stack ? location : NULL;
-}
-
 /* One call of pk_symbolize(). */
 struct request {
     const struct pk_heap_profile *profile;
-    struct pk_heap_address *const *addresses;
+    struct pk_heap_address *addresses;
     size_t count;
     bool is_matched; /* with some binary */
 };
@@ -138,41 +90,80 @@ static bool map_address(struct mapping mapping, uint64_t address, uint64_t *in_f
     return address >= mapping.segment->start && address < mapping.segment->end;
 }
 
+/* Each address of a segment is looked up among those that the binary has answered before. */
+struct recall {
+    const struct binary *binary;
+    struct mapping mapping;
+    struct pk_heap_address *addresses;
+};
+
+static const struct pk_heap_location unanswered;
+
+static struct pk_error *recall_range(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct recall *r = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        uint64_t address;
+        if (!map_address(r->mapping, r->addresses[i].address, &address))
+            continue;
+        const struct pk_heap_location *location = pk_map_get(&r->binary->locations, address);
+        if (!location)
+            r->addresses[i].location = &unanswered;
+        else
+            r->addresses[i].location = location->stack ? location : NULL;
+    }
+    return NULL;
+}
+
+static struct pk_error *learn_places(struct pk_symbolizer *s, struct binary *binary,
+                                     struct pk_address_info *places, size_t count)
+{
+    struct pk_error *err = pk_look_up_addresses(&binary->lookup, places, count);
+    if (err)
+        return err;
+    const struct pk_heap_location *locations =
+        pk_locate(s->stacks, pk_heap_threads(s->nthreads, count), places, count, &s->arena);
+    if (!locations || !pk_map_reserve(&binary->locations, binary->locations.count + count))
+        return pk_error_nomem();
+    for (size_t i = 0; i < count; i++) {
+        if (!pk_map_add(&binary->locations, places[i].address, &locations[i]))
+            return pk_error_nomem();
+        binary->has_given_frames |= locations[i].stack != NULL;
+    }
+    return NULL;
+}
+
 static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *binary,
                                        struct mapping mapping, struct request *request)
 {
     request->is_matched = true;
     if (!binary->is_indexed)
-        binary->fault = pk_address_lookup_open(&binary->lookup, &binary->object,
-                                               s->nthreads ? s->nthreads : pk_core_count());
+        binary->fault =
+            pk_address_lookup_open(&binary->lookup, &binary->object, pk_thread_count(s->nthreads));
     binary->is_indexed = true;
     if (binary->fault)
         return pk_error_from(binary->fault, "%s", binary->fault->message);
 
-    struct pk_heap_address *const *addresses = request->addresses;
+    unsigned nthreads = pk_heap_threads(s->nthreads, request->count);
+    struct recall recall = {.binary = binary, .mapping = mapping, .addresses = request->addresses};
+    pk_for_ranges(nthreads, request->count, RANGE_NADDRESSES, recall_range, &recall);
     PK_VEC(struct pk_address_info) places = {0};
-    bool ok = true;
-    uint64_t address;
-    for (size_t i = 0; ok && i < request->count; i++)
-        if (map_address(mapping, addresses[i]->address, &address) &&
-            !pk_map_get(&binary->locations, address))
-            ok = PK_VEC_PUSH(&places, (struct pk_address_info){.address = address});
     struct pk_error *err = NULL;
-    if (ok && places.count)
-        err = pk_look_up_addresses(&binary->lookup, places.items, places.count);
-    for (size_t i = 0; ok && !err && i < places.count; i++) {
-        const struct pk_heap_location *location = location_of(s, &places.items[i]);
-        ok = location && pk_map_add(&binary->locations, places.items[i].address, location);
-        binary->has_given_frames |= ok && location->stack;
-    }
-    free(places.items);
-    for (size_t i = 0; ok && !err && i < request->count; i++) {
-        if (!map_address(mapping, addresses[i]->address, &address))
+    for (size_t i = 0; !err && i < request->count; i++) {
+        struct pk_address_info place = {0};
+        if (request->addresses[i].location != &unanswered)
             continue;
-        const struct pk_heap_location *location = pk_map_get(&binary->locations, address);
-        addresses[i]->location = location && location->stack ? location : NULL;
+        map_address(mapping, request->addresses[i].address, &place.address);
+        if (!PK_VEC_PUSH(&places, place))
+            err = pk_error_nomem();
     }
-    return ok ? err : pk_error_nomem();
+    if (!err && places.count)
+        err = learn_places(s, binary, places.items, places.count);
+    if (!err && places.count)
+        pk_for_ranges(nthreads, request->count, RANGE_NADDRESSES, recall_range, &recall);
+    free(places.items);
+    return err;
 }
 
 /*
@@ -316,7 +307,7 @@ static struct pk_error *explain_other_shape(const struct pk_symbolizer *s)
 
 struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
                               const struct pk_heap_profile *profile,
-                              struct pk_heap_address *const *addresses, size_t count)
+                              struct pk_heap_address *addresses, size_t count)
 {
     bool has_build_ids = pk_raw_heap_format(profile->version)->has_build_ids;
     struct request request = {.profile = profile, .addresses = addresses, .count = count};

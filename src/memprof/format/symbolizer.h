@@ -7,13 +7,8 @@
 #ifndef PK_MEMPROF_FORMAT_SYMBOLIZER_H
 #define PK_MEMPROF_FORMAT_SYMBOLIZER_H
 
+#include "memprof/format/locations.h"
 #include "memprof/profile.h"
-
-/* What an address stands for. */
-struct pk_heap_location {
-    const struct pk_heap_stack *stack;    /* NULL if it is unknown, or in the profiler's runtime */
-    const struct pk_heap_frame *frames[]; /* those of the stack */
-};
 
 /* An address in a process, and the answer: NULL if the address is to be left out of stacks. */
 struct pk_heap_address {
@@ -33,7 +28,7 @@ void pk_symbolizer_free(struct pk_symbolizer *symbolizer);
  */
 struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
                               const struct pk_heap_profile *profile,
-                              struct pk_heap_address *const *addresses, size_t count);
+                              struct pk_heap_address *addresses, size_t count);
 
 /* Tells of debug information that was missing, once no thread is symbolizing. */
 void pk_symbolizer_warn(const struct pk_symbolizer *symbolizer, const struct pk_listener *listener);

@@ -23,6 +23,8 @@ static int feed(void *context, unsigned char *buffer, size_t capacity, size_t *n
         if (!line->length)
             pk_lines_advance(&y->lines);
     }
+    y->nbytes_fed += *nbytes;
+    pk_file_release(y->file, &y->nbytes_released, PK_MIN(y->nbytes_fed, y->file->size));
     return 1;
 }
 

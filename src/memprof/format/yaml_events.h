@@ -14,7 +14,7 @@
 struct pk_yaml_reader {
     const struct pk_file *file;
     struct pk_lines lines; /* which feed the parser, so that it sees clean text */
-    size_t nlines_fed;
+    size_t nlines_fed, nbytes_fed, nbytes_released;
     yaml_parser_t parser;
     yaml_event_t event, last_scalar;
     struct pk_error *err;

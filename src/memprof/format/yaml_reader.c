@@ -8,9 +8,13 @@
 #include "memprof/format/yaml_events.h"
 #include "memprof/wording.h"
 
+enum { MAX_HELD_NBYTES = 8 << 20 }; /* since pages are let go once they are parsed */
+
 struct reader {
     struct pk_yaml_reader y;
     const struct pk_heap_reader *tables;
+    struct pk_stack_adder adder;
+    struct pk_arena allocations;
     struct pk_heap_profile *profile;
     const char *field_names[PK_HEAP_END_OF_FIELDS];
     pk_frame_numbers frames;
@@ -58,7 +62,7 @@ static void read_frame(struct reader *r)
     }
     if (r->frames.count == PK_MAX_STACK_DEPTH)
         pk_yaml_fail(&r->y, "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
-    const struct pk_heap_frame *kept = pk_intern_frame(r->tables->stacks, frame, name);
+    const struct pk_heap_frame *kept = pk_intern_frame(&r->adder, frame, name);
     pk_yaml_allocated(&r->y, kept && PK_VEC_PUSH(&r->frames, kept->number));
 }
 
@@ -67,7 +71,7 @@ static const struct pk_heap_stack *read_stack(struct reader *r)
     r->frames.count = 0;
     for (bool in_list = false; pk_yaml_next_item(&r->y, &in_list);)
         read_frame(r);
-    const struct pk_heap_stack *stack = pk_intern_stack(r->tables->stacks, &r->frames);
+    const struct pk_heap_stack *stack = pk_intern_stack(&r->adder, &r->frames);
     pk_yaml_allocated(&r->y, stack != NULL);
     return stack;
 }
@@ -97,16 +101,17 @@ static void read_allocation(struct reader *r, struct pk_heap_function *function)
         else
             schema = read_values(r, &values);
     }
-    struct pk_allocation *made = pk_new_allocation(r->profile, stack, schema, &values, 0);
+    struct pk_allocation *made = pk_new_allocation(&r->allocations, stack, schema, &values, 0);
     pk_yaml_allocated(&r->y, made && PK_VEC_PUSH(&function->allocations, made));
     r->profile->schema |= schema;
+    pk_note_schema(r->profile, schema);
 }
 
 static void read_call_site(struct reader *r, struct pk_heap_function *function)
 {
     enum { STACK, CALLEES };
     static const char *const keys[] = {"Frames", "CalleeGuids", NULL};
-    struct pk_heap_call_site *site = pk_add_heap_call_site(r->profile, function, NULL);
+    struct pk_heap_call_site *site = pk_add_heap_call_site(&r->profile->arena, function, NULL);
     pk_yaml_allocated(&r->y, site != NULL);
     if (!site)
         return;
@@ -237,15 +242,21 @@ static void read_document(struct reader *r)
 struct pk_error *pk_read_yaml_heap(const struct pk_heap_reader *reader, const struct pk_file *file,
                                    struct pk_heap_profile *profile)
 {
-    struct reader r = {.tables = reader, .profile = profile};
+    struct reader r = {.tables = reader,
+                       .adder = pk_stack_adder_of(reader->stacks),
+                       .allocations = {.lender = reader->lender},
+                       .profile = profile};
     for (unsigned field = PK_HEAP_FIRST_FIELD; field < PK_HEAP_END_OF_FIELDS; field++)
         r.field_names[field - PK_HEAP_FIRST_FIELD] = pk_heap_fields[field].name;
     profile->encoding = PK_HEAP_YAML;
+    size_t held = PK_MIN(file->size, MAX_HELD_NBYTES);
+    pk_admit(reader->admission, held);
     pk_yaml_start(&r.y, file);
     while (pk_yaml_next_document(&r.y))
         read_document(&r);
     free(r.frames.items);
     struct pk_error *err = pk_yaml_close(&r.y);
+    pk_leave(reader->admission, held, file);
     if (err || profile->functions.count || pk_has_data_accesses(&profile->data))
         return err;
     return pk_errorf(PK_ERR_MALFORMED,

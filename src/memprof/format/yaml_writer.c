@@ -176,7 +176,7 @@ bool pk_list_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
     bool is_raw = profile->encoding == PK_HEAP_RAW;
     struct pk_heap_summary summary = profile->summary;
     if (!profile->has_summary &&
-        !pk_heap_summarize(profile, thresholds, is_raw ? NULL : stacks, &summary))
+        !pk_heap_summarize(profile, thresholds, is_raw ? NULL : stacks, 1, &summary))
         return false;
     put_summary(sink, &summary);
     if (is_raw) {

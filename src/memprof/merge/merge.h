@@ -3,7 +3,8 @@
  *
  * Threads read inputs side by side into profiles that share one table of stacks; those are added in
  * the order of the inputs. Allocations are listed one after another, not summed, since a compiler
- * judges each by its averages and calls a context cold only if all agree.
+ * judges each by its averages and calls a context cold only if all agree. So readers make them in
+ * the total's own memory, and adding copies only pointers.
  */
 #ifndef PK_MEMPROF_MERGE_MERGE_H
 #define PK_MEMPROF_MERGE_MERGE_H
@@ -28,18 +29,20 @@ static inline uint32_t pk_wanted_heap_fields(const struct pk_heap_options *optio
 /* It must not move. */
 struct pk_heap_merge {
     struct pk_heap_profile *total;
-    struct pk_map call_sites; /* by the numbers of function and stack */
-    struct pk_map callees;    /* by a hash of call site and callee */
+    struct pk_lender lender; /* of the total's arena */
+    unsigned nthreads;
+    struct pk_heap_indexes *indexes; /* of the total, once it has functions */
     bool invents_hotness, has_warned_of_weights;
     struct pk_rand random;
 };
 
-/* total must be empty, and outlives the merge. */
+/* total must be empty, and outlives the merge. nthreads is 0 to choose. */
 void pk_heap_merge_init(struct pk_heap_merge *merge, const struct pk_heap_options *options,
-                        struct pk_heap_profile *total);
+                        unsigned nthreads, struct pk_heap_profile *total);
 void pk_heap_merge_free(struct pk_heap_merge *merge);
 
-/* Copies a profile that has the total's tables of stacks and names. False if memory runs out. */
+/* Adds a profile that was read with the total's tables and this lender. False if memory runs out.
+ */
 PK_MUST_USE bool pk_heap_merge_add(struct pk_heap_merge *merge,
                                    const struct pk_heap_profile *profile,
                                    const struct pk_input *input,

@@ -37,7 +37,7 @@ static struct pk_error *choose_schema(struct pk_heap_profile *heap, unsigned maj
                                       const struct pk_listener *listener)
 {
     const struct pk_heap_release *release = pk_heap_release(major);
-    uint32_t missing = release->needed_fields & ~heap->evidence.measured_fields;
+    uint32_t missing = release->needed_fields & heap->evidence.missing_fields;
     if (missing >> PK_HEAP_LIFETIME_DENSITY & 1)
         return pk_errorf(PK_ERR_CONFLICT,
                          "heap profiles from LLVM 14 and 15 have no access densities, so a later "
@@ -66,14 +66,14 @@ static struct pk_error *choose_schema(struct pk_heap_profile *heap, unsigned maj
 }
 
 struct pk_error *pk_heap_adapt(struct pk_heap_profile *heap, struct pk_heap_target target,
-                               const struct pk_heap_thresholds *thresholds,
+                               const struct pk_heap_thresholds *thresholds, unsigned nthreads,
                                const struct pk_listener *listener)
 {
     struct pk_error *err = choose_version(heap, target, listener);
     if (!err)
         err = choose_schema(heap, target.release, listener);
     if (!err && pk_heap_format(heap->version)->has_extras &&
-        !pk_heap_summarize(heap, thresholds, NULL, &heap->summary))
+        !pk_heap_summarize(heap, thresholds, NULL, nthreads, &heap->summary))
         err = pk_error_nomem();
     return err;
 }

@@ -11,7 +11,7 @@
  * that the struct points to, so a shallow copy of a shared profile will do.
  */
 struct pk_error *pk_heap_adapt(struct pk_heap_profile *heap, struct pk_heap_target target,
-                               const struct pk_heap_thresholds *thresholds,
+                               const struct pk_heap_thresholds *thresholds, unsigned nthreads,
                                const struct pk_listener *listener);
 
 #endif

@@ -1,9 +1,12 @@
 #include "object/dwarf/address_lookup.h"
 
+#include "base/piles.h"
 #include "base/threads.h"
 #include "object/dwarf/line_table.h"
 #include "object/dwarf/source_files.h"
 #include "object/dwarf/subprograms.h"
+
+enum { RANGE_NADDRESSES = 1 << 12 };
 
 struct function_range {
     struct pk_address_range range;
@@ -51,7 +54,7 @@ static struct pk_error *index_functions(struct pk_address_lookup *finder)
                 return pk_error_nomem();
         }
     }
-    if (!pk_sort_keyed(finder->ranges.items, finder->ranges.count))
+    if (!pk_sort_keyed_on(finder->dwarf.nthreads, finder->ranges.items, finder->ranges.count))
         return pk_error_nomem();
     /* Every unit with a copy of an inline function may claim its address. The first one wins. */
     size_t nkept = 0;
@@ -103,6 +106,7 @@ static const struct function_range *function_at(const struct pk_address_lookup *
 struct wanted {
     struct pk_address_info *place;
     const struct function_range *function;
+    struct pk_unit_lookup *unit; /* that has it */
 };
 
 struct unit_search {
@@ -174,6 +178,24 @@ static struct pk_error *search_unit(void *context, unsigned thread, size_t index
     return err;
 }
 
+struct search {
+    const struct pk_address_lookup *finder;
+    struct pk_address_info *places;
+    struct wanted *wanted; /* one for each place */
+};
+
+static struct pk_error *find_functions(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct search *s = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct function_range *function = function_at(s->finder, s->places[i].address);
+        s->wanted[i] = (struct wanted){
+            .place = &s->places[i], .function = function, .unit = function ? function->unit : NULL};
+    }
+    return NULL;
+}
+
 /* Deals the addresses to their units, so that each unit is read once, and by one thread. */
 struct pk_error *pk_look_up_addresses(struct pk_address_lookup *finder,
                                       struct pk_address_info *places, size_t count)
@@ -182,13 +204,15 @@ struct pk_error *pk_look_up_addresses(struct pk_address_lookup *finder,
         pk_arena_reset(&finder->arenas[i]);
     for (size_t i = 0; i < finder->dwarf.units.count; i++)
         finder->units[i].wanted.count = 0;
+    struct search s = {.finder = finder,
+                       .places = places,
+                       .wanted = pk_arena_array(finder->arenas, count, sizeof *s.wanted)};
+    if (!s.wanted)
+        return pk_error_nomem();
+    pk_for_ranges(finder->dwarf.nthreads, count, RANGE_NADDRESSES, find_functions, &s);
     for (size_t i = 0; i < count; i++) {
-        struct wanted wanted = {&places[i], function_at(finder, places[i].address)};
-        if (!wanted.function)
-            continue;
-        struct pk_keyed item = {
-            places[i].address, .pointer = pk_arena_copy(finder->arenas, &wanted, 1, sizeof wanted)};
-        if (!item.pointer || !PK_VEC_PUSH(&wanted.function->unit->wanted, item))
+        struct pk_keyed item = {.key = places[i].address, .pointer = &s.wanted[i]};
+        if (s.wanted[i].unit && !PK_VEC_PUSH(&s.wanted[i].unit->wanted, item))
             return pk_error_nomem();
     }
     return pk_for_each(finder->dwarf.nthreads, finder->dwarf.units.count, search_unit, finder);
