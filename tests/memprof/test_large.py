@@ -39,9 +39,9 @@ def test_records_that_are_not_where_they_are_guessed():
     shuffled = [rng.sample(stacks, count) for count in (6000, 4000, 5000)]
 
     def dumps(nbuckets):
-        return b"".join(raw_dump(read(wide().long), [(key, key >> 20, nbuckets * (key % 3))
-                                                    for key, _ in some], sorted(some))
-                        for some in shuffled)
+        return b"".join(
+            raw_dump(read(wide().long), [(key, key >> 20, nbuckets * (key % 3)) for key, _ in some],
+                     sorted(some)) for some in shuffled)
 
     plain = write("plain", dumps(0))
     expected = llvm_merge(wide().option, plain, "--memprof-version=4").data
@@ -54,7 +54,7 @@ def test_each_kind_of_section_holds_the_same():
     results = set()
     for version in 0, 2, 3, 4:
         section = write("section", on_any_threads(*raws[:2], f"--memprof-version={version}"))
-        results.add(on_any_threads(section, *raws[2:], section, "--memprof-version=3"))
+        results.add(on_any_threads(section, *raws[2:], section, "--llvm=19"))
     assert len(results) == 1
 
 
