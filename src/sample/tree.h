@@ -36,7 +36,8 @@ struct pk_samples {
     struct pk_counts vtables; /* the types seen at virtual calls */
     struct pk_children inlinees;
     uint32_t attributes;
-    bool exist; /* false in a context that only leads to others */
+    bool exist;              /* false in a context that only leads to others */
+    struct pk_spinlock lock; /* of the node, while several threads build one tree */
 };
 
 struct pk_node {

@@ -16,33 +16,42 @@ void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t func
  * counts, with the copy in place of a function: its scope's address, and above that the unrolled
  * copy's number.
  */
-static uint64_t *share_of_copy(const struct pk_samples *samples, struct pk_scopes *scopes,
-                               const struct pk_source_line *source, uint64_t location)
+static uint64_t *share_of_copy(const struct pk_samples *samples, const struct pk_scopes *scopes,
+                               struct pk_maxima *maxima, const struct pk_source_line *source,
+                               uint64_t location)
 {
-    struct pk_arena *arena = &scopes->arenas[0];
-    struct pk_counts *maxima = (struct pk_counts *)pk_map_get(&scopes->maxima, (uintptr_t)samples);
-    if (!maxima) {
-        maxima = pk_arena_copy(arena, &(struct pk_counts){0}, 1, sizeof *maxima);
-        if (!maxima || !pk_map_add(&scopes->maxima, (uintptr_t)samples, maxima))
+    struct pk_counts *shares =
+        (struct pk_counts *)pk_map_get(&maxima->by_samples, (uintptr_t)samples);
+    if (!shares) {
+        shares = pk_arena_zeros(&maxima->arena, 1, sizeof *shares);
+        if (!shares || !pk_map_add(&maxima->by_samples, (uintptr_t)samples, shares))
             return NULL;
     }
     uint64_t copy =
         (uint64_t)pk_copy_id(scopes, source->discriminator) << 53 ^ (uintptr_t)source->scope->copy;
-    return pk_count_of(maxima, location, copy, arena);
+    return pk_count_of(shares, location, copy, &maxima->arena);
+}
+
+void pk_maxima_free(struct pk_maxima *maxima)
+{
+    pk_map_free(&maxima->by_samples);
+    pk_arena_free(&maxima->arena);
 }
 
 /*
  * The line is the sum of each copy's maximum, so a new maximum adds only what it has over the last.
  */
-void pk_raise_line(struct pk_samples *samples, struct pk_scopes *scopes,
-                   const struct pk_source_line *source, uint64_t count, struct pk_tally *tally)
+void pk_raise_line(struct pk_samples *samples, const struct pk_scopes *scopes,
+                   struct pk_maxima *maxima, const struct pk_source_line *source, uint64_t count,
+                   struct pk_tally *tally)
 {
     uint64_t location = pk_location_of(scopes, source);
     uint64_t *line = pk_count_of(&samples->body, location, PK_THE_LINE_ITSELF, tally->arena);
     count = pk_add_weighted(0, count, pk_copy_count(scopes, source->discriminator), UINT64_MAX,
                             &tally->saturated);
-    uint64_t *share =
-        count && source->scope->copy ? share_of_copy(samples, scopes, source, location) : line;
+    uint64_t *share = count && source->scope->copy
+                          ? share_of_copy(samples, scopes, maxima, source, location)
+                          : line;
     if (!line || !share) {
         tally->out_of_memory = true;
     } else if (count > *share) {
@@ -98,18 +107,25 @@ void pk_sum_totals(struct pk_samples *samples)
 }
 
 struct pk_node *pk_nested_node(struct pk_scopes *scopes, struct pk_scope *scope,
-                               struct pk_sample_profile *profile)
+                               struct pk_node *root, struct pk_arena *arena)
 {
     struct pk_node *node = pk_known_node(scopes, scope);
     if (node)
         return node;
-    if (!scope->caller)
-        node = pk_base_profile(profile, scope->function);
-    else if ((node = pk_nested_node(scopes, scope->caller, profile)))
+    if (!scope->caller) {
+        pk_spin_lock(&root->samples.lock);
+        node = pk_callee(root, 0, scope->function, arena);
+        pk_spin_unlock(&root->samples.lock);
+    } else if ((node = pk_nested_node(scopes, scope->caller, root, arena))) {
         node = pk_inlinee(&node->samples, pk_plain_location(scopes, scope->call), scope->function,
-                          &profile->arena);
-    if (node && (scope->outlining || scope->split) && !PK_VEC_PUSH(&scopes->outlined, scope))
-        node = NULL;
+                          arena);
+    }
+    if (node && (scope->outlining || scope->split)) {
+        pk_spin_lock(&root->samples.lock);
+        if (!PK_VEC_PUSH(&scopes->outlined, scope))
+            node = NULL;
+        pk_spin_unlock(&root->samples.lock);
+    }
     if (node) {
         node->samples.exist = true;
         node->samples.checksum = scope->checksum;

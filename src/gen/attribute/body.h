@@ -8,9 +8,18 @@
 void pk_add_to_line(struct pk_samples *samples, uint64_t location, uint64_t function,
                     uint64_t count, struct pk_tally *tally);
 
+/* What each copy of a line has added to it so far. A zeroed struct is empty. */
+struct pk_maxima {
+    struct pk_map by_samples; /* by their address: pk_counts by location and copy */
+    struct pk_arena arena;
+};
+
+void pk_maxima_free(struct pk_maxima *maxima);
+
 /* A line ran as often as its hottest instruction, in each copy of its code. */
-void pk_raise_line(struct pk_samples *samples, struct pk_scopes *scopes,
-                   const struct pk_source_line *source, uint64_t count, struct pk_tally *tally);
+void pk_raise_line(struct pk_samples *samples, const struct pk_scopes *scopes,
+                   struct pk_maxima *maxima, const struct pk_source_line *source, uint64_t count,
+                   struct pk_tally *tally);
 
 /*
  * An inlined call, which no branch shows: it adds to its line, its target and the caller's total.
@@ -27,9 +36,19 @@ void pk_cover_targets(struct pk_samples *samples);
 /* Makes each total the sum of its lines and inlinees. */
 void pk_sum_totals(struct pk_samples *samples);
 
-/* Where a scope's samples go in a profile without contexts. NULL if memory runs out. */
+/*
+ * Where a scope's samples go in a profile without contexts. NULL if memory runs out. Threads may
+ * call it for scopes that lie in different base profiles.
+ */
 struct pk_node *pk_nested_node(struct pk_scopes *scopes, struct pk_scope *scope,
-                               struct pk_sample_profile *profile);
+                               struct pk_node *root, struct pk_arena *arena);
+
+/* Adds what went wrong in another thread's tally. */
+static inline void pk_join_tally(struct pk_tally *tally, const struct pk_tally *other)
+{
+    tally->saturated |= other->saturated;
+    tally->out_of_memory |= other->out_of_memory;
+}
 
 /* The error for a tally that ran out of memory. It warns of one that saturated. */
 struct pk_error *pk_close_tally(const struct pk_tally *tally, const struct pk_listener *listener);

@@ -1,17 +1,28 @@
-/* by_lines.c - the samples of each context, from DWARF. */
+/* by_lines.c - the samples of each context, from DWARF. Threads take whole contexts. */
 #include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
 
-static void add_ranges(struct pk_scopes *scopes, struct pk_samples *samples,
-                       const pk_edge_list *pieces, struct pk_tally *tally)
+enum { CONTEXTS_PER_TASK = 256 };
+
+/* One for each thread. */
+struct attribution {
+    _Alignas(PK_CACHE_LINE_NBYTES) const struct pk_unsymbolized *unsymbolized;
+    struct pk_arena arena;
+    struct pk_tally tally;
+};
+
+static void add_ranges(const struct pk_scopes *scopes, struct pk_samples *samples,
+                       struct pk_maxima *maxima, const pk_edge_list *pieces, struct pk_tally *tally)
 {
     for (size_t p = 0; p < pieces->count; p++) {
         const struct pk_edge *piece = &pieces->items[p];
         for (uint32_t i = piece->from; piece->count && i <= piece->to; i++) {
-            if (!scopes->sources[i].scope)
+            struct pk_scope *scope = scopes->sources[i].scope;
+            if (!scope)
                 continue;
-            scopes->sources[i].scope->has_run = true;
-            pk_raise_line(samples, scopes, &scopes->sources[i], piece->count, tally);
+            if (!scope->has_run)
+                scope->has_run = true;
+            pk_raise_line(samples, scopes, maxima, &scopes->sources[i], piece->count, tally);
             pk_tally_add(tally, &samples->total, piece->count);
         }
     }
@@ -31,6 +42,30 @@ static void add_call(struct pk_scopes *scopes, struct pk_node *caller, const str
         pk_add_to_line(&caller->samples, location, function, branch->count, tally);
     }
     pk_add_entries(caller, location, function, branch->count, tally);
+}
+
+/* Of a context's callees, it touches only the head and whether they exist, which their own threads
+ * leave alone. */
+static struct pk_error *add_contexts(void *context, unsigned thread, struct pk_range groups)
+{
+    struct attribution *a = (struct attribution *)context + thread;
+    const struct pk_unsymbolized *unsymbolized = a->unsymbolized;
+    struct pk_sweep sweep = {0};
+    struct pk_maxima maxima = {0};
+    for (struct pk_group_walk group = pk_groups_of(unsymbolized, groups.start, groups.end);
+         pk_next_group(&group);) {
+        struct pk_node *node = &unsymbolized->profile->root;
+        if (group.number) {
+            node = unsymbolized->contexts.items[group.number - 1];
+            a->tally.out_of_memory |= !pk_sweep(&sweep, group.ranges);
+            add_ranges(unsymbolized->scopes, &node->samples, &maxima, &sweep.pieces, &a->tally);
+        }
+        for (size_t i = 0; i < group.branches.count; i++)
+            add_call(unsymbolized->scopes, node, &group.branches.items[i], &a->tally);
+    }
+    pk_sweep_free(&sweep);
+    pk_maxima_free(&maxima);
+    return NULL;
 }
 
 /* A context that no branch entered was inlined. Its first line tells how often it was called. */
@@ -60,18 +95,16 @@ struct pk_error *pk_attribute_contexts_by_lines(const struct pk_unsymbolized *un
     struct pk_scopes *scopes = unsymbolized->scopes;
     struct pk_node *root = &unsymbolized->profile->root;
     struct pk_tally tally = pk_sample_tally(unsymbolized->profile, 1);
-    struct pk_sweep sweep = {0};
-    for (struct pk_edge_group group = {0};
-         pk_next_group(&unsymbolized->ranges, &unsymbolized->branches, &group);) {
-        struct pk_node *context =
-            group.number ? unsymbolized->contexts.items[group.number - 1] : root;
-        tally.out_of_memory |= !pk_sweep(&sweep, group.ranges);
-        if (group.number)
-            add_ranges(scopes, &context->samples, &sweep.pieces, &tally);
-        for (size_t i = 0; i < group.branches.count; i++)
-            add_call(scopes, context, &group.branches.items[i], &tally);
-    }
-    pk_sweep_free(&sweep);
+    unsigned nthreads = scopes->binary->options.nthreads;
+    struct pk_lender lender = {.arena = tally.arena};
+    struct attribution all[PK_MAX_THREADS];
+    for (unsigned i = 0; i < nthreads; i++)
+        all[i] = (struct attribution){.unsymbolized = unsymbolized,
+                                      .arena.lender = &lender,
+                                      .tally = {.arena = &all[i].arena, .weight = 1}};
+    pk_for_ranges(nthreads, unsymbolized->contexts.count + 1, CONTEXTS_PER_TASK, add_contexts, all);
+    for (unsigned i = 0; i < nthreads; i++)
+        pk_join_tally(&tally, &all[i].tally);
     infer_calls(root, &tally);
     finish_counts(root, options->totals_are_sums);
     return pk_close_tally(&tally, scopes->binary->listener);

@@ -75,7 +75,8 @@ static bool add_access(struct reader *r, const struct pk_edge *access)
     const struct pk_symbol *symbol = r->vtables.items[access->to].pointer;
     struct pk_name *name = pk_intern(r->binary->namers[0], pk_text_of(symbol->name));
     uint64_t vtable = pk_functions_enter(r->binary->names, name);
-    struct pk_node *node = pk_nested_node(r->scopes, source->scope, r->profile);
+    struct pk_node *node =
+        pk_nested_node(r->scopes, source->scope, &r->profile->root, &r->profile->arena);
     if (!node || !vtable)
         return false;
     uint64_t location = pk_location_of(r->scopes, source);

@@ -1,19 +1,57 @@
-/* flat.c - a profile without contexts, whose inlinees are those of the binary. */
+/*
+ * flat.c - a profile without contexts, whose inlinees are those of the binary.
+ *
+ * Threads take stretches of the code. A function's code may lie in several, so the base profiles
+ * are dealt into shards, and a thread holds the shard that it is adding to.
+ */
 #include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
 #include "gen/attribute/merged_calls.h"
 
-struct attribution {
-    struct pk_sample_profile *profile;
-    struct pk_scopes *scopes;
-    struct pk_tally tally;
-    bool restores_merged_calls;
+enum { NSHARDS = 512, RANGES_PER_TASK = 256, EDGES_PER_TASK = 1024, BASES_PER_TASK = 256 };
+
+struct shard {
+    struct pk_spinlock lock;
+    struct pk_maxima maxima;
 };
 
-/* Adds to the totals of the scope and all around it. */
+/* One for each thread. */
+struct attribution {
+    _Alignas(PK_CACHE_LINE_NBYTES) const struct pk_unsymbolized *unsymbolized;
+    const struct pk_attribute_options *options;
+    const pk_edge_list *pieces;
+    struct pk_sample_profile *profile;
+    struct pk_scopes *scopes;
+    struct shard *shards, *held;
+    const struct pk_scope *last_scope; /* which the held shard has */
+    struct pk_arena arena;
+    struct pk_tally tally;
+};
+
+/* shard may be NULL. */
+static void hold(struct attribution *a, struct shard *shard)
+{
+    a->last_scope = NULL;
+    if (shard == a->held)
+        return;
+    if (a->held)
+        pk_spin_unlock(&a->held->lock);
+    a->held = shard;
+    if (shard)
+        pk_spin_lock(&shard->lock);
+}
+
+/* Adds to the totals of the scope and all around it. The result is valid until the next call. */
 static struct pk_samples *enter(struct attribution *a, struct pk_scope *scope, uint64_t total)
 {
-    struct pk_node *node = pk_nested_node(a->scopes, scope, a->profile);
+    if (scope != a->last_scope) {
+        const struct pk_scope *outermost = scope;
+        while (outermost->caller)
+            outermost = outermost->caller;
+        hold(a, &a->shards[outermost->function % NSHARDS]);
+        a->last_scope = scope;
+    }
+    struct pk_node *node = pk_nested_node(a->scopes, scope, &a->profile->root, &a->arena);
     a->tally.out_of_memory |= !node;
     for (; node && total && scope; scope = scope->caller)
         pk_tally_add(&a->tally, &scope->node->samples.total, total);
@@ -29,7 +67,7 @@ static void add_lines(struct attribution *a, struct pk_span span, uint64_t count
                                          UINT64_MAX, &a->tally.saturated);
         struct pk_samples *samples = source->scope ? enter(a, source->scope, total) : NULL;
         if (samples)
-            pk_raise_line(samples, a->scopes, source, count, &a->tally);
+            pk_raise_line(samples, a->scopes, &a->held->maxima, source, count, &a->tally);
     }
 }
 
@@ -60,7 +98,10 @@ static void add_call_by_lines(struct attribution *a, const struct pk_edge *branc
     if (samples)
         pk_add_to_line(samples, pk_location_of(a->scopes, source), target, branch->count,
                        &a->tally);
+    hold(a, &a->shards[callee % NSHARDS]);
+    pk_spin_lock(&profile->root.samples.lock);
     pk_add_entries(&profile->root, 0, callee, branch->count, &a->tally);
+    pk_spin_unlock(&profile->root.samples.lock);
 }
 
 static double count_of_probe(struct attribution *a, const struct pk_placed_probe *probe)
@@ -96,60 +137,140 @@ static void add_merged_call(struct attribution *a, const struct pk_edge *branch,
 static void add_call_by_probes(struct attribution *a, const struct pk_edge *branch, uint64_t callee)
 {
     const struct pk_placed_probe *probe = pk_call_probe(a->scopes, branch->from);
-    if (!probe && a->restores_merged_calls && branch->from != PK_OUTSIDE &&
-        pk_target_of(&a->scopes->binary->code, branch->from) == PK_OUTSIDE)
-        add_merged_call(a, branch, callee);
     struct pk_samples *samples = probe ? enter(a, probe->scope, 0) : NULL;
     if (samples)
         pk_add_to_line(samples, pk_location(probe->id, 0), callee, branch->count, &a->tally);
+}
+
+static void add_span(struct attribution *a, struct pk_span span, uint64_t count)
+{
+    if (a->scopes->binary->probes_object)
+        add_probes(a, span, count);
+    else
+        add_lines(a, span, count);
+}
+
+/* Every line first gets a 0. To a compiler that means cold, and no count means unknown. */
+static struct pk_error *add_zeros(void *context, unsigned thread, struct pk_range some)
+{
+    struct attribution *a = (struct attribution *)context + thread;
+    const struct pk_binary *binary = a->scopes->binary;
+    for (size_t i = some.start; i < some.end; i++) {
+        const struct pk_code_range *range = binary->ranges.items[i].pointer;
+        if (range->function->has_run || a->options->zeros_every_function)
+            add_span(a, pk_span_of(&binary->code, range->start, range->end), 0);
+    }
+    hold(a, NULL);
+    return NULL;
+}
+
+static struct pk_error *add_pieces(void *context, unsigned thread, struct pk_range some)
+{
+    struct attribution *a = (struct attribution *)context + thread;
+    for (size_t i = some.start; i < some.end; i++) {
+        const struct pk_edge *piece = &a->pieces->items[i];
+        add_span(a, (struct pk_span){piece->from, piece->to + 1}, piece->count);
+    }
+    hold(a, NULL);
+    return NULL;
+}
+
+static uint64_t callee_of(struct attribution *a, const struct pk_edge *branch)
+{
+    uint64_t callee;
+    a->tally.out_of_memory |= !pk_callee_at(a->scopes->binary, branch->to, &callee);
+    return callee;
+}
+
+static struct pk_error *add_calls(void *context, unsigned thread, struct pk_range some)
+{
+    struct attribution *a = (struct attribution *)context + thread;
+    for (size_t i = some.start; i < some.end; i++) {
+        const struct pk_edge *branch = &a->unsymbolized->branches.items[i];
+        uint64_t callee = callee_of(a, branch);
+        if (callee == PK_THE_LINE_ITSELF)
+            continue;
+        if (a->scopes->binary->probes_object)
+            add_call_by_probes(a, branch, callee);
+        else
+            add_call_by_lines(a, branch, callee);
+    }
+    hold(a, NULL);
+    return NULL;
+}
+
+/* One call's share may depend on another's, so they are taken in order. */
+static void restore_merged_calls(struct attribution *a)
+{
+    const pk_edge_list *branches = &a->unsymbolized->branches;
+    for (const struct pk_edge *branch = branches->items; branch < branches->items + branches->count;
+         branch++) {
+        uint64_t callee = callee_of(a, branch);
+        if (callee != PK_THE_LINE_ITSELF && branch->from != PK_OUTSIDE &&
+            !pk_call_probe(a->scopes, branch->from) &&
+            pk_target_of(&a->scopes->binary->code, branch->from) == PK_OUTSIDE)
+            add_merged_call(a, branch, callee);
+    }
+    hold(a, NULL);
+}
+
+static struct pk_error *finish_bases(void *context, unsigned thread, struct pk_range some)
+{
+    const struct attribution *a = (struct attribution *)context + thread;
+    for (size_t i = some.start; i < some.end; i++) {
+        struct pk_samples *samples = &a->profile->root.callees.items[i]->samples;
+        pk_cover_targets(samples);
+        if (a->options->totals_are_sums)
+            pk_sum_totals(samples);
+    }
+    return NULL;
+}
+
+static void add_all(struct attribution *all)
+{
+    const struct pk_binary *binary = all->scopes->binary;
+    unsigned nthreads = binary->options.nthreads;
+    pk_for_ranges(nthreads, binary->ranges.count, RANGES_PER_TASK, add_zeros, all);
+    pk_for_ranges(nthreads, all->pieces->count, EDGES_PER_TASK, add_pieces, all);
+    pk_for_ranges(nthreads, all->unsymbolized->branches.count, EDGES_PER_TASK, add_calls, all);
+    /* With branch records, the profile stays the same as LLVM's. */
+    if (all->unsymbolized->is_estimated && binary->probes_object &&
+        pk_numbers_calls_in_place(all->scopes))
+        restore_merged_calls(all);
+    pk_for_ranges(nthreads, all->profile->root.callees.count, BASES_PER_TASK, finish_bases, all);
 }
 
 struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
                                    const struct pk_attribute_options *options)
 {
     struct pk_sample_profile *profile = unsymbolized->profile;
-    struct attribution a = {
-        .profile = profile, .scopes = unsymbolized->scopes, .tally = pk_sample_tally(profile, 1)};
-    struct pk_binary *binary = a.scopes->binary;
-    void (*add)(struct attribution *, struct pk_span, uint64_t) =
-        binary->probes_object ? add_probes : add_lines;
-    void (*add_call)(struct attribution *, const struct pk_edge *, uint64_t) =
-        binary->probes_object ? add_call_by_probes : add_call_by_lines;
-    pk_forget_nodes(a.scopes);
-    /* With branch records, the profile stays the same as LLVM's. */
-    a.restores_merged_calls =
-        unsymbolized->is_estimated && binary->probes_object && pk_numbers_calls_in_place(a.scopes);
-
-    /* Every line first gets a 0. To a compiler that means cold, and no count means unknown. */
-    for (size_t i = 0; i < binary->ranges.count; i++) {
-        const struct pk_code_range *range = binary->ranges.items[i].pointer;
-        if (range->function->has_run || options->zeros_every_function)
-            add(&a, pk_span_of(&binary->code, range->start, range->end), 0);
-    }
+    struct pk_scopes *scopes = unsymbolized->scopes;
+    const struct pk_binary *binary = scopes->binary;
     struct pk_sweep sweep = {0};
-    a.tally.out_of_memory |= !pk_sweep(
+    struct shard shards[NSHARDS] = {0};
+    struct pk_lender lender = {.arena = &profile->arena};
+    struct attribution all[PK_MAX_THREADS];
+    for (unsigned i = 0; i < binary->options.nthreads; i++)
+        all[i] = (struct attribution){.unsymbolized = unsymbolized,
+                                      .options = options,
+                                      .pieces = &sweep.pieces,
+                                      .profile = profile,
+                                      .scopes = scopes,
+                                      .shards = shards,
+                                      .arena.lender = &lender,
+                                      .tally = {.arena = &all[i].arena, .weight = 1}};
+    pk_forget_nodes(scopes);
+    struct pk_tally tally = {0};
+    tally.out_of_memory = !pk_sweep(
         &sweep, (struct pk_edge_slice){unsymbolized->ranges.items, unsymbolized->ranges.count});
-    for (size_t i = 0; i < sweep.pieces.count; i++) {
-        const struct pk_edge *piece = &sweep.pieces.items[i];
-        add(&a, (struct pk_span){piece->from, piece->to + 1}, piece->count);
-    }
-
-    for (size_t i = 0; i < unsymbolized->branches.count; i++) {
-        const struct pk_edge *branch = &unsymbolized->branches.items[i];
-        uint64_t callee;
-        a.tally.out_of_memory |= !pk_callee_at(binary, branch->to, &callee);
-        if (callee != PK_THE_LINE_ITSELF)
-            add_call(&a, branch, callee);
-    }
-    for (size_t i = 0; i < profile->root.callees.count; i++) {
-        struct pk_samples *samples = &profile->root.callees.items[i]->samples;
-        pk_cover_targets(samples);
-        if (options->totals_are_sums)
-            pk_sum_totals(samples);
-    }
-    if (a.scopes->form == PK_DISCRIMINATOR_UNUSED)
-        a.tally.out_of_memory |= !pk_leave_out_mixed_lines(a.scopes, &sweep.pieces, profile);
+    add_all(all);
+    for (unsigned i = 0; i < binary->options.nthreads; i++)
+        pk_join_tally(&tally, &all[i].tally);
+    for (size_t i = 0; i < NSHARDS; i++)
+        pk_maxima_free(&shards[i].maxima);
+    if (scopes->form == PK_DISCRIMINATOR_UNUSED)
+        tally.out_of_memory |= !pk_leave_out_mixed_lines(scopes, &sweep.pieces, profile);
     pk_sweep_free(&sweep);
-    struct pk_error *err = pk_close_tally(&a.tally, binary->listener);
-    return err || !binary->options.is_for_gcc ? err : pk_complete_for_gcc(a.scopes, profile);
+    struct pk_error *err = pk_close_tally(&tally, binary->listener);
+    return err || !binary->options.is_for_gcc ? err : pk_complete_for_gcc(scopes, profile);
 }

@@ -7,7 +7,6 @@ void pk_scopes_free(struct pk_scopes *scopes)
     free(scopes->arenas);
     free(scopes->sources);
     free(scopes->columns);
-    pk_map_free(&scopes->maxima);
     free((void *)scopes->outlined.items);
     pk_probes_free(&scopes->probes);
     free(scopes->probe_scopes);

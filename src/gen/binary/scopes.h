@@ -33,9 +33,8 @@ struct pk_scope {
     /* What later stages have worked out for it, once and not for each instruction: */
     uint32_t stamp; /* node is valid while this is the current one */
     struct pk_node *node;
-    const struct pk_node *frame, *site; /* see context_finder.h */
-    bool has_run;                       /* for contexts by lines */
-    struct pk_counts zeros;             /* its locations, each with a count of 0 */
+    atomic_bool has_run;    /* for contexts by lines */
+    struct pk_counts zeros; /* its locations, each with a count of 0 */
 };
 
 struct pk_source_line {
@@ -71,10 +70,9 @@ struct pk_scopes {
     bool is_detailed; /* scopes get their entries, and instructions their columns */
     uint32_t stamp;
 
-    struct pk_source_line *sources;   /* for each instruction */
-    struct pk_source_column *columns; /* likewise, or NULL */
-    struct pk_arena *arenas;          /* one for each thread */
-    struct pk_map maxima; /* by the address of samples: pk_counts by location and copy */
+    struct pk_source_line *sources;     /* for each instruction */
+    struct pk_source_column *columns;   /* likewise, or NULL */
+    struct pk_arena *arenas;            /* one for each thread */
     PK_VEC(struct pk_scope *) outlined; /* those with a node that ask for it */
     atomic_bool lacks_first_lines;      /* some scope does */
 
@@ -96,8 +94,7 @@ struct pk_error *pk_read_probes(struct pk_scopes *scopes);
 void pk_scopes_free(struct pk_scopes *scopes);
 
 /*
- * Makes every scope forget its node, without visiting any. A scope's node depends on the call
- * stack, so this happens for each stack.
+ * Makes every scope forget its node, without visiting any.
  */
 static inline void pk_forget_nodes(struct pk_scopes *scopes)
 {

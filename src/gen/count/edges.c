@@ -1,8 +1,9 @@
 #include "gen/count/edges.h"
 
+#include "gen/count/gather.h"
 #include "os/pages.h"
 
-enum { FIRST_NSLOTS = 1 << 10, LOOKAHEAD = 16 };
+enum { FIRST_NSLOTS = 1 << 6 };
 
 static struct pk_edge *place_edge(struct pk_edge_table *table, struct pk_edge edge)
 {
@@ -31,22 +32,17 @@ static bool grow(struct pk_edge_table *table)
     return true;
 }
 
-void pk_edge_reserve(struct pk_edge_table *table, size_t count)
-{
-    while (count > table->nslots / 2 && !table->out_of_memory)
-        table->out_of_memory = !grow(table);
-}
-
 struct pk_edge *pk_edge_insert(struct pk_edge_table *table, uint32_t group, uint32_t from,
                                uint32_t to)
 {
-    pk_edge_reserve(table, table->count + 1);
+    if (table->count >= table->nslots / 2 && !table->out_of_memory)
+        table->out_of_memory = !grow(table);
     if (table->out_of_memory) {
         table->spare.count = 0;
         return &table->spare;
     }
     table->count++;
-    return place_edge(table, (struct pk_edge){group, from, to, .is_used = true});
+    return place_edge(table, pk_edge(group, from, to, 0));
 }
 
 /*
@@ -74,50 +70,30 @@ void pk_edge_flush(struct pk_edge_table *table, struct pk_edge_queue *queue)
     queue->count = 0;
 }
 
+void pk_edge_table_clear(struct pk_edge_table *table)
+{
+    if (table->count)
+        memset(table->slots, 0, table->nslots * sizeof *table->slots);
+    table->count = 0;
+}
+
 void pk_edge_table_free(struct pk_edge_table *table)
 {
     pk_pages_free(table->slots, table->nslots * sizeof *table->slots);
     *table = (struct pk_edge_table){0};
 }
 
-/*
- * Two stable sorts: by from and to, and then by group. Until then the group is kept in the number,
- * above the slot's index.
- */
-static bool sort_slots(const struct pk_edge_table *table, struct pk_keyed *order)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < table->nslots; i++) {
-        const struct pk_edge *edge = &table->slots[i];
-        if (edge->is_used)
-            order[count++] = (struct pk_keyed){(uint64_t)edge->from << 32 | edge->to,
-                                               {(uint64_t)edge->group << 32 | i}};
-    }
-    if (!pk_sort_keyed(order, count))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        order[i].key = order[i].number >> 32;
-    return pk_sort_keyed(order, count);
-}
-
 bool pk_edges_finish(struct pk_edge_table *table, pk_edge_list *list)
 {
-    struct pk_keyed *order = calloc(table->count + 1, sizeof *order);
-    bool ok = !table->out_of_memory && order && sort_slots(table, order) &&
-              PK_VEC_RESERVE(list, table->count + 1);
-    for (size_t i = 0; ok && i < table->count; i++) {
-        __builtin_prefetch(
-            &table->slots[(uint32_t)order[PK_MIN(i + LOOKAHEAD, table->count)].number]);
-        list->items[list->count++] = table->slots[(uint32_t)order[i].number];
-    }
-    free(order);
+    const struct pk_edge_array array = {.items = table->slots, .count = table->nslots};
+    bool ok = !table->out_of_memory && pk_gather_edges(&array, 1, 1, list);
     pk_edge_table_free(table);
     return ok;
 }
 
-struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next)
+/* The index of the first edge, from low on, whose group is at least this. */
+static size_t seek_group(const pk_edge_list *list, size_t group, size_t low)
 {
-    size_t low = *next;
     for (size_t high = list->count; low < high && list->items[low].group < group;) {
         size_t middle = low + (high - low) / 2;
         if (list->items[middle].group < group)
@@ -125,22 +101,48 @@ struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_
         else
             high = middle;
     }
+    return low;
+}
+
+struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next)
+{
+    size_t low = seek_group(list, group, *next);
     for (*next = low; *next < list->count && list->items[*next].group == group;)
         ++*next;
     return (struct pk_edge_slice){list->items + low, *next - low};
 }
 
-bool pk_next_group(const pk_edge_list *ranges, const pk_edge_list *branches,
-                   struct pk_edge_group *group)
+static struct pk_edge_slice edges_between(const pk_edge_list *list, size_t start, size_t end)
 {
-    group->number = UINT32_MAX;
-    if (group->next_range < ranges->count)
-        group->number = ranges->items[group->next_range].group;
-    if (group->next_branch < branches->count)
-        group->number = PK_MIN(group->number, branches->items[group->next_branch].group);
-    group->ranges = pk_edges_in(ranges, group->number, &group->next_range);
-    group->branches = pk_edges_in(branches, group->number, &group->next_branch);
-    return group->ranges.count || group->branches.count;
+    size_t low = seek_group(list, start, 0);
+    return (struct pk_edge_slice){list->items + low, seek_group(list, end, low) - low};
+}
+
+struct pk_group_walk pk_walk_groups(const pk_edge_list *ranges, const pk_edge_list *branches,
+                                    size_t start, size_t end)
+{
+    return (struct pk_group_walk){.later_ranges = edges_between(ranges, start, end),
+                                  .later_branches = edges_between(branches, start, end)};
+}
+
+static struct pk_edge_slice take_group(struct pk_edge_slice *edges, uint32_t group)
+{
+    struct pk_edge_slice taken = {.items = edges->items};
+    while (taken.count < edges->count && taken.items[taken.count].group == group)
+        taken.count++;
+    edges->items += taken.count;
+    edges->count -= taken.count;
+    return taken;
+}
+
+bool pk_next_group(struct pk_group_walk *walk)
+{
+    walk->number = walk->later_ranges.count ? walk->later_ranges.items->group : UINT32_MAX;
+    if (walk->later_branches.count)
+        walk->number = PK_MIN(walk->number, walk->later_branches.items->group);
+    walk->ranges = take_group(&walk->later_ranges, walk->number);
+    walk->branches = take_group(&walk->later_branches, walk->number);
+    return walk->ranges.count || walk->branches.count;
 }
 
 /*

@@ -12,9 +12,15 @@
 
 struct pk_edge {
     uint32_t group, from, to;
-    bool is_used; /* in a table */
+    bool is_used; /* false in the free slots of a table */
     uint64_t count;
 };
+
+static inline struct pk_edge pk_edge(uint32_t group, uint32_t from, uint32_t to, uint64_t count)
+{
+    return (struct pk_edge){
+        .group = group, .from = from, .to = to, .is_used = true, .count = count};
+}
 
 struct pk_edge_table {
     struct pk_edge *slots;
@@ -80,9 +86,8 @@ static inline void pk_edge_enqueue(struct pk_edge_table *table, struct pk_edge_q
         __builtin_prefetch(&table->slots[hash & (table->nslots - 1)]);
 }
 
-/* Makes room for count edges in all. Copying a table into a smaller one would crowd its slots. */
-void pk_edge_reserve(struct pk_edge_table *table, size_t count);
-
+/* Empties the table, and keeps its slots. */
+void pk_edge_table_clear(struct pk_edge_table *table);
 void pk_edge_table_free(struct pk_edge_table *table);
 
 /* Moves a table's edges to an empty list, by group, from and to. False if memory ever ran out. */
@@ -97,18 +102,19 @@ struct pk_edge_slice {
 /* The edges of a group, which lie at *next or after it. Moves *next past them. */
 struct pk_edge_slice pk_edges_in(const pk_edge_list *list, uint32_t group, size_t *next);
 
-/*
- * One step of a walk over the groups that have any edges. A zeroed struct stands before the first.
- */
-struct pk_edge_group {
+/* A walk over the groups that have any edges. */
+struct pk_group_walk {
     uint32_t number;
     struct pk_edge_slice ranges, branches;
-    size_t next_range, next_branch;
+    struct pk_edge_slice later_ranges, later_branches;
 };
 
+/* Stands before the first of the groups from start up to end. */
+struct pk_group_walk pk_walk_groups(const pk_edge_list *ranges, const pk_edge_list *branches,
+                                    size_t start, size_t end);
+
 /* False after the last. */
-bool pk_next_group(const pk_edge_list *ranges, const pk_edge_list *branches,
-                   struct pk_edge_group *group);
+bool pk_next_group(struct pk_group_walk *walk);
 
 /* Cuts ranges that overlap into pieces that do not, each with the sum of their counts. */
 struct pk_sweep {

@@ -4,18 +4,7 @@
 
 #define SAY_BAD_PARTIAL "Invalid partial counts"
 
-enum { VERSION = 1, NTABLES = 4 };
-
-/*
- * In the order of the file. The groups of the first table are instructions, and those of the rest
- * are stacks.
- */
-static struct pk_edge_table *table_at(struct pk_sample_counts *counts, size_t index)
-{
-    struct pk_edge_table *const tables[NTABLES] = {&counts->steps, &counts->bad_returns,
-                                                   &counts->ranges, &counts->branches};
-    return tables[index];
-}
+enum { VERSION = 1 };
 
 /*
  * The file has addresses, since another release may number the instructions differently. It has 0
@@ -42,10 +31,9 @@ static uint32_t take_instruction(struct pk_cursor *c, const struct pk_code *code
     return instruction;
 }
 
-bool pk_write_partial(struct pk_sample_counts *counts, enum pk_sample_content content,
-                      struct pk_sink *sink)
+void pk_write_partial(const struct pk_sample_sums *sums, const struct pk_code *code,
+                      enum pk_sample_content content, struct pk_sink *sink)
 {
-    const struct pk_code *code = counts->code;
     pk_put_string(sink, PK_PARTIAL_MAGIC);
     pk_put_uleb(sink, VERSION);
     pk_put_uleb(sink, code->object->build_id.length);
@@ -54,22 +42,20 @@ bool pk_write_partial(struct pk_sample_counts *counts, enum pk_sample_content co
     pk_put_uleb(sink, content);
     pk_put_uleb(sink, PK_NSTATUSES);
     for (size_t i = 0; i < PK_NSTATUSES; i++)
-        pk_put_uleb(sink, counts->by_status[i]);
+        pk_put_uleb(sink, sums->by_status[i]);
     pk_put_uleb(sink, PK_NUNWIND_STATS);
     for (size_t i = 0; i < PK_NUNWIND_STATS; i++)
-        pk_put_uleb(sink, counts->unwind_stats[i]);
-    pk_put_uleb(sink, counts->stacks.stacks.count);
-    for (size_t i = 0; i < counts->stacks.stacks.count; i++) {
-        pk_put_uleb(sink, counts->stacks.stacks.items[i].caller);
-        put_instruction(sink, code, counts->stacks.stacks.items[i].call);
+        pk_put_uleb(sink, sums->unwind_stats[i]);
+    pk_put_uleb(sink, sums->stacks.stacks.count);
+    for (size_t i = 0; i < sums->stacks.stacks.count; i++) {
+        pk_put_uleb(sink, sums->stacks.stacks.items[i].caller);
+        put_instruction(sink, code, sums->stacks.stacks.items[i].call);
     }
-    bool ok = true;
-    for (size_t table = 0; ok && table < NTABLES; table++) {
-        pk_edge_list edges = {0};
-        ok = pk_edges_finish(table_at(counts, table), &edges);
+    for (size_t table = 0; table < PK_NCOUNT_TABLES; table++) {
+        const pk_edge_list edges = sums->lists[table];
         pk_put_uleb(sink, edges.count);
         for (size_t i = 0; i < edges.count; i++) {
-            if (table)
+            if (table != PK_STEPS)
                 pk_put_uleb(sink, edges.items[i].group);
             else
                 put_instruction(sink, code, edges.items[i].group);
@@ -77,9 +63,7 @@ bool pk_write_partial(struct pk_sample_counts *counts, enum pk_sample_content co
             put_instruction(sink, code, edges.items[i].to);
             pk_put_uleb(sink, edges.items[i].count);
         }
-        free(edges.items);
     }
-    return ok;
 }
 
 struct reader {
@@ -151,13 +135,13 @@ static void read_stacks(struct reader *r)
 static void read_table(struct reader *r, size_t index)
 {
     const struct pk_code *code = r->counts->code;
-    struct pk_edge_table *table = table_at(r->counts, index);
+    struct pk_edge_table *table = &r->counts->tables[index];
     for (uint64_t count = pk_cursor_uleb(&r->c, "a number of edges"); count && !r->c.err; count--) {
         size_t start = r->c.pos;
         uint32_t group = index ? take_stack(r) : take_instruction(&r->c, code, r->origin, false);
         uint32_t from = take_instruction(&r->c, code, r->origin, false);
         uint32_t to = take_instruction(&r->c, code, r->origin, !index);
-        if (table == &r->counts->ranges && !pk_can_fall_through(code, from, to))
+        if (index == PK_RANGES && !pk_can_fall_through(code, from, to))
             pk_cursor_malformed(&r->c, start, "a range cannot have run in %s; is it another build?",
                                 code->object->file.path);
         pk_edge_add(table, group, from, to,
@@ -179,7 +163,7 @@ struct pk_error *pk_read_partial(struct pk_sample_counts *counts, const struct p
     read_statistics(&r, counts->by_status, PK_NSTATUSES);
     read_statistics(&r, counts->unwind_stats, PK_NUNWIND_STATS);
     read_stacks(&r);
-    for (size_t table = 0; table < NTABLES; table++)
+    for (size_t table = 0; table < PK_NCOUNT_TABLES; table++)
         read_table(&r, table);
     if (pk_cursor_has_more(&r.c))
         pk_cursor_malformed(&r.c, r.c.pos, "more follows the end; give each file apart");

@@ -7,14 +7,13 @@
 #ifndef PK_GEN_COUNT_PARTIAL_H
 #define PK_GEN_COUNT_PARTIAL_H
 
-#include "gen/count/sample_counts.h"
+#include "gen/count/sums.h"
 #include "io/sink.h"
 
 #define PK_PARTIAL_MAGIC "\xffpkcount"
 
-/* Takes the edges out of the counts. False if memory runs out. */
-PK_MUST_USE bool pk_write_partial(struct pk_sample_counts *counts, enum pk_sample_content content,
-                                  struct pk_sink *sink);
+void pk_write_partial(const struct pk_sample_sums *sums, const struct pk_code *code,
+                      enum pk_sample_content content, struct pk_sink *sink);
 
 /* Whether the file gives the binary's build id. */
 bool pk_partial_is_of(const struct pk_file *file, const struct pk_object *object);

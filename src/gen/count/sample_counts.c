@@ -20,7 +20,7 @@ static size_t find_calls(struct pk_sample_counts *counts, const struct pk_perf_s
         uint32_t next = pk_instruction_at(counts->code, sample->frames[i] - bias);
         uint32_t call = pk_call_before(counts->code, next);
         if (next && !call) { /* code without a frame pointer has misled the kernel */
-            pk_edge_add(&counts->bad_returns, 0, next, 0, 1);
+            pk_edge_add(&counts->tables[PK_BAD_RETURNS], 0, next, 0, 1);
             break;
         }
         if (call || (count ? counts->calls[count - 1] : leaf))
@@ -82,7 +82,7 @@ static void unwind(struct pk_sample_counts *counts, uint32_t stack, size_t nreco
         if (i) {
             uint32_t end = counts->records[2 * i - 2];
             if (pk_can_fall_through(counts->code, to, end)) {
-                pk_edge_enqueue(&counts->ranges, &ranges, stack, to, end, repeat);
+                pk_edge_enqueue(&counts->tables[PK_RANGES], &ranges, stack, to, end, repeat);
             } else if (!to && !end) {
                 counts->unwind_stats[PK_PAIRED_OUTSIDE] += 2;
             } else {
@@ -92,10 +92,11 @@ static void unwind(struct pk_sample_counts *counts, uint32_t stack, size_t nreco
         }
         stack = is_lost ? 0 : undo(counts, stack, from, to);
         if (to)
-            pk_edge_enqueue(&counts->branches, &branches, from ? stack : 0, from, to, repeat);
+            pk_edge_enqueue(&counts->tables[PK_BRANCHES], &branches, from ? stack : 0, from, to,
+                            repeat);
     }
-    pk_edge_flush(&counts->ranges, &ranges);
-    pk_edge_flush(&counts->branches, &branches);
+    pk_edge_flush(&counts->tables[PK_RANGES], &ranges);
+    pk_edge_flush(&counts->tables[PK_BRANCHES], &branches);
 }
 
 /* Fills records with those that touch the binary, and returns how many. */
@@ -115,10 +116,10 @@ static size_t count_steps(struct pk_sample_counts *counts, const struct pk_perf_
     struct pk_edge_queue steps;
     steps.count = 0; /* an initializer would clear every item */
     for (size_t i = 0; i < count; i++)
-        pk_edge_enqueue(&counts->steps, &steps, counts->records[2 * i], counts->records[2 * i + 1],
-                        i ? counts->records[2 * i - 2] : PK_NO_RANGE,
+        pk_edge_enqueue(&counts->tables[PK_STEPS], &steps, counts->records[2 * i],
+                        counts->records[2 * i + 1], i ? counts->records[2 * i - 2] : PK_NO_RANGE,
                         pk_weighted(counts, sample->repeat));
-    pk_edge_flush(&counts->steps, &steps);
+    pk_edge_flush(&counts->tables[PK_STEPS], &steps);
     return count;
 }
 
@@ -140,7 +141,7 @@ static void count_caller(struct pk_sample_counts *counts, const struct pk_perf_s
     if (!code->instructions[at].is_frameless)
         return;
     uint32_t call = pk_call_before(code, pk_instruction_at(code, return_address - bias));
-    pk_edge_add(&counts->branches, 0, call, at, pk_weighted(counts, sample->repeat));
+    pk_edge_add(&counts->tables[PK_BRANCHES], 0, call, at, pk_weighted(counts, sample->repeat));
 }
 
 static enum pk_sample_status count(struct pk_sample_counts *counts,
@@ -153,7 +154,7 @@ static enum pk_sample_status count(struct pk_sample_counts *counts,
         counts->unwind_stats[PK_LEAF_OUTSIDE] += !leaf && sample->nframes > 1;
         count_caller(counts, sample, bias);
         if (leaf)
-            pk_edge_add(&counts->steps, leaf, 0, 0, pk_weighted(counts, sample->repeat));
+            pk_edge_add(&counts->tables[PK_STEPS], leaf, 0, 0, pk_weighted(counts, sample->repeat));
         else if (sample->nframes &&
                  sample->frames[0] - bias - counts->code->lowest_address < counts->code->nbytes)
             counts->nmid_instruction += pk_weighted(counts, sample->repeat);
@@ -186,47 +187,9 @@ bool pk_count_sample(struct pk_sample_counts *counts, const struct pk_perf_sampl
     return status == PK_USED;
 }
 
-/* groups maps the other table's groups to this one's, unless it is NULL. */
-static bool add_table(struct pk_edge_table *table, const struct pk_edge_table *other,
-                      const uint32_t *groups)
-{
-    pk_edge_reserve(table, PK_MAX(table->count, other->count));
-    struct pk_edge_queue queue = {0};
-    for (size_t i = 0; i < other->nslots; i++) {
-        const struct pk_edge *edge = &other->slots[i];
-        if (edge->is_used)
-            pk_edge_enqueue(table, &queue, groups ? groups[edge->group] : edge->group, edge->from,
-                            edge->to, edge->count);
-    }
-    pk_edge_flush(table, &queue);
-    return !table->out_of_memory && !other->out_of_memory;
-}
-
-bool pk_sample_counts_add(struct pk_sample_counts *counts, const struct pk_sample_counts *other)
-{
-    for (size_t i = 0; i < PK_NSTATUSES; i++)
-        counts->by_status[i] = pk_saturating_sum(counts->by_status[i], other->by_status[i]);
-    for (size_t i = 0; i < PK_NUNWIND_STATS; i++)
-        counts->unwind_stats[i] += other->unwind_stats[i];
-    uint32_t *stacks = calloc(other->stacks.stacks.count + 1, sizeof *stacks);
-    for (uint32_t i = 1; stacks && i <= other->stacks.stacks.count; i++) {
-        struct pk_stack stack = pk_stack_at(&other->stacks, i);
-        stacks[i] = pk_push_call(&counts->stacks, stacks[stack.caller], stack.call);
-    }
-    bool ok = stacks && !other->stacks.numbers.out_of_memory &&
-              add_table(&counts->steps, &other->steps, NULL) &&
-              add_table(&counts->bad_returns, &other->bad_returns, NULL) &&
-              add_table(&counts->ranges, &other->ranges, stacks) &&
-              add_table(&counts->branches, &other->branches, stacks);
-    free(stacks);
-    return ok;
-}
-
 void pk_sample_counts_free(struct pk_sample_counts *counts)
 {
-    pk_edge_table_free(&counts->steps);
-    pk_edge_table_free(&counts->ranges);
-    pk_edge_table_free(&counts->branches);
-    pk_edge_table_free(&counts->bad_returns);
+    for (size_t i = 0; i < PK_NCOUNT_TABLES; i++)
+        pk_edge_table_free(&counts->tables[i]);
     pk_stacks_free(&counts->stacks);
 }

@@ -59,6 +59,21 @@ enum pk_unwind_stat {
     PK_NUNWIND_STATS,
 };
 
+/* In the order of partial counts. */
+enum pk_count_table {
+    /*
+     * A step is a branch record with the range that follows it, so one look-up counts both. The
+     * branch goes from group to from, and the range from there to to. A sample without branch
+     * records has only a group, which is its instruction. If it shows which call it is in, it also
+     * counts among the branches, from that call to the instruction.
+     */
+    PK_STEPS,
+    PK_BAD_RETURNS, /* to from, which follows no call */
+    PK_RANGES,      /* by stack */
+    PK_BRANCHES,    /* likewise */
+    PK_NCOUNT_TABLES,
+};
+
 /* In steps, where the newest record of a sample has no range after it. */
 #define PK_NO_RANGE UINT32_MAX
 
@@ -69,16 +84,8 @@ struct pk_sample_counts {
     bool is_for_gcc;     /* then stacks play no part at all */
     uint64_t weight;     /* of the current recording */
 
-    /*
-     * A step is a branch record with the range that follows it, so one look-up counts both. The
-     * branch goes from group to from, and the range from there to to. A sample without branch
-     * records has only a group, which is its instruction. If it shows which call it is in, it also
-     * counts in branches, from that call to the instruction.
-     */
-    struct pk_edge_table steps;
+    struct pk_edge_table tables[PK_NCOUNT_TABLES];
     struct pk_stacks stacks;
-    struct pk_edge_table ranges, branches; /* by stack */
-    struct pk_edge_table bad_returns;      /* to from, which follows no call */
     uint64_t by_status[PK_NSTATUSES], unwind_stats[PK_NUNWIND_STATS];
     uint64_t nmid_instruction; /* plain addresses in the code, at which no instruction starts */
 
@@ -104,10 +111,6 @@ static inline void pk_count_status(struct pk_sample_counts *counts, enum pk_samp
 /* bias is what the process added to the binary's own addresses. Returns whether it was used. */
 bool pk_count_sample(struct pk_sample_counts *counts, const struct pk_perf_sample *sample,
                      enum pk_sample_content content, uint64_t bias);
-
-/* Adds all of other, which must still be freed. False if either ever ran out of memory. */
-PK_MUST_USE bool pk_sample_counts_add(struct pk_sample_counts *counts,
-                                      const struct pk_sample_counts *other);
 
 void pk_sample_counts_free(struct pk_sample_counts *counts);
 

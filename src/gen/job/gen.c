@@ -1,6 +1,7 @@
 #include "gen/job/gen.h"
 
 #include "gen/count/partial.h"
+#include "gen/unsymbolized/marks.h"
 
 #define SAY_EMPTY "The output profile is empty"
 
@@ -12,15 +13,15 @@ void pk_gen_settle(struct pk_gen_options *options)
     options->recording.ignores_stacks |= binary->is_for_gcc;
 }
 
-struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *result)
+struct pk_error *pk_gen_take_counts(struct pk_gen *gen, struct pk_binary_counts *result)
 {
     struct pk_error *err = NULL;
     gen->content = result->content;
-    if (!gen->options->partial)
-        err = pk_unsymbolized_from_counts(&gen->unsymbolized, result->counts, result->content);
-    else if (!pk_write_partial(result->counts, result->content, gen->options->partial))
-        err = pk_error_nomem();
-    memcpy(gen->by_status, result->counts->by_status, sizeof gen->by_status);
+    if (gen->options->partial)
+        pk_write_partial(&result->sums, &gen->binary.code, result->content, gen->options->partial);
+    else
+        err = pk_unsymbolized_from_sums(&gen->unsymbolized, &result->sums, result->content);
+    memcpy(gen->by_status, result->sums.by_status, sizeof gen->by_status);
     return err;
 }
 
@@ -64,30 +65,34 @@ struct pk_error *pk_gen_read_other_input(struct pk_gen *gen)
                : read_profile(gen);
 }
 
-static struct pk_binary_function *mark(const struct pk_binary *binary, uint32_t instruction)
-{
-    struct pk_binary_function *function = pk_function_of(binary, instruction);
-    if (function)
-        function->is_profiled = true;
-    return function;
-}
-
-static void mark_from_samples(const struct pk_binary *binary,
+static bool mark_from_samples(const struct pk_binary *binary,
                               const struct pk_unsymbolized *unsymbolized)
 {
-    for (size_t i = 0; i < unsymbolized->stacks.stacks.count; i++)
-        mark(binary, unsymbolized->stacks.stacks.items[i].call);
-    for (size_t i = 0; i < unsymbolized->branches.count; i++) {
-        mark(binary, unsymbolized->branches.items[i].from);
-        mark(binary, unsymbolized->branches.items[i].to);
+    atomic_uchar *marks =
+        pk_mark_code(binary, &unsymbolized->stacks, &unsymbolized->ranges, &unsymbolized->branches);
+    if (!marks)
+        return false;
+    for (size_t i = 0; i < binary->ranges.count; i++) {
+        unsigned found = marks[i];
+        if (!found)
+            continue;
+        struct pk_code_range *range = binary->ranges.items[i].pointer;
+        range->is_wanted |= (found & PK_HAS_RUN) != 0;
+        range->function->has_run |= (found & PK_STARTS_A_RUN) != 0;
+        range->function->is_profiled |= found != PK_HAS_RUN;
     }
-    for (size_t i = 0; i < unsymbolized->ranges.count; i++) {
-        const struct pk_edge *range = &unsymbolized->ranges.items[i];
-        struct pk_binary_function *function = mark(binary, range->from);
-        if (function)
-            function->has_run = true;
-        pk_want_sources(binary, range->from, range->to);
-    }
+    free((void *)marks);
+    return true;
+}
+
+/* Once a callee has been named, any thread may ask for it. */
+static bool name_callees(struct pk_binary *binary, const pk_edge_list *branches)
+{
+    uint64_t callee;
+    for (size_t i = 0; i < branches->count; i++)
+        if (!pk_callee_at(binary, branches->items[i].to, &callee))
+            return false;
+    return true;
 }
 
 static void mark_from_profile(const struct pk_binary *binary, const struct pk_node *node)
@@ -169,8 +174,11 @@ static struct pk_error *attribute(struct pk_gen *gen)
     struct pk_sample_kind *kind = &gen->profile->kind;
     kind->has_contexts = gen->unsymbolized.has_contexts;
     kind->is_probe_based = gen->binary.probes_object;
-    mark_from_samples(&gen->binary, &gen->unsymbolized);
+    if (!mark_from_samples(&gen->binary, &gen->unsymbolized))
+        return pk_error_nomem();
     struct pk_error *err = read_lines_or_probes(gen);
+    if (!err && !name_callees(&gen->binary, &gen->unsymbolized.branches))
+        err = pk_error_nomem();
     if (!err)
         err = pk_check_lines(&gen->unsymbolized);
     if (err)

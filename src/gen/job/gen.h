@@ -76,7 +76,7 @@ struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *op
                              const struct pk_listener *listener);
 
 /* One of these follows. The second reads an unsymbolized profile, or a sample profile. */
-struct pk_error *pk_gen_take_counts(struct pk_gen *gen, const struct pk_binary_counts *result);
+struct pk_error *pk_gen_take_counts(struct pk_gen *gen, struct pk_binary_counts *result);
 struct pk_error *pk_gen_read_other_input(struct pk_gen *gen);
 
 /* Makes the profile. Fails if it would be empty. */

@@ -58,7 +58,7 @@ static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_cou
 {
     bool has_any = false;
     for (size_t i = 0; i < job->count; i++) {
-        job->members[i].has_samples = result[i].counts->by_status[PK_USED];
+        job->members[i].has_samples = result[i].sums.by_status[PK_USED];
         has_any |= job->members[i].has_samples;
     }
     struct pk_error *err = NULL;
@@ -67,8 +67,7 @@ static struct pk_error *take_counts(struct pk_gen_job *job, struct pk_binary_cou
         if (has_any && !member->has_samples) {
             pk_notef(member->gen.listener, PK_NOTE_WARNING, SAY_LEFT_OUT "%s",
                      result[i].absence ? result[i].absence->message : "no sample fell in it");
-            memcpy(member->gen.by_status, result[i].counts->by_status,
-                   sizeof member->gen.by_status);
+            memcpy(member->gen.by_status, result[i].sums.by_status, sizeof member->gen.by_status);
         } else if (result[i].absence) {
             err = result[i].absence;
             result[i].absence = NULL;

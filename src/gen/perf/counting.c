@@ -3,9 +3,9 @@
  *
  * count_all() gives each thread its counts for each binary, takes the recordings one by one, and
  * then sums the threads' counts. count_opened() counts one recording, on threads that each run
- * count_blocks(). All that is not a sample comes to the observe_ functions, as a block is read
- * under the lock. They add to a list of changes for each binary, with which every thread catches up
- * before it counts its block.
+ * count_blocks(). All that is not a sample comes to the observe_ functions, during a block's turn.
+ * They add to a list of changes for each binary, with which every thread catches up before it
+ * counts its block.
  */
 #include "gen/perf/counting.h"
 
@@ -14,9 +14,14 @@
 #include "gen/perf/script.h"
 #include "gen/perf/validate.h"
 
+/* A thread costs memory, so it must have enough of the recording to count. */
+enum { MIN_NBYTES_PER_THREAD = 8 << 20, MAX_THREADS_FOR_ANY_SIZE = 16 };
+
 /* What the reader keeps for one binary. */
 struct per_binary {
     struct pk_binary_counts *result;
+    struct pk_sample_counts *counts; /* one for each thread */
+    struct pk_spilled_counts spilled;
     /* perf record --switch-output does not repeat the mappings of children in its next file. */
     pk_change_list survivors;
     PK_VEC(struct pk_error *) absences; /* one for each recording that lacks the binary */
@@ -41,8 +46,10 @@ struct reading {
     /* Of the current recording: */
     struct pk_recording recording;
     const struct pk_binary *namesakes[2]; /* that both took one mapping for their own; or NULL */
-    struct pk_mutex lock;
+    struct pk_mutex claim_lock;           /* for nblocks, and for the stream of a script */
     size_t nblocks;
+    struct pk_mutex lock; /* for the rest */
+    size_t nturns;        /* that have been taken */
     bool is_done;
     struct pk_error *err;
     size_t failed_block;
@@ -99,47 +106,86 @@ static bool catch_up(const struct reading *r, struct pk_sample_reader_thread *th
 static struct pk_error *take_block(struct reading *r, struct pk_sample_reader_thread *thread)
 {
     struct pk_recording *recording = &r->recording;
-    thread->block.bytes.count = 0;
     struct pk_error *err = recording->data ? pk_read_data_block(recording, &thread->block)
-                                           : pk_read_script_block(recording, &thread->block);
+                                           : pk_cut_script_block(recording, &thread->block);
     if (!err && !catch_up(r, thread))
         err = pk_error_nomem();
+    uint64_t offset = recording->data ? recording->stream.offset : recording->script->offset;
     const struct pk_listener *listener = r->listener;
     if (listener && listener->progress)
-        listener->progress(listener->context, (size_t)(recording->stream.offset >> 20),
+        listener->progress(listener->context, (size_t)(offset >> 20),
                            (size_t)(recording->stream.nbytes >> 20));
     return err;
 }
 
-/*
- * Reads a block under the lock, and counts it outside. The fault of the earliest block is the one
- * reported, whichever thread meets it.
+/* Under the lock. The fault of the earliest block is the one reported, whichever thread meets it.
  */
+static void fail_at(struct reading *r, size_t number, struct pk_error *err)
+{
+    r->is_done = true;
+    if (r->err && r->failed_block < number) {
+        pk_error_free(err);
+        return;
+    }
+    pk_error_free(r->err);
+    r->err = err;
+    r->failed_block = number;
+}
+
+/* Gives the thread the next block, which may be empty. False if the recording is over. */
+static bool next_block(struct reading *r, struct pk_sample_reader_thread *thread, size_t *number)
+{
+    struct pk_recording *recording = &r->recording;
+    struct pk_block *block = &thread->block;
+    block->bytes.count = 0;
+    pk_mutex_lock(&r->claim_lock);
+    *number = r->nblocks++;
+    struct pk_error *err = recording->script ? pk_claim_script_chunk(recording, block) : NULL;
+    pk_mutex_unlock(&r->claim_lock);
+    if (!err && recording->script)
+        err = pk_scan_script_chunk(recording, block);
+
+    pk_mutex_lock(&r->lock);
+    while (r->nturns != *number)
+        pk_mutex_wait(&r->lock);
+    bool has_block = !r->is_done;
+    if (has_block && !err)
+        err = take_block(r, thread);
+    if (has_block && err)
+        fail_at(r, *number, err);
+    else
+        pk_error_free(err);
+    has_block &= !err && (recording->script || block->bytes.count);
+    r->is_done |= !has_block || (recording->script && block->is_last);
+    r->nturns++;
+    pk_mutex_announce(&r->lock);
+    pk_mutex_unlock(&r->lock);
+    return has_block;
+}
+
 static void count_blocks(void *context, unsigned index)
 {
     struct reading *r = context;
     struct pk_sample_reader_thread *thread = &r->threads[index];
-    pk_mutex_lock(&r->lock);
-    while (!r->is_done) {
-        size_t number = r->nblocks++;
-        struct pk_error *err = take_block(r, thread);
-        r->is_done = err || !thread->block.bytes.count;
-        if (!r->is_done) {
-            pk_mutex_unlock(&r->lock);
-            err = r->recording.data ? pk_count_data_block(&r->recording, thread)
-                                    : pk_count_script_block(&r->recording, thread);
+    for (size_t number; next_block(r, thread, &number);) {
+        struct pk_error *err = r->recording.data ? pk_count_data_block(&r->recording, thread)
+                                                 : pk_count_script_block(&r->recording, thread);
+        if (err) {
             pk_mutex_lock(&r->lock);
-        }
-        if (err && (!r->err || number < r->failed_block)) {
-            pk_error_free(r->err);
-            r->err = err;
-            r->failed_block = number;
-            r->is_done = true;
-        } else {
-            pk_error_free(err);
+            fail_at(r, number, err);
+            pk_mutex_unlock(&r->lock);
         }
     }
-    pk_mutex_unlock(&r->lock);
+}
+
+/* A pipe does not tell its size, but nor could it feed many threads. */
+static unsigned threads_to_count(const struct reading *r)
+{
+    uint64_t nbytes = r->recording.stream.nbytes;
+    uint64_t most = PK_MAX(nbytes / MIN_NBYTES_PER_THREAD, MAX_THREADS_FOR_ANY_SIZE);
+    if (r->recording.script && nbytes)
+        most = PK_MIN(most, nbytes / PK_BLOCK_NBYTES + 1);
+    return (unsigned)PK_MIN(r->nthreads, most);
 }
 
 /* Each thread has kept its first few, so the first few of all are among them. */
@@ -295,9 +341,12 @@ static struct pk_error *count_opened(struct reading *r)
     struct pk_error *err = recording->data ? prepare_for_data(r) : check_addresses_differ(r);
     if (err)
         return err;
-    r->nblocks = 0;
+    r->nblocks = r->nturns = 0;
     r->is_done = false;
-    pk_run_threads(r->nthreads, count_blocks, r);
+    unsigned nthreads = threads_to_count(r);
+    for (size_t i = 0; i < r->nbinaries; i++)
+        r->binaries[i].spilled.nthreads = nthreads;
+    pk_run_threads(nthreads, count_blocks, r);
     report_bad_lines(r);
     err = r->err ? r->err : pk_stream_verify(&recording->stream);
     if (err)
@@ -405,7 +454,7 @@ static bool prepare(struct reading *r, struct pk_binary_counts *result)
         return false;
     for (size_t i = 0; i < r->nbinaries; i++) {
         r->binaries[i].result = &result[i];
-        if (!(result[i].counts = calloc(r->nthreads, sizeof *result[i].counts)))
+        if (!(r->binaries[i].counts = calloc(r->nthreads, sizeof *r->binaries[i].counts)))
             return false;
     }
     for (unsigned index = 0; index < r->nthreads; index++) {
@@ -415,7 +464,9 @@ static bool prepare(struct reading *r, struct pk_binary_counts *result)
         thread->ntargets = r->nbinaries;
         thread->only_pid = r->options->only_pid;
         for (size_t i = 0; i < r->nbinaries; i++) {
-            struct pk_sample_counts *counts = thread->targets[i].counts = &result[i].counts[index];
+            struct pk_sample_counts *counts = thread->targets[i].counts =
+                &r->binaries[i].counts[index];
+            thread->targets[i].spilled = &r->binaries[i].spilled;
             counts->code = thread->targets[i].placements.code = &result[i].binary->code;
             /* The addresses that a library has in its file may be where another binary ran. */
             thread->targets[i].may_guess_placement =
@@ -444,32 +495,29 @@ static bool finish_binary(const struct reading *r, struct per_binary *state, siz
     }
     free((void *)state->absences.items);
     free(state->survivors.items);
-    struct pk_sample_counts *counts = state->result ? state->result->counts : NULL;
-    if (!counts)
-        return false;
-    counts->weight = 1;
-    bool ok = true;
-    for (unsigned i = 1; i < r->nthreads; i++) {
-        if (ok && is_of_use)
-            ok = pk_sample_counts_add(counts, &counts[i]);
-        pk_sample_counts_free(&counts[i]);
-    }
-    return ok && !counts->stacks.numbers.out_of_memory;
+    bool ok = state->counts;
+    if (ok && is_of_use)
+        ok = pk_sum_counts(&state->result->sums, state->counts, r->nthreads, &state->spilled);
+    for (unsigned i = 0; state->counts && i < r->nthreads; i++)
+        pk_sample_counts_free(&state->counts[i]);
+    free(state->counts);
+    pk_spilled_counts_free(&state->spilled);
+    return ok;
 }
 
 static struct pk_error *count_all(struct reading *r, struct pk_binary_counts *result,
                                   const char *const *paths, size_t npaths)
 {
     struct pk_error *err = prepare(r, result) ? count_each(r, paths, npaths) : pk_error_nomem();
-    for (size_t i = 0; r->binaries && i < r->nbinaries; i++)
-        if (!finish_binary(r, &r->binaries[i], npaths, !err && !r->needs_prescan) && !err)
-            err = pk_error_nomem();
     for (unsigned i = 0; r->threads && i < r->nthreads; i++) {
         free(r->threads[i].targets);
         free(r->threads[i].block.bytes.items);
         free(r->threads[i].bad_lines.items);
     }
     free(r->threads);
+    for (size_t i = 0; r->binaries && i < r->nbinaries; i++)
+        if (!finish_binary(r, &r->binaries[i], npaths, !err && !r->needs_prescan) && !err)
+            err = pk_error_nomem();
     free(r->binaries);
     return err;
 }
@@ -483,6 +531,7 @@ struct pk_error *pk_count_recordings(struct pk_binary_counts *result, size_t nbi
                         .listener = listener,
                         .nbinaries = nbinaries,
                         .nthreads = result->binary->options.nthreads};
+    pk_mutex_init(&r.claim_lock);
     pk_mutex_init(&r.lock);
     struct pk_error *err = count_all(&r, result, paths, npaths);
     if (!err && r.needs_prescan) {
@@ -492,15 +541,14 @@ struct pk_error *pk_count_recordings(struct pk_binary_counts *result, size_t nbi
         r.needs_prescan = false;
         err = count_all(&r, result, paths, npaths);
     }
+    pk_mutex_free(&r.claim_lock);
     pk_mutex_free(&r.lock);
     return err;
 }
 
 void pk_binary_counts_free(struct pk_binary_counts *result)
 {
-    if (result->counts)
-        pk_sample_counts_free(result->counts);
-    free(result->counts);
+    pk_sample_sums_free(&result->sums);
     pk_error_free(result->absence);
     *result = (struct pk_binary_counts){result->binary};
 }

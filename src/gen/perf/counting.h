@@ -1,14 +1,15 @@
 /*
  * counting.h - counting the samples of some recordings, for each of some binaries.
  *
- * Threads take turns to read a block of whole samples, and follow the events that move the binaries
- * as they do. Each then parses and counts its block alone, so memory does not follow the
- * recording's length. If a build id or a mapping comes too late for that, all is counted again
+ * Threads read and count blocks of whole samples side by side, so memory does not follow the
+ * recording's length. They take turns only to find where a block ends, and to follow the events
+ * that move the binaries. If a build id or a mapping comes too late for that, all is counted again
  * after a prescan.
  */
 #ifndef PK_GEN_PERF_COUNTING_H
 #define PK_GEN_PERF_COUNTING_H
 
+#include "gen/count/sums.h"
 #include "gen/perf/recording.h"
 
 struct pk_recording_options {
@@ -22,6 +23,7 @@ struct pk_recording_options {
 /* What one thread keeps for one binary. */
 struct pk_counting_target {
     struct pk_sample_counts *counts;
+    struct pk_spilled_counts *spilled;
     struct pk_placements placements;
     bool may_guess_placement, guessed_placement; /* at its own addresses, for want of a mapping */
 };
@@ -37,6 +39,15 @@ struct pk_sample_reader_thread {
 
 enum { PK_MAX_BAD_LINES = 100 };
 
+/* As pk_count_sample(). */
+static inline bool pk_count_for(const struct pk_counting_target *target,
+                                const struct pk_perf_sample *sample, enum pk_sample_content content,
+                                uint64_t bias)
+{
+    pk_spill_if_full(target->counts, target->spilled);
+    return pk_count_sample(target->counts, sample, content, bias);
+}
+
 static inline void pk_count_status_for_all(struct pk_sample_reader_thread *thread,
                                            enum pk_sample_status status, uint64_t repeat)
 {
@@ -47,7 +58,7 @@ static inline void pk_count_status_for_all(struct pk_sample_reader_thread *threa
 /* What the recordings add up to, for one binary. Zeroed at first, but for that. */
 struct pk_binary_counts {
     const struct pk_binary *binary;
-    struct pk_sample_counts *counts;
+    struct pk_sample_sums sums;
     enum pk_sample_content content;
     struct pk_error *absence; /* why no recording has the binary; or NULL */
 };

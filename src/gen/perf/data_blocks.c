@@ -90,7 +90,7 @@ static void count_sample(const struct pk_recording *recording,
         &target->placements, recording->request.is_for_kernel ? PK_KERNEL_PID : origin.pid,
         origin.time, &thread->sample);
     if (placement && (thread->only_pid == PK_EVERY_PROCESS || thread->only_pid == origin.pid))
-        pk_count_sample(target->counts, &thread->sample, recording->content, placement->bias);
+        pk_count_for(target, &thread->sample, recording->content, placement->bias);
     else
         pk_count_status(target->counts, PK_OTHER_PROCESS, 1);
 }

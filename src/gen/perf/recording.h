@@ -18,8 +18,15 @@ struct pk_block {
     pk_bytes bytes;
     const char *path; /* in perf.data, of the file that it came from */
     /* In text: */
+    struct pk_text text; /* within bytes */
     uint64_t offset, first_line;
     bool is_last;
+    /* Of the chunk that was read for it; see script_blocks.c: */
+    uint64_t chunk_offset;
+    struct pk_text_marks {
+        uint64_t nlines;
+        bool has_colon;
+    } marks;
 };
 
 /* Hears of all that is not a sample. The last two return false if memory runs out. */

@@ -19,9 +19,9 @@
 enum { PK_SCRIPT_PADDING_NBYTES = 32 };
 
 struct pk_script {
-    char terminator; /* 0 before the first block */
-    bool is_at_end;
+    char terminator;         /* 0 before the first block */
     uint64_t offset, nlines; /* of the blocks so far */
+    bool is_drained;         /* a chunk has reached the end of a pipe */
 };
 
 /*
@@ -33,8 +33,14 @@ static inline unsigned pk_blanks_ending_a_stack(enum pk_sample_content content)
     return content == PK_CONTENT_STACKS ? 2 : 1;
 }
 
-/* As for perf.data; see data.h. */
-struct pk_error *pk_read_script_block(struct pk_recording *recording, struct pk_block *block);
+/*
+ * These three make a block, which may be empty. The first and the last must be called in the order
+ * of the blocks, one at a time. Any two of the three can run side by side.
+ */
+struct pk_error *pk_claim_script_chunk(struct pk_recording *recording, struct pk_block *block);
+struct pk_error *pk_scan_script_chunk(const struct pk_recording *recording, struct pk_block *block);
+struct pk_error *pk_cut_script_block(struct pk_recording *recording, struct pk_block *block);
+
 struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                                        struct pk_sample_reader_thread *thread);
 
@@ -46,6 +52,10 @@ typedef size_t pk_record_parser(const char **text, char terminator, uint64_t *re
 
 /* NULL if the processor has nothing to beat the plain parser. */
 pk_record_parser *pk_vector_record_parser(void);
+
+/* Adds the marks of whole vectors at the start of text, if the processor is quick at that. Returns
+ * the rest. */
+struct pk_text pk_scan_vectors(struct pk_text text, char terminator, struct pk_text_marks *marks);
 
 /*
  * Skips the symbol and the file that perf may print after an address, up to the line's branch

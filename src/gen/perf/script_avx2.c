@@ -1,4 +1,5 @@
-/* script_avx2.c - runs of the usual branch record, "0xFFFFFFFFFFFF/0xTTTTTTTTTTTT/FLAGS ". */
+/* script_avx2.c - the loops that see every byte of a script. They find its lines, and take runs of
+ * the usual branch record, "0xFFFFFFFFFFFF/0xTTTTTTTTTTTT/FLAGS ". */
 #include "gen/perf/script.h"
 
 #ifdef __x86_64__
@@ -85,7 +86,35 @@ pk_record_parser *pk_vector_record_parser(void)
     return __builtin_cpu_supports("avx2") ? take_records : NULL;
 }
 
+AVX2 static struct pk_text scan(struct pk_text text, char terminator, struct pk_text_marks *marks)
+{
+    __m256i colons = _mm256_setzero_si256();
+    uint64_t nlines = 0;
+    size_t i = 0;
+    for (; i + sizeof colons <= text.length; i += sizeof colons) {
+        __m256i bytes = _mm256_loadu_si256((const void *)(text.data + i));
+        colons = _mm256_or_si256(colons, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(':')));
+        __m256i ends = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(terminator));
+        nlines += (unsigned)__builtin_popcount((unsigned)_mm256_movemask_epi8(ends));
+    }
+    marks->nlines += nlines;
+    marks->has_colon |= _mm256_movemask_epi8(colons) != 0;
+    return pk_text_from(text, i);
+}
+
+struct pk_text pk_scan_vectors(struct pk_text text, char terminator, struct pk_text_marks *marks)
+{
+    return __builtin_cpu_supports("avx2") ? scan(text, terminator, marks) : text;
+}
+
 #else
+
+struct pk_text pk_scan_vectors(struct pk_text text, char terminator, struct pk_text_marks *marks)
+{
+    (void)terminator;
+    (void)marks;
+    return text;
+}
 
 pk_record_parser *pk_vector_record_parser(void)
 {

@@ -1,13 +1,19 @@
 /*
  * script_blocks.c - cutting text into blocks that end where a sample does.
  *
- * This runs under the lock, so it parses as little as it can: the last few lines of a block, to
- * find where to cut, and the lines of events. The first samples tell what kind the recording has.
+ * A thread claims the next chunk of the file, and reads and scans it alone. Then it waits for its
+ * turn to make a block: it puts the end of the previous chunk before its own, and leaves the end of
+ * its own for the next. A turn parses as little as it can: the last few lines, to find where to
+ * cut, and the lines of events. The first samples tell what kind the recording has.
  */
 #include "gen/perf/script.h"
 #include "io/lines.h"
 
 enum { MAX_SAMPLE_MIB = 16 };
+
+/* Before a chunk, for the start of its first sample. After it, for a missing line end and padding.
+ */
+enum { ROOM_BEFORE = 16 << 10, ROOM_AFTER = 1 + PK_SCRIPT_PADDING_NBYTES };
 
 enum line_kind { BLANK, COUNT, ADDRESS, BRANCHES, OTHER };
 
@@ -122,11 +128,18 @@ static uint64_t count_bytes(const char *bytes, size_t nbytes, char wanted)
     return total;
 }
 
-/* Events have a colon and samples do not, so finding them takes little time under the lock. */
+static void scan(struct pk_text text, char terminator, struct pk_text_marks *marks)
+{
+    text = pk_scan_vectors(text, terminator, marks);
+    marks->nlines += count_bytes(text.data, text.length, terminator);
+    marks->has_colon |= text.length && memchr(text.data, ':', text.length);
+}
+
+/* Events have a colon and samples do not, so most blocks need no search for them. */
 static struct pk_error *follow_events(struct pk_recording *recording, const struct pk_block *block)
 {
     char terminator = recording->script->terminator;
-    struct pk_text rest = {block->bytes.items, block->bytes.count};
+    struct pk_text rest = block->text;
     struct pk_place place = {recording->stream.path, "line", block->first_line};
     const struct pk_observer *observer = &recording->request.observer;
     struct pk_error *err = NULL;
@@ -142,7 +155,7 @@ static struct pk_error *follow_events(struct pk_recording *recording, const stru
         if (pk_text_starts(line, '#') || !pk_text_after(line, "PERF_RECORD_MMAP").length)
             continue;
         if (pk_parse_mapping(line, &mapping, &id)) {
-            mapping.time = block->offset + (uint64_t)(line.data - block->bytes.items);
+            mapping.time = block->offset + (uint64_t)(line.data - block->text.data);
             err = observer->mapping(observer->context, &mapping, place);
         } else {
             pk_notef(recording->request.listener, PK_NOTE_WARNING,
@@ -153,89 +166,124 @@ static struct pk_error *follow_events(struct pk_recording *recording, const stru
     return err;
 }
 
+/* Only a regular file can be read at any offset. A pipe is read here and now. */
+struct pk_error *pk_claim_script_chunk(struct pk_recording *recording, struct pk_block *block)
+{
+    struct pk_stream *stream = &recording->stream;
+    if (!PK_VEC_RESERVE(&block->bytes, ROOM_BEFORE + PK_BLOCK_NBYTES + ROOM_AFTER))
+        return pk_error_nomem();
+    char *chunk = block->bytes.items + ROOM_BEFORE;
+    block->text = (struct pk_text){.data = chunk};
+    block->chunk_offset = stream->offset;
+    struct pk_error *err = NULL;
+    if (stream->nbytes) {
+        stream->offset += PK_BLOCK_NBYTES;
+    } else if (!recording->script->is_drained) {
+        err = pk_stream_read(stream, chunk, PK_BLOCK_NBYTES, &block->text.length);
+        recording->script->is_drained = err || block->text.length < PK_BLOCK_NBYTES;
+    }
+    return err;
+}
+
+/* It cannot know yet how lines end, and takes the usual way. */
+struct pk_error *pk_scan_script_chunk(const struct pk_recording *recording, struct pk_block *block)
+{
+    struct pk_error *err = NULL;
+    if (recording->stream.nbytes)
+        err = pk_stream_read_at(&recording->stream, block->chunk_offset,
+                                block->bytes.items + ROOM_BEFORE, PK_BLOCK_NBYTES,
+                                &block->text.length);
+    block->is_last = block->text.length < PK_BLOCK_NBYTES;
+    block->marks = (struct pk_text_marks){0};
+    if (!err)
+        scan(block->text, '\n', &block->marks);
+    return err;
+}
+
+/* Puts what the previous blocks left before the chunk. False if memory runs out. */
+static bool prepend(struct pk_block *block, struct pk_text left)
+{
+    size_t room = PK_MAX(left.length, ROOM_BEFORE);
+    if (!PK_VEC_RESERVE(&block->bytes, room + PK_BLOCK_NBYTES + ROOM_AFTER))
+        return false;
+    char *chunk = block->bytes.items + room;
+    if (room > ROOM_BEFORE)
+        memmove(chunk, block->bytes.items + ROOM_BEFORE, block->text.length);
+    block->text.data = memcpy(chunk - left.length, left.data, left.length);
+    block->text.length += left.length;
+    scan(left, '\n', &block->marks);
+    return true;
+}
+
 /*
  * On the first bytes: refuses what is not text, drops a byte-order mark, and finds how lines end.
  */
-static struct pk_error *begin(struct pk_recording *recording, pk_bytes *bytes)
+static struct pk_error *begin(struct pk_recording *recording, struct pk_text *text)
 {
     const struct pk_file start = {
-        .path = recording->stream.path, .data = (uint8_t *)bytes->items, .size = bytes->count};
-    struct pk_text text;
-    struct pk_error *err = pk_file_text(&start, &text);
+        .path = recording->stream.path, .data = (const uint8_t *)text->data, .size = text->length};
+    struct pk_error *err = pk_file_text(&start, text);
     if (err)
         return err;
     if (!pk_file_is_text(&start))
         return pk_errorf(PK_ERR_MALFORMED,
                          PK_SAY_BAD_SCRIPT " %s is neither perf.data nor text (offset 0)",
                          start.path);
-    memmove(bytes->items, text.data, text.length);
-    bytes->count = text.length;
     recording->script->terminator =
-        memchr(bytes->items, '\n', bytes->count) || !memchr(bytes->items, '\r', bytes->count)
-            ? '\n'
-            : '\r';
+        memchr(text->data, '\n', text->length) || !memchr(text->data, '\r', text->length) ? '\n'
+                                                                                          : '\r';
     return NULL;
 }
 
-/*
- * Fills bytes with whole samples, and keeps what follows them for the next block. While one sample
- * does not fit, each read doubles the bytes.
- */
-static struct pk_error *read_samples(struct pk_recording *recording, pk_bytes *bytes)
+/* Leaves whole samples in the block, and keeps what follows them for the next. */
+static struct pk_error *cut_samples(struct pk_recording *recording, struct pk_block *block)
 {
-    struct pk_script *script = recording->script;
-    pk_bytes *unread = &recording->unread;
-    if (!PK_VEC_APPEND(bytes, unread->items, unread->count))
-        return pk_error_nomem();
-    size_t nwhole = 0;
-    while (!nwhole && !script->is_at_end) {
-        if (bytes->count >> 20 >= MAX_SAMPLE_MIB)
-            return pk_errorf(PK_ERR_UNSUPPORTED,
-                             PK_SAY_BAD_SCRIPT " %s has a sample of over %d MiB (line %" PRIu64 ")",
-                             recording->stream.path, MAX_SAMPLE_MIB, script->nlines + 1);
-        struct pk_error *err = pk_read_more(recording, bytes, PK_MAX(bytes->count, PK_BLOCK_NBYTES),
-                                            &script->is_at_end);
-        if (!err && !script->terminator)
-            err = begin(recording, bytes);
-        if (err)
-            return err;
-        if (script->is_at_end && bytes->count &&
-            bytes->items[bytes->count - 1] != script->terminator)
-            bytes->items[bytes->count++] = script->terminator;
-        nwhole = script->is_at_end ? bytes->count
-                                   : whole_samples((struct pk_text){bytes->items, bytes->count},
-                                                   script->terminator, recording->content);
+    char terminator = recording->script->terminator;
+    struct pk_text *text = &block->text;
+    char *start = block->bytes.items + (text->data - block->bytes.items);
+    if (terminator != '\n')
+        block->marks.nlines = count_bytes(start, text->length, terminator);
+    if (block->is_last && text->length && start[text->length - 1] != terminator) {
+        start[text->length++] = terminator;
+        block->marks.nlines++;
     }
-    unread->count = 0;
-    if (!PK_VEC_APPEND(unread, bytes->items + nwhole, bytes->count - nwhole) ||
-        !PK_VEC_RESERVE(bytes, PK_SCRIPT_PADDING_NBYTES))
+    size_t nwhole =
+        block->is_last ? text->length : whole_samples(*text, terminator, recording->content);
+    struct pk_text left = pk_text_from(*text, nwhole);
+    if (left.length >> 20 >= MAX_SAMPLE_MIB)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         PK_SAY_BAD_SCRIPT " %s has a sample of over %d MiB (line %" PRIu64 ")",
+                         recording->stream.path, MAX_SAMPLE_MIB, block->first_line);
+    recording->unread.count = 0;
+    if (!PK_VEC_APPEND(&recording->unread, left.data, left.length))
         return pk_error_nomem();
-    bytes->count = nwhole;
-    memset(bytes->items + nwhole, 0, PK_SCRIPT_PADDING_NBYTES);
+    block->marks.nlines -= count_bytes(left.data, left.length, terminator);
+    text->length = nwhole;
+    memset(start + nwhole, 0, PK_SCRIPT_PADDING_NBYTES);
     return NULL;
 }
 
-/* Blocks before the first sample hold only events. */
-struct pk_error *pk_read_script_block(struct pk_recording *recording, struct pk_block *block)
+struct pk_error *pk_cut_script_block(struct pk_recording *recording, struct pk_block *block)
 {
     struct pk_script *script = recording->script;
-    do {
-        block->bytes.count = 0;
-        block->offset = script->offset;
-        block->first_line = script->nlines + 1;
-        struct pk_error *err = read_samples(recording, &block->bytes);
-        if (!err)
-            err = follow_events(recording, block);
-        if (err)
-            return err;
-        struct pk_text text = {block->bytes.items, block->bytes.count};
-        block->is_last = script->is_at_end;
-        script->offset += text.length;
-        script->nlines += count_bytes(text.data, text.length, script->terminator);
-        if (!recording->content)
-            recording->content = content_of(text, script->terminator);
-    } while (!recording->content && !script->is_at_end);
-    if (recording->content)
+    block->offset = script->offset;
+    block->first_line = script->nlines + 1;
+    if (!prepend(block, (struct pk_text){recording->unread.items, recording->unread.count}))
+        return pk_error_nomem();
+    struct pk_error *err = script->terminator ? NULL : begin(recording, &block->text);
+    if (!err)
+        err = cut_samples(recording, block);
+    if (!err && block->marks.has_colon)
+        err = follow_events(recording, block);
+    if (err)
+        return err;
+    script->offset += block->text.length;
+    script->nlines += block->marks.nlines;
+    if (!recording->content)
+        recording->content = content_of(block->text, script->terminator);
+    if (!recording->content) /* before the first sample, there are only events */
+        block->text.length = 0;
+    if (recording->content || !block->is_last)
         return NULL;
     return pk_errorf(PK_ERR_MALFORMED,
                      PK_SAY_BAD_SCRIPT

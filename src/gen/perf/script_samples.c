@@ -125,8 +125,8 @@ static void fail(struct parser *p, enum pk_error_kind kind, const char *wording,
 
 static struct pk_text whole_line(const struct parser *p)
 {
-    const pk_bytes *bytes = &p->thread->block.bytes;
-    struct pk_text rest = {p->line, (size_t)(bytes->items + bytes->count - p->line)};
+    struct pk_text text = p->thread->block.text;
+    struct pk_text rest = pk_text_from(text, (size_t)(p->line - text.data));
     return pk_text_cut(&rest, p->terminator);
 }
 
@@ -170,9 +170,9 @@ static void count_for(struct pk_counting_target *target, const struct pk_perf_sa
     const struct pk_change *placement = NULL;
     bool is_mapped = placements->first && placements->first->time <= time;
     if (!is_mapped && target->may_guess_placement)
-        target->guessed_placement |= pk_count_sample(target->counts, sample, content, 0);
+        target->guessed_placement |= pk_count_for(target, sample, content, 0);
     else if (is_mapped && (placement = find_placement(placements, sample, time)))
-        pk_count_sample(target->counts, sample, content, placement->bias);
+        pk_count_for(target, sample, content, placement->bias);
     else
         pk_count_status(target->counts, PK_OUTSIDE_THE_BINARY, sample->repeat);
 }
@@ -180,7 +180,7 @@ static void count_for(struct pk_counting_target *target, const struct pk_perf_sa
 static void end_sample(struct parser *p)
 {
     struct pk_sample_reader_thread *thread = p->thread;
-    uint64_t time = thread->block.offset + (uint64_t)(p->line - thread->block.bytes.items);
+    uint64_t time = thread->block.offset + (uint64_t)(p->line - thread->block.text.data);
     for (size_t i = 0; i < thread->ntargets; i++)
         count_for(&thread->targets[i], p->sample, p->recording->content, time);
     start_sample(p->sample);
@@ -312,15 +312,17 @@ struct pk_error *pk_count_script_block(const struct pk_recording *recording,
                                        struct pk_sample_reader_thread *thread)
 {
     const struct pk_block *block = &thread->block;
+    if (!block->text.length)
+        return NULL;
     struct parser p = {.recording = recording,
                        .thread = thread,
                        .sample = &thread->sample,
                        .terminator = recording->script->terminator,
-                       .line = block->bytes.items,
+                       .line = block->text.data,
                        .line_number = block->first_line,
                        .take_records = pk_vector_record_parser()};
     start_sample(p.sample);
-    for (; !p.err && p.line < block->bytes.items + block->bytes.count; p.line_number++)
+    for (; !p.err && p.line < block->text.data + block->text.length; p.line_number++)
         p.line = parse_line(&p) + 1;
     p.line_number--;
     if (p.sample->nframes && recording->content == PK_CONTENT_STACKS && block->is_last &&

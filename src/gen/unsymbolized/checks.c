@@ -75,59 +75,58 @@ void pk_warn_of_offsets(const struct pk_listener *listener)
              "so give perf.data itself");
 }
 
-static void warn_of_stacks(const struct pk_binary *binary, const struct pk_sample_counts *counts,
+static void warn_of_stacks(const struct pk_binary *binary, const struct pk_sample_sums *sums,
                            const pk_edge_list *bad_returns)
 {
     uint64_t nread = 0;
     for (size_t i = 0; i < PK_NSTATUSES; i++)
-        nread = pk_saturating_sum(nread, counts->by_status[i]);
-    pk_warn_of_share(binary->listener, counts->unwind_stats[PK_LEAF_OUTSIDE], nread,
+        nread = pk_saturating_sum(nread, sums->by_status[i]);
+    pk_warn_of_share(binary->listener, sums->unwind_stats[PK_LEAF_OUTSIDE], nread,
                      "of samples have leaf external frame in call stack.");
-    if (counts->unwind_stats[PK_LEAF_OUTSIDE] == nread && counts->by_status[PK_USED])
+    if (sums->unwind_stats[PK_LEAF_OUTSIDE] == nread && sums->by_status[PK_USED])
         pk_warn_of_offsets(binary->listener);
     for (size_t i = 0; binary->options.warns_in_detail && i < bad_returns->count; i++)
         pk_notef(binary->listener, PK_NOTE_WARNING,
                  "Truncated stack sample due to invalid return address at 0x%" PRIx64
                  ", likely caused by frame pointer omission",
                  pk_address_at(&binary->code, bad_returns->items[i].from));
-    pk_warn_of_share(binary->listener, bad_returns->count, counts->by_status[PK_USED],
+    pk_warn_of_share(binary->listener, bad_returns->count, sums->by_status[PK_USED],
                      "of truncated stack samples due to invalid return address, likely caused by "
                      "frame pointer omission.");
 }
 
-struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_sample_counts *counts,
-                                  const pk_edge_list *steps)
+static bool range_after_branch(const void *context, struct pk_edge *step)
 {
-    struct pk_edge_table table = {0};
-    for (const struct pk_edge *step = steps->items; step < steps->items + steps->count; step++)
-        if (step->to != PK_NO_RANGE)
-            pk_edge_add(&table, 0, step->from, step->to, step->count);
+    (void)context;
+    step->group = 0;
+    return step->to != PK_NO_RANGE;
+}
+
+struct pk_error *pk_check_samples(const struct pk_binary *binary, const struct pk_sample_sums *sums)
+{
+    warn_of_stacks(binary, sums, &sums->lists[PK_BAD_RETURNS]);
     pk_edge_list ranges = {0};
-    pk_edge_list bad_returns = {0};
-    bool ok =
-        pk_edges_finish(&table, &ranges) && pk_edges_finish(&counts->bad_returns, &bad_returns);
-    if (ok)
-        warn_of_stacks(binary, counts, &bad_returns);
+    bool ok = pk_convert_edges(&sums->lists[PK_STEPS], range_after_branch, NULL,
+                               binary->options.nthreads, &ranges);
     struct pk_error *err = ok ? check_ranges(binary, &ranges) : pk_error_nomem();
     free(ranges.items);
-    free(bad_returns.items);
     return err;
 }
 
 void pk_warn_of_unwinding(const struct pk_unsymbolized *unsymbolized,
-                          const struct pk_sample_counts *counts)
+                          const struct pk_sample_sums *sums)
 {
     const struct pk_binary *binary = unsymbolized->scopes->binary;
     /* LLVM counts call sites here, and all that lie outside the binary are one. */
     bool is_cut = false;
-    for (size_t i = 0; i < counts->stacks.stacks.count; i++)
-        is_cut |= counts->stacks.stacks.items[i].call == PK_OUTSIDE;
+    for (size_t i = 0; i < sums->stacks.stacks.count; i++)
+        is_cut |= sums->stacks.stacks.items[i].call == PK_OUTSIDE;
     if (is_cut && binary->options.warns_in_detail)
         pk_notef(binary->listener, PK_NOTE_WARNING,
                  "Profile context truncated due to missing probe for call instruction at 0x1");
     uint64_t ngroups = 0;
-    for (struct pk_edge_group group = {0};
-         pk_next_group(&unsymbolized->ranges, &unsymbolized->branches, &group);)
+    for (struct pk_group_walk group = pk_groups_of(unsymbolized, 0, SIZE_MAX);
+         is_cut && pk_next_group(&group);)
         ngroups++;
     pk_warn_of_share(binary->listener, is_cut, ngroups,
                      "of profiled contexts are truncated due to missing probe for call "
@@ -148,6 +147,6 @@ void pk_warn_of_unwinding(const struct pk_unsymbolized *unsymbolized,
          "stack, likely due to frame in prolog/epilog."},
     };
     for (size_t i = 0; i < PK_COUNT_OF(shares); i++)
-        pk_warn_of_share(binary->listener, counts->unwind_stats[shares[i].stat],
-                         counts->unwind_stats[PK_BRANCHES_UNWOUND], shares[i].wording);
+        pk_warn_of_share(binary->listener, sums->unwind_stats[shares[i].stat],
+                         sums->unwind_stats[PK_BRANCHES_UNWOUND], shares[i].wording);
 }

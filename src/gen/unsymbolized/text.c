@@ -41,7 +41,7 @@ static void put_edges(const struct pk_unsymbolized *unsymbolized, struct pk_sink
 
 struct titled_group {
     const char *title;
-    struct pk_edge_group edges;
+    struct pk_group_walk edges;
 };
 
 static const char *title_of(const struct pk_unsymbolized *unsymbolized, uint32_t group,
@@ -72,8 +72,8 @@ struct pk_error *pk_unsymbolized_write(const struct pk_unsymbolized *unsymbolize
     struct pk_sink text = PK_MEMORY_SINK;
     struct pk_arena arena = {0};
     bool ok = true;
-    struct titled_group group = {0};
-    while (ok && pk_next_group(&unsymbolized->ranges, &unsymbolized->branches, &group.edges)) {
+    struct titled_group group = {.edges = pk_groups_of(unsymbolized, 0, SIZE_MAX)};
+    while (ok && pk_next_group(&group.edges)) {
         group.title = title_of(unsymbolized, group.edges.number, &text, &arena);
         ok = group.title && PK_VEC_PUSH(&groups, group);
     }
@@ -126,7 +126,11 @@ static uint32_t read_frames(struct reader *r, struct pk_text text)
         uint64_t function = pk_functions_enter(profile->functions, name);
         node = function ? pk_callee(node, call, function, &profile->arena) : NULL;
     }
-    uint32_t group = pk_group_of_context(r->unsymbolized, node);
+    if (node && !node->index && PK_VEC_PUSH(&r->unsymbolized->contexts, node)) {
+        node->index = (uint32_t)r->unsymbolized->contexts.count;
+        node->samples.exist = true;
+    }
+    uint32_t group = node ? node->index : 0;
     pk_lines_allocated(&r->lines, group);
     return group;
 }

@@ -2,75 +2,64 @@
 
 #include "gen/estimate/estimate.h"
 
-/* Splits each step into its branch and its range; see sample_counts.h. */
-static bool add_steps(struct pk_unsymbolized *unsymbolized, const pk_edge_list *steps)
+/* These two split a step into its branch and its range; see sample_counts.h. */
+static bool branch_of_step(const void *context, struct pk_edge *step)
 {
-    const struct pk_code *code = &unsymbolized->scopes->binary->code;
-    struct pk_edge_table ranges = {0};
-    struct pk_edge_table branches = {0};
-    for (const struct pk_edge *step = steps->items; step < steps->items + steps->count; step++) {
-        if (step->from != PK_OUTSIDE)
-            pk_edge_add(&branches, 0, step->group, step->from, step->count);
-        if (pk_can_fall_through(code, step->from, step->to))
-            pk_edge_add(&ranges, 0, step->from, step->to, step->count);
-    }
-    bool ok = pk_edges_finish(&ranges, &unsymbolized->ranges);
-    return pk_edges_finish(&branches, &unsymbolized->branches) && ok;
+    (void)context;
+    *step = pk_edge(0, step->group, step->from, step->count);
+    return step->to != PK_OUTSIDE;
 }
 
-static bool add_addresses(struct pk_unsymbolized *unsymbolized, struct pk_sample_counts *counts,
-                          const pk_edge_list *hits)
+static bool range_of_step(const void *code, struct pk_edge *step)
+{
+    step->group = 0;
+    return pk_can_fall_through(code, step->from, step->to);
+}
+
+static bool add_steps(struct pk_unsymbolized *unsymbolized, const pk_edge_list *steps)
 {
     const struct pk_binary *binary = unsymbolized->scopes->binary;
-    if (counts->unwind_stats[PK_LEAF_OUTSIDE] && !counts->by_status[PK_USED])
+    unsigned nthreads = binary->options.nthreads;
+    return pk_convert_edges(steps, range_of_step, &binary->code, nthreads, &unsymbolized->ranges) &&
+           pk_convert_edges(steps, branch_of_step, NULL, nthreads, &unsymbolized->branches);
+}
+
+static bool add_addresses(struct pk_unsymbolized *unsymbolized, struct pk_sample_sums *sums)
+{
+    const pk_edge_list *hits = &sums->lists[PK_STEPS];
+    const struct pk_binary *binary = unsymbolized->scopes->binary;
+    if (sums->unwind_stats[PK_LEAF_OUTSIDE] && !sums->by_status[PK_USED])
         pk_warn_of_offsets(binary->listener);
     /* A range in no function gets LLVM's warning. An address there is counted as dropped. */
     for (const struct pk_edge *hit = hits->items; hit < hits->items + hits->count; hit++) {
         if (pk_function_of(binary, hit->group))
             continue;
-        counts->by_status[PK_USED] -= PK_MIN(hit->count, counts->by_status[PK_USED]);
-        pk_count_status(counts, PK_NO_FUNCTION, hit->count);
+        sums->by_status[PK_USED] -= PK_MIN(hit->count, sums->by_status[PK_USED]);
+        sums->by_status[PK_NO_FUNCTION] =
+            pk_saturating_sum(sums->by_status[PK_NO_FUNCTION], hit->count);
     }
-    pk_edge_list callers = {0};
-    bool ok = pk_edges_finish(&counts->branches, &callers) &&
-              pk_estimate(binary, hits, &callers, &unsymbolized->ranges, &unsymbolized->branches);
-    free(callers.items);
-    return ok;
+    return pk_estimate(binary, hits, &sums->lists[PK_BRANCHES], &unsymbolized->ranges,
+                       &unsymbolized->branches);
 }
 
-struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolized,
-                                             struct pk_sample_counts *counts,
-                                             enum pk_sample_content content)
+struct pk_error *pk_unsymbolized_from_sums(struct pk_unsymbolized *unsymbolized,
+                                           struct pk_sample_sums *sums,
+                                           enum pk_sample_content content)
 {
     unsymbolized->has_contexts = content == PK_CONTENT_STACKS;
     unsymbolized->is_estimated = content == PK_CONTENT_ADDRESSES;
-    pk_edge_list steps = {0};
-    if (!pk_edges_finish(&counts->steps, &steps))
-        return pk_error_nomem();
-    struct pk_error *err = NULL;
-    if (content == PK_CONTENT_ADDRESSES) {
-        err = add_addresses(unsymbolized, counts, &steps) ? NULL : pk_error_nomem();
-    } else {
-        err = pk_check_samples(unsymbolized->scopes->binary, counts, &steps);
-        if (!err && !unsymbolized->has_contexts && !add_steps(unsymbolized, &steps))
-            err = pk_error_nomem();
-    }
-    free(steps.items);
-    if (err || !unsymbolized->has_contexts)
+    if (unsymbolized->is_estimated)
+        return add_addresses(unsymbolized, sums) ? NULL : pk_error_nomem();
+    struct pk_error *err = pk_check_samples(unsymbolized->scopes->binary, sums);
+    if (err)
         return err;
-    err = pk_group_edges(unsymbolized, counts);
+    if (!unsymbolized->has_contexts)
+        return add_steps(unsymbolized, &sums->lists[PK_STEPS]) ? NULL : pk_error_nomem();
+    err = unsymbolized->scopes->binary->probes_object ? pk_group_by_calls(unsymbolized, sums)
+                                                      : pk_group_by_lines(unsymbolized, sums);
     if (!err)
-        pk_warn_of_unwinding(unsymbolized, counts);
+        pk_warn_of_unwinding(unsymbolized, sums);
     return err;
-}
-
-uint32_t pk_group_of_context(struct pk_unsymbolized *unsymbolized, struct pk_node *context)
-{
-    if (context && !context->index && PK_VEC_PUSH(&unsymbolized->contexts, context)) {
-        context->index = (uint32_t)unsymbolized->contexts.count;
-        context->samples.exist = true;
-    }
-    return context ? context->index : 0;
 }
 
 void pk_unsymbolized_free(struct pk_unsymbolized *unsymbolized)

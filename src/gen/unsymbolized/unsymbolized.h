@@ -9,7 +9,7 @@
 #define PK_GEN_UNSYMBOLIZED_UNSYMBOLIZED_H
 
 #include "gen/binary/scopes.h"
-#include "gen/count/sample_counts.h"
+#include "gen/count/sums.h"
 #include "io/sink.h"
 
 struct pk_unsymbolized_options {
@@ -32,10 +32,16 @@ struct pk_unsymbolized {
     struct pk_stacks stacks; /* by probes */
 };
 
-/* Each of these fills an empty one. The first takes what it needs out of the counts. */
-struct pk_error *pk_unsymbolized_from_counts(struct pk_unsymbolized *unsymbolized,
-                                             struct pk_sample_counts *counts,
-                                             enum pk_sample_content content);
+static inline struct pk_group_walk pk_groups_of(const struct pk_unsymbolized *unsymbolized,
+                                                size_t start, size_t end)
+{
+    return pk_walk_groups(&unsymbolized->ranges, &unsymbolized->branches, start, end);
+}
+
+/* Each of these fills an empty one. The first takes what it needs out of the sums. */
+struct pk_error *pk_unsymbolized_from_sums(struct pk_unsymbolized *unsymbolized,
+                                           struct pk_sample_sums *sums,
+                                           enum pk_sample_content content);
 struct pk_error *pk_unsymbolized_read(struct pk_unsymbolized *unsymbolized,
                                       const char *const *paths, size_t npaths);
 
@@ -45,18 +51,17 @@ void pk_unsymbolized_free(struct pk_unsymbolized *unsymbolized);
 
 /* The rest is for the files in this folder. */
 
-/* Marks a context as having samples, and returns its group. 0 if memory runs out. */
-uint32_t pk_group_of_context(struct pk_unsymbolized *unsymbolized, struct pk_node *context);
-
-/* Sorts the edges of the counts, which go by stack, into groups. */
-struct pk_error *pk_group_edges(struct pk_unsymbolized *unsymbolized,
-                                struct pk_sample_counts *counts);
+/* These move the edges of the sums, which go by stack, into groups. */
+struct pk_error *pk_group_by_lines(struct pk_unsymbolized *unsymbolized,
+                                   struct pk_sample_sums *sums);
+struct pk_error *pk_group_by_calls(struct pk_unsymbolized *unsymbolized,
+                                   struct pk_sample_sums *sums);
 
 /* llvm-profgen's warnings. The first fails if the samples cannot be of this build. */
-struct pk_error *pk_check_samples(const struct pk_binary *binary, struct pk_sample_counts *counts,
-                                  const pk_edge_list *steps);
+struct pk_error *pk_check_samples(const struct pk_binary *binary,
+                                  const struct pk_sample_sums *sums);
 void pk_warn_of_unwinding(const struct pk_unsymbolized *unsymbolized,
-                          const struct pk_sample_counts *counts);
+                          const struct pk_sample_sums *sums);
 
 /* For text in which every call stack starts outside the binary. */
 void pk_warn_of_offsets(const struct pk_listener *listener);
