@@ -5,6 +5,7 @@ struct pk_error *pk_output_open(struct pk_output *output, const char *path)
     *output = (struct pk_output){.path = path};
     int errnum = pk_draft_open(&output->draft, path);
     output->sink.fd = output->draft.fd;
+    output->sink.is_draft = output->draft.target != NULL;
     return errnum ? pk_output_close(output, pk_error_errno(path, errnum)) : NULL;
 }
 

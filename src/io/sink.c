@@ -30,6 +30,18 @@ void pk_sink_free(struct pk_sink *sink)
     *sink = PK_MEMORY_SINK;
 }
 
+void pk_sink_overwrite(struct pk_sink *sink, uint64_t offset, const void *bytes, size_t nbytes)
+{
+    if (offset < sink->flushed)
+        pk_sink_flush(sink);
+    if (sink->errnum)
+        return;
+    if (offset < sink->flushed)
+        sink->errnum = pk_write_at(sink->fd, offset, bytes, nbytes);
+    else
+        memcpy(sink->buffer + (offset - sink->flushed), bytes, nbytes);
+}
+
 void pk_sink_write_slowly(struct pk_sink *sink, const void *bytes, size_t nbytes)
 {
     if (!nbytes || sink->errnum)

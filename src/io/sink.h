@@ -14,12 +14,17 @@ struct pk_sink {
     uint64_t flushed;
     int fd; /* -1: the buffer grows, and keeps everything */
     int errnum;
+    bool is_draft; /* fd is a new file that nobody sees yet, so what was written can be changed */
 };
 
 #define PK_MEMORY_SINK ((struct pk_sink){.fd = -1})
 
 void pk_sink_flush(struct pk_sink *sink);
 void pk_sink_free(struct pk_sink *sink);
+
+/* Changes bytes that were written before, to a draft or to memory. */
+void pk_sink_overwrite(struct pk_sink *sink, uint64_t offset, const void *bytes, size_t nbytes);
+
 void pk_sink_write_slowly(struct pk_sink *sink, const void *bytes, size_t nbytes);
 
 static inline uint64_t pk_sink_offset(const struct pk_sink *sink)

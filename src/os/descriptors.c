@@ -72,6 +72,19 @@ int pk_write_fully(int fd, const void *bytes, size_t nbytes)
     return 0;
 }
 
+int pk_write_at(int fd, uint64_t offset, const void *bytes, size_t nbytes)
+{
+    for (size_t done = 0; done < nbytes;) {
+        ssize_t written =
+            pwrite(fd, (const char *)bytes + done, nbytes - done, (off_t)(offset + done));
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
 bool pk_is_at_start(int fd)
 {
     return lseek(fd, 0, SEEK_CUR) == 0;

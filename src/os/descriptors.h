@@ -28,6 +28,9 @@ int pk_read_some(int fd, void *buffer, size_t nbytes, size_t *got);
 
 int pk_write_fully(int fd, const void *bytes, size_t nbytes);
 
+/* To a regular file, whose position does not move. */
+int pk_write_at(int fd, uint64_t offset, const void *bytes, size_t nbytes);
+
 bool pk_is_at_start(int fd);
 bool pk_is_terminal(int fd);
 

@@ -38,6 +38,8 @@ bool pk_file_reader_init(struct pk_file_reader *reader, struct pk_reading_job *j
     reader->heap_reader.lender = &reader->heap_lender;
     pk_raw_reader_init(&reader->raw, reader->sample.namer, &job->chunk_cache);
     reader->raw.correlator = job->options->correlator;
+    if (reader->samples)
+        reader->samples->nthreads = job->options->nthreads;
     return ok && reader->samples;
 }
 

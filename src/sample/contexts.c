@@ -84,17 +84,8 @@ bool pk_list_contexts(const struct pk_node *top, pk_node_list *contexts)
     return true;
 }
 
-struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *context, size_t nframes,
-                                struct pk_arena *arena)
-{
-    if (nframes <= 1 || !context->caller->caller)
-        return pk_callee(root, 0, context->function, arena);
-    struct pk_node *caller = pk_context_tail(root, context->caller, nframes - 1, arena);
-    return caller ? pk_callee(caller, context->location, context->function, arena) : NULL;
-}
-
 /* LLVM keeps callees in a map that is ordered by this hash of the function and its call site. */
-static uint64_t visiting_key(const struct pk_node *node)
+uint64_t pk_visiting_key(const struct pk_node *node)
 {
     uint64_t swapped =
         (uint64_t)pk_discriminator_of(node->location) << 32 | pk_line_of(node->location);
@@ -103,8 +94,8 @@ static uint64_t visiting_key(const struct pk_node *node)
 
 static int compare_visits(const void *a, const void *b)
 {
-    return PK_COMPARE(visiting_key(*(struct pk_node *const *)a),
-                      visiting_key(*(struct pk_node *const *)b));
+    return PK_COMPARE(pk_visiting_key(*(struct pk_node *const *)a),
+                      pk_visiting_key(*(struct pk_node *const *)b));
 }
 
 void pk_sort_for_visits(struct pk_children *callees)
@@ -161,33 +152,4 @@ struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_
     if (!base || base == context)
         return base;
     return graft(&(struct promotion){profile, holders, listener}, base, context) ? base : NULL;
-}
-
-static bool sum_callees(struct pk_sample_profile *sums, const struct pk_node *top,
-                        struct pk_backlog *backlog, const struct pk_listener *listener)
-{
-    for (size_t i = 0; i < top->callees.count; i++) {
-        const struct pk_node *context = pk_walk_to(&top->callees, i);
-        if (context->samples.exist) {
-            struct pk_tally tally = pk_deferring_tally(backlog, context);
-            struct pk_node *base = pk_base_profile(sums, context->function);
-            if (!base)
-                return false;
-            base->samples.exist = true; /* attributes describe one context, not the sum */
-            pk_samples_add(&base->samples, &context->samples, &tally);
-            if (!pk_sample_report(sums, context, &tally, "flattening", listener))
-                return false;
-        }
-        if (!sum_callees(sums, context, backlog, listener))
-            return false;
-    }
-    return true;
-}
-
-bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
-                     const struct pk_listener *listener)
-{
-    struct pk_backlog backlog = {.arena = &sums->arena};
-    bool ok = sum_callees(sums, top, &backlog, listener);
-    return pk_sample_settle(sums, &backlog, "flattening", listener) && ok;
 }

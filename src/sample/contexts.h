@@ -41,17 +41,11 @@ struct pk_node *pk_find_context(struct pk_sample_profile *profile, struct pk_tex
 PK_MUST_USE bool pk_list_contexts(const struct pk_node *top, pk_node_list *contexts);
 
 /*
- * Finds or makes, below root, the context that has just the last nframes frames of this one. root
- * may be another tree's. NULL if memory runs out.
- */
-struct pk_node *pk_context_tail(struct pk_node *root, const struct pk_node *context, size_t nframes,
-                                struct pk_arena *arena);
-
-/*
  * Sorts callees into the order in which LLVM visits them. A pass needs that to get LLVM's result
  * where the first samples to arrive decide, as for attributes and checksums.
  */
 void pk_sort_for_visits(struct pk_children *callees);
+uint64_t pk_visiting_key(const struct pk_node *node);
 
 /*
  * How often a context was called: by its caller's call target or its own entry, whichever is more.
@@ -68,9 +62,5 @@ uint64_t pk_call_count(const struct pk_node *context);
  */
 struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,
                                    struct pk_node **holders, const struct pk_listener *listener);
-
-/* Adds each context below top to its function's base profile in sums. False if memory runs out. */
-PK_MUST_USE bool pk_sum_contexts(struct pk_sample_profile *sums, const struct pk_node *top,
-                                 const struct pk_listener *listener);
 
 #endif

@@ -103,7 +103,10 @@ static void defer_missing(struct pk_counts *counts, const struct pk_counts *sour
         if (pk_counts_find(counts, item->location, item->function))
             continue;
         struct pk_late_count late = {
-            counts, tally->backlog->context, {item->location, item->function}};
+            .counts = counts,
+            .context = tally->backlog->context,
+            .ordinal = tally->backlog->ordinal,
+            .item = {.location = item->location, .function = item->function}};
         pk_tally_add(tally, &late.item.count, item->count);
         tally->out_of_memory |= !PK_VEC_PUSH(&tally->backlog->late, late);
     }

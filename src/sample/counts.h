@@ -42,6 +42,8 @@ struct pk_count {
     uint64_t count;
 };
 
+typedef PK_VEC(struct pk_count) pk_count_list;
+
 /* By location, then function, with no two alike. A zeroed struct is empty. */
 struct pk_counts {
     struct pk_count *items;
@@ -50,14 +52,17 @@ struct pk_counts {
 
 /*
  * A new item moves all that follow it. So a pass that adds many small bodies to a large one lets
- * the new items wait here, until pk_sample_settle(). Until then, it must not move or read the sums.
+ * the new items wait here, until pk_settle_backlog(). Until then, it must not move or read the
+ * sums.
  */
 struct pk_backlog {
     struct pk_arena *arena;        /* of the sums */
     const struct pk_node *context; /* that is being added, for a message */
+    size_t ordinal;                /* and that message's place among others */
     PK_VEC(struct pk_late_count {
         struct pk_counts *counts;
         const struct pk_node *context;
+        size_t ordinal;
         struct pk_count item;
     }) late;
 };

@@ -3,6 +3,19 @@
 #include "os/pages.h"
 #include "sample/counts.h"
 
+enum { MIN_NSLOTS = 1 << 8, MAX_NSLOTS = 1 << 18, TEXT_NBYTES_PER_SLOT = 128, NWAYS = 4 };
+
+/* check is a name's hash xor the function, so a slot that is read half written matches no name. */
+struct cached_function {
+    uint64_t check, function;
+};
+
+struct pk_function_cache {
+    struct cached_function *slots;
+    size_t nslots;
+    struct pk_function_cache *smaller; /* which a reader may still be using */
+};
+
 bool pk_functions_init(struct pk_functions *functions)
 {
     *functions = (struct pk_functions){.names = pk_names_new()};
@@ -12,31 +25,82 @@ bool pk_functions_init(struct pk_functions *functions)
 
 void pk_functions_free(struct pk_functions *functions)
 {
+    for (struct pk_function_cache *cache = functions->cache, *next; cache; cache = next) {
+        next = cache->smaller;
+        pk_pages_free(cache->slots, cache->nslots * sizeof *cache->slots);
+        free(cache);
+    }
+    free((void *)functions->spare_namers.items);
     pk_mutex_free(&functions->lock);
     pk_map_free(&functions->by_md5);
     pk_renames_free(&functions->renames);
     pk_names_free(functions->names);
 }
 
-uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name)
+/* The caller holds the lock. */
+static bool enter(struct pk_functions *functions, struct pk_name *name)
 {
-    if (!name)
-        return PK_THE_LINE_ITSELF;
-    name = pk_rename(&functions->renames, name);
-    if (name->is_sampled) /* so only the first use of a name takes the lock */
-        return name->md5;
-    pk_mutex_lock(&functions->lock);
+    if (!pk_map_add(&functions->by_md5, name->md5, name))
+        return false;
     const struct pk_name *holder = pk_map_get(&functions->by_md5, name->md5);
-    if (holder && holder != name) {
+    if (holder != name) {
         functions->clash[0] = holder;
         functions->clash[1] = name;
     }
-    bool added = pk_map_add(&functions->by_md5, name->md5, name);
+    atomic_store_explicit(&name->is_sampled, true, memory_order_release);
+    return true;
+}
+
+bool pk_functions_enter_batch(struct pk_functions *functions, struct pk_name **names, size_t count,
+                              uint64_t *md5s)
+{
+    size_t nnew = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct pk_name *name = pk_rename(&functions->renames, names[i]);
+        md5s[i] = name->md5;
+        if (!name->is_sampled) /* so only the first use of a name takes the lock */
+            names[nnew++] = name;
+    }
+    if (!nnew)
+        return true;
+    bool ok = true;
+    pk_mutex_lock(&functions->lock);
+    for (size_t i = 0; ok && i < nnew; i++)
+        ok = enter(functions, names[i]);
     pk_mutex_unlock(&functions->lock);
-    if (!added)
-        return PK_THE_LINE_ITSELF;
-    name->is_sampled = true;
-    return name->md5;
+    return ok;
+}
+
+uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name)
+{
+    uint64_t md5;
+    return name && pk_functions_enter_batch(functions, &name, 1, &md5) ? md5 : PK_THE_LINE_ITSELF;
+}
+
+bool pk_functions_reserve(struct pk_functions *functions, size_t count)
+{
+    pk_mutex_lock(&functions->lock);
+    bool ok = pk_map_reserve(&functions->by_md5, count);
+    pk_mutex_unlock(&functions->lock);
+    return ok;
+}
+
+struct pk_namer *pk_borrow_namer(struct pk_functions *functions)
+{
+    pk_mutex_lock(&functions->lock);
+    struct pk_namer *namer = functions->spare_namers.count
+                                 ? functions->spare_namers.items[--functions->spare_namers.count]
+                                 : NULL;
+    pk_mutex_unlock(&functions->lock);
+    return namer ? namer : pk_names_namer(functions->names);
+}
+
+void pk_return_namer(struct pk_functions *functions, struct pk_namer *namer)
+{
+    pk_mutex_lock(&functions->lock);
+    if (namer) /* without memory for the list, it is only not used again */
+        (void)PK_VEC_PUSH(&functions->spare_namers, namer);
+    pk_mutex_unlock(&functions->lock);
 }
 
 const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t md5)
@@ -45,6 +109,14 @@ const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t
     const struct pk_name *name = pk_map_get(&functions->by_md5, md5);
     pk_mutex_unlock(&functions->lock);
     return name;
+}
+
+size_t pk_functions_count(struct pk_functions *functions)
+{
+    pk_mutex_lock(&functions->lock);
+    size_t count = functions->by_md5.count;
+    pk_mutex_unlock(&functions->lock);
+    return count;
 }
 
 struct pk_error *pk_functions_check(struct pk_functions *functions)
@@ -60,29 +132,39 @@ struct pk_error *pk_functions_check(struct pk_functions *functions)
         clash[0]->text, clash[1]->text);
 }
 
-enum { MIN_NSLOTS = 1 << 8, MAX_NSLOTS = 1 << 18, TEXT_NBYTES_PER_SLOT = 128, NWAYS = 4 };
-
-struct pk_cached_function {
-    uint64_t hash, function;
-};
-
-void pk_function_cache_free(struct pk_function_cache *cache)
-{
-    pk_pages_free(cache->slots, cache->nslots * sizeof *cache->slots);
-    *cache = (struct pk_function_cache){0};
-}
-
-bool pk_function_cache_fit(struct pk_function_cache *cache, size_t text_nbytes)
+struct pk_function_cache *pk_function_cache_for(struct pk_functions *functions, size_t text_nbytes)
 {
     size_t nslots = MIN_NSLOTS;
     while (nslots < PK_MIN(text_nbytes / TEXT_NBYTES_PER_SLOT, MAX_NSLOTS))
         nslots *= 2;
-    if (nslots > cache->nslots) {
-        pk_function_cache_free(cache);
-        cache->slots = pk_pages_alloc(nslots * sizeof *cache->slots);
-        cache->nslots = cache->slots ? nslots : 0;
+    pk_mutex_lock(&functions->lock);
+    struct pk_function_cache *cache = functions->cache;
+    if (!cache || cache->nslots < nslots) {
+        cache = malloc(sizeof *cache);
+        struct cached_function *slots = cache ? pk_pages_alloc(nslots * sizeof *slots) : NULL;
+        if (slots) {
+            *cache = (struct pk_function_cache){
+                .slots = slots, .nslots = nslots, .smaller = functions->cache};
+            functions->cache = cache;
+        } else {
+            free(cache);
+            cache = NULL;
+        }
     }
-    return cache->slots != NULL;
+    pk_mutex_unlock(&functions->lock);
+    return cache;
+}
+
+static struct cached_function load(const struct cached_function *slot)
+{
+    return (struct cached_function){.check = __atomic_load_n(&slot->check, __ATOMIC_RELAXED),
+                                    .function = __atomic_load_n(&slot->function, __ATOMIC_RELAXED)};
+}
+
+static void store(struct cached_function *slot, struct cached_function value)
+{
+    __atomic_store_n(&slot->check, value.check, __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->function, value.function, __ATOMIC_RELAXED);
 }
 
 /*
@@ -93,12 +175,15 @@ uint64_t pk_functions_enter_cached(struct pk_functions *functions, struct pk_fun
                                    struct pk_namer *namer, struct pk_text name)
 {
     struct pk_wide_hash hash = pk_hash_bytes_widely(name.data, name.length);
-    struct pk_cached_function *ways = &cache->slots[hash.low & (cache->nslots - NWAYS)];
-    for (size_t i = 0; i < NWAYS; i++)
-        if (ways[i].hash == hash.high && ways[i].function != PK_THE_LINE_ITSELF)
-            return ways[i].function;
-    memmove(ways + 1, ways, (NWAYS - 1) * sizeof *ways);
-    ways[0] = (struct pk_cached_function){hash.high,
-                                          pk_functions_enter(functions, pk_intern(namer, name))};
-    return ways[0].function;
+    struct cached_function *ways = &cache->slots[hash.low & (cache->nslots - NWAYS)];
+    for (size_t i = 0; i < NWAYS; i++) {
+        struct cached_function way = load(&ways[i]);
+        if ((way.check ^ way.function) == hash.high && way.function != PK_THE_LINE_ITSELF)
+            return way.function;
+    }
+    uint64_t function = pk_functions_enter(functions, pk_intern(namer, name));
+    for (size_t i = NWAYS - 1; i > 0; i--)
+        store(&ways[i], load(&ways[i - 1]));
+    store(&ways[0], (struct cached_function){.check = hash.high ^ function, .function = function});
+    return function;
 }

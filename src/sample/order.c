@@ -1,96 +1,213 @@
 /*
  * order.c - ranking the functions, so that sorting and writing compare numbers and not names.
  *
- * One walk numbers the functions as it meets them, and gives each node its function's number. The
- * names are then sorted once, and a table from old numbers to new turns each node's into its rank.
+ * One walk enters each function that is mentioned into a hash table, which threads share. Their
+ * names are then sorted once. A second walk gives each node its function's rank, sorts the children
+ * by it, and lists the contexts.
  */
 #include "sample/order.h"
 
+#include "base/piles.h"
 #include "base/threads.h"
+#include "os/pages.h"
 #include "sample/contexts.h"
+#include "sample/walk.h"
 
-enum { LOOKAHEAD = 16, NODES_PER_TASK = 1 << 14 };
+enum { RANGE_LENGTH = 1 << 11, MIN_SLOTS_PER_THREAD = 16 };
 
-/* Returns the function's rank, which until they are sorted is the order of their mention. */
-static uint32_t mention(struct pk_sample_order *order, uint64_t md5)
+/* The slot that holds the function, or a free one, whose rank is 0. */
+static struct pk_ranked_function *slot_of(const struct pk_sample_order *order, uint64_t md5)
 {
-    const struct pk_ranked_function *known = pk_map_get(&order->by_md5, md5);
-    if (known)
-        return known->rank;
-    struct pk_ranked_function *function = pk_arena_alloc(&order->arena, sizeof *function);
-    if (!function || !pk_map_add(&order->by_md5, md5, function) ||
-        !PK_VEC_PUSH(&order->functions, function)) {
-        order->out_of_memory = true;
-        return 0;
+    for (size_t index = (size_t)pk_scramble(md5);; index++) {
+        struct pk_ranked_function *slot = &order->slots[index & (order->nslots - 1)];
+        uint64_t holder = __atomic_load_n(&slot->md5, __ATOMIC_RELAXED);
+        if (holder == md5 || !holder)
+            return slot;
     }
-    *function =
-        (struct pk_ranked_function){.md5 = md5,
-                                    .name = pk_functions_name(order->profile->functions, md5),
-                                    .rank = (uint32_t)order->functions.count - 1};
-    order->nnameless += !function->name;
-    return function->rank;
+}
+
+struct census {
+    struct pk_sample_order *order;
+    bool with_vtables;
+    atomic_bool has_call_targets, has_vtables, is_full;
+    char keep_the_count_apart[PK_CACHE_LINE_NBYTES];
+    atomic_size_t nfunctions;
+};
+
+static void raise_flag(atomic_bool *flag)
+{
+    if (!atomic_load_explicit(flag, memory_order_relaxed))
+        *flag = true;
+}
+
+static void mention(struct census *census, uint64_t md5)
+{
+    for (;;) {
+        uint64_t *slot = &slot_of(census->order, md5)->md5;
+        uint64_t holder = __atomic_load_n(slot, __ATOMIC_RELAXED);
+        if (holder == md5 || census->is_full)
+            return;
+        if (!holder && __atomic_compare_exchange_n(slot, &holder, md5, false, __ATOMIC_RELAXED,
+                                                   __ATOMIC_RELAXED))
+            break;
+    }
+    if (++census->nfunctions > census->order->nslots / 4 * 3)
+        census->is_full = true;
 }
 
 /* Returns whether there are any. */
-static bool mention_targets(struct pk_sample_order *order, const struct pk_counts *counts)
+static bool mention_targets(struct census *census, const struct pk_counts *counts)
 {
     bool found = false;
     for (size_t i = 0; i < counts->count; i++) {
         if (counts->items[i].function != PK_THE_LINE_ITSELF) {
-            mention(order, counts->items[i].function);
+            mention(census, counts->items[i].function);
             found = true;
         }
     }
     return found;
 }
 
-/* Returns whether the node or any below it has samples. Only then does its name appear. */
-static bool mention_all(struct pk_sample_order *order, struct pk_node *node, bool with_vtables)
+static void mention_samples(struct census *census, const struct pk_node *node)
 {
     const struct pk_samples *samples = &node->samples;
-    order->out_of_memory |= !PK_VEC_PUSH(&order->nodes, node);
-    order->has_call_targets |= mention_targets(order, &samples->body);
-    order->has_vtables |= samples->vtables.count > 0;
-    if (with_vtables)
-        mention_targets(order, &samples->vtables);
+    if (samples->exist)
+        mention(census, node->function);
+    if (mention_targets(census, &samples->body))
+        raise_flag(&census->has_call_targets);
+    if (samples->vtables.count)
+        raise_flag(&census->has_vtables);
+    if (census->with_vtables)
+        mention_targets(census, &samples->vtables);
     for (size_t i = 0; i < samples->inlinees.count; i++)
-        mention_all(order, pk_walk_to(&samples->inlinees, i), with_vtables);
-    bool appears = samples->exist;
-    for (size_t i = 0; i < node->callees.count; i++)
-        appears |= mention_all(order, pk_walk_to(&node->callees, i), with_vtables);
-    node->rank = appears && node->function ? mention(order, node->function) : 0;
-    return appears;
+        mention_samples(census, pk_walk_to(&samples->inlinees, i));
 }
 
-static int compare_md5s(const void *a, const void *b)
+/* The name of a context without samples appears only if one below it has some. */
+static bool mention_context(void *context, struct pk_walker *walk, struct pk_visit visit)
 {
-    return PK_COMPARE((*(struct pk_ranked_function *const *)a)->md5,
-                      (*(struct pk_ranked_function *const *)b)->md5);
+    struct census *census = context;
+    const struct pk_node *node = visit.node;
+    mention_samples(census, node);
+    if (node->samples.exist)
+        for (const struct pk_node *frame = node->caller; frame->caller && !frame->samples.exist;
+             frame = frame->caller)
+            mention(census, frame->function);
+    return census->is_full || pk_visit_children(walk, &node->callees);
 }
 
-/* Those without a name move to the front, by MD5. The rest follow in the order of their names. */
+/* The table cannot grow while threads fill it. If the guess at its size is low, they start again.
+ */
+static bool mention_all(struct pk_sample_order *order, bool with_vtables)
+{
+    struct pk_sample_profile *profile = order->profile;
+    size_t nnames = pk_functions_count(profile->functions);
+    size_t guess = PK_MIN(nnames, pk_arena_nbytes(&profile->arena) / sizeof(struct pk_count));
+    guess = PK_MAX(guess, profile->root.callees.count);
+    order->nslots = 1;
+    while (order->nslots < guess / 2 * 3 + (size_t)order->nthreads * MIN_SLOTS_PER_THREAD)
+        order->nslots *= 2;
+    for (;; order->nslots *= 4) {
+        order->slots = pk_pages_alloc(order->nslots * sizeof *order->slots);
+        struct census census = {.order = order, .with_vtables = with_vtables};
+        if (!order->slots ||
+            !pk_walk_tree(order->nthreads, (struct pk_visit){.node = &profile->root},
+                          mention_context, &census, NULL))
+            return false;
+        order->has_call_targets = census.has_call_targets;
+        order->has_vtables = census.has_vtables;
+        if (!census.is_full)
+            return PK_VEC_RESERVE(&order->functions, census.nfunctions);
+        pk_pages_free(order->slots, order->nslots * sizeof *order->slots);
+    }
+}
+
+struct ranking {
+    struct pk_sample_order *order;
+    struct pk_keyed *nameless; /* MD5s */
+    struct pk_name **names;
+    atomic_size_t nnameless, nnames;
+};
+
+/* The two lists get the functions in no particular order, since they are sorted next. */
+static struct pk_error *find_names(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    struct ranking *ranking = context;
+    struct pk_ranked_function *slots = ranking->order->slots;
+    const struct pk_map *by_md5 = &ranking->order->profile->functions->by_md5;
+    size_t nnames = 0;
+    size_t nnameless = 0;
+    for (size_t i = range.start; i < range.end; i++) {
+        if (slots[i].md5) {
+            slots[i].name = pk_map_get(by_md5, slots[i].md5);
+            *(slots[i].name ? &nnames : &nnameless) += 1;
+        }
+    }
+    struct pk_name **names = ranking->names + atomic_fetch_add(&ranking->nnames, nnames);
+    struct pk_keyed *nameless =
+        ranking->nameless + atomic_fetch_add(&ranking->nnameless, nnameless);
+    for (size_t i = range.start; i < range.end; i++) {
+        if (slots[i].name)
+            *names++ = (struct pk_name *)slots[i].name;
+        else if (slots[i].md5)
+            *nameless++ = (struct pk_keyed){.key = slots[i].md5};
+    }
+    return NULL;
+}
+
+static struct pk_error *list_functions(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct ranking *ranking = context;
+    struct pk_sample_order *order = ranking->order;
+    for (size_t i = range.start; i < range.end; i++) {
+        uint64_t md5 = i < order->nnameless ? ranking->nameless[i].key
+                                            : ranking->names[i - order->nnameless]->md5;
+        order->functions.items[i] = slot_of(order, md5);
+    }
+    return NULL;
+}
+
+/* Those without a name come first, by MD5. The rest follow in the order of their names. */
 static bool sort_functions(struct pk_sample_order *order)
 {
-    struct pk_ranked_function **functions = order->functions.items;
-    size_t count = order->functions.count;
-    struct pk_name **names = pk_arena_array(&order->arena, count, sizeof(void *));
-    if (!names)
-        return false;
-    size_t nnames = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (functions[i]->name)
-            names[nnames++] = (struct pk_name *)functions[i]->name;
-        else
-            functions[i - nnames] = functions[i];
+    size_t room = order->functions.capacity + 1;
+    struct ranking ranking = {.order = order,
+                              .nameless = reallocarray(NULL, room, sizeof *ranking.nameless),
+                              .names = (struct pk_name **)reallocarray(NULL, room, sizeof(void *))};
+    bool ok = ranking.nameless && ranking.names;
+    if (ok) {
+        pk_mutex_lock(&order->profile->functions->lock);
+        pk_for_ranges(order->nthreads, order->nslots, RANGE_LENGTH, find_names, &ranking);
+        pk_mutex_unlock(&order->profile->functions->lock);
+        ok = pk_sort_keyed_on(order->nthreads, ranking.nameless, ranking.nnameless) &&
+             pk_sort_names_on(order->nthreads, ranking.names, ranking.nnames);
     }
-    if (nnames < count)
-        qsort(functions, order->nnameless, sizeof(void *), compare_md5s);
-    if (!pk_sort_names(names, nnames))
-        return false;
-    for (size_t i = 0; i < nnames; i++)
-        functions[order->nnameless + i] =
-            (struct pk_ranked_function *)pk_map_slot(&order->by_md5, names[i]->md5)->value;
-    return true;
+    if (ok) {
+        order->nnameless = ranking.nnameless;
+        order->functions.count = ranking.nnameless + ranking.nnames;
+        pk_for_ranges(order->nthreads, order->functions.count, RANGE_LENGTH, list_functions,
+                      &ranking);
+    }
+    free(ranking.nameless);
+    free((void *)ranking.names);
+    return ok;
+}
+
+static struct pk_error *rank_functions(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct pk_sample_order *order = context;
+    for (size_t i = range.start; i < range.end; i++)
+        order->functions.items[i]->rank = (uint32_t)i;
+    return NULL;
+}
+
+static uint64_t rank_node(const void *order, struct pk_node *node)
+{
+    node->rank = slot_of(order, node->function)->rank;
+    return node->rank;
 }
 
 static int compare_children(const void *left, const void *right)
@@ -101,78 +218,94 @@ static int compare_children(const void *left, const void *right)
                                       : PK_COMPARE(a->rank, b->rank);
 }
 
-struct renumbering {
-    const pk_node_list *nodes;
-    const uint32_t *ranks; /* by the old rank */
-};
-
-static struct pk_error *renumber_some(void *context, unsigned thread, size_t task)
+static void rank_and_sort(const struct pk_sample_order *order, struct pk_children *children)
 {
-    (void)thread;
-    const struct renumbering *job = context;
-    struct pk_node *const *nodes = job->nodes->items;
-    size_t end = PK_MIN((task + 1) * NODES_PER_TASK, job->nodes->count);
-    for (size_t i = task * NODES_PER_TASK; i < end; i++) {
-        if (i + LOOKAHEAD < end)
-            __builtin_prefetch(&nodes[i + LOOKAHEAD]->rank, 1);
-        nodes[i]->rank = job->ranks[nodes[i]->rank];
-    }
-    return NULL;
+    for (size_t i = 0; i < children->count; i++)
+        rank_node(order, children->items[i]);
+    pk_sort_children(children, compare_children);
 }
 
-/* Every node must have its new rank, since a child may belong to another task. */
-static struct pk_error *sort_some(void *context, unsigned thread, size_t task)
+static void sort_inlinees(const struct pk_sample_order *order, struct pk_children *inlinees)
+{
+    rank_and_sort(order, inlinees);
+    for (size_t i = 0; i < inlinees->count; i++)
+        if (inlinees->items[i]->samples.inlinees.count)
+            sort_inlinees(order, &inlinees->items[i]->samples.inlinees);
+}
+
+/* Writes each context that has samples, under a key that sorts them by falling total. */
+static bool sort_context(void *context, struct pk_walker *walk, struct pk_visit visit)
+{
+    const struct pk_sample_order *order = context;
+    struct pk_node *node = visit.node;
+    if (node->samples.exist)
+        pk_put(&walk->out, &(struct pk_keyed){.key = ~node->samples.total, .pointer = node},
+               sizeof(struct pk_keyed));
+    sort_inlinees(order, &node->samples.inlinees);
+    if (node->caller)
+        rank_and_sort(order, &node->callees);
+    else if (!pk_sort_bases(node, order->nthreads, rank_node, order))
+        return false;
+    return pk_visit_children(walk, &node->callees);
+}
+
+static struct pk_error *number_contexts(void *context, unsigned thread, struct pk_range range)
 {
     (void)thread;
-    const pk_node_list *nodes = context;
-    for (size_t i = task * NODES_PER_TASK; i < PK_MIN((task + 1) * NODES_PER_TASK, nodes->count);
-         i++) {
-        pk_prefetch_listed(nodes, i, true);
-        pk_sort_children(&nodes->items[i]->samples.inlinees, compare_children);
-        pk_sort_children(&nodes->items[i]->callees, compare_children);
+    const struct pk_sample_order *order = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        order->contexts.items[i] = order->hottest[i].pointer;
+        order->hottest[i].number = i;
     }
     return NULL;
 }
 
 bool pk_sample_order_renumber(struct pk_sample_order *order)
 {
-    uint32_t *ranks = pk_arena_zeros(&order->arena, order->functions.count + 1, sizeof *ranks);
-    if (!ranks)
-        return false;
-    for (uint32_t i = 0; i < order->functions.count; i++) {
-        ranks[order->functions.items[i]->rank] = i;
-        order->functions.items[i]->rank = i;
-    }
-    size_t ntasks = order->nodes.count / NODES_PER_TASK + 1;
-    pk_for_each(order->nthreads, ntasks, renumber_some,
-                &(struct renumbering){&order->nodes, ranks});
-    pk_for_each(order->nthreads, ntasks, sort_some, &order->nodes);
+    pk_for_ranges(order->nthreads, order->functions.count, RANGE_LENGTH, rank_functions, order);
+    struct pk_sink keyed;
+    bool ok = pk_walk_tree(order->nthreads, (struct pk_visit){.node = &order->profile->root},
+                           sort_context, order, &keyed);
+    free(order->hottest);
+    order->hottest = (struct pk_keyed *)(void *)keyed.buffer;
+    size_t count = keyed.used / sizeof *order->hottest;
     order->contexts.count = 0;
-    if (!pk_list_contexts(&order->profile->root, &order->contexts))
+    if (!ok || !PK_VEC_RESERVE(&order->contexts, count))
         return false;
-    order->hottest = pk_arena_array(&order->arena, order->contexts.count, sizeof *order->hottest);
-    for (size_t i = 0; order->hottest && i < order->contexts.count; i++)
-        order->hottest[i] =
-            (struct pk_keyed){.key = ~order->contexts.items[i]->samples.total, .number = i};
-    return order->hottest && pk_sort_keyed(order->hottest, order->contexts.count);
+    order->contexts.count = count;
+    pk_for_ranges(order->nthreads, count, RANGE_LENGTH, number_contexts, order);
+    return pk_sort_keyed_on(order->nthreads, order->hottest, count);
 }
 
 bool pk_sample_order_init(struct pk_sample_order *order, struct pk_sample_profile *profile,
-                          bool with_vtables, unsigned nthreads)
+                          bool with_vtables)
 {
-    *order = (struct pk_sample_order){.profile = profile, .nthreads = pk_thread_count(nthreads)};
-    mention_all(order, &profile->root, with_vtables);
-    return !order->out_of_memory && sort_functions(order) && pk_sample_order_renumber(order);
+    *order = (struct pk_sample_order){.profile = profile, .nthreads = pk_sample_threads(profile)};
+    return mention_all(order, with_vtables) && sort_functions(order) &&
+           pk_sample_order_renumber(order);
 }
 
 void pk_sample_order_free(struct pk_sample_order *order)
 {
-    free(order->functions.items);
-    free(order->contexts.items);
-    free((void *)order->nodes.items);
+    free((void *)order->functions.items);
+    free((void *)order->contexts.items);
+    free(order->hottest);
     free(order->ranked.items);
-    pk_map_free(&order->by_md5);
+    pk_pages_free(order->slots, order->nslots * sizeof *order->slots);
     pk_arena_free(&order->arena);
+}
+
+struct pk_sample_order pk_order_for_thread(const struct pk_sample_order *order)
+{
+    struct pk_sample_order copy = *order;
+    memset(&copy.ranked, 0, sizeof copy.ranked);
+    return copy;
+}
+
+struct pk_error *pk_end_order_for_thread(struct pk_sample_order *copy)
+{
+    free(copy->ranked.items);
+    return copy->out_of_memory ? pk_error_nomem() : NULL;
 }
 
 static int compare_by_name(const void *a, const void *b)
@@ -203,7 +336,7 @@ struct pk_ranked_site pk_next_site(struct pk_sample_order *order, const struct p
     struct pk_ranked_count *targets = order->ranked.items;
     for (size_t i = start; i < *next; i++)
         targets[site.ntargets++] = (struct pk_ranked_count){
-            pk_map_slot(&order->by_md5, counts->items[i].function)->value, counts->items[i].count};
+            slot_of(order, counts->items[i].function), counts->items[i].count};
     if (site.ntargets > 1)
         qsort(targets, site.ntargets, sizeof *targets,
               is_line ? compare_by_count : compare_by_name);

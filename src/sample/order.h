@@ -30,21 +30,24 @@ struct pk_sample_order {
     bool has_call_targets, has_vtables;
     bool out_of_memory;
     unsigned nthreads;
-    pk_node_list nodes; /* every one */
-    struct pk_map by_md5;
+    struct pk_ranked_function *slots; /* a hash table by MD5 */
+    size_t nslots;
     PK_VEC(struct pk_ranked_count) ranked;
     struct pk_arena arena;
 };
 
 /*
  * Sorts the children of every node by location and name, and sets their ranks. The names of vtables
- * are among the functions only if with_vtables. nthreads is 0 to choose. Free the order even if
+ * are among the functions only if with_vtables.  Free the order even if
  * this fails.
  */
 PK_MUST_USE bool pk_sample_order_init(struct pk_sample_order *order,
-                                      struct pk_sample_profile *profile, bool with_vtables,
-                                      unsigned nthreads);
+                                      struct pk_sample_profile *profile, bool with_vtables);
 void pk_sample_order_free(struct pk_sample_order *order);
+
+/* Reading sites takes scratch space, so each thread that does so needs a shallow copy. */
+struct pk_sample_order pk_order_for_thread(const struct pk_sample_order *order);
+struct pk_error *pk_end_order_for_thread(struct pk_sample_order *copy);
 
 /* Makes the ranks and the contexts follow order->functions, which a writer may rearrange. */
 PK_MUST_USE bool pk_sample_order_renumber(struct pk_sample_order *order);

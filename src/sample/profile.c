@@ -1,7 +1,16 @@
 #include "sample/profile.h"
 
+#include "base/piles.h"
 #include "sample/contexts.h"
 #include "sample/wording.h"
+
+struct pk_thread_arenas {
+    struct pk_lender lender;
+    struct {
+        char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
+        struct pk_arena arena;
+    } threads[PK_MAX_THREADS];
+};
 
 struct pk_sample_profile *pk_sample_new(struct pk_functions *functions)
 {
@@ -16,7 +25,9 @@ void pk_sample_reset(struct pk_sample_profile *profile)
     pk_map_free(&profile->symbols);
     pk_map_free(&profile->provenance);
     pk_arena_reset(&profile->arena);
-    *profile = (struct pk_sample_profile){.functions = profile->functions, .arena = profile->arena};
+    free(profile->thread_arenas);
+    *profile = (struct pk_sample_profile){
+        .functions = profile->functions, .nthreads = profile->nthreads, .arena = profile->arena};
 }
 
 void pk_sample_free(struct pk_sample_profile *profile)
@@ -26,6 +37,33 @@ void pk_sample_free(struct pk_sample_profile *profile)
     pk_sample_reset(profile);
     pk_arena_free(&profile->arena);
     free(profile);
+}
+
+unsigned pk_threads_for_trees(const struct pk_arena *arena, unsigned wanted)
+{
+    enum { NBYTES_WORTH_A_THREAD = 256 << 10 };
+    return pk_threads_worth(pk_arena_nbytes(arena) / NBYTES_WORTH_A_THREAD, wanted);
+}
+
+bool pk_sample_prepare_threads(struct pk_sample_profile *profile, unsigned nthreads)
+{
+    if (nthreads == 1 || profile->thread_arenas)
+        return true;
+    struct pk_thread_arenas *arenas = calloc(1, sizeof *arenas);
+    if (!arenas)
+        return false;
+    arenas->lender.arena = &profile->arena;
+    for (size_t i = 0; i < PK_MAX_THREADS; i++)
+        arenas->threads[i].arena.lender =
+            profile->arena.lender ? profile->arena.lender : &arenas->lender;
+    profile->thread_arenas = arenas;
+    return true;
+}
+
+struct pk_arena *pk_thread_arena(struct pk_sample_profile *profile, unsigned thread)
+{
+    return profile->thread_arenas ? &profile->thread_arenas->threads[thread].arena
+                                  : &profile->arena;
 }
 
 /* Stands for a symbol of which only the MD5 is known, since a map cannot hold NULL. */
@@ -58,7 +96,7 @@ bool pk_sample_sorted_symbols(const struct pk_sample_profile *profile, pk_name_l
         if (name && name != &unknown_name && !PK_VEC_PUSH(symbols, name))
             return false;
     }
-    return pk_sort_names(symbols->items, symbols->count);
+    return pk_sort_names_on(pk_sample_threads(profile), symbols->items, symbols->count);
 }
 
 bool pk_sample_add_provenance(struct pk_sample_profile *profile, struct pk_provenance added)
@@ -103,6 +141,8 @@ bool pk_sample_add_traits(struct pk_sample_profile *profile, const struct pk_sam
 {
     if (!profile->storage.encoding)
         profile->storage = source->storage;
+    if (!profile->nthreads)
+        profile->nthreads = source->nthreads;
     profile->kind.has_contexts |= source->kind.has_contexts;
     profile->kind.is_probe_based |= source->kind.is_probe_based;
     profile->kind.is_preinlined |= source->kind.is_preinlined;
@@ -177,32 +217,4 @@ uint64_t pk_sum_of_blocks(const struct pk_node *top)
     for (size_t i = 0; i < top->callees.count; i++)
         sum = pk_saturating_sum(sum, pk_sum_of_blocks(pk_walk_to(&top->callees, i)));
     return sum;
-}
-
-static int compare_sums(const void *a, const void *b)
-{
-    return PK_COMPARE((uintptr_t)((const struct pk_late_count *)a)->counts,
-                      (uintptr_t)((const struct pk_late_count *)b)->counts);
-}
-
-bool pk_sample_settle(const struct pk_sample_profile *profile, struct pk_backlog *backlog,
-                      const char *during, const struct pk_listener *listener)
-{
-    struct pk_late_count *late = backlog->late.items;
-    size_t count = backlog->late.count;
-    if (!late)
-        return true;
-    qsort(late, count, sizeof *late, compare_sums);
-    struct pk_count *items = reallocarray(NULL, count, sizeof *items);
-    bool ok = items != NULL;
-    for (size_t start = 0, end = 0; ok && start < count; start = end) {
-        for (; end < count && late[end].counts == late[start].counts; end++)
-            items[end] = late[end].item;
-        struct pk_tally tally = {.arena = backlog->arena, .weight = 1};
-        pk_counts_add_unsorted(late[start].counts, items + start, end - start, &tally);
-        ok = pk_sample_report(profile, late[start].context, &tally, during, listener);
-    }
-    free(items);
-    free(late);
-    return ok;
 }

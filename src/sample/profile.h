@@ -71,7 +71,9 @@ struct pk_sample_profile {
     struct pk_map provenance; /* by function */
     struct pk_sample_summary *stored_summary; /* if its file had one */
     bool saturated;                           /* as its file's repeats were added up */
+    unsigned nthreads; /* the most that a pass may use; 0 for one on each core */
     struct pk_arena arena;
+    struct pk_thread_arenas *thread_arenas; /* or NULL */
 };
 
 struct pk_sample_profile *pk_sample_new(struct pk_functions *functions);
@@ -80,23 +82,32 @@ void pk_sample_free(struct pk_sample_profile *profile);
 /* Empties the profile, and keeps its memory for the next file. */
 void pk_sample_reset(struct pk_sample_profile *profile);
 
+/* At least one. It spares small jobs from asking the system for its cores. */
+static inline unsigned pk_threads_worth(uint64_t worthwhile, unsigned wanted)
+{
+    unsigned count = worthwhile > 1 ? pk_thread_count(wanted) : 1;
+    return count > 1 ? (unsigned)PK_MIN(count, worthwhile) : 1;
+}
+
+/* How many threads a pass is worth, over the trees that fill an arena. */
+unsigned pk_threads_for_trees(const struct pk_arena *arena, unsigned wanted);
+
+static inline unsigned pk_sample_threads(const struct pk_sample_profile *profile)
+{
+    return pk_threads_for_trees(&profile->arena, profile->nthreads);
+}
+
+/*
+ * Call it before threads add to the profile. Each must then allocate from pk_thread_arena() alone.
+ * False if memory runs out.
+ */
+PK_MUST_USE bool pk_sample_prepare_threads(struct pk_sample_profile *profile, unsigned nthreads);
+struct pk_arena *pk_thread_arena(struct pk_sample_profile *profile, unsigned thread);
+
 static inline struct pk_tally pk_sample_tally(struct pk_sample_profile *profile, uint64_t weight)
 {
     return (struct pk_tally){.arena = &profile->arena, .weight = weight};
 }
-
-/* The same with no weight, for adding one context. New items of large sums go to the backlog. */
-static inline struct pk_tally pk_deferring_tally(struct pk_backlog *backlog,
-                                                 const struct pk_node *context)
-{
-    backlog->context = context;
-    return (struct pk_tally){.arena = backlog->arena, .weight = 1, .backlog = backlog};
-}
-
-/* Adds what waits to its sums, and frees the backlog. False if memory runs out. */
-PK_MUST_USE bool pk_sample_settle(const struct pk_sample_profile *profile,
-                                  struct pk_backlog *backlog, const char *during,
-                                  const struct pk_listener *listener);
 
 /* Finds or makes the node of a function with no callers. NULL if memory runs out. */
 static inline struct pk_node *pk_base_profile(struct pk_sample_profile *profile, uint64_t function)

@@ -1,6 +1,8 @@
 #include "sample/summarize.h"
 
-#include "sample/contexts.h"
+#include "base/threads.h"
+#include "sample/sums.h"
+#include "sample/walk.h"
 
 /* An inlinee that was copied to its base profile is counted there, and not here. */
 static void add_lines(struct pk_summary *summary, const struct pk_samples *samples)
@@ -13,37 +15,102 @@ static void add_lines(struct pk_summary *summary, const struct pk_samples *sampl
             add_lines(summary, &samples->inlinees.items[i]->samples);
 }
 
-static void add_contexts(struct pk_summary *summary, const struct pk_node *node)
+struct thread_summary {
+    struct pk_summary summary;
+    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
+};
+
+static void add_function(void *summaries, unsigned thread, const struct pk_node *node)
 {
+    struct pk_summary *summary = &((struct thread_summary *)summaries)[thread].summary;
     summary->totals.nfunctions += node->samples.exist;
     summary->totals.max_function_count =
         PK_MAX(summary->totals.max_function_count, node->samples.head);
     add_lines(summary, &node->samples);
-    for (size_t i = 0; i < node->callees.count; i++)
-        add_contexts(summary, pk_walk_to(&node->callees, i));
+}
+
+static bool add_context(void *summaries, struct pk_walker *walk, struct pk_visit visit)
+{
+    add_function(summaries, walk->thread, visit.node);
+    return pk_visit_children(walk, &visit.node->callees);
+}
+
+static bool add_sums_of_contexts(struct pk_sample_profile *profile, unsigned nthreads,
+                                 struct thread_summary *summaries)
+{
+    pk_node_list contexts = {0};
+    const struct pk_summing summing = {.profile = profile,
+                                       .nthreads = nthreads,
+                                       .nodes = &contexts,
+                                       .add = pk_add_context,
+                                       .inspect = add_function,
+                                       .context = summaries};
+    bool ok = pk_list_contexts_on(nthreads, &profile->root, &contexts) &&
+              pk_sum_by_function(&summing, NULL);
+    free((void *)contexts.items);
+    return ok;
+}
+
+/* Leaves each large count once, with its frequency, so that little remains for one thread to sort.
+ */
+static struct pk_error *compact(void *summaries, unsigned thread, size_t index)
+{
+    (void)thread;
+    struct pk_summary *summary = &((struct thread_summary *)summaries)[index].summary;
+    struct pk_keyed *large = summary->large.items;
+    if (summary->out_of_memory || !pk_sort_keyed(large, summary->large.count))
+        return pk_error_nomem();
+    size_t nkept = 0;
+    for (size_t i = 0; i < summary->large.count; i++) {
+        if (nkept && large[nkept - 1].key == large[i].key)
+            large[nkept - 1].number += large[i].number;
+        else
+            large[nkept++] = large[i];
+    }
+    summary->large.count = nkept;
+    return NULL;
+}
+
+/* Frees the part. */
+static void absorb(struct pk_summary *whole, struct pk_summary *part)
+{
+    struct pk_summary_totals *totals = &whole->totals;
+    totals->nfunctions += part->totals.nfunctions;
+    totals->ncounts += part->totals.ncounts;
+    totals->total = pk_saturating_sum(totals->total, part->totals.total);
+    totals->max_count = PK_MAX(totals->max_count, part->totals.max_count);
+    totals->max_function_count =
+        PK_MAX(totals->max_function_count, part->totals.max_function_count);
+    for (size_t i = 0; i < PK_COUNT_OF(whole->small); i++)
+        whole->small[i] += part->small[i];
+    whole->out_of_memory |= !PK_VEC_APPEND(&whole->large, part->large.items, part->large.count);
+    pk_summary_free(part);
 }
 
 struct pk_sample_summary *pk_sample_summarize_at(struct pk_sample_profile *profile,
                                                  bool merges_contexts, const uint32_t *shares,
                                                  size_t nshares)
 {
+    unsigned nthreads = pk_sample_threads(profile);
     struct pk_sample_summary *result = pk_arena_alloc(&profile->arena, sizeof *result);
     struct pk_cutoff *cutoffs = pk_arena_array(&profile->arena, nshares, sizeof *cutoffs);
-    struct pk_summary summary = {0};
-    bool ok = result && cutoffs;
-    if (merges_contexts && profile->kind.has_contexts) {
-        struct pk_sample_profile *merged = pk_sample_new(profile->functions);
-        ok = ok && merged && pk_sum_contexts(merged, &profile->root, NULL);
-        if (ok)
-            add_contexts(&summary, &merged->root);
-        pk_sample_free(merged);
-    } else {
-        add_contexts(&summary, &profile->root);
-    }
-    ok = ok && pk_summary_cutoffs(&summary, shares, nshares, cutoffs);
-    if (ok)
-        *result = (struct pk_sample_summary){summary.totals, cutoffs, nshares};
-    pk_summary_free(&summary);
+    struct thread_summary *summaries =
+        result && cutoffs ? calloc(nthreads, sizeof *summaries) : NULL;
+    if (!summaries)
+        return NULL;
+    bool ok = merges_contexts && profile->kind.has_contexts
+                  ? add_sums_of_contexts(profile, nthreads, summaries)
+                  : pk_walk_tree(nthreads, (struct pk_visit){.node = &profile->root}, add_context,
+                                 summaries, NULL);
+    ok = ok && !pk_for_each(nthreads, nthreads, compact, summaries);
+    struct pk_summary *whole = &summaries[0].summary;
+    for (size_t i = 1; i < nthreads; i++)
+        absorb(whole, &summaries[i].summary);
+    ok = ok && pk_summary_cutoffs(whole, shares, nshares, cutoffs);
+    *result = (struct pk_sample_summary){
+        .totals = whole->totals, .cutoffs = cutoffs, .ncutoffs = nshares};
+    pk_summary_free(whole);
+    free(summaries);
     return ok ? result : NULL;
 }
 

@@ -9,9 +9,11 @@
 
 #include <stdlib.h>
 
+#include "base/piles.h"
+#include "base/threads.h"
 #include "sample/rivals.h"
 
-enum { MAX_SCANNED = 8, SLOTS_PER_ITEM = 2 };
+enum { MAX_SCANNED = 8, SLOTS_PER_ITEM = 2, RANGE_LENGTH = 1 << 11 };
 
 static bool is_hashed(const struct pk_children *children)
 {
@@ -121,13 +123,65 @@ bool pk_adopt_callee(struct pk_node *caller, struct pk_node *callee, struct pk_a
     return append(&caller->callees, callee, arena);
 }
 
-static struct pk_node *child(struct pk_children *children, uint64_t location, uint64_t function,
-                             struct pk_node *caller, struct pk_arena *arena)
+struct adoption {
+    struct pk_node *caller;
+    size_t first; /* of the new callees */
+    atomic_bool has_repeat;
+};
+
+/* As enter_in_table(), while other threads do the same. False if the table has the node's like. */
+static bool enter_in_shared_table(const struct pk_children *children, uint32_t index)
 {
-    struct pk_node *node = pk_find_child(children, location, function);
-    if (node)
-        return node;
-    node = pk_arena_alloc(arena, sizeof *node);
+    const struct pk_node *node = children->items[index];
+    uint32_t mask = index_mask(children);
+    uint32_t hash = hash_of(node->location, node->function);
+    for (uint32_t place = hash;; place++) {
+        uint32_t slot = 0;
+        if (__atomic_compare_exchange_n(&slots_of(children)[place & mask], &slot,
+                                        (hash & ~mask) | (index + 1), false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED))
+            return true;
+        const struct pk_node *holder = children->items[(slot & mask) - 1];
+        if (!((slot ^ hash) & ~mask) && holder->function == node->function &&
+            holder->location == node->location)
+            return false;
+    }
+}
+
+static struct pk_error *adopt_range(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    enum { LOOKAHEAD = 8 };
+    struct adoption *a = context;
+    const struct pk_children *callees = &a->caller->callees;
+    for (size_t i = a->first + range.start; i < a->first + range.end; i++) {
+        if (i + LOOKAHEAD < callees->count)
+            __builtin_prefetch(callees->items[i + LOOKAHEAD], 1);
+        callees->items[i]->caller = a->caller;
+        if (!enter_in_shared_table(callees, (uint32_t)i))
+            a->has_repeat = true;
+    }
+    return NULL;
+}
+
+bool pk_adopt_callees(struct pk_node *caller, struct pk_node *const *callees, size_t count,
+                      unsigned nthreads, struct pk_arena *arena)
+{
+    struct pk_children *children = &caller->callees;
+    struct adoption a = {.caller = caller, .first = children->count};
+    if (!count)
+        return true;
+    if (!pk_reserve_children(children, PK_MAX(a.first + count, MAX_SCANNED + 1), arena))
+        return false;
+    memcpy((void *)(children->items + a.first), (const void *)callees, count * sizeof(void *));
+    children->count += (uint32_t)count;
+    pk_for_ranges(nthreads, count, RANGE_LENGTH, adopt_range, &a);
+    return !a.has_repeat;
+}
+
+struct pk_node *pk_new_node(uint64_t location, uint64_t function, struct pk_arena *arena)
+{
+    struct pk_node *node = pk_arena_alloc(arena, sizeof *node);
     if (!node)
         return NULL;
     /* A copy is quicker than what compilers make of an initializer. */
@@ -135,6 +189,18 @@ static struct pk_node *child(struct pk_children *children, uint64_t location, ui
     *node = empty;
     node->location = location;
     node->function = function;
+    return node;
+}
+
+static struct pk_node *child(struct pk_children *children, uint64_t location, uint64_t function,
+                             struct pk_node *caller, struct pk_arena *arena)
+{
+    struct pk_node *node = pk_find_child(children, location, function);
+    if (node)
+        return node;
+    node = pk_new_node(location, function, arena);
+    if (!node)
+        return NULL;
     node->caller = caller;
     return append(children, node, arena) ? node : NULL;
 }
@@ -184,6 +250,78 @@ void pk_sort_children(struct pk_children *children, int (*compare)(const void *,
             return;
         }
     }
+}
+
+struct base_sorting {
+    struct pk_children *bases;
+    uint64_t (*key_of)(const void *context, struct pk_node *base);
+    const void *context;
+    struct pk_keyed *keys; /* each with the old index of its base */
+    struct pk_node **old_items;
+    uint32_t *new_indices;
+};
+
+static struct pk_error *take_keys(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct base_sorting *s = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        s->old_items[i] = s->bases->items[i];
+        s->keys[i] = (struct pk_keyed){.key = s->key_of(s->context, s->old_items[i]), .number = i};
+    }
+    return NULL;
+}
+
+static struct pk_error *move_bases(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct base_sorting *s = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        s->bases->items[i] = s->old_items[s->keys[i].number];
+        s->new_indices[s->keys[i].number] = (uint32_t)i;
+    }
+    return NULL;
+}
+
+/* Each base keeps its slot in the hash table, so no node need be read. */
+static struct pk_error *renumber_slots(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct base_sorting *s = context;
+    uint32_t *slots = slots_of(s->bases);
+    uint32_t mask = index_mask(s->bases);
+    for (size_t i = range.start; i < range.end; i++)
+        if (slots[i])
+            slots[i] = (slots[i] & ~mask) | (s->new_indices[(slots[i] & mask) - 1] + 1);
+    return NULL;
+}
+
+bool pk_sort_bases(struct pk_node *root, unsigned nthreads,
+                   uint64_t (*key_of)(const void *context, struct pk_node *base),
+                   const void *context)
+{
+
+    size_t count = root->callees.count;
+    struct base_sorting s = {.bases = &root->callees,
+                             .key_of = key_of,
+                             .context = context,
+                             .keys = reallocarray(NULL, count + 1, sizeof *s.keys),
+                             .old_items =
+                                 (struct pk_node **)reallocarray(NULL, count + 1, sizeof(void *)),
+                             .new_indices = reallocarray(NULL, count + 1, sizeof *s.new_indices)};
+    bool ok = s.keys && s.old_items && s.new_indices;
+    if (ok) {
+        pk_for_ranges(nthreads, count, RANGE_LENGTH, take_keys, &s);
+        ok = pk_sort_keyed_on(nthreads, s.keys, count);
+    }
+    if (ok)
+        pk_for_ranges(nthreads, count, RANGE_LENGTH, move_bases, &s);
+    if (ok && is_hashed(s.bases))
+        pk_for_ranges(nthreads, index_mask(s.bases) + (size_t)1, RANGE_LENGTH, renumber_slots, &s);
+    free(s.keys);
+    free((void *)s.old_items);
+    free(s.new_indices);
+    return ok;
 }
 
 void pk_samples_add(struct pk_samples *samples, const struct pk_samples *source,

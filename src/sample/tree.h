@@ -36,8 +36,9 @@ struct pk_samples {
     struct pk_counts vtables; /* the types seen at virtual calls */
     struct pk_children inlinees;
     uint32_t attributes;
-    bool exist;              /* false in a context that only leads to others */
-    struct pk_spinlock lock; /* of the node, while several threads build one tree */
+    bool exist;                 /* false in a context that only leads to others */
+    struct pk_spinlock lock;    /* of the node, while several threads build one tree */
+    bool has_stated_attributes; /* in text, where those of a repeat override the first */
 };
 
 struct pk_node {
@@ -72,6 +73,9 @@ static inline struct pk_node *pk_walk_to(const struct pk_children *children, siz
 struct pk_node *pk_find_child(const struct pk_children *children, uint64_t location,
                               uint64_t function);
 
+/* A node that is in no tree yet. NULL if memory runs out. */
+struct pk_node *pk_new_node(uint64_t location, uint64_t function, struct pk_arena *arena);
+
 /* These find the node or make it, and are NULL only if memory runs out. */
 struct pk_node *pk_inlinee(struct pk_samples *samples, uint64_t location, uint64_t function,
                            struct pk_arena *arena);
@@ -83,6 +87,13 @@ struct pk_node *pk_callee(struct pk_node *caller, uint64_t location, uint64_t fu
  */
 PK_MUST_USE bool pk_adopt_callee(struct pk_node *caller, struct pk_node *callee,
                                  struct pk_arena *arena);
+
+/*
+ * The same for many nodes, on several threads. It is false too if two of the callees are alike, and
+ * the tree is then fit only to be freed.
+ */
+PK_MUST_USE bool pk_adopt_callees(struct pk_node *caller, struct pk_node *const *callees,
+                                  size_t count, unsigned nthreads, struct pk_arena *arena);
 
 /* Makes room for count children in all. False if memory runs out. */
 PK_MUST_USE bool pk_reserve_children(struct pk_children *children, size_t count,
@@ -97,6 +108,12 @@ void pk_prefetch_partners(const struct pk_children *children, const struct pk_ch
 
 /* compare is given two pointers to items. */
 void pk_sort_children(struct pk_children *children, int (*compare)(const void *, const void *));
+
+/* For the root's many callees: a stable sort by key_of(), on several threads. False if memory runs
+ * out. */
+PK_MUST_USE bool pk_sort_bases(struct pk_node *root, unsigned nthreads,
+                               uint64_t (*key_of)(const void *context, struct pk_node *base),
+                               const void *context);
 
 /*
  * Adds source, with its inlinees. Where checksums differ, the samples there are left out, unless

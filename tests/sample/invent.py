@@ -79,3 +79,23 @@ def profile(rng, shape):
 def any_shape(rng, **fixed):
     flags = {name: rng.random() < 0.4 for name in ["contexts", "probes", "attributes", "vtables"]}
     return Shape(**{**flags, **fixed})
+
+
+def large_profile(rng, shape, nheads=3000):
+    """Enough for several pieces and threads. Nearly all of its contexts lie below one function."""
+    names = [f"function_{i}_{'x' * (i % 60)}" for i in range(nheads)]
+    if shape.contexts:
+        found = [("main", "main")]
+        for i in range(nheads):
+            callee = rng.choice(NAMES + names[:i + 1:7])
+            caller = rng.choice(found[-rng.choice([9, nheads]):])[0]
+            is_base = i % 50 == 49 or caller.count("@") > 12
+            context = callee if is_base else f"{caller}:{rng.choice(shape.locations)} @ {callee}"
+            found.append((context, callee))
+        heads = [(f"[{context}]", name) for context, name in dict.fromkeys(found)]
+    else:
+        heads = [(name, name) for name in names + NAMES]
+    lines = []
+    for head, name in rng.sample(heads, len(heads) * 9 // 10):
+        lines += [f"{head}:{count(rng, shape)}:{count(rng, shape)}", *body(rng, shape, name, 1)]
+    return "\n".join(lines) + "\n"

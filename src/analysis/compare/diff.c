@@ -87,7 +87,10 @@ static bool compare_samples(struct job *job, const struct pk_listener *listener)
         !(flatten_wholly(old, listener) && flatten_wholly(new, listener)))
         return false;
     const struct pk_sample_overlap_options options = {.minds_checksums = true};
-    job->diff->similarity = pk_sample_overlap(old, new, &options).similarity;
+    struct pk_sample_overlap overlap;
+    if (!pk_sample_overlap(old, new, &options, &overlap, &(pk_overlap_rows){0}))
+        return false;
+    job->diff->similarity = overlap.similarity;
     job->diff->has_moved_lines = job->fit && !old->kind.is_probe_based;
     job->diff->can_be_stale = job->fit || (old->kind.is_probe_based && new->kind.is_probe_based);
     bool ok = true;

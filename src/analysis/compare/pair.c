@@ -22,17 +22,19 @@ static struct pk_error *find_kind(struct pk_pair *pair, struct pk_inputs inputs[
     return NULL;
 }
 
+enum { NBYTES_WORTH_A_THREAD = 64 << 10 };
+
 struct loading {
     struct pk_pair *pair;
     struct pk_inputs *inputs;
     struct pk_load_options options[2];
-    struct pk_error *errors[2];
 };
 
-static void load_side(void *context, unsigned side)
+static struct pk_error *load_side(void *context, unsigned thread, size_t side)
 {
+    (void)thread;
     struct loading *l = context;
-    l->errors[side] = pk_profile_load(l->pair->sides[side], &l->inputs[side], &l->options[side]);
+    return pk_profile_load(l->pair->sides[side], &l->inputs[side], &l->options[side]);
 }
 
 struct pk_error *pk_pair_load(struct pk_pair *pair, struct pk_inputs inputs[2],
@@ -49,17 +51,15 @@ struct pk_error *pk_pair_load(struct pk_pair *pair, struct pk_inputs inputs[2],
     /* With one table, a function that one side knows only by its MD5 gets the other's name. */
     pair->sides[0] = pk_profile_new(NULL);
     pair->sides[1] = pk_profile_new(kind == PK_KIND_SAMPLE ? pair->sides[0] : NULL);
+    /* Each side spreads over all threads. Those with nothing to tell can also fill each other's
+     * gaps. */
+    unsigned nthreads = 1;
     if (kind == PK_KIND_SAMPLE && inputs[0].list.count == 1 && inputs[1].list.count == 1) {
         l.options[0].listener = l.options[1].listener = NULL;
-        pk_run_threads(2, load_side, &l);
-    } else { /* a merge has its own threads, and things to tell */
-        for (unsigned side = 0; side < 2 && !l.errors[0]; side++)
-            load_side(&l, side);
+        nthreads = pk_threads_worth(inputs[1].list.items->nbytes / NBYTES_WORTH_A_THREAD,
+                                    options[0].nthreads);
     }
-    if (!l.errors[0])
-        return l.errors[1];
-    pk_error_free(l.errors[1]);
-    return l.errors[0];
+    return pk_for_each(nthreads, 2, load_side, &l);
 }
 
 struct pk_error *pk_pair_copy(struct pk_pair *pair, const struct pk_profile *const sources[2])

@@ -4,14 +4,17 @@
 
 #include "analysis/compare/step.h"
 #include "base/ratio.h"
-#include "base/threads.h"
+#include "sample/walk.h"
 
 /* Rounding errors below this would show in the last printed digit. */
 #define NOISE 0.000005
 
+/* One thread's share. */
 struct comparison {
+    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
     const struct pk_sample_overlap_options *options;
-    struct pk_node *roots[2];
+    pk_overlap_rows rows;
+    struct pk_sink scratch;
     struct pk_sample_overlap whole;
     struct pk_function_overlap function;
     double distance; /* between the function's two distributions, from 0 to 2 */
@@ -82,8 +85,10 @@ static bool compare_nodes(struct comparison *c, struct pk_node *base, struct pk_
     return true;
 }
 
-PK_NEVER_INLINE static void compare_function(struct comparison *c, struct pk_node *base,
-                                             struct pk_node *test)
+/* Rounding depends on the order of a sum, so its term of the similarity is written, to be added
+ * later. */
+PK_NEVER_INLINE static bool compare_function(struct comparison *c, struct pk_node *base,
+                                             struct pk_node *test, struct pk_sink *terms)
 {
     struct pk_function_overlap *function = &c->function;
     *function = (struct pk_function_overlap){.contexts = {base, test}};
@@ -102,12 +107,14 @@ PK_NEVER_INLINE static void compare_function(struct comparison *c, struct pk_nod
     double within = compare_nodes(c, base, test) ? 1 - c->distance / 2 : 0;
     function->similarity = within < NOISE ? 0 : within * (1 - fabs(weights[0] - weights[1]));
 
-    c->whole.similarity += function->similarity * (weights[0] + weights[1]) / 2;
+    double term = function->similarity * (weights[0] + weights[1]) / 2;
+    pk_put(terms, &term, sizeof term);
     add_sharing(&c->whole.samples, function->samples);
     count_members(&c->whole.functions, base, test, 1);
     count_members(&c->whole.hot_functions, is_hot[0], is_hot[1], 1);
-    if (c->options->on_function)
-        c->options->on_function(c->options->context, function);
+    if (!c->options->selects || !c->options->selects(c->options->context, function, &c->scratch))
+        return !c->scratch.errnum;
+    return PK_VEC_PUSH(&c->rows, *function);
 }
 
 static struct pk_node *if_sampled(struct pk_node *context)
@@ -115,41 +122,72 @@ static struct pk_node *if_sampled(struct pk_node *context)
     return context && context->samples.exist ? context : NULL;
 }
 
-static void compare_contexts(struct comparison *c, struct pk_node *base, struct pk_node *test)
+static bool compare_contexts(void *comparisons, struct pk_walker *walk, struct pk_visit visit)
 {
+    struct pk_node *base = visit.node;
+    struct pk_node *test = visit.other;
+    bool ok = true;
     if (if_sampled(base) || if_sampled(test))
-        compare_function(c, if_sampled(base), if_sampled(test));
+        ok = compare_function((struct comparison *)comparisons + walk->thread, if_sampled(base),
+                              if_sampled(test), &walk->out);
     struct pk_children none = {0};
     struct pk_step step =
         pk_step_children(base ? &base->callees : &none, test ? &test->callees : &none);
-    while (pk_step_on(&step))
-        compare_contexts(c, pk_step_child(&step, 0), pk_step_child(&step, 1));
+    while (ok && pk_step_on(&step))
+        ok = pk_visit_later(walk, pk_step_child(&step, 0), pk_step_child(&step, 1));
+    return ok;
 }
 
-static void sort_contexts(struct pk_node *top)
+static uint64_t function_of(const void *context, struct pk_node *base)
 {
-    pk_sort_children(&top->callees, pk_compare_children);
-    for (size_t i = 0; i < top->callees.count; i++)
-        sort_contexts(pk_walk_to(&top->callees, i));
+    (void)context;
+    return base->function;
 }
 
-/* What can be done for each profile alone, and so on a core of its own. */
-static void prepare(void *context, unsigned side)
+static void add_share(struct pk_sample_overlap *whole, const struct pk_sample_overlap *share)
 {
-    struct comparison *c = context;
-    c->whole.sums[side] = pk_sum_of_blocks(c->roots[side]);
-    sort_contexts(c->roots[side]);
+    add_sharing(&whole->samples, share->samples);
+    add_sharing(&whole->functions, share->functions);
+    add_sharing(&whole->hot_functions, share->hot_functions);
+    add_sharing(&whole->hot_blocks, share->hot_blocks);
 }
 
-struct pk_sample_overlap pk_sample_overlap(struct pk_sample_profile *base,
-                                           struct pk_sample_profile *test,
-                                           const struct pk_sample_overlap_options *options)
+bool pk_sample_overlap(struct pk_sample_profile *base, struct pk_sample_profile *test,
+                       const struct pk_sample_overlap_options *options,
+                       struct pk_sample_overlap *whole, pk_overlap_rows *rows)
 {
-    struct comparison c = {.options = options, .roots = {&base->root, &test->root}};
-    pk_run_threads(2, prepare, &c);
-    if (c.whole.sums[0] && c.whole.sums[1])
-        compare_contexts(&c, &base->root, &test->root);
-    if (c.whole.similarity > 1 - NOISE)
-        c.whole.similarity = 1;
-    return c.whole;
+    *whole = (struct pk_sample_overlap){0};
+    unsigned nthreads = 1;
+    for (size_t side = 0; side < 2; side++) {
+        struct pk_sample_profile *profile = side ? test : base;
+        unsigned worthwhile = pk_sample_threads(profile);
+        nthreads = PK_MAX(nthreads, worthwhile);
+        if (!pk_sum_blocks_on(worthwhile, &profile->root, &whole->sums[side]) ||
+            !pk_sort_bases(&profile->root, worthwhile, function_of, NULL))
+            return false;
+    }
+    if (!whole->sums[0] || !whole->sums[1])
+        return true;
+    struct comparison *shares = calloc(nthreads, sizeof *shares);
+    if (!shares)
+        return false;
+    for (size_t i = 0; i < nthreads; i++)
+        shares[i] =
+            (struct comparison){.options = options, .scratch = PK_MEMORY_SINK, .whole = *whole};
+    struct pk_sink terms;
+    bool ok = pk_walk_tree(nthreads, (struct pk_visit){.node = &base->root, .other = &test->root},
+                           compare_contexts, shares, &terms);
+    for (size_t i = 0; i < terms.used / sizeof(double); i++)
+        whole->similarity += ((const double *)(const void *)terms.buffer)[i];
+    if (whole->similarity > 1 - NOISE)
+        whole->similarity = 1;
+    for (size_t i = 0; i < nthreads; i++) {
+        add_share(whole, &shares[i].whole);
+        ok = ok && PK_VEC_APPEND(rows, shares[i].rows.items, shares[i].rows.count);
+        free(shares[i].rows.items);
+        pk_sink_free(&shares[i].scratch);
+    }
+    pk_sink_free(&terms);
+    free(shares);
+    return ok;
 }

@@ -23,6 +23,8 @@ struct pk_function_overlap {
     double similarity;
 };
 
+typedef PK_VEC(struct pk_function_overlap) pk_overlap_rows;
+
 struct pk_sample_overlap {
     uint64_t sums[2];
     struct pk_sharing samples, functions, hot_functions, hot_blocks;
@@ -32,15 +34,20 @@ struct pk_sample_overlap {
 struct pk_sample_overlap_options {
     uint64_t hot_counts[2];
     bool minds_checksums; /* samples with different checksums then have nothing in common */
-    /* Given each function of either profile. It may be NULL. */
-    void (*on_function)(void *context, const struct pk_function_overlap *function);
-    void *context;
+    /* Whether a function of either profile is to be a row. Any thread may ask, with a memory sink
+     * of its own for scratch space. It may be NULL. */
+    bool (*selects)(const void *context, const struct pk_function_overlap *function,
+                    struct pk_sink *scratch);
+    const void *context;
 };
 
-/* If either sum is 0, only the sums are set. Sorts the children in both trees. */
-struct pk_sample_overlap pk_sample_overlap(struct pk_sample_profile *base,
-                                           struct pk_sample_profile *test,
-                                           const struct pk_sample_overlap_options *options);
+/*
+ * If either sum is 0, only the sums are set. Sorts the children in both trees. Rows are appended in
+ * no particular order. False if memory runs out.
+ */
+PK_MUST_USE bool pk_sample_overlap(struct pk_sample_profile *base, struct pk_sample_profile *test,
+                                   const struct pk_sample_overlap_options *options,
+                                   struct pk_sample_overlap *whole, pk_overlap_rows *rows);
 
 static inline double pk_share(uint64_t part, uint64_t whole)
 {

@@ -5,34 +5,30 @@
 struct picker {
     const struct pk_overlap_selection *selection;
     struct pk_functions *functions;
-    struct pk_sink name;
-    struct pk_selected_overlap *overlap;
-    bool out_of_memory;
 };
 
-static bool has_name_part(struct picker *picker, const struct pk_node *context)
+static bool has_name_part(const struct picker *picker, const struct pk_node *context,
+                          struct pk_sink *name)
 {
     const char *part = picker->selection->name_part;
     if (!part)
         return false;
-    picker->name.used = 0;
-    pk_put_context(&picker->name, picker->functions, context);
-    return picker->name.used && memmem(picker->name.buffer, picker->name.used, part, strlen(part));
+    name->used = 0;
+    pk_put_context(name, picker->functions, context);
+    return name->used && memmem(name->buffer, name->used, part, strlen(part));
 }
 
-static void consider(void *context, const struct pk_function_overlap *function)
+static bool selects(const void *context, const struct pk_function_overlap *function,
+                    struct pk_sink *scratch)
 {
-    struct picker *picker = context;
+    const struct picker *picker = context;
     const struct pk_overlap_selection *selection = picker->selection;
     if (!function->contexts[1])
-        return;
-    bool is_picked =
-        function->max_counts[1] >= selection->min_count ||
-        (function->contexts[0] &&
-         (function->similarity < pk_share(selection->similarity_cutoff, PK_CUTOFF_SCALE) ||
-          has_name_part(picker, function->contexts[0])));
-    if (is_picked && !PK_VEC_PUSH(&picker->overlap->rows, *function))
-        picker->out_of_memory = true;
+        return false;
+    return function->max_counts[1] >= selection->min_count ||
+           (function->contexts[0] &&
+            (function->similarity < pk_share(selection->similarity_cutoff, PK_CUTOFF_SCALE) ||
+             has_name_part(picker, function->contexts[0], scratch)));
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -59,18 +55,19 @@ struct pk_error *pk_select_sample_overlap(const struct pk_pair *pair,
                                           struct pk_selected_overlap *overlap)
 {
     *overlap = (struct pk_selected_overlap){0};
-    struct picker picker = {selection, pair->sides[0]->samples->functions, PK_MEMORY_SINK, overlap};
-    struct pk_sample_overlap_options options = {.on_function = consider, .context = &picker};
+    struct picker picker = {.selection = selection,
+                            .functions = pair->sides[0]->samples->functions};
+    struct pk_sample_overlap_options options = {.selects = selects, .context = &picker};
     for (size_t side = 0; side < 2; side++) {
         struct pk_error *err =
             pk_hot_threshold(pair->sides[side]->samples, settings, &options.hot_counts[side]);
         if (err)
             return err;
     }
-    overlap->whole = pk_sample_overlap(pair->sides[0]->samples, pair->sides[1]->samples, &options);
+    if (!pk_sample_overlap(pair->sides[0]->samples, pair->sides[1]->samples, &options,
+                           &overlap->whole, &overlap->rows))
+        return pk_error_nomem();
     if (overlap->rows.count)
         qsort(overlap->rows.items, overlap->rows.count, sizeof *overlap->rows.items, compare_rows);
-    bool ok = !picker.out_of_memory && !picker.name.errnum;
-    pk_sink_free(&picker.name);
-    return ok ? NULL : pk_error_nomem();
+    return NULL;
 }

@@ -22,7 +22,7 @@ static inline bool pk_picks_record(const struct pk_overlap_selection *selection,
 
 struct pk_selected_overlap {
     struct pk_sample_overlap whole;
-    PK_VEC(struct pk_function_overlap) rows; /* the heaviest first */
+    pk_overlap_rows rows; /* the heaviest first */
 };
 
 /* The caller frees the rows, even on failure. */

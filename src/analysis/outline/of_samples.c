@@ -7,6 +7,7 @@
  */
 #include "analysis/outline/outline.h"
 #include "analysis/outline/repeats.h"
+#include "sample/sums.h"
 
 /* A filter may have dropped the base profile, and then the inlinee is all there is. */
 static bool is_repeated(const struct pk_outline *outline, const struct pk_node *inlinee)
@@ -174,7 +175,7 @@ bool pk_outline_samples(struct pk_outline *outline)
     bool ok = pk_restore_repeat_marks(profile);
     for (size_t i = 0; ok && i < bases->count; i++)
         ok = add_node(outline, outline->tree.branches.items[0], bases->items[i], false, &backlog);
-    if (!pk_sample_settle(profile, &backlog, "", NULL) || !ok)
+    if (!pk_settle_backlog(&backlog, NULL) || !ok)
         return false;
     for (size_t i = 0; i < bases->count; i++) {
         const struct pk_children *inlinees = &bases->items[i]->samples.inlinees;

@@ -47,6 +47,7 @@ struct pk_error *pk_gen_open(struct pk_gen *gen, const struct pk_gen_options *op
     *gen = (struct pk_gen){.options = options, .listener = listener, .scopes.binary = &gen->binary};
     if (!pk_functions_init(&gen->functions) || !(gen->profile = pk_sample_new(&gen->functions)))
         return pk_error_nomem();
+    gen->profile->nthreads = options->binary.nthreads;
     struct pk_error *err =
         pk_binary_open(&gen->binary, &options->binary, &gen->functions, listener);
     if (err)

@@ -129,7 +129,8 @@ static struct pk_error *add_up(struct pk_gen_job *job, struct pk_inputs *profile
     struct pk_listener notes = {.note = job->listener->note, .context = job->listener->context};
     const struct pk_sample_merge_options options = {.reading.discriminator_mask = UINT32_MAX,
                                                     .failure_mode = PK_FAIL_WITH_THE_FAULT,
-                                                    .nthreads = 1,
+                                                    .nthreads =
+                                                        job->members[0].options.binary.nthreads,
                                                     .listener = &notes};
     struct pk_error *err = pk_sample_merge(profiles, &options, &job->functions, &job->sum);
     job->profile = job->sum;

@@ -15,10 +15,26 @@ struct pk_binary_reader {
     struct pk_cursor c;
     PK_VEC(uint64_t) functions;
     PK_VEC(struct pk_keyed) contexts; /* each one's depth, and its node */
+    PK_VEC(struct pk_keyed) cuts;     /* some offsets at which profiles begin, rising */
     bool has_vtables;
     size_t nprofiles; /* read so far */
     size_t max_depth;
+    /* Only for a piece of a section; see section_pieces.h. */
+    uint32_t stamp;      /* not 0 */
+    pk_node_list *bases; /* that it has read, which are in no tree yet */
 };
+
+/*
+ * Whether the reader may change this context. Two pieces must not, so each marks the contexts that
+ * it meets, and fails at one that has the section's mark already.
+ */
+static inline bool pk_binary_claim(struct pk_binary_reader *r, struct pk_node *context)
+{
+    if (!r->stamp || __atomic_exchange_n(&context->index, r->stamp, __ATOMIC_RELAXED) != r->stamp)
+        return true;
+    pk_cursor_malformed(&r->c, r->c.pos, "a context is repeated");
+    return false;
+}
 
 /* Reads the magic number and the version. */
 struct pk_cursor pk_binary_start(const struct pk_file *file);
@@ -40,7 +56,12 @@ const struct pk_keyed *pk_binary_read_context(struct pk_binary_reader *r);
 bool pk_binary_within_depth(struct pk_cursor *c, size_t depth);
 
 void pk_binary_read_summary(struct pk_binary_reader *r);
-void pk_binary_read_names(struct pk_binary_reader *r);
+
+/* Reads the size of the table of names, and makes room for it. */
+size_t pk_binary_start_names(struct pk_binary_reader *r);
+
+/* Fills the table of names, from the index first on. */
+void pk_binary_read_names(struct pk_binary_reader *r, size_t first, size_t count);
 
 /* Up to the cursor's end. */
 void pk_binary_read_profiles(struct pk_binary_reader *r);
@@ -48,7 +69,11 @@ void pk_binary_read_profiles(struct pk_binary_reader *r);
 void pk_binary_put_start(struct pk_sink *sink, uint64_t magic, uint64_t version);
 void pk_binary_put_location(struct pk_sink *sink, uint64_t location);
 void pk_binary_put_summary(struct pk_sink *sink, const struct pk_sample_summary *summary);
-void pk_binary_put_names(struct pk_sink *sink, const struct pk_sample_order *order);
+
+enum { PK_PIECE_NITEMS = 512 };
+
+/* Returns whether any has the suffix that makes a static function's name unique. */
+bool pk_binary_put_names(struct pk_sink *sink, struct pk_sample_order *order);
 
 /* index stands for the context: its function's rank, or its place in the table of contexts. */
 void pk_binary_put_profile(struct pk_sink *sink, struct pk_sample_order *order,

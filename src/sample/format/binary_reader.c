@@ -29,6 +29,7 @@ struct pk_error *pk_binary_finish(struct pk_binary_reader *r)
 {
     free(r->functions.items);
     free(r->contexts.items);
+    free(r->cuts.items);
     return r->c.err;
 }
 
@@ -107,22 +108,31 @@ void pk_binary_read_summary(struct pk_binary_reader *r)
     pk_cursor_allocated(c, summary.cutoffs && profile->stored_summary);
 }
 
-void pk_binary_read_names(struct pk_binary_reader *r)
+size_t pk_binary_start_names(struct pk_binary_reader *r)
 {
+    enum { MIN_USUAL_NAME_NBYTES = 32 }; /* so that a false count cannot waste much memory */
+    size_t count = pk_binary_read_size(&r->c, "the names");
+    size_t expected = PK_MIN(count, (r->c.end - r->c.pos) / MIN_USUAL_NAME_NBYTES);
     r->functions.count = 0;
-    for (size_t left = pk_binary_read_size(&r->c, "the names"); left && !r->c.err;) {
+    if (pk_cursor_allocated(&r->c,
+                            PK_VEC_RESERVE(&r->functions, count) &&
+                                pk_functions_reserve(r->reading->profile->functions, expected)))
+        r->functions.count = count;
+    return r->functions.count;
+}
+
+void pk_binary_read_names(struct pk_binary_reader *r, size_t first, size_t count)
+{
+    for (size_t done = 0; done < count && !r->c.err; done += PK_NAME_BATCH) {
         struct pk_text texts[PK_NAME_BATCH];
         struct pk_name *names[PK_NAME_BATCH];
-        size_t count = PK_MIN(left, PK_NAME_BATCH);
-        left -= count;
-        for (size_t i = 0; i < count; i++)
+        size_t size = PK_MIN(count - done, PK_NAME_BATCH);
+        for (size_t i = 0; i < size; i++)
             texts[i] = pk_text_of(pk_cursor_string(&r->c, "a name"));
-        bool ok = pk_intern_batch(r->reading->namer, texts, NULL, count, names);
-        for (size_t i = 0; ok && i < count; i++) {
-            uint64_t function = pk_functions_enter(r->reading->profile->functions, names[i]);
-            ok = function && PK_VEC_PUSH(&r->functions, function);
-        }
-        pk_cursor_allocated(&r->c, ok);
+        pk_cursor_allocated(&r->c,
+                            pk_intern_batch(r->reading->namer, texts, NULL, size, names) &&
+                                pk_functions_enter_batch(r->reading->profile->functions, names,
+                                                         size, &r->functions.items[first + done]));
     }
 }
 
@@ -281,6 +291,8 @@ static void read_some_contexts(struct pk_binary_reader *r)
     }
     for (size_t i = 0; i < count && !r->c.err; i++, r->nprofiles++) {
         struct pk_node *node = batch[i].context->pointer;
+        if (!pk_binary_claim(r, node))
+            return;
         /* A context may come again after its metadata, and must not then seem another build's. */
         batch[i].samples.checksum = node->samples.checksum;
         if (pk_binary_within_depth(&r->c, (size_t)batch[i].context->key + batch[i].depth))
@@ -292,8 +304,10 @@ static void read_base(struct pk_binary_reader *r)
 {
     struct pk_sample_profile *profile = r->reading->profile;
     uint64_t head = pk_cursor_uleb(&r->c, "a function's head count");
-    struct pk_node *base = pk_base_profile(profile, pk_binary_read_function(r));
-    if (!pk_cursor_allocated(&r->c, base != NULL))
+    uint64_t function = pk_binary_read_function(r);
+    struct pk_node *base = r->bases ? pk_new_node(0, function, r->reading->tally.arena)
+                                    : pk_base_profile(profile, function);
+    if (!pk_cursor_allocated(&r->c, base && (!r->bases || PK_VEC_PUSH(r->bases, base))))
         return;
     pk_tally_add(&r->reading->tally, &base->samples.head, head);
     read_samples(r, &base->samples, 1);
@@ -316,7 +330,7 @@ struct pk_error *pk_sample_read_binary(struct pk_sample_reading *reading)
     struct pk_sample_profile *profile = reading->profile;
     profile->kind.is_flow_sensitive = reading->options->assumes_flow_sensitive;
     pk_binary_read_summary(&r);
-    pk_binary_read_names(&r);
+    pk_binary_read_names(&r, 0, pk_binary_start_names(&r));
     pk_binary_read_profiles(&r);
     /* Nothing marks the end, so only the summary shows a cut between two functions. */
     if (!r.c.err && r.nprofiles < profile->stored_summary->totals.nfunctions)

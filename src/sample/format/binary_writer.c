@@ -1,5 +1,6 @@
 /* binary_writer.c - the parts that both binary formats have. binary_reader.c shows the layout. */
 #include "sample/format/binary.h"
+#include "sample/format/pieces.h"
 #include "sample/summarize.h"
 
 void pk_binary_put_start(struct pk_sink *sink, uint64_t magic, uint64_t version)
@@ -27,13 +28,29 @@ void pk_binary_put_summary(struct pk_sink *sink, const struct pk_sample_summary 
     }
 }
 
-void pk_binary_put_names(struct pk_sink *sink, const struct pk_sample_order *order)
+static void put_some_names(void *context, struct pk_sample_order *order, struct pk_sink *sink,
+                           struct pk_range range)
 {
-    pk_put_uleb(sink, order->functions.count);
-    for (size_t i = 0; i < order->functions.count; i++) {
-        pk_put_ranked(sink, order->functions.items[i]);
+    enum { LOOKAHEAD = 4 };
+    static const char unique_suffix[] = ".__uniq.";
+    struct pk_ranked_function *const *functions = order->functions.items;
+    for (size_t i = range.start; i < range.end; i++) {
+        if (i + LOOKAHEAD < range.end)
+            pk_prefetch(functions[i + LOOKAHEAD]->name, 2 * (size_t)PK_CACHE_LINE_NBYTES);
+        pk_put_ranked(sink, functions[i]);
         pk_put_byte(sink, '\0');
     }
+    if (sink->used && memmem(sink->buffer, sink->used, unique_suffix, strlen(unique_suffix)))
+        *(atomic_bool *)context = true;
+}
+
+bool pk_binary_put_names(struct pk_sink *sink, struct pk_sample_order *order)
+{
+    atomic_bool has_unique_suffix = false;
+    pk_put_uleb(sink, order->functions.count);
+    pk_put_in_pieces(sink, order, order->functions.count, PK_PIECE_NITEMS, put_some_names,
+                     &has_unique_suffix);
+    return has_unique_suffix;
 }
 
 PK_NEVER_INLINE static void put_counts(struct pk_sink *sink, struct pk_sample_order *order,
@@ -87,6 +104,16 @@ void pk_binary_put_profile(struct pk_sink *sink, struct pk_sample_order *order,
     put_samples(sink, order, samples, with_vtables);
 }
 
+static void put_some_profiles(void *context, struct pk_sample_order *order, struct pk_sink *sink,
+                              struct pk_range range)
+{
+    (void)context;
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_node *base = pk_nth_hottest(order, i);
+        pk_binary_put_profile(sink, order, &base->samples, base->rank, false);
+    }
+}
+
 struct pk_error *pk_sample_write_binary(struct pk_sample_order *order,
                                         const struct pk_sample_write_options *options,
                                         struct pk_sink *sink)
@@ -98,9 +125,6 @@ struct pk_error *pk_sample_write_binary(struct pk_sample_order *order,
     pk_binary_put_start(sink, PK_SAMPLE_BINARY_MAGIC, PK_DEFAULT_SAMPLE_VERSION);
     pk_binary_put_summary(sink, summary);
     pk_binary_put_names(sink, order);
-    for (size_t i = 0; i < order->contexts.count; i++) {
-        const struct pk_node *context = pk_nth_hottest(order, i);
-        pk_binary_put_profile(sink, order, &context->samples, context->rank, false);
-    }
+    pk_put_in_pieces(sink, order, order->contexts.count, PK_PIECE_NITEMS, put_some_profiles, NULL);
     return NULL;
 }

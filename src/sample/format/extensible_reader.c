@@ -5,6 +5,7 @@
 #include "io/deflate.h"
 #include "sample/format/binary.h"
 #include "sample/format/search_trees.h"
+#include "sample/format/section_pieces.h"
 #include "sample/format/sections.h"
 
 const char *pk_section_name(uint64_t type)
@@ -58,6 +59,26 @@ static void read_summary(struct pk_binary_reader *r, uint32_t flags)
     pk_binary_read_summary(r);
 }
 
+static size_t skip_name(struct pk_cursor *c, void *context)
+{
+    (void)context;
+    pk_cursor_string(c, "a name");
+    return 1;
+}
+
+static void read_some_names(struct pk_section_piece *piece, void *context)
+{
+    (void)context;
+    pk_binary_read_names(&piece->reader, piece->first, piece->count);
+}
+
+static void read_names(struct pk_binary_reader *r)
+{
+    size_t count = pk_binary_start_names(r);
+    pk_read_in_pieces(
+        r, &(struct pk_cutting){.skip = skip_name, .read = read_some_names, .nrecords = count});
+}
+
 static void read_md5s(struct pk_binary_reader *r, uint32_t flags)
 {
     struct pk_cursor *c = &r->c;
@@ -80,16 +101,16 @@ static void read_md5s(struct pk_binary_reader *r, uint32_t flags)
  * The table is sorted, so a context mostly starts with the frames of the one before. path holds
  * that one's nodes, which spares looking them up again.
  */
-static void read_context(struct pk_binary_reader *r, pk_node_list *path)
+static void read_context(struct pk_binary_reader *r, struct pk_node *node, pk_node_list *path,
+                         struct pk_keyed *entry)
 {
     struct pk_cursor *c = &r->c;
-    struct pk_sample_profile *profile = r->reading->profile;
     size_t depth = pk_binary_read_size(c, "a context");
     if (!depth)
         pk_cursor_malformed(c, c->pos, "a context has no frames");
     if (!pk_binary_within_depth(c, depth) || !pk_cursor_allocated(c, PK_VEC_RESERVE(path, depth)))
         return;
-    struct pk_node *node = &profile->root;
+
     uint64_t call = 0;
     for (size_t i = 0; i < depth && node && !c->err; i++) {
         uint64_t function = pk_binary_read_function(r);
@@ -97,25 +118,93 @@ static void read_context(struct pk_binary_reader *r, pk_node_list *path)
             path->items[i]->location == call) {
             node = path->items[i];
         } else {
-            node = path->items[i] = pk_callee(node, call, function, &profile->arena);
+            node = path->items[i] = pk_callee(node, call, function, r->reading->tally.arena);
             path->count = i + 1;
         }
         call = pk_binary_read_location(c);
     }
-    pk_cursor_allocated(
-        c, node && PK_VEC_PUSH(&r->contexts, (struct pk_keyed){.key = depth, .pointer = node}));
+    if (pk_cursor_allocated(c, node != NULL) && node)
+        node->index = r->stamp;
+    *entry = (struct pk_keyed){.key = depth, .pointer = node};
+}
+
+static size_t skip_context(struct pk_cursor *c, void *context)
+{
+    (void)context;
+    pk_skip_ulebs(c, 3 * (uint64_t)pk_binary_read_size(c, "a context"));
+    return 1;
+}
+
+static void read_some_contexts(struct pk_section_piece *piece, void *context)
+{
+    (void)context;
+    struct pk_binary_reader *r = &piece->reader;
+    pk_node_list path = {0};
+    for (size_t i = 0; i < piece->count && !r->c.err; i++)
+        read_context(r, piece->root, &path, &r->contexts.items[piece->first + i]);
+    free((void *)path.items);
 }
 
 static void read_contexts(struct pk_binary_reader *r)
 {
-    pk_node_list path = {0};
     r->contexts.count = 0;
     size_t count = pk_binary_read_size(&r->c, "the contexts");
     if (count && !r->reading->profile->kind.has_contexts)
         pk_cursor_malformed(&r->c, r->c.pos, "the file has contexts, though its summary denies it");
-    for (; count && !r->c.err; count--)
-        read_context(r, &path);
-    free(path.items);
+    if (!pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->contexts, count)))
+        return;
+    r->contexts.count = count;
+    pk_read_in_pieces(r, &(struct pk_cutting){
+                             .skip = skip_context, .read = read_some_contexts, .nrecords = count});
+}
+
+/* The table of offsets only tells where profiles can be cut apart, so it may be wrong or missing.
+ */
+static void sample_offsets(struct pk_binary_reader *r, uint32_t flags)
+{
+    enum { STRIDE = 16 };
+    struct pk_cursor c = r->c;
+    bool have_fixed_size = flags & PK_OFFSETS_FOLLOW_A_TREE;
+    r->c.pos = r->c.end;
+    r->cuts.count = 0;
+    pk_skip_ulebs(&c, have_fixed_size ? 0 : 2);
+    while (r->reading->nthreads > 1 && pk_cursor_has_more(&c)) {
+        uint64_t offset =
+            have_fixed_size ? pk_cursor_u32(&c, "an offset") : pk_cursor_uleb(&c, "an offset");
+        pk_cursor_allocated(&c, PK_VEC_PUSH(&r->cuts, (struct pk_keyed){.key = offset}));
+        pk_skip_ulebs(&c, have_fixed_size ? 0 : 2 * STRIDE - 1);
+    }
+    pk_error_free(c.err);
+    pk_cursor_allocated(&r->c, pk_sort_keyed(r->cuts.items, r->cuts.count));
+}
+
+struct cuts {
+    size_t origin;
+    const struct pk_keyed *offsets;
+    size_t next, count;
+};
+
+static size_t skip_to_cut(struct pk_cursor *c, void *context)
+{
+    struct cuts *cuts = context;
+    uint64_t offset = cuts->next < cuts->count ? cuts->offsets[cuts->next++].key : UINT64_MAX;
+    c->pos = cuts->origin + (size_t)PK_MIN(offset, c->end - cuts->origin);
+    return 1;
+}
+
+static void read_some_profiles(struct pk_section_piece *piece, void *context)
+{
+    (void)context;
+    pk_binary_read_profiles(&piece->reader);
+}
+
+static void read_profiles(struct pk_binary_reader *r)
+{
+    struct cuts cuts = {.origin = r->c.pos, .offsets = r->cuts.items, .count = r->cuts.count};
+    pk_read_in_pieces(r, &(struct pk_cutting){.skip = skip_to_cut,
+                                              .read = read_some_profiles,
+                                              .context = &cuts,
+                                              .nrecords = SIZE_MAX});
 }
 
 struct metadata {
@@ -170,20 +259,54 @@ static void read_metadata_of_contexts(struct pk_binary_reader *r, uint32_t flags
     }
     for (size_t i = 0; i < count && !r->c.err; i++)
         pk_prefetch(&((struct pk_node *)contexts[i]->pointer)->samples, sizeof(struct pk_samples));
-    for (size_t i = 0; i < count && !r->c.err; i++)
+    for (size_t i = 0; i < count && !r->c.err && pk_binary_claim(r, contexts[i]->pointer); i++)
         set_metadata(contexts[i]->pointer, metadata[i]);
+}
+
+struct metadata_layout {
+    uint32_t flags;
+    bool has_inlinees;
+};
+
+static size_t skip_metadata(struct pk_cursor *c, void *context)
+{
+    const struct metadata_layout *layout = context;
+    uint64_t nfields = 1U + !!(layout->flags & PK_METADATA_HAS_CHECKSUMS) +
+                       !!(layout->flags & PK_METADATA_HAS_ATTRIBUTES);
+    if (!layout->has_inlinees) {
+        pk_skip_ulebs(c, PK_CONTEXT_BATCH * nfields);
+        return PK_CONTEXT_BATCH;
+    }
+    pk_skip_ulebs(c, nfields);
+    for (uint64_t left = pk_binary_read_size(c, "the inlinees"); left && !c->err; left--) {
+        pk_skip_ulebs(c, 2 + nfields);
+        left += pk_binary_read_size(c, "the inlinees");
+    }
+    return 1;
+}
+
+static void read_some_metadata(struct pk_section_piece *piece, void *context)
+{
+    const struct metadata_layout *layout = context;
+    struct pk_binary_reader *r = &piece->reader;
+    const struct pk_children *bases = &r->reading->profile->root.callees;
+    while (!layout->has_inlinees && pk_cursor_has_more(&r->c))
+        read_metadata_of_contexts(r, layout->flags);
+    while (pk_cursor_has_more(&r->c)) {
+        struct pk_node *base = pk_find_child(bases, 0, pk_binary_read_function(r));
+        if (!base || pk_binary_claim(r, base))
+            read_metadata_of(r, base, layout->flags, 1);
+    }
 }
 
 static void read_metadata(struct pk_binary_reader *r, uint32_t flags)
 {
-    const struct pk_sample_profile *profile = r->reading->profile;
-    while (pk_cursor_has_more(&r->c)) {
-        if (profile->kind.has_contexts)
-            read_metadata_of_contexts(r, flags);
-        else
-            read_metadata_of(
-                r, pk_find_child(&profile->root.callees, 0, pk_binary_read_function(r)), flags, 1);
-    }
+    struct metadata_layout layout = {.flags = flags,
+                                     .has_inlinees = !r->reading->profile->kind.has_contexts};
+    pk_read_in_pieces(r, &(struct pk_cutting){.skip = skip_metadata,
+                                              .read = read_some_metadata,
+                                              .context = &layout,
+                                              .nrecords = SIZE_MAX});
 }
 
 static void read_symbols(struct pk_binary_reader *r)
@@ -212,18 +335,20 @@ static void read_content(struct pk_binary_reader *r, const struct pk_section *se
              flags & (PK_NAMES_ARE_MD5S | PK_NAMES_HAVE_FIXED_SIZE))
         read_md5s(r, flags);
     else if (section->type == PK_SECTION_NAMES)
-        pk_binary_read_names(r);
+        read_names(r);
     else if (section->type == PK_SECTION_CONTEXTS)
         read_contexts(r);
     else if (section->type == PK_SECTION_PROFILES)
-        pk_binary_read_profiles(r);
+        read_profiles(r);
+    else if (section->type == PK_SECTION_OFFSETS)
+        sample_offsets(r, flags);
     else if (section->type == PK_SECTION_METADATA)
         read_metadata(r, flags);
     else if (section->type == PK_SECTION_SYMBOLS && flags & PK_SYMBOLS_ARE_MD5S)
         read_symbol_md5s(r);
     else if (section->type == PK_SECTION_SYMBOLS)
         read_symbols(r);
-    else /* offsets, which reading everything does not need, or a type of the future */
+    else /* a type of the future */
         r->c.pos = r->c.end;
     if (pk_cursor_has_more(&r->c))
         pk_cursor_malformed(&r->c, r->c.pos, "%zu bytes are left over in %s", r->c.end - r->c.pos,
@@ -251,7 +376,7 @@ static void read_compressed(struct pk_binary_reader *r, const struct pk_section 
     r->c = outer;
 }
 
-struct pk_error *pk_sample_read_extensible(struct pk_sample_reading *reading)
+static struct pk_error *read_file(struct pk_sample_reading *reading)
 {
     struct pk_binary_reader r = {
         .reading = reading,
@@ -276,4 +401,18 @@ struct pk_error *pk_sample_read_extensible(struct pk_sample_reading *reading)
     free(sections.items);
     pk_inflater_free(&inflater);
     return pk_binary_finish(&r);
+}
+
+struct pk_error *pk_sample_read_extensible(struct pk_sample_reading *reading)
+{
+    if (!pk_sample_prepare_threads(reading->profile, reading->nthreads))
+        return pk_error_nomem();
+    struct pk_error *err = read_file(reading);
+    if (!err || reading->nthreads == 1)
+        return err;
+    pk_error_free(err);
+    pk_sample_reset(reading->profile);
+    reading->profile->storage.encoding = PK_SAMPLE_EXTENSIBLE;
+    reading->nthreads = 1;
+    return read_file(reading);
 }

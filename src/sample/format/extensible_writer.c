@@ -1,16 +1,18 @@
 /*
- * extensible_writer.c - builds each section in memory, since the table before them has their sizes.
+ * extensible_writer.c - writes the sections one after another, each in pieces that threads encode.
  *
- * Each write_ function fills one section between start() and finish(), which compresses it if
- * asked. build_sections() shares them between two threads, and write_file() puts them together.
+ * The table before the sections has their sizes. If the output can be changed afterwards, they go
+ * straight to it and the table is filled in last. Otherwise, or to be compressed, they wait in
+ * memory.
  */
 #include "io/deflate.h"
 #include "sample/format/binary.h"
+#include "sample/format/pieces.h"
 #include "sample/format/search_trees.h"
 #include "sample/format/sections.h"
 #include "sample/summarize.h"
 
-enum { FEWEST_CONTEXTS_WORTH_A_THREAD = 1000 };
+enum { OFFSETS_PER_PIECE = 1 << 12 };
 
 /* In the order in which a reader needs them. The split layout has flat functions apart. */
 enum part {
@@ -26,47 +28,33 @@ enum part {
     NPARTS
 };
 
-struct built_section {
-    struct pk_section entry; /* of no type if the file lacks it */
-    struct pk_sink bytes;
-    bool out_of_memory;
-    char padding[PK_CACHE_LINE_NBYTES]; /* so that two threads write to no cache line in common */
-};
-
 struct writer {
     struct pk_sample_order *order;
     const struct pk_sample_write_options *options;
     struct pk_sample_kind kind;
-    struct built_section sections[NPARTS];
-    uint64_t *offsets; /* of each context's profile in its section */
+    struct pk_section entries[NPARTS];
+    struct pk_sink held[NPARTS];
+    struct pk_sink *sink; /* for the current section */
+    enum part part;
+    uint64_t *offsets;       /* of each context's profile in its section */
+    uint64_t *piece_offsets; /* of each piece of the current section of profiles */
     bool has_name_trees, has_long_offset;
     size_t tree_sizes[PK_NNAME_TREES];
-    unsigned nthreads;
 };
 
-static struct pk_sink *start(struct writer *w, enum part part, enum pk_section_type type,
-                             uint32_t flags)
+static bool is_flat(enum part part)
 {
-    struct built_section *section = &w->sections[part];
-    bool is_flat = part == FLAT_OFFSETS || part == FLAT_PROFILES;
-    section->entry = (struct pk_section){
-        .type = type, .common_flags = is_flat ? PK_SECTION_IS_FLAT : 0, .own_flags = flags};
-    section->bytes = PK_MEMORY_SINK;
-    return &section->bytes;
+    return part == FLAT_OFFSETS || part == FLAT_PROFILES;
 }
 
-static void finish(struct writer *w, enum part part)
+static struct pk_sink *start(struct writer *w, enum pk_section_type type, uint32_t flags)
 {
-    struct built_section *section = &w->sections[part];
-    section->out_of_memory |= section->bytes.errnum != 0;
-    section->entry.common_flags |= w->options->compresses ? PK_SECTION_IS_COMPRESSED : 0;
-    if (w->options->compresses && section->bytes.used) {
-        struct pk_sink plain = section->bytes;
-        section->bytes = PK_MEMORY_SINK;
-        section->out_of_memory |= !pk_put_deflated(&section->bytes, plain.buffer, plain.used);
-        pk_sink_free(&plain);
-    }
-    section->entry.nbytes = section->bytes.used;
+    w->entries[w->part] = (struct pk_section){
+        .type = type,
+        .common_flags = (is_flat(w->part) ? PK_SECTION_IS_FLAT : 0U) |
+                        (w->options->compresses ? PK_SECTION_IS_COMPRESSED : 0U),
+        .own_flags = flags};
+    return w->sink;
 }
 
 static uint32_t flag_if(bool condition, uint32_t flag)
@@ -81,13 +69,12 @@ static void write_summary(struct writer *w)
                      flag_if(w->kind.is_flow_sensitive, PK_SUMMARY_IS_FLOW_SENSITIVE) |
                      flag_if(w->kind.is_preinlined, PK_SUMMARY_IS_PREINLINED) |
                      flag_if(w->options->writes_vtables, PK_SUMMARY_HAS_VTABLES);
-    struct pk_sink *sink = start(w, SUMMARY, PK_SECTION_SUMMARY, flags);
+    struct pk_sink *sink = start(w, PK_SECTION_SUMMARY, flags);
     const struct pk_sample_summary *summary =
         pk_sample_summarize(w->order->profile, w->options->summary_merges_contexts);
     if (summary)
         pk_binary_put_summary(sink, summary);
-    w->sections[SUMMARY].out_of_memory = !summary;
-    finish(w, SUMMARY);
+    w->order->out_of_memory |= !summary;
 }
 
 /*
@@ -96,10 +83,9 @@ static void write_summary(struct writer *w)
  */
 static void write_names(struct writer *w)
 {
-    static const char unique_suffix[] = ".__uniq.";
-    const struct pk_sample_order *order = w->order;
+    struct pk_sample_order *order = w->order;
     bool uses_md5 = w->options->uses_md5 || order->nnameless;
-    struct pk_sink *sink = start(w, NAMES, PK_SECTION_NAMES,
+    struct pk_sink *sink = start(w, PK_SECTION_NAMES,
                                  flag_if(uses_md5, PK_NAMES_ARE_MD5S | PK_NAMES_HAVE_FIXED_SIZE) |
                                      flag_if(w->has_name_trees, PK_NAMES_ARE_TREES));
     if (uses_md5) {
@@ -110,45 +96,66 @@ static void write_names(struct writer *w)
             pk_put_uleb(sink, order->functions.count);
         for (size_t i = 0; i < order->functions.count; i++)
             pk_put_le64(sink, order->functions.items[i]->md5);
-    } else {
-        pk_binary_put_names(sink, order);
-        if (sink->used && memmem(sink->buffer, sink->used, unique_suffix, strlen(unique_suffix)))
-            w->sections[NAMES].entry.own_flags = PK_NAMES_HAVE_UNIQUE_SUFFIXES;
+    } else if (pk_binary_put_names(sink, order)) {
+        w->entries[NAMES].own_flags = PK_NAMES_HAVE_UNIQUE_SUFFIXES;
     }
-    finish(w, NAMES);
 }
 
-/* frames holds the encoding of the callers, which all the contexts below them share. */
-static void put_contexts(struct pk_sink *sink, const struct pk_node *node, size_t depth,
-                         struct pk_sink *frames)
+/* The frames of one context, encoded. The next context mostly starts with the same ones. */
+struct frames {
+    PK_VEC(struct pk_keyed) nodes; /* each with the length of the bytes up to its function */
+    struct pk_sink bytes;
+};
+
+static bool push_frame(struct frames *frames, const struct pk_node *node)
 {
-    size_t callers_nbytes = frames->used;
-    pk_put_uleb(frames, node->rank);
-    size_t own_nbytes = frames->used;
-    if (node->samples.exist) {
-        pk_put_uleb(sink, depth);
-        pk_put(sink, frames->buffer, own_nbytes);
+    frames->bytes.used =
+        frames->nodes.count ? (size_t)frames->nodes.items[frames->nodes.count - 1].key : 0;
+    if (frames->nodes.count)
+        pk_binary_put_location(&frames->bytes, node->location);
+    pk_put_uleb(&frames->bytes, node->rank);
+    return !frames->bytes.errnum &&
+           PK_VEC_PUSH(&frames->nodes,
+                       (struct pk_keyed){.key = frames->bytes.used, .pointer = (void *)node});
+}
+
+/* Keeps the frames that lead to the node, and adds the rest. */
+static bool move_to(struct frames *frames, const struct pk_node *node)
+{
+    size_t depth = frames->nodes.count;
+    while (depth && frames->nodes.items[depth - 1].pointer != node->caller)
+        depth--;
+    if (depth || !node->caller->caller)
+        frames->nodes.count = depth;
+    else if (!move_to(frames, node->caller))
+        return false;
+    return push_frame(frames, node);
+}
+
+static void put_some_contexts(void *context, struct pk_sample_order *order, struct pk_sink *sink,
+                              struct pk_range range)
+{
+    (void)context;
+    enum { LOOKAHEAD = 8 };
+    struct frames frames = {.bytes = PK_MEMORY_SINK};
+    for (size_t i = range.start; i < range.end && !order->out_of_memory; i++) {
+        if (i + LOOKAHEAD < range.end)
+            pk_prefetch(order->contexts.items[i + LOOKAHEAD], sizeof(struct pk_node));
+        order->out_of_memory = !move_to(&frames, order->contexts.items[i]);
+        pk_put_uleb(sink, frames.nodes.count);
+        pk_put(sink, frames.bytes.buffer, frames.bytes.used);
         pk_binary_put_location(sink, 0);
     }
-    for (size_t i = 0; i < node->callees.count; i++) {
-        frames->used = own_nbytes;
-        pk_binary_put_location(frames, pk_walk_to(&node->callees, i)->location);
-        put_contexts(sink, node->callees.items[i], depth + 1, frames);
-    }
-    frames->used = callers_nbytes;
+    free(frames.nodes.items);
+    pk_sink_free(&frames.bytes);
 }
 
 static void write_contexts(struct writer *w)
 {
-    const struct pk_children *bases = &w->order->profile->root.callees;
-    struct pk_sink *sink = start(w, CONTEXTS, PK_SECTION_CONTEXTS, 0);
-    struct pk_sink frames = PK_MEMORY_SINK;
-    pk_put_uleb(sink, w->kind.has_contexts ? w->order->contexts.count : 0);
-    for (size_t i = 0; w->kind.has_contexts && i < bases->count; i++)
-        put_contexts(sink, bases->items[i], 1, &frames);
-    w->sections[CONTEXTS].out_of_memory = frames.errnum != 0;
-    pk_sink_free(&frames);
-    finish(w, CONTEXTS);
+    struct pk_sink *sink = start(w, PK_SECTION_CONTEXTS, 0);
+    size_t count = w->kind.has_contexts ? w->order->contexts.count : 0;
+    pk_put_uleb(sink, count);
+    pk_put_in_pieces(sink, w->order, count, PK_PIECE_NITEMS, put_some_contexts, NULL);
 }
 
 static size_t index_of(const struct writer *w, size_t context)
@@ -159,66 +166,88 @@ static size_t index_of(const struct writer *w, size_t context)
 /*
  * Whether a context belongs to this section. In the split layout, those without inlinees are flat.
  */
-static bool is_in(const struct writer *w, enum part profiles, size_t context)
+static bool is_in(const struct writer *w, size_t context)
 {
     return !w->options->splits_layout ||
-           (profiles == FLAT_PROFILES) ==
-               !w->order->contexts.items[context]->samples.inlinees.count;
+           is_flat(w->part) == !w->order->contexts.items[context]->samples.inlinees.count;
 }
 
-static void write_offsets(struct writer *w, enum part profiles, enum part offsets, size_t count)
+static void put_some_offsets(void *writer, struct pk_sample_order *order, struct pk_sink *sink,
+                             struct pk_range range)
 {
-    const struct pk_sample_order *order = w->order;
-    struct pk_sink *sink = start(w, offsets, PK_SECTION_OFFSETS,
-                                 flag_if(w->kind.has_contexts, PK_OFFSETS_ARE_ORDERED));
-    pk_put_uleb(sink, count);
-    for (size_t i = 0; i < order->contexts.count; i++) {
+    const struct writer *w = writer;
+    for (size_t i = range.start; i < range.end; i++) {
         /* In the order of the trie, a compiler finds a function's callees right after it. */
         size_t context = w->kind.has_contexts ? i : (size_t)order->hottest[i].number;
-        if (is_in(w, profiles, context)) {
-            pk_put_uleb(sink, index_of(w, context));
-            pk_put_uleb(sink, w->offsets[context]);
-        }
+        if (is_in(w, context))
+            pk_put_ulebs(sink, (const uint64_t[]){index_of(w, context), w->offsets[context]}, 2);
     }
-    finish(w, offsets);
+}
+
+static void write_offsets(struct writer *w)
+{
+    struct pk_sink *sink =
+        start(w, PK_SECTION_OFFSETS, flag_if(w->kind.has_contexts, PK_OFFSETS_ARE_ORDERED));
+    size_t count = w->order->contexts.count;
+    for (size_t i = 0; w->options->splits_layout && i < w->order->contexts.count; i++)
+        count -= !is_in(w, i);
+    pk_put_uleb(sink, count);
+    pk_put_in_pieces(sink, w->order, w->order->contexts.count, OFFSETS_PER_PIECE, put_some_offsets,
+                     w);
 }
 
 /*
  * With search trees, offsets need no indices: the nth belongs to the nth name of the tree. The
  * contexts are in that order already, since they follow the ranks.
  */
-static void write_tree_offsets(struct writer *w, enum part profiles, enum part offsets)
+static void write_tree_offsets(struct writer *w)
 {
-    struct pk_sink *sink = start(w, offsets, PK_SECTION_OFFSETS, PK_OFFSETS_FOLLOW_A_TREE);
+    struct pk_sink *sink = start(w, PK_SECTION_OFFSETS, PK_OFFSETS_FOLLOW_A_TREE);
     for (size_t context = 0; context < w->order->contexts.count; context++) {
-        if (is_in(w, profiles, context)) {
+        if (is_in(w, context)) {
             pk_put_le(sink, w->offsets[context], sizeof(uint32_t));
             w->has_long_offset |= w->offsets[context] > UINT32_MAX;
         }
     }
-    finish(w, offsets);
 }
 
-static void write_profiles(struct writer *w, enum part profiles, enum part offsets)
+/* Offsets count from the start of their piece, until the lengths of those before it are known. */
+static void put_some_profiles(void *writer, struct pk_sample_order *order, struct pk_sink *sink,
+                              struct pk_range range)
 {
-    struct pk_sample_order *order = w->order;
-    struct pk_sink *sink = start(w, profiles, PK_SECTION_PROFILES, 0);
-    size_t count = 0;
-    for (size_t i = 0; i < order->contexts.count; i++) {
+    const struct writer *w = writer;
+    for (size_t i = range.start; i < range.end; i++) {
         size_t context = (size_t)order->hottest[i].number;
         pk_prefetch_hottest(order, i);
-        if (!is_in(w, profiles, context))
+        if (!is_in(w, context))
             continue;
-        count++;
         w->offsets[context] = sink->used;
         pk_binary_put_profile(sink, order, &order->contexts.items[context]->samples,
                               index_of(w, context), w->options->writes_vtables);
     }
-    finish(w, profiles);
-    if (w->has_name_trees)
-        write_tree_offsets(w, profiles, offsets);
-    else
-        write_offsets(w, profiles, offsets, count);
+    w->piece_offsets[range.index + 1] = sink->used;
+}
+
+static struct pk_error *shift_offsets(void *writer, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct writer *w = writer;
+    for (size_t i = range.start; i < range.end; i++) {
+        size_t context = (size_t)w->order->hottest[i].number;
+        if (is_in(w, context))
+            w->offsets[context] += w->piece_offsets[i / PK_PIECE_NITEMS];
+    }
+    return NULL;
+}
+
+static void write_profiles(struct writer *w)
+{
+    size_t count = w->order->contexts.count;
+    pk_put_in_pieces(start(w, PK_SECTION_PROFILES, 0), w->order, count, PK_PIECE_NITEMS,
+                     put_some_profiles, w);
+    for (size_t i = 1; i < pk_nranges(count, PK_PIECE_NITEMS); i++)
+        w->piece_offsets[i] += w->piece_offsets[i - 1];
+    pk_for_ranges(w->order->nthreads, count, OFFSETS_PER_PIECE, shift_offsets, w);
 }
 
 static bool put_symbol_tree(struct pk_sink *sink, const struct pk_map *symbols)
@@ -241,22 +270,20 @@ static void write_symbols(struct writer *w)
     pk_name_list named = {0};
     bool ok = pk_sample_sorted_symbols(profile, &named);
     bool is_tree = w->options->has_symbol_tree || named.count < profile->symbols.count;
-    struct pk_sink *sink =
-        start(w, SYMBOLS, PK_SECTION_SYMBOLS, flag_if(is_tree, PK_SYMBOLS_ARE_MD5S));
+    struct pk_sink *sink = start(w, PK_SECTION_SYMBOLS, flag_if(is_tree, PK_SYMBOLS_ARE_MD5S));
     if (is_tree)
         ok = ok && put_symbol_tree(sink, &profile->symbols);
     else
         for (size_t i = 0; i < named.count; i++)
             pk_put(sink, named.items[i]->text, named.items[i]->length + 1);
-    w->sections[SYMBOLS].out_of_memory = !ok;
+    w->order->out_of_memory |= !ok;
     free(named.items);
-    finish(w, SYMBOLS);
 }
 
-static void put_metadata(struct writer *w, const struct pk_samples *samples, size_t index)
+static void put_metadata(const struct writer *w, struct pk_sink *sink,
+                         const struct pk_samples *samples, size_t index)
 {
-    struct pk_sink *sink = &w->sections[METADATA].bytes;
-    uint32_t flags = w->sections[METADATA].entry.own_flags;
+    uint32_t flags = w->entries[METADATA].own_flags;
     pk_put_uleb(sink, index);
     if (flags & PK_METADATA_HAS_CHECKSUMS)
         pk_put_uleb(sink, samples->checksum);
@@ -268,7 +295,17 @@ static void put_metadata(struct writer *w, const struct pk_samples *samples, siz
     for (size_t i = 0; i < samples->inlinees.count; i++) {
         const struct pk_node *inlinee = pk_walk_to(&samples->inlinees, i);
         pk_binary_put_location(sink, inlinee->location);
-        put_metadata(w, &inlinee->samples, inlinee->rank);
+        put_metadata(w, sink, &inlinee->samples, inlinee->rank);
+    }
+}
+
+static void put_some_metadata(void *writer, struct pk_sample_order *order, struct pk_sink *sink,
+                              struct pk_range range)
+{
+    const struct writer *w = writer;
+    for (size_t i = range.start; i < range.end; i++) {
+        pk_prefetch_listed(&order->contexts, i, !w->kind.has_contexts);
+        put_metadata(w, sink, &order->contexts.items[i]->samples, index_of(w, i));
     }
 }
 
@@ -277,92 +314,161 @@ static void write_metadata(struct writer *w)
     uint32_t flags =
         flag_if(w->kind.is_probe_based, PK_METADATA_HAS_CHECKSUMS) |
         flag_if(w->kind.has_contexts || w->kind.is_preinlined, PK_METADATA_HAS_ATTRIBUTES);
-    start(w, METADATA, PK_SECTION_METADATA, flags);
-    for (size_t i = 0; flags && i < w->order->contexts.count; i++)
-        put_metadata(w, &w->order->contexts.items[i]->samples, index_of(w, i));
-    finish(w, METADATA);
+    struct pk_sink *sink = start(w, PK_SECTION_METADATA, flags);
+    if (flags)
+        pk_put_in_pieces(sink, w->order, w->order->contexts.count, PK_PIECE_NITEMS,
+                         put_some_metadata, w);
 }
 
-/* The profiles take about as long as all the rest. Only they use the order's scratch space. */
-static void build_sections(void *context, unsigned thread)
+static bool has_part(const struct writer *w, enum part part)
 {
-    struct writer *w = context;
-    if (thread == 0) {
-        write_profiles(w, PROFILES, OFFSETS);
-        if (w->options->splits_layout)
-            write_profiles(w, FLAT_PROFILES, FLAT_OFFSETS);
-    }
-    if (thread == w->nthreads - 1) {
-        write_summary(w);
-        write_names(w);
-        if (!w->options->splits_layout || w->kind.has_contexts)
-            write_contexts(w);
-        write_symbols(w);
-        write_metadata(w);
-    }
+    if (w->options->splits_layout)
+        return part != CONTEXTS || w->kind.has_contexts;
+    return !is_flat(part);
 }
 
-static void write_file(struct writer *w, struct pk_sink *sink)
+/* Where LLVM puts them: each table of offsets comes after what it points into. */
+static enum part part_at(const struct writer *w, size_t place)
 {
-    /* Where LLVM puts them: each table of offsets comes after what it points into. */
     static const enum part usual[NPARTS] = {SUMMARY, NAMES,         CONTEXTS,     PROFILES, SYMBOLS,
                                             OFFSETS, FLAT_PROFILES, FLAT_OFFSETS, METADATA};
     static const enum part split[NPARTS] = {SUMMARY,      NAMES,   CONTEXTS,
                                             PROFILES,     OFFSETS, FLAT_PROFILES,
                                             FLAT_OFFSETS, SYMBOLS, METADATA};
-    const enum part *places = w->options->splits_layout ? split : usual;
-    size_t nsections = 0;
-    uint64_t offset = 0;
-    for (size_t i = 0; i < NPARTS; i++) {
-        struct pk_section *entry = &w->sections[places[i]].entry;
-        nsections += entry->type != PK_SECTION_INVALID;
-        entry->offset = offset;
-        offset += entry->nbytes;
+    return (w->options->splits_layout ? split : usual)[place];
+}
+
+/* With no output, each section is held in memory. */
+static void write_sections(struct writer *w, struct pk_sink *output)
+{
+    void (*const writers[NPARTS])(struct writer *w) = {
+        [SUMMARY] = write_summary,
+        [NAMES] = write_names,
+        [CONTEXTS] = write_contexts,
+        [OFFSETS] = w->has_name_trees ? write_tree_offsets : write_offsets,
+        [PROFILES] = write_profiles,
+        [FLAT_OFFSETS] = w->has_name_trees ? write_tree_offsets : write_offsets,
+        [FLAT_PROFILES] = write_profiles,
+        [SYMBOLS] = write_symbols,
+        [METADATA] = write_metadata,
+    };
+    for (size_t place = 0; place < NPARTS && !w->order->out_of_memory; place++) {
+        w->part = part_at(w, place);
+        if (!has_part(w, w->part))
+            continue;
+        w->sink = output ? output : &w->held[w->part];
+        uint64_t offset = pk_sink_offset(w->sink);
+        writers[w->part](w);
+        w->entries[w->part].nbytes = pk_sink_offset(w->sink) - offset;
+        w->order->out_of_memory |= w->held[w->part].errnum != 0;
     }
+}
+
+static struct pk_error *compress(void *writer, unsigned thread, size_t part)
+{
+    (void)thread;
+    struct writer *w = writer;
+    struct pk_sink packed = PK_MEMORY_SINK;
+    bool ok =
+        !w->held[part].used || pk_put_deflated(&packed, w->held[part].buffer, w->held[part].used);
+    pk_sink_free(&w->held[part]);
+    w->held[part] = packed;
+    w->entries[part].nbytes = packed.used;
+    return ok ? NULL : pk_error_nomem();
+}
+
+struct table {
+    uint8_t bytes[sizeof(uint64_t) + (size_t)NPARTS * PK_SECTION_ENTRY_NBYTES];
+    size_t nbytes;
+};
+
+/* The table of sections, which is to go at this offset in the file. */
+static struct table make_table(struct writer *w, uint64_t offset)
+{
+    size_t nsections = 0;
+    for (enum part part = 0; part < NPARTS; part++)
+        nsections += has_part(w, part);
+    offset += sizeof(uint64_t) + nsections * PK_SECTION_ENTRY_NBYTES;
+    for (size_t place = 0; place < NPARTS; place++) {
+        w->entries[part_at(w, place)].offset = offset;
+        offset += w->entries[part_at(w, place)].nbytes;
+    }
+    struct table table = {.nbytes = sizeof(uint64_t)};
+    pk_store_le64(table.bytes, nsections);
+    for (enum part part = 0; part < NPARTS; part++) {
+        const struct pk_section *entry = &w->entries[part];
+        const uint64_t fields[] = {entry->type,
+                                   (uint64_t)entry->own_flags << 32 | entry->common_flags,
+                                   entry->offset, entry->nbytes};
+        for (size_t i = 0; has_part(w, part) && i < PK_COUNT_OF(fields); i++) {
+            pk_store_le64(table.bytes + table.nbytes, fields[i]);
+            table.nbytes += sizeof *fields;
+        }
+    }
+    return table;
+}
+
+/* Returns the offset of the table. */
+static uint64_t put_header(struct writer *w, struct pk_sink *sink)
+{
     pk_binary_put_start(sink, PK_SAMPLE_EXTENSIBLE_MAGIC,
                         w->options->version ? w->options->version : PK_DEFAULT_SAMPLE_VERSION);
-    pk_put_le64(sink, nsections);
-    uint64_t header_nbytes = pk_sink_offset(sink) + nsections * PK_SECTION_ENTRY_NBYTES;
-    for (size_t i = 0; i < NPARTS; i++) {
-        const struct pk_section *entry = &w->sections[i].entry;
-        if (entry->type == PK_SECTION_INVALID)
-            continue;
-        pk_put_le64(sink, entry->type);
-        pk_put_le64(sink, (uint64_t)entry->own_flags << 32 | entry->common_flags);
-        pk_put_le64(sink, header_nbytes + entry->offset);
-        pk_put_le64(sink, entry->nbytes);
+    uint64_t offset = pk_sink_offset(sink);
+    struct table table = make_table(w, offset);
+    pk_put(sink, table.bytes, table.nbytes);
+    return offset;
+}
+
+static void write_directly(struct writer *w, struct pk_sink *sink)
+{
+    uint64_t offset = put_header(w, sink);
+    write_sections(w, sink);
+    struct table table = make_table(w, offset);
+    pk_sink_overwrite(sink, offset, table.bytes, table.nbytes);
+}
+
+static void write_from_memory(struct writer *w, struct pk_sink *sink)
+{
+    for (size_t part = 0; part < NPARTS; part++)
+        w->held[part] = PK_MEMORY_SINK;
+    write_sections(w, NULL);
+    if (w->options->compresses && pk_for_each(w->order->nthreads, NPARTS, compress, w))
+        w->order->out_of_memory = true;
+    bool is_whole = !w->order->out_of_memory && !w->has_long_offset;
+    if (is_whole)
+        put_header(w, sink);
+    for (size_t place = 0; place < NPARTS; place++) {
+        struct pk_sink *held = &w->held[part_at(w, place)];
+        if (is_whole)
+            pk_put(sink, held->buffer, held->used);
+        pk_sink_free(held);
     }
-    for (size_t i = 0; i < NPARTS; i++)
-        pk_put(sink, w->sections[places[i]].bytes.buffer, w->sections[places[i]].bytes.used);
 }
 
 struct pk_error *pk_sample_write_extensible(struct pk_sample_order *order,
                                             const struct pk_sample_write_options *options,
                                             struct pk_sink *sink)
 {
-    bool uses_two_threads = options->nthreads
-                                ? options->nthreads > 1
-                                : order->contexts.count >= FEWEST_CONTEXTS_WORTH_A_THREAD;
+    size_t count = order->contexts.count;
     struct writer w = {.order = order,
                        .options = options,
                        .kind = order->profile->kind,
-                       .offsets =
-                           pk_arena_array(&order->arena, order->contexts.count, sizeof *w.offsets),
-                       .has_name_trees = pk_writes_name_trees(order->profile->kind, options),
-                       .nthreads = uses_two_threads ? 2 : 1};
-    bool ok = w.offsets && (!w.has_name_trees || pk_rank_by_search_trees(order, w.tree_sizes));
-    if (ok)
-        pk_run_threads(w.nthreads, build_sections, &w);
-    for (size_t i = 0; i < NPARTS; i++)
-        ok = ok && !w.sections[i].out_of_memory;
-    if (ok && !w.has_long_offset)
-        write_file(&w, sink);
-    for (size_t i = 0; i < NPARTS; i++)
-        pk_sink_free(&w.sections[i].bytes);
+                       .offsets = pk_arena_array(&order->arena, count, sizeof *w.offsets),
+                       .piece_offsets =
+                           pk_arena_zeros(&order->arena, pk_nranges(count, PK_PIECE_NITEMS) + 1,
+                                          sizeof *w.piece_offsets),
+                       .has_name_trees = pk_writes_name_trees(order->profile->kind, options)};
+    if (!w.offsets || !w.piece_offsets ||
+        (w.has_name_trees && !pk_rank_by_search_trees(order, w.tree_sizes)))
+        return pk_error_nomem();
+    if (!options->compresses && (sink->is_draft || sink->fd < 0))
+        write_directly(&w, sink);
+    else
+        write_from_memory(&w, sink);
     if (w.has_long_offset)
         return pk_errorf(PK_ERR_UNSUPPORTED,
                          "%s: " PK_SAY_SAMPLE_TOO_LARGE
                          ": searchable names cannot reach past 4 GiB of samples",
                          options->path);
-    return ok ? NULL : pk_error_nomem();
+    return NULL;
 }

@@ -8,18 +8,22 @@
 #include "sample/order.h"
 #include "sample/wording.h"
 
-typedef PK_VEC(struct pk_count) pk_count_list;
-
 /* One file on its way into an empty profile. */
 struct pk_sample_reading {
     const struct pk_file *file;
     const struct pk_sample_read_options *options;
     struct pk_namer *namer;
-    struct pk_function_cache *recent;
+    unsigned nthreads;
     struct pk_sample_profile *profile;
     struct pk_tally tally;
     pk_count_list counts; /* scratch space, until they are sorted into a node */
 };
+
+/* For a thread that reads a piece of the file. Each is false if memory ran out; call both anyway.
+ */
+PK_MUST_USE bool pk_begin_piece(struct pk_sample_reading *piece,
+                                const struct pk_sample_reading *whole, unsigned thread);
+PK_MUST_USE bool pk_end_piece(struct pk_sample_reading *piece);
 
 #define PK_SAY_TOO_DEEP "contexts and inlinees nest more than %d deep, which is the limit"
 

@@ -4,6 +4,8 @@
 #include "io/lines.h"
 #include "sample/format/formats.h"
 
+enum { NBYTES_WORTH_A_THREAD = 64 << 10 };
+
 static struct pk_error *read_by_content(struct pk_sample_reading *reading)
 {
     const struct pk_file *file = reading->file;
@@ -36,30 +38,55 @@ static struct pk_error *read_by_content(struct pk_sample_reading *reading)
 bool pk_sample_reader_init(struct pk_sample_reader *reader, struct pk_functions *functions,
                            struct pk_sample_read_options options)
 {
-    *reader =
-        (struct pk_sample_reader){.options = options, .namer = pk_names_namer(functions->names)};
+    *reader = (struct pk_sample_reader){
+        .options = options, .namer = pk_borrow_namer(functions), .functions = functions};
     return reader->namer != NULL;
 }
 
 void pk_sample_reader_free(struct pk_sample_reader *reader)
 {
-    pk_function_cache_free(&reader->recent);
+    if (reader->functions)
+        pk_return_namer(reader->functions, reader->namer);
 }
 
 struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk_file *file,
                                 struct pk_sample_profile *profile)
 {
-    struct pk_sample_reading reading = {.file = file,
-                                        .options = &reader->options,
-                                        .namer = reader->namer,
-                                        .recent = &reader->recent,
-                                        .profile = profile,
-                                        .tally = pk_sample_tally(profile, 1)};
+    struct pk_sample_reading reading = {
+        .file = file,
+        .options = &reader->options,
+        .namer = reader->namer,
+        .nthreads = pk_threads_worth(file->size / NBYTES_WORTH_A_THREAD, profile->nthreads),
+        .profile = profile,
+        .tally = pk_sample_tally(profile, 1)};
     profile->storage.encoding = pk_encoding_of_sample(file);
     struct pk_error *err = read_by_content(&reading);
     free(reading.counts.items);
     profile->saturated |= reading.tally.saturated;
     return err || !reading.tally.out_of_memory ? err : pk_error_nomem();
+}
+
+bool pk_begin_piece(struct pk_sample_reading *piece, const struct pk_sample_reading *whole,
+                    unsigned thread)
+{
+    enum { USUAL_NCOUNTS = 256 };
+    *piece = (struct pk_sample_reading){
+        .file = whole->file,
+        .options = whole->options,
+        .namer = pk_borrow_namer(whole->profile->functions),
+        .nthreads = 1,
+        .profile = whole->profile,
+        .tally = {.arena = pk_thread_arena(whole->profile, thread), .weight = 1}};
+    return piece->namer && PK_VEC_RESERVE(&piece->counts, USUAL_NCOUNTS);
+}
+
+bool pk_end_piece(struct pk_sample_reading *piece)
+{
+    if (piece->tally.saturated)
+        __atomic_store_n(&piece->profile->saturated, true, __ATOMIC_RELAXED);
+    pk_return_namer(piece->profile->functions, piece->namer);
+    free(piece->counts.items);
+    return !piece->tally.out_of_memory;
 }
 
 struct pk_error *pk_sample_read_symbols(const char *path, struct pk_namer *namer,

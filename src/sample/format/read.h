@@ -20,7 +20,7 @@ static inline uint32_t pk_discriminator_mask(unsigned last_pass)
 struct pk_sample_reader {
     struct pk_sample_read_options options;
     struct pk_namer *namer;
-    struct pk_function_cache recent;
+    struct pk_functions *functions;
 };
 
 /* It must be freed even if this fails. */
@@ -29,7 +29,7 @@ PK_MUST_USE bool pk_sample_reader_init(struct pk_sample_reader *reader,
                                        struct pk_sample_read_options options);
 void pk_sample_reader_free(struct pk_sample_reader *reader);
 
-/* Fills an empty profile. */
+/* Fills an empty profile, on as many of its threads as the file is worth. */
 struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk_file *file,
                                 struct pk_sample_profile *profile);
 

@@ -8,10 +8,9 @@
  *       1: 600
  *      !CFGChecksum: 7      metadata, after the rest
  */
-#include "io/lines.h"
 #include "sample/contexts.h"
-#include "sample/format/formats.h"
 #include "sample/format/text_names.h"
+#include "sample/format/text_pieces.h"
 
 #define EXPECTED_HEAD "Expected 'mangled_name:NUM:NUM', found "
 #define EXPECTED_BODY "Expected 'NUM[.NUM]: NUM[ mangled_name:NUM]*', found "
@@ -22,12 +21,14 @@
  * parent's, and are sorted into its node all at once when it is closed.
  */
 struct open_function {
-    struct pk_node *node;
+    struct pk_samples *samples;
     size_t first_count, first_vtable;
 };
 
 struct reader {
     struct pk_sample_reading *reading;
+    struct pk_function_cache *cache;
+    struct pk_text_piece *piece;
     struct pk_lines lines;
     PK_VEC(struct open_function) open; /* a stack, with one for each space of indentation */
     pk_count_list vtables;
@@ -59,7 +60,7 @@ static void close_down_to(struct reader *r, size_t nopen)
     struct pk_sample_reading *reading = r->reading;
     while (r->open.count > nopen) {
         struct open_function closed = r->open.items[--r->open.count];
-        struct pk_samples *samples = &closed.node->samples;
+        struct pk_samples *samples = closed.samples;
         if (reading->counts.count > closed.first_count)
             pk_counts_add_unsorted(&samples->body, reading->counts.items + closed.first_count,
                                    reading->counts.count - closed.first_count, &reading->tally);
@@ -71,14 +72,15 @@ static void close_down_to(struct reader *r, size_t nopen)
     }
 }
 
-static void open_function(struct reader *r, struct pk_node *node, uint64_t total, uint64_t head)
+static void open_function(struct reader *r, struct pk_samples *samples, uint64_t total,
+                          uint64_t head)
 {
-    struct open_function opened = {node, r->reading->counts.count, r->vtables.count};
-    if (!pk_lines_allocated(&r->lines, node && PK_VEC_PUSH(&r->open, opened)) || !node)
+    struct open_function opened = {samples, r->reading->counts.count, r->vtables.count};
+    if (!pk_lines_allocated(&r->lines, samples && PK_VEC_PUSH(&r->open, opened)) || !samples)
         return;
-    node->samples.exist = true;
-    pk_tally_add(&r->reading->tally, &node->samples.total, total);
-    pk_tally_add(&r->reading->tally, &node->samples.head, head);
+    samples->exist = true;
+    pk_tally_add(&r->reading->tally, &samples->total, total);
+    pk_tally_add(&r->reading->tally, &samples->head, head);
     r->metadata_indent = 0;
 }
 
@@ -88,8 +90,8 @@ static uint64_t function_named(struct reader *r, struct pk_text name)
     uint64_t function;
     if (pk_text_is_md5(name, &function))
         return function;
-    function = pk_functions_enter_cached(reading->profile->functions, reading->recent,
-                                         reading->namer, name);
+    function =
+        pk_functions_enter_cached(reading->profile->functions, r->cache, reading->namer, name);
     pk_lines_allocated(&r->lines, function != PK_THE_LINE_ITSELF);
     return function;
 }
@@ -101,11 +103,21 @@ static bool split_count(struct pk_text text, struct pk_text *before, uint64_t *c
     return pk_text_split_last(text, ':', before, &digits) && pk_parse_decimal(digits, count);
 }
 
-static struct pk_node *read_context(struct reader *r, struct pk_text text)
+static void add_frame(struct reader *r, struct pk_text_context *context, uint64_t call,
+                      struct pk_text name)
 {
-    struct pk_sample_profile *profile = r->reading->profile;
-    struct pk_node *node = &profile->root;
-    profile->kind.has_contexts = true;
+    struct pk_text_frame frame = {.location = call, .function = function_named(r, name)};
+    struct pk_node *known =
+        context->nframes ? NULL : pk_find_child(&context->reached->callees, call, frame.function);
+    if (known)
+        context->reached = known;
+    else if (pk_lines_allocated(&r->lines, PK_VEC_PUSH(&r->piece->frames, frame)))
+        context->nframes++;
+}
+
+static void read_context(struct reader *r, struct pk_text_context *context, struct pk_text text)
+{
+    r->piece->kind.has_contexts = true;
     r->context_depth = 0;
     uint64_t call = 0;
     do {
@@ -113,10 +125,9 @@ static struct pk_node *read_context(struct reader *r, struct pk_text text)
         struct pk_text name = pk_take_frame(&text, &next_call);
         if (!name.length)
             fail(r, EXPECTED_HEAD, "a frame of the context has no name");
-        node = pk_callee(node, call, function_named(r, name), &profile->arena);
+        add_frame(r, context, call, name);
         call = next_call;
-    } while (node && within_depth(r, ++r->context_depth) && text.length);
-    return node;
+    } while (within_depth(r, ++r->context_depth) && text.length);
 }
 
 static void read_head(struct reader *r)
@@ -132,15 +143,20 @@ static void read_head(struct reader *r)
         return;
     }
     close_down_to(r, 0);
-    struct pk_sample_profile *profile = r->reading->profile;
+    struct pk_text_piece *piece = r->piece;
+    if (!pk_lines_allocated(&r->lines, PK_VEC_RESERVE(&piece->contexts, 1)))
+        return;
+    struct pk_text_context *context = &piece->contexts.items[piece->contexts.count++];
+    *context = (struct pk_text_context){.reached = &r->reading->profile->root,
+                                        .first_frame = piece->frames.count};
     r->context_depth = 1;
     if (name.data[0] != '[')
-        open_function(r, pk_base_profile(profile, function_named(r, name)), total, head);
+        add_frame(r, context, 0, name);
     else if (name.data[name.length - 1] == ']')
-        open_function(r, read_context(r, (struct pk_text){name.data + 1, name.length - 2}), total,
-                      head);
+        read_context(r, context, (struct pk_text){name.data + 1, name.length - 2});
     else
         fail(r, EXPECTED_HEAD, "the context lacks its ']'");
+    open_function(r, &context->samples, total, head);
 }
 
 static bool take_prefix(struct pk_text *text, const char *prefix)
@@ -153,7 +169,7 @@ static bool take_prefix(struct pk_text *text, const char *prefix)
 
 static void read_metadata(struct reader *r, struct pk_text text, struct pk_samples *samples)
 {
-    struct pk_sample_kind *kind = &r->reading->profile->kind;
+    struct pk_sample_kind *kind = &r->piece->kind;
     uint64_t number;
     if (take_prefix(&text, "!CFGChecksum:") && pk_parse_decimal(text, &number)) {
         samples->checksum = number ? number : samples->checksum;
@@ -161,6 +177,7 @@ static void read_metadata(struct reader *r, struct pk_text text, struct pk_sampl
     } else if (take_prefix(&text, "!Attributes:") && pk_parse_decimal(text, &number) &&
                number <= UINT32_MAX) {
         samples->attributes = (uint32_t)number;
+        samples->has_stated_attributes = true;
         kind->is_preinlined |= !!(number & PK_SHOULD_BE_INLINED);
     } else if (!pk_text_is(text, "!Flat")) { /* which only repeats that there are no inlinees */
         fail(r, "Cannot parse metadata: ",
@@ -240,9 +257,9 @@ static void read_located(struct reader *r, struct pk_text text, struct pk_sample
         fail(r, EXPECTED_BODY,
              "after the location comes a count or NAME:TOTAL, in whole numbers below 2^64");
     } else if (within_depth(r, r->context_depth + r->open.count)) {
-        uint64_t function = function_named(r, name);
-        open_function(r, pk_inlinee(samples, location, function, r->reading->tally.arena), count,
-                      0);
+        struct pk_node *inlinee =
+            pk_inlinee(samples, location, function_named(r, name), r->reading->tally.arena);
+        open_function(r, inlinee ? &inlinee->samples : NULL, count, 0);
     }
 }
 
@@ -257,7 +274,7 @@ static void read_indented(struct reader *r)
         return;
     }
     close_down_to(r, indent);
-    struct pk_samples *samples = &r->open.items[r->open.count - 1].node->samples;
+    struct pk_samples *samples = r->open.items[r->open.count - 1].samples;
     if (line.data[indent] == '!') {
         read_metadata(r, pk_text_from(line, indent), samples);
         r->metadata_indent = indent;
@@ -293,23 +310,19 @@ static void read_bare_counts(struct reader *r)
     }
 }
 
-struct pk_error *pk_sample_read_text(struct pk_sample_reading *reading)
+void pk_read_text_piece(struct pk_text_piece *piece, struct pk_sample_reading *reading,
+                        struct pk_function_cache *cache)
 {
-    if (!pk_function_cache_fit(reading->recent, reading->file->size))
-        return pk_error_nomem();
-    struct reader r = {.reading = reading, .lines = pk_lines_of(reading->file)};
-    reading->profile->kind.is_flow_sensitive = reading->options->assumes_flow_sensitive;
-    for (size_t released = 0; r.lines.line.length; pk_lines_advance(&r.lines)) {
-        if (r.lines.line.data[0] == ' ') {
+    struct reader r = {.reading = reading, .cache = cache, .piece = piece, .lines = piece->lines};
+    for (pk_lines_advance(&r.lines); r.lines.line.length; pk_lines_advance(&r.lines)) {
+        if (r.lines.line.data[0] == ' ')
             read_indented(&r);
-        } else {
+        else
             read_head(&r);
-            pk_file_release(reading->file, &released, reading->file->size - r.lines.rest.length);
-        }
         read_bare_counts(&r);
     }
     close_down_to(&r, 0);
     free(r.open.items);
     free(r.vtables.items);
-    return r.lines.err;
+    piece->lines = r.lines;
 }

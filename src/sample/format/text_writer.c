@@ -1,6 +1,9 @@
 #include "sample/contexts.h"
 #include "sample/format/formats.h"
+#include "sample/format/pieces.h"
 #include "sample/format/text_names.h"
+
+enum { CONTEXTS_PER_PIECE = 32 };
 
 struct writer {
     struct pk_sample_order *order;
@@ -79,25 +82,44 @@ static void write_samples(const struct writer *w, const struct pk_samples *sampl
         end_line_with(w->sink, indent, "!Attributes: ", samples->attributes);
 }
 
+/* As pk_put_context(), but a rank finds a name without a lock. */
+static void write_frames(const struct writer *w, const struct pk_node *context)
+{
+    if (context->caller->caller) {
+        write_frames(w, context->caller);
+        pk_put_byte(w->sink, ':');
+        pk_put_location(w->sink, context->location);
+        pk_put_string(w->sink, " @ ");
+    }
+    pk_put_ranked(w->sink, w->order->functions.items[context->rank]);
+}
+
+static void write_contexts(void *splits_layout, struct pk_sample_order *order, struct pk_sink *sink,
+                           struct pk_range range)
+{
+    const struct writer w = {order, sink};
+    bool has_contexts = order->profile->kind.has_contexts;
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_node *context = pk_nth_hottest(order, i);
+        pk_prefetch_hottest(order, i);
+        pk_put_string(sink, has_contexts ? "[" : "");
+        write_frames(&w, context);
+        pk_put_string(sink, has_contexts ? "]:" : ":");
+        pk_put_decimal(sink, context->samples.total);
+        end_line_with(sink, 0, ":", context->samples.head);
+        write_samples(&w, &context->samples, 1);
+        if (*(const bool *)splits_layout && !context->samples.inlinees.count)
+            pk_put_string(sink, " !Flat\n");
+    }
+}
+
 struct pk_error *pk_sample_write_text(struct pk_sample_order *order,
                                       const struct pk_sample_write_options *options,
                                       struct pk_sink *sink)
 {
     struct pk_error *err = pk_check_text_names(order, options->path);
-    if (err)
-        return err;
-    const struct writer w = {order, sink};
-    bool has_contexts = order->profile->kind.has_contexts;
-    for (size_t i = 0; i < order->contexts.count; i++) {
-        const struct pk_node *context = pk_nth_hottest(order, i);
-        pk_put_string(sink, has_contexts ? "[" : "");
-        pk_put_context(sink, order->profile->functions, context);
-        pk_put_string(sink, has_contexts ? "]:" : ":");
-        pk_put_decimal(sink, context->samples.total);
-        end_line_with(sink, 0, ":", context->samples.head);
-        write_samples(&w, &context->samples, 1);
-        if (options->splits_layout && !context->samples.inlinees.count)
-            pk_put_string(sink, " !Flat\n");
-    }
-    return NULL;
+    if (!err)
+        pk_put_in_pieces(sink, order, order->contexts.count, CONTEXTS_PER_PIECE, write_contexts,
+                         &(bool){options->splits_layout});
+    return err;
 }

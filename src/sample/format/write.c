@@ -71,7 +71,7 @@ static struct pk_error *write_once(struct pk_sample_order *order, struct pk_samp
         [PK_SAMPLE_EXTENSIBLE] = pk_sample_write_extensible,
         [PK_SAMPLE_GCC] = pk_sample_write_gcc,
     };
-    if (!pk_sample_order_init(order, profile, holds_vtables(options), options->nthreads))
+    if (!pk_sample_order_init(order, profile, holds_vtables(options)))
         return pk_error_nomem();
     warn_of_losses(order, options, listener);
     struct pk_error *err = writers[options->encoding](order, options, sink);
@@ -129,6 +129,8 @@ struct pk_error *pk_sample_write(struct pk_sample_profile *profile,
     struct pk_error *err = check_options(profile->kind, options);
     if (err)
         return err;
+    if (options->nthreads)
+        profile->nthreads = options->nthreads;
     bool keeps_statics_apart = options->encoding == PK_SAMPLE_TEXT ||
                                (options->encoding == PK_SAMPLE_GCC && options->gcc_version >= 3);
     if (!keeps_statics_apart && !pk_join_statics(profile))

@@ -17,7 +17,7 @@ struct pk_sample_write_options {
     bool summary_merges_contexts;
     bool splits_layout; /* functions without inlinees go apart, or in text are marked */
     uint32_t gcc_version;
-    unsigned nthreads; /* 0 to choose */
+    unsigned nthreads; /* 0 for the profile's own */
     /* For the extensible format: */
     uint64_t version; /* 0 for the default */
     bool compresses, uses_md5, is_partial, writes_vtables;

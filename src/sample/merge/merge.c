@@ -1,12 +1,13 @@
 /*
- * merge.c - a pipeline, through which each thread takes one input at a time.
+ * merge.c - takes the inputs in batches.
  *
- * A thread reads its input whenever it likes. Then it goes through the stages: admit(), each part
- * of the addition (addition.h), and report(). A stage takes one input at a time, in the order of
- * the inputs, so the result and the messages are the same for any number of threads.
+ * The inputs of a batch are read side by side, a large one by several threads. They are admitted in
+ * order, added all at once (addition.h), and reported in order. So the result and the messages are
+ * the same for any number of threads, and for any size of batch.
  */
 #include "sample/merge/merge.h"
 
+#include "base/threads.h"
 #include "input/schedule.h"
 #include "sample/contexts.h"
 #include "sample/merge/addition.h"
@@ -14,46 +15,46 @@
 #include "sample/statics.h"
 #include "sample/wording.h"
 
-/* Adding is under half of the work. More threads would wait, each with a whole input in memory. */
-enum { THREADS_PER_PART = 2, MAX_USEFUL_THREADS = THREADS_PER_PART * PK_MAX_NPARTS };
+enum {
+    INPUTS_PER_THREAD = 8,
+    BATCH_NBYTES_PER_THREAD = 256 << 10,
+    MAX_SMALL_BATCH_NBYTES = 2 << 20
+};
 
-enum stage { ADMITTING, FIRST_PART, REPORTING = FIRST_PART + PK_MAX_NPARTS, NSTAGES };
+/* One input of the current batch. */
+struct pending_input {
+    const struct pk_input *input;
+    struct pk_sample_profile *profile;
+    struct pk_error *fault;
+    bool is_fatal, was_saturated;
+};
 
 struct job {
     const struct pk_inputs *inputs;
     const struct pk_sample_merge_options *options;
     struct pk_functions *functions;
-    size_t nparts;
-    atomic_size_t ntaken;
-    struct pk_mutex lock;
+    struct pk_namer *namer;
+    unsigned nreaders; /* the inputs that may be open at once */
+    uint64_t largest_nbytes;
 
-    size_t turns[NSTAGES];                      /* the input that may be in each stage */
-    struct pk_arena arenas[MAX_USEFUL_THREADS]; /* what each thread has added to the result */
-    /* Only the thread that is admitting changes these: */
+    struct pending_input *batch;
+    struct pk_term *terms; /* one for each of those */
+    struct pk_arena arena; /* of their trees */
+    struct pk_lender lender;
+
     struct pk_sample_profile *merged;
     const char *first_path;
-    /* And only the one that is reporting, these: */
     size_t ndropped;
     const struct pk_node *first_with_rival; /* a context, or NULL */
     const char *rival_path;
     struct pk_error *err;
 };
 
-/* One thread's input on its way through the stages. */
-struct pending_input {
-    const struct pk_input *input;
-    struct pk_sample_profile *profile;
-    struct pk_addition addition;
-    struct pk_error *fault;
-    bool is_fatal, was_saturated;
-    const struct pk_sample_profile *added_to;
-};
-
 static struct pk_error *read_unweighted(const struct job *job, const struct pk_input *input,
                                         struct pk_sample_reader *reader,
                                         struct pk_sample_profile *profile)
 {
-    pk_sample_reset(profile);
+
     if (input->open.samples)
         return pk_sample_copy(profile, input->open.samples, reader->namer) ? NULL
                                                                            : pk_error_nomem();
@@ -105,11 +106,38 @@ static uint64_t whole_weight(const struct pk_input *input)
     return pk_ratio_is_whole(input->weight) ? input->weight.numerator : 1;
 }
 
-/*
- * Decides whether the input can join the result, and pairs their nodes. The first input needs no
- * adding if it has no weight: it becomes the result, and its thread gets the empty profile.
- */
-static void admit(struct job *job, struct pending_input *pending, struct pk_namer *namer)
+/* The first input needs no adding if it has no weight, so it is read straight into the result. */
+static struct pk_sample_profile *profile_for(struct job *job, const struct pk_input *input)
+{
+    if (input == job->inputs->list.items && whole_weight(input) == 1)
+        return job->merged;
+    struct pk_sample_profile *profile = pk_sample_new(job->functions);
+    if (profile) {
+        profile->nthreads = job->options->nthreads;
+        profile->arena.lender = &job->lender;
+    }
+    return profile;
+}
+
+static struct pk_error *read_pending(void *context, unsigned thread, size_t index)
+{
+    (void)thread;
+    struct job *job = context;
+    struct pending_input *pending = &job->batch[index];
+    struct pk_sample_reader reader;
+    pending->profile = profile_for(job, pending->input);
+    pending->fault =
+        pk_sample_reader_init(&reader, job->functions, job->options->reading) && pending->profile
+            ? read_input(job, pending->input, &reader, pending->profile)
+            : pk_error_nomem();
+    pk_sample_reader_free(&reader);
+    if (pending->fault && pending->profile == job->merged)
+        pk_sample_reset(job->merged);
+    return NULL;
+}
+
+/* Decides whether the input can join the result, and adds all that it has beside its tree. */
+static void admit(struct job *job, struct pending_input *pending, struct pk_term *term)
 {
     struct pk_sample_profile *read = pending->profile;
     enum pk_failure_mode mode = job->options->failure_mode;
@@ -119,28 +147,22 @@ static void admit(struct job *job, struct pending_input *pending, struct pk_name
         return;
     }
     pending->was_saturated = read->saturated;
-    bool is_first = !job->first_path;
-    if (is_first)
-        job->first_path = pending->input->path;
-    else
+    if (job->first_path)
         pending->fault = check_kinds(job, read->kind, pending->input->path);
-    if (!pending->fault && !pk_part_statics(read, job->merged, namer))
-        pending->fault = pk_error_nomem();
-    if (pending->fault) {
-        pending->is_fatal = true;
-    } else if (is_first && whole_weight(pending->input) == 1) {
-        pending->profile = job->merged;
-        job->merged = read;
-        if (job->inputs->list.count > 1)
-            read->stored_summary = NULL;
-    } else {
-        pending->added_to = job->merged;
-        pk_addition_pair(&pending->addition, job->merged, read);
+    else
+        job->first_path = pending->input->path;
+    if (!pending->fault && read != job->merged) {
+        if (pk_part_statics(read, job->merged, job->namer) &&
+            pk_sample_add_traits(job->merged, read))
+            *term = (struct pk_term){.profile = read, .weight = whole_weight(pending->input)};
+        else
+            pending->fault = pk_error_nomem();
     }
+    pending->is_fatal = pending->fault != NULL;
 }
 
 /* Once the merge has failed, later inputs say nothing. */
-static void report(struct job *job, struct pending_input *pending, size_t index)
+static void report(struct job *job, const struct pending_input *pending, struct pk_term *term)
 {
     const struct pk_listener *listener = job->err ? NULL : job->options->listener;
     const char *path = pending->input->path;
@@ -148,11 +170,10 @@ static void report(struct job *job, struct pending_input *pending, size_t index)
         pk_note_about(listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW, path,
                       PK_SAY_SAMPLE_OVERFLOW ": a sum within the file is held "
                                              "at the largest count");
-    if (pending->added_to &&
-        !pk_addition_finish(&pending->addition, pending->added_to, path, listener) && !job->err)
+    if (!pk_report_faults(job->merged, &term->overflows, path, listener) && !job->err)
         job->err = pk_error_nomem();
-    if (pending->added_to && !job->first_with_rival) {
-        job->first_with_rival = pending->addition.first_with_rival;
+    if (!job->first_with_rival) {
+        job->first_with_rival = term->first_with_rival;
         job->rival_path = path;
     }
     if (pending->is_fatal && !job->err) {
@@ -162,58 +183,78 @@ static void report(struct job *job, struct pending_input *pending, size_t index)
         pk_error_free(pending->fault);
         job->ndropped++;
     }
-    if (job->err)
-        job->ntaken = job->inputs->list.count;
-    else if (listener && listener->progress)
-        listener->progress(listener->context, index + 1, job->inputs->list.count);
+    if (!job->err && listener && listener->progress)
+        listener->progress(listener->context,
+                           (size_t)(pending->input - job->inputs->list.items) + 1,
+                           job->inputs->list.count);
 }
 
-static void await_turn(struct job *job, size_t stage, size_t index)
+static size_t max_batch_count(const struct job *job)
 {
-    pk_mutex_lock(&job->lock);
-    while (job->turns[stage] != index)
-        pk_mutex_wait(&job->lock);
-    pk_mutex_unlock(&job->lock);
+    return job->nreaders > 1
+               ? PK_MIN((size_t)job->nreaders * INPUTS_PER_THREAD, job->inputs->list.count)
+               : 1;
 }
 
-static void end_turn(struct job *job, size_t stage)
+/*
+ * One thread needs room for the result and the largest input, and more threads should not double
+ * that. So a batch has two such inputs, or as many small ones as are small beside the result. A
+ * tree takes up to about 16 times the size of its file. An input of unknown size counts as large.
+ */
+static size_t fill_batch(struct job *job, size_t first)
 {
-    pk_mutex_lock(&job->lock);
-    job->turns[stage]++;
-    pk_mutex_announce(&job->lock);
-    pk_mutex_unlock(&job->lock);
-}
-
-static void work(void *context, unsigned thread)
-{
-    struct job *job = context;
-    struct pk_sample_reader reader;
-    bool has_reader = pk_sample_reader_init(&reader, job->functions, job->options->reading);
-    struct pending_input pending = {.profile = pk_sample_new(job->functions),
-                                    .addition.nparts = job->nparts};
-    struct pk_arena arena = {0};
-    for (size_t index; (index = job->ntaken++) < job->inputs->list.count;) {
-        const struct pk_input *input = &job->inputs->list.items[index];
-        pending = (struct pending_input){
-            .input = input, .profile = pending.profile, .addition = pending.addition};
-        pending.fault = has_reader && pending.profile
-                            ? read_input(job, input, &reader, pending.profile)
-                            : pk_error_nomem();
-        for (size_t stage = 0; stage < NSTAGES; stage++) {
-            await_turn(job, stage, index);
-            if (stage == ADMITTING)
-                admit(job, &pending, reader.namer);
-            else if (stage == REPORTING)
-                report(job, &pending, index);
-            else
-                pk_addition_add(&pending.addition, stage - FIRST_PART, whole_weight(input), &arena);
-            end_turn(job, stage);
-        }
+    uint64_t room =
+        PK_MIN((uint64_t)job->nreaders * BATCH_NBYTES_PER_THREAD, MAX_SMALL_BATCH_NBYTES);
+    room = PK_MAX(room, pk_arena_nbytes(&job->merged->arena) / 32);
+    room = PK_MAX(room, 2 * job->largest_nbytes);
+    size_t count = 0;
+    for (uint64_t used = 0; count < max_batch_count(job) && first + count < job->inputs->list.count;
+         count++) {
+        const struct pk_input *input = &job->inputs->list.items[first + count];
+        used += input->nbytes ? input->nbytes : room / 2;
+        if (used > room)
+            break;
+        job->batch[count] = (struct pending_input){.input = input};
+        job->terms[count] = (struct pk_term){0};
     }
-    job->arenas[thread] = arena;
-    pk_addition_free(&pending.addition);
-    pk_sample_free(pending.profile);
-    pk_sample_reader_free(&reader);
+    return count;
+}
+
+static void merge_batch(struct job *job, size_t count)
+{
+    pk_for_each(job->nreaders, count, read_pending, job);
+    for (size_t i = 0; i < count && !(i && job->batch[i - 1].is_fatal); i++)
+        admit(job, &job->batch[i], &job->terms[i]);
+    if (!pk_add_terms(job->merged, job->terms, count,
+                      pk_threads_for_trees(&job->arena, job->options->nthreads)))
+        job->err = pk_error_nomem();
+    for (size_t i = 0; i < count; i++) {
+        report(job, &job->batch[i], &job->terms[i]);
+        if (job->batch[i].profile != job->merged)
+            pk_sample_free(job->batch[i].profile);
+    }
+    pk_arena_reset(&job->arena);
+}
+
+static void merge_all(struct job *job)
+{
+    const struct pk_inputs *inputs = job->inputs;
+    for (size_t i = 0; i < inputs->list.count; i++)
+        job->largest_nbytes = PK_MAX(job->largest_nbytes, inputs->list.items[i].nbytes);
+    job->lender.arena = &job->arena;
+    job->batch = calloc(max_batch_count(job), sizeof *job->batch);
+    job->terms = calloc(max_batch_count(job), sizeof *job->terms);
+    if (!job->batch || !job->terms || !job->namer)
+        job->err = pk_error_nomem();
+    for (size_t first = 0, count; first < inputs->list.count && !job->err; first += count) {
+        count = fill_batch(job, first);
+        merge_batch(job, count);
+    }
+    if (inputs->list.count > 1)
+        job->merged->stored_summary = NULL;
+    free(job->batch);
+    free(job->terms);
+    pk_arena_free(&job->arena);
 }
 
 static struct pk_error *settle_rivals(const struct job *job)
@@ -238,25 +279,18 @@ struct pk_error *pk_sample_merge(const struct pk_inputs *inputs,
     struct job job = {.inputs = inputs,
                       .options = options,
                       .functions = functions,
+                      .namer = pk_names_namer(functions->names),
+                      .nreaders = pk_threads_for(inputs, options->nthreads),
                       .merged = pk_sample_new(functions)};
     *merged = job.merged;
     if (!job.merged)
         return pk_error_nomem();
-    unsigned nthreads = PK_MIN(pk_threads_for_whole(inputs, options->nthreads), MAX_USEFUL_THREADS);
-    job.nparts = (nthreads + THREADS_PER_PART - 1) / THREADS_PER_PART;
-    pk_mutex_init(&job.lock);
-    pk_run_threads(nthreads, work, &job);
-    pk_mutex_free(&job.lock);
-    *merged = job.merged;
-    for (size_t i = 0; i < MAX_USEFUL_THREADS; i++)
-        pk_arena_adopt(&job.merged->arena, &job.arenas[i]);
+    job.merged->nthreads = options->nthreads;
+    merge_all(&job);
     if (!job.err && job.first_with_rival)
         job.err = settle_rivals(&job);
-    if (!job.err && job.merged->provenance.count) {
-        struct pk_namer *namer = pk_names_namer(functions->names);
-        if (!namer || !pk_settle_statics(job.merged, namer))
-            job.err = pk_error_nomem();
-    }
+    if (!job.err && !pk_settle_statics(job.merged, job.namer))
+        job.err = pk_error_nomem();
     if (!job.err)
         job.err = pk_functions_check(functions);
     if (!job.err)

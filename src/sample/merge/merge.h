@@ -1,9 +1,9 @@
 /*
  * merge.h - merging sample profiles of any formats, on several threads.
  *
- * Threads read inputs side by side, each into a tree of its own, and add them to the result in the
- * order of the inputs. So an input counts wholly or not at all, the first gives the attributes, and
- * memory follows the result and the number of threads.
+ * Each input is read into a tree of its own, and added to the result in the order of the inputs. So
+ * an input counts wholly or not at all, and the first gives the attributes. Memory follows the
+ * result and the largest input, and not the number of threads.
  */
 #ifndef PK_SAMPLE_MERGE_MERGE_H
 #define PK_SAMPLE_MERGE_MERGE_H

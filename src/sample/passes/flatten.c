@@ -1,87 +1,107 @@
-#include "sample/contexts.h"
 #include "sample/order.h"
 #include "sample/passes/passes.h"
-
-struct outlining {
-    struct pk_sample_profile *profile;
-    PK_VEC(struct pk_count) calls;
-    struct pk_backlog backlog;
-    const struct pk_listener *listener;
-};
-
-/* The first samples of a function to be met give its checksum and attributes. */
-static struct pk_node *base_for(struct pk_sample_profile *profile, const struct pk_node *node)
-{
-    struct pk_node *base = pk_base_profile(profile, node->function);
-    if (base && !base->samples.exist)
-        base->samples = (struct pk_samples){.checksum = node->samples.checksum,
-                                            .attributes = node->samples.attributes,
-                                            .exist = true};
-    return base;
-}
+#include "sample/sums.h"
+#include "sample/walk.h"
 
 /* Adds a node's own samples to its base profile, with each inlinee turned back into a call. */
-PK_NEVER_INLINE static bool outline_one(struct outlining *outlining, const struct pk_node *node)
+static void outline(struct pk_samples *base, const struct pk_samples *samples, pk_count_list *calls,
+                    struct pk_tally *tally)
 {
-    const struct pk_samples *samples = &node->samples;
-
-    struct pk_node *base = base_for(outlining->profile, node);
-    if (!base)
-        return false;
-    struct pk_tally tally = pk_deferring_tally(&outlining->backlog, base);
     uint64_t total = samples->total;
-    outlining->calls.count = 0;
+    calls->count = 0;
     for (size_t i = 0; i < samples->inlinees.count; i++) {
         const struct pk_node *inlinee = samples->inlinees.items[i];
         uint64_t entries = pk_samples_entry_count(&inlinee->samples, false);
         struct pk_count line = {inlinee->location, PK_THE_LINE_ITSELF, entries};
         struct pk_count target = {inlinee->location, inlinee->function, entries};
-        if (!PK_VEC_PUSH(&outlining->calls, line) || !PK_VEC_PUSH(&outlining->calls, target))
-            return false;
+        tally->out_of_memory |= !PK_VEC_PUSH(calls, line) || !PK_VEC_PUSH(calls, target);
         total -= PK_MIN(total, inlinee->samples.total);
-        pk_tally_add(&tally, &total, entries);
+        pk_tally_add(tally, &total, entries);
     }
-    pk_tally_add(&tally, &base->samples.total, total);
-    pk_counts_add(&base->samples.body, &samples->body, &tally);
-    pk_counts_add_unsorted(&base->samples.body, outlining->calls.items, outlining->calls.count,
-                           &tally);
-    pk_counts_add(&base->samples.vtables, &samples->vtables, &tally);
-
-    return pk_sample_report(outlining->profile, base, &tally, "flattening", outlining->listener);
+    pk_tally_add(tally, &base->total, total);
+    pk_counts_add(&base->body, &samples->body, tally);
+    pk_counts_add_unsorted(&base->body, calls->items, calls->count, tally);
+    pk_counts_add(&base->vtables, &samples->vtables, tally);
 }
 
-static bool outline(struct outlining *outlining, const struct pk_node *node)
+/*
+ * The first samples of a function to be met give its checksum and attributes. Those should be its
+ * own base profile's, so the list starts with an extra mention of each, which adds nothing.
+ */
+static void add_outlined(const void *context, struct pk_addend *addend)
 {
-    bool ok = outline_one(outlining, node);
-    for (size_t i = 0; ok && i < node->samples.inlinees.count; i++)
-        ok = outline(outlining, node->samples.inlinees.items[i]);
+    const struct pk_sample_order *order = context;
+    const struct pk_samples *samples = &addend->node->samples;
+    if (!addend->sum->samples.exist)
+        addend->sum->samples = (struct pk_samples){
+            .checksum = samples->checksum, .attributes = samples->attributes, .exist = true};
+    if (addend->index >= order->contexts.count)
+        outline(&addend->sum->samples, samples, addend->scratch, &addend->tally);
+}
+
+static bool list_with_inlinees(void *context, struct pk_walker *walk, struct pk_visit visit)
+{
+    const struct pk_sample_order *order = context;
+    if (visit.node != &order->profile->root) {
+        pk_list_node(walk, visit.node);
+        return pk_visit_children(walk, &visit.node->samples.inlinees);
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < order->contexts.count; i++) {
+        pk_list_node(walk, order->contexts.items[i]);
+        ok = pk_visit_later(walk, order->contexts.items[i], NULL);
+    }
+    return ok;
+}
+
+static bool estimate_head(void *context, struct pk_walker *walk, struct pk_visit visit)
+{
+    (void)context;
+    visit.node->samples.head = pk_samples_entry_count(&visit.node->samples, false);
+    return pk_visit_children(walk, &visit.node->callees);
+}
+
+/* Taking inlinees off a total stops at zero, so their order matters. This one is LLVM's. */
+static bool flatten_inlinees(struct pk_sample_profile *profile, struct pk_sum_faults *faults)
+{
+    struct pk_sample_order order;
+    pk_node_list nodes = {0};
+    const struct pk_summing summing = {.profile = profile,
+                                       .nthreads = pk_sample_threads(profile),
+                                       .nodes = &nodes,
+                                       .add = add_outlined,
+                                       .context = &order,
+                                       .faults = faults,
+                                       .faults_name_sums = true};
+    bool ok =
+        pk_sample_order_init(&order, profile, false) &&
+        pk_walk_and_list(summing.nthreads, &profile->root, list_with_inlinees, &order, &nodes) &&
+        pk_replace_with_sums(&summing) &&
+        pk_walk_tree(summing.nthreads, (struct pk_visit){.node = &profile->root}, estimate_head,
+                     NULL, NULL);
+    free((void *)nodes.items);
+    pk_sample_order_free(&order);
+    return ok;
+}
+
+static bool flatten_contexts(struct pk_sample_profile *profile, struct pk_sum_faults *faults)
+{
+    pk_node_list contexts = {0};
+    const struct pk_summing summing = {.profile = profile,
+                                       .nthreads = pk_sample_threads(profile),
+                                       .nodes = &contexts,
+                                       .add = pk_add_context,
+                                       .faults = faults};
+    bool ok = pk_list_contexts_on(summing.nthreads, &profile->root, &contexts) &&
+              pk_replace_with_sums(&summing);
+    free((void *)contexts.items);
     return ok;
 }
 
 bool pk_flatten(struct pk_sample_profile *profile, const struct pk_listener *listener)
 {
-    /* Taking inlinees off a total stops at zero, so their order matters. This one is LLVM's. */
-    struct pk_sample_order order = {0};
-    bool had_contexts = profile->kind.has_contexts;
-    bool ok = had_contexts || pk_sample_order_init(&order, profile, false, 1);
-    struct pk_node old_root = profile->root;
-    profile->root = (struct pk_node){0};
-    profile->kind.has_contexts = false;
-    if (had_contexts)
-        return pk_sum_contexts(profile, &old_root, listener);
-
-    struct outlining outlining = {
-        .profile = profile, .backlog.arena = &profile->arena, .listener = listener};
-    for (size_t i = 0; ok && i < order.contexts.count; i++)
-        ok = base_for(profile, order.contexts.items[i]) != NULL;
-    for (size_t i = 0; ok && i < order.contexts.count; i++)
-        ok = outline(&outlining, order.contexts.items[i]);
-    ok = pk_sample_settle(profile, &outlining.backlog, "flattening", listener) && ok;
-    for (size_t i = 0; i < profile->root.callees.count; i++) {
-        struct pk_samples *base = &pk_walk_to(&profile->root.callees, i)->samples;
-        base->head = pk_samples_entry_count(base, false);
-    }
-    free(outlining.calls.items);
-    pk_sample_order_free(&order);
-    return ok;
+    struct pk_sum_faults faults = {0};
+    bool ok = profile->kind.has_contexts ? flatten_contexts(profile, &faults)
+                                         : flatten_inlinees(profile, &faults);
+    return pk_report_faults(profile, &faults, "flattening", listener) && ok;
 }

@@ -74,8 +74,8 @@ bool pk_put_samples_as_json(struct pk_sink *sink, struct pk_sample_profile *prof
 {
     struct pk_sample_order order;
     pk_name_list symbols = {0};
-    bool ok = pk_sample_order_init(&order, profile, true, 1) &&
-              pk_sample_sorted_symbols(profile, &symbols);
+    bool ok =
+        pk_sample_order_init(&order, profile, true) && pk_sample_sorted_symbols(profile, &symbols);
     struct pk_json json = pk_begin_document(sink, "show", PK_KIND_SAMPLE);
     pk_json_traits(&json, pk_traits_of_samples(profile));
     pk_json_open(&json, "functions", '[');

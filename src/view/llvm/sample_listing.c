@@ -196,7 +196,7 @@ struct pk_error *pk_list_samples(struct pk_sink *sink, struct pk_sample_profile 
                                  const struct pk_sample_listing *listing)
 {
     struct pk_sample_order order;
-    bool ok = pk_sample_order_init(&order, profile, true, 1) && list_all(sink, &order, listing) &&
+    bool ok = pk_sample_order_init(&order, profile, true) && list_all(sink, &order, listing) &&
               !order.out_of_memory;
     pk_sample_order_free(&order);
     return ok ? NULL : pk_error_nomem();
