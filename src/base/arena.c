@@ -122,10 +122,15 @@ bool pk_arena_grow(struct pk_arena *arena, size_t nbytes)
     return true;
 }
 
+/* A new block is zeros already. Left alone, its pages are faulted in by the threads that use them.
+ */
 void *pk_arena_zeros(struct pk_arena *arena, size_t count, size_t size)
 {
+    const struct pk_arena_block *before = arena->current;
+    bool has_spare = before && before->next;
     void *memory = pk_arena_array(arena, count, size);
-    return memory ? memset(memory, 0, count * size) : NULL;
+    bool is_new = !has_spare && arena->current != before;
+    return !memory || is_new ? memory : memset(memory, 0, count * size);
 }
 
 void *pk_arena_copy(struct pk_arena *arena, const void *source, size_t count, size_t size)

@@ -13,7 +13,7 @@
 #include "base/arena.h"
 #include "base/threads.h"
 
-enum { SHARD_BITS = 6, FIRST_NSLOTS = 16, GROWTH_FACTOR = 4 };
+enum { SHARD_BITS = 6, FIRST_NSLOTS = 16, GROWTH_FACTOR = 4, MANY_NSLOTS = 1024 };
 
 struct slot {
     uint64_t hash; /* valid once name is set */
@@ -33,7 +33,7 @@ struct shard {
 
 struct pk_namer {
     struct pk_names *names;
-    struct pk_namer *next;
+    struct pk_namer *next, *next_spare;
     struct pk_arena arena;
     char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
@@ -42,6 +42,9 @@ struct pk_names {
     struct slots *_Atomic slots[1 << SHARD_BITS]; /* apart from the locks, which change often */
     struct shard shards[1 << SHARD_BITS];
     struct pk_namer *_Atomic namers;
+    struct pk_spinlock lock; /* of the spares */
+    struct pk_namer *spares;
+    atomic_size_t nexpected;
 };
 
 uint64_t pk_hash_bytes(const void *bytes, size_t nbytes)
@@ -80,12 +83,42 @@ void pk_names_free(struct pk_names *names)
 
 struct pk_namer *pk_names_namer(struct pk_names *names)
 {
-    struct pk_namer *namer = names ? calloc(1, sizeof *namer) : NULL;
+    if (!names)
+        return NULL;
+    pk_spin_lock(&names->lock);
+    struct pk_namer *namer = names->spares;
+    if (namer)
+        names->spares = namer->next_spare;
+    pk_spin_unlock(&names->lock);
+    if (namer)
+        return namer;
+    namer = calloc(1, sizeof *namer);
     if (namer) {
         namer->names = names;
         namer->next = atomic_exchange(&names->namers, namer);
     }
     return namer;
+}
+
+struct pk_namer *pk_another_namer(const struct pk_namer *namer)
+{
+    return pk_names_namer(namer->names);
+}
+
+void pk_namer_release(struct pk_namer *namer)
+{
+    if (!namer)
+        return;
+    pk_spin_lock(&namer->names->lock);
+    namer->next_spare = namer->names->spares;
+    namer->names->spares = namer;
+    pk_spin_unlock(&namer->names->lock);
+}
+
+void pk_names_expect(struct pk_namer *namer, size_t count)
+{
+    if (count > namer->names->nexpected)
+        namer->names->nexpected = count;
 }
 
 /* Probes on from *index. */
@@ -119,10 +152,19 @@ static void place(struct slots *slots, uint64_t hash, struct pk_name *name)
     atomic_store_explicit(&slots->slot[index].name, name, memory_order_release);
 }
 
-static struct slots *enlarged(struct pk_arena *arena, struct slots *old)
+static size_t capacity_of(size_t nslots)
 {
-    size_t nslots = old ? (old->mask + 1) * GROWTH_FACTOR : FIRST_NSLOTS;
-    struct slots *slots = pk_arena_zeros(arena, 1, sizeof *slots + nslots * sizeof(struct slot));
+    return nslots / 3 * 2;
+}
+
+static struct slots *enlarged(struct pk_namer *namer, struct slots *old)
+{
+    size_t nslots = old ? old->mask + 1 : FIRST_NSLOTS / GROWTH_FACTOR;
+    nslots *= nslots < MANY_NSLOTS ? GROWTH_FACTOR : 2;
+    while (capacity_of(nslots) < namer->names->nexpected >> SHARD_BITS)
+        nslots *= 2;
+    struct slots *slots =
+        pk_arena_zeros(&namer->arena, 1, sizeof *slots + nslots * sizeof(struct slot));
     if (!slots)
         return NULL;
     slots->mask = nslots - 1;
@@ -158,8 +200,8 @@ static struct pk_name *insert(struct pk_namer *namer, size_t shard, uint64_t has
     struct pk_name *name = find(slots, hash, text);
     if (name)
         return name;
-    if (!slots || names->shards[shard].count > slots->mask / 3 * 2) {
-        slots = enlarged(&namer->arena, slots);
+    if (!slots || names->shards[shard].count > capacity_of(slots->mask)) {
+        slots = enlarged(namer, slots);
         if (!slots)
             return NULL;
         names->slots[shard] = slots;

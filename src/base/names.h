@@ -31,6 +31,13 @@ struct pk_names *pk_names_new(void);
 void pk_names_free(struct pk_names *names);
 
 struct pk_namer *pk_names_namer(struct pk_names *names);
+/* For another thread, on the same table. */
+struct pk_namer *pk_another_namer(const struct pk_namer *namer);
+/* Lets a later thread go on with its memory. namer may be NULL. */
+void pk_namer_release(struct pk_namer *namer);
+
+/* A hint that the table will hold at least so many names, which spares it the smaller sizes. */
+void pk_names_expect(struct pk_namer *namer, size_t count);
 
 /* NULL only if memory runs out. */
 struct pk_name *pk_intern(struct pk_namer *namer, struct pk_text text);

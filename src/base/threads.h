@@ -15,6 +15,13 @@ struct pk_error *pk_for_each(unsigned nthreads, size_t count,
                              struct pk_error *(*work)(void *context, unsigned thread, size_t item),
                              void *context);
 
+/* As pk_thread_count(), but no more than there are parts. A small job does not count the cores. */
+static inline unsigned pk_threads_for_parts(unsigned wanted, uint64_t nparts)
+{
+    unsigned count = nparts > 1 ? pk_thread_count(wanted) : 1;
+    return nparts > 1 && nparts < count ? (unsigned)nparts : count;
+}
+
 /* The items from start up to end, which are range number index of a loop. */
 struct pk_range {
     size_t index, start, end;

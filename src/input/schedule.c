@@ -5,9 +5,7 @@
 
 enum {
     NBYTES_WORTH_A_THREAD = 1 << 20,
-    MAX_NBYTES_HELD = 256 << 20, /* of files, which take several times that when they are read */
-    /* An input moves at most this far from its turn, which bounds what waits for in-order steps. */
-    WINDOW = 2048,
+    BASE_NBYTES = 8 << 20, /* what the program takes on one thread, however small its inputs */
     MAX_BATCH = 16,
     SIZE_CLASS_BITS = 7,
 };
@@ -27,32 +25,42 @@ static uint64_t nthreads_worth_starting(const struct pk_inputs *inputs)
     return nbytes / NBYTES_WORTH_A_THREAD;
 }
 
-/* Each thread holds a descriptor as it reads, or two when it looks a binary up. */
-static uint64_t nthreads_with_descriptors(void)
+uint64_t pk_nspare_descriptors(void)
 {
     enum { NRESERVED = 8 }; /* for the standard streams, the output and its lock */
     uint64_t limit = pk_max_ndescriptors();
-    return (limit - PK_MIN(limit, NRESERVED)) / 2;
+    return limit - PK_MIN(limit, NRESERVED);
+}
+
+unsigned pk_threads_for_bytes(const struct pk_inputs *inputs, unsigned wanted)
+{
+    return wanted ? pk_thread_count(wanted)
+                  : pk_threads_for_parts(0, nthreads_worth_starting(inputs));
 }
 
 unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted)
 {
-    uint64_t worthwhile = nthreads_worth_starting(inputs);
-    uint64_t count = wanted ? wanted : PK_MIN(pk_core_count(), worthwhile);
-    count = PK_MIN(PK_MIN(count, inputs->list.count), PK_MAX_THREADS);
+    uint64_t count = pk_threads_for_bytes(inputs, wanted);
+    count = PK_MIN(count, inputs->list.count);
+    /* Each thread holds a descriptor as it reads, or two when it looks a binary up. */
     if (count > 1)
-        count = PK_MIN(count, nthreads_with_descriptors());
+        count = PK_MIN(count, pk_nspare_descriptors() / 2);
     return (unsigned)PK_MAX(count, 1);
+}
+
+/* Once it is read, a profile takes at least twice the size of its file. */
+unsigned pk_threads_within(unsigned nthreads, uint64_t largest_nbytes, uint64_t held_nbytes)
+{
+    uint64_t nmore = (BASE_NBYTES + 2 * largest_nbytes + held_nbytes) / (held_nbytes + 1);
+    return (unsigned)PK_MIN(nthreads, 1 + PK_MAX(nmore, 1));
 }
 
 unsigned pk_threads_for_whole(const struct pk_inputs *inputs, unsigned wanted)
 {
-    uint64_t largest = 1;
+    uint64_t largest = 0;
     for (size_t i = 0; i < inputs->list.count; i++)
         largest = PK_MAX(largest, inputs->list.items[i].nbytes);
-    uint64_t affordable = PK_MAX(MAX_NBYTES_HELD / largest, 2);
-    unsigned count = pk_threads_for(inputs, wanted);
-    return (unsigned)PK_MIN(count, affordable);
+    return pk_threads_within(pk_threads_for(inputs, wanted), largest, 3 * largest);
 }
 
 bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inputs,
@@ -73,8 +81,8 @@ bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inpu
     /* Inputs too small to be worth a thread are not worth sorting either. */
     bool worthwhile = nthreads_worth_starting(inputs) > 0;
     bool sorted = true;
-    for (size_t start = 0; worthwhile && sorted && start < count; start += WINDOW)
-        sorted = pk_sort_keyed(schedule->order + start, PK_MIN(count - start, WINDOW));
+    for (size_t start = 0; worthwhile && sorted && start < count; start += PK_SCHEDULE_WINDOW)
+        sorted = pk_sort_keyed(schedule->order + start, PK_MIN(count - start, PK_SCHEDULE_WINDOW));
     return sorted;
 }
 

@@ -12,6 +12,9 @@
 #include "base/sort.h"
 #include "input/inputs.h"
 
+/* An input moves at most this far from its turn, which bounds what waits for in-order steps. */
+enum { PK_SCHEDULE_WINDOW = 2048 };
+
 struct pk_schedule {
     struct pk_keyed *order; /* number is an index into the inputs */
     size_t count;
@@ -24,10 +27,18 @@ struct pk_batch {
     size_t next, end;
 };
 
-/* No more than there are inputs. With wanted 0, a number that suits the machine and the work. */
+/* With wanted 0, a number that suits the machine and the size of the inputs. */
+unsigned pk_threads_for_bytes(const struct pk_inputs *inputs, unsigned wanted);
+
+/* The same, but no more than there are inputs, or than can have one open. */
 unsigned pk_threads_for(const struct pk_inputs *inputs, unsigned wanted);
 
-/* The same for threads that each hold a whole input, of which large ones allow fewer. */
+/* How many of nthreads, each holding so much, take about twice the memory of one. At least two. */
+unsigned pk_threads_within(unsigned nthreads, uint64_t largest_nbytes, uint64_t held_nbytes);
+
+uint64_t pk_nspare_descriptors(void);
+
+/* As pk_threads_for(), for threads that each hold a whole input. */
 unsigned pk_threads_for_whole(const struct pk_inputs *inputs, unsigned wanted);
 
 /* nthreads is as wanted above. */

@@ -14,7 +14,8 @@ static void add_uniformity(struct pk_record *record, const struct pk_record *sou
 void pk_record_add(struct pk_record *record, const struct pk_record *source, uint64_t limit,
                    struct pk_adder *adder)
 {
-    pk_record_add_counts(record, source, limit, adder);
+    pk_add_counts(record->counts, source, limit, adder);
+    record->marks |= source->marks;
     if (source->uniformity_nbytes)
         add_uniformity(record, source);
     if (record->bitmap_nbytes == source->bitmap_nbytes)

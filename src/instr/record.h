@@ -52,7 +52,7 @@ struct pk_record {
     struct pk_site *sites; /* those of each kind in turn */
     uint32_t ncounts, bitmap_nbytes, uniformity_nbytes;
     uint32_t nsites[PK_NVALUE_KINDS];
-    uint32_t ordinal; /* its place in its file; after a merge, the lowest such */
+    uint32_t ordinal; /* orders it among its namesakes in its file; after a merge, the lowest */
     uint8_t marks;
 };
 
@@ -130,15 +130,13 @@ static inline bool pk_record_is_plain(const struct pk_record *record)
              record->nsites[PK_MEMOP_SIZES] | record->nsites[PK_VTABLES]);
 }
 
-/* Adds the counters and marks of a record that has as many counters. None ends above limit. */
-static inline void pk_record_add_counts(struct pk_record *record, const struct pk_record *source,
-                                        uint64_t limit, struct pk_adder *adder)
+/* Adds a record's counters to as many sums. None ends above limit. */
+static inline void pk_add_counts(uint64_t *sums, const struct pk_record *source, uint64_t limit,
+                                 struct pk_adder *adder)
 {
-    uint64_t *sums = record->counts;
     uint64_t weight = adder->weight;
-    for (size_t i = 0, count = record->ncounts; i < count; i++)
+    for (size_t i = 0, count = source->ncounts; i < count; i++)
         sums[i] = pk_add_weighted(sums[i], source->counts[i], weight, limit, &adder->saturated);
-    record->marks |= source->marks;
 }
 
 /*

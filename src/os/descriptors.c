@@ -106,10 +106,15 @@ uint64_t pk_max_ndescriptors(void)
  * command handles it. The library's threads block it, since they cannot know what their caller
  * would do.
  */
-const uint8_t *pk_map_file(int fd, size_t nbytes)
+bool pk_may_map_files(void)
 {
     sigset_t blocked;
-    if (pthread_sigmask(SIG_BLOCK, NULL, &blocked) != 0 || sigismember(&blocked, SIGBUS))
+    return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGBUS);
+}
+
+const uint8_t *pk_map_file(int fd, size_t nbytes)
+{
+    if (!pk_may_map_files())
         return NULL;
     void *data = mmap(NULL, nbytes, PROT_READ, MAP_PRIVATE, fd, 0);
     return data == MAP_FAILED ? NULL : data;

@@ -39,6 +39,7 @@ uint64_t pk_max_ndescriptors(void);
 
 /* Read-only. NULL if the file must be read instead. */
 const uint8_t *pk_map_file(int fd, size_t nbytes);
+bool pk_may_map_files(void);
 void pk_unmap_file(const uint8_t *data, size_t nbytes);
 
 /* Lets the mapped pages that hold any of these bytes leave memory. They stay readable. */

@@ -13,18 +13,32 @@
 
 enum { PK_SUMMARY_NFIELDS = 6, PK_SUMMARY_CUTOFF_NWORDS = 3 };
 
+enum { PK_TABLE_HEADER_NBYTES = 16 }; /* the numbers of buckets and functions; the buckets follow */
+
 /* Fills an empty profile. It only finds a MemProf section, which pk_read_heap_section() reads. */
 struct pk_error *pk_indexed_read(const struct pk_file *file, struct pk_name_decoder *decoder,
                                  struct pk_instr_profile *profile);
 
+struct pk_indexed_header {
+    const struct pk_indexed_format *format;
+    uint64_t chains_at, table_at, binary_ids_at, traces_at, vtable_names_at;
+};
+
 /*
- * The same, in little memory. The profile has a few thousand records at a time, with all those of
- * one name together, and drops them once take() has seen them. That is false if memory runs out.
+ * The same in steps, each on a piece of the file: its start, some whole chains, and what follows
+ * the table. Reading chains adds the number of their functions to *nfunctions.
  */
-struct pk_error *pk_indexed_read_in_pieces(const struct pk_file *file,
-                                           struct pk_name_decoder *decoder,
-                                           struct pk_instr_profile *profile,
-                                           bool (*take)(void *context), void *context);
+struct pk_error *pk_indexed_read_header(const struct pk_file *piece,
+                                        struct pk_indexed_header *header,
+                                        struct pk_instr_profile *profile);
+struct pk_error *pk_indexed_read_chains(const struct pk_file *piece,
+                                        const struct pk_indexed_header *header,
+                                        struct pk_name_decoder *decoder,
+                                        struct pk_instr_profile *profile, uint64_t *nfunctions);
+struct pk_error *pk_indexed_read_extras(const struct pk_file *piece,
+                                        const struct pk_indexed_header *header,
+                                        struct pk_name_decoder *decoder,
+                                        struct pk_instr_profile *profile);
 
 /*
  * Writes the version in profile->origin, in one pass and without seeking. The records must be in

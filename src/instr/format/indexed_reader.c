@@ -7,19 +7,12 @@
  */
 #include "instr/format/indexed.h"
 
-enum { PIECE_NRECORDS = 4096 };
-
 struct reader {
     struct pk_cursor c;
     const struct pk_indexed_format *format;
     struct pk_name_decoder *decoder;
     struct pk_instr_profile *profile;
-    size_t nbit_sizes; /* how many a record has of these two: size of bitmap, of uniformity bits */
-    uint64_t table_at, binary_ids_at, traces_at, vtable_names_at;
-
-    bool (*take)(void *context); /* NULL to keep all records */
-    void *context;
-    size_t nrecords, released;
+    uint32_t ordinal; /* of the next record in its entry */
 };
 
 static void skip_summary(struct pk_cursor *c)
@@ -30,12 +23,13 @@ static void skip_summary(struct pk_cursor *c)
     pk_cursor_take(c, ncutoffs, (size_t)PK_SUMMARY_CUTOFF_NWORDS * 8, "the summary");
 }
 
-static bool read_header(struct reader *r)
+static bool read_header(struct pk_cursor *c, struct pk_indexed_header *header,
+                        struct pk_instr_profile *profile)
 {
-    struct pk_cursor *c = &r->c;
     pk_cursor_u64(c, "the header"); /* the magic number */
     uint64_t version_word = pk_cursor_u64(c, "the header");
-    const struct pk_indexed_format *format = r->format = pk_indexed_format((uint32_t)version_word);
+    const struct pk_indexed_format *format = header->format =
+        pk_indexed_format((uint32_t)version_word);
     if (!format) {
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_INDEXED_VERSION, 8,
                        "the file has indexed version %" PRIu32 "; this profkit reads %d to %d",
@@ -43,24 +37,24 @@ static bool read_header(struct reader *r)
         return false;
     }
     uint16_t flags = (uint16_t)(version_word >> PK_FLAG_SHIFT & ~(unsigned)PK_FLAG_DEBUG_INFO);
-    r->profile->origin = (struct pk_origin){PK_ENCODING_INDEXED, format->version, flags};
-    r->profile->shown_version = format->version;
-    r->nbit_sizes = (size_t)(format->bitmaps != PK_NO_BITMAPS) + format->has_uniformity;
+    profile->origin = (struct pk_origin){PK_ENCODING_INDEXED, format->version, flags};
+    profile->shown_version = format->version;
 
     pk_cursor_u64(c, "the header"); /* unused */
     uint64_t hash_type = pk_cursor_u64(c, "the header");
     if (hash_type)
         pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_HASH_TYPE, c->pos - 8,
                        "%" PRIu64 " is not 0, for MD5", hash_type);
-    r->table_at = pk_cursor_u64(c, "the header");
-    r->profile->heap_offset = format->has_memprof ? pk_cursor_u64(c, "the header") : 0;
-    r->binary_ids_at = format->has_binary_ids ? pk_cursor_u64(c, "the header") : 0;
-    r->traces_at = format->has_traces ? pk_cursor_u64(c, "the header") : 0;
-    r->vtable_names_at = format->has_vtable_names ? pk_cursor_u64(c, "the header") : 0;
+    header->table_at = pk_cursor_u64(c, "the header");
+    profile->heap_offset = format->has_memprof ? pk_cursor_u64(c, "the header") : 0;
+    header->binary_ids_at = format->has_binary_ids ? pk_cursor_u64(c, "the header") : 0;
+    header->traces_at = format->has_traces ? pk_cursor_u64(c, "the header") : 0;
+    header->vtable_names_at = format->has_vtable_names ? pk_cursor_u64(c, "the header") : 0;
     if (format->has_summary)
         skip_summary(c);
     if (format->has_summary && flags & PK_FLAG_CONTEXT_SENSITIVE)
         skip_summary(c);
+    header->chains_at = c->pos;
     return !c->err;
 }
 
@@ -130,7 +124,7 @@ static void read_values(struct reader *r, struct pk_record *record)
 static struct pk_record *new_record(struct reader *r, struct pk_name *name, uint64_t hash)
 {
     struct pk_record *record = &r->profile->records.items[r->profile->records.count++];
-    *record = (struct pk_record){.name = name, .hash = hash, .ordinal = (uint32_t)r->nrecords++};
+    *record = (struct pk_record){.name = name, .hash = hash, .ordinal = r->ordinal++};
     return record;
 }
 
@@ -158,12 +152,13 @@ static bool read_if_plain(struct reader *r, struct pk_name *name, const uint8_t 
 {
     const uint64_t empty_value_block = 8;
     size_t nwords = nbytes / 8;
-    size_t nfixed = 3 + r->nbit_sizes;
+    size_t nbit_sizes = (size_t)(r->format->bitmaps != PK_NO_BITMAPS) + r->format->has_uniformity;
+    size_t nfixed = 3 + nbit_sizes;
     if (nbytes % 8 || nwords <= nfixed || nwords > UINT32_MAX || !r->format->nvalue_kinds ||
         pk_load_le64(data + 8) != nwords - nfixed ||
         pk_load_le64(data + nbytes - 8) != empty_value_block)
         return false;
-    for (size_t i = 0; i < r->nbit_sizes; i++)
+    for (size_t i = 0; i < nbit_sizes; i++)
         if (pk_load_le64(data + nbytes - 16 - i * 8))
             return false;
     if (pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->profile->records, 1)))
@@ -186,6 +181,7 @@ static void read_entry(struct reader *r, const struct entry *entry, uint64_t md5
 {
     struct pk_cursor *c = &r->c;
     c->pos = entry->end;
+    r->ordinal = 0;
     pk_cursor_read_ahead(c, entry->end - entry->start);
     if (name->md5 == md5 &&
         read_if_plain(r, name, c->file->data + entry->data_at, entry->end - entry->data_at))
@@ -204,25 +200,12 @@ static void read_entry(struct reader *r, const struct entry *entry, uint64_t md5
     c->function = NULL;
 }
 
-static void end_piece(struct reader *r)
-{
-    if (!r->c.err)
-        pk_cursor_allocated(&r->c, r->take(r->context));
-    r->profile->records.count = 0;
-    pk_arena_reset(&r->profile->arena);
-    pk_file_release(r->c.file, &r->released, r->c.pos);
-}
-
 /* Leaves the cursor after the last entry. */
 static void read_batch(struct reader *r, struct batch *batch)
 {
     struct pk_name *names[PK_NAME_BATCH];
     bool ok = pk_cursor_allocated(
         &r->c, pk_intern_batch(r->decoder->namer, batch->texts, batch->md5s, batch->count, names));
-    size_t count = r->profile->records.count;
-    if (ok && r->take && batch->count && count >= PIECE_NRECORDS &&
-        r->profile->records.items[count - 1].name != names[0])
-        end_piece(r);
     for (size_t i = 0; ok && i < batch->count; i++)
         read_entry(r, &batch->entries[i], batch->md5s[i], names[i]);
     batch->count = 0;
@@ -251,25 +234,24 @@ static void add_to_batch(struct reader *r, struct batch *batch)
 }
 
 /* The chains lie one after another before the table, so reading them all needs only its count. */
-static void read_functions(struct reader *r)
+static void read_functions(struct reader *r, uint64_t table_at)
 {
     struct pk_cursor *c = &r->c;
     size_t chains_at = c->pos;
-    if (r->table_at < chains_at)
+    if (table_at < chains_at)
         pk_cursor_malformed(c, chains_at, "the hash table is said to lie inside the header");
-    pk_cursor_seek(c, r->table_at, "the hash table");
+    pk_cursor_seek(c, table_at, "the hash table");
     uint64_t nbuckets = pk_cursor_u64(c, "the hash table");
     uint64_t nfunctions = pk_cursor_u64(c, "the hash table");
     if (!pk_cursor_take(c, nbuckets, 8, "the hash table"))
         return;
 
     c->pos = chains_at;
-    size_t outer_end = pk_cursor_enter(c, r->table_at - chains_at, "the functions");
+    size_t outer_end = pk_cursor_enter(c, table_at - chains_at, "the functions");
     const size_t smallest_entry_nbytes = 40;
-    if (!r->take)
-        pk_cursor_allocated(
-            c, PK_VEC_RESERVE(&r->profile->records,
-                              PK_MIN(nfunctions, (c->end - c->pos) / smallest_entry_nbytes)));
+    size_t nexpected = (size_t)PK_MIN(nfunctions, (c->end - c->pos) / smallest_entry_nbytes);
+    pk_names_expect(r->decoder->namer, nexpected);
+    pk_cursor_allocated(c, PK_VEC_RESERVE(&r->profile->records, nexpected));
     uint64_t nread = 0;
     struct batch batch = {0};
     while (nread < nfunctions && !c->err)
@@ -282,8 +264,6 @@ static void read_functions(struct reader *r)
                             " that its hash table counts",
                             nfunctions);
     pk_cursor_leave(c, outer_end);
-    if (r->take)
-        end_piece(r);
 }
 
 static void read_traces(struct pk_cursor *c, struct pk_traces *traces)
@@ -302,46 +282,82 @@ static void read_traces(struct pk_cursor *c, struct pk_traces *traces)
     }
 }
 
-static void read_extras(struct reader *r)
+static void read_extras(struct reader *r, const struct pk_indexed_header *header)
 {
     struct pk_cursor *c = &r->c;
     struct pk_extras *extras = &r->profile->extras;
     if (r->format->has_binary_ids) {
-        pk_cursor_seek(c, r->binary_ids_at, "the binary ids");
+        pk_cursor_seek(c, header->binary_ids_at - c->file->origin, "the binary ids");
         uint64_t nbytes = pk_cursor_u64(c, "the binary ids");
         pk_read_binary_ids(c, nbytes, true, r->decoder->namer, &extras->binary_ids);
     }
     if (r->format->has_vtable_names) {
-        pk_cursor_seek(c, r->vtable_names_at, "the vtable names");
+        pk_cursor_seek(c, header->vtable_names_at - c->file->origin, "the vtable names");
         uint64_t nbytes = pk_cursor_u64(c, "the vtable names");
         pk_read_names(c, nbytes, r->decoder, &extras->vtable_names);
         pk_cursor_take(c, pk_padding8(nbytes), 1, "the padding of the vtable names");
     }
     if (r->format->has_traces && r->profile->origin.flags & PK_FLAG_TEMPORAL) {
-        pk_cursor_seek(c, r->traces_at, "the traces");
+        pk_cursor_seek(c, header->traces_at - c->file->origin, "the traces");
         read_traces(c, &extras->traces);
     }
+}
+
+static struct pk_cursor cursor_of(const struct pk_file *file)
+{
+    return pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED);
 }
 
 struct pk_error *pk_indexed_read(const struct pk_file *file, struct pk_name_decoder *decoder,
                                  struct pk_instr_profile *profile)
 {
-    return pk_indexed_read_in_pieces(file, decoder, profile, NULL, NULL);
+    struct reader r = {.c = cursor_of(file), .decoder = decoder, .profile = profile};
+    struct pk_indexed_header header;
+    if (read_header(&r.c, &header, profile)) {
+        r.format = header.format;
+        read_functions(&r, header.table_at);
+        read_extras(&r, &header);
+    }
+    return r.c.err;
 }
 
-struct pk_error *pk_indexed_read_in_pieces(const struct pk_file *file,
-                                           struct pk_name_decoder *decoder,
-                                           struct pk_instr_profile *profile,
-                                           bool (*take)(void *context), void *context)
+struct pk_error *pk_indexed_read_header(const struct pk_file *piece,
+                                        struct pk_indexed_header *header,
+                                        struct pk_instr_profile *profile)
 {
-    struct reader r = {.c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED),
-                       .decoder = decoder,
-                       .profile = profile,
-                       .take = take,
-                       .context = context};
-    if (read_header(&r)) {
-        read_functions(&r);
-        read_extras(&r);
+    struct pk_cursor c = cursor_of(piece);
+    read_header(&c, header, profile);
+    return c.err;
+}
+
+struct pk_error *pk_indexed_read_chains(const struct pk_file *piece,
+                                        const struct pk_indexed_header *header,
+                                        struct pk_name_decoder *decoder,
+                                        struct pk_instr_profile *profile, uint64_t *nfunctions)
+{
+    struct reader r = {
+        .c = cursor_of(piece), .format = header->format, .decoder = decoder, .profile = profile};
+    struct pk_cursor *c = &r.c;
+    size_t max_padding = piece->origin + piece->size == header->table_at ? 7 : 0;
+    struct batch batch = {0};
+    while (!c->err && c->end - c->pos > max_padding) {
+        unsigned length = pk_cursor_u16(c, "a hash chain");
+        if (!length)
+            pk_cursor_malformed(c, c->pos, "a hash chain is empty");
+        for (*nfunctions += length; length && !c->err; length--)
+            add_to_batch(&r, &batch);
     }
+    read_batch(&r, &batch);
+    return c->err;
+}
+
+struct pk_error *pk_indexed_read_extras(const struct pk_file *piece,
+                                        const struct pk_indexed_header *header,
+                                        struct pk_name_decoder *decoder,
+                                        struct pk_instr_profile *profile)
+{
+    struct reader r = {
+        .c = cursor_of(piece), .format = header->format, .decoder = decoder, .profile = profile};
+    read_extras(&r, header);
     return r.c.err;
 }

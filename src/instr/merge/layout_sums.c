@@ -1,5 +1,7 @@
 #include "instr/merge/layout_sums.h"
 
+enum { FUNCTIONS_PER_RANGE = 2048 };
+
 struct pk_layout_sums {
     struct pk_raw_counts counts;
     struct pk_source source;
@@ -78,12 +80,12 @@ enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_so
                    : PK_SUM_OUT_OF_MEMORY;
     }
     pk_mutex_lock(&shared->whole.lock);
-    result = admit(&shared->sums, run, source, weight, limit, &shared->whole.arena);
+    result = admit(&known->sums, run, source, weight, limit, &shared->whole.arena);
     pk_mutex_unlock(&shared->whole.lock);
     for (size_t share = PK_NSTRIPES; result == PK_SUM_ADDED && share--;) {
         struct pk_stripe *stripe = &shared->stripes[share];
         pk_mutex_lock(&stripe->lock);
-        if (!add_share(&addition, share, &shared->sums->counts, &stripe->arena))
+        if (!add_share(&addition, share, &known->sums->counts, &stripe->arena))
             result = PK_SUM_OUT_OF_MEMORY;
         pk_mutex_unlock(&stripe->lock);
     }
@@ -105,22 +107,33 @@ void pk_layout_sums_drain(struct pk_known_layout *known, uint8_t *counters, uint
     *sums = (struct pk_layout_sums){.counts = sums->counts};
 }
 
-bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals)
+struct folding {
+    const struct pk_known_layout *known;
+    struct pk_totals *totals;
+};
+
+static struct pk_error *fold_range(void *context, unsigned thread, struct pk_range range)
 {
-    if (!pk_raw_unshare(known))
-        return true;
-    const struct pk_layout_sums *sums = known->sums;
-    const struct pk_raw_layout *layout = &known->layout;
-    known->sums = NULL;
-    size_t count = sums && sums->source.count ? layout->nfunctions : 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i + 2 * PK_TOTALS_LOOKAHEAD < count)
+    const struct folding *folding = context;
+    const struct pk_layout_sums *sums = folding->known->sums;
+    const struct pk_raw_layout *layout = &folding->known->layout;
+    for (size_t i = range.start; i < range.end; i++) {
+        if (i + 2 * PK_TOTALS_LOOKAHEAD < range.end)
             pk_totals_prefetch(layout->functions[i + PK_TOTALS_LOOKAHEAD].name,
                                layout->functions[i + 2 * PK_TOTALS_LOOKAHEAD].name);
         struct pk_record record = pk_raw_layout_record(layout, i, &sums->counts);
-        if (record.ncounts &&
-            !pk_totals_add(totals, &record, layout->model.origin, sums->source, 1))
-            return false;
+        if (record.ncounts && !pk_totals_add(&folding->totals[thread], &record,
+                                             layout->model.origin, sums->source, 1))
+            return pk_error_nomem();
     }
-    return true;
+    return NULL;
+}
+
+bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals, unsigned nthreads)
+{
+    struct folding folding = {.known = known, .totals = totals};
+    size_t count = known->sums && known->sums->source.count ? known->layout.nfunctions : 0;
+    bool ok = !pk_for_ranges(nthreads, count, FUNCTIONS_PER_RANGE, fold_range, &folding);
+    known->sums = NULL;
+    return ok;
 }

@@ -21,8 +21,8 @@ enum pk_sum_result pk_layout_sums_add(const struct pk_raw_run *run, struct pk_so
 /* Moves the sums of a layout without value sites into the counters and bitmap of a raw file. */
 void pk_layout_sums_drain(struct pk_known_layout *known, uint8_t *counters, uint8_t *bitmap);
 
-/* Moves a layout's sums, if it has any, into the totals. Those of a shared layout are left to its
- * last holder. The layout must be forgotten next. False if memory runs out. */
-PK_MUST_USE bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals);
+/* Moves a layout's sums, if it has any, into the totals of nthreads. False if memory runs out. */
+PK_MUST_USE bool pk_layout_sums_fold(struct pk_known_layout *known, struct pk_totals *totals,
+                                     unsigned nthreads);
 
 #endif

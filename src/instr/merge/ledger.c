@@ -23,6 +23,17 @@ void pk_outcome_free(struct pk_outcome *outcome)
     free(outcome);
 }
 
+void pk_outcome_take(struct pk_outcome *outcome, struct pk_instr_profile *profile,
+                     const struct pk_ledger *ledger)
+{
+    if (!ledger->options->target.keeps_vtable_names)
+        profile->extras.vtable_names.count = 0;
+    outcome->was_added = true;
+    outcome->origin = profile->origin;
+    outcome->extras = profile->extras;
+    profile->extras = (struct pk_extras){0};
+}
+
 static void free_set(struct pk_name_set *set)
 {
     pk_map_free(&set->members);
@@ -183,6 +194,15 @@ static void enter(struct pk_ledger *ledger, struct pk_outcome *outcome)
         ledger->out_of_memory = true;
 }
 
+void pk_ledger_show_progress(struct pk_ledger *ledger, size_t ndone)
+{
+    const struct pk_listener *listener = ledger->options->listener;
+    if (ndone <= ledger->nshown || !listener || !listener->progress)
+        return;
+    ledger->nshown = ndone;
+    listener->progress(listener->context, ndone, ledger->inputs->list.count);
+}
+
 void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome *outcome)
 {
     pk_mutex_lock(&ledger->lock);
@@ -191,9 +211,6 @@ void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome *o
         enter(ledger, due);
         pk_outcome_free(due);
     }
-    const struct pk_listener *listener = ledger->options->listener;
-    ledger->nposted++;
-    if (listener && listener->progress)
-        listener->progress(listener->context, ledger->nposted, ledger->inputs->list.count);
+    pk_ledger_show_progress(ledger, ++ledger->nposted);
     pk_mutex_unlock(&ledger->lock);
 }

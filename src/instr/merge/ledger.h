@@ -40,7 +40,7 @@ struct pk_ledger {
     const struct pk_instr_merge_options *options;
     struct pk_mutex lock;
     struct pk_outcome **waiting; /* by input, with a NULL after the last */
-    size_t nposted, nentered, nfaulty;
+    size_t nposted, nshown, nentered, nfaulty;
     bool out_of_memory;
     struct pk_error *kept_fault; /* the first that stops the merge; no fault is told after it */
 
@@ -55,6 +55,13 @@ struct pk_ledger {
 PK_MUST_USE bool pk_ledger_init(struct pk_ledger *ledger, const struct pk_inputs *inputs,
                                 const struct pk_instr_merge_options *options);
 void pk_ledger_free(struct pk_ledger *ledger);
+
+/* Says that an input's counts are added, and takes over the rest of its profile. */
+void pk_outcome_take(struct pk_outcome *outcome, struct pk_instr_profile *profile,
+                     const struct pk_ledger *ledger);
+
+/* For inputs that are read long before they are posted. No other thread may be posting. */
+void pk_ledger_show_progress(struct pk_ledger *ledger, size_t ndone);
 
 /* Takes over the outcome. Any thread may call it. */
 void pk_ledger_post(struct pk_ledger *ledger, size_t input, struct pk_outcome *outcome);

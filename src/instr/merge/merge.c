@@ -1,24 +1,21 @@
 /*
- * A merge has two phases. In add_inputs(), threads take inputs from the schedule, add their counts
- * to the totals in any order, and post all else to the ledger. In make_profile(), one thread turns
- * the totals into records.
+ * A merge has two phases. In add_inputs(), threads add the counts of the inputs to the totals in
+ * any order, and post all else to the ledger. In make_profile(), they turn the totals into records.
  */
 #include "instr/merge/merge.h"
 
 #include "instr/merge/resolve.h"
-#include "instr/merge/worker.h"
+#include "instr/merge/rounds.h"
+#include "instr/merge/slices.h"
 
 static struct pk_error *add_inputs(struct pk_merge_job *job)
 {
     struct pk_ledger *ledger = &job->ledger;
     const struct pk_instr_merge_options *options = ledger->options;
-    pk_chunk_cache_init(&job->chunk_cache);
-    pk_layout_pool_init(&job->layouts);
-    pk_run_threads(job->schedule.nthreads, pk_merge_work, job);
-    pk_layout_pool_free(&job->layouts);
-    pk_chunk_cache_free(&job->chunk_cache);
+    pk_glance_at_inputs(job);
+    bool ok = pk_add_in_slices(job) && pk_add_in_rounds(job);
     pk_correlator_end_merge(options->correlator, options->listener);
-    if (job->out_of_memory || ledger->out_of_memory)
+    if (!ok || ledger->out_of_memory)
         return pk_error_nomem();
     struct pk_error *fault = ledger->kept_fault;
     ledger->kept_fault = NULL;
@@ -31,9 +28,13 @@ static struct pk_error *add_inputs(struct pk_merge_job *job)
 static struct pk_error *make_profile(struct pk_merge_job *job, struct pk_instr_profile *profile)
 {
     pk_name_list *names = &job->totals[0].names;
-    for (unsigned i = 1; i < job->schedule.nthreads; i++)
-        if (!PK_VEC_APPEND(names, job->totals[i].names.items, job->totals[i].names.count))
+    for (unsigned i = 1; i < job->nthreads; i++) {
+        pk_name_list *more = &job->totals[i].names;
+        if (!PK_VEC_APPEND(names, more->items, more->count))
             return pk_error_nomem();
+        free(more->items);
+        *more = (pk_name_list){0};
+    }
     struct pk_error *err = pk_resolve(names, &job->ledger, profile);
     if (err)
         return err;
@@ -44,16 +45,22 @@ struct pk_error *pk_instr_merge(const struct pk_inputs *inputs,
                                 const struct pk_instr_merge_options *options,
                                 struct pk_instr_profile *sum)
 {
-    struct pk_merge_job job = {0};
-    bool ok = pk_ledger_init(&job.ledger, inputs, options) &&
-              pk_schedule_init(&job.schedule, inputs, options->nthreads);
+    struct pk_merge_job job = {.nthreads = pk_threads_for_bytes(inputs, options->nthreads)};
+    job.glances = calloc(inputs->list.count + 1, sizeof *job.glances);
+    job.totals = calloc(job.nthreads, sizeof *job.totals);
+    for (unsigned i = 0; job.totals && i < job.nthreads; i++)
+        job.totals[i].renames = options->renames;
+    bool ok = pk_ledger_init(&job.ledger, inputs, options) && job.glances && job.totals &&
+              pk_schedule_init(&job.schedule, inputs, job.nthreads);
     struct pk_error *err = ok ? add_inputs(&job) : pk_error_nomem();
-    if (!err)
+    if (ok && !err)
         err = make_profile(&job, sum);
-    for (unsigned i = 0; i < job.schedule.nthreads; i++) {
+    for (unsigned i = 0; job.totals && i < job.nthreads; i++) {
         pk_arena_adopt(&sum->arena, &job.totals[i].arena); /* the counts are there */
         free(job.totals[i].names.items);
     }
+    free(job.totals);
+    free(job.glances);
     pk_schedule_free(&job.schedule);
     pk_ledger_free(&job.ledger);
     return err;

@@ -1,141 +1,208 @@
 /*
  * There are two passes, because what becomes of a record depends on the plan, and the plan depends
- * on the evidence of all records. The first lists the totals in order and takes their evidence. The
- * second adds up each stretch of that list that has one name and hash.
+ * on the evidence of all records. The first takes that evidence and counts the records. The second
+ * adds up the totals that have one name and hash. Both take the sorted names in ranges, and what a
+ * range has to say waits until the end, so that it is said in order.
  */
 #include "instr/merge/resolve.h"
 
+#include "base/piles.h"
 #include "instr/aliases.h"
 #include "instr/merge/shapes.h"
 #include "instr/wording.h"
 
-typedef PK_VEC(struct pk_total *) total_list;
+enum { NAMES_PER_RANGE = 2048 };
+
+struct overflow {
+    const struct pk_name *name;
+    uint32_t input;
+};
+
+struct findings {
+    size_t nrecords, first_record;
+    struct pk_shape_losses losses;
+    PK_VEC(struct overflow) overflows;
+};
+
+struct scratch {
+    pk_subtotal_list totals;
+    struct pk_evidence evidence;
+    struct pk_arena arena;
+};
 
 struct resolver {
+    const pk_name_list *names;
     const struct pk_ledger *ledger;
-    const struct pk_plan *plan;
-    struct pk_arena *arena;
-    struct pk_shape_losses losses;
+    struct pk_plan plan;
+    struct findings *findings; /* of each range */
+    struct scratch *scratch;   /* of each thread */
+    struct pk_record *records;
 };
 
 static int compare_totals(const void *left, const void *right)
 {
-    const struct pk_total *a = *(const struct pk_total *const *)left;
-    const struct pk_total *b = *(const struct pk_total *const *)right;
+    const struct pk_subtotal *a = left;
+    const struct pk_subtotal *b = right;
     if (a->record.hash != b->record.hash)
         return PK_COMPARE(a->record.hash, b->record.hash);
-    return PK_COMPARE(a->source.first_position, b->source.first_position);
+    return PK_COMPARE(pk_source_position(a->source), pk_source_position(b->source));
 }
 
-/* Appends the admitted totals of a name, by hash and then by first input. */
-static bool gather(total_list *list, const struct pk_name *name, struct pk_ledger *ledger)
+/* Lists the admitted totals of a name, by hash and then by first input. */
+static bool gather(const struct resolver *r, size_t index, pk_subtotal_list *list)
 {
-    size_t start = list->count;
-    if (!PK_VEC_PUSH(list, name->totals))
+    struct pk_name *const *names = r->names->items;
+    if (index + 2 * PK_TOTALS_LOOKAHEAD < r->names->count)
+        pk_totals_prefetch(names[index + PK_TOTALS_LOOKAHEAD],
+                           names[index + 2 * PK_TOTALS_LOOKAHEAD]);
+    list->count = 0;
+    if (!pk_list_totals(names[index], list))
         return false;
-    /* The list is also the queue of a walk down the tree. */
-    for (size_t i = start; i < list->count; i++) {
-        for (size_t side = 0; side < 2; side++) {
-            struct pk_total *child = list->items[i]->children[side];
-            if (child && !PK_VEC_PUSH(list, child))
-                return false;
-        }
-    }
-    size_t end = start;
-    for (size_t i = start; i < list->count; i++) {
-        struct pk_total *total = list->items[i];
-        if (!ledger->admits[total->origin.flags])
-            continue;
-        if (total->origin.encoding != PK_ENCODING_SUM)
-            pk_evidence_add_record(&ledger->evidence, total->origin, &total->record);
-        list->items[end++] = total;
-    }
-    list->count = end;
-    if (end - start > 1)
-        qsort(&list->items[start], end - start, sizeof(void *), compare_totals);
+    for (size_t i = list->count; i-- > 0;)
+        if (!r->ledger->admits[list->items[i].origin.flags])
+            list->items[i] = list->items[--list->count];
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof *list->items, compare_totals);
     return true;
 }
 
-static bool needs_aliases(const struct resolver *r, const struct pk_total *total)
+static struct pk_error *take_evidence(void *context, unsigned thread, struct pk_range range)
 {
-    uint64_t hash = total->record.hash;
-    return r->plan->may_be_v4[total->origin.encoding][total->origin.version] &&
-           !(total->origin.flags & PK_FLAG_IR) && hash <= PK_HASH_V4_BITS && pk_hash_is_long(hash);
+    const struct resolver *r = context;
+    struct scratch *own = &r->scratch[thread];
+    size_t nrecords = 0;
+    for (size_t index = range.start; index < range.end; index++) {
+        if (!gather(r, index, &own->totals))
+            return pk_error_nomem();
+        for (size_t i = 0; i < own->totals.count; i++) {
+            const struct pk_subtotal *total = &own->totals.items[i];
+            if (total->origin.encoding != PK_ENCODING_SUM)
+                pk_evidence_add_record(&own->evidence, total->origin, &total->record);
+            nrecords += !i || total[-1].record.hash != total->record.hash;
+        }
+    }
+    r->findings[range.index].nrecords = nrecords;
+    return NULL;
 }
 
-/* The totals have one name and hash, and are in the order of their first inputs. */
-static struct pk_total *resolve_function(struct resolver *r, struct pk_total **totals, size_t count)
+static void follow_plan(const struct pk_plan *plan, struct pk_subtotal *total)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct pk_total *total = totals[i];
-        if (total->origin.encoding == PK_ENCODING_SUM) /* an earlier merge has done this */
-            continue;
-        if (r->plan->has_both_bit_orders &&
-            r->plan->drops_bitmaps[total->origin.encoding][total->origin.version])
-            total->record.bitmap_nbytes = 0;
-        if (needs_aliases(r, total))
-            total->record.marks |= PK_MARK_HASH_V4;
-    }
-    struct pk_total *sum = count > 1 ? pk_add_totals(totals, count, r->arena, &r->losses) : *totals;
-    if (!sum)
-        return NULL;
+    struct pk_origin origin = total->origin;
+    uint64_t hash = total->record.hash;
+    if (origin.encoding == PK_ENCODING_SUM) /* an earlier merge has done this */
+        return;
+    if (plan->has_both_bit_orders && plan->drops_bitmaps[origin.encoding][origin.version])
+        total->record.bitmap_nbytes = 0;
+    if (plan->may_be_v4[origin.encoding][origin.version] && !(origin.flags & PK_FLAG_IR) &&
+        hash <= PK_HASH_V4_BITS && pk_hash_is_long(hash))
+        total->record.marks |= PK_MARK_HASH_V4;
+}
+
+/* Adds totals of one name and hash, which are in the order of their first inputs, into the first.
+ */
+static bool resolve_function(struct pk_subtotal *totals, size_t count, struct findings *findings,
+                             struct pk_arena *arena)
+{
+    if (count > 1 && !pk_add_totals(totals, count, arena, &findings->losses))
+        return false;
+    struct pk_subtotal *sum = totals;
     /* Where a record has been merged, LLVM breaks ties between equal counts by value. */
     if (sum->source.count > 1 && !sum->is_pseudo)
         for (size_t i = 0; i < pk_record_nsites(&sum->record); i++)
             pk_site_order_by_value(&sum->record.sites[i]);
-    if (sum->saturated)
-        pk_note_about(r->ledger->options->listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW,
-                      r->ledger->inputs->list.items[sum->saturating_input].path,
-                      "%s: " PK_SAY_OVERFLOW
-                      ": a sum is held at the largest count; lower the weights",
-                      sum->record.name->text);
-    sum->record.ordinal = sum->source.first_ordinal;
-    return sum;
+    sum->record.ordinal = sum->source.lowest_ordinal;
+    return !sum->saturated ||
+           PK_VEC_PUSH(&findings->overflows, (struct overflow){.name = sum->record.name,
+                                                               .input = sum->source.last_input});
 }
 
-static bool resolve_all(const total_list *list, const struct pk_ledger *ledger,
-                        const struct pk_plan *plan, struct pk_instr_profile *profile)
+static struct pk_error *make_records(void *context, unsigned thread, struct pk_range range)
 {
-    struct resolver r = {.ledger = ledger, .plan = plan, .arena = &profile->arena};
-    if (!PK_VEC_RESERVE(&profile->records, list->count))
-        return false;
-    for (size_t start = 0, end = 0; start < list->count; start = end) {
-        if (start + PK_TOTALS_LOOKAHEAD < list->count)
-            pk_prefetch(list->items[start + PK_TOTALS_LOOKAHEAD], sizeof(struct pk_total));
-        const struct pk_record *first = &list->items[start]->record;
-        while (end < list->count && list->items[end]->record.name == first->name &&
-               list->items[end]->record.hash == first->hash)
-            end++;
-        const struct pk_total *sum = resolve_function(&r, &list->items[start], end - start);
-        if (!sum)
-            return false;
-        profile->records.items[profile->records.count++] = sum->record;
+    const struct resolver *r = context;
+    struct scratch *own = &r->scratch[thread];
+    struct findings *findings = &r->findings[range.index];
+    struct pk_record *next = r->records + findings->first_record;
+    for (size_t index = range.start; index < range.end; index++) {
+        if (!gather(r, index, &own->totals))
+            return pk_error_nomem();
+        struct pk_subtotal *totals = own->totals.items;
+        for (size_t start = 0, end = 0; start < own->totals.count; start = end) {
+            while (end < own->totals.count && totals[end].record.hash == totals[start].record.hash)
+                follow_plan(&r->plan, &totals[end++]);
+            if (!resolve_function(&totals[start], end - start, findings, &own->arena))
+                return pk_error_nomem();
+            *next++ = totals[start].record;
+        }
     }
-    if (ledger->options->has_lost_counts && r.losses.has_counts)
-        *ledger->options->has_lost_counts = true;
+    return NULL;
+}
+
+static void report(const struct resolver *r, size_t nranges)
+{
+    const struct pk_instr_merge_options *options = r->ledger->options;
+    struct pk_shape_losses losses = {0};
+    for (const struct findings *found = r->findings; found < r->findings + nranges; found++) {
+        for (size_t i = 0; i < found->overflows.count; i++)
+            pk_note_about(options->listener, PK_NOTE_REMARK, PK_CODE_OVERFLOW,
+                          r->ledger->inputs->list.items[found->overflows.items[i].input].path,
+                          "%s: " PK_SAY_OVERFLOW
+                          ": a sum is held at the largest count; lower the weights",
+                          found->overflows.items[i].name->text);
+        pk_add_shape_losses(&losses, &found->losses);
+    }
+    if (options->has_lost_counts && losses.has_counts)
+        *options->has_lost_counts = true;
     else
-        pk_report_shape_losses(&r.losses, ledger->inputs, ledger->options->listener);
-    return true;
+        pk_report_shape_losses(&losses, r->ledger->inputs, options->listener);
+}
+
+static struct pk_error *run_passes(struct resolver *r, struct pk_evidence *evidence,
+                                   unsigned nthreads, struct pk_instr_profile *profile)
+{
+    size_t count = r->names->count;
+    struct pk_error *err = pk_for_ranges(nthreads, count, NAMES_PER_RANGE, take_evidence, r);
+    for (unsigned i = 0; i < nthreads; i++)
+        pk_evidence_add_sum(evidence, &r->scratch[i].evidence);
+    if (!err)
+        err = pk_make_plan(&r->plan, evidence, r->ledger->options->target, NULL);
+    if (err)
+        return err;
+    profile->shown_version = r->plan.version;
+
+    size_t nranges = pk_nranges(count, NAMES_PER_RANGE);
+    size_t nrecords = 0;
+    for (size_t i = 0; i < nranges; nrecords += r->findings[i++].nrecords)
+        r->findings[i].first_record = nrecords;
+    if (!PK_VEC_RESERVE(&profile->records, nrecords))
+        return pk_error_nomem();
+    r->records = profile->records.items;
+    err = pk_for_ranges(nthreads, count, NAMES_PER_RANGE, make_records, r);
+    if (err)
+        return err;
+    profile->records.count = nrecords;
+    report(r, nranges);
+    return NULL;
 }
 
 struct pk_error *pk_resolve(pk_name_list *names, struct pk_ledger *ledger,
                             struct pk_instr_profile *profile)
 {
-    struct pk_plan plan = {0};
-    total_list list = {0};
-    bool ok = pk_sort_names(names->items, names->count);
-    for (size_t i = 0; ok && i < names->count; i++) {
-        if (i + 2 * PK_TOTALS_LOOKAHEAD < names->count)
-            pk_totals_prefetch(names->items[i + PK_TOTALS_LOOKAHEAD],
-                               names->items[i + 2 * PK_TOTALS_LOOKAHEAD]);
-        ok = gather(&list, names->items[i], ledger);
-    }
+    size_t nranges = pk_nranges(names->count, NAMES_PER_RANGE);
+    unsigned nthreads = pk_threads_for_parts(ledger->options->nthreads, nranges);
+    struct resolver r = {.names = names,
+                         .ledger = ledger,
+                         .findings = calloc(nranges + 1, sizeof *r.findings),
+                         .scratch = calloc(nthreads, sizeof *r.scratch)};
+    bool ok = r.findings && r.scratch && pk_sort_names_on(nthreads, names->items, names->count);
     struct pk_error *err =
-        ok ? pk_make_plan(&plan, &ledger->evidence, ledger->options->target, NULL)
-           : pk_error_nomem();
-    if (!err && !resolve_all(&list, ledger, &plan, profile))
-        err = pk_error_nomem();
-    profile->shown_version = plan.version;
-    free(list.items);
+        ok ? run_passes(&r, &ledger->evidence, nthreads, profile) : pk_error_nomem();
+    for (size_t i = 0; r.findings && i < nranges; i++)
+        free(r.findings[i].overflows.items);
+    for (unsigned i = 0; r.scratch && i < nthreads; i++) {
+        free(r.scratch[i].totals.items);
+        pk_arena_adopt(&profile->arena, &r.scratch[i].arena);
+    }
+    free(r.findings);
+    free(r.scratch);
     return err;
 }

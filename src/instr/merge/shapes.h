@@ -45,11 +45,11 @@ struct pk_shape_losses {
     struct pk_shape_choice choice;
 };
 
-/*
- * Adds the totals, which it reorders and which must be two or more, into one of them. Returns that
- * one, or NULL if memory runs out.
- */
-struct pk_total *pk_add_totals(struct pk_total **totals, size_t count, struct pk_arena *arena,
+/* Adds the losses of functions that come later. */
+void pk_add_shape_losses(struct pk_shape_losses *losses, const struct pk_shape_losses *later);
+
+/* Adds two or more totals, and leaves the sum in the first place. False if memory runs out. */
+PK_MUST_USE bool pk_add_totals(struct pk_subtotal *totals, size_t count, struct pk_arena *arena,
                                struct pk_shape_losses *losses);
 
 void pk_report_shape_losses(const struct pk_shape_losses *losses, const struct pk_inputs *inputs,

@@ -16,24 +16,26 @@
  * whatever order the threads came in.
  */
 struct pk_source {
-    uint64_t first_position; /* the first input in the high half, its record in the low half */
-    uint32_t last_input;
-    uint32_t count;         /* of the records that were added; it stops at the largest number */
-    uint32_t first_ordinal; /* the lowest place of any of them in its file */
+    uint32_t first_input, first_ordinal; /* of the first record */
+    uint32_t last_input;                 /* or, once the sum is saturated, the last up to then */
+    uint32_t count;          /* of the records that were added; it stops at the largest number */
+    uint32_t lowest_ordinal; /* of any of them */
 };
 
-/* For an input's records from first_ordinal on. pk_totals_add() adds each one's own ordinal. */
-static inline struct pk_source pk_source_of(size_t input, uint32_t first_ordinal)
+/* For an input's records from ordinal on. pk_totals_add() adds each one's own ordinal. */
+static inline struct pk_source pk_source_of(size_t input, uint32_t ordinal)
 {
-    return (struct pk_source){.first_position = (uint64_t)input << 32 | first_ordinal,
+    return (struct pk_source){.first_input = (uint32_t)input,
+                              .first_ordinal = ordinal,
                               .last_input = (uint32_t)input,
                               .count = 1,
-                              .first_ordinal = first_ordinal};
+                              .lowest_ordinal = ordinal};
 }
 
-static inline uint32_t pk_source_first_input(struct pk_source source)
+/* A number that orders sources by their first records. */
+static inline uint64_t pk_source_position(struct pk_source source)
 {
-    return (uint32_t)(source.first_position >> 32);
+    return (uint64_t)source.first_input << 32 | source.first_ordinal;
 }
 
 static inline void pk_source_add(struct pk_source *sum, struct pk_source source)
@@ -42,34 +44,50 @@ static inline void pk_source_add(struct pk_source *sum, struct pk_source source)
         *sum = source;
         return;
     }
-    sum->first_position = PK_MIN(sum->first_position, source.first_position);
-    sum->first_ordinal = PK_MIN(sum->first_ordinal, source.first_ordinal);
+    if (pk_source_position(source) < pk_source_position(*sum)) {
+        sum->first_input = source.first_input;
+        sum->first_ordinal = source.first_ordinal;
+    }
+    sum->lowest_ordinal = PK_MIN(sum->lowest_ordinal, source.lowest_ordinal);
     sum->last_input = PK_MAX(sum->last_input, source.last_input);
     sum->count += PK_MIN(source.count, UINT32_MAX - sum->count);
 }
-
-/* The totals of one name form a tree, whose root the name holds. */
-struct pk_total {
-    struct pk_total *_Atomic children[2];
-    struct pk_record record;
-    struct pk_source source;
-    struct pk_origin origin;
-    uint32_t saturating_input; /* valid if saturated */
-    bool saturated;
-    bool is_pseudo;
-    struct pk_spinlock lock;
-};
 
 /* One thread's way into the totals. Set renames; the rest starts zero. */
 struct pk_totals {
     const struct pk_renames *renames;
     pk_name_list names; /* those to which this thread gave their first total */
     struct pk_arena arena;
+    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
 
 /* May reorder the record's values. False if memory runs out. */
 PK_MUST_USE bool pk_totals_add(struct pk_totals *totals, const struct pk_record *record,
                                struct pk_origin origin, struct pk_source source, uint64_t weight);
+
+/*
+ * Adds all the records of a profile. A whole weight multiplies counts as they are added. A fraction
+ * scales and rounds them first, and sets *saturated if it takes one too high.
+ */
+PK_MUST_USE bool pk_totals_add_all(struct pk_totals *totals, struct pk_instr_profile *profile,
+                                   struct pk_source source, struct pk_ratio weight,
+                                   bool *saturated);
+
+/* Takes back all that was added. Every thread's totals must be cleared together. */
+void pk_totals_clear(struct pk_totals *totals);
+
+/* A total that no thread adds to any more. Its record borrows the counts. */
+struct pk_subtotal {
+    struct pk_record record;
+    struct pk_source source;
+    struct pk_origin origin;
+    bool saturated, is_pseudo;
+};
+
+typedef PK_VEC(struct pk_subtotal) pk_subtotal_list;
+
+/* Appends those of a name, in no particular order. False if memory runs out. */
+PK_MUST_USE bool pk_list_totals(struct pk_name *name, pk_subtotal_list *list);
 
 /* How many records ahead a loop should call pk_totals_prefetch(). */
 #define PK_TOTALS_LOOKAHEAD ((size_t)8)
@@ -82,7 +100,7 @@ static inline void pk_totals_prefetch(const struct pk_name *near, const struct p
 {
     __builtin_prefetch(far);
     const char *total = (const char *)atomic_load_explicit(&near->totals, memory_order_relaxed);
-    for (size_t line = 0; total && line < 3; line++) /* enough for its first counters too */
+    for (size_t line = 0; total && line < 2; line++) /* enough for its first counters too */
         __builtin_prefetch(total + line * PK_CACHE_LINE_NBYTES, 1);
 }
 

@@ -4,37 +4,62 @@
  */
 #include "instr/raw/layout.h"
 
+#include "base/threads.h"
 #include "instr/raw/claims.h"
 #include "instr/raw/correlation.h"
+
+/* A range may have to search all the names, so there are never many. */
+enum { MIN_RANGE_LENGTH = 8192, MAX_NRANGES = 256 };
 
 static size_t offset_in_file(const struct pk_cursor *c, const uint8_t *bytes)
 {
     return (size_t)(bytes - c->file->data);
 }
 
+/* What the threads that decode a layout's records share. */
+struct decoding {
+    struct pk_raw_layout *layout;
+    const struct pk_raw_part *part;
+    struct pk_cursor c;
+    const struct pk_chunk *chunks;
+    size_t nchunks;
+    struct pk_mutex lock; /* for filling by_md5 */
+    struct pk_map by_md5;
+    atomic_bool has_by_md5;
+};
+
 /*
  * A linker lays out records and names in the same order, though some names have no record. So a
  * search walks on from its last hit, and only turns to a hash table if that fails.
  */
 struct name_search {
-    const struct pk_chunk *chunks;
-    size_t nchunks, chunk, index;
-    struct pk_map by_md5;
+    struct decoding *decoding;
+    size_t chunk, index;
 };
+
+static void index_names(struct decoding *d, struct pk_cursor *c)
+{
+    pk_mutex_lock(&d->lock);
+    for (size_t i = 0; !d->has_by_md5 && i < d->nchunks; i++)
+        for (size_t j = 0; j < d->chunks[i].count && !c->err; j++)
+            pk_cursor_allocated(c, pk_map_add(&d->by_md5, d->chunks[i].names[j].key,
+                                              d->chunks[i].names[j].pointer));
+    if (!c->err)
+        d->has_by_md5 = true;
+    pk_mutex_unlock(&d->lock);
+}
 
 static struct pk_name *find_name(struct name_search *search, uint64_t md5, struct pk_cursor *c)
 {
-    for (; search->chunk < search->nchunks; search->chunk++, search->index = 0)
-        for (const struct pk_chunk *chunk = &search->chunks[search->chunk];
-             search->index < chunk->count; search->index++)
+    struct decoding *d = search->decoding;
+    for (; search->chunk < d->nchunks; search->index -= d->chunks[search->chunk++].count)
+        for (const struct pk_chunk *chunk = &d->chunks[search->chunk]; search->index < chunk->count;
+             search->index++)
             if (chunk->names[search->index].key == md5)
                 return chunk->names[search->index].pointer;
-    bool is_filled = search->by_md5.count;
-    for (size_t i = 0; !is_filled && i < search->nchunks; i++)
-        for (size_t j = 0; j < search->chunks[i].count && !c->err; j++)
-            pk_cursor_allocated(c, pk_map_add(&search->by_md5, search->chunks[i].names[j].key,
-                                              search->chunks[i].names[j].pointer));
-    return (struct pk_name *)pk_map_get(&search->by_md5, md5);
+    if (!d->has_by_md5)
+        index_names(d, c);
+    return c->err ? NULL : (struct pk_name *)pk_map_get(&d->by_md5, md5);
 }
 
 /* Where a record says that its items in a section start. */
@@ -109,15 +134,30 @@ static void decode_function(struct pk_raw_function *function, const struct pk_ra
         function->nsites[kind] = pk_load16(record + shape->nsites_at + 2 * kind, part->big_endian);
 }
 
-static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_part *part,
-                             struct pk_cursor *c, const struct pk_name_decoder *decoder)
+static struct pk_error *decode_range(void *context, unsigned thread, struct pk_range range)
 {
-    struct name_search search = {.chunks = decoder->chunks.items, .nchunks = decoder->chunks.count};
+    (void)thread;
+    struct decoding *d = context;
+    const struct pk_raw_part *part = d->part;
+    struct pk_cursor c = d->c;
+    struct name_search search = {.decoding = d, .index = range.start};
+    for (size_t i = range.start; i < range.end && !c.err; i++)
+        decode_function(&d->layout->functions[i], part, i, &c, &search);
+    size_t count = range.end - range.start;
+    memcpy((void *)pk_raw_record(&d->layout->model, range.start), pk_raw_record(part, range.start),
+           count * part->shape.nbytes);
+    pk_raw_shed(part, &part->records, part->shape.nbytes, range.start, count);
+    return c.err;
+}
+
+static void number_sites(struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                         struct pk_cursor *c)
+{
     uint64_t claimed = 0;
     uint64_t allowed = pk_raw_most_claimed(part);
     for (size_t i = 0; i < part->records.count && !c->err; i++) {
         struct pk_raw_function *function = &layout->functions[i];
-        decode_function(function, part, i, c, &search);
+        c->function = function->name;
         size_t nsites = pk_sites_before(function->nsites, PK_NVALUE_KINDS);
         function->first_site = (uint32_t)layout->nsites;
         layout->nsites += nsites;
@@ -130,7 +170,24 @@ static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_p
             pk_cursor_allocated(c, PK_VEC_PUSH(&layout->with_sites, (uint32_t)i));
     }
     c->function = NULL;
-    pk_map_free(&search.by_md5);
+}
+
+/* Also copies their records into the model. */
+static void decode_functions(struct pk_raw_layout *layout, const struct pk_raw_part *part,
+                             struct pk_cursor *c, const struct pk_name_decoder *decoder)
+{
+    struct decoding d = {.layout = layout,
+                         .part = part,
+                         .c = *c,
+                         .chunks = decoder->chunks.items,
+                         .nchunks = decoder->chunks.count};
+    size_t count = part->records.count;
+    size_t length = PK_MAX(count / MAX_NRANGES, MIN_RANGE_LENGTH);
+    pk_mutex_init(&d.lock);
+    c->err = pk_for_ranges(PK_MAX(decoder->nthreads, 1), count, length, decode_range, &d);
+    pk_mutex_free(&d.lock);
+    pk_map_free(&d.by_md5);
+    number_sites(layout, part, c);
 }
 
 static bool take_correlated(struct pk_raw_layout *layout, const struct pk_correlation *correlation,
@@ -167,10 +224,10 @@ static void make_record_mask(struct pk_raw_layout *layout)
     }
 }
 
-static bool keep_copy(struct pk_raw_layout *layout, struct pk_raw_section *section, size_t size)
+static bool keep_copy(struct pk_raw_layout *layout, struct pk_raw_section *section)
 {
-    section->data = pk_arena_copy(&layout->arena, section->data, section->count, size);
-    layout->footprint_nbytes += section->count * size;
+    section->data = pk_arena_copy(&layout->copies, section->data, section->count, 1);
+    layout->footprint_nbytes += section->count;
     return section->data != NULL;
 }
 
@@ -182,21 +239,27 @@ bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part
     model->counters.data = model->bitmap.data = model->uniform.data = model->vtables.data = NULL;
     make_record_mask(layout);
     pk_arena_reset(&layout->arena);
+    pk_arena_reset(&layout->copies);
     layout->with_sites.count = layout->vtable_names.count = layout->nsites = 0;
     layout->nfunctions =
         part->records.count + (part->correlation ? part->correlation->functions.count : 0);
     layout->functions =
         pk_arena_array(&layout->arena, layout->nfunctions, sizeof *layout->functions);
     layout->footprint_nbytes = sizeof *layout + layout->nfunctions * sizeof *layout->functions +
-                               part->counters.count * sizeof(uint64_t);
-    bool ok = layout->functions && keep_copy(layout, &model->records, part->shape.nbytes) &&
-              keep_copy(layout, &model->names, 1) && keep_copy(layout, &model->vtable_names, 1);
+                               part->counters.count * sizeof(uint64_t) +
+                               part->records.count * part->shape.nbytes;
+    model->records.data = pk_arena_array(&layout->copies, part->records.count, part->shape.nbytes);
+    bool ok = layout->functions && model->records.data && keep_copy(layout, &model->names) &&
+              keep_copy(layout, &model->vtable_names);
     if (!pk_cursor_allocated(c, ok))
         return false;
 
     size_t resume = c->pos;
     c->pos = offset_in_file(c, part->names.data);
-    if (pk_read_chunks(c, part->names.count, decoder))
+    pk_names_expect(decoder->namer, layout->nfunctions);
+    pk_read_chunks(c, part->names.count, decoder);
+    pk_raw_shed(part, &part->names, 1, 0, part->names.count);
+    if (!c->err)
         decode_functions(layout, part, c, decoder);
     c->pos = offset_in_file(c, part->vtable_names.data);
     pk_read_names(c, part->vtable_names.count, decoder, &layout->vtable_names);
@@ -215,6 +278,7 @@ void pk_raw_layout_free(struct pk_raw_layout *layout)
     free(layout->unclaimed_bitmap.items);
     free(layout->vtable_names.items);
     pk_arena_free(&layout->arena);
+    pk_arena_free(&layout->copies);
 }
 
 static bool same_extent(const struct pk_raw_section *a, const struct pk_raw_section *b,

@@ -47,6 +47,7 @@ struct pk_raw_layout {
     pk_name_list vtable_names;
     size_t footprint_nbytes; /* roughly, the memory that it and its sums take */
     struct pk_arena arena;
+    struct pk_arena copies; /* for the model, which only recognizing a run needs */
 };
 
 /* Decodes part into layout, which is zeroed or holds an earlier one. The cursor takes any error. */

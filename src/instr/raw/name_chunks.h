@@ -26,17 +26,20 @@ struct pk_chunk_cache {
 };
 
 void pk_chunk_cache_init(struct pk_chunk_cache *cache);
+void pk_chunk_cache_empty(struct pk_chunk_cache *cache);
 void pk_chunk_cache_free(struct pk_chunk_cache *cache);
 
 /* One per thread. Set namer and, if there is one, cache; leave the rest zero. */
 struct pk_name_decoder {
     struct pk_namer *namer;
     struct pk_chunk_cache *cache;
+    unsigned nthreads;              /* that may help with a large layout; 0 for none */
     PK_VEC(struct pk_chunk) chunks; /* the result of the last pk_read_chunks() */
     PK_VEC(struct pk_stored_chunk) stored;
     struct pk_inflater inflater;
     PK_VEC(struct pk_keyed) names;
-    struct pk_arena arena;
+    struct pk_arena arena,
+        helped; /* the chunks that it decoded, and those that other threads did */
 };
 
 void pk_name_decoder_free(struct pk_name_decoder *decoder);

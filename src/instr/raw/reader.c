@@ -17,35 +17,10 @@ void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer,
                                      .decoder = {.namer = namer, .cache = cache}};
 }
 
-bool pk_raw_unshare(struct pk_known_layout *known)
-{
-    if (!known->shared || known->is_last_holder)
-        return true;
-    if (!pk_let_go_of_layout(known->shared)) {
-        *known =
-            (struct pk_known_layout){.layout.footprint_nbytes = known->layout.footprint_nbytes};
-        return false;
-    }
-    known->is_last_holder = true;
-    known->sums = known->shared->sums;
-    return true;
-}
-
-/* What is left can serve another layout. */
-static void clear_known(struct pk_known_layout *known)
-{
-    if (known->shared && pk_raw_unshare(known)) {
-        pk_shared_layout_free(known->shared);
-        *known = (struct pk_known_layout){0};
-    }
-    known->sums = NULL; /* they lie in the layout's arena, which the next layout will reuse */
-}
-
 static void free_known(struct pk_known_layout *known)
 {
     if (!known)
         return;
-    clear_known(known);
     pk_raw_layout_free(&known->layout);
     free(known);
 }
@@ -88,7 +63,7 @@ void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known)
     reader->footprint_nbytes -= known->layout.footprint_nbytes;
     free_known(reader->spare);
     reader->spare = known;
-    clear_known(known);
+    known->sums = NULL; /* they lie in the layout's arena, which the next layout will reuse */
 }
 
 void pk_raw_forget_stale(struct pk_raw_reader *reader)
@@ -97,30 +72,8 @@ void pk_raw_forget_stale(struct pk_raw_reader *reader)
         pk_raw_forget(reader, known);
 }
 
-/* One that turns out not to match stays known, and is forgotten like any other. */
-static struct pk_known_layout *shared_layout_of(struct pk_raw_reader *reader,
-                                                const struct pk_raw_part *part, struct pk_cursor *c)
-{
-    for (uint64_t after = 0;;) {
-        struct pk_known_layout *known = calloc(1, sizeof *known);
-        bool is_own = false;
-        if (pk_cursor_allocated(c, known && PK_VEC_RESERVE(&reader->known, 1)) && known)
-            known->shared = pk_hold_layout(reader->pool, after, part, c, &reader->decoder, &is_own);
-        if (!known || !known->shared) {
-            free(known);
-            return NULL;
-        }
-        known->layout = known->shared->layout;
-        reader->known.items[reader->known.count++] = known;
-        reader->footprint_nbytes += known->layout.footprint_nbytes;
-        if (is_own || pk_raw_layout_matches(&known->layout, part, reader->kernels))
-            return known;
-        after = known->shared->number;
-    }
-}
-
-static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
-                                         const struct pk_raw_part *part, struct pk_cursor *c)
+static struct pk_known_layout *find_layout(struct pk_raw_reader *reader,
+                                           const struct pk_raw_part *part, struct pk_cursor *c)
 {
     /* Only the newest are tried, or a file of many parts would take quadratic time. */
     size_t oldest = reader->known.count - PK_MIN(reader->known.count, MAX_KNOWN);
@@ -128,8 +81,12 @@ static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
         if (pk_raw_layout_matches(&reader->known.items[i - 1]->layout, part, reader->kernels))
             return reader->known.items[i - 1];
 
-    if (reader->pool && pk_is_worth_sharing(part))
-        return shared_layout_of(reader, part, c);
+    if (pk_is_worth_sharing(reader->shared, part)) {
+        struct pk_known_layout *common =
+            pk_shared_layout_of(reader->shared, part, c, &reader->decoder, reader->kernels);
+        if (common || c->err)
+            return common;
+    }
     if (!reader->spare)
         reader->spare = calloc(1, sizeof *reader->spare);
     struct pk_known_layout *known = reader->spare;
@@ -139,6 +96,15 @@ static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
         return NULL;
     reader->spare = NULL;
     reader->footprint_nbytes += known->layout.footprint_nbytes;
+    return known;
+}
+
+static struct pk_known_layout *layout_of(struct pk_raw_reader *reader,
+                                         const struct pk_raw_part *part, struct pk_cursor *c)
+{
+    struct pk_known_layout *known = find_layout(reader, part, c);
+    if (known && !known->shared)
+        known->last_scan = reader->nscans;
     return known;
 }
 
@@ -237,7 +203,7 @@ static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
     const struct pk_name *build_id =
         extras->binary_ids.count > nearlier_ids ? extras->binary_ids.items[nearlier_ids] : NULL;
     run.build_id = build_id;
-    run.part.sheds_pages = reader->pool && c->file->is_mapped && pk_is_worth_sharing(&run.part);
+    run.part.sheds_pages = c->file->is_mapped && pk_is_worth_sharing(reader->shared, &run.part);
     if (pk_raw_lacks_records(&run.part) &&
         !pk_correlate(reader->correlator, &run.part, build_id, c, start))
         return false;
@@ -245,10 +211,8 @@ static bool scan_part(struct pk_raw_reader *reader, struct pk_cursor *c,
     run.counters = counters_as_words(&run.part, &profile->arena);
     if (!run.known || !pk_cursor_allocated(c, run.counters != NULL))
         return false;
-    run.known->last_scan = reader->nscans;
     if (!run.part.correlation && !correlate_unclaimed(reader, &run, build_id, c, start))
         return false;
-    run.known->last_scan = reader->nscans;
     refuse_unclaimed(&run, c, start);
 
     const struct pk_raw_layout *layout = &run.known->layout;

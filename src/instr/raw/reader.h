@@ -14,14 +14,6 @@
 /* No program lives long enough to pass this, so LLVM takes a larger raw count for damage. */
 #define PK_LARGEST_PLAUSIBLE_COUNT (UINT64_C(1) << 56)
 
-struct pk_known_layout {
-    struct pk_raw_layout layout;
-    uint64_t last_scan;          /* the number of the last scan that met it */
-    struct pk_layout_sums *sums; /* of its runs, if any have been added; see merge/layout_sums.h */
-    struct pk_shared_layout *shared; /* or NULL. It owns what layout points to, and has the sums. */
-    bool is_last_holder;
-};
-
 /* One part of a file. It borrows from the file, and from the profile that was scanned into. */
 struct pk_raw_run {
     struct pk_raw_part part;
@@ -37,7 +29,7 @@ struct pk_raw_reader {
     const struct pk_kernels *kernels;
     struct pk_name_decoder decoder;
     struct pk_correlator *correlator; /* NULL at first; its owner may lend one */
-    struct pk_layout_pool *pool;      /* likewise */
+    struct pk_shared_layouts *shared; /* likewise */
     struct pk_map addresses;          /* scratch space for values.h */
     PK_VEC(struct pk_known_layout *) known;
     struct pk_known_layout *spare; /* forgotten, and kept for its memory */
@@ -66,12 +58,6 @@ PK_MUST_USE bool pk_raw_expand(const struct pk_raw_run *run, struct pk_instr_pro
 /* A layout that should be forgotten to keep memory bounded, or NULL. */
 struct pk_known_layout *pk_raw_stalest(const struct pk_raw_reader *reader);
 void pk_raw_forget(struct pk_raw_reader *reader, struct pk_known_layout *known);
-
-/*
- * Stops sharing a layout, which must be forgotten next. Returns false if other threads go on with
- * it; otherwise its sums are now known->sums.
- */
-bool pk_raw_unshare(struct pk_known_layout *known);
 
 /* Forgets all such, with any sums that they have. */
 void pk_raw_forget_stale(struct pk_raw_reader *reader);

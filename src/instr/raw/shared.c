@@ -1,46 +1,23 @@
+/* The list only grows, by a compare-and-swap at its end, so a search takes no lock. */
 #include "instr/raw/shared.h"
 
-enum { SMALLEST_SHARED_NBYTES = 4 << 20 };
-
-void pk_layout_pool_init(struct pk_layout_pool *pool)
+static uint64_t nbytes_of(const struct pk_raw_part *part)
 {
-    *pool = (struct pk_layout_pool){0};
-    pk_mutex_init(&pool->lock);
+    return part->records.count * part->shape.nbytes + part->names.count +
+           part->counters.count * sizeof(uint64_t);
 }
 
-void pk_layout_pool_free(struct pk_layout_pool *pool)
+bool pk_is_worth_sharing(const struct pk_shared_layouts *layouts, const struct pk_raw_part *part)
 {
-    pk_mutex_free(&pool->lock);
-    free((void *)pool->held.items);
+    return layouts && nbytes_of(part) >= layouts->smallest_nbytes;
 }
 
-bool pk_is_worth_sharing(const struct pk_raw_part *part)
-{
-    return part->records.count * part->shape.nbytes + part->counters.count * sizeof(uint64_t) >=
-           SMALLEST_SHARED_NBYTES;
-}
-
-static struct pk_shared_layout *next_alike(const struct pk_layout_pool *pool, uint64_t after,
-                                           const struct pk_raw_part *part)
-{
-    for (size_t i = 0; i < pool->held.count; i++) {
-        struct pk_shared_layout *shared = pool->held.items[i];
-        if (shared->number > after && shared->nrecords == part->records.count &&
-            shared->ncounters == part->counters.count)
-            return shared;
-    }
-    return NULL;
-}
-
-static struct pk_shared_layout *enter(struct pk_layout_pool *pool, const struct pk_raw_part *part)
+static struct pk_shared_layout *new_layout(const struct pk_raw_part *part)
 {
     struct pk_shared_layout *shared = calloc(1, sizeof *shared);
-    if (!shared || !PK_VEC_PUSH(&pool->held, shared)) {
-        free(shared);
+    if (!shared)
         return NULL;
-    }
-    shared->pool = pool;
-    shared->number = ++pool->nmade;
+    shared->known.shared = shared;
     shared->nrecords = part->records.count;
     shared->ncounters = part->counters.count;
     pk_mutex_init(&shared->whole.lock);
@@ -49,54 +26,40 @@ static struct pk_shared_layout *enter(struct pk_layout_pool *pool, const struct 
     return shared;
 }
 
-/* A damaged file's layout is not shared: each thread that waited for it tries its own file. */
-static struct pk_shared_layout *decode(struct pk_shared_layout *shared,
-                                       const struct pk_raw_part *part, struct pk_cursor *c,
-                                       struct pk_name_decoder *decoder)
+/* A damaged file's layout matches nothing: each thread that waited for it tries its own file. */
+static struct pk_known_layout *decode(struct pk_shared_layout *shared,
+                                      const struct pk_raw_part *part, struct pk_cursor *c,
+                                      struct pk_name_decoder *decoder)
 {
-    if (!pk_raw_layout_decode(&shared->layout, part, c, decoder)) {
-        pk_let_go_of_layout(shared);
-        pk_shared_layout_free(shared);
-        return NULL;
+    shared->is_sound = pk_raw_layout_decode(&shared->known.layout, part, c, decoder);
+    pk_raise_flag(&shared->is_ready);
+    return shared->is_sound ? &shared->known : NULL;
+}
+
+struct pk_known_layout *pk_shared_layout_of(struct pk_shared_layouts *layouts,
+                                            const struct pk_raw_part *part, struct pk_cursor *c,
+                                            struct pk_name_decoder *decoder,
+                                            const struct pk_kernels *kernels)
+{
+    for (struct pk_shared_layout *_Atomic *link = &layouts->first;; link = &(*link)->next) {
+        bool has_room = layouts->room_nbytes > 0; /* before the link, which may take the last */
+        struct pk_shared_layout *shared = *link;
+        if (!shared) {
+            struct pk_shared_layout *fresh = has_room ? new_layout(part) : NULL;
+            if (!fresh)
+                return NULL;
+            if (atomic_compare_exchange_strong(link, &shared, fresh)) {
+                layouts->room_nbytes -= (int64_t)nbytes_of(part);
+                return decode(fresh, part, c, decoder);
+            }
+            pk_shared_layout_free(fresh);
+        }
+        if (shared->nrecords != part->records.count || shared->ncounters != part->counters.count)
+            continue;
+        pk_help_until(&shared->is_ready);
+        if (shared->is_sound && pk_raw_layout_matches(&shared->known.layout, part, kernels))
+            return &shared->known;
     }
-    pk_mutex_lock(&shared->pool->lock);
-    shared->is_decoded = true;
-    pk_mutex_announce(&shared->pool->lock);
-    pk_mutex_unlock(&shared->pool->lock);
-    return shared;
-}
-
-struct pk_shared_layout *pk_hold_layout(struct pk_layout_pool *pool, uint64_t after,
-                                        const struct pk_raw_part *part, struct pk_cursor *c,
-                                        struct pk_name_decoder *decoder, bool *is_own)
-{
-    struct pk_shared_layout *shared;
-    pk_mutex_lock(&pool->lock);
-    while ((shared = next_alike(pool, after, part)) && !shared->is_decoded)
-        pk_mutex_wait(&pool->lock);
-    *is_own = !shared;
-    shared = shared ? shared : enter(pool, part);
-    if (shared)
-        shared->nholders++;
-    pk_mutex_unlock(&pool->lock);
-    if (!pk_cursor_allocated(c, shared != NULL))
-        return NULL;
-    return *is_own ? decode(shared, part, c, decoder) : shared;
-}
-
-bool pk_let_go_of_layout(struct pk_shared_layout *shared)
-{
-    struct pk_layout_pool *pool = shared->pool;
-    pk_mutex_lock(&pool->lock);
-    bool is_last = !--shared->nholders;
-    size_t nkept = 0;
-    for (size_t i = 0; i < pool->held.count; i++)
-        if (pool->held.items[i]->nholders)
-            pool->held.items[nkept++] = pool->held.items[i];
-    pool->held.count = nkept;
-    pk_mutex_announce(&pool->lock);
-    pk_mutex_unlock(&pool->lock);
-    return is_last;
 }
 
 void pk_shared_layout_free(struct pk_shared_layout *shared)
@@ -106,6 +69,6 @@ void pk_shared_layout_free(struct pk_shared_layout *shared)
         pk_mutex_free(&stripe->lock);
         pk_arena_free(&stripe->arena);
     }
-    pk_raw_layout_free(&shared->layout);
+    pk_raw_layout_free(&shared->known.layout);
     free(shared);
 }
