@@ -56,7 +56,7 @@ static bool gather(const struct resolver *r, size_t index, pk_subtotal_list *lis
         pk_totals_prefetch(names[index + PK_TOTALS_LOOKAHEAD],
                            names[index + 2 * PK_TOTALS_LOOKAHEAD]);
     list->count = 0;
-    if (!pk_list_totals(names[index], list))
+    if (!pk_gather_totals(names[index], list))
         return false;
     for (size_t i = list->count; i-- > 0;)
         if (!r->ledger->admits[list->items[i].origin.flags])

@@ -265,7 +265,7 @@ static bool list_tree(struct pk_total *total, struct pk_name *name, pk_subtotal_
     return true;
 }
 
-bool pk_list_totals(struct pk_name *name, pk_subtotal_list *list)
+bool pk_gather_totals(struct pk_name *name, pk_subtotal_list *list)
 {
     return list_tree(name->totals, name, list);
 }

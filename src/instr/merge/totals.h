@@ -87,7 +87,7 @@ struct pk_subtotal {
 typedef PK_VEC(struct pk_subtotal) pk_subtotal_list;
 
 /* Appends those of a name, in no particular order. False if memory runs out. */
-PK_MUST_USE bool pk_list_totals(struct pk_name *name, pk_subtotal_list *list);
+PK_MUST_USE bool pk_gather_totals(struct pk_name *name, pk_subtotal_list *list);
 
 /* How many records ahead a loop should call pk_totals_prefetch(). */
 #define PK_TOTALS_LOOKAHEAD ((size_t)8)
