@@ -1,11 +1,69 @@
 #include "base/summary.h"
 
 #include "base/bytes.h"
+#include "base/threads.h"
 
 const uint32_t pk_default_cutoffs[PK_DEFAULT_NCUTOFFS] = {
     10000,  100000, 200000, 300000, 400000, 500000, 600000, 700000,
     800000, 900000, 950000, 990000, 999000, 999900, 999990, 999999,
 };
+
+/* Neighbouring blocks often have one count, which then takes no more room. */
+void pk_summary_add_large(struct pk_summary *summary, uint64_t count)
+{
+    uint32_t *place = &summary->recent[count % PK_COUNT_OF(summary->recent)];
+    if (*place < summary->large.count && summary->large.items[*place].key == ~count) {
+        summary->large.items[*place].number++;
+        return;
+    }
+    *place = (uint32_t)summary->large.count;
+    if (!PK_VEC_PUSH(&summary->large, (struct pk_keyed){.key = ~count, .number = 1}))
+        summary->out_of_memory = true;
+}
+
+/* Leaves each large count once, so that little remains for one thread to sort. */
+static struct pk_error *compact(void *summaries, unsigned thread, size_t index)
+{
+    (void)thread;
+    struct pk_summary *summary = (struct pk_summary *)summaries + index;
+    struct pk_keyed *large = summary->large.items;
+    summary->out_of_memory |= !pk_sort_keyed(large, summary->large.count);
+    size_t nkept = 0;
+    for (size_t i = 0; i < summary->large.count; i++) {
+        if (nkept && large[nkept - 1].key == large[i].key)
+            large[nkept - 1].number += large[i].number;
+        else
+            large[nkept++] = large[i];
+    }
+    summary->large.count = nkept;
+    return NULL;
+}
+
+static void absorb(struct pk_summary *whole, struct pk_summary *part)
+{
+    struct pk_summary_totals *sum = &whole->totals;
+    const struct pk_summary_totals *more = &part->totals;
+    sum->nfunctions += more->nfunctions;
+    sum->ncounts += more->ncounts;
+    sum->total = pk_saturating_sum(sum->total, more->total);
+    sum->max_count = PK_MAX(sum->max_count, more->max_count);
+    sum->max_function_count = PK_MAX(sum->max_function_count, more->max_function_count);
+    sum->max_internal_count = PK_MAX(sum->max_internal_count, more->max_internal_count);
+    for (size_t i = 0; i < PK_COUNT_OF(whole->small); i++)
+        whole->small[i] += part->small[i];
+    if (part->out_of_memory || !PK_VEC_APPEND(&whole->large, part->large.items, part->large.count))
+        whole->out_of_memory = true;
+    pk_summary_free(part);
+    *part = (struct pk_summary){0};
+}
+
+void pk_summary_join(struct pk_summary *summaries, unsigned nthreads)
+{
+    if (nthreads > 1)
+        pk_for_each(nthreads, nthreads, compact, summaries);
+    for (unsigned i = 1; i < nthreads; i++)
+        absorb(summaries, &summaries[i]);
+}
 
 static int compare_shares(const void *a, const void *b)
 {

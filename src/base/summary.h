@@ -35,8 +35,11 @@ struct pk_summary {
     struct pk_summary_totals totals;
     uint64_t small[256];           /* how often each of the commonest counts occurs */
     PK_VEC(struct pk_keyed) large; /* the others: ~count and its frequency */
+    uint32_t recent[256];          /* by a hash of a count: where in large it may be already */
     bool out_of_memory;
 };
+
+void pk_summary_add_large(struct pk_summary *summary, uint64_t count);
 
 static inline void pk_summary_add(struct pk_summary *summary, uint64_t count)
 {
@@ -45,9 +48,12 @@ static inline void pk_summary_add(struct pk_summary *summary, uint64_t count)
     summary->totals.max_count = PK_MAX(summary->totals.max_count, count);
     if (count < PK_COUNT_OF(summary->small))
         summary->small[count]++;
-    else if (!PK_VEC_PUSH(&summary->large, (struct pk_keyed){.key = ~count, .number = 1}))
-        summary->out_of_memory = true;
+    else
+        pk_summary_add_large(summary, count);
 }
+
+/* For summaries that threads have made of their own counts: adds the others to the first. */
+void pk_summary_join(struct pk_summary *summaries, unsigned nthreads);
 
 /* Fills cutoffs[i] for the i-th smallest of the shares. Call it once, after the last count. */
 PK_MUST_USE bool pk_summary_cutoffs(struct pk_summary *summary, const uint32_t *shares,
