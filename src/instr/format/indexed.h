@@ -24,9 +24,26 @@ struct pk_indexed_header {
     uint64_t chains_at, table_at, binary_ids_at, traces_at, vtable_names_at;
 };
 
+/* A function that is one record with counters alone, as its file has it. Its MD5 is unchecked. */
+struct pk_plain_function {
+    struct pk_text name;
+    uint64_t md5, hash;
+    const uint8_t *counts;
+    uint32_t ncounts;
+};
+
+/* Returns false to leave the function to the reader, which then makes a record of it. */
+typedef bool pk_plain_taker(void *context, const struct pk_plain_function *function);
+
+struct pk_chain_reading {
+    pk_plain_taker *take; /* or NULL */
+    void *context;
+    uint64_t nfunctions; /* counts those that are read */
+};
+
 /*
  * The same in steps, each on a piece of the file: its start, some whole chains, and what follows
- * the table. Reading chains adds the number of their functions to *nfunctions.
+ * the table.
  */
 struct pk_error *pk_indexed_read_header(const struct pk_file *piece,
                                         struct pk_indexed_header *header,
@@ -34,7 +51,8 @@ struct pk_error *pk_indexed_read_header(const struct pk_file *piece,
 struct pk_error *pk_indexed_read_chains(const struct pk_file *piece,
                                         const struct pk_indexed_header *header,
                                         struct pk_name_decoder *decoder,
-                                        struct pk_instr_profile *profile, uint64_t *nfunctions);
+                                        struct pk_instr_profile *profile,
+                                        struct pk_chain_reading *how);
 struct pk_error *pk_indexed_read_extras(const struct pk_file *piece,
                                         const struct pk_indexed_header *header,
                                         struct pk_name_decoder *decoder,

@@ -3,7 +3,7 @@
  * start to end: see read_functions(). An entry of a chain is a name and the records that have it.
  *
  * Two things make that fast. Entries wait in batches, so that the cache misses of looking their
- * names up overlap. And the commonest kind of entry skips the cursor: see read_if_plain().
+ * names up overlap. And the commonest kind of entry skips the cursor: see find_if_plain().
  */
 #include "instr/format/indexed.h"
 
@@ -12,6 +12,7 @@ struct reader {
     const struct pk_indexed_format *format;
     struct pk_name_decoder *decoder;
     struct pk_instr_profile *profile;
+    struct pk_chain_reading how;
     uint32_t ordinal; /* of the next record in its entry */
 };
 
@@ -147,22 +148,23 @@ static void read_record(struct reader *r, struct pk_name *name)
  * Nearly every function is one record with counters alone, which a few comparisons prove sound:
  * a hash, a count, the counters, a zero size for each kind of bits, and an empty value block.
  */
-static bool read_if_plain(struct reader *r, struct pk_name *name, const uint8_t *data,
-                          size_t nbytes)
+static inline bool find_if_plain(const struct pk_indexed_format *format, const uint8_t *data,
+                                 size_t nbytes, struct pk_plain_function *function)
 {
     const uint64_t empty_value_block = 8;
     size_t nwords = nbytes / 8;
-    size_t nbit_sizes = (size_t)(r->format->bitmaps != PK_NO_BITMAPS) + r->format->has_uniformity;
+    size_t nbit_sizes = (size_t)(format->bitmaps != PK_NO_BITMAPS) + format->has_uniformity;
     size_t nfixed = 3 + nbit_sizes;
-    if (nbytes % 8 || nwords <= nfixed || nwords > UINT32_MAX || !r->format->nvalue_kinds ||
+    if (nbytes % 8 || nwords <= nfixed || nwords > UINT32_MAX || !format->nvalue_kinds ||
         pk_load_le64(data + 8) != nwords - nfixed ||
         pk_load_le64(data + nbytes - 8) != empty_value_block)
         return false;
     for (size_t i = 0; i < nbit_sizes; i++)
         if (pk_load_le64(data + nbytes - 16 - i * 8))
             return false;
-    if (pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->profile->records, 1)))
-        load_counts(r, new_record(r, name, pk_load_le64(data)), data + 16, nwords - nfixed);
+    function->hash = pk_load_le64(data);
+    function->counts = data + 16;
+    function->ncounts = (uint32_t)(nwords - nfixed);
     return true;
 }
 
@@ -180,12 +182,14 @@ static void read_entry(struct reader *r, const struct entry *entry, uint64_t md5
                        struct pk_name *name)
 {
     struct pk_cursor *c = &r->c;
-    c->pos = entry->end;
     r->ordinal = 0;
-    pk_cursor_read_ahead(c, entry->end - entry->start);
-    if (name->md5 == md5 &&
-        read_if_plain(r, name, c->file->data + entry->data_at, entry->end - entry->data_at))
+    struct pk_plain_function plain;
+    if (name->md5 == md5 && find_if_plain(r->format, c->file->data + entry->data_at,
+                                          entry->end - entry->data_at, &plain)) {
+        if (pk_cursor_allocated(c, PK_VEC_RESERVE(&r->profile->records, 1)))
+            load_counts(r, new_record(r, name, plain.hash), plain.counts, plain.ncounts);
         return;
+    }
 
     c->function = name;
     if (name->md5 != md5)
@@ -200,34 +204,40 @@ static void read_entry(struct reader *r, const struct entry *entry, uint64_t md5
     c->function = NULL;
 }
 
-/* Leaves the cursor after the last entry. */
 static void read_batch(struct reader *r, struct batch *batch)
 {
     struct pk_name *names[PK_NAME_BATCH];
+    size_t resume = r->c.pos;
     bool ok = pk_cursor_allocated(
         &r->c, pk_intern_batch(r->decoder->namer, batch->texts, batch->md5s, batch->count, names));
     for (size_t i = 0; ok && i < batch->count; i++)
         read_entry(r, &batch->entries[i], batch->md5s[i], names[i]);
     batch->count = 0;
+    r->c.pos = resume;
 }
 
-static void add_to_batch(struct reader *r, struct batch *batch)
+static inline void add_to_batch(struct reader *r, struct batch *batch)
 {
     struct pk_cursor *c = &r->c;
     struct entry entry = {.start = c->pos};
     const uint8_t *header = pk_cursor_take(c, 3, 8, "a function's entry");
     if (!header)
         return;
-    batch->md5s[batch->count] = pk_load_le64(header);
-    uint64_t name_nbytes = pk_load_le64(header + 8);
-    uint64_t data_nbytes = pk_load_le64(header + 16);
-    const uint8_t *text = pk_cursor_take(c, name_nbytes, 1, "a function's name");
+    struct pk_plain_function function = {.md5 = pk_load_le64(header)};
+    function.name = pk_cursor_text(c, pk_load_le64(header + 8), "a function's name");
     entry.data_at = c->pos;
-    if (!pk_cursor_take(c, data_nbytes, 1, "a function's records"))
+    const uint8_t *data = pk_cursor_take(c, pk_load_le64(header + 16), 1, "a function's records");
+    if (!data)
         return;
     entry.end = c->pos;
+    if (r->how.take && find_if_plain(r->format, data, entry.end - entry.data_at, &function) &&
+        r->how.take(r->how.context, &function))
+        return;
+    if (c->file->is_mapped)
+        pk_cursor_read_ahead(c, entry.end - entry.start);
 
-    batch->texts[batch->count] = (struct pk_text){(const char *)text, (size_t)name_nbytes};
+    batch->md5s[batch->count] = function.md5;
+    batch->texts[batch->count] = function.name;
     batch->entries[batch->count++] = entry;
     if (batch->count == PK_NAME_BATCH)
         read_batch(r, batch);
@@ -333,10 +343,14 @@ struct pk_error *pk_indexed_read_header(const struct pk_file *piece,
 struct pk_error *pk_indexed_read_chains(const struct pk_file *piece,
                                         const struct pk_indexed_header *header,
                                         struct pk_name_decoder *decoder,
-                                        struct pk_instr_profile *profile, uint64_t *nfunctions)
+                                        struct pk_instr_profile *profile,
+                                        struct pk_chain_reading *how)
 {
-    struct reader r = {
-        .c = cursor_of(piece), .format = header->format, .decoder = decoder, .profile = profile};
+    struct reader r = {.c = cursor_of(piece),
+                       .format = header->format,
+                       .decoder = decoder,
+                       .profile = profile,
+                       .how = *how};
     struct pk_cursor *c = &r.c;
     size_t max_padding = piece->origin + piece->size == header->table_at ? 7 : 0;
     struct batch batch = {0};
@@ -344,7 +358,7 @@ struct pk_error *pk_indexed_read_chains(const struct pk_file *piece,
         unsigned length = pk_cursor_u16(c, "a hash chain");
         if (!length)
             pk_cursor_malformed(c, c->pos, "a hash chain is empty");
-        for (*nfunctions += length; length && !c->err; length--)
+        for (how->nfunctions += length; length && !c->err; length--)
             add_to_batch(&r, &batch);
     }
     read_batch(&r, &batch);

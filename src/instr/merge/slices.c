@@ -1,7 +1,7 @@
 #include "instr/merge/slices.h"
 
 #include "instr/aliases.h"
-#include "instr/format/indexed.h"
+#include "instr/merge/slice_sums.h"
 #include "os/descriptors.h"
 
 enum {
@@ -26,6 +26,7 @@ struct shard {
 struct reader {
     struct pk_name_decoder decoder;
     struct pk_instr_profile profile;
+    struct pk_slice_sums sums;
     PK_VEC(uint8_t) bytes;
     char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
@@ -145,15 +146,20 @@ static bool add_piece(const struct slicer *s, unsigned thread, struct shard *sha
     pk_instr_reset(profile);
     profile->origin = shard->outcome->origin;
     struct pk_file piece;
-    uint64_t nfound = 0;
+    struct pk_ratio weight = input_of(s, shard)->weight;
+    struct pk_chain_reading how = {.take = pk_ratio_is_whole(weight) ? pk_slice_sums_add : NULL,
+                                   .context = &reader->sums};
+    reader->sums.input = shard->input;
+    reader->sums.origin = profile->origin;
+    reader->sums.weight = weight.numerator;
     bool saturated = false;
-    bool ok = read_piece(reader, shard, shard->cuts[slice], shard->cuts[slice + 1], &piece) &&
-              succeeds(pk_indexed_read_chains(&piece, &shard->header, &reader->decoder, profile,
-                                              &nfound)) &&
-              pk_fold_aliases(profile, profile->origin.version < PK_INDEXED_HASH_V4) &&
-              pk_totals_add_all(&s->job->totals[thread], profile, pk_source_of(shard->input, 0),
-                                input_of(s, shard)->weight, &saturated);
-    shard->nfound += nfound;
+    bool ok =
+        read_piece(reader, shard, shard->cuts[slice], shard->cuts[slice + 1], &piece) &&
+        succeeds(pk_indexed_read_chains(&piece, &shard->header, &reader->decoder, profile, &how)) &&
+        pk_fold_aliases(profile, profile->origin.version < PK_INDEXED_HASH_V4) &&
+        pk_totals_add_all(&s->job->totals[thread], profile, pk_source_of(shard->input, 0), weight,
+                          &saturated);
+    shard->nfound += how.nfunctions;
     return ok && !saturated;
 }
 
@@ -163,6 +169,10 @@ static struct pk_error *add_slice(void *context, unsigned thread, size_t slice)
     for (struct shard *shard = s->open; shard < s->open + s->nopen; shard++)
         if (!shard->is_declined && !add_piece(s, thread, shard, slice))
             shard->is_declined = true;
+    struct reader *reader = &s->readers[thread];
+    if (!pk_slice_sums_fold(&reader->sums, reader->decoder.namer, &s->job->totals[thread]))
+        for (size_t i = 0; i < s->nopen; i++) /* any of them may be at fault */
+            s->open[i].is_declined = true;
     return NULL;
 }
 
@@ -221,6 +231,7 @@ static bool add_shards(struct pk_merge_job *job, unsigned nthreads, struct shard
         pk_namer_release(s.readers[i].decoder.namer);
         pk_name_decoder_free(&s.readers[i].decoder);
         pk_instr_free(&s.readers[i].profile);
+        pk_slice_sums_free(&s.readers[i].sums);
         free(s.readers[i].bytes.items);
     }
     free(s.readers);

@@ -3,8 +3,8 @@
  *
  * An indexed file lists its functions by the MD5 of their names. So the first hundredth of one
  * shard has the same functions as the first hundredth of the next. A thread adds that slice of many
- * files in a row, and then finds each name and total in its own cache, where no other thread wants
- * it. It holds only one slice at a time, and even one file keeps every core busy.
+ * files in a row, in its own cache (slice_sums.h), and no other thread wants those functions.
+ * It holds only one slice at a time, and even one file keeps every core busy.
  *
  * A file is then counted before it has been checked to its end. If one turns out to be damaged, or
  * merely unusual, all is taken back and done again without it. A worker reads that file whole, and

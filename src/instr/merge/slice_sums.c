@@ -1,0 +1,90 @@
+#include "instr/merge/slice_sums.h"
+
+struct pk_slice_sum {
+    uint64_t md5, hash;
+    struct pk_text name;
+    struct pk_source source;
+    struct pk_origin origin;
+    uint32_t ncounts;
+    uint64_t counts[]; /* and then the name */
+};
+
+PK_NEVER_INLINE static struct pk_slice_sum *new_sum(struct pk_slice_sums *sums, uint64_t key,
+                                                    const struct pk_plain_function *function)
+{
+    size_t nbytes = sizeof(struct pk_slice_sum) + function->ncounts * sizeof(uint64_t);
+    struct pk_slice_sum *sum = pk_arena_alloc(&sums->arena, nbytes + function->name.length);
+    if (!sum || !PK_VEC_RESERVE(&sums->list, 1) || !pk_map_add(&sums->by_key, key, sum))
+        return NULL;
+    sums->list.items[sums->list.count++] = sum;
+    char *name = memcpy((char *)sum + nbytes, function->name.data, function->name.length);
+    *sum = (struct pk_slice_sum){.md5 = function->md5,
+                                 .hash = function->hash,
+                                 .name = {name, function->name.length},
+                                 .origin = sums->origin,
+                                 .ncounts = function->ncounts};
+    memset(sum->counts, 0, sum->ncounts * sizeof *sum->counts);
+    return sum;
+}
+
+bool pk_slice_sums_add(void *context, const struct pk_plain_function *function)
+{
+    struct pk_slice_sums *sums = context;
+    uint64_t key = function->md5 + function->hash + sums->origin.version;
+    struct pk_slice_sum *sum = (struct pk_slice_sum *)pk_map_get(&sums->by_key, key);
+    if (!sum)
+        sum = new_sum(sums, key, function);
+    if (!sum || sum->md5 != function->md5 || sum->hash != function->hash ||
+        sum->ncounts != function->ncounts || !pk_origins_equal(sum->origin, sums->origin) ||
+        !(sum->name, function->name))
+        return false;
+    bool saturated = false;
+    uint64_t weight = sums->weight;
+    for (size_t i = 0, count = sum->ncounts; i < count; i++)
+        sum->counts[i] = pk_add_weighted(sum->counts[i], pk_load_le64(function->counts + i * 8),
+                                         weight, PK_MAX_COUNT, &saturated);
+    sums->saturated |= saturated;
+    pk_source_add(&sum->source, pk_source_of(sums->input, 0));
+    return true;
+}
+
+static bool fold_batch(struct pk_slice_sum **sums, size_t count, struct pk_namer *namer,
+                       struct pk_totals *totals)
+{
+    struct pk_text texts[PK_NAME_BATCH];
+    struct pk_name *names[PK_NAME_BATCH];
+    for (size_t i = 0; i < count; i++)
+        texts[i] = sums[i]->name;
+    if (!pk_intern_batch(namer, texts, NULL, count, names))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct pk_slice_sum *sum = sums[i];
+        const struct pk_record record = {
+            .name = names[i], .hash = sum->hash, .counts = sum->counts, .ncounts = sum->ncounts};
+        if (names[i]->md5 != sum->md5 ||
+            !pk_totals_add(totals, &record, sum->origin, sum->source, 1))
+            return false;
+    }
+    return true;
+}
+
+bool pk_slice_sums_fold(struct pk_slice_sums *sums, struct pk_namer *namer,
+                        struct pk_totals *totals)
+{
+    bool ok = !sums->saturated;
+    for (size_t start = 0; ok && start < sums->list.count; start += PK_NAME_BATCH)
+        ok = fold_batch(sums->list.items + start, PK_MIN(sums->list.count - start, PK_NAME_BATCH),
+                        namer, totals);
+    sums->saturated = false;
+    sums->list.count = 0;
+    pk_map_clear(&sums->by_key);
+    pk_arena_reset(&sums->arena);
+    return ok;
+}
+
+void pk_slice_sums_free(struct pk_slice_sums *sums)
+{
+    pk_map_free(&sums->by_key);
+    free((void *)sums->list.items);
+    pk_arena_free(&sums->arena);
+}
