@@ -36,7 +36,8 @@ bool pk_slice_sums_add(void *context, const struct pk_plain_function *function)
         sum = new_sum(sums, key, function);
     if (!sum || sum->md5 != function->md5 || sum->hash != function->hash ||
         sum->ncounts != function->ncounts || !pk_origins_equal(sum->origin, sums->origin) ||
-        !(sum->name, function->name))
+        sum->name.length != function->name.length ||
+        memcmp(sum->name.data, function->name.data, sum->name.length) != 0)
         return false;
     bool saturated = false;
     uint64_t weight = sums->weight;
