@@ -13,8 +13,8 @@ from support.tools import run
 SOURCE = """
 #define OUTLINED __attribute__((noinline))
 volatile int sink;
-int often(int x) { sink = x; return x + 1; }
-int seldom(int x) { sink = x; return x * 3; }
+int often(int x) { return sink = x + 1; }
+int seldom(int x) { return sink = x * 3; }
 OUTLINED int helper(int x) { sink = x; return x - 7; }
 int forward(int x) { return helper(x ^ 5); }
 int (*volatile handlers[])(int) = {often, often, often, seldom, forward};
