@@ -6,6 +6,8 @@
  */
 #include "gen/estimate/calls.h"
 
+#include "base/threads.h"
+
 /* The evidence, in samples, that entries equal calls. More would take more rounds. */
 #define AGREEMENT 10
 
@@ -21,17 +23,42 @@
 /* The most, in samples, that all the sightings of one caller are worth. */
 #define MAX_SIGHTINGS_WEIGHT 6
 
+enum { RANGE_NCALLS = 2048 }; /* for a thread at a time */
+
 struct linker {
     struct pk_call_graph *calls;
     const struct pk_binary *binary;
-    struct pk_map graphs;       /* by function */
-    struct pk_map ports;        /* by instruction */
+    struct pk_map jumps;        /* by jump_key(): the first port */
+    struct pk_map ambiguous;    /* the same, where a function has several indirect jumps */
     struct pk_edge_table links; /* to, from, and how often that was seen */
+    pk_edge_list sorted_links;
 };
+
+static bool is_jump(const struct linker *l, uint32_t instruction)
+{
+    return l->binary->code.instructions[instruction].flow != PK_FLOW_CALL;
+}
+
+static uint64_t jump_key(const struct pk_function_graph *graph, uint32_t target)
+{
+    return (uint64_t)graph->function->number << 32 | target;
+}
+
+static bool index_call(struct linker *l, const struct pk_function_graph *graph,
+                       const struct pk_port *call)
+{
+    if (pk_function_of(l->binary, call->target))
+        pk_edge_add(&l->links, call->target, call->instruction, 0, 0);
+    if (!is_jump(l, call->instruction))
+        return true;
+    uint64_t key = jump_key(graph, call->target);
+    bool is_ambiguous = !call->target && pk_map_get(&l->jumps, key);
+    return pk_map_add(is_ambiguous ? &l->ambiguous : &l->jumps, key, call);
+}
 
 static bool index_graph(struct linker *l, const struct pk_function_graph *graph)
 {
-    bool ok = pk_map_add(&l->graphs, (uintptr_t)graph->function, graph);
+    bool ok = pk_map_add(&l->calls->graphs, (uintptr_t)graph->function, graph);
     for (size_t i = 0; ok && i < graph->entries.count; i++) {
         const struct pk_port *entry = &graph->entries.items[i];
         struct pk_callee callee = {.entry = &graph->flow.arcs.items[entry->arc]};
@@ -39,18 +66,14 @@ static bool index_graph(struct linker *l, const struct pk_function_graph *graph)
         const struct pk_callee *kept = pk_arena_copy(&l->calls->arena, &callee, 1, sizeof callee);
         ok = kept && pk_map_add(&l->calls->callees, entry->instruction, kept);
     }
-    for (size_t i = 0; ok && i < graph->calls.count; i++) {
-        const struct pk_port *call = &graph->calls.items[i];
-        ok = pk_map_add(&l->ports, call->instruction, call);
-        if (call->target)
-            pk_edge_add(&l->links, call->target, call->instruction, 0, 0);
-    }
+    for (size_t i = 0; ok && i < graph->calls.count; i++)
+        ok = index_call(l, graph, &graph->calls.items[i]);
     return ok;
 }
 
 static const struct pk_function_graph *graph_at(const struct linker *l, uint32_t instruction)
 {
-    return pk_map_get(&l->graphs, (uintptr_t)pk_function_of(l->binary, instruction));
+    return pk_map_get(&l->calls->graphs, (uintptr_t)pk_function_of(l->binary, instruction));
 }
 
 /* The entry of the function, if its return address is in plain view at this instruction. */
@@ -65,25 +88,14 @@ static uint32_t entry_seen_at(const struct linker *l, uint32_t instruction)
     return graph->entries.items[0].instruction;
 }
 
-static bool is_jump(const struct linker *l, uint32_t instruction)
-{
-    return l->binary->code.instructions[instruction].flow != PK_FLOW_CALL;
-}
-
 /* The function's first jump to the target or, given PK_OUTSIDE, its only indirect jump. */
 static uint32_t find_jump(const struct linker *l, uint32_t function, uint32_t target)
 {
     const struct pk_function_graph *graph = graph_at(l, function);
-    uint32_t found = PK_OUTSIDE;
-    for (size_t i = 0; graph && i < graph->calls.count; i++) {
-        const struct pk_port *call = &graph->calls.items[i];
-        if (call->target != target || !is_jump(l, call->instruction))
-            continue;
-        if (found)
-            return target ? found : PK_OUTSIDE;
-        found = call->instruction;
-    }
-    return found;
+    if (!graph || pk_map_get(&l->ambiguous, jump_key(graph, target)))
+        return PK_OUTSIDE;
+    const struct pk_port *jump = pk_map_get(&l->jumps, jump_key(graph, target));
+    return jump ? jump->instruction : PK_OUTSIDE;
 }
 
 /*
@@ -129,18 +141,36 @@ static bool add_seen_calls(struct linker *l, const pk_edge_list *callers)
     return ok;
 }
 
+static int compare_to_port(const void *instruction, const void *port)
+{
+    return PK_COMPARE(*(const uint32_t *)instruction, ((const struct pk_port *)port)->instruction);
+}
+
 static struct pk_estimated_call call_for(const struct linker *l, const struct pk_edge *link)
 {
     struct pk_estimated_call call = {
         .from = link->from, .to = link->group, .nseen = (double)link->count};
-    struct pk_port *port = (struct pk_port *)pk_map_get(&l->ports, call.from);
+    const struct pk_function_graph *graph = graph_at(l, call.from);
+    struct pk_port *port = graph && graph->calls.count
+                               ? bsearch(&call.from, graph->calls.items, graph->calls.count,
+                                         sizeof *port, compare_to_port)
+                               : NULL;
     if (port) {
         call.port = port;
-        call.arc = &graph_at(l, call.from)->flow.arcs.items[port->arc];
+        call.arc = &graph->flow.arcs.items[port->arc];
         call.is_direct = port->target != PK_OUTSIDE;
         call.is_jump = is_jump(l, call.from);
     }
     return call;
+}
+
+static struct pk_error *make_calls(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct linker *l = context;
+    for (size_t i = range.start; i < range.end; i++)
+        l->calls->calls.items[i] = call_for(l, &l->sorted_links.items[i]);
+    return NULL;
 }
 
 bool pk_link_graphs(struct pk_call_graph *calls, const pk_graph_list *graphs,
@@ -151,20 +181,28 @@ bool pk_link_graphs(struct pk_call_graph *calls, const pk_graph_list *graphs,
     for (size_t i = 0; ok && i < graphs->count; i++)
         ok = index_graph(&l, &graphs->items[i]);
     ok = ok && add_seen_calls(&l, callers);
-    pk_edge_list links = {0};
-    ok = pk_edges_finish(&l.links, &links) && ok;
-    for (size_t i = 0; ok && i < links.count; i++)
-        if (pk_function_of(binary, links.items[i].group))
-            ok = PK_VEC_PUSH(&calls->calls, call_for(&l, &links.items[i]));
-    free(links.items);
-    pk_map_free(&l.graphs);
-    pk_map_free(&l.ports);
+    ok = pk_edges_finish(&l.links, &l.sorted_links) && ok;
+    ok = ok && PK_VEC_RESERVE(&calls->calls, l.sorted_links.count + 1);
+    if (ok) {
+        calls->calls.count = l.sorted_links.count;
+        pk_for_ranges(binary->options.nthreads, calls->calls.count, RANGE_NCALLS, make_calls, &l);
+    }
+    for (size_t i = 0; ok && i < calls->calls.count; i++) {
+        const struct pk_estimated_call *call = &calls->calls.items[i];
+        if (call->port && !call->is_direct)
+            ok = PK_VEC_PUSH(&calls->indirect, call);
+    }
+    free(l.sorted_links.items);
+    pk_map_free(&l.jumps);
+    pk_map_free(&l.ambiguous);
     return ok;
 }
 
 void pk_call_graph_free(struct pk_call_graph *calls)
 {
     free(calls->calls.items);
+    free((void *)calls->indirect.items);
+    pk_map_free(&calls->graphs);
     pk_map_free(&calls->callees);
     pk_arena_free(&calls->arena);
 }
@@ -211,11 +249,11 @@ static struct callers sum_callers(const struct pk_estimated_call *calls, size_t 
     return sums;
 }
 
-/* The samples that showed this caller, against those that its count would have got. */
-static void weigh_sightings(struct pk_estimated_call *call, double rate)
+/* What the samples that showed this caller are worth, against those that its count would have got.
+ */
+static double weight_of_sightings(const struct pk_estimated_call *call, double rate)
 {
-    double weight = 1 / (1 + rate * call->arc->count / MAX_SIGHTINGS_WEIGHT);
-    pk_pull_arc(call->arc, call->count, weight * rate * call->count);
+    return rate * call->count / (1 + rate * call->arc->count / MAX_SIGHTINGS_WEIGHT);
 }
 
 static void weigh_callee(const struct pk_callee *callee, struct pk_estimated_call *calls,
@@ -239,32 +277,24 @@ static void weigh_callee(const struct pk_callee *callee, struct pk_estimated_cal
         if (call->is_jump)
             callee->block->jump_share += share;
         if (call->is_direct) {
-            pk_pull_arc(call->arc, call->count, AGREEMENT * share);
-            weigh_sightings(call, all.nseen / nentries / (call->is_jump ? jump_factor : 1));
+            double rate = all.nseen / nentries / (call->is_jump ? jump_factor : 1);
+            call->port->nsamples = AGREEMENT * share + weight_of_sightings(call, rate);
+            call->port->exposure = call->port->nsamples / call->count;
         }
     }
-}
-
-static bool is_indirect(const struct pk_estimated_call *call)
-{
-    return call->port && !call->is_direct;
 }
 
 /* An indirect call may also go to targets that were not seen, so it is only ever raised. Its
  * choice of a target can be a surprise, like that of a branch. */
 static void weigh_indirect_calls(const struct pk_call_graph *calls)
 {
-    const struct pk_estimated_call *items = calls->calls.items;
-    for (size_t i = 0; i < calls->calls.count; i++)
-        if (is_indirect(&items[i]))
-            items[i].port->ncalls = 0;
-    for (size_t i = 0; i < calls->calls.count; i++)
-        if (is_indirect(&items[i]))
-            items[i].port->ncalls += items[i].count;
-    for (size_t i = 0; i < calls->calls.count; i++) {
-        const struct pk_estimated_call *call = &items[i];
-        if (!is_indirect(call))
-            continue;
+    const struct pk_estimated_call **items = calls->indirect.items;
+    for (size_t i = 0; i < calls->indirect.count; i++)
+        items[i]->port->ncalls = 0;
+    for (size_t i = 0; i < calls->indirect.count; i++)
+        items[i]->port->ncalls += items[i]->count;
+    for (size_t i = 0; i < calls->indirect.count; i++) {
+        const struct pk_estimated_call *call = items[i];
         double share = call->count / call->port->ncalls;
         if (call->port->ncalls > call->arc->count)
             pk_pull_arc(call->arc, call->port->ncalls,
@@ -274,28 +304,55 @@ static void weigh_indirect_calls(const struct pk_call_graph *calls)
     }
 }
 
-void pk_weigh_calls(struct pk_call_graph *calls, const struct pk_rates *rates)
+struct weighing {
+    const struct pk_call_graph *calls;
+    double jump_factor;
+};
+
+/* Those whose first call is in the range. */
+static struct pk_error *weigh_callees(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct weighing *job = context;
+    struct pk_estimated_call *items = job->calls->calls.items;
+    size_t first = range.start;
+    while (first && first < range.end && items[first].to == items[first - 1].to)
+        first++;
+    for (size_t end = first; first < range.end; first = end) {
+        while (end < job->calls->calls.count && items[end].to == items[first].to)
+            end++;
+        const struct pk_callee *callee = pk_map_get(&job->calls->callees, items[first].to);
+        if (callee)
+            weigh_callee(callee, items + first, end - first, job->jump_factor);
+        for (size_t i = first; !callee && i < end; i++)
+            items[i].port->exposure = CALLEE_EXPOSURE;
+    }
+    return NULL;
+}
+
+void pk_weigh_calls(struct pk_call_graph *calls, const struct pk_rates *rates, unsigned nthreads)
 {
     double at_return = rates->after[PK_OP_POP];
-    double jump_factor =
-        (rates->after[PK_AFTER_CALL] + at_return) / (rates->after[PK_AFTER_BRANCH] + at_return);
-    struct pk_estimated_call *items = calls->calls.items;
-    for (size_t first = 0, end = 0; first < calls->calls.count; first = end) {
-        while (end < calls->calls.count && items[end].to == items[first].to)
-            end++;
-        const struct pk_callee *callee = pk_map_get(&calls->callees, items[first].to);
-        if (callee)
-            weigh_callee(callee, items + first, end - first, jump_factor);
-        for (size_t i = first; !callee && i < end; i++)
-            items[i].arc->exposure += CALLEE_EXPOSURE;
-    }
+    struct weighing job = {.calls = calls,
+                           .jump_factor = (rates->after[PK_AFTER_CALL] + at_return) /
+                                          (rates->after[PK_AFTER_BRANCH] + at_return)};
+    pk_for_ranges(nthreads, calls->calls.count, RANGE_NCALLS, weigh_callees, &job);
     weigh_indirect_calls(calls);
 }
 
-bool pk_count_calls(const struct pk_call_graph *calls, const pk_graph_list *graphs,
+void pk_take_call_evidence(struct pk_function_graph *graph)
+{
+    for (size_t i = 0; i < graph->calls.count; i++) {
+        const struct pk_port *port = &graph->calls.items[i];
+        graph->flow.arcs.items[port->arc].exposure += port->exposure;
+        graph->flow.arcs.items[port->arc].nsamples += port->nsamples;
+    }
+}
+
+void pk_count_calls(struct pk_call_graph *calls, const pk_graph_list *graphs,
                     struct pk_edge_table *branches)
 {
-    struct pk_edge_table explained = {0};
+
     for (size_t i = 0; i < calls->calls.count; i++) {
         const struct pk_estimated_call *call = &calls->calls.items[i];
         if (!call->arc)
@@ -304,19 +361,19 @@ bool pk_count_calls(const struct pk_call_graph *calls, const pk_graph_list *grap
         uint64_t count = pk_whole_count(share * call->arc->count);
         if (count)
             pk_edge_add(branches, 0, call->from, call->to, count);
-        pk_edge_add(&explained, 0, call->to, 0, count);
+        struct pk_callee *callee = (struct pk_callee *)pk_map_get(&calls->callees, call->to);
+        if (callee)
+            callee->ncounted = pk_saturating_sum(callee->ncounted, count);
     }
     for (size_t g = 0; g < graphs->count; g++) {
         const struct pk_function_graph *graph = &graphs->items[g];
         for (size_t i = 0; i < graph->entries.count; i++) {
             const struct pk_port *entry = &graph->entries.items[i];
             uint64_t count = pk_whole_count(graph->flow.arcs.items[entry->arc].count);
-            uint64_t ncalls = pk_edge_of(&explained, 0, entry->instruction, 0)->count;
+            const struct pk_callee *callee = pk_map_get(&calls->callees, entry->instruction);
+            uint64_t ncalls = callee->ncounted;
             if (count > ncalls)
                 pk_edge_add(branches, 0, PK_OUTSIDE, entry->instruction, count - ncalls);
         }
     }
-    bool ok = !explained.out_of_memory;
-    pk_edge_table_free(&explained);
-    return ok;
 }

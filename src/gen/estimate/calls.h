@@ -23,11 +23,14 @@ struct pk_estimated_call {
 struct pk_callee {
     struct pk_flow_arc *entry;
     struct pk_basic_block *block;
+    uint64_t ncounted; /* of its entries, those that known calls explain */
 };
 
 struct pk_call_graph {
     PK_VEC(struct pk_estimated_call) calls; /* by to, and then by from */
-    struct pk_map callees;                  /* by their first instruction */
+    PK_VEC(const struct pk_estimated_call *) indirect;
+    struct pk_map graphs;  /* by function */
+    struct pk_map callees; /* by their first instruction */
     struct pk_arena arena;
 };
 
@@ -39,12 +42,16 @@ PK_MUST_USE bool pk_link_graphs(struct pk_call_graph *calls, const pk_graph_list
                                 const struct pk_binary *binary, const pk_edge_list *callers);
 void pk_call_graph_free(struct pk_call_graph *calls);
 
-/* Adds to the arcs of calls and entries the evidence that each has from the others. */
-void pk_weigh_calls(struct pk_call_graph *calls, const struct pk_rates *rates);
+/*
+ * Works out the evidence that calls and entries have from each other. That for direct calls waits
+ * in their ports, since several may share an arc, until their graph takes it.
+ */
+void pk_weigh_calls(struct pk_call_graph *calls, const struct pk_rates *rates, unsigned nthreads);
+void pk_take_call_evidence(struct pk_function_graph *graph);
 
 /* Adds all calls, with their counts rounded down. Those of unknown callers come from outside. */
-PK_MUST_USE bool pk_count_calls(const struct pk_call_graph *calls, const pk_graph_list *graphs,
-                                struct pk_edge_table *branches);
+void pk_count_calls(struct pk_call_graph *calls, const pk_graph_list *graphs,
+                    struct pk_edge_table *branches);
 
 static inline uint64_t pk_whole_count(double count)
 {

@@ -4,8 +4,11 @@
 #include "gen/estimate/calls.h"
 #include "gen/estimate/rates.h"
 
-/* The first rounds only drain the leaks, since there is nothing to learn from until then. */
-enum { NFIRST_ROUNDS = 3, NROUNDS = 28 };
+/* The first rounds only make the counts a flow, since there is nothing to learn from until then. */
+enum { NFIRST_ROUNDS = 3, NROUNDS = 12 };
+
+/* Sums go by groups of so many graphs, so that their rounding does not depend on the threads. */
+enum { GROUP_NGRAPHS = 16 };
 
 /* A block is taken not to have run if it has less than this count, and this share of the hottest.
  */
@@ -21,7 +24,13 @@ struct estimate {
     pk_graph_list graphs;
     struct pk_call_graph calls;
     struct pk_rates rates;
+    struct pk_residuals *residuals; /* for each group */
+    struct activity {
+        double nsamples, ntaken;
+    } *activities;    /* for each group */
+    bool learns_next; /* whether the next round needs the residuals */
     double scale;
+    bool (*work)(struct estimate *e, struct pk_function_graph *graph, size_t group);
 };
 
 static bool add_graph_for(struct estimate *e, uint32_t instruction)
@@ -33,44 +42,51 @@ static bool add_graph_for(struct estimate *e, uint32_t instruction)
     return PK_VEC_PUSH(&e->graphs, (struct pk_function_graph){.function = function});
 }
 
-static struct pk_error *error_unless(bool ok)
-{
-    return ok ? NULL : pk_error_nomem();
-}
-
-static struct pk_error *build(void *context, unsigned thread, size_t index)
+static struct pk_error *work_on_group(void *context, unsigned thread, struct pk_range group)
 {
     (void)thread;
     struct estimate *e = context;
-    return error_unless(pk_build_graph(&e->graphs.items[index], e->binary, e->hits));
+    for (size_t i = group.start; i < group.end; i++)
+        if (!e->work(e, &e->graphs.items[i], group.index))
+            return pk_error_nomem();
+    return NULL;
+}
+
+static bool for_each_graph(struct estimate *e,
+                           bool (*work)(struct estimate *, struct pk_function_graph *, size_t))
+{
+    e->work = work;
+    struct pk_error *err = pk_for_ranges(e->binary->options.nthreads, e->graphs.count,
+                                         GROUP_NGRAPHS, work_on_group, e);
+    pk_error_free(err);
+    return !err;
+}
+
+static bool build(struct estimate *e, struct pk_function_graph *graph, size_t group)
+{
+    (void)group;
+    return pk_build_graph(graph, e->binary, e->hits) && pk_reset_evidence(graph);
 }
 
 /* Completes the evidence of this round, follows it, and starts that of the next. */
-static struct pk_error *improve(void *context, unsigned thread, size_t index)
+static bool improve(struct estimate *e, struct pk_function_graph *graph, size_t group)
 {
-    (void)thread;
-    struct estimate *e = context;
-    struct pk_function_graph *graph = &e->graphs.items[index];
+    pk_take_call_evidence(graph);
     pk_weigh_blocks(&e->rates, graph);
-    return error_unless(pk_improve_flow(&graph->flow) && pk_reset_evidence(graph));
-}
-
-static struct pk_error *reset(void *context, unsigned thread, size_t index)
-{
-    (void)thread;
-    struct estimate *e = context;
-    return error_unless(pk_reset_evidence(&e->graphs.items[index]));
+    if (!pk_improve_flow(&graph->flow) || !pk_reset_evidence(graph))
+        return false;
+    if (e->learns_next)
+        pk_add_residuals(&e->residuals[group], &e->rates, graph);
+    return true;
 }
 
 /*
  * Scales the counts, after which 1 says only that code ran. Compilers take 0 for cold, so a block
  * gets that only if the rest of its function has enough samples to show that it is idle.
  */
-static struct pk_error *finish(void *context, unsigned thread, size_t index)
+static bool finish(struct estimate *e, struct pk_function_graph *graph, size_t group)
 {
-    (void)thread;
-    struct estimate *e = context;
-    struct pk_function_graph *graph = &e->graphs.items[index];
+    (void)group;
     struct pk_flow_arc *arcs = graph->flow.arcs.items;
     graph->flow.arcs.count = graph->first_leak;
     double hottest = 0;
@@ -82,14 +98,7 @@ static struct pk_error *finish(void *context, unsigned thread, size_t index)
         if (i < graph->blocks.count && graph->blocks.items[i].nsamples > 0)
             arcs[i].count = PK_MAX(arcs[i].count, 1);
     }
-    return error_unless(pk_connect_flow(&graph->flow));
-}
-
-static bool for_each_graph(struct estimate *e, struct pk_error *(*work)(void *, unsigned, size_t))
-{
-    struct pk_error *err = pk_for_each(e->binary->options.nthreads, e->graphs.count, work, e);
-    pk_error_free(err);
-    return !err;
+    return pk_connect_flow(&graph->flow);
 }
 
 static double count_taken_branches(const struct pk_code *code,
@@ -109,20 +118,28 @@ static double count_taken_branches(const struct pk_code *code,
     return count;
 }
 
+static bool add_activity(struct estimate *e, struct pk_function_graph *graph, size_t group)
+{
+    double nsamples = 0;
+    for (size_t i = 0; i < graph->blocks.count; i++)
+        nsamples += graph->blocks.items[i].nsamples;
+    e->activities[group].nsamples += nsamples;
+    e->activities[group].ntaken += count_taken_branches(&e->binary->code, graph);
+    return true;
+}
+
 /*
  * A timer's sample is one instruction, and one with branch records is 31 ranges, each of which ends
  * at a taken branch. So that neither drowns the other in a merge, this gives as many ranges to
  * each.
  */
-static double find_scale(const struct estimate *e)
+static double find_scale(const struct estimate *e, size_t ngroups)
 {
     double nsamples = 0;
     double ntaken = 0;
-    for (size_t g = 0; g < e->graphs.count; g++) {
-        const struct pk_function_graph *graph = &e->graphs.items[g];
-        ntaken += count_taken_branches(&e->binary->code, graph);
-        for (size_t i = 0; i < graph->blocks.count; i++)
-            nsamples += graph->blocks.items[i].nsamples;
+    for (size_t i = 0; i < ngroups; i++) {
+        nsamples += e->activities[i].nsamples;
+        ntaken += e->activities[i].ntaken;
     }
     /* Code that seems never to branch would have no scale. It may branch once in 1,024 steps. */
     return nsamples > 0 ? RANGES_PER_SAMPLE * nsamples / PK_MAX(ntaken, nsamples / 1024) : 0;
@@ -130,32 +147,60 @@ static double find_scale(const struct estimate *e)
 
 static bool solve(struct estimate *e)
 {
+    size_t ngroups = pk_nranges(e->graphs.count, GROUP_NGRAPHS);
+    e->residuals = calloc(ngroups + 1, sizeof *e->residuals);
+    e->activities = calloc(ngroups + 1, sizeof *e->activities);
+    if (!e->residuals || !e->activities)
+        return false;
     pk_rates_init(&e->rates);
-    bool ok = for_each_graph(e, reset);
-    for (int round = 0; ok && round < NROUNDS; round++) {
-        if (round >= NFIRST_ROUNDS) {
-            pk_learn_rates(&e->rates, &e->graphs);
-            pk_weigh_calls(&e->calls, &e->rates);
-        }
-        ok = for_each_graph(e, improve);
+    for (int round = 1; round <= NROUNDS; round++) {
+        e->learns_next = round >= NFIRST_ROUNDS && round < NROUNDS;
+        if (!for_each_graph(e, improve))
+            return false;
+        if (!e->learns_next)
+            continue;
+        pk_learn_rates(&e->rates, e->residuals, ngroups);
+        memset(e->residuals, 0, ngroups * sizeof *e->residuals);
+        pk_weigh_calls(&e->calls, &e->rates, e->binary->options.nthreads);
     }
-    e->scale = find_scale(e);
-    return ok && for_each_graph(e, finish);
+    if (!for_each_graph(e, add_activity))
+        return false;
+    e->scale = find_scale(e, ngroups);
+    return for_each_graph(e, finish);
 }
 
-static bool list_ranges(const pk_graph_list *graphs, pk_edge_list *ranges)
+/* A graph's blocks are in order, so each of the binary's ranges in turn takes the next few. */
+static bool list_ranges(const struct estimate *e, pk_edge_list *ranges)
 {
-    struct pk_edge_table table = {0};
-    for (size_t g = 0; g < graphs->count; g++) {
-        const struct pk_function_graph *graph = &graphs->items[g];
-        for (size_t i = 0; i < graph->blocks.count; i++) {
-            struct pk_span span = graph->blocks.items[i].span;
-            uint64_t count = pk_whole_count(graph->flow.arcs.items[i].count);
+    const struct pk_binary *binary = e->binary;
+    size_t *ntaken = calloc(binary->functions.count + 1, sizeof *ntaken);
+    bool ok = ntaken;
+    for (size_t i = 0; ok && i < binary->ranges.count; i++) {
+        const struct pk_code_range *range = binary->ranges.items[i].pointer;
+        const struct pk_function_graph *graph =
+            pk_map_get(&e->calls.graphs, (uintptr_t)range->function);
+        for (size_t *next = &ntaken[range->function->number];
+             ok && graph && *next < graph->blocks.count; ++*next) {
+            struct pk_span span = graph->blocks.items[*next].span;
+            if (pk_range_of(binary, span.first) != range)
+                break;
+            uint64_t count = pk_whole_count(graph->flow.arcs.items[*next].count);
             if (count)
-                pk_edge_add(&table, 0, span.first, span.end - 1, count);
+                ok = PK_VEC_PUSH(
+                    ranges,
+                    (struct pk_edge){.from = span.first, .to = span.end - 1, .count = count});
         }
     }
-    return pk_edges_finish(&table, ranges);
+    free(ntaken);
+    return ok;
+}
+
+static bool release(struct estimate *e, struct pk_function_graph *graph, size_t group)
+{
+    (void)e;
+    (void)group;
+    pk_function_graph_free(graph);
+    return true;
 }
 
 bool pk_estimate(const struct pk_binary *binary, const pk_edge_list *hits,
@@ -168,12 +213,14 @@ bool pk_estimate(const struct pk_binary *binary, const pk_edge_list *hits,
     ok = ok && for_each_graph(&e, build);
     ok = ok && pk_link_graphs(&e.calls, &e.graphs, binary, callers);
     ok = ok && solve(&e);
-    ok = ok && list_ranges(&e.graphs, ranges);
+    ok = ok && list_ranges(&e, ranges);
     struct pk_edge_table calls = {0};
-    ok = ok && pk_count_calls(&e.calls, &e.graphs, &calls);
+    if (ok)
+        pk_count_calls(&e.calls, &e.graphs, &calls);
     ok = pk_edges_finish(&calls, branches) && ok;
-    for (size_t i = 0; i < e.graphs.count; i++)
-        pk_function_graph_free(&e.graphs.items[i]);
+    for_each_graph(&e, release);
+    free(e.residuals);
+    free(e.activities);
     free(e.graphs.items);
     pk_call_graph_free(&e.calls);
     return ok;

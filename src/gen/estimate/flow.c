@@ -1,9 +1,10 @@
 /*
- * flow.c - a minimum-cost flow, by Newton's method on one cycle at a time.
+ * flow.c - a minimum-cost flow, by Newton's method.
  *
- * Adding the same amount all round a cycle keeps what enters each node equal to what leaves. So
- * each sweep() builds a spanning tree, in which every other arc closes one cycle, and improve()
- * moves flow round that cycle to lower its cost.
+ * Each node has a price, and an arc also pays the rise in price along it. Each arc alone would move
+ * to where its cost is least, which leaves some nodes with a surplus. Near there, an arc's count
+ * answers a change of prices as a current answers a voltage. So the prices that clear all surpluses
+ * at once are the potentials of an electrical network (network.h).
  */
 #include "gen/estimate/flow.h"
 
@@ -11,140 +12,117 @@
 
 #define TRICKLE 1e-4 /* of samples on every arc, which keeps its count above 0 */
 
-enum { NSTEPS = 3, MAX_CYCLE_LENGTH = 1024 };
+/* A step leaves each count at least this share, at the cost of a surplus for the next to clear. */
+#define MIN_KEPT 0.25
 
-struct node {
-    struct pk_flow_arc *up; /* in the tree; NULL at a root */
-    uint32_t leader, size;  /* for union-find */
-    size_t visit;           /* the last search that came here */
-    uint32_t nsteps;        /* that it had taken */
-};
+/* Such a surplus can wait for the next round if it is below this share of the largest count. */
+#define SMALL_SURPLUS 0.1
+
+enum { MAX_STEPS = 4 };
+
+bool pk_plan_flow(struct pk_flow_graph *graph)
+{
+    size_t narcs = graph->arcs.count;
+    struct pk_network_edge *edges = calloc(narcs + 1, sizeof *edges);
+    graph->edges = calloc(narcs + 1, sizeof *graph->edges);
+    graph->prices = calloc(graph->nnodes, sizeof *graph->prices);
+    bool ok = edges && graph->edges && graph->prices;
+    for (size_t i = 0; ok && i < narcs; i++)
+        edges[i] = (struct pk_network_edge){.from = graph->arcs.items[i].from,
+                                            .to = graph->arcs.items[i].to};
+    ok = ok && pk_plan_network(&graph->network, graph->nnodes, edges, narcs);
+    for (size_t i = 0; ok && i < narcs; i++)
+        graph->edges[i] = edges[i].number;
+    free(edges);
+    return ok;
+}
+
+void pk_flow_graph_free(struct pk_flow_graph *graph)
+{
+    free(graph->arcs.items);
+    free(graph->network.steps.items);
+    free(graph->edges);
+    free(graph->prices);
+}
 
 struct step {
-    struct pk_flow_arc *arc;
-    double sign; /* -1 against the arc */
+    double *surpluses;    /* by node; then the change of its price */
+    double *conductances; /* by edge */
+    struct move {
+        double count, conductance;
+    } *moves; /* by arc: where it would go at the old prices, and how it answers new ones */
+};
+
+/* An arc that costs more than it should is taken to be stiffer than it is, lest it overshoot 0. */
+static void move_alone(const struct pk_flow_graph *graph, const struct step *step)
+{
+    for (size_t i = 0; i < graph->arcs.count; i++) {
+        const struct pk_flow_arc *arc = &graph->arcs.items[i];
+        double nsamples = arc->nsamples + TRICKLE;
+        double expected =
+            (arc->exposure + graph->prices[arc->to] - graph->prices[arc->from]) * arc->count;
+        double per_sample = arc->count / PK_MAX(nsamples, expected);
+        struct move move = {.count = arc->count + per_sample * (nsamples - expected),
+                            .conductance = per_sample * arc->count};
+        step->moves[i] = move;
+        step->conductances[graph->edges[i]] += move.conductance;
+        step->surpluses[arc->to] += move.count;
+        step->surpluses[arc->from] -= move.count;
+    }
+}
+
+/* Returns whether the counts are nearly a flow. */
+static bool follow_prices(struct pk_flow_graph *graph, const struct step *step)
+{
+    const double *rises = step->surpluses;
+    double largest = 0;
+    double surplus = 0;
+    for (size_t i = 0; i < graph->arcs.count; i++) {
+        struct pk_flow_arc *arc = &graph->arcs.items[i];
+        struct move move = step->moves[i];
+        double count = move.count + move.conductance * (rises[arc->from] - rises[arc->to]);
+        arc->count = PK_MAX(count, MIN_KEPT * arc->count);
+        largest = PK_MAX(largest, arc->count);
+        surplus = PK_MAX(surplus, arc->count - count);
+    }
+    for (uint32_t i = 0; i < graph->nnodes; i++)
+        graph->prices[i] += rises[i];
+    return surplus <= SMALL_SURPLUS * largest;
+}
+
+bool pk_improve_flow(struct pk_flow_graph *graph)
+{
+    size_t nsums = (size_t)graph->nnodes + graph->network.nedges;
+    struct step step = {.surpluses = reallocarray(NULL, nsums, sizeof(double)),
+                        .moves = reallocarray(NULL, graph->arcs.count + 1, sizeof *step.moves)};
+    bool ok = step.surpluses && step.moves;
+    bool is_flow = false;
+    for (int i = 0; ok && i < MAX_STEPS && !is_flow; i++) {
+        step.conductances = step.surpluses + graph->nnodes;
+        memset(step.surpluses, 0, nsums * sizeof(double));
+        move_alone(graph, &step);
+        pk_solve_network(&graph->network, step.conductances, step.surpluses);
+        is_flow = follow_prices(graph, &step);
+    }
+    free(step.surpluses);
+    free(step.moves);
+    return ok;
+}
+
+struct node {
+    struct pk_flow_arc *up; /* that leads to it */
+    size_t first_arc;
 };
 
 struct solver {
     struct pk_flow_graph *graph;
     struct node *nodes;
     struct pk_keyed *order;
-    size_t nvisits;
-    struct step cycle[2 * MAX_CYCLE_LENGTH + 1];
 };
 
 static uint32_t other_end(const struct pk_flow_arc *arc, uint32_t node)
 {
     return arc->from ^ arc->to ^ node;
-}
-
-/*
- * One Newton step: minus the slope of the cycle's cost over its curvature. No count may lose more
- * than half, which keeps them all above 0.
- */
-static void improve(const struct step *cycle, size_t length)
-{
-    double slope = 0;
-    double curvature = 0;
-    double lowest = -0x1p80;
-    double highest = 0x1p80;
-    for (const struct step *step = cycle; step < cycle + length; step++) {
-        double count = step->arc->count;
-        double rate = (step->arc->nsamples + TRICKLE) / count;
-        slope += step->sign * (step->arc->exposure - rate);
-        curvature += PK_MAX(rate, step->arc->exposure) / count;
-        if (step->sign > 0)
-            lowest = PK_MAX(lowest, -count / 2);
-        else
-            highest = PK_MIN(highest, count / 2);
-    }
-    double change = PK_MAX(lowest, PK_MIN(highest, -slope / curvature));
-    for (size_t i = 0; i < length; i++)
-        cycle[i].arc->count += cycle[i].sign * change;
-}
-
-/*
- * Puts in s->cycle the arc and the path through the tree between its ends, and returns the length.
- * The two ends climb in turns, marking their nodes, until one meets the other's mark. 0 if they do
- * not meet soon.
- */
-static size_t find_cycle(struct solver *s, struct pk_flow_arc *arc)
-{
-    uint32_t at[2] = {arc->to, arc->from};
-    uint32_t nsteps[2] = {0};
-    size_t visit = s->nvisits += 2;
-    for (unsigned turn = 0; turn < 2 * MAX_CYCLE_LENGTH; turn++) {
-        unsigned side = turn % 2;
-        struct node *node = &s->nodes[at[side]];
-        if (node->visit == visit + !side) {
-            nsteps[!side] = node->nsteps;
-            memmove(s->cycle + nsteps[0], s->cycle + MAX_CYCLE_LENGTH,
-                    nsteps[1] * sizeof *s->cycle);
-            s->cycle[nsteps[0] + nsteps[1]] = (struct step){arc, 1};
-            return nsteps[0] + nsteps[1] + 1;
-        }
-        node->visit = visit + side;
-        node->nsteps = nsteps[side];
-        if (!node->up)
-            continue;
-        s->cycle[side * MAX_CYCLE_LENGTH + nsteps[side]++] =
-            (struct step){node->up, (node->up->from == at[side]) == side ? -1 : 1};
-        at[side] = other_end(node->up, at[side]);
-    }
-    return 0;
-}
-
-static struct node *leader_of(struct node *nodes, uint32_t node)
-{
-    while (nodes[node].leader != node)
-        node = nodes[node].leader = nodes[nodes[node].leader].leader;
-    return &nodes[node];
-}
-
-/*
- * Adds an arc to the tree, or returns false if its ends are in one tree already. The smaller side
- * is hung from the arc, by reversing the links from there up to its root.
- */
-static bool join(struct node *nodes, struct pk_flow_arc *arc)
-{
-    bool is_from_smaller = leader_of(nodes, arc->from)->size < leader_of(nodes, arc->to)->size;
-    uint32_t node = is_from_smaller ? arc->from : arc->to;
-    struct node *smaller = leader_of(nodes, node);
-    struct node *larger = leader_of(nodes, other_end(arc, node));
-    if (smaller == larger)
-        return false;
-    smaller->leader = larger->leader;
-    larger->size += smaller->size;
-    while (arc) {
-        struct pk_flow_arc *next = nodes[node].up;
-        nodes[node].up = arc;
-        node = next ? other_end(next, node) : node;
-        arc = next;
-    }
-    return true;
-}
-
-/*
- * Kruskal's algorithm. The tree gets the arcs with the largest counts, which leave the most room
- * for a step.
- */
-static bool sweep(struct solver *s)
-{
-    struct pk_flow_graph *graph = s->graph;
-    for (uint32_t i = 0; i < graph->nnodes; i++)
-        s->nodes[i] = (struct node){.leader = i, .size = 1};
-    for (size_t i = 0; i < graph->arcs.count; i++)
-        s->order[i] = (struct pk_keyed){pk_largest_first(graph->arcs.items[i].count),
-                                        .pointer = &graph->arcs.items[i]};
-    if (!pk_sort_keyed(s->order, graph->arcs.count))
-        return false;
-    for (size_t i = 0; i < graph->arcs.count; i++) {
-        struct pk_flow_arc *arc = s->order[i].pointer;
-        size_t length = join(s->nodes, arc) ? 0 : find_cycle(s, arc);
-        for (int step = 0; length && step < NSTEPS; step++)
-            improve(s->cycle, length);
-    }
-    return true;
 }
 
 /* Follows an arc from the end that is its key, and queues the other end if that is new. */
@@ -176,7 +154,7 @@ static bool raise_paths(struct solver *s, bool is_backwards)
     bool ok = queue && deferred && pk_sort_keyed(s->order, narcs);
     memset(nodes, 0, s->graph->nnodes * sizeof *nodes);
     for (size_t i = narcs; i-- > 0;)
-        nodes[s->order[i].key].visit = i; /* its first arc */
+        nodes[s->order[i].key].first_arc = i;
     size_t nqueued = ok;
     size_t ndeferred = 0;
     for (size_t next = 0, next_deferred = 0; next < nqueued || next_deferred < ndeferred;) {
@@ -185,7 +163,7 @@ static bool raise_paths(struct solver *s, bool is_backwards)
             continue;
         }
         uint32_t node = queue[next++];
-        for (size_t i = nodes[node].visit; i < narcs && s->order[i].key == node; i++) {
+        for (size_t i = nodes[node].first_arc; i < narcs && s->order[i].key == node; i++) {
             if (((const struct pk_flow_arc *)s->order[i].pointer)->count < 1)
                 deferred[ndeferred++] = i;
             else
@@ -203,30 +181,13 @@ static bool raise_paths(struct solver *s, bool is_backwards)
     return ok;
 }
 
-static bool solve(struct pk_flow_graph *graph, bool (*step)(struct solver *))
+bool pk_connect_flow(struct pk_flow_graph *graph)
 {
-    struct solver s; /* an initializer would clear the cycle, which takes longer than most sweeps */
-    s.graph = graph;
-    s.nodes = calloc(graph->nnodes, sizeof *s.nodes);
-    s.order = calloc(graph->arcs.count + 1, sizeof *s.order);
-    s.nvisits = 0;
-    bool ok = s.nodes && s.order && step(&s);
+    struct solver s = {.graph = graph,
+                       .nodes = calloc(graph->nnodes, sizeof *s.nodes),
+                       .order = calloc(graph->arcs.count + 1, sizeof *s.order)};
+    bool ok = s.nodes && s.order && raise_paths(&s, false) && raise_paths(&s, true);
     free(s.nodes);
     free(s.order);
     return ok;
-}
-
-bool pk_improve_flow(struct pk_flow_graph *graph)
-{
-    return solve(graph, sweep);
-}
-
-static bool raise_both_ways(struct solver *s)
-{
-    return raise_paths(s, false) && raise_paths(s, true);
-}
-
-bool pk_connect_flow(struct pk_flow_graph *graph)
-{
-    return solve(graph, raise_both_ways);
 }

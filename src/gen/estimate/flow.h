@@ -9,7 +9,7 @@
 #ifndef PK_GEN_ESTIMATE_FLOW_H
 #define PK_GEN_ESTIMATE_FLOW_H
 
-#include "base/vec.h"
+#include "gen/estimate/network.h"
 
 struct pk_flow_arc {
     uint32_t from, to;
@@ -21,6 +21,10 @@ struct pk_flow_arc {
 struct pk_flow_graph {
     uint32_t nnodes;
     PK_VEC(struct pk_flow_arc) arcs;
+    /* From pk_plan_flow(): */
+    struct pk_network network;
+    uint32_t *edges; /* of the network, for each arc */
+    double *prices;  /* for each node */
 };
 
 /* Adds evidence, worth so many samples, that the arc has this count. */
@@ -30,7 +34,11 @@ static inline void pk_pull_arc(struct pk_flow_arc *arc, double count, double nsa
     arc->nsamples += nsamples;
 }
 
-/* Moves the counts, which must be a flow, toward the best. False if memory runs out. */
+/* Once it has all its arcs. False if memory runs out. */
+PK_MUST_USE bool pk_plan_flow(struct pk_flow_graph *graph);
+void pk_flow_graph_free(struct pk_flow_graph *graph);
+
+/* Moves the counts, which need not be a flow, toward the best one. False if memory runs out. */
 PK_MUST_USE bool pk_improve_flow(struct pk_flow_graph *graph);
 
 /*

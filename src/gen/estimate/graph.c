@@ -1,6 +1,9 @@
 #include "gen/estimate/graph.h"
 
-#define LEAST_COUNT 1e-3 /* to start with */
+/* Counts to start with. One that is too small takes more steps to correct than one that is too
+ * large. */
+#define LEAST_COUNT 0.05
+#define FIRST_LEAK_SHARE 0.003
 
 /* What it costs to let a block's whole count leak, if that is well above the floor. */
 #define LEAK_COST 30
@@ -154,15 +157,26 @@ static bool add_arc(const struct builder *b, uint32_t from, uint32_t to, double 
                        (struct pk_flow_arc){.from = from, .to = to, .count = count});
 }
 
+/* Of the block that a node is the head or tail of; otherwise that of the other node's, or 0. */
+static double count_at(const struct pk_function_graph *graph, uint32_t node, uint32_t other)
+{
+    if (node && node < head_of(graph->blocks.count))
+        return graph->flow.arcs.items[(node - 1) / 2].count;
+    return other ? count_at(graph, other, 0) : 0;
+}
+
 static bool add_branch(const struct builder *b, uint32_t from, uint32_t to)
 {
     b->is_reached[to] = true;
-    return add_arc(b, from, to, LEAST_COUNT);
+    double most = PK_MIN(count_at(b->graph, from, to), count_at(b->graph, to, from));
+    return add_arc(b, from, to, LEAST_COUNT + most / 2);
 }
 
 static bool add_port(pk_port_list *ports, uint32_t instruction, size_t arc, uint32_t target)
 {
-    return PK_VEC_PUSH(ports, (struct pk_port){instruction, (uint32_t)arc, target});
+    return PK_VEC_PUSH(
+        ports,
+        (struct pk_port){.instruction = instruction, .arc = (uint32_t)arc, .target = target});
 }
 
 static bool is_padding(const struct pk_basic_block *block)
@@ -244,7 +258,7 @@ static bool add_arcs(const struct builder *b)
         ok = add_cases(b, table);
     graph->first_leak = graph->flow.arcs.count;
     for (size_t i = 0; ok && i < nblocks; i++) {
-        double count = graph->flow.arcs.items[i].count;
+        double count = FIRST_LEAK_SHARE * graph->flow.arcs.items[i].count;
         ok = add_arc(b, 0, head_of(i), count) && add_arc(b, tail_of(i), 0, count);
     }
     return ok;
@@ -258,7 +272,7 @@ bool pk_build_graph(struct pk_function_graph *graph, const struct pk_binary *bin
         return false;
     graph->flow.nnodes = head_of(graph->blocks.count) + 1;
     b.is_reached = calloc(graph->flow.nnodes, sizeof *b.is_reached);
-    bool ok = b.is_reached && add_arcs(&b);
+    bool ok = b.is_reached && add_arcs(&b) && pk_plan_flow(&graph->flow);
     free(b.is_reached);
     return ok;
 }
@@ -267,7 +281,7 @@ void pk_function_graph_free(struct pk_function_graph *graph)
 {
     free(graph->blocks.items);
     free(graph->instructions);
-    free(graph->flow.arcs.items);
+    pk_flow_graph_free(&graph->flow);
     free(graph->entries.items);
     free(graph->calls.items);
 }

@@ -2,9 +2,8 @@
  * graph.h - the control flow of a function that has samples, as a graph for flow.h.
  *
  * Each basic block is an arc from its head to its tail, and has the same index as that arc. The
- * branches follow, and then the leaks: two for each block, from and to the callers. Leaks give a
- * flow to start from, and take up what the graph lacks: exceptions, calls that never return, and
- * unknown targets of jumps.
+ * branches follow, and then the leaks: two for each block, from and to the callers. Leaks take up
+ * what the graph lacks: exceptions, calls that never return, and unknown targets of jumps.
  */
 #ifndef PK_GEN_ESTIMATE_GRAPH_H
 #define PK_GEN_ESTIMATE_GRAPH_H
@@ -38,8 +37,9 @@ struct pk_basic_block {
 /* An arc by which control enters the function, or goes on to another. */
 struct pk_port {
     uint32_t instruction, arc;
-    uint32_t target; /* of a direct call or jump; otherwise PK_OUTSIDE */
-    double ncalls;   /* of an indirect one: the sum of its known targets' counts */
+    uint32_t target;           /* of a direct call or jump; otherwise PK_OUTSIDE */
+    double ncalls;             /* of an indirect one: the sum of its known targets' counts */
+    double exposure, nsamples; /* of a direct one: the evidence from its callee; see flow.h */
 };
 
 typedef PK_VEC(struct pk_port) pk_port_list;
@@ -58,7 +58,7 @@ typedef PK_VEC(struct pk_function_graph) pk_graph_list;
 
 /*
  * Fills a graph that has only its function. hits are by instruction. At first each block has the
- * count that its samples suggest, all of which leaks. False if memory runs out.
+ * count that its samples suggest. False if memory runs out.
  */
 PK_MUST_USE bool pk_build_graph(struct pk_function_graph *graph, const struct pk_binary *binary,
                                 const pk_edge_list *hits);

@@ -56,18 +56,15 @@ void pk_rates_init(struct pk_rates *rates)
     rates->of_surprise[0] = rates->of_surprise[1] = 1;
 }
 
-struct ratio {
-    double above, below;
-};
-
-static void add_to_ratio(struct ratio *ratio, struct fit fit, double share)
+static void add_to_ratio(struct pk_rate_ratio *ratio, struct fit fit, double share)
 {
     ratio->above += share * fit.weight * fit.nsamples;
     ratio->below += share * fit.weight * fit.expected;
 }
 
 /* Only the rates' proportions can be known. Their level stays, or it would drift without end. */
-static void correct(double *rates, const struct ratio *ratios, size_t count, struct ratio all)
+static void correct(double *rates, const struct pk_rate_ratio *ratios, size_t count,
+                    struct pk_rate_ratio all)
 {
     double level = (all.above + RATE_PRIOR) / (all.below + RATE_PRIOR);
     for (size_t i = 0; i < count; i++)
@@ -75,12 +72,7 @@ static void correct(double *rates, const struct ratio *ratios, size_t count, str
             (ratios[i].above / level + RATE_PRIOR) / (ratios[i].below / rates[i] + RATE_PRIOR);
 }
 
-struct residuals {
-    struct ratio after[PK_NPREDECESSORS], of_surprise[2];
-    struct ratio all, variance[PK_NPREDECESSORS];
-};
-
-static void add_residuals(struct residuals *sums, const struct pk_rates *rates,
+static void add_residuals(struct pk_residuals *sums, const struct pk_rates *rates,
                           const struct pk_basic_block *block, double count)
 {
     for (size_t i = 0; i < block->span.end - block->span.first; i++) {
@@ -100,22 +92,31 @@ static void add_residuals(struct residuals *sums, const struct pk_rates *rates,
     }
 }
 
-static struct residuals residuals_of(const struct pk_rates *rates, const pk_graph_list *graphs)
+void pk_add_residuals(struct pk_residuals *sums, const struct pk_rates *rates,
+                      const struct pk_function_graph *graph)
 {
-    struct residuals sums = {0};
-    for (size_t g = 0; g < graphs->count; g++) {
-        const struct pk_function_graph *graph = &graphs->items[g];
-        for (size_t i = 0; i < graph->blocks.count; i++)
-            if (graph->flow.arcs.items[i].count > MIN_TELLING_COUNT)
-                add_residuals(&sums, rates, &graph->blocks.items[i],
-                              graph->flow.arcs.items[i].count);
-    }
-    return sums;
+    for (size_t i = 0; i < graph->blocks.count; i++)
+        if (graph->flow.arcs.items[i].count > MIN_TELLING_COUNT)
+            add_residuals(sums, rates, &graph->blocks.items[i], graph->flow.arcs.items[i].count);
 }
 
-void pk_learn_rates(struct pk_rates *rates, const pk_graph_list *graphs)
+static void add_ratios(struct pk_rate_ratio *sums, const struct pk_rate_ratio *ratios, size_t count)
 {
-    struct residuals sums = residuals_of(rates, graphs);
+    for (size_t i = 0; i < count; i++) {
+        sums[i].above += ratios[i].above;
+        sums[i].below += ratios[i].below;
+    }
+}
+
+void pk_learn_rates(struct pk_rates *rates, const struct pk_residuals *parts, size_t nparts)
+{
+    struct pk_residuals sums = {0};
+    for (size_t i = 0; i < nparts; i++) {
+        add_ratios(sums.after, parts[i].after, PK_COUNT_OF(sums.after));
+        add_ratios(sums.of_surprise, parts[i].of_surprise, PK_COUNT_OF(sums.of_surprise));
+        add_ratios(&sums.all, &parts[i].all, 1);
+        add_ratios(sums.variance, parts[i].variance, PK_COUNT_OF(sums.variance));
+    }
     correct(rates->after, sums.after, PK_NPREDECESSORS, sums.all);
     correct(rates->of_surprise, sums.of_surprise, PK_COUNT_OF(rates->of_surprise), sums.all);
     for (size_t i = 0; i < PK_NPREDECESSORS; i++) {

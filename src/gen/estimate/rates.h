@@ -24,8 +24,22 @@ struct pk_rates {
 /* All instructions are alike. */
 void pk_rates_init(struct pk_rates *rates);
 
-/* Brings the rates closer to what the current counts imply. */
-void pk_learn_rates(struct pk_rates *rates, const pk_graph_list *graphs);
+struct pk_rate_ratio {
+    double above, below;
+};
+
+/* How the samples of some functions differ from what the rates and counts predict. Zeroed at first.
+ */
+struct pk_residuals {
+    struct pk_rate_ratio after[PK_NPREDECESSORS], of_surprise[2];
+    struct pk_rate_ratio all, variance[PK_NPREDECESSORS];
+};
+
+void pk_add_residuals(struct pk_residuals *sums, const struct pk_rates *rates,
+                      const struct pk_function_graph *graph);
+
+/* Brings the rates closer to what the counts imply. The parts are added in their order. */
+void pk_learn_rates(struct pk_rates *rates, const struct pk_residuals *parts, size_t nparts);
 
 /* Adds the evidence of each block's own samples to its arc. */
 void pk_weigh_blocks(const struct pk_rates *rates, struct pk_function_graph *graph);

@@ -86,8 +86,12 @@ static bool plan(struct decoding *d, struct pk_keyed *marks, size_t nmarks)
         bool is_data = false;
         for (; i < nmarks && marks[i].key == start; i++)
             is_data |= marks[i].number != 0;
-        if (!section || start - section->address >= section->nbytes)
+        if (!section || start - section->address >= section->nbytes) {
             section = find_section(d->code->object, start);
+            if (section && !PK_VEC_PUSH(&d->code->sections,
+                                        (struct pk_keyed){start, .pointer = (void *)section}))
+                return false;
+        }
         if (section && !is_data) {
             uint64_t next = i < nmarks ? marks[i].key : UINT64_MAX;
             uint64_t end = PK_MIN(next, section->address + section->nbytes);
@@ -255,6 +259,7 @@ struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *ob
 void pk_code_free(struct pk_code *code)
 {
     free(code->decoder);
+    free(code->sections.items);
     pk_pages_free(code->instructions, code->count * sizeof *code->instructions);
     free(code->block_numbers);
     pk_pages_free(code->within_block, map_nbytes(code));
@@ -283,13 +288,19 @@ uint32_t pk_instruction_from(const struct pk_code *code, uint64_t address)
     return low;
 }
 
+static const struct pk_object_section *section_at(const struct pk_code *code, uint64_t address)
+{
+    size_t count = pk_count_below(code->sections.items, code->sections.count, address + 1);
+    return code->sections.items[count - 1].pointer;
+}
+
 /* Decodes the instruction again, since few need their target and keeping all would cost memory. */
 uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction)
 {
     uint64_t address = pk_address_at(code, instruction);
     if (code->instructions[instruction].flow == PK_FLOW_ON)
         return PK_OUTSIDE;
-    struct pk_decoded decoded = decode_at(code, find_section(code->object, address), address);
+    struct pk_decoded decoded = decode_at(code, section_at(code, address), address);
     return decoded.is_direct ? pk_instruction_at(code, address + (uint64_t)decoded.distance)
                              : PK_OUTSIDE;
 }
@@ -297,7 +308,7 @@ uint32_t pk_target_of(const struct pk_code *code, uint32_t instruction)
 uint8_t pk_last_byte_of(const struct pk_code *code, uint32_t instruction)
 {
     uint64_t address = pk_address_at(code, instruction);
-    const struct pk_object_section *section = find_section(code->object, address);
+    const struct pk_object_section *section = section_at(code, address);
     uint64_t start = section->offset + (address - section->address);
     return code->object->file.data[start + code->instructions[instruction].nbytes - 1];
 }
@@ -305,7 +316,7 @@ uint8_t pk_last_byte_of(const struct pk_code *code, uint32_t instruction)
 enum pk_operation pk_operation_of(const struct pk_code *code, uint32_t instruction)
 {
     uint64_t address = pk_address_at(code, instruction);
-    const struct pk_object_section *section = find_section(code->object, address);
+    const struct pk_object_section *section = section_at(code, address);
     uint64_t offset = address - section->address;
     return pk_decode_operation(code->decoder, code->object->file.data + section->offset + offset,
                                (size_t)(section->nbytes - offset));

@@ -22,6 +22,7 @@ struct pk_instruction {
 struct pk_code {
     const struct pk_object *object;
     struct pk_decoder *decoder;
+    PK_VEC(struct pk_keyed) sections; /* by the first address that was decoded in each */
     uint64_t lowest_address, nbytes;
     struct pk_instruction *instructions;
     uint32_t count; /* number 0 included */
