@@ -111,18 +111,12 @@ uint64_t pk_call_count(const struct pk_node *context)
     return target ? PK_MAX(entries, target->count) : entries;
 }
 
-struct promotion {
-    struct pk_sample_profile *profile;
-    struct pk_node **holders;
-    const struct pk_listener *listener;
-};
-
 /*
  * Moves all that lies under from to the same places under to. A callee that to lacks moves whole,
  * by one pointer. In a recursive function the old and new places can overlap, so from is emptied
  * before anything is added.
  */
-static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node *from)
+static bool graft(const struct pk_promotion *p, struct pk_node *to, struct pk_node *from)
 {
     struct pk_samples samples = pk_samples_take(from);
     struct pk_children callees = from->callees;
@@ -133,7 +127,7 @@ static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node 
     }
     __builtin_prefetch((const void *)to->callees.items);
     __builtin_prefetch((const void *)callees.items);
-    struct pk_tally tally = pk_sample_tally(p->profile, 1);
+    struct pk_tally tally = {.arena = p->arena, .weight = 1};
     if (samples.exist)
         pk_samples_give(&to->samples, &samples, &tally);
     bool ok = pk_sample_report(p->profile, to, &tally, "promoting", p->listener);
@@ -145,11 +139,8 @@ static bool graft(const struct promotion *p, struct pk_node *to, struct pk_node 
     return ok;
 }
 
-struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,
-                                   struct pk_node **holders, const struct pk_listener *listener)
+bool pk_promote_context(const struct pk_promotion *promotion, struct pk_node *base,
+                        struct pk_node *context)
 {
-    struct pk_node *base = pk_base_profile(profile, context->function);
-    if (!base || base == context)
-        return base;
-    return graft(&(struct promotion){profile, holders, listener}, base, context) ? base : NULL;
+    return base == context || graft(promotion, base, context);
 }

@@ -52,15 +52,23 @@ uint64_t pk_visiting_key(const struct pk_node *node);
  */
 uint64_t pk_call_count(const struct pk_node *context);
 
+struct pk_promotion {
+    const struct pk_sample_profile *profile;
+    struct pk_arena *arena;
+    /*
+     * If this is not NULL, holders[index] is each node that has samples, and it follows them: to
+     * their new node, or to NULL once they have been added to others.
+     */
+    struct pk_node **holders;
+    const struct pk_listener *listener; /* or NULL */
+};
+
 /*
  * Moves the samples of a context and all below it to the function's base profile and the contexts
  * below that, merging where they meet. Nodes that are left behind stay valid, and empty, so a
- * second promotion moves nothing. Returns the base, or NULL if memory runs out.
- *
- * holders may be NULL. Otherwise holders[index] is each node that has samples, and it follows them:
- * to their new node, or to NULL once they have been added to others.
+ * second promotion moves nothing. False if memory runs out.
  */
-struct pk_node *pk_promote_context(struct pk_sample_profile *profile, struct pk_node *context,
-                                   struct pk_node **holders, const struct pk_listener *listener);
+PK_MUST_USE bool pk_promote_context(const struct pk_promotion *promotion, struct pk_node *base,
+                                    struct pk_node *context);
 
 #endif

@@ -66,6 +66,13 @@ TEST(finds_and_lists_contexts)
     unload(&f);
 }
 
+static void promote(struct fixture *f, struct pk_node *context)
+{
+    struct pk_promotion promotion = {.profile = f->profile, .arena = &f->profile->arena};
+    assert_true(
+        pk_promote_context(&promotion, pk_base_profile(f->profile, context->function), context));
+}
+
 TEST(promotion_adds_once_and_merges_where_nodes_meet)
 {
     struct fixture f;
@@ -73,7 +80,7 @@ TEST(promotion_adds_once_and_merges_where_nodes_meet)
              "[a]:100:4\n 1: 100\n[a:2 @ b]:200:8\n");
     struct pk_node *context = find(&f, "m:1 @ a");
     for (int round = 0; round < 2; round++) {
-        assert_ptr_equal(pk_promote_context(f.profile, context, NULL, NULL), find(&f, "a"));
+        promote(&f, context);
         expect_text(&f, "[a:2 @ b]:220:10\n[a]:110:5\n 1: 110\n[a:3 @ c]:7:0\n");
     }
     unload(&f);
@@ -84,7 +91,7 @@ TEST(recursion_moves_each_level_up_by_one)
     struct fixture f;
     load(&f, "[f]:1:0\n[f:1 @ f]:2:0\n[f:1 @ f:1 @ f]:4:0\n[f:1 @ f:1 @ f:1 @ f]:8:0\n"
              "[f:1 @ f:2 @ g]:16:0\n[f:1 @ f:1 @ f:2 @ g]:32:0\n");
-    assert_non_null(pk_promote_context(f.profile, find(&f, "f:1 @ f"), NULL, NULL));
+    promote(&f, find(&f, "f:1 @ f"));
     expect_text(
         &f, "[f:1 @ f:2 @ g]:32:0\n[f:2 @ g]:16:0\n[f:1 @ f:1 @ f]:8:0\n[f:1 @ f]:4:0\n[f]:3:0\n");
     unload(&f);
@@ -150,7 +157,7 @@ static char *promote_all(const char *text, const uint64_t sums[NFUNCTIONS])
             struct pk_node *context = contexts.items[random_below(contexts.count)];
             if (context->caller != &f.profile->root && random_below(2))
                 context = context->caller;
-            assert_non_null(pk_promote_context(f.profile, context, NULL, NULL));
+            promote(&f, context);
             expect_sums(&f, sums);
         }
         free(contexts.items);

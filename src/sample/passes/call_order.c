@@ -10,8 +10,7 @@
  * they do in LLVM: by name, and by the order in which the search leaves functions.
  */
 #include "sample/passes/call_order.h"
-
-#include "sample/contexts.h"
+#include "base/sort.h"
 
 struct call {
     struct vertex *caller, *callee;
@@ -28,12 +27,17 @@ struct vertex {
     struct vertex *leader;                      /* in the spanning tree's union-find */
     size_t index, lowlink; /* in the search, from 1; and the lowest that it can reach */
     size_t nwaiting;       /* tree calls from callers not yet in the order */
+    uint32_t number;       /* in the order of first contexts */
     bool is_ordered;
 };
 
 struct graph {
     PK_VEC(struct vertex) vertices; /* by name */
     PK_VEC(struct call) calls;
+    uint32_t *places;      /* by a vertex's number: its index, and in the end its turn */
+    struct pk_map numbers; /* by function */
+    struct pk_map counts;  /* of calls, by the numbers of the caller and the callee */
+    struct pk_arena arena; /* for what the maps point to */
     struct vertex **stack; /* reached, and in no complete component yet */
     size_t nstacked, nreached;
     struct vertex **order; /* fills from the end */
@@ -51,60 +55,89 @@ static int compare_names(const void *left, const void *right)
                               : PK_COMPARE(a->function, b->function);
 }
 
-static bool add_vertices(struct graph *g, struct pk_functions *functions,
-                         const pk_node_list *contexts, struct pk_map *by_function)
+/* UINT32_MAX if memory runs out. */
+static uint32_t number_of(struct graph *g, uint64_t function)
 {
-    for (size_t i = 0; i < contexts->count; i++) {
-        pk_prefetch_listed(contexts, i, false);
-        uint64_t function = contexts->items[i]->function;
-        if (pk_map_get(by_function, function))
+    const uint32_t *known = pk_map_get(&g->numbers, function);
+    if (known)
+        return *known;
+    struct vertex v = {.function = function, .number = (uint32_t)g->vertices.count};
+    known = pk_arena_copy(&g->arena, &v.number, 1, sizeof v.number);
+    return known && pk_map_add(&g->numbers, function, known) && PK_VEC_PUSH(&g->vertices, v)
+               ? v.number
+               : UINT32_MAX;
+}
+
+static bool count_calls(struct graph *g, uint32_t caller, uint32_t callee, uint64_t ncalls)
+{
+    uint64_t key = (uint64_t)caller << 32 | callee;
+    uint64_t *count = (uint64_t *)pk_map_get(&g->counts, key);
+    if (count) {
+        *count = pk_saturating_sum(*count, ncalls);
+        return true;
+    }
+    count = pk_arena_copy(&g->arena, &ncalls, 1, sizeof ncalls);
+    return count && pk_map_add(&g->counts, key, count);
+}
+
+/* Each context is a call. For now, its turn is the number of its vertex. */
+static bool add_contexts(struct graph *g, const struct pk_listed_contexts *contexts)
+{
+    struct pk_listed_context *all = contexts->items;
+    for (uint32_t i = 0; i < contexts->count; i++) {
+        all[i].turn = number_of(g, all[i].function);
+        if (all[i].turn == UINT32_MAX)
+            return false;
+        if (!all[i].depth)
             continue;
-        /* The map's value is a placeholder until the vertices are sorted. */
-        struct vertex v = {.function = function, .name = pk_functions_name(functions, function)};
-        if (!pk_map_add(by_function, function, g) || !PK_VEC_PUSH(&g->vertices, v))
+        uint32_t caller = i - 1;
+        while (all[caller].depth >= all[i].depth)
+            caller = all[caller].caller;
+        all[i].caller = caller;
+        if (!count_calls(g, all[caller].turn, all[i].turn, all[i].ncalls))
             return false;
     }
-    qsort(g->vertices.items, g->vertices.count, sizeof *g->vertices.items, compare_names);
-    for (struct vertex *v = g->vertices.items; v < g->vertices.items + g->vertices.count; v++)
-        pk_map_slot(by_function, v->function)->value = v->leader = v;
     return true;
 }
 
-/*
- * Each context is a call. Sorting them by caller and callee brings the repeats together, to be
- * summed, and leaves each vertex's calls in a row.
- */
-static bool add_calls(struct graph *g, const pk_node_list *contexts,
-                      const struct pk_map *by_function, uint64_t cold_count)
+static bool sort_vertices(struct graph *g, struct pk_functions *functions)
 {
     struct vertex *vertices = g->vertices.items;
-    struct pk_keyed *calls = calloc(contexts->count, sizeof *calls);
+    g->places = calloc(g->vertices.count, sizeof *g->places);
+    if (!g->places)
+        return false;
+    for (size_t i = 0; i < g->vertices.count; i++)
+        vertices[i].name = pk_functions_name(functions, vertices[i].function);
+    qsort(vertices, g->vertices.count, sizeof *vertices, compare_names);
+    for (uint32_t i = 0; i < g->vertices.count; i++) {
+        vertices[i].leader = &vertices[i];
+        g->places[vertices[i].number] = i;
+    }
+    return true;
+}
+
+/* Sorting the calls by caller and callee leaves each vertex's in a row. */
+static bool add_calls(struct graph *g, uint64_t cold_count)
+{
+    struct pk_keyed *calls = calloc(g->counts.count + 1, sizeof *calls);
     size_t ncalls = 0;
-    for (size_t i = 0; calls && i < contexts->count; i++) {
-        pk_prefetch_listed(contexts, i, false);
-        const struct pk_node *node = contexts->items[i];
-        if (!node->caller->caller)
-            continue;
-        const struct vertex *caller = pk_map_get(by_function, node->caller->function);
-        const struct vertex *callee = pk_map_get(by_function, node->function);
-        bool is_counted = node->samples.exist && node->caller->samples.exist;
-        calls[ncalls++] =
-            (struct pk_keyed){(uint64_t)(caller - vertices) << 32 | (uint64_t)(callee - vertices),
-                              {is_counted ? pk_call_count(node) : 0}};
+    for (size_t i = 0; calls && i < g->counts.nslots; i++) {
+        uint64_t key = g->counts.slots[i].key;
+        const uint64_t *count = g->counts.slots[i].value;
+        if (count && (!cold_count || *count > cold_count))
+            calls[ncalls++] = (struct pk_keyed){.key = (uint64_t)g->places[key >> 32] << 32 |
+                                                       g->places[(uint32_t)key],
+                                                .number = *count};
     }
     bool ok = calls && pk_sort_keyed(calls, ncalls) && PK_VEC_RESERVE(&g->calls, ncalls);
-    for (size_t i = 0; ok && i < ncalls;) {
-        uint64_t key = calls[i].key;
-        struct call call = {&vertices[key >> 32], &vertices[(uint32_t)key]};
-        for (; i < ncalls && calls[i].key == key; i++)
-            call.count = pk_saturating_sum(call.count, calls[i].number);
-        if (cold_count && call.count <= cold_count)
-            continue;
-        struct call *kept = &g->calls.items[g->calls.count++];
-        *kept = call;
-        if (!call.caller->calls)
-            call.caller->calls = call.caller->next_call = kept;
-        call.caller->calls_end = kept + 1;
+    for (size_t i = 0; ok && i < ncalls; i++) {
+        struct call *call = &g->calls.items[g->calls.count++];
+        *call = (struct call){.caller = &g->vertices.items[calls[i].key >> 32],
+                              .callee = &g->vertices.items[(uint32_t)calls[i].key],
+                              .count = calls[i].number};
+        if (!call->caller->calls)
+            call->caller->calls = call->caller->next_call = call;
+        call->caller->calls_end = call + 1;
     }
     free(calls);
     return ok;
@@ -201,28 +234,33 @@ static bool search(struct graph *g, struct vertex *v)
     return true;
 }
 
-bool pk_order_top_down(struct pk_sample_profile *profile, const pk_node_list *contexts,
-                       uint64_t cold_count, pk_function_list *order)
+bool pk_order_top_down(struct pk_listed_contexts *contexts, struct pk_functions *functions,
+                       uint64_t cold_count)
 {
     if (!contexts->count)
         return true;
     struct graph g = {0};
-    struct pk_map by_function = {0};
-    bool ok = add_vertices(&g, profile->functions, contexts, &by_function) &&
-              add_calls(&g, contexts, &by_function, cold_count);
+    bool ok =
+        add_contexts(&g, contexts) && sort_vertices(&g, functions) && add_calls(&g, cold_count);
     size_t count = g.nunordered = g.vertices.count;
     g.stack = (struct vertex **)calloc(count + 1, sizeof *g.stack);
     g.order = (struct vertex **)calloc(count + 1, sizeof *g.order);
     ok = ok && g.stack && g.order;
     for (size_t i = 0; ok && i < count; i++)
         ok = g.vertices.items[i].index || search(&g, &g.vertices.items[i]);
-    for (size_t i = g.nunordered; ok && i < count; i++)
-        ok = PK_VEC_PUSH(order, g.order[i]->function);
+    for (uint32_t i = 0; ok && i < count; i++)
+        g.places[g.order[i]->number] = i;
+    for (size_t i = 0; ok && i < contexts->count; i++)
+        contexts->items[i].turn = g.places[contexts->items[i].turn];
+    contexts->nturns = count;
     free((void *)g.stack);
     free((void *)g.order);
     free(g.vertices.items);
     free(g.calls.items);
     free(g.hottest.items);
-    pk_map_free(&by_function);
+    free(g.places);
+    pk_map_free(&g.numbers);
+    pk_map_free(&g.counts);
+    pk_arena_free(&g.arena);
     return ok;
 }
