@@ -43,6 +43,12 @@ void pk_sum_totals(struct pk_samples *samples);
 struct pk_node *pk_nested_node(struct pk_scopes *scopes, struct pk_scope *scope,
                                struct pk_node *root, struct pk_arena *arena);
 
+/* After pk_sample_prepare_threads(). */
+static inline struct pk_tally pk_thread_tally(struct pk_sample_profile *profile, unsigned thread)
+{
+    return (struct pk_tally){.arena = pk_thread_arena(profile, thread), .weight = 1};
+}
+
 /* Adds what went wrong in another thread's tally. */
 static inline void pk_join_tally(struct pk_tally *tally, const struct pk_tally *other)
 {

@@ -1,13 +1,16 @@
 /* by_lines.c - the samples of each context, from DWARF. Threads take whole contexts. */
 #include "gen/attribute/attribute.h"
 #include "gen/attribute/body.h"
+#include "sample/walk.h"
 
-enum { CONTEXTS_PER_TASK = 256 };
+enum { CONTEXTS_PER_TASK = 256, NODES_PER_TASK = 2048, LOOKAHEAD = 6 };
 
 /* One for each thread. */
 struct attribution {
     _Alignas(PK_CACHE_LINE_NBYTES) const struct pk_unsymbolized *unsymbolized;
-    struct pk_arena arena;
+    const struct pk_attribute_options *options;
+    const pk_node_list *nodes; /* all of them, depth first */
+    pk_node_list *waiting;     /* for each range of those */
     struct pk_tally tally;
 };
 
@@ -68,44 +71,98 @@ static struct pk_error *add_contexts(void *context, unsigned thread, struct pk_r
     return NULL;
 }
 
-/* A context that no branch entered was inlined. Its first line tells how often it was called. */
-static void infer_calls(struct pk_node *context, struct pk_tally *tally)
+static void finish_counts(const struct attribution *a, struct pk_samples *samples)
 {
-    for (size_t i = 0; i < context->callees.count; i++)
-        infer_calls(context->callees.items[i], tally);
-    const struct pk_samples *samples = &context->samples;
-    if (samples->exist && !samples->head && context->caller->caller) {
-        uint64_t count = pk_samples_entry_count(samples, true);
-        pk_add_inlined_call(context, count || samples->body.count ? count : 1, tally);
+    if (a->options->totals_are_sums)
+        pk_sum_totals(samples);
+    pk_cover_targets(samples);
+}
+
+/*
+ * A context that no branch entered was inlined. Its first line tells how often it was called, but
+ * may be such a call itself. So this must have been done for each callee before.
+ */
+static void finish_callees(struct attribution *a, const struct pk_node *caller)
+{
+    for (size_t i = 0; i < caller->callees.count; i++) {
+        struct pk_node *callee = caller->callees.items[i];
+        struct pk_samples *samples = &callee->samples;
+        if (samples->exist && !samples->head && caller->caller) {
+            uint64_t count = pk_samples_entry_count(samples, true);
+            pk_add_inlined_call(callee, count || samples->body.count ? count : 1, &a->tally);
+        }
+        finish_counts(a, samples);
     }
 }
 
-static void finish_counts(struct pk_node *context, bool totals_are_sums)
+/* Backwards, so that callees come first. The callers of the next range's first node must wait. */
+static struct pk_error *finish_range(void *context, unsigned thread, struct pk_range range)
 {
-    if (totals_are_sums)
-        pk_sum_totals(&context->samples);
-    pk_cover_targets(&context->samples);
-    for (size_t i = 0; i < context->callees.count; i++)
-        finish_counts(context->callees.items[i], totals_are_sums);
+    struct attribution *a = (struct attribution *)context + thread;
+    struct pk_node *const *nodes = a->nodes->items;
+    const struct pk_node *next_to_wait =
+        range.end < a->nodes->count ? nodes[range.end]->caller : NULL;
+    for (size_t i = range.end; i-- > range.start;) {
+        if (i >= range.start + 2 * LOOKAHEAD) {
+            pk_prefetch(nodes[i - 2 * LOOKAHEAD], sizeof(struct pk_node));
+            __builtin_prefetch(nodes[i - LOOKAHEAD]->samples.body.items);
+        }
+        if (nodes[i] == next_to_wait) {
+            next_to_wait = nodes[i]->caller;
+            a->tally.out_of_memory |= !PK_VEC_PUSH(&a->waiting[range.index], nodes[i]);
+        } else {
+            finish_callees(a, nodes[i]);
+        }
+    }
+    return NULL;
+}
+
+static bool list_node(void *context, struct pk_walker *walk, struct pk_visit visit)
+{
+    (void)context;
+    pk_list_node(walk, visit.node);
+    return pk_visit_children(walk, &visit.node->callees);
+}
+
+static bool finish_contexts(struct attribution *all, unsigned nthreads)
+{
+    struct pk_sample_profile *profile = all->unsymbolized->profile;
+    pk_node_list nodes;
+    bool ok = pk_walk_and_list(pk_sample_threads(profile), &profile->root, list_node, NULL, &nodes);
+    size_t nranges = pk_nranges(nodes.count, NODES_PER_TASK);
+    pk_node_list *waiting = ok ? calloc(nranges, sizeof *waiting) : NULL;
+    for (unsigned i = 0; i < nthreads; i++) {
+        all[i].nodes = &nodes;
+        all[i].waiting = waiting;
+    }
+    if (waiting)
+        pk_for_ranges(nthreads, nodes.count, NODES_PER_TASK, finish_range, all);
+    for (size_t range = nranges; waiting && range-- > 0;) {
+        for (size_t i = 0; i < waiting[range].count; i++)
+            finish_callees(all, waiting[range].items[i]);
+        free((void *)waiting[range].items);
+    }
+    ok = waiting;
+    free(waiting);
+    free((void *)nodes.items);
+    return ok;
 }
 
 struct pk_error *pk_attribute_contexts_by_lines(const struct pk_unsymbolized *unsymbolized,
                                                 const struct pk_attribute_options *options)
 {
-    struct pk_scopes *scopes = unsymbolized->scopes;
-    struct pk_node *root = &unsymbolized->profile->root;
-    struct pk_tally tally = pk_sample_tally(unsymbolized->profile, 1);
-    unsigned nthreads = scopes->binary->options.nthreads;
-    struct pk_lender lender = {.arena = tally.arena};
+    const struct pk_binary *binary = unsymbolized->scopes->binary;
+    unsigned nthreads = binary->options.nthreads;
+    if (!pk_sample_prepare_threads(unsymbolized->profile, nthreads))
+        return pk_error_nomem();
     struct attribution all[PK_MAX_THREADS];
     for (unsigned i = 0; i < nthreads; i++)
         all[i] = (struct attribution){.unsymbolized = unsymbolized,
-                                      .arena.lender = &lender,
-                                      .tally = {.arena = &all[i].arena, .weight = 1}};
+                                      .options = options,
+                                      .tally = pk_thread_tally(unsymbolized->profile, i)};
     pk_for_ranges(nthreads, unsymbolized->contexts.count + 1, CONTEXTS_PER_TASK, add_contexts, all);
+    struct pk_tally tally = {.out_of_memory = !finish_contexts(all, nthreads)};
     for (unsigned i = 0; i < nthreads; i++)
         pk_join_tally(&tally, &all[i].tally);
-    infer_calls(root, &tally);
-    finish_counts(root, options->totals_are_sums);
-    return pk_close_tally(&tally, scopes->binary->listener);
+    return pk_close_tally(&tally, binary->listener);
 }

@@ -61,9 +61,17 @@ static void add_zeros(struct attribution *a, struct pk_samples *samples,
     const struct pk_probe *probes = a->scopes->probes.probes.items + scope->owner->first_probe;
     if (!pk_finder_allocated(&a->finder, PK_VEC_RESERVE(&a->zeros, scope->owner->nprobes)))
         return;
-    for (size_t i = 0; i < scope->owner->nprobes; i++)
+    uint32_t capacity = scope->owner->nprobes;
+    for (size_t i = 0; i < scope->owner->nprobes; i++) {
         a->zeros.items[i] =
             (struct pk_count){.location = pk_location(probes[i].id, probes[i].discriminator)};
+        capacity += probes[i].is_call;
+    }
+    /* An arena cannot take back an array that grows, so it gets room for a target at each call. */
+    if (!samples->body.capacity) {
+        samples->body.items = pk_arena_array(a->tally.arena, capacity, sizeof(struct pk_count));
+        samples->body.capacity = samples->body.items ? capacity : 0;
+    }
     pk_counts_add_unsorted(&samples->body, a->zeros.items, scope->owner->nprobes, &a->tally);
 }
 
@@ -184,16 +192,17 @@ struct pk_error *pk_attribute_contexts_by_probes(const struct pk_unsymbolized *u
     unsigned nthreads = binary->options.nthreads;
     struct pk_tail_calls tails;
     struct attribution *all = NULL;
-    if (pk_tail_calls_init(&tails, binary, &unsymbolized->branches, options->max_tail_calls))
+    if (pk_tail_calls_init(&tails, binary, &unsymbolized->branches, options->max_tail_calls) &&
+        pk_sample_prepare_threads(unsymbolized->profile, nthreads))
         all = calloc(nthreads, sizeof *all);
-    struct pk_lender lender = {.arena = &unsymbolized->profile->arena};
+
     for (unsigned i = 0; all && i < nthreads; i++) {
         all[i] = (struct attribution){.unsymbolized = unsymbolized,
                                       .options = options,
                                       .scopes = unsymbolized->scopes,
-                                      .tally = {.arena = &all[i].finder.arena, .weight = 1},
+                                      .tally = pk_thread_tally(unsymbolized->profile, i),
                                       .tails.tails = &tails};
-        pk_start_finder(&all[i].finder, unsymbolized, &lender);
+        pk_start_finder(&all[i].finder, unsymbolized, i);
     }
     struct pk_error *err = all ? pk_for_ranges(nthreads, unsymbolized->stacks.stacks.count + 1,
                                                STACKS_PER_TASK, add_stacks, all)

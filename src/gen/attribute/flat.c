@@ -24,7 +24,7 @@ struct attribution {
     struct pk_scopes *scopes;
     struct shard *shards, *held;
     const struct pk_scope *last_scope; /* which the held shard has */
-    struct pk_arena arena;
+
     struct pk_tally tally;
 };
 
@@ -51,7 +51,7 @@ static struct pk_samples *enter(struct attribution *a, struct pk_scope *scope, u
         hold(a, &a->shards[outermost->function % NSHARDS]);
         a->last_scope = scope;
     }
-    struct pk_node *node = pk_nested_node(a->scopes, scope, &a->profile->root, &a->arena);
+    struct pk_node *node = pk_nested_node(a->scopes, scope, &a->profile->root, a->tally.arena);
     a->tally.out_of_memory |= !node;
     for (; node && total && scope; scope = scope->caller)
         pk_tally_add(&a->tally, &scope->node->samples.total, total);
@@ -246,9 +246,11 @@ struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
     struct pk_sample_profile *profile = unsymbolized->profile;
     struct pk_scopes *scopes = unsymbolized->scopes;
     const struct pk_binary *binary = scopes->binary;
+    if (!pk_sample_prepare_threads(profile, binary->options.nthreads))
+        return pk_error_nomem();
     struct pk_sweep sweep = {0};
     struct shard shards[NSHARDS] = {0};
-    struct pk_lender lender = {.arena = &profile->arena};
+
     struct attribution all[PK_MAX_THREADS];
     for (unsigned i = 0; i < binary->options.nthreads; i++)
         all[i] = (struct attribution){.unsymbolized = unsymbolized,
@@ -257,8 +259,7 @@ struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
                                       .profile = profile,
                                       .scopes = scopes,
                                       .shards = shards,
-                                      .arena.lender = &lender,
-                                      .tally = {.arena = &all[i].arena, .weight = 1}};
+                                      .tally = pk_thread_tally(profile, i)};
     pk_forget_nodes(scopes);
     struct pk_tally tally = {0};
     tally.out_of_memory = !pk_sweep(

@@ -6,13 +6,22 @@
  * context gets a 0 only for the lines that have code in every copy that ran.
  */
 #include "gen/attribute/attribute.h"
+#include "gen/attribute/body.h"
+#include "sample/walk.h"
 
 struct zeroing {
     struct pk_scopes *scopes;
     struct pk_map lines; /* by function: its first scope, whose zeros are those that all have */
     struct pk_map resumed_lines; /* for a coroutine, those that any of its later parts has */
-    PK_VEC(struct pk_count) candidates;
     struct pk_tally tally;
+    struct adder *adders;
+};
+
+/* One for each thread. */
+struct adder {
+    pk_count_list candidates;
+    struct pk_tally tally;
+    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
 
 static void intersect(struct pk_counts *counts, const struct pk_counts *other)
@@ -59,16 +68,16 @@ static bool find_lines(struct zeroing *z)
  * A function's first line stands for its entry count, so no 0 goes before it. Nor does one go where
  * a call is inlined.
  */
-static void add_lines(struct zeroing *z, struct pk_samples *samples, const struct pk_scope *scope)
+static void add_lines(struct adder *a, struct pk_samples *samples, const struct pk_scope *scope)
 {
     if (!scope)
         return;
-    z->candidates.count = 0;
-    if (!PK_VEC_APPEND(&z->candidates, scope->zeros.items, scope->zeros.count)) {
-        z->tally.out_of_memory = true;
+    a->candidates.count = 0;
+    if (!PK_VEC_APPEND(&a->candidates, scope->zeros.items, scope->zeros.count)) {
+        a->tally.out_of_memory = true;
         return;
     }
-    struct pk_counts zeros = {z->candidates.items};
+    struct pk_counts zeros = {a->candidates.items};
     uint64_t first = samples->body.count ? samples->body.items[0].location : UINT64_MAX;
     for (size_t i = 0; i < samples->inlinees.count; i++) {
         uint64_t location = samples->inlinees.items[i]->location;
@@ -77,31 +86,38 @@ static void add_lines(struct zeroing *z, struct pk_samples *samples, const struc
         if (zero) /* location 0 is never after the first, so the next loop drops it */
             zeros.items[zero - scope->zeros.items].location = 0;
     }
-    for (size_t i = 0; i < z->candidates.count; i++)
+    for (size_t i = 0; i < a->candidates.count; i++)
         if (zeros.items[i].location > first)
             zeros.items[zeros.count++] = zeros.items[i];
-    pk_counts_add(&samples->body, &zeros, &z->tally);
+    pk_counts_add(&samples->body, &zeros, &a->tally);
 }
 
-static void add_to_tree(struct zeroing *z, struct pk_node *node)
+static bool add_to_node(void *context, struct pk_walker *walk, struct pk_visit visit)
 {
-    add_lines(z, &node->samples, pk_map_get(&z->lines, node->function));
-    for (size_t i = 0; i < node->samples.inlinees.count; i++)
-        add_to_tree(z, node->samples.inlinees.items[i]);
-    for (size_t i = 0; i < node->callees.count; i++)
-        add_to_tree(z, node->callees.items[i]);
+    const struct zeroing *z = context;
+    struct adder *a = &z->adders[walk->thread];
+    struct pk_node *node = visit.node;
+    add_lines(a, &node->samples, pk_map_get(&z->lines, node->function));
+    if (node->caller && !node->caller->caller)
+        add_lines(a, &node->samples, pk_map_get(&z->resumed_lines, node->function));
+    return !a->tally.out_of_memory && pk_visit_children(walk, &node->samples.inlinees) &&
+           pk_visit_children(walk, &node->callees);
 }
 
 bool pk_add_zeros_to_contexts(struct pk_scopes *scopes, struct pk_sample_profile *profile)
 {
-    struct zeroing z = {scopes, .tally = pk_sample_tally(profile, 1)};
-    bool ok = find_lines(&z);
-    for (size_t i = 0; ok && i < profile->root.callees.count; i++) {
-        struct pk_node *base = profile->root.callees.items[i];
-        add_to_tree(&z, base);
-        add_lines(&z, &base->samples, pk_map_get(&z.resumed_lines, base->function));
-    }
-    free(z.candidates.items);
+    unsigned nthreads = pk_sample_threads(profile);
+    struct zeroing z = {.scopes = scopes,
+                        .tally = pk_sample_tally(profile, 1),
+                        .adders = calloc(nthreads, sizeof *z.adders)};
+    bool ok = z.adders && find_lines(&z) && pk_sample_prepare_threads(profile, nthreads);
+    for (unsigned i = 0; ok && i < nthreads; i++)
+        z.adders[i].tally = pk_thread_tally(profile, i);
+    ok = ok &&
+         pk_walk_tree(nthreads, (struct pk_visit){.node = &profile->root}, add_to_node, &z, NULL);
+    for (unsigned i = 0; z.adders && i < nthreads; i++)
+        free(z.adders[i].candidates.items);
+    free(z.adders);
     pk_map_free(&z.lines);
     pk_map_free(&z.resumed_lines);
     return ok && !z.tally.out_of_memory;

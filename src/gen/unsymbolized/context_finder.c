@@ -27,11 +27,11 @@ struct pk_context_call {
 };
 
 void pk_start_finder(struct pk_context_finder *finder, const struct pk_unsymbolized *unsymbolized,
-                     struct pk_lender *lender)
+                     unsigned thread)
 {
     finder->scopes = unsymbolized->scopes;
     finder->root = &unsymbolized->profile->root;
-    finder->arena.lender = lender;
+    finder->arena = pk_thread_arena(unsymbolized->profile, thread);
     finder->limits = unsymbolized->options->limits;
 }
 
@@ -123,7 +123,7 @@ static struct pk_node *callee_of(struct pk_context_finder *finder, struct pk_nod
     if (!caller)
         return NULL;
     pk_spin_lock(&caller->samples.lock);
-    struct pk_node *callee = pk_callee(caller, location, function, &finder->arena);
+    struct pk_node *callee = pk_callee(caller, location, function, finder->arena);
     pk_spin_unlock(&caller->samples.lock);
     pk_finder_allocated(finder, callee);
     return callee;

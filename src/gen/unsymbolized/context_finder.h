@@ -15,7 +15,7 @@ enum { PK_NFRAME_BUCKETS = 256 };
 struct pk_context_finder {
     const struct pk_scopes *scopes;
     struct pk_node *root;
-    struct pk_arena arena; /* which borrows from the profile's */
+    struct pk_arena *arena;
     struct pk_depth_limits limits;
     struct pk_error *err;
 
@@ -28,9 +28,9 @@ struct pk_context_finder {
     pk_node_list last_nodes; /* for each frame that was last shortened, the node that has it */
 };
 
-/* For a zeroed finder. The lender must be that of the profile's arena. */
+/* For a zeroed finder, after pk_sample_prepare_threads(). */
 void pk_start_finder(struct pk_context_finder *finder, const struct pk_unsymbolized *unsymbolized,
-                     struct pk_lender *lender);
+                     unsigned thread);
 
 /* Starts a new list of callers. */
 static inline void pk_drop_callers(struct pk_context_finder *finder)

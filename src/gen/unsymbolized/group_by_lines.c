@@ -157,12 +157,13 @@ struct pk_error *pk_group_by_lines(struct pk_unsymbolized *unsymbolized,
     if (err)
         return err;
     unsigned nthreads = unsymbolized->scopes->binary->options.nthreads;
-    struct pk_lender lender = {.arena = &unsymbolized->profile->arena};
+    if (!pk_sample_prepare_threads(unsymbolized->profile, nthreads))
+        return pk_error_nomem();
     struct grouping g = {.sums = sums, .groupers = calloc(nthreads, sizeof *g.groupers)};
     if (!g.groupers)
         return pk_error_nomem();
     for (unsigned i = 0; i < nthreads; i++)
-        pk_start_finder(&g.groupers[i].finder, unsymbolized, &lender);
+        pk_start_finder(&g.groupers[i].finder, unsymbolized, i);
     err = pk_for_ranges(nthreads, sums->stacks.stacks.count + 1, STACKS_PER_TASK, group_stacks, &g);
     for (size_t i = 0; i < PK_NCOUNT_TABLES; i++) {
         free(sums->lists[i].items);
