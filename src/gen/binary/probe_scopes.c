@@ -1,5 +1,8 @@
 /* probe_scopes.c - placing the probes of the profiled functions at their instructions. */
 #include "gen/binary/scopes.h"
+#include "os/pages.h"
+
+enum { OWNERS_PER_TASK = 4096 };
 
 static bool list_wanted(const struct pk_binary *binary, struct pk_map *wanted)
 {
@@ -13,18 +16,21 @@ static bool list_wanted(const struct pk_binary *binary, struct pk_map *wanted)
     return ok;
 }
 
-static bool make_scopes(struct pk_scopes *scopes)
+static struct pk_error *make_scopes(void *context, unsigned thread, struct pk_range owners)
 {
+    (void)thread;
+    struct pk_scopes *scopes = context;
     const struct pk_binary *binary = scopes->binary;
-    size_t count = scopes->probes.owners.count;
-    scopes->probe_scopes = calloc(count + 1, sizeof *scopes->probe_scopes);
+    struct pk_namer *namer = pk_borrow_namer(binary->names);
+    if (!namer)
+        return pk_error_nomem();
     struct pk_map names = {0}; /* by GUID */
-    bool ok = scopes->probe_scopes;
-    for (size_t i = 0; ok && i < count; i++) {
+    bool ok = true;
+    for (size_t i = owners.start; ok && i < owners.end; i++) {
         const struct pk_probe_owner *owner = &scopes->probes.owners.items[i];
         struct pk_name *name = (struct pk_name *)pk_map_get(&names, owner->function->guid);
         if (!name) {
-            name = pk_intern(binary->namers[0], owner->function->name);
+            name = pk_intern(namer, owner->function->name);
             ok = pk_functions_enter(binary->names, name) &&
                  pk_map_add(&names, owner->function->guid, name);
         }
@@ -38,7 +44,8 @@ static bool make_scopes(struct pk_scopes *scopes)
                 .is_inlined = owner->caller != i};
     }
     pk_map_free(&names);
-    return ok;
+    pk_return_namer(binary->names, namer);
+    return ok ? NULL : pk_error_nomem();
 }
 
 /*
@@ -84,7 +91,11 @@ static bool settle_name(struct pk_scopes *scopes, struct pk_binary_function *fun
             scopes->placed.items[scopes->first_probes[span.first]].scope->owner;
         while (owner != &owners[owner->caller])
             owner = &owners[owner->caller];
-        function->probe_name = pk_intern(binary->namers[0], owner->function->name);
+        struct pk_namer *namer = pk_borrow_namer(binary->names);
+        if (!namer)
+            return false;
+        function->probe_name = pk_intern(namer, owner->function->name);
+        pk_return_namer(binary->names, namer);
         if (!function->probe_name)
             return false;
     }
@@ -102,7 +113,12 @@ struct pk_error *pk_read_probes(struct pk_scopes *scopes)
     pk_map_free(&wanted);
     if (err)
         return err;
-    bool ok = make_scopes(scopes) && place_probes(scopes);
+    size_t nowners = scopes->probes.owners.count;
+    scopes->probe_scopes = pk_pages_alloc(nowners * sizeof *scopes->probe_scopes);
+    bool ok =
+        scopes->probe_scopes &&
+        !pk_for_ranges(binary->options.nthreads, nowners, OWNERS_PER_TASK, make_scopes, scopes) &&
+        place_probes(scopes);
     for (size_t i = 0; ok && i < binary->functions.count; i++) {
         struct pk_binary_function *function = binary->functions.items[i];
         if (function->is_profiled && function->origin == PK_FROM_BOTH)

@@ -1,4 +1,5 @@
 #include "gen/binary/scopes.h"
+#include "os/pages.h"
 
 void pk_scopes_free(struct pk_scopes *scopes)
 {
@@ -8,8 +9,8 @@ void pk_scopes_free(struct pk_scopes *scopes)
     free(scopes->sources);
     free(scopes->columns);
     free((void *)scopes->outlined.items);
+    pk_pages_free(scopes->probe_scopes, scopes->probes.owners.count * sizeof *scopes->probe_scopes);
     pk_probes_free(&scopes->probes);
-    free(scopes->probe_scopes);
     free(scopes->placed.items);
     free(scopes->first_probes);
 }

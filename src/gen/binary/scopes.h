@@ -88,14 +88,12 @@ void pk_want_sources(const struct pk_binary *binary, uint32_t first, uint32_t la
 /* Reads the sources of each range that is wanted, unless that is done already. */
 struct pk_error *pk_read_sources(struct pk_scopes *scopes);
 
-/* Reads the probes of the profiled functions. */
+/* Reads the probes of the profiled functions. It may run beside pk_read_sources(). */
 struct pk_error *pk_read_probes(struct pk_scopes *scopes);
 
 void pk_scopes_free(struct pk_scopes *scopes);
 
-/*
- * Makes every scope forget its node, without visiting any.
- */
+/* Makes every scope forget its node, without visiting any. */
 static inline void pk_forget_nodes(struct pk_scopes *scopes)
 {
     scopes->stamp++;

@@ -1,6 +1,7 @@
 #include "gen/binary/sizes.h"
 
 #include "sample/contexts.h"
+#include "sample/walk.h"
 
 /* Unlike scope->caller, this is known even where the call has no probe. */
 static const struct pk_scope *caller_of(const struct pk_scopes *scopes,
@@ -71,11 +72,14 @@ static bool note_vanished_inlinees(struct pk_sizes *sizes, const struct pk_scope
     return ok;
 }
 
-static void sort_tree(struct pk_node *node)
+/* A lookup falls back on the first callee only if it has met no size on its way. */
+static bool sort_callees(void *context, struct pk_walker *walk, struct pk_visit visit)
 {
-    pk_sort_for_visits(&node->callees);
-    for (size_t i = 0; i < node->callees.count; i++)
-        sort_tree(pk_walk_to(&node->callees, i));
+    (void)context;
+    if (visit.node->samples.exist)
+        return true;
+    pk_sort_for_visits(&visit.node->callees);
+    return pk_visit_children(walk, &visit.node->callees);
 }
 
 bool pk_measure_sizes(struct pk_sizes *sizes, struct pk_scopes *scopes)
@@ -89,9 +93,9 @@ bool pk_measure_sizes(struct pk_sizes *sizes, struct pk_scopes *scopes)
             if (!measure_range(sizes, scopes, range))
                 return false;
     }
-    bool ok = note_vanished_inlinees(sizes, scopes);
-    sort_tree(&sizes->root);
-    return ok;
+    return note_vanished_inlinees(sizes, scopes) &&
+           pk_walk_tree(pk_threads_for_trees(&sizes->arena, binary->options.nthreads),
+                        (struct pk_visit){.node = &sizes->root}, sort_callees, NULL, NULL);
 }
 
 uint64_t pk_size_in_context(const void *sizes, const struct pk_node *context)

@@ -106,6 +106,12 @@ static void mark_from_profile(const struct pk_binary *binary, const struct pk_no
         mark_from_profile(binary, node->callees.items[i]);
 }
 
+static struct pk_error *read_lines_and_probes(void *scopes, unsigned thread, size_t task)
+{
+    (void)thread;
+    return task ? pk_read_probes(scopes) : pk_read_sources(scopes);
+}
+
 /* Only for functions with samples. With probes, only the pre-inliner needs DWARF, for sizes. */
 static struct pk_error *read_lines_or_probes(struct pk_gen *gen)
 {
@@ -124,9 +130,11 @@ static struct pk_error *read_lines_or_probes(struct pk_gen *gen)
     }
     bool needs_sizes =
         has_contexts && options->finish.preinlines && options->finish.costs_by_context;
-    struct pk_error *err =
-        !binary->probes_object || needs_sizes ? pk_read_sources(&gen->scopes) : NULL;
-    return err || !binary->probes_object ? err : pk_read_probes(&gen->scopes);
+    if (!binary->probes_object)
+        return pk_read_sources(&gen->scopes);
+    if (!needs_sizes)
+        return pk_read_probes(&gen->scopes);
+    return pk_for_each(binary->options.nthreads, 2, read_lines_and_probes, &gen->scopes);
 }
 
 static bool has_samples(const struct pk_node *node)
