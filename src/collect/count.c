@@ -151,7 +151,7 @@ static struct pk_error *commit(struct count *count, struct pk_profile *sum)
     const struct pk_collect_options *options = &collector->options;
     struct pk_sink profile = PK_MEMORY_SINK;
     if (options->is_sparse)
-        pk_instr_drop_unexecuted(sum->instr);
+        pk_instr_drop_unexecuted(sum->instr, options->saving.writing.nthreads);
     struct pk_error *err =
         pk_profile_encode(sum, &options->saving, count->output.path, &profile, &count->listener);
     if (!err && profile.errnum)

@@ -129,7 +129,9 @@ void pk_instr_remove_emptied(struct pk_instr_profile *profile)
 {
     struct pk_record *records = profile->records.items;
     size_t nkept = 0;
-    for (size_t i = 0; i < profile->records.count; i++)
+    while (nkept < profile->records.count && records[nkept].ncounts)
+        nkept++;
+    for (size_t i = nkept; i < profile->records.count; i++)
         if (records[i].ncounts)
             records[nkept++] = records[i];
     profile->records.count = nkept;
@@ -172,14 +174,26 @@ static bool any_ran(const struct pk_record *records, size_t count)
     return false;
 }
 
-void pk_instr_drop_unexecuted(struct pk_instr_profile *profile)
+/* A range takes the names that start in it. */
+static struct pk_error *empty_unexecuted(void *context, unsigned thread, struct pk_range range)
 {
+    (void)thread;
+    const struct pk_instr_profile *profile = context;
     struct pk_record *records = profile->records.items;
-    for (size_t first = 0, count; first < profile->records.count; first += count) {
+    size_t first = range.start;
+    while (first && first < range.end && records[first].name == records[first - 1].name)
+        first++;
+    for (size_t count; first < range.end; first += count) {
         count = pk_namesakes(&records[first], records + profile->records.count);
         if (!any_ran(&records[first], count))
             for (size_t i = first; i < first + count; i++)
                 records[i].ncounts = 0;
     }
+    return NULL;
+}
+
+void pk_instr_drop_unexecuted(struct pk_instr_profile *profile, unsigned nthreads)
+{
+    pk_for_records(profile, nthreads, empty_unexecuted, profile);
     pk_instr_remove_emptied(profile);
 }

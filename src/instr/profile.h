@@ -5,6 +5,7 @@
 #include "base/filter.h"
 #include "base/map.h"
 #include "base/summary.h"
+#include "base/threads.h"
 #include "base/vec.h"
 #include "instr/record.h"
 #include "instr/versions.h"
@@ -78,6 +79,19 @@ PK_MUST_USE bool pk_instr_copy(struct pk_instr_profile *profile,
 PK_MUST_USE bool pk_instr_index_names(const struct pk_instr_profile *profile,
                                       struct pk_map *by_md5);
 
+enum { PK_RECORDS_PER_RANGE = 2048 };
+
+/* Calls work for ranges of the records, on as many of nthreads (0 to choose) as they are worth. */
+static inline struct pk_error *
+pk_for_records(const struct pk_instr_profile *profile, unsigned nthreads,
+               struct pk_error *(*work)(void *context, unsigned thread, struct pk_range range),
+               void *context)
+{
+    size_t count = profile->records.count;
+    return pk_for_ranges(pk_threads_for_parts(nthreads, count / PK_RECORDS_PER_RANGE), count,
+                         PK_RECORDS_PER_RANGE, work, context);
+}
+
 /* A pass removes records by setting their ncounts to 0, and then calling this. */
 void pk_instr_remove_emptied(struct pk_instr_profile *profile);
 
@@ -89,6 +103,6 @@ void pk_instr_summarize(struct pk_summary *summary, const struct pk_record *reco
 /* These need the records of each name to be adjacent, and keep or drop them together. */
 PK_MUST_USE bool pk_instr_filter(struct pk_instr_profile *profile, const struct pk_filter *filter,
                                  const struct pk_listener *listener);
-void pk_instr_drop_unexecuted(struct pk_instr_profile *profile);
+void pk_instr_drop_unexecuted(struct pk_instr_profile *profile, unsigned nthreads);
 
 #endif

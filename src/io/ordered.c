@@ -20,6 +20,7 @@ struct pk_ordering {
     struct pk_sink *spares; /* a stack, so that the buffer that is reused is warm */
     size_t nslots, nspares;
     size_t turn; /* the first piece that is not written */
+    size_t waiting_nbytes;
     bool is_writing, has_stopped;
 };
 
@@ -34,6 +35,7 @@ static void write_ready_pieces(struct pk_ordering *o)
             pk_put(o->sink, slot->sink.buffer, slot->sink.used);
         pk_mutex_lock(&o->mutex);
         o->has_stopped = !writes || o->sink->errnum;
+        o->waiting_nbytes -= slot->sink.used;
         o->spares[o->nspares++] = slot->sink;
         slot->is_ready = false;
         o->turn++;
@@ -66,7 +68,8 @@ static struct pk_error *make_piece(void *context, unsigned thread, size_t item)
     struct pk_piece piece = {
         .sink = PK_MEMORY_SINK, .index = item, .thread = thread, .ordering = o};
     pk_mutex_lock(&o->mutex);
-    while (item >= o->turn + o->nslots)
+    while (item >= o->turn + o->nslots ||
+           (item > o->turn && o->waiting_nbytes > MAX_WAITING_NBYTES))
         pk_mutex_wait(&o->mutex);
     if (o->nspares)
         piece.sink = o->spares[--o->nspares];
@@ -81,6 +84,7 @@ static struct pk_error *make_piece(void *context, unsigned thread, size_t item)
     pk_mutex_lock(&o->mutex);
     o->slots[item % o->nslots] =
         (struct slot){.sink = piece.sink, .is_ready = true, .has_failed = err != NULL};
+    o->waiting_nbytes += piece.sink.used;
     if (!o->is_writing)
         write_ready_pieces(o);
     pk_mutex_unlock(&o->mutex);

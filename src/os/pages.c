@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 size_t pk_pages_round(size_t nbytes)
 {
@@ -37,4 +38,11 @@ void pk_pages_free(void *memory, size_t nbytes)
         free(memory);
     else if (memory)
         munmap(memory, nbytes);
+}
+
+void pk_prefer_huge_pages(void *memory, size_t nbytes)
+{
+    size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    if (nbytes >= 2 * PK_HUGE_PAGE_NBYTES)
+        madvise((uint8_t *)memory - before, before + nbytes, MADV_HUGEPAGE);
 }

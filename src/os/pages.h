@@ -16,4 +16,7 @@ size_t pk_pages_round(size_t nbytes);
 void *pk_pages_alloc(size_t nbytes);
 void pk_pages_free(void *memory, size_t nbytes);
 
+/* Asks the same for a block from malloc(), which is about to be filled. */
+void pk_prefer_huge_pages(void *memory, size_t nbytes);
+
 #endif

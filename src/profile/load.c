@@ -151,6 +151,7 @@ struct pk_error *pk_profile_load(struct pk_profile *profile, struct pk_inputs *i
     if (!profile)
         return pk_error_nomem();
     profile->ninputs = inputs->list.count;
+    profile->nthreads = options->nthreads;
     struct pk_reading_job job;
     struct pk_error *err = pk_reading_job_init(&job, profile, options) ? NULL : pk_error_nomem();
     if (!err && inputs->list.count == 1) /* to see whether it is empty */

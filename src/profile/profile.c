@@ -52,6 +52,7 @@ struct pk_profile *pk_profile_copy(const struct pk_profile *source)
     copy->heap = source->heap;
     copy->stacks = source->stacks;
     copy->ninputs = source->ninputs;
+    copy->nthreads = source->nthreads;
     copy->is_blank = source->is_blank;
     bool ok;
     if (source->samples) {

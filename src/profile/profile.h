@@ -30,7 +30,8 @@ struct pk_profile {
     const struct pk_heap_stacks *stacks;
     struct pk_shared *shared;
     size_t ninputs;
-    bool is_blank; /* its inputs were empty, so it passes for any kind */
+    unsigned nthreads; /* as its load asked for, and so for its passes; 0 to choose */
+    bool is_blank;     /* its inputs were empty, so it passes for any kind */
 };
 
 /*

@@ -34,18 +34,16 @@ static struct pk_error *adapt_heap(struct pk_instr_profile *counters, struct pk_
 }
 
 static bool adapt_counters(struct pk_instr_profile *counters, const struct pk_plan *plan,
-                           unsigned release, const struct pk_listener *listener)
+                           const struct pk_save_options *options,
+                           const struct pk_listener *listener)
 {
     /* The bitmaps that a merge leaves have one order of bits, so all stay or all go. */
     if (!plan->has_both_bit_orders && memchr(plan->drops_bitmaps, true, sizeof plan->drops_bitmaps))
         for (size_t i = 0; i < counters->records.count; i++)
             counters->records.items[i].bitmap_nbytes = 0;
     /* The version rises to hold pseudo counts, unless a release or a heap profile has fixed it. */
-    const struct pk_indexed_format *format = plan->format;
-    unsigned version_for_pseudo = pk_version_for_pseudo_counts(counters);
-    if (format && !release && !(counters->origin.flags & PK_FLAG_MEMPROF))
-        format = pk_indexed_format(PK_MAX(format->version, version_for_pseudo));
-    return pk_instr_adapt(counters, format, listener);
+    bool may_rise = !options->target.release && !(counters->origin.flags & PK_FLAG_MEMPROF);
+    return pk_instr_adapt(counters, plan->format, may_rise, options->writing.nthreads, listener);
 }
 
 static struct pk_error *encode_counters(struct pk_profile *profile,
@@ -64,11 +62,12 @@ static struct pk_error *encode_counters(struct pk_profile *profile,
         return err;
     if (!target.keeps_vtable_names)
         counters->extras.vtable_names.count = 0;
-    if (!adapt_counters(counters, &plan, target.release, listener))
+    if (!adapt_counters(counters, &plan, options, listener))
         return pk_error_nomem();
-    return target.is_text ? pk_text_write(counters, plan.has_old_bit_order, sink)
-                          : pk_indexed_write(counters, &heap, profile->stacks,
-                                             options->writing.nthreads, sink);
+    return target.is_text
+               ? pk_text_write(counters, plan.has_old_bit_order, options->writing.nthreads, sink)
+               : pk_indexed_write(counters, &heap, profile->stacks, options->writing.nthreads,
+                                  sink);
 }
 
 struct pk_error *pk_profile_encode(struct pk_profile *profile,

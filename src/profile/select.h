@@ -15,7 +15,7 @@ static inline struct pk_error *pk_profile_select(struct pk_profile *profile,
     if (!pk_instr_filter(profile->instr, how->filter, listener))
         return pk_error_nomem();
     if (is_sparse)
-        pk_instr_drop_unexecuted(profile->instr);
+        pk_instr_drop_unexecuted(profile->instr, profile->nthreads);
     return NULL;
 }
 

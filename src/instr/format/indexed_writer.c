@@ -15,7 +15,7 @@ enum {
     ENTRY_HEADER_NBYTES = 24, /* MD5, name size, data size */
     CHAIN_HEADER_NBYTES = 2,
     LOOKAHEAD = 8,
-    RECORDS_PER_RANGE = 2048,
+
     BUCKETS_PER_PIECE = 512,
     SUMMARY_NBYTES = (2 + PK_SUMMARY_NFIELDS + PK_DEFAULT_NCUTOFFS * PK_SUMMARY_CUTOFF_NWORDS) * 8,
 };
@@ -112,18 +112,18 @@ static struct pk_error *measure_records(void *context, unsigned thread, struct p
 static bool chain_functions(struct writer *w)
 {
     size_t count = w->profile->records.count;
-    size_t nranges = pk_nranges(count, RECORDS_PER_RANGE);
+    size_t nranges = pk_nranges(count, PK_RECORDS_PER_RANGE);
     w->first_functions = pk_arena_zeros(&w->arena, nranges + 1, sizeof *w->first_functions);
     w->first_records = pk_arena_array(&w->arena, count + 1, sizeof *w->first_records);
     w->md5s = pk_pages_alloc(count * sizeof *w->md5s);
     bool ok = w->first_functions && w->first_records && w->md5s;
     if (ok) {
-        pk_for_ranges(w->nthreads, count, RECORDS_PER_RANGE, count_functions, w);
+        pk_for_records(w->profile, w->nthreads, count_functions, w);
         for (size_t i = 0; i < nranges; i++)
             w->first_functions[i + 1] += w->first_functions[i];
         w->nfunctions = w->first_functions[nranges];
         w->first_records[w->nfunctions] = (uint32_t)count;
-        pk_for_ranges(w->nthreads, count, RECORDS_PER_RANGE, measure_records, w);
+        pk_for_records(w->profile, w->nthreads, measure_records, w);
         ok = pk_llvm_chains(&w->chains, w->md5s, w->nfunctions, &w->arena);
     }
     pk_pages_free(w->md5s, count * sizeof *w->md5s);
@@ -393,7 +393,7 @@ struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
         .profile = profile,
         .format = pk_indexed_format(profile->origin.version),
         .sink = sink,
-        .nthreads = pk_threads_for_parts(nthreads, profile->records.count / RECORDS_PER_RANGE),
+        .nthreads = pk_threads_for_parts(nthreads, profile->records.count / PK_RECORDS_PER_RANGE),
         .nsummaries = profile->origin.flags & PK_FLAG_CONTEXT_SENSITIVE ? 2 : 1,
         .vtable_names = PK_MEMORY_SINK,
     };
@@ -405,9 +405,9 @@ struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
         for (size_t i = 0; i < w.nsummaries; i++)
             write_summary(sink, &w.summaries[i]->totals, w.cutoffs[i]);
         err = write_table(&w);
-}
-if (!err)
-err = pk_write_heap_section(w.heap_section, sink);
+    }
+    if (!err)
+        err = pk_write_heap_section(w.heap_section, sink);
     if (!err)
         write_extras(&w);
     free_scratch(&w);

@@ -41,7 +41,7 @@ struct pk_error *pk_text_read(const struct pk_file *file, struct pk_namer *namer
 
 /* Fails, having written nothing, if a function's name would not read back. */
 struct pk_error *pk_text_write(const struct pk_instr_profile *profile, bool has_old_bit_order,
-                               struct pk_sink *sink);
+                               unsigned nthreads, struct pk_sink *sink);
 
 /* As LLVM lists it, without profkit's comments. by_md5 comes from pk_instr_index_names(). */
 void pk_text_list_record(struct pk_sink *sink, const struct pk_record *record,

@@ -1,5 +1,6 @@
 #include "instr/format/text.h"
 #include "io/lines.h"
+#include "io/ordered.h"
 
 void pk_put_name_of(struct pk_sink *sink, const struct pk_map *by_md5, uint64_t md5,
                     const char *fallback)
@@ -155,8 +156,24 @@ static bool reads_back(const struct pk_record *record, const struct pk_record *p
            (previous->bitmap_nbytes || !pk_text_starts_bitmap(name));
 }
 
+enum { RECORDS_PER_PIECE = 256 };
+
+struct writing {
+    const struct pk_instr_profile *profile;
+    const struct pk_map *by_md5;
+};
+
+static struct pk_error *write_records(void *context, struct pk_piece *piece)
+{
+    const struct writing *w = context;
+    size_t start = piece->index * RECORDS_PER_PIECE;
+    for (size_t i = start; i < PK_MIN(start + RECORDS_PER_PIECE, w->profile->records.count); i++)
+        write_record(&piece->sink, &w->profile->records.items[i], w->by_md5, true);
+    return NULL;
+}
+
 struct pk_error *pk_text_write(const struct pk_instr_profile *profile, bool has_old_bit_order,
-                               struct pk_sink *sink)
+                               unsigned nthreads, struct pk_sink *sink)
 {
     const struct pk_record *records = profile->records.items;
     for (size_t i = 0; i < profile->records.count; i++)
@@ -179,8 +196,11 @@ struct pk_error *pk_text_write(const struct pk_instr_profile *profile, bool has_
         pk_put_string(sink, PK_ENTRY_ONLY_NOTE "\n");
     if (has_old_bit_order)
         pk_put_string(sink, PK_OLD_BIT_ORDER_NOTE "\n");
-    for (size_t i = 0; i < profile->records.count; i++)
-        write_record(sink, &records[i], &by_md5, true);
+    size_t count = profile->records.count;
+    struct pk_error *err =
+        pk_write_in_order(sink, pk_threads_for_parts(nthreads, count / PK_RECORDS_PER_RANGE),
+                          pk_nranges(count, RECORDS_PER_PIECE), write_records,
+                          &(struct writing){.profile = profile, .by_md5 = &by_md5});
     pk_map_free(&by_md5);
-    return NULL;
+    return err;
 }

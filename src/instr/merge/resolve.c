@@ -10,6 +10,7 @@
 #include "instr/aliases.h"
 #include "instr/merge/shapes.h"
 #include "instr/wording.h"
+#include "os/pages.h"
 
 enum { NAMES_PER_RANGE = 2048 };
 
@@ -176,6 +177,7 @@ static struct pk_error *run_passes(struct resolver *r, struct pk_evidence *evide
     if (!PK_VEC_RESERVE(&profile->records, nrecords))
         return pk_error_nomem();
     r->records = profile->records.items;
+    pk_prefer_huge_pages(r->records, nrecords * sizeof *r->records);
     err = pk_for_ranges(nthreads, count, NAMES_PER_RANGE, make_records, r);
     if (err)
         return err;

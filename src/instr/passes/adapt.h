@@ -6,10 +6,11 @@
 
 /*
  * Orders values, adds aliases, and drops, with a warning, what format cannot hold. A NULL format
- * means text. The records must be in name order. False if memory runs out.
+ * means text. With may_rise, a later version is taken if pseudo counts need it. The records must be
+ * in name order. False if memory runs out.
  */
 PK_MUST_USE bool pk_instr_adapt(struct pk_instr_profile *profile,
-                                const struct pk_indexed_format *format,
-                                const struct pk_listener *listener);
+                                const struct pk_indexed_format *format, bool may_rise,
+                                unsigned nthreads, const struct pk_listener *listener);
 
 #endif
