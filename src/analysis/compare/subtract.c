@@ -91,7 +91,7 @@ static struct pk_error *subtract_counters(struct job *job, const struct pk_pair 
                                                                     .nbinaries = how->nbinaries});
     pk_instr_free(&first);
     if (!err && how->is_sparse)
-        pk_instr_drop_unexecuted(result);
+        pk_instr_drop_unexecuted(result, pair->sides[0]->nthreads);
     return err;
 }
 
