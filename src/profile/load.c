@@ -90,6 +90,8 @@ static struct pk_error *merge_counters(struct pk_profile *profile, struct pk_rea
     };
     struct pk_error *err = pk_instr_merge(inputs, &merging, profile->instr);
     pk_heap_merge_free(&heap);
+    job->heap_reader.lender = NULL;
+    job->heap_reader.admission = NULL;
     if (!err && merging.heap && profile->instr->origin.flags & PK_FLAG_MEMPROF)
         attach_heap(profile, job);
     profile->is_blank = !inputs->kind && !profile->heap && !profile->instr->records.count;

@@ -13,6 +13,7 @@ struct reader {
     struct pk_name_decoder *decoder;
     struct pk_instr_profile *profile;
     struct pk_chain_reading how;
+    size_t released;  /* of the file */
     uint32_t ordinal; /* of the next record in its entry */
 };
 
@@ -214,6 +215,7 @@ static void read_batch(struct reader *r, struct batch *batch)
         read_entry(r, &batch->entries[i], batch->md5s[i], names[i]);
     batch->count = 0;
     r->c.pos = resume;
+    pk_file_release(r->c.file, &r->released, resume);
 }
 
 static inline void add_to_batch(struct reader *r, struct batch *batch)

@@ -44,6 +44,7 @@ struct writer {
     uint64_t chains_start, chains_end;
     struct pk_summary
         *summaries[2]; /* of each thread; the second has the context-sensitive records */
+    struct pk_summary_totals totals[2];
     struct pk_cutoff cutoffs[2][PK_DEFAULT_NCUTOFFS];
     size_t nsummaries;
     struct pk_sink vtable_names;
@@ -169,6 +170,7 @@ static struct pk_error *measure(struct writer *w)
     bool ok = make_scratch(w) && chain_functions(w) && encode_vtable_names(w);
     for (size_t i = 0; ok && i < w->nsummaries; i++) {
         pk_summary_join(w->summaries[i], w->nthreads);
+        w->totals[i] = w->summaries[i]->totals;
         ok = pk_summary_cutoffs(w->summaries[i], pk_default_cutoffs, PK_DEFAULT_NCUTOFFS,
                                 w->cutoffs[i]);
     }
@@ -403,7 +405,7 @@ struct pk_error *pk_indexed_write(const struct pk_instr_profile *profile,
     if (!err) {
         write_header(&w);
         for (size_t i = 0; i < w.nsummaries; i++)
-            write_summary(sink, &w.summaries[i]->totals, w.cutoffs[i]);
+            write_summary(sink, &w.totals[i], w.cutoffs[i]);
         err = write_table(&w);
     }
     if (!err)

@@ -147,6 +147,7 @@ void pk_merge_work(void *context, unsigned thread)
     pk_raw_reader_init(&w.reader, w.heap_reader.namer, &job->chunk_cache);
     w.reader.correlator = options->correlator;
     w.reader.shared = &job->layouts;
+    w.reader.max_footprint_nbytes /= PK_MAX(job->schedule.nthreads / 2, 1);
     w.reader.decoder.nthreads = job->nthreads;
 
     bool ok = w.heap_reader.namer != NULL;

@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "instr/raw/claims.h"
 #include "instr/raw/correlation.h"
+#include "os/pages.h"
 
 /* A range may have to search all the names, so there are never many. */
 enum { MIN_RANGE_LENGTH = 8192, MAX_NRANGES = 256 };
@@ -224,10 +225,21 @@ static void make_record_mask(struct pk_raw_layout *layout)
     }
 }
 
+/* A thread may keep hundreds of small layouts, so each gets one block that just fits. */
+static void renew(struct pk_arena *arena, size_t nbytes)
+{
+    enum { SLACK_NBYTES = 256 };
+    pk_arena_reset(arena);
+    if (nbytes < PK_HUGE_PAGE_NBYTES / 2 && nbytes >= arena->left) {
+        pk_arena_free(arena);
+        pk_arena_grow(arena, nbytes + SLACK_NBYTES); /* if it fails, so will what follows */
+    }
+}
+
 static bool keep_copy(struct pk_raw_layout *layout, struct pk_raw_section *section)
 {
     section->data = pk_arena_copy(&layout->copies, section->data, section->count, 1);
-    layout->footprint_nbytes += section->count;
+
     return section->data != NULL;
 }
 
@@ -238,16 +250,19 @@ bool pk_raw_layout_decode(struct pk_raw_layout *layout, const struct pk_raw_part
     *model = *part;
     model->counters.data = model->bitmap.data = model->uniform.data = model->vtables.data = NULL;
     make_record_mask(layout);
-    pk_arena_reset(&layout->arena);
-    pk_arena_reset(&layout->copies);
+
     layout->with_sites.count = layout->vtable_names.count = layout->nsites = 0;
     layout->nfunctions =
         part->records.count + (part->correlation ? part->correlation->functions.count : 0);
+    size_t copies_nbytes =
+        part->records.count * part->shape.nbytes + part->names.count + part->vtable_names.count;
+    size_t own_nbytes = layout->nfunctions * sizeof *layout->functions +
+                        part->counters.count * sizeof(uint64_t) + part->bitmap.count;
+    renew(&layout->copies, copies_nbytes);
+    renew(&layout->arena, own_nbytes);
+    layout->footprint_nbytes = sizeof *layout + copies_nbytes + own_nbytes;
     layout->functions =
         pk_arena_array(&layout->arena, layout->nfunctions, sizeof *layout->functions);
-    layout->footprint_nbytes = sizeof *layout + layout->nfunctions * sizeof *layout->functions +
-                               part->counters.count * sizeof(uint64_t) +
-                               part->records.count * part->shape.nbytes;
     model->records.data = pk_arena_array(&layout->copies, part->records.count, part->shape.nbytes);
     bool ok = layout->functions && model->records.data && keep_copy(layout, &model->names) &&
               keep_copy(layout, &model->vtable_names);

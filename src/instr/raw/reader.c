@@ -14,7 +14,8 @@ void pk_raw_reader_init(struct pk_raw_reader *reader, struct pk_namer *namer,
                         struct pk_chunk_cache *cache)
 {
     *reader = (struct pk_raw_reader){.kernels = pk_fastest_kernels(),
-                                     .decoder = {.namer = namer, .cache = cache}};
+                                     .decoder = {.namer = namer, .cache = cache},
+                                     .max_footprint_nbytes = MAX_KNOWN_NBYTES};
 }
 
 static void free_known(struct pk_known_layout *known)
@@ -45,8 +46,8 @@ struct pk_known_layout *pk_raw_stalest(const struct pk_raw_reader *reader)
     if (reader->known.count > MAX_KNOWN)
         return reader->known.items[reader->known.count - 1];
     struct pk_known_layout *stalest = NULL;
-    for (size_t i = 0; reader->footprint_nbytes > MAX_KNOWN_NBYTES && i < reader->known.count;
-         i++) {
+    for (size_t i = 0;
+         reader->footprint_nbytes > reader->max_footprint_nbytes && i < reader->known.count; i++) {
         struct pk_known_layout *known = reader->known.items[i];
         if (known->last_scan < (stalest ? stalest->last_scan : reader->nscans))
             stalest = known;

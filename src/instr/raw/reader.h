@@ -32,8 +32,8 @@ struct pk_raw_reader {
     struct pk_shared_layouts *shared; /* likewise */
     struct pk_map addresses;          /* scratch space for values.h */
     PK_VEC(struct pk_known_layout *) known;
-    struct pk_known_layout *spare; /* forgotten, and kept for its memory */
-    size_t footprint_nbytes;
+    struct pk_known_layout *spare;                 /* forgotten, and kept for its memory */
+    size_t footprint_nbytes, max_footprint_nbytes; /* of those; its owner may lower the limit */
     uint64_t nscans;
     PK_VEC(struct pk_raw_run) runs; /* of the last scan */
     size_t sound_nbytes;            /* what those take of its file, before any fault */
