@@ -154,6 +154,40 @@ bool pk_intern_frames(struct pk_heap_stacks *stacks, unsigned nthreads,
     return ok;
 }
 
+/* The caller holds the shard's lock. */
+static void update_hint(struct pk_heap_stacks *stacks, size_t index)
+{
+    const struct pk_map *map = &stacks->shards[index].by_hash;
+    struct pk_slots_hint *hint = &stacks->hints[index];
+    if (hint->start == (uintptr_t)map->slots)
+        return;
+    hint->start = (uintptr_t)map->slots;
+    hint->mask = map->nslots - 1;
+}
+
+struct expectation {
+    struct pk_heap_stacks *stacks;
+    size_t count; /* for each shard */
+};
+
+static struct pk_error *reserve_shard(void *context, unsigned thread, size_t index)
+{
+    (void)thread;
+    const struct expectation *e = context;
+    struct pk_stack_shard *shard = &e->stacks->shards[index];
+    pk_spin_lock(&shard->lock);
+    bool ok = pk_map_reserve(&shard->by_hash, e->count);
+    update_hint(e->stacks, index);
+    pk_spin_unlock(&shard->lock);
+    return ok ? NULL : pk_error_nomem();
+}
+
+struct pk_error *pk_expect_stacks(struct pk_heap_stacks *stacks, unsigned nthreads, size_t count)
+{
+    struct expectation e = {.stacks = stacks, .count = count / PK_NSTACK_SHARDS};
+    return e.count ? pk_for_each(nthreads, PK_NSTACK_SHARDS, reserve_shard, &e) : NULL;
+}
+
 static const uint32_t *numbers_of(const pk_frame_numbers *frames)
 {
     static const uint32_t none[1];
@@ -196,11 +230,7 @@ const struct pk_heap_stack *pk_intern_announced_stack(struct pk_stack_adder *add
         memcpy(made->frames, numbers, nbytes);
         found = pk_map_add(&shard->by_hash, key, made) ? made : NULL;
     }
-    struct pk_slots_hint *hint = &adder->table->hints[index];
-    if (hint->start != (uintptr_t)shard->by_hash.slots) {
-        hint->start = (uintptr_t)shard->by_hash.slots;
-        hint->mask = shard->by_hash.nslots - 1;
-    }
+    update_hint(adder->table, index);
     pk_spin_unlock(&shard->lock);
     return found;
 }

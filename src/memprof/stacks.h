@@ -79,6 +79,9 @@ uint64_t pk_announce_stack(const struct pk_heap_stacks *stacks, const pk_frame_n
 const struct pk_heap_stack *pk_intern_announced_stack(struct pk_stack_adder *adder,
                                                       const pk_frame_numbers *frames, uint64_t key);
 
+/* Makes room for about so many stacks in all, which spares the table growing step by step. */
+struct pk_error *pk_expect_stacks(struct pk_heap_stacks *stacks, unsigned nthreads, size_t count);
+
 struct pk_wanted_frame {
     struct pk_heap_frame frame;
     struct pk_text name;

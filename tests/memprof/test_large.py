@@ -7,7 +7,7 @@ import pytest
 from memprof.invent import random_stacks, raw_dump, raw_of
 from memprof.programs import wide, wide_addresses
 from support.files import read, with_word, write
-from support.tools import llvm_merge, profkit, refusal
+from support.tools import llvm_merge, peak_kib, profkit, refusal
 
 COUNT = 12_000
 
@@ -86,3 +86,10 @@ def test_the_first_fault_is_told():
     stacks[7000] = stacks[11000] = tuple(wide_addresses()[:100]) * 164
     first_block, = struct.unpack_from("<Q", like, 32)
     assert f"16384 frames (offset {first_block + 8 + 152 * 7000})" in fault(raw_of(like, stacks))
+
+
+@pytest.mark.unsanitized
+def test_memory_follows_the_result_and_not_the_threads():
+    raw = large(4, 30_000)
+    words = ["merge", wide().option, *(write(f"raw{i}", raw) for i in range(32)), "-o", "out"]
+    assert peak_kib(*words, "-j", 64) < 2 * peak_kib(*words, "-j", 1)

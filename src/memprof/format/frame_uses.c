@@ -19,6 +19,7 @@ enum frame_key { BY_ID, BY_POSITION, BY_RISING_COUNT, BY_FALLING_COUNT };
 struct finder {
     struct pk_frame_uses *found;
     unsigned nthreads;
+    struct pk_arena *arena;
     const struct pk_heap_stacks *table;
     _Atomic(const struct pk_heap_stack *) *used; /* by stack number */
     size_t *nused_before;                        /* each range of those */
@@ -100,10 +101,10 @@ static bool find_stacks(struct finder *f, const struct pk_heap_profile *profile)
     f->ntallies = 1;
     while (f->ntallies < PK_MIN(f->table->frames.count, MAX_NTALLIES))
         f->ntallies *= 2;
-    f->used = calloc(limit + 1, sizeof *f->used);
+    f->used = pk_arena_zeros(f->arena, limit, sizeof *f->used);
     f->nused_before = calloc(nranges + 1, sizeof *f->nused_before);
     f->tallies = calloc(f->nthreads * f->ntallies, sizeof *f->tallies);
-    f->found->stacks = reallocarray(NULL, limit + 1, sizeof *f->found->stacks);
+    f->found->stacks = pk_arena_array(f->arena, limit, sizeof *f->found->stacks);
     if (!f->used || !f->nused_before || !f->tallies || !f->found->stacks)
         return false;
     if (!pk_visit_heap_spans(profile, f->nthreads, mark_stacks, f))
@@ -175,27 +176,19 @@ static bool order_frames(struct finder *f)
 }
 
 bool pk_find_frame_uses(struct pk_frame_uses *found, unsigned nthreads,
-                        const struct pk_heap_profile *profile, const struct pk_heap_stacks *table)
+                        const struct pk_heap_profile *profile, const struct pk_heap_stacks *table,
+                        struct pk_arena *arena)
 {
-    size_t room = table->frames.count + 1;
-    found->frames = calloc(room, sizeof *found->frames);
-    found->uses = calloc(room, sizeof *found->uses);
-    found->indices = calloc(room, sizeof *found->indices);
-    found->ranks = calloc(room, sizeof *found->ranks);
-    struct finder f = {.found = found, .nthreads = nthreads, .table = table};
+    size_t room = table->frames.count;
+    found->frames = pk_arena_array(arena, room, sizeof *found->frames);
+    found->uses = pk_arena_zeros(arena, room, sizeof *found->uses);
+    found->indices = pk_arena_array(arena, room, sizeof *found->indices);
+    found->ranks = pk_arena_array(arena, room, sizeof *found->ranks);
+    struct finder f = {.found = found, .nthreads = nthreads, .arena = arena, .table = table};
     bool ok =
         found->frames && found->uses && found->indices && found->ranks && find_stacks(&f, profile);
-    free((void *)f.used);
+
     free(f.nused_before);
     free(f.tallies);
     return ok && order_frames(&f);
-}
-
-void pk_frame_uses_free(struct pk_frame_uses *found)
-{
-    free(found->stacks);
-    free(found->frames);
-    free(found->uses);
-    free(found->indices);
-    free(found->ranks);
 }

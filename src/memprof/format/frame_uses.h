@@ -18,7 +18,6 @@ struct pk_frame_use {
     const struct pk_heap_frame *frame;
 };
 
-/* Starts zeroed. */
 struct pk_frame_uses {
     struct pk_keyed *stacks; /* in no order, and with keys that are free to use */
     size_t nstacks;
@@ -32,10 +31,9 @@ struct pk_frame_uses {
     uint32_t *ranks;   /* from 1 for the rarest; stacks are sorted by these */
 };
 
-/* False if memory runs out. */
+/* Fills a zeroed struct from the arena. False if memory runs out. */
 PK_MUST_USE bool pk_find_frame_uses(struct pk_frame_uses *found, unsigned nthreads,
                                     const struct pk_heap_profile *profile,
-                                    const struct pk_heap_stacks *table);
-void pk_frame_uses_free(struct pk_frame_uses *found);
+                                    const struct pk_heap_stacks *table, struct pk_arena *arena);
 
 #endif

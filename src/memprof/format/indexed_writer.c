@@ -30,6 +30,7 @@ struct pk_heap_section {
     struct pk_heap_table tables[MAX_NTABLES]; /* in the order of the file */
     size_t ntables;
     struct pk_sink data_accesses;
+    struct pk_arena arena;
 };
 
 /* Readers only look these up, so any distinct numbers will do; scrambling keeps them distinct. */
@@ -225,11 +226,11 @@ static bool order_table_of_stacks(struct pk_heap_section *s, size_t nnumbers)
 static struct pk_error *plan_stacks(struct pk_heap_section *s, const struct pk_heap_stacks *stacks)
 {
     size_t nnumbers = pk_stack_number_limit(stacks);
-    s->references = calloc(nnumbers + 1, sizeof *s->references);
-    if (!s->references || !pk_find_frame_uses(&s->uses, s->nthreads, s->profile, stacks))
+    s->references = pk_arena_array(&s->arena, nnumbers, sizeof *s->references);
+    if (!s->references || !pk_find_frame_uses(&s->uses, s->nthreads, s->profile, stacks, &s->arena))
         return pk_error_nomem();
     if (s->format->stacks == PK_STACKS_IN_ARRAY)
-        return pk_plan_stack_array(&s->array, s->nthreads, &s->uses, s->references);
+        return pk_plan_stack_array(&s->array, s->nthreads, &s->uses, s->references, &s->arena);
     if (s->format->stacks == PK_STACKS_IN_TABLE && !order_table_of_stacks(s, nnumbers))
         return pk_error_nomem();
     return NULL;
@@ -349,9 +350,7 @@ void pk_heap_section_free(struct pk_heap_section *section)
 {
     if (!section)
         return;
-    pk_frame_uses_free(&section->uses);
-    free(section->references);
-    free(section->array.slots);
+    pk_arena_free(&section->arena);
     for (size_t i = 0; i < MAX_NTABLES; i++)
         pk_heap_table_free(&section->tables[i]);
     pk_sink_free(&section->data_accesses);

@@ -6,6 +6,7 @@
 
 #include "base/piles.h"
 #include "memprof/wording.h"
+#include "os/pages.h"
 
 enum { FEWEST_SLOTS = 1 << 10, MAX_SPARSE_NSLOTS = 1 << 16, RANGE_NSLOTS = 1 << 14 };
 enum { RANGE_NADDRESSES = 1 << 12 };
@@ -57,7 +58,7 @@ static struct pk_error *gather_range(void *context, unsigned thread, struct pk_r
     for (size_t i = range.start; i < range.end; i++) {
         if (!g->dumps->records[i].starts_context)
             continue;
-        pk_raw_read_ahead(g->dumps, i);
+        pk_raw_read_ahead(g->dumps, i, range.end);
         struct pk_raw_stack stack = pk_raw_context_at(g->dumps, i).stack;
         if (!stack.addresses)
             pk_offer_position(&g->first_without_stack, i + 1);
@@ -85,13 +86,18 @@ static struct pk_error *move_slots(void *context, unsigned thread, struct pk_ran
     return NULL;
 }
 
+static size_t nbytes_of(size_t nslots)
+{
+    return (nslots + 1) * sizeof(struct pk_address_slot);
+}
+
 /* While the table fits the cache it is kept sparse, so that the first probe nearly always hits. */
 static bool grow(struct gathering *g)
 {
     struct pk_raw_addresses *table = g->table;
     size_t nold = table->nslots;
     size_t nslots = nold ? 2 * nold : FEWEST_SLOTS;
-    struct pk_address_slot *slots = calloc(nslots + 1, sizeof *slots);
+    struct pk_address_slot *slots = pk_pages_alloc(nbytes_of(nslots));
     if (!slots)
         return false;
     g->old_slots = table->slots;
@@ -101,7 +107,7 @@ static bool grow(struct gathering *g)
     g->limit = nslots / (nslots < MAX_SPARSE_NSLOTS ? 8 : 2);
     if (nold)
         pk_for_ranges(g->dumps->nthreads, nold + 1, RANGE_NSLOTS, move_slots, g);
-    free(g->old_slots);
+    pk_pages_free(g->old_slots, nbytes_of(nold));
     return true;
 }
 
@@ -135,8 +141,8 @@ static struct pk_error *number_addresses(void *context, unsigned thread, struct 
     for (size_t i = range.start; i < range.end; i++) {
         struct pk_address_slot *slot = g->by_first[i].pointer;
         g->table->indices[slot - g->table->slots] = (uint32_t)i;
-        g->table->items[i].slot = slot;
-        g->table->answers[i].address = slot->address;
+        g->table->items[i] = (struct pk_raw_address){.slot = slot};
+        g->table->answers[i] = (struct pk_heap_address){.address = slot->address};
         atomic_store_explicit(&slot->first, 0, memory_order_relaxed);
     }
     return NULL;
@@ -147,12 +153,13 @@ static bool put_in_order(struct gathering *g)
 {
     struct pk_raw_addresses *table = g->table;
     unsigned nthreads = g->dumps->nthreads;
+    struct pk_arena *scratch = g->dumps->scratch;
     size_t nranges = pk_nranges(table->nslots + 1, RANGE_NSLOTS);
-    g->nfilled = calloc(nranges + 1, sizeof *g->nfilled);
-    g->by_first = calloc(g->count + 1, sizeof *g->by_first);
-    table->answers = calloc(g->count + 1, sizeof *table->answers);
-    table->items = calloc(g->count + 1, sizeof *table->items);
-    table->indices = calloc(table->nslots + 1, sizeof *table->indices);
+    g->nfilled = pk_arena_zeros(scratch, nranges + 1, sizeof *g->nfilled);
+    g->by_first = pk_arena_array(scratch, g->count + 1, sizeof *g->by_first);
+    table->answers = pk_arena_array(scratch, g->count + 1, sizeof *table->answers);
+    table->items = pk_arena_array(scratch, g->count + 1, sizeof *table->items);
+    table->indices = pk_arena_array(scratch, table->nslots + 1, sizeof *table->indices);
     if (!g->nfilled || !g->by_first || !table->answers || !table->items || !table->indices ||
         g->count >= UINT32_MAX)
         return false;
@@ -182,8 +189,6 @@ struct pk_error *pk_gather_addresses(struct pk_raw_addresses *addresses,
     }
     ok = ok && put_in_order(&g);
     free(g.is_done);
-    free(g.nfilled);
-    free(g.by_first);
 
     struct pk_cursor c = pk_cursor_of(dumps->file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED);
     if (pk_cursor_allocated(&c, ok) && g.first_without_stack) {
@@ -221,8 +226,5 @@ struct pk_error *pk_symbolize_addresses(struct pk_raw_addresses *addresses, unsi
 
 void pk_raw_addresses_free(struct pk_raw_addresses *addresses)
 {
-    free(addresses->slots);
-    free(addresses->answers);
-    free(addresses->items);
-    free(addresses->indices);
+    pk_pages_free(addresses->slots, nbytes_of(addresses->nslots));
 }

@@ -20,9 +20,10 @@ enum { STRETCH_NBYTES = 256 << 10, LOWEST_ADDRESS = 4096, LOOKAHEAD = 16 };
 /* Records of one kind that follow each other. */
 struct stretch {
     bool has_stacks;
-    size_t start, end;               /* of the walk, if it was sound */
-    PK_VEC(struct pk_keyed) records; /* the id and offset of each */
-    size_t first;                    /* the index of the first among all records */
+    size_t start, end;              /* of the walk, if it was sound */
+    const struct pk_keyed *records; /* the id and offset of each */
+    size_t count;
+    size_t first; /* the index of the first among all records */
 };
 
 struct parser {
@@ -30,7 +31,7 @@ struct parser {
     const struct pk_heap_reader *reader;
     struct pk_heap_profile *profile;
     struct pk_raw_dumps *dumps;
-    struct pk_arena arena;
+    struct pk_lender lender; /* of the scratch */
     struct pk_map segments_by_start;
     size_t late_segment_at; /* of the last that only a later dump has, or 0 */
     PK_VEC(struct stretch) stretches;
@@ -65,7 +66,8 @@ static bool add_segment(struct parser *p, struct pk_heap_segment segment)
 {
     segment.build_id.data =
         pk_arena_copy(&p->profile->arena, segment.build_id.data, segment.build_id.length, 1);
-    const struct pk_heap_segment *kept = pk_arena_copy(&p->arena, &segment, 1, sizeof segment);
+    const struct pk_heap_segment *kept =
+        pk_arena_copy(p->dumps->scratch, &segment, 1, sizeof segment);
     if (!kept || !segment.build_id.data || !pk_map_add(&p->segments_by_start, segment.start, kept))
         return false;
     return PK_VEC_PUSH(&p->profile->segments, segment);
@@ -102,7 +104,7 @@ static void check_late_segments(struct parser *p)
 {
     size_t count = p->profile->segments.count;
     struct pk_heap_segment *sorted =
-        pk_arena_copy(&p->arena, p->profile->segments.items, count, sizeof *sorted);
+        pk_arena_copy(p->dumps->scratch, p->profile->segments.items, count, sizeof *sorted);
     if (!pk_cursor_allocated(p->c, sorted != NULL))
         return;
     qsort(sorted, count, sizeof *sorted, compare_starts);
@@ -128,11 +130,13 @@ static uint64_t load_field(const struct pk_raw_dumps *dumps, const uint8_t *bloc
     return pk_heap_fields[field].nbytes == 8 ? pk_load_le64(bytes) : pk_load32(bytes, false);
 }
 
-/* Adds records until it has most, or comes to the offset stop. */
-static void walk(const struct pk_raw_dumps *dumps, struct pk_cursor *c, struct stretch *stretch,
-                 uint64_t most, size_t stop)
+/* Finds records until it has most, or comes to the offset stop. */
+static void walk(struct parser *p, struct pk_cursor *c, struct stretch *stretch, uint64_t most,
+                 size_t stop)
 {
-    while (stretch->records.count < most && c->pos < stop && !c->err) {
+    const struct pk_raw_dumps *dumps = p->dumps;
+    PK_VEC(struct pk_keyed) found = {0};
+    while (found.count < most && c->pos < stop && !c->err) {
         size_t start = c->pos;
         uint64_t id = pk_cursor_u64(c, "a stack's id");
         if (stretch->has_stacks) {
@@ -145,13 +149,19 @@ static void walk(const struct pk_raw_dumps *dumps, struct pk_cursor *c, struct s
         }
         pk_cursor_read_ahead(c, c->pos - start);
         if (!c->err)
-            pk_cursor_allocated(
-                c, PK_VEC_PUSH(&stretch->records, (struct pk_keyed){.key = id, .number = start}));
+            pk_cursor_allocated(c,
+                                PK_VEC_PUSH(&found, (struct pk_keyed){.key = id, .number = start}));
     }
+    struct pk_arena arena = {.lender = &p->lender};
+    stretch->records =
+        found.count ? pk_arena_copy(&arena, found.items, found.count, sizeof *found.items) : NULL;
+    stretch->count = stretch->records ? found.count : 0;
+    pk_cursor_allocated(c, stretch->count == found.count);
+    free(found.items);
 }
 
 struct section {
-    const struct pk_raw_dumps *dumps;
+    struct parser *parser;
     struct pk_cursor c; /* at its first record */
     bool has_stacks;
     struct stretch *stretches;
@@ -161,7 +171,7 @@ struct section {
  */
 static size_t guess_start(const struct section *s, size_t offset, size_t stop)
 {
-    size_t size = ID_NBYTES + block_nbytes(s->dumps);
+    size_t size = ID_NBYTES + block_nbytes(s->parser->dumps);
     if (!s->has_stacks)
         return s->c.pos + pk_nranges(offset - s->c.pos, size) * size;
     const uint8_t *data = s->c.file->data;
@@ -179,7 +189,7 @@ static struct pk_error *walk_from_guess(void *context, unsigned thread, size_t i
     size_t stop = c.pos + (index + 1) * STRETCH_NBYTES;
     c.pos = guess_start(s, stop - STRETCH_NBYTES, stop);
     struct stretch stretch = {.has_stacks = s->has_stacks, .start = c.pos};
-    walk(s->dumps, &c, &stretch, UINT64_MAX, stop);
+    walk(s->parser, &c, &stretch, UINT64_MAX, stop);
     stretch.end = c.err ? 0 : c.pos;
     s->stretches[index] = stretch;
     pk_error_free(c.err);
@@ -197,7 +207,7 @@ static void read_section(struct parser *p, bool has_stacks)
     size_t nguessed = nbytes / STRETCH_NBYTES;
     if (!pk_cursor_allocated(c, PK_VEC_RESERVE(&p->stretches, nguessed + 1)))
         return;
-    struct section s = {.dumps = p->dumps,
+    struct section s = {.parser = p,
                         .c = *c,
                         .has_stacks = has_stacks,
                         .stretches = p->stretches.items + p->stretches.count};
@@ -207,16 +217,15 @@ static void read_section(struct parser *p, bool has_stacks)
 
     for (size_t i = 0; i <= nguessed; i++) {
         struct stretch *stretch = &s.stretches[i];
-        if (!c->err && stretch->start == c->pos && stretch->end && stretch->records.count <= left) {
+        if (!c->err && stretch->start == c->pos && stretch->end && stretch->count <= left) {
             c->pos = stretch->end;
         } else {
-            stretch->records.count = 0;
-            walk(p->dumps, c, stretch, left,
-                 i < nguessed ? s.c.pos + (i + 1) * STRETCH_NBYTES : SIZE_MAX);
+
+            walk(p, c, stretch, left, i < nguessed ? s.c.pos + (i + 1) * STRETCH_NBYTES : SIZE_MAX);
         }
         stretch->first = p->dumps->nrecords;
-        p->dumps->nrecords += stretch->records.count;
-        left -= stretch->records.count;
+        p->dumps->nrecords += stretch->count;
+        left -= stretch->count;
     }
 }
 
@@ -267,7 +276,9 @@ static void read_dump(struct parser *p)
     c->pos = start + (size_t)blocks_at;
     read_section(p, false);
     c->pos = start + (size_t)stacks_at;
+    size_t nbefore = p->dumps->nrecords;
     read_section(p, true);
+    p->dumps->max_nstacks = PK_MAX(p->dumps->max_nstacks, p->dumps->nrecords - nbefore);
     pk_cursor_leave(c, outer_end);
 }
 
@@ -283,11 +294,10 @@ static struct pk_error *list_records(void *context, unsigned thread, size_t inde
     (void)thread;
     const struct parser *p = context;
     const struct stretch *stretch = &p->stretches.items[index];
-    for (size_t i = 0; i < stretch->records.count; i++) {
-        if (i + LOOKAHEAD < stretch->records.count)
-            __builtin_prefetch(
-                (const void *)bucket_of(p, stretch->records.items[i + LOOKAHEAD].key), 1);
-        struct pk_keyed found = stretch->records.items[i];
+    for (size_t i = 0; i < stretch->count; i++) {
+        if (i + LOOKAHEAD < stretch->count)
+            __builtin_prefetch((const void *)bucket_of(p, stretch->records[i + LOOKAHEAD].key), 1);
+        struct pk_keyed found = stretch->records[i];
         size_t at = stretch->first + i;
         uint32_t next = atomic_exchange_explicit(bucket_of(p, found.key), (uint32_t)at + 1,
                                                  memory_order_relaxed);
@@ -354,9 +364,9 @@ static struct pk_error *link_range(void *context, unsigned thread, struct pk_ran
 static struct pk_error *link_contexts(struct parser *p)
 {
     struct pk_raw_dumps *dumps = p->dumps;
-    dumps->records = reallocarray(NULL, dumps->nrecords + 1, sizeof *dumps->records);
+    dumps->records = pk_arena_array(dumps->scratch, dumps->nrecords, sizeof *dumps->records);
     p->bucket_nbits = 64U - (unsigned)__builtin_clzll(dumps->nrecords / 2 | 1);
-    p->buckets = calloc((size_t)1 << p->bucket_nbits, sizeof *p->buckets);
+    p->buckets = pk_arena_zeros(dumps->scratch, (size_t)1 << p->bucket_nbits, sizeof *p->buckets);
     if (!dumps->records || !p->buckets || dumps->nrecords >= UINT32_MAX)
         return pk_error_nomem();
     pk_for_each(dumps->nthreads, p->stretches.count, list_records, p);
@@ -373,7 +383,11 @@ struct pk_error *pk_read_raw_dumps(struct pk_raw_dumps *dumps, const struct pk_h
                                    struct pk_heap_profile *profile)
 {
     struct pk_cursor c = pk_cursor_of(dumps->file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED);
-    struct parser p = {.c = &c, .reader = reader, .profile = profile, .dumps = dumps};
+    struct parser p = {.c = &c,
+                       .reader = reader,
+                       .profile = profile,
+                       .dumps = dumps,
+                       .lender = {.arena = dumps->scratch}};
     for (unsigned field = PK_HEAP_FIRST_FIELD; field < PK_HEAP_END_OF_FIELDS; field++)
         dumps->field_offsets[field + 1] =
             dumps->field_offsets[field] + pk_heap_fields[field].nbytes;
@@ -385,12 +399,10 @@ struct pk_error *pk_read_raw_dumps(struct pk_raw_dumps *dumps, const struct pk_h
     if (err)
         pk_error_free(c.err);
 
-    for (size_t i = 0; i < p.stretches.count; i++)
-        free(p.stretches.items[i].records.items);
     free(p.stretches.items);
-    free((void *)p.buckets);
+
     pk_map_free(&p.segments_by_start);
-    pk_arena_free(&p.arena);
+
     return err ? err : c.err;
 }
 

@@ -15,22 +15,34 @@
 
 /* A block or a stack. Each starts with its id. */
 struct pk_raw_record {
-    uint64_t id;
-    size_t offset;
+    union {
+        uint64_t id;
+        struct pk_allocation
+            *allocation; /* of a context that is expanded; NULL if it is left out */
+    };
+    union {
+        size_t offset;
+        size_t innermost; /* the index of that allocation's innermost address */
+    };
+
     uint32_t next; /* one more than the index of the next with that id, or 0 */
     bool is_stack;
     bool starts_context;
     bool ends_bucket; /* for linking the contexts */
 };
 
-/* Starts zeroed but for the first two. free(records) ends it. */
+/* Starts zeroed but for the first three. */
 struct pk_raw_dumps {
     const struct pk_file *file;
     unsigned nthreads;
+    /* For all that reading needs. Unlike malloc(), it keeps nothing back for each thread that has
+     * read. */
+    struct pk_arena *scratch;
     const struct pk_raw_heap_format *format;
     size_t field_offsets[PK_HEAP_END_OF_FIELDS + 1]; /* in a block, after the id */
     struct pk_raw_record *records; /* dump by dump: its blocks, and then its stacks */
     size_t nrecords;
+    size_t max_nstacks; /* of one dump */
 };
 
 /* A range of records that is worth handing to a thread. */
@@ -60,11 +72,11 @@ struct pk_raw_context {
 
 struct pk_raw_context pk_raw_context_at(const struct pk_raw_dumps *dumps, size_t index);
 
-/* For a loop over the contexts, whose blocks and stacks lie far apart. */
-static inline void pk_raw_read_ahead(const struct pk_raw_dumps *dumps, size_t index)
+/* For a loop over the contexts before end, whose blocks and stacks lie far apart. */
+static inline void pk_raw_read_ahead(const struct pk_raw_dumps *dumps, size_t index, size_t end)
 {
     enum { LOOKAHEAD = 8, USUAL_STACK_NBYTES = 320 };
-    if (index + LOOKAHEAD >= dumps->nrecords)
+    if (index + LOOKAHEAD >= end || !dumps->records[index + LOOKAHEAD].starts_context)
         return;
     const struct pk_raw_record *record = &dumps->records[index + LOOKAHEAD];
     __builtin_prefetch(dumps->file->data + record->offset);

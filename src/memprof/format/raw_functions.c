@@ -7,7 +7,7 @@
 
 #include "base/piles.h"
 
-enum { PILES_PER_THREAD = 4, RANGE_NUSES = 1 << 12 };
+enum { PILES_PER_THREAD = 4, RANGE_NUSES = 1 << 12, LOOKAHEAD = 32 };
 
 /* The first time that an address is found innermost in a stack, or further out. */
 enum use_kind { AS_INNERMOST, AS_OUTER, NUSE_KINDS };
@@ -18,17 +18,19 @@ struct made_function {
 };
 
 struct listing {
-    const pk_raw_entries *allocations;
-    size_t nlists;
+    const struct pk_raw_dumps *dumps;
+    size_t nranges; /* of its records */
     const struct pk_raw_addresses *addresses;
     struct pk_keyed *uses; /* the position of each, and its address and kind as one number */
     size_t nuses;
 
-    struct pk_keyed *entries;
-    size_t *starts; /* among those: of each list of allocations, and then of each range of uses */
+    struct pk_keyed *entries; /* the id of a function, and an allocation or a call site's address */
+    size_t nentries;
+    size_t *starts; /* among those: of each range of records, and then of each range of uses */
     struct pk_piles piles;
     struct pk_lender lender;
-    pk_raw_entries *made; /* for each pile: the first entry of each function, and the function */
+    PK_VEC(struct pk_keyed)
+    *made; /* for each pile: the first entry of each function, and the function */
 };
 
 static struct pk_error *list_uses(void *context, unsigned thread, struct pk_range range)
@@ -79,7 +81,7 @@ static struct pk_error *count_call_sites(void *context, unsigned thread, struct 
         struct pk_range frames = new_frames_of(l, l->uses[i]);
         count += frames.end - frames.start;
     }
-    l->starts[l->nlists + range.index + 1] = count;
+    l->starts[l->nranges + range.index + 1] = count;
     return NULL;
 }
 
@@ -87,7 +89,7 @@ static struct pk_error *enter_call_sites(void *context, unsigned thread, struct 
 {
     (void)thread;
     const struct listing *l = context;
-    struct pk_keyed *next = l->entries + l->starts[l->nlists + range.index];
+    struct pk_keyed *next = l->entries + l->starts[l->nranges + range.index];
     for (size_t i = range.start; i < range.end; i++) {
         struct pk_heap_address *site = &l->addresses->answers[l->uses[i].number / NUSE_KINDS];
         struct pk_range frames = new_frames_of(l, l->uses[i]);
@@ -98,21 +100,30 @@ static struct pk_error *enter_call_sites(void *context, unsigned thread, struct 
     return NULL;
 }
 
-static struct pk_error *enter_allocations(void *context, unsigned thread, size_t index)
+static struct pk_error *enter_allocations(void *context, unsigned thread, struct pk_range range)
 {
     (void)thread;
     const struct listing *l = context;
-    const pk_raw_entries *list = &l->allocations[index];
-    if (list->count)
-        memcpy(l->entries + l->starts[index], list->items, list->count * sizeof *list->items);
+    struct pk_keyed *next = l->entries + l->starts[range.index];
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_raw_record *record = &l->dumps->records[i];
+        if (!record->starts_context || !record->allocation)
+            continue;
+        const struct pk_heap_location *location = l->addresses->answers[record->innermost].location;
+        for (size_t j = 0; j < location->stack->depth; j++)
+            *next++ = (struct pk_keyed){.key = location->frames[j]->function,
+                                        .pointer = record->allocation};
+    }
     return NULL;
 }
 
-static bool make_entries(struct listing *l, unsigned nthreads, size_t *nentries)
+static bool make_entries(struct listing *l, const size_t *nentries)
 {
-    size_t nparts = l->nlists + pk_nranges(l->nuses, RANGE_NUSES);
-    l->uses = calloc(l->nuses + 1, sizeof *l->uses);
-    l->starts = calloc(nparts + 1, sizeof *l->starts);
+    unsigned nthreads = l->dumps->nthreads;
+    struct pk_arena *scratch = l->dumps->scratch;
+    size_t nparts = l->nranges + pk_nranges(l->nuses, RANGE_NUSES);
+    l->uses = pk_arena_array(scratch, l->nuses, sizeof *l->uses);
+    l->starts = pk_arena_zeros(scratch, nparts + 1, sizeof *l->starts);
     if (!l->uses || !l->starts)
         return false;
     pk_for_ranges(nthreads, l->nuses, RANGE_NUSES, list_uses, l);
@@ -120,13 +131,13 @@ static bool make_entries(struct listing *l, unsigned nthreads, size_t *nentries)
         return false;
     pk_for_ranges(nthreads, l->nuses, RANGE_NUSES, count_call_sites, l);
     for (size_t i = 0; i < nparts; i++)
-        l->starts[i + 1] += l->starts[i] + (i < l->nlists ? l->allocations[i].count : 0);
+        l->starts[i + 1] += l->starts[i] + (i < l->nranges ? nentries[i] : 0);
 
-    *nentries = l->starts[nparts];
-    l->entries = reallocarray(NULL, *nentries + 1, sizeof *l->entries);
+    l->nentries = l->starts[nparts];
+    l->entries = pk_arena_array(scratch, l->nentries, sizeof *l->entries);
     if (!l->entries)
         return false;
-    pk_for_each(nthreads, l->nlists, enter_allocations, l);
+    pk_for_ranges(nthreads, l->dumps->nrecords, PK_RAW_RANGE_NRECORDS, enter_allocations, l);
     pk_for_ranges(nthreads, l->nuses, RANGE_NUSES, enter_call_sites, l);
     return true;
 }
@@ -140,7 +151,7 @@ static size_t pile_of(const void *context, size_t item)
 static bool add_entry(const struct listing *l, size_t index, struct made_function *made,
                       struct pk_arena *arena)
 {
-    if (index < l->starts[l->nlists])
+    if (index < l->starts[l->nranges])
         return PK_VEC_PUSH(&made->function.allocations, l->entries[index].pointer);
     const struct pk_heap_address *site = l->entries[index].pointer;
     if (site == made->last_site)
@@ -157,6 +168,8 @@ static struct pk_error *make_functions(void *context, unsigned thread, size_t pi
     struct pk_map by_id = {0};
     bool ok = true;
     for (size_t i = l->piles.starts[pile]; ok && i < l->piles.starts[pile + 1]; i++) {
+        if (i + LOOKAHEAD < l->piles.starts[pile + 1])
+            __builtin_prefetch(&l->entries[l->piles.items[i + LOOKAHEAD]]);
         size_t index = l->piles.items[i];
         uint64_t id = l->entries[index].key;
         struct made_function *made = (struct made_function *)pk_map_get(&by_id, id);
@@ -188,21 +201,20 @@ static bool order_functions(const struct listing *l, unsigned nthreads,
     return true;
 }
 
-bool pk_list_raw_functions(struct pk_heap_profile *profile, unsigned nthreads,
-                           const pk_raw_entries *allocations, size_t nlists,
-                           const struct pk_raw_addresses *addresses)
+bool pk_list_raw_functions(struct pk_heap_profile *profile, const struct pk_raw_dumps *dumps,
+                           const struct pk_raw_addresses *addresses, const size_t *nentries)
 {
+    unsigned nthreads = dumps->nthreads;
     size_t npiles = (size_t)nthreads * PILES_PER_THREAD;
-    struct listing l = {.allocations = allocations,
-                        .nlists = nlists,
+    struct listing l = {.dumps = dumps,
+                        .nranges = pk_nranges(dumps->nrecords, PK_RAW_RANGE_NRECORDS),
                         .addresses = addresses,
                         .nuses = addresses->count * NUSE_KINDS,
                         .lender = {.arena = &profile->arena},
                         .made = calloc(npiles, sizeof *l.made)};
-    size_t nentries;
-    bool ok = l.made && make_entries(&l, nthreads, &nentries);
+    bool ok = l.made && make_entries(&l, nentries);
     if (ok)
-        ok = pk_deal(&l.piles, nthreads, nentries, npiles, pile_of, &l);
+        ok = pk_deal(&l.piles, nthreads, l.nentries, npiles, pile_of, &l);
     if (ok)
         ok = !pk_for_each(nthreads, npiles, make_functions, &l);
     if (ok)
@@ -215,8 +227,5 @@ bool pk_list_raw_functions(struct pk_heap_profile *profile, unsigned nthreads,
     }
     pk_piles_free(&l.piles);
     free(l.made);
-    free(l.entries);
-    free(l.starts);
-    free(l.uses);
     return ok;
 }

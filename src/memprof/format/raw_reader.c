@@ -8,6 +8,7 @@
 #include "memprof/format/raw_functions.h"
 #include "memprof/wording.h"
 #include "object/object.h"
+#include "os/pages.h"
 
 enum { USUAL_CONTEXT_NBYTES = 256 };
 
@@ -30,7 +31,7 @@ struct builder {
     struct pk_raw_dumps dumps;
     struct pk_raw_addresses addresses;
     struct expander *expanders;
-    pk_raw_entries *entries; /* for each range of records */
+    size_t *nentries; /* for each range of records */
 };
 
 /* Returns how many they are. */
@@ -47,12 +48,11 @@ static inline uint32_t copy_frames(const struct pk_raw_addresses *table,
 }
 
 /*
- * Fills frames, and notes where each address is first used. Returns the innermost location, or NULL
- * if no address has one. It stops once the stack is too deep.
+ * Fills frames, and notes where each address is first used. Returns the index of the innermost
+ * address that has frames, if one does. It stops once the stack is too deep.
  */
-static const struct pk_heap_location *expand(const struct builder *b, size_t index,
-                                             struct pk_raw_context context,
-                                             pk_frame_numbers *frames)
+static uint32_t expand(const struct builder *b, size_t index, struct pk_raw_context context,
+                       pk_frame_numbers *frames)
 {
     const struct pk_raw_addresses table = b->addresses; /* a copy can stay in registers */
     const uint8_t *addresses = context.stack.addresses;
@@ -66,7 +66,7 @@ static const struct pk_heap_location *expand(const struct builder *b, size_t ind
     }
     frames->count = depth;
     if (!depth)
-        return NULL;
+        return 0;
     uint32_t at = table.indices[innermost - table.slots];
     if (context.has_block)
         pk_offer_position(&table.items[at].first_innermost, pk_raw_position(index, i - 1));
@@ -78,7 +78,7 @@ static const struct pk_heap_location *expand(const struct builder *b, size_t ind
         depth += copy_frames(&b->addresses, slot, numbers + depth);
     }
     frames->count = depth;
-    return table.answers[at].location;
+    return at;
 }
 
 static bool finish_waiting(struct expander *e)
@@ -91,8 +91,7 @@ static bool finish_waiting(struct expander *e)
     return allocation->stack != NULL;
 }
 
-static bool add_allocation(const struct builder *b, struct expander *e, size_t index,
-                           const struct pk_heap_location *innermost, pk_raw_entries *entries)
+static bool add_allocation(const struct builder *b, struct expander *e, size_t index)
 {
     if (!finish_waiting(e))
         return false;
@@ -102,10 +101,7 @@ static bool add_allocation(const struct builder *b, struct expander *e, size_t i
     e->waiting_hash = pk_announce_stack(e->adder.table, &e->waiting_frames);
     e->waiting = pk_add_up_blocks(&b->dumps, index, b->profile->schema, b->reader->keeps_histograms,
                                   &e->allocations);
-    for (size_t i = 0; i < innermost->stack->depth; i++)
-        if (!PK_VEC_PUSH(entries, (struct pk_keyed){.key = innermost->frames[i]->function,
-                                                    .pointer = e->waiting}))
-            return false;
+    b->dumps.records[index].allocation = e->waiting;
     return e->waiting != NULL;
 }
 
@@ -114,29 +110,33 @@ static struct pk_error *expand_range(void *context, unsigned thread, struct pk_r
     const struct builder *b = context;
     struct pk_cursor c = pk_cursor_of(b->dumps.file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED);
     struct expander e = b->expanders[thread]; /* copies, since threads would share cache lines */
-    pk_raw_entries entries = {0};
+    size_t nentries = 0;
     /* The spare frames take those of the address that passes the limit. */
     size_t room = PK_MAX_STACK_DEPTH + PK_MAX_INLINE_DEPTH + 1;
     e.frames.count = e.waiting_frames.count = 0;
     pk_cursor_allocated(&c,
                         PK_VEC_RESERVE(&e.frames, room) && PK_VEC_RESERVE(&e.waiting_frames, room));
     for (size_t i = range.start; i < range.end && !c.err; i++) {
-        if (!b->dumps.records[i].starts_context)
+        struct pk_raw_record *record = &b->dumps.records[i];
+        if (!record->starts_context)
             continue;
-        pk_raw_read_ahead(&b->dumps, i);
-
+        pk_raw_read_ahead(&b->dumps, i, range.end);
         struct pk_raw_context raw = pk_raw_context_at(&b->dumps, i);
-        const struct pk_heap_location *innermost = expand(b, i, raw, &e.frames);
-        e.nstacks += innermost != NULL;
-        if (e.frames.count > PK_MAX_STACK_DEPTH)
-            pk_cursor_fail(&c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, b->dumps.records[i].offset,
+        uint32_t innermost = expand(b, i, raw, &e.frames);
+        record->allocation = NULL;
+        e.nstacks += e.frames.count > 0;
+        if (e.frames.count > PK_MAX_STACK_DEPTH) {
+            pk_cursor_fail(&c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, record->offset,
                            "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
-        else if (innermost && raw.has_block)
-            pk_cursor_allocated(&c, add_allocation(b, &e, i, innermost, &entries));
+        } else if (e.frames.count && raw.has_block) {
+            nentries += b->addresses.items[innermost].slot->depth;
+            pk_cursor_allocated(&c, add_allocation(b, &e, i));
+            record->innermost = innermost;
+        }
     }
     pk_cursor_allocated(&c, finish_waiting(&e));
     b->expanders[thread] = e;
-    b->entries[range.index] = entries;
+    b->nentries[range.index] = nentries;
     return c.err;
 }
 
@@ -174,17 +174,16 @@ static struct pk_error *build(struct builder *b)
         return err;
     }
     size_t nranges = pk_nranges(b->dumps.nrecords, PK_RAW_RANGE_NRECORDS);
-    b->entries = calloc(nranges + 1, sizeof *b->entries);
-    if (!b->entries)
+    b->nentries = pk_arena_array(b->dumps.scratch, nranges, sizeof *b->nentries);
+    if (!b->nentries)
         return pk_error_nomem();
-    struct pk_error *err = expand_all(b);
-    if (!err && !pk_list_raw_functions(b->profile, nthreads, b->entries, nranges, &b->addresses))
+    struct pk_error *err = pk_expect_stacks(b->reader->stacks, nthreads, b->dumps.max_nstacks);
+    if (!err)
+        err = expand_all(b);
+    if (!err && !pk_list_raw_functions(b->profile, &b->dumps, &b->addresses, b->nentries))
         err = pk_error_nomem();
     if (b->profile->functions.count)
         pk_note_schema(b->profile, b->profile->schema);
-    for (size_t i = 0; i < nranges; i++)
-        free(b->entries[i].items);
-    free(b->entries);
     return err;
 }
 
@@ -192,17 +191,23 @@ struct pk_error *pk_read_raw_heap(const struct pk_heap_reader *reader, const str
                                   struct pk_heap_profile *profile)
 {
     unsigned nthreads = pk_heap_threads(reader->nthreads, file->size / USUAL_CONTEXT_NBYTES);
-    struct builder b = {
-        .reader = reader, .profile = profile, .dumps = {.file = file, .nthreads = nthreads}};
+    struct pk_arena scratch = {0};
+    struct builder b = {.reader = reader,
+                        .profile = profile,
+                        .dumps = {.file = file, .nthreads = nthreads, .scratch = &scratch}};
     profile->encoding = PK_HEAP_RAW;
     pk_admit(reader->admission, file->size);
-    struct pk_error *err = pk_read_raw_dumps(&b.dumps, reader, profile);
+    /* For a large file, all its blocks are then large enough to go back to the system. */
+    bool has_room =
+        file->size < PK_HUGE_PAGE_NBYTES || pk_arena_grow(&scratch, PK_HUGE_PAGE_NBYTES);
+    struct pk_error *err =
+        has_room ? pk_read_raw_dumps(&b.dumps, reader, profile) : pk_error_nomem();
     if (!err)
         err = pk_gather_addresses(&b.addresses, &b.dumps);
     if (!err)
         err = build(&b);
     pk_raw_addresses_free(&b.addresses);
-    free(b.dumps.records);
+    pk_arena_free(&scratch);
     pk_leave(reader->admission, file->size, file);
     return err;
 }

@@ -183,10 +183,11 @@ static void find_owners(struct pk_stack_slot *slots, size_t count)
 }
 
 struct pk_error *pk_plan_stack_array(struct pk_stack_array *array, unsigned nthreads,
-                                     const struct pk_frame_uses *uses, uint32_t *starts)
+                                     const struct pk_frame_uses *uses, uint32_t *starts,
+                                     struct pk_arena *arena)
 {
     array->uses = uses;
-    array->slots = calloc(uses->nstacks + 1, sizeof *array->slots);
+    array->slots = pk_arena_array(arena, uses->nstacks + 1, sizeof *array->slots);
     struct group all = {.stacks = uses->stacks,
                         .slots = array->slots,
                         .count = uses->nstacks,
@@ -195,6 +196,9 @@ struct pk_error *pk_plan_stack_array(struct pk_stack_array *array, unsigned nthr
     if (!array->slots ||
         !sort_large_group(all, nthreads, PK_MAX(all.count / nthreads / 2, MANY_STACKS)))
         return pk_error_nomem();
+    array->slots[uses->nstacks] = (struct pk_stack_slot){0};
+    if (uses->nstacks)
+        array->slots[uses->nstacks - 1].nshared = 0;
     find_owners(array->slots, uses->nstacks);
     for (size_t i = 0; i < uses->nstacks; i++) {
         struct pk_stack_slot *slot = &array->slots[i];

@@ -11,7 +11,7 @@
 #include "io/sink.h"
 #include "memprof/format/frame_uses.h"
 
-/* Starts zeroed. free(slots) ends it. */
+/* Starts zeroed. */
 struct pk_stack_array {
     const struct pk_frame_uses *uses;
     struct pk_stack_slot *slots; /* one for each of its stacks */
@@ -21,7 +21,8 @@ struct pk_stack_array {
 /* Sorts the stacks of uses, and sets starts, by stack number, to the index of each one's first
  * word. */
 struct pk_error *pk_plan_stack_array(struct pk_stack_array *array, unsigned nthreads,
-                                     const struct pk_frame_uses *uses, uint32_t *starts);
+                                     const struct pk_frame_uses *uses, uint32_t *starts,
+                                     struct pk_arena *arena);
 struct pk_error *pk_write_stack_array(const struct pk_stack_array *array, unsigned nthreads,
                                       struct pk_sink *sink);
 

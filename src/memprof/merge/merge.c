@@ -88,7 +88,8 @@ struct addition {
     struct match {
         struct summed_function *summed;
         bool is_new;
-    } *matches; /* one for each of the input's functions */
+        size_t nallocations; /* that it adds */
+    } *matches;              /* one for each of the input's functions */
 };
 
 static size_t shard_of(const void *context, size_t item)
@@ -109,19 +110,28 @@ static bool find_or_add_function(struct shard *shard, struct pk_arena *arena, ui
     return match->is_new;
 }
 
+static bool move_allocations(struct pk_heap_function *to, struct pk_heap_function *from)
+{
+    if (to->allocations.items)
+        return PK_VEC_APPEND(&to->allocations, from->allocations.items, from->allocations.count);
+    to->allocations = from->allocations;
+    memset(&from->allocations, 0, sizeof from->allocations);
+    return true;
+}
+
 static struct pk_error *add_to_shard(void *context, unsigned thread, size_t index)
 {
     const struct addition *a = context;
     struct shard *shard = &a->indexes->shards[index];
     struct pk_arena *arena = &a->indexes->arenas[thread];
     for (size_t i = a->by_shard.starts[index]; i < a->by_shard.starts[index + 1]; i++) {
-        const struct pk_heap_function *from = a->profile->functions.items[a->by_shard.items[i]];
+        struct pk_heap_function *from = a->profile->functions.items[a->by_shard.items[i]];
         struct match *match = &a->matches[a->by_shard.items[i]];
         if (!find_or_add_function(shard, arena, from->id, match))
             return pk_error_nomem();
         struct summed_function *to = match->summed;
-        if (!PK_VEC_APPEND(&to->function.allocations, from->allocations.items,
-                           from->allocations.count))
+        match->nallocations = from->allocations.count;
+        if (!move_allocations(&to->function, from))
             return pk_error_nomem();
         if (!add_call_sites(shard, arena, to, from))
             return pk_error_nomem();
@@ -173,8 +183,7 @@ static bool add_functions(struct pk_heap_merge *merge, const struct pk_heap_prof
         if (a.matches[i].is_new)
             total->functions.items[total->functions.count++] = &a.matches[i].summed->function;
     for (size_t i = 0; ok && merge->invents_hotness && i < count; i++)
-        ok = invent_hotness(merge, &a.matches[i].summed->function,
-                            profile->functions.items[i]->allocations.count);
+        ok = invent_hotness(merge, &a.matches[i].summed->function, a.matches[i].nallocations);
     for (size_t i = 0; i < NSHARDS; i++)
         total->evidence.has_callees |= merge->indexes->shards[i].callees.count > 0;
     pk_piles_free(&a.by_shard);
@@ -214,7 +223,7 @@ static void warn_of_weight(struct pk_heap_merge *merge, const struct pk_input *i
                   "weights do not apply to MemProf data, which compilers judge by its averages");
 }
 
-bool pk_heap_merge_add(struct pk_heap_merge *merge, const struct pk_heap_profile *profile,
+bool pk_heap_merge_add(struct pk_heap_merge *merge, struct pk_heap_profile *profile,
                        const struct pk_input *input, const struct pk_listener *listener)
 {
     add_evidence(&merge->total->evidence, profile);

@@ -41,10 +41,10 @@ void pk_heap_merge_init(struct pk_heap_merge *merge, const struct pk_heap_option
                         unsigned nthreads, struct pk_heap_profile *total);
 void pk_heap_merge_free(struct pk_heap_merge *merge);
 
-/* Adds a profile that was read with the total's tables and this lender. False if memory runs out.
+/* Adds a profile that was read with the total's tables and this lender, and may take its lists.
+ * False if memory runs out.
  */
-PK_MUST_USE bool pk_heap_merge_add(struct pk_heap_merge *merge,
-                                   const struct pk_heap_profile *profile,
+PK_MUST_USE bool pk_heap_merge_add(struct pk_heap_merge *merge, struct pk_heap_profile *profile,
                                    const struct pk_input *input,
                                    const struct pk_listener *listener);
 
