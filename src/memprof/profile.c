@@ -2,7 +2,7 @@
 
 void pk_heap_function_free(struct pk_heap_function *function)
 {
-    for (size_t i = 0; i < function->call_sites.count; i++)
+    for (size_t i = 0; function->has_callees && i < function->call_sites.count; i++)
         free(function->call_sites.items[i]->callees.items);
     free(function->allocations.items);
     free(function->call_sites.items);
@@ -17,6 +17,7 @@ void pk_heap_free(struct pk_heap_profile *profile)
     pk_map_free(&profile->functions_by_id);
     pk_data_accesses_free(&profile->data);
     pk_arena_free(&profile->arena);
+    pk_arena_free(&profile->allocation_arena);
     *profile = (struct pk_heap_profile){0};
 }
 
@@ -48,6 +49,36 @@ struct pk_heap_call_site *pk_add_heap_call_site(struct pk_arena *arena,
     struct pk_heap_call_site *site =
         pk_arena_copy(arena, &(struct pk_heap_call_site){stack}, 1, sizeof *site);
     return site && PK_VEC_PUSH(&function->call_sites, site) ? site : NULL;
+}
+
+bool pk_add_callee(struct pk_heap_function *function, struct pk_heap_call_site *site, uint64_t id)
+{
+    function->has_callees = true;
+    return PK_VEC_PUSH(&site->callees, id);
+}
+
+bool pk_move_allocations(struct pk_heap_function *function, struct pk_heap_function *from)
+{
+    if (function->allocations.items)
+        return PK_VEC_APPEND(&function->allocations, from->allocations.items,
+                             from->allocations.count);
+    function->allocations = from->allocations;
+    memset(&from->allocations, 0, sizeof from->allocations);
+    return true;
+}
+
+bool pk_move_entries(struct pk_heap_function *function, struct pk_heap_function *from)
+{
+    if (!function->call_sites.items) {
+        function->call_sites = from->call_sites;
+        memset(&from->call_sites, 0, sizeof from->call_sites);
+    } else if (!PK_VEC_APPEND(&function->call_sites, from->call_sites.items,
+                              from->call_sites.count)) {
+        return false;
+    }
+    from->call_sites.count = 0;
+    function->has_callees |= from->has_callees;
+    return pk_move_allocations(function, from);
 }
 
 struct pk_allocation *pk_new_allocation(struct pk_arena *arena, const struct pk_heap_stack *stack,

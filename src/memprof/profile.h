@@ -28,6 +28,7 @@ struct pk_heap_function {
     uint64_t id;
     PK_VEC(struct pk_allocation *) allocations; /* each may be in other lists too */
     PK_VEC(struct pk_heap_call_site *) call_sites;
+    bool has_callees;
 };
 
 /* A function's entries are its allocations, and then its call sites. */
@@ -70,6 +71,7 @@ struct pk_heap_profile {
     struct pk_data_accesses data;
     struct pk_heap_evidence evidence;
     struct pk_arena arena;
+    struct pk_arena allocation_arena; /* for a file that is read alone */
 
     /* Of the file that it came from: */
     enum pk_heap_encoding encoding;
@@ -99,6 +101,14 @@ struct pk_heap_function *pk_heap_function(struct pk_heap_profile *profile, uint6
 struct pk_heap_call_site *pk_add_heap_call_site(struct pk_arena *arena,
                                                 struct pk_heap_function *function,
                                                 const struct pk_heap_stack *stack);
+
+/* Each is false if memory runs out. */
+PK_MUST_USE bool pk_add_callee(struct pk_heap_function *function, struct pk_heap_call_site *site,
+                               uint64_t id);
+/* Moves what from lists to the end of the function's lists. from must be freed even so. */
+PK_MUST_USE bool pk_move_allocations(struct pk_heap_function *function,
+                                     struct pk_heap_function *from);
+PK_MUST_USE bool pk_move_entries(struct pk_heap_function *function, struct pk_heap_function *from);
 
 /* Its histogram is zero, and it belongs to no function yet. */
 struct pk_allocation *pk_new_allocation(struct pk_arena *arena, const struct pk_heap_stack *stack,

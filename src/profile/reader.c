@@ -34,7 +34,7 @@ bool pk_file_reader_init(struct pk_file_reader *reader, struct pk_reading_job *j
                                       .samples = pk_sample_new(functions)};
     bool ok = pk_sample_reader_init(&reader->sample, functions, job->options->reading);
     reader->heap_reader.namer = reader->sample.namer;
-    reader->heap_lender.arena = &reader->heap.arena;
+    reader->heap_lender.arena = &reader->heap.allocation_arena;
     reader->heap_reader.lender = &reader->heap_lender;
     pk_raw_reader_init(&reader->raw, reader->sample.namer, &job->chunk_cache);
     reader->raw.correlator = job->options->correlator;

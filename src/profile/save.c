@@ -75,7 +75,8 @@ struct pk_error *pk_profile_encode(struct pk_profile *profile,
                                    struct pk_sink *sink, const struct pk_listener *listener)
 {
     if (options->as_heap_yaml) {
-        bool ok = pk_list_heap(sink, profile->heap, profile->stacks, &options->thresholds);
+        bool ok = pk_list_heap(sink, profile->heap, profile->stacks, &options->thresholds,
+                               options->writing.nthreads);
         return ok ? NULL : pk_error_nomem();
     }
     if (!profile->samples)

@@ -153,7 +153,8 @@ static struct pk_error *show_heap(const struct show_args *args, struct pk_profil
                                   struct pk_sink *sink)
 {
     if (!wants_json(args))
-        return pk_list_heap(sink, profile->heap, profile->stacks, &args->thresholds)
+        return pk_list_heap(sink, profile->heap, profile->stacks, &args->thresholds,
+                            args->input.nthreads)
                    ? NULL
                    : pk_error_nomem();
     struct pk_map names = {0};

@@ -30,6 +30,7 @@ static bool copy_function(struct copying *c, const struct pk_heap_function *from
     struct pk_heap_function *to = pk_heap_function(c->profile, from->id);
     if (!to)
         return false;
+    to->has_callees = from->has_callees;
     for (size_t i = 0; i < from->allocations.count; i++) {
         const struct pk_allocation *allocation = from->allocations.items[i];
         struct pk_heap_values values = pk_values_of(allocation);

@@ -1,30 +1,43 @@
 /*
  * Start from read_with_tables() and read_with_arrays(), one for each family of versions. Both read
- * the frames first, so that a function's stacks can be interned as soon as they are met. All hash
- * tables have one form, which read_table() walks with a callback for the data of an entry.
+ * the frames first, so that a function's stacks can be interned as soon as they are met. A walk
+ * over the table of functions then cuts their records into parts, which threads read in batches.
  */
 #include "memprof/format/indexed.h"
+#include "memprof/format/stack_reader.h"
 #include "memprof/wording.h"
 
 #define HEADER "the MemProf header"
 
-/* Stacks share frames, but not so many that a small file may fill the memory. */
-enum { MAX_FRAMES_PER_BYTE = 256 };
+enum { PART_NALLOCATIONS = 1024, BATCH_NBYTES = 32 << 10, USUAL_ENTRY_NBYTES = 64 };
+
+/* Some allocations of a function's record. The last part of a record has its call sites too. */
+struct part {
+    size_t start, record_end;
+    uint64_t nallocations;
+    bool is_last;
+    struct pk_heap_function function; /* with just what the part has */
+};
 
 struct reader {
     struct pk_cursor c;
     const struct pk_heap_reader *tables;
-    struct pk_stack_adder adder;
-    struct pk_arena allocations;
     struct pk_heap_profile *profile;
     const struct pk_heap_format *format;
     uint8_t fields[PK_HEAP_END_OF_FIELDS]; /* in the file's order; 0 ends them */
-    struct pk_map frames_by_id, stacks_by_id;
-    pk_frame_numbers frame_array; /* our number for each of the file's frames */
-    pk_frame_numbers frames;      /* of the stack being read */
-    const uint8_t *words;         /* the array of stacks */
-    size_t nwords;
-    uint64_t nframes_expanded;
+    size_t values_nbytes;
+    struct pk_stored_stacks stacks;
+
+    PK_VEC(struct part) parts;
+    PK_VEC(size_t) batches; /* the first part of each */
+    size_t max_nreferences;
+    struct pk_lender call_site_lender;
+    struct worker *workers;
+};
+
+struct worker {
+    struct pk_stack_reader stacks;
+    struct pk_arena allocations, call_sites;
 };
 
 static void read_schema(struct reader *r)
@@ -43,6 +56,7 @@ static void read_schema(struct reader *r)
         }
         r->fields[i] = (uint8_t)field;
         r->profile->schema |= 1U << field;
+        r->values_nbytes += pk_heap_fields[field].nbytes;
     }
 }
 
@@ -57,258 +71,170 @@ static void read_summary(struct reader *r)
     r->profile->has_summary = true;
 }
 
-struct table {
-    uint64_t chains_at, buckets_at;
-    bool omits_key_size;
-    void (*read_data)(struct reader *r, uint64_t key);
-};
-
-static void read_entry(struct reader *r, const struct table *table)
+static void add_part(struct reader *r, uint64_t id, uint64_t nallocations, bool is_last)
 {
     struct pk_cursor *c = &r->c;
-    const char *field = "an entry of a MemProf table";
-    size_t start = c->pos;
-    uint64_t hash = pk_cursor_u64(c, field);
-    uint64_t key_nbytes = table->omits_key_size ? sizeof hash : pk_cursor_u64(c, field);
-    uint64_t nbytes = pk_cursor_u64(c, field);
-    if (pk_cursor_u64(c, field) != hash || key_nbytes != sizeof hash)
-        pk_cursor_malformed(c, start, "an entry's key does not match its hash");
-    size_t outer_end = pk_cursor_enter(c, nbytes, field);
+    struct part part = {.start = c->pos,
+                        .record_end = c->end,
+                        .nallocations = nallocations,
+                        .is_last = is_last,
+                        .function.id = id};
+    if (!r->batches.count ||
+        c->pos - r->parts.items[r->batches.items[r->batches.count - 1]].start >= BATCH_NBYTES) {
+        if (!pk_cursor_allocated(c, PK_VEC_RESERVE(&r->parts, 1) &&
+                                        PK_VEC_PUSH(&r->batches, r->parts.count)))
+            return;
+    }
+    pk_cursor_allocated(c, PK_VEC_PUSH(&r->parts, part));
+}
+
+/* Allocations have one size unless they hold their stacks. */
+static void cut_record(void *context, uint64_t id)
+{
+    struct reader *r = context;
+    struct pk_cursor *c = &r->c;
+    uint64_t left = pk_cursor_u64(c, "the allocations");
+    size_t reference_nbytes = r->format->stacks == PK_STACKS_IN_ARRAY ? 4 : 8;
+    size_t size = reference_nbytes + r->values_nbytes;
+    size_t nbytes = c->end - c->pos;
+    size_t nfitting = (size_t)PK_MIN(left, nbytes / size);
+    r->max_nreferences += nfitting + (nbytes - nfitting * size) / reference_nbytes;
+    while (r->format->stacks != PK_STACKS_IN_RECORDS && nfitting > PART_NALLOCATIONS && !c->err) {
+        add_part(r, id, PART_NALLOCATIONS, false);
+        c->pos += PART_NALLOCATIONS * size;
+        nfitting -= PART_NALLOCATIONS;
+        left -= PART_NALLOCATIONS;
+    }
     if (!c->err)
-        table->read_data(r, hash);
-    if (c->pos != c->end)
-        pk_cursor_malformed(c, c->pos, "an entry is larger than its data");
-    pk_cursor_leave(c, outer_end);
+        add_part(r, id, left, true);
 }
 
-/* Enters the span between two offsets that the header gave. */
-static size_t enter_span(struct pk_cursor *c, uint64_t start, uint64_t end, const char *field)
+static void read_allocation(const struct reader *r, struct worker *w, struct pk_cursor *c,
+                            struct pk_heap_function *function)
 {
-    pk_cursor_seek(c, start, field);
-    if (end < start)
-        pk_cursor_malformed(c, c->pos, "%s are said to end before they start", field);
-    return pk_cursor_enter(c, end - start, field);
-}
-
-/* The chains lie one after another before the buckets, so reading them needs only their count. */
-static void read_table(struct reader *r, struct table table)
-{
-    struct pk_cursor *c = &r->c;
-    const char *field = "a MemProf table";
-    pk_cursor_seek(c, table.buckets_at, field);
-    uint64_t nbuckets = pk_cursor_u64(c, field);
-    uint64_t count = pk_cursor_u64(c, field);
-    pk_cursor_take(c, nbuckets, 8, field);
-    size_t outer_end = enter_span(c, table.chains_at, table.buckets_at, "a MemProf table's chains");
-    uint64_t nread = 0;
-    while (nread < count && !c->err)
-        for (unsigned n = pk_cursor_u16(c, "a hash chain"); n && !c->err; n--, nread++)
-            read_entry(r, &table);
-    if (nread != count || c->end - c->pos >= 8)
-        pk_cursor_malformed(c, c->pos,
-                            "a MemProf table has more entries than the %" PRIu64 " that it counts",
-                            count);
-    pk_cursor_leave(c, outer_end);
-}
-
-static const struct pk_heap_frame *read_frame(struct reader *r)
-{
-    const uint8_t *bytes = pk_cursor_take(&r->c, 1, PK_FRAME_NBYTES, "a frame");
-    if (!bytes)
-        return NULL;
-    const struct pk_heap_frame *frame =
-        pk_intern_frame(&r->adder, pk_decode_frame(bytes), pk_text_of(""));
-    pk_cursor_allocated(&r->c, frame != NULL);
-    return frame;
-}
-
-static void read_keyed_frame(struct reader *r, uint64_t id)
-{
-    const struct pk_heap_frame *frame = read_frame(r);
-    if (frame)
-        pk_cursor_allocated(&r->c, pk_map_add(&r->frames_by_id, id, frame));
-}
-
-static bool start_stack(struct reader *r, uint64_t depth)
-{
-    struct pk_cursor *c = &r->c;
-    r->frames.count = 0;
-    r->nframes_expanded += depth;
-    if (depth > PK_MAX_STACK_DEPTH)
-        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, c->pos,
-                       "a stack passes the limit of %d frames", PK_MAX_STACK_DEPTH);
-    if (r->nframes_expanded / MAX_FRAMES_PER_BYTE > c->file->size)
-        pk_cursor_fail(c, PK_ERR_UNSUPPORTED, PK_SAY_TOO_LARGE, c->pos,
-                       "the stacks pass the limit of %d frames for each byte of the file",
-                       MAX_FRAMES_PER_BYTE);
-    return !c->err && pk_cursor_allocated(c, PK_VEC_RESERVE(&r->frames, depth));
-}
-
-static const struct pk_heap_stack *end_stack(struct reader *r)
-{
-    const struct pk_heap_stack *stack = pk_intern_stack(&r->adder, &r->frames);
-    pk_cursor_allocated(&r->c, stack != NULL);
-    return stack;
-}
-
-/* NULL if reading fails. */
-static const struct pk_heap_stack *read_frame_ids(struct reader *r, uint64_t depth)
-{
-    struct pk_cursor *c = &r->c;
-    size_t start = c->pos;
-    const uint8_t *ids = pk_cursor_take(c, depth, 8, "a stack");
-    if (!ids || !start_stack(r, depth))
-        return NULL;
-    for (size_t i = 0; i < depth; i++) {
-        uint64_t id = pk_load_le64(ids + i * 8);
-        const struct pk_heap_frame *frame = pk_map_get(&r->frames_by_id, id);
-        if (!frame) {
-            pk_cursor_malformed(c, start + i * 8, "memprof frame not found for frame id %" PRIu64,
-                                id);
-            return NULL;
-        }
-        r->frames.items[r->frames.count++] = frame->number;
-    }
-    return end_stack(r);
-}
-
-static void read_keyed_stack(struct reader *r, uint64_t id)
-{
-    const struct pk_heap_stack *stack = read_frame_ids(r, (r->c.end - r->c.pos) / 8);
-    if (stack)
-        pk_cursor_allocated(&r->c, pk_map_add(&r->stacks_by_id, id, stack));
-}
-
-/* Past the end, a word that is neither a depth, a jump nor a frame. */
-static uint32_t word_at(const struct reader *r, uint64_t index)
-{
-    return index < r->nwords ? pk_load32(r->words + index * 4, false) : INT32_MAX;
-}
-
-/* NULL if the array holds no stack there. See stack_array.h. */
-static const struct pk_heap_stack *expand_stack(struct reader *r, uint64_t id)
-{
-    uint32_t depth = word_at(r, id);
-    if (depth > r->nwords || !start_stack(r, depth))
-        return NULL;
-    for (uint64_t at = id + 1; r->frames.count < depth; at++) {
-        if (word_at(r, at) > INT32_MAX) /* negative, so a jump */
-            at += 0U - word_at(r, at);
-        if (word_at(r, at) >= r->frame_array.count)
-            return NULL;
-        r->frames.items[r->frames.count++] = r->frame_array.items[word_at(r, at)];
-    }
-    return end_stack(r);
-}
-
-/* A stack in the array is expanded when it is first referred to, and then kept by its id. */
-static const struct pk_heap_stack *read_stack_reference(struct reader *r)
-{
-    if (r->format->stacks == PK_STACKS_IN_RECORDS)
-        return read_frame_ids(r, pk_cursor_u64(&r->c, "a stack's depth"));
-    bool has_array = r->format->stacks == PK_STACKS_IN_ARRAY;
-    size_t start = r->c.pos;
-    uint64_t id =
-        has_array ? pk_cursor_u32(&r->c, "a stack's id") : pk_cursor_u64(&r->c, "a stack's id");
-    const struct pk_heap_stack *stack = pk_map_get(&r->stacks_by_id, id);
-    if (!stack && has_array) {
-        stack = expand_stack(r, id);
-        if (stack)
-            pk_cursor_allocated(&r->c, pk_map_add(&r->stacks_by_id, id, stack));
-    }
-    if (!stack)
-        pk_cursor_malformed(&r->c, start, "memprof call stack not found for call stack id %" PRIu64,
-                            id);
-    return stack;
-}
-
-static void read_allocation(struct reader *r, struct pk_heap_function *function)
-{
-    struct pk_cursor *c = &r->c;
-    const struct pk_heap_stack *stack = read_stack_reference(r);
-    struct pk_heap_values values = {{0}};
+    const struct pk_heap_stack *stack = pk_read_stack_reference(&w->stacks, c);
+    struct pk_heap_values values; /* only the schema's are used */
     for (const uint8_t *field = r->fields; *field; field++)
         values.of[*field] = pk_heap_fields[*field].nbytes == 8 ? pk_cursor_u64(c, "an allocation")
                                                                : pk_cursor_u32(c, "an allocation");
     struct pk_allocation *made =
-        pk_new_allocation(&r->allocations, stack, r->profile->schema, &values, 0);
+        pk_new_allocation(&w->allocations, stack, r->profile->schema, &values, 0);
     pk_cursor_allocated(c, made && PK_VEC_PUSH(&function->allocations, made));
-    pk_note_schema(r->profile, r->profile->schema);
 }
 
-static void read_call_site(struct reader *r, struct pk_heap_function *function)
+static void read_call_site(const struct reader *r, struct worker *w, struct pk_cursor *c,
+                           struct pk_heap_function *function)
 {
-    struct pk_cursor *c = &r->c;
     struct pk_heap_call_site *site =
-        pk_add_heap_call_site(&r->profile->arena, function, read_stack_reference(r));
+        pk_add_heap_call_site(&w->call_sites, function, pk_read_stack_reference(&w->stacks, c));
     pk_cursor_allocated(c, site != NULL);
     if (!site || !r->format->has_extras)
         return;
     for (uint64_t left = pk_cursor_u64(c, "the callees"); left && !c->err; left--) {
         uint64_t callee = pk_cursor_u64(c, "the callees");
-        pk_cursor_allocated(c, PK_VEC_PUSH(&site->callees, callee));
+        pk_cursor_allocated(c, pk_add_callee(function, site, callee));
     }
 }
 
-static void read_function(struct reader *r, uint64_t id)
+static struct pk_error *read_batch(void *context, unsigned thread, size_t index)
+{
+    const struct reader *r = context;
+    struct worker w = r->workers[thread]; /* a copy, since threads would share cache lines */
+    struct pk_cursor c = r->c;
+    c.err = NULL;
+    size_t end = index + 1 < r->batches.count ? r->batches.items[index + 1] : r->parts.count;
+    for (size_t i = r->batches.items[index]; i < end && !c.err; i++) {
+        struct part *part = &r->parts.items[i];
+        c.pos = part->start;
+        c.end = part->record_end;
+        for (uint64_t left = part->nallocations; left && !c.err; left--)
+            read_allocation(r, &w, &c, &part->function);
+        if (!part->is_last)
+            continue;
+        for (uint64_t left = pk_cursor_u64(&c, "the call sites"); left && !c.err; left--)
+            read_call_site(r, &w, &c, &part->function);
+        pk_check_end_of_entry(&c);
+    }
+    r->workers[thread] = w;
+    return c.err;
+}
+
+static struct pk_error *read_parts(struct reader *r)
+{
+    unsigned nthreads = r->stacks.nthreads;
+    if (!pk_expect_references(&r->stacks, r->max_nreferences))
+        return pk_error_nomem();
+    r->workers = calloc(nthreads, sizeof *r->workers);
+    if (!r->workers)
+        return pk_error_nomem();
+    for (unsigned i = 0; i < nthreads; i++)
+        r->workers[i] = (struct worker){
+            .stacks = {.stored = &r->stacks, .adder = pk_stack_adder_of(r->tables->stacks)},
+            .allocations = {.lender = r->tables->lender},
+            .call_sites = {.lender = &r->call_site_lender}};
+    struct pk_error *err = pk_for_each(nthreads, r->batches.count, read_batch, r);
+    for (unsigned i = 0; i < nthreads; i++)
+        pk_stack_reader_free(&r->workers[i].stacks);
+    free(r->workers);
+    return err;
+}
+
+static void read_functions(struct reader *r, struct pk_stored_table table)
 {
     struct pk_cursor *c = &r->c;
-    struct pk_heap_function *function = pk_heap_function(r->profile, id);
-    if (!pk_cursor_allocated(c, function != NULL))
-        return;
-    for (uint64_t left = pk_cursor_u64(c, "the allocations"); left && !c->err; left--)
-        read_allocation(r, function);
-    for (uint64_t left = pk_cursor_u64(c, "the call sites"); left && !c->err; left--)
-        read_call_site(r, function);
+    pk_walk_stored_table(c, table, cut_record, r);
+    struct pk_error *fault = read_parts(r);
+    if (r->stacks.nthreads > 1 && pk_stacks_are_too_many(&r->stacks, c->file)) {
+        pk_error_free(fault);
+        r->stacks.nthreads = 1;
+        fault = read_parts(r);
+    }
+    pk_blame_entry(c, fault);
+
+    for (size_t i = 0; i < r->parts.count; i++) {
+        struct pk_heap_function *part = &r->parts.items[i].function;
+        if (part->allocations.count)
+            pk_note_schema(r->profile, r->profile->schema);
+        struct pk_heap_function *function = c->err ? NULL : pk_heap_function(r->profile, part->id);
+        pk_cursor_allocated(c, function && pk_move_entries(function, part));
+        pk_heap_function_free(part);
+    }
+    free(r->parts.items);
+    free(r->batches.items);
 }
 
 static void read_with_tables(struct reader *r)
 {
     struct pk_cursor *c = &r->c;
-    struct table functions = {.read_data = read_function};
-    struct table frames = {.read_data = read_keyed_frame};
-    functions.buckets_at = pk_cursor_u64(c, HEADER);
-    frames.chains_at = pk_cursor_u64(c, HEADER);
+    struct pk_stored_table functions = {.buckets_at = pk_cursor_u64(c, HEADER)};
+    struct pk_stored_table frames = {.chains_at = pk_cursor_u64(c, HEADER)};
     frames.buckets_at = pk_cursor_u64(c, HEADER);
     bool has_stacks = r->format->stacks == PK_STACKS_IN_TABLE;
-    struct table stacks = {.read_data = read_keyed_stack, .omits_key_size = true};
+    struct pk_stored_table stacks = {.omits_key_size = true};
     if (has_stacks) {
         stacks.chains_at = pk_cursor_u64(c, HEADER);
         stacks.buckets_at = pk_cursor_u64(c, HEADER);
     }
     read_schema(r);
     functions.chains_at = c->pos;
-    read_table(r, frames);
+    pk_read_frame_table(&r->stacks, c, frames);
     if (has_stacks)
-        read_table(r, stacks);
-    read_table(r, functions);
+        pk_read_stack_table(&r->stacks, c, stacks);
+    read_functions(r, functions);
 }
 
 static void read_with_arrays(struct reader *r)
 {
     struct pk_cursor *c = &r->c;
     uint64_t stacks_at = pk_cursor_u64(c, HEADER);
-    struct table functions = {.read_data = read_function};
-    functions.chains_at = pk_cursor_u64(c, HEADER);
+    struct pk_stored_table functions = {.chains_at = pk_cursor_u64(c, HEADER)};
     functions.buckets_at = pk_cursor_u64(c, HEADER);
     uint64_t data_accesses_at = r->format->has_extras ? pk_cursor_u64(c, HEADER) : 0;
     if (r->format->has_extras)
         read_summary(r);
     read_schema(r);
-
-    size_t outer_end = enter_span(c, c->pos, stacks_at, "the frames");
-    while (pk_cursor_has_more(c)) {
-        const struct pk_heap_frame *frame = read_frame(r);
-        if (frame)
-            pk_cursor_allocated(c, PK_VEC_PUSH(&r->frame_array, frame->number));
-    }
-    pk_cursor_leave(c, outer_end);
-    outer_end = enter_span(c, stacks_at, functions.chains_at, "the stacks");
-    r->words = c->file->data + c->pos;
-    r->nwords = (c->end - c->pos) / 4;
-    pk_cursor_leave(c, outer_end);
-
-    read_table(r, functions);
+    pk_read_stack_arrays(&r->stacks, c, stacks_at, functions.chains_at);
+    read_functions(r, functions);
     if (!data_accesses_at)
         return;
     pk_cursor_seek(c, data_accesses_at, "the data accesses");
@@ -319,10 +245,10 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
                                       const struct pk_file *file, uint64_t offset,
                                       struct pk_heap_profile *profile)
 {
+
     struct reader r = {.c = pk_cursor_of(file, PK_SAY_MALFORMED, PK_SAY_TRUNCATED),
                        .tables = reader,
-                       .adder = pk_stack_adder_of(reader->stacks),
-                       .allocations = {.lender = reader->lender},
+                       .call_site_lender = {.arena = &profile->arena},
                        .profile = profile};
     size_t held = file->size / 4; /* it adds more to the sum than a raw file of its size */
     pk_admit(reader->admission, held);
@@ -339,6 +265,10 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
     if (r.format && r.format->states_version == is_stated) {
         profile->encoding = PK_HEAP_INDEXED;
         profile->version = r.format->version;
+        r.stacks.table = reader->stacks;
+        r.stacks.storage = r.format->stacks;
+        r.stacks.nthreads =
+            pk_heap_threads(reader->nthreads, (r.c.end - r.c.pos) / USUAL_ENTRY_NBYTES);
         (r.format->stacks == PK_STACKS_IN_ARRAY ? read_with_arrays : read_with_tables)(&r);
     } else {
         pk_cursor_fail(&r.c, PK_ERR_UNSUPPORTED, PK_SAY_INDEXED_VERSION, (size_t)offset,
@@ -346,10 +276,7 @@ struct pk_error *pk_read_heap_section(const struct pk_heap_reader *reader,
                        "%d, inclusive, or a section that states none",
                        version, PK_NEWEST_INDEXED_HEAP);
     }
-    pk_map_free(&r.frames_by_id);
-    pk_map_free(&r.stacks_by_id);
-    free(r.frame_array.items);
-    free(r.frames.items);
+    pk_stored_stacks_free(&r.stacks);
     pk_leave(reader->admission, held, file);
     return r.c.err;
 }

@@ -1,5 +1,6 @@
 /* raw_listing.c - a raw heap profile, with its segments, names and histograms. */
 #include "io/yaml.h"
+#include "memprof/format/listing.h"
 #include "memprof/format/yaml_writer.h"
 #include "object/object.h"
 
@@ -42,27 +43,22 @@ static void put_allocation(struct pk_sink *sink, struct pk_allocation *allocatio
     pk_put_byte(sink, '\n');
 }
 
-static void put_function(struct pk_sink *sink, const struct pk_heap_function *function,
-                         const struct pk_heap_stacks *stacks)
+static void put_guid(struct pk_sink *sink, const struct pk_heap_function *function)
 {
     pk_putf(sink, "  -\n    FunctionGUID: %" PRIu64 "\n", function->id);
-    if (function->allocations.count)
-        pk_put_string(sink, "    AllocSites:\n");
-    for (size_t i = 0; i < function->allocations.count; i++)
-        put_allocation(sink, function->allocations.items[i], stacks);
-    if (function->call_sites.count)
-        pk_put_string(sink, "    CallSites:\n");
-    for (size_t i = 0; i < function->call_sites.count; i++) {
-        const struct pk_heap_stack *stack = function->call_sites.items[i]->stack;
-        for (size_t j = 0; j < stack->depth; j++) {
-            pk_put_string(sink, "    -\n");
-            put_frame(sink, stacks->frames.items[stack->frames[j]]);
-        }
+}
+
+static void put_call_site(struct pk_sink *sink, const struct pk_heap_call_site *site,
+                          const struct pk_heap_stacks *stacks)
+{
+    for (size_t i = 0; i < site->stack->depth; i++) {
+        pk_put_string(sink, "    -\n");
+        put_frame(sink, stacks->frames.items[site->stack->frames[i]]);
     }
 }
 
-void pk_list_raw_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
-                      const struct pk_heap_stacks *stacks)
+bool pk_list_raw_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
+                      const struct pk_heap_stacks *stacks, unsigned nthreads)
 {
     size_t nallocations = 0;
     size_t nallocating = 0;
@@ -84,6 +80,7 @@ void pk_list_raw_heap(struct pk_sink *sink, const struct pk_heap_profile *profil
                 segment->start, segment->end, segment->bias);
     }
     pk_put_string(sink, "  Records:\n");
-    for (size_t i = 0; i < profile->functions.count; i++)
-        put_function(sink, profile->functions.items[i], stacks);
+    const struct pk_heap_listing listing = {
+        .put_heading = put_guid, .put_allocation = put_allocation, .put_call_site = put_call_site};
+    return pk_list_heap_functions(sink, &listing, profile, stacks, nthreads);
 }

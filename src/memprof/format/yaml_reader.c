@@ -121,7 +121,7 @@ static void read_call_site(struct reader *r, struct pk_heap_function *function)
             site->stack = read_stack(r);
         for (bool in_list = false; map.key == CALLEES && pk_yaml_next_item(&r->y, &in_list);) {
             uint64_t callee = read_function_id(r, NULL);
-            pk_yaml_allocated(&r->y, PK_VEC_PUSH(&site->callees, callee));
+            pk_yaml_allocated(&r->y, pk_add_callee(function, site, callee));
         }
     }
 }
@@ -139,13 +139,7 @@ static void read_function(struct reader *r)
             (map.key == ALLOCATIONS ? read_allocation : read_call_site)(r, &read);
     }
     struct pk_heap_function *function = pk_heap_function(r->profile, read.id);
-    bool is_moved =
-        function &&
-        PK_VEC_APPEND(&function->allocations, read.allocations.items, read.allocations.count) &&
-        PK_VEC_APPEND(&function->call_sites, read.call_sites.items, read.call_sites.count);
-    if (is_moved)
-        read.call_sites.count = 0;
-    pk_yaml_allocated(&r->y, is_moved);
+    pk_yaml_allocated(&r->y, function && pk_move_entries(function, &read));
     pk_heap_function_free(&read);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "io/yaml.h"
+#include "memprof/format/listing.h"
 
 static void put_summary(struct pk_sink *sink, const struct pk_heap_summary *summary)
 {
@@ -85,29 +86,28 @@ static void put_numbers(struct pk_sink *sink, const char *lead, const char *key,
     pk_put_string(sink, " ]\n");
 }
 
-static void put_function(struct pk_sink *sink, const struct pk_heap_function *function,
-                         const struct pk_heap_stacks *stacks)
+static void put_guid(struct pk_sink *sink, const struct pk_heap_function *function)
 {
     pk_yaml_key(sink, "  - ", "GUID");
     put_id(sink, function->id);
-    pk_put_string(sink, function->allocations.count ? "\n    AllocSites:\n" : "\n");
-    for (size_t i = 0; i < function->allocations.count; i++) {
-        const struct pk_allocation *allocation = function->allocations.items[i];
-        put_stack(sink, "Callstack", allocation->stack, stacks);
-        put_heading(sink, "        ", "MemInfoBlock", allocation->schema, "{}");
-        const uint64_t *value = allocation->values;
-        for (uint32_t schema = allocation->schema; schema;)
-            pk_yaml_number(sink, "          ", pk_heap_fields[pk_take_field(&schema)].name,
-                           *value++);
-    }
-    if (function->call_sites.count)
-        pk_put_string(sink, "    CallSites:\n");
-    for (size_t i = 0; i < function->call_sites.count; i++) {
-        const struct pk_heap_call_site *site = function->call_sites.items[i];
-        put_stack(sink, "Frames", site->stack, stacks);
-        put_numbers(sink, "        ", "CalleeGuids", site->callees.items, site->callees.count,
-                    put_id);
-    }
+    pk_put_byte(sink, '\n');
+}
+
+static void put_allocation(struct pk_sink *sink, struct pk_allocation *allocation,
+                           const struct pk_heap_stacks *stacks)
+{
+    put_stack(sink, "Callstack", allocation->stack, stacks);
+    put_heading(sink, "        ", "MemInfoBlock", allocation->schema, "{}");
+    const uint64_t *value = allocation->values;
+    for (uint32_t schema = allocation->schema; schema;)
+        pk_yaml_number(sink, "          ", pk_heap_fields[pk_take_field(&schema)].name, *value++);
+}
+
+static void put_call_site(struct pk_sink *sink, const struct pk_heap_call_site *site,
+                          const struct pk_heap_stacks *stacks)
+{
+    put_stack(sink, "Frames", site->stack, stacks);
+    put_numbers(sink, "        ", "CalleeGuids", site->callees.items, site->callees.count, put_id);
 }
 
 static void put_accessed_datum(struct pk_sink *sink, const struct pk_accessed_datum *record)
@@ -171,18 +171,17 @@ static bool put_cold(struct pk_sink *sink, const struct pk_data_accesses *data,
 }
 
 bool pk_list_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
-                  const struct pk_heap_stacks *stacks, const struct pk_heap_thresholds *thresholds)
+                  const struct pk_heap_stacks *stacks, const struct pk_heap_thresholds *thresholds,
+                  unsigned nthreads)
 {
     bool is_raw = profile->encoding == PK_HEAP_RAW;
     struct pk_heap_summary summary = profile->summary;
     if (!profile->has_summary &&
-        !pk_heap_summarize(profile, thresholds, is_raw ? NULL : stacks, 1, &summary))
+        !pk_heap_summarize(profile, thresholds, is_raw ? NULL : stacks, nthreads, &summary))
         return false;
     put_summary(sink, &summary);
-    if (is_raw) {
-        pk_list_raw_heap(sink, profile, stacks);
-        return true;
-    }
+    if (is_raw)
+        return pk_list_raw_heap(sink, profile, stacks, nthreads);
     bool has_data = pk_has_data_accesses(&profile->data);
     if (has_data)
         pk_putf(sink,
@@ -196,8 +195,10 @@ bool pk_list_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
         pk_put_string(sink, "HeapProfileRecords:\n");
     else if (!has_data)
         pk_put_string(sink, "{}\n");
-    for (size_t i = 0; i < profile->functions.count; i++)
-        put_function(sink, profile->functions.items[i], stacks);
+    const struct pk_heap_listing listing = {
+        .put_heading = put_guid, .put_allocation = put_allocation, .put_call_site = put_call_site};
+    if (!pk_list_heap_functions(sink, &listing, profile, stacks, nthreads))
+        return false;
     if (has_data)
         pk_put_string(sink, "DataAccessProfiles:\n");
     struct pk_arena arena = {0};

@@ -5,13 +5,14 @@
 #include "io/sink.h"
 #include "memprof/summary.h"
 
-/* The thresholds serve a profile that has no summary of its own. False if memory runs out. */
+/* The thresholds serve a profile that has no summary of its own. nthreads is 0 to choose. False if
+ * memory runs out. */
 PK_MUST_USE bool pk_list_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
                               const struct pk_heap_stacks *stacks,
-                              const struct pk_heap_thresholds *thresholds);
+                              const struct pk_heap_thresholds *thresholds, unsigned nthreads);
 
 /* The part after the summary, for a raw file read with every field and its histograms. */
-void pk_list_raw_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
-                      const struct pk_heap_stacks *stacks);
+PK_MUST_USE bool pk_list_raw_heap(struct pk_sink *sink, const struct pk_heap_profile *profile,
+                                  const struct pk_heap_stacks *stacks, unsigned nthreads);
 
 #endif

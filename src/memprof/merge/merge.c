@@ -46,8 +46,8 @@ void pk_heap_merge_free(struct pk_heap_merge *merge)
     free(merge->indexes);
 }
 
-static bool add_callees(struct shard *shard, struct pk_heap_call_site *to,
-                        const struct pk_heap_call_site *from)
+static bool add_callees(struct shard *shard, struct pk_heap_function *function,
+                        struct pk_heap_call_site *to, const struct pk_heap_call_site *from)
 {
     for (size_t i = 0; i < from->callees.count; i++) {
         const uint64_t identity[] = {(uintptr_t)to, from->callees.items[i]};
@@ -55,7 +55,7 @@ static bool add_callees(struct shard *shard, struct pk_heap_call_site *to,
         if (pk_map_get(&shard->callees, key))
             continue;
         if (!pk_map_add(&shard->callees, key, to) ||
-            !PK_VEC_PUSH(&to->callees, from->callees.items[i]))
+            !pk_add_callee(function, to, from->callees.items[i]))
             return false;
     }
     return true;
@@ -74,7 +74,7 @@ static bool add_call_sites(struct shard *shard, struct pk_arena *arena, struct s
         if (!site)
             site = pk_add_heap_call_site(arena, &to->function, stack);
         if (!site || !pk_map_add(&shard->call_sites, key, site) ||
-            !add_callees(shard, site, from->call_sites.items[i]))
+            !add_callees(shard, &to->function, site, from->call_sites.items[i]))
             return false;
     }
     return true;
@@ -110,15 +110,6 @@ static bool find_or_add_function(struct shard *shard, struct pk_arena *arena, ui
     return match->is_new;
 }
 
-static bool move_allocations(struct pk_heap_function *to, struct pk_heap_function *from)
-{
-    if (to->allocations.items)
-        return PK_VEC_APPEND(&to->allocations, from->allocations.items, from->allocations.count);
-    to->allocations = from->allocations;
-    memset(&from->allocations, 0, sizeof from->allocations);
-    return true;
-}
-
 static struct pk_error *add_to_shard(void *context, unsigned thread, size_t index)
 {
     const struct addition *a = context;
@@ -131,7 +122,7 @@ static struct pk_error *add_to_shard(void *context, unsigned thread, size_t inde
             return pk_error_nomem();
         struct summed_function *to = match->summed;
         match->nallocations = from->allocations.count;
-        if (!move_allocations(&to->function, from))
+        if (!pk_move_allocations(&to->function, from))
             return pk_error_nomem();
         if (!add_call_sites(shard, arena, to, from))
             return pk_error_nomem();
