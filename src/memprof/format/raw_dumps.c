@@ -31,7 +31,7 @@ struct parser {
     const struct pk_heap_reader *reader;
     struct pk_heap_profile *profile;
     struct pk_raw_dumps *dumps;
-    struct pk_lender lender; /* of the scratch */
+    struct pk_lender lender; /* of the scratch, while threads walk */
     struct pk_map segments_by_start;
     size_t late_segment_at; /* of the last that only a later dump has, or 0 */
     PK_VEC(struct stretch) stretches;
@@ -131,10 +131,9 @@ static uint64_t load_field(const struct pk_raw_dumps *dumps, const uint8_t *bloc
 }
 
 /* Finds records until it has most, or comes to the offset stop. */
-static void walk(struct parser *p, struct pk_cursor *c, struct stretch *stretch, uint64_t most,
-                 size_t stop)
+static void walk(const struct pk_raw_dumps *dumps, struct pk_arena *arena, struct pk_cursor *c,
+                 struct stretch *stretch, uint64_t most, size_t stop)
 {
-    const struct pk_raw_dumps *dumps = p->dumps;
     PK_VEC(struct pk_keyed) found = {0};
     while (found.count < most && c->pos < stop && !c->err) {
         size_t start = c->pos;
@@ -152,9 +151,9 @@ static void walk(struct parser *p, struct pk_cursor *c, struct stretch *stretch,
             pk_cursor_allocated(c,
                                 PK_VEC_PUSH(&found, (struct pk_keyed){.key = id, .number = start}));
     }
-    struct pk_arena arena = {.lender = &p->lender};
+
     stretch->records =
-        found.count ? pk_arena_copy(&arena, found.items, found.count, sizeof *found.items) : NULL;
+        found.count ? pk_arena_copy(arena, found.items, found.count, sizeof *found.items) : NULL;
     stretch->count = stretch->records ? found.count : 0;
     pk_cursor_allocated(c, stretch->count == found.count);
     free(found.items);
@@ -189,7 +188,8 @@ static struct pk_error *walk_from_guess(void *context, unsigned thread, size_t i
     size_t stop = c.pos + (index + 1) * STRETCH_NBYTES;
     c.pos = guess_start(s, stop - STRETCH_NBYTES, stop);
     struct stretch stretch = {.has_stacks = s->has_stacks, .start = c.pos};
-    walk(s->parser, &c, &stretch, UINT64_MAX, stop);
+    walk(s->parser->dumps, &(struct pk_arena){.lender = &s->parser->lender}, &c, &stretch,
+         UINT64_MAX, stop);
     stretch.end = c.err ? 0 : c.pos;
     s->stretches[index] = stretch;
     pk_error_free(c.err);
@@ -221,7 +221,8 @@ static void read_section(struct parser *p, bool has_stacks)
             c->pos = stretch->end;
         } else {
 
-            walk(p, c, stretch, left, i < nguessed ? s.c.pos + (i + 1) * STRETCH_NBYTES : SIZE_MAX);
+            walk(p->dumps, p->dumps->scratch, c, stretch, left,
+                 i < nguessed ? s.c.pos + (i + 1) * STRETCH_NBYTES : SIZE_MAX);
         }
         stretch->first = p->dumps->nrecords;
         p->dumps->nrecords += stretch->count;

@@ -6,6 +6,7 @@
  */
 #include "memprof/format/symbolizer.h"
 
+#include "base/piles.h"
 #include "io/sink.h"
 #include "memprof/versions.h"
 #include "memprof/wording.h"
@@ -74,6 +75,8 @@ void pk_symbolizer_free(struct pk_symbolizer *symbolizer)
 struct request {
     const struct pk_heap_profile *profile;
     struct pk_heap_address *addresses;
+    struct pk_keyed
+        *sorted; /* each address and its index, so that a segment finds its own at once */
     size_t count;
     bool is_matched; /* with some binary */
 };
@@ -84,16 +87,17 @@ struct mapping {
     uint64_t file_address;
 };
 
-static bool map_address(struct mapping mapping, uint64_t address, uint64_t *in_file)
+static uint64_t address_in_file(struct mapping mapping, uint64_t address)
 {
-    *in_file = address - mapping.segment->start + mapping.file_address;
-    return address >= mapping.segment->start && address < mapping.segment->end;
+    return address - mapping.segment->start + mapping.file_address;
 }
 
 /* Each address of a segment is looked up among those that the binary has answered before. */
 struct recall {
     const struct binary *binary;
     struct mapping mapping;
+    const struct pk_keyed *within; /* the segment's part of the sorted addresses */
+    size_t count;
     struct pk_heap_address *addresses;
 };
 
@@ -104,14 +108,13 @@ static struct pk_error *recall_range(void *context, unsigned thread, struct pk_r
     (void)thread;
     const struct recall *r = context;
     for (size_t i = range.start; i < range.end; i++) {
-        uint64_t address;
-        if (!map_address(r->mapping, r->addresses[i].address, &address))
-            continue;
-        const struct pk_heap_location *location = pk_map_get(&r->binary->locations, address);
+        struct pk_heap_address *asked = &r->addresses[r->within[i].number];
+        const struct pk_heap_location *location =
+            pk_map_get(&r->binary->locations, address_in_file(r->mapping, asked->address));
         if (!location)
-            r->addresses[i].location = &unanswered;
+            asked->location = &unanswered;
         else
-            r->addresses[i].location = location->stack ? location : NULL;
+            asked->location = location->stack ? location : NULL;
     }
     return NULL;
 }
@@ -134,6 +137,28 @@ static struct pk_error *learn_places(struct pk_symbolizer *s, struct binary *bin
     return NULL;
 }
 
+/* In the order of the request, which numbers the frames. */
+static struct pk_error *learn_unanswered(struct pk_symbolizer *s, struct binary *binary,
+                                         struct recall *r, unsigned nthreads)
+{
+    PK_VEC(struct pk_keyed) order = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < r->count; i++)
+        if (r->addresses[r->within[i].number].location == &unanswered)
+            ok = PK_VEC_PUSH(
+                &order, (struct pk_keyed){.key = r->within[i].number, .number = r->within[i].key});
+    if (ok && !order.count)
+        return NULL;
+    struct pk_address_info *places = calloc(order.count + 1, sizeof *places);
+    ok = ok && places && pk_sort_keyed_on(nthreads, order.items, order.count);
+    for (size_t i = 0; ok && i < order.count; i++)
+        places[i].address = address_in_file(r->mapping, order.items[i].number);
+    struct pk_error *err = ok ? learn_places(s, binary, places, order.count) : pk_error_nomem();
+    free(order.items);
+    free(places);
+    return err ? err : pk_for_ranges(nthreads, r->count, RANGE_NADDRESSES, recall_range, r);
+}
+
 static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *binary,
                                        struct mapping mapping, struct request *request)
 {
@@ -145,25 +170,17 @@ static struct pk_error *answer_segment(struct pk_symbolizer *s, struct binary *b
     if (binary->fault)
         return pk_error_from(binary->fault, "%s", binary->fault->message);
 
-    unsigned nthreads = pk_heap_threads(s->nthreads, request->count);
-    struct recall recall = {.binary = binary, .mapping = mapping, .addresses = request->addresses};
-    pk_for_ranges(nthreads, request->count, RANGE_NADDRESSES, recall_range, &recall);
-    PK_VEC(struct pk_address_info) places = {0};
-    struct pk_error *err = NULL;
-    for (size_t i = 0; !err && i < request->count; i++) {
-        struct pk_address_info place = {0};
-        if (request->addresses[i].location != &unanswered)
-            continue;
-        map_address(mapping, request->addresses[i].address, &place.address);
-        if (!PK_VEC_PUSH(&places, place))
-            err = pk_error_nomem();
-    }
-    if (!err && places.count)
-        err = learn_places(s, binary, places.items, places.count);
-    if (!err && places.count)
-        pk_for_ranges(nthreads, request->count, RANGE_NADDRESSES, recall_range, &recall);
-    free(places.items);
-    return err;
+    size_t start = pk_count_below(request->sorted, request->count, mapping.segment->start);
+    size_t count =
+        pk_count_below(request->sorted + start, request->count - start, mapping.segment->end);
+    unsigned nthreads = pk_heap_threads(s->nthreads, count);
+    struct recall recall = {.binary = binary,
+                            .mapping = mapping,
+                            .within = request->sorted + start,
+                            .count = count,
+                            .addresses = request->addresses};
+    pk_for_ranges(nthreads, count, RANGE_NADDRESSES, recall_range, &recall);
+    return learn_unanswered(s, binary, &recall, nthreads);
 }
 
 /*
@@ -311,6 +328,15 @@ struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
 {
     bool has_build_ids = pk_raw_heap_format(profile->version)->has_build_ids;
     struct request request = {.profile = profile, .addresses = addresses, .count = count};
+    request.sorted = reallocarray(NULL, count + 1, sizeof *request.sorted);
+    for (size_t i = 0; request.sorted && i < count; i++)
+        request.sorted[i] = (struct pk_keyed){.key = addresses[i].address, .number = i};
+    if (!request.sorted ||
+        !pk_sort_keyed_on(pk_heap_threads(symbolizer->nthreads, count), request.sorted, count)) {
+        free(request.sorted);
+        return pk_error_nomem();
+    }
+
     pk_mutex_lock(&symbolizer->lock);
     struct pk_error *err = open_binaries(symbolizer);
     for (size_t i = 0; !err && i < symbolizer->nbinaries; i++)
@@ -320,6 +346,7 @@ struct pk_error *pk_symbolize(struct pk_symbolizer *symbolizer,
         err =
             has_build_ids ? explain_mismatch(symbolizer, profile) : explain_other_shape(symbolizer);
     pk_mutex_unlock(&symbolizer->lock);
+    free(request.sorted);
     return err;
 }
 
