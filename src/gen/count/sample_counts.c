@@ -113,13 +113,15 @@ static size_t count_steps(struct pk_sample_counts *counts, const struct pk_perf_
         counts->records[2 * count + 1] = to;
         count += (from | to) != PK_OUTSIDE; /* or the next overwrites it, with no branch */
     }
+    struct pk_edge_table *table = &counts->tables[PK_STEPS];
+    const uint32_t *records = counts->records;
+    uint64_t repeat = pk_weighted(counts, sample->repeat);
     struct pk_edge_queue steps;
     steps.count = 0; /* an initializer would clear every item */
     for (size_t i = 0; i < count; i++)
-        pk_edge_enqueue(&counts->tables[PK_STEPS], &steps, counts->records[2 * i],
-                        counts->records[2 * i + 1], i ? counts->records[2 * i - 2] : PK_NO_RANGE,
-                        pk_weighted(counts, sample->repeat));
-    pk_edge_flush(&counts->tables[PK_STEPS], &steps);
+        pk_edge_enqueue(table, &steps, records[2 * i], records[2 * i + 1],
+                        i ? records[2 * i - 2] : PK_NO_RANGE, repeat);
+    pk_edge_flush(table, &steps);
     return count;
 }
 

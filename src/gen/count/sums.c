@@ -1,7 +1,8 @@
 #include "gen/count/sums.h"
 
-/* Together, the threads may hold so many copies of the result. Each may have some edges anyway. */
-enum { MAX_NCOPIES = 2, MIN_SHARE = 8192, STACKS_PER_TASK = 2048 };
+/* Together, the threads may hold so many copies of the result. Each may have some edges anyway:
+ * just too few to double a table again. */
+enum { MAX_NCOPIES = 2, MIN_SHARE = 8000, STACKS_PER_TASK = 2048 };
 
 static bool goes_by_stack(size_t table)
 {

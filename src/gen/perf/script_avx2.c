@@ -86,20 +86,26 @@ pk_record_parser *pk_vector_record_parser(void)
     return __builtin_cpu_supports("avx2") ? take_records : NULL;
 }
 
+/* A comparison gives -1 for each match. Those add up in bytes, which then add up in words. */
 AVX2 static struct pk_text scan(struct pk_text text, char terminator, struct pk_text_marks *marks)
 {
-    __m256i colons = _mm256_setzero_si256();
-    uint64_t nlines = 0;
-    size_t i = 0;
-    for (; i + sizeof colons <= text.length; i += sizeof colons) {
-        __m256i bytes = _mm256_loadu_si256((const void *)(text.data + i));
-        colons = _mm256_or_si256(colons, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(':')));
-        __m256i ends = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(terminator));
-        nlines += (unsigned)__builtin_popcount((unsigned)_mm256_movemask_epi8(ends));
+    enum { RUN_NBYTES = 16 * sizeof(__m256i) };
+    const __m256i zeros = _mm256_setzero_si256();
+    __m256i colons = zeros;
+    __m256i nlines = zeros;
+    for (; text.length >= RUN_NBYTES; text = pk_text_from(text, RUN_NBYTES)) {
+        __m256i ends = zeros;
+#pragma GCC unroll 16
+        for (size_t i = 0; i < RUN_NBYTES; i += sizeof(__m256i)) {
+            __m256i bytes = _mm256_loadu_si256((const void *)(text.data + i));
+            colons = _mm256_or_si256(colons, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(':')));
+            ends = _mm256_sub_epi8(ends, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(terminator)));
+        }
+        nlines = _mm256_add_epi64(nlines, _mm256_sad_epu8(ends, zeros));
     }
-    marks->nlines += nlines;
+    marks->nlines += (uint64_t)(nlines[0] + nlines[1] + nlines[2] + nlines[3]);
     marks->has_colon |= _mm256_movemask_epi8(colons) != 0;
-    return pk_text_from(text, i);
+    return text;
 }
 
 struct pk_text pk_scan_vectors(struct pk_text text, char terminator, struct pk_text_marks *marks)
