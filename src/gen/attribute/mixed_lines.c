@@ -8,8 +8,18 @@
  */
 #include "gen/attribute/attribute.h"
 
+enum { INSTRUCTIONS_PER_TASK = 1 << 14, BASES_PER_TASK = 256 };
+
 struct findings {
     struct pk_map branching, uneven; /* by the address of a line's count */
+};
+
+struct search {
+    const struct pk_scopes *scopes;
+    const pk_edge_list *pieces;
+    const struct pk_children *bases;
+    struct pk_spinlock lock;
+    struct findings found;
 };
 
 static bool look_at(struct findings *found, const struct pk_scopes *scopes, uint32_t instruction,
@@ -49,21 +59,75 @@ static void leave_out(const struct findings *found, struct pk_samples *samples)
         leave_out(found, &samples->inlinees.items[i]->samples);
 }
 
-bool pk_leave_out_mixed_lines(const struct pk_scopes *scopes, const pk_edge_list *pieces,
-                              struct pk_sample_profile *profile)
+static size_t first_piece_from(const pk_edge_list *pieces, size_t instruction)
 {
+    size_t low = 0;
+    for (size_t high = pieces->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (pieces->items[middle].to < instruction)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool add_lines(struct pk_map *lines, const struct pk_map *more)
+{
+    bool ok = pk_map_reserve(lines, lines->count + more->count);
+    for (size_t i = 0; ok && i < more->nslots; i++)
+        if (more->slots[i].value)
+            ok = pk_map_add(lines, more->slots[i].key, more->slots[i].value);
+    return ok;
+}
+
+static void free_findings(struct findings *found)
+{
+    pk_map_free(&found->branching);
+    pk_map_free(&found->uneven);
+}
+
+static struct pk_error *look_at_code(void *context, unsigned thread, struct pk_range code)
+{
+    (void)thread;
+    struct search *s = context;
+    const pk_edge_list *pieces = s->pieces;
     struct findings found = {0};
     bool ok = true;
-    size_t next = 0;
-    for (uint32_t i = 1; ok && i < scopes->binary->code.count; i++) {
+    size_t next = first_piece_from(pieces, code.start);
+    for (uint32_t i = (uint32_t)PK_MAX(code.start, 1); ok && i < code.end; i++) {
         while (next < pieces->count && pieces->items[next].to < i)
             next++;
         bool has_run = next < pieces->count && pieces->items[next].from <= i;
-        ok = look_at(&found, scopes, i, has_run ? pieces->items[next].count : 0);
+        ok = look_at(&found, s->scopes, i, has_run ? pieces->items[next].count : 0);
     }
-    for (size_t i = 0; ok && i < profile->root.callees.count; i++)
-        leave_out(&found, &profile->root.callees.items[i]->samples);
-    pk_map_free(&found.branching);
-    pk_map_free(&found.uneven);
+    pk_spin_lock(&s->lock);
+    ok = ok && add_lines(&s->found.branching, &found.branching) &&
+         add_lines(&s->found.uneven, &found.uneven);
+    pk_spin_unlock(&s->lock);
+    free_findings(&found);
+    return ok ? NULL : pk_error_nomem();
+}
+
+static struct pk_error *leave_out_of_bases(void *context, unsigned thread, struct pk_range bases)
+{
+    (void)thread;
+    const struct search *s = context;
+    for (size_t i = bases.start; i < bases.end; i++)
+        leave_out(&s->found, &s->bases->items[i]->samples);
+    return NULL;
+}
+
+bool pk_leave_out_mixed_lines(const struct pk_scopes *scopes, const pk_edge_list *pieces,
+                              struct pk_sample_profile *profile)
+{
+    const struct pk_binary *binary = scopes->binary;
+    struct search s = {.scopes = scopes, .pieces = pieces, .bases = &profile->root.callees};
+    bool ok = !pk_for_ranges(binary->options.nthreads, binary->code.count, INSTRUCTIONS_PER_TASK,
+                             look_at_code, &s);
+    if (ok)
+        pk_for_ranges(binary->options.nthreads, s.bases->count, BASES_PER_TASK, leave_out_of_bases,
+                      &s);
+    free_findings(&s.found);
     return ok;
 }
