@@ -1,6 +1,9 @@
 #include "instr/merge/slice_sums.h"
 
+enum { MAX_CHAIN_LENGTH = 8 }; /* past which a function is left to the reader */
+
 struct pk_slice_sum {
+    struct pk_slice_sum *next;
     uint64_t md5, hash;
     struct pk_text name;
     struct pk_source source;
@@ -9,12 +12,12 @@ struct pk_slice_sum {
     uint64_t counts[]; /* and then the name */
 };
 
-PK_NEVER_INLINE static struct pk_slice_sum *new_sum(struct pk_slice_sums *sums, uint64_t key,
+PK_NEVER_INLINE static struct pk_slice_sum *new_sum(struct pk_slice_sums *sums,
                                                     const struct pk_plain_function *function)
 {
     size_t nbytes = sizeof(struct pk_slice_sum) + function->ncounts * sizeof(uint64_t);
     struct pk_slice_sum *sum = pk_arena_alloc(&sums->arena, nbytes + function->name.length);
-    if (!sum || !PK_VEC_RESERVE(&sums->list, 1) || !pk_map_add(&sums->by_key, key, sum))
+    if (!sum || !PK_VEC_RESERVE(&sums->list, 1))
         return NULL;
     sums->list.items[sums->list.count++] = sum;
     char *name = memcpy((char *)sum + nbytes, function->name.data, function->name.length);
@@ -27,17 +30,31 @@ PK_NEVER_INLINE static struct pk_slice_sum *new_sum(struct pk_slice_sums *sums, 
     return sum;
 }
 
+/* The low bits of the MD5 rise through a slice, so the chains are visited in the order of memory.
+ */
+static struct pk_slice_sum *sum_for(struct pk_slice_sums *sums,
+                                    const struct pk_plain_function *function)
+{
+    struct pk_slice_sum **link =
+        &sums->chains[(function->md5 << 2 | function->md5 >> 62) % PK_SLICE_NCHAINS];
+    for (size_t i = 0; i < MAX_CHAIN_LENGTH; i++, link = &(*link)->next) {
+        struct pk_slice_sum *sum = *link;
+        if (!sum)
+            return *link = new_sum(sums, function);
+        if (sum->md5 == function->md5 && sum->hash == function->hash &&
+            sum->ncounts == function->ncounts && pk_origins_equal(sum->origin, sums->origin) &&
+            sum->name.length == function->name.length &&
+            memcmp(sum->name.data, function->name.data, sum->name.length) == 0)
+            return sum;
+    }
+    return NULL;
+}
+
 bool pk_slice_sums_add(void *context, const struct pk_plain_function *function)
 {
     struct pk_slice_sums *sums = context;
-    uint64_t key = function->md5 + function->hash + sums->origin.version;
-    struct pk_slice_sum *sum = (struct pk_slice_sum *)pk_map_get(&sums->by_key, key);
+    struct pk_slice_sum *sum = sum_for(sums, function);
     if (!sum)
-        sum = new_sum(sums, key, function);
-    if (!sum || sum->md5 != function->md5 || sum->hash != function->hash ||
-        sum->ncounts != function->ncounts || !pk_origins_equal(sum->origin, sums->origin) ||
-        sum->name.length != function->name.length ||
-        memcmp(sum->name.data, function->name.data, sum->name.length) != 0)
         return false;
     bool saturated = false;
     uint64_t weight = sums->weight;
@@ -78,14 +95,14 @@ bool pk_slice_sums_fold(struct pk_slice_sums *sums, struct pk_namer *namer,
                         namer, totals);
     sums->saturated = false;
     sums->list.count = 0;
-    pk_map_clear(&sums->by_key);
+    memset((void *)sums->chains, 0, sizeof sums->chains);
     pk_arena_reset(&sums->arena);
     return ok;
 }
 
 void pk_slice_sums_free(struct pk_slice_sums *sums)
 {
-    pk_map_free(&sums->by_key);
+
     free((void *)sums->list.items);
     pk_arena_free(&sums->arena);
 }

@@ -10,6 +10,8 @@
 #include "instr/format/indexed.h"
 #include "instr/merge/totals.h"
 
+enum { PK_SLICE_NCHAINS = 4096 };
+
 /* One per thread. A zeroed struct is empty. */
 struct pk_slice_sums {
     /* Set these three for each file. */
@@ -17,7 +19,7 @@ struct pk_slice_sums {
     struct pk_origin origin;
     uint64_t weight;
 
-    struct pk_map by_key;
+    struct pk_slice_sum *chains[PK_SLICE_NCHAINS];
     PK_VEC(struct pk_slice_sum *) list;
     struct pk_arena arena;
     bool saturated;

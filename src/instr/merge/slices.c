@@ -251,7 +251,7 @@ bool pk_add_in_slices(struct pk_merge_job *job)
         largest = PK_MAX(largest, job->ledger.inputs->list.items[input].nbytes);
         ok = PK_VEC_PUSH(&shards, (struct shard){.input = input});
     }
-    unsigned nthreads = pk_threads_within(job->nthreads, largest, (uint64_t)8 * SLICE_NBYTES);
+    unsigned nthreads = pk_threads_within(job->nthreads, largest, (uint64_t)6 * SLICE_NBYTES);
     if (ok && shards.count)
         ok = add_shards(job, nthreads, shards.items, shards.count);
     for (struct shard *shard = shards.items; shard && shard < shards.items + shards.count;
