@@ -3,6 +3,7 @@
 Times profkit and LLVM 22 on the same files, checks that their results agree, and prints the ratios.
 Workloads are made in DIRECTORY if they are not there yet. It fails if any results differ.
 """
+import filecmp
 import hashlib
 import os
 import resource
@@ -27,7 +28,7 @@ import start_checks
 import view_checks
 
 ORACLE, GEN_ORACLE = "llvm-profdata-22", "llvm-profgen-22"
-MIN_ROUNDS, MAX_ROUNDS = 5, 15
+MIN_ROUNDS, MAX_ROUNDS, MANY_THREADS = 5, 15, 64
 BUILT_BY_GCC, MIN_GCC_SIMILARITY = ("gen-gcc", "gen-ceph"), 85
 SECONDS_PER_JOB = 15  # of LLVM's time; a slower job gets one run of LLVM
 
@@ -54,21 +55,21 @@ JOBS = [
     Job("indexed", "indexed", "*.profdata", ["-sparse"], 6, 0.75),
     Job("million", "million", "*.profraw", [], 20, 0.5),
     Job("million-indexed", "million-indexed", "*.profdata", [], 6, 0.5),
-    Job("sample-fleet", "sample-fleet", "*.extbinary", SAMPLE, 15, 0.25),
+    Job("sample-fleet", "sample-fleet", "*.extbinary", SAMPLE, 25, 0.25),
     Job("sample-fleet-text", "sample-fleet", "*.proftext", SAMPLE, 10, 0.25),
     Job("sample-cs", "sample-cs", "*.extbinary", SAMPLE, 40, 0.25),
     Job("sample-cs-text", "sample-cs", "*.proftext", SAMPLE, 10, 0.25),
     Job("sample-cs-nest", "sample-cs", "01.extbinary",
-        [*SAMPLE, "--convert-sample-profile-layout=nest"], 40, 0.33),
+        [*SAMPLE, "--convert-sample-profile-layout=nest"], 60, 0.33),
     Job("sample-cs-trim", "sample-cs", "01.extbinary", SAMPLE + TRIM, 20, 0.33),
     Job("sample-cs-overlap", "sample-cs", "0[12].extbinary", SAMPLE, 40, 0.33, "overlap"),
     Job("correlated", "correlated", "*.profraw", ["--debug-info=app"], 5, 0.75),
     # LLVM keeps only the first heap profile on each thread, so each file gets a thread.
-    Job("heap", "heap", "*.memprofraw", [*HEAP, "-j", "2"], 5, 1),
-    Job("heap-one", "heap", "1.memprofraw", HEAP, 5, 1),
+    Job("heap", "heap", "*.memprofraw", [*HEAP, "-j", "2"], 15, 1),
+    Job("heap-one", "heap", "1.memprofraw", HEAP, 15, 1),
     *(Job(f"gen-{trace}", "traces", f"{trace}.script",
           ["--generate-merged-base-profiles"] * trace.startswith("cs-"), speedup, 0.75, "gen")
-      for trace, speedup in {"dwarf": 20, "probe": 20, "gcc": 20, "cs-dwarf": 40,
+      for trace, speedup in {"dwarf": 20, "probe": 30, "gcc": 20, "cs-dwarf": 40,
                              "cs-probe": 40}.items()),
     Job("gen-ceph", "ceph", "branches.script", [], 25, 0.75, "gen"),
 ]
@@ -116,6 +117,7 @@ class Tool:
     output: Path
     seconds: list[float]
     peak_mib: float = 0
+    busy_seconds: list[float] = field(default_factory=list)
     serial_shares: list[float] = field(default_factory=list)
 
     def run(self, job: Job, inputs: list[Path]) -> None:
@@ -130,7 +132,8 @@ class Tool:
                                *operands, "-o", self.output], stderr=subprocess.PIPE, text=True,
                               cwd=inputs[0].parent)
         self.seconds.append(time.perf_counter() - start)
-        self.serial_shares.append(serial_share(self.seconds[-1], seconds_of_children() - busy))
+        self.busy_seconds.append(seconds_of_children() - busy)
+        self.serial_shares.append(serial_share(self.seconds[-1], self.busy_seconds[-1]))
         if done.returncode:
             sys.exit(done.stderr)
         self.peak_mib = max(self.peak_mib, int(report.read_text()) / 1024)
@@ -174,7 +177,25 @@ def run_without_decoding(job: Job, trace: Path, *tools: Tool) -> None:
                            "-o", tool.output)
 
 
-def measure(job: Job, profkit: str, directory: Path) -> bool:
+def scale(job: Job, inputs: list[Path], usual: Tool) -> str:
+    """A row of the second table: one thread against 64, and the times that Amdahl's law gives."""
+    one, many = (Tool([*usual.command, f"-j{count}"], usual.output.with_suffix(f".{count}"), [])
+                 for count in (1, MANY_THREADS))
+    for _ in range(3):
+        one.run(job, inputs)
+    many.run(job, inputs)
+    for tool in one, many:
+        if not filecmp.cmp(tool.output, usual.output, shallow=False):
+            sys.exit(f"{job.name}: the number of threads changes the result")
+        tool.output.unlink()
+    work, serial = statistics.median(usual.busy_seconds), statistics.median(usual.serial_shares)
+    estimates = (f"{work * (serial + (1 - serial) / ncores):8.3f}" for ncores in (16, 64))
+    return (f"{job.name:18} {statistics.median(one.seconds):8.3f} {work:8.3f} {work * serial:8.3f} "
+            f"{' '.join(estimates)} {one.peak_mib:8.0f} {many.peak_mib:8.0f} "
+            f"{many.peak_mib / one.peak_mib:5.1f}x")
+
+
+def measure(job: Job, profkit: str, directory: Path, scaling: list[str]) -> bool:
     """The tools take turns, so that a busy spell of the machine slows both."""
     inputs = sorted((directory / job.workload).glob(job.pattern))
     ours = Tool([profkit, job.command], directory / "profkit.out", [])
@@ -187,6 +208,7 @@ def measure(job: Job, profkit: str, directory: Path) -> bool:
         ours.run(job, inputs)
         if has_time:
             theirs.run(job, inputs)
+    scaling.append(scale(job, inputs, ours))
 
     if job.name == "gen-cs-dwarf":
         run_without_decoding(job, inputs[0], ours, theirs)
@@ -217,7 +239,11 @@ def main(profkit: str, directory: str, *names: str) -> int:
         subprocess.run([maker, directory, *dict.fromkeys(workloads)], check=True)
     print(f"{'':18} {'LLVM s':>7} {'ours s':>8} {'read s':>7} {'speedup':>8} {'aim':>5} "
           f"{'serial':>7} {'LLVM MiB':>8} {'ours MiB':>8} {'share':>6} {'aim':>5}  results")
-    agreements = [measure(job, profkit, Path(directory)) for job in jobs]
+    scaling: list[str] = []
+    agreements = [measure(job, profkit, Path(directory), scaling) for job in jobs]
+    if scaling:
+        print(f"\n{'':18} {'s at -j1':>8} {'work s':>8} {'serial s':>8} {'16 cores':>8} "
+              f"{'64 cores':>8} {'MiB -j1':>8} {'MiB -j64':>8}", *scaling, sep="\n", flush=True)
     for check, _ in checks:
         check(profkit, Path(directory))
     return 0 if all(agreements) else 1
