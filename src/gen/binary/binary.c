@@ -86,7 +86,6 @@ static struct pk_error *decode(struct pk_binary *binary)
     }
     for (size_t i = 0; i < binary->ranges.count; i++)
         marks[nmarks++] = (struct pk_keyed){.key = binary->ranges.items[i].key};
-    pk_code_free(&binary->code);
     struct pk_error *err =
         pk_code_decode(&binary->code, &binary->object, marks, nmarks, binary->options.nthreads);
     free(marks);
@@ -99,7 +98,8 @@ struct opening {
     struct pk_error *decoding_err; /* it comes after any in the debug information */
 };
 
-/* A compressed section keeps one thread busy for long, so the others decode meanwhile. */
+/* A compressed section keeps one thread busy for long, so the others decode from the symbols
+ * meanwhile. */
 static struct pk_error *open_dwarf_or_decode(void *context, unsigned thread, size_t task)
 {
     (void)thread;
@@ -114,18 +114,6 @@ static struct pk_error *open_dwarf_or_decode(void *context, unsigned thread, siz
     return pk_dwarf_open(&binary->dwarf, job->debug_object, options);
 }
 
-/* Whether decoding from the symbols alone came to the start of every range, as it nearly always
- * does. */
-static bool has_decoded_ranges(const struct pk_binary *binary)
-{
-    for (size_t i = 0; i < binary->ranges.count; i++) {
-        uint64_t start = binary->ranges.items[i].key;
-        if (!pk_instruction_at(&binary->code, start) && pk_holds_code(&binary->object, start))
-            return false;
-    }
-    return true;
-}
-
 static struct pk_error *read_code_and_functions(struct pk_binary *binary,
                                                 struct pk_object *debug_object)
 {
@@ -135,9 +123,13 @@ static struct pk_error *read_code_and_functions(struct pk_binary *binary,
         find_gcc_release(binary);
         err = pk_find_functions(binary);
     }
-    if (!err && (job.decoding_err || !has_decoded_ranges(binary)))
-        err = decode(binary);
-    pk_error_free(job.decoding_err);
+    if (err) {
+        pk_error_free(job.decoding_err);
+        return err;
+    }
+    err = job.decoding_err ? job.decoding_err : decode(binary); /* now with the ranges */
+    if (!err && !pk_code_number(&binary->code, binary->options.nthreads))
+        err = pk_error_nomem();
     return err;
 }
 

@@ -3,15 +3,18 @@
  *
  * x86 can be decoded only from a place where an instruction is known to start. plan() cuts the code
  * at each such mark, and deals the stretches into batches. Threads decode the batches, and leave
- * each instruction's length and flow in the byte that stands for its address. Once it is known how
- * many each chunk of those bytes has, threads number them.
+ * each instruction's length and flow in the byte that stands for its address. Numbering then counts
+ * the instructions in each chunk of those bytes, and so can fill in all chunks at once.
  */
 #include "object/code/code.h"
 
 #include "base/threads.h"
 #include "os/pages.h"
 
-enum { BATCH_NBYTES = 32 << 10, CHUNK_NBYTES = 32 << 10, FLOW_SHIFT = 4, MAX_SPAN_GIB = 2 };
+enum { BATCH_NBYTES = 32 << 10, CHUNK_NBYTES = 32 << 10, MAX_SPAN_GIB = 2 };
+
+/* Before numbering, a byte of within_block is 0, an instruction's flow and length, or a fault. */
+enum { FLOW_SHIFT = 4, LENGTH_MASK = 0xf, FAULT = 0x80 };
 
 /* The code from one mark to the next. */
 struct stretch {
@@ -23,15 +26,12 @@ struct stretch {
 struct batch {
     uint64_t address;
     size_t first, end;
-
-    pk_address_ranges faults;
 };
 
 struct decoding {
     struct pk_code *code;
     PK_VEC(struct stretch) stretches;
     PK_VEC(struct batch) batches;
-    _Atomic uint32_t *chunks; /* how many instructions each has; then the number of its first */
 };
 
 static bool holds_code(const struct pk_object_section *section, uint64_t address)
@@ -48,11 +48,6 @@ static const struct pk_object_section *find_section(const struct pk_object *obje
         if (holds_code(&object->sections.items[i], address))
             return &object->sections.items[i];
     return NULL;
-}
-
-bool pk_holds_code(const struct pk_object *object, uint64_t address)
-{
-    return find_section(object, address) != NULL;
 }
 
 static struct pk_decoded decode_at(const struct pk_code *code,
@@ -101,49 +96,114 @@ static bool plan(struct decoding *d, struct pk_keyed *marks, size_t nmarks)
     return ok;
 }
 
-static bool add_fault(pk_address_ranges *faults, uint64_t address)
+/* If an earlier decoding came to the stretch's start, it went on as this one would. */
+static void decode_stretch(const struct pk_code *code, struct stretch stretch)
 {
-    if (!faults->count || faults->items[faults->count - 1].end != address)
-        return PK_VEC_PUSH(faults, (struct pk_address_range){address, address + 1});
-    faults->items[faults->count - 1].end++;
-    return true;
-}
-
-static bool decode_stretch(const struct decoding *d, struct stretch stretch,
-                           pk_address_ranges *faults)
-{
-    const struct pk_code *code = d->code;
-    for (uint64_t address = stretch.start; address < stretch.end;) {
-        uint64_t chunk = (address - code->lowest_address) / CHUNK_NBYTES;
-        uint64_t end = code->lowest_address +
-                       PK_MIN(stretch.end - code->lowest_address, (chunk + 1) * CHUNK_NBYTES);
-        uint32_t count = 0;
-        while (address < end) {
-            struct pk_decoded decoded = decode_at(code, stretch.section, address);
-            if (!decoded.nbytes) {
-                if (!add_fault(faults, address++))
-                    return false;
-                continue;
-            }
-            code->within_block[address - code->lowest_address] =
-                (uint8_t)(decoded.flow << FLOW_SHIFT | decoded.nbytes);
-            address += decoded.nbytes;
-            count++;
-        }
-        d->chunks[chunk] += count;
+    uint8_t *bytes = code->within_block + (stretch.start - code->lowest_address);
+    size_t nbytes = (size_t)(stretch.end - stretch.start);
+    if (bytes[0])
+        return;
+    memset(bytes, 0, nbytes);
+    for (size_t i = 0; i < nbytes;) {
+        struct pk_decoded decoded = decode_at(code, stretch.section, stretch.start + i);
+        bytes[i] = decoded.nbytes ? (uint8_t)(decoded.flow << FLOW_SHIFT | decoded.nbytes) : FAULT;
+        i += PK_MAX(decoded.nbytes, 1U);
     }
-    return true;
 }
 
 static struct pk_error *decode_batch(void *context, unsigned thread, size_t index)
 {
     (void)thread;
     const struct decoding *d = context;
-    struct batch *batch = &d->batches.items[index];
-    for (size_t i = batch->first; i < batch->end; i++)
-        if (!decode_stretch(d, d->stretches.items[i], &batch->faults))
-            return pk_error_nomem();
+    for (size_t i = d->batches.items[index].first; i < d->batches.items[index].end; i++)
+        decode_stretch(d->code, d->stretches.items[i]);
     return NULL;
+}
+
+static size_t map_nbytes(const struct pk_code *code)
+{
+    return (size_t)code->nbytes + PK_CODE_BLOCK_NBYTES;
+}
+
+/* Keeps what was decoded before, unless the code now spans other addresses. */
+static struct pk_error *set_span(struct pk_code *code, uint64_t start, uint64_t end)
+{
+    if ((end - start) >> 30 >= MAX_SPAN_GIB)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: disassembling error: its code spans 0x%" PRIx64 " to 0x%" PRIx64
+                         ", and the limit is %d GiB",
+                         code->object->file.path, start, end, MAX_SPAN_GIB);
+    if (code->within_block && start == code->lowest_address && end - start == code->nbytes)
+        return NULL;
+    pk_pages_free(code->within_block, map_nbytes(code));
+    code->lowest_address = start;
+    code->nbytes = end - start;
+    code->within_block = pk_pages_alloc(map_nbytes(code));
+    return code->within_block ? NULL : pk_error_nomem();
+}
+
+struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *object,
+                                struct pk_keyed *marks, size_t nmarks, unsigned nthreads)
+{
+    struct pk_error *err =
+        code->object ? NULL : pk_decoder_new(&code->decoder, object->architecture);
+    if (err)
+        return err;
+    code->object = object;
+    code->sections.count = 0;
+    struct decoding d = {.code = code};
+    if (!plan(&d, marks, nmarks))
+        err = pk_error_nomem();
+    else if (d.stretches.count)
+        err = set_span(code, d.stretches.items[0].start,
+                       d.stretches.items[d.stretches.count - 1].end);
+    if (!err)
+        err = pk_for_each(nthreads, d.batches.count, decode_batch, &d);
+    free(d.batches.items);
+    free(d.stretches.items);
+    return err;
+}
+
+struct numbering {
+    struct pk_code *code;
+    struct chunk {
+        uint32_t first, count;
+        bool has_faults;
+    } *chunks;
+};
+
+static struct pk_error *count_chunk(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct numbering *n = context;
+    uint32_t count = 0;
+    uint8_t all = 0;
+    for (size_t block = range.start; block < range.end; block += PK_CODE_BLOCK_NBYTES) {
+        const uint8_t *bytes = n->code->within_block + block;
+        for (size_t i = 0; i < PK_CODE_BLOCK_NBYTES; i++) {
+            count += (bytes[i] & LENGTH_MASK) != 0;
+            all |= bytes[i];
+        }
+    }
+    n->chunks[range.index] = (struct chunk){.count = count, .has_faults = all & FAULT};
+    return NULL;
+}
+
+/* Moves a chunk's faults to the list. */
+static bool take_faults(struct pk_code *code, size_t start)
+{
+    pk_address_ranges *faults = &code->faults;
+    for (size_t i = start; i < PK_MIN(start + CHUNK_NBYTES, code->nbytes); i++) {
+        if (code->within_block[i] != FAULT)
+            continue;
+        code->within_block[i] = 0;
+        uint64_t address = code->lowest_address + i;
+        if (faults->count && faults->items[faults->count - 1].end == address)
+            faults->items[faults->count - 1].end++;
+        else if (!PK_VEC_PUSH(faults, (struct pk_address_range){address, address + 1}))
+            return false;
+    }
+    return true;
 }
 
 /* Returns the number after the block's last. */
@@ -160,7 +220,7 @@ static uint32_t number_block(const struct pk_code *code, uint32_t offset, uint32
     for (uint32_t i = 0; i < count; i++) {
         uint8_t *byte = &bytes[starts[i]];
         code->instructions[first + i] = (struct pk_instruction){.offset = offset + starts[i],
-                                                                .nbytes = *byte % (1 << FLOW_SHIFT),
+                                                                .nbytes = *byte & LENGTH_MASK,
                                                                 .flow = *byte >> FLOW_SHIFT};
         *byte = (uint8_t)(i + 1);
     }
@@ -171,13 +231,13 @@ static uint32_t number_block(const struct pk_code *code, uint32_t offset, uint32
 static struct pk_error *number_chunk(void *context, unsigned thread, size_t index)
 {
     (void)thread;
-    const struct decoding *d = context;
-    struct pk_instruction *instructions = d->code->instructions;
-    uint32_t first = d->chunks[index];
-    uint32_t end = d->chunks[index + 1];
+    const struct numbering *n = context;
+    struct pk_instruction *instructions = n->code->instructions;
+    uint32_t first = n->chunks[index].first;
+    uint32_t end = first + n->chunks[index].count;
     for (uint32_t next = first, offset = (uint32_t)index * CHUNK_NBYTES; next < end;
          offset += PK_CODE_BLOCK_NBYTES)
-        next = number_block(d->code, offset, next);
+        next = number_block(n->code, offset, next);
     for (uint32_t i = end, stop = 0; i-- > first;) {
         stop = instructions[i].flow >= PK_FLOW_JUMP ? i : stop;
         instructions[i].next_stop = stop;
@@ -185,75 +245,42 @@ static struct pk_error *number_chunk(void *context, unsigned thread, size_t inde
     return NULL;
 }
 
-static bool number_instructions(struct decoding *d, size_t nchunks, unsigned nthreads)
+static void find_later_stops(const struct pk_code *code, struct chunk chunk)
 {
-    struct pk_code *code = d->code;
+    uint32_t end = chunk.first + chunk.count;
+    uint32_t stop = end < code->count ? code->instructions[end].next_stop : end - 1;
+    for (uint32_t i = end; i-- > chunk.first && !code->instructions[i].next_stop;)
+        code->instructions[i].next_stop = stop;
+}
+
+static bool number_chunks(struct numbering *n, size_t nchunks, unsigned nthreads)
+{
+    struct pk_code *code = n->code;
+    pk_for_ranges(nthreads, (size_t)code->nbytes, CHUNK_NBYTES, count_chunk, n);
     code->count = 1;
-    for (size_t i = 0; i <= nchunks; i++)
-        code->count += atomic_exchange(&d->chunks[i], code->count);
+    for (size_t i = 0; i < nchunks; i++) {
+        n->chunks[i].first = code->count;
+        code->count += n->chunks[i].count;
+        if (n->chunks[i].has_faults && !take_faults(code, i * CHUNK_NBYTES))
+            return false;
+    }
     code->instructions = pk_pages_alloc(code->count * sizeof *code->instructions);
     if (!code->instructions)
         return false;
-    pk_for_each(nthreads, nchunks, number_chunk, d);
-    for (size_t chunk = nchunks; chunk-- > 0;) {
-        uint32_t end = d->chunks[chunk + 1];
-        uint32_t stop = end < code->count ? code->instructions[end].next_stop : end - 1;
-        for (uint32_t i = end; i-- > d->chunks[chunk] && !code->instructions[i].next_stop;)
-            code->instructions[i].next_stop = stop;
-    }
+    pk_for_each(nthreads, nchunks, number_chunk, n);
+    for (size_t i = nchunks; i-- > 0;)
+        find_later_stops(code, n->chunks[i]);
     return true;
 }
 
-static size_t map_nbytes(const struct pk_code *code)
+bool pk_code_number(struct pk_code *code, unsigned nthreads)
 {
-    return (size_t)code->nbytes + PK_CODE_BLOCK_NBYTES;
-}
-
-static struct pk_error *decode_planned(struct decoding *d, unsigned nthreads)
-{
-    struct pk_code *code = d->code;
-    if (d->stretches.count) {
-        code->lowest_address = d->stretches.items[0].start;
-        code->nbytes = d->stretches.items[d->stretches.count - 1].end - code->lowest_address;
-    }
-    if (code->nbytes >> 30 >= MAX_SPAN_GIB)
-        return pk_errorf(PK_ERR_UNSUPPORTED,
-                         "%s: disassembling error: its code spans 0x%" PRIx64 " to 0x%" PRIx64
-                         ", and the limit is %d GiB",
-                         code->object->file.path, code->lowest_address,
-                         code->lowest_address + code->nbytes, MAX_SPAN_GIB);
-    size_t nchunks = (size_t)code->nbytes / CHUNK_NBYTES + 1;
-    d->chunks = calloc(nchunks + 1, sizeof *d->chunks);
+    size_t nchunks = pk_nranges((size_t)code->nbytes, CHUNK_NBYTES);
+    struct numbering n = {.code = code, .chunks = calloc(nchunks + 1, sizeof *n.chunks)};
     code->block_numbers = calloc((size_t)code->nbytes / PK_CODE_BLOCK_NBYTES + 1, sizeof(uint32_t));
-    code->within_block = pk_pages_alloc(map_nbytes(code));
-    if (!d->chunks || !code->block_numbers || !code->within_block)
-        return pk_error_nomem();
-    struct pk_error *err = pk_for_each(nthreads, d->batches.count, decode_batch, d);
-    if (err)
-        return err;
-    for (size_t i = 0; i < d->batches.count; i++) {
-        const pk_address_ranges *faults = &d->batches.items[i].faults;
-        if (!PK_VEC_APPEND(&code->faults, faults->items, faults->count))
-            return pk_error_nomem();
-    }
-    return number_instructions(d, nchunks, nthreads) ? NULL : pk_error_nomem();
-}
-
-struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *object,
-                                struct pk_keyed *marks, size_t nmarks, unsigned nthreads)
-{
-    *code = (struct pk_code){object};
-    struct pk_error *err = pk_decoder_new(&code->decoder, object->architecture);
-    if (err)
-        return err;
-    struct decoding d = {code};
-    err = plan(&d, marks, nmarks) ? decode_planned(&d, nthreads) : pk_error_nomem();
-    for (size_t i = 0; i < d.batches.count; i++)
-        free(d.batches.items[i].faults.items);
-    free((void *)d.chunks);
-    free(d.batches.items);
-    free(d.stretches.items);
-    return err;
+    bool ok = n.chunks && code->block_numbers && number_chunks(&n, nchunks, nthreads);
+    free(n.chunks);
+    return ok;
 }
 
 void pk_code_free(struct pk_code *code)

@@ -38,14 +38,16 @@ struct pk_code {
 /*
  * A mark's key is an address where an instruction is known to start or, if its number is not 0,
  * where data does. This sorts the marks, and decodes from each to the next or to the end of its
- * section. The code must be freed even if this fails.
+ * section. The code starts zeroed, and must be freed even if this fails. A later call may add marks
+ * of instructions to the same, and decodes only what they change.
  */
 struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *object,
                                 struct pk_keyed *marks, size_t nmarks, unsigned nthreads);
-void pk_code_free(struct pk_code *code);
 
-/* Whether the address is in a section that is decoded. */
-bool pk_holds_code(const struct pk_object *object, uint64_t address);
+/* After decoding, and before all else. False if memory runs out. */
+PK_MUST_USE bool pk_code_number(struct pk_code *code, unsigned nthreads);
+
+void pk_code_free(struct pk_code *code);
 
 /* The instruction that starts exactly there, or PK_OUTSIDE. */
 static inline uint32_t pk_instruction_at(const struct pk_code *code, uint64_t address)
