@@ -32,9 +32,9 @@ const struct pk_object_section *pk_find_section_header(const struct pk_object *o
     return NULL;
 }
 
-static struct pk_error *read_contents(const struct pk_object *object,
-                                      const struct pk_object_section *section,
-                                      struct pk_file *contents, struct pk_arena *arena)
+struct pk_error *pk_section_contents_in(const struct pk_object *object,
+                                        const struct pk_object_section *section,
+                                        struct pk_file *contents, struct pk_arena *arena)
 {
     const struct pk_file *file = &object->file;
     *contents = (struct pk_file){.path = file->path, .data = file->data};
@@ -55,7 +55,7 @@ struct pk_error *pk_section_contents(struct pk_object *object,
                                      const struct pk_object_section *section,
                                      struct pk_file *contents)
 {
-    return read_contents(object, section, contents, &object->arena);
+    return pk_section_contents_in(object, section, contents, &object->arena);
 }
 
 struct loading {
@@ -70,8 +70,8 @@ static struct pk_error *load_section(void *context, unsigned thread, size_t inde
     struct loading *job = context;
     struct pk_wanted_section wanted = job->wanted[index];
     struct pk_arena arena = {0};
-    struct pk_error *err = read_contents(job->object, pk_find_section(job->object, wanted.role),
-                                         wanted.contents, &arena);
+    struct pk_error *err = pk_section_contents_in(
+        job->object, pk_find_section(job->object, wanted.role), wanted.contents, &arena);
     pk_spin_lock(&job->lock);
     pk_arena_adopt(&job->object->arena, &arena);
     pk_spin_unlock(&job->lock);

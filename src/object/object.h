@@ -153,6 +153,11 @@ struct pk_error *pk_section_contents(struct pk_object *object,
                                      const struct pk_object_section *section,
                                      struct pk_file *contents);
 
+/* The same, but they live in arena, so threads may share the object. */
+struct pk_error *pk_section_contents_in(const struct pk_object *object,
+                                        const struct pk_object_section *section,
+                                        struct pk_file *contents, struct pk_arena *arena);
+
 /* Those of the first section of that role. */
 static inline struct pk_error *pk_role_contents(struct pk_object *object, enum pk_section_role role,
                                                 struct pk_file *contents)

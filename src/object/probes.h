@@ -16,6 +16,7 @@ enum { PK_ENTRY_PROBE = 1 };
 struct pk_probed_function {
     uint64_t guid, checksum;
     struct pk_text name;
+    _Atomic uint64_t entered; /* for the caller: what its profile calls the function, or 0 */
 };
 
 struct pk_probe {
@@ -32,21 +33,47 @@ struct pk_probe_owner {
     uint32_t first_probe, nprobes;
 };
 
-struct pk_probes {
+/* Where probes are, which each tells by its distance from the one before. */
+struct pk_probe_place {
+    uint64_t address;
+    bool is_known, is_absolute;
+};
+
+struct pk_probe_tree {
+    uint64_t guid;
+    size_t offset, first_move;
+    struct pk_probe_place before;
+    uint32_t nowners, nprobes;
+};
+
+/* The trees have no table, so one pass finds them. Any can then be read alone. */
+struct pk_probe_index {
     struct pk_map functions; /* by GUID */
+    struct pk_file section;
+    PK_VEC(struct pk_probe_tree) trees;
+    PK_VEC(struct pk_probe_place) moves; /* the symbols that the trees go to, in turn */
+    struct pk_error *err;                /* what ended the pass early */
+    struct pk_arena arena;
+};
+
+struct pk_probes {
     PK_VEC(struct pk_probe_owner) owners;
     PK_VEC(struct pk_probe) probes;
-    struct pk_arena arena;
 };
 
 bool pk_has_probes(const struct pk_object *object);
 
+/* Fills a zeroed index. Addresses are relative to symbols, which may be another file's. */
+void pk_index_probes(struct pk_probe_index *index, const struct pk_object *object,
+                     const struct pk_object *symbols);
+void pk_probe_index_free(struct pk_probe_index *index);
+
 /*
- * Reads the trees of the functions whose GUIDs are keys of wanted. Their addresses are relative to
- * symbols, which may be another file's. It must be freed even if this fails.
+ * Reads the trees of the functions whose GUIDs are keys of wanted, and hands on the index's error.
+ * The probes must be freed even if this fails.
  */
-struct pk_error *pk_probes_read(struct pk_probes *probes, struct pk_object *object,
-                                const struct pk_object *symbols, const struct pk_map *wanted);
+struct pk_error *pk_probes_read(struct pk_probes *probes, struct pk_probe_index *index,
+                                const struct pk_map *wanted, unsigned nthreads);
 void pk_probes_free(struct pk_probes *probes);
 
 /* The probe that a call's discriminator names. */

@@ -70,17 +70,20 @@ struct pk_error *pk_find_probe_lines(struct pk_outline *outline, struct pk_objec
                                      struct pk_address_lookup *lookup)
 {
     struct pk_probes probes;
-    struct pk_error *err = pk_probes_read(&probes, object, object, &outline->by_md5);
+    struct pk_probe_index index = {0};
+    pk_index_probes(&index, object, object);
+    struct pk_error *err = pk_probes_read(&probes, &index, &outline->by_md5, 1);
     if (!err)
         err = vote(outline, &probes, lookup);
     /* Where the function has changed, the binary's inlined calls have other numbers too. */
     for (size_t i = 0; !err && i < outline->functions.count; i++) {
         struct pk_outline_function *function = outline->functions.items[i];
-        const struct pk_probed_function *probed = pk_map_get(&probes.functions, function->md5);
+        const struct pk_probed_function *probed = pk_map_get(&index.functions, function->md5);
         if (function->source && probed && !function_of(outline, probed))
             function->source->votes.count = 0;
     }
     pk_probes_free(&probes);
+    pk_probe_index_free(&index);
     return err;
 }
 

@@ -131,7 +131,7 @@ static struct pk_error *walk_unit(void *context, unsigned thread, size_t index)
     struct unit_walk w = {.job = job, .findings = &job->findings[index]};
     struct pk_error *err = pk_visit_functions(unit, note_function, &w);
     for (size_t i = 0; !err && i < w.offsets.count; i++)
-        err = pk_visit_inlined(unit, w.offsets.items[i], note_copy, &w);
+        err = pk_visit_inlined(unit, w.offsets.items[i], note_copy, &w, NULL);
     for (size_t i = 0; i < w.files.nslots; i++)
         if (w.files.slots[i].value)
             free(((const pk_source_files *)w.files.slots[i].value)->items);

@@ -321,8 +321,8 @@ static void add_names(struct reader *r)
         if (function->plain_name)
             named(r, function->plain_name);
     }
-    for (size_t i = 0; !r->err && i < r->scopes.probes.functions.nslots; i++) {
-        const struct pk_probed_function *function = r->scopes.probes.functions.slots[i].value;
+    for (size_t i = 0; !r->err && i < r->binary.probe_index.functions.nslots; i++) {
+        const struct pk_probed_function *function = r->binary.probe_index.functions.slots[i].value;
         if (!function)
             continue;
         struct pk_definition *definition = named(r, pk_intern(r->binary.namers[0], function->name));

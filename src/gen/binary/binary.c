@@ -4,13 +4,12 @@
 #include "gen/binary/gcc_names.h"
 #include "object/dwarf/debug_link.h"
 #include "object/format/open.h"
-#include "object/probes.h"
 #include "os/pages.h"
 
 /* Pages may be larger on the machine that recorded, which perf/mappings.c allows for. */
 #define PAGE_MASK (~UINT64_C(0xfff))
 
-enum { PART_NINSTRUCTIONS = 1 << 15 };
+enum { PART_NINSTRUCTIONS = 1 << 13 };
 
 static struct pk_error *check_kind(struct pk_binary *binary)
 {
@@ -100,25 +99,34 @@ struct opening {
 
 /* A compressed section keeps one thread busy for long, so the others decode from the symbols
  * meanwhile. */
-static struct pk_error *open_dwarf_or_decode(void *context, unsigned thread, size_t task)
+enum { OPEN_DWARF, INDEX_PROBES, DECODE, NOPENING_TASKS };
+
+/*
+ * Inflating a section or finding the probes keeps one thread busy for long, so the others decode
+ * from the symbols meanwhile.
+ */
+static struct pk_error *run_opening_task(void *context, unsigned thread, size_t task)
 {
     (void)thread;
     struct opening *job = context;
     struct pk_binary *binary = job->binary;
-    if (task == 1) {
+    if (task == OPEN_DWARF)
+        return pk_dwarf_open(&binary->dwarf, job->debug_object,
+                             (struct pk_dwarf_options){.dwp_path = binary->options.dwp_path,
+                                                       .nthreads = binary->options.nthreads});
+    if (task == DECODE)
         job->decoding_err = decode(binary);
-        return NULL;
-    }
-    const struct pk_dwarf_options options = {.dwp_path = binary->options.dwp_path,
-                                             .nthreads = binary->options.nthreads};
-    return pk_dwarf_open(&binary->dwarf, job->debug_object, options);
+    else if (binary->probes_object)
+        pk_index_probes(&binary->probe_index, binary->probes_object, binary->symbols_object);
+    return NULL;
 }
 
 static struct pk_error *read_code_and_functions(struct pk_binary *binary,
                                                 struct pk_object *debug_object)
 {
     struct opening job = {.binary = binary, .debug_object = debug_object};
-    struct pk_error *err = pk_for_each(binary->options.nthreads, 2, open_dwarf_or_decode, &job);
+    struct pk_error *err =
+        pk_for_each(binary->options.nthreads, NOPENING_TASKS, run_opening_task, &job);
     if (!err) {
         find_gcc_release(binary);
         err = pk_find_functions(binary);
@@ -157,13 +165,13 @@ static size_t count_started(const struct pk_binary *binary, uint32_t instruction
  * first two instructions of each range, and each return with the one before it. As in LLVM, those
  * are taken for the prologue and the epilogue, where a walk of frame pointers misses the caller.
  */
-static struct pk_error *mark_part(void *context, unsigned thread, size_t part)
+static struct pk_error *mark_part(void *context, unsigned thread, struct pk_range part)
 {
     (void)thread;
     const struct pk_binary *binary = context;
     const struct pk_code *code = &binary->code;
-    uint32_t first = (uint32_t)part * PART_NINSTRUCTIONS + 1;
-    uint32_t end = PK_MIN(first + PART_NINSTRUCTIONS, code->count);
+    uint32_t first = (uint32_t)part.start + 1;
+    uint32_t end = (uint32_t)part.end + 1;
     const struct pk_keyed *ranges = binary->ranges.items;
     size_t two_back = first > 2 ? count_started(binary, first - 2) : 0;
     size_t one_back = first > 1 ? count_started(binary, first - 1) : 0;
@@ -189,8 +197,8 @@ static struct pk_error *mark_instructions(struct pk_binary *binary)
     binary->range_numbers = pk_pages_alloc(count * sizeof *binary->range_numbers);
     if (!binary->range_numbers)
         return pk_error_nomem();
-    return pk_for_each(binary->options.nthreads,
-                       (count + PART_NINSTRUCTIONS - 2) / PART_NINSTRUCTIONS, mark_part, binary);
+    return pk_for_ranges(binary->options.nthreads, count - 1, PART_NINSTRUCTIONS, mark_part,
+                         binary);
 }
 
 struct pk_error *pk_binary_open(struct pk_binary *binary, const struct pk_binary_options *options,
@@ -251,6 +259,7 @@ void pk_binary_close(struct pk_binary *binary)
     free(binary->aliases.items);
     free(binary->ranges.items);
     pk_pages_free(binary->range_numbers, binary->code.count * sizeof *binary->range_numbers);
+    pk_probe_index_free(&binary->probe_index);
     pk_code_free(&binary->code);
     pk_dwarf_close(&binary->dwarf);
     pk_object_close(&binary->debug_object);

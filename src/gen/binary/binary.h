@@ -10,6 +10,7 @@
 #include "base/sort.h"
 #include "object/code/code.h"
 #include "object/dwarf/dwarf.h"
+#include "object/probes.h"
 #include "sample/functions.h"
 
 struct pk_binary_options {
@@ -74,6 +75,7 @@ struct pk_binary {
     struct pk_object object, debug_object;
     const struct pk_object *symbols_object; /* whichever has symbols */
     struct pk_object *probes_object;        /* or NULL */
+    struct pk_probe_index probe_index;
     struct pk_dwarf dwarf;
     struct pk_code code;
     uint64_t text_address, first_address; /* the pages of its first executable and first segments */

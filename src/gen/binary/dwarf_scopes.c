@@ -34,7 +34,10 @@ struct job {
     PK_VEC(struct pk_keyed) ranges; /* by unit, and then by entry */
     PK_VEC(struct unit_lines) units;
     PK_VEC(struct task) tasks;
-    struct pk_map *functions; /* for each thread: names by their address in the DWARF */
+    struct memory {
+        struct pk_map functions;        /* names by their address in the DWARF */
+        struct pk_callee_cache callees; /* whose memo is the function */
+    } *memories;                        /* for each thread */
 };
 
 struct unit_reader {
@@ -98,6 +101,12 @@ static void assign_line(void *context, const struct pk_line_row *row)
             r->scopes->columns[i] =
                 (struct pk_source_column){(uint16_t)row->column, (uint16_t)row->file};
     }
+}
+
+/* Of an inlined call like a recent one; otherwise 0. */
+static uint64_t known_function(const struct pk_subprogram *subprogram)
+{
+    return subprogram->depth && subprogram->memo ? *subprogram->memo : 0;
 }
 
 /* 0 if memory runs out. */
@@ -164,9 +173,14 @@ static struct pk_scope *new_scope(struct unit_reader *r, const struct pk_subprog
                                   struct pk_scope *caller)
 {
     uint64_t origin = pk_entry_key(subprogram->origin_unit, subprogram->origin_offset);
+    uint64_t function = known_function(subprogram);
+    if (!function)
+        function = function_of(r, subprogram, origin);
+    if (caller && subprogram->memo)
+        *subprogram->memo = function;
     struct pk_source_line call = {caller, subprogram->call_line, subprogram->call_discriminator};
     struct pk_scope made = {.caller = caller,
-                            .function = function_of(r, subprogram, origin),
+                            .function = function,
                             .call = caller ? pk_raw_location(&call) : 0,
                             .first_line = subprogram->first_line,
                             .is_inlined = caller};
@@ -225,7 +239,7 @@ static bool assign_scope(void *context, const struct pk_subprogram *subprogram)
     struct pk_scope *scope = r->open[subprogram->depth].scope = NULL;
     if (subprogram->depth && !caller)
         return true;
-    if (subprogram->name && subprogram->name[0]) {
+    if (known_function(subprogram) || (subprogram->name && subprogram->name[0])) {
         scope = r->open[subprogram->depth].scope = new_scope(r, subprogram, caller);
         if (!scope)
             return false;
@@ -249,7 +263,7 @@ static struct unit_reader reader_for(const struct job *job, const struct unit_li
                                 .arena = &job->scopes->arenas[thread],
                                 .openings = (struct pk_map *)&lines->openings,
                                 .namer = binary->namers[thread],
-                                .functions = &job->functions[thread],
+                                .functions = &job->memories[thread].functions,
                                 .is_gcc = pk_gcc_release_of(lines->unit)};
 }
 
@@ -283,7 +297,8 @@ static struct pk_error *read_scopes(void *context, unsigned thread, size_t index
         if (r.range && range->entry_offset == r.range->entry_offset)
             continue;
         r.range = range;
-        err = pk_visit_inlined(r.unit, range->entry_offset, assign_scope, &r);
+        err = pk_visit_inlined(r.unit, range->entry_offset, assign_scope, &r,
+                               &job->memories[thread].callees);
     }
     return first_failure(&r, err);
 }
@@ -354,9 +369,9 @@ struct pk_error *pk_read_sources(struct pk_scopes *scopes)
             return pk_error_nomem();
     }
     unsigned nthreads = binary->options.nthreads;
-    struct job job = {.scopes = scopes, .functions = calloc(nthreads, sizeof *job.functions)};
+    struct job job = {.scopes = scopes, .memories = calloc(nthreads, sizeof *job.memories)};
     struct pk_error *err =
-        scopes->sources && scopes->arenas && job.functions && plan(&job) ? NULL : pk_error_nomem();
+        scopes->sources && scopes->arenas && job.memories && plan(&job) ? NULL : pk_error_nomem();
     if (!err)
         err = pk_for_each(nthreads, job.units.count, read_lines, &job);
     if (!err)
@@ -368,8 +383,8 @@ struct pk_error *pk_read_sources(struct pk_scopes *scopes)
         pk_map_free(&job.units.items[i].openings);
     free(job.units.items);
     free(job.tasks.items);
-    for (unsigned i = 0; job.functions && i < nthreads; i++)
-        pk_map_free(&job.functions[i]);
-    free(job.functions);
+    for (unsigned i = 0; job.memories && i < nthreads; i++)
+        pk_map_free(&job.memories[i].functions);
+    free(job.memories);
     return err;
 }

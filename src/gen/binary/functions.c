@@ -5,6 +5,7 @@
  * ranges of one name make a function. Symbols add the functions that DWARF lacks. They also tell
  * which of a function's ranges is its entry, which DWARF does not.
  */
+#include "base/piles.h"
 #include "base/threads.h"
 #include "gen/binary/gcc_names.h"
 #include "gen/warnings.h"
@@ -153,7 +154,7 @@ static bool keep_made_up(struct pk_binary *binary, const struct pk_unit_search *
 static bool sort_ranges(struct pk_binary *binary, size_t *nshared)
 {
     struct pk_keyed *ranges = binary->ranges.items;
-    if (!pk_sort_keyed(ranges, binary->ranges.count))
+    if (!pk_sort_keyed_on(binary->options.nthreads, ranges, binary->ranges.count))
         return false;
     size_t nkept = 0;
     for (size_t i = 0, ncounted = 0; i < binary->ranges.count; i++) {

@@ -1,5 +1,6 @@
 #include "gen/binary/gcc_names.h"
 
+#include "base/threads.h"
 #include "object/dwarf/address_lookup.h"
 #include "object/dwarf/source_files.h"
 #include "sample/format/write.h"
@@ -7,6 +8,7 @@
 
 struct naming {
     struct pk_binary *binary;
+    struct pk_unit_search *searches;
     pk_symbol_list symbols; /* of functions */
     struct pk_map files;    /* by unit: its pk_source_files */
     struct pk_map owners;   /* by name: the source file of the first function that has it */
@@ -162,9 +164,10 @@ static bool is_code(const struct pk_object *object, uint64_t address)
     return false;
 }
 
-static struct pk_error *name_range(struct naming *naming, struct pk_found_range *found)
+static struct pk_error *name_range(const struct naming *naming, struct pk_found_range *found,
+                                   struct pk_namer *namer)
 {
-    struct pk_binary *binary = naming->binary;
+    const struct pk_binary *binary = naming->binary;
     bool needs_symbol = !found->has_linkage_name;
     bool is_local = needs_symbol && !found->is_external;
     const char *symbol = symbol_of(naming, found);
@@ -178,34 +181,62 @@ static struct pk_error *name_range(struct naming *naming, struct pk_found_range 
                          "name that it will look up; link without --discard-all, and do not strip "
                          "local symbols",
                          binary->symbols_object->file.path, found->name->text);
-    struct pk_text name = needs_symbol && symbol ? pk_text_of(symbol) : pk_name_text(found->name);
-    found->name = pk_intern(binary->namers[0], looked_up(binary, name));
-    if (!found->name || (needs_symbol && symbol &&
-                         !pk_map_add(&binary->symbol_names, found->range.origin, found->name)))
+    found->is_named_by_symbol = needs_symbol && symbol;
+    struct pk_text name = looked_up(binary, found->is_named_by_symbol ? pk_text_of(symbol)
+                                                                      : pk_name_text(found->name));
+    if (found->is_named_by_symbol || name.length != found->name->length)
+        found->name = pk_intern(namer, name);
+    return found->name ? NULL : pk_error_nomem();
+}
+
+/* What depends on the order of the functions. */
+static struct pk_error *register_range(struct naming *naming, struct pk_found_range *found)
+{
+    struct pk_binary *binary = naming->binary;
+    if (found->is_named_by_symbol &&
+        !pk_map_add(&binary->symbol_names, found->range.origin, found->name))
         return pk_error_nomem();
     if (!binary->options.is_for_gcc || binary->options.gcc_version < 3)
         return NULL;
+    bool is_local = !found->has_linkage_name && !found->is_external;
     struct pk_error *err = is_local && found->file_unit ? find_source_file(naming, found) : NULL;
     if (err)
         return err;
     return note_owner(naming, found) ? NULL : pk_error_nomem();
 }
 
-/* A function's first range decides its name, and its others follow. */
-static struct pk_error *name_unit(struct naming *naming, struct pk_unit_search *search)
+/* A function's first range decides its name, unless the linker discarded that. */
+static struct pk_error *name_unit(void *context, unsigned thread, size_t index)
 {
+    const struct naming *naming = context;
+    const struct pk_unit_search *search = &naming->searches[index];
+    if (!pk_gcc_release_of(search->unit))
+        return NULL;
     const struct pk_found_range *named = NULL;
     struct pk_error *err = NULL;
     for (size_t i = 0; !err && i < search->found.count; i++) {
         struct pk_found_range *found = &search->found.items[i];
         if (found->range.start < naming->binary->text_address)
-            continue; /* the linker discarded it */
-        if (named && named->range.entry_offset == found->range.entry_offset) {
-            found->name = named->name;
-            found->source_file = named->source_file;
-        } else {
-            err = name_range(naming, found);
+            continue;
+        if (!named || named->range.entry_offset != found->range.entry_offset) {
+            err = name_range(naming, found, naming->binary->namers[thread]);
             named = found;
+        }
+        found->decider = named;
+    }
+    return err;
+}
+
+static struct pk_error *register_unit(struct naming *naming, struct pk_unit_search *search)
+{
+    struct pk_error *err = NULL;
+    for (size_t i = 0; !err && i < search->found.count; i++) {
+        struct pk_found_range *found = &search->found.items[i];
+        if (found->decider == found) {
+            err = register_range(naming, found);
+        } else if (found->decider) {
+            found->name = found->decider->name;
+            found->source_file = found->decider->source_file;
         }
     }
     return err;
@@ -228,12 +259,13 @@ static struct pk_error *rename_namesakes(const struct naming *naming, struct pk_
 
 struct pk_error *pk_name_for_gcc(struct pk_binary *binary, struct pk_unit_search *searches)
 {
-    struct naming naming = {.binary = binary};
+    struct naming naming = {.binary = binary, .searches = searches};
     struct pk_error *err =
         pk_list_symbols(binary, PK_SYMBOL_FUNCTION, "", &naming.symbols) ? NULL : pk_error_nomem();
+    if (!err)
+        err = pk_for_each(binary->options.nthreads, binary->dwarf.units.count, name_unit, &naming);
     for (size_t i = 0; !err && i < binary->dwarf.units.count; i++)
-        if (pk_gcc_release_of(searches[i].unit))
-            err = name_unit(&naming, &searches[i]);
+        err = register_unit(&naming, &searches[i]);
     for (size_t i = 0; !err && naming.shared.count && i < binary->dwarf.units.count; i++)
         err = rename_namesakes(&naming, &searches[i]);
     for (size_t i = 0; i < naming.files.nslots; i++)

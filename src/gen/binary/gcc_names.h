@@ -25,7 +25,10 @@ struct pk_found_range {
     const struct pk_unit *file_unit;
     uint32_t file;
     bool has_linkage_name, is_external;
-    struct pk_name *source_file, *plain_name; /* which naming adds; see pk_binary_function */
+    /* Naming adds these: */
+    bool is_named_by_symbol;
+    const struct pk_found_range *decider;     /* the range of its function that has the name */
+    struct pk_name *source_file, *plain_name; /* see pk_binary_function */
 };
 
 /* One thread's search of one unit. */

@@ -8,6 +8,7 @@
  */
 #include "object/code/code.h"
 
+#include "base/piles.h"
 #include "base/threads.h"
 #include "os/pages.h"
 
@@ -72,9 +73,9 @@ static bool add_stretch(struct decoding *d, struct stretch stretch)
     return true;
 }
 
-static bool plan(struct decoding *d, struct pk_keyed *marks, size_t nmarks)
+static bool plan(struct decoding *d, struct pk_keyed *marks, size_t nmarks, unsigned nthreads)
 {
-    bool ok = pk_sort_keyed(marks, nmarks);
+    bool ok = pk_sort_keyed_on(nthreads, marks, nmarks);
     const struct pk_object_section *section = NULL;
     for (size_t i = 0; ok && i < nmarks;) {
         uint64_t start = marks[i].key;
@@ -152,7 +153,7 @@ struct pk_error *pk_code_decode(struct pk_code *code, const struct pk_object *ob
     code->object = object;
     code->sections.count = 0;
     struct decoding d = {.code = code};
-    if (!plan(&d, marks, nmarks))
+    if (!plan(&d, marks, nmarks, nthreads))
         err = pk_error_nomem();
     else if (d.stretches.count)
         err = set_span(code, d.stretches.items[0].start,

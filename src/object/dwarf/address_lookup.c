@@ -172,7 +172,7 @@ static struct pk_error *search_unit(void *context, unsigned thread, size_t index
         const struct wanted *wanted = u.wanted[i].pointer;
         u.entry_offset = wanted->function->entry_offset;
         if (!wanted->place->scope) /* or an earlier address had the same function */
-            err = pk_visit_inlined(unit, u.entry_offset, take_scope, &u);
+            err = pk_visit_inlined(unit, u.entry_offset, take_scope, &u, NULL);
     }
     free(u.files.items);
     return err;

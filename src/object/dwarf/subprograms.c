@@ -8,6 +8,7 @@ struct walk {
     pk_address_ranges ranges;
     pk_subprogram_visitor *visit;
     void *context;
+    struct pk_callee_cache *cache;
 };
 
 const struct pk_unit *pk_go_to_origin(struct pk_cursor *c, const struct pk_unit *unit,
@@ -56,6 +57,45 @@ void pk_identify(struct pk_cursor *c, const struct pk_unit *unit, struct pk_entr
         subprogram->name = plain_name;
 }
 
+/* As pk_identify(). The cache serves if the entry leaves all that to the one that it refers to. */
+static void identify(struct walk *w, struct pk_entry *entry, struct pk_subprogram *subprogram)
+{
+    const uint32_t own = 1U << PK_AT_NAME | 1U << PK_AT_LINKAGE_NAME | 1U << PK_AT_DECL_LINE |
+                         1U << PK_AT_DECL_FILE | 1U << PK_AT_EXTERNAL;
+    size_t offset;
+    const struct pk_unit *unit = NULL;
+    if (w->cache && pk_has(entry, PK_AT_ORIGIN) && !(entry->abbreviation->slots & own))
+        unit = pk_follow(w->unit, entry->values[PK_AT_ORIGIN], &offset);
+    if (!unit) {
+        pk_identify(&w->c, w->unit, entry, subprogram);
+        return;
+    }
+    uint64_t key = pk_entry_key(unit, offset);
+    struct pk_cached_callee *slot = &w->cache->slots[pk_scramble(key) % PK_NCACHED_CALLEES];
+    subprogram->memo = &slot->memo;
+    if (slot->key == key) {
+        subprogram->name = slot->name;
+        subprogram->origin_unit = slot->origin_unit;
+        subprogram->file_unit = slot->file_unit;
+        subprogram->origin_offset = slot->origin_offset;
+        subprogram->first_line = slot->first_line;
+        subprogram->file = slot->file;
+        subprogram->has_linkage_name = slot->has_linkage_name;
+        subprogram->is_external = slot->is_external;
+        return;
+    }
+    pk_identify(&w->c, w->unit, entry, subprogram);
+    *slot = (struct pk_cached_callee){.key = key,
+                                      .name = subprogram->name,
+                                      .origin_unit = subprogram->origin_unit,
+                                      .file_unit = subprogram->file_unit,
+                                      .origin_offset = subprogram->origin_offset,
+                                      .first_line = subprogram->first_line,
+                                      .file = subprogram->file,
+                                      .has_linkage_name = subprogram->has_linkage_name,
+                                      .is_external = subprogram->is_external};
+}
+
 static void report(struct walk *w, const struct pk_abbreviation *abbreviation, size_t offset,
                    size_t depth)
 {
@@ -71,7 +111,7 @@ static void report(struct walk *w, const struct pk_abbreviation *abbreviation, s
         .ranges = w->ranges.items,
         .nranges = w->ranges.count,
     };
-    pk_identify(&w->c, w->unit, &entry, &subprogram);
+    identify(w, &entry, &subprogram);
     if (!w->c.err)
         pk_cursor_allocated(&w->c, w->visit(w->context, &subprogram));
 }
@@ -123,9 +163,11 @@ static bool walk_entry(struct walk *w, size_t nesting, size_t depth, bool is_wan
 }
 
 struct pk_error *pk_visit_inlined(const struct pk_unit *unit, size_t offset,
-                                  pk_subprogram_visitor *visit, void *context)
+                                  pk_subprogram_visitor *visit, void *context,
+                                  struct pk_callee_cache *cache)
 {
-    struct walk w = {pk_unit_cursor(unit, offset), unit, .visit = visit, .context = context};
+    struct walk w = {pk_unit_cursor(unit, offset), unit, .visit = visit, .context = context,
+                     .cache = cache};
     walk_entry(&w, 0, 0, true);
     free(w.ranges.items);
     return w.c.err;

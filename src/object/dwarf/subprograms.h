@@ -22,6 +22,10 @@ struct pk_subprogram {
     const struct pk_unit *file_unit; /* whose line table numbers the file; or NULL */
     uint32_t file;
     bool has_linkage_name, is_external;
+
+    /* With a cache, a number that the visitor may keep for later calls of this function; or NULL.
+     */
+    uint64_t *memo;
 };
 
 /* Tells an entry from all others, in whichever file they are. */
@@ -49,9 +53,27 @@ static inline struct pk_error *pk_visit_functions(const struct pk_unit *unit,
     return pk_search_functions(unit, visit, context, NULL);
 }
 
-/* Visits the function at offset and each call inlined into it, callers before their callees. */
+enum { PK_NCACHED_CALLEES = 1 << 10 };
+
+/* The functions that were last found inlined, since most are inlined many times. Zeroed, it is
+ * empty. */
+struct pk_callee_cache {
+    struct pk_cached_callee {
+        uint64_t key; /* of the entry that the calls refer to */
+        uint64_t memo;
+        const char *name;
+        const struct pk_unit *origin_unit, *file_unit;
+        size_t origin_offset;
+        uint32_t first_line, file;
+        bool has_linkage_name, is_external;
+    } slots[PK_NCACHED_CALLEES];
+};
+
+/* Visits the function at offset and each call inlined into it, callers before their callees. cache
+ * may be NULL. */
 struct pk_error *pk_visit_inlined(const struct pk_unit *unit, size_t offset,
-                                  pk_subprogram_visitor *visit, void *context);
+                                  pk_subprogram_visitor *visit, void *context,
+                                  struct pk_callee_cache *cache);
 
 /* The rest is for the readers in this folder. Both overwrite entry. */
 
