@@ -17,7 +17,8 @@ enum { PK_FUNCTIONS_PER_PAGE = 32 };
 struct pk_function_order {
     uint64_t *md5s;
     size_t count;
-    struct pk_map by_md5; /* to its place in md5s */
+unsigned nthreads; /* that its traces were worth */
+    
     struct pk_arena arena;
 };
 
