@@ -51,8 +51,10 @@ static struct pk_error *compare(void *context, const struct pk_listener *listene
     struct pk_pair pair = PK_CALLERS_PAIR;
     struct pk_diff diff = {0};
     struct pk_error *err = pk_pair_copy(&pair, job->sources);
+    const struct pk_outline_options options = {
+        .context_sensitive = job->options.flags & PK_COMPARE_IR_CS, .nthreads = 1};
     if (!err)
-        err = pk_diff(&pair, job->options.flags & PK_COMPARE_IR_CS, NULL, listener, &diff);
+        err = pk_diff(&pair, options, NULL, listener, &diff);
     if (!err && !keep(job, &diff))
         err = pk_error_nomem();
     pk_diff_free(&diff);

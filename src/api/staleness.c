@@ -20,7 +20,7 @@ struct job {
 };
 
 /* The binaries' names join the profile's table, so the copy needs one of its own. */
-static struct pk_error *start(struct job *job, bool context_sensitive)
+static struct pk_error *start(struct job *job, bool context_sensitive, unsigned nthreads)
 {
     const struct pk_profile *source = job->source;
     struct pk_profile *copy = job->copy = pk_profile_new(NULL);
@@ -36,8 +36,8 @@ static struct pk_error *start(struct job *job, bool context_sensitive)
         if (!copy->instr || !pk_instr_copy(copy->instr, source->instr, namer))
             return pk_error_nomem();
     }
-    const struct pk_outline_options options = {.context_sensitive = context_sensitive,
-                                               .ignores_heap = true};
+    const struct pk_outline_options options = {
+        .context_sensitive = context_sensitive, .ignores_heap = true, .nthreads = nthreads};
     return pk_outline_init(&job->outline, copy, options);
 }
 
@@ -103,10 +103,10 @@ static struct pk_error *check(void *context, const struct pk_listener *listener)
     struct checking *call = context;
     struct job *job = &call->job;
     struct pk_error *err = take_binaries(job, &call->binaries, call->nbinaries);
-    if (err || (err = start(job, call->options.flags & PK_CHECK_IR_CS)))
+    unsigned nthreads = pk_take_nthreads(call->options.nthreads);
+    if (err || (err = start(job, call->options.flags & PK_CHECK_IR_CS, nthreads)))
         return err;
-    return pk_fit_binaries(&job->fit, &job->outline, call->binaries, call->nbinaries,
-                           pk_take_nthreads(call->options.nthreads));
+    return pk_fit_binaries(&job->fit, &job->outline, call->binaries, call->nbinaries, nthreads);
 }
 
 struct pk_error *pk_profile_check(const struct pk_profile *profile, const char *const *binaries,
@@ -135,7 +135,7 @@ static struct pk_error *carry(void *context, const struct pk_listener *listener)
     struct pk_error *err = NULL;
     for (size_t side = 0; !err && side < PK_NSIDES; side++)
         err = take_binaries(job, &how->binaries[side], how->nbinaries[side]);
-    if (err || (err = start(job, false)))
+    if (err || (err = start(job, false, how->nthreads)))
         return err;
     return pk_carry(&job->outline, how, &call->carried, &job->fit);
 }

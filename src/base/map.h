@@ -47,6 +47,23 @@ PK_MUST_USE static inline bool pk_map_add(struct pk_map *map, uint64_t key, cons
     return true;
 }
 
+/*
+ * For threads that fill a map together with keys that all differ. Reserve room before, and set the
+ * count afterwards.
+ */
+static inline void pk_map_add_distinct(struct pk_map *map, uint64_t key, const void *value)
+{
+    for (size_t index = (size_t)pk_scramble(key);; index++) {
+        struct pk_map_slot *slot = &map->slots[index & (map->nslots - 1)];
+        const void *none = NULL;
+        if (__atomic_compare_exchange_n(&slot->value, &none, value, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED)) {
+            slot->key = key;
+            return;
+        }
+    }
+}
+
 /* Empties the map, in time that follows the number of keys it held. */
 void pk_map_clear(struct pk_map *map);
 void pk_map_free(struct pk_map *map);

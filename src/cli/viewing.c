@@ -43,9 +43,14 @@ struct pk_error *pk_view_operands(struct pk_viewed *viewed, const struct pk_view
     struct pk_error *err = pk_load_operands(
         input, invocation, (struct pk_load_options)PK_DEFAULT_LOAD_OPTIONS, &profile);
     viewed->outline.profile = profile;
-    if (err || (err = pk_profile_index_names(profile, input->binaries.items, nbinaries)))
+    if (!err && (profile->heap || nbinaries)) /* the outline finds the names of counters itself */
+        err = pk_profile_index_names(profile, input->binaries.items, nbinaries);
+    if (err)
         return err;
-    struct pk_error *fault = pk_outline_init(&viewed->outline, profile, args->outlining);
+    struct pk_outline_options outlining = args->outlining;
+    outlining.nthreads = input->nthreads;
+    outlining.with_branches |= args->with_sources && nbinaries;
+    struct pk_error *fault = pk_outline_init(&viewed->outline, profile, outlining);
     if (!fault && !nbinaries && !args->will_be_named)
         warn_of_nameless(&viewed->outline, &invocation->console->listener);
     err = fault ? pk_error_from(fault, "%s: %s", viewed->title, fault->message) : NULL;
@@ -70,6 +75,7 @@ struct pk_error *pk_run_view(const struct pk_view_args *args,
 {
     struct pk_view_args reading = *args;
     reading.outlining.with_lines = needs & PK_NEEDS_LINES;
+    reading.outlining.with_branches = needs & PK_NEEDS_BRANCHES;
     reading.outlining.with_idle = needs & PK_NEEDS_IDLE;
     reading.with_sources = needs & (PK_NEEDS_SOURCES | PK_NEEDS_IDLE);
     struct pk_viewed viewed = {0};

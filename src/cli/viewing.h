@@ -16,8 +16,13 @@ struct pk_view_args {
     bool will_be_named; /* so MD5s in the place of names need no warning */
 };
 
-/* What a view needs beside the functions' figures and the tree. */
-enum pk_view_need { PK_NEEDS_LINES = 1 << 0, PK_NEEDS_SOURCES = 1 << 1, PK_NEEDS_IDLE = 1 << 2 };
+/* What a view needs beside the functions' figures. */
+enum pk_view_need {
+    PK_NEEDS_LINES = 1 << 0,
+    PK_NEEDS_SOURCES = 1 << 1,
+    PK_NEEDS_IDLE = 1 << 2,
+    PK_NEEDS_BRANCHES = 1 << 3,
+};
 
 #define PK_DEFAULT_VIEW_ARGS {.output = "-", .input = PK_DEFAULT_INPUT_ARGS}
 

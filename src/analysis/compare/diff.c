@@ -119,9 +119,7 @@ static bool classify(const struct job *job, const struct pk_outline_function *ol
     if (!named)
         return true;
     struct pk_changed_function change = {
-        .md5 = named->md5,
-        .function = named,
-        .counts = {old ? old->self.count : 0, new ? new->self.count : 0}};
+        .md5 = named->md5, .function = named, .counts = {old ? old->self : 0, new ? new->self : 0}};
     for (size_t side = 0; side < 2; side++)
         change.shares[side] = pk_share(change.counts[side], job->diff->totals[side]);
     change.importance = fabs(change.shares[1] - change.shares[0]);
@@ -239,16 +237,15 @@ static struct pk_error *choose_records(const struct pk_pair *pair, bool *context
     return NULL;
 }
 
-struct pk_error *pk_diff(const struct pk_pair *pair, bool context_sensitive,
+struct pk_error *pk_diff(const struct pk_pair *pair, struct pk_outline_options options,
                          const struct pk_fit *fit, const struct pk_listener *listener,
                          struct pk_diff *diff)
 {
     *diff = (struct pk_diff){0};
     struct pk_error *err = pk_pair_check(pair, PK_SAME_COUNTERS);
     if (!err && pair->kind == PK_KIND_INSTR)
-        err = choose_records(pair, &context_sensitive);
-    const struct pk_outline_options options = {.context_sensitive = context_sensitive,
-                                               .ignores_heap = true};
+        err = choose_records(pair, &options.context_sensitive);
+    options.ignores_heap = true;
     for (size_t side = 0; !err && side < 2; side++)
         err = pk_outline_init(&diff->outlines[side], pair->sides[side], options);
     const struct job job = {.pair = pair,

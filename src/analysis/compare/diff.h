@@ -39,7 +39,7 @@ struct pk_diff {
  * Either may flatten the profiles. Free the diff even if they fail. fit may be NULL, or that of the
  * old profile to a new binary, which tells whose lines have moved.
  */
-struct pk_error *pk_diff(const struct pk_pair *pair, bool context_sensitive,
+struct pk_error *pk_diff(const struct pk_pair *pair, struct pk_outline_options options,
                          const struct pk_fit *fit, const struct pk_listener *listener,
                          struct pk_diff *diff);
 

@@ -6,7 +6,8 @@
 
 /* The two profiles need not share a name table. A zeroed struct is empty. */
 struct pk_partners {
-    struct pk_map by_name, by_name_and_hash;
+    struct pk_map by_name; /* the first record of each */
+    struct pk_map others;  /* by name and hash */
     bool is_front_end;
 };
 

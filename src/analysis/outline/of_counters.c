@@ -5,12 +5,20 @@
 typedef PK_VEC(struct pk_count) count_list;
 
 /* Records of one name with different hashes are told apart by the discriminator. */
-static bool list_lines(const struct pk_record *record, uint32_t variant, count_list *items)
+typedef bool record_lister(const struct pk_record *record, uint32_t variant, count_list *items);
+
+static bool list_counters(const struct pk_record *record, uint32_t variant, count_list *items)
 {
     bool ok = true;
     for (uint32_t i = 0; ok && i < record->ncounts; i++)
         ok = PK_VEC_PUSH(items, (struct pk_count){pk_location(i, variant), PK_THE_LINE_ITSELF,
                                                   record->counts[i]});
+    return ok;
+}
+
+static bool list_targets(const struct pk_record *record, uint32_t variant, count_list *items)
+{
+    bool ok = true;
     for (uint32_t i = 0; i < record->nsites[PK_CALL_TARGETS]; i++) {
         const struct pk_site *site = &pk_record_sites(record, PK_CALL_TARGETS)[i];
         for (size_t j = 0; ok && j < site->count; j++)
@@ -22,35 +30,111 @@ static bool list_lines(const struct pk_record *record, uint32_t variant, count_l
     return ok;
 }
 
-/* The lines of all of a name's records are added at once, since they interleave. */
-static bool add_lines(struct pk_outline *outline, const struct pk_branch *branch, count_list *items)
+static bool is_shown(const struct pk_outline *outline, const struct pk_record *record)
 {
-    struct pk_tally tally = {&outline->tree.arena, 1};
-    if (branch)
-        pk_counts_add_unsorted(&branch->function->lines, items->items, items->count, &tally);
-    items->count = 0;
+    return pk_is_compared(outline->profile->instr, record, outline->options.context_sensitive) &&
+           !(record->marks & PK_MARK_COPY);
+}
+
+/* The lines of all of a name's records are added at once, since they interleave. */
+static bool add_lines(struct pk_outline *outline, struct pk_outline_function *function,
+                      record_lister *list)
+{
+    const struct pk_instr_profile *profile = outline->profile->instr;
+    count_list items = {0};
+    struct pk_tally tally = {.arena = &outline->tree.arena, .weight = 1};
+    for (size_t i = function->first, variant = 0;
+         i < profile->records.count && profile->records.items[i].name->md5 == function->md5; i++) {
+        const struct pk_record *record = &profile->records.items[i];
+        if (!is_shown(outline, record))
+            continue;
+        if (!pk_record_is_pseudo(record) && pk_record_sum(record))
+            tally.out_of_memory |= !list(record, (uint32_t)variant, &items);
+        variant++;
+    }
+    pk_counts_add_unsorted(&function->lines, items.items, items.count, &tally);
+    free(items.items);
     return !tally.out_of_memory;
 }
 
-static bool add_record(struct pk_outline *outline, struct pk_branch *branch,
-                       const struct pk_record *record, uint32_t variant, count_list *items)
+bool pk_outline_list_counters(struct pk_outline *outline, struct pk_outline_function *function)
 {
-    struct pk_reach *reach = &outline->reach;
-    struct pk_outline_function *function = branch->function;
+    return outline->kind != PK_KIND_INSTR || !function->total ||
+           add_lines(outline, function, list_counters);
+}
+
+static void add_record(struct pk_reach *reach, struct pk_outline_function *function,
+                       const struct pk_record *record)
+{
     function->name = record->name;
     function->is_profiled = true;
     if (pk_record_is_pseudo(record)) {
         function->is_marked = true;
         reach->nmarked++;
-        return true;
+        return;
     }
     uint64_t sum = pk_record_sum(record);
-    pk_cost_add(&branch->self, (struct pk_cost){sum});
+    function->total = function->self = pk_saturating_sum(function->self, sum);
     function->nentries = pk_saturating_sum(function->nentries, record->counts[0]);
     reach->nblocks += record->ncounts;
     for (size_t i = 0; sum && i < record->ncounts; i++)
         reach->nblocks_run += record->counts[i] > 0;
-    return !outline->options.with_lines || !sum || list_lines(record, variant, items);
+}
+
+static bool add_records(struct pk_outline *outline)
+{
+    const struct pk_instr_profile *profile = outline->profile->instr;
+    if (!pk_map_reserve(&outline->by_md5, profile->records.count) ||
+        !PK_VEC_RESERVE(&outline->functions, profile->records.count))
+        return false;
+    for (size_t i = 0; i < profile->records.count; i++) {
+        const struct pk_record *record = &profile->records.items[i];
+        if (!is_shown(outline, record))
+            continue;
+        struct pk_outline_function *function = pk_outline_enter(outline, record->name->md5);
+        if (!function)
+            return false;
+        if (!function->is_profiled)
+            function->first = (uint32_t)i;
+        add_record(&outline->reach, function, record);
+    }
+    outline->reach.nfunctions = outline->functions.count;
+    return true;
+}
+
+static bool add_branches(struct pk_outline *outline)
+{
+    struct pk_branch *root = outline->tree.branches.items[0];
+    for (size_t i = 0; i < outline->functions.count; i++) {
+        struct pk_outline_function *function = outline->functions.items[i];
+        function->nbranches = 1;
+        pk_cost_add(&root->total, pk_total_cost(function));
+        if (outline->options.with_branches && !pk_add_lone_branch(&outline->tree, function))
+            return false;
+    }
+    return true;
+}
+
+/* Few targets lack a record that is shown, so the profile's names are indexed only for those. */
+static bool add_targets(struct pk_outline *outline)
+{
+    size_t nprofiled = outline->functions.count;
+    bool ok = true;
+    for (size_t i = 0; ok && i < nprofiled; i++)
+        ok = add_lines(outline, outline->functions.items[i], list_targets);
+    if (!ok || !pk_outline_enter_targets(outline))
+        return false;
+    struct pk_map names = {0};
+    for (size_t i = nprofiled; ok && i < outline->functions.count; i++) {
+        struct pk_outline_function *target = outline->functions.items[i];
+        if (target->name || target->md5 == PK_UNKNOWN_TARGET)
+            continue;
+        if (!names.count)
+            ok = pk_instr_index_names(outline->profile->instr, &names);
+        target->name = pk_map_get(&names, target->md5);
+    }
+    pk_map_free(&names);
+    return ok;
 }
 
 static bool has_only_context_sensitive(const struct pk_instr_profile *profile)
@@ -68,29 +152,7 @@ bool pk_outline_counters(struct pk_outline *outline)
     outline->options.context_sensitive |= has_only_context_sensitive(profile);
     outline->has_entries = (!(flags & PK_FLAG_IR) || flags & PK_FLAG_ENTRY_FIRST) &&
                            !(flags & (PK_FLAG_SINGLE_BYTE | PK_FLAG_ENTRY_ONLY));
-    struct pk_branch *root = outline->tree.branches.items[0];
-    struct pk_branch *branch = NULL;
-    count_list items = {0};
-    bool ok = pk_map_reserve(&outline->by_md5, profile->records.count);
-    for (size_t i = 0, variant = 0; ok && i < profile->records.count; i++) {
-        const struct pk_record *record = &profile->records.items[i];
-        if (!pk_is_compared(profile, record, outline->options.context_sensitive) ||
-            record->marks & PK_MARK_COPY)
-            continue;
-        if (!branch || branch->function->md5 != record->name->md5) {
-            struct pk_outline_function *function =
-                add_lines(outline, branch, &items) ? pk_outline_enter(outline, record->name->md5)
-                                                   : NULL;
-            branch = function
-                         ? pk_add_branch(&outline->tree,
-                                         (struct pk_branch){function, root, .site = PK_NO_SITE})
-                         : NULL;
-            outline->reach.nfunctions++;
-            variant = 0;
-        }
-        ok = branch && add_record(outline, branch, record, (uint32_t)variant++, &items);
-    }
-    ok = ok && add_lines(outline, branch, &items);
-    free(items.items);
-    return ok;
+
+    return add_records(outline) && add_branches(outline) &&
+           (!outline->options.with_lines || add_targets(outline));
 }

@@ -7,7 +7,31 @@
  */
 #include "analysis/outline/outline.h"
 #include "analysis/outline/repeats.h"
-#include "sample/sums.h"
+#include "base/numbering.h"
+#include "base/threads.h"
+
+enum { NODES_PER_RANGE = 2048, FUNCTIONS_PER_RANGE = 128, LOOKAHEAD = 4 };
+
+typedef PK_VEC(struct pk_count) count_list;
+
+/* One thread's sum of a function's lines. A new line would move the others, so new ones wait. */
+struct line_sum {
+    _Alignas(PK_CACHE_LINE_NBYTES) struct pk_counts lines;
+    count_list waiting;
+    struct pk_arena scratch, kept;
+};
+
+struct job {
+    struct pk_outline *outline;
+    struct pk_node *const *nodes; /* these arrays are by branch, as are the nodes' indices */
+    struct pk_branch *branches;
+    bool *is_repeat; /* itself, or within an inlinee that is */
+    uint64_t *md5s;
+    struct pk_numbering numbering; /* of the functions, without the root */
+    struct pk_outline_function *functions;
+    atomic_size_t ncontexts;
+    struct line_sum *sums; /* by thread */
+};
 
 /* A filter may have dropped the base profile, and then the inlinee is all there is. */
 static bool is_repeated(const struct pk_outline *outline, const struct pk_node *inlinee)
@@ -77,65 +101,167 @@ static bool is_inferred(const struct pk_node *node, struct pk_count call)
     return context && !context->head;
 }
 
-/* Without the probes of calls, and without inferred calls. False if memory runs out. */
-static bool add_lines(struct pk_outline *outline, struct pk_outline_function *function,
-                      const struct pk_node *node, struct pk_backlog *backlog)
+/* Without the probes of calls, and without inferred calls. kept must have room for the body. */
+static void list_lines(const struct pk_outline *outline, const struct pk_node *node, count_list *kept)
 {
     const struct pk_counts *body = &node->samples.body;
-    struct pk_tally tally = pk_deferring_tally(backlog, node);
-    struct pk_counts kept = {.items = calloc(body->count + 1, sizeof *kept.items)};
-    if (!kept.items)
-        return false;
     for (size_t start = 0, end; start < body->count; start = end) {
         end = pk_counts_end_of(body, start, body->items[start].location);
-        struct pk_count *line = &kept.items[kept.count];
+        struct pk_count *line = &kept->items[kept->count];
         for (size_t i = start; i < end; i++) {
             struct pk_count item = body->items[i];
             if (item.function == PK_THE_LINE_ITSELF && has_probes(outline))
                 item.count -= calls_within(node, i, true);
             if (has_probes(outline) || !is_inferred(node, item))
-                kept.items[kept.count++] = item;
+                kept->items[kept->count++] = item;
             else if (body->items[start].function == PK_THE_LINE_ITSELF)
                 line->count -= PK_MIN(line->count, item.count);
         }
         bool has_count =
             body->items[start].function == PK_THE_LINE_ITSELF && body->items[start].count;
         if (has_count && !line->count)
-            memmove(line, line + 1, (size_t)(kept.items + --kept.count - line) * sizeof *line);
+            memmove(line, line + 1, (size_t)(kept->items + --kept->count - line) * sizeof *line);
     }
-    pk_counts_add(&function->lines, &kept, &tally);
-    free(kept.items);
+}
+
+static bool settle(struct line_sum *sum)
+{
+    struct pk_tally tally = {.arena = &sum->scratch, .weight = 1};
+    pk_counts_add_unsorted(&sum->lines, sum->waiting.items, sum->waiting.count, &tally);
+    sum->waiting.count = 0;
     return !tally.out_of_memory;
 }
 
-static bool add_node(struct pk_outline *outline, struct pk_branch *parent, struct pk_node *node,
-                     bool is_repeat, struct pk_backlog *backlog)
+static bool add_lines(const struct pk_outline *outline, const struct pk_node *node, struct line_sum *sum)
 {
-    const struct pk_samples *samples = &node->samples;
-    struct pk_outline_function *function = pk_outline_enter(outline, node->function);
-    bool is_inlined = !node->caller || (parent->function && samples->attributes & PK_WAS_INLINED);
-    struct pk_branch *branch =
-        function ? pk_add_branch(
-                       &outline->tree,
-                       (struct pk_branch){
-                           function, parent, .site = parent->function ? node->location : PK_NO_SITE,
-                           .self.count = own_weight(outline, node), .is_inlined = is_inlined})
-                 : NULL;
-    if (!branch)
+    enum { MAX_MOVES_PER_LINE = 256 };
+    if (!PK_VEC_RESERVE(&sum->waiting, node->samples.body.count))
         return false;
-    node->index = branch->number;
-    function->is_profiled |= samples->exist;
-    /* Of several checksums, this takes one that does not depend on their order. */
-    function->checksum = PK_MAX(function->checksum, samples->checksum);
-    outline->reach.ncontexts += node->caller && samples->exist;
-    bool ok =
-        !outline->options.with_lines || is_repeat || add_lines(outline, function, node, backlog);
-    for (size_t i = 0; ok && i < samples->inlinees.count; i++)
-        ok = add_node(outline, branch, samples->inlinees.items[i],
-                      is_repeat || is_repeated(outline, samples->inlinees.items[i]), backlog);
-    for (size_t i = 0; ok && i < node->callees.count; i++)
-        ok = add_node(outline, branch, pk_walk_to(&node->callees, i), false, backlog);
+    list_lines(outline, node, &sum->waiting);
+    return sum->waiting.count < sum->lines.count / MAX_MOVES_PER_LINE || settle(sum);
+}
+
+static bool describe_function(const struct job *job, struct pk_outline_function *function, struct line_sum *sum)
+{
+    const struct pk_occurrence *all = job->outline->occurrences + function->first;
+    for (uint32_t i = 0; i < function->nbranches; i++) {
+        if (i + LOOKAHEAD < function->nbranches) {
+            pk_prefetch(job->nodes[all[i + LOOKAHEAD].branch], sizeof(struct pk_node));
+            __builtin_prefetch(job->nodes[all[i + 1].branch]->samples.body.items);
+        }
+        const struct pk_node *node = job->nodes[all[i].branch];
+        function->is_profiled |= node->samples.exist;
+        /* Of several checksums, this takes one that does not depend on their order. */
+        function->checksum = PK_MAX(function->checksum, node->samples.checksum);
+        if (job->outline->options.with_lines && !job->is_repeat[all[i].branch] && !add_lines(job->outline, node, sum))
+            return false;
+    }
+    if (!settle(sum))
+        return false;
+    struct pk_tally tally = {.arena = &sum->kept, .weight = 1};
+    pk_counts_add(&function->lines, &sum->lines, &tally);
+    sum->lines.count = 0;
+    return !tally.out_of_memory;
+}
+
+static struct pk_error *describe_functions(void *context, unsigned thread, struct pk_range range)
+{
+    const struct job *job = context;
+    for (size_t i = range.start; i < range.end; i++)
+        if (!describe_function(job, &job->functions[i], &job->sums[thread]))
+            return pk_error_nomem();
+    return NULL;
+}
+
+static bool describe_all(struct job *job)
+{
+    unsigned nthreads = pk_outline_nthreads(job->outline);
+    if (!(job->sums = aligned_alloc(PK_CACHE_LINE_NBYTES, nthreads * sizeof *job->sums)))
+        return false;
+    struct pk_lender lender = {.arena = &job->outline->tree.arena};
+for (unsigned i = 0; i < nthreads; i++)
+job->sums[i] = (struct line_sum){.kept.lender = &lender};
+    bool ok = !pk_for_ranges(nthreads, job->numbering.count, FUNCTIONS_PER_RANGE, describe_functions, job);
+    for (unsigned i = 0; i < nthreads; i++) {
+        free(job->sums[i].waiting.items);
+        pk_arena_free(&job->sums[i].scratch);
+        
+    }
+    free(job->sums);
     return ok;
+}
+
+static struct pk_error *make_branches(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    struct job *job = context;
+    struct pk_outline *outline = job->outline;
+    const struct pk_children ahead = {.items = outline->samples.nodes + range.start, .count = (uint32_t)(range.end - range.start)};
+    size_t ncontexts = 0;
+    for (size_t i = PK_MAX(range.start, 1); i < range.end; i++) {
+        const struct pk_node *node = pk_walk_to(&ahead, i - range.start);
+        uint32_t parent = outline->samples.parents[i];
+        job->branches[i] = (struct pk_branch){
+            .parent = &job->branches[parent],
+            .site = parent ? node->location : PK_NO_SITE,
+            .self.count = own_weight(outline, node),
+            .number = (uint32_t)i,
+            .is_inlined = !node->caller || (parent && node->samples.attributes & PK_WAS_INLINED)};
+        outline->tree.branches.items[i] = &job->branches[i];
+        job->md5s[i] = node->function;
+        job->is_repeat[i] = !node->caller && is_repeated(outline, node);
+        ncontexts += node->caller && node->samples.exist;
+    }
+    atomic_fetch_add(&job->ncontexts, ncontexts);
+    return NULL;
+}
+
+static struct pk_error *make_functions(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct job *job = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        uint32_t number = job->numbering.numbers[i];
+        struct pk_outline_function *function = &job->functions[number];
+        job->branches[i + 1].function = function;
+        if (job->numbering.firsts[number] != i)
+            continue;
+        uint64_t md5 = job->md5s[i + 1];
+        *function = (struct pk_outline_function){.md5 = md5, .name = pk_profile_name(job->outline->profile, md5), .number = number};
+        job->outline->functions.items[number] = function;
+        pk_map_add_distinct(&job->outline->by_md5, md5, function);
+    }
+    return NULL;
+}
+
+static bool make_tree(struct job *job)
+{
+    struct pk_outline *outline = job->outline;
+    struct pk_call_tree *tree = &outline->tree;
+    size_t count = outline->samples.count;
+    job->nodes = outline->samples.nodes;
+    job->branches = pk_arena_array(&tree->arena, count, sizeof *job->branches);
+    job->is_repeat = calloc(count, sizeof *job->is_repeat);
+    job->md5s = calloc(count, sizeof *job->md5s);
+    if (!job->branches || !job->is_repeat || !job->md5s || !PK_VEC_RESERVE(&tree->branches, count))
+        return false;
+    job->branches[0] = *tree->branches.items[0];
+    tree->branches.items[0] = job->branches;
+    tree->branches.count = count;
+    unsigned nthreads = pk_outline_nthreads(outline);
+    pk_for_ranges(nthreads, count, NODES_PER_RANGE, make_branches, job);
+    outline->reach.ncontexts = atomic_load(&job->ncontexts);
+    if (!pk_number_keys(&job->numbering, job->md5s + 1, count - 1, nthreads))
+        return false;
+
+    size_t nfunctions = job->numbering.count;
+    job->functions = pk_arena_array(&tree->arena, nfunctions, sizeof *job->functions);
+    if (!job->functions || !PK_VEC_RESERVE(&outline->functions, nfunctions) ||
+        !pk_map_reserve(&outline->by_md5, nfunctions))
+        return false;
+    pk_for_ranges(nthreads, count - 1, NODES_PER_RANGE, make_functions, job);
+    outline->functions.count = outline->by_md5.count = nfunctions;
+    return true;
 }
 
 static void take_out(struct pk_outline *outline, const struct pk_node *copy,
@@ -150,6 +276,17 @@ static void take_out(struct pk_outline *outline, const struct pk_node *copy,
         const struct pk_node *inner = inlinee->samples.inlinees.items[i];
         take_out(outline, pk_find_child(&copy->samples.inlinees, inner->location, inner->function),
                  inner);
+    }
+}
+
+static void take_out_repeats(const struct job *job)
+{
+    const struct pk_node_list *list = &job->outline->samples;
+    for (size_t i = 1; i < list->count; i++) {
+        uint32_t parent = list->parents[i];
+        if (job->is_repeat[i] && !list->parents[parent])
+            take_out(job->outline, pk_find_child(&job->nodes[0]->callees, 0, job->md5s[i]), job->nodes[i]);
+        job->is_repeat[i] |= job->is_repeat[parent];
     }
 }
 
@@ -170,24 +307,22 @@ static bool enter_symbols(struct pk_outline *outline)
 bool pk_outline_samples(struct pk_outline *outline)
 {
     struct pk_sample_profile *profile = outline->profile->samples;
-    const struct pk_children *bases = &profile->root.callees;
-    struct pk_backlog backlog = {.arena = &outline->tree.arena};
-    bool ok = pk_restore_repeat_marks(profile);
-    for (size_t i = 0; ok && i < bases->count; i++)
-        ok = add_node(outline, outline->tree.branches.items[0], bases->items[i], false, &backlog);
-    if (!pk_settle_backlog(&backlog, NULL) || !ok)
+    struct job job = {.outline = outline};
+    bool ok = pk_restore_repeat_marks(profile) && pk_list_nodes(&outline->samples, &profile->root, outline->options.nthreads) && make_tree(&job);
+    if (ok)
+        take_out_repeats(&job);
+    ok = ok && pk_outline_sum_branches(outline) && describe_all(&job);
+    free(job.is_repeat);
+    free(job.md5s);
+    pk_numbering_free(&job.numbering);
+    if (!ok)
         return false;
-    for (size_t i = 0; i < bases->count; i++) {
-        const struct pk_children *inlinees = &bases->items[i]->samples.inlinees;
-        for (size_t j = 0; j < inlinees->count; j++)
-            if (is_repeated(outline, inlinees->items[j]))
-                take_out(outline, pk_find_child(bases, 0, inlinees->items[j]->function),
-                         inlinees->items[j]);
-    }
-    /* The list of symbols may leave out the functions that have samples. */
+/* The list of symbols may leave out the functions that have samples. */
     outline->reach.nfunctions = profile->symbols.count;
     for (size_t i = 0; profile->symbols.count && i < outline->functions.count; i++)
         outline->reach.nfunctions +=
             !pk_map_get(&profile->symbols, outline->functions.items[i]->md5);
-    return !outline->options.with_idle || enter_symbols(outline);
+    if (outline->options.with_idle && !enter_symbols(outline))
+return false;
+return pk_outline_enter_targets(outline);
 }

@@ -1,6 +1,7 @@
 #include "analysis/outline/outline.h"
 
-#include "base/sort.h"
+#include "base/piles.h"
+#include "os/threads.h"
 
 struct pk_outline_function *pk_outline_enter(struct pk_outline *outline, uint64_t md5)
 {
@@ -16,82 +17,35 @@ struct pk_outline_function *pk_outline_enter(struct pk_outline *outline, uint64_
                : NULL;
 }
 
-static bool enter_targets(struct pk_outline *outline)
-{
-    for (size_t i = 0; i < outline->functions.count; i++) {
-        const struct pk_counts *lines = &outline->functions.items[i]->lines;
-        for (size_t j = 0; j < lines->count; j++)
-            if (lines->items[j].function != PK_THE_LINE_ITSELF &&
-                !pk_outline_enter(outline, lines->items[j].function))
-                return false;
-    }
-    return true;
-}
-
-/* Depth first, so that it knows which calls of a function lie within another. */
-static bool sum_functions(struct pk_outline *outline)
-{
-    const struct pk_call_tree *tree = &outline->tree;
-    struct link {
-        uint32_t child, sibling;
-    } *links = calloc(tree->branches.count, sizeof *links);
-    uint32_t *nopen = calloc(outline->functions.count + 1, sizeof *nopen);
-    bool ok = links && nopen;
-    for (uint32_t i = 1; ok && i < tree->branches.count; i++) {
-        struct link *parent = &links[tree->branches.items[i]->parent->number];
-        links[i].sibling = parent->child;
-        parent->child = i;
-    }
-    for (uint32_t at = ok ? links[0].child : 0; at;) {
-        const struct pk_branch *branch = tree->branches.items[at];
-        struct pk_outline_function *function = branch->function;
-        function->nbranches++;
-        pk_cost_add(&function->self, branch->self);
-        if (!nopen[function->number]++)
-            pk_cost_add(&function->total, branch->total);
-        outline->has_tree |= branch->parent->function != NULL;
-        for (at = links[at].child; !at && branch->function; branch = branch->parent) {
-            nopen[branch->function->number]--;
-            at = links[branch->number].sibling;
-        }
-    }
-    free(links);
-    free(nopen);
-    return ok;
-}
-
 struct pk_error *pk_outline_init(struct pk_outline *outline, struct pk_profile *profile,
                                  struct pk_outline_options options)
 {
     options.of_heap |= profile->heap && !options.ignores_heap && !profile->instr->records.count;
+    options.nthreads = pk_thread_count(options.nthreads);
     *outline = (struct pk_outline){profile, options,
                                    profile->samples  ? PK_KIND_SAMPLE
                                    : options.of_heap ? PK_KIND_HEAP
                                                      : PK_KIND_INSTR};
     if (options.of_heap && !profile->heap)
         return pk_error_of(PK_ERR_USAGE, PK_CODE_NO_HEAP, "the profile has no MemProf data");
-    if (!pk_call_tree_start(&outline->tree) ||
-        !(profile->samples  ? pk_outline_samples
-          : options.of_heap ? pk_outline_heap
-                            : pk_outline_counters)(outline) ||
-        !enter_targets(outline))
+    if (!pk_call_tree_start(&outline->tree) || !(profile->samples  ? pk_outline_samples
+                                                 : options.of_heap ? pk_outline_heap
+                                                                   : pk_outline_counters)(outline))
         return pk_error_nomem();
     if (options.context_sensitive && outline->kind == PK_KIND_INSTR &&
         profile->instr->records.count && !outline->reach.nfunctions)
         return pk_error_of(PK_ERR_USAGE, PK_CODE_NO_CS_RECORDS,
                            "the profile has no context-sensitive records");
-    pk_map_free(&outline->tree.index);
-    pk_call_tree_sum(&outline->tree);
-    if (!sum_functions(outline))
-        return pk_error_nomem();
     for (size_t i = 0; i < outline->functions.count; i++)
-        outline->reach.nfunctions_run += outline->functions.items[i]->total.count > 0;
+        outline->reach.nfunctions_run += outline->functions.items[i]->total > 0;
     return NULL;
 }
 
 void pk_outline_free(struct pk_outline *outline)
 {
     free((void *)outline->functions.items);
+    free(outline->occurrences);
+    pk_node_list_free(&outline->samples);
     pk_map_free(&outline->by_md5);
     pk_call_tree_free(&outline->tree);
 }
@@ -100,13 +54,13 @@ static uint64_t key_of(const struct pk_outline_function *function, enum pk_ranki
 {
     switch (ranking) {
     case PK_BY_INCLUSIVE:
-        return function->total.count;
+        return function->total;
     case PK_BY_ALLOCATIONS:
-        return function->self.nallocations;
+        return pk_self_cost(function).nallocations;
     case PK_BY_LIFETIME:
-        return pk_mean_lifetime(function->self);
+        return pk_mean_lifetime(pk_self_cost(function));
     default:
-        return function->self.count;
+        return function->self;
     }
 }
 
@@ -121,7 +75,7 @@ struct pk_keyed *pk_rank_functions(const struct pk_outline *outline, enum pk_ran
     for (size_t pass = !outline->has_tree; ranked && pass < PK_COUNT_OF(passes); pass++) {
         for (size_t i = 0; i < count; i++)
             ranked[i].key = ~key_of(ranked[i].pointer, passes[pass]);
-        if (!pk_sort_keyed(ranked, count)) {
+        if (!pk_sort_keyed_on(outline->options.nthreads, ranked, count)) {
             free(ranked);
             return NULL;
         }

@@ -31,6 +31,15 @@ struct pk_branch *pk_find_or_add_branch(struct pk_call_tree *tree, struct pk_bra
     return branch && pk_map_add(&tree->index, key, branch) ? branch : NULL;
 }
 
+bool pk_add_lone_branch(struct pk_call_tree *tree, struct pk_outline_function *function)
+{
+    return pk_add_branch(tree, (struct pk_branch){.function = function,
+                                                  .parent = tree->branches.items[0],
+                                                  .site = PK_NO_SITE,
+                                                  .self = pk_self_cost(function),
+                                                  .total = pk_total_cost(function)}) != NULL;
+}
+
 void pk_call_tree_free(struct pk_call_tree *tree)
 {
     free((void *)tree->branches.items);
@@ -156,55 +165,6 @@ bool pk_find_callers(const struct pk_call_tree *tree, struct pk_outline_function
         ok = climb(callers, &climbers, depth ? min_count : 0);
     free(climbers.items);
     if (ok)
-        root->total = function->total;
-    return ok && pk_call_tree_link(callers);
-}
-
-struct call {
-    uint32_t outer; /* the nearest branch of the same function above it, or 0 */
-    uint64_t count; /* its total, less what belongs to calls of the function further down */
-};
-
-/* Depth first, while innermost has the last branch of each function on the path. */
-static void split_recursions(const struct pk_call_tree *tree, uint32_t *innermost,
-                             struct call *calls)
-{
-    const struct pk_branch *branch = tree->branches.items[0]->first_child;
-    while (branch) {
-        uint32_t outer = innermost[branch->function->number];
-        calls[branch->number] = (struct call){.outer = outer, .count = branch->total.count};
-        calls[outer].count -= PK_MIN(calls[outer].count, branch->total.count);
-        innermost[branch->function->number] = branch->number;
-        const struct pk_branch *next = branch->first_child;
-        for (; !next && branch->function; branch = branch->parent) {
-            innermost[branch->function->number] = calls[branch->number].outer;
-            next = branch->next_sibling;
-        }
-        branch = next;
-    }
-}
-
-bool pk_find_direct_callers(const struct pk_call_tree *tree, size_t nfunctions,
-                            struct pk_call_tree *callers)
-{
-    uint32_t *innermost = calloc(nfunctions + 1, sizeof *innermost);
-    struct call *calls = calloc(tree->branches.count, sizeof *calls);
-    struct pk_branch *root = pk_call_tree_start(callers);
-    bool ok = innermost && calls && root;
-    if (ok)
-        split_recursions(tree, innermost, calls);
-    for (size_t i = 1; ok && i < tree->branches.count; i++) {
-        const struct pk_branch *branch = tree->branches.items[i];
-        struct pk_branch *sum = child_for(callers, root, branch->function);
-        if (sum && branch->parent->function)
-            sum = child_for(callers, sum, branch->parent->function);
-        if (sum)
-            pk_cost_add(&sum->self, (struct pk_cost){.count = calls[i].count});
-        ok = sum != NULL;
-    }
-    free(innermost);
-    free(calls);
-    if (ok)
-        pk_call_tree_sum(callers);
+        root->total = pk_total_cost(function);
     return ok && pk_call_tree_link(callers);
 }

@@ -33,18 +33,32 @@ static inline uint64_t pk_mean_lifetime(struct pk_cost cost)
 struct pk_outline_function {
     uint64_t md5;
     const struct pk_name *name; /* or NULL */
-    struct pk_cost self;
-    struct pk_cost total; /* with all that it called, and recursion counted once */
+    uint64_t self;
+    uint64_t total; /* with all that it called, and recursion counted once */
+    struct pk_heap_costs {
+        struct pk_cost self, total;
+    } *heap; /* those two in full; NULL unless the outline is of a heap */
     uint64_t nentries;
-    struct pk_counts lines;            /* with call targets; a counter's "line" is its index */
+    struct pk_counts lines;            /* with call targets; see pk_outline_list_counters() */
     uint64_t checksum;                 /* of its control flow, in a profile by probes */
     struct pk_function_source *source; /* or NULL; see sources.h */
     uint32_t number;                   /* its place in its outline's list */
     uint32_t nbranches;
+    uint32_t first;    /* the index of its first occurrence or, for counters, of its first record */
     bool is_profiled;  /* the profile has counts for it, if only zeros, and does not just name it */
     bool is_marked;    /* as hot or warm, in place of counts */
     bool is_in_binary; /* one of those that gave sources */
 };
+
+static inline struct pk_cost pk_self_cost(const struct pk_outline_function *function)
+{
+    return function->heap ? function->heap->self : (struct pk_cost){.count = function->self};
+}
+
+static inline struct pk_cost pk_total_cost(const struct pk_outline_function *function)
+{
+    return function->heap ? function->heap->total : (struct pk_cost){.count = function->total};
+}
 
 struct pk_branch {
     struct pk_outline_function *function; /* NULL for the root */
@@ -74,6 +88,10 @@ struct pk_branch *pk_add_branch(struct pk_call_tree *tree, struct pk_branch like
 /* The same, unless this function has made such a branch before. */
 struct pk_branch *pk_find_or_add_branch(struct pk_call_tree *tree, struct pk_branch like);
 
+/* Below the root, with all of the function's cost. False if memory runs out. */
+PK_MUST_USE bool pk_add_lone_branch(struct pk_call_tree *tree,
+                                    struct pk_outline_function *function);
+
 void pk_call_tree_free(struct pk_call_tree *tree);
 
 /* Sets each total from the own costs. */
@@ -95,13 +113,5 @@ PK_MUST_USE bool pk_find_callees(const struct pk_call_tree *tree,
 PK_MUST_USE bool pk_find_callers(const struct pk_call_tree *tree,
                                  struct pk_outline_function *function, size_t max_depth,
                                  uint64_t min_count, struct pk_call_tree *callers);
-
-/*
- * The first level of pk_find_callers() for every function at once: the root's children are the
- * functions, and theirs are their callers. Only counts are summed. A function's own count here is
- * what has no caller. The tree must be linked.
- */
-PK_MUST_USE bool pk_find_direct_callers(const struct pk_call_tree *tree, size_t nfunctions,
-                                        struct pk_call_tree *callers);
 
 #endif

@@ -88,7 +88,8 @@ static struct pk_error *carry(const struct carry_args *args, const struct pk_inv
     struct pk_outline outline;
     struct pk_profile *carried = NULL;
     struct pk_fit fit = {0};
-    struct pk_error *err = pk_outline_init(&outline, profile, (struct pk_outline_options){0});
+    struct pk_error *err =
+        pk_outline_init(&outline, profile, (struct pk_outline_options){.nthreads = how.nthreads});
     if (!err)
         err = pk_carry(&outline, &how, &carried, &fit);
     if (!err) {

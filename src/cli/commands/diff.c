@@ -68,11 +68,12 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     struct pk_fit_report shown = {.profile = pair.paths[0],
                                   .max_nrows = pk_fit_nrows(&args->fit, args->json)};
     const struct pk_outline_options outlining = {.context_sensitive = args->context_sensitive,
-                                                 .ignores_heap = true};
+                                                 .ignores_heap = true,
+                                                 .nthreads = args->input.nthreads};
     if (!err && has_fit && !(err = pk_outline_init(&old, pair.sides[0], outlining)))
         err = pk_fit_by_args(&args->fit, args->input.nthreads, &old, &fit, &shown);
     if (!err)
-        err = pk_diff(&pair, args->context_sensitive, has_fit ? &fit : NULL, listener, &diff);
+        err = pk_diff(&pair, outlining, has_fit ? &fit : NULL, listener, &diff);
     if (!err)
         err = report(args, &pair, &diff, has_fit ? &shown : NULL);
     if (!err && pk_similarity_percent(&diff) < args->fit.min_percent) {

@@ -47,7 +47,7 @@ static struct pk_error *put(const void *parsed, const struct pk_invocation *invo
 
 static struct pk_error *run(const void *args, const struct pk_invocation *invocation)
 {
-    return pk_run_view(args, invocation, PK_NEEDS_SOURCES, put);
+    return pk_run_view(args, invocation, PK_NEEDS_BRANCHES | PK_NEEDS_SOURCES, put);
 }
 
 const struct pk_command pk_export_command = {

@@ -66,7 +66,8 @@ static struct pk_error *run(const void *parsed, const struct pk_invocation *invo
     if (!(args->min_percent >= 0 && args->min_percent <= 100))
         return pk_errorf(PK_ERR_USAGE, "--min-share takes a percentage from 0 to 100, not %g",
                          args->min_percent);
-    unsigned needs = PK_NEEDS_LINES | PK_NEEDS_SOURCES | (focus_of(args) ? PK_NEEDS_IDLE : 0);
+    unsigned needs = PK_NEEDS_LINES | PK_NEEDS_BRANCHES | PK_NEEDS_SOURCES |
+                     (focus_of(args) ? PK_NEEDS_IDLE : 0);
     return pk_run_view(&args->view, invocation, needs, put);
 }
 

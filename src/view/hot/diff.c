@@ -83,7 +83,7 @@ bool pk_put_diff(const struct pk_terminal *terminal, const struct pk_pair *pair,
         pk_put_string(sink, pk_with_commas(diff->totals[side]).text);
         pk_put_path(sink, " in ", pair->paths[side], side ? "\n" : ", ");
     }
-    struct pk_labels labels = {0};
+    struct pk_labels labels = {.nthreads = diff->outlines[0].options.nthreads};
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
         for (size_t i = 0; i < PK_MIN(diff->lists[kind].count, max_nrows); i++)
             pk_labels_add(&labels, diff->lists[kind].items[i].function);

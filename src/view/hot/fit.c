@@ -108,7 +108,7 @@ bool pk_put_fit(const struct pk_terminal *terminal, const struct pk_fit_report *
     put_summary(terminal->sink, report);
     if (!fit->losses.count)
         return true;
-    struct pk_labels labels = {0};
+    struct pk_labels labels = {.nthreads = report->outline->options.nthreads};
     for (size_t i = 0; i < PK_MIN(fit->losses.count, report->max_nrows); i++)
         pk_labels_add(&labels, fit->losses.items[i].function);
     pk_labels_add_rivals(&labels, report->outline);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "analysis/outline/sources.h"
+#include "base/piles.h"
+#include "base/threads.h"
 #include "instr/static_names.h"
 #include "view/hot/names.h"
 
@@ -12,21 +14,59 @@ enum { MAX_SIGNATURE_NBYTES = 80, MAX_NSCOPES_KEPT = 6, MIN_CUT_WIDTH = 8 };
 
 static const struct pk_text nothing = {"", 0};
 
-static struct pk_text join(struct pk_labels *labels, const struct pk_text *parts, size_t count)
+/* One thread's memory for texts. */
+struct store {
+    _Alignas(PK_CACHE_LINE_NBYTES) struct pk_arena arena;
+    bool out_of_memory;
+};
+
+typedef void step(struct store *store, void *context, size_t item);
+
+struct loop {
+    step *work;
+    void *context;
+    struct store stores[PK_MAX_THREADS];
+};
+
+static struct pk_error *take_steps(void *context, unsigned thread, struct pk_range range)
 {
-    struct pk_text text = pk_arena_join(&labels->arena, parts, count);
-    labels->out_of_memory |= !text.data;
+    struct loop *loop = context;
+    for (size_t i = range.start; i < range.end; i++)
+        loop->work(&loop->stores[thread], loop->context, i);
+    return NULL;
+}
+
+/* It does nothing once memory has run out. */
+static void for_each(struct pk_labels *labels, size_t count, step *work, void *context)
+{
+    enum { ITEMS_PER_RANGE = 128, ITEMS_PER_THREAD = 512 };
+    if (labels->out_of_memory)
+        return;
+    unsigned nthreads = (unsigned)PK_MIN(PK_MAX(labels->nthreads, 1), 1 + count / ITEMS_PER_THREAD);
+    struct loop loop = {.work = work, .context = context};
+    struct pk_lender lender = {.arena = &labels->arena};
+    for (unsigned i = 0; i < nthreads; i++)
+        loop.stores[i].arena.lender = &lender;
+    pk_for_ranges(nthreads, count, ITEMS_PER_RANGE, take_steps, &loop);
+    for (unsigned i = 0; i < nthreads; i++)
+        labels->out_of_memory |= loop.stores[i].out_of_memory;
+}
+
+static struct pk_text join(struct store *store, const struct pk_text *parts, size_t count)
+{
+    struct pk_text text = pk_arena_join(&store->arena, parts, count);
+    store->out_of_memory |= !text.data;
     return text.data ? text : nothing;
 }
 
-static struct pk_text keep(struct pk_labels *labels, struct pk_text text)
+static struct pk_text keep(struct store *store, struct pk_text text)
 {
-    return join(labels, &text, 1);
+    return join(store, &text, 1);
 }
 
-static struct pk_text with_tag(struct pk_labels *labels, struct pk_text text, struct pk_text tag)
+static struct pk_text with_tag(struct store *store, struct pk_text text, struct pk_text tag)
 {
-    return join(labels, (struct pk_text[]){text, pk_text_of(" ["), tag, pk_text_of("]")}, 4);
+    return join(store, (struct pk_text[]){text, pk_text_of(" ["), tag, pk_text_of("]")}, 4);
 }
 
 /* "operator()" and "{lambda#1}" say little, so the function around them stays with them. */
@@ -53,7 +93,7 @@ static size_t scope_length_of(struct pk_text brief)
 
 /* Rust's "<a::Type as b::Trait>::f" becomes "a::Type::f", since the type says more than the trait.
  */
-static struct pk_text without_trait(struct pk_labels *labels, struct pk_text brief)
+static struct pk_text without_trait(struct store *store, struct pk_text brief)
 {
     size_t start = pk_file_prefix_length(brief);
     const char *text = brief.data;
@@ -69,14 +109,14 @@ static struct pk_text without_trait(struct pk_labels *labels, struct pk_text bri
             const struct pk_text parts[] = {{text, start},
                                             {text + start + 1, type_end - start - 1},
                                             pk_text_from(brief, i + 1)};
-            return join(labels, parts, PK_COUNT_OF(parts));
+            return join(store, parts, PK_COUNT_OF(parts));
         }
     }
     return brief;
 }
 
 /* The demangler leaves an operator some template arguments, since its brackets need not match. */
-static struct pk_text without_arguments(struct pk_labels *labels, struct pk_text brief)
+static struct pk_text without_arguments(struct store *store, struct pk_text brief)
 {
     struct pk_text own = pk_text_from(brief, scope_length_of(brief));
     if (!pk_take_prefix(&own, "operator") || !own.length || !ispunct((unsigned char)*own.data) ||
@@ -85,84 +125,149 @@ static struct pk_text without_arguments(struct pk_labels *labels, struct pk_text
     const char *end = strchr(own.data + strspn(own.data, *own.data == '<' ? "<=>" : ""), '<');
     if (!end || brief.data[brief.length - 1] != '>')
         return brief;
-    return keep(labels,
-                (struct pk_text){brief.data, (size_t)(end - brief.data) - (end[-1] == ' ')});
+    return keep(store, (struct pk_text){brief.data, (size_t)(end - brief.data) - (end[-1] == ' ')});
 }
 
-/* The name must be known. */
-static struct pk_text bare_name(struct pk_labels *labels, struct pk_demangler *demangler,
-                                const struct pk_name *name)
+/* From the medium name, which the demangler has just given. */
+static struct pk_text bare_name(struct store *store, struct pk_demangler *demangler,
+                                const struct pk_name *name, struct pk_text medium)
 {
-    struct pk_text brief = pk_demangle_briefly(demangler, name, 0, false);
+    struct pk_text brief = pk_without_template_arguments(demangler, medium);
     return pk_text_is(brief, name->text) ? brief
-                                         : without_arguments(labels, without_trait(labels, brief));
+                                         : without_arguments(store, without_trait(store, brief));
 }
 
 void pk_labels_add(struct pk_labels *labels, const struct pk_outline_function *function)
 {
     if (pk_label_for(labels, function))
         return;
-    struct pk_demangler demangler;
-    struct pk_label made = {.function = function, .hint = nothing};
-    made.whole = made.medium = made.brief = keep(labels, pk_label_of(&demangler, function));
-    if (function->name) {
-        made.medium = keep(labels, pk_demangle_briefly(&demangler, function->name, 0, true));
-        made.brief = keep(labels, bare_name(labels, &demangler, function->name));
-    }
-    made.bare_length = made.brief.length;
-    made.telling_start = made.scope_length = scope_length_of(made.brief);
-    struct pk_text arguments = made.medium;
-    if (pk_take_prefix(&arguments, made.brief.data) && arguments.length <= MAX_ARGUMENTS_NBYTES)
-        made.brief = made.medium;
-    struct pk_label *label = pk_arena_copy(&labels->arena, &made, 1, sizeof made);
+    struct pk_label *label = pk_arena_alloc(&labels->arena, sizeof *label);
+    if (label)
+        *label = (struct pk_label){.function = function, .hint = nothing};
     labels->out_of_memory |= !label || !PK_VEC_PUSH(&labels->list, label) ||
                              !pk_map_add(&labels->by_md5, function->md5, label);
 }
 
+static void spell(struct store *store, void *context, size_t item)
+{
+    const struct pk_labels *labels = context;
+    struct pk_label *label = labels->list.items[labels->nspelled + item];
+    const struct pk_name *name = label->function->name;
+    struct pk_demangler demangler;
+    label->whole = label->medium = label->brief =
+        keep(store, pk_label_of(&demangler, label->function));
+    if (name) {
+        struct pk_text medium = pk_demangle_briefly(&demangler, name, 0);
+        label->medium = keep(store, medium);
+        label->brief = keep(store, bare_name(store, &demangler, name, medium));
+    }
+    label->bare_length = label->brief.length;
+    label->telling_start = label->scope_length = scope_length_of(label->brief);
+    struct pk_text arguments = label->medium;
+    if (pk_take_prefix(&arguments, label->brief.data) && arguments.length <= MAX_ARGUMENTS_NBYTES)
+        label->brief = label->medium;
+}
+
+static void spell_new_labels(struct pk_labels *labels)
+{
+    for_each(labels, labels->list.count - labels->nspelled, spell, labels);
+    labels->nspelled = labels->list.count;
+}
+
+struct rival_search {
+    const struct pk_labels *labels;
+    const struct pk_outline *outline;
+    struct pk_map shown; /* by the hash of the bare name */
+    bool *is_rival;      /* by function */
+};
+
+static void test_rival(struct store *store, void *context, size_t item)
+{
+    const struct rival_search *search = context;
+    const struct pk_outline_function *function = search->outline->functions.items[item];
+    if (!function->total || !function->name || pk_label_for(search->labels, function))
+        return;
+    struct pk_demangler demangler;
+    struct store scratch = {0};
+    struct pk_text bare = bare_name(&scratch, &demangler, function->name,
+                                    pk_demangle_briefly(&demangler, function->name, 0));
+    search->is_rival[item] = pk_map_get(&search->shown, pk_hash_bytes(bare.data, bare.length));
+    store->out_of_memory |= scratch.out_of_memory;
+    pk_arena_free(&scratch.arena);
+}
+
 void pk_labels_add_rivals(struct pk_labels *labels, const struct pk_outline *outline)
 {
-    struct pk_map shown = {0};
-    for (size_t i = 0; i < labels->list.count; i++) {
+    size_t count = outline->functions.count;
+    struct rival_search search = {
+        .labels = labels, .outline = outline, .is_rival = calloc(count + 1, sizeof(bool))};
+    labels->out_of_memory |= !search.is_rival;
+    spell_new_labels(labels);
+    for (size_t i = 0; !labels->out_of_memory && i < labels->list.count; i++) {
         const struct pk_label *label = labels->list.items[i];
-        labels->out_of_memory |=
-            !pk_map_add(&shown, pk_hash_bytes(label->brief.data, label->bare_length), label);
+        labels->out_of_memory =
+            !pk_map_add(&search.shown, pk_hash_bytes(label->brief.data, label->bare_length), label);
     }
-    struct pk_demangler demangler;
-    for (size_t i = 0; i < outline->functions.count; i++) {
-        const struct pk_outline_function *function = outline->functions.items[i];
-        if (!function->total.count || !function->name || pk_label_for(labels, function))
-            continue;
-        struct pk_text bare = bare_name(labels, &demangler, function->name);
-        if (pk_map_get(&shown, pk_hash_bytes(bare.data, bare.length)))
-            pk_labels_add(labels, function);
-    }
-    pk_map_free(&shown);
+    for_each(labels, count, test_rival, &search);
+    for (size_t i = 0; search.is_rival && i < count; i++)
+        if (search.is_rival[i])
+            pk_labels_add(labels, outline->functions.items[i]);
+    pk_map_free(&search.shown);
+    free(search.is_rival);
 }
 
 typedef struct pk_text text_getter(const struct pk_label *label);
-typedef void group_visitor(struct pk_labels *labels, struct pk_keyed *group, size_t count);
+typedef void group_visitor(struct store *store, struct pk_keyed *group, size_t count);
 
-/* Visits each group of several labels that have the same text. Hashes stand for the texts. */
+struct clash_search {
+    const struct pk_labels *labels;
+    text_getter *const *getters;
+    group_visitor *visit;
+    struct pk_keyed *items;
+};
+
+/* Hashes stand for the texts. */
+static void hash_texts(struct store *store, void *context, size_t item)
+{
+    (void)store;
+    const struct clash_search *search = context;
+    struct pk_label *label = search->labels->list.items[item];
+    uint64_t key = 0;
+    for (text_getter *const *get = search->getters; *get; get++) {
+        struct pk_text text = (*get)(label);
+        key = pk_scramble(key) ^ pk_hash_bytes(text.data, text.length);
+    }
+    search->items[item] = (struct pk_keyed){.key = key, .pointer = label};
+}
+
+static void visit_group_at(struct store *store, void *context, size_t start)
+{
+    const struct clash_search *search = context;
+    struct pk_keyed *items = search->items;
+    if (start && items[start - 1].key == items[start].key)
+        return;
+    size_t end = start + 1;
+    while (end < search->labels->list.count && items[end].key == items[start].key)
+        end++;
+    if (end - start > 1)
+        search->visit(store, items + start, end - start);
+}
+
+/* Visits each group of several labels that have the same text. */
 static void for_each_clash(struct pk_labels *labels, text_getter *const *getters,
                            group_visitor *visit)
 {
     size_t count = labels->list.count;
-    struct pk_keyed *items = calloc(count + 1, sizeof *items);
-    for (size_t i = 0; items && i < count; i++) {
-        items[i].pointer = labels->list.items[i];
-        for (text_getter *const *get = getters; *get; get++) {
-            struct pk_text text = (*get)(labels->list.items[i]);
-            items[i].key = pk_scramble(items[i].key) ^ pk_hash_bytes(text.data, text.length);
-        }
-    }
-    labels->out_of_memory |= !items || !pk_sort_keyed(items, count);
-    for (size_t start = 0, end = 0; items && !labels->out_of_memory && start < count; start = end) {
-        while (end < count && items[end].key == items[start].key)
-            end++;
-        if (end - start > 1)
-            visit(labels, items + start, end - start);
-    }
-    free(items);
+    struct clash_search search = {.labels = labels,
+                                  .getters = getters,
+                                  .visit = visit,
+                                  .items = calloc(count + 1, sizeof *search.items)};
+    labels->out_of_memory |= !search.items;
+    for_each(labels, count, hash_texts, &search);
+    labels->out_of_memory |=
+        search.items && !pk_sort_keyed_on(PK_MAX(labels->nthreads, 1), search.items, count);
+    for_each(labels, count, visit_group_at, &search);
+    free(search.items);
 }
 
 static struct pk_text whole_of(const struct pk_label *label)
@@ -212,45 +317,45 @@ static struct pk_text telling_tag(const struct pk_outline_function *function,
     return pk_file_of(function) ? pk_text_of(pk_base_name(pk_file_of(function)->text)) : nothing;
 }
 
-static void add_telling_tags(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void add_telling_tags(struct store *store, struct pk_keyed *group, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct pk_label *label = group[i].pointer;
         const struct pk_label *other = group[!i].pointer;
         struct pk_text tag = telling_tag(label->function, other->function);
         if (tag.length)
-            label->whole = with_tag(labels, label->whole, tag);
+            label->whole = with_tag(store, label->whole, tag);
     }
 }
 
 /* The last resort: the start of the MD5, as the JSON gives it. */
-static struct pk_text with_md5(struct pk_labels *labels, struct pk_text text,
+static struct pk_text with_md5(struct store *store, struct pk_text text,
                                const struct pk_label *label)
 {
     char digits[sizeof "12345678"];
     (void)snprintf(digits, sizeof digits, "%08" PRIx32, (uint32_t)(label->function->md5 >> 32));
-    return with_tag(labels, text, pk_text_of(digits));
+    return with_tag(store, text, pk_text_of(digits));
 }
 
-static void add_md5_tags(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void add_md5_tags(struct store *store, struct pk_keyed *group, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct pk_label *label = group[i].pointer;
-        label->whole = with_md5(labels, label->whole, label);
+        label->whole = with_md5(store, label->whole, label);
     }
 }
 
-static void add_md5_hints(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void add_md5_hints(struct store *store, struct pk_keyed *group, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct pk_label *label = group[i].pointer;
-        label->hint = with_md5(labels, label->hint, label);
+        label->hint = with_md5(store, label->hint, label);
     }
 }
 
-static void drop_mediums(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void drop_mediums(struct store *store, struct pk_keyed *group, size_t count)
 {
-    (void)labels;
+    (void)store;
     for (size_t i = 0; i < count; i++) {
         struct pk_label *label = group[i].pointer;
         label->medium = label->whole;
@@ -284,7 +389,7 @@ static struct pk_text word_at(const char *key, size_t *position)
     return (struct pk_text){start, PK_MIN((size_t)(end - start), MAX_WORD_NBYTES)};
 }
 
-static void set_hint(struct pk_labels *labels, struct pk_label *label, const struct pk_text *words,
+static void set_hint(struct store *store, struct pk_label *label, const struct pk_text *words,
                      size_t nwords)
 {
     struct pk_text parts[2 * MAX_NWORDS_SHOWN];
@@ -301,21 +406,21 @@ static void set_hint(struct pk_labels *labels, struct pk_label *label, const str
     bool joins = label->hint.length && label->hint.data[label->hint.length - 1] == ']';
     const struct pk_text all[] = {{label->hint.data, label->hint.length - joins},
                                   pk_text_of(joins ? " " : " ["),
-                                  join(labels, parts, nparts),
+                                  join(store, parts, nparts),
                                   pk_text_of("]")};
-    label->hint = join(labels, all, PK_COUNT_OF(all));
+    label->hint = join(store, all, PK_COUNT_OF(all));
 }
 
 /*
  * The rivals are sorted by key, and agree up to a position. This splits them by their words at the
  * first difference after that, as a trie would, until each is alone with the words that led to it.
  */
-static void split(struct pk_labels *labels, const struct rival *rivals, size_t count, size_t agreed,
+static void split(struct store *store, const struct rival *rivals, size_t count, size_t agreed,
                   struct pk_text *words, size_t nwords, size_t nsplits)
 {
     if (nsplits == MAX_NSPLITS || strcmp(rivals[0].key, rivals[count - 1].key) == 0) {
         for (size_t i = 0; i < count; i++)
-            set_hint(labels, rivals[i].label, words, nwords);
+            set_hint(store, rivals[i].label, words, nwords);
         return;
     }
     size_t at = common_length(rivals[0].key, rivals[count - 1].key);
@@ -332,7 +437,7 @@ static void split(struct pk_labels *labels, const struct rival *rivals, size_t c
             if (other_after != after || strncmp(rivals[start].key, rivals[end].key, after) != 0)
                 break;
         }
-        split(labels, rivals + start, end - start, after, words, nwords + (word.length > 0),
+        split(store, rivals + start, end - start, after, words, nwords + (word.length > 0),
               nsplits + 1);
     }
 }
@@ -342,11 +447,11 @@ static int compare_rivals(const void *left, const void *right)
     return strcmp(((const struct rival *)left)->key, ((const struct rival *)right)->key);
 }
 
-static void add_words(struct pk_labels *labels, struct pk_keyed *group, size_t count,
+static void add_words(struct store *store, struct pk_keyed *group, size_t count,
                       text_getter *key_of)
 {
-    struct rival *rivals = pk_arena_array(&labels->arena, count, sizeof *rivals);
-    labels->out_of_memory |= !rivals;
+    struct rival *rivals = pk_arena_array(&store->arena, count, sizeof *rivals);
+    store->out_of_memory |= !rivals;
     if (!rivals)
         return;
     for (size_t i = 0; i < count; i++) {
@@ -355,21 +460,21 @@ static void add_words(struct pk_labels *labels, struct pk_keyed *group, size_t c
     }
     qsort(rivals, count, sizeof *rivals, compare_rivals);
     struct pk_text words[MAX_NSPLITS];
-    split(labels, rivals, count, 0, words, 0, 0);
+    split(store, rivals, count, 0, words, 0, 0);
 }
 
-static void hint_at_instances(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void hint_at_instances(struct store *store, struct pk_keyed *group, size_t count)
 {
-    add_words(labels, group, count, medium_of);
+    add_words(store, group, count, medium_of);
 }
 
-static void hint_at_the_rest(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void hint_at_the_rest(struct store *store, struct pk_keyed *group, size_t count)
 {
-    add_words(labels, group, count, whole_of);
+    add_words(store, group, count, whole_of);
 }
 
 /* What follows the name, without scopes and template arguments: "(basic_string&&) const". */
-static struct pk_text signature_of(struct pk_labels *labels, const struct pk_label *label)
+static struct pk_text signature_of(struct store *store, const struct pk_label *label)
 {
     const char *at = strstr(label->whole.data, label->medium.data);
     while (at && at[label->medium.length] != '(')
@@ -389,14 +494,14 @@ static struct pk_text signature_of(struct pk_labels *labels, const struct pk_lab
             text[length++] = *at;
         }
     }
-    return *at ? nothing : keep(labels, (struct pk_text){text, length});
+    return *at ? nothing : keep(store, (struct pk_text){text, length});
 }
 
-static void hint_at_overloads(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void hint_at_overloads(struct store *store, struct pk_keyed *group, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct pk_label *label = group[i].pointer;
-        label->hint = join(labels, (struct pk_text[]){signature_of(labels, label), label->hint}, 2);
+        label->hint = join(store, (struct pk_text[]){signature_of(store, label), label->hint}, 2);
     }
 }
 
@@ -406,9 +511,9 @@ static size_t scope_before(const struct pk_label *label, size_t position)
     return position ? scope_length_of((struct pk_text){label->brief.data, position - 1}) : 0;
 }
 
-static void keep_another_scope(struct pk_labels *labels, struct pk_keyed *group, size_t count)
+static void keep_another_scope(struct store *store, struct pk_keyed *group, size_t count)
 {
-    (void)labels;
+    (void)store;
     for (size_t i = 0; i < count; i++) {
         struct pk_label *label = group[i].pointer;
         label->telling_start = scope_before(label, label->telling_start);
@@ -417,6 +522,7 @@ static void keep_another_scope(struct pk_labels *labels, struct pk_keyed *group,
 
 bool pk_labels_settle(struct pk_labels *labels)
 {
+    spell_new_labels(labels);
     for_each_clash(labels, (text_getter *[]){whole_of, NULL}, add_telling_tags);
     for_each_clash(labels, (text_getter *[]){whole_of, NULL}, add_md5_tags);
     for_each_clash(labels, (text_getter *[]){brief_of, NULL}, hint_at_instances);
@@ -433,9 +539,10 @@ bool pk_labels_settle(struct pk_labels *labels)
 
 bool pk_label_outline(struct pk_labels *labels, const struct pk_outline *outline)
 {
+    labels->nthreads = outline->options.nthreads;
     for (size_t i = 0; i < outline->functions.count; i++) {
         const struct pk_outline_function *function = outline->functions.items[i];
-        if (function->total.count || function->total.nallocations)
+        if (function->total || pk_total_cost(function).nallocations)
             pk_labels_add(labels, function);
     }
     return pk_labels_settle(labels);

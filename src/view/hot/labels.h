@@ -27,7 +27,9 @@ struct pk_label {
 
 /* Those of the functions that are shown together. A zeroed struct is empty. */
 struct pk_labels {
+    unsigned nthreads; /* 0 counts as 1 */
     PK_VEC(struct pk_label *) list;
+    size_t nspelled; /* the others have no texts yet */
     struct pk_map by_md5;
     struct pk_arena arena;
     bool out_of_memory;

@@ -60,8 +60,8 @@ static enum fit fit_of(const struct pk_name_pattern *pattern,
         pk_text_is(pk_label_of(&demangler, function), pattern->text) ||
         pk_text_is(pk_demangle(&demangler, function->name, function->md5), pattern->text))
         return IS_NAME;
-    if (pk_text_is(pk_demangle_briefly(&demangler, function->name, function->md5, false),
-                   pattern->text))
+    struct pk_text medium = pk_demangle_briefly(&demangler, function->name, function->md5);
+    if (pk_text_is(pk_without_template_arguments(&demangler, medium), pattern->text))
         return IS_BRIEF_NAME;
     return pk_name_matches(pattern, function) ? MATCHES : NO_FIT;
 }
@@ -79,7 +79,7 @@ struct pk_error *pk_choose_function(const struct pk_outline *outline, const char
         enum fit fit = fit_of(&pattern, function);
         if (!fit || fit < best)
             continue;
-        if (fit > best || function->total.count > (*chosen)->total.count)
+        if (fit > best || function->total > (*chosen)->total)
             *chosen = function;
         nrivals = fit > best ? 0 : nrivals + 1;
         best = fit;

@@ -24,7 +24,7 @@ static void choose(struct top *top, const struct pk_top_options *options)
     pk_name_pattern_init(&drop, options->drop);
     for (size_t i = 0; i < top->outline->functions.count; i++) {
         const struct pk_outline_function *function = top->chosen[i].pointer;
-        if ((keep.text ? pk_name_matches(&keep, function) : function->total.count > 0) &&
+        if ((keep.text ? pk_name_matches(&keep, function) : function->total > 0) &&
             !(drop.text && pk_name_matches(&drop, function)))
             top->chosen[top->nchosen++] = top->chosen[i];
     }
@@ -56,9 +56,8 @@ static void add_columns(struct top *top, const struct pk_top_options *options)
 
 static void move_to(struct pk_row *row, const struct pk_outline_function *function)
 {
-    *row = (struct pk_row){function->self, function->total,
-                           pk_saturating_sum(row->cumulative, function->self.count),
-                           function->nentries};
+    *row = (struct pk_row){pk_self_cost(function), pk_total_cost(function),
+                           pk_saturating_sum(row->cumulative, function->self), function->nentries};
 }
 
 static void put_json(const struct top *top, const char *title)
@@ -84,8 +83,8 @@ static void put_rest(const struct top *top)
 {
     uint64_t rest = 0;
     for (size_t i = top->nrows; i < top->nchosen; i++)
-        rest = pk_saturating_sum(
-            rest, ((struct pk_outline_function *)top->chosen[i].pointer)->self.count);
+        rest =
+            pk_saturating_sum(rest, ((struct pk_outline_function *)top->chosen[i].pointer)->self);
     char text[128];
     (void)snprintf(text, sizeof text, "and %s more (%s)%s",
                    pk_with_commas(top->nchosen - top->nrows).text,
@@ -192,6 +191,7 @@ bool pk_put_top(const struct pk_terminal *terminal, const struct pk_outline *out
                       pk_rank_functions(outline, options->ranking)};
     if (!top.chosen)
         return false;
+    top.labels.nthreads = outline->options.nthreads;
     choose(&top, options);
     add_columns(&top, options);
     bool ok = true;

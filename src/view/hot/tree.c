@@ -114,7 +114,8 @@ bool pk_put_tree(const struct pk_terminal *terminal, struct pk_outline *outline,
     const struct pk_branch_view blank = {.table.terminal = terminal,
                                          .sites = pk_site_kind_of(outline),
                                          .is_focused = options->function};
-    struct sections sections = {.of_costs = blank, .of_calls = blank};
+    struct sections sections = {
+        .of_costs = blank, .of_calls = blank, .labels.nthreads = outline->options.nthreads};
     bool is_instr = outline->kind == PK_KIND_INSTR;
     bool has_calls = is_instr || (options->function && outline->kind == PK_KIND_SAMPLE);
     bool ok = ((is_instr && !options->function) || find_costs(&sections, outline, options)) &&

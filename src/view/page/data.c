@@ -4,47 +4,59 @@
  * A function is a row number. Each table keeps its hottest rows up to a limit, so that any profile
  * gives a page that opens at once, and says how many it left out.
  */
+#include "analysis/outline/callers.h"
 #include "analysis/outline/sources.h"
+#include "base/piles.h"
 #include "view/hot/diff.h"
 #include "view/hot/heading.h"
 #include "view/hot/labels.h"
 #include "view/page/page.h"
+#include "view/text/json_lists.h"
 
 enum { MAX_NFUNCTIONS = 50000, MAX_NBRANCHES = 300000, MAX_NLINES = 600000, NSIDES = 2 };
 
+enum { BRANCHES_PER_RANGE = 4096 };
+
 struct row {
-    const struct pk_outline_function *sides[NSIDES]; /* the base comes second; either may be NULL */
-    uint32_t number;
+    struct pk_outline_function *sides[NSIDES]; /* the base comes second; either may be NULL */
 };
 
 struct page {
     struct pk_json *json;
     struct pk_outline *outlines[NSIDES];
-    PK_VEC(struct row *) rows;
-    struct pk_map rows_by_md5;
+    unsigned nthreads;
+    PK_VEC(struct row) rows;
+    uint32_t *references[NSIDES]; /* by function: the number of its row plus 1, or 0 for none */
     size_t nleft_out, nidle_left_out;
     struct pk_arena arena;
     bool out_of_memory;
 };
 
-static struct row *find_row(const struct page *page, uint64_t md5)
+/* The function gains a row if it has none. It is 0 for no function, or if memory runs out. */
+static uint32_t reference_to(struct page *page, uint64_t md5)
 {
-    return (struct row *)pk_map_get(&page->rows_by_md5, md5);
+    struct row row = {0};
+    for (size_t side = 0; md5 && side < NSIDES && page->outlines[side]; side++) {
+        row.sides[side] = pk_outline_find(page->outlines[side], md5);
+        if (row.sides[side] && page->references[side][row.sides[side]->number])
+            return page->references[side][row.sides[side]->number];
+    }
+    if (!row.sides[0] && !row.sides[1])
+        return 0;
+    if (!PK_VEC_PUSH(&page->rows, row)) {
+        page->out_of_memory = true;
+        return 0;
+    }
+    for (size_t side = 0; side < NSIDES; side++)
+        if (row.sides[side])
+            page->references[side][row.sides[side]->number] = (uint32_t)page->rows.count;
+    return (uint32_t)page->rows.count;
 }
 
-static struct row *row_for(struct page *page, uint64_t md5)
+static void put_list(struct page *page, const char *key, struct pk_json_list list)
 {
-    struct row *row = find_row(page, md5);
-    if (row)
-        return row;
-    struct row fresh = {.number = (uint32_t)page->rows.count};
-    for (size_t side = 0; side < NSIDES && page->outlines[side]; side++)
-        fresh.sides[side] = pk_outline_find(page->outlines[side], md5);
-    row = pk_arena_copy(&page->arena, &fresh, 1, sizeof fresh);
-    if (row && PK_VEC_PUSH(&page->rows, row) && pk_map_add(&page->rows_by_md5, md5, row))
-        return row;
-    page->out_of_memory = true;
-    return NULL;
+    page->out_of_memory =
+        page->out_of_memory || !pk_put_json_list(page->json, key, list, page->nthreads);
 }
 
 static void add_hottest(struct page *page, size_t side)
@@ -54,9 +66,9 @@ static void add_hottest(struct page *page, size_t side)
     page->out_of_memory |= !ranked;
     for (size_t i = 0; ranked && i < outline->functions.count; i++) {
         const struct pk_outline_function *function = ranked[i].pointer;
-        if (function->total.count && i < MAX_NFUNCTIONS)
-            row_for(page, function->md5);
-        else if (function->total.count && !side)
+        if (function->total && i < MAX_NFUNCTIONS)
+            reference_to(page, function->md5);
+        else if (function->total && !side)
             page->nleft_out++;
     }
     free(ranked);
@@ -68,10 +80,10 @@ static void add_idle(struct page *page)
     const struct pk_outline *outline = page->outlines[0];
     for (size_t i = 0, nadded = 0; i < outline->functions.count; i++) {
         const struct pk_outline_function *function = outline->functions.items[i];
-        if (function->total.count || find_row(page, function->md5))
+        if (function->total || page->references[0][i])
             continue;
         if (nadded++ < MAX_NFUNCTIONS)
-            row_for(page, function->md5);
+            reference_to(page, function->md5);
         else
             page->nidle_left_out++;
     }
@@ -83,109 +95,233 @@ static void put_count(struct pk_json *json, uint64_t count)
     (count >> 53 ? pk_json_count : pk_json_number)(json, NULL, count);
 }
 
-/* The row's number plus 1, or 0 for none. The function gains a row if it has none. */
+/* The function gains a row if it has none. */
 static void put_reference(struct page *page, uint64_t md5)
 {
-    const struct row *row = md5 ? row_for(page, md5) : NULL;
-    pk_json_number(page->json, NULL, row ? row->number + 1 : 0);
+    pk_json_number(page->json, NULL, reference_to(page, md5));
 }
 
 /* A SITE is three numbers: those of struct pk_source_place, with the discriminator between them. */
-static void put_site(const struct page *page, const struct pk_outline_function *function,
-                     uint64_t location)
+static void put_site(struct pk_json *json, const struct page *page,
+                     const struct pk_outline_function *function, uint64_t location)
 {
     struct pk_source_place place = {0};
     if (function)
         place = pk_source_place_of(pk_site_kind_of(page->outlines[0]), function, location);
-    pk_json_integer(page->json, NULL, place.number);
-    pk_json_number(page->json, NULL, function ? pk_discriminator_of(location) : 0);
-    pk_json_integer(page->json, NULL, place.is_known ? (int64_t)place.line : -1);
+    pk_json_integer(json, NULL, place.number);
+    pk_json_number(json, NULL, function ? pk_discriminator_of(location) : 0);
+    pk_json_integer(json, NULL, place.is_known ? (int64_t)place.line : -1);
+}
+
+static uint32_t reference_to_target(const struct page *page, uint64_t md5)
+{
+    return md5 ? page->references[0][pk_outline_find(page->outlines[0], md5)->number] : 0;
+}
+
+static bool has_row(const void *page, uint64_t md5)
+{
+    return reference_to_target(page, md5) != 0;
+}
+
+static bool add_row(void *page, uint64_t md5)
+{
+    return reference_to(page, md5) != 0;
 }
 
 /* Each function's are [SITE, TARGET, COUNT, ...]. */
-static void put_lines(struct page *page)
+static void put_lines_of_row(struct pk_json *json, const void *context, size_t row)
 {
-    struct pk_json *json = page->json;
-    size_t nlines = 0;
-    pk_json_open(json, "lines", '[');
-    for (size_t i = 0, nrows = page->rows.count; i < nrows && nlines < MAX_NLINES; i++) {
-        const struct pk_outline_function *function = page->rows.items[i]->sides[0];
-        pk_json_open(json, NULL, '[');
-        for (size_t j = 0; function && j < function->lines.count; j++, nlines++) {
-            struct pk_count line = function->lines.items[j];
-            put_site(page, function, line.location);
-            put_reference(page, line.function);
-            put_count(json, line.count);
-        }
-        pk_json_close(json, ']');
+    const struct page *page = context;
+    const struct pk_outline_function *function = page->rows.items[row].sides[0];
+    pk_json_open(json, NULL, '[');
+    for (size_t i = 0; function && i < function->lines.count; i++) {
+        struct pk_count line = function->lines.items[i];
+        put_site(json, page, function, line.location);
+        pk_json_number(json, NULL, reference_to_target(page, line.function));
+        put_count(json, line.count);
     }
     pk_json_close(json, ']');
 }
 
-/*
- * Each list is [FUNCTION, COUNT, CALLER, COUNT, ...], where the first count has no caller. They
- * come from the whole tree, of which the page may have only a part.
- */
+static void put_lines(struct page *page)
+{
+    PK_VEC(struct pk_outline_function *) listed = {0};
+    size_t nrows = 0;
+    bool ok = true;
+    for (size_t nlines = 0; ok && nrows < page->rows.count && nlines < MAX_NLINES; nrows++) {
+        struct pk_outline_function *function = page->rows.items[nrows].sides[0];
+        if (!function)
+            continue;
+        ok =
+            pk_outline_list_counters(page->outlines[0], function) && PK_VEC_PUSH(&listed, function);
+        nlines += function->lines.count;
+    }
+    const struct pk_target_visitor visitor = {.is_known = has_row, .add = add_row, .context = page};
+    page->out_of_memory |=
+        !ok || !pk_add_new_targets(listed.items, listed.count, page->nthreads, visitor);
+    free((void *)listed.items);
+    put_list(page, "lines",
+             (struct pk_json_list){
+                 .count = nrows, .items_per_piece = 64, .put = put_lines_of_row, .context = page});
+}
+
+struct callers_table {
+    const uint32_t *references;
+    const struct pk_callers *lists;
+    struct pk_keyed *callees; /* the numbers of the functions that are listed */
+};
+
+/* Each list is [FUNCTION, COUNT, CALLER, COUNT, ...], where the first count has no caller. */
+static void put_callers_of(struct pk_json *json, const void *context, size_t item)
+{
+    const struct callers_table *table = context;
+    const struct pk_callers *list = &table->lists[table->callees[item].number];
+    pk_json_open(json, NULL, '[');
+    pk_json_number(json, NULL, table->references[table->callees[item].number]);
+    put_count(json, list->uncalled);
+    for (size_t i = 0; i < list->count; i++) {
+        pk_json_number(json, NULL, table->references[list->items[i].function]);
+        put_count(json, list->items[i].count);
+    }
+    pk_json_close(json, ']');
+}
+
+/* They come from the whole tree, of which the page may have only a part. */
 static void put_callers(struct page *page)
 {
     const struct pk_outline *outline = page->outlines[0];
-    struct pk_json *json = page->json;
-    struct pk_call_tree callers = {0};
-    page->out_of_memory =
-        page->out_of_memory ||
-        !pk_find_direct_callers(&outline->tree, outline->functions.count, &callers);
-    const struct pk_branch *callee =
-        page->out_of_memory ? NULL : callers.branches.items[0]->first_child;
-    size_t ncallers = 0;
-    pk_json_open(json, "callers", '[');
-    for (; callee && callee->total.count && ncallers < MAX_NLINES; callee = callee->next_sibling) {
-        if (!find_row(page, callee->function->md5))
+    size_t count = outline->functions.count;
+    struct pk_arena arena = {0};
+    struct callers_table table = {.references = page->references[0],
+                                  .lists = pk_find_direct_callers(outline, &arena),
+                                  .callees = pk_arena_array(&arena, count, sizeof *table.callees)};
+    for (size_t i = 0; table.callees && i < count; i++)
+        table.callees[i] =
+            (struct pk_keyed){.key = ~outline->functions.items[i]->total, .number = i};
+    bool ok =
+        table.lists && table.callees && pk_sort_keyed_on(page->nthreads, table.callees, count);
+    size_t nlisted = 0;
+    for (size_t i = 0, ncallers = 0;
+         ok && i < count && ~table.callees[i].key && ncallers < MAX_NLINES; i++) {
+        if (!table.references[table.callees[i].number])
             continue;
-        pk_json_open(json, NULL, '[');
-        put_reference(page, callee->function->md5);
-        put_count(json, callee->self.count);
-        for (const struct pk_branch *caller = callee->first_child; caller && caller->total.count;
-             caller = caller->next_sibling, ncallers++) {
-            put_reference(page, caller->function->md5);
-            put_count(json, caller->total.count);
-        }
-        pk_json_close(json, ']');
+        const struct pk_callers *list = &table.lists[table.callees[i].number];
+        for (size_t j = 0; j < list->count; j++, ncallers++)
+            if (!table.references[list->items[j].function])
+                reference_to(page, outline->functions.items[list->items[j].function]->md5);
+        table.callees[nlisted++] = table.callees[i];
     }
-    pk_json_close(json, ']');
-    pk_call_tree_free(&callers);
+    page->out_of_memory |= !ok;
+    put_list(
+        page, "callers",
+        (struct pk_json_list){
+            .count = nlisted, .items_per_piece = 128, .put = put_callers_of, .context = &table});
+    pk_arena_free(&arena);
+}
+
+struct tree_table {
+    const struct page *page;
+    const struct pk_call_tree *tree;
+    const uint32_t *references;
+    struct pk_keyed *hottest; /* the numbers of the branches, and then of those that are written */
+    struct link {
+        uint32_t parent;
+        uint32_t place; /* among those that are written, from 1; or 0 */
+        bool has_row;
+    } *links; /* by branch */
+};
+
+static struct pk_error *read_branches(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct tree_table *table = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_branch *branch = table->tree->branches.items[i];
+        table->hottest[i] = (struct pk_keyed){.key = ~branch->total.count, .number = i};
+        table->links[i] = (struct link){0};
+        if (i)
+            table->links[i] = (struct link){.parent = branch->parent->number,
+                                            .has_row = table->references[branch->function->number]};
+    }
+    return NULL;
 }
 
 /* Each branch is PARENT, FUNCTION, INLINED, SITE, SELF, TOTAL. The root is 0. */
-static void put_tree(struct page *page, const char *key, struct pk_call_tree *tree)
+static void put_branch(struct pk_json *json, const void *context, size_t item)
 {
-    struct pk_json *json = page->json;
-    uint32_t *numbers = pk_arena_zeros(&page->arena, tree->branches.count, sizeof *numbers);
-    page->out_of_memory |= !numbers || !pk_call_tree_link(tree);
+    const struct tree_table *table = context;
+    struct pk_branch *const *branches = table->tree->branches.items;
+    const struct pk_branch *branch = branches[table->hottest[item].number];
+    pk_prefetch(branches[table->hottest[PK_MIN(item + 4, table->tree->branches.count - 1)].number],
+                sizeof *branch);
+    pk_json_number(json, NULL, table->links[table->links[branch->number].parent].place);
+    pk_json_number(json, NULL, table->references[branch->function->number] - 1);
+    pk_json_number(json, NULL, branch->is_inlined);
+    put_site(json, table->page, branch->parent->function, branch->site);
+    pk_json_number(json, NULL, branch->self.count);
+    pk_json_number(json, NULL, branch->total.count);
+}
+
+/* nfolded is how many branches the tree lacks already. */
+static void put_branches(struct page *page, size_t side, const struct pk_call_tree *tree,
+                         size_t nfolded)
+{
+    size_t count = tree->branches.count;
+    struct tree_table table = {.page = page,
+                               .tree = tree,
+                               .references = page->references[side],
+                               .hottest = calloc(count, sizeof *table.hottest),
+                               .links = calloc(count, sizeof *table.links)};
+    bool ok = table.hottest && table.links;
+    if (ok)
+        pk_for_ranges(page->nthreads, count, BRANCHES_PER_RANGE, read_branches, &table);
+    ok = ok && pk_sort_keyed_on(page->nthreads, table.hottest, count);
     uint32_t nwritten = 0;
-    size_t nfolded = 0;
-    pk_json_open(json, key, '{');
-    pk_json_open(json, "branches", '[');
-    for (size_t i = 1; !page->out_of_memory && i < tree->branches.count; i++) {
-        const struct pk_branch *branch = tree->hottest[i].pointer;
-        const struct row *row = find_row(page, branch->function->md5);
-        uint32_t parent = numbers[branch->parent->number];
-        if (!branch->total.count)
-            break;
-        if (!row || nwritten == MAX_NBRANCHES || (!parent && branch->parent->function)) {
+    for (size_t i = 1; ok && i < count && ~table.hottest[i].key; i++) {
+        struct link *link = &table.links[table.hottest[i].number];
+        if (!link->has_row || nwritten == MAX_NBRANCHES ||
+            (link->parent && !table.links[link->parent].place)) {
             nfolded++;
             continue;
         }
-        numbers[branch->number] = ++nwritten;
-        pk_json_number(json, NULL, parent);
-        pk_json_number(json, NULL, row->number);
-        pk_json_number(json, NULL, branch->is_inlined);
-        put_site(page, branch->parent->function, branch->site);
-        pk_json_number(json, NULL, branch->self.count);
-        pk_json_number(json, NULL, branch->total.count);
+        table.hottest[nwritten++] = table.hottest[i];
+        link->place = nwritten;
     }
-    pk_json_close(json, ']');
-    pk_json_number(json, "left_out", nfolded);
-    pk_json_close(json, '}');
+    page->out_of_memory |= !ok;
+    put_list(page, "branches",
+             (struct pk_json_list){
+                 .count = nwritten, .items_per_piece = 1024, .put = put_branch, .context = &table});
+    pk_json_number(page->json, "left_out", nfolded);
+    free(table.hottest);
+    free(table.links);
+}
+
+/* Counters need a branch only for each function that has a row. */
+static void put_tree(struct page *page, const char *key, size_t side)
+{
+    const struct pk_outline *outline = page->outlines[side];
+    const struct pk_call_tree *tree = &outline->tree;
+    struct pk_call_tree flat = {0};
+    size_t nfolded = 0;
+    bool ok = true;
+    if (outline->kind == PK_KIND_INSTR) {
+        ok = pk_call_tree_start(&flat) != NULL;
+        for (size_t i = 0; ok && i < outline->functions.count; i++) {
+            if (page->references[side][i])
+                ok = pk_add_lone_branch(&flat, outline->functions.items[i]);
+            else
+                nfolded += outline->functions.items[i]->total > 0;
+        }
+        if (ok)
+            flat.branches.items[0]->total = pk_outline_total(outline);
+        tree = &flat;
+    }
+    page->out_of_memory |= !ok;
+    pk_json_open(page->json, key, '{');
+    if (ok)
+        put_branches(page, side, tree, nfolded);
+    pk_json_close(page->json, '}');
+    pk_call_tree_free(&flat);
 }
 
 static const struct pk_outline_function *any_side(const struct row *row)
@@ -195,43 +331,51 @@ static const struct pk_outline_function *any_side(const struct row *row)
 
 static bool has_run(const struct row *row)
 {
-    return (row->sides[0] && row->sides[0]->total.count) ||
-           (row->sides[1] && row->sides[1]->total.count);
+    return (row->sides[0] && row->sides[0]->total) || (row->sides[1] && row->sides[1]->total);
 }
 
+/* Functions that never ran must not change the hints of the others, which top gives too. */
+struct names_table {
+    const struct row *rows;
+    struct pk_labels labels, of_idle;
+};
+
 /* Each is [MD5, WHOLE, SCOPE, OWN NAME, HINT, MANGLED]. An empty whole is the brief name. */
+static void put_name(struct pk_json *json, const void *context, size_t row)
+{
+    const struct names_table *table = context;
+    const struct pk_outline_function *function = any_side(&table->rows[row]);
+    const struct pk_label *label =
+        pk_label_for(has_run(&table->rows[row]) ? &table->labels : &table->of_idle, function);
+    bool is_mangled = function->name && !pk_text_is(label->whole, function->name->text);
+    pk_json_open(json, NULL, '[');
+    pk_json_hash(json, NULL, function->md5);
+    pk_json_string(json, NULL,
+                   pk_text_is(label->whole, label->brief.data) ? pk_text_of("") : label->whole);
+    pk_json_string(json, NULL, (struct pk_text){label->brief.data, label->scope_length});
+    pk_json_string(json, NULL, pk_text_from(label->brief, label->scope_length));
+    pk_json_string(json, NULL, label->hint);
+    pk_json_string(json, NULL, is_mangled ? pk_name_text(function->name) : pk_text_of(""));
+    pk_json_close(json, ']');
+}
+
 static void put_names(struct page *page)
 {
-    struct pk_json *json = page->json;
-    /* Functions that never ran must not change the hints of the others, which top gives too. */
-    struct pk_labels labels = {0};
-    struct pk_labels of_idle = {0};
-    for (size_t i = 0; i < page->rows.count; i++) {
-        pk_labels_add(has_run(page->rows.items[i]) ? &labels : &of_idle,
-                      any_side(page->rows.items[i]));
-    }
-    if (of_idle.list.count)
-        pk_labels_add_rivals(&of_idle, page->outlines[0]);
-    page->out_of_memory |= !pk_labels_settle(&labels) || !pk_labels_settle(&of_idle);
-    pk_json_open(json, "names", '[');
-    for (size_t i = 0; !page->out_of_memory && i < page->rows.count; i++) {
-        const struct pk_outline_function *function = any_side(page->rows.items[i]);
-        const struct pk_label *label =
-            pk_label_for(has_run(page->rows.items[i]) ? &labels : &of_idle, function);
-        bool is_mangled = function->name && !pk_text_is(label->whole, function->name->text);
-        pk_json_open(json, NULL, '[');
-        pk_json_hash(json, NULL, function->md5);
-        pk_json_string(json, NULL,
-                       pk_text_is(label->whole, label->brief.data) ? pk_text_of("") : label->whole);
-        pk_json_string(json, NULL, (struct pk_text){label->brief.data, label->scope_length});
-        pk_json_string(json, NULL, pk_text_from(label->brief, label->scope_length));
-        pk_json_string(json, NULL, label->hint);
-        pk_json_string(json, NULL, is_mangled ? pk_name_text(function->name) : pk_text_of(""));
-        pk_json_close(json, ']');
-    }
-    pk_json_close(json, ']');
-    pk_labels_free(&labels);
-    pk_labels_free(&of_idle);
+    struct names_table table = {.rows = page->rows.items,
+                                .labels.nthreads = page->nthreads,
+                                .of_idle.nthreads = page->nthreads};
+    for (size_t i = 0; i < page->rows.count; i++)
+        pk_labels_add(has_run(&table.rows[i]) ? &table.labels : &table.of_idle,
+                      any_side(&table.rows[i]));
+    if (table.of_idle.list.count)
+        pk_labels_add_rivals(&table.of_idle, page->outlines[0]);
+    page->out_of_memory |= !pk_labels_settle(&table.labels) || !pk_labels_settle(&table.of_idle);
+    put_list(
+        page, "names",
+        (struct pk_json_list){
+            .count = page->rows.count, .items_per_piece = 128, .put = put_name, .context = &table});
+    pk_labels_free(&table.labels);
+    pk_labels_free(&table.of_idle);
 }
 
 /* Each file is [PATH, FUNCTION, FIRST LINE, ...], with the functions that it has. */
@@ -241,14 +385,14 @@ static void put_files(struct page *page)
     struct pk_keyed *placed = pk_arena_array(&page->arena, page->rows.count, sizeof *placed);
     size_t count = 0;
     for (size_t i = 0; placed && i < page->rows.count; i++) {
-        const struct pk_outline_function *function = page->rows.items[i]->sides[0];
+        const struct pk_outline_function *function = page->rows.items[i].sides[0];
         if (function && pk_file_of(function))
             placed[count++] = (struct pk_keyed){.key = pk_file_of(function)->md5, .number = i};
     }
     page->out_of_memory |= !placed || !pk_sort_keyed(placed, count);
     pk_json_open(json, "files", '[');
     for (size_t i = 0; i < count; i++) {
-        const struct pk_outline_function *function = page->rows.items[placed[i].number]->sides[0];
+        const struct pk_outline_function *function = page->rows.items[placed[i].number].sides[0];
         if (!i || placed[i].key != placed[i - 1].key) {
             pk_json_open(json, NULL, '[');
             pk_json_string(json, NULL, pk_name_text(pk_file_of(function)));
@@ -266,39 +410,61 @@ static void put_presence(const struct page *page)
 {
     pk_json_open(page->json, "presence", '[');
     for (size_t i = 0; i < page->rows.count; i++) {
-        const struct pk_outline_function *function = page->rows.items[i]->sides[0];
+        const struct pk_outline_function *function = page->rows.items[i].sides[0];
         pk_json_number(page->json, NULL,
                        function ? 1U + function->is_profiled + function->is_marked : 0);
     }
     pk_json_close(page->json, ']');
 }
 
-static void put_column(const struct page *page, const char *key, size_t side, size_t offset)
+enum column { SELF, INCLUSIVE, ENTRIES, ALLOCATIONS, LIFETIMES };
+
+struct column_table {
+    const struct row *rows;
+    size_t side;
+    enum column column;
+};
+
+static void put_figure(struct pk_json *json, const void *context, size_t row)
 {
-    pk_json_open(page->json, key, '[');
-    for (size_t i = 0; i < page->rows.count; i++) {
-        const char *function = (const char *)page->rows.items[i]->sides[side];
-        uint64_t count = 0;
-        if (function)
-            memcpy(&count, function + offset, sizeof count);
-        put_count(page->json, count);
+    const struct column_table *table = context;
+    const struct pk_outline_function *function = table->rows[row].sides[table->side];
+    if (!function) {
+        put_count(json, 0);
+        return;
     }
-    pk_json_close(page->json, ']');
+    struct pk_cost self = pk_self_cost(function);
+    const uint64_t figures[] = {[SELF] = self.count,
+                                [INCLUSIVE] = function->total,
+                                [ENTRIES] = function->nentries,
+                                [ALLOCATIONS] = self.nallocations,
+                                [LIFETIMES] = self.lifetime};
+    put_count(json, figures[table->column]);
 }
 
-static void put_figures(const struct page *page)
+static void put_column(struct page *page, const char *key, size_t side, enum column column)
+{
+    const struct column_table table = {.rows = page->rows.items, .side = side, .column = column};
+    put_list(page, key,
+             (struct pk_json_list){.count = page->rows.count,
+                                   .items_per_piece = 4096,
+                                   .put = put_figure,
+                                   .context = &table});
+}
+
+static void put_figures(struct page *page)
 {
     const struct pk_outline *outline = page->outlines[0];
-    put_column(page, "self", 0, offsetof(struct pk_outline_function, self.count));
-    put_column(page, "inclusive", 0, offsetof(struct pk_outline_function, total.count));
+    put_column(page, "self", 0, SELF);
+    put_column(page, "inclusive", 0, INCLUSIVE);
     if (outline->has_entries)
-        put_column(page, "entries", 0, offsetof(struct pk_outline_function, nentries));
+        put_column(page, "entries", 0, ENTRIES);
     if (outline->kind == PK_KIND_HEAP) {
-        put_column(page, "allocations", 0, offsetof(struct pk_outline_function, self.nallocations));
-        put_column(page, "lifetimes", 0, offsetof(struct pk_outline_function, self.lifetime));
+        put_column(page, "allocations", 0, ALLOCATIONS);
+        put_column(page, "lifetimes", 0, LIFETIMES);
     }
     if (page->outlines[1])
-        put_column(page, "base_self", 1, offsetof(struct pk_outline_function, self.count));
+        put_column(page, "base_self", 1, SELF);
 }
 
 /* The share that the hottest N functions make, at about every 2% more of them. */
@@ -400,7 +566,17 @@ static void put_fit(struct page *page, const struct pk_fit_report *report)
 struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side shown,
                                   struct pk_page_side base)
 {
-    struct page page = {json, {shown.outline, base.outline}};
+    struct page page = {.json = json,
+                        .outlines = {shown.outline, base.outline},
+                        .nthreads = pk_outline_nthreads(shown.outline)};
+    for (size_t side = 0; side < NSIDES && page.outlines[side]; side++) {
+        page.references[side] =
+            pk_arena_zeros(&page.arena, page.outlines[side]->functions.count, sizeof(uint32_t));
+        if (!page.references[side]) {
+            pk_arena_free(&page.arena);
+            return pk_error_nomem();
+        }
+    }
     pk_json_open(json, NULL, '{');
     pk_json_word(json, "kind", pk_kind_word(shown.outline->kind));
     pk_json_heading(json, "profile", shown.outline, shown.title);
@@ -410,9 +586,9 @@ struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side show
         pk_json_heading(json, "base", base.outline, base.title);
         put_curve(&page, "base_curve", base.outline);
         add_hottest(&page, 1);
-        put_tree(&page, "base_tree", &base.outline->tree);
+        put_tree(&page, "base_tree", 1);
     }
-    put_tree(&page, "tree", &shown.outline->tree);
+    put_tree(&page, "tree", 0);
     struct pk_error *err = base.outline ? put_comparison(&page, shown, base) : NULL;
     if (shown.fit || base.fit)
         put_fit(&page, shown.fit ? shown.fit : base.fit);
@@ -429,8 +605,7 @@ struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side show
     if (!err && page.out_of_memory)
         err = pk_error_nomem();
     pk_json_close(json, '}');
-    free((void *)page.rows.items);
-    pk_map_free(&page.rows_by_md5);
+    free(page.rows.items);
     pk_arena_free(&page.arena);
     return err;
 }

@@ -174,15 +174,19 @@ static size_t drop_template_arguments(char *text, size_t length)
 }
 
 struct pk_text pk_demangle_briefly(struct pk_demangler *demangler, const struct pk_name *name,
-                                   uint64_t md5, bool keeps_template_arguments)
+                                   uint64_t md5)
 {
     if (!name)
         return pk_demangle(demangler, name, md5);
     struct pk_text text = pk_name_text(name);
     const char *slash = memrchr(text.data, '/', pk_file_prefix_length(text));
-    text = demangle(demangler, pk_text_from(text, slash ? (size_t)(slash + 1 - text.data) : 0),
+    return demangle(demangler, pk_text_from(text, slash ? (size_t)(slash + 1 - text.data) : 0),
                     DMGL_ANSI);
-    if (text.data == demangler->text && !keeps_template_arguments)
+}
+
+struct pk_text pk_without_template_arguments(struct pk_demangler *demangler, struct pk_text text)
+{
+    if (text.data == demangler->text)
         text.length = drop_template_arguments(demangler->text, text.length);
     return text;
 }

@@ -22,6 +22,9 @@ struct pk_text pk_demangle(struct pk_demangler *demangler, const struct pk_name 
 
 /* The same without the return type, the parameters or the file's folder. */
 struct pk_text pk_demangle_briefly(struct pk_demangler *demangler, const struct pk_name *name,
-                                   uint64_t md5, bool keeps_template_arguments);
+                                   uint64_t md5);
+
+/* Shortens the demangler's last result. */
+struct pk_text pk_without_template_arguments(struct pk_demangler *demangler, struct pk_text text);
 
 #endif
