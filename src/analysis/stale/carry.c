@@ -302,7 +302,7 @@ static struct pk_error *carry(const struct pk_outline *outline, const struct pk_
         (err = pk_relate_files(real, patch, how->listener)))
         return err;
     struct pk_moves moves = {0};
-    bool ok = pk_match_builds(real) && pk_find_moves(&moves, builds, real, nthreads) &&
+    bool ok = pk_match_builds(real, nthreads) && pk_find_moves(&moves, builds, real, nthreads) &&
               pk_fit_after_moves(fit, outline, &moves) &&
               copy_profile(result, outline->profile->samples, &moves, &real[PK_OLD]);
     pk_moves_free(&moves);

@@ -4,35 +4,40 @@
 #include "analysis/stale/match.h"
 #include "analysis/stale/names.h"
 #include "instr/static_names.h"
-#include "os/threads.h"
+#include "base/piles.h"
+#include "base/threads.h"
+
+enum { ITEMS_PER_RANGE = 2048 };
 
 struct job {
-    struct pk_fit *fit;
+struct pk_fit *fit;
     const struct pk_outline *outline;
     const struct pk_moves *moves;
     bool is_carried;                 /* so what can be moved is not lost */
     bool ignores_suffixes;           /* as the compiler will */
     struct pk_map strangers;         /* new functions without a partner, by their plain name */
-    struct pk_lost_function *losses; /* by the function's number in the outline */
-    size_t nlosses;
+    const struct pk_build *builds; /* for counters */
+    struct tally *tallies; /* by range */
+    size_t ntallies;
 };
 
-static void lose(const struct job *job, uint64_t md5, enum pk_stale_cause cause,
+/* What one range of contexts or records came to. */
+struct tally {
+    _Alignas(PK_CACHE_LINE_NBYTES) PK_VEC(struct pk_lost_function) losses; /* a function may have several */
+    uint64_t moved, foreign;
+    bool out_of_memory;
+};
+
+static void lose(const struct job *job, struct tally *tally, uint64_t md5, enum pk_stale_cause cause,
                  const struct pk_name *new_name, uint64_t count)
 {
     const struct pk_outline_function *function = pk_outline_find(job->outline, md5);
-    if (!count || !function)
-        return;
-    struct pk_lost_function *loss = &job->losses[function->number];
-    if (count > loss->count)
-        *loss = (struct pk_lost_function){function, cause, new_name, loss->count};
-    loss->count = pk_saturating_sum(loss->count, count);
-    job->fit->lost = pk_saturating_sum(job->fit->lost, count);
-    job->fit->lost_by[cause] = pk_saturating_sum(job->fit->lost_by[cause], count);
+    if (count && function)
+        tally->out_of_memory |= !PK_VEC_PUSH(&tally->losses, (struct pk_lost_function){function, cause, new_name, count});
 }
 
 /* For a function that the new build lacks under this name. new may be NULL. */
-static void lose_name(const struct job *job, const struct pk_definition *old,
+static void lose_name(const struct job *job, struct tally *tally, const struct pk_definition *old,
                       const struct pk_definition *new, uint64_t count)
 {
     if (!new && old->name)
@@ -40,7 +45,7 @@ static void lose_name(const struct job *job, const struct pk_definition *old,
     enum pk_stale_cause cause = PK_GONE;
     if (new)
         cause = pk_differ_in_suffix(old->name, new->name) ? PK_OTHER_SUFFIX : PK_RENAMED;
-    lose(job, old->md5, cause, new ? new->name : NULL, count);
+    lose(job, tally, old->md5, cause, new ? new->name : NULL, count);
 }
 
 static uint64_t own_weight(const struct job *job, const struct pk_node *node)
@@ -84,7 +89,7 @@ static uint64_t part_of(uint64_t weight, double part, double whole)
 }
 
 /* A function's weight is shared among its lines by their counts. */
-static void weigh_lines(const struct job *job, const struct pk_node *node,
+static void weigh_lines(const struct job *job, struct tally *tally, const struct pk_node *node,
                         const struct pk_function_moves *function, bool has_moved)
 {
     double all = 0;
@@ -105,11 +110,11 @@ static void weigh_lines(const struct job *job, const struct pk_node *node,
     }
     uint64_t weight = own_weight(job, node);
     uint64_t nlost = lost > 0 ? part_of(weight, lost, all) : 0;
-    lose(job, node->function, cause_of_lost_sites(job), NULL, nlost);
+    lose(job, tally, node->function, cause_of_lost_sites(job), NULL, nlost);
     uint64_t nmoved = has_moved ? weight : 0;
     if (!has_moved && moved > 0)
         nmoved = part_of(weight, moved, all);
-    uint64_t *sum = function->old ? &job->fit->moved : &job->fit->foreign;
+    uint64_t *sum = function->old ? &tally->moved : &tally->foreign;
     *sum = pk_saturating_sum(*sum, function->old ? PK_MIN(nmoved, weight - nlost) : weight);
 }
 
@@ -136,20 +141,20 @@ static bool left_no_trace(const struct job *job, const struct pk_function_moves 
     return start < end;
 }
 
-static void weigh_samples(const struct job *job, const struct pk_node *node, bool has_moved)
+static void weigh_samples(const struct job *job, struct tally *tally, const struct pk_node *node, bool has_moved)
 {
     const struct pk_function_moves *function = pk_moves_of(job->moves, node->function);
     const struct pk_definition *expected = job->is_carried ? function->old : function->new;
     if (!keeps_name(job, function)) {
-        lose_name(job, function->profiled, function->new, weight_with_inlinees(job, node));
+        lose_name(job, tally, function->profiled, function->new, weight_with_inlinees(job, node));
         return;
     }
     if (expected && pk_has_other_checksum(&node->samples, expected)) {
-        lose(job, node->function, PK_OTHER_CHECKSUM, NULL, weight_with_inlinees(job, node));
+        lose(job, tally, node->function, PK_OTHER_CHECKSUM, NULL, weight_with_inlinees(job, node));
         return;
     }
     has_moved |= job->is_carried && function->new && function->new->md5 != node->function;
-    weigh_lines(job, node, function, has_moved);
+    weigh_lines(job, tally, node, function, has_moved);
     for (size_t i = 0; i < node->samples.inlinees.count; i++) {
         const struct pk_node *inlinee = pk_walk_to(&node->samples.inlinees, i);
         uint64_t location =
@@ -158,22 +163,23 @@ static void weigh_samples(const struct job *job, const struct pk_node *node, boo
             continue;
         if (is_lost(job, inlinee->location, location) &&
             keeps_name(job, pk_moves_of(job->moves, inlinee->function)))
-            lose(job, node->function, cause_of_lost_sites(job), NULL,
+            lose(job, tally, node->function, cause_of_lost_sites(job), NULL,
                  weight_with_inlinees(job, inlinee));
         else
-            weigh_samples(job, inlinee, has_moved || location != inlinee->location);
+            weigh_samples(job, tally, inlinee, has_moved || location != inlinee->location);
     }
 }
 
 /* A compiler adds the contexts that it cannot follow to their functions' own, so each stands alone.
  */
-static void weigh_contexts(const struct job *job, const struct pk_node *caller)
+static struct pk_error *weigh_contexts(void *context, unsigned thread, struct pk_range range)
 {
-    for (size_t i = 0; i < caller->callees.count; i++) {
-        const struct pk_node *context = pk_walk_to(&caller->callees, i);
-        weigh_samples(job, context, false);
-        weigh_contexts(job, context);
-    }
+    (void)thread;
+    const struct job *job = context;
+    for (size_t i = range.start; i < range.end; i++)
+        if (job->outline->samples.nodes[i]->caller)
+            weigh_samples(job, &job->tallies[range.index], job->outline->samples.nodes[i], false);
+    return NULL;
 }
 
 /* An IR hash covers the number of counters, beside which a binary may count a timestamp. */
@@ -184,75 +190,128 @@ static bool counts_alike(const struct pk_profile *profile, const struct pk_recor
            (profile->instr->origin.flags & PK_FLAG_IR || new->ncounters == record->ncounts);
 }
 
-static void weigh_records(const struct job *job, const struct pk_build builds[PK_NSIDES])
+static struct pk_error *weigh_records(void *context, unsigned thread, struct pk_range range)
 {
+    (void)thread;
+    const struct job *job = context;
+    const struct pk_build *builds = job->builds;
     const struct pk_profile *profile = job->outline->profile;
-    for (size_t i = 0; i < profile->instr->records.count; i++) {
-        const struct pk_record *record = &profile->instr->records.items[i];
+    struct tally *tally = &job->tallies[range.index];
+    for (size_t i = range.start; i < range.end; i++) {
+const struct pk_record *record = &profile->instr->records.items[i];
         if (!pk_is_compared(profile->instr, record, job->outline->options.context_sensitive) ||
             record->marks & PK_MARK_COPY)
             continue;
         const struct pk_definition *old = pk_find_definition(&builds[PK_OLD], record->name->md5);
         const struct pk_definition *new = pk_find_definition(&builds[PK_NEW], record->name->md5);
         if (!new) {
-            lose_name(job, old, old->partner, pk_record_sum(record));
+            lose_name(job, tally, old, old->partner, pk_record_sum(record));
             continue;
         }
         while (new && !counts_alike(profile, record, new))
             new = new->namesake;
         if (!new)
-            lose(job, record->name->md5, PK_OTHER_HASH, NULL, pk_record_sum(record));
+            lose(job, tally, record->name->md5, PK_OTHER_HASH, NULL, pk_record_sum(record));
     }
+    return NULL;
 }
 
-static int compare_losses(const void *left, const void *right)
+/* A function's cause is the last that outweighed all before it. places is by function, from 1. */
+static bool add_loss(struct pk_fit *fit, uint32_t *places, struct pk_lost_function loss)
 {
-    const struct pk_lost_function *a = left;
-    const struct pk_lost_function *b = right;
-    if (a->count != b->count)
-        return PK_COMPARE(b->count, a->count);
-    return PK_COMPARE(a->function->md5, b->function->md5);
+    fit->lost = pk_saturating_sum(fit->lost, loss.count);
+    fit->lost_by[loss.cause] = pk_saturating_sum(fit->lost_by[loss.cause], loss.count);
+    uint32_t *place = &places[loss.function->number];
+    if (!*place) {
+        *place = (uint32_t)fit->losses.count + 1;
+        return PK_VEC_PUSH(&fit->losses, loss);
+    }
+    struct pk_lost_function *known = &fit->losses.items[*place - 1];
+    uint64_t sum = pk_saturating_sum(known->count, loss.count);
+    if (loss.count > known->count)
+        *known = loss;
+    known->count = sum;
+    return true;
+}
+
+static bool add_tallies(const struct job *job)
+{
+    struct pk_fit *fit = job->fit;
+    uint32_t *places = calloc(job->outline->functions.count + 1, sizeof *places);
+    bool ok = places != NULL;
+    for (struct tally *tally = job->tallies; tally < job->tallies + job->ntallies; tally++) {
+        fit->moved = pk_saturating_sum(fit->moved, tally->moved);
+        fit->foreign = pk_saturating_sum(fit->foreign, tally->foreign);
+        ok &= !tally->out_of_memory;
+        for (size_t i = 0; ok && i < tally->losses.count; i++)
+            ok = add_loss(fit, places, tally->losses.items[i]);
+        free(tally->losses.items);
+    }
+    fit->lost = PK_MIN(fit->lost, fit->total);
+    free(places);
+    return ok;
+}
+
+/* By falling count, and then by MD5. */
+static bool sort_losses(struct pk_fit *fit, unsigned nthreads)
+{
+    size_t count = fit->losses.count;
+    struct pk_lost_function *losses = fit->losses.items;
+    struct pk_lost_function *sorted = calloc(count + 1, sizeof *sorted);
+    struct pk_keyed *order = calloc(count + 1, sizeof *order);
+    bool ok = sorted && order;
+    for (size_t i = 0; ok && i < count; i++)
+        order[i] = (struct pk_keyed){.key = losses[i].function->md5, .number = i};
+    ok = ok && pk_sort_keyed_on(nthreads, order, count);
+    for (size_t i = 0; ok && i < count; i++)
+        order[i].key = ~losses[order[i].number].count;
+    ok = ok && pk_sort_keyed_on(nthreads, order, count);
+    for (size_t i = 0; ok && i < count; i++)
+        sorted[i] = losses[order[i].number];
+    if (ok && count)
+        memcpy(losses, sorted, count * sizeof *losses);
+    free(sorted);
+    free(order);
+    return ok;
 }
 
 /* The binaries may have given names to what the profile has only as MD5s. */
-static bool start(struct job *job)
+static void name_functions(const struct pk_outline *outline)
 {
-    for (size_t i = 0; i < job->outline->functions.count; i++) {
-        struct pk_outline_function *function = job->outline->functions.items[i];
+    for (size_t i = 0; i < outline->functions.count; i++) {
+        struct pk_outline_function *function = outline->functions.items[i];
         if (!function->name)
-            function->name = pk_profile_name(job->outline->profile, function->md5);
+            function->name = pk_profile_name(outline->profile, function->md5);
     }
-    *job->fit = (struct pk_fit){.total = pk_outline_total(job->outline).count};
-    job->nlosses = job->outline->functions.count;
-    job->losses = calloc(job->nlosses + 1, sizeof *job->losses);
-    return job->losses != NULL;
 }
 
-static bool finish(struct job *job, bool ok)
+static bool weigh(struct job *job)
 {
-    struct pk_fit *fit = job->fit;
-    for (size_t i = 0; ok && i < job->nlosses; i++)
-        ok = !job->losses[i].count || PK_VEC_PUSH(&fit->losses, job->losses[i]);
-    if (fit->losses.count)
-        qsort(fit->losses.items, fit->losses.count, sizeof *fit->losses.items, compare_losses);
-    fit->lost = PK_MIN(fit->lost, fit->total);
-    free(job->losses);
-    pk_map_free(&job->strangers);
+    const struct pk_outline *outline = job->outline;
+    const struct pk_profile *profile = outline->profile;
+    size_t count = profile->samples ? outline->samples.count : profile->instr->records.count;
+    job->ntallies = pk_nranges(count, ITEMS_PER_RANGE);
+    job->tallies = aligned_alloc(PK_CACHE_LINE_NBYTES, (job->ntallies + 1) * sizeof *job->tallies);
+    if (!job->tallies)
+        return false;
+    memset(job->tallies, 0, job->ntallies * sizeof *job->tallies);
+    name_functions(outline);
+    job->fit->total = pk_outline_total(outline).count;
+    pk_for_ranges(outline->options.nthreads, count, ITEMS_PER_RANGE, profile->samples ? weigh_contexts : weigh_records, job);
+    bool ok = add_tallies(job) && sort_losses(job->fit, outline->options.nthreads);
+    free(job->tallies);
     return ok;
 }
 
 bool pk_fit_after_moves(struct pk_fit *fit, const struct pk_outline *outline,
                         const struct pk_moves *moves)
 {
-    struct job job = {.fit = fit, .outline = outline, .moves = moves, .is_carried = true};
-    bool ok = start(&job);
-    if (ok)
-        weigh_contexts(&job, &outline->profile->samples->root);
+    *fit = (struct pk_fit){0};
     for (size_t i = 0; i < moves->profile->definitions.count; i++) {
         const struct pk_function_moves *function = &moves->functions[i];
         fit->nrenamed += function->new && function->new->md5 != function->profiled->md5;
     }
-    return finish(&job, ok);
+    return weigh(&(struct job){.fit = fit, .outline = outline, .moves = moves, .is_carried = true});
 }
 
 /* A header's static function has a copy in each unit, and none of those need have a partner. */
@@ -291,14 +350,16 @@ bool pk_fit_builds(struct pk_fit *fit, const struct pk_outline *outline,
     struct job job = {.fit = fit,
                       .outline = outline,
                       .moves = &moves,
+.builds = builds,
                       .ignores_suffixes = samples && ignores_suffixes(samples, &builds[PK_OLD])};
-    bool ok = start(&job) && pk_match_builds(builds) && list_strangers(&job, builds);
-    if (ok && !samples)
-        weigh_records(&job, builds);
-    else if (ok && (ok = pk_find_moves(&moves, &builds[PK_OLD], builds, nthreads)))
-        weigh_contexts(&job, &samples->root);
+    *fit = (struct pk_fit){0};
+    bool ok = pk_match_builds(builds, nthreads) && list_strangers(&job, builds);
+    if (ok && samples)
+        ok = pk_find_moves(&moves, &builds[PK_OLD], builds, nthreads);
+    ok = ok && weigh(&job);
     pk_moves_free(&moves);
-    return finish(&job, ok);
+    pk_map_free(&job.strangers);
+    return ok;
 }
 
 struct pk_error *pk_fit_binaries(struct pk_fit *fit, const struct pk_outline *outline,

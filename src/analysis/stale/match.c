@@ -2,12 +2,17 @@
 
 #include "analysis/stale/mover.h"
 #include "analysis/stale/names.h"
+#include "base/piles.h"
+#include "base/threads.h"
 
 enum {
     MAX_GROUP = 256,      /* of functions with one key, for their names to be compared */
     MAX_NBODY_PAIRS = 64, /* and for their lines to be */
     MIN_TELLING_SIZE = 4, /* in lines or probes: a smaller body may be anyone's */
 };
+
+enum { SINGLES_PER_RANGE = 1024, SINGLES_PER_THREAD = 4096, LOOKAHEAD = 8 };
+enum { NSHARES = 128, GROUPS_PER_RANGE = 32 };
 
 #define MIN_SHARED_LINES 0.6
 
@@ -75,19 +80,35 @@ struct suffix_vote {
     size_t lead;
 };
 
+/* The singles of both sides that have one key. */
+struct group {
+    uint32_t starts[PK_NSIDES], counts[PK_NSIDES];
+    enum { UNDECIDED, ALIKE, UNLIKE } verdict; /* on a group of two */
+};
+
+struct judge {
+    _Alignas(PK_CACHE_LINE_NBYTES) struct pk_mover mover;
+};
+
 struct matcher {
     struct pk_build *builds;
-    struct pk_mover mover;
-    unsigned repeat;
+    unsigned nthreads;
+    struct judge *judges; /* by thread */
+    const struct round *round;
+    PK_VEC(struct group) groups; /* the next few of this round, by key */
+    uint64_t *old_keys; /* by number: those of the old singles */
+unsigned repeat;
     bool doubts_numbers; /* in the names of lambdas, and of the instances that are made for them */
     PK_VEC(struct pk_keyed) singles[PK_NSIDES]; /* those without partners, with their keys */
     struct pk_name_parts *parts[PK_NSIDES];     /* by number; zeros until they are needed */
-    struct pk_map suffixes;
+    
+struct pk_map suffixes;
     pk_definition_list paired; /* old ones, in the order of their pairing */
     size_t ncounted;           /* of those, for the suffixes */
+size_t nstruck; /* and from the singles */
     struct pk_name_sketch *sketches[PK_NSIDES];
-    struct pk_arena arena;
-    bool out_of_memory;
+struct pk_arena arena;
+bool out_of_memory;
 };
 
 static const struct pk_name_parts *parts_of(struct matcher *m, size_t side,
@@ -106,23 +127,55 @@ static void pair(struct matcher *m, struct pk_definition *old, struct pk_definit
     m->out_of_memory |= !PK_VEC_PUSH(&m->paired, old);
 }
 
+/* A loop over one side's singles, or over pairs, with room for a result from each. */
+struct loop {
+    struct matcher *m;
+    size_t side;
+    void *results;
+};
+
+static void run_loop(struct loop loop, size_t count, struct pk_error *(*work)(void *context, unsigned thread, struct pk_range range))
+{
+    pk_for_ranges(loop.m->nthreads, count, SINGLES_PER_RANGE, work, &loop);
+}
+
+static struct pk_error *read_suffixes(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct loop *loop = context;
+    uint64_t (*suffixes)[PK_NSIDES] = loop->results;
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_definition *old = loop->m->paired.items[loop->m->ncounted + i];
+        suffixes[i][PK_OLD] = parts_of(loop->m, PK_OLD, old)->suffix;
+        suffixes[i][PK_NEW] = suffixes[i][PK_OLD] ? parts_of(loop->m, PK_NEW, old->partner)->suffix : 0;
+    }
+    return NULL;
+}
+
 static void count_suffixes(struct matcher *m)
 {
-    for (; m->ncounted < m->paired.count && !m->out_of_memory; m->ncounted++) {
-        const struct pk_definition *old = m->paired.items[m->ncounted];
-        uint64_t before = parts_of(m, PK_OLD, old)->suffix;
+    size_t count = m->paired.count - m->ncounted;
+    uint64_t (*suffixes)[PK_NSIDES] = calloc(count + 1, sizeof *suffixes);
+    m->out_of_memory |= !suffixes;
+    if (!suffixes)
+        return;
+    run_loop((struct loop){.m = m, .results = suffixes}, count, read_suffixes);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t before = suffixes[i][PK_OLD];
+        uint64_t after = suffixes[i][PK_NEW];
         if (!before)
             continue;
         struct suffix_vote *vote = (struct suffix_vote *)pk_map_get(&m->suffixes, before);
         if (!vote && (!(vote = pk_arena_zeros(&m->arena, 1, sizeof *vote)) ||
                       !pk_map_add(&m->suffixes, before, vote))) {
             m->out_of_memory = true;
-            return;
+            break;
         }
-        uint64_t after = parts_of(m, PK_NEW, old->partner)->suffix;
         vote->suffix = vote->lead ? vote->suffix : after;
         vote->lead = vote->suffix == after ? vote->lead + 1 : vote->lead - 1;
     }
+    m->ncounted += count;
+    free(suffixes);
 }
 
 static uint64_t suffix_now(struct matcher *m, size_t side, const struct pk_definition *definition)
@@ -221,16 +274,16 @@ static uint64_t key_of(struct matcher *m, size_t side, const struct pk_definitio
 }
 
 /* How far their bodies agree, from 0 to 1; but 0 if that is too little for the proof. */
-static double compare_bodies(struct matcher *m, const struct pk_definition *old,
+static double compare_bodies(struct pk_mover *mover, const struct pk_definition *old,
                              const struct pk_definition *new, enum proof proof)
 {
     if (proof == KEY_SUFFICES)
         return 1;
     if (!old->lines.count || !new->lines.count) /* then a checksum is all that there may be */
         return proof == NEEDS_LINES || (old->checksum && old->checksum == new->checksum);
-    pk_mover_start(&m->mover, old, new);
-    struct pk_shared_lines shared = pk_count_shared_lines(&m->mover);
-    if (proof == NEEDS_MANY_LINES && !m->mover.is_by_text && shared.count < MIN_TELLING_SIZE)
+    pk_mover_start(mover, old, new);
+    struct pk_shared_lines shared = pk_count_shared_lines(mover);
+    if (proof == NEEDS_MANY_LINES && !mover->is_by_text && shared.count < MIN_TELLING_SIZE)
         return 0;
     size_t smaller = PK_MIN(shared.of[PK_OLD], shared.of[PK_NEW]);
     size_t mean = (shared.of[PK_OLD] + shared.of[PK_NEW]) / 2;
@@ -253,7 +306,7 @@ static void consider(struct favourite *favourite, double score, size_t index)
 
 /* Pairs those that like each other best. */
 static void pair_likest(struct matcher *m, const struct round *round,
-                        const struct pk_keyed *const groups[PK_NSIDES], const size_t *counts)
+                        const struct pk_keyed *const groups[PK_NSIDES], const uint32_t *counts)
 {
     struct favourite favourites[PK_NSIDES][MAX_GROUP];
     for (size_t side = 0; side < PK_NSIDES; side++) {
@@ -268,7 +321,7 @@ static void pair_likest(struct matcher *m, const struct round *round,
         for (size_t b = 0; b < counts[PK_NEW]; b++) {
             double score = pk_name_likeness(&m->sketches[PK_OLD][a], &m->sketches[PK_NEW][b]);
             if (compares_bodies)
-                score += compare_bodies(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer,
+                score += compare_bodies(&m->judges->mover, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer,
                                         round->proof);
             consider(&favourites[PK_OLD][a], score, b);
             consider(&favourites[PK_NEW][b], score, a);
@@ -277,7 +330,7 @@ static void pair_likest(struct matcher *m, const struct round *round,
     for (size_t a = 0; a < counts[PK_OLD]; a++) {
         size_t b = favourites[PK_OLD][a].index;
         if (b != SIZE_MAX && favourites[PK_NEW][b].index == a &&
-            compare_bodies(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer, round->proof) >
+            compare_bodies(&m->judges->mover, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer, round->proof) >
                 0)
             pair(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer);
     }
@@ -287,39 +340,119 @@ static void pair_likest(struct matcher *m, const struct round *round,
  * A build may lack an instance that is only ever inlined, and have another in its place, just
  * because it was optimized otherwise. So a place or a scope does not pair those: their calls do.
  */
-static void hold_round(struct matcher *m, const struct round *round)
+static struct pk_error *find_keys(void *context, unsigned thread, struct pk_range range)
 {
-    if (round->key & BY_SUFFIX)
+    (void)thread;
+    const struct loop *loop = context;
+    struct matcher *m = loop->m;
+    struct pk_keyed *singles = m->singles[loop->side].items;
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_definition *single = singles[i].pointer;
+        pk_prefetch(singles[PK_MIN(i + LOOKAHEAD, range.end - 1)].pointer, sizeof *single);
+        bool sits_out = single->is_only_inlined && !(m->round->key & OF_ONE_INSTANCE);
+        singles[i].key = sits_out ? 0 : key_of(m, loop->side, single, m->round->key);
+        if (loop->side == PK_OLD)
+            m->old_keys[single->number] = singles[i].key;
+    }
+    return NULL;
+}
+
+static const struct pk_keyed *members_of(const struct matcher *m, const struct group *group, size_t side)
+{
+    return &m->singles[side].items[group->starts[side]];
+}
+
+static bool has_two(const struct group *group)
+{
+    return group->counts[PK_OLD] + group->counts[PK_NEW] == 2;
+}
+
+/* Lists the next groups that have functions of both sides. */
+static void list_groups(struct matcher *m, uint32_t next[PK_NSIDES], size_t count)
+{
+    m->groups.count = 0;
+    while (m->groups.count < count && next[PK_OLD] < m->singles[PK_OLD].count &&
+           next[PK_NEW] < m->singles[PK_NEW].count) {
+        struct group group = {.starts = {next[PK_OLD], next[PK_NEW]}};
+        uint64_t key = PK_MIN(members_of(m, &group, PK_OLD)->key, members_of(m, &group, PK_NEW)->key);
+        for (size_t side = 0; side < PK_NSIDES; side++)
+            for (; next[side] < m->singles[side].count && m->singles[side].items[next[side]].key == key; next[side]++)
+                group.counts[side]++;
+        if (key && group.counts[PK_OLD] && group.counts[PK_NEW])
+            m->groups.items[m->groups.count++] = group;
+    }
+}
+
+/* Whether one of the listed groups before a function's own may give one of its callees a partner. */
+static bool awaits_callee(const struct matcher *m, const struct pk_keyed *old)
+{
+    const struct pk_definition *caller = old->pointer;
+    uint64_t first_key = members_of(m, m->groups.items, PK_OLD)->key;
+    const pk_built_sites *lists[] = {&caller->lines, &caller->probes};
+    for (size_t list = 0; list < PK_COUNT_OF(lists); list++) {
+        for (size_t i = 0; i < lists[list]->count; i++) {
+            uint64_t md5 = lists[list]->items[i].callee;
+            const struct pk_definition *callee = md5 > PK_ANY_CALLEE ? pk_find_definition(&m->builds[PK_OLD], md5) : NULL;
+            for (; callee && !callee->partner; callee = callee->namesake)
+                if (m->old_keys[callee->number] >= first_key && m->old_keys[callee->number] < old->key)
+                    return true;
+        }
+    }
+    return false;
+}
+
+static void judge_group(const struct matcher *m, unsigned thread, struct group *group)
+{
+    double score = compare_bodies(&m->judges[thread].mover, members_of(m, group, PK_OLD)->pointer,
+                                  members_of(m, group, PK_NEW)->pointer, m->round->proof);
+    group->verdict = score > 0 ? ALIKE : UNLIKE;
+}
+
+static struct pk_error *judge_groups(void *context, unsigned thread, struct pk_range range)
+{
+    const struct matcher *m = context;
+    for (struct group *group = m->groups.items + range.start; group < m->groups.items + range.end; group++)
+        if (has_two(group) && !awaits_callee(m, members_of(m, group, PK_OLD)))
+            judge_group(m, thread, group);
+    return NULL;
+}
+
+static void pair_group(struct matcher *m, struct group *group)
+{
+    const struct pk_keyed *const members[] = {members_of(m, group, PK_OLD), members_of(m, group, PK_NEW)};
+    if (!has_two(group)) {
+        if (m->round->picks_likest && PK_MAX(group->counts[PK_OLD], group->counts[PK_NEW]) <= MAX_GROUP)
+            pair_likest(m, m->round, members, group->counts);
+        return;
+    }
+    if (group->verdict == UNDECIDED)
+        judge_group(m, 0, group);
+    if (group->verdict == ALIKE)
+        pair(m, members[PK_OLD]->pointer, members[PK_NEW]->pointer);
+}
+
+/*
+ * Groups are paired in the order of their keys, and bodies are compared by the pairs so far. So
+ * threads judge only a small share of the groups ahead, in which few functions call each other.
+ */
+static void hold_round(struct matcher *m)
+{
+    if (m->round->key & BY_SUFFIX)
         count_suffixes(m);
     for (size_t side = 0; side < PK_NSIDES; side++) {
-        struct pk_keyed *singles = m->singles[side].items;
-        for (size_t i = 0; i < m->singles[side].count; i++) {
-            const struct pk_definition *single = singles[i].pointer;
-            bool sits_out = single->is_only_inlined && !(round->key & OF_ONE_INSTANCE);
-            singles[i].key = sits_out ? 0 : key_of(m, side, single, round->key);
-        }
-        m->out_of_memory |= !pk_sort_keyed(singles, m->singles[side].count);
+        run_loop((struct loop){.m = m, .side = side}, m->singles[side].count, find_keys);
+        m->out_of_memory |= !pk_sort_keyed_on(m->nthreads, m->singles[side].items, m->singles[side].count);
     }
-    size_t next[PK_NSIDES] = {0};
-    while (!m->out_of_memory && next[PK_OLD] < m->singles[PK_OLD].count &&
-           next[PK_NEW] < m->singles[PK_NEW].count) {
-        const struct pk_keyed *const groups[] = {&m->singles[PK_OLD].items[next[PK_OLD]],
-                                                 &m->singles[PK_NEW].items[next[PK_NEW]]};
-        uint64_t key = PK_MIN(groups[PK_OLD]->key, groups[PK_NEW]->key);
-        size_t counts[PK_NSIDES] = {0};
-        for (size_t side = 0; side < PK_NSIDES; side++)
-            for (; next[side] < m->singles[side].count && groups[side][counts[side]].key == key;
-                 next[side]++)
-                counts[side]++;
-        if (!key || !counts[PK_OLD] || !counts[PK_NEW])
-            continue;
-        if (counts[PK_OLD] + counts[PK_NEW] > 2) {
-            if (round->picks_likest && PK_MAX(counts[PK_OLD], counts[PK_NEW]) <= MAX_GROUP)
-                pair_likest(m, round, groups, counts);
-        } else if (compare_bodies(m, groups[PK_OLD]->pointer, groups[PK_NEW]->pointer,
-                                  round->proof) > 0) {
-            pair(m, groups[PK_OLD]->pointer, groups[PK_NEW]->pointer);
-        }
+    size_t count = m->singles[PK_OLD].count / NSHARES + GROUPS_PER_RANGE;
+    m->out_of_memory |= !PK_VEC_RESERVE(&m->groups, count);
+    for (uint32_t next[PK_NSIDES] = {0}; !m->out_of_memory;) {
+        list_groups(m, next, count);
+        if (!m->groups.count)
+            break;
+        if (m->nthreads > 1 && m->round->proof != KEY_SUFFICES)
+            pk_for_ranges(m->nthreads, m->groups.count, GROUPS_PER_RANGE, judge_groups, m);
+        for (size_t i = 0; i < m->groups.count; i++)
+            pair_group(m, &m->groups.items[i]);
     }
 }
 
@@ -364,7 +497,7 @@ static void follow_call(struct matcher *m, struct pk_definition *old, const pk_b
             continue;
         last = new;
         ncandidates++;
-        double score = compare_bodies(m, old, new, proof_for(m, old, new));
+        double score = compare_bodies(&m->judges->mover, old, new, proof_for(m, old, new));
         if (score == 0)
             continue;
         pk_sketch_name(m->sketches[PK_NEW], new->name);
@@ -386,13 +519,34 @@ static bool calls_strangers(const struct matcher *m, size_t side,
     return false;
 }
 
+static bool both_call_strangers(const struct matcher *m, const struct pk_definition *old)
+{
+    return calls_strangers(m, PK_OLD, old) && calls_strangers(m, PK_NEW, old->partner);
+}
+
+static struct pk_error *find_done_pairs(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct loop *loop = context;
+    bool *is_done = loop->results;
+    for (size_t i = range.start; i < range.end; i++)
+        is_done[i] = !both_call_strangers(loop->m, loop->m->paired.items[i]);
+    return NULL;
+}
+
 /* Each pair that this finds joins the list, and has its own calls followed in turn. */
 static void follow_calls(struct matcher *m)
 {
+    size_t nknown = m->paired.count;
+    bool *is_done = calloc(nknown + 1, sizeof *is_done);
+    m->out_of_memory |= !is_done;
+    if (!is_done)
+        return;
+    run_loop((struct loop){.m = m, .results = is_done}, nknown, find_done_pairs);
     struct pk_mover mover = {.builds = m->builds};
     for (size_t next = 0; next < m->paired.count && !m->out_of_memory; next++) {
         const struct pk_definition *old = m->paired.items[next];
-        if (!calls_strangers(m, PK_OLD, old) || !calls_strangers(m, PK_NEW, old->partner))
+        if ((next < nknown && is_done[next]) || !both_call_strangers(m, old))
             continue;
         pk_mover_start(&mover, old, old->partner);
         const pk_built_sites *sites = pk_counted_sites(&m->builds[PK_OLD], old);
@@ -407,19 +561,33 @@ static void follow_calls(struct matcher *m)
     }
     m->out_of_memory |= mover.out_of_memory;
     pk_mover_free(&mover);
+free(is_done);
+}
+
+static struct pk_error *strike_paired(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct loop *loop = context;
+    struct pk_keyed *singles = loop->m->singles[loop->side].items;
+    for (size_t i = range.start; i < range.end; i++)
+        if (((const struct pk_definition *)singles[i].pointer)->partner)
+            singles[i].pointer = NULL;
+    return NULL;
 }
 
 /* Whether both sides still have some. */
 static bool keep_singles(struct matcher *m)
 {
-    for (size_t side = 0; side < PK_NSIDES; side++) {
+    for (size_t side = 0; m->nstruck < m->paired.count && side < PK_NSIDES; side++) {
+        run_loop((struct loop){.m = m, .side = side}, m->singles[side].count, strike_paired);
         struct pk_keyed *singles = m->singles[side].items;
         size_t nkept = 0;
         for (size_t i = 0; i < m->singles[side].count; i++)
-            if (!((const struct pk_definition *)singles[i].pointer)->partner)
+            if (singles[i].pointer)
                 singles[nkept++] = singles[i];
         m->singles[side].count = nkept;
     }
+    m->nstruck = m->paired.count;
     return m->singles[PK_OLD].count && m->singles[PK_NEW].count;
 }
 
@@ -436,9 +604,16 @@ static bool has_renumbered(struct matcher *m)
     return false;
 }
 
-bool pk_match_builds(struct pk_build builds[PK_NSIDES])
+bool pk_match_builds(struct pk_build builds[PK_NSIDES], unsigned nthreads)
 {
-    struct matcher m = {.builds = builds, .mover.builds = builds};
+    size_t nold = builds[PK_OLD].definitions.count;
+    struct matcher m = {.builds = builds, .nthreads = (unsigned)PK_MIN(nthreads, 1 + nold / SINGLES_PER_THREAD)};
+    if (!(m.judges = aligned_alloc(PK_CACHE_LINE_NBYTES, m.nthreads * sizeof *m.judges)))
+        return false;
+    for (unsigned i = 0; i < m.nthreads; i++)
+        m.judges[i] = (struct judge){.mover.builds = builds};
+    m.old_keys = pk_arena_array(&m.arena, nold, sizeof *m.old_keys);
+    m.out_of_memory = !m.old_keys;
     for (size_t side = 0; side < PK_NSIDES; side++) {
         const pk_definition_list *all = &builds[side].definitions;
         m.parts[side] = calloc(all->count + 1, sizeof *m.parts[side]);
@@ -450,23 +625,28 @@ bool pk_match_builds(struct pk_build builds[PK_NSIDES])
     }
     m.doubts_numbers = has_renumbered(&m);
     for (size_t i = 0; i < PK_COUNT_OF(rounds) && !m.out_of_memory && keep_singles(&m); i++) {
-        m.doubts_numbers &= rounds[i].key != 0;
+        m.round = &rounds[i];
+m.doubts_numbers &= rounds[i].key != 0;
         if (!rounds[i].key)
             follow_calls(&m);
         bool is_of_use =
             rounds[i].key && !(rounds[i].key & (BY_FILE | BY_TEXT) && builds[PK_OLD].is_profile);
         for (m.repeat = 0; is_of_use && m.repeat <= rounds[i].nrepeats && keep_singles(&m);
              m.repeat++)
-            hold_round(&m, &rounds[i]);
+            hold_round(&m);
     }
-    bool ok = !m.out_of_memory && !m.mover.out_of_memory;
+    for (unsigned i = 0; i < m.nthreads; i++) {
+        m.out_of_memory |= m.judges[i].mover.out_of_memory;
+        pk_mover_free(&m.judges[i].mover);
+    }
+    free(m.judges);
+    free(m.groups.items);
     for (size_t side = 0; side < PK_NSIDES; side++) {
         free(m.singles[side].items);
         free(m.parts[side]);
     }
     free((void *)m.paired.items);
     pk_map_free(&m.suffixes);
-    pk_mover_free(&m.mover);
     pk_arena_free(&m.arena);
-    return ok;
+return !m.out_of_memory;
 }

@@ -13,6 +13,6 @@
 #include "analysis/stale/files.h"
 
 /* Sets the partners. The files must have been related. False if memory runs out. */
-PK_MUST_USE bool pk_match_builds(struct pk_build builds[PK_NSIDES]);
+PK_MUST_USE bool pk_match_builds(struct pk_build builds[PK_NSIDES], unsigned nthreads);
 
 #endif
