@@ -9,6 +9,13 @@
 #include "coverage/candidates.h"
 #include "coverage/mapping/sorting.h"
 
+/* What the profile's records of one name have in common. */
+struct namesakes {
+    bool is_known;
+    bool has_unmatched_counts;
+    bool has_flag[2]; /* some hash lacks PK_HASH_CONTEXT_SENSITIVE, and some has it */
+};
+
 struct chooser {
     struct pk_coverage *coverage;
     const struct pk_cov_catalog *catalog;
@@ -18,6 +25,7 @@ struct chooser {
     struct pk_map matched;   /* by the address of each record of the profile that fits one */
     struct pk_map earliest;  /* by text_key(): the candidate that starts first */
     struct pk_map chosen;    /* by what makes two of them the same function */
+struct namesakes *by_name; /* for names with several records, once they are needed */
 };
 
 static const struct pk_candidate *candidate_of(const struct chooser *c,
@@ -96,28 +104,34 @@ static bool index_namesakes(struct chooser *c)
     return true;
 }
 
+static struct namesakes namesakes_of(const struct chooser *c, const struct pk_candidate *candidate)
+{
+    if (candidate->nnamesakes > 1 && c->by_name[candidate->name_index].is_known)
+        return c->by_name[candidate->name_index];
+    struct namesakes all = {.is_known = true};
+    for (uint32_t i = 0; i < candidate->nnamesakes; i++) {
+        const struct pk_record *record = &candidate->namesakes[i];
+        all.has_unmatched_counts |= !pk_map_get(&c->matched, (uintptr_t)record) && pk_record_max_count(record);
+        all.has_flag[!!(record->hash & PK_HASH_CONTEXT_SENSITIVE)] = true;
+    }
+    if (candidate->nnamesakes > 1)
+        c->by_name[candidate->name_index] = all;
+    return all;
+}
+
 /*
  * Whether all counts under the entry's name belong to functions of other files, as those of "main"
  * do beside a program that was not run. Then it never ran.
  */
 static bool counts_are_others(const struct chooser *c, const struct pk_cov_entry *entry)
 {
-    const struct pk_candidate *candidate = candidate_of(c, entry);
-    for (uint32_t i = 0; i < candidate->nnamesakes; i++) {
-        const struct pk_record *record = &candidate->namesakes[i];
-        if (!pk_map_get(&c->matched, (uintptr_t)record) && pk_record_max_count(record))
-            return false;
-    }
-    return !pk_map_get(&c->ran, home_key(c, entry));
+    return !namesakes_of(c, candidate_of(c, entry)).has_unmatched_counts && !pk_map_get(&c->ran, home_key(c, entry));
 }
 
 /* LLVM reads bit 60 of any hash as an IR profile's flag, and sees only records that agree in it. */
-static bool llvm_sees_namesake(const struct pk_candidate *candidate, uint64_t hash)
+static bool llvm_sees_namesake(const struct chooser *c, const struct pk_cov_entry *entry)
 {
-    for (uint32_t i = 0; i < candidate->nnamesakes; i++)
-        if (!((candidate->namesakes[i].hash ^ hash) & PK_HASH_CONTEXT_SENSITIVE))
-            return true;
-    return false;
+    return namesakes_of(c, candidate_of(c, entry)).has_flag[!!(entry->record.hash & PK_HASH_CONTEXT_SENSITIVE)];
 }
 
 static bool is_mismatched(const struct chooser *c, const struct pk_cov_entry *entry)
@@ -127,7 +141,7 @@ static bool is_mismatched(const struct chooser *c, const struct pk_cov_entry *en
         return false;
     if (c->coverage->options.rule == PK_RULE_UNION)
         return !counts_are_others(c, entry);
-    if (llvm_sees_namesake(candidate, entry->record.hash))
+    if (llvm_sees_namesake(c, entry))
         return true;
     return !is_placeholder(c, entry) && !counts_are_others(c, entry);
 }
@@ -303,7 +317,8 @@ bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *cand
     size_t count = is_union ? catalog->entries.count : catalog->offered.count;
     coverage->functions.items =
         pk_arena_array(&coverage->arena, count, sizeof *coverage->functions.items);
-    bool ok = coverage->functions.items && index_namesakes(&c);
+    c.by_name = calloc(catalog->entries.count + 1, sizeof *c.by_name);
+bool ok = coverage->functions.items && c.by_name && index_namesakes(&c);
     for (size_t i = 0; ok && i < count; i++) {
         size_t index = is_union ? i : catalog->offered.items[i];
         size_t coming = PK_MIN(i + 8, count - 1);
@@ -312,7 +327,8 @@ bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *cand
         if (!candidates[index].is_empty)
             ok = (is_union ? choose_for_union : choose_as_llvm)(&c, catalog->entries.items[index]);
     }
-    pk_map_free(&c.ran);
+    free(c.by_name);
+pk_map_free(&c.ran);
     pk_map_free(&c.real);
     pk_map_free(&c.matched);
     pk_map_free(&c.earliest);

@@ -7,6 +7,8 @@ from random import Random
 
 import pytest
 
+from coverage.mappings import (CODE, Function, Region, counter, simple, write_binary,
+                               write_profile)
 from sample.commands import FLAT, NEST, as_text, llvm_text
 from support.files import write
 from support.tools import profkit
@@ -63,3 +65,34 @@ def test_many_new_values_at_one_site():
     text = "".join(f"f\n1\n1\n1\n1\n1\n1\n1\n{value}:{i + 1}\n\n" for i, value in enumerate(values))
     profkit("merge", write("in", ":ir\n" + text), "-o", "out", limits=LIMITS)
     assert f"\n255\n{values[-1]}:{COUNT}\n" in as_text("out")
+
+
+@pytest.mark.unsanitized
+def test_many_allocations_in_one_function():
+    write("in", "---\nHeapProfileRecords:\n- GUID: f\n  CallSites: []\n  AllocSites:\n" + "".join(
+        f"  - Callstack: [{{Function: f, LineOffset: {i}, Column: 1, IsInlineFrame: false}}]"
+        "\n    MemInfoBlock: {AllocCount: 1, TotalSize: 2}\n" for i in range(150_000, 0, -1)))
+    assert "150,000 allocations" in profkit("tree", "in", limits=LIMITS).out
+
+
+@pytest.mark.unsanitized
+def test_coverage_of_many_functions_with_one_name():
+    """Two thirds of them are in the profile, and the others differ from all of those."""
+    count = 75_000
+    functions = [Function("main", ["a.c"], [[Region((i, 1), (i, 9), CODE, (counter(0),))]], hash=i,
+                          counts=[1] if i % 3 else None) for i in range(1, count + 1)]
+    report = profkit("cov", "export", "--format=lcov", write_binary("app", functions, packs=False),
+                     write_profile("profile", functions), limits={resource.RLIMIT_CPU: 2})
+    assert f"LH:{count * 2 // 3}\n" in report.out
+
+
+def test_a_patch_of_many_files_with_one_name():
+    paths = [f"src/{i}/mod.c" for i in range(1500)]
+    functions = [simple(f"f{i}", 1, [1, 1], path) for i, path in enumerate(paths)]
+    for path in paths:
+        write(path, "some code here\n" * 5)
+    write("patch", "".join(f"--- a/{path}\n+++ b/{path}\n@@ -2,0 +3 @@\n+some code here\n"
+                           for path in paths))
+    report = profkit("cov", "export", "--format=lcov", write_binary("app", functions),
+                     write_profile("profile", functions), "--patch=patch", limits=LIMITS)
+    assert report.out.count("\nDA:3,1\n") == len(paths)

@@ -16,8 +16,13 @@ struct root {
 
 struct source {
     struct pk_cov_file *file;
-    const char *path;       /* absolute */
-    struct source *earlier; /* with the same last part */
+    const char *path; /* absolute */
+};
+
+/* The last parts of a source's path, from a slash on. */
+struct ending {
+    const char *path, *start;
+    struct ending *earlier; /* with the same text */
 };
 
 struct finder {
@@ -25,7 +30,8 @@ struct finder {
     const struct pk_patch *patch;
     bool is_by_git;
     struct source *sources;
-    struct pk_map by_path, by_name, seen_roots;
+    struct pk_map by_path, by_ending, seen_endings, seen_roots;
+struct pk_map claims; /* by a path under the current root: the one that the patch has */
     PK_VEC(struct root) roots;
     struct pk_arena arena, scratch;
     bool out_of_memory;
@@ -36,6 +42,19 @@ static uint64_t hash_of(const char *text)
     return pk_hash_bytes(text, strlen(text));
 }
 
+static bool index_endings(struct finder *f, const char *path)
+{
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        uint64_t key = hash_of(slash + 1);
+        const struct ending ending = {.path = path, .start = slash + 1, .earlier = (void *)pk_map_get(&f->by_ending, key)};
+        const struct ending *kept = pk_arena_copy(&f->arena, &ending, 1, sizeof ending);
+        if (!kept || !pk_map_add(&f->by_ending, key, kept))
+            return false;
+        pk_map_slot(&f->by_ending, key)->value = kept;
+    }
+    return true;
+}
+
 static bool index_sources(struct finder *f, const char *directory)
 {
     f->sources = pk_arena_array(&f->arena, f->coverage->files.count, sizeof *f->sources);
@@ -44,14 +63,10 @@ static bool index_sources(struct finder *f, const char *directory)
         source->file = f->coverage->files.items[i];
         if (!(source->path = pk_path_from(&f->arena, directory, source->file->local_path)))
             return false;
-        uint64_t name = hash_of(pk_base_name(source->path));
-        source->earlier = (void *)pk_map_get(&f->by_name, name);
-        if (!pk_map_add(&f->by_path, hash_of(source->path), source) ||
-            !pk_map_add(&f->by_name, name, source))
+        if (!pk_map_add(&f->by_path, hash_of(source->path), source) || !index_endings(f, source->path))
             return false;
-        pk_map_slot(&f->by_name, name)->value = source;
     }
-    return f->sources != NULL;
+return f->sources != NULL;
 }
 
 /* NULL if it has too few folders. */
@@ -93,19 +108,22 @@ static void add_roots_above(struct finder *f, const char *directory)
     }
 }
 
+/* Each source gives the root that strips the least. Paths that end alike would give the same. */
 static void add_roots_of_path(struct finder *f, const char *path)
 {
-    const struct source *source = pk_map_get(&f->by_name, hash_of(pk_base_name(path)));
-    for (; source; source = source->earlier) {
-        for (unsigned count = 0; count <= (f->is_by_git ? 0 : MAX_NSTRIPPED); count++) {
-            const char *end = stripped(path, count);
-            struct pk_text folder = pk_text_of(source->path);
-            if (end && pk_take_suffix(&folder, end) && folder.length &&
-                folder.data[folder.length - 1] == '/') {
-                add_root(f, folder, count, false);
-                break;
-            }
+    const char *longer = NULL;
+    for (unsigned count = 0; path && count <= (f->is_by_git ? 0 : MAX_NSTRIPPED); count++) {
+        uint64_t key = hash_of(path);
+        if (pk_map_get(&f->seen_endings, key + count))
+            return;
+        f->out_of_memory |= !pk_map_add(&f->seen_endings, key + count, f);
+        for (const struct ending *it = pk_map_get(&f->by_ending, key); it; it = it->earlier) {
+            struct pk_text rest = pk_text_of(it->path);
+            if (!longer || !pk_take_suffix(&rest, longer) || !pk_take_suffix(&rest, "/"))
+                add_root(f, (struct pk_text){it->path, (size_t)(it->start - it->path)}, count, false);
         }
+        longer = path;
+        path = stripped(path, 1);
     }
 }
 
@@ -164,9 +182,13 @@ static struct comparison compare_text(const struct pk_file_patch *patch, const c
     return result;
 }
 
-/* A file that is not compiled speaks for a repository's root too, and so against a namesake's. */
+/*
+ * A file that is not compiled speaks for a repository's root too, and so against a namesake's. A
+ * root that leads two paths to one source has stripped too much, and gains no more.
+ */
 static void score_root(struct finder *f, struct root *root)
 {
+pk_map_clear(&f->claims);
     for (size_t i = 0; i < f->patch->files.count; i++) {
         const struct pk_file_patch *patch = &f->patch->files.items[i];
         pk_arena_reset(&f->scratch);
@@ -174,6 +196,10 @@ static void score_root(struct finder *f, struct root *root)
         bool is_source = path && pk_map_get(&f->by_path, hash_of(path));
         if (!is_source && !(path && root->holds_directory && f->is_by_git))
             continue;
+        const char *claim = pk_map_get(&f->claims, hash_of(path));
+        if (claim && root->nstripped && strcmp(claim, patch->new_path) != 0)
+            return;
+        f->out_of_memory |= !pk_map_add(&f->claims, hash_of(path), patch->new_path);
         const struct comparison text = compare_text(patch, path);
         root->score += is_source || text.is_readable;
         root->score += text.is_readable && !text.source_line;
@@ -307,7 +333,9 @@ struct pk_error *pk_patched_init(struct pk_patched *patched, struct pk_coverage 
     if (!err)
         err = f.out_of_memory ? pk_error_nomem() : pk_patched_make_view(patched, coverage);
     pk_map_free(&f.by_path);
-    pk_map_free(&f.by_name);
+    pk_map_free(&f.by_ending);
+pk_map_free(&f.seen_endings);
+pk_map_free(&f.claims);
     pk_map_free(&f.seen_roots);
     free(f.roots.items);
     pk_arena_free(&f.arena);

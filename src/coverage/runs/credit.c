@@ -20,6 +20,40 @@ static bool find_twins(struct pk_cov_credit *credit)
     return ok;
 }
 
+enum { UNLINKED_KEY = 0 };
+
+static uint64_t key_of_id(struct pk_text build_id)
+{
+    return pk_hash_bytes(build_id.data, build_id.length);
+}
+
+static bool index_programs(struct pk_cov_credit *credit)
+{
+    size_t count = credit->catalog->programs.count;
+    struct pk_keyed *keys = credit->keys = pk_arena_array(&credit->arena, 2 * count, sizeof *keys);
+    for (size_t i = 0; keys && i < count; i++) {
+        const struct pk_cov_program *program = &credit->catalog->programs.items[i];
+        keys[credit->nkeys++] = (struct pk_keyed){.key = program->binary.is_unlinked ? UNLINKED_KEY : program->names_key, .number = i};
+        if (program->build_id.length)
+            keys[credit->nkeys++] = (struct pk_keyed){.key = key_of_id(program->build_id), .number = i};
+    }
+    return keys && pk_sort_keyed(keys, credit->nkeys);
+}
+
+/* The numbers of the programs that have a key, in order. */
+struct suspects {
+    const struct pk_keyed *first, *end;
+};
+
+static struct suspects suspects_by(const struct pk_cov_credit *credit, uint64_t key)
+{
+    const struct pk_keyed *first = credit->keys + pk_count_below(credit->keys, credit->nkeys, key);
+    const struct pk_keyed *end = first;
+    while (end < credit->keys + credit->nkeys && end->key == key)
+        end++;
+    return (struct suspects){.first = first, .end = end};
+}
+
 bool pk_cov_credit_init(struct pk_cov_credit *credit, const struct pk_cov_catalog *catalog,
                         const struct pk_map *helpers)
 {
@@ -28,7 +62,7 @@ bool pk_cov_credit_init(struct pk_cov_credit *credit, const struct pk_cov_catalo
     credit->counts.records = pk_arena_zeros(&credit->arena, count, sizeof *credit->counts.records);
     credit->turns = pk_arena_zeros(&credit->arena, count, sizeof *credit->turns);
     credit->has_run = pk_arena_zeros(&credit->arena, catalog->programs.count, sizeof(bool));
-    return credit->counts.records && credit->turns && credit->has_run && find_twins(credit);
+    return credit->counts.records && credit->turns && credit->has_run && find_twins(credit) && index_programs(credit);
 }
 
 void pk_cov_credit_free(struct pk_cov_credit *credit)
@@ -47,12 +81,6 @@ struct match {
     void *context;
 };
 
-static const struct pk_record *find_record(const struct pk_module_record *namesakes, uint64_t hash)
-{
-    while (namesakes && namesakes->record.hash != hash)
-        namesakes = namesakes->namesake;
-    return namesakes ? &namesakes->record : NULL;
-}
 
 static void note_ambiguity(const struct match *m, const struct pk_cov_program *first,
                            const struct pk_cov_program *second)
@@ -91,7 +119,7 @@ static bool match_program(const struct match *m, const struct pk_cov_program *pr
         for (uint32_t i = program->ranges[r].first; i < program->ranges[r].end; i++) {
             const struct pk_cov_entry *entry = catalog->entries.items[i];
             const struct pk_record *record =
-                find_record(pk_map_get(&m->module->by_md5, entry->record.md5), entry->record.hash);
+                pk_find_module_record(m->module, entry->record.md5, entry->record.hash);
             if (!record || credit->turns[credit->counts.twins[i]] == credit->turn)
                 continue;
             credit->turns[credit->counts.twins[i]] = credit->turn;
@@ -117,9 +145,8 @@ static bool has_other_code(const struct match *m, const struct pk_cov_program *p
     for (size_t r = 0; r < program->nranges; r++) {
         for (uint32_t i = program->ranges[r].first; i < program->ranges[r].end; i++) {
             const struct pk_cov_record *record = &entries[i]->record;
-            const struct pk_module_record *namesakes = pk_map_get(&m->module->by_md5, record->md5);
-            if (namesakes && record->hash && !find_record(namesakes, record->hash))
-                return true;
+            if (record->hash && pk_map_get(&m->module->by_md5, record->md5) && !pk_find_module_record(m->module, record->md5, record->hash))
+return true;
         }
     }
     return false;
@@ -140,26 +167,34 @@ static enum fit fit_of(const struct match *m, const struct pk_cov_program *progr
     return has_names ? BY_BOTH_KEYS : BY_ONE_KEY;
 }
 
+static enum fit best_fit_of(const struct match *m, struct suspects suspects)
+{
+    enum fit best = NO_FIT;
+    for (const struct pk_keyed *suspect = suspects.first; suspect < suspects.end; suspect++) {
+        enum fit fit = fit_of(m, &m->credit->catalog->programs.items[suspect->number]);
+        best = PK_MAX(best, fit);
+    }
+    return best;
+}
+
 bool pk_cov_match_module(struct pk_cov_credit *credit, const struct pk_cov_module *module,
                          pk_credit_taker *take, void *context, bool *is_matched)
 {
     const struct match m = {credit, module, take, context};
-    const struct pk_cov_program *programs = credit->catalog->programs.items;
-    size_t count = credit->catalog->programs.count;
-    enum fit best = NO_FIT;
-    for (size_t i = 0; i < count; i++) {
-        enum fit fit = fit_of(&m, &programs[i]);
-        best = PK_MAX(best, fit);
+    struct suspects suspects = suspects_by(credit, module->build_id.length ? key_of_id(module->build_id) : module->names_key);
+    enum fit best = best_fit_of(&m, suspects);
+    if (best <= BY_FUNCTION_NAMES) {
+        suspects = suspects_by(credit, UNLINKED_KEY);
+        best = best_fit_of(&m, suspects);
     }
-    *is_matched =
-        best != NO_FIT ||
-        pk_map_get(credit->helpers, pk_hash_bytes(module->build_id.data, module->build_id.length));
+    *is_matched = best != NO_FIT || pk_map_get(credit->helpers, key_of_id(module->build_id));
     start_turn(credit);
-    for (size_t i = 0; best != NO_FIT && i < count; i++) {
-        if (fit_of(&m, &programs[i]) != best)
+    for (const struct pk_keyed *suspect = suspects.first; best != NO_FIT && suspect < suspects.end; suspect++) {
+        const struct pk_cov_program *program = &credit->catalog->programs.items[suspect->number];
+        if (fit_of(&m, program) != best)
             continue;
-        credit->has_run[i] = true;
-        if (!match_program(&m, &programs[i]))
+        credit->has_run[suspect->number] = true;
+        if (!match_program(&m, program))
             return false;
     }
     return true;
@@ -212,10 +247,12 @@ bool pk_cov_credit_merged(struct pk_cov_credit *credit, const struct pk_instr_pr
 void pk_cov_note_build_ids(struct pk_cov_credit *credit, const struct pk_instr_profile *profile)
 {
     const pk_name_list *ids = &profile->extras.binary_ids;
-    for (size_t i = 0; i < credit->catalog->programs.count; i++)
-        for (size_t j = 0; j < ids->count && !credit->has_run[i]; j++)
-            credit->has_run[i] = pk_same_build(credit->catalog->programs.items[i].build_id,
-                                               pk_name_text(ids->items[j]));
+    for (size_t i = 0; i < ids->count; i++) {
+        struct pk_text id = pk_name_text(ids->items[i]);
+        struct suspects suspects = suspects_by(credit, key_of_id(id));
+        for (const struct pk_keyed *suspect = suspects.first; suspect < suspects.end; suspect++)
+            credit->has_run[suspect->number] |= pk_same_build(credit->catalog->programs.items[suspect->number].build_id, id);
+    }
 }
 
 /* A merge has added up the functions of one name, so only the others can be compared. */

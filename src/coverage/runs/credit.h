@@ -9,6 +9,7 @@
 
 #include "coverage/coverage.h"
 #include "coverage/runs/modules.h"
+#include "base/sort.h"
 
 /* The catalog must list its programs. */
 struct pk_cov_credit {
@@ -20,7 +21,9 @@ struct pk_cov_credit {
 
     const struct pk_cov_catalog *catalog;
     const struct pk_map *helpers; /* see operands.h; their runs pass for matched */
-    uint32_t *turns;              /* by entry: the last module that it was matched to, from 1 */
+    struct pk_keyed *keys; /* of the programs, by their names and by their build ids */
+size_t nkeys;
+uint32_t *turns;              /* by entry: the last module that it was matched to, from 1 */
     uint32_t turn;
     struct pk_map homes, owners; /* of that module's records that several entries could take */
     struct pk_arena arena;

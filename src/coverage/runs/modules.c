@@ -28,19 +28,37 @@ struct pk_run_adder {
     PK_VEC(struct open_sums) open;
 };
 
+static uint64_t key_of(uint64_t md5, uint64_t hash)
+{
+    return md5 ^ pk_scramble(hash);
+}
+
+const struct pk_record *pk_find_module_record(const struct pk_cov_module *module, uint64_t md5, uint64_t hash)
+{
+    const struct pk_record *record = pk_map_get(&module->by_md5, md5);
+    if (!record || record->hash == hash)
+        return record;
+    for (uint64_t key = key_of(md5, hash); (record = pk_map_get(&module->namesakes, key)); key++)
+        if (record->hash == hash && record->name->md5 == md5)
+            break;
+    return record;
+}
+
 struct pk_record *pk_module_record(struct pk_cov_module *module, struct pk_name *name,
                                    uint64_t hash)
 {
-    struct pk_module_record *first = (void *)pk_map_get(&module->by_md5, name->md5);
-    for (struct pk_module_record *known = first; known; known = known->namesake)
-        if (known->record.hash == hash)
-            return &known->record;
-    struct pk_module_record *made = pk_arena_alloc(&module->arena, sizeof *made);
-    if (!made || !pk_map_add(&module->by_md5, name->md5, made))
+    struct pk_record *record = (struct pk_record *)pk_find_module_record(module, name->md5, hash);
+    if (record)
+        return record;
+    if (!(record = pk_arena_alloc(&module->arena, sizeof *record)))
         return NULL;
-    *made = (struct pk_module_record){.record = {.name = name, .hash = hash}, .namesake = first};
-    pk_map_slot(&module->by_md5, name->md5)->value = made;
-    return &made->record;
+    *record = (struct pk_record){.name = name, .hash = hash};
+    if (!pk_map_get(&module->by_md5, name->md5))
+        return pk_map_add(&module->by_md5, name->md5, record) ? record : NULL;
+    uint64_t key = key_of(name->md5, hash);
+    while (pk_map_get(&module->namesakes, key))
+        key++;
+    return pk_map_add(&module->namesakes, key, record) ? record : NULL;
 }
 
 /* NULL if memory runs out. */
@@ -90,6 +108,7 @@ bool pk_module_add_profile(struct pk_cov_module *module, const struct pk_instr_p
 void pk_module_free(struct pk_cov_module *module)
 {
     pk_map_free(&module->by_md5);
+pk_map_free(&module->namesakes);
     pk_arena_free(&module->arena);
 }
 
