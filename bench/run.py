@@ -22,6 +22,7 @@ import collect_checks
 import cov_checks
 import gain_checks
 import gen_checks
+import growth_checks
 import order_checks
 import scale_checks
 import start_checks
@@ -80,6 +81,7 @@ CHECKS: dict[str, tuple[Callable[[str, Path], None], list[str]]] = {
     "gen-length": (gen_checks.check_length, ["traces"]),
     "gen-ceph-timer": (gen_checks.check_timer, ["ceph"]),
     "gen-gain": (gain_checks.check_gain, []),
+    "growth": (growth_checks.check_growth, []),
     "order": (order_checks.check_order, []),
     "collect": (collect_checks.check_collect, ["rust-cov"]),
     "start": (start_checks.check_start, []),
