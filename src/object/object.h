@@ -119,9 +119,12 @@ struct pk_object_format {
     bool (*recognizes)(const uint8_t *start);
     const char *const *section_names; /* by role; NULL where the format has no name for one */
 
+    /* Whether the runtime starts and ends its sections with a byte of its own, to find them by. */
+    bool has_markers;
+
     /* Fills in all but the symbols, and checks that each section's contents lie in the file. */
     struct pk_error *(*read_headers)(struct pk_object *object);
-    /* NULL in a format of which only the coverage sections are read. */
+    /* NULL in a format of which only sections are read. */
     struct pk_error *(*read_symbols)(struct pk_object *object);
     /* Replaces the stored contents of a compressed section with what they expand to. */
     struct pk_error *(*decompress)(const struct pk_object *object,

@@ -13,6 +13,7 @@ from gen import recordings as perf
 from gen import walks
 from gen.recordings import Event, as_file, as_pipe
 from gen.running import C_SOURCES, KINDS, build, gen
+from instr import foreign
 from instr.generators import invent
 from instr.generators.raw import raw
 from instr.lightweight import demo
@@ -168,6 +169,16 @@ def lightweight_binaries(kind):
     yield read("seed")
 
 
+def foreign_binaries():
+    foreign.run_on_linux("binary", "-fcoverage-mcdc")
+    write("windows.profraw", foreign.as_on_windows(read("linux.profraw")))
+    foreign.run_on_linux("debug-info")
+    yield read(foreign.link_for_macos() + "/Contents/Resources/DWARF/arm64")
+    for kind, flags in ("binary", ["-fcoverage-mcdc"]), ("debug-info", []):
+        foreign.link_for_windows(kind, *flags)
+        yield read("app.exe")
+
+
 def mapped_programs():
     """Nothing is compressed, and all have the same functions, whose counts are in "counts"."""
     programs.write_sources(Random(0))
@@ -253,6 +264,8 @@ TARGETS = {
                          lambda: lightweight_binaries("debug-info")),
     "binary-file": Target("merge -j1 --binary-file=in counters -o out",
                           lambda: lightweight_binaries("binary")),
+    "foreign-binary": Target("merge -j1 --binary-file=in windows.profraw -o out;"
+                             "merge -j1 --debug-info=in linux.profraw -o out", foreign_binaries),
     "sample-text": Target(SAMPLE, sample_texts),
     "sample-binary": Target(SAMPLE, lambda: converted(
         sample_texts(), "--binary", "--extbinary", "--use-md5 --split-layout",

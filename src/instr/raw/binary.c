@@ -4,7 +4,9 @@
 
 #include "instr/raw/name_chunks.h"
 #include "instr/wording.h"
+#include "object/format/dsym.h"
 #include "object/format/open.h"
+#include "object/format/readers.h"
 
 /* Copies a text that would not outlive the file. It may be NULL. */
 static const char *keep_text(struct pk_profiled_binary *binary, const char *text)
@@ -194,6 +196,18 @@ static struct pk_error *read_sections(struct pk_profiled_binary *binary, struct 
 static struct pk_error *read_object(struct pk_profiled_binary *binary, struct pk_object *object,
                                     struct pk_binary_reading how)
 {
+    if (object->format == &pk_macho_format && how.kind == PK_BY_BINARY)
+        return pk_errorf(PK_ERR_UNSUPPORTED,
+                         "%s: " PK_SAY_CANNOT_CORRELATE
+                         ": unsupported binary format (only ELF and COFF are supported): for "
+                         "Mach-O, build with -g -mllvm -profile-correlate=debug-info",
+                         binary->path);
+    if (object->format == &pk_macho_format && !pk_find_section(object, PK_ROLE_DEBUG_INFO))
+        return pk_errorf(PK_ERR_MALFORMED,
+                         "%s: " PK_SAY_CANNOT_CORRELATE
+                         ": could not find any profile data metadata in correlated file; give its "
+                         "dSYM bundle, which dsymutil makes",
+                         binary->path);
     binary->is_64 = object->is_64;
     binary->big_endian = object->big_endian;
     binary->build_id.data =
@@ -204,6 +218,10 @@ static struct pk_error *read_object(struct pk_profiled_binary *binary, struct pk
     if (!pk_find_section_header(object, PK_ROLE_COUNTERS))
         return lacks_section(binary, object, PK_ROLE_COUNTERS);
     binary->counters = extent_of(object, PK_ROLE_COUNTERS);
+    binary->has_markers = object->format->has_markers;
+    if (binary->has_markers && binary->counters.nbytes >= 2)
+        binary->counters =
+            (struct pk_extent){binary->counters.address + 1, binary->counters.nbytes - 2};
     binary->bitmap = extent_of(object, PK_ROLE_BITMAP);
     binary->has_loaded_records = extent_of(object, PK_ROLE_RECORDS).nbytes > 0;
     binary->has_unloaded_records = extent_of(object, PK_ROLE_CORRELATION_RECORDS).nbytes > 0;
@@ -218,8 +236,10 @@ struct pk_error *pk_read_profiled_binary(struct pk_profiled_binary *binary, cons
     binary->path = keep_text(binary, path);
     if (!binary->path)
         return pk_error_nomem();
-    struct pk_object object;
-    struct pk_error *err = pk_object_open(&object, path);
+    struct pk_object object = {0};
+    struct pk_error *err = pk_find_in_dsym(&path, &binary->arena);
+    if (!err)
+        err = pk_object_open_for_counters(&object, path);
     if (!err)
         err = read_object(binary, &object, how);
     pk_object_close(&object);

@@ -33,6 +33,7 @@ struct pk_profiled_binary {
     bool is_64, big_endian;
     bool has_loaded_records;   /* from objects that were built without correlation */
     bool has_unloaded_records; /* from those built for correlation by binary */
+    bool has_markers; /* as on Windows, where the bitmap has no section of its own either */
     struct pk_extent counters, bitmap;
     pk_counter_variables variables; /* by debug info: those that are whole and in the section */
     struct pk_file records;         /* by binary, as are the names */
@@ -45,7 +46,14 @@ struct pk_profiled_binary {
     struct pk_arena arena;
 };
 
-/* It must be freed even if this fails. */
+/* The padding between the marker and the first counter, which a raw file has too. */
+static inline uint64_t pk_counters_skew(const struct pk_profiled_binary *binary,
+                                        unsigned counter_nbytes)
+{
+    return binary->has_markers ? -binary->counters.address % counter_nbytes : 0;
+}
+
+/* It must be freed even if this fails. path may be a dSYM bundle. */
 struct pk_error *pk_read_profiled_binary(struct pk_profiled_binary *binary, const char *path,
                                          struct pk_binary_reading how);
 void pk_profiled_binary_free(struct pk_profiled_binary *binary);

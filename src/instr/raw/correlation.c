@@ -18,16 +18,18 @@ struct maker {
     struct pk_profiled_binary *binary;
     const struct pk_raw_part *part;
     uint32_t *function_at; /* for each counter, the last function to start there, plus one; or 0 */
+    uint64_t bitmap_address;
     uint64_t nclaimed, nbitmap_bytes_claimed;
 };
 
 static struct pk_error *add_function(struct maker *m, struct description function)
 {
     const struct pk_raw_part *part = m->part;
-    uint64_t offset = function.counters_address - m->binary->counters.address;
+    uint64_t offset = function.counters_address - m->binary->counters.address -
+                      pk_counters_skew(m->binary, part->counter_nbytes);
     uint64_t first = offset / part->counter_nbytes;
     uint64_t first_bitmap_byte =
-        function.bitmap_nbytes ? function.bitmap_address - m->binary->bitmap.address : 0;
+        function.bitmap_nbytes ? function.bitmap_address - m->bitmap_address : 0;
     uint32_t timestamp = pk_raw_timestamp_ncounters(part);
     if (offset % part->counter_nbytes || function.ncounters <= timestamp ||
         function.ncounters > UINT32_MAX || first + timestamp >= part->counters.count ||
@@ -100,9 +102,41 @@ static void add_record(struct maker *m, struct pk_cursor *c)
         c->err = add_function(m, function);
 }
 
+/*
+ * On Windows the bitmap is linked into another section. It starts with the lowest function's, if
+ * the records account for all of it.
+ */
+static struct pk_error *find_bitmap(struct maker *m)
+{
+    const struct pk_raw_part *part = m->part;
+    const struct pk_raw_record_offsets *shape = &part->shape;
+    const struct pk_file *records = &m->binary->records;
+    uint64_t start = UINT64_MAX;
+    uint64_t end = 0;
+    for (size_t at = 0; shape->bitmap_at && records->size - at >= shape->nbytes;
+         at += shape->nbytes) {
+        uint64_t address = pk_raw_pointer(part, records->data + at + shape->bitmap_at);
+        uint32_t nbytes = pk_load32(records->data + at + shape->bitmap_nbytes_at, part->big_endian);
+        if (nbytes) {
+            start = PK_MIN(start, address);
+            end = PK_MAX(end, address + nbytes);
+        }
+    }
+    m->bitmap_address = start;
+    if (!end || end - start == part->bitmap.count)
+        return NULL;
+    return pk_errorf(PK_ERR_CONFLICT,
+                     "%s describes %" PRIu64 " bytes of MC/DC bitmaps, but the profile has %zu; "
+                                             "build all objects with the same -profile-correlate",
+                     m->binary->path, end - start, part->bitmap.count);
+}
+
 static struct pk_error *add_records(struct maker *m)
 {
     struct pk_cursor c = pk_cursor_of(&m->binary->records, PK_SAY_MALFORMED, PK_SAY_MALFORMED);
+    m->bitmap_address = m->binary->bitmap.address;
+    if (m->binary->has_markers)
+        c.err = find_bitmap(m);
     while (pk_cursor_has_more(&c))
         add_record(m, &c);
     return c.err;

@@ -173,11 +173,12 @@ static struct pk_error *check_fit(const struct pk_profiled_binary *binary,
     if (binary->is_64 != (part->pointer_nbytes == 8) || binary->big_endian != part->big_endian)
         return pk_errorf(PK_ERR_CONFLICT, "%s is for another architecture than the profile",
                          binary->path);
-    if (nbytes != binary->counters.nbytes)
+    uint64_t expected = binary->counters.nbytes - pk_counters_skew(binary, part->counter_nbytes);
+    if (nbytes != expected)
         return pk_errorf(PK_ERR_CONFLICT,
                          "the profile has %" PRIu64 " bytes of counters, but %s has %" PRIu64
                          "; give the binary that wrote it",
-                         nbytes, binary->path, binary->counters.nbytes);
+                         nbytes, binary->path, expected);
     if (binary->has_loaded_records && !part->records.count)
         return pk_errorf(PK_ERR_CONFLICT,
                          "only some objects of %s were built for correlation, and its runtime left "
@@ -193,6 +194,8 @@ static struct pk_error *check_fit(const struct pk_profiled_binary *binary,
 
 static struct pk_error *find_correlation(struct entry *entry, struct pk_raw_part *part)
 {
+    if (!part->records.count)
+        pk_raw_skip_skew(part, pk_counters_skew(&entry->binary, part->counter_nbytes));
     struct pk_error *err = check_fit(&entry->binary, part);
     if (err)
         return err;

@@ -104,19 +104,23 @@ static void read_sections(struct pk_cursor *c, struct pk_raw_part *part, const u
  * So its counters all lie 7 bytes in. Moving the section onto them lets the rest of the reader, and
  * the vector loops, see whole counters.
  */
-static void align_counters(struct pk_raw_part *part)
+void pk_raw_skip_skew(struct pk_raw_part *part, uint64_t skew)
 {
     struct pk_raw_section *counters = &part->counters;
-    if (!part->records.data || !part->records.count || !counters->count)
-        return;
-    uint64_t skew =
-        (uint64_t)pk_raw_offset(part, 0, part->shape.counters_at, counters) % part->counter_nbytes;
-    if (!skew)
+    if (!skew || !counters->count)
         return;
     counters->base += skew;
     counters->count--;
     if (counters->data) /* salvage reads parts that end before their counters do */
         counters->data += skew;
+}
+
+static void align_counters(struct pk_raw_part *part)
+{
+    if (!part->records.data || !part->records.count)
+        return;
+    int64_t offset = pk_raw_offset(part, 0, part->shape.counters_at, &part->counters);
+    pk_raw_skip_skew(part, (uint64_t)offset % part->counter_nbytes);
 }
 
 bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_namer *namer,

@@ -46,6 +46,9 @@ struct pk_raw_part {
 bool pk_raw_read_part(struct pk_cursor *c, struct pk_raw_part *part, struct pk_namer *namer,
                       pk_name_list *binary_ids);
 
+/* Moves the counters past padding at their start. Reading does so if the part has records. */
+void pk_raw_skip_skew(struct pk_raw_part *part, uint64_t skew);
+
 /*
  * A mapped page counts as the process's memory once it is read. So where many threads each have a
  * large file, they read PK_SHED_NBYTES at a time, and then let those items' pages go.

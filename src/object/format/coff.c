@@ -13,16 +13,27 @@ enum {
 
 /* An object's names go on with "$M", by which the linker sorts them. */
 static const char *const section_names[PK_NROLES] = {
+    [PK_ROLE_COUNTERS] = ".lprfc",
+    [PK_ROLE_CORRELATION_RECORDS] = ".lcovd",
     [PK_ROLE_NAMES] = ".lprfn",
     [PK_ROLE_CORRELATION_NAMES] = ".lcovn",
     [PK_ROLE_COVERAGE_UNITS] = ".lcovmap",
     [PK_ROLE_COVERAGE_RECORDS] = ".lcovfun",
+    [PK_ROLE_DEBUG_INFO] = ".debug_info",
+    [PK_ROLE_DEBUG_ABBREV] = ".debug_abbrev",
+    [PK_ROLE_DEBUG_STR] = ".debug_str",
+    [PK_ROLE_DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+    [PK_ROLE_DEBUG_RNGLISTS] = ".debug_rnglists",
+    [PK_ROLE_DEBUG_LINE_STR] = ".debug_line_str",
+    [PK_ROLE_DEBUG_ADDR] = ".debug_addr",
+    [PK_ROLE_DEBUG_RANGES] = ".debug_ranges",
+    [PK_ROLE_DEBUG_LINE] = ".debug_line",
 };
 
 struct header {
     bool is_image;
     uint32_t nsections;
-    uint64_t strings_offset;
+    uint64_t strings_offset, image_base;
     uint32_t debug_address, debug_nbytes;
 };
 
@@ -59,7 +70,9 @@ static void read_optional_header(struct pk_cursor *c, struct header *header)
 {
     const char *field = "the optional header";
     bool is_plus = pk_cursor_u16(c, field) == PE32_PLUS_MAGIC;
-    pk_cursor_take(c, 1, is_plus ? 106 : 90, field); /* up to the number of directories */
+    pk_cursor_take(c, 1, is_plus ? 22 : 26, field);
+    header->image_base = pk_cursor_sized(c, is_plus ? 8 : 4, field);
+    pk_cursor_take(c, 1, is_plus ? 76 : 60, field); /* up to the number of directories */
     if (pk_cursor_u32(c, field) <= DEBUG_DIRECTORY)
         return;
     pk_cursor_take(c, DEBUG_DIRECTORY, 8, field);
@@ -164,6 +177,7 @@ static void read_section(struct pk_object *object, struct pk_cursor *c, struct h
                       header->debug_nbytes);
         header->debug_nbytes = 0;
     }
+    section.address += header->image_base;
     struct pk_text name = full_name(c, header, pk_padded_name(short_name, NAME_NBYTES));
     section.role = pk_role_of_name(object, pk_text_cut(&name, '$'));
     pk_add_section(object, c, section);
@@ -184,5 +198,6 @@ const struct pk_object_format pk_coff_format = {
     .name = "COFF",
     .recognizes = recognizes,
     .section_names = section_names,
+    .has_markers = true,
     .read_headers = read_headers,
 };

@@ -8,10 +8,15 @@ enum { LC_SEGMENT = 0x1, LC_SEGMENT_64 = 0x19, LC_UUID = 0x1b, S_ZEROFILL = 0x1 
 enum { NAME_NBYTES = 16, UUID_NBYTES = 16, COMMAND_HEADER_NBYTES = 8 };
 
 static const char *const section_names[PK_NROLES] = {
-    [PK_ROLE_NAMES] = "__llvm_prf_names",
-    [PK_ROLE_CORRELATION_NAMES] = "__llvm_covnames",
-    [PK_ROLE_COVERAGE_UNITS] = "__llvm_covmap",
-    [PK_ROLE_COVERAGE_RECORDS] = "__llvm_covfun",
+    [PK_ROLE_COUNTERS] = "__llvm_prf_cnts",        [PK_ROLE_BITMAP] = "__llvm_prf_bits",
+    [PK_ROLE_RECORDS] = "__llvm_prf_data",         [PK_ROLE_CORRELATION_RECORDS] = "__llvm_covdata",
+    [PK_ROLE_NAMES] = "__llvm_prf_names",          [PK_ROLE_CORRELATION_NAMES] = "__llvm_covnames",
+    [PK_ROLE_COVERAGE_UNITS] = "__llvm_covmap",    [PK_ROLE_COVERAGE_RECORDS] = "__llvm_covfun",
+    [PK_ROLE_DEBUG_INFO] = "__debug_info",         [PK_ROLE_DEBUG_ABBREV] = "__debug_abbrev",
+    [PK_ROLE_DEBUG_STR] = "__debug_str",           [PK_ROLE_DEBUG_STR_OFFSETS] = "__debug_str_offs",
+    [PK_ROLE_DEBUG_RNGLISTS] = "__debug_rnglists", [PK_ROLE_DEBUG_LINE_STR] = "__debug_line_str",
+    [PK_ROLE_DEBUG_ADDR] = "__debug_addr",         [PK_ROLE_DEBUG_RANGES] = "__debug_ranges",
+    [PK_ROLE_DEBUG_LINE] = "__debug_line",
 };
 
 static bool has_magic(const uint8_t *start, bool big_endian)
@@ -35,9 +40,11 @@ static void read_section(struct pk_object *object, struct pk_cursor *c, size_t w
     pk_cursor_take(c, 3, 4, field); /* alignment and relocations */
     uint8_t type = (uint8_t)pk_cursor_u32(c, field);
     pk_cursor_take(c, 1, word_nbytes + 4, field); /* reserved */
-    /* A dSYM keeps the headers of the program's sections, with no offset. */
-    if (c->err || type == S_ZEROFILL || !section.offset)
+    if (c->err)
         return;
+    /* A dSYM keeps the headers of the program's sections, with no offset. */
+    if (type == S_ZEROFILL)
+        section.offset = 0;
     section.role = pk_role_of_name(object, pk_padded_name(names, NAME_NBYTES));
     pk_add_section(object, c, section);
 }

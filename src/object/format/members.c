@@ -39,7 +39,7 @@ static bool starts_with(const struct pk_file *file, const char *magic)
     return pk_take_prefix(&text, magic);
 }
 
-static bool is_universal(const struct pk_file *file)
+bool pk_is_universal(const struct pk_file *file)
 {
     return starts_with(file, FAT_MAGIC) || starts_with(file, FAT_MAGIC_64);
 }
@@ -51,7 +51,7 @@ static bool is_archive(const struct pk_file *file)
 
 bool pk_starts_as_binary(const struct pk_file *file)
 {
-    return is_universal(file) || is_archive(file) || pk_object_format_of(file->data, file->size);
+    return pk_is_universal(file) || is_archive(file) || pk_object_format_of(file->data, file->size);
 }
 
 bool pk_starts_as_program(const struct pk_file *file)
@@ -74,7 +74,7 @@ bool pk_starts_as_program(const struct pk_file *file)
     if (format == &pk_wasm_format)
         return !pk_take_suffix(&name, ".o") && !pk_take_suffix(&name, ".obj");
     return starts_with(file, "MZ") ||
-           (is_universal(file) && pk_load32(head + 4, true) < OLDEST_JAVA_CLASS);
+           (pk_is_universal(file) && pk_load32(head + 4, true) < OLDEST_JAVA_CLASS);
 }
 
 static struct pk_error *open_path(struct opener opener, const char *path)
@@ -240,7 +240,7 @@ static struct pk_error *open_bytes(struct opener opener, struct pk_file file)
         return open_object(opener, file, format);
     else if (is_archive(&file))
         return open_archive(opener, &file);
-    else if (is_universal(&file))
+    else if (pk_is_universal(&file))
         return open_universal(opener, &file);
     else if (starts_with(&file, "BC\xc0\xde") || starts_with(&file, "\xde\xc0\x17\x0b"))
         pk_cursor_malformed(&c, 0, "it is LLVM bitcode, as from -flto; give the linked program");

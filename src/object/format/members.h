@@ -23,6 +23,7 @@ void pk_members_close(struct pk_members *members);
 
 /* Whether a file that starts so is one that pk_members_open() takes. */
 bool pk_starts_as_binary(const struct pk_file *file);
+bool pk_is_universal(const struct pk_file *file);
 
 enum { PK_PROGRAM_HEAD_NBYTES = 20 };
 

@@ -17,4 +17,7 @@ const struct pk_object_format *pk_object_format_of(const void *start, size_t nby
  */
 struct pk_error *pk_object_open(struct pk_object *object, const char *path);
 
+/* The same for correlation, which needs no symbols, and so reads Mach-O and COFF too. */
+struct pk_error *pk_object_open_for_counters(struct pk_object *object, const char *path);
+
 #endif

@@ -13,11 +13,13 @@ void pk_add_section(struct pk_object *object, struct pk_cursor *c, struct pk_obj
     if (c->err || !section.role)
         return;
     section.name = pk_role_name(object, section.role);
-    section.has_contents = true;
-    struct pk_cursor whole = pk_object_cursor(&object->file);
-    pk_cursor_seek(&whole, section.offset, section.name);
-    pk_cursor_take(&whole, section.nbytes, 1, section.name);
-    c->err = whole.err;
+    section.has_contents = section.offset != 0;
+    if (section.has_contents) {
+        struct pk_cursor whole = pk_object_cursor(&object->file);
+        pk_cursor_seek(&whole, section.offset, section.name);
+        pk_cursor_take(&whole, section.nbytes, 1, section.name);
+        c->err = whole.err;
+    }
     if (!c->err)
         pk_cursor_allocated(c, PK_VEC_PUSH(&object->sections, section));
 }

@@ -1,4 +1,4 @@
-/* readers.h - the formats of which only coverage is read, and what their readers share. */
+/* readers.h - the formats of which only sections are read, and what their readers share. */
 #ifndef PK_OBJECT_FORMAT_READERS_H
 #define PK_OBJECT_FORMAT_READERS_H
 
@@ -17,7 +17,10 @@ static inline struct pk_cursor pk_object_cursor(const struct pk_file *file)
 /* The role of a section that has this name in the object's format, or none. */
 enum pk_section_role pk_role_of_name(const struct pk_object *object, struct pk_text name);
 
-/* Adds a section, if it has a role. One that passes the end of the file fails the cursor. */
+/*
+ * Adds a section, if it has a role. With an offset of 0 it has no contents. One that passes the end
+ * of the file fails the cursor.
+ */
 void pk_add_section(struct pk_object *object, struct pk_cursor *c,
                     struct pk_object_section section);
 
