@@ -33,7 +33,7 @@ struct pk_summary_totals {
 /* A zeroed struct is an empty summary. */
 struct pk_summary {
     struct pk_summary_totals totals;
-    uint64_t small[256];           /* how often each of the commonest counts occurs */
+    uint64_t small[4096];          /* how often each of the commonest counts occurs */
     PK_VEC(struct pk_keyed) large; /* the others: ~count and its frequency */
     uint32_t recent[256];          /* by a hash of a count: where in large it may be already */
     bool out_of_memory;

@@ -65,6 +65,7 @@ struct pk_backlog {
         size_t ordinal;
         struct pk_count item;
     }) late;
+    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
 };
 
 /* Where an addition of samples allocates, and what went wrong in it. */

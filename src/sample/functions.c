@@ -3,7 +3,7 @@
 #include "os/pages.h"
 #include "sample/counts.h"
 
-enum { MIN_NSLOTS = 1 << 8, MAX_NSLOTS = 1 << 18, TEXT_NBYTES_PER_SLOT = 128, NWAYS = 4 };
+enum { MIN_NSLOTS = 1 << 8, MAX_NSLOTS = 1 << 18, NWAYS = 4 };
 
 /* check is a name's hash xor the function, so a slot that is read half written matches no name. */
 struct cached_function {
@@ -30,7 +30,7 @@ void pk_functions_free(struct pk_functions *functions)
         pk_pages_free(cache->slots, cache->nslots * sizeof *cache->slots);
         free(cache);
     }
-    free((void *)functions->spare_namers.items);
+
     pk_mutex_free(&functions->lock);
     pk_map_free(&functions->by_md5);
     pk_renames_free(&functions->renames);
@@ -51,8 +51,9 @@ static bool enter(struct pk_functions *functions, struct pk_name *name)
     return true;
 }
 
-bool pk_functions_enter_batch(struct pk_functions *functions, struct pk_name **names, size_t count,
-                              uint64_t *md5s)
+/* Overwrites the names. */
+static bool enter_all(struct pk_functions *functions, struct pk_name **names, size_t count,
+                      uint64_t *md5s)
 {
     size_t nnew = 0;
     for (size_t i = 0; i < count; i++) {
@@ -65,6 +66,9 @@ bool pk_functions_enter_batch(struct pk_functions *functions, struct pk_name **n
         return true;
     bool ok = true;
     pk_mutex_lock(&functions->lock);
+    for (size_t i = 0; functions->by_md5.nslots && i < nnew; i++)
+        __builtin_prefetch(
+            &functions->by_md5.slots[pk_scramble(names[i]->md5) & (functions->by_md5.nslots - 1)]);
     for (size_t i = 0; ok && i < nnew; i++)
         ok = enter(functions, names[i]);
     pk_mutex_unlock(&functions->lock);
@@ -74,7 +78,7 @@ bool pk_functions_enter_batch(struct pk_functions *functions, struct pk_name **n
 uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name)
 {
     uint64_t md5;
-    return name && pk_functions_enter_batch(functions, &name, 1, &md5) ? md5 : PK_THE_LINE_ITSELF;
+    return name && enter_all(functions, &name, 1, &md5) ? md5 : PK_THE_LINE_ITSELF;
 }
 
 bool pk_functions_reserve(struct pk_functions *functions, size_t count)
@@ -83,24 +87,6 @@ bool pk_functions_reserve(struct pk_functions *functions, size_t count)
     bool ok = pk_map_reserve(&functions->by_md5, count);
     pk_mutex_unlock(&functions->lock);
     return ok;
-}
-
-struct pk_namer *pk_borrow_namer(struct pk_functions *functions)
-{
-    pk_mutex_lock(&functions->lock);
-    struct pk_namer *namer = functions->spare_namers.count
-                                 ? functions->spare_namers.items[--functions->spare_namers.count]
-                                 : NULL;
-    pk_mutex_unlock(&functions->lock);
-    return namer ? namer : pk_names_namer(functions->names);
-}
-
-void pk_return_namer(struct pk_functions *functions, struct pk_namer *namer)
-{
-    pk_mutex_lock(&functions->lock);
-    if (namer) /* without memory for the list, it is only not used again */
-        (void)PK_VEC_PUSH(&functions->spare_namers, namer);
-    pk_mutex_unlock(&functions->lock);
 }
 
 const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t md5)
@@ -132,10 +118,10 @@ struct pk_error *pk_functions_check(struct pk_functions *functions)
         clash[0]->text, clash[1]->text);
 }
 
-struct pk_function_cache *pk_function_cache_for(struct pk_functions *functions, size_t text_nbytes)
+struct pk_function_cache *pk_function_cache_for(struct pk_functions *functions, size_t nnames)
 {
     size_t nslots = MIN_NSLOTS;
-    while (nslots < PK_MIN(text_nbytes / TEXT_NBYTES_PER_SLOT, MAX_NSLOTS))
+    while (nslots < MAX_NSLOTS && nslots / 3 < nnames)
         nslots *= 2;
     pk_mutex_lock(&functions->lock);
     struct pk_function_cache *cache = functions->cache;
@@ -171,19 +157,73 @@ static void store(struct cached_function *slot, struct cached_function value)
  * A set-associative cache. The low half of the hash picks a set of NWAYS slots, which fill one
  * cache line, and the high half stands for the name. A miss pushes out the set's oldest.
  */
-uint64_t pk_functions_enter_cached(struct pk_functions *functions, struct pk_function_cache *cache,
-                                   struct pk_namer *namer, struct pk_text name)
+static struct cached_function *ways_for(const struct pk_function_cache *cache,
+                                        struct pk_wide_hash hash)
 {
-    struct pk_wide_hash hash = pk_hash_bytes_widely(name.data, name.length);
-    struct cached_function *ways = &cache->slots[hash.low & (cache->nslots - NWAYS)];
+    return &cache->slots[hash.low & (cache->nslots - NWAYS)];
+}
+
+/* PK_THE_LINE_ITSELF for a miss. It has no branch, since which way will hit cannot be predicted. */
+static inline uint64_t look_up(const struct pk_function_cache *cache, struct pk_wide_hash hash)
+{
+    uint64_t function = PK_THE_LINE_ITSELF;
     for (size_t i = 0; i < NWAYS; i++) {
-        struct cached_function way = load(&ways[i]);
-        if ((way.check ^ way.function) == hash.high && way.function != PK_THE_LINE_ITSELF)
-            return way.function;
+        struct cached_function way = load(&ways_for(cache, hash)[i]);
+        function |= way.function & -(uint64_t)((way.check ^ way.function) == hash.high);
     }
-    uint64_t function = pk_functions_enter(functions, pk_intern(namer, name));
+    return function;
+}
+
+static void remember(struct pk_function_cache *cache, struct pk_wide_hash hash, uint64_t function)
+{
+    struct cached_function *ways = ways_for(cache, hash);
     for (size_t i = NWAYS - 1; i > 0; i--)
         store(&ways[i], load(&ways[i - 1]));
     store(&ways[0], (struct cached_function){.check = hash.high ^ function, .function = function});
+}
+
+struct pk_hashed_name pk_hash_for_cache(const struct pk_function_cache *cache, struct pk_text name)
+{
+    struct pk_wide_hash hash = pk_hash_bytes_widely(name.data, name.length);
+    __builtin_prefetch(ways_for(cache, hash));
+    return (struct pk_hashed_name){.text = name, .hash = hash};
+}
+
+uint64_t pk_functions_enter_cached(struct pk_functions *functions, struct pk_function_cache *cache,
+                                   struct pk_namer *namer, const struct pk_hashed_name *name)
+{
+    uint64_t function = look_up(cache, name->hash);
+    if (function == PK_THE_LINE_ITSELF) {
+        function = pk_functions_enter(functions, pk_intern(namer, name->text));
+        remember(cache, name->hash, function);
+    }
     return function;
+}
+
+bool pk_functions_enter_batch(struct pk_functions *functions, struct pk_function_cache *cache,
+                              struct pk_namer *namer, const struct pk_text *names, size_t count,
+                              uint64_t *md5s)
+{
+    struct pk_wide_hash hashes[PK_NAME_BATCH];
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = pk_hash_for_cache(cache, names[i]).hash;
+    struct pk_text missing[PK_NAME_BATCH];
+    size_t nmissing = 0;
+    for (size_t i = 0; i < count; i++) {
+        md5s[i] = look_up(cache, hashes[i]);
+        if (md5s[i] == PK_THE_LINE_ITSELF)
+            missing[nmissing++] = names[i];
+    }
+    struct pk_name *interned[PK_NAME_BATCH];
+    uint64_t entered[PK_NAME_BATCH];
+    if (nmissing && !(pk_intern_batch(namer, missing, NULL, nmissing, interned) &&
+                      enter_all(functions, interned, nmissing, entered)))
+        return false;
+    for (size_t i = 0, next = 0; next < nmissing; i++) {
+        if (md5s[i] == PK_THE_LINE_ITSELF) {
+            md5s[i] = entered[next++];
+            remember(cache, hashes[i], md5s[i]);
+        }
+    }
+    return true;
 }

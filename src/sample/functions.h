@@ -17,7 +17,7 @@ struct pk_functions {
     struct pk_mutex lock;
     struct pk_map by_md5;
     const struct pk_name *clash[2]; /* two names with one MD5, if any have been met */
-    PK_VEC(struct pk_namer *) spare_namers;
+
     struct pk_function_cache *cache; /* the largest so far, or NULL */
 };
 
@@ -30,17 +30,8 @@ void pk_functions_free(struct pk_functions *functions);
  */
 uint64_t pk_functions_enter(struct pk_functions *functions, struct pk_name *name);
 
-/* The same for many names, which it overwrites, with one turn at the lock. False if memory runs
- * out. */
-PK_MUST_USE bool pk_functions_enter_batch(struct pk_functions *functions, struct pk_name **names,
-                                          size_t count, uint64_t *md5s);
-
 /* Makes room for so many names in all, which spares the table from growing in steps. */
 PK_MUST_USE bool pk_functions_reserve(struct pk_functions *functions, size_t count);
-
-/* A namer lives as long as its table, so short tasks borrow one. NULL if memory runs out. */
-struct pk_namer *pk_borrow_namer(struct pk_functions *functions);
-void pk_return_namer(struct pk_functions *functions, struct pk_namer *namer);
 
 /* NULL if only the MD5 is known. */
 const struct pk_name *pk_functions_name(struct pk_functions *functions, uint64_t md5);
@@ -52,16 +43,31 @@ size_t pk_functions_count(struct pk_functions *functions);
 struct pk_error *pk_functions_check(struct pk_functions *functions);
 
 /*
- * Text profiles repeat each name many times. A cache finds the function with one load from memory,
- * where the table takes several. It compares no text, but more bits of hash than the MD5 itself
- * has. This one is large enough for so much text, and any thread may use it. NULL if memory runs
- * out.
+ * Text profiles repeat each name many times, and the inputs of a merge repeat each other. A cache
+ * finds the function with one load from memory, where the table takes several. It compares no text,
+ * but more bits of hash than the MD5 itself has. This one is large enough for so many names, and
+ * any thread may use it. NULL if memory runs out.
  */
-struct pk_function_cache *pk_function_cache_for(struct pk_functions *functions, size_t text_nbytes);
+struct pk_function_cache *pk_function_cache_for(struct pk_functions *functions, size_t nnames);
+
+struct pk_hashed_name {
+    struct pk_text text;
+    struct pk_wide_hash hash;
+};
+
+/* It starts to load the name's part of the cache, so the longer before the next call the better. */
+struct pk_hashed_name pk_hash_for_cache(const struct pk_function_cache *cache, struct pk_text name);
 
 /* As pk_functions_enter(), for a name that is not interned yet. */
 uint64_t pk_functions_enter_cached(struct pk_functions *functions, struct pk_function_cache *cache,
-                                   struct pk_namer *namer, struct pk_text name);
+                                   struct pk_namer *namer, const struct pk_hashed_name *name);
+
+/* The same for up to PK_NAME_BATCH names, whose cache misses then overlap. False if memory runs
+ * out. */
+PK_MUST_USE bool pk_functions_enter_batch(struct pk_functions *functions,
+                                          struct pk_function_cache *cache, struct pk_namer *namer,
+                                          const struct pk_text *names, size_t count,
+                                          uint64_t *md5s);
 
 /* Writes the name or, if that is NULL, the MD5 in decimal. */
 static inline void pk_put_function(struct pk_sink *sink, const struct pk_name *name, uint64_t md5)

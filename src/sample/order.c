@@ -3,7 +3,7 @@
  *
  * One walk enters each function that is mentioned into a hash table, which threads share. Their
  * names are then sorted once. A second walk gives each node its function's rank, sorts the children
- * by it, and lists the contexts.
+ * by it, and lists the nodes.
  */
 #include "sample/order.h"
 
@@ -29,12 +29,12 @@ static struct pk_ranked_function *slot_of(const struct pk_sample_order *order, u
 struct census {
     struct pk_sample_order *order;
     bool with_vtables;
-    atomic_bool has_call_targets, has_vtables, is_full;
+    atomic_bool has_inlinees, has_call_targets, has_vtables, is_full;
     char keep_the_count_apart[PK_CACHE_LINE_NBYTES];
     atomic_size_t nfunctions;
 };
 
-static void raise_flag(atomic_bool *flag)
+static void set_flag(atomic_bool *flag)
 {
     if (!atomic_load_explicit(flag, memory_order_relaxed))
         *flag = true;
@@ -74,26 +74,27 @@ static void mention_samples(struct census *census, const struct pk_node *node)
     if (samples->exist)
         mention(census, node->function);
     if (mention_targets(census, &samples->body))
-        raise_flag(&census->has_call_targets);
+        set_flag(&census->has_call_targets);
+    if (samples->inlinees.count)
+        set_flag(&census->has_inlinees);
     if (samples->vtables.count)
-        raise_flag(&census->has_vtables);
+        set_flag(&census->has_vtables);
     if (census->with_vtables)
         mention_targets(census, &samples->vtables);
-    for (size_t i = 0; i < samples->inlinees.count; i++)
-        mention_samples(census, pk_walk_to(&samples->inlinees, i));
 }
 
 /* The name of a context without samples appears only if one below it has some. */
-static bool mention_context(void *context, struct pk_walker *walk, struct pk_visit visit)
+static bool mention_node(void *context, struct pk_walker *walk, struct pk_visit visit)
 {
     struct census *census = context;
     const struct pk_node *node = visit.node;
     mention_samples(census, node);
-    if (node->samples.exist)
+    if (node->samples.exist && node->caller)
         for (const struct pk_node *frame = node->caller; frame->caller && !frame->samples.exist;
              frame = frame->caller)
             mention(census, frame->function);
-    return census->is_full || pk_visit_children(walk, &node->callees);
+    return census->is_full || (pk_visit_children(walk, &node->samples.inlinees) &&
+                               pk_visit_children(walk, &node->callees));
 }
 
 /* The table cannot grow while threads fill it. If the guess at its size is low, they start again.
@@ -111,10 +112,11 @@ static bool mention_all(struct pk_sample_order *order, bool with_vtables)
         order->slots = pk_pages_alloc(order->nslots * sizeof *order->slots);
         struct census census = {.order = order, .with_vtables = with_vtables};
         if (!order->slots ||
-            !pk_walk_tree(order->nthreads, (struct pk_visit){.node = &profile->root},
-                          mention_context, &census, NULL))
+            !pk_walk_in_any_order(order->nthreads, (struct pk_visit){.node = &profile->root},
+                                  mention_node, &census, NULL))
             return false;
         order->has_call_targets = census.has_call_targets;
+        order->has_inlinees = census.has_inlinees;
         order->has_vtables = census.has_vtables;
         if (!census.is_full)
             return PK_VEC_RESERVE(&order->functions, census.nfunctions);
@@ -225,56 +227,78 @@ static void rank_and_sort(const struct pk_sample_order *order, struct pk_childre
     pk_sort_children(children, compare_children);
 }
 
-static void sort_inlinees(const struct pk_sample_order *order, struct pk_children *inlinees)
-{
-    rank_and_sort(order, inlinees);
-    for (size_t i = 0; i < inlinees->count; i++)
-        if (inlinees->items[i]->samples.inlinees.count)
-            sort_inlinees(order, &inlinees->items[i]->samples.inlinees);
-}
-
-/* Writes each context that has samples, under a key that sorts them by falling total. */
-static bool sort_context(void *context, struct pk_walker *walk, struct pk_visit visit)
+static bool sort_and_list(void *context, struct pk_walker *walk, struct pk_visit visit)
 {
     const struct pk_sample_order *order = context;
     struct pk_node *node = visit.node;
-    if (node->samples.exist)
-        pk_put(&walk->out, &(struct pk_keyed){.key = ~node->samples.total, .pointer = node},
-               sizeof(struct pk_keyed));
-    sort_inlinees(order, &node->samples.inlinees);
-    if (node->caller)
-        rank_and_sort(order, &node->callees);
-    else if (!pk_sort_bases(node, order->nthreads, rank_node, order))
-        return false;
+    if (node == &order->profile->root)
+        return pk_sort_bases(node, order->nthreads, rank_node, order) &&
+               pk_visit_children(walk, &node->callees);
+    rank_and_sort(order, &node->callees);
+    if (node->samples.exist || !node->caller) {
+        pk_list_node(walk, node);
+        rank_and_sort(order, &node->samples.inlinees);
+        if (!pk_visit_children(walk, &node->samples.inlinees))
+            return false;
+    }
     return pk_visit_children(walk, &node->callees);
 }
 
-static struct pk_error *number_contexts(void *context, unsigned thread, struct pk_range range)
+static size_t is_inlinee(const void *context, size_t index)
+{
+    const struct pk_sample_order *order = context;
+    return order->has_inlinees && !order->nodes.items[index]->caller;
+}
+
+static struct pk_error *list_contexts(void *context, unsigned thread, struct pk_range range)
 {
     (void)thread;
     const struct pk_sample_order *order = context;
     for (size_t i = range.start; i < range.end; i++) {
-        order->contexts.items[i] = order->hottest[i].pointer;
-        order->hottest[i].number = i;
+        struct pk_node *node = order->nodes.items[order->firsts[i]];
+        order->contexts.items[i] = node;
+        order->hottest[i] = (struct pk_keyed){.key = ~node->samples.total, .number = i};
     }
     return NULL;
+}
+
+/* Picks the contexts out of the nodes. */
+static bool find_contexts(struct pk_sample_order *order)
+{
+    struct pk_piles piles;
+    bool ok = pk_deal(&piles, order->nthreads, order->nodes.count, 2, is_inlinee, order);
+    size_t count = ok ? piles.starts[1] : 0;
+    order->firsts = pk_arena_array(&order->arena, count + 1, sizeof *order->firsts);
+    order->hottest = pk_arena_array(&order->arena, count, sizeof *order->hottest);
+    struct pk_node **contexts =
+        (struct pk_node **)pk_arena_array(&order->arena, count, sizeof(void *));
+    ok = ok && order->firsts && order->hottest && contexts;
+    if (ok) {
+        order->contexts = (pk_node_list){.items = contexts, .count = count};
+        memcpy(order->firsts, piles.items, count * sizeof *order->firsts);
+        order->firsts[count] = (uint32_t)order->nodes.count;
+        pk_for_ranges(order->nthreads, count, RANGE_LENGTH, list_contexts, order);
+    }
+    pk_piles_free(&piles);
+    return ok;
 }
 
 bool pk_sample_order_renumber(struct pk_sample_order *order)
 {
     pk_for_ranges(order->nthreads, order->functions.count, RANGE_LENGTH, rank_functions, order);
-    struct pk_sink keyed;
-    bool ok = pk_walk_tree(order->nthreads, (struct pk_visit){.node = &order->profile->root},
-                           sort_context, order, &keyed);
-    free(order->hottest);
-    order->hottest = (struct pk_keyed *)(void *)keyed.buffer;
-    size_t count = keyed.used / sizeof *order->hottest;
-    order->contexts.count = 0;
-    if (!ok || !PK_VEC_RESERVE(&order->contexts, count))
+    free((void *)order->nodes.items);
+    if (!pk_walk_and_list(order->nthreads, &order->profile->root, sort_and_list, order,
+                          &order->nodes) ||
+        !find_contexts(order) ||
+        !pk_sort_keyed_on(order->nthreads, order->hottest, order->contexts.count))
         return false;
-    order->contexts.count = count;
-    pk_for_ranges(order->nthreads, count, RANGE_LENGTH, number_contexts, order);
-    return pk_sort_keyed_on(order->nthreads, order->hottest, count);
+    uint64_t nnodes = 0;
+    for (struct pk_keyed *next = order->hottest; next < order->hottest + order->contexts.count;
+         next++) {
+        next->key = nnodes;
+        nnodes += order->firsts[next->number + 1] - order->firsts[next->number];
+    }
+    return true;
 }
 
 bool pk_sample_order_init(struct pk_sample_order *order, struct pk_sample_profile *profile,
@@ -288,8 +312,7 @@ bool pk_sample_order_init(struct pk_sample_order *order, struct pk_sample_profil
 void pk_sample_order_free(struct pk_sample_order *order)
 {
     free((void *)order->functions.items);
-    free((void *)order->contexts.items);
-    free(order->hottest);
+    free((void *)order->nodes.items);
     free(order->ranked.items);
     pk_pages_free(order->slots, order->nslots * sizeof *order->slots);
     pk_arena_free(&order->arena);

@@ -26,8 +26,11 @@ struct pk_sample_order {
     PK_VEC(struct pk_ranked_function *) functions; /* every one that is mentioned, by rank */
     size_t nnameless;                              /* the first so many */
     pk_node_list contexts;                         /* those with samples, frame by frame */
-    struct pk_keyed *hottest;                      /* indices into contexts, by falling total */
-    bool has_call_targets, has_vtables;
+    pk_node_list nodes; /* the same, each followed by its inlinees, depth first */
+    uint32_t *firsts;   /* where each context is among the nodes, and then their count */
+    /* Indices into contexts, by falling total. A key counts the nodes of the hotter ones. */
+    struct pk_keyed *hottest;
+    bool has_inlinees, has_call_targets, has_vtables;
     bool out_of_memory;
     unsigned nthreads;
     struct pk_ranked_function *slots; /* a hash table by MD5 */
@@ -55,18 +58,6 @@ PK_MUST_USE bool pk_sample_order_renumber(struct pk_sample_order *order);
 static inline const struct pk_node *pk_nth_hottest(const struct pk_sample_order *order, size_t n)
 {
     return order->contexts.items[order->hottest[n].number];
-}
-
-/* The order of totals jumps all over memory. Call this at each step of a loop over the hottest. */
-static inline void pk_prefetch_hottest(const struct pk_sample_order *order, size_t n)
-{
-    const size_t lookahead = 4;
-    if (n + 3 * lookahead >= order->contexts.count)
-        return;
-    __builtin_prefetch(&order->contexts.items[order->hottest[n + 3 * lookahead].number]);
-    pk_prefetch(pk_nth_hottest(order, n + 2 * lookahead), sizeof(struct pk_node));
-    pk_prefetch(pk_nth_hottest(order, n + lookahead)->samples.body.items,
-                4 * sizeof(struct pk_count));
 }
 
 static inline bool pk_is_last_at_location(const struct pk_children *sorted, size_t index)

@@ -1,117 +1,102 @@
 #include "sample/summarize.h"
 
-#include "base/threads.h"
 #include "sample/sums.h"
 #include "sample/walk.h"
 
+static void add_lines(struct pk_summary *summary, const struct pk_counts *body)
+{
+    for (size_t i = 0; i < body->count; i++)
+        if (body->items[i].function == PK_THE_LINE_ITSELF)
+            pk_summary_add(summary, body->items[i].count);
+}
+
 /* An inlinee that was copied to its base profile is counted there, and not here. */
-static void add_lines(struct pk_summary *summary, const struct pk_samples *samples)
+static bool is_copy(const struct pk_node *node)
 {
-    for (size_t i = 0; i < samples->body.count; i++)
-        if (samples->body.items[i].function == PK_THE_LINE_ITSELF)
-            pk_summary_add(summary, samples->body.items[i].count);
-    for (size_t i = 0; i < samples->inlinees.count; i++)
-        if (!(pk_walk_to(&samples->inlinees, i)->samples.attributes & PK_DUPLICATED_INTO_BASE))
-            add_lines(summary, &samples->inlinees.items[i]->samples);
+    return !node->caller && node->samples.attributes & PK_DUPLICATED_INTO_BASE;
 }
 
-struct thread_summary {
-    struct pk_summary summary;
-    char keep_neighbours_apart[PK_CACHE_LINE_NBYTES];
-};
-
-static void add_function(void *summaries, unsigned thread, const struct pk_node *node)
+/* Leaves out the node's children. */
+static void add_node(struct pk_summary *summary, const struct pk_node *node)
 {
-    struct pk_summary *summary = &((struct thread_summary *)summaries)[thread].summary;
-    summary->totals.nfunctions += node->samples.exist;
-    summary->totals.max_function_count =
-        PK_MAX(summary->totals.max_function_count, node->samples.head);
-    add_lines(summary, &node->samples);
+    if (node->caller) {
+        summary->totals.nfunctions += node->samples.exist;
+        summary->totals.max_function_count =
+            PK_MAX(summary->totals.max_function_count, node->samples.head);
+    }
+    add_lines(summary, &node->samples.body);
 }
 
-static bool add_context(void *summaries, struct pk_walker *walk, struct pk_visit visit)
+static void add_with_inlinees(void *summaries, unsigned thread, const struct pk_node *node)
 {
-    add_function(summaries, walk->thread, visit.node);
-    return pk_visit_children(walk, &visit.node->callees);
+    if (is_copy(node))
+        return;
+    add_node((struct pk_summary *)summaries + thread, node);
+    for (size_t i = 0; i < node->samples.inlinees.count; i++)
+        add_with_inlinees(summaries, thread, node->samples.inlinees.items[i]);
 }
 
-static bool add_sums_of_contexts(struct pk_sample_profile *profile, unsigned nthreads,
-                                 struct thread_summary *summaries)
+static bool add_visited(void *summaries, struct pk_walker *walk, struct pk_visit visit)
 {
-    pk_node_list contexts = {0};
+    if (is_copy(visit.node))
+        return true;
+    add_node((struct pk_summary *)summaries + walk->thread, visit.node);
+    return pk_visit_children(walk, &visit.node->samples.inlinees) &&
+           pk_visit_children(walk, &visit.node->callees);
+}
+
+/* contexts may be NULL, if they are not listed yet. */
+static bool add_sums_of_contexts(struct pk_sample_profile *profile, const pk_node_list *contexts,
+                                 unsigned nthreads, struct pk_summary *summaries)
+{
+    pk_node_list listed = {0};
     const struct pk_summing summing = {.profile = profile,
                                        .nthreads = nthreads,
-                                       .nodes = &contexts,
+                                       .nodes = contexts ? contexts : &listed,
                                        .add = pk_add_context,
-                                       .inspect = add_function,
+                                       .inspect = add_with_inlinees,
                                        .context = summaries};
-    bool ok = pk_list_contexts_on(nthreads, &profile->root, &contexts) &&
+    bool ok = (contexts || pk_list_contexts_on(nthreads, &profile->root, &listed)) &&
               pk_sum_by_function(&summing, NULL);
-    free((void *)contexts.items);
+    free((void *)listed.items);
     return ok;
 }
 
-/* Leaves each large count once, with its frequency, so that little remains for one thread to sort.
- */
-static struct pk_error *compact(void *summaries, unsigned thread, size_t index)
+static struct pk_sample_summary *summarize(struct pk_sample_profile *profile,
+                                           const pk_node_list *contexts, bool merges_contexts,
+                                           const uint32_t *shares, size_t nshares)
 {
-    (void)thread;
-    struct pk_summary *summary = &((struct thread_summary *)summaries)[index].summary;
-    struct pk_keyed *large = summary->large.items;
-    if (summary->out_of_memory || !pk_sort_keyed(large, summary->large.count))
-        return pk_error_nomem();
-    size_t nkept = 0;
-    for (size_t i = 0; i < summary->large.count; i++) {
-        if (nkept && large[nkept - 1].key == large[i].key)
-            large[nkept - 1].number += large[i].number;
-        else
-            large[nkept++] = large[i];
-    }
-    summary->large.count = nkept;
-    return NULL;
-}
-
-/* Frees the part. */
-static void absorb(struct pk_summary *whole, struct pk_summary *part)
-{
-    struct pk_summary_totals *totals = &whole->totals;
-    totals->nfunctions += part->totals.nfunctions;
-    totals->ncounts += part->totals.ncounts;
-    totals->total = pk_saturating_sum(totals->total, part->totals.total);
-    totals->max_count = PK_MAX(totals->max_count, part->totals.max_count);
-    totals->max_function_count =
-        PK_MAX(totals->max_function_count, part->totals.max_function_count);
-    for (size_t i = 0; i < PK_COUNT_OF(whole->small); i++)
-        whole->small[i] += part->small[i];
-    whole->out_of_memory |= !PK_VEC_APPEND(&whole->large, part->large.items, part->large.count);
-    pk_summary_free(part);
+    unsigned nthreads = pk_sample_threads(profile);
+    struct pk_sample_summary *result = pk_arena_alloc(&profile->arena, sizeof *result);
+    struct pk_cutoff *cutoffs = pk_arena_array(&profile->arena, nshares, sizeof *cutoffs);
+    struct pk_summary *summaries = result && cutoffs ? calloc(nthreads, sizeof *summaries) : NULL;
+    if (!summaries)
+        return NULL;
+    bool ok = merges_contexts && profile->kind.has_contexts
+                  ? add_sums_of_contexts(profile, contexts, nthreads, summaries)
+                  : pk_walk_in_any_order(nthreads, (struct pk_visit){.node = &profile->root},
+                                         add_visited, summaries, NULL);
+    pk_summary_join(summaries, nthreads);
+    ok = ok && pk_summary_cutoffs(summaries, shares, nshares, cutoffs);
+    *result = (struct pk_sample_summary){
+        .totals = summaries->totals, .cutoffs = cutoffs, .ncutoffs = nshares};
+    pk_summary_free(summaries);
+    free(summaries);
+    return ok ? result : NULL;
 }
 
 struct pk_sample_summary *pk_sample_summarize_at(struct pk_sample_profile *profile,
                                                  bool merges_contexts, const uint32_t *shares,
                                                  size_t nshares)
 {
-    unsigned nthreads = pk_sample_threads(profile);
-    struct pk_sample_summary *result = pk_arena_alloc(&profile->arena, sizeof *result);
-    struct pk_cutoff *cutoffs = pk_arena_array(&profile->arena, nshares, sizeof *cutoffs);
-    struct thread_summary *summaries =
-        result && cutoffs ? calloc(nthreads, sizeof *summaries) : NULL;
-    if (!summaries)
-        return NULL;
-    bool ok = merges_contexts && profile->kind.has_contexts
-                  ? add_sums_of_contexts(profile, nthreads, summaries)
-                  : pk_walk_tree(nthreads, (struct pk_visit){.node = &profile->root}, add_context,
-                                 summaries, NULL);
-    ok = ok && !pk_for_each(nthreads, nthreads, compact, summaries);
-    struct pk_summary *whole = &summaries[0].summary;
-    for (size_t i = 1; i < nthreads; i++)
-        absorb(whole, &summaries[i].summary);
-    ok = ok && pk_summary_cutoffs(whole, shares, nshares, cutoffs);
-    *result = (struct pk_sample_summary){
-        .totals = whole->totals, .cutoffs = cutoffs, .ncutoffs = nshares};
-    pk_summary_free(whole);
-    free(summaries);
-    return ok ? result : NULL;
+    return summarize(profile, NULL, merges_contexts, shares, nshares);
+}
+
+struct pk_sample_summary *pk_sample_summarize_listed(struct pk_sample_profile *profile,
+                                                     const pk_node_list *contexts,
+                                                     bool merges_contexts)
+{
+    return summarize(profile, contexts, merges_contexts, pk_default_cutoffs, PK_DEFAULT_NCUTOFFS);
 }
 
 struct pk_sample_summary *pk_sample_summarize(struct pk_sample_profile *profile,

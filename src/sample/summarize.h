@@ -30,6 +30,11 @@ struct pk_sample_summary *pk_sample_summarize_at(struct pk_sample_profile *profi
 struct pk_sample_summary *pk_sample_summarize(struct pk_sample_profile *profile,
                                               bool merges_contexts);
 
+/* The same, for a caller that has listed all the contexts with samples, callers first. */
+struct pk_sample_summary *pk_sample_summarize_listed(struct pk_sample_profile *profile,
+                                                     const pk_node_list *contexts,
+                                                     bool merges_contexts);
+
 /* A context whose total is below this is cold. */
 struct pk_error *pk_cold_threshold(struct pk_sample_profile *profile,
                                    const struct pk_summary_settings *settings, uint64_t *threshold);

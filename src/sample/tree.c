@@ -62,11 +62,16 @@ static struct pk_node *next_candidate(const struct pk_children *children, uint32
     return NULL;
 }
 
+static void clear_table(struct pk_children *children)
+{
+    memset(slots_of(children), 0, (size_t)children->capacity * SLOTS_PER_ITEM * sizeof(uint32_t));
+}
+
 static void rehash(struct pk_children *children)
 {
     if (!is_hashed(children))
         return;
-    memset(slots_of(children), 0, (size_t)children->capacity * SLOTS_PER_ITEM * sizeof(uint32_t));
+    clear_table(children);
     for (uint32_t i = 0; i < children->count; i++)
         enter_in_table(children, i);
 }
@@ -86,10 +91,9 @@ struct pk_node *pk_find_child(const struct pk_children *children, uint64_t locat
     return NULL;
 }
 
-bool pk_reserve_children(struct pk_children *children, size_t count, struct pk_arena *arena)
+/* Leaves the hash table for the caller to fill. */
+static bool grow(struct pk_children *children, size_t count, struct pk_arena *arena)
 {
-    if (count <= children->capacity)
-        return true;
     if (count > UINT32_MAX / 8)
         return false;
     struct pk_children grown = {.count = children->count, .capacity = 2};
@@ -103,6 +107,15 @@ bool pk_reserve_children(struct pk_children *children, size_t count, struct pk_a
     for (size_t i = 0; i < grown.count; i++)
         grown.items[i] = children->items[i];
     *children = grown;
+    return true;
+}
+
+bool pk_reserve_children(struct pk_children *children, size_t count, struct pk_arena *arena)
+{
+    if (count <= children->capacity)
+        return true;
+    if (!grow(children, count, arena))
+        return false;
     rehash(children);
     return true;
 }
@@ -125,7 +138,7 @@ bool pk_adopt_callee(struct pk_node *caller, struct pk_node *callee, struct pk_a
 
 struct adoption {
     struct pk_node *caller;
-    size_t first; /* of the new callees */
+    size_t first; /* callee that is not in the hash table */
     atomic_bool has_repeat;
 };
 
@@ -171,11 +184,17 @@ bool pk_adopt_callees(struct pk_node *caller, struct pk_node *const *callees, si
     struct adoption a = {.caller = caller, .first = children->count};
     if (!count)
         return true;
-    if (!pk_reserve_children(children, PK_MAX(a.first + count, MAX_SCANNED + 1), arena))
-        return false;
-    memcpy((void *)(children->items + a.first), (const void *)callees, count * sizeof(void *));
-    children->count += (uint32_t)count;
-    pk_for_ranges(nthreads, count, RANGE_LENGTH, adopt_range, &a);
+    size_t total = children->count + count;
+    if (total > children->capacity || !is_hashed(children)) {
+        if (!grow(children, PK_MAX(total, MAX_SCANNED + 1), arena))
+            return false;
+        clear_table(children);
+        a.first = 0;
+    }
+    memcpy((void *)(children->items + children->count), (const void *)callees,
+           count * sizeof(void *));
+    children->count = (uint32_t)total;
+    pk_for_ranges(nthreads, total - a.first, RANGE_LENGTH, adopt_range, &a);
     return !a.has_repeat;
 }
 
@@ -207,25 +226,20 @@ static struct pk_node *child(struct pk_children *children, uint64_t location, ui
 
 /* As in pk_prefetch_listed(), each stage reads only what an earlier call has prefetched. */
 void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
-                          size_t next, bool wants_samples)
+                          size_t next)
 {
-    const size_t lookahead = 2;
+    const size_t lookahead = 6;
     if (!is_hashed(children) || next + 3 * lookahead >= sources->count)
         return;
     __builtin_prefetch(sources->items[next + 3 * lookahead]);
-    for (size_t stage = 2; stage > 0; stage--) {
-        const struct pk_node *source = sources->items[next + stage * lookahead];
-        uint32_t place = hash_of(source->location, source->function);
-        const struct pk_node *partner = next_candidate(children, place, &place);
-        if (partner && stage == 2) {
-            pk_prefetch(partner, sizeof *partner);
-        } else if (partner && !wants_samples) {
-            __builtin_prefetch(partner->callees.items);
-        } else if (partner) {
-            pk_prefetch(partner->samples.body.items, 8 * sizeof(struct pk_count));
-            __builtin_prefetch(partner->samples.inlinees.items);
-        }
-    }
+    const struct pk_node *far = sources->items[next + 2 * lookahead];
+    __builtin_prefetch(
+        &slots_of(children)[hash_of(far->location, far->function) & index_mask(children)]);
+    const struct pk_node *near = sources->items[next + lookahead];
+    uint32_t place = hash_of(near->location, near->function);
+    const struct pk_node *partner = next_candidate(children, place, &place);
+    if (partner)
+        pk_prefetch(partner, sizeof *partner);
 }
 
 struct pk_node *pk_inlinee(struct pk_samples *samples, uint64_t location, uint64_t function,
@@ -243,13 +257,22 @@ struct pk_node *pk_callee(struct pk_node *caller, uint64_t location, uint64_t fu
 /* Children are often in order already. Sorting moves them, and so costs a new hash table too. */
 void pk_sort_children(struct pk_children *children, int (*compare)(const void *, const void *))
 {
+    struct pk_node **items = children->items;
+    bool has_moved = false;
     for (size_t i = 1; i < children->count; i++) {
-        if (compare(&children->items[i - 1], &children->items[i]) > 0) {
-            qsort(children->items, children->count, sizeof(void *), compare);
-            rehash(children);
-            return;
+        struct pk_node *node = items[i];
+        size_t place = i;
+        for (; place && i - place < MAX_SCANNED && compare(&items[place - 1], &node) > 0; place--)
+            items[place] = items[place - 1];
+        items[place] = node;
+        has_moved |= place < i;
+        if (i - place == MAX_SCANNED) {
+            qsort((void *)items, children->count, sizeof(void *), compare);
+            break;
         }
     }
+    if (has_moved)
+        rehash(children);
 }
 
 struct base_sorting {
@@ -350,7 +373,7 @@ void pk_samples_add(struct pk_samples *samples, const struct pk_samples *source,
     if (source->vtables.count)
         pk_counts_add(&samples->vtables, &source->vtables, tally);
     for (size_t i = 0; i < source->inlinees.count; i++) {
-        pk_prefetch_partners(&samples->inlinees, &source->inlinees, i, true);
+        pk_prefetch_partners(&samples->inlinees, &source->inlinees, i);
         const struct pk_node *from = source->inlinees.items[i];
         struct pk_node *to = pk_inlinee(samples, from->location, from->function, tally->arena);
         if (to)

@@ -101,10 +101,10 @@ PK_MUST_USE bool pk_reserve_children(struct pk_children *children, size_t count,
 
 /*
  * For a loop that looks up each of sources among children, and has come to sources->items[next]. It
- * prefetches the children that later sources will match, and then their samples or callees.
+ * prefetches the children that later sources will match.
  */
 void pk_prefetch_partners(const struct pk_children *children, const struct pk_children *sources,
-                          size_t next, bool wants_samples);
+                          size_t next);
 
 /* compare is given two pointers to items. */
 void pk_sort_children(struct pk_children *children, int (*compare)(const void *, const void *));

@@ -9,7 +9,7 @@
 
 #include "base/threads.h"
 
-enum { VISITS_PER_OFFER = 32, FIRST_TASKS_PER_THREAD = 4, LOOKAHEAD = 4 };
+enum { VISITS_PER_OFFER = 32, FIRST_TASKS_PER_THREAD = 4, LOOKAHEAD = 4, QUEUE_LENGTH = 16 };
 
 struct task {
     struct pk_walker walk;
@@ -21,6 +21,7 @@ struct job {
     pk_visitor *visitor;
     void *context;
     unsigned nthreads;
+    bool keeps_order;
     struct pk_mutex lock;
     struct task *queue, **queue_end;
     size_t nunfinished;
@@ -29,19 +30,22 @@ struct job {
 };
 
 /* Nodes lie all over memory. This prefetches the next few, and the arrays of the one after next. */
-static void prefetch_visits(const struct pk_visit *stack, size_t count, size_t nadded)
+static inline void prefetch_nodes(struct pk_visit visit)
 {
-    for (size_t i = nadded ? 0 : LOOKAHEAD; i <= LOOKAHEAD && i < count; i++) {
-        pk_prefetch(stack[count - 1 - i].node, sizeof(struct pk_node));
-        if (stack[count - 1 - i].other)
-            pk_prefetch(stack[count - 1 - i].other, sizeof(struct pk_node));
-    }
-    const struct pk_node *soon = count > 1 && nadded < 2 ? stack[count - 2].node : NULL;
-    if (soon) {
-        __builtin_prefetch(soon->samples.body.items);
-        __builtin_prefetch((const void *)(soon->callees.count ? soon->callees.items
-                                                              : soon->samples.inlinees.items));
-    }
+    pk_prefetch(visit.node, sizeof *visit.node);
+    if (visit.other)
+        pk_prefetch(visit.other, sizeof *visit.node);
+}
+
+static inline void prefetch_arrays(const struct pk_node *node)
+{
+    if (!node)
+        return;
+    pk_prefetch(node->samples.body.items,
+                PK_MIN(node->samples.body.count, 8) * sizeof(struct pk_count));
+    const struct pk_children *children =
+        node->callees.count ? &node->callees : &node->samples.inlinees;
+    __builtin_prefetch(children->count ? (const void *)children->items : node);
 }
 
 static inline bool make_visit(const struct job *job, struct pk_walker *walk, struct pk_visit visit)
@@ -55,7 +59,7 @@ static inline bool make_visit(const struct job *job, struct pk_walker *walk, str
         stack[low] = stack[high - 1];
         stack[high - 1] = swapped;
     }
-    prefetch_visits(stack, walk->stack.count, walk->stack.count - first);
+
     return true;
 }
 
@@ -93,17 +97,50 @@ static bool offer_half(struct job *job, struct task *task, struct pk_walker *wal
     return true;
 }
 
+/* Nodes lie all over memory, and only those near the top of the stack are sure to come soon. */
+static bool visit_in_order(struct job *job, struct task *task, struct pk_walker *walk)
+{
+    for (size_t nvisits = 1; walk->stack.count; nvisits++) {
+        size_t nwaiting = --walk->stack.count;
+        if (!make_visit(job, walk, walk->stack.items[nwaiting]))
+            return false;
+        const struct pk_visit *end = walk->stack.items + walk->stack.count;
+        for (size_t i = walk->stack.count > nwaiting ? 1 : LOOKAHEAD;
+             i <= LOOKAHEAD && i <= walk->stack.count; i++)
+            prefetch_nodes(*(end - i));
+        if (nvisits % VISITS_PER_OFFER == 0 && !offer_half(job, task, walk))
+            return false;
+    }
+    return true;
+}
+
+/* Visits pass through a short queue, which gives first their nodes and then the arrays time to
+ * load. */
+static bool visit_in_any_order(struct job *job, struct task *task, struct pk_walker *walk)
+{
+    struct pk_visit queue[QUEUE_LENGTH];
+    for (size_t next = 0, end = 0; next < end || walk->stack.count;) {
+        for (; end - next < QUEUE_LENGTH && walk->stack.count; end++) {
+            queue[end % QUEUE_LENGTH] = walk->stack.items[--walk->stack.count];
+            prefetch_nodes(queue[end % QUEUE_LENGTH]);
+        }
+        if (end - next > QUEUE_LENGTH / 2)
+            prefetch_arrays(queue[(next + QUEUE_LENGTH / 2) % QUEUE_LENGTH].node);
+        if (!make_visit(job, walk, queue[next++ % QUEUE_LENGTH]))
+            return false;
+        if (next % VISITS_PER_OFFER == 0 && !offer_half(job, task, walk))
+            return false;
+    }
+    return true;
+}
+
 /* It works on a copy, since tasks share cache lines. */
 static void run_task(struct job *job, struct task *task, unsigned thread)
 {
     struct pk_walker walk = task->walk;
     walk.thread = thread;
-    bool ok = true;
-    for (size_t nvisits = 1; ok && walk.stack.count; nvisits++) {
-        ok = make_visit(job, &walk, walk.stack.items[--walk.stack.count]);
-        if (ok && nvisits % VISITS_PER_OFFER == 0)
-            ok = offer_half(job, task, &walk);
-    }
+    bool ok =
+        job->keeps_order ? visit_in_order(job, task, &walk) : visit_in_any_order(job, task, &walk);
     if (!ok || walk.out.errnum)
         job->has_failed = true;
     free(walk.stack.items);
@@ -186,17 +223,15 @@ static bool join_outputs(struct task *first, unsigned nthreads)
     return ok;
 }
 
-bool pk_walk_tree(unsigned nthreads, struct pk_visit top, pk_visitor *visitor, void *context,
-                  struct pk_sink *out)
+static bool run_job(struct job *job, struct pk_visit top, struct pk_sink *out)
 {
-    struct job job = {.visitor = visitor, .context = context, .nthreads = nthreads};
     struct task first = {.walk.out = PK_MEMORY_SINK};
-    job.has_failed = !make_visit(&job, &first.walk, top) || first.walk.out.errnum;
-    if (nthreads > 1)
-        share_out(&job, &first);
+    job->has_failed = !make_visit(job, &first.walk, top) || first.walk.out.errnum;
+    if (job->nthreads > 1)
+        share_out(job, &first);
     else
-        run_task(&job, &first, 0);
-    bool ok = !job.has_failed && join_outputs(&first, nthreads);
+        run_task(job, &first, 0);
+    bool ok = !job->has_failed && join_outputs(&first, job->nthreads);
     for (struct task *task = first.next_in_order, *next; task; task = next) {
         next = task->next_in_order;
         pk_sink_free(&task->walk.out);
@@ -207,6 +242,22 @@ bool pk_walk_tree(unsigned nthreads, struct pk_visit top, pk_visitor *visitor, v
     else
         pk_sink_free(&first.walk.out);
     return ok;
+}
+
+bool pk_walk_tree(unsigned nthreads, struct pk_visit top, pk_visitor *visitor, void *context,
+                  struct pk_sink *out)
+{
+    return run_job(
+        &(struct job){
+            .visitor = visitor, .context = context, .nthreads = nthreads, .keeps_order = true},
+        top, out);
+}
+
+bool pk_walk_in_any_order(unsigned nthreads, struct pk_visit top, pk_visitor *visitor,
+                          void *context, struct pk_sink *out)
+{
+    return run_job(&(struct job){.visitor = visitor, .context = context, .nthreads = nthreads}, top,
+                   out);
 }
 
 bool pk_walk_and_list(unsigned nthreads, struct pk_node *top, pk_visitor *visitor, void *context,
@@ -248,8 +299,8 @@ static bool gather_blocks(void *threads, struct pk_walker *walk, struct pk_visit
 bool pk_sum_blocks_on(unsigned nthreads, struct pk_node *root, uint64_t *sum)
 {
     struct thread_blocks *threads = calloc(nthreads, sizeof *threads);
-    bool ok = threads &&
-              pk_walk_tree(nthreads, (struct pk_visit){.node = root}, gather_blocks, threads, NULL);
+    bool ok = threads && pk_walk_in_any_order(nthreads, (struct pk_visit){.node = root},
+                                              gather_blocks, threads, NULL);
     *sum = 0;
     for (size_t i = 0; ok && i < nthreads; i++)
         *sum = pk_saturating_sum(*sum, threads[i].blocks.sum);

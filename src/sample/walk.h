@@ -29,7 +29,11 @@ typedef bool pk_visitor(void *context, struct pk_walker *walk, struct pk_visit v
 PK_MUST_USE bool pk_walk_tree(unsigned nthreads, struct pk_visit top, pk_visitor *visitor,
                               void *context, struct pk_sink *out);
 
-/* The same for visitors that write nodes with pk_list_node(), which fill an empty list. */
+/* The same, if the order of the visits and of their output does not matter. That is quicker. */
+PK_MUST_USE bool pk_walk_in_any_order(unsigned nthreads, struct pk_visit top, pk_visitor *visitor,
+                                      void *context, struct pk_sink *out);
+
+/* A walk in order, for visitors that write nodes with pk_list_node(), which fill an empty list. */
 PK_MUST_USE bool pk_walk_and_list(unsigned nthreads, struct pk_node *top, pk_visitor *visitor,
                                   void *context, pk_node_list *nodes);
 

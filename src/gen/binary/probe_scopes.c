@@ -22,7 +22,7 @@ static struct pk_error *make_some_scopes(void *context, unsigned thread, struct 
     (void)thread;
     const struct pk_scopes *scopes = context;
     const struct pk_binary *binary = scopes->binary;
-    struct pk_namer *namer = pk_borrow_namer(binary->names); /* the binary's may be reading lines */
+    struct pk_namer *namer = pk_names_namer(binary->names->names); /* the binary's may be reading lines */
     bool ok = namer;
     for (size_t i = range.start; ok && i < range.end; i++) {
         const struct pk_probe_owner *owner = &scopes->probes.owners.items[i];
@@ -42,7 +42,7 @@ static struct pk_error *make_some_scopes(void *context, unsigned thread, struct 
             .is_inlined = owner->caller != i};
     }
     if (namer)
-        pk_return_namer(binary->names, namer);
+        pk_namer_release(namer);
     return ok ? NULL : pk_error_nomem();
 }
 
@@ -138,11 +138,11 @@ static bool settle_name(struct pk_scopes *scopes, struct pk_binary_function *fun
             scopes->placed.items[scopes->first_probes[span.first]].scope->owner;
         while (owner != &owners[owner->caller])
             owner = &owners[owner->caller];
-        struct pk_namer *namer = pk_borrow_namer(binary->names);
+        struct pk_namer *namer = pk_names_namer(binary->names->names);
         if (!namer)
             return false;
         function->probe_name = pk_intern(namer, owner->function->name);
-        pk_return_namer(binary->names, namer);
+        pk_namer_release(namer);
         if (!function->probe_name)
             return false;
     }

@@ -10,10 +10,13 @@
 
 #include "sample/format/formats.h"
 
+typedef PK_VEC(uint64_t) pk_function_list;
+
 struct pk_binary_reader {
     struct pk_sample_reading *reading;
     struct pk_cursor c;
-    PK_VEC(uint64_t) functions;
+    struct pk_function_cache *cache;
+    pk_function_list functions;
     PK_VEC(struct pk_keyed) contexts; /* each one's depth, and its node */
     PK_VEC(struct pk_keyed) cuts;     /* some offsets at which profiles begin, rising */
     bool has_vtables;
@@ -45,7 +48,18 @@ struct pk_error *pk_binary_finish(struct pk_binary_reader *r);
 /* A number of items of at least one byte each, which must fit in what is left. */
 size_t pk_binary_read_size(struct pk_cursor *c, const char *field);
 
-uint64_t pk_binary_read_location(struct pk_cursor *c);
+PK_ALWAYS_INLINE static inline uint64_t pk_binary_read_location(struct pk_cursor *c)
+{
+    size_t start = c->pos;
+    uint64_t line = pk_cursor_uleb(c, "a line offset");
+    uint64_t discriminator = pk_cursor_uleb(c, "a discriminator");
+    if ((line | discriminator) > UINT32_MAX)
+        pk_cursor_malformed(c, start,
+                            "the location %" PRIu64 ".%" PRIu64 " does not fit in 32 bits each",
+                            line, discriminator);
+    return pk_location((uint32_t)line, (uint32_t)discriminator);
+}
+
 uint64_t pk_binary_read_function(struct pk_binary_reader *r);
 
 enum { PK_CONTEXT_BATCH = 32 };
@@ -57,11 +71,11 @@ bool pk_binary_within_depth(struct pk_cursor *c, size_t depth);
 
 void pk_binary_read_summary(struct pk_binary_reader *r);
 
-/* Reads the size of the table of names, and makes room for it. */
+/* Reads the size of the table of names, and prepares for it. */
 size_t pk_binary_start_names(struct pk_binary_reader *r);
 
-/* Fills the table of names, from the index first on. */
-void pk_binary_read_names(struct pk_binary_reader *r, size_t first, size_t count);
+/* Appends to the table of names: so many, or with SIZE_MAX, all up to the cursor's end. */
+void pk_binary_read_names(struct pk_binary_reader *r, size_t count);
 
 /* Up to the cursor's end. */
 void pk_binary_read_profiles(struct pk_binary_reader *r);
@@ -70,13 +84,14 @@ void pk_binary_put_start(struct pk_sink *sink, uint64_t magic, uint64_t version)
 void pk_binary_put_location(struct pk_sink *sink, uint64_t location);
 void pk_binary_put_summary(struct pk_sink *sink, const struct pk_sample_summary *summary);
 
-enum { PK_PIECE_NITEMS = 512 };
-
 /* Returns whether any has the suffix that makes a static function's name unique. */
 bool pk_binary_put_names(struct pk_sink *sink, struct pk_sample_order *order);
 
-/* index stands for the context: its function's rank, or its place in the table of contexts. */
-void pk_binary_put_profile(struct pk_sink *sink, struct pk_sample_order *order,
-                           const struct pk_samples *samples, size_t index, bool with_vtables);
+/*
+ * Encodes a node but not its inlinees, which must follow. With vtables, which come after those, it
+ * encodes them too. index stands for a context: its function's rank, or its place in their table.
+ */
+void pk_binary_put_node(struct pk_sink *sink, struct pk_sample_order *order,
+                        const struct pk_node *node, size_t index, bool with_vtables);
 
 #endif

@@ -41,22 +41,29 @@ size_t pk_binary_read_size(struct pk_cursor *c, const char *field)
     return c->err ? 0 : (size_t)count;
 }
 
-uint64_t pk_binary_read_location(struct pk_cursor *c)
+/*
+ * Decodes a number of up to three bytes, of which four can be read. It has no branch, since an
+ * index is as likely to have one length as another. Returns the length, or 0 if it is longer.
+ */
+static inline size_t decode_index(const uint8_t *bytes, uint64_t *number)
 {
-    size_t start = c->pos;
-    uint64_t line = pk_cursor_uleb(c, "a line offset");
-    uint64_t discriminator = pk_cursor_uleb(c, "a discriminator");
-    if ((line | discriminator) > UINT32_MAX)
-        pk_cursor_malformed(c, start,
-                            "the location %" PRIu64 ".%" PRIu64 " does not fit in 32 bits each",
-                            line, discriminator);
-    return pk_location((uint32_t)line, (uint32_t)discriminator);
+    uint32_t word = pk_load32(bytes, false);
+    uint32_t ends = ~word & 0x808080;
+    word &= ends ^ (ends - 1);
+    *number = (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000);
+    return ends ? (size_t)__builtin_ctz(ends) / 8 + 1 : 0;
 }
 
 static inline bool read_index(struct pk_cursor *c, size_t count, const char *table, size_t *index)
 {
     size_t start = c->pos;
-    uint64_t number = pk_cursor_uleb(c, "an index");
+    uint64_t number;
+    size_t length = !c->err && c->end - start >= sizeof(uint32_t)
+                        ? decode_index(c->file->data + start, &number)
+                        : 0;
+    c->pos += length;
+    if (!length)
+        number = pk_cursor_long_uleb(c, "an index");
     if (number >= count)
         pk_cursor_fail(c, PK_ERR_MALFORMED, PK_SAY_BAD_NAME_INDEX, start,
                        "index %" PRIu64 " is outside the table of %zu %s", number, count, table);
@@ -114,25 +121,32 @@ size_t pk_binary_start_names(struct pk_binary_reader *r)
     size_t count = pk_binary_read_size(&r->c, "the names");
     size_t expected = PK_MIN(count, (r->c.end - r->c.pos) / MIN_USUAL_NAME_NBYTES);
     r->functions.count = 0;
-    if (pk_cursor_allocated(&r->c,
-                            PK_VEC_RESERVE(&r->functions, count) &&
-                                pk_functions_reserve(r->reading->profile->functions, expected)))
-        r->functions.count = count;
-    return r->functions.count;
+    struct pk_functions *functions = r->reading->profile->functions;
+    pk_names_expect(r->reading->namer, expected);
+    r->cache = pk_function_cache_for(functions, expected);
+    pk_cursor_allocated(&r->c, r->cache && pk_functions_reserve(functions, expected));
+    return count;
 }
 
-void pk_binary_read_names(struct pk_binary_reader *r, size_t first, size_t count)
+void pk_binary_read_names(struct pk_binary_reader *r, size_t count)
 {
-    for (size_t done = 0; done < count && !r->c.err; done += PK_NAME_BATCH) {
-        struct pk_text texts[PK_NAME_BATCH];
-        struct pk_name *names[PK_NAME_BATCH];
-        size_t size = PK_MIN(count - done, PK_NAME_BATCH);
-        for (size_t i = 0; i < size; i++)
-            texts[i] = pk_text_of(pk_cursor_string(&r->c, "a name"));
-        pk_cursor_allocated(&r->c,
-                            pk_intern_batch(r->reading->namer, texts, NULL, size, names) &&
-                                pk_functions_enter_batch(r->reading->profile->functions, names,
-                                                         size, &r->functions.items[first + done]));
+    size_t end = count == SIZE_MAX ? r->c.end : SIZE_MAX;
+    while (count && r->c.pos < end && !r->c.err) {
+        struct pk_text names[PK_NAME_BATCH];
+        size_t size = 0;
+        for (; size < PK_MIN(count, PK_NAME_BATCH) && r->c.pos < end; size++) {
+            size_t start = r->c.pos;
+            const char *name = pk_cursor_string(&r->c, "a name");
+            names[size] = (struct pk_text){name, r->c.err ? 0 : r->c.pos - start - 1};
+            pk_cursor_read_ahead(&r->c, r->c.pos - start);
+        }
+        count -= size;
+        if (pk_cursor_allocated(
+                &r->c, PK_VEC_RESERVE(&r->functions, size) &&
+                           pk_functions_enter_batch(r->reading->profile->functions, r->cache,
+                                                    r->reading->namer, names, size,
+                                                    r->functions.items + r->functions.count)))
+            r->functions.count += size;
     }
 }
 
@@ -204,7 +218,11 @@ PK_NEVER_INLINE static bool read_usual_lines(struct pk_binary_reader *r, struct 
             return false;
         lowest_location = location + 1;
         for (; ntargets; ntargets--) {
-            uint64_t index = take_uleb(&bytes, &is_too_long);
+            uint64_t index;
+            size_t length = decode_index(bytes, &index);
+            bytes += length;
+            if (!length)
+                index = take_uleb(&bytes, &is_too_long);
             if (index >= r->functions.count ||
                 !insert_target(next++, (struct pk_count){location, r->functions.items[index],
                                                          take_uleb(&bytes, &is_too_long)}))
@@ -286,13 +304,13 @@ static void read_some_contexts(struct pk_binary_reader *r)
         read_samples(r, &batch[count].samples, 0);
         batch[count].depth = r->max_depth;
         if (!r->c.err)
-            pk_prefetch(&((struct pk_node *)batch[count].context->pointer)->samples,
-                        sizeof(struct pk_samples));
+            pk_prefetch(batch[count].context->pointer, sizeof(struct pk_node));
     }
+    for (size_t i = 0; i < count && !r->c.err; i++)
+        pk_binary_claim(r, batch[i].context->pointer);
     for (size_t i = 0; i < count && !r->c.err; i++, r->nprofiles++) {
         struct pk_node *node = batch[i].context->pointer;
-        if (!pk_binary_claim(r, node))
-            return;
+
         /* A context may come again after its metadata, and must not then seem another build's. */
         batch[i].samples.checksum = node->samples.checksum;
         if (pk_binary_within_depth(&r->c, (size_t)batch[i].context->key + batch[i].depth))
@@ -330,7 +348,7 @@ struct pk_error *pk_sample_read_binary(struct pk_sample_reading *reading)
     struct pk_sample_profile *profile = reading->profile;
     profile->kind.is_flow_sensitive = reading->options->assumes_flow_sensitive;
     pk_binary_read_summary(&r);
-    pk_binary_read_names(&r, 0, pk_binary_start_names(&r));
+    pk_binary_read_names(&r, pk_binary_start_names(&r));
     pk_binary_read_profiles(&r);
     /* Nothing marks the end, so only the summary shows a cut between two functions. */
     if (!r.c.err && r.nprofiles < profile->stored_summary->totals.nfunctions)

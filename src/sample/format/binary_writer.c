@@ -80,37 +80,36 @@ PK_NEVER_INLINE static void put_counts(struct pk_sink *sink, struct pk_sample_or
     }
 }
 
-static void put_samples(struct pk_sink *sink, struct pk_sample_order *order,
-                        const struct pk_samples *samples, bool with_vtables)
+void pk_binary_put_node(struct pk_sink *sink, struct pk_sample_order *order,
+                        const struct pk_node *node, size_t index, bool with_vtables)
 {
-    pk_put_uleb(sink, samples->total);
+    const struct pk_samples *samples = &node->samples;
+    if (node->caller)
+        pk_put_ulebs(sink, (const uint64_t[]){samples->head, index, samples->total}, 3);
+    else
+        pk_put_ulebs(sink,
+                     (const uint64_t[]){pk_line_of(node->location),
+                                        pk_discriminator_of(node->location), node->rank,
+                                        samples->total},
+                     4);
     put_counts(sink, order, &samples->body, true);
     pk_put_uleb(sink, samples->inlinees.count);
-    for (size_t i = 0; i < samples->inlinees.count; i++) {
-        const struct pk_node *inlinee = pk_walk_to(&samples->inlinees, i);
-        pk_binary_put_location(sink, inlinee->location);
-        pk_put_uleb(sink, inlinee->rank);
-        put_samples(sink, order, &inlinee->samples, with_vtables);
-    }
-    if (with_vtables)
-        put_counts(sink, order, &samples->vtables, false);
-}
-
-void pk_binary_put_profile(struct pk_sink *sink, struct pk_sample_order *order,
-                           const struct pk_samples *samples, size_t index, bool with_vtables)
-{
-    pk_put_uleb(sink, samples->head);
-    pk_put_uleb(sink, index);
-    put_samples(sink, order, samples, with_vtables);
+    if (!with_vtables)
+        return;
+    for (size_t i = 0; i < samples->inlinees.count; i++)
+        pk_binary_put_node(sink, order, pk_walk_to(&samples->inlinees, i), 0, true);
+    put_counts(sink, order, &samples->vtables, false);
 }
 
 static void put_some_profiles(void *context, struct pk_sample_order *order, struct pk_sink *sink,
                               struct pk_range range)
 {
     (void)context;
-    for (size_t i = range.start; i < range.end; i++) {
-        const struct pk_node *base = pk_nth_hottest(order, i);
-        pk_binary_put_profile(sink, order, &base->samples, base->rank, false);
+    struct pk_piece_nodes piece;
+    pk_gather_piece(&piece, order, range, true);
+    for (size_t i = 0; i < piece.count; i++) {
+        const struct pk_node *node = pk_piece_node(&piece, i);
+        pk_binary_put_node(sink, order, node, node->rank, false);
     }
 }
 
@@ -125,6 +124,6 @@ struct pk_error *pk_sample_write_binary(struct pk_sample_order *order,
     pk_binary_put_start(sink, PK_SAMPLE_BINARY_MAGIC, PK_DEFAULT_SAMPLE_VERSION);
     pk_binary_put_summary(sink, summary);
     pk_binary_put_names(sink, order);
-    pk_put_in_pieces(sink, order, order->contexts.count, PK_PIECE_NITEMS, put_some_profiles, NULL);
+    pk_put_in_pieces(sink, order, order->nodes.count, PK_PIECE_NITEMS, put_some_profiles, NULL);
     return NULL;
 }

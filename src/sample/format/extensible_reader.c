@@ -59,9 +59,10 @@ static void read_summary(struct pk_binary_reader *r, uint32_t flags)
     pk_binary_read_summary(r);
 }
 
-static size_t skip_name(struct pk_cursor *c, void *context)
+static size_t skip_names(struct pk_cursor *c, void *context)
 {
     (void)context;
+    c->pos += PK_MIN(c->end - c->pos - 1, PK_SECTION_PIECE_NBYTES);
     pk_cursor_string(c, "a name");
     return 1;
 }
@@ -69,14 +70,22 @@ static size_t skip_name(struct pk_cursor *c, void *context)
 static void read_some_names(struct pk_section_piece *piece, void *context)
 {
     (void)context;
-    pk_binary_read_names(&piece->reader, piece->first, piece->count);
+    piece->reader.functions = *piece->functions;
+    pk_binary_read_names(&piece->reader, SIZE_MAX);
+    *piece->functions = piece->reader.functions;
 }
 
 static void read_names(struct pk_binary_reader *r)
 {
     size_t count = pk_binary_start_names(r);
-    pk_read_in_pieces(
-        r, &(struct pk_cutting){.skip = skip_name, .read = read_some_names, .nrecords = count});
+    if (r->reading->nthreads == 1)
+        pk_binary_read_names(r, count);
+    else
+        pk_read_in_pieces(r, &(struct pk_cutting){.skip = skip_names,
+                                                  .read = read_some_names,
+                                                  .nrecords = SIZE_MAX});
+    if (r->functions.count != count)
+        pk_cursor_malformed(&r->c, r->c.pos, "the names are not as many as their count");
 }
 
 static void read_md5s(struct pk_binary_reader *r, uint32_t flags)
@@ -258,8 +267,10 @@ static void read_metadata_of_contexts(struct pk_binary_reader *r, uint32_t flags
         metadata[count] = read_own_metadata(&r->c, flags);
     }
     for (size_t i = 0; i < count && !r->c.err; i++)
-        pk_prefetch(&((struct pk_node *)contexts[i]->pointer)->samples, sizeof(struct pk_samples));
-    for (size_t i = 0; i < count && !r->c.err && pk_binary_claim(r, contexts[i]->pointer); i++)
+        pk_prefetch(contexts[i]->pointer, sizeof(struct pk_node));
+    for (size_t i = 0; i < count && !r->c.err; i++)
+        pk_binary_claim(r, contexts[i]->pointer);
+    for (size_t i = 0; i < count && !r->c.err; i++)
         set_metadata(contexts[i]->pointer, metadata[i]);
 }
 

@@ -70,8 +70,8 @@ static void write_summary(struct writer *w)
                      flag_if(w->kind.is_preinlined, PK_SUMMARY_IS_PREINLINED) |
                      flag_if(w->options->writes_vtables, PK_SUMMARY_HAS_VTABLES);
     struct pk_sink *sink = start(w, PK_SECTION_SUMMARY, flags);
-    const struct pk_sample_summary *summary =
-        pk_sample_summarize(w->order->profile, w->options->summary_merges_contexts);
+    const struct pk_sample_summary *summary = pk_sample_summarize_listed(
+        w->order->profile, &w->order->contexts, w->options->summary_merges_contexts);
     if (summary)
         pk_binary_put_summary(sink, summary);
     w->order->out_of_memory |= !summary;
@@ -216,14 +216,19 @@ static void put_some_profiles(void *writer, struct pk_sample_order *order, struc
                               struct pk_range range)
 {
     const struct writer *w = writer;
-    for (size_t i = range.start; i < range.end; i++) {
-        size_t context = (size_t)order->hottest[i].number;
-        pk_prefetch_hottest(order, i);
-        if (!is_in(w, context))
-            continue;
-        w->offsets[context] = sink->used;
-        pk_binary_put_profile(sink, order, &order->contexts.items[context]->samples,
-                              index_of(w, context), w->options->writes_vtables);
+    bool with_vtables = w->options->writes_vtables;
+    struct pk_piece_nodes piece;
+    pk_gather_piece(&piece, order, range, !with_vtables && !is_flat(w->part));
+    for (size_t i = 0; i < piece.count; i++) {
+        const struct pk_node *node = pk_piece_node(&piece, i);
+        size_t context = piece.contexts[i];
+        if (context != PK_NOT_A_CONTEXT) {
+            if (!is_in(w, context))
+                continue;
+            w->offsets[context] = sink->used;
+        }
+        pk_binary_put_node(sink, order, node, w->kind.has_contexts ? context : node->rank,
+                           with_vtables);
     }
     w->piece_offsets[range.index + 1] = sink->used;
 }
@@ -235,19 +240,20 @@ static struct pk_error *shift_offsets(void *writer, unsigned thread, struct pk_r
     for (size_t i = range.start; i < range.end; i++) {
         size_t context = (size_t)w->order->hottest[i].number;
         if (is_in(w, context))
-            w->offsets[context] += w->piece_offsets[i / PK_PIECE_NITEMS];
+            w->offsets[context] += w->piece_offsets[w->order->hottest[i].key / PK_PIECE_NITEMS];
     }
     return NULL;
 }
 
 static void write_profiles(struct writer *w)
 {
-    size_t count = w->order->contexts.count;
+    size_t count = w->order->nodes.count;
     pk_put_in_pieces(start(w, PK_SECTION_PROFILES, 0), w->order, count, PK_PIECE_NITEMS,
                      put_some_profiles, w);
     for (size_t i = 1; i < pk_nranges(count, PK_PIECE_NITEMS); i++)
         w->piece_offsets[i] += w->piece_offsets[i - 1];
-    pk_for_ranges(w->order->nthreads, count, OFFSETS_PER_PIECE, shift_offsets, w);
+    pk_for_ranges(w->order->nthreads, w->order->contexts.count, OFFSETS_PER_PIECE, shift_offsets,
+                  w);
 }
 
 static bool put_symbol_tree(struct pk_sink *sink, const struct pk_map *symbols)
@@ -280,32 +286,32 @@ static void write_symbols(struct writer *w)
     free(named.items);
 }
 
-static void put_metadata(const struct writer *w, struct pk_sink *sink,
-                         const struct pk_samples *samples, size_t index)
+/* The inlinees of contexts have none. */
+static const pk_node_list *nodes_with_metadata(const struct writer *w)
 {
-    uint32_t flags = w->entries[METADATA].own_flags;
-    pk_put_uleb(sink, index);
-    if (flags & PK_METADATA_HAS_CHECKSUMS)
-        pk_put_uleb(sink, samples->checksum);
-    if (flags & PK_METADATA_HAS_ATTRIBUTES)
-        pk_put_uleb(sink, samples->attributes);
-    if (w->kind.has_contexts)
-        return;
-    pk_put_uleb(sink, samples->inlinees.count);
-    for (size_t i = 0; i < samples->inlinees.count; i++) {
-        const struct pk_node *inlinee = pk_walk_to(&samples->inlinees, i);
-        pk_binary_put_location(sink, inlinee->location);
-        put_metadata(w, sink, &inlinee->samples, inlinee->rank);
-    }
+    return w->kind.has_contexts ? &w->order->contexts : &w->order->nodes;
 }
 
 static void put_some_metadata(void *writer, struct pk_sample_order *order, struct pk_sink *sink,
                               struct pk_range range)
 {
+    (void)order;
+    enum { LOOKAHEAD = 12 };
     const struct writer *w = writer;
+    struct pk_node *const *nodes = nodes_with_metadata(w)->items;
+    uint32_t flags = w->entries[METADATA].own_flags;
     for (size_t i = range.start; i < range.end; i++) {
-        pk_prefetch_listed(&order->contexts, i, !w->kind.has_contexts);
-        put_metadata(w, sink, &order->contexts.items[i]->samples, index_of(w, i));
+        if (i + LOOKAHEAD < range.end)
+            pk_prefetch(nodes[i + LOOKAHEAD], sizeof **nodes);
+        if (!nodes[i]->caller)
+            pk_binary_put_location(sink, nodes[i]->location);
+        pk_put_uleb(sink, w->kind.has_contexts ? i : nodes[i]->rank);
+        if (flags & PK_METADATA_HAS_CHECKSUMS)
+            pk_put_uleb(sink, nodes[i]->samples.checksum);
+        if (flags & PK_METADATA_HAS_ATTRIBUTES)
+            pk_put_uleb(sink, nodes[i]->samples.attributes);
+        if (!w->kind.has_contexts)
+            pk_put_uleb(sink, nodes[i]->samples.inlinees.count);
     }
 }
 
@@ -316,7 +322,7 @@ static void write_metadata(struct writer *w)
         flag_if(w->kind.has_contexts || w->kind.is_preinlined, PK_METADATA_HAS_ATTRIBUTES);
     struct pk_sink *sink = start(w, PK_SECTION_METADATA, flags);
     if (flags)
-        pk_put_in_pieces(sink, w->order, w->order->contexts.count, PK_PIECE_NITEMS,
+        pk_put_in_pieces(sink, w->order, nodes_with_metadata(w)->count, PK_PIECE_NITEMS,
                          put_some_metadata, w);
 }
 
@@ -454,9 +460,9 @@ struct pk_error *pk_sample_write_extensible(struct pk_sample_order *order,
                        .options = options,
                        .kind = order->profile->kind,
                        .offsets = pk_arena_array(&order->arena, count, sizeof *w.offsets),
-                       .piece_offsets =
-                           pk_arena_zeros(&order->arena, pk_nranges(count, PK_PIECE_NITEMS) + 1,
-                                          sizeof *w.piece_offsets),
+                       .piece_offsets = pk_arena_zeros(
+                           &order->arena, pk_nranges(order->nodes.count, PK_PIECE_NITEMS) + 1,
+                           sizeof *w.piece_offsets),
                        .has_name_trees = pk_writes_name_trees(order->profile->kind, options)};
     if (!w.offsets || !w.piece_offsets ||
         (w.has_name_trees && !pk_rank_by_search_trees(order, w.tree_sizes)))

@@ -38,15 +38,15 @@ static struct pk_error *read_by_content(struct pk_sample_reading *reading)
 bool pk_sample_reader_init(struct pk_sample_reader *reader, struct pk_functions *functions,
                            struct pk_sample_read_options options)
 {
-    *reader = (struct pk_sample_reader){
-        .options = options, .namer = pk_borrow_namer(functions), .functions = functions};
+    *reader =
+        (struct pk_sample_reader){.options = options, .namer = pk_names_namer(functions->names)};
     return reader->namer != NULL;
 }
 
 void pk_sample_reader_free(struct pk_sample_reader *reader)
 {
-    if (reader->functions)
-        pk_return_namer(reader->functions, reader->namer);
+
+    pk_namer_release(reader->namer);
 }
 
 struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk_file *file,
@@ -73,7 +73,7 @@ bool pk_begin_piece(struct pk_sample_reading *piece, const struct pk_sample_read
     *piece = (struct pk_sample_reading){
         .file = whole->file,
         .options = whole->options,
-        .namer = pk_borrow_namer(whole->profile->functions),
+        .namer = pk_names_namer(whole->profile->functions->names),
         .nthreads = 1,
         .profile = whole->profile,
         .tally = {.arena = pk_thread_arena(whole->profile, thread), .weight = 1}};
@@ -84,7 +84,7 @@ bool pk_end_piece(struct pk_sample_reading *piece)
 {
     if (piece->tally.saturated)
         __atomic_store_n(&piece->profile->saturated, true, __ATOMIC_RELAXED);
-    pk_return_namer(piece->profile->functions, piece->namer);
+    pk_namer_release(piece->namer);
     free(piece->counts.items);
     return !piece->tally.out_of_memory;
 }

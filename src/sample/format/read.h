@@ -20,7 +20,6 @@ static inline uint32_t pk_discriminator_mask(unsigned last_pass)
 struct pk_sample_reader {
     struct pk_sample_read_options options;
     struct pk_namer *namer;
-    struct pk_functions *functions;
 };
 
 /* It must be freed even if this fails. */

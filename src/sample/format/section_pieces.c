@@ -2,12 +2,11 @@
 
 #include "base/threads.h"
 
-enum { PIECE_NBYTES = 32 << 10 };
-
 /* What a piece has read that is not in the profile's tree yet. */
 struct yield {
     struct pk_node root;
     pk_node_list bases;
+    pk_function_list functions;
 };
 
 struct job {
@@ -48,7 +47,8 @@ static struct yield *cut_piece(struct job *job, struct pk_section_piece *piece)
     pk_spin_lock(&job->lock);
     size_t start = c->pos;
     piece->first = job->nrecords;
-    while (pk_cursor_has_more(c) && job->nrecords < how->nrecords && c->pos - start < PIECE_NBYTES)
+    while (pk_cursor_has_more(c) && job->nrecords < how->nrecords &&
+           c->pos - start < PK_SECTION_PIECE_NBYTES)
         job->nrecords += how->skip(c, how->context);
     piece->count = job->nrecords - piece->first;
     piece->reader.c.pos = start;
@@ -70,6 +70,7 @@ static struct pk_error *read_next_piece(void *context, unsigned thread, size_t t
     pk_node_list bases = {0};
     struct pk_cursor *c = &piece.reader.c;
     piece.root = &yield->root;
+    piece.functions = &yield->functions;
     piece.reader.reading = &reading;
     piece.reader.bases = &bases;
     if (pk_cursor_allocated(c, pk_begin_piece(&reading, job->whole->reading, thread)))
@@ -103,7 +104,9 @@ static bool join_yields(const struct job *job, bool ok)
     pk_node_list bases = {0};
     for (const struct yield *yield = job->yields; yield < job->yields + job->npieces; yield++) {
         ok = ok && join_trie(&profile->root, &yield->root, &profile->arena) &&
-             PK_VEC_APPEND(&bases, yield->bases.items, yield->bases.count);
+             PK_VEC_APPEND(&bases, yield->bases.items, yield->bases.count) &&
+             PK_VEC_APPEND(&job->whole->functions, yield->functions.items, yield->functions.count);
+        free(yield->functions.items);
         free((void *)yield->bases.items);
     }
     ok = ok && pk_adopt_callees(&profile->root, bases.items, bases.count,
@@ -121,7 +124,7 @@ void pk_read_in_pieces(struct pk_binary_reader *r, const struct pk_cutting *how)
         *r = whole.reader;
         return;
     }
-    size_t max_npieces = (r->c.end - r->c.pos) / PIECE_NBYTES + 1;
+    size_t max_npieces = (r->c.end - r->c.pos) / PK_SECTION_PIECE_NBYTES + 1;
     struct job job = {
         .whole = r, .how = how, .yields = calloc(max_npieces, sizeof *job.yields), .uncut = r->c};
     if (pk_cursor_allocated(&r->c, job.yields != NULL)) {

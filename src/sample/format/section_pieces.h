@@ -10,10 +10,13 @@
 
 #include "sample/format/binary.h"
 
+enum { PK_SECTION_PIECE_NBYTES = 32 << 10 };
+
 struct pk_section_piece {
     struct pk_binary_reader reader; /* its cursor spans the piece, and its tables are shared */
     size_t first, count;            /* of its records, as skip() counts them */
     struct pk_node *root;           /* of a trie of its own, which joins the profile's afterwards */
+    pk_function_list *functions;    /* which are appended to the table of names afterwards */
 };
 
 struct pk_cutting {

@@ -9,6 +9,7 @@
 #include "base/threads.h"
 
 enum { PIECE_NBYTES = 32 << 10, PIECES_PER_WINDOW = 256, CONTEXTS_PER_PILE = 64 };
+enum { NBYTES_PER_NAME = 512 }; /* of the whole text, for each distinct one, roughly */
 
 struct placement {
     const struct pk_text_context *context;
@@ -120,32 +121,6 @@ static size_t pile_of(const void *context, size_t index)
     return pk_pile_of_hash(pk_scramble((uintptr_t)reached), job->piles.count);
 }
 
-/* Unlike in a merge, what a repeat says of its checksum and attributes overrides the first. */
-static void add_repeat(struct pk_samples *samples, const struct pk_samples *repeat,
-                       struct pk_tally *tally)
-{
-    if (!samples->exist) {
-        *samples = *repeat;
-        return;
-    }
-    pk_tally_add(tally, &samples->total, repeat->total);
-    pk_tally_add(tally, &samples->head, repeat->head);
-    pk_counts_add(&samples->body, &repeat->body, tally);
-    pk_counts_add(&samples->vtables, &repeat->vtables, tally);
-    if (repeat->checksum)
-        samples->checksum = repeat->checksum;
-    if (repeat->has_stated_attributes)
-        samples->attributes = repeat->attributes;
-    for (size_t i = 0; i < repeat->inlinees.count; i++) {
-        const struct pk_node *from = repeat->inlinees.items[i];
-        struct pk_node *to = pk_inlinee(samples, from->location, from->function, tally->arena);
-        if (to)
-            add_repeat(&to->samples, &from->samples, tally);
-        else
-            tally->out_of_memory = true;
-    }
-}
-
 static void place(const struct placement *placement, struct pk_tally *tally)
 {
     struct pk_node *node = placement->reached;
@@ -153,7 +128,7 @@ static void place(const struct placement *placement, struct pk_tally *tally)
         node = pk_callee(node, placement->frames[i].location, placement->frames[i].function,
                          tally->arena);
     if (node)
-        add_repeat(&node->samples, &placement->context->samples, tally);
+        pk_add_text_samples(&node->samples, &placement->context->samples, tally);
     else
         tally->out_of_memory = true;
 }
@@ -205,7 +180,7 @@ struct pk_error *pk_sample_read_text(struct pk_sample_reading *reading)
     pk_file_text(file, &job.start.rest);
     size_t nleft = pk_nranges(job.start.rest.length, PIECE_NBYTES);
     size_t max_npieces = PK_MIN(nleft, PIECES_PER_WINDOW);
-    job.cache = pk_function_cache_for(profile->functions, file->size);
+    job.cache = pk_function_cache_for(profile->functions, file->size / NBYTES_PER_NAME);
     job.pieces = calloc(max_npieces + 1, sizeof *job.pieces);
     struct pk_error *err =
         job.cache && job.pieces && pk_sample_prepare_threads(profile, reading->nthreads)

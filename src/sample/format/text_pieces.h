@@ -33,4 +33,11 @@ struct pk_text_piece {
 void pk_read_text_piece(struct pk_text_piece *piece, struct pk_sample_reading *reading,
                         struct pk_function_cache *cache);
 
+/*
+ * Moves samples to their place, or adds them if the file has had that function already. Unlike in a
+ * merge, what a repeat says of its checksum and attributes overrides the first.
+ */
+void pk_add_text_samples(struct pk_samples *samples, const struct pk_samples *repeat,
+                         struct pk_tally *tally);
+
 #endif

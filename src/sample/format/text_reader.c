@@ -18,11 +18,21 @@
 
 /*
  * A function whose lines are being read. Its counts pile up in the scratch space, above its
- * parent's, and are sorted into its node all at once when it is closed.
+ * parent's, and are sorted into its node all at once when it is closed. Names are looked up only
+ * then, which gives the cache time to load.
  */
 struct open_function {
-    struct pk_samples *samples;
+    struct pk_samples samples;
     size_t first_count, first_vtable;
+    uint64_t location; /* of an inlinee */
+    struct pk_hashed_name name;
+};
+
+/* A call target or a vtable whose function is not looked up yet. */
+struct pending_target {
+    pk_count_list *list;
+    size_t index;
+    struct pk_hashed_name name;
 };
 
 struct reader {
@@ -32,6 +42,7 @@ struct reader {
     struct pk_lines lines;
     PK_VEC(struct open_function) open; /* a stack, with one for each space of indentation */
     pk_count_list vtables;
+    PK_VEC(struct pending_target) pending;
     size_t context_depth;
     size_t metadata_indent; /* 0 until the current function has metadata */
 };
@@ -55,45 +66,91 @@ static bool within_depth(struct reader *r, size_t depth)
     return !r->lines.err;
 }
 
-static void close_down_to(struct reader *r, size_t nopen)
-{
-    struct pk_sample_reading *reading = r->reading;
-    while (r->open.count > nopen) {
-        struct open_function closed = r->open.items[--r->open.count];
-        struct pk_samples *samples = closed.samples;
-        if (reading->counts.count > closed.first_count)
-            pk_counts_add_unsorted(&samples->body, reading->counts.items + closed.first_count,
-                                   reading->counts.count - closed.first_count, &reading->tally);
-        if (r->vtables.count > closed.first_vtable)
-            pk_counts_add_unsorted(&samples->vtables, r->vtables.items + closed.first_vtable,
-                                   r->vtables.count - closed.first_vtable, &reading->tally);
-        reading->counts.count = closed.first_count;
-        r->vtables.count = closed.first_vtable;
-    }
-}
-
-static void open_function(struct reader *r, struct pk_samples *samples, uint64_t total,
-                          uint64_t head)
-{
-    struct open_function opened = {samples, r->reading->counts.count, r->vtables.count};
-    if (!pk_lines_allocated(&r->lines, samples && PK_VEC_PUSH(&r->open, opened)) || !samples)
-        return;
-    samples->exist = true;
-    pk_tally_add(&r->reading->tally, &samples->total, total);
-    pk_tally_add(&r->reading->tally, &samples->head, head);
-    r->metadata_indent = 0;
-}
-
-static uint64_t function_named(struct reader *r, struct pk_text name)
+static uint64_t function_named(struct reader *r, const struct pk_hashed_name *name)
 {
     const struct pk_sample_reading *reading = r->reading;
     uint64_t function;
-    if (pk_text_is_md5(name, &function))
+    if (pk_text_is_md5(name->text, &function))
         return function;
     function =
         pk_functions_enter_cached(reading->profile->functions, r->cache, reading->namer, name);
     pk_lines_allocated(&r->lines, function != PK_THE_LINE_ITSELF);
     return function;
+}
+
+void pk_add_text_samples(struct pk_samples *samples, const struct pk_samples *repeat,
+                         struct pk_tally *tally)
+{
+    if (!samples->exist) {
+        *samples = *repeat;
+        return;
+    }
+    pk_tally_add(tally, &samples->total, repeat->total);
+    pk_tally_add(tally, &samples->head, repeat->head);
+    pk_counts_add(&samples->body, &repeat->body, tally);
+    pk_counts_add(&samples->vtables, &repeat->vtables, tally);
+    if (repeat->checksum)
+        samples->checksum = repeat->checksum;
+    if (repeat->has_stated_attributes)
+        samples->attributes = repeat->attributes;
+    for (size_t i = 0; i < repeat->inlinees.count; i++) {
+        const struct pk_node *from = repeat->inlinees.items[i];
+        struct pk_node *to = pk_inlinee(samples, from->location, from->function, tally->arena);
+        if (to)
+            pk_add_text_samples(&to->samples, &from->samples, tally);
+        else
+            tally->out_of_memory = true;
+    }
+}
+
+static void close_function(struct reader *r)
+{
+    struct pk_sample_reading *reading = r->reading;
+    struct open_function *closed = &r->open.items[--r->open.count];
+    if (reading->counts.count > closed->first_count || r->vtables.count > closed->first_vtable) {
+        for (size_t i = 0; i < r->pending.count; i++) {
+            const struct pending_target *target = &r->pending.items[i];
+            target->list->items[target->index].function = function_named(r, &target->name);
+        }
+        r->pending.count = 0;
+    }
+    if (reading->counts.count > closed->first_count)
+        pk_counts_add_unsorted(&closed->samples.body, reading->counts.items + closed->first_count,
+                               reading->counts.count - closed->first_count, &reading->tally);
+    if (r->vtables.count > closed->first_vtable)
+        pk_counts_add_unsorted(&closed->samples.vtables, r->vtables.items + closed->first_vtable,
+                               r->vtables.count - closed->first_vtable, &reading->tally);
+    reading->counts.count = closed->first_count;
+    r->vtables.count = closed->first_vtable;
+    if (!r->open.count) {
+        r->piece->contexts.items[r->piece->contexts.count - 1].samples = closed->samples;
+        return;
+    }
+    struct pk_node *inlinee = pk_inlinee(&closed[-1].samples, closed->location,
+                                         function_named(r, &closed->name), reading->tally.arena);
+    if (pk_lines_allocated(&r->lines, inlinee != NULL) && inlinee)
+        pk_add_text_samples(&inlinee->samples, &closed->samples, &reading->tally);
+}
+
+static void close_down_to(struct reader *r, size_t nopen)
+{
+    while (r->open.count > nopen)
+        close_function(r);
+}
+
+/* NULL on failure. */
+static struct open_function *open_function(struct reader *r, uint64_t total)
+{
+    static const struct pk_samples empty = {.exist = true};
+    if (!pk_lines_allocated(&r->lines, PK_VEC_RESERVE(&r->open, 1)))
+        return NULL;
+    struct open_function *opened = &r->open.items[r->open.count++];
+    opened->samples = empty;
+    opened->samples.total = total;
+    opened->first_count = r->reading->counts.count;
+    opened->first_vtable = r->vtables.count;
+    r->metadata_indent = 0;
+    return opened;
 }
 
 /* Splits "TEXT:NUMBER". TEXT may be empty, as it is for a function with no name. */
@@ -106,7 +163,8 @@ static bool split_count(struct pk_text text, struct pk_text *before, uint64_t *c
 static void add_frame(struct reader *r, struct pk_text_context *context, uint64_t call,
                       struct pk_text name)
 {
-    struct pk_text_frame frame = {.location = call, .function = function_named(r, name)};
+    struct pk_hashed_name hashed = pk_hash_for_cache(r->cache, name);
+    struct pk_text_frame frame = {.location = call, .function = function_named(r, &hashed)};
     struct pk_node *known =
         context->nframes ? NULL : pk_find_child(&context->reached->callees, call, frame.function);
     if (known)
@@ -156,7 +214,9 @@ static void read_head(struct reader *r)
         read_context(r, context, (struct pk_text){name.data + 1, name.length - 2});
     else
         fail(r, EXPECTED_HEAD, "the context lacks its ']'");
-    open_function(r, &context->samples, total, head);
+    struct open_function *opened = open_function(r, total);
+    if (opened)
+        opened->samples.head = head;
 }
 
 static bool take_prefix(struct pk_text *text, const char *prefix)
@@ -186,14 +246,13 @@ static void read_metadata(struct reader *r, struct pk_text text, struct pk_sampl
 }
 
 /* Takes "NAME:COUNT" off text. A name may hold spaces and colons, so it ends where a count does. */
-static bool take_target(struct reader *r, struct pk_text *text, struct pk_count *target)
+static bool take_target(struct pk_text *text, struct pk_text *taken, uint64_t *count)
 {
     for (struct pk_text rest = *text; rest.length;) {
         struct pk_text word = pk_text_cut(&rest, ' ');
         struct pk_text name = {text->data, (size_t)(word.data - text->data) + word.length};
-        if (memchr(word.data, ':', word.length) && split_count(name, &name, &target->count) &&
-            name.length) {
-            target->function = function_named(r, name);
+        if (memchr(word.data, ':', word.length) && split_count(name, &name, count) && name.length) {
+            *taken = name;
             *text = pk_text_trim(rest);
             return true;
         }
@@ -206,9 +265,13 @@ static bool read_targets(struct reader *r, struct pk_text text, uint64_t locatio
                          pk_count_list *list)
 {
     for (struct pk_count target = {.location = location}; text.length && !r->lines.err;) {
-        if (!take_target(r, &text, &target))
+        struct pk_text name;
+        if (!take_target(&text, &name, &target.count))
             return false;
-        pk_lines_allocated(&r->lines, PK_VEC_PUSH(list, target));
+        struct pending_target pending = {
+            .list = list, .index = list->count, .name = pk_hash_for_cache(r->cache, name)};
+        pk_lines_allocated(&r->lines,
+                           PK_VEC_PUSH(list, target) && PK_VEC_PUSH(&r->pending, pending));
     }
     return true;
 }
@@ -223,7 +286,7 @@ static bool can_be_inlinee(struct pk_text name)
 /*
  * Reads a line that starts with a location: a count with its call targets, vtables, or an inlinee.
  */
-static void read_located(struct reader *r, struct pk_text text, struct pk_samples *samples)
+static void read_located(struct reader *r, struct pk_text text)
 {
     uint64_t location;
     if (!pk_take_location(&text, &location) || !pk_take_char(&text, ':') ||
@@ -257,9 +320,11 @@ static void read_located(struct reader *r, struct pk_text text, struct pk_sample
         fail(r, EXPECTED_BODY,
              "after the location comes a count or NAME:TOTAL, in whole numbers below 2^64");
     } else if (within_depth(r, r->context_depth + r->open.count)) {
-        struct pk_node *inlinee =
-            pk_inlinee(samples, location, function_named(r, name), r->reading->tally.arena);
-        open_function(r, inlinee ? &inlinee->samples : NULL, count, 0);
+        struct open_function *opened = open_function(r, count);
+        if (opened) {
+            opened->location = location;
+            opened->name = pk_hash_for_cache(r->cache, name);
+        }
     }
 }
 
@@ -274,14 +339,14 @@ static void read_indented(struct reader *r)
         return;
     }
     close_down_to(r, indent);
-    struct pk_samples *samples = r->open.items[r->open.count - 1].samples;
+    struct pk_samples *samples = &r->open.items[r->open.count - 1].samples;
     if (line.data[indent] == '!') {
         read_metadata(r, pk_text_from(line, indent), samples);
         r->metadata_indent = indent;
     } else if (indent == r->metadata_indent) {
         fail(r, "Found non-metadata after metadata: ", "lines with '!' end their function");
     } else {
-        read_located(r, pk_text_from(line, indent), samples);
+        read_located(r, pk_text_from(line, indent));
     }
 }
 
@@ -323,6 +388,7 @@ void pk_read_text_piece(struct pk_text_piece *piece, struct pk_sample_reading *r
     }
     close_down_to(&r, 0);
     free(r.open.items);
+    free(r.pending.items);
     free(r.vtables.items);
     piece->lines = r.lines;
 }

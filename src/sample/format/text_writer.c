@@ -3,7 +3,7 @@
 #include "sample/format/pieces.h"
 #include "sample/format/text_names.h"
 
-enum { CONTEXTS_PER_PIECE = 32 };
+enum { NODES_PER_PIECE = 64 };
 
 struct writer {
     struct pk_sample_order *order;
@@ -99,9 +99,10 @@ static void write_contexts(void *splits_layout, struct pk_sample_order *order, s
 {
     const struct writer w = {order, sink};
     bool has_contexts = order->profile->kind.has_contexts;
-    for (size_t i = range.start; i < range.end; i++) {
-        const struct pk_node *context = pk_nth_hottest(order, i);
-        pk_prefetch_hottest(order, i);
+    struct pk_piece_nodes piece;
+    pk_gather_piece(&piece, order, range, false);
+    for (size_t i = 0; i < piece.count; i++) {
+        const struct pk_node *context = pk_piece_node(&piece, i);
         pk_put_string(sink, has_contexts ? "[" : "");
         write_frames(&w, context);
         pk_put_string(sink, has_contexts ? "]:" : ":");
@@ -119,7 +120,7 @@ struct pk_error *pk_sample_write_text(struct pk_sample_order *order,
 {
     struct pk_error *err = pk_check_text_names(order, options->path);
     if (!err)
-        pk_put_in_pieces(sink, order, order->contexts.count, CONTEXTS_PER_PIECE, write_contexts,
+        pk_put_in_pieces(sink, order, order->nodes.count, NODES_PER_PIECE, write_contexts,
                          &(bool){options->splits_layout});
     return err;
 }

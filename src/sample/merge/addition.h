@@ -13,6 +13,7 @@
 struct pk_term {
     const struct pk_sample_profile *profile; /* NULL to leave it out */
     uint64_t weight;
+    size_t ordinal; /* for what it leaves in a backlog */
     /* These start as zeros, and are set by the addition. They name contexts of the sum. */
     struct pk_sum_faults overflows;
     const struct pk_node *first_with_rival; /* see rivals.h */
@@ -20,10 +21,11 @@ struct pk_term {
 
 /*
  * Adds only the trees; see pk_sample_add_traits() for the rest. If anything is amiss, it numbers
- * the term's nodes to put that in order. False if memory runs out.
+ * the term's nodes to put that in order. backlogs is NULL, or has one for each thread. False if
+ * memory runs out.
  */
 PK_MUST_USE bool pk_add_terms(struct pk_sample_profile *sum, struct pk_term *terms, size_t nterms,
-                              unsigned nthreads);
+                              struct pk_backlog *backlogs, unsigned nthreads);
 
 /*
  * Fills an empty profile with source, but for its stored summary. namer is of the profile's own

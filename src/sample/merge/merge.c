@@ -41,12 +41,14 @@ struct job {
     struct pk_term *terms; /* one for each of those */
     struct pk_arena arena; /* of their trees */
     struct pk_lender lender;
+    PK_VEC(struct pk_backlog) backlogs; /* by thread */
 
     struct pk_sample_profile *merged;
     const char *first_path;
     size_t ndropped;
     const struct pk_node *first_with_rival; /* a context, or NULL */
     const char *rival_path;
+    struct pk_sum_faults late_overflows;
     struct pk_error *err;
 };
 
@@ -154,7 +156,9 @@ static void admit(struct job *job, struct pending_input *pending, struct pk_term
     if (!pending->fault && read != job->merged) {
         if (pk_part_statics(read, job->merged, job->namer) &&
             pk_sample_add_traits(job->merged, read))
-            *term = (struct pk_term){.profile = read, .weight = whole_weight(pending->input)};
+            *term = (struct pk_term){.profile = read,
+                                     .weight = whole_weight(pending->input),
+                                     .ordinal = (size_t)(pending->input - job->inputs->list.items)};
         else
             pending->fault = pk_error_nomem();
     }
@@ -220,13 +224,44 @@ static size_t fill_batch(struct job *job, size_t first)
     return count;
 }
 
+static bool add_batch(struct job *job, size_t count)
+{
+    unsigned nthreads = pk_threads_for_trees(&job->arena, job->options->nthreads);
+    while (job->backlogs.count < nthreads)
+        if (!PK_VEC_PUSH(&job->backlogs, (struct pk_backlog){0}))
+            return false;
+    return pk_add_terms(job->merged, job->terms, count, job->backlogs.items, nthreads);
+}
+
+/*
+ * Inputs that each add a few lines to a large function would each move all its others. So those
+ * wait until they are many beside the result, which pays for the move, or until the merge ends.
+ */
+static bool settle(struct job *job, bool is_last)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < job->backlogs.count; i++)
+        count += job->backlogs.items[i].late.count;
+    if (!is_last &&
+        count * sizeof(struct pk_late_count) <= pk_arena_nbytes(&job->merged->arena) / 16)
+        return true;
+    struct pk_backlog all = {.arena = &job->merged->arena};
+    bool ok = true;
+    for (size_t i = 0; i < job->backlogs.count; i++) {
+        struct pk_backlog *backlog = &job->backlogs.items[i];
+        ok = ok && PK_VEC_APPEND(&all.late, backlog->late.items, backlog->late.count);
+        free(backlog->late.items);
+        *backlog = (struct pk_backlog){0};
+    }
+    return pk_settle_backlog(&all, &job->late_overflows) && ok;
+}
+
 static void merge_batch(struct job *job, size_t count)
 {
     pk_for_each(job->nreaders, count, read_pending, job);
     for (size_t i = 0; i < count && !(i && job->batch[i - 1].is_fatal); i++)
         admit(job, &job->batch[i], &job->terms[i]);
-    if (!pk_add_terms(job->merged, job->terms, count,
-                      pk_threads_for_trees(&job->arena, job->options->nthreads)))
+    if (!add_batch(job, count) || !settle(job, false))
         job->err = pk_error_nomem();
     for (size_t i = 0; i < count; i++) {
         report(job, &job->batch[i], &job->terms[i]);
@@ -250,6 +285,12 @@ static void merge_all(struct job *job)
         count = fill_batch(job, first);
         merge_batch(job, count);
     }
+    bool ok = settle(job, true);
+    ok &= pk_report_faults(job->merged, &job->late_overflows, "merging",
+                           job->err ? NULL : job->options->listener);
+    if (!ok && !job->err)
+        job->err = pk_error_nomem();
+    free(job->backlogs.items);
     if (inputs->list.count > 1)
         job->merged->stored_summary = NULL;
     free(job->batch);

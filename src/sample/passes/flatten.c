@@ -39,21 +39,6 @@ static void add_outlined(const void *context, struct pk_addend *addend)
         outline(&addend->sum->samples, samples, addend->scratch, &addend->tally);
 }
 
-static bool list_with_inlinees(void *context, struct pk_walker *walk, struct pk_visit visit)
-{
-    const struct pk_sample_order *order = context;
-    if (visit.node != &order->profile->root) {
-        pk_list_node(walk, visit.node);
-        return pk_visit_children(walk, &visit.node->samples.inlinees);
-    }
-    bool ok = true;
-    for (size_t i = 0; ok && i < order->contexts.count; i++) {
-        pk_list_node(walk, order->contexts.items[i]);
-        ok = pk_visit_later(walk, order->contexts.items[i], NULL);
-    }
-    return ok;
-}
-
 static bool estimate_head(void *context, struct pk_walker *walk, struct pk_visit visit)
 {
     (void)context;
@@ -73,12 +58,12 @@ static bool flatten_inlinees(struct pk_sample_profile *profile, struct pk_sum_fa
                                        .context = &order,
                                        .faults = faults,
                                        .faults_name_sums = true};
-    bool ok =
-        pk_sample_order_init(&order, profile, false) &&
-        pk_walk_and_list(summing.nthreads, &profile->root, list_with_inlinees, &order, &nodes) &&
-        pk_replace_with_sums(&summing) &&
-        pk_walk_tree(summing.nthreads, (struct pk_visit){.node = &profile->root}, estimate_head,
-                     NULL, NULL);
+    bool ok = pk_sample_order_init(&order, profile, false) &&
+              PK_VEC_APPEND(&nodes, order.contexts.items, order.contexts.count) &&
+              PK_VEC_APPEND(&nodes, order.nodes.items, order.nodes.count) &&
+              pk_replace_with_sums(&summing) &&
+              pk_walk_in_any_order(summing.nthreads, (struct pk_visit){.node = &profile->root},
+                                   estimate_head, NULL, NULL);
     free((void *)nodes.items);
     pk_sample_order_free(&order);
     return ok;

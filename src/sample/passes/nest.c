@@ -11,7 +11,7 @@
 #include "sample/sums.h"
 #include "sample/walk.h"
 
-enum { RANGE_LENGTH = 1 << 11 };
+enum { RANGE_LENGTH = 1 << 11, LOOKAHEAD = 8 };
 
 struct nesting {
     struct pk_sample_profile *profile;
@@ -75,9 +75,22 @@ static uint64_t take_calls(struct pk_counts *body, const struct pk_node *callee,
     return ncalls;
 }
 
+/* The callee's own struct of samples stays readable, for its base profile. */
+static void give_to_inlinee(const struct nesting *nesting, struct pk_samples *caller,
+                            const struct pk_node *callee, struct pk_tally *tally)
+{
+    struct pk_node *inlinee = pk_inlinee(caller, callee->location, callee->function, tally->arena);
+    tally->out_of_memory |= !inlinee;
+    if (!inlinee)
+        return;
+    pk_samples_give(&inlinee->samples, &callee->samples, tally);
+    inlinee->samples.attributes |= nesting->copies_to_base ? PK_DUPLICATED_INTO_BASE : 0;
+}
+
 /*
  * A call site counts only the calls that were not inlined, so these calls leave it and the total.
- * spent is scratch space for what leaves the body. A callee's own struct of samples stays readable.
+ * spent is scratch space for what leaves the body. Mostly the callees' own nodes become the
+ * inlinees.
  */
 static bool inline_callees(struct nesting *nesting, struct pk_node *context, pk_count_list *spent,
                            struct pk_arena *arena)
@@ -85,28 +98,39 @@ static bool inline_callees(struct nesting *nesting, struct pk_node *context, pk_
     struct pk_samples *caller = &context->samples;
     if (!caller->exist || !context->callees.count)
         return true;
-    if (!pk_reserve_children(&caller->inlinees, context->callees.count, arena))
-        return false;
+    bool keeps_nodes = !caller->inlinees.count && !nesting->copies_to_base;
+    bool has_gap = false;
     spent->count = 0;
     for (size_t i = 0; i < context->callees.count; i++) {
         const struct pk_node *callee = context->callees.items[i];
+        has_gap |= !callee->samples.exist;
         if (!callee->samples.exist)
             continue;
-        struct pk_node *inlinee = pk_inlinee(caller, callee->location, callee->function, arena);
-        if (!inlinee)
-            return false;
         struct pk_tally tally = {.arena = arena, .weight = 1};
         pk_tally_add(&tally, &caller->total, callee->samples.total);
         uint64_t ncalls = take_calls(&caller->body, callee, spent, &tally);
         caller->total -= PK_MIN(ncalls, caller->total);
-        pk_samples_give(&inlinee->samples, &callee->samples, &tally);
-        inlinee->samples.attributes |= nesting->copies_to_base ? PK_DUPLICATED_INTO_BASE : 0;
+        if (!keeps_nodes)
+            give_to_inlinee(nesting, caller, callee, &tally);
         if (!pk_note_faults(&nesting->faults, callee->index, callee, &tally))
             return false;
     }
+    if (keeps_nodes)
+        caller->inlinees = context->callees;
+    if (keeps_nodes && has_gap)
+        pk_remove_emptied(&caller->inlinees);
     if (spent->count)
         pk_counts_remove(&caller->body, spent->items, spent->count);
     return true;
+}
+
+static void prefetch_caller(const struct pk_node *node)
+{
+    if (!node->callees.count)
+        return;
+    __builtin_prefetch((const void *)node->callees.items);
+    pk_prefetch(node->samples.body.items,
+                PK_MIN(node->samples.body.count, 32) * sizeof(struct pk_count));
 }
 
 static struct pk_error *nest_range(void *context, unsigned thread, struct pk_range range)
@@ -120,7 +144,10 @@ static struct pk_error *nest_range(void *context, unsigned thread, struct pk_ran
     bool ok = true;
     for (size_t i = range.start; ok && i < range.end; i++) {
         struct pk_node *node = contexts[i];
-        pk_prefetch_listed(&nesting->contexts, i, false);
+        if (range.end - i > 2 * (size_t)LOOKAHEAD)
+            pk_prefetch(contexts[i + 2 * (size_t)LOOKAHEAD], sizeof *node);
+        if (i + LOOKAHEAD < range.end)
+            prefetch_caller(contexts[i + LOOKAHEAD]);
         node->index = (uint32_t)i;
         if (node == next_to_wait) {
             next_to_wait = node->caller;
@@ -186,6 +213,18 @@ static bool sum_bases(struct nesting *nesting, const pk_node_list *for_bases)
     return ok;
 }
 
+/* Warnings name contexts by their callers, so the nodes that are inlinees now lose those last. */
+static struct pk_error *leave_trie(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const pk_node_list *contexts = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        contexts->items[i]->caller = NULL;
+        contexts->items[i]->callees = (struct pk_children){0};
+    }
+    return NULL;
+}
+
 bool pk_nest(struct pk_sample_profile *profile, bool copies_to_base,
              const struct pk_listener *listener)
 {
@@ -198,7 +237,11 @@ bool pk_nest(struct pk_sample_profile *profile, bool copies_to_base,
     bool ok = pk_sample_prepare_threads(profile, nesting.nthreads) &&
               list_callees_first(&nesting) && inline_all(&nesting, &for_bases) &&
               sum_bases(&nesting, &for_bases);
+    ok = pk_report_faults(profile, &nesting.faults, "nesting", listener) && ok;
+    if (ok)
+        pk_for_ranges(nesting.nthreads, nesting.contexts.count - 1, RANGE_LENGTH, leave_trie,
+                      &nesting.contexts);
     free((void *)nesting.contexts.items);
     free((void *)for_bases.items);
-    return pk_report_faults(profile, &nesting.faults, "nesting", listener) && ok;
+    return ok;
 }
