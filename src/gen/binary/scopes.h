@@ -25,14 +25,14 @@ struct pk_scope {
     bool is_inlined;
     bool is_resumed; /* a part of a coroutine, whose samples belong to no calling context */
     bool lacks_first_line;
-    enum pk_outlining outlining;
+    uint8_t outlining; /* an enum pk_outlining */
     /* If GCC split the function, and this is only its start, which calls the rest: */
     const struct pk_binary_function *split;
     const struct pk_scope *copy; /* the counts of copies add up; NULL if there can be no other */
 
     /* What later stages have worked out for it, once and not for each instruction: */
-    uint32_t stamp; /* node is valid while this is the current one */
     struct pk_node *node;
+    uint32_t stamp;         /* node is valid while this is the current one */
     atomic_bool has_run;    /* for contexts by lines */
     struct pk_counts zeros; /* its locations, each with a count of 0 */
 };

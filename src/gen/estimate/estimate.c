@@ -5,7 +5,7 @@
 #include "gen/estimate/rates.h"
 
 /* The first rounds only make the counts a flow, since there is nothing to learn from until then. */
-enum { NFIRST_ROUNDS = 3, NROUNDS = 12 };
+enum { NFIRST_ROUNDS = 3, NLATER_ROUNDS = 9 };
 
 /* Sums go by groups of so many graphs, so that their rounding does not depend on the threads. */
 enum { GROUP_NGRAPHS = 16 };
@@ -27,8 +27,7 @@ struct estimate {
     struct pk_residuals *residuals; /* for each group */
     struct activity {
         double nsamples, ntaken;
-    } *activities;    /* for each group */
-    bool learns_next; /* whether the next round needs the residuals */
+    } *activities; /* for each group */
     double scale;
     bool (*work)(struct estimate *e, struct pk_function_graph *graph, size_t group);
 };
@@ -62,21 +61,31 @@ static bool for_each_graph(struct estimate *e,
     return !err;
 }
 
-static bool build(struct estimate *e, struct pk_function_graph *graph, size_t group)
-{
-    (void)group;
-    return pk_build_graph(graph, e->binary, e->hits) && pk_reset_evidence(graph);
-}
-
 /* Completes the evidence of this round, follows it, and starts that of the next. */
-static bool improve(struct estimate *e, struct pk_function_graph *graph, size_t group)
+static bool improve(const struct estimate *e, struct pk_function_graph *graph)
 {
     pk_take_call_evidence(graph);
     pk_weigh_blocks(&e->rates, graph);
-    if (!pk_improve_flow(&graph->flow) || !pk_reset_evidence(graph))
+    return pk_improve_flow(&graph->flow) && pk_reset_evidence(graph);
+}
+
+/* The first rounds need nothing of other functions, so they run while the graph is in the cache. */
+static bool start(struct estimate *e, struct pk_function_graph *graph, size_t group)
+{
+    if (!pk_build_graph(graph, e->binary, e->hits) || !pk_reset_evidence(graph))
         return false;
-    if (e->learns_next)
-        pk_add_residuals(&e->residuals[group], &e->rates, graph);
+    for (int round = 0; round < NFIRST_ROUNDS; round++)
+        if (!improve(e, graph))
+            return false;
+    pk_add_residuals(&e->residuals[group], &e->rates, graph);
+    return true;
+}
+
+static bool go_on(struct estimate *e, struct pk_function_graph *graph, size_t group)
+{
+    if (!improve(e, graph))
+        return false;
+    pk_add_residuals(&e->residuals[group], &e->rates, graph);
     return true;
 }
 
@@ -118,8 +127,10 @@ static double count_taken_branches(const struct pk_code *code,
     return count;
 }
 
-static bool add_activity(struct estimate *e, struct pk_function_graph *graph, size_t group)
+static bool conclude(struct estimate *e, struct pk_function_graph *graph, size_t group)
 {
+    if (!improve(e, graph))
+        return false;
     double nsamples = 0;
     for (size_t i = 0; i < graph->blocks.count; i++)
         nsamples += graph->blocks.items[i].nsamples;
@@ -145,7 +156,7 @@ static double find_scale(const struct estimate *e, size_t ngroups)
     return nsamples > 0 ? RANGES_PER_SAMPLE * nsamples / PK_MAX(ntaken, nsamples / 1024) : 0;
 }
 
-static bool solve(struct estimate *e)
+static bool solve(struct estimate *e, const pk_edge_list *callers)
 {
     size_t ngroups = pk_nranges(e->graphs.count, GROUP_NGRAPHS);
     e->residuals = calloc(ngroups + 1, sizeof *e->residuals);
@@ -153,18 +164,15 @@ static bool solve(struct estimate *e)
     if (!e->residuals || !e->activities)
         return false;
     pk_rates_init(&e->rates);
-    for (int round = 1; round <= NROUNDS; round++) {
-        e->learns_next = round >= NFIRST_ROUNDS && round < NROUNDS;
-        if (!for_each_graph(e, improve))
-            return false;
-        if (!e->learns_next)
-            continue;
+    if (!for_each_graph(e, start) || !pk_link_graphs(&e->calls, &e->graphs, e->binary, callers))
+        return false;
+    for (int round = 1; round <= NLATER_ROUNDS; round++) {
         pk_learn_rates(&e->rates, e->residuals, ngroups);
         memset(e->residuals, 0, ngroups * sizeof *e->residuals);
         pk_weigh_calls(&e->calls, &e->rates, e->binary->options.nthreads);
+        if (!for_each_graph(e, round < NLATER_ROUNDS ? go_on : conclude))
+            return false;
     }
-    if (!for_each_graph(e, add_activity))
-        return false;
     e->scale = find_scale(e, ngroups);
     return for_each_graph(e, finish);
 }
@@ -210,9 +218,7 @@ bool pk_estimate(const struct pk_binary *binary, const pk_edge_list *hits,
     bool ok = true;
     for (size_t i = 0; ok && i < hits->count; i++)
         ok = add_graph_for(&e, hits->items[i].group);
-    ok = ok && for_each_graph(&e, build);
-    ok = ok && pk_link_graphs(&e.calls, &e.graphs, binary, callers);
-    ok = ok && solve(&e);
+    ok = ok && solve(&e, callers);
     ok = ok && list_ranges(&e, ranges);
     struct pk_edge_table calls = {0};
     if (ok)

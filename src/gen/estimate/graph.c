@@ -246,7 +246,8 @@ static bool add_arcs(const struct builder *b)
     struct pk_function_graph *graph = b->graph;
     size_t nblocks = graph->blocks.count;
     uint32_t table = head_of(nblocks);
-    bool ok = true;
+    bool ok =
+        PK_VEC_RESERVE(&graph->flow.arcs, 5 * nblocks); /* its own, two branches and two leaks */
     for (size_t i = 0; ok && i < nblocks; i++) {
         const struct pk_basic_block *block = &graph->blocks.items[i];
         double count = block->nsamples / (block->span.end - block->span.first);

@@ -115,8 +115,11 @@ bool pk_plan_network(struct pk_network *network, uint32_t nnodes, struct pk_netw
 {
     network->nnodes = network->nedges = nnodes;
     struct planner p = {.network = network, .nodes = calloc(nnodes, sizeof *p.nodes)};
-    p.out_of_memory =
-        !p.nodes || !pk_map_reserve(&p.edges, nedges) || !PK_VEC_PUSH(&p.links, (struct link){0});
+    /* The room is what most graphs need. */
+    p.out_of_memory = !p.nodes || !pk_map_reserve(&p.edges, nedges) ||
+                      !PK_VEC_RESERVE(&p.links, 2 * nedges + 4 * (size_t)nnodes) ||
+                      !PK_VEC_RESERVE(&network->steps, 8 * (size_t)nnodes) ||
+                      !PK_VEC_PUSH(&p.links, (struct link){0});
     for (size_t i = 0; i < nedges && !p.out_of_memory; i++)
         edges[i].number = edge_between(&p, edges[i].from, edges[i].to);
     for (uint32_t node = nnodes; node-- > 1 && !p.out_of_memory;)

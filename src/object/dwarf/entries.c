@@ -14,43 +14,46 @@ enum { VARIES = UINT8_MAX, MAX_ATTRIBUTES = 256, GNU_DISCRIMINATOR = 0x2136 };
 
 static uint8_t slot_for(uint64_t attribute)
 {
-    static const struct {
-        uint16_t attribute;
-        uint8_t slot;
-    } slots[] = {
-        {DW_AT_name, PK_AT_NAME},
-        {DW_AT_linkage_name, PK_AT_LINKAGE_NAME},
-        {DW_AT_MIPS_linkage_name, PK_AT_LINKAGE_NAME},
-        {DW_AT_low_pc, PK_AT_LOW_PC},
-        {DW_AT_high_pc, PK_AT_HIGH_PC},
-        {DW_AT_ranges, PK_AT_RANGES},
-        {DW_AT_abstract_origin, PK_AT_ORIGIN},
-        {DW_AT_specification, PK_AT_SPECIFICATION},
-        {DW_AT_decl_line, PK_AT_DECL_LINE},
-        {DW_AT_call_line, PK_AT_CALL_LINE},
-        {GNU_DISCRIMINATOR, PK_AT_DISCRIMINATOR},
-        {DW_AT_producer, PK_AT_PRODUCER},
-        {DW_AT_comp_dir, PK_AT_DIRECTORY},
-        {DW_AT_stmt_list, PK_AT_LINE_TABLE},
-        {DW_AT_str_offsets_base, PK_AT_STR_OFFSETS_BASE},
-        {DW_AT_addr_base, PK_AT_ADDR_BASE},
-        {DW_AT_GNU_addr_base, PK_AT_ADDR_BASE},
-        {DW_AT_rnglists_base, PK_AT_RNGLISTS_BASE},
-        {DW_AT_GNU_ranges_base, PK_AT_RANGES_BASE},
-        {DW_AT_dwo_name, PK_AT_DWO_NAME},
-        {DW_AT_GNU_dwo_name, PK_AT_DWO_NAME},
-        {DW_AT_GNU_dwo_id, PK_AT_DWO_ID},
-        {DW_AT_decl_file, PK_AT_DECL_FILE},
-        {DW_AT_external, PK_AT_EXTERNAL},
-        {DW_AT_call_column, PK_AT_CALL_COLUMN},
-        {DW_AT_import, PK_AT_IMPORT},
-        {DW_AT_location, PK_AT_LOCATION},
-        {DW_AT_const_value, PK_AT_CONSTANT},
+    static const uint8_t standard[] = {
+        [DW_AT_name] = PK_AT_NAME,
+        [DW_AT_linkage_name] = PK_AT_LINKAGE_NAME,
+        [DW_AT_low_pc] = PK_AT_LOW_PC,
+        [DW_AT_high_pc] = PK_AT_HIGH_PC,
+        [DW_AT_ranges] = PK_AT_RANGES,
+        [DW_AT_abstract_origin] = PK_AT_ORIGIN,
+        [DW_AT_specification] = PK_AT_SPECIFICATION,
+        [DW_AT_decl_line] = PK_AT_DECL_LINE,
+        [DW_AT_call_line] = PK_AT_CALL_LINE,
+        [DW_AT_producer] = PK_AT_PRODUCER,
+        [DW_AT_comp_dir] = PK_AT_DIRECTORY,
+        [DW_AT_stmt_list] = PK_AT_LINE_TABLE,
+        [DW_AT_str_offsets_base] = PK_AT_STR_OFFSETS_BASE,
+        [DW_AT_addr_base] = PK_AT_ADDR_BASE,
+        [DW_AT_rnglists_base] = PK_AT_RNGLISTS_BASE,
+        [DW_AT_dwo_name] = PK_AT_DWO_NAME,
+        [DW_AT_decl_file] = PK_AT_DECL_FILE,
+        [DW_AT_external] = PK_AT_EXTERNAL,
+        [DW_AT_call_column] = PK_AT_CALL_COLUMN,
+        [DW_AT_import] = PK_AT_IMPORT,
+        [DW_AT_location] = PK_AT_LOCATION,
+        [DW_AT_const_value] = PK_AT_CONSTANT,
     };
-    for (size_t i = 0; i < PK_COUNT_OF(slots); i++)
-        if (slots[i].attribute == attribute)
-            return slots[i].slot;
-    return PK_AT_IGNORED;
+    switch (attribute) {
+    case DW_AT_MIPS_linkage_name:
+        return PK_AT_LINKAGE_NAME;
+    case GNU_DISCRIMINATOR:
+        return PK_AT_DISCRIMINATOR;
+    case DW_AT_GNU_addr_base:
+        return PK_AT_ADDR_BASE;
+    case DW_AT_GNU_ranges_base:
+        return PK_AT_RANGES_BASE;
+    case DW_AT_GNU_dwo_name:
+        return PK_AT_DWO_NAME;
+    case DW_AT_GNU_dwo_id:
+        return PK_AT_DWO_ID;
+    default:
+        return attribute < sizeof standard ? standard[attribute] : PK_AT_IGNORED;
+    }
 }
 
 static uint8_t size_of_form(const struct pk_unit *unit, uint64_t form)
