@@ -195,7 +195,7 @@ static struct pk_scope *new_scope(struct unit_reader *r, const struct pk_subprog
         if (caller && r->binary->options.is_for_gcc && !pk_line_of(made.call) &&
             origin == r->open[subprogram->depth - 1].origin)
             return caller;
-        made.outlining = caller ? outlining_of(r, subprogram, origin) : PK_OUTLINE_NEVER;
+        made.outlining = (uint8_t)(caller ? outlining_of(r, subprogram, origin) : PK_OUTLINE_NEVER);
         made.split = caller ? pk_map_get(&r->binary->split_functions, origin) : NULL;
     } else if (!caller) {
         made.is_resumed =

@@ -28,29 +28,22 @@ enum { RANGE_NCALLS = 2048 }; /* for a thread at a time */
 struct linker {
     struct pk_call_graph *calls;
     const struct pk_binary *binary;
-    struct pk_map jumps;        /* by jump_key(): the first port */
-    struct pk_map ambiguous;    /* the same, where a function has several indirect jumps */
-    struct pk_edge_table links; /* to, from, and how often that was seen */
-    pk_edge_list sorted_links;
+    struct pk_map graphs;      /* by function */
+    struct pk_map jumps;       /* by jump_key(): the first port */
+    struct pk_map ambiguous;   /* the same, where a function has several indirect jumps */
+    struct pk_edge_table seen; /* to, from, and how often */
+    pk_edge_list links;        /* those, and all direct calls */
 };
-
-static bool is_jump(const struct linker *l, uint32_t instruction)
-{
-    return l->binary->code.instructions[instruction].flow != PK_FLOW_CALL;
-}
 
 static uint64_t jump_key(const struct pk_function_graph *graph, uint32_t target)
 {
     return (uint64_t)graph->function->number << 32 | target;
 }
 
-static bool index_call(struct linker *l, const struct pk_function_graph *graph,
+static bool index_jump(struct linker *l, const struct pk_function_graph *graph,
                        const struct pk_port *call)
 {
-    if (pk_function_of(l->binary, call->target))
-        pk_edge_add(&l->links, call->target, call->instruction, 0, 0);
-    if (!is_jump(l, call->instruction))
-        return true;
+
     uint64_t key = jump_key(graph, call->target);
     bool is_ambiguous = !call->target && pk_map_get(&l->jumps, key);
     return pk_map_add(is_ambiguous ? &l->ambiguous : &l->jumps, key, call);
@@ -58,7 +51,7 @@ static bool index_call(struct linker *l, const struct pk_function_graph *graph,
 
 static bool index_graph(struct linker *l, const struct pk_function_graph *graph)
 {
-    bool ok = pk_map_add(&l->calls->graphs, (uintptr_t)graph->function, graph);
+    bool ok = pk_map_add(&l->graphs, (uintptr_t)graph->function, graph);
     for (size_t i = 0; ok && i < graph->entries.count; i++) {
         const struct pk_port *entry = &graph->entries.items[i];
         struct pk_callee callee = {.entry = &graph->flow.arcs.items[entry->arc]};
@@ -67,13 +60,14 @@ static bool index_graph(struct linker *l, const struct pk_function_graph *graph)
         ok = kept && pk_map_add(&l->calls->callees, entry->instruction, kept);
     }
     for (size_t i = 0; ok && i < graph->calls.count; i++)
-        ok = index_call(l, graph, &graph->calls.items[i]);
+        if (graph->calls.items[i].is_jump)
+            ok = index_jump(l, graph, &graph->calls.items[i]);
     return ok;
 }
 
 static const struct pk_function_graph *graph_at(const struct linker *l, uint32_t instruction)
 {
-    return pk_map_get(&l->calls->graphs, (uintptr_t)pk_function_of(l->binary, instruction));
+    return pk_map_get(&l->graphs, (uintptr_t)pk_function_of(l->binary, instruction));
 }
 
 /* The entry of the function, if its return address is in plain view at this instruction. */
@@ -135,10 +129,25 @@ static bool add_seen_calls(struct linker *l, const pk_edge_list *callers)
     for (size_t next = 0; next < all.count;) {
         struct pk_edge_slice seen = pk_edges_in(&all, all.items[next].group, &next);
         for (const struct pk_edge *edge = seen.items; edge < seen.items + seen.count; edge++)
-            pk_edge_add(&l->links, edge->from, last_caller(l, seen, edge->from), 0, edge->count);
+            pk_edge_add(&l->seen, edge->from, last_caller(l, seen, edge->from), 0, edge->count);
     }
     free(all.items);
     return ok;
+}
+
+static bool list_direct_calls(const void *context, const struct pk_function_graph *graph,
+                              pk_edge_list *links)
+{
+    const struct linker *l = context;
+    for (size_t i = 0; i < graph->calls.count; i++) {
+        const struct pk_port *call = &graph->calls.items[i];
+        if (pk_function_of(l->binary, call->target) &&
+            !PK_VEC_PUSH(links, (struct pk_edge){.group = call->target,
+                                                 .from = call->instruction,
+                                                 .is_used = true}))
+            return false;
+    }
+    return true;
 }
 
 static int compare_to_port(const void *instruction, const void *port)
@@ -159,7 +168,7 @@ static struct pk_estimated_call call_for(const struct linker *l, const struct pk
         call.port = port;
         call.arc = &graph->flow.arcs.items[port->arc];
         call.is_direct = port->target != PK_OUTSIDE;
-        call.is_jump = is_jump(l, call.from);
+        call.is_jump = port->is_jump;
     }
     return call;
 }
@@ -169,7 +178,7 @@ static struct pk_error *make_calls(void *context, unsigned thread, struct pk_ran
     (void)thread;
     const struct linker *l = context;
     for (size_t i = range.start; i < range.end; i++)
-        l->calls->calls.items[i] = call_for(l, &l->sorted_links.items[i]);
+        l->calls->calls.items[i] = call_for(l, &l->links.items[i]);
     return NULL;
 }
 
@@ -181,10 +190,14 @@ bool pk_link_graphs(struct pk_call_graph *calls, const pk_graph_list *graphs,
     for (size_t i = 0; ok && i < graphs->count; i++)
         ok = index_graph(&l, &graphs->items[i]);
     ok = ok && add_seen_calls(&l, callers);
-    ok = pk_edges_finish(&l.links, &l.sorted_links) && ok;
-    ok = ok && PK_VEC_RESERVE(&calls->calls, l.sorted_links.count + 1);
+    const struct pk_edge_array seen = {.items = l.seen.slots, .count = l.seen.nslots};
+    ok = ok && !l.seen.out_of_memory &&
+         pk_gather_from_graphs(graphs, list_direct_calls, &l, seen, binary->options.nthreads,
+                               &l.links);
+    pk_edge_table_free(&l.seen);
+    ok = ok && PK_VEC_RESERVE(&calls->calls, l.links.count + 1);
     if (ok) {
-        calls->calls.count = l.sorted_links.count;
+        calls->calls.count = l.links.count;
         pk_for_ranges(binary->options.nthreads, calls->calls.count, RANGE_NCALLS, make_calls, &l);
     }
     for (size_t i = 0; ok && i < calls->calls.count; i++) {
@@ -192,7 +205,8 @@ bool pk_link_graphs(struct pk_call_graph *calls, const pk_graph_list *graphs,
         if (call->port && !call->is_direct)
             ok = PK_VEC_PUSH(&calls->indirect, call);
     }
-    free(l.sorted_links.items);
+    free(l.links.items);
+    pk_map_free(&l.graphs);
     pk_map_free(&l.jumps);
     pk_map_free(&l.ambiguous);
     return ok;
@@ -202,7 +216,7 @@ void pk_call_graph_free(struct pk_call_graph *calls)
 {
     free(calls->calls.items);
     free((void *)calls->indirect.items);
-    pk_map_free(&calls->graphs);
+
     pk_map_free(&calls->callees);
     pk_arena_free(&calls->arena);
 }
@@ -304,39 +318,51 @@ static void weigh_indirect_calls(const struct pk_call_graph *calls)
     }
 }
 
-struct weighing {
+struct callee_loop {
     const struct pk_call_graph *calls;
+    /* callee is NULL if it has no graph. */
+    void (*visit)(const struct callee_loop *loop, struct pk_callee *callee, size_t first,
+                  size_t end);
     double jump_factor;
+    struct pk_edge *branches; /* for each call */
 };
 
 /* Those whose first call is in the range. */
-static struct pk_error *weigh_callees(void *context, unsigned thread, struct pk_range range)
+static struct pk_error *visit_callees(void *context, unsigned thread, struct pk_range range)
 {
     (void)thread;
-    const struct weighing *job = context;
-    struct pk_estimated_call *items = job->calls->calls.items;
+    const struct callee_loop *loop = context;
+    const struct pk_estimated_call *items = loop->calls->calls.items;
     size_t first = range.start;
     while (first && first < range.end && items[first].to == items[first - 1].to)
         first++;
     for (size_t end = first; first < range.end; first = end) {
-        while (end < job->calls->calls.count && items[end].to == items[first].to)
+        while (end < loop->calls->calls.count && items[end].to == items[first].to)
             end++;
-        const struct pk_callee *callee = pk_map_get(&job->calls->callees, items[first].to);
-        if (callee)
-            weigh_callee(callee, items + first, end - first, job->jump_factor);
-        for (size_t i = first; !callee && i < end; i++)
-            items[i].port->exposure = CALLEE_EXPOSURE;
+        loop->visit(loop, (struct pk_callee *)pk_map_get(&loop->calls->callees, items[first].to),
+                    first, end);
     }
     return NULL;
+}
+
+static void weigh_calls_to(const struct callee_loop *loop, struct pk_callee *callee, size_t first,
+                           size_t end)
+{
+    struct pk_estimated_call *items = loop->calls->calls.items;
+    if (callee)
+        weigh_callee(callee, items + first, end - first, loop->jump_factor);
+    for (size_t i = first; !callee && i < end; i++)
+        items[i].port->exposure = CALLEE_EXPOSURE;
 }
 
 void pk_weigh_calls(struct pk_call_graph *calls, const struct pk_rates *rates, unsigned nthreads)
 {
     double at_return = rates->after[PK_OP_POP];
-    struct weighing job = {.calls = calls,
-                           .jump_factor = (rates->after[PK_AFTER_CALL] + at_return) /
-                                          (rates->after[PK_AFTER_BRANCH] + at_return)};
-    pk_for_ranges(nthreads, calls->calls.count, RANGE_NCALLS, weigh_callees, &job);
+    struct callee_loop loop = {.calls = calls,
+                               .visit = weigh_calls_to,
+                               .jump_factor = (rates->after[PK_AFTER_CALL] + at_return) /
+                                              (rates->after[PK_AFTER_BRANCH] + at_return)};
+    pk_for_ranges(nthreads, calls->calls.count, RANGE_NCALLS, visit_callees, &loop);
     weigh_indirect_calls(calls);
 }
 
@@ -349,31 +375,51 @@ void pk_take_call_evidence(struct pk_function_graph *graph)
     }
 }
 
-void pk_count_calls(struct pk_call_graph *calls, const pk_graph_list *graphs,
-                    struct pk_edge_table *branches)
+static void count_calls_to(const struct callee_loop *loop, struct pk_callee *callee, size_t first,
+                           size_t end)
 {
-
-    for (size_t i = 0; i < calls->calls.count; i++) {
-        const struct pk_estimated_call *call = &calls->calls.items[i];
+    for (size_t i = first; i < end; i++) {
+        const struct pk_estimated_call *call = &loop->calls->calls.items[i];
         if (!call->arc)
             continue;
         double share = call->is_direct ? 1 : call->count / call->port->ncalls;
         uint64_t count = pk_whole_count(share * call->arc->count);
-        if (count)
-            pk_edge_add(branches, 0, call->from, call->to, count);
-        struct pk_callee *callee = (struct pk_callee *)pk_map_get(&calls->callees, call->to);
+        loop->branches[i] = (struct pk_edge){
+            .from = call->from, .to = call->to, .is_used = count > 0, .count = count};
         if (callee)
             callee->ncounted = pk_saturating_sum(callee->ncounted, count);
     }
-    for (size_t g = 0; g < graphs->count; g++) {
-        const struct pk_function_graph *graph = &graphs->items[g];
-        for (size_t i = 0; i < graph->entries.count; i++) {
-            const struct pk_port *entry = &graph->entries.items[i];
-            uint64_t count = pk_whole_count(graph->flow.arcs.items[entry->arc].count);
-            const struct pk_callee *callee = pk_map_get(&calls->callees, entry->instruction);
-            uint64_t ncalls = callee->ncounted;
-            if (count > ncalls)
-                pk_edge_add(branches, 0, PK_OUTSIDE, entry->instruction, count - ncalls);
-        }
+}
+
+static bool list_other_entries(const void *context, const struct pk_function_graph *graph,
+                               pk_edge_list *branches)
+{
+    const struct pk_call_graph *calls = context;
+    for (size_t i = 0; i < graph->entries.count; i++) {
+        uint32_t entry = graph->entries.items[i].instruction;
+        const struct pk_callee *callee = pk_map_get(&calls->callees, entry);
+        uint64_t count = pk_whole_count(callee->entry->count);
+        if (count > callee->ncounted &&
+            !PK_VEC_PUSH(branches, (struct pk_edge){.from = PK_OUTSIDE,
+                                                    .to = entry,
+                                                    .is_used = true,
+                                                    .count = count - callee->ncounted}))
+            return false;
     }
+    return true;
+}
+
+bool pk_count_calls(struct pk_call_graph *calls, const pk_graph_list *graphs, unsigned nthreads,
+                    pk_edge_list *branches)
+{
+    struct callee_loop loop = {.calls = calls,
+                               .visit = count_calls_to,
+                               .branches = calloc(calls->calls.count + 1, sizeof *loop.branches)};
+    if (!loop.branches)
+        return false;
+    pk_for_ranges(nthreads, calls->calls.count, RANGE_NCALLS, visit_callees, &loop);
+    const struct pk_edge_array known = {.items = loop.branches, .count = calls->calls.count};
+    bool ok = pk_gather_from_graphs(graphs, list_other_entries, calls, known, nthreads, branches);
+    free(loop.branches);
+    return ok;
 }

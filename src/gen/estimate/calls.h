@@ -29,7 +29,6 @@ struct pk_callee {
 struct pk_call_graph {
     PK_VEC(struct pk_estimated_call) calls; /* by to, and then by from */
     PK_VEC(const struct pk_estimated_call *) indirect;
-    struct pk_map graphs;  /* by function */
     struct pk_map callees; /* by their first instruction */
     struct pk_arena arena;
 };
@@ -49,9 +48,12 @@ void pk_call_graph_free(struct pk_call_graph *calls);
 void pk_weigh_calls(struct pk_call_graph *calls, const struct pk_rates *rates, unsigned nthreads);
 void pk_take_call_evidence(struct pk_function_graph *graph);
 
-/* Adds all calls, with their counts rounded down. Those of unknown callers come from outside. */
-void pk_count_calls(struct pk_call_graph *calls, const pk_graph_list *graphs,
-                    struct pk_edge_table *branches);
+/*
+ * Fills an empty list with all calls, whose counts are rounded down. Those of unknown callers come
+ * from outside. False if memory runs out.
+ */
+PK_MUST_USE bool pk_count_calls(struct pk_call_graph *calls, const pk_graph_list *graphs,
+                                unsigned nthreads, pk_edge_list *branches);
 
 static inline uint64_t pk_whole_count(double count)
 {

@@ -177,30 +177,21 @@ static bool solve(struct estimate *e, const pk_edge_list *callers)
     return for_each_graph(e, finish);
 }
 
-/* A graph's blocks are in order, so each of the binary's ranges in turn takes the next few. */
-static bool list_ranges(const struct estimate *e, pk_edge_list *ranges)
+/* Those that ran. */
+static bool list_blocks(const void *context, const struct pk_function_graph *graph,
+                        pk_edge_list *ranges)
 {
-    const struct pk_binary *binary = e->binary;
-    size_t *ntaken = calloc(binary->functions.count + 1, sizeof *ntaken);
-    bool ok = ntaken;
-    for (size_t i = 0; ok && i < binary->ranges.count; i++) {
-        const struct pk_code_range *range = binary->ranges.items[i].pointer;
-        const struct pk_function_graph *graph =
-            pk_map_get(&e->calls.graphs, (uintptr_t)range->function);
-        for (size_t *next = &ntaken[range->function->number];
-             ok && graph && *next < graph->blocks.count; ++*next) {
-            struct pk_span span = graph->blocks.items[*next].span;
-            if (pk_range_of(binary, span.first) != range)
-                break;
-            uint64_t count = pk_whole_count(graph->flow.arcs.items[*next].count);
-            if (count)
-                ok = PK_VEC_PUSH(
-                    ranges,
-                    (struct pk_edge){.from = span.first, .to = span.end - 1, .count = count});
-        }
+    (void)context;
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        struct pk_span span = graph->blocks.items[i].span;
+        struct pk_edge range = {.from = span.first,
+                                .to = span.end - 1,
+                                .is_used = true,
+                                .count = pk_whole_count(graph->flow.arcs.items[i].count)};
+        if (range.count && !PK_VEC_PUSH(ranges, range))
+            return false;
     }
-    free(ntaken);
-    return ok;
+    return true;
 }
 
 static bool release(struct estimate *e, struct pk_function_graph *graph, size_t group)
@@ -219,11 +210,10 @@ bool pk_estimate(const struct pk_binary *binary, const pk_edge_list *hits,
     for (size_t i = 0; ok && i < hits->count; i++)
         ok = add_graph_for(&e, hits->items[i].group);
     ok = ok && solve(&e, callers);
-    ok = ok && list_ranges(&e, ranges);
-    struct pk_edge_table calls = {0};
-    if (ok)
-        pk_count_calls(&e.calls, &e.graphs, &calls);
-    ok = pk_edges_finish(&calls, branches) && ok;
+    unsigned nthreads = binary->options.nthreads;
+    ok = ok && pk_gather_from_graphs(&e.graphs, list_blocks, NULL, (struct pk_edge_array){0},
+                                     nthreads, ranges);
+    ok = ok && pk_count_calls(&e.calls, &e.graphs, nthreads, branches);
     for_each_graph(&e, release);
     free(e.residuals);
     free(e.activities);

@@ -1,5 +1,7 @@
 #include "gen/estimate/graph.h"
 
+#include "base/threads.h"
+
 /* Counts to start with. One that is too small takes more steps to correct than one that is too
  * large. */
 #define LEAST_COUNT 0.05
@@ -172,13 +174,6 @@ static bool add_branch(const struct builder *b, uint32_t from, uint32_t to)
     return add_arc(b, from, to, LEAST_COUNT + most / 2);
 }
 
-static bool add_port(pk_port_list *ports, uint32_t instruction, size_t arc, uint32_t target)
-{
-    return PK_VEC_PUSH(
-        ports,
-        (struct pk_port){.instruction = instruction, .arc = (uint32_t)arc, .target = target});
-}
-
 static bool is_padding(const struct pk_basic_block *block)
 {
     for (uint32_t i = 0; i < block->span.end - block->span.first; i++)
@@ -192,7 +187,9 @@ static bool add_calls_of(const struct builder *b, size_t block)
     struct pk_span span = b->graph->blocks.items[block].span;
     for (uint32_t i = span.first; i < span.end; i++)
         if (b->code->instructions[i].flow == PK_FLOW_CALL &&
-            !add_port(&b->graph->calls, i, block, pk_target_of(b->code, i)))
+            !PK_VEC_PUSH(&b->graph->calls, (struct pk_port){.instruction = i,
+                                                            .arc = (uint32_t)block,
+                                                            .target = pk_target_of(b->code, i)}))
             return false;
     return true;
 }
@@ -203,7 +200,8 @@ static bool add_branches_of(const struct builder *b, size_t index, uint32_t tabl
     struct pk_function_graph *graph = b->graph;
     const struct pk_basic_block *block = &graph->blocks.items[index];
     if (is_entry(b, block->span.first) &&
-        (!add_port(&graph->entries, block->span.first, graph->flow.arcs.count, PK_OUTSIDE) ||
+        (!PK_VEC_PUSH(&graph->entries, (struct pk_port){.instruction = block->span.first,
+                                                        .arc = (uint32_t)graph->flow.arcs.count}) ||
          !add_branch(b, 0, head_of(index))))
         return false;
     /* What only aligns the next block must not seem to be a way into it. */
@@ -220,8 +218,11 @@ static bool add_branches_of(const struct builder *b, size_t index, uint32_t tabl
         return true;
     uint32_t target = pk_target_of(b->code, last);
     uint32_t to = flow == PK_FLOW_INDIRECT_JUMP ? table : head_at(graph, target);
-    if ((to == table || (!to && target)) &&
-        !add_port(&graph->calls, last, graph->flow.arcs.count, target))
+    struct pk_port jump = {.instruction = last,
+                           .arc = (uint32_t)graph->flow.arcs.count,
+                           .target = target,
+                           .is_jump = true};
+    if ((to == table || (!to && target)) && !PK_VEC_PUSH(&graph->calls, jump))
         return false;
     return add_branch(b, tail_of(index), to);
 }
@@ -328,4 +329,45 @@ bool pk_reset_evidence(struct pk_function_graph *graph)
     }
     free(forks);
     return true;
+}
+
+struct listing {
+    const pk_graph_list *graphs;
+    pk_edge_lister *lister;
+    const void *context;
+    struct pk_edge_array *arrays;
+};
+
+static struct pk_error *list_edges(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct listing *job = context;
+    pk_edge_list edges = {0};
+    bool ok = true;
+    for (size_t i = range.start; ok && i < range.end; i++)
+        ok = job->lister(job->context, &job->graphs->items[i], &edges);
+    job->arrays[range.index] = (struct pk_edge_array){.items = edges.items, .count = edges.count};
+    return ok ? NULL : pk_error_nomem();
+}
+
+bool pk_gather_from_graphs(const pk_graph_list *graphs, pk_edge_lister *lister, const void *context,
+                           struct pk_edge_array others, unsigned nthreads, pk_edge_list *all)
+{
+    enum { GRAPHS_PER_ARRAY = 64 };
+    size_t narrays = pk_nranges(graphs->count, GRAPHS_PER_ARRAY);
+    struct listing job = {.graphs = graphs,
+                          .lister = lister,
+                          .context = context,
+                          .arrays = calloc(narrays + 1, sizeof *job.arrays)};
+    if (!job.arrays)
+        return false;
+    job.arrays[narrays] = others;
+    struct pk_error *err =
+        pk_for_ranges(nthreads, graphs->count, GRAPHS_PER_ARRAY, list_edges, &job);
+    bool ok = !err && pk_gather_edges(job.arrays, narrays + 1, nthreads, all);
+    pk_error_free(err);
+    for (size_t i = 0; i < narrays; i++)
+        free((void *)job.arrays[i].items);
+    free(job.arrays);
+    return ok;
 }

@@ -9,7 +9,7 @@
 #define PK_GEN_ESTIMATE_GRAPH_H
 
 #include "gen/binary/binary.h"
-#include "gen/count/edges.h"
+#include "gen/count/gather.h"
 #include "gen/estimate/flow.h"
 
 struct pk_sampled_instruction {
@@ -37,7 +37,8 @@ struct pk_basic_block {
 /* An arc by which control enters the function, or goes on to another. */
 struct pk_port {
     uint32_t instruction, arc;
-    uint32_t target;           /* of a direct call or jump; otherwise PK_OUTSIDE */
+    uint32_t target; /* of a direct call or jump; otherwise PK_OUTSIDE */
+    bool is_jump;
     double ncalls;             /* of an indirect one: the sum of its known targets' counts */
     double exposure, nsamples; /* of a direct one: the evidence from its callee; see flow.h */
 };
@@ -69,5 +70,14 @@ void pk_function_graph_free(struct pk_function_graph *graph);
  * block's surprise. False if memory runs out.
  */
 PK_MUST_USE bool pk_reset_evidence(struct pk_function_graph *graph);
+
+/* Appends some edges that a graph has. False if memory runs out. */
+typedef bool pk_edge_lister(const void *context, const struct pk_function_graph *graph,
+                            pk_edge_list *edges);
+
+/* As pk_gather_edges(), for those of all graphs and some others. */
+PK_MUST_USE bool pk_gather_from_graphs(const pk_graph_list *graphs, pk_edge_lister *lister,
+                                       const void *context, struct pk_edge_array others,
+                                       unsigned nthreads, pk_edge_list *all);
 
 #endif
