@@ -9,7 +9,7 @@
 struct naming {
     struct pk_binary *binary;
     struct pk_unit_search *searches;
-    pk_symbol_list symbols; /* of functions */
+    pk_symbol_list symbols; /* of functions, by address and then by name */
     struct pk_map files;    /* by unit: its pk_source_files */
     struct pk_map owners;   /* by name: the source file of the first function that has it */
     struct pk_map shared;   /* the names that functions of several files have */
@@ -83,42 +83,67 @@ static struct pk_text looked_up(const struct pk_binary *binary, struct pk_text s
     return symbol;
 }
 
-/*
- * Aliases and folded functions share an address. This is 2 for the function's own name, 1 for a
- * symbol that contains its identifier, as a mangled name does, and otherwise 0.
- */
-static int likeness(const struct pk_binary *binary, const char *symbol, const struct pk_name *name)
+/* As a mangled name does. */
+static bool has_identifier(const char *symbol, const struct pk_name *name)
 {
-    if (pk_text_is(looked_up(binary, pk_text_of(symbol)), name->text))
-        return 2;
     const char *identifier = name->text + (name->text[0] == '~');
-    size_t length = strcspn(identifier, "<");
-    for (const char *at = symbol; *at; at++)
-        if (strncmp(at, identifier, length) == 0)
-            return 1;
-    return 0;
+    return *symbol && memmem(symbol, strlen(symbol), identifier, strcspn(identifier, "<"));
+}
+
+static const char *name_at(const struct pk_keyed *symbols, size_t index)
+{
+    return ((const struct pk_symbol *)symbols[index].pointer)->name;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(name_at(a, 0), name_at(b, 0));
+}
+
+static void sort_aliases(pk_symbol_list *symbols)
+{
+    for (size_t first = 0, end = 0; first < symbols->count; first = end) {
+        while (end < symbols->count && symbols->items[end].key == symbols->items[first].key)
+            end++;
+        if (end - first > 1)
+            qsort(symbols->items + first, end - first, sizeof *symbols->items, compare_names);
+    }
+}
+
+/* The first from low up to high whose name is not less than this. */
+static size_t seek_name(const struct pk_keyed *symbols, size_t low, size_t high, const char *name)
+{
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(name_at(symbols, middle), name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 /*
- * The likeliest symbol at the range's start, or NULL. A constructor or destructor has two, and the
- * greater, C2 or D2, has the body.
+ * The likeliest symbol at the range's start, or NULL. Aliases and folded functions share an
+ * address. The function's own name is best, and then one that contains its identifier. A
+ * constructor or destructor has two, and the greater, C2 or D2, has the body.
  */
 static const char *symbol_of(const struct naming *naming, const struct pk_found_range *found)
 {
     const struct pk_keyed *symbols = naming->symbols.items;
-    size_t low = pk_count_below(symbols, naming->symbols.count, found->range.start);
+    size_t first = pk_count_below(symbols, naming->symbols.count, found->range.start);
+    size_t end = pk_count_below(symbols, naming->symbols.count, found->range.start + 1);
+    /* Thousands may be folded into one, so look first where its own name would be. */
     const char *best = NULL;
-    int best_likeness = -1;
-    for (; low < naming->symbols.count && symbols[low].key == found->range.start; low++) {
-        const char *symbol = ((const struct pk_symbol *)symbols[low].pointer)->name;
-        int its_likeness = likeness(naming->binary, symbol, found->name);
-        if (its_likeness > best_likeness ||
-            (best && its_likeness == best_likeness && strcmp(symbol, best) > 0)) {
-            best = symbol;
-            best_likeness = its_likeness;
-        }
-    }
-    return best;
+    for (size_t i = seek_name(symbols, first, end, found->name->text);
+         i < end && strncmp(name_at(symbols, i), found->name->text, found->name->length) == 0; i++)
+        if (pk_text_is(looked_up(naming->binary, pk_text_of(name_at(symbols, i))),
+                       found->name->text))
+            best = name_at(symbols, i);
+    for (size_t i = end; !best && i-- > first;)
+        if (has_identifier(name_at(symbols, i), found->name))
+            best = name_at(symbols, i);
+    return best || first >= end ? best : name_at(symbols, end - 1);
 }
 
 static struct pk_error *find_source_file(struct naming *naming, struct pk_found_range *found)
@@ -262,6 +287,7 @@ struct pk_error *pk_name_for_gcc(struct pk_binary *binary, struct pk_unit_search
     struct naming naming = {.binary = binary, .searches = searches};
     struct pk_error *err =
         pk_list_symbols(binary, PK_SYMBOL_FUNCTION, "", &naming.symbols) ? NULL : pk_error_nomem();
+    sort_aliases(&naming.symbols);
     if (!err)
         err = pk_for_each(binary->options.nthreads, binary->dwarf.units.count, name_unit, &naming);
     for (size_t i = 0; !err && i < binary->dwarf.units.count; i++)
