@@ -48,7 +48,8 @@ def test_a_function_of_tangled_jumps_gets_its_counts():
     rng, states = Random(3), range(1500)
     taken, others = (rng.sample(states, len(states)) for _ in range(2))
     write("a.c", "volatile int sink;\nint main(void) {\n" + "".join(
-        f"s{i}: sink = {i}; if (sink) goto s{taken[i]}; goto s{others[i]};\n" for i in states) + "}")
+        f"s{i}: sink = {i}; if (sink) goto s{taken[i]}; goto s{others[i]};\n"
+        for i in states) + "}")
     code = walks.Code(build("app", "dwarf", "-O0", sources=["a.c"]))
     blocks = [(at, following) for at, (flow, _, following) in code.flows.items()
               if flow == "branch" and at > code.entries["main"]]
@@ -72,3 +73,13 @@ def test_a_function_without_a_symbol_is_decoded_from_its_own_start():
     expected = ranges_in("app", "t")
     run("objcopy", "--strip-symbol=hidden", "app")
     assert ranges_in("app", "t") == expected and expected[0][0] == start
+
+
+@pytest.mark.threaded
+def test_split_units_are_loaded_side_by_side():
+    sources = [write(f"{i}.c", f"void f{i + 1}(void);\nvoid f{i}(void) {{ f{i + 1}(); }}\n")
+               for i in range(8)]
+    sources.append(write("a.c", "void f0(void);\nvoid f8(void) {}\nint main(void) { f0(); }\n"))
+    code = walks.Code(build("app", "dwarf", "-O0", "-gsplit-dwarf", sources=sources))
+    write("t", walks.script(code, walks.walk(code, Random(5), 200)))
+    assert same_as_llvm("app", "--perfscript=t") == gen("app", "t", "-j", "7").out

@@ -163,12 +163,15 @@ static struct pk_error *load_units(struct pk_dwarf *dwarf, struct pk_object *obj
 }
 
 struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path,
-                                     struct pk_object **object)
+                                     struct pk_object **object, struct pk_arena *arena)
 {
-    *object = pk_arena_alloc(dwarf->arenas, sizeof **object);
-    if (!*object || !PK_VEC_PUSH(&dwarf->other_files, *object))
+    *object = pk_arena_alloc(arena, sizeof **object);
+    if (!*object)
         return pk_error_nomem();
-    return pk_object_open(*object, path);
+    pk_spin_lock(&dwarf->lock);
+    bool is_listed = PK_VEC_PUSH(&dwarf->other_files, *object);
+    pk_spin_unlock(&dwarf->lock);
+    return is_listed ? pk_object_open(*object, path) : pk_error_nomem();
 }
 
 static bool start(struct pk_dwarf *dwarf, unsigned nthreads)
@@ -189,7 +192,7 @@ static struct pk_error *load_supplement(struct pk_dwarf *dwarf, struct pk_object
     if (!dwarf->supplement || !start(dwarf->supplement, dwarf->nthreads))
         return pk_error_nomem();
     struct pk_object *shared;
-    err = pk_dwarf_open_other(dwarf, path, &shared);
+    err = pk_dwarf_open_other(dwarf, path, &shared, dwarf->arenas);
     return err ? err : load_units(dwarf->supplement, shared);
 }
 
@@ -202,7 +205,7 @@ struct pk_error *pk_dwarf_open(struct pk_dwarf *dwarf, struct pk_object *object,
     const char *debug_path =
         pk_find_section(object, PK_ROLE_DEBUG_INFO) ? NULL : pk_find_debug_file(object);
     struct pk_error *err =
-        debug_path ? pk_dwarf_open_other(dwarf, debug_path, &debug_object) : NULL;
+        debug_path ? pk_dwarf_open_other(dwarf, debug_path, &debug_object, dwarf->arenas) : NULL;
     if (err)
         return err;
     err = load_supplement(dwarf, debug_object, options.places);

@@ -49,6 +49,7 @@ struct pk_dwarf {
     PK_VEC(const struct pk_unit *) units; /* less types; a split unit stands in for its skeleton */
     struct pk_dwarf *supplement; /* what dwz -m moved to a file that binaries share, or NULL */
     PK_VEC(struct pk_object *) other_files;
+    struct pk_spinlock lock; /* of that list */
     struct pk_arena *arenas; /* one for each thread */
     unsigned nthreads;
 };
@@ -94,9 +95,9 @@ struct pk_unit pk_read_unit_header(struct pk_cursor *c, const struct pk_dwarf_se
 /* The unit must have its abbreviations, and if it is split, its skeleton's bases. */
 struct pk_error *pk_read_first_entry(struct pk_unit *unit);
 
-/* Opens a file that is closed with dwarf. Path is borrowed. */
+/* Opens a file that is closed with dwarf. Path is borrowed, and arena is one of dwarf's. */
 struct pk_error *pk_dwarf_open_other(struct pk_dwarf *dwarf, const char *path,
-                                     struct pk_object **object);
+                                     struct pk_object **object, struct pk_arena *arena);
 
 struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_object *object,
                                      const char *dwp_path);

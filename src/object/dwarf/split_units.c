@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/map.h"
+#include "base/threads.h"
 #include "object/dwarf/entries.h"
 
 struct package {
@@ -21,7 +22,7 @@ struct package {
 /* Replaces the sections that a split unit has of its own. */
 static struct pk_error *open_split_file(struct pk_dwarf *dwarf, const char *path,
                                         struct pk_dwarf_sections *sections,
-                                        struct pk_object **opened)
+                                        struct pk_object **opened, struct pk_arena *arena)
 {
     const struct pk_wanted_section wanted[] = {
         {PK_ROLE_DWO_ABBREV, &sections->abbrev},
@@ -30,17 +31,17 @@ static struct pk_error *open_split_file(struct pk_dwarf *dwarf, const char *path
         {PK_ROLE_DWO_RNGLISTS, &sections->rnglists},
     };
     *sections = dwarf->sections;
-    struct pk_error *err = pk_dwarf_open_other(dwarf, path, opened);
+    struct pk_error *err = pk_dwarf_open_other(dwarf, path, opened, arena);
     return err ? err : pk_load_sections(*opened, wanted, PK_COUNT_OF(wanted), 1);
 }
 
 /* Looks through sections.info for the skeleton's unit, and if it is there puts it in its place. */
 static struct pk_error *adopt(struct pk_dwarf *dwarf, size_t index,
-                              const struct pk_dwarf_sections *sections)
+                              const struct pk_dwarf_sections *sections, struct pk_arena *arena)
 {
     const struct pk_unit *skeleton = &dwarf->own_units.items[index];
-    struct pk_dwarf_sections *kept = pk_arena_copy(dwarf->arenas, sections, 1, sizeof *sections);
-    struct pk_unit *unit = pk_arena_alloc(dwarf->arenas, sizeof *unit);
+    struct pk_dwarf_sections *kept = pk_arena_copy(arena, sections, 1, sizeof *sections);
+    struct pk_unit *unit = pk_arena_alloc(arena, sizeof *unit);
     if (!kept || !unit)
         return pk_error_nomem();
     struct pk_cursor c = pk_dwarf_cursor(kept, &kept->info, 0);
@@ -57,7 +58,7 @@ static struct pk_error *adopt(struct pk_dwarf *dwarf, size_t index,
             unit->str_offsets_base = length_nbytes + 4;
             unit->rnglists_base = length_nbytes + 8;
         }
-        c.err = pk_read_abbreviations(unit, dwarf->arenas);
+        c.err = pk_read_abbreviations(unit, arena);
         if (!c.err)
             c.err = pk_read_first_entry(unit);
         if (!c.err && unit->dwo_id == skeleton->dwo_id) {
@@ -78,19 +79,19 @@ static const char *join(struct pk_arena *arena, const char *first, const char *b
     return joined;
 }
 
-static struct pk_error *load_from_dwo(struct pk_dwarf *dwarf, size_t index)
+static struct pk_error *load_from_dwo(struct pk_dwarf *dwarf, size_t index, struct pk_arena *arena)
 {
     const struct pk_unit *skeleton = &dwarf->own_units.items[index];
     const char *path = skeleton->dwo_name[0] == '/' || !skeleton->directory
                            ? skeleton->dwo_name
-                           : join(dwarf->arenas, skeleton->directory, "/", skeleton->dwo_name);
+                           : join(arena, skeleton->directory, "/", skeleton->dwo_name);
     if (!path)
         return pk_error_nomem();
     if (pk_check_access(path, PK_READABLE) != 0)
         return NULL;
     struct pk_dwarf_sections sections;
     struct pk_object *object = NULL;
-    struct pk_error *err = open_split_file(dwarf, path, &sections, &object);
+    struct pk_error *err = open_split_file(dwarf, path, &sections, &object, arena);
     /* Each unit of types has a section of this name too. */
     for (size_t i = 0; !err && i < object->sections.count && dwarf->units.items[index] == skeleton;
          i++) {
@@ -98,7 +99,7 @@ static struct pk_error *load_from_dwo(struct pk_dwarf *dwarf, size_t index)
             continue;
         err = pk_section_contents(object, &object->sections.items[i], &sections.info);
         if (!err)
-            err = adopt(dwarf, index, &sections);
+            err = adopt(dwarf, index, &sections, arena);
     }
     return err;
 }
@@ -108,7 +109,7 @@ static struct pk_error *open_package(struct pk_dwarf *dwarf, const char *path,
                                      struct package *package)
 {
     struct pk_object *object = NULL;
-    struct pk_error *err = open_split_file(dwarf, path, &package->sections, &object);
+    struct pk_error *err = open_split_file(dwarf, path, &package->sections, &object, dwarf->arenas);
     if (!err)
         err = pk_role_contents(object, PK_ROLE_DWO_INFO, &package->sections.info);
     if (!err)
@@ -143,7 +144,7 @@ static uint32_t cell(const struct package *package, size_t row, size_t column)
 }
 
 static struct pk_error *load_from_package(struct pk_dwarf *dwarf, size_t index,
-                                          const struct package *package)
+                                          const struct package *package, struct pk_arena *arena)
 {
     const uint8_t *found = pk_map_get(&package->rows, dwarf->own_units.items[index].dwo_id);
     if (!found)
@@ -168,7 +169,7 @@ static struct pk_error *load_from_package(struct pk_dwarf *dwarf, size_t index,
             return c.err;
         *section = (struct pk_file){.path = section->path, .data = bytes, .size = nbytes};
     }
-    return adopt(dwarf, index, &sections);
+    return adopt(dwarf, index, &sections, arena);
 }
 
 /* The package of app, and of its debug file app.debug, is app.dwp. NULL if memory runs out. */
@@ -183,22 +184,35 @@ static const char *package_beside(struct pk_arena *arena, const char *path)
     return stem ? join(arena, stem, ".", "dwp") : NULL;
 }
 
+struct loading {
+    struct pk_dwarf *dwarf;
+    struct package package;
+};
+
+static struct pk_error *load_unit(void *context, unsigned thread, size_t index)
+{
+    const struct loading *job = context;
+    struct pk_dwarf *dwarf = job->dwarf;
+    struct pk_error *err = NULL;
+    if (dwarf->units.items[index]->dwo_name)
+        err = load_from_package(dwarf, index, &job->package, &dwarf->arenas[thread]);
+    if (!err && dwarf->units.items[index]->dwo_name)
+        err = load_from_dwo(dwarf, index, &dwarf->arenas[thread]);
+    return err;
+}
+
 struct pk_error *pk_load_split_units(struct pk_dwarf *dwarf, const struct pk_object *object,
                                      const char *dwp_path)
 {
     const char *path = dwp_path ? dwp_path : package_beside(dwarf->arenas, object->file.path);
     if (!path)
         return pk_error_nomem();
-    struct package package = {0};
+    struct loading job = {.dwarf = dwarf};
     struct pk_error *err = dwp_path || pk_check_access(path, PK_READABLE) == 0
-                               ? open_package(dwarf, path, &package)
+                               ? open_package(dwarf, path, &job.package)
                                : NULL;
-    for (size_t i = 0; i < dwarf->units.count && !err; i++) {
-        if (dwarf->units.items[i]->dwo_name)
-            err = load_from_package(dwarf, i, &package);
-        if (!err && dwarf->units.items[i]->dwo_name)
-            err = load_from_dwo(dwarf, i);
-    }
-    pk_map_free(&package.rows);
+    if (!err)
+        err = pk_for_each(dwarf->nthreads, dwarf->units.count, load_unit, &job);
+    pk_map_free(&job.package.rows);
     return err;
 }
