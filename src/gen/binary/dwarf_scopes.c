@@ -348,16 +348,6 @@ static bool plan(struct job *job)
     return ok && deal_tasks(job);
 }
 
-void pk_want_sources(const struct pk_binary *binary, uint32_t first, uint32_t last)
-{
-    /* Mostly they all lie in one range. */
-    if (binary->range_numbers[first] && binary->range_numbers[first] == binary->range_numbers[last])
-        first = last;
-    for (uint32_t i = first; i <= last; i++)
-        if (pk_range_of(binary, i))
-            pk_range_of(binary, i)->is_wanted = true;
-}
-
 struct pk_error *pk_read_sources(struct pk_scopes *scopes)
 {
     const struct pk_binary *binary = scopes->binary;

@@ -82,9 +82,6 @@ struct pk_scopes {
     uint32_t *first_probes;                /* for each instruction, and one more */
 };
 
-/* Marks the ranges that hold any instruction from first to last, for pk_read_sources(). */
-void pk_want_sources(const struct pk_binary *binary, uint32_t first, uint32_t last);
-
 /* Reads the sources of each range that is wanted, unless that is done already. */
 struct pk_error *pk_read_sources(struct pk_scopes *scopes);
 

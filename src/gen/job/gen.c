@@ -124,8 +124,10 @@ static struct pk_error *read_lines_or_probes(struct pk_gen *gen)
             continue;
         /* Where several share a start, it is the first that describes the code. */
         for (const struct pk_code_range *range = function->ranges; range; range = range->next) {
-            uint32_t first = pk_instruction_at(&binary->code, range->start);
-            pk_want_sources(binary, first, first);
+            struct pk_code_range *holder =
+                pk_range_of(binary, pk_instruction_at(&binary->code, range->start));
+            if (holder)
+                holder->is_wanted = true;
         }
     }
     bool needs_sizes =
