@@ -108,7 +108,8 @@ static bool is_stale(const struct job *job, const struct pk_outline_function *ol
         return job->has_unmatched[0][old->number] && job->has_unmatched[1][new->number];
     if (job->diff->has_moved_lines)
         return pk_map_get(&job->moved, old->md5) != NULL;
-    return old->checksum && new->checksum && old->checksum != new->checksum;
+    return job->pair->kind == PK_KIND_SAMPLE && old->checksum && new->checksum &&
+           old->checksum != new->checksum;
 }
 
 /* A side is NULL if its profile has no counts for the function. */

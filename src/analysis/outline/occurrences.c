@@ -74,9 +74,9 @@ static void sum_function(const struct job *job, struct pk_outline_function *func
         function->self = pk_saturating_sum(function->self, branch->self.count);
         if (!outer)
             function->total = pk_saturating_sum(function->total, branch->total.count);
-        if (function->heap)
+        if (function->has_heap)
             pk_cost_add(&function->heap->self, branch->self);
-        if (function->heap && !outer)
+        if (function->has_heap && !outer)
             pk_cost_add(&function->heap->total, branch->total);
     }
 }

@@ -18,9 +18,11 @@ typedef PK_VEC(struct pk_count) site_list;
 static struct pk_outline_function *enter(struct pk_outline *outline, uint64_t md5)
 {
     struct pk_outline_function *function = pk_outline_enter(outline, md5);
-    if (function && !function->heap)
-        function->heap = pk_arena_zeros(&outline->tree.arena, 1, sizeof *function->heap);
-    return function && function->heap ? function : NULL;
+    if (!function || function->has_heap)
+        return function;
+    function->heap = pk_arena_zeros(&outline->tree.arena, 1, sizeof *function->heap);
+    function->has_heap = function->heap != NULL;
+    return function->has_heap ? function : NULL;
 }
 
 static uint64_t location_of(const struct pk_heap_frame *frame)
@@ -54,20 +56,25 @@ static bool add_stack(struct pk_outline *outline, const struct pk_heap_stack *st
 }
 
 static bool add_allocation(struct pk_outline *outline, const struct pk_allocation *allocation,
-                           struct pk_branch *branch, site_list *sites) {
+                           struct pk_branch *branch, site_list *sites)
+{
     const struct pk_cost cost = {pk_value_of(allocation, PK_HEAP_TOTAL_SIZE),
                                  pk_value_of(allocation, PK_HEAP_ALLOC_COUNT),
                                  pk_value_of(allocation, PK_HEAP_TOTAL_LIFETIME)};
     pk_cost_add(&branch->self, cost);
     if (!outline->options.with_lines || !allocation->stack->depth)
         return true;
-    const struct pk_heap_frame *frame = outline->profile->stacks->frames.items[allocation->stack->frames[0]];
-    return PK_VEC_PUSH(sites, (struct pk_count){.location = location_of(frame), .function = branch->function->number, .count = cost.count});
+    const struct pk_heap_frame *frame =
+        outline->profile->stacks->frames.items[allocation->stack->frames[0]];
+    return PK_VEC_PUSH(sites, (struct pk_count){.location = location_of(frame),
+                                                .function = branch->function->number,
+                                                .count = cost.count});
 }
 
 static int compare_functions(const void *a, const void *b)
 {
-    return PK_COMPARE(((const struct pk_count *)a)->function, ((const struct pk_count *)b)->function);
+    return PK_COMPARE(((const struct pk_count *)a)->function,
+                      ((const struct pk_count *)b)->function);
 }
 
 /* A function gets all its sites at once, since each new one would move those after it. */
@@ -79,7 +86,8 @@ static bool add_lines(struct pk_outline *outline, struct pk_count *sites, size_t
         uint64_t number = sites[start].function;
         for (; end < count && sites[end].function == number; end++)
             sites[end].function = PK_THE_LINE_ITSELF;
-        pk_counts_add_unsorted(&outline->functions.items[number]->lines, sites + start, end - start, &tally);
+        pk_counts_add_unsorted(&outline->functions.items[number]->lines, sites + start, end - start,
+                               &tally);
     }
     return !tally.out_of_memory;
 }
@@ -90,7 +98,7 @@ bool pk_outline_heap(struct pk_outline *outline)
     struct listing *listings =
         calloc(pk_stack_number_limit(outline->profile->stacks) + 1, sizeof *listings);
     site_list sites = {0};
-bool ok = listings != NULL;
+    bool ok = listings != NULL;
     for (size_t i = 0; ok && i < profile->functions.count; i++) {
         const struct pk_heap_function *function = profile->functions.items[i];
         for (size_t j = 0; ok && j < function->allocations.count; j++) {
@@ -106,9 +114,9 @@ bool ok = listings != NULL;
         }
     }
     free(listings);
-if (ok && sites.items)
-ok = add_lines(outline, sites.items, sites.count);
-free(sites.items);
-pk_map_free(&outline->tree.index);
-return ok && pk_outline_sum_branches(outline);
+    if (ok && sites.items)
+        ok = add_lines(outline, sites.items, sites.count);
+    free(sites.items);
+    pk_map_free(&outline->tree.index);
+    return ok && pk_outline_sum_branches(outline);
 }

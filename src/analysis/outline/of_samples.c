@@ -102,7 +102,8 @@ static bool is_inferred(const struct pk_node *node, struct pk_count call)
 }
 
 /* Without the probes of calls, and without inferred calls. kept must have room for the body. */
-static void list_lines(const struct pk_outline *outline, const struct pk_node *node, count_list *kept)
+static void list_lines(const struct pk_outline *outline, const struct pk_node *node,
+                       count_list *kept)
 {
     const struct pk_counts *body = &node->samples.body;
     for (size_t start = 0, end; start < body->count; start = end) {
@@ -132,7 +133,8 @@ static bool settle(struct line_sum *sum)
     return !tally.out_of_memory;
 }
 
-static bool add_lines(const struct pk_outline *outline, const struct pk_node *node, struct line_sum *sum)
+static bool add_lines(const struct pk_outline *outline, const struct pk_node *node,
+                      struct line_sum *sum)
 {
     enum { MAX_MOVES_PER_LINE = 256 };
     if (!PK_VEC_RESERVE(&sum->waiting, node->samples.body.count))
@@ -141,7 +143,8 @@ static bool add_lines(const struct pk_outline *outline, const struct pk_node *no
     return sum->waiting.count < sum->lines.count / MAX_MOVES_PER_LINE || settle(sum);
 }
 
-static bool describe_function(const struct job *job, struct pk_outline_function *function, struct line_sum *sum)
+static bool describe_function(const struct job *job, struct pk_outline_function *function,
+                              struct line_sum *sum)
 {
     const struct pk_occurrence *all = job->outline->occurrences + function->first;
     for (uint32_t i = 0; i < function->nbranches; i++) {
@@ -153,7 +156,8 @@ static bool describe_function(const struct job *job, struct pk_outline_function 
         function->is_profiled |= node->samples.exist;
         /* Of several checksums, this takes one that does not depend on their order. */
         function->checksum = PK_MAX(function->checksum, node->samples.checksum);
-        if (job->outline->options.with_lines && !job->is_repeat[all[i].branch] && !add_lines(job->outline, node, sum))
+        if (job->outline->options.with_lines && !job->is_repeat[all[i].branch] &&
+            !add_lines(job->outline, node, sum))
             return false;
     }
     if (!settle(sum))
@@ -179,13 +183,13 @@ static bool describe_all(struct job *job)
     if (!(job->sums = aligned_alloc(PK_CACHE_LINE_NBYTES, nthreads * sizeof *job->sums)))
         return false;
     struct pk_lender lender = {.arena = &job->outline->tree.arena};
-for (unsigned i = 0; i < nthreads; i++)
-job->sums[i] = (struct line_sum){.kept.lender = &lender};
-    bool ok = !pk_for_ranges(nthreads, job->numbering.count, FUNCTIONS_PER_RANGE, describe_functions, job);
+    for (unsigned i = 0; i < nthreads; i++)
+        job->sums[i] = (struct line_sum){.kept.lender = &lender};
+    bool ok = !pk_for_ranges(nthreads, job->numbering.count, FUNCTIONS_PER_RANGE,
+                             describe_functions, job);
     for (unsigned i = 0; i < nthreads; i++) {
         free(job->sums[i].waiting.items);
         pk_arena_free(&job->sums[i].scratch);
-        
     }
     free(job->sums);
     return ok;
@@ -196,7 +200,8 @@ static struct pk_error *make_branches(void *context, unsigned thread, struct pk_
     (void)thread;
     struct job *job = context;
     struct pk_outline *outline = job->outline;
-    const struct pk_children ahead = {.items = outline->samples.nodes + range.start, .count = (uint32_t)(range.end - range.start)};
+    const struct pk_children ahead = {.items = outline->samples.nodes + range.start,
+                                      .count = (uint32_t)(range.end - range.start)};
     size_t ncontexts = 0;
     for (size_t i = PK_MAX(range.start, 1); i < range.end; i++) {
         const struct pk_node *node = pk_walk_to(&ahead, i - range.start);
@@ -227,7 +232,7 @@ static struct pk_error *make_functions(void *context, unsigned thread, struct pk
         if (job->numbering.firsts[number] != i)
             continue;
         uint64_t md5 = job->md5s[i + 1];
-        *function = (struct pk_outline_function){.md5 = md5, .name = pk_profile_name(job->outline->profile, md5), .number = number};
+        *function = (struct pk_outline_function){.md5 = md5, .number = number};
         job->outline->functions.items[number] = function;
         pk_map_add_distinct(&job->outline->by_md5, md5, function);
     }
@@ -261,6 +266,7 @@ static bool make_tree(struct job *job)
         return false;
     pk_for_ranges(nthreads, count - 1, NODES_PER_RANGE, make_functions, job);
     outline->functions.count = outline->by_md5.count = nfunctions;
+    pk_outline_find_names(outline);
     return true;
 }
 
@@ -285,7 +291,8 @@ static void take_out_repeats(const struct job *job)
     for (size_t i = 1; i < list->count; i++) {
         uint32_t parent = list->parents[i];
         if (job->is_repeat[i] && !list->parents[parent])
-            take_out(job->outline, pk_find_child(&job->nodes[0]->callees, 0, job->md5s[i]), job->nodes[i]);
+            take_out(job->outline, pk_find_child(&job->nodes[0]->callees, 0, job->md5s[i]),
+                     job->nodes[i]);
         job->is_repeat[i] |= job->is_repeat[parent];
     }
 }
@@ -308,7 +315,9 @@ bool pk_outline_samples(struct pk_outline *outline)
 {
     struct pk_sample_profile *profile = outline->profile->samples;
     struct job job = {.outline = outline};
-    bool ok = pk_restore_repeat_marks(profile) && pk_list_nodes(&outline->samples, &profile->root, outline->options.nthreads) && make_tree(&job);
+    bool ok = pk_restore_repeat_marks(profile) &&
+              pk_list_nodes(&outline->samples, &profile->root, outline->options.nthreads) &&
+              make_tree(&job);
     if (ok)
         take_out_repeats(&job);
     ok = ok && pk_outline_sum_branches(outline) && describe_all(&job);
@@ -317,12 +326,12 @@ bool pk_outline_samples(struct pk_outline *outline)
     pk_numbering_free(&job.numbering);
     if (!ok)
         return false;
-/* The list of symbols may leave out the functions that have samples. */
+    /* The list of symbols may leave out the functions that have samples. */
     outline->reach.nfunctions = profile->symbols.count;
     for (size_t i = 0; profile->symbols.count && i < outline->functions.count; i++)
         outline->reach.nfunctions +=
             !pk_map_get(&profile->symbols, outline->functions.items[i]->md5);
     if (outline->options.with_idle && !enter_symbols(outline))
-return false;
-return pk_outline_enter_targets(outline);
+        return false;
+    return pk_outline_enter_targets(outline);
 }

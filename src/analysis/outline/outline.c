@@ -1,5 +1,6 @@
 #include "analysis/outline/outline.h"
 
+#include "analysis/outline/naming.h"
 #include "base/piles.h"
 #include "os/threads.h"
 
@@ -15,6 +16,19 @@ struct pk_outline_function *pk_outline_enter(struct pk_outline *outline, uint64_
                    pk_map_add(&outline->by_md5, md5, function)
                ? function
                : NULL;
+}
+
+static struct pk_nameable function_at(const void *context, size_t item)
+{
+    struct pk_outline_function *function =
+        ((const struct pk_outline *)context)->functions.items[item];
+    return (struct pk_nameable){.md5 = function->md5, .name = &function->name};
+}
+
+void pk_outline_find_names(const struct pk_outline *outline)
+{
+    pk_name_each(outline->profile, pk_outline_nthreads(outline), outline->functions.count,
+                 function_at, outline);
 }
 
 struct pk_error *pk_outline_init(struct pk_outline *outline, struct pk_profile *profile,

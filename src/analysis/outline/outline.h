@@ -86,6 +86,9 @@ static inline struct pk_outline_function *pk_outline_find(const struct pk_outlin
     return (struct pk_outline_function *)pk_map_get(&outline->by_md5, md5);
 }
 
+/* For the functions that lack a name. Binaries may have given the profile more since. */
+void pk_outline_find_names(const struct pk_outline *outline);
+
 enum pk_ranking { PK_BY_SELF, PK_BY_INCLUSIVE, PK_BY_ALLOCATIONS, PK_BY_LIFETIME };
 
 /* Every function, the largest first. The caller frees the array. NULL if memory runs out. */

@@ -35,16 +35,19 @@ struct pk_outline_function {
     const struct pk_name *name; /* or NULL */
     uint64_t self;
     uint64_t total; /* with all that it called, and recursion counted once */
-    struct pk_heap_costs {
-        struct pk_cost self, total;
-    } *heap; /* those two in full; NULL unless the outline is of a heap */
-    uint64_t nentries;
+    union {         /* by the kind of the profile */
+        uint64_t nentries;
+        uint64_t checksum; /* of its control flow, if samples are by probes */
+        struct pk_heap_costs {
+            struct pk_cost self, total;
+        } *heap; /* those two in full */
+    };
     struct pk_counts lines;            /* with call targets; see pk_outline_list_counters() */
-    uint64_t checksum;                 /* of its control flow, in a profile by probes */
     struct pk_function_source *source; /* or NULL; see sources.h */
     uint32_t number;                   /* its place in its outline's list */
     uint32_t nbranches;
-    uint32_t first;    /* the index of its first occurrence or, for counters, of its first record */
+    uint32_t first; /* the index of its first occurrence or, for counters, of its first record */
+    bool has_heap;
     bool is_profiled;  /* the profile has counts for it, if only zeros, and does not just name it */
     bool is_marked;    /* as hot or warm, in place of counts */
     bool is_in_binary; /* one of those that gave sources */
@@ -52,12 +55,12 @@ struct pk_outline_function {
 
 static inline struct pk_cost pk_self_cost(const struct pk_outline_function *function)
 {
-    return function->heap ? function->heap->self : (struct pk_cost){.count = function->self};
+    return function->has_heap ? function->heap->self : (struct pk_cost){.count = function->self};
 }
 
 static inline struct pk_cost pk_total_cost(const struct pk_outline_function *function)
 {
-    return function->heap ? function->heap->total : (struct pk_cost){.count = function->total};
+    return function->has_heap ? function->heap->total : (struct pk_cost){.count = function->total};
 }
 
 struct pk_branch {

@@ -1,6 +1,5 @@
 #include "analysis/stale/build.h"
 
-#include "analysis/outline/records.h"
 #include "base/threads.h"
 #include "sample/format/read.h"
 
@@ -121,7 +120,7 @@ size_t pk_seek_site(const pk_built_sites *sites, uint64_t location, uint64_t cal
     return low;
 }
 
-static struct pk_build empty_build(const struct pk_profile *profile)
+struct pk_build pk_empty_build(const struct pk_profile *profile)
 {
     struct pk_sample_kind kind =
         profile->samples ? profile->samples->kind : (struct pk_sample_kind){0};
@@ -133,7 +132,7 @@ static struct pk_build empty_build(const struct pk_profile *profile)
 struct pk_error *pk_build_read(struct pk_build *build, const struct pk_profile *profile,
                                const struct pk_build_options *options)
 {
-    *build = empty_build(profile);
+    *build = pk_empty_build(profile);
     for (size_t i = 0; i < options->nbinaries; i++) {
         const char *path = options->binaries[i];
         struct pk_error *err =
@@ -144,75 +143,4 @@ struct pk_error *pk_build_read(struct pk_build *build, const struct pk_profile *
     }
     pk_settle_build(build, options->nthreads);
     return NULL;
-}
-
-static bool add_counts(const struct pk_build *build, pk_built_sites *sites,
-                       const struct pk_counts *counts, bool has_callees)
-{
-    bool ok = true;
-    for (size_t i = 0; ok && i < counts->count; i++)
-        ok = pk_add_site(
-            sites, (struct pk_built_site){.location = pk_block_of(build, counts->items[i].location),
-                                          .callee = has_callees ? counts->items[i].function : 0});
-    return ok;
-}
-
-static struct pk_definition *enter(struct pk_build *build, const struct pk_profile *profile,
-                                   uint64_t md5)
-{
-    struct pk_definition *known = pk_find_definition(build, md5);
-    return known ? known
-                 : pk_add_definition(build, (struct pk_definition){
-                                                .md5 = md5, .name = pk_profile_name(profile, md5)});
-}
-
-static bool add_node(struct pk_build *build, const struct pk_profile *profile,
-                     const struct pk_node *node)
-{
-    const struct pk_samples *samples = &node->samples;
-    bool is_new = !pk_find_definition(build, node->function);
-    struct pk_definition *definition = enter(build, profile, node->function);
-    if (!definition)
-        return false;
-    definition->is_only_inlined = !node->caller && (is_new || definition->is_only_inlined);
-    definition->checksum = PK_MAX(definition->checksum, samples->checksum);
-    pk_built_sites *sites = build->has_probes ? &definition->probes : &definition->lines;
-    bool ok = add_counts(build, sites, &samples->body, true) &&
-              add_counts(build, sites, &samples->vtables, false);
-    for (size_t i = 0; ok && i < samples->body.count; i++)
-        ok = !samples->body.items[i].function ||
-             enter(build, profile, samples->body.items[i].function);
-    const struct pk_children *lists[] = {&samples->inlinees, &node->callees};
-    for (size_t list = 0; list < PK_COUNT_OF(lists); list++) {
-        for (size_t i = 0; ok && i < lists[list]->count; i++) {
-            const struct pk_node *child = pk_walk_to(lists[list], i);
-            struct pk_built_site call = {.location = pk_block_of(build, child->location),
-                                         .callee = child->function};
-            ok = pk_add_site(sites, call) && add_node(build, profile, child);
-        }
-    }
-    return ok;
-}
-
-bool pk_build_of_profile(struct pk_build *build, const struct pk_profile *profile,
-                         bool context_sensitive, unsigned nthreads)
-{
-    const struct pk_sample_profile *samples = profile->samples;
-    *build = empty_build(profile);
-    build->is_profile = true;
-    bool ok = true;
-    for (size_t i = 0; ok && samples && i < samples->root.callees.count; i++)
-        ok = add_node(build, profile, pk_walk_to(&samples->root.callees, i));
-    for (size_t i = 0; ok && !samples && i < profile->instr->records.count; i++) {
-        const struct pk_record *record = &profile->instr->records.items[i];
-        if (pk_is_compared(profile->instr, record, context_sensitive) &&
-            !(record->marks & PK_MARK_COPY))
-            ok = pk_add_definition(
-                build, (struct pk_definition){.md5 = record->name->md5,
-                                              .name = record->name,
-                                              .checksum = pk_comparable_hash(profile, record->hash),
-                                              .ncounters = record->ncounts});
-    }
-    pk_settle_build(build, nthreads);
-    return ok;
 }

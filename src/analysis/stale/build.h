@@ -8,9 +8,8 @@
 #ifndef PK_ANALYSIS_STALE_BUILD_H
 #define PK_ANALYSIS_STALE_BUILD_H
 
+#include "analysis/outline/outline.h"
 #include "instr/aliases.h"
-
-#include "profile/profile.h"
 
 /* The callee of an indirect call, or of one that leaves the binary. */
 #define PK_ANY_CALLEE UINT64_C(1)
@@ -69,6 +68,7 @@ struct pk_build {
     struct pk_arena arena;
 };
 
+struct pk_build pk_empty_build(const struct pk_profile *profile);
 void pk_build_free(struct pk_build *build);
 
 static inline struct pk_definition *pk_find_definition(const struct pk_build *build, uint64_t md5)
@@ -88,9 +88,8 @@ struct pk_build_options {
 struct pk_error *pk_build_read(struct pk_build *build, const struct pk_profile *profile,
                                const struct pk_build_options *options);
 
-/* Counters are taken from one set; see pk_is_compared(). False if memory runs out. */
-PK_MUST_USE bool pk_build_of_profile(struct pk_build *build, const struct pk_profile *profile,
-                                     bool context_sensitive, unsigned nthreads);
+/* Counters are taken from the outline's set. False if memory runs out. */
+PK_MUST_USE bool pk_build_of_profile(struct pk_build *build, const struct pk_outline *outline);
 
 /* Stands for a callee or a line in a set of 64 bits. */
 static inline uint64_t pk_bit_for(uint64_t key)

@@ -276,14 +276,14 @@ struct reading {
     unsigned nthreads;
 };
 
-/* Much of reading a binary is serial, so the two builds go side by side. */
+/* Some of reading a binary is serial, so the two builds go side by side. */
 static struct pk_error *read_side(void *context, unsigned thread, size_t side)
 {
     (void)thread;
     const struct reading *job = context;
     const struct pk_build_options options = {.binaries = job->how->binaries[side],
                                              .nbinaries = job->how->nbinaries[side],
-                                             .nthreads = (job->nthreads + 1) / 2};
+                                             .nthreads = job->nthreads};
     return pk_build_read(&job->builds[side], job->profile, &options);
 }
 
@@ -296,7 +296,7 @@ static struct pk_error *carry(const struct pk_outline *outline, const struct pk_
     unsigned nthreads = pk_thread_count(how->nthreads);
     struct reading reading = {outline->profile, how, real, nthreads};
     struct pk_error *err = pk_for_each(nthreads, PK_NSIDES, read_side, &reading);
-    if (!err && !pk_build_of_profile(builds, outline->profile, false, nthreads))
+    if (!err && !pk_build_of_profile(builds, outline))
         err = pk_error_nomem();
     if (err || (err = check_origin(outline, how, builds, nthreads)) ||
         (err = pk_relate_files(real, patch, how->listener)))

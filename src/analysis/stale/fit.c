@@ -3,37 +3,39 @@
 #include "analysis/outline/records.h"
 #include "analysis/stale/match.h"
 #include "analysis/stale/names.h"
-#include "instr/static_names.h"
 #include "base/piles.h"
 #include "base/threads.h"
+#include "instr/static_names.h"
 
 enum { ITEMS_PER_RANGE = 2048 };
 
 struct job {
-struct pk_fit *fit;
+    struct pk_fit *fit;
     const struct pk_outline *outline;
     const struct pk_moves *moves;
-    bool is_carried;                 /* so what can be moved is not lost */
-    bool ignores_suffixes;           /* as the compiler will */
-    struct pk_map strangers;         /* new functions without a partner, by their plain name */
+    bool is_carried;               /* so what can be moved is not lost */
+    bool ignores_suffixes;         /* as the compiler will */
+    struct pk_map strangers;       /* new functions without a partner, by their plain name */
     const struct pk_build *builds; /* for counters */
-    struct tally *tallies; /* by range */
+    struct tally *tallies;         /* by range */
     size_t ntallies;
 };
 
 /* What one range of contexts or records came to. */
 struct tally {
-    _Alignas(PK_CACHE_LINE_NBYTES) PK_VEC(struct pk_lost_function) losses; /* a function may have several */
+    _Alignas(PK_CACHE_LINE_NBYTES)
+        PK_VEC(struct pk_lost_function) losses; /* a function may have several */
     uint64_t moved, foreign;
     bool out_of_memory;
 };
 
-static void lose(const struct job *job, struct tally *tally, uint64_t md5, enum pk_stale_cause cause,
-                 const struct pk_name *new_name, uint64_t count)
+static void lose(const struct job *job, struct tally *tally, uint64_t md5,
+                 enum pk_stale_cause cause, const struct pk_name *new_name, uint64_t count)
 {
     const struct pk_outline_function *function = pk_outline_find(job->outline, md5);
     if (count && function)
-        tally->out_of_memory |= !PK_VEC_PUSH(&tally->losses, (struct pk_lost_function){function, cause, new_name, count});
+        tally->out_of_memory |= !PK_VEC_PUSH(
+            &tally->losses, (struct pk_lost_function){function, cause, new_name, count});
 }
 
 /* For a function that the new build lacks under this name. new may be NULL. */
@@ -141,7 +143,8 @@ static bool left_no_trace(const struct job *job, const struct pk_function_moves 
     return start < end;
 }
 
-static void weigh_samples(const struct job *job, struct tally *tally, const struct pk_node *node, bool has_moved)
+static void weigh_samples(const struct job *job, struct tally *tally, const struct pk_node *node,
+                          bool has_moved)
 {
     const struct pk_function_moves *function = pk_moves_of(job->moves, node->function);
     const struct pk_definition *expected = job->is_carried ? function->old : function->new;
@@ -198,7 +201,7 @@ static struct pk_error *weigh_records(void *context, unsigned thread, struct pk_
     const struct pk_profile *profile = job->outline->profile;
     struct tally *tally = &job->tallies[range.index];
     for (size_t i = range.start; i < range.end; i++) {
-const struct pk_record *record = &profile->instr->records.items[i];
+        const struct pk_record *record = &profile->instr->records.items[i];
         if (!pk_is_compared(profile->instr, record, job->outline->options.context_sensitive) ||
             record->marks & PK_MARK_COPY)
             continue;
@@ -275,16 +278,6 @@ static bool sort_losses(struct pk_fit *fit, unsigned nthreads)
     return ok;
 }
 
-/* The binaries may have given names to what the profile has only as MD5s. */
-static void name_functions(const struct pk_outline *outline)
-{
-    for (size_t i = 0; i < outline->functions.count; i++) {
-        struct pk_outline_function *function = outline->functions.items[i];
-        if (!function->name)
-            function->name = pk_profile_name(outline->profile, function->md5);
-    }
-}
-
 static bool weigh(struct job *job)
 {
     const struct pk_outline *outline = job->outline;
@@ -295,9 +288,10 @@ static bool weigh(struct job *job)
     if (!job->tallies)
         return false;
     memset(job->tallies, 0, job->ntallies * sizeof *job->tallies);
-    name_functions(outline);
+    pk_outline_find_names(outline);
     job->fit->total = pk_outline_total(outline).count;
-    pk_for_ranges(outline->options.nthreads, count, ITEMS_PER_RANGE, profile->samples ? weigh_contexts : weigh_records, job);
+    pk_for_ranges(outline->options.nthreads, count, ITEMS_PER_RANGE,
+                  profile->samples ? weigh_contexts : weigh_records, job);
     bool ok = add_tallies(job) && sort_losses(job->fit, outline->options.nthreads);
     free(job->tallies);
     return ok;
@@ -350,7 +344,7 @@ bool pk_fit_builds(struct pk_fit *fit, const struct pk_outline *outline,
     struct job job = {.fit = fit,
                       .outline = outline,
                       .moves = &moves,
-.builds = builds,
+                      .builds = builds,
                       .ignores_suffixes = samples && ignores_suffixes(samples, &builds[PK_OLD])};
     *fit = (struct pk_fit){0};
     bool ok = pk_match_builds(builds, nthreads) && list_strangers(&job, builds);
@@ -376,8 +370,7 @@ struct pk_error *pk_fit_binaries(struct pk_fit *fit, const struct pk_outline *ou
                                              .joins_namesakes = true};
     struct pk_build builds[PK_NSIDES] = {0};
     struct pk_error *err = pk_build_read(&builds[PK_NEW], outline->profile, &options);
-    if (!err && !(pk_build_of_profile(&builds[PK_OLD], outline->profile,
-                                      outline->options.context_sensitive, options.nthreads) &&
+    if (!err && !(pk_build_of_profile(&builds[PK_OLD], outline) &&
                   pk_fit_builds(fit, outline, builds, options.nthreads)))
         err = pk_error_nomem();
     pk_build_free(&builds[PK_OLD]);

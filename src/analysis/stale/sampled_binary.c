@@ -2,9 +2,13 @@
  * sampled_binary.c - the definitions in a binary, for a sample profile.
  *
  * It reads the binary as gen does, so the names and locations are those that a fresh profile has.
+ * One thread defines the functions and files in the order of the code. Then threads add the sites
+ * of the instructions and probes, each for its own definitions.
  */
 #include "analysis/stale/build.h"
 #include "base/paths.h"
+#include "base/piles.h"
+#include "base/threads.h"
 #include "gen/binary/gcc_names.h"
 #include "gen/binary/scopes.h"
 #include "object/dwarf/entries.h"
@@ -17,6 +21,12 @@ struct unit_files {
     struct pk_built_file **built; /* for each of those, once it is needed */
 };
 
+/* Instructions in a row that have one scope. */
+struct stretch {
+    struct pk_definition *definition;
+    uint32_t first, end;
+};
+
 struct reader {
     struct pk_build *build;
     const struct pk_build_options *options;
@@ -26,6 +36,8 @@ struct reader {
     struct pk_map by_place;  /* later namesakes, by name, file and line */
     struct pk_map by_scope;  /* definitions, for the scopes of the current range */
     struct pk_arena scratch; /* for paths */
+    PK_VEC(struct stretch) stretches;
+    struct pk_piles piles; /* of those by definition, and later of the probes by function */
     struct pk_error *err;
 };
 
@@ -85,6 +97,12 @@ static struct pk_built_file *file_of(struct reader *r, const struct pk_unit *uni
     return files->built[number];
 }
 
+/* The same, once file_of() has met it. */
+static struct pk_built_file *known_file(const struct unit_files *files, uint32_t number)
+{
+    return files && number < files->listed.count ? files->built[number] : NULL;
+}
+
 static uint64_t identifier_of(struct reader *r, const struct pk_subprogram *subprogram)
 {
     const struct pk_unit *unit = subprogram->origin_unit;
@@ -117,17 +135,29 @@ static bool is_same_file(const struct pk_built_file *a, const struct pk_built_fi
     return a == b || (a && b && strcmp(pk_base_name(a->path), pk_base_name(b->path)) == 0);
 }
 
+static uint64_t place_of(const struct pk_scope *scope, const struct pk_built_file *file)
+{
+    const char *name = file ? pk_base_name(file->path) : NULL;
+    return pk_scramble(scope->function + scope->first_line) ^
+           (name ? pk_hash_bytes(name, strlen(name)) : 0);
+}
+
+/* Among the first definition of the scope's function and its namesakes; or NULL. */
+static struct pk_definition *choose_definition(const struct reader *r, struct pk_definition *first,
+                                               const struct pk_scope *scope,
+                                               const struct pk_built_file *file)
+{
+    if (!first || r->options->joins_namesakes ||
+        (first->first_line == scope->first_line && is_same_file(first->file, file)))
+        return first;
+    return (void *)pk_map_get(&r->by_place, place_of(scope, file));
+}
+
 static struct pk_definition *define(struct reader *r, const struct pk_scope *scope)
 {
     struct pk_built_file *file = file_of(r, scope->entry->file_unit, scope->entry->file);
     struct pk_definition *first = pk_find_definition(r->build, scope->function);
-    if (first && (r->options->joins_namesakes ||
-                  (first->first_line == scope->first_line && is_same_file(first->file, file))))
-        return first;
-    uint64_t place = pk_scramble(scope->function + scope->first_line);
-    if (first && file)
-        place ^= pk_hash_bytes(pk_base_name(file->path), strlen(pk_base_name(file->path)));
-    struct pk_definition *definition = first ? (void *)pk_map_get(&r->by_place, place) : NULL;
+    struct pk_definition *definition = choose_definition(r, first, scope, file);
     if (definition)
         return definition;
     definition = pk_add_definition(
@@ -139,7 +169,8 @@ static struct pk_definition *define(struct reader *r, const struct pk_scope *sco
                                .first_line = scope->first_line,
                                .is_only_inlined = true});
     bool is_namesake = definition && first;
-    return is_namesake && !pk_map_add(&r->by_place, place, definition) ? NULL : definition;
+    return is_namesake && !pk_map_add(&r->by_place, place_of(scope, file), definition) ? NULL
+                                                                                       : definition;
 }
 
 static uint64_t column_bit(uint32_t column)
@@ -147,7 +178,7 @@ static uint64_t column_bit(uint32_t column)
     return column ? UINT64_C(1) << column % 64 : 0;
 }
 
-static void add_line(struct reader *r, struct pk_definition *definition,
+static bool add_line(const struct reader *r, struct pk_definition *definition,
                      const struct pk_source_line *source, struct pk_built_site site)
 {
     uint32_t offset = source->line - source->scope->first_line;
@@ -156,8 +187,7 @@ static void add_line(struct reader *r, struct pk_definition *definition,
     site.location = pk_block_of(r->build, pk_location_of(&r->scopes, source));
     if (!source->line && site.callee > PK_ANY_CALLEE)
         definition->unplaced_calls |= pk_bit_for(site.callee);
-    if (source->line)
-        allocated(r, pk_add_site(&definition->lines, site));
+    return !source->line || pk_add_site(&definition->lines, site);
 }
 
 /* A probe's line as its site has it. */
@@ -184,7 +214,7 @@ static struct pk_definition *definition_of(struct reader *r, const struct pk_sco
                                  .columns = column_bit(scope->entry->call_column)};
     const struct pk_source_line source = {scope->caller, scope->entry->call_line,
                                           scope->entry->call_discriminator};
-    add_line(r, caller, &source, call);
+    allocated(r, add_line(r, caller, &source, call));
     call.location = pk_location(pk_probe_id_in(source.discriminator), 0);
     call.line = line_of_probe(scope->caller, source.line);
     if (r->build->has_probes && call.location)
@@ -193,16 +223,15 @@ static struct pk_definition *definition_of(struct reader *r, const struct pk_sco
 }
 
 /* PK_THE_LINE_ITSELF if the instruction is no call, nor a jump that may stand for one. */
-static uint64_t callee_of(struct reader *r, uint32_t instruction)
+static uint64_t callee_of(struct pk_binary *binary, uint32_t instruction)
 {
-    struct pk_binary *binary = &r->binary;
     enum pk_flow flow = binary->code.instructions[instruction].flow;
     if (flow == PK_FLOW_ON || flow == PK_FLOW_RETURN)
         return PK_THE_LINE_ITSELF;
     uint32_t target = pk_target_of(&binary->code, instruction);
     uint64_t callee;
-    allocated(r, pk_callee_at(binary, target, &callee));
-    if (!callee)
+    /* This changes nothing and cannot fail, since list_stretches() has asked for every callee. */
+    if (!pk_callee_at(binary, target, &callee) || !callee)
         return flow == PK_FLOW_CALL || target == PK_OUTSIDE ? PK_ANY_CALLEE : PK_THE_LINE_ITSELF;
     const struct pk_name *plain_name = pk_function_of(binary, target)->plain_name;
     return plain_name ? plain_name->md5 : callee;
@@ -220,16 +249,14 @@ static uint64_t code_bit(const struct pk_code *code, uint32_t instruction)
     return pk_bit_for(pk_last_byte_of(code, instruction));
 }
 
-static void add_instruction(struct reader *r, const struct pk_code_range *range, uint32_t i)
+static bool add_instruction(struct reader *r, struct pk_definition *definition,
+                            const struct unit_files *files, uint32_t i)
 {
     const struct pk_source_line *source = &r->scopes.sources[i];
-    struct pk_definition *definition = source->scope ? definition_of(r, source->scope) : NULL;
-    if (!definition)
-        return;
     struct pk_source_column place = r->scopes.columns[i];
-    struct pk_built_file *file = source->line ? file_of(r, range->unit, place.file) : NULL;
+    struct pk_built_file *file = source->line ? known_file(files, place.file) : NULL;
     bool is_own = !file || !definition->file || is_same_file(file, definition->file);
-    uint64_t callee = callee_of(r, i);
+    uint64_t callee = callee_of(&r->binary, i);
     if (callee > PK_ANY_CALLEE && r->binary.code.instructions[i].flow == PK_FLOW_CONDITIONAL) {
         definition->unplaced_calls |= pk_bit_for(callee); /* it has the line of its condition */
         callee = PK_ANY_CALLEE;
@@ -238,48 +265,121 @@ static void add_instruction(struct reader *r, const struct pk_code_range *range,
                                        .columns = column_bit(place.column),
                                        .code = code_bit(&r->binary.code, i),
                                        .file = is_own ? NULL : file};
-    add_line(r, definition, source, site);
+    return add_line(r, definition, source, site);
+}
+
+static struct pk_error *add_pile_of_stretches(void *context, unsigned thread, size_t pile)
+{
+    (void)thread;
+    struct reader *r = context;
+    for (size_t at = r->piles.starts[pile]; at < r->piles.starts[pile + 1]; at++) {
+        struct stretch stretch = r->stretches.items[r->piles.items[at]];
+        const struct unit_files *files =
+            pk_map_get(&r->files, (uintptr_t)pk_range_of(&r->binary, stretch.first)->unit);
+        for (uint32_t i = stretch.first; i < stretch.end; i++)
+            if (!add_instruction(r, stretch.definition, files, i))
+                return pk_error_nomem();
+    }
+    return NULL;
+}
+
+static void list_stretches(struct reader *r)
+{
+    const struct pk_code_range *last = NULL;
+    const struct pk_scope *scope = NULL;
+    uint32_t file = UINT32_MAX;
+    allocated(r, pk_map_reserve(&r->build->by_md5, r->binary.functions.count));
+    for (uint32_t i = 1; !r->err && i < r->binary.code.count; i++) {
+        const struct pk_code_range *range = pk_range_of(&r->binary, i);
+        const struct pk_source_line *source = &r->scopes.sources[i];
+        if (range != last) {
+            uint64_t callee;
+            allocated(r, pk_callee_at(&r->binary, i, &callee));
+            pk_map_clear(&r->by_scope);
+            last = range;
+            scope = NULL;
+            file = UINT32_MAX;
+        }
+        if (range && source->scope && source->scope != scope) {
+            const struct stretch stretch = {.definition = definition_of(r, source->scope),
+                                            .first = i};
+            allocated(r, PK_VEC_PUSH(&r->stretches, stretch));
+        }
+        scope = source->scope;
+        if (!range || !scope || r->err)
+            continue;
+        r->stretches.items[r->stretches.count - 1].end = i + 1;
+        if (source->line && r->scopes.columns[i].file != file) {
+            file = r->scopes.columns[i].file;
+            file_of(r, range->unit, file);
+        }
+    }
+}
+
+enum { NPILES = 256, DEFINITIONS_IN_A_ROW = 64 };
+
+static size_t pile_of_stretch(const void *context, size_t item)
+{
+    const struct reader *r = context;
+    return r->stretches.items[item].definition->number / DEFINITIONS_IN_A_ROW % NPILES;
+}
+
+static void add_by_piles(struct reader *r, size_t count,
+                         size_t (*pile_of)(const void *context, size_t item),
+                         struct pk_error *(*add)(void *context, unsigned thread, size_t pile))
+{
+    enum { ITEMS_PER_THREAD = 2048 };
+    if (r->err)
+        return;
+    unsigned nthreads = (unsigned)PK_MIN(r->options->nthreads, 1 + count / ITEMS_PER_THREAD);
+    if (allocated(r, pk_deal(&r->piles, nthreads, count, NPILES, pile_of, r)))
+        r->err = pk_for_each(nthreads, NPILES, add, r);
+    pk_piles_free(&r->piles);
 }
 
 /* Adds the probe with the line that an instruction has in the probe's function, if it has one. */
-static void add_probe_at(struct reader *r, const struct pk_placed_probe *probe, uint64_t callee,
-                         uint32_t instruction)
+static bool add_probe_at(const struct reader *r, const struct pk_placed_probe *probe,
+                         uint64_t callee, uint32_t instruction)
 {
     const struct pk_source_line *source = &r->scopes.sources[instruction];
     const struct pk_scope *scope = source->scope;
     uint32_t line = source->line;
     for (; scope && scope->function != probe->scope->function; scope = scope->caller)
         line = scope->entry->call_line;
-    struct pk_definition *definition =
-        scope ? definition_of(r, scope) : pk_find_definition(r->build, probe->scope->function);
+    struct pk_definition *definition = pk_find_definition(r->build, probe->scope->function);
+    if (scope && definition && definition->namesake) {
+        const struct unit_files *files = pk_map_get(&r->files, (uintptr_t)scope->entry->file_unit);
+        definition = choose_definition(r, definition, scope, known_file(files, scope->entry->file));
+    }
     if (!definition)
-        return;
+        return true;
     definition->checksum = probe->scope->checksum;
     const struct pk_built_site site = {.location = pk_location(probe->id, 0),
                                        .callee = callee,
                                        .line = scope ? line_of_probe(scope, line) : 0};
-    allocated(r, pk_add_site(&definition->probes, site));
+    return pk_add_site(&definition->probes, site);
 }
 
 /*
  * The probe of a block lies at the instruction that follows it, which may be of another block
  * altogether. So its lines are only a hint, and it takes those up to the next branch or probe.
  */
-static void add_probe(struct reader *r, const struct pk_placed_probe *probe)
+static bool add_probe(struct reader *r, const struct pk_placed_probe *probe)
 {
     enum { MAX_NINSTRUCTIONS = 8 };
     uint32_t i = probe->instruction;
     if (probe->is_call) {
-        uint64_t callee = callee_of(r, i);
-        add_probe_at(r, probe, callee ? callee : PK_ANY_CALLEE, i);
-        return;
+        uint64_t callee = callee_of(&r->binary, i);
+        return add_probe_at(r, probe, callee ? callee : PK_ANY_CALLEE, i);
     }
     const uint32_t *firsts = r->scopes.first_probes;
     uint32_t end = PK_MIN(i + MAX_NINSTRUCTIONS, r->binary.code.count);
+    bool ok;
     do
-        add_probe_at(r, probe, PK_THE_LINE_ITSELF, i);
-    while (r->binary.code.instructions[i++].flow == PK_FLOW_ON && i < end &&
+        ok = add_probe_at(r, probe, PK_THE_LINE_ITSELF, i);
+    while (ok && r->binary.code.instructions[i++].flow == PK_FLOW_ON && i < end &&
            firsts[i] == firsts[i + 1]);
+    return ok;
 }
 
 /* An inlinee that left no instruction is not in the DWARF, but its probes still count its calls. */
@@ -295,21 +395,22 @@ static void add_probed_calls(struct reader *r)
     }
 }
 
-static void add_ranges(struct reader *r, bool wants_probes)
+static size_t pile_of_probe(const void *context, size_t item)
 {
-    const struct pk_binary *binary = &r->binary;
-    const struct pk_code_range *last = NULL;
-    for (uint32_t i = 1; !r->err && i < binary->code.count; i++) {
-        const struct pk_code_range *range = pk_range_of(binary, i);
-        if (range != last)
-            pk_map_clear(&r->by_scope);
-        last = range;
-        if (range && !wants_probes)
-            add_instruction(r, range, i);
-        const uint32_t *firsts = r->scopes.first_probes;
-        for (uint32_t p = wants_probes ? firsts[i] : 0; wants_probes && p < firsts[i + 1]; p++)
-            add_probe(r, &r->scopes.placed.items[p]);
+    const struct reader *r = context;
+    return pk_pile_of_hash(r->scopes.placed.items[item].scope->function, NPILES);
+}
+
+static struct pk_error *add_pile_of_probes(void *context, unsigned thread, size_t pile)
+{
+    (void)thread;
+    struct reader *r = context;
+    for (size_t at = r->piles.starts[pile]; at < r->piles.starts[pile + 1]; at++) {
+        const struct pk_placed_probe *probe = &r->scopes.placed.items[r->piles.items[at]];
+        if (probe->instruction && !add_probe(r, probe))
+            return pk_error_nomem();
     }
+    return NULL;
 }
 
 /* The compiler saw these, though they may have left no code of their own. */
@@ -396,11 +497,13 @@ struct pk_error *pk_read_sampled_binary(struct pk_build *build, const char *path
         r.err = check_kind(&r.binary, profile);
     if (!r.err)
         r.err = read_scopes(&r);
-    add_ranges(&r, false);
+    list_stretches(&r);
+    add_by_piles(&r, r.stretches.count, pile_of_stretch, add_pile_of_stretches);
+    free(r.stretches.items);
     if (!r.err)
         add_names(&r);
     if (build->has_probes) {
-        add_ranges(&r, true);
+        add_by_piles(&r, r.scopes.placed.count, pile_of_probe, add_pile_of_probes);
         add_probed_calls(&r);
     }
 

@@ -412,10 +412,11 @@ bool pk_callee_at(struct pk_binary *binary, uint32_t instruction, uint64_t *call
         return true;
     struct pk_binary_function *function = range->function;
     if (!function->as_callee) {
-        struct pk_text name =
-            pk_name_text(function->probe_name ? function->probe_name : function->name);
-        function->as_callee = pk_functions_enter(
-            binary->names, pk_intern(binary->namers[0], without(name, copy_suffixes)));
+        struct pk_name *name = function->probe_name ? function->probe_name : function->name;
+        struct pk_text text = without(pk_name_text(name), copy_suffixes);
+        if (text.length != name->length)
+            name = pk_intern(binary->namers[0], text);
+        function->as_callee = pk_functions_enter(binary->names, name);
     }
     *callee = function->as_callee;
     return *callee != PK_THE_LINE_ITSELF;
