@@ -207,6 +207,8 @@ static struct pk_error *read_all(struct pk_cov_job *job)
     return err;
 }
 
+enum { FEW_THREADS = 3, MAPPINGS_PER_THREAD = 8192 };
+
 static struct pk_error *complete_catalog(struct pk_cov_job *job)
 {
     const struct pk_cov_args *args = job->args;
@@ -220,6 +222,9 @@ static struct pk_error *complete_catalog(struct pk_cov_job *job)
 
     struct pk_error *err =
         side->merged ? pk_cov_fetch_binaries(&job->catalog, side->merged->instr, &fetch) : NULL;
+    /* A thread's memory for a file and its text is about that of so many mappings. */
+    size_t nworth = FEW_THREADS + job->catalog.entries.count / MAPPINGS_PER_THREAD;
+    job->options.nthreads = (unsigned)PK_MIN(job->options.nthreads, nworth);
     if (!args->nthreads && job->catalog.entries.count < SMALL_NMAPPINGS)
         job->options.nthreads = 1;
     return err ? err

@@ -5,7 +5,7 @@
  * defines but does not use. It says that the code exists, and must give way to the real record of
  * a binary that ran it.
  */
-#include "base/sort.h"
+#include "base/piles.h"
 #include "coverage/candidates.h"
 #include "coverage/mapping/sorting.h"
 
@@ -21,11 +21,11 @@ struct chooser {
     const struct pk_cov_catalog *catalog;
     const struct pk_candidate *candidates;
     /* These hold only entries that have namesakes, since the others compete with none. */
-    struct pk_map ran, real; /* by home_key(): one that ran; one that is no placeholder */
-    struct pk_map matched;   /* by the address of each record of the profile that fits one */
-    struct pk_map earliest;  /* by text_key(): the candidate that starts first */
-    struct pk_map chosen;    /* by what makes two of them the same function */
-struct namesakes *by_name; /* for names with several records, once they are needed */
+    struct pk_map ran, real;   /* by home_key(): one that ran; one that is no placeholder */
+    struct pk_map matched;     /* by the address of each record of the profile that fits one */
+    struct pk_map earliest;    /* by text_key(): the candidate that starts first */
+    struct pk_map chosen;      /* by what makes two of them the same function */
+    struct namesakes *by_name; /* for names with several records, once they are needed */
 };
 
 static const struct pk_candidate *candidate_of(const struct chooser *c,
@@ -111,7 +111,8 @@ static struct namesakes namesakes_of(const struct chooser *c, const struct pk_ca
     struct namesakes all = {.is_known = true};
     for (uint32_t i = 0; i < candidate->nnamesakes; i++) {
         const struct pk_record *record = &candidate->namesakes[i];
-        all.has_unmatched_counts |= !pk_map_get(&c->matched, (uintptr_t)record) && pk_record_max_count(record);
+        all.has_unmatched_counts |=
+            !pk_map_get(&c->matched, (uintptr_t)record) && pk_record_max_count(record);
         all.has_flag[!!(record->hash & PK_HASH_CONTEXT_SENSITIVE)] = true;
     }
     if (candidate->nnamesakes > 1)
@@ -125,13 +126,15 @@ static struct namesakes namesakes_of(const struct chooser *c, const struct pk_ca
  */
 static bool counts_are_others(const struct chooser *c, const struct pk_cov_entry *entry)
 {
-    return !namesakes_of(c, candidate_of(c, entry)).has_unmatched_counts && !pk_map_get(&c->ran, home_key(c, entry));
+    return !namesakes_of(c, candidate_of(c, entry)).has_unmatched_counts &&
+           !pk_map_get(&c->ran, home_key(c, entry));
 }
 
 /* LLVM reads bit 60 of any hash as an IR profile's flag, and sees only records that agree in it. */
 static bool llvm_sees_namesake(const struct chooser *c, const struct pk_cov_entry *entry)
 {
-    return namesakes_of(c, candidate_of(c, entry)).has_flag[!!(entry->record.hash & PK_HASH_CONTEXT_SENSITIVE)];
+    return namesakes_of(c, candidate_of(c, entry))
+        .has_flag[!!(entry->record.hash & PK_HASH_CONTEXT_SENSITIVE)];
 }
 
 static bool is_mismatched(const struct chooser *c, const struct pk_cov_entry *entry)
@@ -301,7 +304,7 @@ static bool sort_functions(struct pk_coverage *coverage)
         keys[i].key = (uint64_t)pk_cov_home(function)->rank << 32 | pk_line_at(function->start);
         keys[i].pointer = function;
     }
-    ok = ok && pk_sort_keyed(keys, count);
+    ok = ok && pk_sort_keyed_on(coverage->options.nthreads, keys, count);
     ok = ok && pk_sort_stably(keys, count, sizeof *keys, function_is_before);
     if (ok)
         permute(coverage->functions.items, keys, count);
@@ -318,7 +321,7 @@ bool pk_cov_choose(struct pk_coverage *coverage, const struct pk_candidate *cand
     coverage->functions.items =
         pk_arena_array(&coverage->arena, count, sizeof *coverage->functions.items);
     c.by_name = calloc(catalog->entries.count + 1, sizeof *c.by_name);
-bool ok = coverage->functions.items && c.by_name && index_namesakes(&c);
+    bool ok = coverage->functions.items && c.by_name && index_namesakes(&c);
     for (size_t i = 0; ok && i < count; i++) {
         size_t index = is_union ? i : catalog->offered.items[i];
         size_t coming = PK_MIN(i + 8, count - 1);
@@ -328,7 +331,7 @@ bool ok = coverage->functions.items && c.by_name && index_namesakes(&c);
             ok = (is_union ? choose_for_union : choose_as_llvm)(&c, catalog->entries.items[index]);
     }
     free(c.by_name);
-pk_map_free(&c.ran);
+    pk_map_free(&c.ran);
     pk_map_free(&c.real);
     pk_map_free(&c.matched);
     pk_map_free(&c.earliest);

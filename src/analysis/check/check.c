@@ -177,6 +177,7 @@ static void work(void *context, unsigned thread)
     struct examiner e = {job, &job->check->arenas[thread]};
     if (!pk_file_reader_init(&e.reader, &job->reading))
         job->out_of_memory = true;
+    e.reader.raw.max_footprint_nbytes /= job->check->narenas; /* one for each thread */
     for (size_t index; !job->out_of_memory && (index = job->ntaken++) < job->check->count;)
         examine_input(&e, index);
     pk_file_reader_free(&e.reader);

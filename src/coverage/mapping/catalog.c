@@ -5,11 +5,14 @@
  */
 #include "coverage/mapping/catalog.h"
 
+#include "base/numbering.h"
 #include "base/threads.h"
 #include "coverage/mapping/instance.h"
 #include "object/format/members.h"
 
 enum { BINARIES_PER_THREAD = 2, MAX_WAVE = 16, PREFETCH_DISTANCE = 12, TYPICAL_RECORD_NBYTES = 64 };
+
+enum { RECORDS_PER_RANGE = 4096, MANY_RECORDS = 1 << 16 };
 
 /* In a list of sightings, these stand for the next new record and for the end of an object. */
 #define NEW_RECORD UINT32_MAX
@@ -27,13 +30,18 @@ struct scan {
     size_t expected; /* the entry after the last that was recognized */
 };
 
+/* The last binary's name, and the catalog's copy of it. */
+struct label {
+    const char *text, *copy;
+};
+
 struct adder {
     struct pk_cov_catalog *catalog;
     const struct pk_cov_binary *wave;
     struct scan scans[MAX_WAVE];
-    const char *label, *kept_label; /* the last binary's name, and the catalog's copy of it */
-    PK_VEC(uint32_t) offers;        /* of the current object, less those that change nothing */
-    PK_VEC(uint32_t) places;        /* by the first entry of a name: where its offer may be */
+    struct label label;
+    PK_VEC(uint32_t) offers; /* of the current object, less those that change nothing */
+    PK_VEC(uint32_t) places; /* by the first entry of a name: where its offer may be */
 };
 
 static inline bool is_same(const struct pk_cov_record *a, const struct pk_cov_record *b)
@@ -145,13 +153,33 @@ static struct pk_error *scan_binary(void *context, unsigned thread, size_t item)
 }
 
 /* NULL if memory runs out. */
-static const char *keep_label(struct adder *adder, const char *label)
+static const char *keep_label(struct label *last, struct pk_arena *arena, const char *text)
 {
-    if (label != adder->label) {
-        adder->label = label;
-        adder->kept_label = pk_arena_string(&adder->catalog->arena, label, strlen(label));
-    }
-    return adder->kept_label;
+    if (text != last->text)
+        *last = (struct label){.text = text, .copy = pk_arena_string(arena, text, strlen(text))};
+    return last->copy;
+}
+
+/* The mapping follows its entry, so that comparing records reads memory in order. */
+static struct pk_cov_entry *new_entry(struct pk_arena *arena, const struct pk_cov_record *record,
+                                      const char *label, uint32_t index)
+{
+    struct pk_cov_entry *entry =
+        label ? pk_arena_alloc(arena, sizeof *entry + record->mapping.length) : NULL;
+    if (!entry)
+        return NULL;
+    *entry = (struct pk_cov_entry){.record = *record, .first_namesake = entry, .index = index};
+    entry->record.binary = label;
+    entry->record.mapping.data = memcpy(entry + 1, record->mapping.data, record->mapping.length);
+    return entry;
+}
+
+static uint32_t take_index(struct adder *adder)
+{
+    struct pk_cov_catalog *catalog = adder->catalog;
+    catalog->uses.items[catalog->uses.count++] = (struct pk_cov_use){0};
+    adder->places.items[adder->places.count++] = 0;
+    return (uint32_t)catalog->entries.count++;
 }
 
 /* NULL if memory runs out. */
@@ -161,25 +189,18 @@ static const struct pk_cov_entry *add_entry(struct adder *adder, const struct pk
     const struct pk_cov_entry *known = find(catalog, record);
     if (known)
         return known;
-    const char *label = keep_label(adder, record->binary);
-    /* The mapping follows its entry, so that comparing records reads memory in order. */
     struct pk_cov_entry *entry =
-        pk_arena_alloc(&catalog->arena, sizeof *entry + record->mapping.length);
-    if (!label || !entry || catalog->entries.count >= END_OF_OBJECT)
+        new_entry(&catalog->arena, record,
+                  keep_label(&adder->label, &catalog->arena, record->binary), take_index(adder));
+    if (!entry)
         return NULL;
-    struct pk_map_slot *slot = pk_map_slot(&catalog->by_md5, record->md5);
-    *entry = (struct pk_cov_entry){.record = *record,
-                                   .first_namesake = slot->value ? (void *)slot->value : entry,
-                                   .index = (uint32_t)catalog->entries.count};
-    entry->record.binary = label;
-    entry->record.mapping.data = memcpy(entry + 1, record->mapping.data, record->mapping.length);
-    catalog->entries.items[catalog->entries.count++] = entry;
-    catalog->uses.items[catalog->uses.count++] =
-        (struct pk_cov_use){.has_namesakes = !!slot->value};
-    adder->places.items[adder->places.count++] = 0;
-    if (!slot->value)
+    catalog->entries.items[entry->index] = entry;
+    const struct pk_cov_entry *first = pk_map_get(&catalog->by_md5, record->md5);
+    if (!first)
         return pk_map_add(&catalog->by_md5, record->md5, entry) ? entry : NULL;
-    catalog->uses.items[entry->first_namesake->index].has_namesakes = true;
+    entry->first_namesake = (struct pk_cov_entry *)first;
+    catalog->uses.items[entry->index].has_namesakes = true;
+    catalog->uses.items[first->index].has_namesakes = true;
     return pk_map_add(&catalog->by_content, hash_content(record), entry) ? entry : NULL;
 }
 
@@ -200,30 +221,130 @@ void pk_cov_find_entries(const struct pk_cov_catalog *catalog, const uint64_t *m
     }
 }
 
+/*
+ * Most new records are alone with their name. Those need only an index in their turn, so threads
+ * can make their entries afterwards.
+ */
+struct loners {
+    struct pk_cov_catalog *catalog;
+    const struct pk_cov_record *records;
+    uint64_t *md5s;
+    struct pk_numbering names;
+    atomic_bool *is_shared; /* by the number of a name */
+    uint32_t *indices;      /* by record: of a loner's entry, or NEW_RECORD for any other */
+    struct pk_lender lender;
+};
+
+static struct pk_error *list_names(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct loners *loners = context;
+    for (size_t i = range.start; i < range.end; i++)
+        loners->md5s[i] = loners->records[i].md5;
+    return NULL;
+}
+
+static struct pk_error *mark_shared_names(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct loners *loners = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        uint32_t name = loners->names.numbers[i];
+        if (loners->names.firsts[name] != i ||
+            pk_map_get(&loners->catalog->by_md5, loners->md5s[i]))
+            atomic_store_explicit(&loners->is_shared[name], true, memory_order_relaxed);
+    }
+    return NULL;
+}
+
+static bool find_loners(struct loners *loners, size_t count)
+{
+    unsigned nthreads = loners->catalog->nthreads;
+    loners->md5s = calloc(count, sizeof *loners->md5s);
+    loners->is_shared = calloc(count, sizeof *loners->is_shared);
+    loners->indices = calloc(count, sizeof *loners->indices);
+    if (!loners->md5s || !loners->is_shared || !loners->indices)
+        return false;
+    pk_for_ranges(nthreads, count, RECORDS_PER_RANGE, list_names, loners);
+    if (!pk_number_keys(&loners->names, loners->md5s, count, nthreads))
+        return false;
+    pk_for_ranges(nthreads, count, RECORDS_PER_RANGE, mark_shared_names, loners);
+    return true;
+}
+
+static struct pk_error *add_loners(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    struct loners *loners = context;
+    struct pk_cov_catalog *catalog = loners->catalog;
+    struct pk_arena arena = {.lender = &loners->lender};
+    struct label label = {0};
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_cov_record *record = &loners->records[i];
+        prefetch_slot(&catalog->by_md5, loners->md5s[PK_MIN(i + PREFETCH_DISTANCE, range.end - 1)]);
+        if (loners->indices[i] == NEW_RECORD)
+            continue;
+        struct pk_cov_entry *entry = new_entry(
+            &arena, record, keep_label(&label, &arena, record->binary), loners->indices[i]);
+        if (!entry)
+            return pk_error_nomem();
+        catalog->entries.items[entry->index] = entry;
+        pk_map_add_distinct(&catalog->by_md5, record->md5, entry);
+    }
+    return NULL;
+}
+
+static bool add_in_turn(struct adder *adder, const struct scan *scan, struct loners *loners)
+{
+    struct pk_cov_catalog *catalog = adder->catalog;
+    size_t count = scan->new_records.count;
+    size_t nloners = 0;
+    uint32_t *sighting = scan->sightings.items;
+    for (size_t i = 0; i < count; i++) {
+        while (*sighting != NEW_RECORD)
+            sighting++;
+        if (loners->indices && !atomic_load_explicit(&loners->is_shared[loners->names.numbers[i]],
+                                                     memory_order_relaxed)) {
+            *sighting = loners->indices[i] = take_index(adder);
+            nloners++;
+            continue;
+        }
+        prefetch_slot(&catalog->by_md5,
+                      scan->new_records.items[PK_MIN(i + PREFETCH_DISTANCE, count - 1)].md5);
+        const struct pk_cov_entry *entry = add_entry(adder, &scan->new_records.items[i]);
+        if (!entry)
+            return false;
+        *sighting = entry->index;
+        if (loners->indices)
+            loners->indices[i] = NEW_RECORD;
+    }
+    catalog->by_md5.count += nloners;
+    return !nloners ||
+           !pk_for_ranges(catalog->nthreads, count, RECORDS_PER_RANGE, add_loners, loners);
+}
+
 /* Gives each new record an entry, and puts that in its place among the sightings. */
 static bool add_entries(struct adder *adder, struct scan *scan)
 {
     struct pk_cov_catalog *catalog = adder->catalog;
     size_t count = scan->new_records.count;
-    if (!PK_VEC_RESERVE(&catalog->entries, count) || !PK_VEC_RESERVE(&catalog->uses, count) ||
+    if (count >= END_OF_OBJECT - catalog->entries.count ||
+        !PK_VEC_RESERVE(&catalog->entries, count) || !PK_VEC_RESERVE(&catalog->uses, count) ||
         !PK_VEC_RESERVE(&adder->places, count) ||
         !pk_map_reserve(&catalog->by_md5, catalog->by_md5.count + count + 1))
         return false;
     /* A fresh page that is read before it is written faults twice, and stops the other threads. */
     if (!catalog->by_md5.count)
         memset(catalog->by_md5.slots, 0, catalog->by_md5.nslots * sizeof *catalog->by_md5.slots);
-    uint32_t *sighting = scan->sightings.items;
-    for (size_t i = 0; i < count; i++) {
-        prefetch_slot(&catalog->by_md5,
-                      scan->new_records.items[PK_MIN(i + PREFETCH_DISTANCE, count - 1)].md5);
-        const struct pk_cov_entry *entry = add_entry(adder, &scan->new_records.items[i]);
-        if (!entry)
-            return false;
-        while (*sighting != NEW_RECORD)
-            sighting++;
-        *sighting = entry->index;
-    }
-    return true;
+    struct loners loners = {
+        .catalog = catalog, .records = scan->new_records.items, .lender.arena = &catalog->arena};
+    bool is_large = catalog->nthreads > 1 && count >= MANY_RECORDS;
+    bool ok = (!is_large || find_loners(&loners, count)) && add_in_turn(adder, scan, &loners);
+    free(loners.md5s);
+    pk_numbering_free(&loners.names);
+    free((void *)loners.is_shared);
+    free(loners.indices);
+    return ok;
 }
 
 static bool offer_namesake(struct adder *adder, uint32_t index)
@@ -278,7 +399,7 @@ static bool add_chunk(struct adder *adder, struct pk_cov_chunk chunk)
     uint64_t hash = hash_chunk(&chunk);
     if (pk_map_get(&catalog->seen_chunks, hash))
         return true;
-    chunk.binary = keep_label(adder, chunk.binary);
+    chunk.binary = keep_label(&adder->label, &catalog->arena, chunk.binary);
     chunk.stored.data = pk_arena_copy(&catalog->arena, chunk.stored.data, chunk.stored.length, 1);
     return chunk.binary && chunk.stored.data && PK_VEC_PUSH(&catalog->chunks, chunk) &&
            pk_map_add(&catalog->seen_chunks, hash, chunk.stored.data);
@@ -311,7 +432,7 @@ static bool add_program(struct pk_cov_catalog *catalog, const struct scan *scan)
 static bool add_scan(struct adder *adder, struct scan *scan)
 {
     struct pk_cov_catalog *catalog = adder->catalog;
-    adder->label = NULL;
+    adder->label.text = NULL;
     if (scan->fault)
         pk_notef(catalog->listener, PK_NOTE_WARNING, "%s; it is passed over", scan->fault->message);
     pk_error_free(scan->fault);

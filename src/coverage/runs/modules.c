@@ -33,7 +33,8 @@ static uint64_t key_of(uint64_t md5, uint64_t hash)
     return md5 ^ pk_scramble(hash);
 }
 
-const struct pk_record *pk_find_module_record(const struct pk_cov_module *module, uint64_t md5, uint64_t hash)
+const struct pk_record *pk_find_module_record(const struct pk_cov_module *module, uint64_t md5,
+                                              uint64_t hash)
 {
     const struct pk_record *record = pk_map_get(&module->by_md5, md5);
     if (!record || record->hash == hash)
@@ -108,7 +109,7 @@ bool pk_module_add_profile(struct pk_cov_module *module, const struct pk_instr_p
 void pk_module_free(struct pk_cov_module *module)
 {
     pk_map_free(&module->by_md5);
-pk_map_free(&module->namesakes);
+    pk_map_free(&module->namesakes);
     pk_arena_free(&module->arena);
 }
 
