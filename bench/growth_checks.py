@@ -139,6 +139,20 @@ def compiled(pattern: str, call: str, *flags: str) -> Setup:
     return setup
 
 
+def namesakes(profkit: str, n: int) -> None:
+    """Units that are copies of one, each with its own file name and the same static function."""
+    for version, name in enumerate("ab"):
+        Path("u00000.c").write_text("static void g(int x)\n{\n" + "x++;\n" * (1 + version) + "}\n"
+                                    "void u00000(void)\n{\ng(1);\n}\n")
+        run("clang-22", "-g", "-c", "u00000.c", "-o", "unit")
+        for i in range(n):
+            Path(f"{i}.o").write_bytes(Path("unit").read_bytes().replace(b"u00000", b"u%05d" % i))
+        run("clang-22", "-fuse-ld=lld", "-shared", "-nostdlib", *(f"{i}.o" for i in range(n)),
+            "-o", f"{name}.bin")
+    Path("a").write_text("g:9:1\n 2: 9\n"
+                         + "".join(f"u{i:05}:9:1\n 2: 9 g:9\n" for i in range(n)))
+
+
 BODY = "(void)\n{{\n{edit}v += {i};\nv *= 3;\nv -= 5;\n}}\n"
 PROBES = "-fpseudo-probe-for-profiling"
 # The larger size of each.
@@ -219,6 +233,7 @@ DIMENSIONS: dict[str, tuple[int, Setup, list[str]]] = {
     "compiled inlinees": (3000, compiled("INLINE void f{i}" + BODY, "f{i}(); f0();\n"), PROGRAM),
     "call depth": (10_000, compiled("void f{i}(void)\n{{\n{edit}f{before}();\nv++;\n}}\n", ""),
                    PROGRAM),
+    "units with namesakes": (5000, namesakes, [PROGRAM[1], PROGRAM[3]]),
     "probed functions": (10_000, compiled("void f{i}" + BODY, "f{i}();\n", PROBES), PROGRAM),
     "probes": (10_000, compiled("", "{edit}if (v) f0();\n", PROBES), PROGRAM),
 }
