@@ -169,7 +169,7 @@ def lightweight_binaries(kind):
     yield read("seed")
 
 
-def foreign_binaries():
+def foreign_lightweight_binaries():
     foreign.run_on_linux("binary", "-fcoverage-mcdc")
     write("windows.profraw", foreign.as_on_windows(read("linux.profraw")))
     foreign.run_on_linux("debug-info")
@@ -264,8 +264,9 @@ TARGETS = {
                          lambda: lightweight_binaries("debug-info")),
     "binary-file": Target("merge -j1 --binary-file=in counters -o out",
                           lambda: lightweight_binaries("binary")),
-    "foreign-binary": Target("merge -j1 --binary-file=in windows.profraw -o out;"
-                             "merge -j1 --debug-info=in linux.profraw -o out", foreign_binaries),
+    "foreign-lightweight": Target("merge -j1 --binary-file=in windows.profraw -o out;"
+                                  "merge -j1 --debug-info=in linux.profraw -o out",
+                                  foreign_lightweight_binaries),
     "sample-text": Target(SAMPLE, sample_texts),
     "sample-binary": Target(SAMPLE, lambda: converted(
         sample_texts(), "--binary", "--extbinary", "--use-md5 --split-layout",
