@@ -1,9 +1,8 @@
 /*
  * counting.h - counting the samples of some recordings, for each of some binaries.
  *
- * Threads read and count blocks of whole samples side by side, so memory does not follow the
- * recording's length. They take turns only to find where a block ends, and to follow the events
- * that move the binaries. If a build id or a mapping comes too late for that, all is counted again
+ * Threads count blocks of whole samples side by side, so memory does not follow the recording's length.
+ * They take turns to make the blocks, and follow the events that move the binaries as they do. If a build id or a mapping comes too late for that, all is counted again
  * after a prescan.
  */
 #ifndef PK_GEN_PERF_COUNTING_H
