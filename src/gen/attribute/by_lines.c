@@ -9,8 +9,6 @@ enum { CONTEXTS_PER_TASK = 256, NODES_PER_TASK = 2048, LOOKAHEAD = 6 };
 struct attribution {
     _Alignas(PK_CACHE_LINE_NBYTES) const struct pk_unsymbolized *unsymbolized;
     const struct pk_attribute_options *options;
-    const pk_node_list *nodes; /* all of them, depth first */
-    pk_node_list *waiting;     /* for each range of those */
     struct pk_tally tally;
 };
 
@@ -95,13 +93,20 @@ static void finish_callees(struct attribution *a, const struct pk_node *caller)
     }
 }
 
+struct finishing {
+    struct attribution *all;
+    pk_node_list nodes;    /* all of them, depth first */
+    pk_node_list *waiting; /* for each range of those */
+};
+
 /* Backwards, so that callees come first. The callers of the next range's first node must wait. */
 static struct pk_error *finish_range(void *context, unsigned thread, struct pk_range range)
 {
-    struct attribution *a = (struct attribution *)context + thread;
-    struct pk_node *const *nodes = a->nodes->items;
+    const struct finishing *job = context;
+    struct attribution *a = &job->all[thread];
+    struct pk_node *const *nodes = job->nodes.items;
     const struct pk_node *next_to_wait =
-        range.end < a->nodes->count ? nodes[range.end]->caller : NULL;
+        range.end < job->nodes.count ? nodes[range.end]->caller : NULL;
     for (size_t i = range.end; i-- > range.start;) {
         if (i >= range.start + 2 * LOOKAHEAD) {
             pk_prefetch(nodes[i - 2 * LOOKAHEAD], sizeof(struct pk_node));
@@ -109,7 +114,7 @@ static struct pk_error *finish_range(void *context, unsigned thread, struct pk_r
         }
         if (nodes[i] == next_to_wait) {
             next_to_wait = nodes[i]->caller;
-            a->tally.out_of_memory |= !PK_VEC_PUSH(&a->waiting[range.index], nodes[i]);
+            a->tally.out_of_memory |= !PK_VEC_PUSH(&job->waiting[range.index], nodes[i]);
         } else {
             finish_callees(a, nodes[i]);
         }
@@ -131,12 +136,9 @@ static bool finish_contexts(struct attribution *all, unsigned nthreads)
     bool ok = pk_walk_and_list(pk_sample_threads(profile), &profile->root, list_node, NULL, &nodes);
     size_t nranges = pk_nranges(nodes.count, NODES_PER_TASK);
     pk_node_list *waiting = ok ? calloc(nranges, sizeof *waiting) : NULL;
-    for (unsigned i = 0; i < nthreads; i++) {
-        all[i].nodes = &nodes;
-        all[i].waiting = waiting;
-    }
     if (waiting)
-        pk_for_ranges(nthreads, nodes.count, NODES_PER_TASK, finish_range, all);
+        pk_for_ranges(nthreads, nodes.count, NODES_PER_TASK, finish_range,
+                      &(struct finishing){.all = all, .nodes = nodes, .waiting = waiting});
     for (size_t range = nranges; waiting && range-- > 0;) {
         for (size_t i = 0; i < waiting[range].count; i++)
             finish_callees(all, waiting[range].items[i]);

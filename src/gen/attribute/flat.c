@@ -252,14 +252,16 @@ struct pk_error *pk_attribute_flat(const struct pk_unsymbolized *unsymbolized,
     struct shard shards[NSHARDS] = {0};
 
     struct attribution all[PK_MAX_THREADS];
-    for (unsigned i = 0; i < binary->options.nthreads; i++)
-        all[i] = (struct attribution){.unsymbolized = unsymbolized,
-                                      .options = options,
-                                      .pieces = &sweep.pieces,
-                                      .profile = profile,
-                                      .scopes = scopes,
-                                      .shards = shards,
-                                      .tally = pk_thread_tally(profile, i)};
+    all[0] = (struct attribution){.unsymbolized = unsymbolized,
+                                  .options = options,
+                                  .pieces = &sweep.pieces,
+                                  .profile = profile,
+                                  .scopes = scopes,
+                                  .shards = shards};
+    for (unsigned i = 0; i < binary->options.nthreads; i++) {
+        all[i] = all[0];
+        all[i].tally = pk_thread_tally(profile, i);
+    }
     pk_forget_nodes(scopes);
     struct pk_tally tally = {0};
     tally.out_of_memory = !pk_sweep(

@@ -182,7 +182,7 @@ static bool order_component(struct graph *g, struct vertex **members, size_t cou
     struct vertex **queue = g->order + g->nunordered;
     for (size_t i = 0; i < count; i++)
         members[i]->component = members[0];
-    queue[0] = members[0];
+    queue[0] = members[0]; // NOLINT(clang-analyzer-security.ArrayBound): no vertex comes twice
     if (!span(g, members, count))
         return false;
     size_t nqueued = 0;
@@ -248,8 +248,8 @@ bool pk_order_top_down(struct pk_listed_contexts *contexts, struct pk_functions 
     ok = ok && g.stack && g.order;
     for (size_t i = 0; ok && i < count; i++)
         ok = g.vertices.items[i].index || search(&g, &g.vertices.items[i]);
-    for (uint32_t i = 0; ok && i < count; i++)
-        g.places[g.order[i]->number] = i;
+    for (size_t i = g.nunordered; ok && i < count; i++)
+        g.places[g.order[i]->number] = (uint32_t)i;
     for (size_t i = 0; ok && i < contexts->count; i++)
         contexts->items[i].turn = g.places[contexts->items[i].turn];
     contexts->nturns = count;

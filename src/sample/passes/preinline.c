@@ -234,7 +234,8 @@ static bool list_contexts(struct preinlining *job)
     struct pk_sink out;
     bool ok = pk_walk_tree(job->nthreads, (struct pk_visit){.node = &job->profile->root},
                            list_context, job, &out);
-    job->contexts.items = (struct pk_listed_context *)(void *)out.buffer;
+    void *items = out.buffer;
+    job->contexts.items = items;
     job->contexts.count = out.used / sizeof *job->contexts.items;
     return ok && job->contexts.count < UINT32_MAX;
 }
