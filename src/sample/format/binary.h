@@ -16,9 +16,12 @@ struct pk_binary_reader {
     struct pk_sample_reading *reading;
     struct pk_cursor c;
     struct pk_function_cache *cache;
-    pk_function_list functions;
-    PK_VEC(struct pk_keyed) contexts; /* each one's depth, and its node */
-    PK_VEC(struct pk_keyed) cuts;     /* some offsets at which profiles begin, rising */
+    pk_function_list functions;     /* the table of names; borrowed */
+    pk_function_list own_functions; /* if no pieces have made that table */
+    struct pk_keyed *contexts;      /* each one's depth, and its node */
+    size_t ncontexts;
+    struct pk_arena arena; /* of those; malloc() would keep the memory for this thread alone */
+    PK_VEC(struct pk_keyed) cuts; /* some offsets at which profiles begin, rising */
     bool has_vtables;
     size_t nprofiles; /* read so far */
     size_t max_depth;
@@ -74,8 +77,16 @@ void pk_binary_read_summary(struct pk_binary_reader *r);
 /* Reads the size of the table of names, and prepares for it. */
 size_t pk_binary_start_names(struct pk_binary_reader *r);
 
-/* Appends to the table of names: so many, or with SIZE_MAX, all up to the cursor's end. */
-void pk_binary_read_names(struct pk_binary_reader *r, size_t count);
+/* Appends so many names to a list or, with SIZE_MAX, all up to the cursor's end. */
+void pk_binary_append_names(struct pk_binary_reader *r, pk_function_list *list, size_t count);
+
+/* Reads the whole table on this thread. */
+static inline void pk_binary_read_names(struct pk_binary_reader *r, size_t count)
+{
+    r->own_functions.count = 0;
+    pk_binary_append_names(r, &r->own_functions, count);
+    r->functions = r->own_functions;
+}
 
 /* Up to the cursor's end. */
 void pk_binary_read_profiles(struct pk_binary_reader *r);

@@ -27,8 +27,8 @@ struct pk_cursor pk_binary_start(const struct pk_file *file)
 
 struct pk_error *pk_binary_finish(struct pk_binary_reader *r)
 {
-    free(r->functions.items);
-    free(r->contexts.items);
+    free(r->own_functions.items);
+    pk_arena_free(&r->arena);
     free(r->cuts.items);
     return r->c.err;
 }
@@ -80,10 +80,10 @@ uint64_t pk_binary_read_function(struct pk_binary_reader *r)
 const struct pk_keyed *pk_binary_read_context(struct pk_binary_reader *r)
 {
     size_t index;
-    if (!read_index(&r->c, r->contexts.count, "contexts", &index))
+    if (!read_index(&r->c, r->ncontexts, "contexts", &index))
         return NULL;
-    __builtin_prefetch(&r->contexts.items[index]);
-    return &r->contexts.items[index];
+    __builtin_prefetch(&r->contexts[index]);
+    return &r->contexts[index];
 }
 
 bool pk_binary_within_depth(struct pk_cursor *c, size_t depth)
@@ -128,7 +128,7 @@ size_t pk_binary_start_names(struct pk_binary_reader *r)
     return count;
 }
 
-void pk_binary_read_names(struct pk_binary_reader *r, size_t count)
+void pk_binary_append_names(struct pk_binary_reader *r, pk_function_list *list, size_t count)
 {
     size_t end = count == SIZE_MAX ? r->c.end : SIZE_MAX;
     while (count && r->c.pos < end && !r->c.err) {
@@ -141,12 +141,12 @@ void pk_binary_read_names(struct pk_binary_reader *r, size_t count)
             pk_cursor_read_ahead(&r->c, r->c.pos - start);
         }
         count -= size;
-        if (pk_cursor_allocated(
-                &r->c, PK_VEC_RESERVE(&r->functions, size) &&
-                           pk_functions_enter_batch(r->reading->profile->functions, r->cache,
-                                                    r->reading->namer, names, size,
-                                                    r->functions.items + r->functions.count)))
-            r->functions.count += size;
+        if (pk_cursor_allocated(&r->c,
+                                PK_VEC_RESERVE(list, size) &&
+                                    pk_functions_enter_batch(r->reading->profile->functions,
+                                                             r->cache, r->reading->namer, names,
+                                                             size, list->items + list->count)))
+            list->count += size;
     }
 }
 

@@ -70,9 +70,7 @@ static size_t skip_names(struct pk_cursor *c, void *context)
 static void read_some_names(struct pk_section_piece *piece, void *context)
 {
     (void)context;
-    piece->reader.functions = *piece->functions;
-    pk_binary_read_names(&piece->reader, SIZE_MAX);
-    *piece->functions = piece->reader.functions;
+    pk_binary_append_names(&piece->reader, piece->functions, SIZE_MAX);
 }
 
 static void read_names(struct pk_binary_reader *r)
@@ -96,14 +94,15 @@ static void read_md5s(struct pk_binary_reader *r, uint32_t flags)
     size_t left = 0;
     for (int ntables = flags & PK_NAMES_ARE_TREES ? PK_NNAME_TREES : 1; ntables; ntables--)
         left += pk_binary_read_size(c, "the names");
-    r->functions.count = 0;
+    r->own_functions.count = 0;
     for (; left && !c->err; left--) {
         size_t start = c->pos;
         uint64_t md5 = have_fixed_size ? pk_cursor_u64(c, "an MD5") : pk_cursor_uleb(c, "an MD5");
         if (md5 == PK_THE_LINE_ITSELF)
             pk_cursor_malformed(c, start, "the MD5 of a name is 0");
-        pk_cursor_allocated(c, PK_VEC_PUSH(&r->functions, md5));
+        pk_cursor_allocated(c, PK_VEC_PUSH(&r->own_functions, md5));
     }
+    r->functions = r->own_functions;
 }
 
 /*
@@ -150,19 +149,20 @@ static void read_some_contexts(struct pk_section_piece *piece, void *context)
     struct pk_binary_reader *r = &piece->reader;
     pk_node_list path = {0};
     for (size_t i = 0; i < piece->count && !r->c.err; i++)
-        read_context(r, piece->root, &path, &r->contexts.items[piece->first + i]);
+        read_context(r, piece->root, &path, &r->contexts[piece->first + i]);
     free((void *)path.items);
 }
 
 static void read_contexts(struct pk_binary_reader *r)
 {
-    r->contexts.count = 0;
+    r->ncontexts = 0;
     size_t count = pk_binary_read_size(&r->c, "the contexts");
     if (count && !r->reading->profile->kind.has_contexts)
         pk_cursor_malformed(&r->c, r->c.pos, "the file has contexts, though its summary denies it");
-    if (!pk_cursor_allocated(&r->c, PK_VEC_RESERVE(&r->contexts, count)))
+    r->contexts = pk_arena_array(&r->arena, count, sizeof *r->contexts);
+    if (!pk_cursor_allocated(&r->c, r->contexts != NULL))
         return;
-    r->contexts.count = count;
+    r->ncontexts = count;
     pk_read_in_pieces(r, &(struct pk_cutting){
                              .skip = skip_context, .read = read_some_contexts, .nrecords = count});
 }

@@ -98,21 +98,35 @@ static bool join_trie(struct pk_node *to, const struct pk_node *from, struct pk_
     return ok;
 }
 
-static bool join_yields(const struct job *job, bool ok)
+/*
+ * The joined lists go in the profile's arena. Any thread may come to read a file, and malloc()
+ * would keep room for them for each.
+ */
+static bool join_yields(const struct job *job)
 {
     struct pk_sample_profile *profile = job->whole->reading->profile;
-    pk_node_list bases = {0};
-    for (const struct yield *yield = job->yields; yield < job->yields + job->npieces; yield++) {
-        ok = ok && join_trie(&profile->root, &yield->root, &profile->arena) &&
-             PK_VEC_APPEND(&bases, yield->bases.items, yield->bases.count) &&
-             PK_VEC_APPEND(&job->whole->functions, yield->functions.items, yield->functions.count);
-        free(yield->functions.items);
-        free((void *)yield->bases.items);
+    const struct yield *end = job->yields + job->npieces;
+    size_t nbases = 0;
+    size_t nfunctions = 0;
+    for (const struct yield *yield = job->yields; yield < end; yield++) {
+        nbases += yield->bases.count;
+        nfunctions += yield->functions.count;
     }
-    ok = ok && pk_adopt_callees(&profile->root, bases.items, bases.count,
-                                job->whole->reading->nthreads, &profile->arena);
-    free((void *)bases.items);
-    return ok;
+    pk_node_list bases = {
+        .items = (struct pk_node **)pk_arena_array(&profile->arena, nbases, sizeof(void *)),
+        .capacity = nbases};
+    pk_function_list functions = {.items =
+                                      pk_arena_array(&profile->arena, nfunctions, sizeof(uint64_t)),
+                                  .capacity = nfunctions};
+    bool ok = bases.items && functions.items;
+    for (const struct yield *yield = job->yields; ok && yield < end; yield++)
+        ok = join_trie(&profile->root, &yield->root, &profile->arena) &&
+             PK_VEC_APPEND(&bases, yield->bases.items, yield->bases.count) &&
+             PK_VEC_APPEND(&functions, yield->functions.items, yield->functions.count);
+    if (nfunctions)
+        job->whole->functions = functions;
+    return ok && pk_adopt_callees(&profile->root, bases.items, bases.count,
+                                  job->whole->reading->nthreads, &profile->arena);
 }
 
 void pk_read_in_pieces(struct pk_binary_reader *r, const struct pk_cutting *how)
@@ -133,9 +147,13 @@ void pk_read_in_pieces(struct pk_binary_reader *r, const struct pk_cutting *how)
         r->c.pos = job.uncut.pos;
         bool is_whole = !r->c.err && !job.uncut.err &&
                         (how->nrecords == SIZE_MAX || job.nrecords == how->nrecords);
-        if (!join_yields(&job, is_whole))
+        if (!is_whole || !join_yields(&job))
             pk_cursor_malformed(&r->c, r->c.pos, "the pieces do not fit together");
         pk_error_free(job.uncut.err);
+    }
+    for (size_t i = 0; i < job.npieces; i++) {
+        free((void *)job.yields[i].bases.items);
+        free(job.yields[i].functions.items);
     }
     free(job.yields);
 }

@@ -16,7 +16,7 @@ struct pk_section_piece {
     struct pk_binary_reader reader; /* its cursor spans the piece, and its tables are shared */
     size_t first, count;            /* of its records, as skip() counts them */
     struct pk_node *root;           /* of a trie of its own, which joins the profile's afterwards */
-    pk_function_list *functions;    /* which are appended to the table of names afterwards */
+    pk_function_list *functions;    /* which make up the table of names afterwards */
 };
 
 struct pk_cutting {

@@ -8,7 +8,7 @@
 #include "base/piles.h"
 #include "base/threads.h"
 
-enum { PIECE_NBYTES = 32 << 10, PIECES_PER_WINDOW = 256, CONTEXTS_PER_PILE = 64 };
+enum { PIECE_NBYTES = 16 << 10, PIECES_PER_WINDOW = 256, CONTEXTS_PER_PILE = 64 };
 enum { NBYTES_PER_NAME = 512 }; /* of the whole text, for each distinct one, roughly */
 
 struct placement {
