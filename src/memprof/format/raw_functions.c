@@ -28,6 +28,7 @@ struct listing {
     size_t nentries;
     size_t *starts; /* among those: of each range of records, and then of each range of uses */
     struct pk_piles piles;
+    size_t largest_pile; /* goes first, since one allocator may have half of all entries */
     struct pk_lender lender;
     PK_VEC(struct pk_keyed)
     *made; /* for each pile: the first entry of each function, and the function */
@@ -148,6 +149,16 @@ static size_t pile_of(const void *context, size_t item)
     return pk_pile_of_hash(l->entries[item].key, l->piles.count);
 }
 
+static size_t find_largest(const struct pk_piles *piles)
+{
+    const size_t *starts = piles->starts;
+    size_t largest = 0;
+    for (size_t i = 1; i < piles->count; i++)
+        if (starts[i + 1] - starts[i] > starts[largest + 1] - starts[largest])
+            largest = i;
+    return largest;
+}
+
 static bool add_entry(const struct listing *l, size_t index, struct made_function *made,
                       struct pk_arena *arena)
 {
@@ -160,10 +171,11 @@ static bool add_entry(const struct listing *l, size_t index, struct made_functio
     return pk_add_heap_call_site(arena, &made->function, site->location->stack) != NULL;
 }
 
-static struct pk_error *make_functions(void *context, unsigned thread, size_t pile)
+static struct pk_error *make_functions(void *context, unsigned thread, size_t turn)
 {
     (void)thread;
     struct listing *l = context;
+    size_t pile = (l->largest_pile + turn) % l->piles.count;
     struct pk_arena arena = {.lender = &l->lender};
     struct pk_map by_id = {0};
     bool ok = true;
@@ -215,8 +227,10 @@ bool pk_list_raw_functions(struct pk_heap_profile *profile, const struct pk_raw_
     bool ok = l.made && make_entries(&l, nentries);
     if (ok)
         ok = pk_deal(&l.piles, nthreads, l.nentries, npiles, pile_of, &l);
-    if (ok)
+    if (ok) {
+        l.largest_pile = find_largest(&l.piles);
         ok = !pk_for_each(nthreads, npiles, make_functions, &l);
+    }
     if (ok)
         ok = order_functions(&l, nthreads, profile);
 
