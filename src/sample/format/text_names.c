@@ -1,5 +1,6 @@
 #include "sample/format/text_names.h"
 
+#include "base/threads.h"
 #include "io/lines.h"
 #include "sample/contexts.h"
 #include "sample/wording.h"
@@ -73,6 +74,8 @@ static bool fits(struct pk_text name, enum place place)
 }
 
 struct search {
+    const struct pk_sample_order *order;
+    struct pk_spinlock lock;
     struct pk_map unusual; /* names, by MD5 */
     const struct pk_name *misfit;
 };
@@ -96,15 +99,28 @@ static void check_samples(struct search *search, const struct pk_samples *sample
     }
 }
 
+static struct pk_error *find_unusual(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    struct search *search = context;
+    bool ok = true;
+    for (size_t i = range.start; ok && i < range.end; i++) {
+        const struct pk_name *name = search->order->functions.items[i]->name;
+        if (name && !fits_anywhere(pk_name_text(name))) {
+            pk_spin_lock(&search->lock);
+            ok = pk_map_add(&search->unusual, name->md5, name);
+            pk_spin_unlock(&search->lock);
+        }
+    }
+    return ok ? NULL : pk_error_nomem();
+}
+
 struct pk_error *pk_check_text_names(const struct pk_sample_order *order, const char *path)
 {
-    struct search search = {0};
-    bool ok = true;
-    for (size_t i = order->nnameless; ok && i < order->functions.count; i++) {
-        const struct pk_name *name = order->functions.items[i]->name;
-        if (!fits_anywhere(pk_name_text(name)))
-            ok = pk_map_add(&search.unusual, name->md5, name);
-    }
+    enum { RANGE_LENGTH = 512 };
+    struct search search = {.order = order};
+    bool ok = !pk_for_ranges(order->nthreads, order->functions.count, RANGE_LENGTH, find_unusual,
+                             &search);
     for (size_t i = 0; search.unusual.count && i < order->contexts.count; i++) {
         const struct pk_node *context = order->contexts.items[i];
         check(&search, context->function, order->profile->kind.has_contexts ? LAST_FRAME : HEAD);
