@@ -170,7 +170,7 @@ static bool take_samples(struct sorting *s, size_t count, size_t nsamples)
         s->samples[i] = s->names ? (struct pk_keyed){.pointer = s->names[item]}
                                  : (struct pk_keyed){.key = s->keyed[item].key, .number = item};
     }
-    if (s->keyed)
+    if (!s->names)
         return pk_sort_keyed(s->samples, nsamples);
     qsort(s->samples, nsamples, sizeof *s->samples, compare_samples);
     return true;
@@ -208,7 +208,7 @@ bool pk_sort_keyed_on(unsigned nthreads, struct pk_keyed *items, size_t count)
 
 bool pk_sort_names_on(unsigned nthreads, struct pk_name **names, size_t count)
 {
-    return is_worth_threads(nthreads, count)
+    return names && is_worth_threads(nthreads, count)
                ? sort_by_piles(&(struct sorting){.names = names}, nthreads, count)
                : pk_sort_names(names, count);
 }

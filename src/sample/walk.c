@@ -265,7 +265,8 @@ bool pk_walk_and_list(unsigned nthreads, struct pk_node *top, pk_visitor *visito
 {
     struct pk_sink out;
     bool ok = pk_walk_tree(nthreads, (struct pk_visit){.node = top}, visitor, context, &out);
-    *nodes = (pk_node_list){.items = (struct pk_node **)(void *)out.buffer,
+    void *items = out.buffer;
+    *nodes = (pk_node_list){.items = (struct pk_node **)items,
                             .count = out.used / sizeof(void *),
                             .capacity = out.capacity / sizeof(void *)};
     return ok;

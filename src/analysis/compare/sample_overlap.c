@@ -177,8 +177,11 @@ bool pk_sample_overlap(struct pk_sample_profile *base, struct pk_sample_profile 
     struct pk_sink terms;
     bool ok = pk_walk_tree(nthreads, (struct pk_visit){.node = &base->root, .other = &test->root},
                            compare_contexts, shares, &terms);
-    for (size_t i = 0; i < terms.used / sizeof(double); i++)
-        whole->similarity += ((const double *)(const void *)terms.buffer)[i];
+    for (size_t offset = 0; offset < terms.used; offset += sizeof(double)) {
+        double term;
+        memcpy(&term, terms.buffer + offset, sizeof term);
+        whole->similarity += term;
+    }
     if (whole->similarity > 1 - NOISE)
         whole->similarity = 1;
     for (size_t i = 0; i < nthreads; i++) {

@@ -119,17 +119,27 @@ static bool push_frame(struct frames *frames, const struct pk_node *node)
                        (struct pk_keyed){.key = frames->bytes.used, .pointer = (void *)node});
 }
 
-/* Keeps the frames that lead to the node, and adds the rest. */
+/* Keeps the frames that lead to a node of this depth, and adds the rest. */
+static bool move_to_depth(struct frames *frames, const struct pk_node *node, size_t depth)
+{
+    if (!depth ||
+        (depth <= frames->nodes.count && frames->nodes.items[depth - 1].pointer == node)) {
+        frames->nodes.count = depth;
+        return true;
+    }
+    return move_to_depth(frames, node->caller, depth - 1) && push_frame(frames, node);
+}
+
+/* The caller is mostly among the frames, which tells the depth without a climb to the root. */
 static bool move_to(struct frames *frames, const struct pk_node *node)
 {
-    size_t depth = frames->nodes.count;
-    while (depth && frames->nodes.items[depth - 1].pointer != node->caller)
-        depth--;
-    if (depth || !node->caller->caller)
-        frames->nodes.count = depth;
-    else if (!move_to(frames, node->caller))
-        return false;
-    return push_frame(frames, node);
+    size_t ncallers = frames->nodes.count;
+    while (ncallers && frames->nodes.items[ncallers - 1].pointer != node->caller)
+        ncallers--;
+    if (!ncallers)
+        for (const struct pk_node *frame = node->caller; frame->caller; frame = frame->caller)
+            ncallers++;
+    return move_to_depth(frames, node, ncallers + 1);
 }
 
 static void put_some_contexts(void *context, struct pk_sample_order *order, struct pk_sink *sink,

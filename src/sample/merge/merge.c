@@ -195,9 +195,7 @@ static void report(struct job *job, const struct pending_input *pending, struct 
 
 static size_t max_batch_count(const struct job *job)
 {
-    return job->nreaders > 1
-               ? PK_MIN((size_t)job->nreaders * INPUTS_PER_THREAD, job->inputs->list.count)
-               : 1;
+    return job->nreaders > 1 ? (size_t)job->nreaders * INPUTS_PER_THREAD : 1;
 }
 
 /*
