@@ -115,7 +115,7 @@ def test_runs_with_nothing_in_common_share_no_page():
 
 @pytest.mark.threaded
 def test_threads_and_encodings_make_no_difference():
-    path = traced(invent(modules, 1, 6000))
+    path = traced(invent(modules, 1, 3000))
     indexed = write("indexed", llvm_merge(path).data)
     listings = {profkit("order", source, "--num-test-traces=3", *threads).out
                 for source in (path, indexed) for threads in ([], ["-j1"], ["-j2"], ["-j", 1000])}

@@ -45,7 +45,7 @@ struct job {
     struct part *parts;     /* those of one depth */
     struct part *halves;    /* two for each part */
     struct worker *workers;
-unsigned nthreads;
+    unsigned nthreads;
 };
 
 /* One part in one thread's hands. */
@@ -78,9 +78,16 @@ struct point {
     const struct pk_coordinate *first, *end;
 };
 
-static struct point point_at(const struct cutting *c, size_t i)
+/* For a loop over the members, whose coordinates lie all over memory. */
+static inline struct point point_at(const struct cutting *c, size_t i)
 {
-    const size_t *starts = &c->points->starts[c->members[i].number];
+    enum { LOOKAHEAD = 6 };
+    const size_t *starts = c->points->starts;
+    if (i + 2 * LOOKAHEAD < c->count) {
+        __builtin_prefetch(&starts[c->members[i + 2 * LOOKAHEAD].number]);
+        __builtin_prefetch(c->points->coordinates + starts[c->members[i + LOOKAHEAD].number]);
+    }
+    starts += c->members[i].number;
     return (struct point){c->points->coordinates + starts[0], c->points->coordinates + starts[1]};
 }
 
@@ -298,8 +305,11 @@ static bool line_up_by_slices(const struct cutting *c, size_t length)
     struct slice *slices = calloc(nslices, sizeof *slices);
     bool ok = slices != NULL;
     for (size_t i = 0; ok && i < nslices; i++) {
-        slices[i].points = (struct cutting){.points = c->points, .worker = &slices[i].scratch, .members = c->members + i * length,
-                                            .count = PK_MIN(length, c->count - i * length), .block_size = c->block_size};
+        slices[i].points = (struct cutting){.points = c->points,
+                                            .worker = &slices[i].scratch,
+                                            .members = c->members + i * length,
+                                            .count = PK_MIN(length, c->count - i * length),
+                                            .block_size = c->block_size};
         slices[i].scratch.axes = calloc(c->points->naxes + 2, sizeof(struct axis)); /* with a gap */
         ok = slices[i].scratch.axes != NULL;
     }
@@ -315,26 +325,55 @@ static bool line_up_by_slices(const struct cutting *c, size_t length)
     return ok;
 }
 
-static struct pk_error *cut_part(void *context, unsigned thread, size_t item)
+/* Returns where it cut the part, or 0 if memory runs out. */
+static size_t cut_once(const struct job *job, unsigned thread, struct part part)
 {
-    struct job *job = context;
-    struct part part = job->parts[item];
+    bool is_shared = part.count * job->nthreads * 2 > job->points->count;
     struct slice whole;
-    const struct cutting c = {.points = job->points, .worker = &job->workers[thread], .members = job->order + part.start,
+    const struct cutting c = {.points = job->points,
+                              .worker = &job->workers[thread],
+                              .members = job->order + part.start,
                               .count = part.count,
-                              .block_size = part.count > job->block_size ? job->block_size : SMALL_BLOCK_SIZE,
-                              .nthreads = job->nthreads, .slices = &whole, .nslices = 1};
+                              .block_size =
+                                  part.count > job->block_size ? job->block_size : SMALL_BLOCK_SIZE,
+                              .nthreads = is_shared ? job->nthreads : 1,
+                              .slices = &whole,
+                              .nslices = 1};
     whole.points = c;
-    size_t length = pk_nranges(PK_MAX(SMALLEST_SLICE, POINTS_PER_AXIS * job->points->naxes), c.block_size) * c.block_size;
+    size_t length =
+        pk_nranges(PK_MAX(SMALLEST_SLICE, POINTS_PER_AXIS * job->points->naxes), c.block_size) *
+        c.block_size;
     if (!(part.count > length ? line_up_by_slices(&c, length) : line_up(&c)))
-        return pk_error_nomem();
-for (size_t i = 0; i < c.worker->used_axes.count; i++)
+        return 0;
+    for (size_t i = 0; i < c.worker->used_axes.count; i++)
         *used_axis(&c, i) = (struct axis){0};
     c.worker->used_axes.count = 0;
-    size_t cut = best_cut(&c);
+    return best_cut(&c);
+}
+
+static bool cut_wholly(const struct job *job, unsigned thread, struct part part)
+{
+    if (part.count <= SMALL_BLOCK_SIZE)
+        return true;
+    size_t cut = cut_once(job, thread, part);
+    return cut && cut_wholly(job, thread, (struct part){part.start, cut}) &&
+           cut_wholly(job, thread, (struct part){part.start + cut, part.count - cut});
+}
+
+/* A thread finishes a small part while its points are in the cache. */
+static struct pk_error *cut_part(void *context, unsigned thread, size_t item)
+{
+    enum { PARTS_PER_THREAD = 32 };
+    const struct job *job = context;
+    struct part part = job->parts[item];
+    if (part.count * job->nthreads * PARTS_PER_THREAD < job->points->count) {
+        job->halves[2 * item] = job->halves[2 * item + 1] = (struct part){0};
+        return cut_wholly(job, thread, part) ? NULL : pk_error_nomem();
+    }
+    size_t cut = cut_once(job, thread, part);
     job->halves[2 * item] = (struct part){part.start, cut};
     job->halves[2 * item + 1] = (struct part){part.start + cut, part.count - cut};
-    return NULL;
+    return cut ? NULL : pk_error_nomem();
 }
 
 /* A part's cut depends on nothing outside it, so threads may take the parts in any order. */
@@ -358,12 +397,14 @@ struct pk_error *pk_partition(const struct pk_points *points, size_t block_size,
 {
     struct pk_arena arena = {0};
     size_t max_nparts = points->count / SMALL_BLOCK_SIZE + 1;
-    struct job job = {.points = points, .block_size = block_size,
+    struct job job = {.points = points,
+                      .block_size = block_size,
                       .order = pk_arena_array(&arena, points->count, sizeof *job.order),
                       .parts = pk_arena_array(&arena, max_nparts, sizeof *job.parts),
                       .halves = pk_arena_array(&arena, 2 * max_nparts, sizeof *job.halves),
-                      .workers = pk_arena_zeros(&arena, nthreads, sizeof *job.workers), .nthreads = nthreads};
-bool ok = job.order && job.parts && job.halves && job.workers;
+                      .workers = pk_arena_zeros(&arena, nthreads, sizeof *job.workers),
+                      .nthreads = nthreads};
+    bool ok = job.order && job.parts && job.halves && job.workers;
     for (unsigned i = 0; ok && i < nthreads; i++) {
         job.workers[i].axes = pk_arena_zeros(&arena, points->naxes, sizeof(struct axis));
         ok = job.workers[i].axes && pk_arena_alloc(&arena, PK_CACHE_LINE_NBYTES); /* as a gap */
