@@ -6,6 +6,7 @@
 #include "analysis/compare/partners.h"
 #include "analysis/compare/sample_overlap.h"
 #include "analysis/stale/names.h"
+#include "base/threads.h"
 #include "sample/passes/passes.h"
 
 /* A share that moves by less would print as 0.00%. */
@@ -14,27 +15,49 @@
 struct job {
     const struct pk_pair *pair;
     const struct pk_outline *outlines[2];
-    bool *has_unmatched[2]; /* by function: a record whose hash or shape the other side lacks */
+    atomic_bool
+        *has_unmatched[2]; /* by function: a record whose hash or shape the other side lacks */
     const struct pk_fit *fit;
     struct pk_map moved; /* the functions that it lists for their lines */
     struct pk_diff *diff;
 };
 
+struct search {
+    const struct pk_outline *outline;
+    struct pk_partners others;
+    atomic_bool *has_unmatched;
+};
+
+static struct pk_error *search_records(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct search *search = context;
+    const struct pk_instr_profile *profile = search->outline->profile->instr;
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_record *record = &profile->records.items[i];
+        if (!pk_is_compared(profile, record, search->outline->options.context_sensitive) ||
+            pk_partner_of(&search->others, record))
+            continue;
+        const struct pk_outline_function *function =
+            pk_outline_find(search->outline, record->name->md5);
+        if (function)
+            search->has_unmatched[function->number] = true;
+    }
+    return NULL;
+}
+
 static bool find_unmatched_records(struct job *job, size_t side)
 {
+    enum { RECORDS_PER_RANGE = 4096 };
     const struct pk_outline *outline = job->outlines[side];
-    const struct pk_instr_profile *profile = outline->profile->instr;
-    bool *has_unmatched = job->has_unmatched[side] =
-        calloc(outline->functions.count + 1, sizeof(bool));
-    struct pk_partners others;
-    bool ok = pk_partners_init(&others, job->pair->sides[!side]->instr) && has_unmatched;
-    for (size_t i = 0; ok && i < profile->records.count; i++) {
-        const struct pk_record *record = &profile->records.items[i];
-        const struct pk_outline_function *function = pk_outline_find(outline, record->name->md5);
-        if (function && pk_is_compared(profile, record, outline->options.context_sensitive))
-            has_unmatched[function->number] |= !pk_partner_of(&others, record);
-    }
-    pk_partners_free(&others);
+    job->has_unmatched[side] = calloc(outline->functions.count + 1, sizeof(atomic_bool));
+    struct search search = {.outline = outline, .has_unmatched = job->has_unmatched[side]};
+    bool ok =
+        pk_partners_init(&search.others, job->pair->sides[!side]->instr) && search.has_unmatched;
+    if (ok)
+        pk_for_ranges(outline->options.nthreads, outline->profile->instr->records.count,
+                      RECORDS_PER_RANGE, search_records, &search);
+    pk_partners_free(&search.others);
     return ok;
 }
 
@@ -222,8 +245,8 @@ static struct pk_error *compare(struct job job, const struct pk_listener *listen
         ok = compare_counters(&job);
     ok = ok && rank(&job) && pair_suffixes(job.diff);
     pk_map_free(&job.moved);
-    free(job.has_unmatched[0]);
-    free(job.has_unmatched[1]);
+    free((void *)job.has_unmatched[0]);
+    free((void *)job.has_unmatched[1]);
     return ok ? NULL : pk_error_nomem();
 }
 

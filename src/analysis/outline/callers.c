@@ -74,7 +74,7 @@ static struct pk_error *find_some(void *context, unsigned thread, struct pk_rang
         const struct pk_outline_function *function = job->outline->functions.items[i];
         struct pk_callers *list = &job->lists[i];
         *list = (struct pk_callers){.items = job->items + function->first};
-        ok = PK_VEC_RESERVE(&calls, function->nbranches + 1);
+        ok = PK_VEC_RESERVE(&calls, function->nbranches + 1) && calls.items;
         if (ok)
             ok = sum_calls(calls.items,
                            list_calls(job->outline, function, calls.items, &list->uncalled), list);

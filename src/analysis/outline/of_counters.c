@@ -120,8 +120,15 @@ static bool add_targets(struct pk_outline *outline)
 {
     size_t nprofiled = outline->functions.count;
     bool ok = true;
-    for (size_t i = 0; ok && i < nprofiled; i++)
-        ok = add_lines(outline, outline->functions.items[i], list_targets);
+    const struct pk_instr_profile *profile = outline->profile->instr;
+    for (size_t i = 0; ok && i < nprofiled; i++) {
+        bool has_sites = false;
+        size_t end =
+            i + 1 < nprofiled ? outline->functions.items[i + 1]->first : profile->records.count;
+        for (size_t j = outline->functions.items[i]->first; j < end; j++)
+            has_sites |= profile->records.items[j].nsites[PK_CALL_TARGETS] > 0;
+        ok = !has_sites || add_lines(outline, outline->functions.items[i], list_targets);
+    }
     if (!ok || !pk_outline_enter_targets(outline))
         return false;
     struct pk_map names = {0};
@@ -130,7 +137,7 @@ static bool add_targets(struct pk_outline *outline)
         if (target->name || target->md5 == PK_UNKNOWN_TARGET)
             continue;
         if (!names.count)
-            ok = pk_instr_index_names(outline->profile->instr, &names);
+            ok = pk_instr_index_names(profile, &names);
         target->name = pk_map_get(&names, target->md5);
     }
     pk_map_free(&names);

@@ -118,6 +118,8 @@ static struct pk_text without_trait(struct store *store, struct pk_text brief)
 /* The demangler leaves an operator some template arguments, since its brackets need not match. */
 static struct pk_text without_arguments(struct store *store, struct pk_text brief)
 {
+    if (brief.length <= strlen("operator"))
+        return brief;
     struct pk_text own = pk_text_from(brief, scope_length_of(brief));
     if (!pk_take_prefix(&own, "operator") || !own.length || !ispunct((unsigned char)*own.data) ||
         *own.data == '_')

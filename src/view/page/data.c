@@ -569,14 +569,12 @@ struct pk_error *pk_put_page_data(struct pk_json *json, struct pk_page_side show
     struct page page = {.json = json,
                         .outlines = {shown.outline, base.outline},
                         .nthreads = pk_outline_nthreads(shown.outline)};
-    for (size_t side = 0; side < NSIDES && page.outlines[side]; side++) {
-        page.references[side] =
-            pk_arena_zeros(&page.arena, page.outlines[side]->functions.count, sizeof(uint32_t));
-        if (!page.references[side]) {
-            pk_arena_free(&page.arena);
-            return pk_error_nomem();
-        }
-    }
+    size_t count = shown.outline->functions.count;
+    page.references[0] = pk_arena_zeros(
+        &page.arena, count + (base.outline ? base.outline->functions.count : 0), sizeof(uint32_t));
+    if (!page.references[0])
+        return pk_error_nomem();
+    page.references[1] = page.references[0] + count;
     pk_json_open(json, NULL, '{');
     pk_json_word(json, "kind", pk_kind_word(shown.outline->kind));
     pk_json_heading(json, "profile", shown.outline, shown.title);
