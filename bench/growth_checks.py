@@ -222,8 +222,11 @@ DIMENSIONS: dict[str, tuple[int, Setup, list[str]]] = {
     "expressions": (30_000, one(lambda n: mapping(
         1, n + 1, [region(term=i << 2 | 3) for i in range(n)], expressions=[
             term for i in range(n) for term in (i - 1 << 2 | 3 if i else 1, 5)])), COVERAGE),
+    # LLVM's JSON repeats all of a function's regions for each of its expansions.
     "expansions": (20_000, one(lambda n: mapping(
-        1, n + 1, [make.expansion(1 + i) for i in range(n)], nmacros=n)), COVERAGE),
+        1, n + 1, [make.expansion(1 + i) for i in range(n)], nmacros=n)),
+        [command.replace("export --totals", "export --skip-expansions --totals")
+         for command in COVERAGE]),
     "macro depth": (1000, one(make.macro_depth), COVERAGE),
 
     "compiled functions": (10_000, compiled("void f{i}" + BODY, "f{i}();\n"), PROGRAM),
