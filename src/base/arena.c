@@ -30,7 +30,10 @@ static void enter(struct pk_arena *arena, struct pk_arena_block *block)
 static void free_block(struct pk_arena_block *block)
 {
     ASAN_UNPOISON_MEMORY_REGION(block, block->nbytes);
-    pk_pages_free(block, block->nbytes);
+    if (block->nbytes < PK_HUGE_PAGE_NBYTES)
+        free(block);
+    else
+        pk_pages_free(block, block->nbytes);
 }
 
 enum { MIN_LOAN_NBYTES = 2 << 10, MAX_LOAN_NBYTES = 64 << 10 };
@@ -110,7 +113,8 @@ bool pk_arena_grow(struct pk_arena *arena, size_t nbytes)
 
     size_t usual = arena->current ? usual_nbytes_after(arena->current->nbytes) : FIRST_BLOCK_NBYTES;
     size_t block_nbytes = pk_pages_round(PK_MAX(usual, nbytes + sizeof *spare + 1));
-    struct pk_arena_block *block = pk_pages_alloc(block_nbytes);
+    struct pk_arena_block *block =
+        block_nbytes < PK_HUGE_PAGE_NBYTES ? malloc(block_nbytes) : pk_pages_alloc(block_nbytes);
     if (!block)
         return false;
     /* The new block replaces a spare that was too small, so resets do not pile up blocks. */
@@ -122,14 +126,15 @@ bool pk_arena_grow(struct pk_arena *arena, size_t nbytes)
     return true;
 }
 
-/* A new block is zeros already. Left alone, its pages are faulted in by the threads that use them.
+/* New huge pages are zeros already. Left alone, they are faulted in by the threads that use them.
  */
 void *pk_arena_zeros(struct pk_arena *arena, size_t count, size_t size)
 {
     const struct pk_arena_block *before = arena->current;
     bool has_spare = before && before->next;
     void *memory = pk_arena_array(arena, count, size);
-    bool is_new = !has_spare && arena->current != before;
+    bool is_new =
+        !has_spare && arena->current != before && arena->current->nbytes >= PK_HUGE_PAGE_NBYTES;
     return !memory || is_new ? memory : memset(memory, 0, count * size);
 }
 
