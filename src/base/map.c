@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "os/pages.h"
+
 enum { FEWEST_SLOTS = 16 };
 
 bool pk_map_reserve(struct pk_map *map, size_t count)
@@ -14,6 +16,7 @@ bool pk_map_reserve(struct pk_map *map, size_t count)
     grown.slots = calloc(grown.nslots, sizeof *grown.slots);
     if (!grown.slots)
         return false;
+    pk_prefer_huge_pages(grown.slots, grown.nslots * sizeof *grown.slots);
     for (size_t i = 0; i < map->nslots; i++)
         if (map->slots[i].value)
             *pk_map_slot(&grown, map->slots[i].key) = map->slots[i];

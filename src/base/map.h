@@ -64,6 +64,30 @@ static inline void pk_map_add_distinct(struct pk_map *map, uint64_t key, const v
     }
 }
 
+/*
+ * The same for keys that may repeat, whose values lie in one array and tell their keys. The first
+ * in the array stays. Returns the value that has lost its place or got none, or else NULL.
+ */
+static inline const void *pk_map_add_first(struct pk_map *map, const void *value,
+                                           uint64_t (*key_of)(const void *value))
+{
+    uint64_t key = key_of(value);
+    for (size_t index = (size_t)pk_scramble(key);; index++) {
+        struct pk_map_slot *slot = &map->slots[index & (map->nslots - 1)];
+        const void *held = __atomic_load_n(&slot->value, __ATOMIC_ACQUIRE);
+        while (!held || key_of(held) == key) {
+            if (held && held < value)
+                return value;
+            if (!__atomic_compare_exchange_n(&slot->value, &held, value, false, __ATOMIC_ACQ_REL,
+                                             __ATOMIC_ACQUIRE))
+                continue;
+            if (!held)
+                slot->key = key;
+            return held;
+        }
+    }
+}
+
 /* Empties the map, in time that follows the number of keys it held. */
 void pk_map_clear(struct pk_map *map);
 void pk_map_free(struct pk_map *map);

@@ -174,16 +174,13 @@ static bool any_ran(const struct pk_record *records, size_t count)
     return false;
 }
 
-/* A range takes the names that start in it. */
 static struct pk_error *empty_unexecuted(void *context, unsigned thread, struct pk_range range)
 {
     (void)thread;
     const struct pk_instr_profile *profile = context;
     struct pk_record *records = profile->records.items;
-    size_t first = range.start;
-    while (first && first < range.end && records[first].name == records[first - 1].name)
-        first++;
-    for (size_t count; first < range.end; first += count) {
+    for (size_t first = pk_first_name_in(records, range), count; first < range.end;
+         first += count) {
         count = pk_namesakes(&records[first], records + profile->records.count);
         if (!any_ran(&records[first], count))
             for (size_t i = first; i < first + count; i++)

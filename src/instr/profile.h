@@ -92,6 +92,15 @@ pk_for_records(const struct pk_instr_profile *profile, unsigned nthreads,
                          PK_RECORDS_PER_RANGE, work, context);
 }
 
+/* For work by names, a range has those that start in it. This is the first record of the first. */
+static inline size_t pk_first_name_in(const struct pk_record *records, struct pk_range range)
+{
+    size_t first = range.start;
+    while (first && first < range.end && records[first].name == records[first - 1].name)
+        first++;
+    return first;
+}
+
 /* A pass removes records by setting their ncounts to 0, and then calling this. */
 void pk_instr_remove_emptied(struct pk_instr_profile *profile);
 

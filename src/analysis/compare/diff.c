@@ -52,8 +52,9 @@ static bool find_unmatched_records(struct job *job, size_t side)
     const struct pk_outline *outline = job->outlines[side];
     job->has_unmatched[side] = calloc(outline->functions.count + 1, sizeof(atomic_bool));
     struct search search = {.outline = outline, .has_unmatched = job->has_unmatched[side]};
-    bool ok =
-        pk_partners_init(&search.others, job->pair->sides[!side]->instr) && search.has_unmatched;
+    bool ok = pk_partners_init(&search.others, job->pair->sides[!side]->instr,
+                               outline->options.nthreads) &&
+              search.has_unmatched;
     if (ok)
         pk_for_ranges(outline->options.nthreads, outline->profile->instr->records.count,
                       RECORDS_PER_RANGE, search_records, &search);
@@ -65,7 +66,8 @@ static bool compare_counters(struct job *job)
 {
     struct pk_profile *const *sides = job->pair->sides;
     const struct pk_instr_overlap_options options = {
-        .context_sensitive = job->outlines[1]->options.context_sensitive};
+        .context_sensitive = job->outlines[1]->options.context_sensitive,
+        .nthreads = job->outlines[1]->options.nthreads};
     struct pk_instr_overlap overlap;
     bool ok = pk_instr_overlap(sides[0]->instr, sides[1]->instr, &options, &overlap);
     job->diff->similarity = overlap.common.of[PK_EDGES];
@@ -135,9 +137,13 @@ static bool is_stale(const struct job *job, const struct pk_outline_function *ol
            old->checksum != new->checksum;
 }
 
+struct changes {
+    pk_change_list lists[PK_NCHANGES];
+};
+
 /* A side is NULL if its profile has no counts for the function. */
 static bool classify(const struct job *job, const struct pk_outline_function *old,
-                     const struct pk_outline_function *new)
+                     const struct pk_outline_function *new, struct changes *changes)
 {
     const struct pk_outline_function *named = old && (!new || !new->name) ? old : new;
     if (!named)
@@ -158,7 +164,7 @@ static bool classify(const struct job *job, const struct pk_outline_function *ol
     } else if (change.importance < LEAST_CHANGE) {
         return true;
     }
-    return PK_VEC_PUSH(&job->diff->lists[kind], change);
+    return PK_VEC_PUSH(&changes->lists[kind], change);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -179,18 +185,50 @@ static const struct pk_outline_function *if_profiled(const struct pk_outline_fun
     return function && function->is_profiled ? function : NULL;
 }
 
+struct ranking {
+    const struct job *job;
+    struct changes *changes; /* of each range */
+};
+
+/* The items are the old functions, and then the new. */
+static struct pk_error *classify_range(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct ranking *ranking = context;
+    const struct job *job = ranking->job;
+    struct changes *changes = &ranking->changes[range.index];
+    size_t nold = job->outlines[0]->functions.count;
+    bool ok = true;
+    for (size_t i = range.start; ok && i < range.end; i++) {
+        bool is_new = i >= nold;
+        const struct pk_outline_function *function =
+            job->outlines[is_new]->functions.items[is_new ? i - nold : i];
+        const struct pk_outline_function *other =
+            pk_outline_find(job->outlines[!is_new], function->md5);
+        if (!is_new)
+            ok = classify(job, if_profiled(function), if_profiled(other), changes);
+        else if (!other)
+            ok = classify(job, NULL, if_profiled(function), changes);
+    }
+    return ok ? NULL : pk_error_nomem();
+}
+
 static bool rank(const struct job *job)
 {
-    const struct pk_outline *old = job->outlines[0];
-    const struct pk_outline *new = job->outlines[1];
-    bool ok = true;
-    for (size_t i = 0; ok && i < old->functions.count; i++) {
-        const struct pk_outline_function *function = old->functions.items[i];
-        ok = classify(job, if_profiled(function), if_profiled(pk_outline_find(new, function->md5)));
+    enum { FUNCTIONS_PER_RANGE = 4096 };
+    size_t count = job->outlines[0]->functions.count + job->outlines[1]->functions.count;
+    size_t nranges = pk_nranges(count, FUNCTIONS_PER_RANGE);
+    struct ranking ranking = {.job = job, .changes = calloc(nranges + 1, sizeof *ranking.changes)};
+    bool ok = ranking.changes && !pk_for_ranges(job->outlines[1]->options.nthreads, count,
+                                                FUNCTIONS_PER_RANGE, classify_range, &ranking);
+    for (size_t i = 0; ranking.changes && i < nranges; i++) {
+        for (size_t kind = 0; kind < PK_NCHANGES; kind++) {
+            const pk_change_list *list = &ranking.changes[i].lists[kind];
+            ok = ok && PK_VEC_APPEND(&job->diff->lists[kind], list->items, list->count);
+            free(list->items);
+        }
     }
-    for (size_t i = 0; ok && i < new->functions.count; i++)
-        if (!pk_outline_find(old, new->functions.items[i]->md5))
-            ok = classify(job, NULL, if_profiled(new->functions.items[i]));
+    free(ranking.changes);
     for (size_t kind = 0; kind < PK_NCHANGES; kind++)
         if (job->diff->lists[kind].count)
             qsort(job->diff->lists[kind].items, job->diff->lists[kind].count,

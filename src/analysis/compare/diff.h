@@ -19,6 +19,8 @@ struct pk_changed_function {
     double importance;
 };
 
+typedef PK_VEC(struct pk_changed_function) pk_change_list;
+
 /* One that vanished, and one that appeared under its name but for the suffix. */
 struct pk_suffix_change {
     const struct pk_changed_function *sides[2];
@@ -28,11 +30,11 @@ struct pk_suffix_change {
 struct pk_diff {
     double similarity; /* from 0 to 1; 0 if either profile has no counts, and for heaps */
     uint64_t totals[2];
-    PK_VEC(struct pk_changed_function) lists[PK_NCHANGES]; /* by falling importance */
-    PK_VEC(struct pk_suffix_change) suffixes;              /* by falling old count */
-    bool has_moved_lines;          /* the stale ones are those that a fit found */
-    bool can_be_stale;             /* both have hashes or checksums, or that */
-    struct pk_outline outlines[2]; /* if pk_diff() made them */
+    pk_change_list lists[PK_NCHANGES];        /* by falling importance */
+    PK_VEC(struct pk_suffix_change) suffixes; /* by falling old count */
+    bool has_moved_lines;                     /* the stale ones are those that a fit found */
+    bool can_be_stale;                        /* both have hashes or checksums, or that */
+    struct pk_outline outlines[2];            /* if pk_diff() made them */
 };
 
 /*

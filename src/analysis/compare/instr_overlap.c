@@ -3,6 +3,8 @@
 #include "analysis/compare/partners.h"
 #include "analysis/compare/step.h"
 
+enum { BATCH_NRECORDS = 64 * PK_RECORDS_PER_RANGE };
+
 static struct pk_measures sums_of(const struct pk_record *record)
 {
     struct pk_measures sums = {0};
@@ -25,16 +27,6 @@ static void add(struct pk_measures *sum, struct pk_measures added)
     for (size_t i = 0; i < PK_NMEASURES; i++)
         sum->of[i] += added.of[i];
     sum->nentries++;
-}
-
-static struct pk_measures sums_of_all(const struct pk_instr_profile *profile,
-                                      bool context_sensitive)
-{
-    struct pk_measures sums = {0};
-    for (size_t i = 0; i < profile->records.count; i++)
-        if (pk_is_compared(profile, &profile->records.items[i], context_sensitive))
-            add(&sums, sums_of(&profile->records.items[i]));
-    return sums;
 }
 
 static double share(double count, double sum)
@@ -80,25 +72,84 @@ static struct pk_measures common_of(const struct pk_record *base, const struct p
     return common;
 }
 
-static void compare_record(const struct pk_partners *partners, const struct pk_record *test,
-                           const struct pk_instr_overlap_options *options,
-                           struct pk_instr_overlap *overlap)
+/* What one record adds to the result. */
+struct term {
+    struct pk_measures measures;
+    struct pk_measures *sum;      /* NULL if it adds nothing */
+    const struct pk_record *base; /* its partner, if they are compared */
+};
+
+struct job {
+    const struct pk_instr_overlap_options *options;
+    struct pk_instr_overlap *overlap;
+    struct pk_partners partners;
+    struct term *terms;
+
+    const struct pk_instr_profile *profile;
+    struct pk_measures *sum; /* of that profile; NULL to compare it with the base */
+    const struct pk_record *batch;
+};
+
+static struct term compare_record(const struct job *job, const struct pk_record *test)
 {
-    struct pk_instr_overlap own = {.test = sums_of(test)};
-    const struct pk_record *base = pk_partner_of(partners, test);
-    if (!pk_has_namesake(partners, test)) {
-        add(&overlap->unique, shares(own.test, &overlap->test));
-    } else if (own.test.of[PK_EDGES] == 0) {
-        overlap->common.nentries++;
-    } else if (!base) {
-        add(&overlap->mismatched, shares(own.test, &overlap->test));
-    } else {
-        add(&overlap->common, common_of(base, test, overlap));
-        if (!options->on_function)
-            return;
-        own.base = sums_of(base);
-        own.common = common_of(base, test, &own);
-        options->on_function(options->context, test, &own);
+    struct pk_instr_overlap *overlap = job->overlap;
+    struct pk_measures sums = sums_of(test);
+    if (!pk_has_namesake(&job->partners, test))
+        return (struct term){.measures = shares(sums, &overlap->test), .sum = &overlap->unique};
+    if (sums.of[PK_EDGES] == 0)
+        return (struct term){.sum = &overlap->common};
+    const struct pk_record *base = pk_partner_of(&job->partners, test);
+    if (!base)
+        return (struct term){.measures = shares(sums, &overlap->test), .sum = &overlap->mismatched};
+    struct term term = {.sum = &overlap->common, .base = base};
+    if (!pk_record_nsites(test))
+        term.measures = common_of(base, test, overlap);
+    return term;
+}
+
+static struct pk_error *find_terms(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct job *job = context;
+    for (size_t i = range.start; i < range.end; i++) {
+        const struct pk_record *record = &job->batch[i];
+        if (!pk_is_compared(job->profile, record, job->options->context_sensitive))
+            job->terms[i] = (struct term){0};
+        else if (job->sum)
+            job->terms[i] = (struct term){.measures = sums_of(record), .sum = job->sum};
+        else
+            job->terms[i] = compare_record(job, record);
+    }
+    return NULL;
+}
+
+/* Comparing values reorders them, and two records may have one partner, so that is done here. */
+static void add_term(const struct job *job, struct term term, const struct pk_record *test)
+{
+    if (term.base && pk_record_nsites(test))
+        term.measures = common_of(term.base, test, job->overlap);
+    if (term.sum)
+        add(term.sum, term.measures);
+    if (!term.base || !job->options->on_function)
+        return;
+    struct pk_instr_overlap own = {.base = sums_of(term.base), .test = sums_of(test)};
+    own.common = common_of(term.base, test, &own);
+    job->options->on_function(job->options->context, test, &own);
+}
+
+/* Threads find the terms of a batch, and one adds them in order, so that they round as in LLVM. */
+static void add_terms(struct job *job, const struct pk_instr_profile *profile,
+                      struct pk_measures *sum)
+{
+    job->profile = profile;
+    job->sum = sum;
+    for (size_t start = 0; start < profile->records.count; start += BATCH_NRECORDS) {
+        size_t count = PK_MIN(profile->records.count - start, BATCH_NRECORDS);
+        job->batch = &profile->records.items[start];
+        pk_for_ranges(pk_threads_for_parts(job->options->nthreads, count / PK_RECORDS_PER_RANGE),
+                      count, PK_RECORDS_PER_RANGE, find_terms, job);
+        for (size_t i = 0; i < count; i++)
+            add_term(job, job->terms[i], &job->batch[i]);
     }
 }
 
@@ -106,16 +157,22 @@ bool pk_instr_overlap(const struct pk_instr_profile *base, const struct pk_instr
                       const struct pk_instr_overlap_options *options,
                       struct pk_instr_overlap *overlap)
 {
-    *overlap = (struct pk_instr_overlap){.base = sums_of_all(base, options->context_sensitive),
-                                         .test = sums_of_all(test, options->context_sensitive)};
-    if (overlap->base.of[PK_EDGES] == 0 || overlap->test.of[PK_EDGES] == 0)
-        return true;
-    struct pk_partners partners;
-    bool ok = pk_partners_init(&partners, base);
-    for (size_t i = 0; ok && i < test->records.count; i++)
-        if (pk_is_compared(test, &test->records.items[i], options->context_sensitive))
-            compare_record(&partners, &test->records.items[i], options, overlap);
-    pk_partners_free(&partners);
+    *overlap = (struct pk_instr_overlap){0};
+    size_t nterms = PK_MIN(PK_MAX(base->records.count, test->records.count), BATCH_NRECORDS);
+    struct job job = {
+        .options = options, .overlap = overlap, .terms = calloc(nterms + 1, sizeof *job.terms)};
+    if (!job.terms)
+        return false;
+    add_terms(&job, base, &overlap->base);
+    add_terms(&job, test, &overlap->test);
+    bool ok = true;
+    if (overlap->base.of[PK_EDGES] != 0 && overlap->test.of[PK_EDGES] != 0) {
+        ok = pk_partners_init(&job.partners, base, options->nthreads);
+        if (ok)
+            add_terms(&job, test, NULL);
+    }
+    pk_partners_free(&job.partners);
+    free(job.terms);
     for (size_t i = 0; i < PK_NMEASURES; i++)
         overlap->common.of[i] = PK_MIN(overlap->common.of[i], 1.0);
     return ok;

@@ -24,6 +24,7 @@ struct pk_instr_overlap {
 
 struct pk_instr_overlap_options {
     bool context_sensitive;
+    unsigned nthreads; /* 0 to choose */
     /* Given each function that both have and that ran in the test profile. It may be NULL. */
     void (*on_function)(void *context, const struct pk_record *test,
                         const struct pk_instr_overlap *overlap);

@@ -13,7 +13,7 @@ struct pk_partners {
 
 /* Free it even if this fails. */
 PK_MUST_USE bool pk_partners_init(struct pk_partners *partners,
-                                  const struct pk_instr_profile *profile);
+                                  const struct pk_instr_profile *profile, unsigned nthreads);
 void pk_partners_free(struct pk_partners *partners);
 
 static inline bool pk_has_namesake(const struct pk_partners *partners,

@@ -54,7 +54,7 @@ static void subtract_record(const struct job *job, struct pk_record *record,
 static bool subtract_instr(struct job *job, const struct pk_pair *pair)
 {
     struct pk_partners partners;
-    bool ok = pk_partners_init(&partners, pair->sides[1]->instr);
+    bool ok = pk_partners_init(&partners, pair->sides[1]->instr, pair->sides[1]->nthreads);
     for (size_t i = 0; ok && i < pair->sides[0]->instr->records.count; i++) {
         struct pk_record *record = &pair->sides[0]->instr->records.items[i];
         const struct pk_record *taken = pk_partner_of(&partners, record);

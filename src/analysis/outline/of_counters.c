@@ -66,7 +66,6 @@ bool pk_outline_list_counters(struct pk_outline *outline, struct pk_outline_func
 static void add_record(struct pk_reach *reach, struct pk_outline_function *function,
                        const struct pk_record *record)
 {
-    function->name = record->name;
     function->is_profiled = true;
     if (pk_record_is_pseudo(record)) {
         function->is_marked = true;
@@ -81,25 +80,83 @@ static void add_record(struct pk_reach *reach, struct pk_outline_function *funct
         reach->nblocks_run += record->counts[i] > 0;
 }
 
-static bool add_records(struct pk_outline *outline)
+struct tally {
+    struct pk_reach reach;
+    size_t first_function;
+    bool has_sites;
+};
+
+struct job {
+    struct pk_outline *outline;
+    struct pk_outline_function *functions;
+    struct tally *tallies; /* of each range of records */
+};
+
+static uint64_t md5_of(const void *function)
+{
+    return ((const struct pk_outline_function *)function)->md5;
+}
+
+/* Before there is room for the functions, this only counts them. */
+static struct pk_error *add_functions(void *context, unsigned thread, struct pk_range range)
+{
+    (void)thread;
+    const struct job *job = context;
+    struct pk_outline *outline = job->outline;
+    const struct pk_record *records = outline->profile->instr->records.items;
+    const struct pk_record *end = records + outline->profile->instr->records.count;
+    struct tally tally = {.first_function = job->tallies[range.index].first_function};
+    for (size_t i = pk_first_name_in(records, range); i < range.end;) {
+        size_t number = tally.first_function + (size_t)tally.reach.nfunctions;
+        struct pk_outline_function function = {.number = (uint32_t)number};
+        for (size_t last = i + pk_namesakes(&records[i], end); i < last; i++) {
+            if (!is_shown(outline, &records[i]))
+                continue;
+            if (!function.name)
+                function.first = (uint32_t)i;
+            function.name = records[i].name;
+            tally.has_sites |= records[i].nsites[PK_CALL_TARGETS] > 0;
+            if (job->functions)
+                add_record(&tally.reach, &function, &records[i]);
+        }
+        tally.reach.nfunctions += function.name != NULL;
+        if (!function.name || !job->functions)
+            continue;
+        function.md5 = function.name->md5;
+        job->functions[number] = function;
+        outline->functions.items[number] = &job->functions[number];
+        pk_map_add_first(&outline->by_md5, &job->functions[number], md5_of);
+    }
+    job->tallies[range.index] = tally;
+    return NULL;
+}
+
+static bool add_records(struct pk_outline *outline, bool *has_sites)
 {
     const struct pk_instr_profile *profile = outline->profile->instr;
-    if (!pk_map_reserve(&outline->by_md5, profile->records.count) ||
-        !PK_VEC_RESERVE(&outline->functions, profile->records.count))
+    size_t nranges = pk_nranges(profile->records.count, PK_RECORDS_PER_RANGE);
+    struct job job = {.outline = outline, .tallies = calloc(nranges + 1, sizeof *job.tallies)};
+    if (!job.tallies)
         return false;
-    for (size_t i = 0; i < profile->records.count; i++) {
-        const struct pk_record *record = &profile->records.items[i];
-        if (!is_shown(outline, record))
-            continue;
-        struct pk_outline_function *function = pk_outline_enter(outline, record->name->md5);
-        if (!function)
-            return false;
-        if (!function->is_profiled)
-            function->first = (uint32_t)i;
-        add_record(&outline->reach, function, record);
+    pk_for_records(profile, outline->options.nthreads, add_functions, &job);
+    size_t count = 0;
+    for (size_t i = 0; i < nranges; count += (size_t)job.tallies[i++].reach.nfunctions)
+        job.tallies[i].first_function = count;
+    job.functions = pk_arena_array(&outline->tree.arena, count, sizeof *job.functions);
+    bool ok = job.functions && pk_map_reserve(&outline->by_md5, count) &&
+              PK_VEC_RESERVE(&outline->functions, count);
+    if (ok) {
+        pk_for_records(profile, outline->options.nthreads, add_functions, &job);
+        outline->reach.nfunctions = outline->functions.count = outline->by_md5.count = count;
     }
-    outline->reach.nfunctions = outline->functions.count;
-    return true;
+    for (const struct tally *tally = job.tallies; tally < job.tallies + nranges; tally++) {
+        outline->reach.nblocks += tally->reach.nblocks;
+        outline->reach.nblocks_run += tally->reach.nblocks_run;
+        outline->reach.nmarked += tally->reach.nmarked;
+        *has_sites |= tally->has_sites;
+    }
+    free(job.tallies);
+    return ok;
 }
 
 static bool add_branches(struct pk_outline *outline)
@@ -160,6 +217,7 @@ bool pk_outline_counters(struct pk_outline *outline)
     outline->has_entries = (!(flags & PK_FLAG_IR) || flags & PK_FLAG_ENTRY_FIRST) &&
                            !(flags & (PK_FLAG_SINGLE_BYTE | PK_FLAG_ENTRY_ONLY));
 
-    return add_records(outline) && add_branches(outline) &&
-           (!outline->options.with_lines || add_targets(outline));
+    bool has_sites = false;
+    return add_records(outline, &has_sites) && add_branches(outline) &&
+           (!outline->options.with_lines || !has_sites || add_targets(outline));
 }

@@ -54,8 +54,8 @@ struct pk_error *pk_report_instr_overlap(struct pk_sink *sink, const struct pk_p
                                          const struct pk_overlap_selection *selection,
                                          bool context_sensitive)
 {
-    const struct pk_instr_overlap_options options = {context_sensitive, put_function,
-                                                     &(struct report){sink, selection}};
+    const struct pk_instr_overlap_options options = {.nthreads = pair->sides[0]->nthreads,
+                                                     .context_sensitive = context_sensitive, .on_function = put_function, .context = &(struct report){sink, selection}};
     struct pk_instr_overlap overlap;
     if (!pk_instr_overlap(pair->sides[0]->instr, pair->sides[1]->instr, &options, &overlap))
         return pk_error_nomem();
