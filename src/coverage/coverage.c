@@ -17,9 +17,9 @@ struct check {
     const struct pk_cov_catalog *catalog;
     const struct pk_instr_profile *profile; /* or NULL */
     struct pk_candidate *candidates;
-atomic_bool has_crowds; /* names with more than a few records */
-struct pk_map crowded; /* their records, by key_of() */
-struct checker checkers[PK_MAX_THREADS];
+    atomic_bool has_crowds; /* names with more than a few records */
+    struct pk_map crowded;  /* their records, by key_of() */
+    struct checker checkers[PK_MAX_THREADS];
 };
 
 bool pk_may_have_old_bit_order(const struct pk_instr_profile *profile)
@@ -39,7 +39,7 @@ static struct pk_error *find_namesakes(void *context, unsigned thread, size_t it
 {
     (void)thread;
     struct check *check = context;
-const struct pk_record *all = check->profile->records.items;
+    const struct pk_record *all = check->profile->records.items;
     const struct pk_record *end = all + check->profile->records.count;
     const struct pk_record *records = all + item * ENTRIES_PER_ITEM;
     size_t count = PK_MIN((size_t)(end - records), ENTRIES_PER_ITEM);
@@ -57,15 +57,16 @@ const struct pk_record *all = check->profile->records.items;
             continue;
         check->candidates[entries[i]->index].namesakes = first;
         check->candidates[entries[i]->index].nnamesakes = (uint32_t)pk_namesakes(first, end);
-if (check->candidates[entries[i]->index].nnamesakes > FEW_NAMESAKES)
-check->has_crowds = true;
+        if (check->candidates[entries[i]->index].nnamesakes > FEW_NAMESAKES)
+            check->has_crowds = true;
     }
     return NULL;
 }
 
 static uint64_t key_of(const struct pk_candidate *candidate, uint64_t hash, bool is_alias)
 {
-    return pk_scramble(pk_scramble(is_alias ? hash & PK_HASH_V4_BITS : hash) + (uintptr_t)candidate->namesakes + is_alias);
+    return pk_scramble(pk_scramble(is_alias ? hash & PK_HASH_V4_BITS : hash) +
+                       (uintptr_t)candidate->namesakes + is_alias);
 }
 
 /* As in find_counts(), the first record with a hash wins, and the last alias. */
@@ -74,7 +75,8 @@ static bool index_crowds(struct check *check)
     bool ok = true;
     for (size_t i = 0; ok && i < check->catalog->entries.count; i++) {
         const struct pk_candidate *candidate = &check->candidates[i];
-        for (uint32_t j = 0; ok && candidate->nnamesakes > FEW_NAMESAKES && j < candidate->nnamesakes; j++) {
+        for (uint32_t j = 0;
+             ok && candidate->nnamesakes > FEW_NAMESAKES && j < candidate->nnamesakes; j++) {
             const struct pk_record *early = &candidate->namesakes[j];
             const struct pk_record *late = &candidate->namesakes[candidate->nnamesakes - 1 - j];
             ok = pk_map_add(&check->crowded, key_of(candidate, early->hash, false), early);
@@ -86,10 +88,12 @@ static bool index_crowds(struct check *check)
 }
 
 /* A marked record also stands for the hashes that other releases of clang give its function. */
-static const struct pk_record *find_counts(const struct check *check, const struct pk_candidate *candidate, uint64_t hash)
+static const struct pk_record *find_counts(const struct check *check,
+                                           const struct pk_candidate *candidate, uint64_t hash)
 {
     if (candidate->nnamesakes > FEW_NAMESAKES) {
-        const struct pk_record *record = pk_map_get(&check->crowded, key_of(candidate, hash, false));
+        const struct pk_record *record =
+            pk_map_get(&check->crowded, key_of(candidate, hash, false));
         return record ? record : pk_map_get(&check->crowded, key_of(candidate, hash, true));
     }
     const struct pk_record *alias = NULL;
@@ -130,7 +134,8 @@ static void describe_build(const struct pk_cov_instance *instance, struct pk_can
 }
 
 static struct pk_error *check_entry(struct checker *checker, const struct pk_cov_entry *entry,
-                                    const struct pk_record *counts, bool has_namesakes, struct pk_candidate *candidate)
+                                    const struct pk_record *counts, bool has_namesakes,
+                                    struct pk_candidate *candidate)
 {
     struct pk_cov_instance instance;
     pk_arena_reset(&checker->scratch);
@@ -186,7 +191,8 @@ static struct pk_error *check_entries(void *context, unsigned thread, size_t ite
             candidate->namesakes = check->candidates[entry->first_namesake->index].namesakes;
             candidate->nnamesakes = check->candidates[entry->first_namesake->index].nnamesakes;
         }
-        err = check_entry(&check->checkers[thread], entry, find_counts(check, candidate, entry->record.hash),
+        err = check_entry(&check->checkers[thread], entry,
+                          find_counts(check, candidate, entry->record.hash),
                           check->catalog->uses.items[i].has_namesakes, candidate);
     }
     return err;
@@ -207,17 +213,19 @@ static struct pk_error *check_all(struct pk_coverage *coverage,
     check.catalog = coverage->catalog;
     check.profile = profile;
     check.candidates = candidates;
-check.crowded = (struct pk_map){0};
-atomic_init(&check.has_crowds, false);
+    check.crowded = (struct pk_map){0};
+    atomic_init(&check.has_crowds, false);
     for (unsigned i = 0; i < nthreads; i++)
         check.checkers[i] = (struct checker){.decoder = coverage->decoder};
     struct pk_error *err =
         profile ? pk_for_each(nthreads, nitems_for(profile->records.count), find_namesakes, &check)
                 : NULL;
     if (!err && check.has_crowds && !index_crowds(&check))
-err = pk_error_nomem();
-if (!err) err = pk_for_each(nthreads, nitems_for(check.catalog->entries.count), check_entries, &check);
-pk_map_free(&check.crowded);
+        err = pk_error_nomem();
+    if (!err)
+        err =
+            pk_for_each(nthreads, nitems_for(check.catalog->entries.count), check_entries, &check);
+    pk_map_free(&check.crowded);
     for (unsigned i = 0; i < nthreads; i++) {
         pk_cov_decoder_free(&check.checkers[i].decoder);
         pk_arena_free(&check.checkers[i].scratch);

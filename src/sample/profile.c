@@ -42,7 +42,7 @@ void pk_sample_free(struct pk_sample_profile *profile)
 unsigned pk_threads_for_trees(const struct pk_arena *arena, unsigned wanted)
 {
     enum { NBYTES_WORTH_A_THREAD = 256 << 10 };
-    return pk_threads_worth(pk_arena_nbytes(arena) / NBYTES_WORTH_A_THREAD, wanted);
+    return pk_threads_for_parts(wanted, pk_arena_nbytes(arena) / NBYTES_WORTH_A_THREAD);
 }
 
 bool pk_sample_prepare_threads(struct pk_sample_profile *profile, unsigned nthreads)

@@ -82,13 +82,6 @@ void pk_sample_free(struct pk_sample_profile *profile);
 /* Empties the profile, and keeps its memory for the next file. */
 void pk_sample_reset(struct pk_sample_profile *profile);
 
-/* At least one. It spares small jobs from asking the system for its cores. */
-static inline unsigned pk_threads_worth(uint64_t worthwhile, unsigned wanted)
-{
-    unsigned count = worthwhile > 1 ? pk_thread_count(wanted) : 1;
-    return count > 1 ? (unsigned)PK_MIN(count, worthwhile) : 1;
-}
-
 /* How many threads a pass is worth, over the trees that fill an arena. */
 unsigned pk_threads_for_trees(const struct pk_arena *arena, unsigned wanted);
 

@@ -56,8 +56,8 @@ struct pk_error *pk_pair_load(struct pk_pair *pair, struct pk_inputs inputs[2],
     unsigned nthreads = 1;
     if (kind == PK_KIND_SAMPLE && inputs[0].list.count == 1 && inputs[1].list.count == 1) {
         l.options[0].listener = l.options[1].listener = NULL;
-        nthreads = pk_threads_worth(inputs[1].list.items->nbytes / NBYTES_WORTH_A_THREAD,
-                                    options[0].nthreads);
+        nthreads = pk_threads_for_parts(options[0].nthreads,
+                                        inputs[1].list.items->nbytes / NBYTES_WORTH_A_THREAD);
     }
     return pk_for_each(nthreads, 2, load_side, &l);
 }

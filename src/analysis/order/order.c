@@ -12,13 +12,14 @@ static const double COST_OF_A_FAULT = 0.5;
 struct function {
     uint64_t md5;
 
-size_t ntraces;         /* that call it */
+    size_t ntraces;         /* that call it */
     uint64_t sum_of_places; /* in those */
     const struct pk_trace *last_trace;
     struct pk_coordinate *next_coordinate;
 };
 
-/* One thread's functions, chosen by their MD5s. It goes through all traces, and skips the others. */
+/* One thread's functions, chosen by their MD5s. It goes through all traces, and skips the others.
+ */
 struct share {
     _Alignas(PK_CACHE_LINE_NBYTES) struct pk_map by_md5;
     PK_VEC(struct pk_keyed) functions; /* under their first calls */
@@ -68,7 +69,8 @@ static struct pk_error *count_calls(void *context, unsigned thread, size_t share
         for (size_t i = 0; i < trace->md5s.count; i++, call++) {
             if (pk_pile_of_hash(trace->md5s.items[i], census->nthreads) != share)
                 continue;
-            struct function *function = function_for(&census->shares[share], trace->md5s.items[i], call);
+            struct function *function =
+                function_for(&census->shares[share], trace->md5s.items[i], call);
             if (!function)
                 return pk_error_nomem();
             if (is_first_call(function, trace)) {
@@ -85,8 +87,10 @@ static bool take_census(struct census *census)
 {
     bool ok = !pk_for_each(census->nthreads, census->nthreads, count_calls, census);
     for (unsigned i = 0; ok && i < census->nthreads; i++)
-        ok = PK_VEC_APPEND(&census->functions, census->shares[i].functions.items, census->shares[i].functions.count);
-    if (!ok || !pk_sort_keyed_on(census->nthreads, census->functions.items, census->functions.count))
+        ok = PK_VEC_APPEND(&census->functions, census->shares[i].functions.items,
+                           census->shares[i].functions.count);
+    if (!ok ||
+        !pk_sort_keyed_on(census->nthreads, census->functions.items, census->functions.count))
         return false;
     for (size_t i = 0; i < census->functions.count; i++) {
         struct pk_keyed *item = &census->functions.items[i];
@@ -143,7 +147,8 @@ static bool make_points(struct census *census, struct pk_points *points)
         return false;
     for (size_t i = 0; i < count; i++)
         starts[i + 1] = starts[i] + function_at(census, i)->ntraces + 1;
-    struct pk_coordinate *coordinates = pk_arena_array(&census->arena, starts[count], sizeof *coordinates);
+    struct pk_coordinate *coordinates =
+        pk_arena_array(&census->arena, starts[count], sizeof *coordinates);
     if (!coordinates)
         return false;
     for (size_t i = 0; i < count; i++)
@@ -175,11 +180,13 @@ struct pk_error *pk_order_functions(struct pk_function_order *order, const struc
         ncalls += traces[i].md5s.count;
         census.longest_trace = PK_MAX(census.longest_trace, traces[i].md5s.count);
     }
-    census.nthreads = (unsigned)PK_MIN(pk_thread_count(nthreads), 1 + ncalls / FEWEST_CALLS_WORTH_A_THREAD);
-    if (!(census.shares = aligned_alloc(PK_CACHE_LINE_NBYTES, census.nthreads * sizeof *census.shares)))
+    census.nthreads =
+        (unsigned)PK_MIN(pk_thread_count(nthreads), 1 + ncalls / FEWEST_CALLS_WORTH_A_THREAD);
+    if (!(census.shares =
+              aligned_alloc(PK_CACHE_LINE_NBYTES, census.nthreads * sizeof *census.shares)))
         return pk_error_nomem();
     order->nthreads = census.nthreads;
-struct pk_lender lender = {.arena = &census.arena};
+    struct pk_lender lender = {.arena = &census.arena};
     for (unsigned i = 0; i < census.nthreads; i++)
         census.shares[i] = (struct share){.arena.lender = &lender};
     struct pk_points points;
@@ -197,7 +204,7 @@ struct pk_lender lender = {.arena = &census.arena};
 
 void pk_function_order_free(struct pk_function_order *order)
 {
-    
+
     pk_arena_free(&order->arena);
 }
 
@@ -242,7 +249,8 @@ bool pk_page_fault_area(const struct pk_function_order *order, const struct pk_t
     bool ok = pk_map_reserve(&replay.by_md5, order->count);
     for (size_t i = 0; ok && i < order->count; i++)
         ok = pk_map_add(&replay.by_md5, order->md5s[i], &order->md5s[i]);
-    ok = ok && !pk_for_ranges(order->nthreads, ntraces, ntraces / order->nthreads + 1, replay_traces, &replay);
+    ok = ok && !pk_for_ranges(order->nthreads, ntraces, ntraces / order->nthreads + 1,
+                              replay_traces, &replay);
     *area = atomic_load(&replay.area);
     pk_map_free(&replay.by_md5);
     return ok;

@@ -17,8 +17,8 @@ enum { PK_FUNCTIONS_PER_PAGE = 32 };
 struct pk_function_order {
     uint64_t *md5s;
     size_t count;
-unsigned nthreads; /* that its traces were worth */
-    
+    unsigned nthreads; /* that its traces were worth */
+
     struct pk_arena arena;
 };
 

@@ -96,19 +96,19 @@ struct matcher {
     struct judge *judges; /* by thread */
     const struct round *round;
     PK_VEC(struct group) groups; /* the next few of this round, by key */
-    uint64_t *old_keys; /* by number: those of the old singles */
-unsigned repeat;
+    uint64_t *old_keys;          /* by number: those of the old singles */
+    unsigned repeat;
     bool doubts_numbers; /* in the names of lambdas, and of the instances that are made for them */
     PK_VEC(struct pk_keyed) singles[PK_NSIDES]; /* those without partners, with their keys */
     struct pk_name_parts *parts[PK_NSIDES];     /* by number; zeros until they are needed */
-    
-struct pk_map suffixes;
+
+    struct pk_map suffixes;
     pk_definition_list paired; /* old ones, in the order of their pairing */
     size_t ncounted;           /* of those, for the suffixes */
-size_t nstruck; /* and from the singles */
+    size_t nstruck;            /* and from the singles */
     struct pk_name_sketch *sketches[PK_NSIDES];
-struct pk_arena arena;
-bool out_of_memory;
+    struct pk_arena arena;
+    bool out_of_memory;
 };
 
 static const struct pk_name_parts *parts_of(struct matcher *m, size_t side,
@@ -134,7 +134,9 @@ struct loop {
     void *results;
 };
 
-static void run_loop(struct loop loop, size_t count, struct pk_error *(*work)(void *context, unsigned thread, struct pk_range range))
+static void run_loop(struct loop loop, size_t count,
+                     struct pk_error *(*work)(void *context, unsigned thread,
+                                              struct pk_range range))
 {
     pk_for_ranges(loop.m->nthreads, count, SINGLES_PER_RANGE, work, &loop);
 }
@@ -147,7 +149,8 @@ static struct pk_error *read_suffixes(void *context, unsigned thread, struct pk_
     for (size_t i = range.start; i < range.end; i++) {
         const struct pk_definition *old = loop->m->paired.items[loop->m->ncounted + i];
         suffixes[i][PK_OLD] = parts_of(loop->m, PK_OLD, old)->suffix;
-        suffixes[i][PK_NEW] = suffixes[i][PK_OLD] ? parts_of(loop->m, PK_NEW, old->partner)->suffix : 0;
+        suffixes[i][PK_NEW] =
+            suffixes[i][PK_OLD] ? parts_of(loop->m, PK_NEW, old->partner)->suffix : 0;
     }
     return NULL;
 }
@@ -321,8 +324,8 @@ static void pair_likest(struct matcher *m, const struct round *round,
         for (size_t b = 0; b < counts[PK_NEW]; b++) {
             double score = pk_name_likeness(&m->sketches[PK_OLD][a], &m->sketches[PK_NEW][b]);
             if (compares_bodies)
-                score += compare_bodies(&m->judges->mover, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer,
-                                        round->proof);
+                score += compare_bodies(&m->judges->mover, groups[PK_OLD][a].pointer,
+                                        groups[PK_NEW][b].pointer, round->proof);
             consider(&favourites[PK_OLD][a], score, b);
             consider(&favourites[PK_NEW][b], score, a);
         }
@@ -330,8 +333,8 @@ static void pair_likest(struct matcher *m, const struct round *round,
     for (size_t a = 0; a < counts[PK_OLD]; a++) {
         size_t b = favourites[PK_OLD][a].index;
         if (b != SIZE_MAX && favourites[PK_NEW][b].index == a &&
-            compare_bodies(&m->judges->mover, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer, round->proof) >
-                0)
+            compare_bodies(&m->judges->mover, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer,
+                           round->proof) > 0)
             pair(m, groups[PK_OLD][a].pointer, groups[PK_NEW][b].pointer);
     }
 }
@@ -357,7 +360,8 @@ static struct pk_error *find_keys(void *context, unsigned thread, struct pk_rang
     return NULL;
 }
 
-static const struct pk_keyed *members_of(const struct matcher *m, const struct group *group, size_t side)
+static const struct pk_keyed *members_of(const struct matcher *m, const struct group *group,
+                                         size_t side)
 {
     return &m->singles[side].items[group->starts[side]];
 }
@@ -374,16 +378,20 @@ static void list_groups(struct matcher *m, uint32_t next[PK_NSIDES], size_t coun
     while (m->groups.count < count && next[PK_OLD] < m->singles[PK_OLD].count &&
            next[PK_NEW] < m->singles[PK_NEW].count) {
         struct group group = {.starts = {next[PK_OLD], next[PK_NEW]}};
-        uint64_t key = PK_MIN(members_of(m, &group, PK_OLD)->key, members_of(m, &group, PK_NEW)->key);
+        uint64_t key =
+            PK_MIN(members_of(m, &group, PK_OLD)->key, members_of(m, &group, PK_NEW)->key);
         for (size_t side = 0; side < PK_NSIDES; side++)
-            for (; next[side] < m->singles[side].count && m->singles[side].items[next[side]].key == key; next[side]++)
+            for (; next[side] < m->singles[side].count &&
+                   m->singles[side].items[next[side]].key == key;
+                 next[side]++)
                 group.counts[side]++;
         if (key && group.counts[PK_OLD] && group.counts[PK_NEW])
             m->groups.items[m->groups.count++] = group;
     }
 }
 
-/* Whether one of the listed groups before a function's own may give one of its callees a partner. */
+/* Whether one of the listed groups before a function's own may give one of its callees a partner.
+ */
 static bool awaits_callee(const struct matcher *m, const struct pk_keyed *old)
 {
     const struct pk_definition *caller = old->pointer;
@@ -392,9 +400,11 @@ static bool awaits_callee(const struct matcher *m, const struct pk_keyed *old)
     for (size_t list = 0; list < PK_COUNT_OF(lists); list++) {
         for (size_t i = 0; i < lists[list]->count; i++) {
             uint64_t md5 = lists[list]->items[i].callee;
-            const struct pk_definition *callee = md5 > PK_ANY_CALLEE ? pk_find_definition(&m->builds[PK_OLD], md5) : NULL;
+            const struct pk_definition *callee =
+                md5 > PK_ANY_CALLEE ? pk_find_definition(&m->builds[PK_OLD], md5) : NULL;
             for (; callee && !callee->partner; callee = callee->namesake)
-                if (m->old_keys[callee->number] >= first_key && m->old_keys[callee->number] < old->key)
+                if (m->old_keys[callee->number] >= first_key &&
+                    m->old_keys[callee->number] < old->key)
                     return true;
         }
     }
@@ -411,7 +421,8 @@ static void judge_group(const struct matcher *m, unsigned thread, struct group *
 static struct pk_error *judge_groups(void *context, unsigned thread, struct pk_range range)
 {
     const struct matcher *m = context;
-    for (struct group *group = m->groups.items + range.start; group < m->groups.items + range.end; group++)
+    for (struct group *group = m->groups.items + range.start; group < m->groups.items + range.end;
+         group++)
         if (has_two(group) && !awaits_callee(m, members_of(m, group, PK_OLD)))
             judge_group(m, thread, group);
     return NULL;
@@ -419,9 +430,11 @@ static struct pk_error *judge_groups(void *context, unsigned thread, struct pk_r
 
 static void pair_group(struct matcher *m, struct group *group)
 {
-    const struct pk_keyed *const members[] = {members_of(m, group, PK_OLD), members_of(m, group, PK_NEW)};
+    const struct pk_keyed *const members[] = {members_of(m, group, PK_OLD),
+                                              members_of(m, group, PK_NEW)};
     if (!has_two(group)) {
-        if (m->round->picks_likest && PK_MAX(group->counts[PK_OLD], group->counts[PK_NEW]) <= MAX_GROUP)
+        if (m->round->picks_likest &&
+            PK_MAX(group->counts[PK_OLD], group->counts[PK_NEW]) <= MAX_GROUP)
             pair_likest(m, m->round, members, group->counts);
         return;
     }
@@ -441,7 +454,8 @@ static void hold_round(struct matcher *m)
         count_suffixes(m);
     for (size_t side = 0; side < PK_NSIDES; side++) {
         run_loop((struct loop){.m = m, .side = side}, m->singles[side].count, find_keys);
-        m->out_of_memory |= !pk_sort_keyed_on(m->nthreads, m->singles[side].items, m->singles[side].count);
+        m->out_of_memory |=
+            !pk_sort_keyed_on(m->nthreads, m->singles[side].items, m->singles[side].count);
     }
     size_t count = m->singles[PK_OLD].count / NSHARES + GROUPS_PER_RANGE;
     m->out_of_memory |= !PK_VEC_RESERVE(&m->groups, count);
@@ -561,7 +575,7 @@ static void follow_calls(struct matcher *m)
     }
     m->out_of_memory |= mover.out_of_memory;
     pk_mover_free(&mover);
-free(is_done);
+    free(is_done);
 }
 
 static struct pk_error *strike_paired(void *context, unsigned thread, struct pk_range range)
@@ -607,7 +621,8 @@ static bool has_renumbered(struct matcher *m)
 bool pk_match_builds(struct pk_build builds[PK_NSIDES], unsigned nthreads)
 {
     size_t nold = builds[PK_OLD].definitions.count;
-    struct matcher m = {.builds = builds, .nthreads = (unsigned)PK_MIN(nthreads, 1 + nold / SINGLES_PER_THREAD)};
+    struct matcher m = {.builds = builds,
+                        .nthreads = (unsigned)PK_MIN(nthreads, 1 + nold / SINGLES_PER_THREAD)};
     if (!(m.judges = aligned_alloc(PK_CACHE_LINE_NBYTES, m.nthreads * sizeof *m.judges)))
         return false;
     for (unsigned i = 0; i < m.nthreads; i++)
@@ -626,7 +641,7 @@ bool pk_match_builds(struct pk_build builds[PK_NSIDES], unsigned nthreads)
     m.doubts_numbers = has_renumbered(&m);
     for (size_t i = 0; i < PK_COUNT_OF(rounds) && !m.out_of_memory && keep_singles(&m); i++) {
         m.round = &rounds[i];
-m.doubts_numbers &= rounds[i].key != 0;
+        m.doubts_numbers &= rounds[i].key != 0;
         if (!rounds[i].key)
             follow_calls(&m);
         bool is_of_use =
@@ -648,5 +663,5 @@ m.doubts_numbers &= rounds[i].key != 0;
     free((void *)m.paired.items);
     pk_map_free(&m.suffixes);
     pk_arena_free(&m.arena);
-return !m.out_of_memory;
+    return !m.out_of_memory;
 }

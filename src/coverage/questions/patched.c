@@ -31,7 +31,7 @@ struct finder {
     bool is_by_git;
     struct source *sources;
     struct pk_map by_path, by_ending, seen_endings, seen_roots;
-struct pk_map claims; /* by a path under the current root: the one that the patch has */
+    struct pk_map claims; /* by a path under the current root: the one that the patch has */
     PK_VEC(struct root) roots;
     struct pk_arena arena, scratch;
     bool out_of_memory;
@@ -46,7 +46,8 @@ static bool index_endings(struct finder *f, const char *path)
 {
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         uint64_t key = hash_of(slash + 1);
-        const struct ending ending = {.path = path, .start = slash + 1, .earlier = (void *)pk_map_get(&f->by_ending, key)};
+        const struct ending ending = {
+            .path = path, .start = slash + 1, .earlier = (void *)pk_map_get(&f->by_ending, key)};
         const struct ending *kept = pk_arena_copy(&f->arena, &ending, 1, sizeof ending);
         if (!kept || !pk_map_add(&f->by_ending, key, kept))
             return false;
@@ -63,10 +64,11 @@ static bool index_sources(struct finder *f, const char *directory)
         source->file = f->coverage->files.items[i];
         if (!(source->path = pk_path_from(&f->arena, directory, source->file->local_path)))
             return false;
-        if (!pk_map_add(&f->by_path, hash_of(source->path), source) || !index_endings(f, source->path))
+        if (!pk_map_add(&f->by_path, hash_of(source->path), source) ||
+            !index_endings(f, source->path))
             return false;
     }
-return f->sources != NULL;
+    return f->sources != NULL;
 }
 
 /* NULL if it has too few folders. */
@@ -120,7 +122,8 @@ static void add_roots_of_path(struct finder *f, const char *path)
         for (const struct ending *it = pk_map_get(&f->by_ending, key); it; it = it->earlier) {
             struct pk_text rest = pk_text_of(it->path);
             if (!longer || !pk_take_suffix(&rest, longer) || !pk_take_suffix(&rest, "/"))
-                add_root(f, (struct pk_text){it->path, (size_t)(it->start - it->path)}, count, false);
+                add_root(f, (struct pk_text){it->path, (size_t)(it->start - it->path)}, count,
+                         false);
         }
         longer = path;
         path = stripped(path, 1);
@@ -188,7 +191,7 @@ static struct comparison compare_text(const struct pk_file_patch *patch, const c
  */
 static void score_root(struct finder *f, struct root *root)
 {
-pk_map_clear(&f->claims);
+    pk_map_clear(&f->claims);
     for (size_t i = 0; i < f->patch->files.count; i++) {
         const struct pk_file_patch *patch = &f->patch->files.items[i];
         pk_arena_reset(&f->scratch);
@@ -334,8 +337,8 @@ struct pk_error *pk_patched_init(struct pk_patched *patched, struct pk_coverage 
         err = f.out_of_memory ? pk_error_nomem() : pk_patched_make_view(patched, coverage);
     pk_map_free(&f.by_path);
     pk_map_free(&f.by_ending);
-pk_map_free(&f.seen_endings);
-pk_map_free(&f.claims);
+    pk_map_free(&f.seen_endings);
+    pk_map_free(&f.claims);
     pk_map_free(&f.seen_roots);
     free(f.roots.items);
     pk_arena_free(&f.arena);

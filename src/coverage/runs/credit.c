@@ -33,9 +33,11 @@ static bool index_programs(struct pk_cov_credit *credit)
     struct pk_keyed *keys = credit->keys = pk_arena_array(&credit->arena, 2 * count, sizeof *keys);
     for (size_t i = 0; keys && i < count; i++) {
         const struct pk_cov_program *program = &credit->catalog->programs.items[i];
-        keys[credit->nkeys++] = (struct pk_keyed){.key = program->binary.is_unlinked ? UNLINKED_KEY : program->names_key, .number = i};
+        keys[credit->nkeys++] = (struct pk_keyed){
+            .key = program->binary.is_unlinked ? UNLINKED_KEY : program->names_key, .number = i};
         if (program->build_id.length)
-            keys[credit->nkeys++] = (struct pk_keyed){.key = key_of_id(program->build_id), .number = i};
+            keys[credit->nkeys++] =
+                (struct pk_keyed){.key = key_of_id(program->build_id), .number = i};
     }
     return keys && pk_sort_keyed(keys, credit->nkeys);
 }
@@ -62,7 +64,8 @@ bool pk_cov_credit_init(struct pk_cov_credit *credit, const struct pk_cov_catalo
     credit->counts.records = pk_arena_zeros(&credit->arena, count, sizeof *credit->counts.records);
     credit->turns = pk_arena_zeros(&credit->arena, count, sizeof *credit->turns);
     credit->has_run = pk_arena_zeros(&credit->arena, catalog->programs.count, sizeof(bool));
-    return credit->counts.records && credit->turns && credit->has_run && find_twins(credit) && index_programs(credit);
+    return credit->counts.records && credit->turns && credit->has_run && find_twins(credit) &&
+           index_programs(credit);
 }
 
 void pk_cov_credit_free(struct pk_cov_credit *credit)
@@ -80,7 +83,6 @@ struct match {
     pk_credit_taker *take;
     void *context;
 };
-
 
 static void note_ambiguity(const struct match *m, const struct pk_cov_program *first,
                            const struct pk_cov_program *second)
@@ -145,8 +147,9 @@ static bool has_other_code(const struct match *m, const struct pk_cov_program *p
     for (size_t r = 0; r < program->nranges; r++) {
         for (uint32_t i = program->ranges[r].first; i < program->ranges[r].end; i++) {
             const struct pk_cov_record *record = &entries[i]->record;
-            if (record->hash && pk_map_get(&m->module->by_md5, record->md5) && !pk_find_module_record(m->module, record->md5, record->hash))
-return true;
+            if (record->hash && pk_map_get(&m->module->by_md5, record->md5) &&
+                !pk_find_module_record(m->module, record->md5, record->hash))
+                return true;
         }
     }
     return false;
@@ -181,7 +184,8 @@ bool pk_cov_match_module(struct pk_cov_credit *credit, const struct pk_cov_modul
                          pk_credit_taker *take, void *context, bool *is_matched)
 {
     const struct match m = {credit, module, take, context};
-    struct suspects suspects = suspects_by(credit, module->build_id.length ? key_of_id(module->build_id) : module->names_key);
+    struct suspects suspects = suspects_by(
+        credit, module->build_id.length ? key_of_id(module->build_id) : module->names_key);
     enum fit best = best_fit_of(&m, suspects);
     if (best <= BY_FUNCTION_NAMES) {
         suspects = suspects_by(credit, UNLINKED_KEY);
@@ -189,7 +193,8 @@ bool pk_cov_match_module(struct pk_cov_credit *credit, const struct pk_cov_modul
     }
     *is_matched = best != NO_FIT || pk_map_get(credit->helpers, key_of_id(module->build_id));
     start_turn(credit);
-    for (const struct pk_keyed *suspect = suspects.first; best != NO_FIT && suspect < suspects.end; suspect++) {
+    for (const struct pk_keyed *suspect = suspects.first; best != NO_FIT && suspect < suspects.end;
+         suspect++) {
         const struct pk_cov_program *program = &credit->catalog->programs.items[suspect->number];
         if (fit_of(&m, program) != best)
             continue;
@@ -251,7 +256,8 @@ void pk_cov_note_build_ids(struct pk_cov_credit *credit, const struct pk_instr_p
         struct pk_text id = pk_name_text(ids->items[i]);
         struct suspects suspects = suspects_by(credit, key_of_id(id));
         for (const struct pk_keyed *suspect = suspects.first; suspect < suspects.end; suspect++)
-            credit->has_run[suspect->number] |= pk_same_build(credit->catalog->programs.items[suspect->number].build_id, id);
+            credit->has_run[suspect->number] |=
+                pk_same_build(credit->catalog->programs.items[suspect->number].build_id, id);
     }
 }
 

@@ -7,9 +7,9 @@
 #ifndef PK_COVERAGE_RUNS_CREDIT_H
 #define PK_COVERAGE_RUNS_CREDIT_H
 
+#include "base/sort.h"
 #include "coverage/coverage.h"
 #include "coverage/runs/modules.h"
-#include "base/sort.h"
 
 /* The catalog must list its programs. */
 struct pk_cov_credit {
@@ -21,9 +21,9 @@ struct pk_cov_credit {
 
     const struct pk_cov_catalog *catalog;
     const struct pk_map *helpers; /* see operands.h; their runs pass for matched */
-    struct pk_keyed *keys; /* of the programs, by their names and by their build ids */
-size_t nkeys;
-uint32_t *turns;              /* by entry: the last module that it was matched to, from 1 */
+    struct pk_keyed *keys;        /* of the programs, by their names and by their build ids */
+    size_t nkeys;
+    uint32_t *turns; /* by entry: the last module that it was matched to, from 1 */
     uint32_t turn;
     struct pk_map homes, owners; /* of that module's records that several entries could take */
     struct pk_arena arena;

@@ -16,15 +16,16 @@
 struct pk_cov_module {
     struct pk_text build_id; /* or empty */
     uint64_t names_key;      /* see pk_cov_names_key() */
-    struct pk_map by_md5; /* the first record of each name */
-struct pk_map namesakes; /* the others, by name and hash */
+    struct pk_map by_md5;    /* the first record of each name */
+    struct pk_map namesakes; /* the others, by name and hash */
     struct pk_arena arena;
     const char *first_path; /* of its raw profiles */
     size_t nruns;
 };
 
 /* Or NULL. */
-const struct pk_record *pk_find_module_record(const struct pk_cov_module *module, uint64_t md5, uint64_t hash);
+const struct pk_record *pk_find_module_record(const struct pk_cov_module *module, uint64_t md5,
+                                              uint64_t hash);
 
 /* The record of that name and hash, which is made without counts if need be; NULL for no memory. */
 struct pk_record *pk_module_record(struct pk_cov_module *module, struct pk_name *name,

@@ -22,7 +22,8 @@ static struct pk_error *make_some_scopes(void *context, unsigned thread, struct 
     (void)thread;
     const struct pk_scopes *scopes = context;
     const struct pk_binary *binary = scopes->binary;
-    struct pk_namer *namer = pk_names_namer(binary->names->names); /* the binary's may be reading lines */
+    struct pk_namer *namer =
+        pk_names_namer(binary->names->names); /* the binary's may be reading lines */
     bool ok = namer;
     for (size_t i = range.start; ok && i < range.end; i++) {
         const struct pk_probe_owner *owner = &scopes->probes.owners.items[i];

@@ -1,9 +1,9 @@
 /*
  * counting.h - counting the samples of some recordings, for each of some binaries.
  *
- * Threads count blocks of whole samples side by side, so memory does not follow the recording's length.
- * They take turns to make the blocks, and follow the events that move the binaries as they do. If a build id or a mapping comes too late for that, all is counted again
- * after a prescan.
+ * Threads count blocks of whole samples side by side, so memory does not follow the recording's
+ * length. They take turns to make the blocks, and follow the events that move the binaries as they
+ * do. If a build id or a mapping comes too late for that, all is counted again after a prescan.
  */
 #ifndef PK_GEN_PERF_COUNTING_H
 #define PK_GEN_PERF_COUNTING_H

@@ -76,8 +76,7 @@ static uint64_t held_nbytes(const struct pk_merge_job *job, size_t input, bool m
 {
     uint64_t nbytes = job->ledger.inputs->list.items[input].nbytes;
     if (is_shared(job, input))
-        return maps_files ? 2 * PK_MIN(nbytes, PK_SHED_NBYTES) + nbytes / 64
-                          : nbytes * 3 / 2;
+        return maps_files ? 2 * PK_MIN(nbytes, PK_SHED_NBYTES) + nbytes / 64 : nbytes * 3 / 2;
     return nbytes * 3 * (job->glances[input].form == PK_SEEMS_PACKED ? USUAL_PACKING : 1);
 }
 

@@ -127,7 +127,7 @@ static struct pk_error *find_bitmap(struct maker *m)
         return NULL;
     return pk_errorf(PK_ERR_CONFLICT,
                      "%s describes %" PRIu64 " bytes of MC/DC bitmaps, but the profile has %zu; "
-                                             "build all objects with the same -profile-correlate",
+                     "build all objects with the same -profile-correlate",
                      m->binary->path, end - start, part->bitmap.count);
 }
 

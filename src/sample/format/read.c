@@ -56,7 +56,7 @@ struct pk_error *pk_sample_read(struct pk_sample_reader *reader, const struct pk
         .file = file,
         .options = &reader->options,
         .namer = reader->namer,
-        .nthreads = pk_threads_worth(file->size / NBYTES_WORTH_A_THREAD, profile->nthreads),
+        .nthreads = pk_threads_for_parts(profile->nthreads, file->size / NBYTES_WORTH_A_THREAD),
         .profile = profile,
         .tally = pk_sample_tally(profile, 1)};
     profile->storage.encoding = pk_encoding_of_sample(file);

@@ -61,8 +61,10 @@ struct pk_error *pk_put_instr_overlap_as_json(struct pk_sink *sink, const struct
                                               bool context_sensitive)
 {
     struct listing listing = {begin(sink, pair), selection};
-    const struct pk_instr_overlap_options options = {
-        .nthreads = pair->sides[0]->nthreads, .context_sensitive = context_sensitive, .on_function = put_function, .context = &listing};
+    const struct pk_instr_overlap_options options = {.nthreads = pair->sides[0]->nthreads,
+                                                     .context_sensitive = context_sensitive,
+                                                     .on_function = put_function,
+                                                     .context = &listing};
     struct pk_instr_overlap overlap;
     pk_json_open(&listing.json, "functions", '[');
     if (!pk_instr_overlap(pair->sides[0]->instr, pair->sides[1]->instr, &options, &overlap))

@@ -55,7 +55,9 @@ struct pk_error *pk_report_instr_overlap(struct pk_sink *sink, const struct pk_p
                                          bool context_sensitive)
 {
     const struct pk_instr_overlap_options options = {.nthreads = pair->sides[0]->nthreads,
-                                                     .context_sensitive = context_sensitive, .on_function = put_function, .context = &(struct report){sink, selection}};
+                                                     .context_sensitive = context_sensitive,
+                                                     .on_function = put_function,
+                                                     .context = &(struct report){sink, selection}};
     struct pk_instr_overlap overlap;
     if (!pk_instr_overlap(pair->sides[0]->instr, pair->sides[1]->instr, &options, &overlap))
         return pk_error_nomem();
