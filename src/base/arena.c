@@ -126,7 +126,8 @@ bool pk_arena_grow(struct pk_arena *arena, size_t nbytes)
     return true;
 }
 
-/* New huge pages are zeros already. Left alone, they are faulted in by the threads that use them.
+/*
+ * New huge pages are zeros already. Left alone, they are faulted in by the threads that use them.
  */
 void *pk_arena_zeros(struct pk_arena *arena, size_t count, size_t size)
 {

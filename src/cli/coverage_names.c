@@ -134,7 +134,8 @@ static bool add_glob(struct filter *f, const char *glob, size_t *budget)
     return true;
 }
 
-/* A "special case list": sections as [PATTERN], and entries as KIND:PATTERN or KIND:PATTERN=CLASS.
+/*
+ * A "special case list": sections as [PATTERN], and entries as KIND:PATTERN or KIND:PATTERN=CLASS.
  */
 static void read_entry(struct filter *f, struct pk_lines *lines, bool *is_ours)
 {

@@ -76,7 +76,8 @@ struct pk_error *pk_open_correlator(const struct pk_correlation_args *args, unsi
 /* A test suite that wrote no profiles must not pass for one that covered nothing. */
 struct pk_error *pk_check_not_empty(const struct pk_inputs *inputs, const char *title);
 
-/* Lists the operands, the weighted inputs and then the lists, as LLVM does. They must hold a file.
+/*
+ * Lists the operands, the weighted inputs and then the lists, as LLVM does. They must hold a file.
  */
 struct pk_error *pk_list_inputs(const struct pk_input_args *args,
                                 const struct pk_invocation *invocation, struct pk_inputs *inputs);

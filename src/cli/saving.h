@@ -14,7 +14,8 @@ struct pk_format_args {
 
 #define PK_DEFAULT_FORMAT_ARGS {PK_DEFAULT_SAVE_OPTIONS, PK_SAMPLE_EXTENSIBLE}
 
-/* Rows for a command's table. ARG is its macro for a member, and its struct has one named format.
+/*
+ * Rows for a command's table. ARG is its macro for a member, and its struct has one named format.
  */
 // clang-format off
 #define PK_FORMAT_OPTIONS(ARG)                                                                     \

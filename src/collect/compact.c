@@ -99,7 +99,8 @@ static struct pk_error *commit_sum(struct pk_spool *spool, struct sum *sum, bool
     struct pk_error *err = pk_commit(spool, &replacement);
     spool->is_full |= replacement.lacks_room;
     *is_done = replacement.is_done;
-    /* Where only its age shows that a file is finished, a sum that looked new would be passed over.
+    /*
+     * Where only its age shows that a file is finished, a sum that looked new would be passed over.
      */
     if (*is_done)
         pk_set_modified(replacement.path, spool->finished.items[0].status.modified);

@@ -56,7 +56,8 @@ struct pk_heap_stacks {
 void pk_heap_stacks_init(struct pk_heap_stacks *stacks);
 void pk_heap_stacks_free(struct pk_heap_stacks *stacks);
 
-/* One thread's handle on a table. What it adds lives as long as the table, so it needs no freeing.
+/*
+ * One thread's handle on a table. What it adds lives as long as the table, so it needs no freeing.
  */
 struct pk_stack_adder {
     struct pk_heap_stacks *table;

@@ -25,7 +25,8 @@ struct pool {
     bool is_closing;
 };
 
-/* Where this thread works. Only the threads of a running call have a seat, so calls share nothing.
+/*
+ * Where this thread works. Only the threads of a running call have a seat, so calls share nothing.
  */
 static _Thread_local struct seat {
     struct pool *pool;

@@ -35,7 +35,8 @@ unsigned pk_pool_size(void);
  */
 void pk_run_threads(unsigned nthreads, void (*work)(void *context, unsigned index), void *context);
 
-/* For a share: waits until another one raises the flag, and meanwhile helps with that one's loops.
+/*
+ * For a share: waits until another one raises the flag, and meanwhile helps with that one's loops.
  */
 void pk_help_until(const atomic_bool *flag);
 void pk_raise_flag(atomic_bool *flag);

@@ -97,7 +97,8 @@ static bool mention_node(void *context, struct pk_walker *walk, struct pk_visit 
                                pk_visit_children(walk, &node->callees));
 }
 
-/* The table cannot grow while threads fill it. If the guess at its size is low, they start again.
+/*
+ * The table cannot grow while threads fill it. If the guess at its size is low, they start again.
  */
 static bool mention_all(struct pk_sample_order *order, bool with_vtables)
 {

@@ -50,7 +50,8 @@ static inline struct pk_tally pk_deferring_tally(struct pk_backlog *backlog,
     return (struct pk_tally){.arena = backlog->arena, .weight = 1, .backlog = backlog};
 }
 
-/* Adds what waits to its sums, and frees the backlog. faults may be NULL. False if memory runs out.
+/*
+ * Adds what waits to its sums, and frees the backlog. faults may be NULL. False if memory runs out.
  */
 PK_MUST_USE bool pk_settle_backlog(struct pk_backlog *backlog, struct pk_sum_faults *faults);
 

@@ -18,7 +18,8 @@ struct function {
     struct pk_coordinate *next_coordinate;
 };
 
-/* One thread's functions, chosen by their MD5s. It goes through all traces, and skips the others.
+/*
+ * One thread's functions, chosen by their MD5s. It goes through all traces, and skips the others.
  */
 struct share {
     _Alignas(PK_CACHE_LINE_NBYTES) struct pk_map by_md5;

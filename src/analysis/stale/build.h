@@ -83,7 +83,8 @@ struct pk_build_options {
     bool joins_namesakes; /* into one definition, as a profile does */
 };
 
-/* Reads what the profile's kind needs. Names join the profile's table. Free it even if this fails.
+/*
+ * Reads what the profile's kind needs. Names join the profile's table. Free it even if this fails.
  */
 struct pk_error *pk_build_read(struct pk_build *build, const struct pk_profile *profile,
                                const struct pk_build_options *options);

@@ -230,7 +230,8 @@ static uint64_t misplaced(const struct pk_fit *fit)
     return fit->lost - PK_MIN(fit->lost, fit->lost_by[PK_GONE]);
 }
 
-/* Moves are right only for a profile that fits the old build, though it may have others' functions.
+/*
+ * Moves are right only for a profile that fits the old build, though it may have others' functions.
  */
 static struct pk_error *check_origin(const struct pk_outline *outline,
                                      const struct pk_carrying *how, struct pk_build builds[3],

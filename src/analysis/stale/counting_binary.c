@@ -1,4 +1,5 @@
-/* counting_binary.c - the functions of an instrumented binary, with the hashes of their counters.
+/*
+ * counting_binary.c - the functions of an instrumented binary, with the hashes of their counters.
  */
 #include "analysis/stale/build.h"
 #include "instr/raw/binary.h"

@@ -173,7 +173,8 @@ static void weigh_samples(const struct job *job, struct tally *tally, const stru
     }
 }
 
-/* A compiler adds the contexts that it cannot follow to their functions' own, so each stands alone.
+/*
+ * A compiler adds the contexts that it cannot follow to their functions' own, so each stands alone.
  */
 static struct pk_error *weigh_contexts(void *context, unsigned thread, struct pk_range range)
 {
@@ -323,7 +324,8 @@ static bool list_strangers(struct job *job, const struct pk_build builds[PK_NSID
     return true;
 }
 
-/* The extensible format says whether any name has a suffix. If none has, clang takes its own off.
+/*
+ * The extensible format says whether any name has a suffix. If none has, clang takes its own off.
  */
 static bool ignores_suffixes(const struct pk_sample_profile *samples,
                              const struct pk_build *profile)

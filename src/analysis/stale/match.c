@@ -390,7 +390,8 @@ static void list_groups(struct matcher *m, uint32_t next[PK_NSIDES], size_t coun
     }
 }
 
-/* Whether one of the listed groups before a function's own may give one of its callees a partner.
+/*
+ * Whether one of the listed groups before a function's own may give one of its callees a partner.
  */
 static bool awaits_callee(const struct matcher *m, const struct pk_keyed *old)
 {

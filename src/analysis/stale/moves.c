@@ -51,7 +51,8 @@ static void move_sites(const struct job *job, struct worker *worker, const pk_bu
     }
 }
 
-/* An inlined function may leave no trace in a build, though the patch shows that it is still there.
+/*
+ * An inlined function may leave no trace in a build, though the patch shows that it is still there.
  */
 static bool is_only_optimized_away(const struct pk_definition *old)
 {

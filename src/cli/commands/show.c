@@ -184,7 +184,8 @@ static struct pk_error *show_debug_info(const struct show_args *args, const char
     return err;
 }
 
-/* They are a matter of the file, and are listed even if they cannot be read. False if it has none.
+/*
+ * They are a matter of the file, and are listed even if they cannot be read. False if it has none.
  */
 static bool show_sections(const struct show_args *args, struct pk_inputs *inputs,
                           struct pk_sink *sink, struct pk_error **err)

@@ -313,7 +313,8 @@ struct pk_counted_file pk_cov_count_file(struct pk_cov_counter *counter,
     bool is_union = counter->coverage->options.rule == PK_RULE_UNION;
     bool lists = needs & PK_NEED_LISTING || (is_union && needs & PK_NEED_SUMMARY);
     pk_arena_reset(&counter->arena);
-    /* Other runs are taken from whole lines. Clearing regions first could change which have code.
+    /*
+     * Other runs are taken from whole lines. Clearing regions first could change which have code.
      */
     counter->ignores_others = counter->coverage->reached_by_others.count > 0;
     struct pk_counted_file counted = list_file(counter, file, lists);

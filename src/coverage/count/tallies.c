@@ -89,7 +89,8 @@ static struct pk_cov_summary summarize_best(struct pk_cov_counter *counter,
     return best;
 }
 
-/* In the counter's set, a region that has run points to the tally, and one that has not to the set.
+/*
+ * In the counter's set, a region that has run points to the tally, and one that has not to the set.
  */
 static void note_region(struct pk_cov_counter *counter, uint64_t key, bool ran,
                         struct pk_cov_tally *tally)

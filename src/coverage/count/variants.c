@@ -101,7 +101,8 @@ static void list_flat_regions(struct pk_cov_counter *counter, const struct pk_co
     }
 }
 
-/* Where a flat region that never ran starts in one that did, their overlap takes that one's count.
+/*
+ * Where a flat region that never ran starts in one that did, their overlap takes that one's count.
  */
 static void mend_flat_regions(struct pk_cov_counter *counter, const struct pk_cov_group *group)
 {

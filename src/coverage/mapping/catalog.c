@@ -67,7 +67,8 @@ static const struct pk_cov_entry *find(const struct pk_cov_catalog *catalog,
     return entry && is_same(&entry->record, record) ? entry : NULL;
 }
 
-/* A library's records have one order in every binary, so the next entry is nearly always the one.
+/*
+ * A library's records have one order in every binary, so the next entry is nearly always the one.
  */
 static bool take_record(void *context, const struct pk_cov_record *record)
 {
@@ -137,7 +138,8 @@ static struct pk_error *scan_binary(void *context, unsigned thread, size_t item)
         struct pk_object *object = &scan->members.objects.items[i];
         if (!pk_has_mappings(object))
             continue;
-        /* Room that stays untouched costs nothing, but growing would copy. Most records are longer.
+        /*
+         * Room that stays untouched costs nothing, but growing would copy. Most records are longer.
          */
         const struct pk_object_section *records = pk_find_section(object, PK_ROLE_COVERAGE_RECORDS);
         size_t guess = records ? (size_t)records->nbytes / TYPICAL_RECORD_NBYTES : 0;

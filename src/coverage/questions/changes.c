@@ -84,7 +84,8 @@ static bool intersect(const pk_line_set *a, const pk_line_set *b, pk_line_set *b
     return true;
 }
 
-/* The branches of one line. Builds may differ in how many it has, and then they cannot be paired.
+/*
+ * The branches of one line. Builds may differ in how many it has, and then they cannot be paired.
  */
 static bool compare_sides(const struct pk_keyed *sides, size_t nsides,
                           const struct pk_cov_region *branches, size_t nbranches,

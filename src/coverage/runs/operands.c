@@ -20,7 +20,8 @@ static bool ends_with(const char *path, const char *suffix)
     return pk_take_suffix(&text, suffix);
 }
 
-/* Build systems compile these with the project's flags, to try the compiler or to help the build.
+/*
+ * Build systems compile these with the project's flags, to try the compiler or to help the build.
  */
 static bool is_part_of_build_system(const char *path)
 {

@@ -209,7 +209,8 @@ static uint64_t code_key(const struct judge *j, uint32_t entry)
            j->by_entry[entry]->file->rank;
 }
 
-/* Whether those that are kept have its file without this code. One that ran may have its own too.
+/*
+ * Whether those that are kept have its file without this code. One that ran may have its own too.
  */
 static bool is_replaced(const struct judge *j, const struct ranked *ranked, uint32_t entry)
 {

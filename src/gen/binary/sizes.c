@@ -13,7 +13,8 @@ struct piece {
 
 typedef PK_VEC(struct piece) piece_list;
 
-/* Pieces are dealt into piles by their function, so that each pile makes its own part of the trie.
+/*
+ * Pieces are dealt into piles by their function, so that each pile makes its own part of the trie.
  */
 struct measuring {
     struct pk_scopes *scopes;

@@ -263,7 +263,8 @@ static struct callers sum_callers(const struct pk_estimated_call *calls, size_t 
     return sums;
 }
 
-/* What the samples that showed this caller are worth, against those that its count would have got.
+/*
+ * What the samples that showed this caller are worth, against those that its count would have got.
  */
 static double weight_of_sightings(const struct pk_estimated_call *call, double rate)
 {

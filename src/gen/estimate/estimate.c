@@ -10,7 +10,8 @@ enum { NFIRST_ROUNDS = 3, NLATER_ROUNDS = 9 };
 /* Sums go by groups of so many graphs, so that their rounding does not depend on the threads. */
 enum { GROUP_NGRAPHS = 16 };
 
-/* A block is taken not to have run if it has less than this count, and this share of the hottest.
+/*
+ * A block is taken not to have run if it has less than this count, and this share of the hottest.
  */
 #define IDLE_COUNT 0.02
 #define IDLE_SHARE 0.01

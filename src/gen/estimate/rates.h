@@ -28,7 +28,8 @@ struct pk_rate_ratio {
     double above, below;
 };
 
-/* How the samples of some functions differ from what the rates and counts predict. Zeroed at first.
+/*
+ * How the samples of some functions differ from what the rates and counts predict. Zeroed at first.
  */
 struct pk_residuals {
     struct pk_rate_ratio after[PK_NPREDECESSORS], of_surprise[2];

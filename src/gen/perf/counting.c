@@ -118,7 +118,8 @@ static struct pk_error *take_block(struct reading *r, struct pk_sample_reader_th
     return err;
 }
 
-/* Under the lock. The fault of the earliest block is the one reported, whichever thread meets it.
+/*
+ * Under the lock. The fault of the earliest block is the one reported, whichever thread meets it.
  */
 static void fail_at(struct reading *r, size_t number, struct pk_error *err)
 {

@@ -11,7 +11,8 @@
 
 enum { MAX_SAMPLE_MIB = 16 };
 
-/* Before a chunk, for the start of its first sample. After it, for a missing line end and padding.
+/*
+ * Before a chunk, for the start of its first sample. After it, for a missing line end and padding.
  */
 enum { ROOM_BEFORE = 16 << 10, ROOM_AFTER = 1 + PK_SCRIPT_PADDING_NBYTES };
 

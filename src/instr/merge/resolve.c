@@ -99,7 +99,8 @@ static void follow_plan(const struct pk_plan *plan, struct pk_subtotal *total)
         total->record.marks |= PK_MARK_HASH_V4;
 }
 
-/* Adds totals of one name and hash, which are in the order of their first inputs, into the first.
+/*
+ * Adds totals of one name and hash, which are in the order of their first inputs, into the first.
  */
 static bool resolve_function(struct pk_subtotal *totals, size_t count, struct findings *findings,
                              struct pk_arena *arena)

@@ -46,7 +46,8 @@ static bool is_shared(const struct pk_merge_job *job, size_t input)
            job->ledger.inputs->list.items[input].nbytes >= job->layouts.smallest_nbytes;
 }
 
-/* Drops what is added from the schedule's order, and puts the runs of each large binary together.
+/*
+ * Drops what is added from the schedule's order, and puts the runs of each large binary together.
  */
 static bool arrange(struct pk_merge_job *job)
 {

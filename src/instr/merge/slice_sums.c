@@ -30,7 +30,8 @@ PK_NEVER_INLINE static struct pk_slice_sum *new_sum(struct pk_slice_sums *sums,
     return sum;
 }
 
-/* The low bits of the MD5 rise through a slice, so the chains are visited in the order of memory.
+/*
+ * The low bits of the MD5 rise through a slice, so the chains are visited in the order of memory.
  */
 static struct pk_slice_sum *sum_for(struct pk_slice_sums *sums,
                                     const struct pk_plain_function *function)

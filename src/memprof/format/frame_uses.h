@@ -1,4 +1,5 @@
-/* frame_uses.h - the distinct stacks and frames that a profile uses, and the order of the frames.
+/*
+ * frame_uses.h - the distinct stacks and frames that a profile uses, and the order of the frames.
  */
 #ifndef PK_MEMPROF_FORMAT_FRAME_USES_H
 #define PK_MEMPROF_FORMAT_FRAME_USES_H

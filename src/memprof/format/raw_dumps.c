@@ -166,7 +166,8 @@ struct section {
     struct stretch *stretches;
 };
 
-/* Few blocks have histograms, so they have one size. A stack's count is small, and no address is.
+/*
+ * Few blocks have histograms, so they have one size. A stack's count is small, and no address is.
  */
 static size_t guess_start(const struct section *s, size_t offset, size_t stop)
 {

@@ -22,7 +22,8 @@ static struct pk_error *measure(void *context, unsigned thread, struct pk_range 
     return NULL;
 }
 
-/* Advances chains_end. Every PIECE_NBYTES a piece ends, as near as items of equal size would allow.
+/*
+ * Advances chains_end. Every PIECE_NBYTES a piece ends, as near as items of equal size would allow.
  */
 static bool lay_out_entry(struct pk_heap_table *table, size_t place)
 {

@@ -124,7 +124,8 @@ static struct opening opening_of(const uint8_t *bytes)
     opening.is_escaped = bytes[opening.has_rex] == 0x0f;
     unsigned nbytes = 2U + opening.has_rex + opening.is_escaped;
     opening.key = pk_load32(bytes, true) >> (32 - 8 * nbytes);
-    /* A SIB byte bears on the length only if it has no base register. REX leaves the top bit free.
+    /*
+     * A SIB byte bears on the length only if it has no base register. REX leaves the top bit free.
      */
     bool lacks_base = ((bytes[nbytes - 1] & 0xc7) == 4) & ((bytes[nbytes] & 7) == 5);
     opening.key |= (uint32_t)lacks_base << 31;

@@ -23,7 +23,8 @@ struct pk_subprogram {
     uint32_t file;
     bool has_linkage_name, is_external;
 
-    /* With a cache, a number that the visitor may keep for later calls of this function; or NULL.
+    /*
+     * With a cache, a number that the visitor may keep for later calls of this function; or NULL.
      */
     uint64_t *memo;
 };

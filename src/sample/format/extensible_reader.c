@@ -167,7 +167,8 @@ static void read_contexts(struct pk_binary_reader *r)
                              .skip = skip_context, .read = read_some_contexts, .nrecords = count});
 }
 
-/* The table of offsets only tells where profiles can be cut apart, so it may be wrong or missing.
+/*
+ * The table of offsets only tells where profiles can be cut apart, so it may be wrong or missing.
  */
 static void sample_offsets(struct pk_binary_reader *r, uint32_t flags)
 {

@@ -19,7 +19,8 @@ struct pk_sample_reading {
     pk_count_list counts; /* scratch space, until they are sorted into a node */
 };
 
-/* For a thread that reads a piece of the file. Each is false if memory ran out; call both anyway.
+/*
+ * For a thread that reads a piece of the file. Each is false if memory ran out; call both anyway.
  */
 PK_MUST_USE bool pk_begin_piece(struct pk_sample_reading *piece,
                                 const struct pk_sample_reading *whole, unsigned thread);

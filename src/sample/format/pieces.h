@@ -17,7 +17,8 @@ enum { PK_PIECE_NITEMS = 512 };
 
 #define PK_NOT_A_CONTEXT SIZE_MAX
 
-/* A piece of all the nodes, in the order of the file: by falling total, each before its inlinees.
+/*
+ * A piece of all the nodes, in the order of the file: by falling total, each before its inlinees.
  */
 struct pk_piece_nodes {
     size_t count;

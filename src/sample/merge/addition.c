@@ -5,7 +5,8 @@
 
 enum { RANGE_LENGTH = 1 << 10 };
 
-/* A term's node for one context. Those of a visit form a ring, which the visit holds by its last.
+/*
+ * A term's node for one context. Those of a visit form a ring, which the visit holds by its last.
  */
 struct source {
     const struct pk_node *node;

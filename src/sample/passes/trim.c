@@ -95,7 +95,8 @@ static void trim_below(struct pk_node *tail, uint64_t threshold)
         trim_below(tail->callees.items[i], threshold);
 }
 
-/* Leaves in the list only the tails whose functions have no base profile, with NULL for the rest.
+/*
+ * Leaves in the list only the tails whose functions have no base profile, with NULL for the rest.
  */
 static struct pk_error *return_range(void *context, unsigned thread, struct pk_range range)
 {

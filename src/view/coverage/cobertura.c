@@ -1,4 +1,5 @@
-/* cobertura.c - Cobertura's XML, by version 04 of its DTD: a folder is a package, a file a class.
+/*
+ * cobertura.c - Cobertura's XML, by version 04 of its DTD: a folder is a package, a file a class.
  */
 #include "coverage/count/overview.h"
 #include "io/ordered.h"

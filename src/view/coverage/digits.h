@@ -11,7 +11,8 @@
 /* Room for twelve numbers of 20 digits, and their punctuation. */
 enum { PK_RECORD_NBYTES = 320 };
 
-/* The digits of each from the lowest byte up, and in the highest their number. This saves a branch.
+/*
+ * The digits of each from the lowest byte up, and in the highest their number. This saves a branch.
  */
 enum { PK_NSMALL_DECIMALS = 1000 };
 extern const uint32_t pk_small_decimals[PK_NSMALL_DECIMALS];

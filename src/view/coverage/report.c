@@ -6,7 +6,8 @@
 
 enum { MIN_NAME_WIDTH = 25, NCELLS = 3 };
 
-/* The total, what was missed and the percentage of one measure. Without a title, it is not shown.
+/*
+ * The total, what was missed and the percentage of one measure. Without a title, it is not shown.
  */
 struct column {
     const char *titles[NCELLS];

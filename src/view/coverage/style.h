@@ -1,4 +1,5 @@
-/* style.h - how coverage is shown to people, and what the report, the listing and the pages share.
+/*
+ * style.h - how coverage is shown to people, and what the report, the listing and the pages share.
  */
 #ifndef PK_VIEW_COVERAGE_STYLE_H
 #define PK_VIEW_COVERAGE_STYLE_H

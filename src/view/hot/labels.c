@@ -91,7 +91,8 @@ static size_t scope_length_of(struct pk_text brief)
     return start;
 }
 
-/* Rust's "<a::Type as b::Trait>::f" becomes "a::Type::f", since the type says more than the trait.
+/*
+ * Rust's "<a::Type as b::Trait>::f" becomes "a::Type::f", since the type says more than the trait.
  */
 static struct pk_text without_trait(struct store *store, struct pk_text brief)
 {
@@ -305,7 +306,8 @@ static size_t common_length(const char *a, const char *b)
     return length;
 }
 
-/* The variant of a constructor or destructor, such as "D0", or else the file, if either is known.
+/*
+ * The variant of a constructor or destructor, such as "D0", or else the file, if either is known.
  */
 static struct pk_text telling_tag(const struct pk_outline_function *function,
                                   const struct pk_outline_function *other)
