@@ -5,7 +5,7 @@
 
 enum {
     NBYTES_WORTH_A_THREAD = 1 << 20,
-    BASE_NBYTES = 8 << 20, /* what the program takes on one thread, however small its inputs */
+    BASE_NBYTES = 4 << 20, /* what the program takes on one thread, however small its inputs */
     MAX_BATCH = 16,
     SIZE_CLASS_BITS = 7,
 };
@@ -60,7 +60,8 @@ unsigned pk_threads_for_whole(const struct pk_inputs *inputs, unsigned wanted)
     uint64_t largest = 0;
     for (size_t i = 0; i < inputs->list.count; i++)
         largest = PK_MAX(largest, inputs->list.items[i].nbytes);
-    return pk_threads_within(pk_threads_for(inputs, wanted), largest, 3 * largest);
+    /* The file, its layout and its records, each in blocks that are partly empty. */
+    return pk_threads_within(pk_threads_for(inputs, wanted), largest, 7 * largest);
 }
 
 bool pk_schedule_init(struct pk_schedule *schedule, const struct pk_inputs *inputs,

@@ -111,7 +111,7 @@ static void run_loop(void *context)
     loop->next = pool->open;
     pool->open = loop;
     pk_mutex_announce(&pool->mutex);
-    while (pool->nhelpers + 1 < loop->nshares) {
+    while (pool->nhelpers + 1 < loop->nshares && pool->nhelpers < pk_max_nthreads_to_start()) {
         pool->helpers[pool->nhelpers] = pk_thread_start(serve, pool);
         if (!pool->helpers[pool->nhelpers])
             break;

@@ -4,6 +4,7 @@
 #include <locale.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "os/quota.h"
@@ -89,6 +90,16 @@ struct pk_thread *pk_thread_start(void (*work)(void *context), void *context)
         return thread;
     free(thread);
     return NULL;
+}
+
+/* A thread reserves its stack, and glibc reserves a heap for it. Together they get half at most. */
+uint64_t pk_max_nthreads_to_start(void)
+{
+    enum { HEAP_NBYTES = 64 << 20 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0)
+        return PK_MAX_THREADS;
+    return limit.rlim_cur / 2 / (PK_STACK_NBYTES + HEAP_NBYTES);
 }
 
 void pk_thread_join(struct pk_thread *thread)

@@ -48,6 +48,7 @@ void pk_raise_flag(atomic_bool *flag);
 struct pk_thread *pk_thread_start(void (*work)(void *context), void *context);
 void pk_thread_join(struct pk_thread *thread);
 unsigned pk_count_cores(void);
+uint64_t pk_max_nthreads_to_start(void); /* under a limit on the address space */
 
 /*
  * For a call into the library, which can assume nothing of its caller. work runs on a new thread

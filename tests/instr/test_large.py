@@ -1,6 +1,5 @@
 """Large inputs are added in slices and rounds. A compressed copy is read whole, for comparison."""
 import gzip
-import os
 import resource
 import struct
 from dataclasses import replace
@@ -72,7 +71,7 @@ def test_versions_and_aliases_mix():
     assert sliced == [whole] * 2 and whole[0] == 0
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PROFKIT_DAMAGE_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_damaged_shard_adds_nothing(seed):
     rng = Random(seed)
     good, other = shards_of(runs_of(IR)[:2])

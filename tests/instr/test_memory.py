@@ -70,8 +70,14 @@ def test_threads_share_the_memory_of_a_large_raw_file():
     assert many < 2 * one
 
 
-def test_threads_read_a_large_indexed_file_in_pieces():
+def test_threads_hold_only_slices_of_a_large_indexed_file():
     source = ":ir\n" + "".join(f"f{i}\n1\n2\n{i}\n3\n\n" for i in range(400_000))
     profkit("merge", write("in", source), "-o", "in")
     one, many = (peak_kib("merge", "-j", count, "-o", "out", *["in"] * 16) for count in (1, 16))
     assert many < 2 * one
+
+
+def test_threads_leave_room_in_a_limited_address_space():
+    source = ":ir\n" + "".join(f"f{i}\n1\n2\n{i}\n3\n\n" for i in range(150_000))
+    whole = profkit("merge", write("in", source)).data
+    assert profkit("merge", "-j64", "in", limits={resource.RLIMIT_AS: 300 * MIB}).data == whole

@@ -175,7 +175,7 @@ static struct pk_error *start_chunks(void *context, unsigned thread, struct pk_r
     const struct decoding *d = context;
     struct pk_name_decoder *owner = d->owner;
     struct pk_name_decoder *decoder = thread ? &d->helpers[thread] : owner;
-    if (!decoder->namer)
+    if (thread && !decoder->namer)
         *decoder = (struct pk_name_decoder){.namer = pk_another_namer(owner->namer),
                                             .cache = owner->cache};
     struct pk_cursor c = d->c;

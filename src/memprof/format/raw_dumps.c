@@ -143,7 +143,9 @@ static void walk(const struct pk_raw_dumps *dumps, struct pk_arena *arena, struc
             pk_cursor_take(c, count, 8, "a stack");
         } else {
             const uint8_t *block = pk_cursor_take(c, 1, block_nbytes(dumps), "an allocation");
-            uint64_t nbuckets = block ? load_field(dumps, block, PK_HEAP_HISTOGRAM_SIZE) : 0;
+            if (!block)
+                break;
+            uint64_t nbuckets = load_field(dumps, block, PK_HEAP_HISTOGRAM_SIZE);
             pk_cursor_take(c, nbuckets, dumps->format->bucket_nbytes, "a histogram");
         }
         pk_cursor_read_ahead(c, c->pos - start);

@@ -15,6 +15,7 @@ enum { NCONTEXT_LINES = 3 };
 struct job {
     struct pk_cov_show show;
     bool is_view;
+    bool is_cut_short;       /* by a failed write, so files are missing for that reason alone */
     const pk_line_set *lost; /* by reported file, on the page of the changes */
     const char *folder;      /* NULL for a stream */
     struct pk_cov_counter *counters;
@@ -76,7 +77,7 @@ static void tell_what_is_missing(const struct job *job)
 static struct pk_error *end_job(struct job *job, struct pk_error *err)
 {
     const struct pk_coverage *coverage = job->show.coverage;
-    if (!err && job->pens && !job->is_view)
+    if (!err && job->pens && !job->is_view && !job->is_cut_short)
         tell_what_is_missing(job);
     for (unsigned i = 0; job->pens && i < coverage->options.nthreads; i++)
         pk_sources_free(&job->pens[i].sources);
@@ -216,6 +217,7 @@ struct pk_error *pk_put_listings(struct pk_sink *sink, const struct pk_cov_show 
                                              show->coverage->reported.count, put_piece, &job);
     if (!err && show->format->end_stream)
         show->format->end_stream(sink);
+    job.is_cut_short = sink->errnum;
     return end_job(&job, err);
 }
 
