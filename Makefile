@@ -6,7 +6,6 @@ MAKEFLAGS += --no-print-directory
 
 TESTED = -DPROFKIT_WERROR=ON -DPROFKIT_UNIT_TESTS=ON
 SANITIZED = $(TESTED) -DCMAKE_C_COMPILER=clang-22 -DCMAKE_BUILD_TYPE=RelWithDebInfo
-FLAGS_tested = $(TESTED) -DCMAKE_C_COMPILER=gcc
 FLAGS_quick = $(TESTED) -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O0 -g" -DPROFKIT_LIBRARY=OFF
 FLAGS_asan = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined
 FLAGS_fuzz = $(SANITIZED) -DPROFKIT_SANITIZE=address,undefined,fuzzer-no-link -DPROFKIT_FUZZER=ON \
@@ -51,7 +50,7 @@ test:
 	@command -v cargo >/dev/null || scripts/packages install rust
 	@scripts/conda-tools
 	@scripts/sysroots build/sysroots
-	@$(MAKE) build-tested build-asan build-tsan build-aarch64 build-s390x
+	@$(MAKE) build-release build-asan build-tsan build-aarch64 build-s390x
 	@scripts/run-tests
 
 test-cluster:

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "os/quota.h"
@@ -136,7 +137,7 @@ static void *run_in_locale(void *argument)
 {
     const struct shielded *call = argument;
     locale_t before = uselocale(call->locale);
-    pk_run_with_pool(call->work, call->context);
+    call->work(call->context);
     uselocale(before);
     return NULL;
 }
@@ -165,6 +166,11 @@ int pk_run_shielded(void (*work)(void *context), void (*conclude)(void *context)
 void pk_yield(void)
 {
     sched_yield();
+}
+
+void pk_nap(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
 }
 
 struct pk_signal_mask pk_block_signals(void)

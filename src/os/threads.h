@@ -22,6 +22,16 @@ static inline unsigned pk_thread_count(unsigned wanted)
     return wanted ? PK_MIN(wanted, PK_MAX_THREADS) : pk_core_count();
 }
 
+/* Where a thread works. */
+struct pk_seat {
+    struct pk_pool *pool;
+    const struct pk_loop *loop;
+};
+
+/* NULL, unless the program defines it to give each thread a seat. Only then do loops share a pool.
+ */
+struct pk_seat *pk_own_seat(void);
+
 /* Runs work on this thread. The loops in it share threads, which end with it. */
 void pk_run_with_pool(void (*work)(void *context), void *context);
 
@@ -51,13 +61,14 @@ unsigned pk_count_cores(void);
 uint64_t pk_max_nthreads_to_start(void); /* under a limit on the address space */
 
 /*
- * For a call into the library, which can assume nothing of its caller. work runs on a new thread
- * with a pool, in the C locale and out of the reach of signals. Then conclude runs on this one.
+ * For a call into the library, which can assume nothing of its caller. work runs on a new thread,
+ * in the C locale and out of the reach of signals. Then conclude runs on this one.
  * Neither can be cancelled. If it fails, neither has run.
  */
 int pk_run_shielded(void (*work)(void *context), void (*conclude)(void *context), void *context);
 
 void pk_yield(void);
+void pk_nap(void); /* for a fraction of a millisecond */
 
 struct pk_signal_mask {
     sigset_t blocked;

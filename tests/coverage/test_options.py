@@ -148,6 +148,14 @@ def test_the_output_replaces_no_input_and_is_whole_or_absent(inputs):
     assert "none of the sources" in cov("report", *inputs, "p", status=1).err
 
 
+def test_a_failed_write_blames_no_source_file():
+    paths = [write(f"{i}.c", ("x" * 100_000 + "\n") * 6) for i in range(3)]
+    binary = write_binary("app", [simple(f"f{i}", 1, path=f"{i}.c") for i in range(len(paths))])
+    with open("/dev/full", "w") as full:
+        err = cov("show", binary, "-empty-profile", stdout=full, status=1).err
+    assert "No space left" in err and "isn't covered" not in err
+
+
 def test_names_and_paths_stay_text():
     path, name = 'a "b"\\\t\udcff\n.c', "f\x1b[2J\nDA:1,9"
     write(path, "\x1b]0;title\x07\tx\n" * 6)

@@ -3,6 +3,12 @@
 
 enum { WIDTH = 7, DEPTH = 4, NLEAVES = WIDTH * WIDTH * WIDTH * WIDTH, NTHREADS = 5 };
 
+struct pk_seat *pk_own_seat(void)
+{
+    static _Thread_local struct pk_seat seat;
+    return &seat;
+}
+
 struct node {
     atomic_uint *visits;
     size_t number, depth;

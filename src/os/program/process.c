@@ -21,6 +21,12 @@ struct program {
     int status;
 };
 
+struct pk_seat *pk_own_seat(void)
+{
+    static _Thread_local struct pk_seat seat;
+    return &seat;
+}
+
 static void on_vanished_input(int signal_number)
 {
     static const char message[] =
