@@ -50,7 +50,7 @@ test:
 	@command -v cargo >/dev/null || scripts/packages install rust
 	@scripts/conda-tools
 	@scripts/sysroots build/sysroots
-	@$(MAKE) build-release build-asan build-tsan build-aarch64 build-s390x
+	@$(MAKE) build-release build-quick build-asan build-tsan build-aarch64 build-s390x
 	@scripts/run-tests
 
 test-cluster:
