@@ -22,4 +22,4 @@ def pytest_collection_modifyitems(items):
     """With PROFKIT_CASE_STEP=N, each test runs only every Nth of its cases."""
     step = int(os.environ.get("PROFKIT_CASE_STEP", 1))
     tests = [list(cases) for _, cases in groupby(items, lambda item: item.nodeid.split("[")[0])]
-    items[:] = [case for cases in tests for case in cases[::step if len(cases) > step else 1]]
+    items[:] = [case for cases in tests for case in cases[::step]]
