@@ -17,7 +17,6 @@ struct pk_loop {
     const struct pk_loop *outer; /* the one whose share posted it, or NULL */
     struct pk_loop *next;        /* in the list of those with shares left */
     unsigned nshares, ntaken, ndone;
-    atomic_bool is_done;
 };
 
 struct pk_pool {
@@ -72,10 +71,8 @@ static void run_share(struct pk_pool *pool, struct pk_loop *loop)
     loop->work(loop->context, index);
     take_seat(before.pool, before.loop);
     pk_mutex_lock(&pool->mutex);
-    if (++loop->ndone == loop->nshares) {
-        loop->is_done = true;
+    if (++loop->ndone == loop->nshares)
         pk_mutex_announce(&pool->mutex);
-    }
 }
 
 /* Runs a share of a loop within outer, or waits for a change. All loops are within NULL. */
@@ -93,7 +90,6 @@ static void help_or_wait(struct pk_pool *pool, const struct pk_loop *outer)
 static void serve(void *context)
 {
     struct pk_pool *pool = context;
-
     pk_mutex_lock(&pool->mutex);
     while (!pool->is_closing)
         help_or_wait(pool, NULL);
@@ -135,7 +131,7 @@ static void run_loop(struct pk_pool *pool, struct pk_loop *loop)
     }
     while (loop->ntaken < loop->nshares)
         run_share(pool, loop);
-    while (!loop->is_done)
+    while (loop->ndone < loop->nshares)
         help_or_wait(pool, loop);
     pk_mutex_unlock(&pool->mutex);
 }
